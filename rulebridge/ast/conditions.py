@@ -1,0 +1,127 @@
+"""Conditions: tests on one attribute, and the connectives that join them.
+
+A test on a missing value is unknown, as in SQL, and a rule fires only when its condition is true.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from rulebridge.ast.attributes import Value
+
+
+class Op(StrEnum):
+    EQ = "="
+    NE = "!="
+    LT = "<"
+    LE = "<="
+    GT = ">"
+    GE = ">="
+
+    @property
+    def negated(self) -> Op:
+        """`x < 1` is false when `x >= 1` is true."""
+        return Op({"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}[self])
+
+    @property
+    def mirrored(self) -> Op:
+        """`1 < x` says the same as `x > 1`."""
+        return Op(self.translate(str.maketrans("<>", "><")))
+
+
+@dataclass(frozen=True, slots=True)
+class Compare:
+    """`age >= 30`."""
+
+    attribute: str
+    op: Op
+    value: Value
+
+
+@dataclass(frozen=True, slots=True)
+class Between:
+    """`18 <= age < 30`. Each operator is `<` or `<=`."""
+
+    attribute: str
+    low: Value
+    low_op: Op
+    high_op: Op
+    high: Value
+
+    @property
+    def sides(self) -> tuple[Compare, Compare]:
+        return (
+            Compare(self.attribute, self.low_op.mirrored, self.low),
+            Compare(self.attribute, self.high_op, self.high),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class OneOf:
+    """`job in {clerk, nurse}`, or `not in`. Neither holds for a missing value."""
+
+    attribute: str
+    values: tuple[Value, ...]
+    negated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Missing:
+    """`age is missing`, or `is not missing`: the one test that is never unknown."""
+
+    attribute: str
+    negated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class And:
+    parts: tuple[Condition, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Or:
+    parts: tuple[Condition, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Not:
+    part: Condition
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    condition: Condition
+    weight: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class AtLeast:
+    """`at least 3 of (a: 2, b, c)`: the weights of the true members reach `needed`."""
+
+    needed: int
+    members: tuple[Member, ...]
+
+
+Test = Compare | Between | OneOf | Missing
+Condition = Test | And | Or | Not | AtLeast
+
+
+def all_of(parts: Sequence[Condition]) -> Condition:
+    return parts[0] if len(parts) == 1 else And(tuple(parts))
+
+
+def tests_in(condition: Condition) -> Iterator[Test]:
+    """Yield the tests of `condition` from left to right."""
+    match condition:
+        case And(parts) | Or(parts):
+            for part in parts:
+                yield from tests_in(part)
+        case Not(part):
+            yield from tests_in(part)
+        case AtLeast(_, members):
+            for member in members:
+                yield from tests_in(member.condition)
+        case _:
+            yield condition

@@ -1,0 +1,139 @@
+"""A whole rule base. Comments play no part in equality."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+
+from rulebridge.ast.attributes import Attribute, Domain, Value, domain_of
+from rulebridge.ast.comments import Comments
+from rulebridge.ast.conditions import Between, Condition, Missing, tests_in
+from rulebridge.ast.normal import Normal, normalise
+
+#: What `fired` calls the `otherwise` line. No rule may take this name.
+DEFAULT_NAME = "otherwise"
+
+#: For each class, how many training rows a rule decided. Row weights can make fractions.
+Counts = tuple[tuple[Value, float], ...]
+
+
+class Policy(StrEnum):
+    """How the rules that fire on a row become one answer."""
+
+    FIRST = "first"
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """`target decision: {approve, decline}`. The classes are all of one domain."""
+
+    name: str
+    classes: tuple[Value, ...]
+
+    @property
+    def domain(self) -> Domain:
+        return domain_of(self.classes[0])
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """`locked minors: if age < 18 then decline [decline 12]`."""
+
+    condition: Condition
+    label: Value
+    name: str | None = None
+    locked: bool = False
+    counts: Counts = ()
+    comments: Comments = field(default=Comments(), compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Default:
+    """`otherwise decline`."""
+
+    label: Value
+    counts: Counts = ()
+    comments: Comments = field(default=Comments(), compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Expectation:
+    """`expect decline when age = 17`: a test case. Attributes left out are missing."""
+
+    label: Value
+    row: tuple[tuple[str, Value], ...]
+    comments: Comments = field(default=Comments(), compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Model:
+    """Everything that a `.rules` file says."""
+
+    target: Target
+    attributes: tuple[Attribute, ...]
+    rules: tuple[Rule, ...]
+    default: Default | None = None
+    policy: Policy = Policy.FIRST
+    expectations: tuple[Expectation, ...] = ()
+    header: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    footer: tuple[str, ...] = field(default=(), compare=False, repr=False)
+
+    @cached_property
+    def attribute(self) -> Mapping[str, Attribute]:
+        return {attribute.name: attribute for attribute in self.attributes}
+
+    @cached_property
+    def conditions(self) -> tuple[Normal, ...]:
+        """Each rule's condition in normal form."""
+        return tuple(normalise(rule.condition, self.attribute) for rule in self.rules)
+
+    @cached_property
+    def inputs(self) -> Mapping[str, Domain]:
+        """The columns that the rules test, in declared order, and what each must hold."""
+        tests = [test for rule in self.rules for test in tests_in(rule.condition)]
+        tested = {test.attribute for test in tests}
+        compared = {test.attribute for test in tests if not isinstance(test, Missing)}
+        return {
+            a.name: Domain.ANY if a.domain is Domain.TEXT and a.name not in compared else a.domain
+            for a in self.attributes
+            if a.name in tested
+        }
+
+    @cached_property
+    def outcomes(self) -> tuple[Rule | Default, ...]:
+        """The rules, then the default if there is one."""
+        return self.rules if self.default is None else (*self.rules, self.default)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The name of each outcome. Unnamed rules answer to `r1`, `r2`, ... by position."""
+        taken = {rule.name for rule in self.rules}
+        names = []
+        for position, rule in enumerate(self.rules, start=1):
+            name, suffix = f"r{position}", 1
+            while name in taken:
+                suffix += 1
+                name = f"r{position}_{suffix}"
+            names.append(name if rule.name is None else rule.name)
+        return tuple(names) if self.default is None else (*names, DEFAULT_NAME)
+
+    @property
+    def condition_count(self) -> int:
+        """The number of tests. A two-sided range counts as two."""
+        return sum(
+            1 + isinstance(test, Between)
+            for rule in self.rules
+            for test in tests_in(rule.condition)
+        )
+
+    def probabilities(self, outcome: Rule | Default) -> tuple[float, ...]:
+        """Each class's probability where `outcome` decides.
+
+        The counts are smoothed by one extra row, shared equally among the classes.
+        """
+        classes = self.target.classes
+        counts = dict(outcome.counts)
+        total = sum(counts.values())
+        if not total:
+            return tuple(float(label == outcome.label) for label in classes)
+        return tuple((counts.get(label, 0) + 1 / len(classes)) / (total + 1) for label in classes)

@@ -1,0 +1,72 @@
+"""Reading and replacing users' files, with errors that name the file."""
+
+import codecs
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rulebridge.diagnostics import RulebridgeError, quote
+
+PathLike = str | os.PathLike[str]
+
+
+def read_text(path: PathLike, *, limit: int, encoding: str = "utf-8", advice: str) -> str:
+    """Read a file of at most `limit` bytes. `advice` says what to do if it does not decode."""
+    with _reporting("read", path), Path(path).open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        data = b"" if size > limit else file.read(limit + 1)
+    if max(size, len(data)) > limit:
+        raise RulebridgeError(
+            f"{path} is larger than the limit of {limit // 10**6:,} MB",
+            "check that it is the right file, or split it",
+        )
+    try:
+        return data.decode(encoding)
+    except LookupError:
+        raise RulebridgeError(
+            f"there is no text encoding {quote(encoding)}", "try utf-8, utf-16 or cp1252"
+        ) from None
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        name = codecs.lookup(encoding).name.upper()
+        raise RulebridgeError(f"{path}, line {line}: this is not {name} text", advice) from None
+
+
+def replace(path: PathLike, data: bytes) -> None:
+    """Write a file so that it holds either all of `data` or what it held before."""
+    with _reporting("write", path):
+        if Path(path).exists() and not Path(path).is_file():
+            # A device or a pipe cannot be swapped for another file.
+            Path(path).write_bytes(data)
+            return
+        target = Path(os.path.realpath(path))
+        if target.exists() and not os.access(target, os.W_OK):
+            raise PermissionError(0, "the file is read-only")
+        draft = target.with_name(f".rulebridge-{os.urandom(6).hex()}.tmp")
+        try:
+            with draft.open("xb") as file:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _reporting(verb: str, path: PathLike) -> Iterator[None]:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise RulebridgeError(f"cannot {verb} {quote(path)}", "give the path of a file")
+    try:
+        yield
+    except OSError as error:
+        cause = (error.strerror or str(error)).lower()
+        advice = {
+            FileNotFoundError: "check the spelling of the path, and that its folder exists",
+            IsADirectoryError: "give the path of a file, not of a folder",
+        }.get(type(error), "check the path, its permissions and the disk")
+        raise RulebridgeError(f"cannot {verb} {path}: {cause}", advice) from None

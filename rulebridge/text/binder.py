@@ -1,0 +1,140 @@
+"""The statements of a file: from their lark trees to a `Model`."""
+
+from collections.abc import Iterator, Sequence
+from typing import cast
+
+from lark import Token
+
+from rulebridge.ast import (
+    DEFAULT_NAME,
+    Comments,
+    Counts,
+    Default,
+    Expectation,
+    Model,
+    Policy,
+    Rule,
+    Value,
+)
+from rulebridge.diagnostics import Diagnostic, Span, quote, suggest
+from rulebridge.text.comments import attach
+from rulebridge.text.conditions import bind_condition
+from rulebridge.text.scope import Scope
+from rulebridge.text.syntax import Node, edge, no_class, on_one_line, parse_statements
+
+
+def parse_model(text: str, filename: str = "<rules>") -> Model:
+    """Read rule text, or raise a `RuleTextError` with every mistake in its names and values."""
+    statements = parse_statements(text, filename)
+    header, comments, footer = attach(text, statements)
+    scope = Scope(text, filename)
+    policy = _declare(scope, statements, comments)
+
+    rules: list[Rule] = []
+    default: Default | None = None
+    expectations: list[Expectation] = []
+    names: set[str] = set()
+    for node, own in zip(statements, comments, strict=True):
+        if node.data == "rule":
+            rules.append(_rule(scope, node, own, names))
+            if default is not None:
+                message = "this rule stands below `otherwise`, which comes last"
+                scope.report("misplaced", message, "move it above that line", edge(node, 0))
+        elif node.data == "default":
+            keyword, label, counts = node.children
+            default = Default(_label(scope, keyword, label), _counts(scope, counts), own)
+        elif node.data == "expectation":
+            keyword, label, *cells = node.children
+            answer = _label(scope, keyword, label)
+            expectations.append(Expectation(answer, tuple(_row(scope, cells[1:])), own))
+
+    if not rules and default is None:
+        scope.add(
+            Diagnostic(
+                "no-rules",
+                "there are no rules here",
+                Span(len(text.rstrip()), len(text)),
+                "write one like `if age < 18 then decline`, or at least `otherwise approve`",
+            )
+        )
+    target, attributes = scope.close()
+    return Model(target, attributes, tuple(rules), default, policy, tuple(expectations), header, footer)
+
+
+def _declare(scope: Scope, statements: Sequence[Node], comments: Sequence[Comments]) -> Policy:
+    """Read the declarations first, since they may stand anywhere in the file."""
+    policy = Policy.FIRST
+    seen: set[str] = set()
+    for node, own in zip(statements, comments, strict=True):
+        keyword, name, *rest = node.children
+        if node.data in seen and node.data in ("target", "policy", "default"):
+            scope.report("duplicate", f"this is a second {quote(keyword)}", "delete one", keyword)
+        elif node.data == "target":
+            scope.declare_target(name, rest[0])
+        elif node.data == "attribute":
+            scope.declare_attribute(name, rest[0], own)
+        elif node.data == "policy" and name.lower() in list(Policy):
+            policy = Policy(name.lower())
+        elif node.data == "policy":
+            help = suggest(name, Policy, "policies")
+            scope.report("unknown-policy", f"there is no policy {quote(name)}", help, name)
+        seen.add(node.data)
+    return policy
+
+
+def _rule(scope: Scope, node: Node, comments: Comments, names: set[str]) -> Rule:
+    locked, title, _, condition, then, label, counts = node.children
+    name = None if title is None else scope.name(title)
+    if name in names or name == DEFAULT_NAME:
+        scope.report("duplicate", f"the name {quote(name)} is taken", "choose another", title)
+    elif name is not None:
+        names.add(name)
+    return Rule(
+        bind_condition(condition, scope),
+        _label(scope, then, label),
+        name,
+        locked is not None,
+        _counts(scope, counts),
+        comments,
+    )
+
+
+def _label(scope: Scope, keyword: Token, token: Token) -> Value:
+    # After a forgotten class, a `locked` that opens the next line would pass for one.
+    if token.type not in ("BARE", "STRING") and not on_one_line(scope.text, keyword, token):
+        scope.add(no_class(keyword))
+        return ""
+    return cast(Value, scope.label(token))
+
+
+def _counts(scope: Scope, node: Node | None) -> Counts:
+    if node is None:
+        return ()
+    counts: dict[Value, float] = {}
+    for name, number in zip(node.children[::2], node.children[1::2], strict=True):
+        label, rows = scope.label(name), scope.value(number)
+        if label is None or rows is None:
+            continue
+        if isinstance(rows, bool) or not isinstance(rows, int | float) or not 0 <= rows < 1e100:
+            help = "write counts like `[approve 412, decline 3]`, or delete them"
+            scope.report("bad-count", f"{quote(number)} is not a count of rows", help, number)
+        elif label in counts:
+            scope.report("duplicate", f"{quote(name)} is counted twice", "delete one", name)
+        else:
+            counts[label] = rows
+    return tuple(counts.items())
+
+
+def _row(scope: Scope, cells: Sequence[Node]) -> Iterator[tuple[str, Value]]:
+    seen: set[str] = set()
+    for column, sign, literal in (cell.children for cell in cells):
+        name = scope.attribute(column)
+        value = scope.value_of(name, literal, unseen=True)
+        if sign != "=":
+            message = "an `expect` line gives one case, not a condition"
+            scope.report("bad-operator", message, "give each column a value with `=`", sign)
+        elif name in seen:
+            scope.report("duplicate", f"{quote(name)} is given twice", "delete one", column)
+        elif name is not None and value is not None:
+            seen.add(name)
+            yield name, value

@@ -1,0 +1,76 @@
+"""The AST as rule text. Parsing the result gives an equal AST."""
+
+from collections.abc import Container, Iterable
+
+from rulebridge.ast import (
+    And,
+    AtLeast,
+    Attribute,
+    Between,
+    Compare,
+    Condition,
+    Kind,
+    Missing,
+    Model,
+    Not,
+    OneOf,
+    Or,
+    Value,
+)
+from rulebridge.templating import render
+from rulebridge.text.spelling import spell, spell_rule_name
+
+
+def print_model(model: Model) -> str:
+    return render(
+        "rules.j2",
+        model=model,
+        spell=spell,
+        rule_name=spell_rule_name,
+        value_set=_set,
+        type_of=_type,
+        value=lambda value: _value(value, model.attribute),
+        condition=lambda condition: print_condition(condition, model.attribute),
+        comment=lambda text: f"# {text}".rstrip(),
+    )
+
+
+def print_condition(condition: Condition, names: Container[str] = ()) -> str:
+    """Write a condition. Text values that are among the attribute `names` get quotes."""
+
+    def inside(part: Condition, bracketed: type | tuple[type, ...]) -> str:
+        text = print_condition(part, names)
+        return f"({text})" if isinstance(part, bracketed) else text
+
+    match condition:
+        case Compare(name, op, value):
+            return f"{spell(name)} {op} {_value(value, names)}"
+        case Between(name, low, low_op, high_op, high):
+            return f"{_value(low, names)} {low_op} {spell(name)} {high_op} {_value(high, names)}"
+        case OneOf(name, values, negated):
+            return f"{spell(name)} {'not in' if negated else 'in'} {_set(values, names)}"
+        case Missing(name, negated):
+            return f"{spell(name)} is {'not ' if negated else ''}missing"
+        case Not(part):
+            return f"not {inside(part, (And, Or))}"
+        case And(parts):
+            return " and ".join(inside(part, (And, Or)) for part in parts)
+        case Or(parts):
+            return " or ".join(inside(part, (And, Or)) for part in parts)
+        case AtLeast(needed, members):
+            listed = (inside(m.condition, ()) + (f": {m.weight}" if m.weight > 1 else "") for m in members)
+            return f"at least {needed} of ({', '.join(listed)})"
+
+
+def _value(value: Value, names: Container[str]) -> str:
+    return spell(value, quoted=value in names)
+
+
+def _set(values: Iterable[Value], names: Container[str] = ()) -> str:
+    return "{" + ", ".join(_value(value, names) for value in values) + "}"
+
+
+def _type(attribute: Attribute) -> str:
+    if attribute.kind is Kind.ORDERED:
+        return " < ".join(map(spell, attribute.values))
+    return _set(attribute.values) if attribute.kind is Kind.NOMINAL else attribute.kind.value
