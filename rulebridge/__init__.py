@@ -1,0 +1,49 @@
+"""Learn IF-THEN rules from a table, edit them as text, and ship them to any engine."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rulebridge.diagnostics import RulebridgeError, RuleTextError
+    from rulebridge.estimators import RuleListClassifier
+    from rulebridge.evaluation import Evaluation
+    from rulebridge.learning import learn
+    from rulebridge.ruleset import RuleSet, load, parse
+    from rulebridge.tables.reading import read_table
+
+__version__ = "0.1.0"
+__all__ = [
+    "Evaluation",
+    "RuleListClassifier",
+    "RuleSet",
+    "RuleTextError",
+    "RulebridgeError",
+    "learn",
+    "load",
+    "parse",
+    "read_table",
+]
+
+# A name is imported on first use: pandas, numba and scikit-learn take seconds to load.
+_HOMES = {
+    "Evaluation": "evaluation",
+    "RuleListClassifier": "estimators",
+    "RuleSet": "ruleset",
+    "RuleTextError": "diagnostics",
+    "RulebridgeError": "diagnostics",
+    "learn": "learning",
+    "load": "ruleset",
+    "parse": "ruleset",
+    "read_table": "tables.reading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rulebridge' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"rulebridge.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

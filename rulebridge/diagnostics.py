@@ -103,7 +103,9 @@ def suggest(word: object, choices: Iterable[object], plural: str) -> str:
     close = nearest(word, choices)
     if close is not None:
         return f"did you mean {quote(close)}?"
-    return f"the {plural} are {listing(map(quote, choices))}" if choices else f"there are no {plural}"
+    return (
+        f"the {plural} are {listing(map(quote, choices))}" if choices else f"there are no {plural}"
+    )
 
 
 def choose(name: str, choices: Mapping[str, T], noun: str) -> T:

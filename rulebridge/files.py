@@ -34,6 +34,18 @@ def read_text(path: PathLike, *, limit: int, encoding: str = "utf-8", advice: st
         raise RulebridgeError(f"{path}, line {line}: this is not {name} text", advice) from None
 
 
+def check_output(path: PathLike, *inputs: PathLike) -> None:
+    """Refuse, before any work is done, an output that cannot be written or that is an input."""
+    with _reporting("write", path):
+        Path(path).absolute().parent.stat()
+        if Path(path).is_file() and any(
+            Path(i).exists() and Path(path).samefile(i) for i in inputs
+        ):
+            raise RulebridgeError(
+                f"{path} is both an input and the output", "choose another output"
+            )
+
+
 def replace(path: PathLike, data: bytes) -> None:
     """Write a file so that it holds either all of `data` or what it held before."""
     with _reporting("write", path):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
-from rulebridge.ast.attributes import Attribute, Domain, Value, domain_of
+from rulebridge.ast.attributes import Attribute, Domain, Kind, Value, domain_of
 from rulebridge.ast.comments import Comments
 from rulebridge.ast.conditions import Between, Condition, Missing, tests_in
 from rulebridge.ast.normal import Normal, normalise
@@ -94,7 +94,7 @@ class Model:
         tested = {test.attribute for test in tests}
         compared = {test.attribute for test in tests if not isinstance(test, Missing)}
         return {
-            a.name: Domain.ANY if a.domain is Domain.TEXT and a.name not in compared else a.domain
+            a.name: Domain.ANY if a.kind is Kind.TEXT and a.name not in compared else a.domain
             for a in self.attributes
             if a.name in tested
         }

@@ -47,7 +47,9 @@ def normalise(
                 needed = sum(member.weight for member in members) - needed + 1
             return AtLeast(
                 needed,
-                tuple(Member(normalise(m.condition, attributes, negate), m.weight) for m in members),
+                tuple(
+                    Member(normalise(m.condition, attributes, negate), m.weight) for m in members
+                ),
             )
         case Missing(name, negated):
             return Missing(name, negated != negate)

@@ -58,7 +58,9 @@ def parse_model(text: str, filename: str = "<rules>") -> Model:
             )
         )
     target, attributes = scope.close()
-    return Model(target, attributes, tuple(rules), default, policy, tuple(expectations), header, footer)
+    return Model(
+        target, attributes, tuple(rules), default, policy, tuple(expectations), header, footer
+    )
 
 
 def _declare(scope: Scope, statements: Sequence[Node], comments: Sequence[Comments]) -> Policy:

@@ -24,7 +24,16 @@ MAX_DEPTH = 40
 #: Totals stay within the 32-bit integers of every SQL engine.
 MAX_TOTAL_WEIGHT = 2**31 - 1
 
-_MEANT = {"==": "=", "<>": "!=", "=<": "<=", "=>": ">=", "≤": "<=", "≥": ">=", "≠": "!=", "=!": "!="}
+_MEANT = {
+    "==": "=",
+    "<>": "!=",
+    "=<": "<=",
+    "=>": ">=",
+    "≤": "<=",
+    "≥": ">=",
+    "≠": "!=",
+    "=!": "!=",
+}
 _OPS = {op.value: op for op in Op}
 #: Stands in for a condition with a mistake, so that the rest of the file is still checked.
 _MISTAKE = Or(())
@@ -80,7 +89,11 @@ def _compare(scope: Scope, column: Token, sign: Token, literal: Token) -> Condit
 def _between(
     scope: Scope, start: Token, first: Token, column: Token, second: Token, end: Token
 ) -> Condition:
-    name, low_op, high_op = scope.attribute(column), _operator(scope, first), _operator(scope, second)
+    name, low_op, high_op = (
+        scope.attribute(column),
+        _operator(scope, first),
+        _operator(scope, second),
+    )
     low, high = scope.value_of(name, start), scope.value_of(name, end)
     if name is None or low_op is None or high_op is None or low is None or high is None:
         return _MISTAKE
@@ -108,7 +121,9 @@ def _one_of(scope: Scope, column: Token, members: Node, *, negated: bool) -> Con
 def _at_least(scope: Scope, number: Token, nodes: list[Node], depth: int) -> Condition:
     needed = _whole(scope, number)
     members = tuple(
-        Member(bind_condition(part, scope, depth + 1), 1 if weight is None else _whole(scope, weight))
+        Member(
+            bind_condition(part, scope, depth + 1), 1 if weight is None else _whole(scope, weight)
+        )
         for part, weight in (node.children for node in nodes)
     )
     total = sum(member.weight for member in members)

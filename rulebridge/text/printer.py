@@ -58,7 +58,9 @@ def print_condition(condition: Condition, names: Container[str] = ()) -> str:
         case Or(parts):
             return " or ".join(inside(part, (And, Or)) for part in parts)
         case AtLeast(needed, members):
-            listed = (inside(m.condition, ()) + (f": {m.weight}" if m.weight > 1 else "") for m in members)
+            listed = (
+                inside(m.condition, ()) + (f": {m.weight}" if m.weight > 1 else "") for m in members
+            )
             return f"at least {needed} of ({', '.join(listed)})"
 
 

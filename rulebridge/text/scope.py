@@ -42,7 +42,9 @@ class Scope:
         self._attributes_declared = False
         self._bare_values: list[tuple[str, Token]] = []
 
-    def report(self, code: str, message: str, help: str, at: Token, to: Token | None = None) -> None:
+    def report(
+        self, code: str, message: str, help: str, at: Token, to: Token | None = None
+    ) -> None:
         self.add(Diagnostic(code, message, span_of(at, to), help))
 
     def add(self, mistake: Diagnostic) -> None:
@@ -57,7 +59,9 @@ class Scope:
                 self._report_two_attributes(name, token)
         if self._mistakes:
             raise failure(self._mistakes, self.text, self._filename)
-        attributes = (known or Attribute(name, Kind.TEXT) for name, known in self._attributes.items())
+        attributes = (
+            known or Attribute(name, Kind.TEXT) for name, known in self._attributes.items()
+        )
         return Target(self._target, tuple(self._classes)), tuple(attributes)
 
     def name(self, token: Token) -> str | None:

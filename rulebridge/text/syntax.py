@@ -141,7 +141,9 @@ def _explain(text: str, found: Token, accepts: set[str]) -> Diagnostic:
     last = recent[-1] if recent else found
     on_new_line = at_end or not on_one_line(text, last, found)
 
-    def mistake(message: str, help: str, first: Token = found, end: Token | None = None) -> Diagnostic:
+    def mistake(
+        message: str, help: str, first: Token = found, end: Token | None = None
+    ) -> Diagnostic:
         return Diagnostic("syntax", message, span_of(first, end), help)
 
     if last.type in ("THEN", "OTHERWISE") and (on_new_line or found.type == "LSQB"):

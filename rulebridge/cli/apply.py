@@ -1,0 +1,89 @@
+"""`rulebridge predict` and `rulebridge evaluate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rulebridge.cli.streams import (
+    json_option,
+    open_table,
+    output_option,
+    table_options,
+    write,
+    write_json,
+)
+from rulebridge.diagnostics import RulebridgeError, log, quote
+from rulebridge.files import check_output
+from rulebridge.ruleset import load
+
+_OTHER_FORMATS = {".gz", ".json", ".jsonl", ".parquet", ".rules", ".xls", ".xlsx", ".zip"}
+
+
+@click.command()
+@click.argument("rules")
+@click.argument("data")
+@output_option
+@table_options
+def predict(rules: str, data: str, output: str | None, **options: Any) -> None:
+    """Answer each row of DATA, a CSV or TSV file.
+
+    The result has the columns of DATA as they came, then `prediction` and `rule`.
+
+    \b
+    rulebridge predict loans.rules applicants.csv -o answers.csv
+    """
+    suffix = Path(output or "").suffix.lower()
+    if output is not None:
+        check_output(output, rules, data)
+    if suffix in _OTHER_FORMATS:
+        raise RulebridgeError(f"cannot write a {suffix} file", "name a .csv or .tsv file")
+    model = load(rules).model
+
+    from rulebridge.evaluation import Decisions
+    from rulebridge.tables.delimited import text_column, write_cells
+
+    reader = open_table(data, options)
+    cells = reader.cells
+    positions = Decisions.of(model, reader.frame(model.inputs)).positions
+    answers = [outcome.label for outcome in model.outcomes]
+    added = [text_column(values, positions) for values in (answers, model.names)]
+    header = [*cells.header, *(_free_name(name, cells.names) for name in ("prediction", "rule"))]
+    separator = {".tsv": "\t", ".csv": cells.separator.replace("\t", ",")}.get(
+        suffix, cells.separator
+    )
+    write(write_cells(header, [*cells.columns, *added], separator), output)
+
+
+@click.command()
+@click.argument("rules")
+@click.argument("data")
+@click.option("--target", metavar="COLUMN", help="The true classes. Default: the rules' target.")
+@json_option
+@table_options
+def evaluate(rules: str, data: str, target: str | None, as_json: bool, **options: Any) -> None:
+    """Score RULES on DATA, a file with known classes.
+
+    Shows accuracy, each class's precision and recall, the confusion table and each rule's record.
+
+    \b
+    rulebridge evaluate loans.rules march.csv
+    """
+    ruleset = load(rules)
+    model, target = ruleset.model, target or ruleset.target
+    frame = open_table(data, options).frame({**model.inputs, target: model.target.domain})
+    scores = ruleset.evaluate(frame, target)
+    if as_json:
+        write_json(scores.to_dict())
+    else:
+        write(f"{scores}\n")
+
+
+def _free_name(wanted: str, taken: list[str]) -> str:
+    name, number = wanted, 1
+    while name in taken:
+        number += 1
+        name = f"{wanted}_{number}"
+    if name != wanted:
+        log.warning(f"the table has a column {quote(wanted)}, so the new one is {quote(name)}")
+    return name

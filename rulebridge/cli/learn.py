@@ -1,0 +1,186 @@
+"""`rulebridge learn`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rulebridge.cli.messages import messages
+from rulebridge.cli.streams import (
+    json_option,
+    open_table,
+    output_option,
+    table_options,
+    write,
+    write_json,
+)
+from rulebridge.diagnostics import RulebridgeError, count, log, quote
+from rulebridge.files import check_output
+from rulebridge.ruleset import RuleSet, load
+
+if TYPE_CHECKING:
+    from rulebridge.learners import Learner
+    from rulebridge.learners.dataset import Dataset
+    from rulebridge.learners.weights import ClassWeight
+
+#: From this many rows on, one fold is enough for a steady score.
+_ONE_FOLD = 50_000
+
+
+@click.command()
+@click.argument("data")
+@click.option("--target", metavar="COLUMN", required=True, help="The column to predict.")
+@output_option
+@click.option("--learner", metavar="NAME", default="list", help="Default: list.")
+@click.option("--max-rules", type=int, metavar="N", help="The most rules.")
+@click.option("--max-conditions", type=int, metavar="N", help="The most conditions in one rule.")
+@click.option(
+    "--simplicity",
+    type=float,
+    metavar="X",
+    help="Above 1 for fewer rules, below 1 for a closer fit.",
+)
+@click.option("--positive", metavar="CLASS", help="Write rules for this class alone.")
+@click.option(
+    "--not-equal/--no-not-equal", default=None, help="Allow `!=` and `not in` (default), or not."
+)
+@click.option(
+    "--class-weight",
+    metavar="CLASS=X",
+    multiple=True,
+    help="The cost of an error on a class. Repeatable; or 'balanced'.",
+)
+@click.option("--weights", metavar="COLUMN", help="The column of row weights.")
+@click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave a column out. Repeatable.")
+@click.option(
+    "--nominal", metavar="COLUMN", multiple=True, help="Take a column as categories. Repeatable."
+)
+@click.option(
+    "--folds",
+    type=click.IntRange(0),
+    default=5,
+    metavar="N",
+    help="Folds for the held-out score; 0 skips it. Default: 5.",
+)
+@json_option
+@table_options
+def learn(
+    data: str,
+    target: str,
+    output: str | None,
+    learner: str,
+    class_weight: tuple[str, ...],
+    weights: str | None,
+    ignore: tuple[str, ...],
+    nominal: tuple[str, ...],
+    folds: int,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Learn rules from DATA, a CSV or TSV file.
+
+    The rules come from all rows. The held-out score comes from learning again on parts of them.
+
+    \b
+    rulebridge learn loans.csv --target decision -o loans.rules
+    rulebridge learn loans.csv --target decision --positive decline --max-rules 3
+    """
+    if output is not None:
+        check_output(output, data)
+    if folds == 1:
+        raise RulebridgeError("one fold leaves no rows to learn from", "give 2 or more, or 0")
+    reader = open_table(data, options)
+
+    from rulebridge.learners import configure
+    from rulebridge.learners.dataset import encode
+    from rulebridge.learners.holdout import score
+
+    configured = configure(learner, {k: v for k, v in options.items() if v is not None})
+    names = reader.cells.names
+    ignored, categories = _columns(ignore, names), _columns(nominal, names)
+    for name in (target, *ignored, *categories):
+        reader.cells.require(name)
+    wanted = (name for name in names if name not in ignored or name in (target, weights))
+    dataset = encode(
+        reader.frame(dict.fromkeys(wanted)),
+        target,
+        nominal=[name for name in categories if name not in ignored],
+        weights=weights,
+        class_weight=_class_weight(class_weight),
+    )
+    rules = RuleSet(configured.fit(dataset))
+    held_out, method = _held_out(configured, dataset, min(folds, len(dataset)))
+    report = {
+        "rows": len(dataset),
+        "rules": len(rules),
+        "conditions": rules.condition_count,
+        "held_out_accuracy": held_out,
+        "training_accuracy": score(rules.model, dataset).accuracy,
+        "commonest_class_share": dataset.class_totals().max() / dataset.weights.sum(),
+    }
+
+    if output is not None:
+        _keep_copy(Path(output), rules)
+    if output is not None or not as_json:
+        write(str(rules), output)
+    if as_json:
+        write_json({**report, "text": str(rules)})
+    say = messages().say
+    size = f"{count(len(rules), 'rule')} with {count(rules.condition_count, 'condition')}"
+    say(
+        f"learned {size} from {count(len(dataset), 'row')}"
+        + (f" and wrote {output}" * bool(output))
+    )
+    if held_out is not None:
+        say(f"{held_out:6.1%} accuracy on held-out rows ({method})")
+    say(f"{report['training_accuracy']:6.1%} on the training rows")
+    say(f"{report['commonest_class_share']:6.1%} by always answering the commonest class")
+
+
+def _held_out(learner: Learner, data: Dataset, folds: int) -> tuple[float | None, str]:
+    from rulebridge.learners.holdout import Score, fold_scores
+
+    if folds < 2:
+        return None, ""
+    runs = 1 if len(data) >= _ONE_FOLD else folds
+    total, scores = Score(0, 0), fold_scores(learner, data, folds)
+    for run in range(1, runs + 1):
+        messages().stage = f"held-out score, {run} of {runs}: "
+        total += next(scores)
+    return total.accuracy, f"{folds}-fold cross-validation" if runs > 1 else f"1 row in {folds}"
+
+
+def _columns(given: Iterable[str], names: list[str]) -> list[str]:
+    """Column names, given one at a time or with commas between them."""
+    return [n.strip() for item in given for n in ([item] if item in names else item.split(","))]
+
+
+def _class_weight(given: tuple[str, ...]) -> ClassWeight:
+    if given == ("balanced",):
+        return "balanced"
+    weights = {}
+    for item in given:
+        label, _, weight = item.rpartition("=")
+        try:
+            weights[label] = float(weight)
+        except ValueError:
+            raise RulebridgeError(
+                f"{quote(item)} is not a class weight",
+                "write it like `--class-weight fraud=5`, or `--class-weight balanced`",
+            ) from None
+    return weights or None
+
+
+def _keep_copy(path: Path, new: RuleSet) -> None:
+    """Rules that are about to be replaced may hold an expert's edits."""
+    try:
+        old = load(path) if path.is_file() else new
+    except RulebridgeError:
+        return
+    if str(old) != str(new):
+        copy = path.with_name(path.name + ".bak")
+        old.save(copy)
+        log.warning(f"the earlier {path} is kept as {copy}")

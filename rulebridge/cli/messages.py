@@ -1,0 +1,78 @@
+"""Notes and progress on standard error."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from rulebridge.diagnostics import log
+
+if TYPE_CHECKING:
+    from rich.status import Status
+
+#: Off a terminal, a line of progress is written at most this often, in seconds.
+_INTERVAL = 2.0
+
+
+class _Messages(logging.Handler):
+    """Prints each note once. Progress is a spinner on a terminal, and a few lines elsewhere."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stage = ""
+        self._seen: set[str] = set()
+        self._last = time.monotonic()
+        self._spinner: Status | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        if record.levelno >= logging.WARNING or hasattr(record, "slow"):
+            if message not in self._seen:
+                self._seen.add(message)
+                self.say(f"note: {message}")
+        if record.levelno >= logging.WARNING:
+            return
+        if sys.stderr.isatty():
+            self._spin(self.stage + message)
+        elif time.monotonic() - self._last > _INTERVAL:
+            self.say(f"{self.stage}{message} ...")
+
+    def say(self, text: str) -> None:
+        self.stop()
+        click.echo(text, err=True)
+        self._last = time.monotonic()
+
+    def stop(self) -> None:
+        if self._spinner is not None:
+            self._spinner.stop()
+            self._spinner = None
+
+    def _spin(self, message: str) -> None:
+        from rich.console import Console
+        from rich.text import Text
+
+        self._spinner = self._spinner or Console(stderr=True).status("")
+        self._spinner.update(Text(message))
+        self._spinner.start()
+
+
+def messages() -> _Messages:
+    """The handler of the running command."""
+    return next(handler for handler in log.handlers if isinstance(handler, _Messages))
+
+
+@contextmanager
+def showing_messages() -> Iterator[None]:
+    handler, level = _Messages(), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        handler.stop()
+        log.removeHandler(handler)
+        log.setLevel(level)

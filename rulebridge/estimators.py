@@ -1,0 +1,150 @@
+"""The learners as scikit-learn classifiers. No other module imports scikit-learn."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from rulebridge.diagnostics import RulebridgeError
+from rulebridge.evaluation import Decisions
+from rulebridge.learners.weights import ClassWeight
+from rulebridge.learning import learn
+from rulebridge.tables.frames import names_of
+
+
+class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A subclass names its learner, and stores that learner's options in `__init__`."""
+
+    _learner: str
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn `rules_`. `X` may hold text, categories, booleans, dates and missing values."""
+        with _as_bad_input():
+            cells = X if isinstance(X, pd.DataFrame) else _array(X)
+            validate_data(self, X, y, skip_check_array=True)
+            labels = column_or_1d(y, warn=True)
+            if len(labels) != len(cells):
+                raise ValueError(f"X has {len(cells):,} rows, but y has {len(labels):,}")
+            known = labels[~pd.isna(labels)]
+            if known.dtype.kind in "OU":
+                known = known[known != ""]
+            classes = np.array(sorted(pd.unique(known)), known.dtype)
+            check_classification_targets(np.array(classes.tolist() * 2))
+
+        if isinstance(cells, pd.DataFrame):
+            names = names_of(cells)
+        else:
+            names = list(
+                getattr(self, "feature_names_in_", [f"x{i}" for i in range(cells.shape[1])])
+            )
+        target = name if isinstance(name := getattr(y, "name", None), str) and name else "class"
+        while target in names:
+            target += "_"
+        table = pd.concat(
+            [_frame(cells, names).reset_index(drop=True), pd.Series(labels, name=target)], axis=1
+        )
+        table.index = getattr(cells, "index", table.index)
+        self.rules_ = learn(
+            table, target, learner=self._learner, weights=sample_weight, **self.get_params()
+        )
+        self.classes_ = classes
+        self._names = names
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of each row."""
+        decisions = self._decide(X)
+        answers = self._positions(outcome.label for outcome in decisions.model.outcomes)
+        return np.asarray(self.classes_[answers].take(decisions.positions))
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Each row's probabilities, in the order of `classes_`."""
+        decisions = self._decide(X)
+        model = decisions.model
+        table = np.zeros((len(model.outcomes), len(self.classes_)))
+        table[:, self._positions(model.target.classes)] = list(
+            map(model.probabilities, model.outcomes)
+        )
+        return table.take(decisions.positions, axis=0)
+
+    def _decide(self, X: Any) -> Decisions:
+        check_is_fitted(self, "rules_")
+        # Where both tables name their columns, their order and any other columns do not matter.
+        if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
+            return Decisions.of(self.rules_.model, X)
+        with _as_bad_input():
+            cells = X if isinstance(X, pd.DataFrame) else _array(X)
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return Decisions.of(self.rules_.model, _frame(cells, self._names))
+
+    def _positions(self, labels: Iterable[Any]) -> list[int]:
+        position = {label: index for index, label in enumerate(self.classes_.tolist())}
+        return [position[label] for label in labels]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class RuleListClassifier(_RuleClassifier):
+    """A short decision list. The parameters are those of `rulebridge.learn`.
+
+    Attributes
+    ----------
+    rules_ : RuleSet
+        The rules, to print, save or export. The columns of an array are called `x0`, `x1`, ...
+    classes_ : ndarray
+        The classes, sorted.
+    """
+
+    _learner = "list"
+
+    def __init__(
+        self,
+        *,
+        max_rules: int | None = None,
+        max_conditions: int | None = None,
+        simplicity: float = 1.0,
+        positive: Any = None,
+        not_equal: bool = True,
+        class_weight: ClassWeight = None,
+        ignore: Iterable[str] | None = None,
+        nominal: Iterable[str] | None = None,
+    ) -> None:
+        self.max_rules = max_rules
+        self.max_conditions = max_conditions
+        self.simplicity = simplicity
+        self.positive = positive
+        self.not_equal = not_equal
+        self.class_weight = class_weight
+        self.ignore = ignore
+        self.nominal = nominal
+
+
+def _array(X: Any) -> NDArray[Any]:
+    # numpy would turn the numbers in a list of mixed rows into text.
+    cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
+    return np.asarray(check_array(cells, dtype=None, ensure_all_finite=False))
+
+
+def _frame(cells: pd.DataFrame | NDArray[Any], names: list[str]) -> pd.DataFrame:
+    if isinstance(cells, pd.DataFrame):
+        return cells.set_axis(names, axis=1)
+    frame = pd.DataFrame(cells, columns=names, copy=False)
+    return frame.infer_objects() if cells.dtype == object else frame
+
+
+@contextmanager
+def _as_bad_input() -> Iterator[None]:
+    """scikit-learn's complaints about the input, as our own kind of error."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise RulebridgeError(str(error)) from None

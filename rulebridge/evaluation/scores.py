@@ -1,0 +1,155 @@
+"""How well rules answer on a table with known labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rulebridge.ast import Attribute, Kind, Model, Value
+from rulebridge.diagnostics import RulebridgeError, count, listing, log, quote
+from rulebridge.evaluation.decisions import Decisions
+from rulebridge.tables.columns import read_categories
+from rulebridge.tables.frames import series_of
+
+NO_ANSWER = "(no answer)"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """Scores on the labelled rows of a table. A row with no answer counts as wrong.
+
+    Attributes
+    ----------
+    rows, correct, unanswered
+        Counts of rows.
+    classes
+        `precision`, `recall` and `rows` for each class. A share of no rows is NaN.
+    confusion
+        Rows by true class (down) and by answer (across).
+    rules
+        For each rule by name: its `class`, the `rows` that it decided, how many of them were
+        `correct`, and its `precision`.
+    counts
+        For each rule by name, the rows that it decided by true class.
+    """
+
+    rows: int
+    correct: int
+    unanswered: int
+    classes: pd.DataFrame
+    confusion: pd.DataFrame
+    rules: pd.DataFrame
+    counts: pd.DataFrame
+
+    @property
+    def accuracy(self) -> float:
+        return self.correct / self.rows
+
+    @property
+    def precision(self) -> pd.Series:
+        return self.classes["precision"]
+
+    @property
+    def recall(self) -> pd.Series:
+        return self.classes["recall"]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The scores as plain lists and dicts, with None for NaN."""
+        rules = _records(self.rules, "rule")
+        for rule, counts in zip(rules, self.counts.to_numpy().tolist(), strict=True):
+            rule["counts"] = counts
+        return {
+            "rows": self.rows,
+            "correct": self.correct,
+            "unanswered": self.unanswered,
+            "accuracy": self.accuracy,
+            "classes": _records(self.classes, "class"),
+            "confusion": self.confusion.to_numpy()[:, : len(self.classes)].tolist(),
+            "rules": rules,
+        }
+
+    def __repr__(self) -> str:
+        unanswered = f", {self.unanswered:,} with no answer" if self.unanswered else ""
+        parts = [
+            f"accuracy {self.accuracy:.1%} ({self.correct:,} of {count(self.rows, 'row')}{unanswered})",
+            _text(self.classes, "class"),
+            _text(self.confusion, "true \\ predicted"),
+            _text(self.rules, "rule"),
+        ]
+        return "\n\n".join(parts)
+
+
+def evaluate(model: Model, frame: pd.DataFrame, target: str) -> Evaluation:
+    declared = model.target.classes
+    series = series_of(frame, [target])[target]
+    truth = read_categories(series, Attribute(target, Kind.NOMINAL, declared), model.target.domain)
+    labelled = truth.codes >= 0
+    if not labelled.any():
+        raise RulebridgeError(
+            f"no row has a label in column {quote(target)}", "use `predict` for unlabelled rows"
+        )
+    if not labelled.all():
+        log.warning(f"left out {count(int((~labelled).sum()), 'row')} with no label")
+    present = (truth.values[code] for code in np.flatnonzero(np.bincount(truth.codes[labelled])))
+    strangers = sorted(set(present).difference(declared))
+    if len(strangers) > 1000:
+        raise RulebridgeError(
+            f"column {quote(target)} has {len(strangers):,} labels that the rules do not know",
+            "name the column of true classes with `--target`",
+        )
+    if strangers:
+        log.warning(f"the rules know no class {listing(map(quote, strangers), 5)}")
+    classes = (*declared, *strangers)
+
+    positions = Decisions.of(model, frame).positions[labelled].astype(np.intp)
+    cells = positions * len(classes) + truth.recoded(classes).codes[labelled]
+    counts = np.bincount(cells, minlength=(len(model.outcomes) + 1) * len(classes))
+    return _scores(model, classes, counts.reshape(-1, len(classes)))
+
+
+def _scores(model: Model, classes: Sequence[Value], counts: np.ndarray) -> Evaluation:
+    """`counts` has a row for each outcome, then one for no answer, and a column for each class."""
+    decided, unanswered = counts[:-1], counts[-1]
+    labels = [outcome.label for outcome in model.outcomes]
+    answers = [classes.index(label) for label in labels]
+    by_answer = np.zeros((len(classes), len(classes)), dtype=np.int64)
+    np.add.at(by_answer, answers, decided)
+    right, right_by_rule = by_answer.diagonal(), decided[np.arange(len(labels)), answers]
+
+    index, names = pd.Index(list(classes)), pd.Index(model.names)
+    confusion = pd.DataFrame(by_answer.T, index, index)
+    if unanswered.any():
+        confusion.insert(len(classes), NO_ANSWER, unanswered, allow_duplicates=True)
+    with np.errstate(invalid="ignore"):
+        by_class = {
+            "precision": right / by_answer.sum(1),
+            "recall": right / counts.sum(0),
+            "rows": counts.sum(0),
+        }
+        by_rule = {
+            "class": labels,
+            "rows": decided.sum(1),
+            "correct": right_by_rule,
+            "precision": right_by_rule / decided.sum(1),
+        }
+    return Evaluation(
+        rows=int(counts.sum()),
+        correct=int(right.sum()),
+        unanswered=int(unanswered.sum()),
+        classes=pd.DataFrame(by_class, index),
+        confusion=confusion,
+        rules=pd.DataFrame(by_rule, names),
+        counts=pd.DataFrame(decided, names, index),
+    )
+
+
+def _records(frame: pd.DataFrame, key: str) -> list[dict[Any, Any]]:
+    frame = frame.rename_axis(key).reset_index().astype(object)
+    return frame.where(frame.notna(), None).to_dict("records")
+
+
+def _text(frame: pd.DataFrame, corner: str) -> str:
+    shares = {name: "{:.1%}".format for name in ("precision", "recall") if corner[:4] != "true"}
+    return frame.rename_axis(columns=corner).to_string(formatters=shares, na_rep="-")  # type: ignore[arg-type]

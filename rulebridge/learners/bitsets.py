@@ -1,0 +1,74 @@
+"""Sets of rows as bits, laid out so that one word holds rows of one class and one weight.
+
+A weighted count is then a population count times the word's weight.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulebridge.tables.columns import Floats
+
+Bits = NDArray[np.uint64]
+
+#: More distinct weights than this are merged into as many bands, for the search alone.
+_MAX_WEIGHTS = 32
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where each row's bit is, and what each word holds."""
+
+    word: NDArray[np.intp]
+    bit: Bits
+    word_class: NDArray[np.int64]
+    word_weight: Floats
+    #: The row at each bit position.
+    row: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, labels: NDArray[np.intp], weights: Floats) -> "Layout":
+        levels, level = _weight_levels(weights)
+        stratum = labels * len(levels) + level
+        sizes = np.bincount(stratum)
+        words = -(-sizes // 64)
+        order = np.argsort(stratum.astype(np.min_scalar_type(len(sizes))), kind="stable")
+        padding = 64 * words - sizes
+        slot = np.empty(len(labels), np.intp)
+        slot[order] = np.arange(len(labels)) + np.repeat(np.cumsum(padding) - padding, sizes)
+        word_class, word_level = np.divmod(np.repeat(np.arange(len(sizes)), words), len(levels))
+        bit = np.uint64(1) << (slot & 63).astype(np.uint64)
+        row = np.zeros(64 * len(word_class), np.intp)
+        row[slot] = np.arange(len(labels))
+        return cls(slot >> 6, bit, word_class.astype(np.int64), levels[word_level], row)
+
+    def split(self, codes: NDArray[Any], width: int) -> Bits:
+        """For each code from 0 to `width` - 1 (across), the rows that have it."""
+        bits = np.zeros(len(self.word_class) * width, np.uint64)
+        np.add.at(bits, self.word * width + codes, self.bit)
+        return bits.reshape(-1, width)
+
+    def members(self, rows: Bits) -> NDArray[np.intp]:
+        """The row numbers in a set."""
+        flags = np.unpackbits(rows.astype("<u8", copy=False).view(np.uint8), bitorder="little")
+        return self.row[np.flatnonzero(flags.view(bool))]
+
+    def weigh(self, rows: Bits) -> Floats:
+        """The weight of `rows` in each word."""
+        return np.asarray(np.bitwise_count(rows) * self.word_weight)
+
+
+def _weight_levels(weights: Floats) -> tuple[Floats, NDArray[np.intp]]:
+    if weights.min() == weights.max():
+        return weights[:1], np.zeros(len(weights), np.intp)
+    levels, level = np.unique(weights, return_inverse=True)
+    if len(levels) <= 4 * _MAX_WEIGHTS:
+        return levels, level
+    # Bands are of equal ratio. Rows too light to matter share the lowest.
+    logs = np.log(np.maximum(weights, weights.mean() / 100))
+    _, level = np.unique(
+        np.round((logs - logs.min()) / (np.ptp(logs) or 1) * _MAX_WEIGHTS), return_inverse=True
+    )
+    return np.bincount(level, weights) / np.bincount(level), level

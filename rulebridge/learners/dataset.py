@@ -1,0 +1,177 @@
+"""The encoded training table that every learner takes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rulebridge.ast import Attribute, Counts, Default, Domain, Model, Rule, Target, Value, domain_of
+from rulebridge.diagnostics import RulebridgeError, count, listing, log, quote, suggest
+from rulebridge.evaluation import decide
+from rulebridge.learners import schema
+from rulebridge.learners.weights import ClassWeight, class_weights, row_weights
+from rulebridge.tables.columns import Categories, Column, Floats, missing_in
+from rulebridge.tables.frames import names_of, series_of
+from rulebridge.tables.places import find_column
+from rulebridge.text.spelling import spell
+
+MAX_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Typed columns and a class for each row.
+
+    `labels` are positions in `target.classes`. `weights` say how many rows each row stands for, and
+    `class_weights` how much an error on each class costs.
+    """
+
+    attributes: tuple[Attribute, ...]
+    columns: Mapping[str, Column]
+    target: Target
+    labels: NDArray[np.intp]
+    weights: Floats
+    class_weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: NDArray[Any]) -> "Dataset":
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return replace(self, columns=columns, labels=self.labels[rows], weights=self.weights[rows])
+
+    def class_totals(self) -> Floats:
+        return np.bincount(self.labels, self.weights, len(self.target.classes)).astype(np.float64)
+
+    def shuffled_by_class(self) -> NDArray[np.intp]:
+        """The row numbers class by class, and within a class in a seeded random order."""
+        # RandomState, unlike Generator, promises the same numbers in every version of numpy.
+        order = np.random.RandomState(0).permutation(len(self))
+        return order[np.argsort(self.labels[order].astype(np.int16), kind="stable")]
+
+    def sample(self, size: int) -> "Dataset":
+        """About `size` rows. A rare class keeps more than its share, at a lower weight."""
+        sizes = np.bincount(self.labels, minlength=len(self.target.classes))
+        share = size / len(self)
+        kept = np.minimum(sizes, np.maximum(sizes * share, size / 8 / len(sizes))).astype(np.intp)
+        order, starts = self.shuffled_by_class(), np.cumsum(sizes) - sizes
+        sample = self[
+            np.sort(np.concatenate([order[s : s + k] for s, k in zip(starts, kept, strict=True)]))
+        ]
+        scale = share * sizes / np.maximum(kept, 1)
+        return replace(sample, weights=sample.weights * scale[sample.labels])
+
+    def tally(self, model: Model) -> Floats:
+        """The rows that each rule decides (down; last, those that none does) by class (across)."""
+        width = len(self.target.classes)
+        cells = decide(model, self.columns, len(self)).astype(np.intp) * width + self.labels
+        totals = np.bincount(cells, self.weights, (len(model.rules) + 1) * width)
+        return totals.reshape(-1, width).astype(np.float64)
+
+    def model(self, rules: Sequence[Rule], default: Value) -> Model:
+        """A decision list with its counts on these rows."""
+        bare = Model(self.target, self.attributes, tuple(rules))
+        *counts, rest = map(self._counts, self.tally(bare))
+        counted = (replace(rule, counts=own) for rule, own in zip(rules, counts, strict=True))
+        return replace(bare, rules=tuple(counted), default=Default(default, rest))
+
+    def _counts(self, totals: Floats) -> Counts:
+        rounded = (
+            (self.target.classes[i], round(float(totals[i]), 3)) for i in np.flatnonzero(totals)
+        )
+        return tuple((label, int(n) if n.is_integer() else n) for label, n in rounded if n)
+
+
+def find_class(wanted: Any, classes: Sequence[Value]) -> int:
+    """The position of a class that an option names, by its value or as it is typed."""
+    for position, label in enumerate(classes):
+        if wanted == label or (isinstance(wanted, str) and wanted in (str(label), spell(label))):
+            return position
+    raise RulebridgeError(f"there is no class {quote(wanted)}", suggest(wanted, classes, "classes"))
+
+
+def encode(
+    frame: pd.DataFrame,
+    target: str,
+    *,
+    ignore: Iterable[str] = (),
+    nominal: Iterable[str] = (),
+    weights: Any = None,
+    class_weight: ClassWeight = None,
+) -> Dataset:
+    """Type the columns of `frame`, and leave out what a learner must not see."""
+    names, ignore, nominal = names_of(frame), set(ignore), set(nominal)
+    for name in (target, *sorted(ignore | nominal)):
+        find_column(name, names)
+    if isinstance(weights, str):
+        ignore.add(weights)
+        weights = series_of(frame, [weights])[weights]
+    if not len(frame):
+        raise RulebridgeError("the table has no rows", "add the examples to learn from")
+
+    answers = series_of(frame, [target])[target]
+    labels = _labels(target, answers)
+    labelled = labels.codes >= 0
+    if not labelled.any():
+        raise RulebridgeError(
+            f"no row has a label in column {quote(target)}", "fill it in, or choose another target"
+        )
+    if not labelled.all():
+        log.warning(f"left out {count(int((~labelled).sum()), 'row')} with no label")
+    kept, rows = row_weights(weights, frame.index, labelled)
+    if not kept.all():
+        frame, labels = frame[kept], labels[kept]
+    labels = _without_unused(labels)
+    _check_classes(target, labels)
+
+    attributes, columns, identifiers = [], {}, []
+    used = [name for name in names if name != target and name not in ignore]
+    for name, series in series_of(frame, used).items():
+        attribute, column = schema.typed(name, series, nominal=name in nominal)
+        if missing_in(column).all():
+            log.warning(f"left out column {quote(name)}, which is empty")
+        elif name not in nominal and schema.identifies_rows(attribute, column, rows):
+            identifiers.append(quote(name))
+        else:
+            attributes.append(schema.declaration(attribute))
+            columns[name] = column
+    if identifiers:
+        log.warning(f"left out what only identifies rows: {listing(identifiers)}")
+
+    codes = labels.codes.astype(np.intp)
+    costs = class_weights(
+        class_weight, np.bincount(codes, rows), lambda c: find_class(c, labels.values)
+    )
+    return Dataset(tuple(attributes), columns, Target(target, labels.values), codes, rows, costs)
+
+
+def _labels(target: str, series: pd.Series) -> Categories:
+    attribute, column = schema.typed(target, series, nominal=True)
+    assert isinstance(column, Categories)
+    schema.note_spellings(attribute)
+    numbers = [value for value in column.values if isinstance(value, float)]
+    # pandas turns whole numbers into floats to make room for a missing one.
+    if numbers and all(n.is_integer() for n in numbers) and (column.codes < 0).any():
+        return Categories(column.codes, tuple(map(int, numbers)))
+    return column
+
+
+def _without_unused(column: Categories) -> Categories:
+    used = np.bincount(column.codes, minlength=len(column.values)) > 0
+    return column.recoded(tuple(value for value, u in zip(column.values, used, strict=True) if u))
+
+
+def _check_classes(target: str, labels: Categories) -> None:
+    classes = len(labels.values)
+    numeric = domain_of(labels.values[0]) is Domain.NUMBER
+    fractions = numeric and any(isinstance(v, float) and not v.is_integer() for v in labels.values)
+    if classes > MAX_CLASSES or (classes > 20 and (fractions or classes > 0.9 * len(labels))):
+        raise RulebridgeError(
+            f"column {quote(target)} has {classes:,} different values in {count(len(labels), 'row')}"
+            ", so it does not look like classes",
+            f"rules choose among classes (at most {MAX_CLASSES:,}): "
+            "group the values into a few bands, or choose another target",
+        )

@@ -1,0 +1,39 @@
+"""Estimating a learner's accuracy on rows that it has not seen."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulebridge.ast import Model
+from rulebridge.learners import Learner
+from rulebridge.learners.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Score:
+    """Weighted counts of rows."""
+
+    correct: float
+    rows: float
+
+    def __add__(self, other: "Score") -> "Score":
+        return Score(self.correct + other.correct, self.rows + other.rows)
+
+    @property
+    def accuracy(self) -> float:
+        return self.correct / self.rows
+
+
+def score(model: Model, data: Dataset) -> Score:
+    totals = data.tally(model)
+    answers = [data.target.classes.index(outcome.label) for outcome in model.outcomes]
+    return Score(float(totals[np.arange(len(answers)), answers].sum()), float(totals.sum()))
+
+
+def fold_scores(learner: Learner, data: Dataset, folds: int) -> Iterator[Score]:
+    """For each stratified fold in turn, learn on the other rows and score on it."""
+    fold = np.empty(len(data), np.intp)
+    fold[data.shuffled_by_class()] = np.arange(len(data)) % folds
+    for held_out in range(folds):
+        yield score(learner.fit(data[fold != held_out]), data[fold == held_out])

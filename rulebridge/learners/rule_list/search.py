@@ -1,0 +1,209 @@
+"""The search for the decision list with the least errors + price * conditions."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rulebridge.learners.bitsets import Bits
+from rulebridge.learners.candidates import Candidates
+from rulebridge.learners.rule_list.kernels import MAX_LITERALS, Literals, Terms, cover, fit_rule
+from rulebridge.tables.columns import Floats
+
+#: What a rule costs before its conditions, and each further value of a set, in conditions.
+RULE_COST = 0.5
+VALUE_COST = 0.5
+
+_NO_LITERALS = np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A rule in the making, and what it earned above its price when it was last fitted."""
+
+    label: int
+    literals: Literals
+    covers: Bits
+    worth: float = 0.0
+
+
+@dataclass(frozen=True)
+class RuleList:
+    entries: tuple[Entry, ...]
+    default: int
+
+    def spelling(self) -> tuple[object, ...]:
+        return self.default, *((entry.label, entry.literals.tobytes()) for entry in self.entries)
+
+
+@dataclass(frozen=True)
+class Settings:
+    classes: int
+    simplicity: float
+    max_conditions: int | None
+    max_rules: int | None
+    #: Rules are for class 1 alone, and the default is class 0.
+    one_sided: bool
+    #: From how many first tests a rule is grown.
+    starts: int
+
+
+class Search:
+    """The steps of the search on one table. Each takes a list and returns a better one."""
+
+    def __init__(self, candidates: Candidates, settings: Settings) -> None:
+        self.candidates = candidates
+        self.settings = settings
+        everyone, word_class = candidates.everyone, candidates.layout.word_class
+        self.members = [everyone * (word_class == label) for label in range(settings.classes)]
+        totals = self.by_class(everyone)
+        self.total = float(totals.sum())
+        self.rarest_first = [int(c) for c in np.argsort(totals, kind="stable") if totals[c] > 0]
+        self._choice = math.log2(max(2, np.count_nonzero(candidates.space.group >= 0)))
+
+    def by_class(self, rows: Bits) -> Floats:
+        layout = self.candidates.layout
+        return np.bincount(layout.word_class, layout.weigh(rows), self.settings.classes).astype(
+            float
+        )
+
+    def entry(self, label: int, literals: Literals, worth: float = 0.0) -> Entry:
+        covers = cover(self.candidates.space, self.candidates.everyone, literals)
+        return Entry(label, literals, covers, worth)
+
+    def price(self, errors: float) -> float:
+        """How many errors a condition must save, in a list that makes `errors`.
+
+        The first term is description length: the bits that name a test, over the bits that an
+        error costs. The second grows with the chance variation in the errors, which keeps lists
+        short on large noisy tables.
+        """
+        rate = min(max(errors, 0.5) / self.total, 0.45)
+        rivals = max(1, len(self.rarest_first) - 1)
+        bits = math.log2((1 - rate) / rate * rivals)
+        chance = math.sqrt(rate * self.total / rivals)
+        return self.settings.simplicity * (0.72 * self._choice / bits + 0.035 * chance)
+
+    def right(self, rules: RuleList) -> list[Bits]:
+        """For each position, the rows that the list from there on answers correctly."""
+        stack = [self.members[rules.default]]
+        for entry in reversed(rules.entries):
+            stack.append((entry.covers & self.members[entry.label]) | (stack[-1] & ~entry.covers))
+        return stack[::-1]
+
+    def errors(self, right: Bits) -> float:
+        return float(self.candidates.layout.weigh(self.candidates.everyone & ~right).sum())
+
+    def cheapest(self, lists: Sequence[RuleList]) -> RuleList:
+        errors = [self.errors(self.right(rules)[0]) for rules in lists]
+        price, group = self.price(min(errors)), self.candidates.space.group
+
+        def size(entry: Entry) -> float:
+            conditions = len(set(group[entry.literals].tolist()))
+            return RULE_COST + conditions + VALUE_COST * (len(entry.literals) - conditions)
+
+        costs = [e + price * sum(map(size, r.entries)) for e, r in zip(errors, lists, strict=True)]
+        return lists[int(np.argmin(np.round(costs, 6)))]
+
+    def first_pass(self, order: Sequence[int]) -> RuleList:
+        """Separate and conquer (Fürnkranz 1999), class by class; the last class is the default.
+
+        The rules are cautious, since the rows that one leaves can still be taken by the next.
+        """
+        terms = self._terms(1.5 * self.price(0.02 * self.total), caution=4.0)
+        entries: list[Entry] = []
+        rest = self.candidates.everyone
+        for label in order[:-1]:
+            while entry := self._fit(rest, label, _NO_LITERALS, terms):
+                entries.append(entry)
+                rest = rest & ~entry.covers
+        return RuleList(tuple(entries), order[-1])
+
+    def settle(self, rules: RuleList, sweeps: int) -> RuleList:
+        """Sweep until nothing changes, and then give up the poorest rules down to `max_rules`."""
+        limit = math.inf if self.settings.max_rules is None else self.settings.max_rules
+        for _ in range(sweeps):
+            before, rules = rules, self._sweep(rules, limit)
+            if rules.spelling() == before.spelling():
+                break
+        while (excess := len(rules.entries) - limit) > 0:
+            poorest = sorted(rules.entries, key=lambda entry: entry.worth)[: math.ceil(excess / 4)]
+            kept = tuple(entry for entry in rules.entries if entry not in poorest)
+            rules = self._sweep(replace(rules, entries=kept), limit)
+        return rules
+
+    def tidy(self, rules: RuleList) -> RuleList:
+        """Give each rule the class of most of its rows, and drop rules that change no answer."""
+        entries: list[Entry] = []
+        rest = self.candidates.everyone
+        for entry, reach in self.reaching(rules):
+            if (reach & entry.covers).any():
+                entries.append(
+                    replace(entry, label=self._majority(reach & entry.covers, entry.label))
+                )
+            rest = reach & ~entry.covers
+        default = self._majority(rest, rules.default)
+        while entries and entries[-1].label == default:
+            entries.pop()
+        return RuleList(tuple(entries), default)
+
+    def reaching(self, rules: RuleList) -> Iterator[tuple[Entry, Bits]]:
+        """Each rule, with the rows that no earlier rule has taken."""
+        reach = self.candidates.everyone
+        for entry in rules.entries:
+            yield entry, reach
+            reach = reach & ~entry.covers
+
+    def _sweep(self, rules: RuleList, limit: float) -> RuleList:
+        """Refit each rule with the others fixed, and try new ones at the top, the bottom, and
+        after each run of one class.
+
+        A rule matters for the rows that reach it and that either it or the list below it, but not
+        both, would answer correctly.
+        """
+        right = self.right(rules)
+        terms = self._terms(self.price(self.errors(right[0])))
+        labels = [1] if self.settings.one_sided else self.rarest_first
+        entries: list[Entry] = []
+        reach = self.candidates.everyone
+
+        def place(label: int, literals: Literals, below: int) -> bool:
+            nonlocal reach
+            if len(literals) == 0 and len(entries) + len(rules.entries) - below >= limit:
+                return False
+            entry = self._fit(reach & (right[below] ^ self.members[label]), label, literals, terms)
+            if entry is not None:
+                entries.append(entry)
+                reach = reach & ~entry.covers
+            return entry is not None
+
+        def extend(candidates: Sequence[int], below: int) -> None:
+            for label in candidates:
+                while place(label, _NO_LITERALS, below):
+                    pass
+
+        extend(labels, 0)
+        for below, entry in enumerate(rules.entries, start=1):
+            place(entry.label, entry.literals, below)
+            if below == len(rules.entries):
+                extend(labels, below)
+            elif rules.entries[below].label != entry.label:
+                extend([entry.label], below)
+        return RuleList(tuple(entries), self._majority(reach, rules.default))
+
+    def _fit(self, rows: Bits, label: int, old: Literals, terms: Terms) -> Entry | None:
+        """The best rule on `rows`, if it earns its price."""
+        literals, worth = fit_rule(self.candidates.space, rows, label, old, terms)
+        return (
+            self.entry(label, literals, worth) if worth > RULE_COST * terms.price + 1e-6 else None
+        )
+
+    def _majority(self, rows: Bits, otherwise: int) -> int:
+        if self.settings.one_sided or not rows.any():
+            return otherwise
+        return int(np.argmax(self.by_class(rows)))
+
+    def _terms(self, price: float, caution: float = 1.0) -> Terms:
+        conditions = min(self.settings.max_conditions or MAX_LITERALS, MAX_LITERALS)
+        return Terms(price, VALUE_COST * price, caution, int(conditions), self.settings.starts)

@@ -1,0 +1,61 @@
+"""`rulebridge.learn`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from rulebridge.learners import configure
+from rulebridge.learners.dataset import encode
+from rulebridge.learners.weights import ClassWeight
+from rulebridge.ruleset import RuleSet
+from rulebridge.tables.frames import Table, as_frame
+from rulebridge.tables.reading import as_names
+
+
+def learn(
+    table: Table,
+    target: str,
+    *,
+    learner: str = "list",
+    ignore: Iterable[str] | None = None,
+    nominal: Iterable[str] | None = None,
+    weights: Any = None,
+    class_weight: ClassWeight = None,
+    **options: Any,
+) -> RuleSet:
+    """Learn rules that predict the column `target` from the other columns.
+
+    Rows with no label and columns that only identify rows are left out, with a note to the
+    `rulebridge` logger. The same input gives the same rules.
+
+    Parameters
+    ----------
+    table
+        A DataFrame or a list of dicts. Text and categorical columns are nominal, and ordered
+        categoricals are ordered.
+    ignore
+        Columns that rules must not use.
+    nominal
+        Columns whose values are categories, even if they are numbers.
+    weights
+        A weight for each row, or the name of the column that holds them.
+    class_weight
+        What an error on each class costs: a dict (1 for a class left out), or "balanced".
+    **options
+        The options of the learner. Those of "list" are:
+
+        - `max_rules`: the most rules, not counting `otherwise`;
+        - `max_conditions`: the most conditions in one rule;
+        - `simplicity`: above 1 for a shorter list, below 1 for a closer fit;
+        - `positive`: write rules for this class alone;
+        - `not_equal`: False forbids `!=` and `not in`.
+    """
+    configured = configure(learner, options)
+    data = encode(
+        as_frame(table),
+        str(target),
+        ignore=as_names(ignore),
+        nominal=as_names(nominal),
+        weights=weights,
+        class_weight=class_weight,
+    )
+    return RuleSet(configured.fit(data))

@@ -1,0 +1,1 @@
+"""Tables: files to typed frames, and frames to the arrays that rules are run and learned on."""

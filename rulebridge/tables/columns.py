@@ -1,0 +1,205 @@
+"""A frame's column as the arrays that the evaluator and the learners work on."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rulebridge.ast import Attribute, Domain, Kind, Value
+from rulebridge.diagnostics import RulebridgeError, listing, log, quote
+from rulebridge.tables.places import point_at
+
+NOUNS = {
+    Domain.NUMBER: "numbers",
+    Domain.TEXT: "text",
+    Domain.BOOLEAN: "true or false",
+    Domain.DATE: "dates",
+}
+EPOCH = date(1970, 1, 1).toordinal()
+
+_ISO_DAY = re.compile(r"(\d{4}-\d\d-\d\d)([T ].*)?", re.ASCII)
+_ADVICE = {
+    Domain.NUMBER: "correct those cells, or make them missing",
+    Domain.TEXT: "convert the column to text; `read_table(path, text=[...])` keeps it as text",
+    Domain.BOOLEAN: "correct those cells, or make them missing",
+    Domain.DATE: "use dates, or text in the form YYYY-MM-DD",
+}
+
+
+class CellTypeError(RulebridgeError, TypeError):
+    """A cell that holds a list, a dict or the like."""
+
+
+@dataclass(frozen=True, slots=True)
+class Categories:
+    """Each row's position in `values`, or -1 where it is missing."""
+
+    codes: NDArray[np.signedinteger[Any]]
+    values: tuple[Value, ...]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> "Categories":
+        return Categories(self.codes[rows], self.values)
+
+    def recoded(self, values: tuple[Value, ...]) -> "Categories":
+        """The same cells as positions in `values`. Those that it lacks become missing."""
+        position = {value: index for index, value in enumerate(values)}
+        lookup = np.array([*(position.get(value, -1) for value in self.values), -1], np.int32)
+        return Categories(lookup[self.codes], values)
+
+
+#: Numbers, or dates as days since 1970. NaN is missing.
+Floats = NDArray[np.float64]
+Column = Floats | Categories
+
+
+def as_float(value: Value) -> float:
+    """A number or date as `Floats` holds it."""
+    return float(value.toordinal() - EPOCH if isinstance(value, date) else value)
+
+
+def missing_in(column: Column) -> NDArray[np.bool_]:
+    return column.codes < 0 if isinstance(column, Categories) else np.isnan(column)
+
+
+def read_column(series: pd.Series, attribute: Attribute, domain: Domain | None = None) -> Column:
+    """`Floats` for a number or date attribute, and `Categories` for any other."""
+    dtype = series.dtype
+    if attribute.kind is Kind.NUMBER and dtype.kind in "fiu":
+        if isinstance(dtype, np.dtype):
+            return series.to_numpy(np.float64)
+        return series.to_numpy(np.float64, na_value=np.nan)
+    if attribute.kind is Kind.DATE and pd.api.types.is_datetime64_any_dtype(dtype):
+        if not isinstance(dtype, pd.ArrowDtype):
+            days = series.dt.tz_localize(None).to_numpy().astype("datetime64[D]")
+            return np.where(np.isnat(days), np.nan, days.astype(np.int64))
+    column = read_categories(series, attribute, domain or attribute.domain)
+    if attribute.kind not in (Kind.NUMBER, Kind.DATE):
+        return column
+    return np.array([*map(as_float, column.values), np.nan])[column.codes]
+
+
+def read_categories(series: pd.Series, attribute: Attribute, domain: Domain) -> Categories:
+    codes, cells = distinct_cells(series, attribute.name)
+    among_text = any(isinstance(cell, str) and cell for cell in cells)
+    return categories_of(series, codes, cells, attribute, domain, lenient=among_text)
+
+
+def categories_of(
+    series: pd.Series,
+    codes: NDArray[Any],
+    cells: list[Any],
+    attribute: Attribute,
+    domain: Domain,
+    *,
+    lenient: bool,
+) -> Categories:
+    """Convert the distinct cells of `series`.
+
+    In a text column, a cell such as the number 2 counts as its spelling if the attribute declares
+    that, or if `lenient`. Otherwise it is refused: codes in place of names would match no rule.
+    """
+    convert = _CONVERTERS[domain]
+    known = set(attribute.values)
+    values: list[Value | None] = []
+    wrong = np.zeros(len(cells) + 1, dtype=bool)
+    for index, cell in enumerate(cells):
+        try:
+            value = None if is_missing(cell) else convert(cell)
+        except (ValueError, OverflowError):
+            value, wrong[index] = None, True
+        if domain is Domain.TEXT and value is not None and not isinstance(cell, str):
+            wrong[index] = not lenient and value not in known
+        values.append(value)
+    if wrong.any() and wrong[codes].any():
+        raise RulebridgeError(
+            f"column {quote(attribute.name)} should hold {NOUNS[domain]}, "
+            f"but has {point_at(series, wrong[codes])}",
+            _ADVICE[domain],
+        )
+    if domain is Domain.TEXT and known:
+        _note_other_case(attribute, [v for v in values if isinstance(v, str) and v not in known])
+    distinct = tuple(value for value in dict.fromkeys(values) if value is not None)
+    column = Categories(codes, tuple(values))  # type: ignore[arg-type]
+    return column if len(distinct) == len(values) else column.recoded(distinct)
+
+
+def distinct_cells(series: pd.Series, name: str) -> tuple[NDArray[Any], list[Any]]:
+    """Each row's position among the distinct cells (-1 for a null), and those cells."""
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        categorical = pd.Categorical(series)
+        return categorical.codes, categorical.categories.tolist()
+    try:
+        codes, cells = pd.factorize(series.array)
+    except (TypeError, NotImplementedError):
+        nested = np.array([pd.api.types.is_list_like(cell) for cell in series])
+        raise CellTypeError(
+            f"column {quote(name)} has {point_at(series, nested)}",
+            "each cell of this argument must be a string, a number, a boolean or a date",
+        ) from None
+    return codes, cells.tolist()
+
+
+def is_missing(cell: Any) -> bool:
+    return not cell if isinstance(cell, str) else bool(pd.isna(cell) is True)
+
+
+def _number(cell: Any) -> Value:
+    if isinstance(cell, bool | np.bool_) or not isinstance(cell, Real | Decimal | str):
+        raise ValueError(cell)
+    number = float(cell)
+    if number != number:
+        raise ValueError(cell)
+    return int(cell) if isinstance(cell, Integral) else number
+
+
+def _text(cell: Any) -> Value:
+    if isinstance(cell, bool | np.bool_):
+        return "true" if cell else "false"
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def _boolean(cell: Any) -> Value:
+    truth = {"true": 1, "false": 0}.get(cell.lower()) if isinstance(cell, str) else cell
+    if truth not in (0, 1):
+        raise ValueError(cell)
+    return bool(truth)
+
+
+def _date(cell: Any) -> Value:
+    if isinstance(cell, np.datetime64):
+        cell = str(cell)
+    if isinstance(cell, str) and (match := _ISO_DAY.fullmatch(cell)):
+        return date.fromisoformat(match[1])
+    if not isinstance(cell, date):
+        raise ValueError(cell)
+    return cell.date() if isinstance(cell, datetime) else cell
+
+
+_CONVERTERS: dict[Domain, Callable[[Any], Value]] = {
+    Domain.NUMBER: _number,
+    Domain.TEXT: _text,
+    Domain.BOOLEAN: _boolean,
+    Domain.DATE: _date,
+    Domain.ANY: lambda cell: True,
+}
+
+
+def _note_other_case(attribute: Attribute, unseen: list[str]) -> None:
+    declared = {str(value).casefold(): value for value in attribute.values} if unseen else {}
+    pairs = [
+        f"{quote(value)} is not {quote(declared[value.casefold()])}"
+        for value in unseen
+        if value.casefold() in declared
+    ]
+    if pairs:
+        log.warning(f"letter case counts in column {quote(attribute.name)}: {listing(pairs, 3)}")

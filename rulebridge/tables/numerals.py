@@ -1,0 +1,44 @@
+"""Numbers as people write them in files: `1,234.5`, `1.234,5`, `$12`, `15%`."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+#: Ways to say "no value" among numbers, dates and booleans. Among text they are text.
+PLACEHOLDERS = ("", "-", "--", ".", "?", "#n/a", "n.a.", "n/a", "na", "nan", "nat", "none", "null")
+
+_GROUPERS = " '\u00a0\u2009\u202f\u2019"
+_UNITS = "$€£¥%"
+
+
+def _pattern(mark: str) -> str:
+    other = "," if mark == "." else "."
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{other}{_GROUPERS}]\d{{3}})+)"
+    digits = rf"({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?"
+    sign, unit = "[+\u2212-]?", f"([ \u00a0\u202f]?[{_UNITS}][ \u00a0]?)?"
+    return rf"^({sign}{unit}|{unit}{sign})({digits}{unit}|(?i:inf|infinity))$"
+
+
+def is_placeholder(cells: pa.Array) -> np.ndarray:
+    return np.asarray(pc.is_in(pc.utf8_lower(cells), pa.array(PLACEHOLDERS, cells.type)))
+
+
+def is_numeral(cells: pa.Array, mark: str) -> np.ndarray:
+    """Which cells are numbers when `mark` is the decimal mark."""
+    return np.asarray(pc.match_substring_regex(cells, _pattern(mark)))
+
+
+def has_codes(cells: pa.Array) -> bool:
+    """Whether any cell would lose digits as a number: `01234`, or a long account number."""
+    suspects = cells.filter(
+        pc.or_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 15))
+    )
+    return bool(pc.any(pc.match_substring_regex(suspects, r"^(0\d+|\d{16,})$")).as_py())
+
+
+def to_numbers(cells: pa.Array, mark: str) -> np.ndarray:
+    """Convert cells that are numerals or null. Null becomes NaN."""
+    other = "," if mark == "." else "."
+    cells = pc.replace_substring_regex(cells, f"[{other}{_GROUPERS}{_UNITS}+]", "")
+    cells = pc.replace_substring(pc.replace_substring(cells, mark, "."), "\u2212", "-")
+    return np.array(pc.cast(cells, pa.float64()), dtype=np.float64)

@@ -1,0 +1,31 @@
+"""Finding a column, and pointing at cells in a message."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from rulebridge.diagnostics import RulebridgeError, listing, quote, suggest
+
+
+def find_column(name: str, names: Sequence[str], source: str = "the table") -> int:
+    """The position of the one column called `name`."""
+    if name not in names:
+        raise RulebridgeError(
+            f"there is no column {quote(name)} in {source}", suggest(name, names, "columns")
+        )
+    if names.count(name) > 1:
+        raise RulebridgeError(
+            f"there are {names.count(name)} columns called {quote(name)} in {source}",
+            "give each its own name",
+        )
+    return names.index(name)
+
+
+def point_at(cells: pd.Series, where: np.ndarray) -> str:
+    """List the first few cells that `where` marks: by line in a file, by index in a frame."""
+    positions = np.flatnonzero(where)
+    noun = "line" if cells.index.name == "line" else "row"
+    shown = [f"{quote(cells.iloc[i])} in {noun} {cells.index[i]}" for i in positions[:5]]
+    more = f" and {len(positions) - 5:,} more" if len(positions) > 5 else ""
+    return listing(shown) + more
