@@ -27,7 +27,7 @@ class _Commands(click.Group):
             )
         except MemoryError:
             click.echo("error: out of memory\nhelp: use fewer rows or columns", err=True)
-        ctx.exit(2)
+        raise click.exceptions.Exit(2)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

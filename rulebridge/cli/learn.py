@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from rulebridge.learners import Learner
     from rulebridge.learners.dataset import Dataset
     from rulebridge.learners.weights import ClassWeight
+    from rulebridge.tables.delimited import Cells
 
 #: From this many rows on, one fold is enough for a steady score.
 _ONE_FOLD = 50_000
@@ -99,11 +100,10 @@ def learn(
     from rulebridge.learners.holdout import score
 
     configured = configure(learner, {k: v for k, v in options.items() if v is not None})
-    names = reader.cells.names
-    ignored, categories = _columns(ignore, names), _columns(nominal, names)
-    for name in (target, *ignored, *categories):
-        reader.cells.require(name)
-    wanted = (name for name in names if name not in ignored or name in (target, weights))
+    cells = reader.cells
+    target, weights = cells.resolve(target), weights and cells.resolve(weights)
+    ignored, categories = _columns(ignore, cells), _columns(nominal, cells)
+    wanted = (name for name in cells.names if name not in ignored or name in (target, weights))
     dataset = encode(
         reader.frame(dict.fromkeys(wanted)),
         target,
@@ -153,9 +153,10 @@ def _held_out(learner: Learner, data: Dataset, folds: int) -> tuple[float | None
     return total.accuracy, f"{folds}-fold cross-validation" if runs > 1 else f"1 row in {folds}"
 
 
-def _columns(given: Iterable[str], names: list[str]) -> list[str]:
+def _columns(given: Iterable[str], cells: Cells) -> list[str]:
     """Column names, given one at a time or with commas between them."""
-    return [n.strip() for item in given for n in ([item] if item in names else item.split(","))]
+    groups = ([item] if item in cells.names else item.split(",") for item in given)
+    return [cells.resolve(name.strip()) for names in groups for name in names]
 
 
 def _class_weight(given: tuple[str, ...]) -> ClassWeight:

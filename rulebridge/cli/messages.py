@@ -30,13 +30,11 @@ class _Messages(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         message = record.getMessage()
-        if record.levelno >= logging.WARNING or hasattr(record, "slow"):
+        if record.levelno >= logging.WARNING or hasattr(record, "lasting"):
             if message not in self._seen:
-                self._seen.add(message)
                 self.say(f"note: {message}")
-        if record.levelno >= logging.WARNING:
-            return
-        if sys.stderr.isatty():
+            self._seen.add(message)
+        elif sys.stderr.isatty():
             self._spin(self.stage + message)
         elif time.monotonic() - self._last > _INTERVAL:
             self.say(f"{self.stage}{message} ...")

@@ -72,8 +72,9 @@ class Evaluation:
 
     def __repr__(self) -> str:
         unanswered = f", {self.unanswered:,} with no answer" if self.unanswered else ""
+        rows = f"{self.correct:,} of {count(self.rows, 'row')}{unanswered}"
         parts = [
-            f"accuracy {self.accuracy:.1%} ({self.correct:,} of {count(self.rows, 'row')}{unanswered})",
+            f"accuracy {self.accuracy:.1%} ({rows})",
             _text(self.classes, "class"),
             _text(self.confusion, "true \\ predicted"),
             _text(self.rules, "rule"),
@@ -152,4 +153,4 @@ def _records(frame: pd.DataFrame, key: str) -> list[dict[Any, Any]]:
 
 def _text(frame: pd.DataFrame, corner: str) -> str:
     shares = {name: "{:.1%}".format for name in ("precision", "recall") if corner[:4] != "true"}
-    return frame.rename_axis(columns=corner).to_string(formatters=shares, na_rep="-")  # type: ignore[arg-type]
+    return frame.rename_axis(columns=corner).to_string(formatters=shares, na_rep="-")

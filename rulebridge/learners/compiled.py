@@ -43,7 +43,8 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         if not self.said and compilation.data["dispatcher"].__module__.startswith("rulebridge."):
             self.said = True
             log.info(
-                "compiling the learner, which is needed once after installing", extra={"slow": True}
+                "compiling the learner, which is needed once after installing",
+                extra={"lasting": True},
             )
 
     def on_end(self, compilation: Any) -> None:

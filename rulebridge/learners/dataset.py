@@ -142,9 +142,8 @@ def encode(
         log.warning(f"left out what only identifies rows: {listing(identifiers)}")
 
     codes = labels.codes.astype(np.intp)
-    costs = class_weights(
-        class_weight, np.bincount(codes, rows), lambda c: find_class(c, labels.values)
-    )
+    totals = np.bincount(codes, rows).astype(np.float64)
+    costs = class_weights(class_weight, totals, lambda label: find_class(label, labels.values))
     return Dataset(tuple(attributes), columns, Target(target, labels.values), codes, rows, costs)
 
 
@@ -170,8 +169,8 @@ def _check_classes(target: str, labels: Categories) -> None:
     fractions = numeric and any(isinstance(v, float) and not v.is_integer() for v in labels.values)
     if classes > MAX_CLASSES or (classes > 20 and (fractions or classes > 0.9 * len(labels))):
         raise RulebridgeError(
-            f"column {quote(target)} has {classes:,} different values in {count(len(labels), 'row')}"
-            ", so it does not look like classes",
+            f"column {quote(target)} has {classes:,} different values in {len(labels):,} rows, "
+            "so it does not look like classes",
             f"rules choose among classes (at most {MAX_CLASSES:,}): "
             "group the values into a few bands, or choose another target",
         )

@@ -21,6 +21,7 @@ from rulebridge.tables.columns import (
     categories_of,
     distinct_cells,
     is_missing,
+    looks,
     read_column,
 )
 from rulebridge.tables.places import point_at
@@ -79,11 +80,11 @@ def declaration(attribute: Attribute) -> Attribute:
 
 def note_spellings(attribute: Attribute) -> None:
     spellings: dict[str, list[str]] = {}
-    for value in map(str, attribute.values):
-        spellings.setdefault(value.casefold(), []).append(quote(value))
+    for value in attribute.values:
+        spellings.setdefault(looks(value), []).append(quote(value))
     if alike := [" and ".join(group) for group in spellings.values() if len(group) > 1]:
         log.warning(
-            f"column {quote(attribute.name)} has values that differ only in letter case, "
+            f"column {quote(attribute.name)} has values that differ only in letter case or form, "
             f"and they count as different: {listing(alike, 3)}"
         )
 

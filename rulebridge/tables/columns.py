@@ -1,6 +1,7 @@
 """A frame's column as the arrays that the evaluator and the learners work on."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -78,14 +79,13 @@ def read_column(series: pd.Series, attribute: Attribute, domain: Domain | None =
         if isinstance(dtype, np.dtype):
             return series.to_numpy(np.float64)
         return series.to_numpy(np.float64, na_value=np.nan)
-    if attribute.kind is Kind.DATE and pd.api.types.is_datetime64_any_dtype(dtype):
-        if not isinstance(dtype, pd.ArrowDtype):
-            days = series.dt.tz_localize(None).to_numpy().astype("datetime64[D]")
-            return np.where(np.isnat(days), np.nan, days.astype(np.int64))
+    if attribute.kind is Kind.DATE and dtype.kind == "M" and not isinstance(dtype, pd.ArrowDtype):
+        days = series.dt.tz_localize(None).to_numpy().astype("datetime64[D]")
+        return np.where(np.isnat(days), np.nan, days.astype(np.int64))
     column = read_categories(series, attribute, domain or attribute.domain)
     if attribute.kind not in (Kind.NUMBER, Kind.DATE):
         return column
-    return np.array([*map(as_float, column.values), np.nan])[column.codes]
+    return np.array([*map(as_float, column.values), np.nan]).take(column.codes)
 
 
 def read_categories(series: pd.Series, attribute: Attribute, domain: Domain) -> Categories:
@@ -126,9 +126,9 @@ def categories_of(
             f"but has {point_at(series, wrong[codes])}",
             _ADVICE[domain],
         )
-    if domain is Domain.TEXT and known:
-        _note_other_case(attribute, [v for v in values if isinstance(v, str) and v not in known])
     distinct = tuple(value for value in dict.fromkeys(values) if value is not None)
+    if domain is Domain.TEXT and known:
+        _note_lookalikes(attribute, [v for v in distinct if v not in known])
     column = Categories(codes, tuple(values))  # type: ignore[arg-type]
     return column if len(distinct) == len(values) else column.recoded(distinct)
 
@@ -146,6 +146,11 @@ def distinct_cells(series: pd.Series, name: str) -> tuple[NDArray[Any], list[Any
             f"column {quote(name)} has {point_at(series, nested)}",
             "each cell of this argument must be a string, a number, a boolean or a date",
         ) from None
+    if series.dtype == object and pd.api.types.infer_dtype(series).startswith(
+        ("mixed", "datetime")
+    ):
+        # Equal cells can still differ: 1 and True, or one instant in two time zones.
+        return np.arange(len(series)), series.tolist()
     return codes, cells.tolist()
 
 
@@ -194,12 +199,17 @@ _CONVERTERS: dict[Domain, Callable[[Any], Value]] = {
 }
 
 
-def _note_other_case(attribute: Attribute, unseen: list[str]) -> None:
-    declared = {str(value).casefold(): value for value in attribute.values} if unseen else {}
+def looks(value: Value) -> str:
+    """What values share that differ only in letter case or in how a letter is encoded."""
+    return unicodedata.normalize("NFKC", str(value)).casefold()
+
+
+def _note_lookalikes(attribute: Attribute, unseen: list[Value]) -> None:
+    declared = {looks(value): value for value in attribute.values} if unseen else {}
     pairs = [
-        f"{quote(value)} is not {quote(declared[value.casefold()])}"
-        for value in unseen
-        if value.casefold() in declared
+        f"{quote(v)} is not {quote(declared[looks(v)])}" for v in unseen if looks(v) in declared
     ]
     if pairs:
-        log.warning(f"letter case counts in column {quote(attribute.name)}: {listing(pairs, 3)}")
+        log.warning(
+            f"text compares exactly: in column {quote(attribute.name)}, {listing(pairs, 3)}"
+        )

@@ -42,12 +42,16 @@ class Cells:
     def names(self) -> list[str]:
         return [name.strip() or f"Unnamed: {index}" for index, name in enumerate(self.header)]
 
+    def resolve(self, name: str) -> str:
+        """The header's spelling of `name`, which may be in another letter case."""
+        alike = [own for own in self.names if own.casefold() == name.casefold()]
+        if len(alike) == 1 and name != alike[0]:
+            log.warning(f"took column {quote(alike[0])} for {quote(name)}")
+            return alike[0]
+        return self.names[find_column(name, self.names, self.path)]
+
     def column(self, name: str) -> pa.Array:
         return self.columns[find_column(name, self.names, self.path)]
-
-    def require(self, name: str) -> None:
-        if name not in self.names:
-            self.column(name)
 
 
 def read_cells(path: PathLike, *, separator: str | None = None, encoding: str = "utf-8") -> Cells:
@@ -65,7 +69,7 @@ def read_cells(path: PathLike, *, separator: str | None = None, encoding: str = 
         )
     lines = [m[0] for m in islice(re.finditer(r"[^\r\n]*(?:\r\n|\r|\n|$)", text), _HEAD_LINES)]
     hint = _EXCEL_HINT.match(text)
-    head = [""] + lines[1:] if hint else lines
+    head = ["", *lines[1:]] if hint else lines
     try:
         separator = _checked(separator or (hint[1] if hint else _find_separator(head)))
         header, header_end = _find_header(head, separator, str(path))
@@ -231,7 +235,7 @@ def _read_body(
         raise RulebridgeError(
             f"{path}, line {line}: this row has {count(row.actual_columns, 'cell')}, "
             f"but the header has {width}: {quote(shorten(start, 50))}",
-            f"give every row one cell for each column, and quote cells that hold {quote(separator)}",
+            f"give every row a cell for each column, and quote cells that hold {quote(separator)}",
         ) from None
 
     columns = [column.combine_chunks() for column in table.columns]

@@ -53,7 +53,8 @@ def read_table(
         Columns to keep as text, whatever they hold.
     """
     cells = read_cells(path, separator=separator, encoding=encoding)
-    domains = dict.fromkeys(cells.names) | dict.fromkeys(as_names(text), Domain.TEXT)
+    domains = dict.fromkeys(cells.names)
+    domains |= dict.fromkeys(map(cells.resolve, as_names(text)), Domain.TEXT)
     reader = Reader(cells, as_names(missing), decimal, date_format)
     return reader.frame(domains).reset_index(drop=True)
 
@@ -80,7 +81,11 @@ class Reader:
         """The named columns, indexed by line. Where a domain is None, the cells decide it."""
         if self.decimal is not None:
             choose(self.decimal, dict.fromkeys(".,"), "decimal mark")
-        columns = {name: self._column(name, domain) for name, domain in domains.items()}
+        columns = {}
+        for name, domain in domains.items():
+            own = name if name in self.cells.names else self.cells.resolve(name)
+            # One column does not stand for two that differ only in case.
+            columns[name] = self._column(name if own in domains else own, domain)
         return pd.DataFrame(columns, index=self.cells.lines, copy=False)
 
     def _column(self, name: str, domain: Domain | None) -> Any:
@@ -105,15 +110,15 @@ class Reader:
                 raise RulebridgeError(
                     f"{self.cells.path}: column {quote(name)} should hold {NOUNS[domain]}, "
                     f"but has {point_at(column, wrong)}",
-                    "correct or empty those cells, or name what stands for no value with `--missing`",
+                    "correct or empty those cells, or read them as missing with `--missing TEXT`",
                 )
         return pc.if_else(pc.equal(distinct, ""), None, distinct).take(codes).to_pandas().array
 
     def _plain_numbers(self, raw: pa.Array, *, keep_codes: bool) -> np.ndarray | None:
         """The usual column of numbers, converted without a look at each distinct cell."""
-        if self.decimal == "," or self.cells.separator != "," or not len(raw):
-            if pc.any(pc.match_substring(raw, ".")).as_py() and not self._proves(raw, "."):
-                return None
+        has_point = pc.any(pc.match_substring(raw, ".")).as_py()
+        if self.decimal == "," or (has_point and not self._proves(raw, ".")):
+            return None  # the points may separate thousands
         try:
             pc.cast(raw[:_PROBE].filter(pc.not_equal(raw[:_PROBE], "")), pa.float64())
             numbers = pc.cast(pc.if_else(pc.equal(raw, ""), None, raw), pa.float64())

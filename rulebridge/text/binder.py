@@ -19,8 +19,10 @@ from rulebridge.ast import (
 from rulebridge.diagnostics import Diagnostic, Span, quote, suggest
 from rulebridge.text.comments import attach
 from rulebridge.text.conditions import bind_condition
+from rulebridge.text.hints import no_class
 from rulebridge.text.scope import Scope
-from rulebridge.text.syntax import Node, edge, no_class, on_one_line, parse_statements
+from rulebridge.text.syntax import parse_statements
+from rulebridge.text.tokens import Node, edge, on_one_line
 
 
 def parse_model(text: str, filename: str = "<rules>") -> Model:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from rulebridge.ast import Comments
 from rulebridge.diagnostics import LINE_END
-from rulebridge.text.syntax import Node, edge
+from rulebridge.text.tokens import Node, edge
 
 _COMMENT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|#[ ]?([^\r\n]*)')
 

@@ -17,7 +17,7 @@ from rulebridge.ast import (
 )
 from rulebridge.diagnostics import quote
 from rulebridge.text.scope import Scope
-from rulebridge.text.syntax import Node, edge
+from rulebridge.text.tokens import Node, edge
 
 #: How many connectives may stand inside one another.
 MAX_DEPTH = 40

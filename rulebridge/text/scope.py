@@ -7,7 +7,8 @@ from lark import Token
 from rulebridge.ast import Attribute, Comments, Domain, Kind, Target, Value, domain_of
 from rulebridge.diagnostics import Diagnostic, nearest, quote, suggest
 from rulebridge.text.spelling import Misspelt, read, spell
-from rulebridge.text.syntax import MAX_MISTAKES, Node, failure, span_of
+from rulebridge.text.syntax import MAX_MISTAKES, failure
+from rulebridge.text.tokens import Node, span_of
 
 _SIMPLE_KINDS = (Kind.NUMBER, Kind.TEXT, Kind.BOOLEAN, Kind.DATE)
 _NOUNS = {
@@ -82,7 +83,7 @@ class Scope:
         self.report(
             "bad-value",
             f"{quote(token)} is not a value",
-            f'test with `is missing`, leave it out of an `expect` line, or write `"{token}"` for text',
+            f'test with `is missing` (in `expect`, leave the column out), or write `"{token}"`',
             token,
         )
         return None

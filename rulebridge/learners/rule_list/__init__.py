@@ -82,7 +82,7 @@ def _stakes(data: Dataset, positive: int | None) -> tuple[NDArray[np.intp], Floa
 
 
 def _first_list(search: Search) -> RuleList:
-    """The better of the lists that start from the rarest class and from the commonest."""
+    """The better of the lists from the rarest class up and from the commonest down, reordered."""
     orders = [search.rarest_first, search.rarest_first[::-1]]
     lists = []
     for order in [[1, 0]] if search.settings.one_sided else orders:
@@ -90,7 +90,16 @@ def _first_list(search: Search) -> RuleList:
         rules = search.first_pass(order)
         log.info(f"improving {count(len(rules.entries), 'rule')}")
         lists.append(search.settle(rules, sweeps=4))
-    return search.cheapest(lists)
+    best = search.cheapest(lists)
+    for _ in range(2):
+        lifted = search.short_first(best)
+        if lifted.spelling() == best.spelling():
+            break
+        lifted = search.settle(lifted, sweeps=1)
+        if search.cheapest([best, lifted]) is best:
+            break
+        best = lifted
+    return best
 
 
 def _sharpen(search: Search, rules: RuleList) -> RuleList:

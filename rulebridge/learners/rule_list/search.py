@@ -60,7 +60,7 @@ class Search:
         totals = self.by_class(everyone)
         self.total = float(totals.sum())
         self.rarest_first = [int(c) for c in np.argsort(totals, kind="stable") if totals[c] > 0]
-        self._choice = math.log2(max(2, np.count_nonzero(candidates.space.group >= 0)))
+        self._choice = math.log2(max(2, int(np.count_nonzero(candidates.space.group >= 0))))
 
     def by_class(self, rows: Bits) -> Floats:
         layout = self.candidates.layout
@@ -132,6 +132,35 @@ class Search:
             kept = tuple(entry for entry in rules.entries if entry not in poorest)
             rules = self._sweep(replace(rules, entries=kept), limit)
         return rules
+
+    def short_first(self, rules: RuleList) -> RuleList:
+        """Lift each rule above longer rules of other classes, as far as that adds no errors.
+
+        This saves nothing by itself. But the rules passed may have had conditions only to keep
+        clear of the lifted rule's rows, and the next sweep drops those.
+        """
+        layout = self.candidates.layout
+        entries: list[Entry] = []
+        # For each rule placed so far, the rows that it decides.
+        decided = np.zeros((len(rules.entries), len(layout.word_class)), np.uint64)
+        for last, (entry, reach) in enumerate(self.reaching(rules)):
+            labels = np.array([other.label for other in entries], np.int64)
+            longer = np.array(
+                [len(other.literals) > len(entry.literals) for other in entries], bool
+            )
+            words = np.flatnonzero(entry.covers)
+            taken = np.bitwise_count(decided[:last, words] & entry.covers[words])
+            word_class, weight = layout.word_class[words], layout.word_weight[words]
+            lost = (taken * (word_class == labels[:, None])) @ weight
+            harm = np.cumsum((lost - taken @ (weight * (word_class == entry.label)))[::-1])[::-1]
+            places = np.flatnonzero(longer & (labels != entry.label) & (harm < 1e-6))
+            place = int(places[0]) if len(places) else last
+            passed = decided[place:last]
+            own = (np.bitwise_or.reduce(passed) | reach) & entry.covers
+            decided[place + 1 : last + 1] = passed & ~entry.covers
+            decided[place] = own
+            entries.insert(place, entry)
+        return replace(rules, entries=tuple(entries))
 
     def tidy(self, rules: RuleList) -> RuleList:
         """Give each rule the class of most of its rows, and drop rules that change no answer."""

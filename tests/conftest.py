@@ -1,0 +1,44 @@
+import logging
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import rulebridge as rb
+from tests import engines
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile(
+    "long", settings.get_profile("quick"), derandomize=False, max_examples=1500
+)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(params=engines.ENGINES)
+def run(request):
+    """`run(rules, rows)` gives the answers of the library, or of one export in its real engine."""
+    return engines.get(request.param)
+
+
+@pytest.fixture
+def notes(caplog):
+    caplog.set_level(logging.WARNING, "rulebridge")
+    return caplog
+
+
+@pytest.fixture(scope="session")
+def loans_csv():
+    return Path(__file__).parents[1] / "examples" / "loans.csv"
+
+
+@pytest.fixture
+def loans(loans_csv):
+    return rb.read_table(loans_csv)
