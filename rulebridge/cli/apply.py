@@ -41,7 +41,7 @@ def predict(rules: str, data: str, output: str | None, **options: Any) -> None:
     model = load(rules).model
 
     from rulebridge.evaluation import Decisions
-    from rulebridge.tables.delimited import text_column, write_cells
+    from rulebridge.tables.writing import text_column, write_cells
 
     reader = open_table(data, options)
     cells = reader.cells

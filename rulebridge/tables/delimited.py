@@ -1,10 +1,8 @@
 """CSV and TSV files as cells of text: the separator, the header and the rows."""
 
 import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -15,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from rulebridge.ast import Value
 from rulebridge.diagnostics import LINE_END, RulebridgeError, count, log, quote, shorten
 from rulebridge.files import PathLike, read_text
 from rulebridge.tables.places import find_column
@@ -24,6 +21,7 @@ MAX_BYTES = 2_000_000_000
 
 _SEPARATORS = ",\t;|"
 _HEAD_LINES = 200
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|$)")
 _EXCEL_HINT = re.compile(r"sep=(.)(?:\r\n|\r|\n)", re.IGNORECASE)
 _END = "\0end"
 
@@ -35,7 +33,7 @@ class Cells:
     path: str
     separator: str
     header: list[str]
-    columns: list[pa.Array]
+    columns: list[pa.ChunkedArray]
     lines: pd.Index
 
     @cached_property
@@ -50,7 +48,7 @@ class Cells:
             return alike[0]
         return self.names[find_column(name, self.names, self.path)]
 
-    def column(self, name: str) -> pa.Array:
+    def column(self, name: str) -> pa.ChunkedArray:
         return self.columns[find_column(name, self.names, self.path)]
 
 
@@ -67,16 +65,17 @@ def read_cells(path: PathLike, *, separator: str | None = None, encoding: str = 
             f"{path} holds NUL characters, so it is not a text table",
             "save it as CSV UTF-8, or pass `--encoding utf-16-le`",
         )
-    lines = [m[0] for m in islice(re.finditer(r"[^\r\n]*(?:\r\n|\r|\n|$)", text), _HEAD_LINES)]
-    hint = _EXCEL_HINT.match(text)
+    lines = [m[0] for m in islice(_LINE.finditer(text), _HEAD_LINES)]
+    hint = _EXCEL_HINT.match(lines[0])
     head = ["", *lines[1:]] if hint else lines
     try:
         separator = _checked(separator or (hint[1] if hint else _find_separator(head)))
         header, header_end = _find_header(head, separator, str(path))
     except csv.Error as error:
         raise RulebridgeError(f"{path} is not a table: {error}", "check its quotes") from None
-    body = text[sum(map(len, lines[:header_end])) :]
-    columns, numbers = _read_body(body, separator, len(header), str(path), header_end + 1)
+    data = bytearray(text, "utf-8", "replace")
+    del text, data[: len("".join(lines[:header_end]).encode(errors="replace"))]
+    columns, numbers = _read_body(data, separator, len(header), str(path), header_end + 1)
 
     used = [i for i, name in enumerate(header) if name.strip() or _filled(columns[i]).any()]
     filled = np.zeros(len(numbers), dtype=bool)
@@ -92,35 +91,7 @@ def read_cells(path: PathLike, *, separator: str | None = None, encoding: str = 
     )
 
 
-def text_column(values: Sequence[Value], positions: np.ndarray) -> pa.Array:
-    """`values[position]` as a cell for each position. One past the end gives an empty cell."""
-    cells = [str(value).lower() if isinstance(value, bool) else str(value) for value in values]
-    return pa.array([*cells, ""], pa.large_string()).take(positions)
-
-
-def write_cells(header: Sequence[str], columns: Sequence[pa.Array], separator: str) -> bytes:
-    """UTF-8 text with quotes only where a cell needs them."""
-    empty, mark, between, end = (
-        pa.scalar(s, pa.large_string()) for s in ("", '"', separator, "\n")
-    )
-    special = '["\r\n' + re.escape(separator) + "]"
-
-    def protected(name: str, column: pa.Array) -> pa.Array:
-        cells = pa.concat_arrays([pa.array([name], pa.large_string()), column.fill_null("")])
-        needs_quotes = pc.match_substring_regex(cells, special)
-        if not pc.any(needs_quotes).as_py():
-            return cells
-        quoted = pc.binary_join_element_wise(
-            mark, pc.replace_substring(cells, '"', '""'), mark, empty
-        )
-        return pc.if_else(needs_quotes, quoted, cells)
-
-    rows = pc.binary_join_element_wise(*map(protected, header, columns), between)
-    whole = pc.binary_join(pa.LargeListArray.from_arrays([0, len(rows)], rows), end)
-    return bytes(whole[0].as_buffer()) + b"\n"
-
-
-def _filled(column: pa.Array) -> np.ndarray:
+def _filled(column: pa.ChunkedArray) -> np.ndarray:
     return np.asarray(pc.not_equal(pc.utf8_trim_whitespace(column), ""))
 
 
@@ -186,8 +157,8 @@ def _positions(row: list[str]) -> list[int]:
 
 
 def _read_body(
-    body: str, separator: str, width: int, path: str, first_line: int
-) -> tuple[list[pa.Array], np.ndarray]:
+    data: bytearray, separator: str, width: int, path: str, first_line: int
+) -> tuple[list[pa.ChunkedArray], np.ndarray]:
     """The columns below the header, and the line that each row starts on."""
     blank: list[int] = []
     ragged: list[pa.csv.InvalidRow] = []
@@ -206,30 +177,30 @@ def _read_body(
         )
 
     # pyarrow lets an open quote swallow the rest of the file. It then swallows this row too.
-    last_row = _END + separator * (width - 1)
-    ending = "" if body.endswith(("\n", "\r")) or not body else "\n"
-    data = (body + ending + last_row).encode(errors="replace")
+    if data and not data.endswith((b"\n", b"\r")):
+        data += b"\n"
+    data += (_END + separator * (width - 1)).encode()
     names = [str(index) for index in range(width)]
     try:
         table = pa.csv.read_csv(
-            io.BytesIO(data),
-            pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+            pa.BufferReader(data),
+            pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
             pa.csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=on_ragged,
             ),
-            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid:
         if not ragged:
             raise RulebridgeError(
-                f"{path} has a row of more than 16 MB", "look for a quote that is never closed"
+                f"{path} has a row of more than 4 MB", "look for a quote that is never closed"
             ) from None
         row = ragged[0]
         start = LINE_END.split(row.text, maxsplit=1)[0]
-        line = first_line + LINE_END.split(body).index(start, row.number - 1)
+        line = first_line + LINE_END.split(data.decode()).index(start, row.number - 1)
         if _END in row.text:
             raise unclosed(line) from None
         raise RulebridgeError(
@@ -238,7 +209,7 @@ def _read_body(
             f"give every row a cell for each column, and quote cells that hold {quote(separator)}",
         ) from None
 
-    columns = [column.combine_chunks() for column in table.columns]
+    columns = table.columns
     numbers = np.delete(np.arange(table.num_rows + len(blank)), blank) + first_line
     if data.count(b"\n") >= table.num_rows + len(blank):
         breaks = sum(np.asarray(pc.count_substring(column, "\n")) for column in columns)

@@ -30,9 +30,8 @@ def is_numeral(cells: pa.Array, mark: str) -> np.ndarray:
 
 def has_codes(cells: pa.Array) -> bool:
     """Whether any cell would lose digits as a number: `01234`, or a long account number."""
-    suspects = cells.filter(
-        pc.or_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 15))
-    )
+    zero_first = pc.and_not(pc.starts_with(cells, "0"), pc.starts_with(cells, "0."))
+    suspects = cells.filter(pc.or_(zero_first, pc.greater(pc.binary_length(cells), 15)))
     return bool(pc.any(pc.match_substring_regex(suspects, r"^(0\d+|\d{16,})$")).as_py())
 
 

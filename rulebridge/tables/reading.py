@@ -114,24 +114,27 @@ class Reader:
                 )
         return pc.if_else(pc.equal(distinct, ""), None, distinct).take(codes).to_pandas().array
 
-    def _plain_numbers(self, raw: pa.Array, *, keep_codes: bool) -> np.ndarray | None:
+    def _plain_numbers(self, raw: pa.ChunkedArray, *, keep_codes: bool) -> np.ndarray | None:
         """The usual column of numbers, converted without a look at each distinct cell."""
         has_point = pc.any(pc.match_substring(raw, ".")).as_py()
         if self.decimal == "," or (has_point and not self._proves(raw, ".")):
             return None  # the points may separate thousands
         try:
             pc.cast(raw[:_PROBE].filter(pc.not_equal(raw[:_PROBE], "")), pa.float64())
-            numbers = pc.cast(pc.if_else(pc.equal(raw, ""), None, raw), pa.float64())
+            empty = pc.equal(raw, "")
+            numbers = pc.cast(
+                pc.if_else(empty, None, raw) if pc.any(empty).as_py() else raw, pa.float64()
+            )
         except pa.ArrowInvalid:
             return None
-        values = np.array(numbers, dtype=np.float64)
+        values = np.require(numbers, np.float64, "W")
         if keep_codes and (numerals.has_codes(raw) or not np.isfinite(values).any()):
             return None
         return _whole_if_possible(values)
 
-    def _distinct(self, raw: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    def _distinct(self, raw: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
         """The distinct cells without their padding, and each row's position among them."""
-        encoded = raw.dictionary_encode()
+        encoded = raw.combine_chunks().dictionary_encode()
         distinct = encoded.dictionary
         if pc.any(pc.starts_with(distinct, " ")).as_py():
             # A parser takes a quote that follows padding for part of the cell.
@@ -209,7 +212,7 @@ class Reader:
     def _proven_marks(self) -> list[str]:
         return [m for m in ".," if any(self._proves(raw, m) for raw in self.cells.columns)]
 
-    def _proves(self, raw: pa.Array, mark: str) -> bool:
+    def _proves(self, raw: pa.ChunkedArray, mark: str) -> bool:
         """Whether the top of a column reads as numbers with `mark` and not with the other."""
         cells = pc.utf8_trim_whitespace(raw[: 20 * _PROBE])
         cells = cells.filter(~numerals.is_placeholder(cells))
@@ -218,6 +221,7 @@ class Reader:
 
 
 def _whole_if_possible(values: np.ndarray) -> np.ndarray:
-    if len(values) and np.abs(values).max() < 2**53 and (values == np.floor(values)).all():
-        return values.astype(np.int64)
-    return values
+    for part in (values[:_PROBE], values):
+        if not ((np.abs(part) < 2**53) & (part == np.floor(part))).all():
+            return values
+    return values.astype(np.int64)

@@ -101,7 +101,7 @@ class Scope:
         if name in self._attributes:
             self.report("duplicate", f"{quote(name)} is declared twice", "delete one line", token)
         elif name is not None:
-            self._attributes[name] = kind and Attribute(name, kind, values, comments)
+            self._attributes[name] = Attribute(name, kind, values, comments) if kind else None
             self._listed[name] = dict.fromkeys(values)
 
     def attribute(self, token: Token) -> str | None:

@@ -54,14 +54,15 @@ class RuleListLearner:
         rules = _sharpen(search, _first_list(search))
         if sample is not data:
             log.info(f"refitting {count(len(rules.entries), 'rule')} on all {len(data):,} rows")
-            search = self._search(data, search.candidates.families, positive, starts=1)
+            search = self._search(data, search.candidates.families, positive)
             entries = tuple(search.entry(entry.label, entry.literals) for entry in rules.entries)
-            rules = _sharpen(search, search.settle(replace(rules, entries=entries), sweeps=1))
-        return _model(search, search.tidy(rules), positive)
+            rules = _sharpen(
+                search, search.settle(replace(rules, entries=entries), sweeps=1, starts=1)
+            )
+        no_rules = search.tidy(replace(rules, entries=()))
+        return _model(search, search.cheapest([search.tidy(rules), no_rules]), positive)
 
-    def _search(
-        self, data: Dataset, families: list[Family], positive: int | None, starts: int = 3
-    ) -> Search:
+    def _search(self, data: Dataset, families: list[Family], positive: int | None) -> Search:
         candidates = Candidates(data, Layout.of(*_stakes(data, positive)), not_equal=self.not_equal)
         candidates.add(families)
         settings = Settings(
@@ -70,7 +71,6 @@ class RuleListLearner:
             max_conditions=self.max_conditions,
             max_rules=self.max_rules,
             one_sided=positive is not None,
-            starts=starts,
         )
         return Search(candidates, settings)
 
@@ -108,7 +108,7 @@ def _sharpen(search: Search, rules: RuleList) -> RuleList:
             break
         log.info(f"placing {count(len(cuts), 'threshold')} exactly")
         search.candidates.add(cuts)
-        rules = search.settle(rules, sweeps=1)
+        rules = search.settle(rules, sweeps=1, starts=0)
     return rules
 
 

@@ -15,6 +15,7 @@ from rulebridge.tables.columns import Floats
 RULE_COST = 0.5
 VALUE_COST = 0.5
 
+_STARTS = 3
 _NO_LITERALS = np.zeros(0, np.int64)
 
 
@@ -45,8 +46,6 @@ class Settings:
     max_rules: int | None
     #: Rules are for class 1 alone, and the default is class 0.
     one_sided: bool
-    #: From how many first tests a rule is grown.
-    starts: int
 
 
 class Search:
@@ -77,13 +76,14 @@ class Search:
 
         The first term is description length: the bits that name a test, over the bits that an
         error costs. The second grows with the chance variation in the errors, which keeps lists
-        short on large noisy tables.
+        short on large noisy tables. A table too small to prove any rule is described all the same.
         """
-        rate = min(max(errors, 0.5) / self.total, 0.45)
+        rate = min(max(errors, 0.5) / self.total, 0.999)
         rivals = max(1, len(self.rarest_first) - 1)
-        bits = math.log2((1 - rate) / rate * rivals)
+        bits = max(0.1, math.log2((1 - rate) / rate * rivals))
         chance = math.sqrt(rate * self.total / rivals)
-        return self.settings.simplicity * (0.72 * self._choice / bits + 0.035 * chance)
+        price = min(0.72 * self._choice / bits + 0.035 * chance, self.total / 30)
+        return self.settings.simplicity * price
 
     def right(self, rules: RuleList) -> list[Bits]:
         """For each position, the rows that the list from there on answers correctly."""
@@ -96,22 +96,31 @@ class Search:
         return float(self.candidates.layout.weigh(self.candidates.everyone & ~right).sum())
 
     def cheapest(self, lists: Sequence[RuleList]) -> RuleList:
+        """The best of `lists`; the first on a tie.
+
+        Each error saved counts at the price of its own level. At the final price alone, a list
+        that has memorised noise would pay for itself.
+        """
         errors = [self.errors(self.right(rules)[0]) for rules in lists]
-        price, group = self.price(min(errors)), self.candidates.space.group
+        group = self.candidates.space.group
 
         def size(entry: Entry) -> float:
             conditions = len(set(group[entry.literals].tolist()))
             return RULE_COST + conditions + VALUE_COST * (len(entry.literals) - conditions)
 
-        costs = [e + price * sum(map(size, r.entries)) for e, r in zip(errors, lists, strict=True)]
-        return lists[int(np.argmin(np.round(costs, 6)))]
+        def cost(rules: RuleList, own_errors: float) -> float:
+            step = (own_errors - min(errors)) / 16
+            levels = (min(errors) + (index + 0.5) * step for index in range(16))
+            return sum(step / self.price(level) for level in levels) + sum(map(size, rules.entries))
+
+        return lists[int(np.argmin(np.round(list(map(cost, lists, errors)), 6)))]
 
     def first_pass(self, order: Sequence[int]) -> RuleList:
         """Separate and conquer (Fürnkranz 1999), class by class; the last class is the default.
 
         The rules are cautious, since the rows that one leaves can still be taken by the next.
         """
-        terms = self._terms(1.5 * self.price(0.02 * self.total), caution=4.0)
+        terms = self._terms(1.5 * self.price(0.02 * self.total), _STARTS, caution=4.0)
         entries: list[Entry] = []
         rest = self.candidates.everyone
         for label in order[:-1]:
@@ -120,17 +129,20 @@ class Search:
                 rest = rest & ~entry.covers
         return RuleList(tuple(entries), order[-1])
 
-    def settle(self, rules: RuleList, sweeps: int) -> RuleList:
-        """Sweep until nothing changes, and then give up the poorest rules down to `max_rules`."""
+    def settle(self, rules: RuleList, *, sweeps: int, starts: int = _STARTS) -> RuleList:
+        """Sweep until nothing changes, and then give up the poorest rules down to `max_rules`.
+
+        Each rule is also grown afresh from `starts` first tests. With none, no rule is added.
+        """
         limit = math.inf if self.settings.max_rules is None else self.settings.max_rules
         for _ in range(sweeps):
-            before, rules = rules, self._sweep(rules, limit)
+            before, rules = rules, self._sweep(rules, limit, starts)
             if rules.spelling() == before.spelling():
                 break
         while (excess := len(rules.entries) - limit) > 0:
             poorest = sorted(rules.entries, key=lambda entry: entry.worth)[: math.ceil(excess / 4)]
             kept = tuple(entry for entry in rules.entries if entry not in poorest)
-            rules = self._sweep(replace(rules, entries=kept), limit)
+            rules = self._sweep(replace(rules, entries=kept), limit, starts)
         return rules
 
     def short_first(self, rules: RuleList) -> RuleList:
@@ -184,7 +196,7 @@ class Search:
             yield entry, reach
             reach = reach & ~entry.covers
 
-    def _sweep(self, rules: RuleList, limit: float) -> RuleList:
+    def _sweep(self, rules: RuleList, limit: float, starts: int) -> RuleList:
         """Refit each rule with the others fixed, and try new ones at the top, the bottom, and
         after each run of one class.
 
@@ -192,7 +204,7 @@ class Search:
         both, would answer correctly.
         """
         right = self.right(rules)
-        terms = self._terms(self.price(self.errors(right[0])))
+        terms = self._terms(self.price(self.errors(right[0])), starts)
         labels = [1] if self.settings.one_sided else self.rarest_first
         entries: list[Entry] = []
         reach = self.candidates.everyone
@@ -233,6 +245,6 @@ class Search:
             return otherwise
         return int(np.argmax(self.by_class(rows)))
 
-    def _terms(self, price: float, caution: float = 1.0) -> Terms:
+    def _terms(self, price: float, starts: int, caution: float = 1.0) -> Terms:
         conditions = min(self.settings.max_conditions or MAX_LITERALS, MAX_LITERALS)
-        return Terms(price, VALUE_COST * price, caution, int(conditions), self.settings.starts)
+        return Terms(price, VALUE_COST * price, caution, int(conditions), starts)

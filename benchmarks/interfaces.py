@@ -1,0 +1,90 @@
+"""Wall-clock times of each interface, on generated tables of 14 number and 6 text columns.
+
+python benchmarks/interfaces.py [ROWS ...]
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+import rulebridge as rb
+
+
+def generate(rows):
+    """A noisy target that no short list fits exactly."""
+    rng = np.random.default_rng(7)
+    table = pd.DataFrame({f"x{i}": rng.normal(size=rows).round(4) for i in range(14)})
+    for i in range(6):
+        table[f"c{i}"] = rng.choice([f"v{j}" for j in range(4 + 3 * i)], rows)
+    signal = 1.5 * (table.x4 > 0.3) * (table.x1 < 1) + np.sin(2 * table.x3) + table.c2.eq("v1")
+    return table.assign(y=np.where(signal + rng.normal(size=rows) > 1, "yes", "no"))
+
+
+def seconds(work):
+    """The best of three runs; of one, if that takes long."""
+    times = []
+    while len(times) < 3 and sum(times) < 5:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def measure(rows, folder):
+    table, data, saved = generate(rows), folder / "table.csv", folder / "table.rules"
+    table.to_csv(data, index=False)
+    X, y = table.drop(columns="y"), table["y"]
+    categorical = X.astype({f"c{i}": "category" for i in range(6)})
+    codes = categorical.apply(lambda c: c.cat.codes if c.dtype == "category" else c).to_numpy("f4")
+    tree = DecisionTreeClassifier(max_depth=8).fit(codes[:50_000], y[:50_000])
+    estimator = rb.RuleListClassifier().fit(X, y)
+    rules, module, records = estimator.rules_, {}, table.to_dict("records")
+    rules.save(saved)
+    exec(rules.export("python"), module)
+
+    def python(*arguments):
+        return lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+
+    def command(*arguments):
+        return python("-m", "rulebridge", *arguments)
+
+    work = {
+        "`read_table`": lambda: rb.read_table(data),
+        "peer: `pandas.read_csv`": lambda: pd.read_csv(data),
+        "`learn`": lambda: rb.learn(table, "y"),
+        "`RuleListClassifier.fit`": lambda: rb.RuleListClassifier().fit(X, y),
+        "peer: `HistGradientBoostingClassifier.fit`": lambda: HistGradientBoostingClassifier().fit(
+            categorical, y
+        ),
+        "`predict`": lambda: rules.predict(table),
+        "`RuleListClassifier.predict`": lambda: estimator.predict(X),
+        "peer: a depth-8 tree's `predict`, on encoded rows": lambda: tree.predict(codes),
+        "`evaluate`": lambda: rules.evaluate(table),
+        "exported Python, row by row": lambda: list(map(module["predict"], records)),
+        "`rulebridge learn`, with its held-out score": command("learn", data, "--target", "y"),
+        "`rulebridge predict`": command("predict", saved, data, "-o", folder / "out.csv"),
+        "`rulebridge export`": command("export", saved, "--to", "sql"),
+        'peer: `python -c "import pandas"`': python("-c", "import pandas"),
+    }
+    return {name: seconds(job) for name, job in work.items()}
+
+
+def main():
+    sizes = [int(rows) for rows in sys.argv[1:]] or [1000, 1_000_000]
+    with tempfile.TemporaryDirectory() as folder:
+        results = [measure(rows, Path(folder)) for rows in sizes]
+    print("| Seconds |", " | ".join(f"{rows:,} rows" for rows in sizes), "|")
+    print("|---|" + "---:|" * len(sizes))
+    for name in results[0]:
+        print(f"| {name} |", " | ".join(f"{times[name]:.2g}" for times in results), "|")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,321 @@
+import math
+import os
+import subprocess
+import sys
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rulebridge as rb
+from rulebridge.ast import Kind
+from rulebridge.learners import configure, rule_list
+from rulebridge.learners.cuts import roundest
+from rulebridge.learners.dataset import encode
+from rulebridge.text import print_condition
+from tests import engines
+
+
+def lines(rules):
+    return [f"{print_condition(rule.condition)} -> {rule.label}" for rule in rules]
+
+
+def normal(rows, columns, seed=0):
+    values = np.random.default_rng(seed).normal(size=(rows, columns))
+    return pd.DataFrame(values, columns=[f"x{i}" for i in range(columns)])
+
+
+def test_it_finds_the_policy_behind_the_noisy_example(loans):
+    assert lines(rb.learn(loans, "decision")) == [
+        '"late payments" > 2 -> decline',
+        "income <= 2000 and guarantor = false -> decline",
+        'job in {"self employed", student} and home != own -> refer',
+        "income is missing -> refer",
+    ]
+
+
+@st.composite
+def tables(draw):
+    """Small tables of every column type, with missing values and some structure."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**16)))
+    size = draw(st.integers(1, 300))
+    table = pd.DataFrame(
+        {
+            "real": rng.normal(size=size) * draw(st.sampled_from([1e-300, 1, 1e9, 1e300])),
+            "edge": rng.choice([-math.inf, -1, 0, 0.1, math.nextafter(0.1, 1), math.inf], size),
+            "word": rng.choice(["a", "b", "c", "if", "real", ""], size),
+            "level": pd.Categorical(rng.choice(list("lmh"), size), list("lmh"), ordered=True),
+            "code": pd.Categorical(rng.integers(1, 4, size)),
+            "flag": pd.array(rng.random(size) < 0.5, "boolean"),
+            "day": pd.Timestamp("2023-11-01") + pd.to_timedelta(rng.integers(0, 99, size), "D"),
+        }
+    ).mask(rng.random((size, 7)) < draw(st.sampled_from([0, 0.2])))
+    signal = sum(
+        table[name].astype(object).rank(pct=True).fillna(0.5).to_numpy(float)
+        for name in draw(st.lists(st.sampled_from(list(table)), min_size=1, max_size=3))
+    )
+    return table.assign(y=(3 * signal + rng.normal(0, 0.3, size)).astype(int) % 3)
+
+
+OPTIONS = st.fixed_dictionaries(
+    {"simplicity": st.sampled_from([0.1, 1])},
+    optional={
+        "max_rules": st.integers(0, 3),
+        "max_conditions": st.integers(1, 3),
+        "not_equal": st.booleans(),
+    },
+)
+
+
+@given(tables(), OPTIONS)
+def test_learned_rules_reload_keep_the_limits_and_count_their_rows(table, options):
+    rules = rb.learn(table, "y", **options)
+    counts = rb.parse(str(rules)).evaluate(table).counts
+
+    assert rb.parse(str(rules)) == rules
+    assert len(rules) <= options.get("max_rules", math.inf)
+    for rule in rules:
+        alone = rb.ast.Model(rules.model.target, (), (rule,))
+        assert alone.condition_count <= options.get("max_conditions", math.inf)
+    if not options.get("not_equal", True):
+        assert "!=" not in str(rules)
+        assert "not in" not in str(rules)
+    for outcome, (_, row) in zip(rules.model.outcomes, counts.iterrows(), strict=True):
+        assert dict(outcome.counts) == row[row > 0].to_dict()
+        assert not outcome.counts or outcome.label == row.idxmax()
+
+
+@given(tables())
+def test_the_printed_thresholds_take_the_rows_that_the_search_took(table):
+    data, taken, finish = encode(table, "y"), [], rule_list._model
+
+    def spy(search, found, positive):
+        taken.extend(
+            search.by_class(rows & e.covers).tolist() for e, rows in search.reaching(found)
+        )
+        return finish(search, found, positive)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rule_list, "_model", spy)
+        model = configure("list", {"simplicity": 0.2}).fit(data)
+
+    assert data.tally(model)[:-1].tolist() == taken
+
+
+@given(st.lists(st.floats(allow_nan=False), min_size=2, max_size=2, unique=True).map(sorted))
+def test_the_roundest_number_is_finite_and_in_the_gap(gap):
+    assert gap[0] <= roundest(*gap) <= gap[1]
+    assert math.isfinite(roundest(*gap))
+
+
+@pytest.mark.parametrize(
+    ("values", "cut", "condition"),
+    [
+        (np.linspace(1000, 9000, 777).round(2), 8500, "x > 8500"),
+        (np.arange(40), 29, "x >= 30"),
+        (np.arange(5000) / 7, 650.5, "x > 650.5"),
+        (pd.date_range("2023-01-03", periods=60, freq="7D"), "2024-01-01", "x >= 2024-01-01"),
+        (pd.Categorical(list("lllllmh") * 5, list("lmh"), ordered=True), "l", "x >= m"),
+    ],
+)
+def test_thresholds_are_exact_and_round(values, cut, condition):
+    x = pd.Series(values)
+
+    assert lines(rb.learn({"x": x, "y": x > cut}, "y")) == [f"{condition} -> True"]
+
+
+def test_two_bounds_make_a_range():
+    x = np.arange(100)
+
+    assert lines(rb.learn({"x": x, "y": (x > 20) & (x < 40)}, "y")) == ["20 < x < 40 -> True"]
+
+
+def test_every_usable_column_is_declared_with_its_type(notes):
+    n = np.arange(300)
+    table = pd.DataFrame(
+        {
+            "constant": 1.5,
+            "code": n % 3,
+            "town": [f"t{i % 100}" for i in n],
+            "band": pd.cut(n, [-1, 99, 300]),
+            "flag": n % 2 == 0,
+            "born": [date(2000, 1, 1 + i % 9) for i in n],
+            "mixed": [2, "more", 3] * 100,
+            "blank": None,
+            "secret": n % 3,
+            "y": n % 3,
+        }
+    )
+
+    rules = rb.learn(table, "y", nominal=["code"], ignore="secret")
+
+    assert {a.name: (a.kind, a.values) for a in rules.model.attributes} == {
+        "constant": (Kind.NUMBER, ()),
+        "code": (Kind.NOMINAL, (0, 1, 2)),
+        "town": (Kind.TEXT, ()),
+        "band": (Kind.ORDERED, ("(-1, 99]", "(99, 300]")),
+        "flag": (Kind.BOOLEAN, ()),
+        "born": (Kind.DATE, ()),
+        "mixed": (Kind.NOMINAL, ("2", "3", "more")),
+    }
+    assert rules.evaluate(table).accuracy == 1
+    assert "left out column `blank`, which is empty" in notes.text
+
+
+def test_rows_with_no_label_are_left_out_and_whole_labels_stay_whole(notes):
+    rules = rb.learn({"x": range(30), "y": [10] * 12 + [None] * 2 + [30] * 16}, "y")
+
+    assert "target y: {10, 30}" in str(rules)
+    assert "left out 2 rows with no label" in notes.text
+
+
+def test_one_class_gives_just_otherwise():
+    assert str(rb.learn({"x": [1, 2], "y": ["a", "a"]}, "y")).endswith("\notherwise a [a 2]\n")
+
+
+def test_positive_gives_rules_for_that_class_alone(loans):
+    for label in ("refer", "approve"):
+        rules = rb.learn(loans, "decision", positive=label)
+        scores = rules.evaluate(loans)
+
+        assert {rule.label for rule in rules} == {label}
+        assert rules.model.default.label != label
+        assert min(scores.precision[label], scores.recall[label]) > 0.9
+
+
+def test_simplicity_trades_fit_for_size(loans):
+    sizes = [rb.learn(loans, "decision", simplicity=s).condition_count for s in (0.1, 1, 30)]
+
+    assert sizes[0] > sizes[1] > sizes[2]
+
+
+def test_max_rules_keeps_the_rules_that_matter_most(loans):
+    rules = rb.learn(loans, "decision", max_rules=2)
+
+    assert len(rules) == 2
+    assert rules.evaluate(loans).accuracy > 0.8
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {True: 10}])
+def test_class_weights_buy_recall(class_weight):
+    table = normal(3000, 3)
+    table["y"] = table.x0 + np.random.default_rng(1).normal(size=3000) > 2
+
+    plain, weighted = (rb.learn(table, "y", class_weight=w) for w in (None, class_weight))
+
+    assert weighted.evaluate(table).recall[True] > plain.evaluate(table).recall[True] + 0.25
+
+
+def test_whole_weights_count_rows_and_others_are_relative(loans):
+    weights = np.arange(len(loans)) % 3
+    repeated = loans.loc[loans.index.repeat(weights)]
+
+    def text(table, **options):
+        return str(rb.learn(table, "decision", ignore="id", simplicity=0.5, **options))
+
+    assert text(loans.assign(w=weights), weights="w") == text(repeated)
+    assert (
+        text(loans, weights=[1 / 2000] * 2000) == text(loans, weights=[5000] * 2000) == text(loans)
+    )
+
+
+def test_many_distinct_weights_decide_between_two_stories():
+    table, rng = normal(2000, 2), np.random.default_rng(1)
+    first = np.arange(2000) < 1400
+    table["y"] = np.where(first, table.x0 > 0, table.x1 > 0)
+
+    rules = rb.learn(table, "y", weights=rng.uniform(0.5, 1, 2000) * np.where(first, 0.02, 1))
+
+    assert list(rules.model.inputs) == ["x1"]
+
+
+def test_a_rare_class_is_found_and_noise_is_not_memorised():
+    table = normal(10_000, 8)
+    noise = np.random.default_rng(1).integers(0, 20, len(table))
+
+    rare = rb.learn(table.assign(y=(table.x0 > 1.3) & (table.x1 > 1.25)), "y")
+
+    assert (rare.condition_count, list(rare.model.inputs)) == (2, ["x0", "x1"])
+    assert len(rb.learn(table.assign(y=noise), "y")) == 0
+
+
+def test_a_large_table_is_searched_on_a_sample_and_fitted_on_all_rows(monkeypatch):
+    monkeypatch.setattr(rule_list, "SAMPLE_SIZE", 1000)
+    table = normal(20_000, 4)
+    table["y"] = np.select(
+        [table.x0 > 3.2, (table.x1 > 0.123) & (table.x2 < 0.77)], ["rare", "b"], "a"
+    )
+
+    rules = rb.learn(table, "y")
+
+    assert rules.evaluate(table).accuracy == 1
+    assert sum(n for outcome in rules.model.outcomes for _, n in outcome.counts) == 20_000
+
+
+def test_the_order_of_the_rows_does_not_matter(loans):
+    shuffled = loans.sample(frac=1, random_state=0)
+
+    assert str(rb.learn(shuffled, "decision", simplicity=0.3)) == str(
+        rb.learn(loans, "decision", simplicity=0.3)
+    )
+
+
+def test_the_same_input_gives_the_same_bytes_in_another_process(loans, loans_csv):
+    command = [sys.executable, "-m", "rulebridge", "learn", loans_csv, "--target", "decision"]
+
+    for seed in "12":
+        env = os.environ | {"PYTHONHASHSEED": seed}
+        done = subprocess.run([*command, "--simplicity", "0.2"], capture_output=True, env=env)
+        assert done.stdout.decode() == str(rb.learn(loans, "decision", simplicity=0.2))
+
+
+def test_a_detailed_list_on_every_column_type_runs_everywhere(loans, run):
+    rules = rb.learn(loans, "decision", simplicity=0.1)
+
+    assert len(rules.model.inputs) == 7
+    assert run(rules, engines.rows_of(loans)) == rules.predict(loans).tolist()
+
+
+@pytest.mark.parametrize(
+    ("options", "says"),
+    [
+        ({"target": "decison"}, "did you mean `decision`"),
+        ({"target": "income"}, "does not look like classes"),
+        ({"ignore": ["agee"]}, "did you mean `age`"),
+        ({"nominal": ["nope"]}, "no column `nope`"),
+        ({"learner": "magic"}, "choose from `list`"),
+        ({"depth": 3}, "its options are `max_rules`"),
+        ({"max_rules": -1}, "from 0 up"),
+        ({"max_conditions": 1.5}, "whole number"),
+        ({"simplicity": 0}, "above 0"),
+        ({"not_equal": "no"}, "True or False"),
+        ({"positive": "aprove"}, "did you mean `approve`"),
+        ({"class_weight": {"refer": -1}}, "from 0 up"),
+        ({"class_weight": "even"}, "balanced"),
+        ({"weights": [1, 2]}, "one weight for each row"),
+        ({"weights": [-1] * 2000}, "`-1` in row 0"),
+        ({"weights": [0] * 2000}, "every weight is zero"),
+        ({"weights": "job"}, "`job` should hold numbers"),
+    ],
+)
+def test_a_bad_option_is_explained(loans, options, says):
+    with pytest.raises(rb.RulebridgeError, match=says):
+        rb.learn(loans, **{"target": "decision", **options})
+
+
+@pytest.mark.parametrize(
+    ("table", "says"),
+    [
+        (pd.DataFrame({"x": [], "y": []}), "no rows"),
+        ({"x": [1, 2], "y": [None, None]}, "no row has a label"),
+        ({"x": pd.to_timedelta([1, 2], "D"), "y": [0, 1]}, "`x` holds timedelta"),
+        ({"x": [1, 2], "y": [0]}, "do not make a table"),
+        (np.eye(2), "not a table"),
+    ],
+)
+def test_a_bad_table_is_explained(table, says):
+    with pytest.raises(rb.RulebridgeError, match=says):
+        rb.learn(table, "y")
