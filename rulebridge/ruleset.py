@@ -75,6 +75,13 @@ class RuleSet:
         """The name of the rule that decides each row: its own, `r1`, `r2`, ..., or `otherwise`."""
         return self._decide(table).names()
 
+    def typicality(self, table: Table) -> pd.Series:
+        """Under `policy closest`, each row's relative similarity to its closest rule.
+
+        It is 1 for a perfect match, 0 at the rule's threshold, and down to -1 outside it.
+        """
+        return self._decide(table).typicality()
+
     def evaluate(self, table: Table, target: str | None = None) -> Evaluation:
         """Score the rules against the table's column `target`, by default the rules' own."""
         from rulebridge.evaluation import evaluate

@@ -16,6 +16,7 @@ from rulebridge.ast import (
     Domain,
     Expectation,
     Kind,
+    Like,
     Member,
     Missing,
     Model,
@@ -23,8 +24,10 @@ from rulebridge.ast import (
     OneOf,
     Op,
     Or,
+    Policy,
     Rule,
     Target,
+    Trait,
 )
 from rulebridge.ast import tests_in as leaves
 
@@ -66,7 +69,9 @@ def distinct(least):
 def attributes(draw, name):
     kind = draw(st.sampled_from(Kind))
     least = {Kind.NOMINAL: 1, Kind.ORDERED: 2}.get(kind)
-    return Attribute(name, kind, draw(distinct(least)) if least else (), draw(comments))
+    extent = draw(st.tuples(numbers, numbers).map(sorted)) if kind is Kind.NUMBER else None
+    values = draw(distinct(least)) if least else ()
+    return Attribute(name, kind, values, draw(comments), extent and tuple(extent))
 
 
 def values_of(attribute):
@@ -96,8 +101,25 @@ def _joined(inner):
     return st.builds(And, parts) | st.builds(Or, parts) | st.builds(Not, inner) | at_least
 
 
+def graded(declared):
+    def trait(attribute):
+        one = single_tests(attribute)
+        two = st.tuples(one, one)
+        either = one | st.builds(Not, one) | st.builds(Or, two) | st.builds(And, two)
+        return st.builds(Trait, either, st.none() | st.integers(1, 3))
+
+    def cell(attribute):
+        return values_of(attribute).map(lambda v: Trait(Compare(attribute.name, Op.EQ, v)))
+
+    some = st.lists(st.sampled_from(declared), min_size=1, unique=True)
+    traits, cells = (some.flatmap(lambda a, f=f: st.tuples(*map(f, a))) for f in (trait, cell))
+    thresholds = st.fractions(0, 1, max_denominator=6)
+    return st.builds(Like, traits, thresholds) | st.builds(Like, cells, exemplar=st.just(True))
+
+
 @st.composite
-def models(draw):
+def models(draw, policy=None):
+    policy = policy or draw(st.sampled_from(Policy))
     names = draw(st.lists(texts, min_size=1, max_size=4, unique_by=lambda n: n.encode().lower()))
     declared = tuple(draw(attributes(name)) for name in names)
     classes = draw(distinct(1))
@@ -105,6 +127,9 @@ def models(draw):
     rows = st.integers(0, 99) | st.just(0.25)
     counts = st.dictionaries(labels, rows).map(lambda counted: tuple(counted.items()))
     conditions = st.recursive(st.one_of(map(single_tests, declared)), _joined, max_leaves=6)
+    if policy is Policy.CLOSEST:
+        conditions = st.one_of(graded(declared), graded(declared), conditions)
+    weights = st.integers(1, 3 if policy is Policy.VOTE else 1)
     titles = draw(st.lists(texts.filter("otherwise".__ne__), min_size=1, max_size=5, unique=True))
     rules = tuple(
         draw(
@@ -116,6 +141,7 @@ def models(draw):
                 st.booleans(),
                 counts,
                 comments,
+                weights,
             )
         )
         for title in titles
@@ -127,6 +153,7 @@ def models(draw):
         declared,
         rules,
         draw(st.none() | st.builds(Default, labels, counts, comments)),
+        policy,
         expectations=tuple(draw(st.lists(expectation, max_size=2))),
         header=tuple(draw(st.lists(remarks, max_size=2))),
         footer=tuple(draw(st.lists(remarks, max_size=1))),
@@ -144,7 +171,7 @@ def _cells(model, attribute):
     match attribute.domain:
         case Domain.NUMBER:
             near = [math.nextafter(v, side) for v in named for side in (-math.inf, math.inf)]
-            return [*named, *near, 0, 7.5, math.inf, math.nan, None]
+            return [*named, *near, *(attribute.range or ()), 0, 0.3, 7.5, math.inf, math.nan, None]
         case Domain.DATE:
             return [*(day + timedelta(n) for day in named for n in (-1, 0, 1)), date.max, None]
         case Domain.BOOLEAN:
@@ -153,8 +180,8 @@ def _cells(model, attribute):
 
 
 @st.composite
-def models_with_rows(draw):
-    model = draw(models())
+def models_with_rows(draw, policy=None):
+    model = draw(models(policy))
     rng = draw(st.randoms(use_true_random=True))
     cells = {a.name: _cells(model, a) for a in model.attributes}
     return model, [{name: rng.choice(cells[name]) for name in cells} for _ in range(40)]

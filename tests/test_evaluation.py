@@ -8,7 +8,19 @@ import pytest
 from hypothesis import given
 
 import rulebridge as rb
-from rulebridge.ast import And, AtLeast, Between, Compare, Domain, Kind, Missing, Not, OneOf, Or
+from rulebridge.ast import (
+    And,
+    AtLeast,
+    Between,
+    Compare,
+    Domain,
+    Kind,
+    Missing,
+    Not,
+    OneOf,
+    Or,
+    Policy,
+)
 from tests.strategies import models_with_rows
 
 ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -56,7 +68,7 @@ def truth(condition, row, attributes):
             return order(low, low_op, cell) and order(cell, high_op, high)
 
 
-@given(models_with_rows())
+@given(models_with_rows(Policy.FIRST))
 def test_the_evaluator_agrees_with_three_valued_logic(case):
     model, rows = case
     last = "otherwise" if model.default else None

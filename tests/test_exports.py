@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 import rulebridge as rb
+from rulebridge.ast import Policy
 from tests import engines
 from tests.strategies import models_with_rows
 from tests.test_text import RELEASED
@@ -19,9 +21,10 @@ TARGETS = ["sql", "python", "prolog", "clips"]
 
 
 @pytest.mark.parametrize("engine", engines.EXPORTS)
-@given(case=models_with_rows())
-def test_every_export_equals_predict(engine, case):
-    model, rows = case
+@pytest.mark.parametrize("policy", Policy)
+@given(data=st.data())
+def test_every_export_equals_predict(engine, policy, data):
+    model, rows = data.draw(models_with_rows(policy))
     rules = rb.RuleSet(model)
 
     assert engines.get(engine)(rules, rows) == rules.predict(rows).tolist()
@@ -36,6 +39,8 @@ def test_the_python_export_gives_the_same_probabilities_and_rule(case):
     for row, name, shares in zip(
         rows, rules.fired(rows), rules.predict_proba(rows).to_numpy(), strict=True
     ):
+        if model.policy is Policy.CLOSEST:
+            assert module["typicality"](row) == rules.typicality(row)[0]
         assert module["explain"](row)["rule"] == name
         assert module["predict_proba"](row) == (
             name and dict(zip(rules.classes, shares, strict=True))

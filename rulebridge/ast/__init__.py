@@ -8,6 +8,7 @@ from rulebridge.ast.conditions import (
     Between,
     Compare,
     Condition,
+    Like,
     Member,
     Missing,
     Not,
@@ -15,6 +16,7 @@ from rulebridge.ast.conditions import (
     Op,
     Or,
     Test,
+    Trait,
     all_of,
     tests_in,
 )
@@ -29,6 +31,7 @@ from rulebridge.ast.model import (
     Target,
 )
 from rulebridge.ast.normal import Normal, normalise
+from rulebridge.ast.similarity import Gap, Similarity, Term, similarity
 
 __all__ = [
     "DEFAULT_NAME",
@@ -43,7 +46,9 @@ __all__ = [
     "Default",
     "Domain",
     "Expectation",
+    "Gap",
     "Kind",
+    "Like",
     "Member",
     "Missing",
     "Model",
@@ -54,11 +59,15 @@ __all__ = [
     "Or",
     "Policy",
     "Rule",
+    "Similarity",
     "Target",
+    "Term",
     "Test",
+    "Trait",
     "Value",
     "all_of",
     "domain_of",
     "normalise",
+    "similarity",
     "tests_in",
 ]

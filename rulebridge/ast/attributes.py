@@ -41,12 +41,16 @@ def domain_of(value: Value) -> Domain:
 
 @dataclass(frozen=True, slots=True)
 class Attribute:
-    """`attribute rating: poor < fair < good`. Only nominal and ordered ones list `values`."""
+    """`attribute rating: poor < fair < good`. Only nominal and ordered ones list `values`.
+
+    A number may have a `range`, against which `policy closest` measures distances.
+    """
 
     name: str
     kind: Kind
     values: tuple[Value, ...] = ()
     comments: Comments = field(default=Comments(), compare=False, repr=False)
+    range: tuple[float, float] | None = None
 
     @property
     def domain(self) -> Domain:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from fractions import Fraction
 
 from rulebridge.ast.attributes import Value
 
@@ -108,11 +109,35 @@ Test = Compare | Between | OneOf | Missing
 Condition = Test | And | Or | Not | AtLeast
 
 
+@dataclass(frozen=True, slots=True)
+class Trait:
+    """A member of `like`: a condition on one attribute. A weight of None is `required`."""
+
+    condition: Condition
+    weight: int | None = 1
+
+    @property
+    def attribute(self) -> str:
+        return next(tests_in(self.condition)).attribute
+
+
+@dataclass(frozen=True, slots=True)
+class Like:
+    """`like (shape = round: required, size >= medium: 2) by 2/3`: a whole rule's graded condition.
+
+    An `exemplar` is a row kept as a rule: `=` tests, with weights and a threshold of 1.
+    """
+
+    traits: tuple[Trait, ...]
+    threshold: Fraction = Fraction(1)
+    exemplar: bool = False
+
+
 def all_of(parts: Sequence[Condition]) -> Condition:
     return parts[0] if len(parts) == 1 else And(tuple(parts))
 
 
-def tests_in(condition: Condition) -> Iterator[Test]:
+def tests_in(condition: Condition | Like) -> Iterator[Test]:
     """Yield the tests of `condition` from left to right."""
     match condition:
         case And(parts) | Or(parts):
@@ -120,8 +145,8 @@ def tests_in(condition: Condition) -> Iterator[Test]:
                 yield from tests_in(part)
         case Not(part):
             yield from tests_in(part)
-        case AtLeast(_, members):
-            for member in members:
+        case AtLeast() | Like():
+            for member in condition.traits if isinstance(condition, Like) else condition.members:
                 yield from tests_in(member.condition)
         case _:
             yield condition

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from typing import cast
 
 from rulebridge.ast.attributes import Attribute, Domain, Kind, Value, domain_of
 from rulebridge.ast.comments import Comments
-from rulebridge.ast.conditions import Between, Condition, Missing, tests_in
+from rulebridge.ast.conditions import Between, Condition, Like, Missing, tests_in
 from rulebridge.ast.normal import Normal, normalise
+from rulebridge.ast.similarity import Similarity, similarity
 
 #: What `fired` calls the `otherwise` line. No rule may take this name.
 DEFAULT_NAME = "otherwise"
@@ -21,6 +23,8 @@ class Policy(StrEnum):
     """How the rules that fire on a row become one answer."""
 
     FIRST = "first"
+    VOTE = "vote"
+    CLOSEST = "closest"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,14 +41,15 @@ class Target:
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """`locked minors: if age < 18 then decline [decline 12]`."""
+    """`locked minors: if age < 18 then decline [decline 12]`. `weight` is its vote."""
 
-    condition: Condition
+    condition: Condition | Like
     label: Value
     name: str | None = None
     locked: bool = False
     counts: Counts = ()
     comments: Comments = field(default=Comments(), compare=False, repr=False)
+    weight: int = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,8 +89,13 @@ class Model:
 
     @cached_property
     def conditions(self) -> tuple[Normal, ...]:
-        """Each rule's condition in normal form."""
-        return tuple(normalise(rule.condition, self.attribute) for rule in self.rules)
+        """Each rule's condition in normal form, under `first` and `vote`."""
+        return tuple(normalise(cast(Condition, r.condition), self.attribute) for r in self.rules)
+
+    @cached_property
+    def similarities(self) -> tuple[Similarity, ...]:
+        """Each rule in normal form, under `closest`."""
+        return tuple(similarity(rule.condition, self.attribute) for rule in self.rules)
 
     @cached_property
     def inputs(self) -> Mapping[str, Domain]:
@@ -118,6 +128,10 @@ class Model:
         return tuple(names) if self.default is None else (*names, DEFAULT_NAME)
 
     @property
+    def may_not_answer(self) -> bool:
+        return self.default is None and self.policy is not Policy.CLOSEST
+
+    @property
     def condition_count(self) -> int:
         """The number of tests. A two-sided range counts as two."""
         return sum(
@@ -127,13 +141,13 @@ class Model:
         )
 
     def probabilities(self, outcome: Rule | Default) -> tuple[float, ...]:
-        """Each class's probability where `outcome` decides.
+        """Each class's probability where `outcome` decides, unless that is by a vote.
 
         The counts are smoothed by one extra row, shared equally among the classes.
         """
         classes = self.target.classes
         counts = dict(outcome.counts)
         total = sum(counts.values())
-        if not total:
+        if not total or self.policy is Policy.CLOSEST:
             return tuple(float(label == outcome.label) for label in classes)
         return tuple((counts.get(label, 0) + 1 / len(classes)) / (total + 1) for label in classes)

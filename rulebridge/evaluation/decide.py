@@ -1,23 +1,19 @@
-"""Which rule decides each row."""
+"""Which rule decides each row, under each policy."""
 
-from collections.abc import Mapping
-from functools import reduce
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rulebridge.ast import And, AtLeast, Between, Compare, Missing, Model, Normal, OneOf, Op, Or
-from rulebridge.ast import Test as AnyTest
-from rulebridge.tables.columns import Categories, Column, as_float, missing_in, read_column
+from rulebridge.ast import Model, Policy
+from rulebridge.evaluation.block import Block, blocks
+from rulebridge.tables.columns import Column, Floats, read_column
 from rulebridge.tables.frames import series_of
 
-Mask = NDArray[np.bool_]
-
-#: Rows are taken in blocks that stay in the processor's cache.
-_BLOCK = 1 << 16
-_ORDER = {Op.LT: np.less, Op.LE: np.less_equal, Op.GT: np.greater, Op.GE: np.greater_equal}
+#: For each row, the position of the deciding rule, or the number of rules if none decides.
+Positions = NDArray[np.integer[Any]]
 
 
 def read_inputs(model: Model, frame: pd.DataFrame) -> dict[str, Column]:
@@ -28,70 +24,60 @@ def read_inputs(model: Model, frame: pd.DataFrame) -> dict[str, Column]:
     }
 
 
-def decide(
-    model: Model, columns: Mapping[str, Column], size: int
-) -> NDArray[np.unsignedinteger[Any]]:
-    """For each row, the position of the first rule that fires, or the number of rules if none."""
+def decide(model: Model, columns: Mapping[str, Column], size: int) -> Positions:
     positions = np.zeros(size, np.min_scalar_type(len(model.rules)))
-    tables: dict[OneOf, Mask] = {}
-    for start in range(0, size, _BLOCK):
-        rows = slice(start, start + _BLOCK)
-        passed = positions[rows]
-        block = _Block({name: columns[name][rows] for name in model.inputs}, len(passed), tables)
-        undecided = np.ones(len(passed), dtype=bool)
-        for condition in model.conditions:
-            np.greater(undecided, block.holds(condition), out=undecided)
-            if not undecided.any():
-                break
-            passed += undecided.view(np.uint8)
+    for rows, block in blocks(columns, size):
+        positions[rows] = _POLICIES[model.policy](model, block)
     return positions
 
 
-class _Block:
-    """Conditions on a stretch of rows. Rules share tests, so each is worked out once."""
+def votes(model: Model, block: Block) -> NDArray[np.int32]:
+    """Each class's total (down) for each row (across)."""
+    position = {label: index for index, label in enumerate(model.target.classes)}
+    totals = np.zeros((len(position), block.size), np.int32)
+    for rule, condition in zip(model.rules, model.conditions, strict=True):
+        totals[position[rule.label]] += block.holds(condition) * np.int32(rule.weight)
+    return totals
 
-    def __init__(self, columns: Mapping[str, Column], size: int, tables: dict[OneOf, Mask]) -> None:
-        self._columns = columns
-        self._size = size
-        self._tables = tables
-        self._tests: dict[AnyTest, Mask] = {}
 
-    def holds(self, condition: Normal) -> Mask:
-        match condition:
-            case And(parts):
-                return reduce(np.logical_and, map(self.holds, parts))
-            case Or(parts):
-                return reduce(np.logical_or, map(self.holds, parts), np.zeros(self._size, bool))
-            case AtLeast(needed, members):
-                weighed = (self.holds(m.condition) * np.int32(m.weight) for m in members)
-                return np.asarray(sum(weighed) >= needed)
-            case Between():
-                return self.holds(And(condition.sides))
-            case Compare() | OneOf() | Missing():
-                if (mask := self._tests.get(condition)) is None:
-                    mask = self._test(condition)
-                    if len(self._tests) < 1024:
-                        self._tests[condition] = mask
-                return mask
-        raise AssertionError(f"not in normal form: {condition}")
+def nearest(model: Model, block: Block) -> tuple[Positions, Floats]:
+    """The earliest rule with the greatest relative similarity, and that similarity."""
+    positions, best = np.zeros(block.size, np.intp), np.full(block.size, -np.inf)
+    for position, rule in enumerate(model.similarities):
+        score = block.relative_similarity(rule)
+        positions[score > best] = position
+        np.maximum(best, score, out=best)
+    return positions, best
 
-    def _test(self, test: Compare | OneOf | Missing) -> Mask:
-        column = self._columns[test.attribute]
-        if isinstance(test, Missing):
-            missing = missing_in(column)
-            return ~missing if test.negated else missing
-        if isinstance(column, Categories):
-            assert isinstance(test, OneOf)
-            return self._table(test, column).take(column.codes)
-        if isinstance(test, Compare):
-            return np.asarray(_ORDER[test.op](column, as_float(test.value)))
-        listed = np.isin(column, [as_float(value) for value in test.values])
-        return ~(listed | np.isnan(column)) if test.negated else listed
 
-    def _table(self, test: OneOf, column: Categories) -> Mask:
-        """The test's result for each category, and last, at -1, for a missing value."""
-        if test not in self._tables:
-            wanted = set(test.values)
-            values = (float(value) if type(value) is int else value for value in column.values)
-            self._tables[test] = np.array([*((v in wanted) != test.negated for v in values), False])
-        return self._tables[test]
+def _first(model: Model, block: Block) -> Positions:
+    passed = np.zeros(block.size, np.min_scalar_type(len(model.rules)))
+    undecided = np.ones(block.size, dtype=bool)
+    for condition in model.conditions:
+        np.greater(undecided, block.holds(condition), out=undecided)
+        if not undecided.any():
+            break
+        passed += undecided.view(np.uint8)
+    return passed
+
+
+def _vote(model: Model, block: Block) -> Positions:
+    """The winning class is credited to its heaviest rule that fired; the earliest on a tie."""
+    winners = votes(model, block).argmax(axis=0)
+    won = {label: winners == index for index, label in enumerate(model.target.classes)}
+    positions = np.full(block.size, len(model.rules))
+    for index in sorted(range(len(model.rules)), key=lambda i: (model.rules[i].weight, -i)):
+        positions[block.holds(model.conditions[index]) & won[model.rules[index].label]] = index
+    return positions
+
+
+def _closest(model: Model, block: Block) -> Positions:
+    positions, best = nearest(model, block)
+    return positions if model.default is None else np.where(best < 0, len(model.rules), positions)
+
+
+_POLICIES: Mapping[Policy, Callable[[Model, Block], Positions]] = {
+    Policy.FIRST: _first,
+    Policy.VOTE: _vote,
+    Policy.CLOSEST: _closest,
+}

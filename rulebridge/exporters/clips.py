@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Iterable, Sequence
 
-from rulebridge.ast import Compare, Domain, Missing, Model, OneOf, Value, tests_in
+from rulebridge.ast import Compare, Domain, Missing, Model, OneOf, Policy, Value, tests_in
 from rulebridge.exporters.writer import Terms, Writer, variables
 
 #: Salience runs from -10,000 to 10,000, and the type check takes the highest.
@@ -27,7 +27,7 @@ class Clips(Writer):
         }
         self.target = _symbols([model.target.name], {"id"})[model.target.name]
         self.slot = _symbols(model.attribute, {"id", self.target})
-        self.rule_name = _symbols(model.names, {"check-types"})
+        self.rule_name = _symbols(model.names, {"check-types", "open-case", "close-case"})
 
     def literal(self, value: Value) -> str:
         if isinstance(value, bool):
@@ -75,16 +75,35 @@ class Clips(Writer):
         total = points[0] if len(points) == 1 else "(+ " + ("\n" + " " * 16).join(points) + ")"
         return f"(>= {total} {needed})"
 
+    def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
+        for terms, value in reversed(cases):
+            otherwise = f"(if {self.all_of(terms)} then {value} else {otherwise})"
+        return otherwise
+
+    def number(self, name: str) -> str:
+        return self.variable[name]
+
+    def has_number(self, name: str) -> Terms:
+        return [f"(is-number {self.variable[name]})"]
+
+    def arithmetic(self, operator: str, operands: Sequence[str]) -> str:
+        return f"({operator} {' '.join(operands)})"
+
+    def call(self, function: str, arguments: Sequence[str]) -> str:
+        return self.arithmetic(function, arguments)
+
 
 def export_clips(model: Model) -> str:
     writer = Clips(model)
-    if len(model.outcomes) > 2 * _MAX_SALIENCE:
+    if model.policy is Policy.FIRST and len(model.outcomes) > 2 * _MAX_SALIENCE:
         raise writer.refusal(f"cannot order more than {2 * _MAX_SALIENCE:,} rules", "use fewer")
     return writer.render(
-        "clips.j2",
+        "clips",
         domains=set(model.inputs.values()),
         top_salience=min(len(model.rules), _MAX_SALIENCE - 1),
-        tested=[dict.fromkeys(test.attribute for test in tests_in(c)) for c in model.conditions],
+        tested=[
+            dict.fromkeys(test.attribute for test in tests_in(r.condition)) for r in model.rules
+        ],
     )
 
 

@@ -25,7 +25,9 @@ class Prolog(Writer):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._variable = variables(
-            model.inputs, lambda words: "".join(w[0].upper() + w[1:] for w in words), {"Case"}
+            model.inputs,
+            lambda words: "".join(w[0].upper() + w[1:] for w in words),
+            {"Case", "Distance", "Score"},
         )
 
     def literal(self, value: Value) -> str:
@@ -72,11 +74,25 @@ class Prolog(Writer):
         goals = (f"{weight}-({', '.join(terms)})" for weight, terms in members)
         return f"at_least({needed}, [\n        " + ",\n        ".join(goals) + "\n    ])"
 
+    def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
+        branches = (f"({', '.join(terms)})-({value}), " for terms, value in cases)
+        return f"[{''.join(branches)}true-{otherwise}]"
+
+    def number(self, name: str) -> str:
+        return self._variable[name]
+
+    def has_number(self, name: str) -> Terms:
+        return [f"finite_{self._lookup(name)}"]
+
+    def call(self, function: str, arguments: Sequence[str]) -> str:
+        first, *rest = arguments
+        return super().call(function, [first, self.call(function, rest)] if rest[1:] else arguments)
+
     def _lookup(self, name: str, value: str | None = None) -> str:
         return f"value(Case, {self.literal(name)}, {value or self._variable[name]})"
 
 
 def export_prolog(model: Model) -> str:
-    code = Prolog(model).render("prolog.j2", domains=set(model.inputs.values()))
+    code = Prolog(model).render("prolog", domains=set(model.inputs.values()))
     # SWI-Prolog otherwise reads the file in the locale's encoding. GNU Prolog warns of the line.
     return code if code.isascii() else ":- encoding(utf8).\n\n" + code

@@ -12,7 +12,20 @@ from rulebridge.ast import Between, Compare, Domain, Missing, Model, OneOf, Valu
 from rulebridge.exporters.writer import Terms, Writer, variables
 from rulebridge.text import print_condition
 
-_RESERVED = {*keyword.kwlist, "date", "datetime", "isnan", "l", "nan", "row", "sum"}
+_RESERVED = {
+    *keyword.kwlist,
+    "date",
+    "datetime",
+    "isnan",
+    "l",
+    "nan",
+    "row",
+    "sum",
+    "abs",
+    "max",
+    "min",
+    "votes",
+}
 _TYPES = {Domain.NUMBER: "float", Domain.TEXT: "str", Domain.BOOLEAN: "bool", Domain.DATE: "date"}
 
 
@@ -73,6 +86,13 @@ class Python(Writer):
         )
         return f"sum([{', '.join(points)}]) >= {needed}"
 
+    def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
+        branches = (f"{value} if {' and '.join(terms)} else " for terms, value in cases)
+        return f"({''.join(branches)}{otherwise})"
+
+    def number(self, name: str) -> str:
+        return self.variable[name]
+
     def _date_guard(self, name: str) -> Terms:
         is_date = self.model.inputs[name] is Domain.DATE
         return self.missing(Missing(name, negated=True)) if is_date else []
@@ -81,8 +101,9 @@ class Python(Writer):
 def export_python(model: Model) -> str:
     whole = all(type(label) is int for label in model.target.classes)
     return Python(model).render(
-        "python.j2",
+        "python",
         label_type="int" if whole else _TYPES[model.target.domain],
+        or_none=" | None" if model.may_not_answer else "",
         domains=set(model.inputs.values()),
         rule_text=lambda rule: print_condition(rule.condition, model.attribute),
     )

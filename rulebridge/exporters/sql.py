@@ -19,18 +19,23 @@ from rulebridge.ast import (
     OneOf,
     Op,
     Or,
+    Policy,
     Value,
 )
 from rulebridge.diagnostics import choose, quote
-from rulebridge.exporters.writer import Terms, Writer
+from rulebridge.exporters.writer import Clause, Terms, Writer
 
 #: Engines limit the depth of an expression, and a chain of n terms is n deep.
 _LONGEST_CHAIN = 50
+_LONGEST_SUM = 500
 
 
 class Sql(Writer):
     never = "FALSE"
     identifier_quote: ClassVar[str]
+    functions: ClassVar[Mapping[str, str]] = {}
+    #: The template macro in sql/best.j2 that picks the answer with the highest score.
+    best: ClassVar[str]
     #: The column types that the expression expects, for its header.
     types: ClassVar[Mapping[Domain, str]]
 
@@ -102,6 +107,44 @@ class Sql(Writer):
         ]
         return "(" + self.chain(points, "+", "\n      ") + f") >= {needed}"
 
+    def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
+        whens = (f"WHEN {self.chain(terms, 'AND')} THEN {value}" for terms, value in cases)
+        return f"CASE {' '.join(whens)} ELSE {otherwise} END"
+
+    def number(self, name: str) -> str:
+        return self.value(name, may_pass_blank=False)
+
+    def call(self, function: str, arguments: Sequence[str]) -> str:
+        while len(arguments) > _LONGEST_CHAIN:
+            starts = range(0, len(arguments), _LONGEST_CHAIN)
+            arguments = [self.call(function, arguments[i : i + _LONGEST_CHAIN]) for i in starts]
+        # With one argument, SQLite's `min` and `max` are aggregates.
+        if len(arguments) == 1 and function != "abs":
+            return arguments[0]
+        return super().call(self.functions.get(function, function), arguments)
+
+    def relative_similarity(self, clause: Clause) -> str:
+        rule = clause.graded
+        assert rule is not None
+        # Brackets would change the order of the additions, and so their rounding.
+        if len(clause.costs) > _LONGEST_SUM:
+            reason = f"cannot add the more than {_LONGEST_SUM} members of rule {quote(clause.name)}"
+            raise self.refusal(reason, "use fewer columns")
+        distance = "\n    + ".join(clause.costs) or "0"
+        if clause.terms:
+            distance = self.choice([(clause.terms, distance)], str(rule.total))
+        reach, floor, scale = (
+            self.fraction(float(n)) for n in (rule.reach, rule.floor, rule.threshold.denominator)
+        )
+        if rule.reach == 0:
+            return f"COALESCE(NULLIF(-(\n      {distance}\n    ) / {floor}, 0), 1)"
+        margin = f"({reach} - {scale} * (\n      {distance}\n    ))"
+        if rule.floor in (0, rule.reach):
+            return f"{margin} / {reach}"
+        # The margin's sign decides its divisor, and so which of the two quotients is the right one.
+        quotients = [f"{margin} / {reach}", f"{margin} / {floor}"]
+        return self.call("min" if rule.reach > rule.floor else "max", quotients)
+
     def chain(self, terms: Terms, operator: str, space: str = " ") -> str:
         while len(terms) > _LONGEST_CHAIN:
             starts = range(0, len(terms), _LONGEST_CHAIN)
@@ -113,6 +156,7 @@ class Sqlite(Sql):
     language = "SQLite"
     # SQLite takes a double-quoted name that is no column for text, where backticks fail.
     identifier_quote = "`"
+    best = "by_case"
     types: ClassVar[Mapping[Domain, str]] = {
         Domain.NUMBER: "INTEGER or REAL",
         Domain.TEXT: "TEXT",
@@ -123,8 +167,9 @@ class Sqlite(Sql):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        for name, condition in zip(model.names, model.conditions, strict=False):
-            if _parser_depth(condition) > 60:
+        room = {Policy.FIRST: 60, Policy.VOTE: 40, Policy.CLOSEST: 20}[model.policy]
+        for position, name in enumerate(model.names[: len(model.rules)]):
+            if max(map(_parser_depth, _conditions(model, position)), default=0) > room:
                 reason = f"cannot read a condition as deeply nested as that of rule {quote(name)}"
                 raise self.refusal(reason, "split it into several rules")
 
@@ -164,6 +209,9 @@ class Sqlite(Sql):
 class DuckDb(Sql):
     language = "DuckDB"
     identifier_quote = '"'
+    functions: ClassVar[Mapping[str, str]] = {"min": "least", "max": "greatest"}
+    # DuckDB would work out the operand of a CASE again for each WHEN.
+    best = "by_list"
     types: ClassVar[Mapping[Domain, str]] = {
         Domain.NUMBER: "any number type",
         Domain.TEXT: "VARCHAR or ENUM",
@@ -209,7 +257,15 @@ def export_sql(model: Model, *, dialect: str = "sqlite", table: str | None = Non
     """The bare expression or, given `table` (`name` or `schema.name`), a whole query."""
     writer = choose(dialect, DIALECTS, "SQL dialect")(model)
     source = table and ".".join(map(writer.identifier, table.split(".")))
-    return writer.render("sql.j2", source=source)
+    return writer.render("sql", source=source)
+
+
+def _conditions(model: Model, position: int) -> list[Normal]:
+    if model.policy is not Policy.CLOSEST:
+        return [model.conditions[position]]
+    rule = model.similarities[position]
+    cases = [condition for term in rule.terms for condition, _ in term.cases]
+    return cases if rule.required is None else [rule.required, *cases]
 
 
 def _parser_depth(condition: Normal) -> int:

@@ -1,5 +1,6 @@
 """What all exporters share: the walk over a condition in normal form."""
 
+import math
 import re
 import unicodedata
 from abc import ABC, abstractmethod
@@ -13,12 +14,16 @@ from rulebridge.ast import (
     Between,
     Compare,
     Default,
+    Gap,
     Missing,
     Model,
     Normal,
     OneOf,
     Or,
+    Policy,
     Rule,
+    Similarity,
+    Term,
     Value,
 )
 from rulebridge.diagnostics import RulebridgeError, quote
@@ -30,11 +35,17 @@ Terms = list[str]
 
 @dataclass(frozen=True)
 class Clause:
-    """A rule or the default, for a template. The default has no terms."""
+    """A rule or the default, for a template.
+
+    `terms` is the condition or, under `closest`, the required part of it. The default has none.
+    """
 
     name: str
     outcome: Rule | Default
     terms: Terms
+    #: Under `closest`: the rule in normal form, and the code of each term of its distance.
+    graded: Similarity | None = None
+    costs: Sequence[str] = ()
 
 
 class Writer(ABC):
@@ -48,10 +59,47 @@ class Writer(ABC):
     def __init__(self, model: Model) -> None:
         self.model = model
 
-    def render(self, template: str, **context: Any) -> str:
-        terms = [*map(self.terms, self.model.conditions), []]
-        clauses = list(map(Clause, self.model.names, self.model.outcomes, terms))
-        return render(template, model=self.model, clauses=clauses, write=self, **context)
+    def render(self, folder: str, **context: Any) -> str:
+        """Render the template in `folder` that is named after the model's policy."""
+        model = self.model
+        clauses = [self._clause(position) for position in range(len(model.outcomes))]
+        # With no rules, every policy comes down to the default.
+        template = f"{folder}/{model.policy if model.rules else Policy.FIRST}.j2"
+        return render(template, model=model, clauses=clauses, write=self, **context)
+
+    def _clause(self, position: int) -> Clause:
+        name, outcome = self.model.names[position], self.model.outcomes[position]
+        if isinstance(outcome, Default):
+            return Clause(name, outcome, [])
+        if self.model.policy is not Policy.CLOSEST:
+            return Clause(name, outcome, self.terms(self.model.conditions[position]))
+        graded = self.model.similarities[position]
+        required = [] if graded.required is None else self.terms(graded.required)
+        return Clause(name, outcome, required, graded, list(map(self._cost, graded.terms)))
+
+    def _cost(self, term: Term) -> str:
+        cases = [
+            (self.has_number(cost.attribute), self._gap(cost))
+            if isinstance(cost, Gap)
+            else (self.terms(condition), self.literal(int(cost) if cost % 1 == 0 else cost))
+            for condition, cost in term.cases
+        ]
+        return self.choice(cases, str(term.weight))
+
+    def _gap(self, gap: Gap) -> str:
+        value, widest, gaps = self.number(gap.attribute), self.literal(gap.widest), []
+        for low, high in gap.intervals:
+            sides = [[self.literal(low), value]] if low > -math.inf else []
+            sides += [[value, self.literal(high)]] if high < math.inf else []
+            differences = [self.arithmetic("-", side) for side in sides]
+            gaps.append(
+                self.call("abs", differences[-1:])
+                if low == high
+                else self.call("max", [*differences, "0"])
+            )
+        nearest = self.call("min", [*gaps, widest])
+        weighed = nearest if gap.weight == 1 else self.arithmetic("*", [str(gap.weight), nearest])
+        return self.arithmetic("/", [weighed, widest])
 
     def terms(self, condition: Normal) -> Terms:
         match condition:
@@ -94,6 +142,24 @@ class Writer(ABC):
 
     @abstractmethod
     def literal(self, value: Value) -> str: ...
+
+    @abstractmethod
+    def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
+        """The number of the first case that holds, fit to stand in a sum."""
+
+    @abstractmethod
+    def number(self, name: str) -> str:
+        """The value of a number attribute, where `has_number` holds."""
+
+    def has_number(self, name: str) -> Terms:
+        return self.missing(Missing(name, negated=True))
+
+    def arithmetic(self, operator: str, operands: Sequence[str]) -> str:
+        return f" {operator} ".join(operands)
+
+    def call(self, function: str, arguments: Sequence[str]) -> str:
+        """`abs`, or `min` or `max` of two or more numbers."""
+        return f"{function}({', '.join(arguments)})"
 
     def literals(self, values: Iterable[Value], separator: str = ", ") -> str:
         return separator.join(map(self.literal, values))

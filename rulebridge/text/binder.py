@@ -8,9 +8,11 @@ from lark import Token
 from rulebridge.ast import (
     DEFAULT_NAME,
     Comments,
+    Condition,
     Counts,
     Default,
     Expectation,
+    Like,
     Model,
     Policy,
     Rule,
@@ -18,7 +20,8 @@ from rulebridge.ast import (
 )
 from rulebridge.diagnostics import Diagnostic, Span, quote, suggest
 from rulebridge.text.comments import attach
-from rulebridge.text.conditions import bind_condition
+from rulebridge.text.conditions import MAX_TOTAL_WEIGHT, bind_condition, bind_whole
+from rulebridge.text.graded import bind_exemplar, bind_like
 from rulebridge.text.hints import no_class
 from rulebridge.text.scope import Scope
 from rulebridge.text.syntax import parse_statements
@@ -36,9 +39,14 @@ def parse_model(text: str, filename: str = "<rules>") -> Model:
     default: Default | None = None
     expectations: list[Expectation] = []
     names: set[str] = set()
+    votes = 0
     for node, own in zip(statements, comments, strict=True):
         if node.data == "rule":
-            rules.append(_rule(scope, node, own, names))
+            rules.append(_rule(scope, node, policy, own, names))
+            votes += rules[-1].weight
+            if votes > MAX_TOTAL_WEIGHT >= votes - rules[-1].weight:
+                message = f"the weights up to here add up to more than {MAX_TOTAL_WEIGHT:,}"
+                scope.report("bad-weight", message, "use smaller weights", edge(node, 0))
             if default is not None:
                 message = "this rule stands below `otherwise`, which comes last"
                 scope.report("misplaced", message, "move it above that line", edge(node, 0))
@@ -60,14 +68,20 @@ def parse_model(text: str, filename: str = "<rules>") -> Model:
             )
         )
     target, attributes = scope.close()
+    assert policy is not None
     return Model(
         target, attributes, tuple(rules), default, policy, tuple(expectations), header, footer
     )
 
 
-def _declare(scope: Scope, statements: Sequence[Node], comments: Sequence[Comments]) -> Policy:
-    """Read the declarations first, since they may stand anywhere in the file."""
-    policy = Policy.FIRST
+def _declare(
+    scope: Scope, statements: Sequence[Node], comments: Sequence[Comments]
+) -> Policy | None:
+    """Read the declarations first, since they may stand anywhere in the file.
+
+    Returns the policy, or None if it is misspelt.
+    """
+    policy: Policy | None = Policy.FIRST
     seen: set[str] = set()
     for node, own in zip(statements, comments, strict=True):
         keyword, name, *rest = node.children
@@ -76,30 +90,48 @@ def _declare(scope: Scope, statements: Sequence[Node], comments: Sequence[Commen
         elif node.data == "target":
             scope.declare_target(name, rest[0])
         elif node.data == "attribute":
-            scope.declare_attribute(name, rest[0], own)
+            scope.declare_attribute(name, rest[0], rest[1], own)
         elif node.data == "policy" and name.lower() in list(Policy):
             policy = Policy(name.lower())
         elif node.data == "policy":
+            policy = None
             help = suggest(name, Policy, "policies")
             scope.report("unknown-policy", f"there is no policy {quote(name)}", help, name)
         seen.add(node.data)
     return policy
 
 
-def _rule(scope: Scope, node: Node, comments: Comments, names: set[str]) -> Rule:
-    locked, title, _, condition, then, label, counts = node.children
+def _rule(
+    scope: Scope, node: Node, policy: Policy | None, comments: Comments, names: set[str]
+) -> Rule:
+    locked, title, head, then, label, keyword, weight, counts = node.children
     name = None if title is None else scope.name(title)
     if name in names or name == DEFAULT_NAME:
         scope.report("duplicate", f"the name {quote(name)} is taken", "choose another", title)
     elif name is not None:
         names.add(name)
+
+    def require(needed: Policy, token: Token) -> None:
+        if policy not in (needed, None):
+            message = f"{quote(token)} has no meaning under `policy {policy}`"
+            scope.report("wrong-policy", message, f"set `policy {needed}`, or take it out", token)
+
+    condition: Condition | Like
+    if head.data == "plain":
+        condition = bind_condition(head.children[1], scope)
+    else:
+        require(Policy.CLOSEST, head.children[head.data == "like"])
+        condition = (bind_like if head.data == "like" else bind_exemplar)(head, scope)
+    if keyword is not None:
+        require(Policy.VOTE, keyword)
     return Rule(
-        bind_condition(condition, scope),
+        condition,
         _label(scope, then, label),
         name,
         locked is not None,
         _counts(scope, counts),
         comments,
+        1 if weight is None else bind_whole(scope, weight),
     )
 
 

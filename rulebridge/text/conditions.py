@@ -51,7 +51,7 @@ def bind_condition(node: Node, scope: Scope, depth: int = 0) -> Condition:
     parts = node.children
     match node.data:
         case "compare":
-            return _compare(scope, *parts)
+            return bind_compare(scope, *parts)
         case "between":
             return _between(scope, *parts)
         case "one_of":
@@ -76,7 +76,7 @@ def _operator(scope: Scope, token: Token) -> Op | None:
     return _OPS.get(token)
 
 
-def _compare(scope: Scope, column: Token, sign: Token, literal: Token) -> Condition:
+def bind_compare(scope: Scope, column: Token, sign: Token, literal: Token) -> Condition:
     name, op = scope.attribute(column), _operator(scope, sign)
     value = scope.value_of(name, literal)
     if name is None or op is None or value is None:
@@ -119,10 +119,11 @@ def _one_of(scope: Scope, column: Token, members: Node, *, negated: bool) -> Con
 
 
 def _at_least(scope: Scope, number: Token, nodes: list[Node], depth: int) -> Condition:
-    needed = _whole(scope, number)
+    needed = bind_whole(scope, number)
     members = tuple(
         Member(
-            bind_condition(part, scope, depth + 1), 1 if weight is None else _whole(scope, weight)
+            bind_condition(part, scope, depth + 1),
+            1 if weight is None else bind_whole(scope, weight),
         )
         for part, weight in (node.children for node in nodes)
     )
@@ -136,7 +137,7 @@ def _at_least(scope: Scope, number: Token, nodes: list[Node], depth: int) -> Con
     return AtLeast(needed, members)
 
 
-def _whole(scope: Scope, token: Token) -> int:
+def bind_whole(scope: Scope, token: Token) -> int:
     value = scope.value(token)
     if type(value) is int and value > 0:
         return value

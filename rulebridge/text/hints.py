@@ -14,6 +14,7 @@ _FORMS = {
     "ATTRIBUTE": "attribute age: number",
     "POLICY": "policy first",
     "IF": "if age < 18 and job in {clerk, nurse} then decline",
+    "EXEMPLAR": "exemplar (age = 17, job = clerk) then decline",
     "OTHERWISE": "otherwise decline",
     "EXPECT": "expect decline when age = 17, job = clerk",
 }
@@ -140,6 +141,8 @@ def _hint(stop: _Stop) -> tuple[str, Token] | None:
         return advice, found
     if found == "," and last[-1].isdigit() and stop.text[found.end_pos :][:1].isdigit():
         return "write decimals with a point, like `2.5`", last
+    if found.type == "RANGE":
+        return "in a test, write a range like `18 <= age <= 30`", found
     if stop.accepts == {"LBRACE"}:
         return "write a set in curly brackets, like `{clerk, nurse}`", found
     if found == "," and "THEN" in stop.accepts:

@@ -10,6 +10,7 @@ from rulebridge.ast import (
     Compare,
     Condition,
     Kind,
+    Like,
     Missing,
     Model,
     Not,
@@ -35,7 +36,7 @@ def print_model(model: Model) -> str:
     )
 
 
-def print_condition(condition: Condition, names: Container[str] = ()) -> str:
+def print_condition(condition: Condition | Like, names: Container[str] = ()) -> str:
     """Write a condition. Text values that are among the attribute `names` get quotes."""
 
     def inside(part: Condition, bracketed: type | tuple[type, ...]) -> str:
@@ -58,10 +59,16 @@ def print_condition(condition: Condition, names: Container[str] = ()) -> str:
         case Or(parts):
             return " or ".join(inside(part, (And, Or)) for part in parts)
         case AtLeast(needed, members):
-            listed = (
-                inside(m.condition, ()) + (f": {m.weight}" if m.weight > 1 else "") for m in members
-            )
+            listed = (inside(m.condition, ()) + _weight(m.weight) for m in members)
             return f"at least {needed} of ({', '.join(listed)})"
+        case Like(traits, threshold, exemplar):
+            listed = (inside(t.condition, ()) + _weight(t.weight) for t in traits)
+            text = f"({', '.join(listed)})"
+            return f"exemplar {text}" if exemplar else f"like {text} by {threshold}"
+
+
+def _weight(weight: int | None) -> str:
+    return "" if weight == 1 else f": {weight or 'required'}"
 
 
 def _value(value: Value, names: Container[str]) -> str:
@@ -75,4 +82,6 @@ def _set(values: Iterable[Value], names: Container[str] = ()) -> str:
 def _type(attribute: Attribute) -> str:
     if attribute.kind is Kind.ORDERED:
         return " < ".join(map(spell, attribute.values))
+    if attribute.range is not None:
+        return f"number {attribute.range[0]}..{attribute.range[1]}"
     return _set(attribute.values) if attribute.kind is Kind.NOMINAL else attribute.kind.value

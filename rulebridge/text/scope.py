@@ -94,14 +94,19 @@ class Scope:
             self._classes = dict.fromkeys(self._distinct(classes.children[1:], classes.children[0]))
             self._classes_declared = bool(self._classes)
 
-    def declare_attribute(self, token: Token, spec: Node, comments: Comments) -> None:
+    def declare_attribute(
+        self, token: Token, spec: Node, limits: Token | None, comments: Comments
+    ) -> None:
         self._attributes_declared = True
         name = self.name(token)
         kind, values = self._type(spec)
+        extent = None if limits is None else self._range(kind, limits)
         if name in self._attributes:
             self.report("duplicate", f"{quote(name)} is declared twice", "delete one line", token)
         elif name is not None:
-            self._attributes[name] = Attribute(name, kind, values, comments) if kind else None
+            self._attributes[name] = (
+                Attribute(name, kind, values, comments, extent) if kind else None
+            )
             self._listed[name] = dict.fromkeys(values)
 
     def attribute(self, token: Token) -> str | None:
@@ -159,6 +164,16 @@ class Scope:
                 op,
             )
 
+    def require_range(self, name: str, at: Token) -> None:
+        attribute = self._attributes.get(name)
+        if attribute is not None and attribute.kind is Kind.NUMBER and attribute.range is None:
+            self.report(
+                "no-range",
+                f"{quote(name)} has no range to measure a distance against",
+                f"declare one, like `attribute {spell(name)}: number 0..100`",
+                at,
+            )
+
     def label(self, token: Token) -> Value | None:
         """A class, spelt as the target declares it."""
         label = self.value(token)
@@ -208,6 +223,20 @@ class Scope:
             first,
         )
         return None, ()
+
+    def _range(self, kind: Kind | None, token: Token) -> tuple[float, float]:
+        try:
+            low, high = (read(end.strip()) for end in token.split("..", 1))
+        except Misspelt:
+            low, high = 1, 0
+        if isinstance(low, int | float) and isinstance(high, int | float) and low <= high:
+            if kind in (Kind.NUMBER, None):
+                return low, high
+            self.report("bad-range", "only a number takes a range", "delete it", token)
+        else:
+            help = "write two numbers, the lower first, like `0..40`"
+            self.report("bad-range", f"{quote(token)} is not a range", help, token)
+        return 0, 0
 
     def _distinct(self, tokens: Sequence[Token], start: Token) -> tuple[Value, ...]:
         """The values that a declaration lists, or none if it has a mistake."""

@@ -12,8 +12,8 @@ from rulebridge.diagnostics import quote
 RESERVED = ("and", "false", "if", "missing", "not", "or", "otherwise", "then", "true")
 #: Keywords that only a rule's name has to quote.
 CONTEXTUAL = (
-    *("at", "attribute", "expect", "in", "is", "least", "locked", "of", "policy", "target"),
-    "when",
+    *("at", "attribute", "by", "exemplar", "expect", "in", "is", "least", "like", "locked"),
+    *("of", "policy", "target", "weight", "when"),
 )
 
 _RESERVED = re.compile("|".join(RESERVED), re.IGNORECASE)
