@@ -5,19 +5,30 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rulebridge.diagnostics import RulebridgeError, RuleTextError
-    from rulebridge.estimators import RuleListClassifier
+    from rulebridge.estimators import (
+        FCLSClassifier,
+        ILAClassifier,
+        RulearnerClassifier,
+        RuleListClassifier,
+    )
     from rulebridge.evaluation import Evaluation
     from rulebridge.learning import learn
     from rulebridge.ruleset import RuleSet, load, parse
+    from rulebridge.structures.lattice import Lattice, lattice
     from rulebridge.tables.reading import read_table
 
 __version__ = "0.1.0"
 __all__ = [
     "Evaluation",
+    "FCLSClassifier",
+    "ILAClassifier",
+    "Lattice",
     "RuleListClassifier",
     "RuleSet",
     "RuleTextError",
+    "RulearnerClassifier",
     "RulebridgeError",
+    "lattice",
     "learn",
     "load",
     "parse",
@@ -27,6 +38,11 @@ __all__ = [
 # A name is imported on first use: pandas, numba and scikit-learn take seconds to load.
 _HOMES = {
     "Evaluation": "evaluation",
+    "FCLSClassifier": "estimators",
+    "ILAClassifier": "estimators",
+    "Lattice": "structures.lattice",
+    "RulearnerClassifier": "estimators",
+    "lattice": "structures.lattice",
     "RuleListClassifier": "estimators",
     "RuleSet": "ruleset",
     "RuleTextError": "diagnostics",

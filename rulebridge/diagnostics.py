@@ -108,6 +108,13 @@ def suggest(word: object, choices: Iterable[object], plural: str) -> str:
     )
 
 
+def require_text(**options: object) -> None:
+    """Refuse an option that is neither text nor None."""
+    for name, value in options.items():
+        if not isinstance(value, str | None):
+            raise RulebridgeError(f"`{name}` cannot be {quote(value)}", "give it as text")
+
+
 def choose(name: str, choices: Mapping[str, T], noun: str) -> T:
     """Look up an option's value, with an error that lists the right ones."""
     if not isinstance(name, str) or name not in choices:

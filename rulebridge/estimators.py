@@ -12,8 +12,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from rulebridge.diagnostics import RulebridgeError
+from rulebridge.encoding.weights import ClassWeight
 from rulebridge.evaluation import Decisions
-from rulebridge.learners.weights import ClassWeight
+from rulebridge.learners.bounded import BUDGET
 from rulebridge.learning import learn
 from rulebridge.tables.frames import names_of
 
@@ -23,8 +24,11 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     _learner: str
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any) -> Self:
         """Learn `rules_`. `X` may hold text, categories, booleans, dates and missing values."""
+        return self._fit(X, y, None)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         with _as_bad_input():
             cells = X if isinstance(X, pd.DataFrame) else _array(X)
             validate_data(self, X, y, skip_check_array=True)
@@ -50,8 +54,11 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             [_frame(cells, names).reset_index(drop=True), pd.Series(labels, name=target)], axis=1
         )
         table.index = getattr(cells, "index", table.index)
+        weights = (
+            sample_weight.to_numpy() if isinstance(sample_weight, pd.Series) else sample_weight
+        )
         self.rules_ = learn(
-            table, target, learner=self._learner, weights=sample_weight, **self.get_params()
+            table, target, learner=self._learner, weights=weights, **self.get_params()
         )
         self.classes_ = classes
         self._names = names
@@ -65,13 +72,10 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Each row's probabilities, in the order of `classes_`."""
-        decisions = self._decide(X)
-        model = decisions.model
-        table = np.zeros((len(model.outcomes), len(self.classes_)))
-        table[:, self._positions(model.target.classes)] = list(
-            map(model.probabilities, model.outcomes)
-        )
-        return table.take(decisions.positions, axis=0)
+        shares = self._decide(X).probabilities()
+        table = np.zeros((len(shares), len(self.classes_)))
+        table[:, self._positions(self.rules_.classes)] = shares
+        return table
 
     def _decide(self, X: Any) -> Decisions:
         check_is_fitted(self, "rules_")
@@ -126,6 +130,87 @@ class RuleListClassifier(_RuleClassifier):
         self.class_weight = class_weight
         self.ignore = ignore
         self.nominal = nominal
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn `rules_`. `X` may hold text, categories, booleans, dates and missing values."""
+        return self._fit(X, y, sample_weight)
+
+
+class ILAClassifier(_RuleClassifier):
+    """The shortest rules that make no error. See `rulebridge.learn` and `RuleListClassifier`."""
+
+    _learner = "ila"
+
+    def __init__(
+        self,
+        *,
+        penalty: float | None = None,
+        budget: int = BUDGET,
+        ignore: Iterable[str] | None = None,
+        nominal: Iterable[str] | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.budget = budget
+        self.ignore = ignore
+        self.nominal = nominal
+
+
+class RulearnerClassifier(_RuleClassifier):
+    """Rules from the concept lattice. See `rulebridge.learn` and `RuleListClassifier`."""
+
+    _learner = "rulearner"
+
+    def __init__(
+        self,
+        *,
+        mode: str = "list",
+        noise: float = 0.0,
+        positive: Any = None,
+        budget: int = BUDGET,
+        ignore: Iterable[str] | None = None,
+        nominal: Iterable[str] | None = None,
+    ) -> None:
+        self.mode = mode
+        self.noise = noise
+        self.positive = positive
+        self.budget = budget
+        self.ignore = ignore
+        self.nominal = nominal
+
+
+class FCLSClassifier(_RuleClassifier):
+    """Graded rules and exemplars. See `rulebridge.learn` and `RuleListClassifier`."""
+
+    _learner = "fcls"
+
+    def __init__(
+        self,
+        *,
+        mode: str = "weighted",
+        max_error: float = 0.0,
+        min_coverage: float = 0.0,
+        beam_width: int = 3,
+        max_tries: int = 5,
+        finish: bool = True,
+        positive: Any = None,
+        budget: int = BUDGET,
+        ignore: Iterable[str] | None = None,
+        nominal: Iterable[str] | None = None,
+    ) -> None:
+        self.mode = mode
+        self.max_error = max_error
+        self.min_coverage = min_coverage
+        self.beam_width = beam_width
+        self.max_tries = max_tries
+        self.finish = finish
+        self.positive = positive
+        self.budget = budget
+        self.ignore = ignore
+        self.nominal = nominal
+
+    def typicality(self, X: Any) -> NDArray[np.float64]:
+        """Each row's relative similarity to its closest rule, from -1 to 1."""
+        return self._decide(X).typicality().to_numpy(np.float64)
 
 
 def _array(X: Any) -> NDArray[Any]:

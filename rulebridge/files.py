@@ -12,8 +12,8 @@ from rulebridge.diagnostics import RulebridgeError, quote
 PathLike = str | os.PathLike[str]
 
 
-def read_text(path: PathLike, *, limit: int, encoding: str = "utf-8", advice: str) -> str:
-    """Read a file of at most `limit` bytes. `advice` says what to do if it does not decode."""
+def read_bytes(path: PathLike, *, limit: int) -> bytes:
+    """Read a file of at most `limit` bytes."""
     with _reporting("read", path), Path(path).open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         data = b"" if size > limit else file.read(limit + 1)
@@ -22,6 +22,12 @@ def read_text(path: PathLike, *, limit: int, encoding: str = "utf-8", advice: st
             f"{path} is larger than the limit of {limit // 10**6:,} MB",
             "check that it is the right file, or split it",
         )
+    return data
+
+
+def read_text(path: PathLike, *, limit: int, encoding: str = "utf-8", advice: str) -> str:
+    """`advice` says what to do if the file does not decode."""
+    data = read_bytes(path, limit=limit)
     try:
         return data.decode(encoding)
     except LookupError:
@@ -46,8 +52,11 @@ def check_output(path: PathLike, *inputs: PathLike) -> None:
             )
 
 
-def replace(path: PathLike, data: bytes) -> None:
-    """Write a file so that it holds either all of `data` or what it held before."""
+def replace(path: PathLike, data: bytes, *, like: Path | None = None) -> None:
+    """Write a file so that it holds either all of `data` or what it held before.
+
+    It keeps its permissions, or takes those of `like`.
+    """
     with _reporting("write", path):
         if Path(path).exists() and not Path(path).is_file():
             # A device or a pipe cannot be swapped for another file.
@@ -59,8 +68,8 @@ def replace(path: PathLike, data: bytes) -> None:
         draft = target.with_name(f".rulebridge-{os.urandom(6).hex()}.tmp")
         try:
             with draft.open("xb") as file:
-                if target.exists():
-                    shutil.copymode(target, draft)
+                if like or target.exists():
+                    shutil.copymode(like or target, draft)
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from rulebridge.encoding.dataset import encode
+from rulebridge.encoding.weights import ClassWeight
 from rulebridge.learners import configure
-from rulebridge.learners.dataset import encode
-from rulebridge.learners.weights import ClassWeight
 from rulebridge.ruleset import RuleSet
 from rulebridge.tables.frames import Table, as_frame
 from rulebridge.tables.reading import as_names
@@ -41,13 +41,34 @@ def learn(
     class_weight
         What an error on each class costs: a dict (1 for a class left out), or "balanced".
     **options
-        The options of the learner. Those of "list" are:
+        The options of the `learner`.
+
+        "list", a short and accurate decision list:
 
         - `max_rules`: the most rules, not counting `otherwise`;
         - `max_conditions`: the most conditions in one rule;
         - `simplicity`: above 1 for a shorter list, below 1 for a closer fit;
-        - `positive`: write rules for this class alone;
         - `not_equal`: False forbids `!=` and `not in`.
+
+        "ila", the shortest rules that make no error:
+
+        - `penalty`: allow errors, each at the cost of this many correct rows.
+
+        "rulearner", rules from the concept lattice:
+
+        - `mode`: "list", or "unordered" for rules that vote;
+        - `noise`: the share of a rule's rows that may have another class.
+
+        "fcls", graded rules and exemplars:
+
+        - `mode`: "weighted", "threshold" (equal weights) or "dnf" (crisp rules);
+        - `max_error`: the share of a rule's rows, and of all rows, that may be wrong;
+        - `min_coverage`: the share of its class that a rule must cover; 1 gives only exemplars;
+        - `beam_width`, `max_tries`: the breadth and the patience of the search;
+        - `finish`: False leaves the paper's search alone.
+
+        All but "ila" take `positive`: write rules for this class alone. All but "list" take
+        `budget`: the millions of steps after which the search becomes a greedy one.
     """
     configured = configure(learner, options)
     data = encode(

@@ -86,7 +86,11 @@ class RuleSet:
         """Score the rules against the table's column `target`, by default the rules' own."""
         from rulebridge.evaluation import evaluate
 
-        return evaluate(self._model, self._frame(table), self.target if target is None else target)
+        if not isinstance(target, str | int | None):
+            raise RulebridgeError("`target` is a column's name", "put the classes into the table")
+        return evaluate(
+            self._model, self._frame(table), str(self.target if target is None else target)
+        )
 
     def _decide(self, table: Table) -> Decisions:
         from rulebridge.evaluation import Decisions

@@ -175,7 +175,7 @@ def test_forty_rows_give_one_rule():
     assert (len(rules), rules.condition_count, rules.evaluate(table).accuracy) == (1, 1, 1)
 
 
-@pytest.mark.parametrize("counter", ["Id", "", "customer_id", "RowNumber"])
+@pytest.mark.parametrize("counter", ["Id", "", "customer_id", "RowNumber", "CUSTOMERID", "...1"])
 def test_identifiers_are_not_used_but_distinct_measurements_are(tmp_path, counter, notes):
     rng = np.random.default_rng(0)
     lines = [f"{n},person {n},{n // 100 * 3 + rng.normal():.6f},{n // 100}" for n in range(200)]

@@ -85,10 +85,23 @@ def test_long_work_shows_progress(monkeypatch):
 
 
 def test_learning_over_earlier_rules_keeps_a_copy():
-    cli("learn loans.csv --target decision -o r.rules")
-    cli("learn loans.csv --target decision -o r.rules")
+    Path("r.rules").write_text("if x > 1 thn a  # unfinished")
 
-    assert Path("r.rules.bak").read_text() == RULES
+    for flags in ("", "", "--max-rules 1"):
+        cli(f"learn loans.csv --target decision -o r.rules {flags}")
+
+    assert Path("r.rules.bak").read_text() == "if x > 1 thn a  # unfinished"
+    assert [len(rb.load(name)) for name in ("r.rules.bak1", "r.rules")] == [4, 1]
+    assert not Path("r.rules.bak2").exists()
+
+
+def test_categories_that_numbers_would_merge_or_change_stay_text():
+    Path("t.csv").write_text("code,n,y\n" + "250.1,1,0%\n250.10,2,10%\n" * 9)
+
+    text = cli("learn t.csv --target y --nominal code,n").stdout
+
+    assert 'y: {"0%", "10%"}' in text
+    assert 'code: {"250.1", "250.10"}\nattribute n: {1, 2}' in text
 
 
 def test_predict_keeps_the_cells_and_reads_them_as_the_rules_declare():

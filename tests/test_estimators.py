@@ -16,7 +16,15 @@ def data(loans):
     return loans.drop(columns="decision"), loans["decision"]
 
 
-@parametrize_with_checks([rb.RuleListClassifier()])
+@parametrize_with_checks(
+    [
+        rb.RuleListClassifier(),
+        rb.ILAClassifier(),
+        rb.RulearnerClassifier(),
+        rb.RulearnerClassifier(mode="unordered"),
+        rb.FCLSClassifier(),
+    ]
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 import rulebridge as rb
 from rulebridge.ast import Kind
+from rulebridge.encoding.dataset import encode
+from rulebridge.encoding.rounding import roundest
 from rulebridge.learners import configure, rule_list
-from rulebridge.learners.cuts import roundest
-from rulebridge.learners.dataset import encode
 from rulebridge.text import print_condition
 from tests import engines
 
@@ -125,6 +125,30 @@ def test_thresholds_are_exact_and_round(values, cut, condition):
     x = pd.Series(values)
 
     assert lines(rb.learn({"x": x, "y": x > cut}, "y")) == [f"{condition} -> True"]
+
+
+def test_clean_patterns_that_need_many_cuts_or_values_are_found():
+    k = np.random.default_rng(0).integers(0, 400, 8000)
+    codes = pd.Series(k).map("c{}".format)
+
+    for x, y in [(k, k // 4), (codes, k % 40 == 7)]:
+        table = {"x": x, "y": y}
+        assert rb.learn(table, "y").evaluate(table).accuracy == 1
+
+
+@pytest.mark.parametrize("name", ["key_account_revenue", "body_mass_index", "number", "paid"])
+def test_distinct_amounts_are_not_taken_for_identifiers(name):
+    amounts = np.random.default_rng(0).permutation(100) * 37
+
+    assert len(rb.learn({name: amounts, "y": amounts > 900}, "y")) == 1
+
+
+def test_a_series_of_weights_follows_the_index(loans):
+    weights = (loans.age > 40) * 1
+
+    shuffled = rb.learn(loans.sort_values("income"), "decision", weights=weights)
+
+    assert shuffled == rb.learn(loans[loans.age > 40], "decision")
 
 
 def test_two_bounds_make_a_range():

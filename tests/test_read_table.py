@@ -81,6 +81,8 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, text):
         ["2", "5more"],
         ["4111111111111111111", "4111111111111111112"],
         ["1.2.3", "1.2.4"],
+        ["192.168.100.200", "10.100.100.100"],
+        ["20.45.77", "45/67/89"],
         ["nan", "inf", "text"],
         ["true"] * 60 + ["maybe"],
     ],
@@ -102,6 +104,9 @@ def test_whole_numbers_stay_whole_and_doubles_exact(read):
         ('x,y\n"1,234",a\n"2,500",b\n', {"decimal": ","}, 1.234),
         ("x;y\n1.234;a\n2.500;b\n", {"decimal": ","}, 1234),
         ("x\n03/04/2026\n05/06/2026\n", {"date_format": "%d/%m/%Y"}, pd.Timestamp("2026-04-03")),
+        ("x\ty\n1.200\ta\n900\tb\n", {"decimal": ","}, 1200),
+        ('x,y\n1.125,"1,2"\n2.250,"2,3"\n', {"decimal": "."}, 1.125),
+        ("x\n2/14/20 9:00\n", {"date_format": "%m/%d/%y %H:%M"}, pd.Timestamp("2020-02-14")),
         ("x\n31/12/65\n", {"date_format": "%d/%m/%y"}, pd.Timestamp("2065-12-31")),
     ],
 )
@@ -111,6 +116,24 @@ def test_what_is_ambiguous_is_refused_until_an_option_settles_it(read, text, opt
     with pytest.raises(rb.RulebridgeError, match=f"column `x`.*\n.*{flag}"):
         read(text)
     assert read(text, **option).x[0] == value
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "first"),
+    [
+        ('x\n1\n\n""\n3\n\n', {}, [1, None, None, 3]),
+        ("Preis, EUR;y\n1,5;a\n", {}, [1.5]),
+        ("x,y,,,\n1,a,,,\n2,b,,,\n3,a,,mean,2.5\n", {}, [1, 2, 3]),
+        ('x,y\n"1,2",0.5\n"1,10",1\n', {}, ["1,2", "1,10"]),
+        ("x\n-999.0\n1.5\n", {"missing": [-999]}, [None, 1.5]),
+        ("x\n20240131\n", {"date_format": "%Y%m%d"}, [pd.Timestamp("2024-01-31")]),
+        ("x\nNA\n10\n", {"rules": rb.parse("if x = NA then a")}, ["NA", "10"]),
+        (f"x,y\n1,{'long ' * 30_000}\n", {}, [1]),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_awkward_files(read, text, options, first):
+    assert cells(read(text, **options).iloc[:, 0]) == first
 
 
 def test_other_columns_settle_the_decimal_mark(read):
@@ -132,6 +155,11 @@ def test_options_name_the_encoding_missing_cells_and_text_columns(read):
         ("a,b\n1,2,3\n4,5,6\n", "line 2: this row has 3 cells"),
         ('a,b\n1,2\n\n3,"open\n5,6\n', "line 4: a quote is opened"),
         ('a,b\n1,2\n1,2\n"open,4\n5,6\n', "line 4: a quote is opened"),
+        ('x,y\n1,a\n2,"b\n3,c\n4,"d"\n5,e\n', "line 3: a quote is opened"),
+        ('x\ty\n1\t"big\n2\tnail 5"\n3\tc\n', "line 2: a quote is opened"),
+        ("x\n1,5\n2,5\n", "line 2: this row has 2 cells"),
+        ("x\n15%\n0.2\n", "mixes units: `15%`, `0.2`"),
+        ("x\n$15\n£15\n7\n", "mixes units"),
         ("a,b,a\n1,2,3\n", "2 columns called `a`"),
         ("a\0,b\n", "NUL"),
         ('d,c\n2024-01-01,"x\ny"\n2024-02-30,z\n', "dates, but has `2024-02-30` in line 4"),

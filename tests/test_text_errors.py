@@ -64,6 +64,7 @@ def test_all_mistakes_in_names_and_values_come_in_one_run():
         ("if d > 2024-1-1 then a", "2024-1-1", "YYYY-MM-DD"),
         ("if d > 2023-02-29 then a", "2023-02-29", "calendar"),
         ("if x > 1e999 then a", "1e999", "too large"),
+        ("if x > 5 then grade#1", "grade#1", "space before it"),
         ("if x > 5% then a", "5%", "digits alone"),
         ("if x = 'a' then b", "'a'", "double quotes"),
         ('if x = "a then b', '"a then b', "never closed"),

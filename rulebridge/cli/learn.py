@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from rulebridge.cli.learner_options import learner_options
 from rulebridge.cli.messages import messages
 from rulebridge.cli.streams import (
     json_option,
@@ -18,36 +20,28 @@ from rulebridge.cli.streams import (
     write_json,
 )
 from rulebridge.diagnostics import RulebridgeError, count, log, quote
-from rulebridge.files import check_output
-from rulebridge.ruleset import RuleSet, load
+from rulebridge.files import check_output, read_bytes, replace
+from rulebridge.ruleset import RuleSet
+from rulebridge.text import MAX_SIZE
 
 if TYPE_CHECKING:
+    from rulebridge.encoding.dataset import Dataset
+    from rulebridge.encoding.weights import ClassWeight
     from rulebridge.learners import Learner
-    from rulebridge.learners.dataset import Dataset
-    from rulebridge.learners.weights import ClassWeight
     from rulebridge.tables.delimited import Cells
 
-#: From this many rows on, one fold is enough for a steady score.
-_ONE_FOLD = 50_000
+#: From this many rows or rules on, learning is slow and one fold is enough for a steady score.
+_MANY_ROWS, _MANY_RULES = 50_000, 200
 
 
 @click.command()
 @click.argument("data")
 @click.option("--target", metavar="COLUMN", required=True, help="The column to predict.")
 @output_option
-@click.option("--learner", metavar="NAME", default="list", help="Default: list.")
-@click.option("--max-rules", type=int, metavar="N", help="The most rules.")
-@click.option("--max-conditions", type=int, metavar="N", help="The most conditions in one rule.")
 @click.option(
-    "--simplicity",
-    type=float,
-    metavar="X",
-    help="Above 1 for fewer rules, below 1 for a closer fit.",
+    "--learner", metavar="NAME", default="list", help="list (default), ila, rulearner or fcls."
 )
-@click.option("--positive", metavar="CLASS", help="Write rules for this class alone.")
-@click.option(
-    "--not-equal/--no-not-equal", default=None, help="Allow `!=` and `not in` (default), or not."
-)
+@click.option("--positive", metavar="CLASS", help="Write rules for this class alone. Not for ila.")
 @click.option(
     "--class-weight",
     metavar="CLASS=X",
@@ -66,6 +60,7 @@ _ONE_FOLD = 50_000
     metavar="N",
     help="Folds for the held-out score; 0 skips it. Default: 5.",
 )
+@learner_options
 @json_option
 @table_options
 def learn(
@@ -88,6 +83,7 @@ def learn(
     \b
     rulebridge learn loans.csv --target decision -o loans.rules
     rulebridge learn loans.csv --target decision --positive decline --max-rules 3
+    rulebridge learn loans.csv --target decision --learner rulearner --noise 0.1
     """
     if output is not None:
         check_output(output, data)
@@ -95,8 +91,8 @@ def learn(
         raise RulebridgeError("one fold leaves no rows to learn from", "give 2 or more, or 0")
     reader = open_table(data, options)
 
+    from rulebridge.encoding.dataset import encode
     from rulebridge.learners import configure
-    from rulebridge.learners.dataset import encode
     from rulebridge.learners.holdout import score
 
     configured = configure(learner, {k: v for k, v in options.items() if v is not None})
@@ -105,14 +101,14 @@ def learn(
     ignored, categories = _columns(ignore, cells), _columns(nominal, cells)
     wanted = (name for name in cells.names if name not in ignored or name in (target, weights))
     dataset = encode(
-        reader.frame(dict.fromkeys(wanted)),
+        reader.frame(dict.fromkeys(wanted), {target, *categories}),
         target,
         nominal=[name for name in categories if name not in ignored],
         weights=weights,
         class_weight=_class_weight(class_weight),
     )
     rules = RuleSet(configured.fit(dataset))
-    held_out, method = _held_out(configured, dataset, min(folds, len(dataset)))
+    held_out, method = _held_out(configured, dataset, min(folds, len(dataset)), len(rules))
     report = {
         "rows": len(dataset),
         "rules": len(rules),
@@ -140,12 +136,12 @@ def learn(
     say(f"{report['commonest_class_share']:6.1%} by always answering the commonest class")
 
 
-def _held_out(learner: Learner, data: Dataset, folds: int) -> tuple[float | None, str]:
+def _held_out(learner: Learner, data: Dataset, folds: int, rules: int) -> tuple[float | None, str]:
     from rulebridge.learners.holdout import Score, fold_scores
 
     if folds < 2:
         return None, ""
-    runs = 1 if len(data) >= _ONE_FOLD else folds
+    runs = 1 if len(data) >= _MANY_ROWS or rules >= _MANY_RULES else folds
     total, scores = Score(0, 0), fold_scores(learner, data, folds)
     for run in range(1, runs + 1):
         messages().stage = f"held-out score, {run} of {runs}: "
@@ -176,12 +172,11 @@ def _class_weight(given: tuple[str, ...]) -> ClassWeight:
 
 
 def _keep_copy(path: Path, new: RuleSet) -> None:
-    """Rules that are about to be replaced may hold an expert's edits."""
-    try:
-        old = load(path) if path.is_file() else new
-    except RulebridgeError:
-        return
-    if str(old) != str(new):
-        copy = path.with_name(path.name + ".bak")
-        old.save(copy)
+    """Rules that are about to be replaced may hold an expert's edits, even if they do not load."""
+    old = read_bytes(path, limit=MAX_SIZE) if path.is_file() else b""
+    names = (f"{path.name}.bak{number or ''}" for number in itertools.count())
+    copies = (path.with_name(name) for name in names)
+    if old not in (b"", str(new).encode()):
+        copy = next(c for c in copies if not c.exists() or read_bytes(c, limit=MAX_SIZE) == old)
+        replace(copy, old, like=path)
         log.warning(f"the earlier {path} is kept as {copy}")

@@ -3,7 +3,8 @@
 import json
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import reduce
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,14 +15,20 @@ from rulebridge.diagnostics import RulebridgeError, log
 if TYPE_CHECKING:
     from rulebridge.tables.reading import Reader
 
-F = TypeVar("F", bound=Callable[..., Any])
+Command = Callable[..., Any]
+
+
+def stacked(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several options as one decorator."""
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
 
 output_option = click.option(
     "-o", "--output", metavar="FILE", help="Write to this file, not to standard output."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 
-_TABLE_OPTIONS = [
+table_options = stacked(
     click.option(
         "--missing", metavar="TEXT", multiple=True, help="A cell that means no value. Repeatable."
     ),
@@ -31,13 +38,7 @@ _TABLE_OPTIONS = [
     click.option(
         "--encoding", metavar="NAME", default="utf-8", help="The table's. Default: utf-8."
     ),
-]
-
-
-def table_options(command: F) -> F:
-    for option in reversed(_TABLE_OPTIONS):
-        command = option(command)
-    return command
+)
 
 
 def open_table(path: str, options: dict[str, Any]) -> "Reader":

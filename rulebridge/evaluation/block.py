@@ -101,7 +101,7 @@ class Block:
             sides = [low - values] if low > -np.inf else []
             sides += [values - high] if high < np.inf else []
             nearest = np.minimum(nearest, reduce(np.maximum, sides, np.zeros(self.size)))
-        return gap.weight * nearest / gap.widest
+        return np.asarray(gap.weight * nearest / gap.widest)
 
     def _test(self, test: Compare | OneOf | Missing) -> Mask:
         column = self._columns[test.attribute]

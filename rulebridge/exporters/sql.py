@@ -22,12 +22,13 @@ from rulebridge.ast import (
     Policy,
     Value,
 )
-from rulebridge.diagnostics import choose, quote
+from rulebridge.diagnostics import choose, quote, require_text
 from rulebridge.exporters.writer import Clause, Terms, Writer
 
 #: Engines limit the depth of an expression, and a chain of n terms is n deep.
 _LONGEST_CHAIN = 50
 _LONGEST_SUM = 500
+_TRUTH_WORDS = {"f", "false", "no", "t", "true", "yes"}
 
 
 class Sql(Writer):
@@ -158,7 +159,7 @@ class Sqlite(Sql):
     identifier_quote = "`"
     best = "by_case"
     types: ClassVar[Mapping[Domain, str]] = {
-        Domain.NUMBER: "INTEGER or REAL",
+        Domain.NUMBER: "INTEGER or REAL, with no words such as NA",
         Domain.TEXT: "TEXT",
         Domain.BOOLEAN: "1 or 0 (or 'true' or 'false')",
         Domain.DATE: "TEXT that starts with YYYY-MM-DD",
@@ -239,6 +240,15 @@ class DuckDb(Sql):
                 blank = "''"
         return f"NULLIF({value}, {blank})" if may_pass_blank else value
 
+    def one_of(self, test: OneOf) -> Terms:
+        if not all(isinstance(v, str) and v.lower() in _TRUTH_WORDS for v in test.values):
+            return super().one_of(test)
+        # DuckDB reads a CSV column of such words as BOOLEAN. Left uncast, the words still match.
+        column, values = self.identifier(test.attribute), self.literals(test.values)
+        listed = f"{column} {'NOT IN' if test.negated else 'IN'} ({values})"
+        exact = super().one_of(test)
+        return [f"IF(typeof({column}) = 'BOOLEAN', {listed}, {exact[0]})"]
+
     def literal(self, value: Value) -> str:
         return f"DATE '{value}'" if isinstance(value, date) else super().literal(value)
 
@@ -255,6 +265,7 @@ DIALECTS: Mapping[str, type[Sql]] = {"sqlite": Sqlite, "duckdb": DuckDb}
 
 def export_sql(model: Model, *, dialect: str = "sqlite", table: str | None = None) -> str:
     """The bare expression or, given `table` (`name` or `schema.name`), a whole query."""
+    require_text(table=table)
     writer = choose(dialect, DIALECTS, "SQL dialect")(model)
     source = table and ".".join(map(writer.identifier, table.split(".")))
     return writer.render("sql", source=source)

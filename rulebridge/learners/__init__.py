@@ -9,15 +9,23 @@ from typing import Any, Protocol
 
 from rulebridge.ast import Model
 from rulebridge.diagnostics import RulebridgeError, choose, listing, quote
-from rulebridge.learners.dataset import Dataset
+from rulebridge.encoding.dataset import Dataset
+from rulebridge.learners.fcls import Fcls
+from rulebridge.learners.ila import Ila
 from rulebridge.learners.rule_list import RuleListLearner
+from rulebridge.learners.rulearner import Rulearner
 
 
 class Learner(Protocol):
     def fit(self, data: Dataset) -> Model: ...
 
 
-LEARNERS: Mapping[str, Callable[..., Learner]] = {"list": RuleListLearner}
+LEARNERS: Mapping[str, Callable[..., Learner]] = {
+    "list": RuleListLearner,
+    "ila": Ila,
+    "rulearner": Rulearner,
+    "fcls": Fcls,
+}
 
 
 def configure(name: str, options: Mapping[str, Any]) -> Learner:
@@ -25,8 +33,14 @@ def configure(name: str, options: Mapping[str, Any]) -> Learner:
     known = inspect.signature(learner).parameters
     for option in options:
         if option not in known:
+            owners = [
+                quote(n)
+                for n, other in LEARNERS.items()
+                if option in inspect.signature(other).parameters
+            ]
             raise RulebridgeError(
-                f"the learner {quote(name)} has no option {quote(option)}",
+                f"the learner {quote(name)} has no option {quote(option)}"
+                + (f", which belongs to {listing(owners)}" if owners else ""),
                 f"its options are {listing(map(quote, known))}",
             )
     return learner(**options)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulebridge.ast import Model
+from rulebridge.encoding.dataset import Dataset
 from rulebridge.learners import Learner
-from rulebridge.learners.dataset import Dataset
 
 
 @dataclass(frozen=True)

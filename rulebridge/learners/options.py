@@ -8,17 +8,34 @@ import numpy as np
 
 from rulebridge.diagnostics import RulebridgeError, quote
 
+#: The papers' learners account for every row, in time that grows with the square of their number.
+MAX_ROWS = 100_000
 
-def require_whole(name: str, value: Any, *, least: int) -> None:
-    """A limit: a whole number from `least` up, or None for no limit."""
+
+def require_whole(name: str, value: Any, *, least: int, optional: bool = False) -> None:
     whole = isinstance(value, Integral) and not isinstance(value, bool)
-    if value is not None and not (whole and value >= least):
+    if not (whole and value >= least) and not (optional and value is None):
         raise _bad(name, value, f"a whole number from {least} up")
 
 
 def require_positive(name: str, value: Any) -> None:
     if not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise _bad(name, value, "a number above 0")
+
+
+def require_share(name: str, value: Any, *, below: float | None = None) -> None:
+    """A number from 0 to 1, or from 0 up to but not including `below`."""
+    fits = isinstance(value, Real) and 0 <= float(value) <= 1
+    if not fits or (below is not None and value >= below):
+        raise _bad(name, value, f"a share from 0 to {1 if below is None else f'under {below}'}")
+
+
+def require_rows(learner: str, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise RulebridgeError(
+            f"the learner `{learner}` takes up to {MAX_ROWS:,} rows, and this table has {rows:,}",
+            "learn from a sample, or use the learner `list`",
+        )
 
 
 def require_flag(name: str, value: Any) -> None:

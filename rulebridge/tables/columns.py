@@ -117,7 +117,7 @@ def categories_of(
             value = None if is_missing(cell) else convert(cell)
         except (ValueError, OverflowError):
             value, wrong[index] = None, True
-        if domain is Domain.TEXT and value is not None and not isinstance(cell, str):
+        if domain is Domain.TEXT and value is not None and isinstance(cell, Real | Decimal | date):
             wrong[index] = not lenient and value not in known
         values.append(value)
     if wrong.any() and wrong[codes].any():

@@ -26,24 +26,27 @@ _UNAMBIGUOUS = [
     )
 ]
 _EITHER_ORDER = re.compile(r"(\d\d?)([-/])(\d\d?)\2(\d{4})", re.ASCII)
-_SHORT_YEAR = re.compile(
-    rf"\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d|\d\d?[- ](?:{'|'.join(_MONTH_NUMBERS)})[- ]\d\d",
-    re.IGNORECASE,
-)
+_SHORT_YEAR = re.compile(r"\d\d?(/)\d\d?/\d\d|\d\d(\.)\d\d\.\d\d|\d\d?([- ])[A-Za-z]{3}[- ]\d\d")
 
 
 class Ambiguous(Exception):
     """Dates that could be read in two ways. The arguments are a cell, the doubt, and formats."""
 
 
-def without_times(cells: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(cells, _TIME, "")
+def without_times(cells: pa.Array, date_format: str | None) -> pa.Array:
+    """Cells without their time of day, unless `date_format` reads that too."""
+    return (
+        cells
+        if re.search("%[HIX]", date_format or "")
+        else pc.replace_substring_regex(cells, _TIME, "")
+    )
 
 
 def could_be_date(cell: str, date_format: str | None) -> bool:
     """Whether a cell has the shape of a date, whatever its order of day and month."""
-    shapes = [*_UNAMBIGUOUS, _EITHER_ORDER, _SHORT_YEAR]
-    return any(shape.fullmatch(cell) for shape in shapes) or bool(_by_format(cell, date_format))
+    cell, whole = re.sub(_TIME, "", cell), cell
+    shaped = any(shape.fullmatch(cell) for shape in (*_UNAMBIGUOUS, _EITHER_ORDER))
+    return shaped or bool(_short_year_formats(cell) or _by_format(whole, date_format))
 
 
 def to_dates(cells: Sequence[str], date_format: str | None) -> list[date | None]:
@@ -51,13 +54,14 @@ def to_dates(cells: Sequence[str], date_format: str | None) -> list[date | None]
 
     `03/04/2026` is read in the order that the column's other cells prove, or by `date_format`.
     """
-    days = [_by_format(cell, date_format) or _unambiguous(cell) for cell in cells]
+    days = [
+        _by_format(cell, date_format) or _unambiguous(re.sub(_TIME, "", cell)) for cell in cells
+    ]
     if date_format is not None:
         return days
-    if short := next(filter(_SHORT_YEAR.fullmatch, cells), None):
-        mark = re.sub(r"\w", "", short)[0]
-        month = "%m" if short.replace(mark, "").isdigit() else "%b"
-        raise Ambiguous(short, "does not say its century", [mark.join(["%d", month, "%y"])])
+    if short := [cell for cell in cells if _short_year_formats(cell)]:
+        formats = _short_year_formats(min(short, key=lambda cell: len(_short_year_formats(cell))))
+        raise Ambiguous(short[0], "does not say its century", formats)
     open_cells = {
         i: match for i, cell in enumerate(cells) if (match := _EITHER_ORDER.fullmatch(cell))
     }
@@ -72,11 +76,24 @@ def to_dates(cells: Sequence[str], date_format: str | None) -> list[date | None]
     return [chosen.get(index, day) for index, day in enumerate(days)]
 
 
+def _short_year_formats(cell: str) -> list[str]:
+    """The formats with a two-digit year that can read `cell`."""
+    if not (match := _SHORT_YEAR.fullmatch(cell)):
+        return []
+    mark = match[1] or match[2] or match[3]
+    orders = (["%d", "%m", "%y"], ["%m", "%d", "%y"], ["%d", "%b", "%y"])
+    return [mark.join(order) for order in orders if _by_format(cell, mark.join(order))]
+
+
 def _by_format(cell: str, date_format: str | None) -> date | None:
+    if date_format is None:
+        return None
     try:
-        return None if date_format is None else datetime.strptime(cell, date_format).date()
+        moment = datetime.strptime(cell, date_format)
     except (ValueError, re.error):
         return None
+    # strptime would take the amount 202411 for a day in `%Y%m%d`.
+    return None if cell.isdigit() and moment.strftime(date_format) != cell else moment.date()
 
 
 def _unambiguous(cell: str) -> date | None:

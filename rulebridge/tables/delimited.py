@@ -1,8 +1,8 @@
 """CSV and TSV files as cells of text: the separator, the header and the rows."""
 
 import csv
+import io
 import re
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -15,11 +15,11 @@ import pyarrow.csv
 
 from rulebridge.diagnostics import LINE_END, RulebridgeError, count, log, quote, shorten
 from rulebridge.files import PathLike, read_text
+from rulebridge.tables.header import find_header, find_separator
 from rulebridge.tables.places import find_column
 
 MAX_BYTES = 2_000_000_000
 
-_SEPARATORS = ",\t;|"
 _HEAD_LINES = 200
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|$)")
 _EXCEL_HINT = re.compile(r"sep=(.)(?:\r\n|\r|\n)", re.IGNORECASE)
@@ -68,20 +68,20 @@ def read_cells(path: PathLike, *, separator: str | None = None, encoding: str = 
     lines = [m[0] for m in islice(_LINE.finditer(text), _HEAD_LINES)]
     hint = _EXCEL_HINT.match(lines[0])
     head = ["", *lines[1:]] if hint else lines
-    try:
-        separator = _checked(separator or (hint[1] if hint else _find_separator(head)))
-        header, header_end = _find_header(head, separator, str(path))
-    except csv.Error as error:
-        raise RulebridgeError(f"{path} is not a table: {error}", "check its quotes") from None
+    separator = _checked(separator or (hint[1] if hint else find_separator(head)))
+    header, header_end = find_header(head, separator, str(path))
     data = bytearray(text, "utf-8", "replace")
     del text, data[: len("".join(lines[:header_end]).encode(errors="replace"))]
     columns, numbers = _read_body(data, separator, len(header), str(path), header_end + 1)
 
     used = [i for i, name in enumerate(header) if name.strip() or _filled(columns[i]).any()]
-    filled = np.zeros(len(numbers), dtype=bool)
+    # In a table of one column, an empty row is a missing value.
+    filled = np.full(len(numbers), len(header) == 1)
     for index in used:
         if not filled.all():
             filled |= _filled(columns[index])
+    if not filled.all():
+        log.warning(f"{path}: skipped {count(int((~filled).sum()), 'empty row')}")
     return Cells(
         str(path),
         separator,
@@ -95,6 +95,15 @@ def _filled(column: pa.ChunkedArray) -> np.ndarray:
     return np.asarray(pc.not_equal(pc.utf8_trim_whitespace(column), ""))
 
 
+def _well_quoted(text: str, separator: str) -> bool:
+    try:
+        return bool(
+            list(csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True))
+        )
+    except csv.Error as error:
+        return "field limit" in str(error)
+
+
 def _checked(separator: str) -> str:
     separator = {"tab": "\t", "\\t": "\t"}.get(separator, separator)
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
@@ -102,58 +111,6 @@ def _checked(separator: str) -> str:
             f"{quote(separator)} cannot be a separator", "give one character, such as `;`, or `tab`"
         )
     return separator
-
-
-def _rows(lines: list[str], separator: str) -> list[tuple[list[str], int]]:
-    """The rows that are not blank, each with the line that it ends on."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
-    return [(row, reader.line_num) for row in reader if "".join(row).strip()]
-
-
-def _usual_width(rows: list[tuple[list[str], int]]) -> tuple[int, int]:
-    """The commonest number of cells in a row, and how many rows have it."""
-    widths = Counter(len(row) for row, _ in rows)
-    return max(widths.items(), key=lambda item: (item[1], item[0] > 1), default=(0, 0))
-
-
-def _find_separator(lines: list[str]) -> str:
-    """The separator that cuts the most rows into the same number of cells."""
-
-    def fit(separator: str) -> tuple[bool, int, int]:
-        width, rows = _usual_width(_rows(lines, separator))
-        return width > 1, rows, width
-
-    return max(_SEPARATORS, key=fit)
-
-
-def _find_header(lines: list[str], separator: str, path: str) -> tuple[list[str], int]:
-    """The first row that is no title, and the line that it ends on."""
-    rows = _rows(lines, separator)
-    if not rows:
-        raise RulebridgeError(f"{path} is empty", "a table needs a header line, and rows below it")
-    width, _ = _usual_width(rows)
-    used = sorted({i for row, _ in rows if len(row) == width for i in _positions(row)})
-
-    def is_title(row: list[str]) -> bool:
-        if row[0].startswith("#") and len(row) != width:
-            return True
-        filled = _positions(row)
-        if len(used) < 2 or filled[-1] >= used[-1]:
-            return False
-        # Two cells, like `Exported on,2024-01-31`, could be a header that lacks one name.
-        return len(filled) == 1 or (len(filled) == 2 and len(used) > 3)
-
-    position = next((i for i, (row, _) in enumerate(rows) if not is_title(row)), 0)
-    header, end = rows[position]
-    if position:
-        log.warning(f"{path}: the header is on line {end}; the text above it was skipped")
-    if _positions(header)[-1] == used[-1]:
-        header = (header + [""] * width)[:width]
-    return header, end
-
-
-def _positions(row: list[str]) -> list[int]:
-    return [index for index, cell in enumerate(row) if cell.strip()]
 
 
 def _read_body(
@@ -172,13 +129,14 @@ def _read_body(
 
     def unclosed(line: int) -> RulebridgeError:
         return RulebridgeError(
-            f"{path}, line {line}: a quote is opened and never closed",
+            f"{path}, line {line}: a quote is opened and not closed in its cell",
             'close it, or write a quote inside a quoted cell as ""',
         )
 
     # pyarrow lets an open quote swallow the rest of the file. It then swallows this row too.
-    if data and not data.endswith((b"\n", b"\r")):
-        data += b"\n"
+    while data.endswith((b"\n", b"\r")):
+        data.pop()
+    data += b"\n" if data else b""
     data += (_END + separator * (width - 1)).encode()
     names = [str(index) for index in range(width)]
     try:
@@ -198,15 +156,16 @@ def _read_body(
             raise RulebridgeError(
                 f"{path} has a row of more than 4 MB", "look for a quote that is never closed"
             ) from None
-        row = ragged[0]
-        start = LINE_END.split(row.text, maxsplit=1)[0]
-        line = first_line + LINE_END.split(data.decode()).index(start, row.number - 1)
-        if _END in row.text:
+        bad = ragged[0]
+        start = LINE_END.split(bad.text, maxsplit=1)[0]
+        line = first_line + LINE_END.split(data.decode()).index(start, bad.number - 1)
+        if _END in bad.text:
             raise unclosed(line) from None
         raise RulebridgeError(
-            f"{path}, line {line}: this row has {count(row.actual_columns, 'cell')}, "
+            f"{path}, line {line}: this row has {count(bad.actual_columns, 'cell')}, "
             f"but the header has {width}: {quote(shorten(start, 50))}",
-            f"give every row a cell for each column, and quote cells that hold {quote(separator)}",
+            f"give every column a name, every row a cell for each, and quote cells that hold "
+            f"{quote(separator)}",
         ) from None
 
     columns = table.columns
@@ -214,6 +173,12 @@ def _read_body(
     if data.count(b"\n") >= table.num_rows + len(blank):
         breaks = sum(np.asarray(pc.count_substring(column, "\n")) for column in columns)
         numbers += np.cumsum(breaks) - breaks
+        marks = sum(np.asarray(pc.count_substring(column, separator)) for column in columns)
+        # A cell that has swallowed rows holds just the separators that they had.
+        for row in np.flatnonzero((breaks > 0) & (marks == breaks * (width - 1)))[: width > 1]:
+            if separator == "\t" or not _well_quoted(data.decode(), separator):
+                raise unclosed(numbers[row])
+            log.warning(f"{path}, line {numbers[row]}: a quoted cell holds what look like rows")
     if columns[0][-1].as_py() != _END:
         raise unclosed(numbers[-1])
     return [column[:-1] for column in columns], numbers[:-1]

@@ -35,6 +35,16 @@ def has_codes(cells: pa.Array) -> bool:
     return bool(pc.any(pc.match_substring_regex(suspects, r"^(0\d+|\d{16,})$")).as_py())
 
 
+def one_of_each_unit(cells: pa.Array) -> list[str]:
+    """A numeral in each unit that `cells` have. Beside percentages, a plain number is another."""
+    marked = {unit: pc.match_substring(cells, unit) for unit in _UNITS}
+    groups = [*marked.values()]
+    if pc.any(marked["%"]).as_py():
+        groups.append(pc.and_not(pc.not_equal(cells, "0"), marked["%"]))
+    examples = (cell for group in groups for cell in cells.filter(group)[:1].to_pylist())
+    return list(dict.fromkeys(examples))
+
+
 def to_numbers(cells: pa.Array, mark: str) -> np.ndarray:
     """Convert cells that are numerals or null. Null becomes NaN."""
     other = "," if mark == "." else "."

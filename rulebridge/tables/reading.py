@@ -1,25 +1,31 @@
 """Giving each column of a file its type."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.ast import Domain
-from rulebridge.diagnostics import RulebridgeError, choose, quote
+from rulebridge.ast import Domain, Model
+from rulebridge.diagnostics import RulebridgeError, choose, listing, quote, require_text
 from rulebridge.files import PathLike
 from rulebridge.tables import dates, numerals
 from rulebridge.tables.columns import NOUNS
 from rulebridge.tables.delimited import Cells, read_cells
+from rulebridge.tables.marks import Marks
 from rulebridge.tables.places import point_at
 
 #: A column is given up as text at once if this many of its first cells fit no other type.
 _PROBE = 50
+
+
+class HasModel(Protocol):
+    @property
+    def model(self) -> Model: ...
 
 
 def read_table(
@@ -31,6 +37,7 @@ def read_table(
     decimal: str | None = None,
     date_format: str | None = None,
     text: Iterable[str] = (),
+    rules: HasModel | None = None,
 ) -> pd.DataFrame:
     """Read a CSV or TSV file, with each column as numbers, booleans, dates or text.
 
@@ -51,9 +58,15 @@ def read_table(
         A `strptime` format, for files that leave it open (`03/04/2026` throughout).
     text
         Columns to keep as text, whatever they hold.
+    rules
+        Read the columns that these rules test, and their target, as the types that they declare.
     """
-    cells = read_cells(path, separator=separator, encoding=encoding)
+    require_text(separator=separator, encoding=encoding, date_format=date_format)
+    cells = read_cells(path, separator=separator, encoding=encoding or "utf-8")
     domains = dict.fromkeys(cells.names)
+    if rules is not None:
+        declared = {rules.model.target.name: rules.model.target.domain, **rules.model.inputs}
+        domains |= {name: domain for name, domain in declared.items() if name in domains}
     domains |= dict.fromkeys(map(cells.resolve, as_names(text)), Domain.TEXT)
     reader = Reader(cells, as_names(missing), decimal, date_format)
     return reader.frame(domains).reset_index(drop=True)
@@ -77,29 +90,46 @@ class Reader:
     decimal: str | None = None
     date_format: str | None = None
 
-    def frame(self, domains: Mapping[str, Domain | None]) -> pd.DataFrame:
-        """The named columns, indexed by line. Where a domain is None, the cells decide it."""
+    def frame(
+        self, domains: Mapping[str, Domain | None], categories: Container[str] = ()
+    ) -> pd.DataFrame:
+        """The named columns, indexed by line. Where a domain is None, the cells decide it.
+
+        The `categories` stay text unless they are booleans, or numbers that lose nothing as such.
+        """
         if self.decimal is not None:
             choose(self.decimal, dict.fromkeys(".,"), "decimal mark")
         columns = {}
         for name, domain in domains.items():
             own = name if name in self.cells.names else self.cells.resolve(name)
             # One column does not stand for two that differ only in case.
-            columns[name] = self._column(name if own in domains else own, domain)
+            own = name if own in domains else own
+            columns[name] = self._column(
+                own, self._of_categories(own) if name in categories else domain
+            )
         return pd.DataFrame(columns, index=self.cells.lines, copy=False)
 
+    def _of_categories(self, name: str) -> Domain | None:
+        _, distinct = self._distinct(self.cells.column(name))
+        cells = distinct.filter(~numerals.is_placeholder(distinct)).unique()
+        if self._guess(cells) is Domain.BOOLEAN:
+            return None
+        try:
+            numbers = pc.cast(cells, pa.float64())
+        except pa.ArrowInvalid:
+            return Domain.TEXT
+        return None if len(numbers.unique()) == len(cells) else Domain.TEXT
+
     def _column(self, name: str, domain: Domain | None) -> Any:
-        raw = self.cells.column(name)
-        if domain in (None, Domain.NUMBER, Domain.ANY) and not self.missing:
-            plain = self._plain_numbers(raw, keep_codes=domain is None)
+        raw, declared = self.cells.column(name), domain not in (None, Domain.ANY)
+        if (domain is Domain.NUMBER or not (declared or self.date_format)) and not self.missing:
+            plain = self._plain_numbers(raw, keep_codes=not declared)
             if plain is not None:
                 return plain
         codes, distinct = self._distinct(raw)
         cells = pc.if_else(numerals.is_placeholder(distinct), None, distinct)
-        if domain in (None, Domain.ANY):
-            domain, declared = self._guess(cells), False
-        else:
-            declared = True
+        if domain is None or not declared:
+            domain = self._guess(cells)
         if domain is not Domain.TEXT:
             values = self._convert(name, cells, domain)
             wrong = (pd.isna(values) & np.asarray(cells.is_valid()))[codes]
@@ -116,9 +146,8 @@ class Reader:
 
     def _plain_numbers(self, raw: pa.ChunkedArray, *, keep_codes: bool) -> np.ndarray | None:
         """The usual column of numbers, converted without a look at each distinct cell."""
-        has_point = pc.any(pc.match_substring(raw, ".")).as_py()
-        if self.decimal == "," or (has_point and not self._proves(raw, ".")):
-            return None  # the points may separate thousands
+        if not self._marks.has_plain_points(raw):
+            return None
         try:
             pc.cast(raw[:_PROBE].filter(pc.not_equal(raw[:_PROBE], "")), pa.float64())
             empty = pc.equal(raw, "")
@@ -140,7 +169,9 @@ class Reader:
             # A parser takes a quote that follows padding for part of the cell.
             distinct = pc.replace_substring_regex(distinct, r'^ +"([^"]*)" *$', r"\1")
         distinct = pc.utf8_trim_whitespace(distinct)
-        is_missing = pc.is_in(distinct, pa.array(self.missing, distinct.type))
+        whole = [cell for cell in self.missing if cell.lstrip("-").isdigit()]
+        spellings = [*self.missing, *(cell + zeros for cell in whole for zeros in (".0", ".00"))]
+        is_missing = pc.is_in(distinct, pa.array(spellings, distinct.type))
         return np.asarray(encoded.indices), pc.if_else(is_missing, "", distinct)
 
     def _guess(self, cells: pa.Array) -> Domain:
@@ -150,33 +181,28 @@ class Reader:
             return Domain.TEXT
         if {cell.lower() for cell in probe.to_pylist()} <= {"true", "false"}:
             return Domain.BOOLEAN
-        for part in (probe, present):
-            if not all(self._could_be_date(part)):
-                break
-        else:
+        if self._could_be_dates(probe) and self._could_be_dates(present):
             return Domain.DATE
-        for mark in self.decimal or ".,":
-            if numerals.is_numeral(probe, mark).all() and numerals.is_numeral(present, mark).all():
-                return Domain.TEXT if numerals.has_codes(present) else Domain.NUMBER
-        return Domain.TEXT
+        is_number = self._marks.could_be_numbers(present) and not numerals.has_codes(present)
+        return Domain.NUMBER if is_number else Domain.TEXT
 
-    def _could_be_date(self, cells: pa.Array) -> Iterable[bool]:
-        days = dates.without_times(cells).unique().to_pylist()
-        return (dates.could_be_date(day, self.date_format) for day in days)
+    def _could_be_dates(self, cells: pa.Array) -> bool:
+        if not any(map(str.isdigit, cells[0].as_py())):
+            return False
+        days = dates.without_times(cells, self.date_format).unique().to_pylist()
+        return all(dates.could_be_date(day, self.date_format) for day in days)
 
     def _convert(self, name: str, cells: pa.Array, domain: Domain) -> Any:
         """The value of each distinct cell; missing where it has none in `domain`."""
         if domain is Domain.NUMBER:
-            mark = self._decimal_mark(name, cells.drop_null())
-            fits = numerals.is_numeral(cells.fill_null(""), mark)
-            return _whole_if_possible(numerals.to_numbers(pc.if_else(fits, cells, None), mark))
+            return self._numbers(name, cells)
         if domain is Domain.BOOLEAN:
             truths = {"true": True, "false": False, "1": True, "0": False}
             values = pd.array(
                 [truths.get(cell) for cell in pc.utf8_lower(cells).to_pylist()], "boolean"
             )
             return values if values.isna().any() else values.to_numpy(bool)
-        days = dates.without_times(cells.fill_null("")).dictionary_encode()
+        days = dates.without_times(cells.fill_null(""), self.date_format).dictionary_encode()
         try:
             read = dates.to_dates(days.dictionary.to_pylist(), self.date_format)
         except dates.Ambiguous as doubt:
@@ -187,37 +213,20 @@ class Reader:
             ) from None
         return np.array(read, "datetime64[D]").astype("datetime64[s]")[np.asarray(days.indices)]
 
-    def _decimal_mark(self, name: str, cells: pa.Array) -> str:
-        """The mark that reads most of a column. The rest of the file settles a tie."""
-        if self.decimal is not None:
-            return self.decimal
-        point, comma = (numerals.is_numeral(cells, mark) for mark in ".,")
-        if point.sum() != comma.sum():
-            return "." if point.sum() > comma.sum() else ","
-        doubtful = cells.filter(point & np.asarray(pc.match_substring_regex(cells, "[.,]")))
-        if not len(doubtful):
-            return "."
-        if len(self._proven_marks) == 1:
-            return self._proven_marks[0]
-        example = doubtful[0].as_py()
-        if "," not in example and self.cells.separator != ";" and not self._proven_marks:
-            return "."
-        raise RulebridgeError(
-            f"{self.cells.path}: {quote(example)} in column {quote(name)} could have "
-            "a decimal mark or a thousands separator",
-            "name the file's decimal mark with `--decimal .` or `--decimal ,`",
-        )
+    def _numbers(self, name: str, cells: pa.Array) -> np.ndarray:
+        mark = self._marks.of(name, cells.drop_null())
+        numbers = pc.if_else(numerals.is_numeral(cells.fill_null(""), mark), cells, None)
+        if len(examples := numerals.one_of_each_unit(numbers.drop_null())) > 1:
+            raise RulebridgeError(
+                f"{self.cells.path}: column {quote(name)} mixes units: "
+                + listing(map(quote, examples)),
+                "write all its numbers in one unit",
+            )
+        return _whole_if_possible(numerals.to_numbers(numbers, mark))
 
     @cached_property
-    def _proven_marks(self) -> list[str]:
-        return [m for m in ".," if any(self._proves(raw, m) for raw in self.cells.columns)]
-
-    def _proves(self, raw: pa.ChunkedArray, mark: str) -> bool:
-        """Whether the top of a column reads as numbers with `mark` and not with the other."""
-        cells = pc.utf8_trim_whitespace(raw[: 20 * _PROBE])
-        cells = cells.filter(~numerals.is_placeholder(cells))
-        fits = [each for each in ".," if numerals.is_numeral(cells, each).all()]
-        return fits == [mark] and self.decimal in (None, mark)
+    def _marks(self) -> Marks:
+        return Marks(self.cells, self.decimal)
 
 
 def _whole_if_possible(values: np.ndarray) -> np.ndarray:

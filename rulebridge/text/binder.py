@@ -18,6 +18,7 @@ from rulebridge.ast import (
     Rule,
     Value,
 )
+from rulebridge.collector import collector_paused
 from rulebridge.diagnostics import Diagnostic, Span, quote, suggest
 from rulebridge.text.comments import attach
 from rulebridge.text.conditions import MAX_TOTAL_WEIGHT, bind_condition, bind_whole
@@ -28,6 +29,7 @@ from rulebridge.text.syntax import parse_statements
 from rulebridge.text.tokens import Node, edge, on_one_line
 
 
+@collector_paused()
 def parse_model(text: str, filename: str = "<rules>") -> Model:
     """Read rule text, or raise a `RuleTextError` with every mistake in its names and values."""
     statements = parse_statements(text, filename)

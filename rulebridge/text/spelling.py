@@ -99,6 +99,11 @@ def _explain(token: str) -> Misspelt:
             f"{shown} is not a date that can be read in only one way",
             f"write a date as YYYY-MM-DD, like `2024-01-31`, or write {as_text} for text",
         )
+    if "#" in token:
+        return Misspelt(
+            f"the `#` in {shown} could start a comment",
+            f"put a space before it if it does, or write {as_text} for text",
+        )
     if token[0] in "'\u2018\u201c":
         return Misspelt(f"{shown} has the wrong kind of quotes", 'use straight double quotes: "')
     return Misspelt(

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from rulebridge.ast import Model, Rule
 from rulebridge.diagnostics import count, log
-from rulebridge.learners.bitsets import Layout
-from rulebridge.learners.candidates import Candidates, Family, first_families
-from rulebridge.learners.dataset import Dataset, find_class
+from rulebridge.encoding.bitsets import Layout
+from rulebridge.encoding.candidates import Candidates, Family, first_families
+from rulebridge.encoding.dataset import Dataset, find_class
 from rulebridge.learners.options import require_flag, require_positive, require_whole
 from rulebridge.learners.rule_list.conditions import condition_of
 from rulebridge.learners.rule_list.search import RuleList, Search, Settings
@@ -36,8 +36,8 @@ class RuleListLearner:
     not_equal: bool = True
 
     def __post_init__(self) -> None:
-        require_whole("max_rules", self.max_rules, least=0)
-        require_whole("max_conditions", self.max_conditions, least=1)
+        require_whole("max_rules", self.max_rules, least=0, optional=True)
+        require_whole("max_conditions", self.max_conditions, least=1, optional=True)
         require_positive("simplicity", self.simplicity)
         require_flag("not_equal", self.not_equal)
 
@@ -78,7 +78,7 @@ class RuleListLearner:
 def _stakes(data: Dataset, positive: int | None) -> tuple[NDArray[np.intp], Floats]:
     """Each row's class as the search sees it, and the cost of an error on it."""
     labels = data.labels if positive is None else (data.labels == positive).astype(np.intp)
-    return labels, data.weights * data.class_weights[data.labels]
+    return labels, data.costs
 
 
 def _first_list(search: Search) -> RuleList:

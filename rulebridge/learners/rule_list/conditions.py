@@ -1,7 +1,6 @@
 """The literals of a finished list as conditions that an expert would write."""
 
 from collections.abc import Iterator
-from datetime import date
 from itertools import groupby
 
 import numpy as np
@@ -18,11 +17,11 @@ from rulebridge.ast import (
     Test,
     all_of,
 )
-from rulebridge.learners.bitsets import Bits
-from rulebridge.learners.candidates import Candidates, Form, ranks
-from rulebridge.learners.cuts import roundest, roundest_day
-from rulebridge.learners.rule_list.kernels import Literals, cover
-from rulebridge.tables.columns import EPOCH, Categories, Floats
+from rulebridge.encoding.bitsets import Bits
+from rulebridge.encoding.candidates import Candidates, Form, ranks
+from rulebridge.encoding.kernels import Literals, cover
+from rulebridge.encoding.rounding import below
+from rulebridge.tables.columns import Categories, Floats, as_float
 
 
 def condition_of(candidates: Candidates, literals: Literals, reach: Bits) -> Condition:
@@ -67,10 +66,10 @@ def _thresholds(candidates: Candidates, literals: list[int], rows: np.ndarray) -
         own, decided = values[index], values[index][passes.all(axis=0)]
         if not (decided <= cut).any() or not (decided > cut).any():
             decided = ranks(candidates.data.columns[family.attribute.name])
-        below, point = _place(family.attribute, decided, cut)
-        lower = own < point if below.op is Op.LT else own <= point
+        test, point = _place(family.attribute, decided, cut)
+        lower = own < point if test.op is Op.LT else own <= point
         passes[index] = (~lower & (own == own)) if literal & 1 else lower
-        yield Compare(below.attribute, below.op.negated, below.value) if literal & 1 else below
+        yield Compare(test.attribute, test.op.negated, test.value) if literal & 1 else test
 
 
 def _place(attribute: Attribute, values: Floats, cut: float) -> tuple[Compare, float]:
@@ -78,17 +77,13 @@ def _place(attribute: Attribute, values: Floats, cut: float) -> tuple[Compare, f
     low, high = float(values[values <= cut].max()), float(values[values > cut].min())
     if attribute.kind is Kind.ORDERED:
         return Compare(attribute.name, Op.LT, attribute.values[int(cut) + 1]), cut + 1
-    if attribute.kind is Kind.DATE:
-        day = roundest_day(*(date.fromordinal(int(days) + EPOCH) for days in (low, high)))
-        return Compare(attribute.name, Op.LT, day), day.toordinal() - EPOCH
-    point = roundest(low, high)
-    number = int(point) if point.is_integer() and abs(point) < 1e15 else point
-    return Compare(attribute.name, Op.LT if point == high else Op.LE, number), point
+    test = below(attribute, low, high)
+    return test, as_float(test.value)
 
 
 def _as_range(tests: list[Test]) -> list[Test]:
     """Join a lower and an upper bound on one attribute."""
     match sorted(tests, key=lambda test: isinstance(test, Compare) and test.op in (Op.LT, Op.LE)):
-        case [Compare(name, Op.GT | Op.GE as above, low), Compare(_, Op.LT | Op.LE as below, high)]:
-            return [Between(name, low, above.mirrored, below, high)]
+        case [Compare(name, Op.GT | Op.GE as above, low), Compare(_, Op.LT | Op.LE as under, high)]:
+            return [Between(name, low, above.mirrored, under, high)]
     return tests

@@ -8,19 +8,15 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rulebridge.learners.bitsets import Bits
-from rulebridge.learners.candidates import Space
-from rulebridge.learners.compiled import helper, kernel, popcount
+from rulebridge.encoding.bitsets import Bits
+from rulebridge.encoding.candidates import Space
+from rulebridge.encoding.compiled import helper, kernel
+from rulebridge.encoding.kernels import EPSILON, NO_GROUP, Literals, narrow, tally_into
 from rulebridge.tables.columns import Floats
-
-Literals = NDArray[np.int64]
 
 #: The most values that one rule names, over all its conditions.
 MAX_LITERALS = 64
-_EPSILON = 1e-7
-_NO_GROUP = np.int64(-1)
 #: The weight of the prior in the m-estimate of precision (Cestnik 1990).
 _M = 40.0
 
@@ -44,51 +40,6 @@ class _Scratch(NamedTuple):
     counts: Literals
     rows: Bits
     draft: Literals
-
-
-@helper
-def _narrow(space: Space, rows: Bits, rule: Literals, skip: np.int64, out: Bits) -> None:
-    """Write to `out` the `rows` that meet each condition of `rule` but the group `skip`."""
-    bits, group = space.bits, space.group
-    for word in range(len(rows)):
-        out[word] = rows[word]
-    start = 0
-    for end in range(1, len(rule) + 1):
-        if end < len(rule) and group[rule[end]] == group[rule[start]]:
-            continue
-        if group[rule[start]] != skip:
-            known = space.known[rule[start] >> 1]
-            for word in range(len(rows)):
-                if out[word]:
-                    passing = np.uint64(0)
-                    for index in range(start, end):
-                        passing |= bits[word, rule[index] >> 1]
-                    out[word] &= bits[word, known] & ~passing if rule[start] & 1 else passing
-        start = end
-
-
-@helper
-def _tally(space: Space, label: int, scratch: _Scratch) -> None:
-    """The hot loop: count the gains and losses that pass each test, among `scratch.rows`."""
-    totals, counts, rows, _ = scratch
-    bits, tests = space.bits, len(counts)
-    for test in range(tests):
-        totals[0, test] = totals[1, test] = 0.0
-    side, weight = -1, 0.0
-    for word in range(len(rows) + 1):
-        last = word == len(rows)
-        if not last and not rows[word]:
-            continue
-        if last or side != (space.word_class[word] != label) or weight != space.word_weight[word]:
-            for test in range(tests if side >= 0 else 0):
-                totals[side, test] += weight * counts[test]
-                counts[test] = 0
-            if last:
-                break
-            side, weight = int(space.word_class[word] != label), space.word_weight[word]
-        mask = rows[word]
-        for test in range(tests):
-            counts[test] += popcount(bits[word, test] & mask)
 
 
 @helper
@@ -129,7 +80,7 @@ def _best_condition(space: Space, net: Floats, taken: Literals, terms: Terms) ->
                     lead = test
                 test += 1
             value += min(sign * net[lead], terms.value_price) + negated * net[space.known[lead]]
-            if own >= 0 and value > best_value + _EPSILON:
+            if own >= 0 and value > best_value + EPSILON:
                 free = True
                 for literal in taken:
                     free &= group[literal] != own
@@ -148,13 +99,13 @@ def _climb(
     worth, position, tried = -math.inf, size, 0
     while tried <= size:
         # Each condition is left out in turn; at `size`, none is.
-        skip = group[rule[position]] if position < size else _NO_GROUP
+        skip = group[rule[position]] if position < size else NO_GROUP
         repeated = 0 < position < size and group[rule[position - 1]] == skip
         position, tried = (position + 1) % (size + 1), tried + 1
         if repeated:
             continue
-        _narrow(space, rows, rule[:size], skip, scratch.rows)
-        _tally(space, label, scratch)
+        narrow(space, rows, rule[:size], skip, scratch.rows)
+        tally_into(space, scratch.rows, label, scratch.totals, scratch.counts)
         for test in range(len(net)):
             net[test] -= terms.caution * totals[1, test]
         cost, conditions = _cost(space, rule[:size], skip, terms)
@@ -166,7 +117,7 @@ def _climb(
         value = net[0] - cost if kept else -math.inf
         if conditions < terms.max_conditions and kept < MAX_LITERALS:
             lead, keeps = _best_condition(space, net, rest[:kept], terms)
-            if keeps - terms.price - cost > value + _EPSILON:
+            if keeps - terms.price - cost > value + EPSILON:
                 sign = 1.0 - 2 * (lead & 1)
                 value = sign * net[lead >> 1] + (lead & 1) * net[space.known[lead >> 1]]
                 value -= cost + terms.price
@@ -179,7 +130,7 @@ def _climb(
                     if literal != lead and extra > 0:
                         _insert(space, rest, kept, literal)
                         kept, value = kept + 1, value + extra
-        if value > worth + _EPSILON:
+        if value > worth + EPSILON:
             changed = kept != size
             for index in range(kept):
                 changed |= rule[index] != rest[index]
@@ -193,7 +144,7 @@ def _climb(
 def _foil_best(space: Space, totals: Floats, avoid: Literals) -> int:
     """The literal with the greatest FOIL gain (Quinlan 1990), or -1 if none gains."""
     share = totals[0, 0] / (totals[0, 0] + totals[1, 0])
-    best, best_gain, ceiling = -1, _EPSILON, -math.log(share)
+    best, best_gain, ceiling = -1, EPSILON, -math.log(share)
     for negated in range(2):
         for test in range(1, totals.shape[1]):
             gains, losses = totals[0, test], totals[1, test]
@@ -206,7 +157,7 @@ def _foil_best(space: Space, totals: Floats, avoid: Literals) -> int:
             ratio = gains / (share * (gains + losses))
             if gains * (ratio - 1) > best_gain and space.group[2 * test + negated] >= 0:
                 gain = gains * math.log(ratio)
-                if gain > best_gain + _EPSILON:
+                if gain > best_gain + EPSILON:
                     free = True
                     for literal in avoid:
                         free &= space.family[literal >> 1] != space.family[test]
@@ -233,15 +184,15 @@ def _grow(
     totals, path = scratch.totals, scratch.draft
     size, best, prior = 0, -math.inf, 0.0
     for length in range(MAX_LITERALS):
-        _narrow(space, rows, path[:length], _NO_GROUP, scratch.rows)
-        _tally(space, label, scratch)
+        narrow(space, rows, path[:length], NO_GROUP, scratch.rows)
+        tally_into(space, scratch.rows, label, scratch.totals, scratch.counts)
         gains, losses = totals[0, 0], totals[1, 0]
-        cost, conditions = _cost(space, path[:length], _NO_GROUP, terms)
+        cost, conditions = _cost(space, path[:length], NO_GROUP, terms)
         if length == 0:
             prior = gains / (gains + losses)
         cautious = terms.caution > 1
         score = (gains + _M * prior) / (gains + losses + _M) if cautious else gains - losses - cost
-        if length and score > best + _EPSILON:
+        if length and score > best + EPSILON:
             size, best = length, score
             for index in range(size):
                 rule[index] = path[index]
@@ -255,14 +206,6 @@ def _grow(
             firsts[-1] = literal
         _insert(space, path, length, literal)
     return size
-
-
-@kernel
-def cover(space: Space, rows: Bits, rule: Literals) -> Bits:
-    """The `rows` that meet `rule`."""
-    covered = np.empty(len(rows), np.uint64)
-    _narrow(space, rows, rule, _NO_GROUP, covered)
-    return covered
 
 
 @kernel
@@ -287,7 +230,7 @@ def fit_rule(
         if start:
             size = _grow(space, rows, label, rule, firsts[:start], terms, scratch)
         size, worth = _climb(space, rows, label, rule, size, terms, scratch)
-        if worth > best_worth + _EPSILON:
+        if worth > best_worth + EPSILON:
             best_size, best_worth = size, worth
             for index in range(size):
                 best[index] = rule[index]

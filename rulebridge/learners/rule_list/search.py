@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulebridge.learners.bitsets import Bits
-from rulebridge.learners.candidates import Candidates
-from rulebridge.learners.rule_list.kernels import MAX_LITERALS, Literals, Terms, cover, fit_rule
+from rulebridge.encoding.bitsets import Bits
+from rulebridge.encoding.candidates import Candidates
+from rulebridge.encoding.kernels import Literals, cover
+from rulebridge.learners.rule_list.kernels import MAX_LITERALS, Terms, fit_rule
 from rulebridge.tables.columns import Floats
 
 #: What a rule costs before its conditions, and each further value of a set, in conditions.
@@ -54,18 +55,14 @@ class Search:
     def __init__(self, candidates: Candidates, settings: Settings) -> None:
         self.candidates = candidates
         self.settings = settings
-        everyone, word_class = candidates.everyone, candidates.layout.word_class
-        self.members = [everyone * (word_class == label) for label in range(settings.classes)]
-        totals = self.by_class(everyone)
+        self.members = list(map(candidates.members, range(settings.classes)))
+        totals = self.by_class(candidates.everyone)
         self.total = float(totals.sum())
         self.rarest_first = [int(c) for c in np.argsort(totals, kind="stable") if totals[c] > 0]
         self._choice = math.log2(max(2, int(np.count_nonzero(candidates.space.group >= 0))))
 
     def by_class(self, rows: Bits) -> Floats:
-        layout = self.candidates.layout
-        return np.bincount(layout.word_class, layout.weigh(rows), self.settings.classes).astype(
-            float
-        )
+        return self.candidates.by_class(rows, self.settings.classes)
 
     def entry(self, label: int, literals: Literals, worth: float = 0.0) -> Entry:
         covers = cover(self.candidates.space, self.candidates.everyone, literals)

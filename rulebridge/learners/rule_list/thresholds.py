@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rulebridge.learners.candidates import Family, Form, ranks
-from rulebridge.learners.rule_list.kernels import cover
+from rulebridge.encoding.candidates import Family, Form, ranks
+from rulebridge.encoding.kernels import cover
 from rulebridge.learners.rule_list.search import RuleList, Search
 
 

@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulebridge.ast import Attribute
-from rulebridge.learners.bitsets import Bits, Layout
-from rulebridge.learners.cuts import candidate_cuts
-from rulebridge.learners.dataset import Dataset
+from rulebridge.diagnostics import log, quote
+from rulebridge.encoding.bitsets import Bits, Layout
+from rulebridge.encoding.cuts import candidate_cuts
+from rulebridge.encoding.dataset import Dataset
 from rulebridge.tables.columns import Categories, Column, Floats, missing_in
 
 #: Of a column with more values than this, only the commonest are tested.
-MAX_VALUES = 256
+MAX_VALUES = 2000
 
 
 class Form(Enum):
@@ -75,6 +76,14 @@ class Candidates:
         )
         self._not_equal = not_equal
         self._present: dict[str, int] = {}
+
+    def members(self, label: int) -> Bits:
+        """The rows of one class."""
+        return np.asarray(self.everyone * (self.layout.word_class == label))
+
+    def by_class(self, rows: Bits, classes: int) -> Floats:
+        """The weight of `rows` in each class."""
+        return np.bincount(self.layout.word_class, self.layout.weigh(rows), classes).astype(float)
 
     def add(self, families: Iterable[Family]) -> None:
         """Offer more tests. Those already there keep their numbers."""
@@ -139,6 +148,15 @@ def first_families(
             cuts, complete = candidate_cuts(ranks(column), labels, weights)
             yield Family(attribute, Form.AT_MOST, cuts, complete and whole)
         elif isinstance(column, Categories):
-            totals = np.bincount(column.codes + np.intp(1), weights, len(column.values) + 1)[1:]
-            commonest = np.sort(np.argsort(-totals, kind="stable")[:MAX_VALUES])
-            yield Family(attribute, Form.EQUAL, commonest.astype(float), len(totals) <= MAX_VALUES)
+            yield category_family(attribute, column, weights)
+
+
+def category_family(attribute: Attribute, column: Categories, weights: Floats) -> Family:
+    if len(column.values) > MAX_VALUES:
+        log.warning(
+            f"column {quote(attribute.name)} has {len(column.values):,} values, "
+            f"of which rules can name only the {MAX_VALUES:,} commonest"
+        )
+    totals = np.bincount(column.codes + np.intp(1), weights, len(column.values) + 1)[1:]
+    commonest = np.sort(np.argsort(-totals, kind="stable")[:MAX_VALUES])
+    return Family(attribute, Form.EQUAL, commonest.astype(float), len(totals) <= MAX_VALUES)

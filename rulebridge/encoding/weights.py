@@ -28,7 +28,14 @@ def row_weights(
     """
     if weights is None:
         return labelled, np.ones(int(labelled.sum()))
-    cells = np.asarray(weights)
+    if isinstance(weights, pd.Series) and not weights.index.equals(index):
+        if not weights.index.is_unique or not index.isin(weights.index).all():
+            raise RulebridgeError(
+                "the weights are on another index than the table",
+                "pass `weights.to_numpy()` to match them to rows by position",
+            )
+        weights = weights.reindex(index)
+    cells = np.asarray(weights, dtype=object if isinstance(weights, list) else None)
     if cells.shape != (len(index),):
         raise RulebridgeError(
             f"the weights have the shape {cells.shape}, but the table has {len(index):,} rows",

@@ -1,6 +1,8 @@
 """What each column of a training table is: its attribute type, or just an identifier."""
 
+import math
 import re
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
@@ -22,17 +24,40 @@ from rulebridge.tables.columns import (
     distinct_cells,
     is_missing,
     looks,
+    missing_in,
     read_column,
 )
+from rulebridge.tables.dates import could_be_date
 from rulebridge.tables.places import point_at
 
 #: A text column with more values than this is declared `text`, and its values are not listed.
 MAX_LISTED = 60
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#")
-_KEY_WORDS = {"id", "identifier", "idx", "key", "pk", "rowid", "uid", "unnamed"}
-_COUNTER_WORDS = {"#", "case", "index", "line", "n", "no", "nr", "num", "number", "record", "row"}
-_COUNTER_WORDS |= {"rownames", "rownum", "seq", "serial"}
+_KEY = re.compile(r"(.* )?(id|identifier|idx|key|pk|rowid|uid)|(id|unnamed)( .*)?")
+_COUNTER = re.compile(
+    r"(.* )?(#|case|line|n|no|nr|num|number|record|row|rownames|rownum|seq|serial|sr?no)"
+    r"|(row )?index|.*id"
+)
+
+
+def usable(
+    table: Mapping[str, pd.Series], nominal: Container[str], rows: Floats
+) -> tuple[tuple[Attribute, ...], dict[str, Column]]:
+    """The columns that are neither empty nor identifiers. `rows` are the row weights."""
+    attributes, columns, identifiers = [], {}, []
+    for name, series in table.items():
+        attribute, column = typed(name, series, nominal=name in nominal)
+        if missing_in(column).all():
+            log.warning(f"left out column {quote(name)}, which is empty")
+        elif name not in nominal and _identifies_rows(attribute, column, rows):
+            identifiers.append(quote(name))
+        else:
+            attributes.append(_declaration(attribute))
+            columns[name] = column
+    if identifiers:
+        log.warning(f"left out what only identifies rows: {listing(identifiers)}")
+    return tuple(attributes), columns
 
 
 def typed(name: str, series: pd.Series, *, nominal: bool) -> tuple[Attribute, Column]:
@@ -56,6 +81,10 @@ def typed(name: str, series: pd.Series, *, nominal: bool) -> tuple[Attribute, Co
         )
 
     column = categories_of(series, codes, cells, Attribute(name, Kind.TEXT), domain, lenient=True)
+    if math.inf in column.values or -math.inf in column.values:
+        raise RulebridgeError(
+            f"column {quote(name)} has an infinite number as a category", "replace it with a name"
+        )
     if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and len(column.values) > 1:
         return Attribute(name, Kind.ORDERED, column.values), column
     column = column.recoded(tuple(sorted(column.values)))
@@ -66,7 +95,7 @@ def typed(name: str, series: pd.Series, *, nominal: bool) -> tuple[Attribute, Co
     return Attribute(name, Kind.NOMINAL, column.values), column
 
 
-def declaration(attribute: Attribute) -> Attribute:
+def _declaration(attribute: Attribute) -> Attribute:
     """How the rules declare an attribute: a long list of text values is not written out."""
     if attribute.kind is not Kind.NOMINAL or attribute.domain is not Domain.TEXT:
         return attribute
@@ -89,27 +118,23 @@ def note_spellings(attribute: Attribute) -> None:
         )
 
 
-def identifies_rows(attribute: Attribute, column: Column, rows: Floats) -> bool:
-    """Whether a column is near-unique text, or a running number whose name says so.
-
-    `rows` is how many rows each row stands for.
-    """
+def _identifies_rows(attribute: Attribute, column: Column, rows: Floats) -> bool:
+    """Whether a column is near-unique text, or a running number whose name says so."""
     if isinstance(column, Categories):
         if attribute.kind is not Kind.NOMINAL or attribute.domain is not Domain.TEXT:
             return False
         present = rows[column.codes >= 0].sum()
         return bool(present >= 5 and len(column.values) > 0.9 * present)
-    words = [word.lower() for word in _WORDS.findall(attribute.name)]
-    if attribute.kind is not Kind.NUMBER or not words:
-        return False
-    is_key = bool({words[0], words[-1]} & _KEY_WORDS) or bool(re.search("[a-z]ID$", attribute.name))
-    if not is_key and words[-1] not in _COUNTER_WORDS:
+    words = " ".join(_WORDS.findall(attribute.name)).lower()
+    is_key = bool(_KEY.fullmatch(words))
+    named = is_key or attribute.name in ("...1", "level_0") or (words and _COUNTER.fullmatch(words))
+    if attribute.kind is not Kind.NUMBER or not named:
         return False
     values = column[np.isfinite(column)]
     if len(values) < 3 or (values % 1).any() or len(np.unique(values)) <= 0.9 * len(values):
         return False
-    # A `number` or an `index` may well be a measurement, unless it counts up through the rows.
-    return is_key or bool(np.ptp(values) < 3 * len(values) or (np.diff(values) > 0).all())
+    # A `number` may well be a measurement, unless it runs through the rows.
+    return is_key or bool(np.ptp(values) < 3 * len(values))
 
 
 def _domain(cell: Any) -> Domain:
@@ -124,18 +149,18 @@ def _domain(cell: Any) -> Domain:
 
 def _refuse_text_among_numbers(name: str, series: pd.Series, column: Categories) -> None:
     """A few stray words must not turn a column of numbers into a thousand categories."""
-    if (
-        sum(
-            any(map(str.isdigit, str(value)[:3]))
-            for value in column.values[:: 1 + len(column.values) // 999]
-        )
-        < 2
-    ):
+    some = [str(value) for value in column.values[:: 1 + len(column.values) // 999]]
+    if sum(any(map(str.isdigit, value[:3])) for value in some) < 2:
         return
     cells = pa.array(column.values, pa.large_string())
     numeral = numerals.is_numeral(cells, ".") | numerals.is_numeral(cells, ",")
     rows = np.bincount(column.codes + 1, minlength=len(cells) + 1)[1:]
     words = ~numeral & ~numerals.is_placeholder(cells)
+    if len(cells) > MAX_LISTED and (numeral.all() or all(could_be_date(v, None) for v in some)):
+        log.warning(
+            f"column {quote(name)} is text, so rules cannot test it with `<` or `>`; "
+            f"convert it if it holds {'quantities' if numeral.all() else 'dates'}"
+        )
     if numeral.all() or numerals.has_codes(cells):
         return
     share = rows[numeral].sum() / max(1, rows[numeral | words].sum())

@@ -8,12 +8,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rulebridge.ast import Attribute, Counts, Default, Domain, Model, Rule, Target, Value, domain_of
-from rulebridge.diagnostics import RulebridgeError, count, listing, log, quote, suggest
+from rulebridge.ast import (
+    Attribute,
+    Counts,
+    Default,
+    Domain,
+    Model,
+    Policy,
+    Rule,
+    Target,
+    Value,
+    domain_of,
+)
+from rulebridge.diagnostics import RulebridgeError, count, log, quote, suggest
+from rulebridge.encoding import schema
+from rulebridge.encoding.weights import ClassWeight, class_weights, row_weights
 from rulebridge.evaluation import decide
-from rulebridge.learners import schema
-from rulebridge.learners.weights import ClassWeight, class_weights, row_weights
-from rulebridge.tables.columns import Categories, Column, Floats, missing_in
+from rulebridge.tables.columns import Categories, Column, Floats
 from rulebridge.tables.frames import names_of, series_of
 from rulebridge.tables.places import find_column
 from rulebridge.text.spelling import spell
@@ -35,13 +46,26 @@ class Dataset:
     labels: NDArray[np.intp]
     weights: Floats
     class_weights: Floats
+    #: Where the rows stood in the table.
+    source_rows: NDArray[np.intp]
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, rows: NDArray[Any]) -> "Dataset":
         columns = {name: column[rows] for name, column in self.columns.items()}
-        return replace(self, columns=columns, labels=self.labels[rows], weights=self.weights[rows])
+        return replace(
+            self,
+            columns=columns,
+            labels=self.labels[rows],
+            weights=self.weights[rows],
+            source_rows=self.source_rows[rows],
+        )
+
+    @property
+    def costs(self) -> Floats:
+        """What an error on each row costs."""
+        return self.weights * self.class_weights[self.labels]
 
     def class_totals(self) -> Floats:
         return np.bincount(self.labels, self.weights, len(self.target.classes)).astype(np.float64)
@@ -71,12 +95,15 @@ class Dataset:
         totals = np.bincount(cells, self.weights, (len(model.rules) + 1) * width)
         return totals.reshape(-1, width).astype(np.float64)
 
-    def model(self, rules: Sequence[Rule], default: Value) -> Model:
-        """A decision list with its counts on these rows."""
-        bare = Model(self.target, self.attributes, tuple(rules))
+    def model(
+        self, rules: Sequence[Rule], default: Value | None, policy: Policy = Policy.FIRST
+    ) -> Model:
+        """The rules with their counts on these rows."""
+        last = None if default is None else Default(default)
+        bare = Model(self.target, self.attributes, tuple(rules), last, policy)
         *counts, rest = map(self._counts, self.tally(bare))
         counted = (replace(rule, counts=own) for rule, own in zip(rules, counts, strict=True))
-        return replace(bare, rules=tuple(counted), default=Default(default, rest))
+        return replace(bare, rules=tuple(counted), default=last and replace(last, counts=rest))
 
     def _counts(self, totals: Floats) -> Counts:
         rounded = (
@@ -87,8 +114,9 @@ class Dataset:
 
 def find_class(wanted: Any, classes: Sequence[Value]) -> int:
     """The position of a class that an option names, by its value or as it is typed."""
-    for position, label in enumerate(classes):
-        if wanted == label or (isinstance(wanted, str) and wanted in (str(label), spell(label))):
+    for position, label in enumerate(classes if np.ndim(wanted) == 0 else ()):
+        typed = wanted.lower() if isinstance(wanted, str) and isinstance(label, bool) else wanted
+        if wanted == label or typed == spell(label):
             return position
     raise RulebridgeError(f"there is no class {quote(wanted)}", suggest(wanted, classes, "classes"))
 
@@ -127,24 +155,14 @@ def encode(
     labels = _without_unused(labels)
     _check_classes(target, labels)
 
-    attributes, columns, identifiers = [], {}, []
     used = [name for name in names if name != target and name not in ignore]
-    for name, series in series_of(frame, used).items():
-        attribute, column = schema.typed(name, series, nominal=name in nominal)
-        if missing_in(column).all():
-            log.warning(f"left out column {quote(name)}, which is empty")
-        elif name not in nominal and schema.identifies_rows(attribute, column, rows):
-            identifiers.append(quote(name))
-        else:
-            attributes.append(schema.declaration(attribute))
-            columns[name] = column
-    if identifiers:
-        log.warning(f"left out what only identifies rows: {listing(identifiers)}")
-
+    attributes, columns = schema.usable(series_of(frame, used), nominal, rows)
     codes = labels.codes.astype(np.intp)
     totals = np.bincount(codes, rows).astype(np.float64)
     costs = class_weights(class_weight, totals, lambda label: find_class(label, labels.values))
-    return Dataset(tuple(attributes), columns, Target(target, labels.values), codes, rows, costs)
+    return Dataset(
+        attributes, columns, Target(target, labels.values), codes, rows, costs, np.flatnonzero(kept)
+    )
 
 
 def _labels(target: str, series: pd.Series) -> Categories:

@@ -1,0 +1,1 @@
+"""Structures over a table or a rule base, as networkx graphs."""
