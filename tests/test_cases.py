@@ -10,6 +10,7 @@ import pytest
 
 import rulebridge as rb
 from rulebridge.ast import Kind
+from rulebridge.learners import LEARNERS
 from tests import engines
 
 
@@ -111,8 +112,9 @@ def test_sql_answers_as_predict_on_a_file_that_the_sqlite_shell_imported(tmp_pat
     )
 
 
-def test_values_beyond_the_training_range(run):
-    rules = rb.learn({"x": range(1, 11), "y": list("aaaaabbbbb")}, "y")
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_values_beyond_the_training_range(run, learner):
+    rules = rb.learn({"x": range(1, 11), "y": list("aaaaabbbbb")}, "y", learner=learner)
 
     assert run(rules, column("x", -99, 1e9)) == ["a", "b"]
 
@@ -156,6 +158,14 @@ def test_three_words_among_a_thousand_numbers_are_named(tmp_path, read):
         rb.learn(read(tmp_path / "t.csv"), "y")
     table = rb.read_table(tmp_path / "t.csv", missing=["unknown"])
     assert rb.learn(table, "y").model.attribute["pay"].kind is Kind.NUMBER
+
+
+def test_the_heavier_vote_wins_and_a_tie_goes_to_the_class_declared_first(run):
+    rules = "policy vote\nif x > 0 then a weight 3\nif x > 1 then a weight 3\n"
+    rules += "if x = 2 then b weight 9\nif x = 3 then b weight 6\n"
+
+    assert run(rb.parse("target y: {a, b}\n" + rules), column("x", 2, 3, 0)) == ["b", "a", None]
+    assert run(rb.parse("target y: {b, a}\n" + rules), column("x", 2, 3, 1)) == ["b", "b", "a"]
 
 
 def test_a_deleted_rule_stays_deleted(tmp_path):

@@ -1,3 +1,4 @@
+import inspect
 import json
 import os
 import shlex
@@ -11,6 +12,7 @@ from click.testing import CliRunner
 
 import rulebridge as rb
 from rulebridge.cli import main, messages
+from rulebridge.learners import LEARNERS
 
 RULES = 'attribute zip: text\nattribute pay: number\nrich: if pay > 5 and zip != "10" then "a, b"\n'
 
@@ -64,6 +66,23 @@ def test_the_held_out_score_sees_through_an_overfit():
         ("--max-rules 2 --max-conditions 1", {"max_rules": 2, "max_conditions": 1}),
         ("--positive refer --no-not-equal", {"positive": "refer", "not_equal": False}),
         ("--class-weight refer=40", {"class_weight": {"refer": 40}}),
+        ("--learner ila --penalty 2 --budget 5", {"learner": "ila", "penalty": 2, "budget": 5}),
+        (
+            "--learner rulearner --mode unordered --noise 0.1",
+            {"learner": "rulearner", "mode": "unordered", "noise": 0.1},
+        ),
+        (
+            "--learner fcls --max-error 0.1 --min-coverage 0.2 --no-finish "
+            "--beam-width 2 --max-tries 1",
+            {
+                "learner": "fcls",
+                "max_error": 0.1,
+                "min_coverage": 0.2,
+                "finish": False,
+                "beam_width": 2,
+                "max_tries": 1,
+            },
+        ),
         ("--class-weight balanced", {"class_weight": "balanced"}),
         ("--ignore job,home --ignore age", {"ignore": ["job", "home", "age"]}),
         ("--nominal 'late payments' --weights age", {"nominal": "late payments", "weights": "age"}),
@@ -74,6 +93,15 @@ def test_flags_mean_what_the_options_do(loans, flags, options):
 
     assert result.stdout == str(rb.learn(loans, "decision", **options))
     assert "held-out" not in result.stderr
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_help_lists_every_option_of_every_learner(learner):
+    shown = cli("learn --help").stdout
+
+    assert learner in shown
+    for option in inspect.signature(LEARNERS[learner]).parameters:
+        assert f"--{option.replace('_', '-')} " in shown
 
 
 def test_long_work_shows_progress(monkeypatch):
@@ -134,6 +162,7 @@ def test_predict_keeps_the_separator_and_a_column_called_rule():
         ("learn t.csv --target class -o t.csv", "both an input and the output"),
         ("learn t.csv --target class -o no/such/r.rules", "cannot write"),
         ("learn t.csv --target class -o .", "not of a folder"),
+        ("learn t.csv --target class --noise 0.1", "belongs to `rulearner`"),
         ("learn t.csv", "--target"),
         ("predict r.rules loans.csv -o t.csv", "no column `zip` in loans.csv"),
         ("predict r.rules dirty.csv -o t.csv", "should hold numbers, but has `unknown` in line 22"),

@@ -7,14 +7,14 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rulebridge as rb
 from rulebridge.ast import Kind
 from rulebridge.encoding.dataset import encode
 from rulebridge.encoding.rounding import roundest
-from rulebridge.learners import configure, rule_list
+from rulebridge.learners import LEARNERS, configure, rule_list
 from rulebridge.text import print_condition
 from tests import engines
 
@@ -86,6 +86,57 @@ def test_learned_rules_reload_keep_the_limits_and_count_their_rows(table, option
     for outcome, (_, row) in zip(rules.model.outcomes, counts.iterrows(), strict=True):
         assert dict(outcome.counts) == row[row > 0].to_dict()
         assert not outcome.counts or outcome.label == row.idxmax()
+
+
+PAPERS = [
+    {"learner": "ila"},
+    {"learner": "ila", "penalty": 2},
+    {"learner": "ila", "budget": 0},
+    {"learner": "rulearner", "noise": 0.2},
+    {"learner": "rulearner", "mode": "unordered"},
+    {"learner": "rulearner", "budget": 0, "noise": 0.1},
+    {"learner": "fcls", "budget": 100},
+    {"learner": "fcls", "mode": "dnf", "max_error": 0.2, "budget": 100},
+    {"learner": "fcls", "mode": "threshold", "finish": False, "budget": 100},
+    {"learner": "fcls", "min_coverage": 1},
+]
+
+
+@pytest.mark.parametrize("options", PAPERS, ids=str)
+@settings(max_examples=settings().max_examples // 4)
+@given(table=tables())
+def test_the_papers_learners_take_any_table_and_their_rules_reload(options, table):
+    rules = rb.learn(table, "y", **options)
+    reloaded = rb.parse(str(rules))
+
+    assert reloaded == rules == rb.learn(table, "y", **options)
+    assert engines.python(reloaded, engines.rows_of(table)) == rules.predict(table).tolist()
+
+
+@pytest.mark.parametrize("options", PAPERS, ids=str)
+def test_the_papers_learners_fit_the_example_and_run_everywhere(loans, options, run):
+    table = loans[:300]
+    rules = rb.learn(table, "decision", **options)
+
+    assert rules.evaluate(table).accuracy >= 0.8
+    assert run(rules, engines.rows_of(loans[200:400])) == rules.predict(loans[200:400]).tolist()
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_one_class_or_no_column_gives_just_otherwise(learner):
+    for table in (
+        {"x": [1, 2], "y": ["a", "a"]},
+        {"y": ["b", "a", "a"]},
+        {"x": [1] * 3, "y": list("baa")},
+    ):
+        rules = rb.learn(table, "y", learner=learner)
+        assert (len(rules), rules.model.default.label) == (0, "a")
+
+
+@pytest.mark.parametrize("learner", ["ila", "rulearner", "fcls"])
+def test_the_papers_learners_refuse_a_huge_table(learner):
+    with pytest.raises(rb.RulebridgeError, match="up to 100,000 rows"):
+        rb.learn({"x": np.arange(100_001), "y": np.arange(100_001) % 2}, "y", learner=learner)
 
 
 @given(tables())
@@ -194,10 +245,6 @@ def test_rows_with_no_label_are_left_out_and_whole_labels_stay_whole(notes):
 
     assert "target y: {10, 30}" in str(rules)
     assert "left out 2 rows with no label" in notes.text
-
-
-def test_one_class_gives_just_otherwise():
-    assert str(rb.learn({"x": [1, 2], "y": ["a", "a"]}, "y")).endswith("\notherwise a [a 2]\n")
 
 
 def test_positive_gives_rules_for_that_class_alone(loans):
@@ -312,6 +359,14 @@ def test_a_detailed_list_on_every_column_type_runs_everywhere(loans, run):
         ({"nominal": ["nope"]}, "no column `nope`"),
         ({"learner": "magic"}, "choose from `list`"),
         ({"depth": 3}, "its options are `max_rules`"),
+        ({"learner": "ila", "noise": 0.1}, "belongs to `rulearner`\nhelp: .* `penalty`, `budget`"),
+        ({"learner": "ila", "penalty": 0}, "above 0"),
+        ({"learner": "ila", "budget": -1}, "from 0 up"),
+        ({"learner": "rulearner", "mode": "dnf"}, "choose from `list`, `unordered`"),
+        ({"learner": "rulearner", "noise": 0.5}, "under 0.5"),
+        ({"learner": "fcls", "mode": "list"}, "choose from `dnf`, `threshold`, `weighted`"),
+        ({"learner": "fcls", "min_coverage": 2}, "from 0 to 1"),
+        ({"learner": "fcls", "beam_width": None}, "from 1 up"),
         ({"max_rules": -1}, "from 0 up"),
         ({"max_conditions": 1.5}, "whole number"),
         ({"simplicity": 0}, "above 0"),

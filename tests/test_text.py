@@ -65,6 +65,18 @@ def test_a_file_of_format_1_opens_whole():
     assert tuple(rules.fired(rows)) == model.names
 
 
+def test_files_of_format_1_with_the_other_policies_open_whole():
+    vote, closest = (
+        rb.load(RELEASED.with_name(f"format-1-{p}.rules")) for p in ("vote", "closest")
+    )
+    ball = {"shape": "round", "size": "large", "bounce": 5}
+
+    assert [rule.weight for rule in vote] == [12, 1, 13]
+    assert vote.predict({"x": [3, 2, 0]}).tolist() == ["no", "yes", "no"]
+    assert (closest.model.attribute["bounce"].range, closest.condition_count) == ((-0.5, 40), 8)
+    assert closest.fired([ball, {"bounce": 41}, {}]).tolist() == ["r1", "wild", "otherwise"]
+
+
 def test_all_but_the_rules_is_optional():
     model = parse_model("if age < 18 and ok = true then no\nif job = x or d > 2024-01-01 then yes")
 

@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from itertools import pairwise
 from typing import cast
 
@@ -85,18 +86,21 @@ def similarity(condition: Condition | Like, attributes: Mapping[str, Attribute])
     required: list[Condition] = []
     terms: list[Term] = []
     for trait in condition.traits:
-        normal = normalise(trait.condition, attributes)
-        term = _term(normal, attributes[trait.attribute], trait.weight or 1)
+        attribute = attributes[trait.attribute]
+        term = _term(trait.condition, attribute, attribute.domain, trait.weight or 1)
         if term is not None and trait.weight is None:
-            required.append(normal)
+            required.append(trait.condition)
         elif term is not None:
             terms.append(term)
     joined = normalise(all_of(required), attributes) if required else None
     return Similarity(joined, tuple(terms), condition.threshold)
 
 
-def _term(normal: Normal, attribute: Attribute, weight: int) -> Term | None:
+# Exemplars repeat their members. The domain is in the key because `true` equals 1.
+@lru_cache(maxsize=1 << 14)
+def _term(condition: Condition, attribute: Attribute, domain: Domain, weight: int) -> Term | None:
     """None for a condition that allows every value: it counts nowhere."""
+    normal = normalise(condition, {attribute.name: attribute})
     crisp = Term(((normal, 0),), weight)
     if any(isinstance(test, Missing) for test in tests_in(normal)):
         return crisp
@@ -104,7 +108,7 @@ def _term(normal: Normal, attribute: Attribute, weight: int) -> Term | None:
         return _linear(normal, attribute, weight, crisp)
     if not attribute.values:
         return crisp
-    numeric = attribute.domain is Domain.NUMBER
+    numeric = domain is Domain.NUMBER
     levels = [float(cast(float, v)) if numeric else v for v in attribute.values]
     allowed = [rank for rank, level in enumerate(levels) if _holds(normal, level)]
     if len(allowed) == len(levels):

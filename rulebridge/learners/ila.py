@@ -50,25 +50,33 @@ class Ila:
         features = Features(data)
         penalty = _FORBIDDEN if self.penalty is None else float(self.penalty)
         budget = Budget(self.budget, "the exact search ran out of steps, so later rules are greedy")
-        rules: list[Rule] = []
-        left = features.everyone.copy()
 
-        def describe(labels: list[int], rows: Bits, penalty: float) -> None:
-            separable = _separable(features, penalty)
+        def describe(labels: list[int], rows: Bits, penalty: float) -> list[tuple[int, Literals]]:
+            separable, found = _separable(features, penalty), []
             for label in labels:
                 log.info(f"finding rules for {quote(classes[label])}")
-                for literals in _rules_for(features, rows, label, separable, penalty, budget):
-                    rules.append(Rule(features.condition(literals), classes[label]))
-                    left[:] &= ~cover(features.space, left, literals)
+                own = _rules_for(features, rows, label, separable, penalty, budget)
+                found += [(label, literals) for literals in own]
+            # A rule that makes errors must not take rows from one that gets them right.
+            return sorted(found, key=lambda rule: _error(features, rows, *rule))
 
-        describe(in_order, features.everyone, penalty)
+        rules, left = describe(in_order, features.everyone, penalty), features.everyone
+        for _, literals in rules:
+            left = left & ~cover(features.space, left, literals)
         if stuck := int(np.bitwise_count(left).sum()):
             log.warning(
                 f"no rule can tell {count(stuck, 'row')} from rows of another class, "
                 "so the last rules follow the majority"
             )
-            describe([c for c in in_order if classes[c] != default], left.copy(), min(penalty, 1.0))
-        return data.model(rules, default)
+            rules += describe(
+                [c for c in in_order if classes[c] != default], left, min(penalty, 1.0)
+            )
+        return data.model([Rule(features.condition(own), classes[c]) for c, own in rules], default)
+
+
+def _error(features: Features, rows: Bits, label: int, rule: Literals) -> float:
+    weights = features.layout.weigh(cover(features.space, rows, rule))
+    return float(weights[features.layout.word_class != label].sum() / weights.sum())
 
 
 def _rules_for(

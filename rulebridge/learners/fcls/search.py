@@ -109,7 +109,7 @@ class Search:
         return best.draft
 
     def finish(self, drafts: Sequence[Draft]) -> Draft | None:
-        """Climb from each draft and from the class's centre; return the best acceptable rule met."""
+        """Climb from each draft and the class's centre; return the best acceptable rule met."""
         shape, best, gain = self._grid.shape, None, -math.inf
         routes = (
             [(AUC, TOP, GAIN), (TOP, GAIN)] if self.limits.thresholds else [(TOP, GAIN), (GAIN,)]
