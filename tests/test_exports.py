@@ -1,3 +1,4 @@
+import importlib.util
 import math
 import random
 import sqlite3
@@ -244,6 +245,17 @@ def test_python_takes_values_from_numpy_and_pandas():
     ]
 
     assert engines.python(rules, rows) == engines.library(rules, rows) == ["a", "b", "c", "b"]
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.parent.glob("*.rules")), ids=lambda p: p.stem)
+def test_the_python_export_passes_ruff_and_strict_mypy(path, tmp_path):
+    (tmp_path / "exported.py").write_bytes(rb.load(path).export("python").encode())
+
+    for tool, *flags in (["ruff", "check"], ["mypy", "--strict"]):
+        engines.require(importlib.util.find_spec(tool), tool)
+        command = [sys.executable, "-m", tool, *flags, "exported.py"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout
 
 
 def test_python_runs_without_any_package(tmp_path):

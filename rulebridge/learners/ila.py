@@ -88,7 +88,7 @@ def _rules_for(
     seeds = own & separable
     size, ceiling = 1, math.inf
     while seeds.any() and size <= len(features.families):
-        rule, rows = None, unmarked | others
+        rule, rows = None, np.asarray(unmarked | others, np.uint64)
         if budget.left >= 0:
             rule, ceiling, steps = _best(
                 space, features.layout.row, rows, label, size, penalty, ceiling, budget.left

@@ -35,7 +35,7 @@ class Scope:
         self._filename = filename
         self._mistakes: list[Diagnostic] = []
         self._target = "class"
-        self._classes: dict[Value, None] = {}
+        self._classes: dict[Value, Value] = {}
         self._classes_declared = False
         #: None stands for a type that is not known yet, or whose declaration has a mistake.
         self._attributes: dict[str, Attribute | None] = {}
@@ -91,7 +91,8 @@ class Scope:
     def declare_target(self, name: Token, classes: Node | None) -> None:
         self._target = self.name(name) or self._target
         if classes is not None:
-            self._classes = dict.fromkeys(self._distinct(classes.children[1:], classes.children[0]))
+            brace, *tokens = classes.children
+            self._classes = {label: label for label in self._distinct(tokens, brace)}
             self._classes_declared = bool(self._classes)
 
     def declare_attribute(
@@ -183,8 +184,7 @@ class Scope:
         if domain_of(label) is not domain:
             self._report_domain("each class is", domain, label, token)
         elif label in self._classes or not self._classes_declared:
-            self._classes.setdefault(label)
-            return label if isinstance(label, str) else next(c for c in self._classes if c == label)
+            return self._classes.setdefault(label, label)
         else:
             self.report(
                 "unknown-class",
