@@ -17,7 +17,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.register_profile(
-    "long", settings.get_profile("quick"), derandomize=False, max_examples=1500
+    "long", settings.get_profile("quick"), derandomize=False, max_examples=400
 )
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 

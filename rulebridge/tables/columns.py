@@ -139,7 +139,7 @@ def distinct_cells(series: pd.Series, name: str) -> tuple[NDArray[Any], list[Any
         categorical = pd.Categorical(series)
         return categorical.codes, categorical.categories.tolist()
     try:
-        codes, cells = pd.factorize(series.array)
+        codes, cells = series.factorize()
     except (TypeError, NotImplementedError):
         nested = np.array([pd.api.types.is_list_like(cell) for cell in series])
         raise CellTypeError(
