@@ -122,7 +122,7 @@ def models(draw, policy=None):
     policy = policy or draw(st.sampled_from(Policy))
     names = draw(st.lists(texts, min_size=1, max_size=4, unique_by=lambda n: n.encode().lower()))
     declared = tuple(draw(attributes(name)) for name in names)
-    classes = draw(distinct(1))
+    classes = draw(distinct(1).filter(lambda labels: 2**53 + 1 not in labels))
     labels = st.sampled_from(classes)
     rows = st.integers(0, 99) | st.just(0.25)
     counts = st.dictionaries(labels, rows).map(lambda counted: tuple(counted.items()))

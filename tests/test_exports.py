@@ -109,6 +109,7 @@ def test_names_and_comments_reach_the_export(target):
         ('if a = "x\\u0000" then x', "sql", "cannot hold the character"),
         ('if a = "x\\u0000" then x', "prolog", "cannot hold the character"),
         ('if a = "x\\b" then x', "clips", "cannot hold the character"),
+        ("if a = 1 then 0.5\notherwise 9007199254740993", "sql", "would round the class"),
         ("otherwise a", "cobol", "choose from `sql`"),
     ],
 )

@@ -65,6 +65,13 @@ def test_every_rule_is_acceptable_and_the_error_is_within_bounds(finish):
         assert covered[own].mean() >= 0.15
 
 
+def test_max_error_alone_keeps_noise_out():
+    rules, _, test = learn("M_OF_N", 400, 0.05, max_error=0.15)
+
+    assert len(rules) == 2
+    assert rules.evaluate(test).accuracy > 0.95
+
+
 def test_min_coverage_moves_from_rules_to_exemplars():
     shares = []
     for coverage in (0, 0.15, 1):

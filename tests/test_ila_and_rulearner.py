@@ -86,6 +86,14 @@ def test_contradictory_rows_follow_their_majority_without_a_long_search(notes):
     assert "ran out" not in notes.text
 
 
+def test_rulearner_says_when_no_node_is_pure(notes):
+    table = {"a": list("ppppqqqq"), "y": list("uuuvvvvu")}
+
+    assert len(rb.learn(table, "y", learner="rulearner")) == 0
+    assert "covers 4 rows that `otherwise` gets wrong" in notes.text
+    assert rb.learn(table, "y", learner="rulearner", noise=0.25).evaluate(table).accuracy == 0.75
+
+
 def test_numbers_are_cut_where_mdl_approves():
     x = np.arange(90)
     table = {"noise": np.random.default_rng(0).random(90), "x": x, "y": (x > 30) & (x < 60)}

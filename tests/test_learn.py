@@ -134,8 +134,15 @@ def test_one_class_or_no_column_gives_just_otherwise(learner):
 
 
 @pytest.mark.parametrize("learner", ["ila", "rulearner", "fcls"])
+def test_the_papers_learners_answer_rows_that_have_no_value(learner):
+    table = {"a": ["p"] * 6 + ["q"] * 6 + [None] * 5, "y": ["u"] * 12 + ["v"] * 5}
+
+    assert rb.learn(table, "y", learner=learner).evaluate(table).accuracy == 1
+
+
+@pytest.mark.parametrize("learner", ["ila", "rulearner", "fcls"])
 def test_the_papers_learners_refuse_a_huge_table(learner):
-    with pytest.raises(rb.RulebridgeError, match="up to 100,000 rows"):
+    with pytest.raises(rb.RulebridgeError, match=r"up to (100|50),000 rows"):
         rb.learn({"x": np.arange(100_001), "y": np.arange(100_001) % 2}, "y", learner=learner)
 
 

@@ -22,7 +22,7 @@ from rulebridge.ast import (
     Policy,
     Value,
 )
-from rulebridge.diagnostics import choose, quote, require_text
+from rulebridge.diagnostics import choose, log, quote, require_text
 from rulebridge.exporters.writer import Clause, Terms, Writer
 
 #: Engines limit the depth of an expression, and a chain of n terms is n deep.
@@ -42,6 +42,12 @@ class Sql(Writer):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
+        classes = model.target.classes
+        as_doubles = any(
+            isinstance(c, float) or (isinstance(c, int) and abs(c) >= 2**63) for c in classes
+        )
+        if as_doubles and (long := [c for c in classes if isinstance(c, int) and float(c) != c]):
+            raise self.refusal(f"would round the class {long[0]}", "write the classes in quotes")
         seen: dict[bytes, str] = {}
         for name in model.inputs:
             if (other := seen.setdefault(name.encode().lower(), name)) != name:
@@ -267,6 +273,8 @@ def export_sql(model: Model, *, dialect: str = "sqlite", table: str | None = Non
     """The bare expression or, given `table` (`name` or `schema.name`), a whole query."""
     require_text(table=table)
     writer = choose(dialect, DIALECTS, "SQL dialect")(model)
+    if dialect == "duckdb" and model.policy is Policy.CLOSEST and len(model.rules) > 500:
+        log.warning("DuckDB is slow to plan over 500 graded rules; the other targets are not")
     source = table and ".".join(map(writer.identifier, table.split(".")))
     return writer.render("sql", source=source)
 

@@ -43,9 +43,9 @@ class Ila:
         require_rows("ila", len(data))
         classes, in_order = data.target.classes, list(dict.fromkeys(data.labels.tolist()))
         totals = np.bincount(data.labels, data.costs)
-        default = classes[max(in_order, key=totals.__getitem__)]
+        default = max(in_order, key=totals.__getitem__)
         if len(in_order) == 1 or not data.attributes:
-            return data.model([], default)
+            return data.model([], classes[default])
 
         features = Features(data)
         penalty = _FORBIDDEN if self.penalty is None else float(self.penalty)
@@ -60,18 +60,24 @@ class Ila:
             # A rule that makes errors must not take rows from one that gets them right.
             return sorted(found, key=lambda rule: _error(features, rows, *rule))
 
-        rules, left = describe(in_order, features.everyone, penalty), features.everyone
-        for _, literals in rules:
-            left = left & ~cover(features.space, left, literals)
-        if stuck := int(np.bitwise_count(left).sum()):
+        rules = describe(in_order, features.everyone, penalty)
+        if (left := _uncovered(features, rules)).any():
             log.warning(
-                f"no rule can tell {count(stuck, 'row')} from rows of another class, "
-                "so the last rules follow the majority"
+                f"no rule can tell {count(int(np.bitwise_count(left).sum()), 'row')} from rows of "
+                "another class, so the last rules follow the majority"
             )
-            rules += describe(
-                [c for c in in_order if classes[c] != default], left, min(penalty, 1.0)
-            )
-        return data.model([Rule(features.condition(own), classes[c]) for c, own in rules], default)
+            rules += describe([c for c in in_order if c != default], left, min(penalty, 1.0))
+            rest = features.by_class(_uncovered(features, rules), len(classes))
+            default = max(default, *in_order, key=rest.__getitem__)
+        found = [Rule(features.condition(literals), classes[label]) for label, literals in rules]
+        return data.model(found, classes[default])
+
+
+def _uncovered(features: Features, rules: list[tuple[int, Literals]]) -> Bits:
+    left = features.everyone.copy()
+    for _, literals in rules:
+        left &= ~cover(features.space, left, literals)
+    return left
 
 
 def _error(features: Features, rows: Bits, label: int, rule: Literals) -> float:

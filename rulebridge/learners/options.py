@@ -1,8 +1,7 @@
 """Checks on the values of learners' options."""
 
-import math
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,21 +18,21 @@ def require_whole(name: str, value: Any, *, least: int, optional: bool = False) 
 
 
 def require_positive(name: str, value: Any) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+    if not isinstance(value, Real) or not 1e-300 < cast(float, value) < 1e300:
         raise _bad(name, value, "a number above 0")
 
 
 def require_share(name: str, value: Any, *, below: float | None = None) -> None:
     """A number from 0 to 1, or from 0 up to but not including `below`."""
-    fits = isinstance(value, Real) and 0 <= float(value) <= 1
+    fits = isinstance(value, Real) and 0 <= cast(float, value) <= 1
     if not fits or (below is not None and value >= below):
         raise _bad(name, value, f"a share from 0 to {1 if below is None else f'under {below}'}")
 
 
-def require_rows(learner: str, rows: int) -> None:
-    if rows > MAX_ROWS:
+def require_rows(learner: str, rows: int, most: int = MAX_ROWS) -> None:
+    if rows > most:
         raise RulebridgeError(
-            f"the learner `{learner}` takes up to {MAX_ROWS:,} rows, and this table has {rows:,}",
+            f"the learner `{learner}` takes up to {most:,} rows, and this table has {rows:,}",
             "learn from a sample, or use the learner `list`",
         )
 

@@ -52,8 +52,10 @@ class Rulearner:
         require_rows("rulearner", len(data))
         classes, policy = data.target.classes, _POLICIES[self.mode]
         positive = None if self.positive is None else find_class(self.positive, classes)
+        if len(classes) == 1:
+            return data.model([], classes[0], policy)
         features = Features(data)
-        labels = list(range(len(classes))) if positive is None or len(classes) == 1 else [positive]
+        labels = list(range(len(classes))) if positive is None else [positive]
         covering = _Covering(features, labels, float(self.noise), relabel=policy is Policy.FIRST)
         rules: list[Rule] = []
         needed = np.zeros(len(classes))
@@ -76,6 +78,12 @@ class Rulearner:
         others = (label for label in range(len(classes)) if label != positive)
         # The class that was harder to describe is the likelier to have been described in part.
         default = max(others, key=lambda label: (left[label], totals[label], needed[label]))
+        lost = [covering.uncovered & features.members(c) for c in labels if c != default]
+        if rows := int(np.bitwise_count(lost).sum() if lost else 0):
+            log.warning(
+                f"no node with a class covers {count(rows, 'row')} that `otherwise` gets wrong; "
+                "a larger `noise` lets more nodes have a class"
+            )
         return data.model(rules, classes[default], policy)
 
 

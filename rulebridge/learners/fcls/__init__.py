@@ -24,6 +24,8 @@ from rulebridge.learners.fcls.search import Search
 from rulebridge.learners.options import require_flag, require_rows, require_share, require_whole
 
 _MODES = dict.fromkeys(["dnf", "threshold", "weighted"])
+#: Each exemplar is measured against every row.
+_MAX_ROWS = 50_000
 _SECOND_TRY_ROWS = 5000
 
 
@@ -50,7 +52,7 @@ class Fcls:
         require_whole("budget", self.budget, least=0)
 
     def fit(self, data: Dataset) -> Model:
-        require_rows("fcls", len(data))
+        require_rows("fcls", len(data), _MAX_ROWS)
         model = self._fit(data)
         if not self.finish or self.mode == "dnf" or self.min_coverage == 1:
             return model
@@ -80,12 +82,19 @@ class Fcls:
         return grid.data.model(rules, None if default is None else classes[default], Policy.CLOSEST)
 
     def _cover(self, grid: Grid, concept: Concept, labels: list[int]) -> None:
-        """Add rules until the error is within bounds (with the finish, all rows are covered)."""
+        """Add rules until the error is within bounds.
+
+        The finish goes on until each class has a rule or, if no error is allowed, each row has.
+        """
         thorough = Budget(self.budget, "the search ran out of steps, so later rules are crisp")
         quick = Budget(self.budget, "the crisp search ran out too, so the rest are exemplars")
         open_labels = list(labels)
-        while quick.left >= 0 and (self.finish or concept.error() > self.max_error):
-            if (label := _neediest(concept, open_labels, ~concept.covered)) is None:
+        while quick.left >= 0:
+            needy = open_labels
+            if concept.error() <= self.max_error and (self.max_error or not self.finish):
+                described = {entry.label for entry in concept.entries}
+                needy = [label for label in open_labels if self.finish and label not in described]
+            if (label := _neediest(concept, needy, ~concept.covered)) is None:
                 break
             wanted = (grid.data.labels == label) & ~concept.covered
             search = Search(grid, label, wanted, self._limits(grid, label, wanted))
@@ -167,12 +176,12 @@ def _pruned(concept: Concept) -> Concept:
     """Drop rules that later ones made needless. Then, if one class took far more rules than any
     other, and `otherwise` in their place makes no more errors, use that."""
     data, kept = concept.data, list(concept.entries)
-    own = {entry: entry.covers & (data.labels == entry.label) for entry in kept}
-    times = sum(own.values(), np.zeros(len(data), np.int64))
-    for entry in sorted(kept, key=lambda entry: int(own[entry].sum())):
+    own = {entry: entry.covers[data.labels[entry.covers] == entry.label] for entry in kept}
+    times = np.bincount(np.concatenate([np.zeros(0, np.intp), *own.values()]))
+    for entry in sorted(kept, key=lambda entry: len(own[entry])):
         if (times[own[entry]] > 1).all():
             kept.remove(entry)
-            times -= own[entry]
+            times[own[entry]] -= 1
 
     def rebuilt(entries: list[Entry], default: int | None) -> Concept:
         result = Concept(data, default)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulebridge.ast import Compare, Like, Op, Trait, similarity
+from rulebridge.ast import Compare, Like, Missing, Op, Trait, similarity
 from rulebridge.encoding.dataset import Dataset
 from rulebridge.encoding.rounding import as_value
 from rulebridge.evaluation.block import Block
@@ -21,7 +21,7 @@ Mask = NDArray[np.bool_]
 class Entry:
     label: int
     condition: Like
-    covers: Mask
+    covers: NDArray[np.intp]
 
 
 class Concept:
@@ -43,7 +43,7 @@ class Concept:
 
     def add(self, label: int, condition: Like, scores: Floats | None = None) -> None:
         scores = self.scores(condition) if scores is None else scores
-        self.entries.append(Entry(label, condition, scores >= 0))
+        self.entries.append(Entry(label, condition, np.flatnonzero(scores >= 0)))
         self.covered |= (scores >= 0) & (self.data.labels == label)
         self._nearest[scores > self._best] = label
         np.maximum(self._best, scores, out=self._best)
@@ -54,7 +54,7 @@ class Concept:
         return np.asarray(np.where(self._best < 0, self.default, self._nearest) != self.data.labels)
 
     def error(self) -> float:
-        return float(self._costs @ self.wrong() / self._costs.sum())
+        return float((self._costs * self.wrong()).sum() / self._costs.sum())
 
     def with_threshold(
         self, like: Like, label: int, merit: Callable[[Any, Any], Any], *, exact: bool, lower: bool
@@ -98,8 +98,10 @@ class Concept:
             if value is not None:
                 traits.append(Trait(Compare(attribute.name, Op.EQ, value)))
         like, label = Like(tuple(traits), exemplar=True), int(self.data.labels[row])
+        if not traits:
+            like = Like(tuple(Trait(Missing(name)) for name in self._attributes))
         scores = self.scores(like)
         taken = np.flatnonzero((scores == 1) & (self._best < 1))
         gain = (self.data.labels[taken] == label) * 1.0 - ~self.wrong()[taken]
-        if traits and gain @ self._costs[taken] > 0:
+        if (gain * self._costs[taken]).sum() > 0:
             self.add(label, like, scores)

@@ -160,8 +160,8 @@ class Search:
             words = np.flatnonzero(entry.covers)
             taken = np.bitwise_count(decided[:last, words] & entry.covers[words])
             word_class, weight = layout.word_class[words], layout.word_weight[words]
-            lost = (taken * (word_class == labels[:, None])) @ weight
-            harm = np.cumsum((lost - taken @ (weight * (word_class == entry.label)))[::-1])[::-1]
+            change = (word_class == labels[:, None]) * 1 - (word_class == entry.label)
+            harm = np.cumsum((taken * weight * change).sum(axis=1)[::-1])[::-1]
             places = np.flatnonzero(longer & (labels != entry.label) & (harm < 1e-6))
             place = int(places[0]) if len(places) else last
             passed = decided[place:last]
