@@ -52,6 +52,10 @@ def test_a_default_alone_is_a_constant(run):
     assert run(rb.parse("# note\notherwise yes  # always"), [{}]) == ["yes"]
 
 
+def test_a_column_may_be_called_true(run):
+    assert run(rb.parse('if "true" = 0 then true'), [{"true": 0}]) == [True]
+
+
 def test_a_rule_that_cannot_hold_is_passed_over(run):
     rules = rb.parse("attribute r: low < high\nif r < low then a\nif not r < low then b")
 

@@ -20,11 +20,11 @@ from rulebridge.ast import (
     Value,
     domain_of,
 )
-from rulebridge.diagnostics import RulebridgeError, count, log, quote, suggest
+from rulebridge.diagnostics import RulebridgeError, quote, suggest
 from rulebridge.encoding import schema
 from rulebridge.encoding.weights import ClassWeight, class_weights, row_weights
 from rulebridge.evaluation import decide
-from rulebridge.tables.columns import Categories, Column, Floats
+from rulebridge.tables.columns import Categories, Column, Floats, labelled_rows
 from rulebridge.tables.frames import names_of, series_of
 from rulebridge.tables.places import find_column
 from rulebridge.text.spelling import spell
@@ -142,13 +142,7 @@ def encode(
 
     answers = series_of(frame, [target])[target]
     labels = _labels(target, answers)
-    labelled = labels.codes >= 0
-    if not labelled.any():
-        raise RulebridgeError(
-            f"no row has a label in column {quote(target)}", "fill it in, or choose another target"
-        )
-    if not labelled.all():
-        log.warning(f"left out {count(int((~labelled).sum()), 'row')} with no label")
+    labelled = labelled_rows(labels, target, "fill it in, or choose another target")
     kept, rows = row_weights(weights, frame.index, labelled)
     if not kept.all():
         frame, labels = frame[kept], labels[kept]

@@ -10,7 +10,7 @@ import pandas as pd
 from rulebridge.ast import Attribute, Kind, Model, Value
 from rulebridge.diagnostics import RulebridgeError, count, listing, log, quote
 from rulebridge.evaluation.decisions import Decisions
-from rulebridge.tables.columns import read_categories
+from rulebridge.tables.columns import labelled_rows, read_categories
 from rulebridge.tables.frames import series_of
 
 NO_ANSWER = "(no answer)"
@@ -86,13 +86,7 @@ def evaluate(model: Model, frame: pd.DataFrame, target: str) -> Evaluation:
     declared = model.target.classes
     series = series_of(frame, [target])[target]
     truth = read_categories(series, Attribute(target, Kind.NOMINAL, declared), model.target.domain)
-    labelled = truth.codes >= 0
-    if not labelled.any():
-        raise RulebridgeError(
-            f"no row has a label in column {quote(target)}", "use `predict` for unlabelled rows"
-        )
-    if not labelled.all():
-        log.warning(f"left out {count(int((~labelled).sum()), 'row')} with no label")
+    labelled = labelled_rows(truth, target, "use `predict` for unlabelled rows")
     present = (truth.values[code] for code in np.flatnonzero(np.bincount(truth.codes[labelled])))
     strangers = sorted(set(present).difference(declared))
     if len(strangers) > 1000:

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rulebridge.ast import Attribute, Domain, Kind, Value
-from rulebridge.diagnostics import RulebridgeError, listing, log, quote
+from rulebridge.diagnostics import RulebridgeError, count, listing, log, quote
 from rulebridge.tables.places import point_at
 
 NOUNS = {
@@ -70,6 +70,16 @@ def as_float(value: Value) -> float:
 
 def missing_in(column: Column) -> NDArray[np.bool_]:
     return column.codes < 0 if isinstance(column, Categories) else np.isnan(column)
+
+
+def labelled_rows(labels: Categories, target: str, advice: str) -> NDArray[np.bool_]:
+    """The rows that have a label, with a note if some have none and an error if all."""
+    labelled = labels.codes >= 0
+    if not labelled.any():
+        raise RulebridgeError(f"no row has a label in column {quote(target)}", advice)
+    if not labelled.all():
+        log.warning(f"left out {count(int((~labelled).sum()), 'row')} with no label")
+    return labelled
 
 
 def read_column(series: pd.Series, attribute: Attribute, domain: Domain | None = None) -> Column:
