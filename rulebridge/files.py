@@ -5,6 +5,8 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from rulebridge.diagnostics import RulebridgeError, quote
@@ -38,6 +40,15 @@ def read_text(path: PathLike, *, limit: int, encoding: str = "utf-8", advice: st
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         name = codecs.lookup(encoding).name.upper()
         raise RulebridgeError(f"{path}, line {line}: this is not {name} text", advice) from None
+
+
+def resource(folder: str, name: str) -> str:
+    """The text of a grammar or template that ships with the package."""
+    try:
+        home: Traversable = files(f"rulebridge.{folder}")
+    except ModuleNotFoundError:  # Python was started in a checkout, where they stand one level up
+        home = Path(__file__).parents[1] / folder
+    return home.joinpath(*name.split("/")).read_text("utf-8")
 
 
 def check_output(path: PathLike, *inputs: PathLike) -> None:

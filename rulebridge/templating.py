@@ -1,17 +1,14 @@
 """Rendering the jinja2 templates that ship with the package."""
 
-from importlib.resources import files
+from functools import partial
 from typing import Any
 
 import jinja2
 
-
-def _source(name: str) -> str:
-    return files("rulebridge.templates").joinpath(*name.split("/")).read_text("utf-8")
-
+from rulebridge.files import resource
 
 _ENVIRONMENT = jinja2.Environment(
-    loader=jinja2.FunctionLoader(_source),
+    loader=jinja2.FunctionLoader(partial(resource, "templates")),
     extensions=["jinja2.ext.do"],
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,

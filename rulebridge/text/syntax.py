@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
 from lark import Lark, UnexpectedCharacters, UnexpectedToken
@@ -13,6 +12,7 @@ from rulebridge.diagnostics import (
     RuleTextError,
     Span,
 )
+from rulebridge.files import resource
 from rulebridge.text.hints import explain
 from rulebridge.text.tokens import Node
 
@@ -24,8 +24,7 @@ MAX_MISTAKES = 100
 
 @cache
 def _parser() -> Lark:
-    grammar = (files("rulebridge.grammars") / "rules.lark").read_text("utf-8")
-    return Lark(grammar, parser="lalr", lexer="basic")
+    return Lark(resource("grammars", "rules.lark"), parser="lalr", lexer="basic")
 
 
 def parse_statements(text: str, filename: str) -> list[Node]:
