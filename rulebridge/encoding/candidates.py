@@ -157,6 +157,5 @@ def category_family(attribute: Attribute, column: Categories, weights: Floats) -
             f"column {quote(attribute.name)} has {len(column.values):,} values, "
             f"of which rules can name only the {MAX_VALUES:,} commonest"
         )
-    totals = np.bincount(column.codes + np.intp(1), weights, len(column.values) + 1)[1:]
-    commonest = np.sort(np.argsort(-totals, kind="stable")[:MAX_VALUES])
-    return Family(attribute, Form.EQUAL, commonest.astype(float), len(totals) <= MAX_VALUES)
+    commonest = column.commonest(MAX_VALUES, weights).astype(float)
+    return Family(attribute, Form.EQUAL, commonest, len(column.values) <= MAX_VALUES)

@@ -23,7 +23,7 @@ from rulebridge.ast import (
 from rulebridge.diagnostics import RulebridgeError, quote, suggest
 from rulebridge.encoding import schema
 from rulebridge.encoding.weights import ClassWeight, class_weights, row_weights
-from rulebridge.evaluation import decide
+from rulebridge.evaluation import decide, tally
 from rulebridge.tables.columns import Categories, Column, Floats, labelled_rows
 from rulebridge.tables.frames import names_of, series_of
 from rulebridge.tables.places import find_column
@@ -90,10 +90,8 @@ class Dataset:
 
     def tally(self, model: Model) -> Floats:
         """The rows that each rule decides (down; last, those that none does) by class (across)."""
-        width = len(self.target.classes)
-        cells = decide(model, self.columns, len(self)).astype(np.intp) * width + self.labels
-        totals = np.bincount(cells, self.weights, (len(model.rules) + 1) * width)
-        return totals.reshape(-1, width).astype(np.float64)
+        positions = decide(model, self.columns, len(self))
+        return tally(model, positions, self.labels, len(self.target.classes), self.weights)
 
     def model(
         self, rules: Sequence[Rule], default: Value | None, policy: Policy = Policy.FIRST
@@ -152,7 +150,7 @@ def encode(
     used = [name for name in names if name != target and name not in ignore]
     attributes, columns = schema.usable(series_of(frame, used), nominal, rows)
     codes = labels.codes.astype(np.intp)
-    totals = np.bincount(codes, rows).astype(np.float64)
+    totals = labels.totals(rows)
     costs = class_weights(class_weight, totals, lambda label: find_class(label, labels.values))
     return Dataset(
         attributes, columns, Target(target, labels.values), codes, rows, costs, np.flatnonzero(kept)
@@ -171,7 +169,7 @@ def _labels(target: str, series: pd.Series) -> Categories:
 
 
 def _without_unused(column: Categories) -> Categories:
-    used = np.bincount(column.codes, minlength=len(column.values)) > 0
+    used = column.totals() > 0
     return column.recoded(tuple(value for value, u in zip(column.values, used, strict=True) if u))
 
 

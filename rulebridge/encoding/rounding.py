@@ -21,6 +21,11 @@ def as_value(attribute: Attribute, point: float) -> Value:
     """A cell of a number or date column, as rules write it."""
     if attribute.kind is Kind.DATE:
         return date.fromordinal(int(point) + EPOCH)
+    return as_number(point)
+
+
+def as_number(point: float) -> float:
+    """`30` rather than `30.0`."""
     return int(point) if point.is_integer() and abs(point) < 1e15 else point
 
 

@@ -154,7 +154,7 @@ def _refuse_text_among_numbers(name: str, series: pd.Series, column: Categories)
         return
     cells = pa.array(column.values, pa.large_string())
     numeral = numerals.is_numeral(cells, ".") | numerals.is_numeral(cells, ",")
-    rows = np.bincount(column.codes + 1, minlength=len(cells) + 1)[1:]
+    rows = column.totals()
     words = ~numeral & ~numerals.is_placeholder(cells)
     if len(cells) > MAX_LISTED and (numeral.all() or all(could_be_date(v, None) for v in some)):
         log.warning(

@@ -31,6 +31,18 @@ def decide(model: Model, columns: Mapping[str, Column], size: int) -> Positions:
     return positions
 
 
+def tally(
+    model: Model,
+    positions: Positions,
+    labels: NDArray[Any],
+    classes: int,
+    weights: Floats | None = None,
+) -> NDArray[Any]:
+    """The rows that each rule decides (down; last, those that none does) by class (across)."""
+    cells = positions.astype(np.intp) * classes + labels
+    return np.bincount(cells, weights, (len(model.rules) + 1) * classes).reshape(-1, classes)
+
+
 def votes(model: Model, block: Block) -> NDArray[np.int32]:
     """Each class's total (down) for each row (across)."""
     position = {label: index for index, label in enumerate(model.target.classes)}

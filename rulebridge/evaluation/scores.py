@@ -9,6 +9,7 @@ import pandas as pd
 
 from rulebridge.ast import Attribute, Kind, Model, Value
 from rulebridge.diagnostics import RulebridgeError, count, listing, log, quote
+from rulebridge.evaluation.decide import tally
 from rulebridge.evaluation.decisions import Decisions
 from rulebridge.tables.columns import labelled_rows, read_categories
 from rulebridge.tables.frames import series_of
@@ -75,9 +76,9 @@ class Evaluation:
         rows = f"{self.correct:,} of {count(self.rows, 'row')}{unanswered}"
         parts = [
             f"accuracy {self.accuracy:.1%} ({rows})",
-            _text(self.classes, "class"),
+            _text(self.classes, "class", "precision", "recall"),
             _text(self.confusion, "true \\ predicted"),
-            _text(self.rules, "rule"),
+            _text(self.rules, "rule", "precision"),
         ]
         return "\n\n".join(parts)
 
@@ -87,7 +88,7 @@ def evaluate(model: Model, frame: pd.DataFrame, target: str) -> Evaluation:
     series = series_of(frame, [target])[target]
     truth = read_categories(series, Attribute(target, Kind.NOMINAL, declared), model.target.domain)
     labelled = labelled_rows(truth, target, "use `predict` for unlabelled rows")
-    present = (truth.values[code] for code in np.flatnonzero(np.bincount(truth.codes[labelled])))
+    present = (truth.values[code] for code in np.flatnonzero(truth.totals()))
     strangers = sorted(set(present).difference(declared))
     if len(strangers) > 1000:
         raise RulebridgeError(
@@ -98,15 +99,14 @@ def evaluate(model: Model, frame: pd.DataFrame, target: str) -> Evaluation:
         log.warning(f"the rules know no class {listing(map(quote, strangers), 5)}")
     classes = (*declared, *strangers)
 
-    positions = Decisions.of(model, frame).positions[labelled].astype(np.intp)
-    cells = positions * len(classes) + truth.recoded(classes).codes[labelled]
-    counts = np.bincount(cells, minlength=(len(model.outcomes) + 1) * len(classes))
-    return _scores(model, classes, counts.reshape(-1, len(classes)))
+    positions = Decisions.of(model, frame).positions[labelled]
+    counts = tally(model, positions, truth.recoded(classes).codes[labelled], len(classes))
+    return _scores(model, classes, counts)
 
 
 def _scores(model: Model, classes: Sequence[Value], counts: np.ndarray) -> Evaluation:
-    """`counts` has a row for each outcome, then one for no answer, and a column for each class."""
-    decided, unanswered = counts[:-1], counts[-1]
+    """`counts` come from `tally`. Without a default, its last row has no answer."""
+    decided, unanswered = counts[: len(model.outcomes)], counts[len(model.outcomes) :].sum(0)
     labels = [outcome.label for outcome in model.outcomes]
     answers = [classes.index(label) for label in labels]
     by_answer = np.zeros((len(classes), len(classes)), dtype=np.int64)
@@ -145,6 +145,7 @@ def _records(frame: pd.DataFrame, key: str) -> list[dict[Any, Any]]:
     return frame.where(frame.notna(), None).to_dict("records")
 
 
-def _text(frame: pd.DataFrame, corner: str) -> str:
-    shares = {name: "{:.1%}".format for name in ("precision", "recall") if corner[:4] != "true"}
-    return frame.rename_axis(columns=corner).to_string(formatters=shares, na_rep="-")
+def _text(frame: pd.DataFrame, corner: str, *shares: str) -> str:
+    """A table with `corner` above its index, and the columns `shares` as percentages."""
+    formatters: dict[Any, Any] = dict.fromkeys(shares, "{:.1%}".format)
+    return frame.rename_axis(columns=corner).to_string(formatters=formatters, na_rep="-")

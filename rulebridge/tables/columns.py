@@ -51,6 +51,14 @@ class Categories:
     def __getitem__(self, rows: Any) -> "Categories":
         return Categories(self.codes[rows], self.values)
 
+    def totals(self, weights: NDArray[np.float64] | None = None) -> NDArray[Any]:
+        """How many rows, or how much of `weights`, each value has."""
+        return np.bincount(self.codes + np.intp(1), weights, len(self.values) + 1)[1:]
+
+    def commonest(self, most: int, weights: NDArray[np.float64] | None = None) -> NDArray[np.intp]:
+        """The codes of the `most` commonest values, in rising order."""
+        return np.sort(np.argsort(-self.totals(weights), kind="stable")[:most])
+
     def recoded(self, values: tuple[Value, ...]) -> "Categories":
         """The same cells as positions in `values`. Those that it lacks become missing."""
         position = {value: index for index, value in enumerate(values)}

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from rulebridge.ast import Model, Policy
-from rulebridge.diagnostics import choose, log, require_text
+from rulebridge.ast import Model
+from rulebridge.diagnostics import choose, require_text
 from rulebridge.exporters.sql.duckdb import DuckDb
 from rulebridge.exporters.sql.sqlite import Sqlite
 from rulebridge.exporters.sql.standard import Sql
@@ -15,7 +15,5 @@ def export_sql(model: Model, *, dialect: str = "sqlite", table: str | None = Non
     """The bare expression or, given `table` (`name` or `schema.name`), a whole query."""
     require_text(table=table)
     writer = choose(dialect, DIALECTS, "SQL dialect")(model)
-    if dialect == "duckdb" and model.policy is Policy.CLOSEST and len(model.rules) > 500:
-        log.warning("DuckDB is slow to plan over 500 graded rules; the other targets are not")
     source = table and ".".join(map(writer.identifier, table.split(".")))
     return writer.render("sql", source=source)

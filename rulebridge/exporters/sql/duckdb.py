@@ -4,11 +4,8 @@ from collections.abc import Mapping
 from datetime import date
 from typing import ClassVar
 
-from rulebridge.ast import (
-    Domain,
-    OneOf,
-    Value,
-)
+from rulebridge.ast import Domain, Model, OneOf, Policy, Value
+from rulebridge.diagnostics import log
 from rulebridge.exporters.sql.standard import Sql
 from rulebridge.exporters.writer import Terms
 
@@ -28,6 +25,11 @@ class DuckDb(Sql):
         Domain.DATE: "DATE or a timestamp",
         Domain.ANY: "any type",
     }
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        if model.policy is Policy.CLOSEST and len(model.rules) > 500:
+            log.warning("DuckDB is slow to plan over 500 graded rules; the other targets are not")
 
     def value(self, name: str, *, may_pass_blank: bool = True) -> str:
         column = self.identifier(name)

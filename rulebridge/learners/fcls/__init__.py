@@ -54,11 +54,10 @@ class Fcls:
     def fit(self, data: Dataset) -> Model:
         require_rows("fcls", len(data), _MAX_ROWS)
         model = self._fit(data)
-        if not self.finish or self.mode == "dnf" or self.min_coverage == 1:
-            return model
+        graded = self.finish and self.mode != "dnf" and self.min_coverage < 1
+        worth_it = len(data) <= _SECOND_TRY_ROWS and len(model.rules) > 2 * len(data.target.classes)
         # A scale of a few steps often has a sharp edge, which graded distances blur.
-        coded = as_categories(data) if len(model.rules) > 2 * len(data.target.classes) else None
-        if coded is not None and len(data) <= _SECOND_TRY_ROWS:
+        if graded and worth_it and (coded := as_categories(data)) is not None:
             other = self._fit(coded)
             return other if 2 * other.condition_count <= model.condition_count else model
         return model
@@ -163,10 +162,8 @@ class Fcls:
 
 def _neediest(concept: Concept, labels: list[int], rows: Mask) -> int | None:
     """The class with the largest share of its rows among `rows`; None if they hold none."""
-    data = concept.data
-    shares = np.bincount(data.labels, data.weights * rows) / np.maximum(
-        np.bincount(data.labels, data.weights), 1e-300
-    )
+    labelled, weights = concept.data.labels[rows], concept.data.weights[rows]
+    shares = np.bincount(labelled, weights, len(concept.sizes)) / np.maximum(concept.sizes, 1e-300)
     return max(
         (label for label in labels if shares[label] > 0), key=shares.__getitem__, default=None
     )

@@ -32,6 +32,7 @@ class Concept:
         self.entries: list[Entry] = []
         #: Whether an entry of its own class covers each row.
         self.covered = np.zeros(len(data), bool)
+        self.sizes = data.class_totals()
         self._attributes = {attribute.name: attribute for attribute in data.attributes}
         self._block = Block(data.columns, len(data), {})
         self._costs = data.costs

@@ -14,7 +14,7 @@ from rulebridge.ast import Attribute, Between, Compare, Kind, Like, OneOf, Op, T
 from rulebridge.encoding.cuts import Sorted
 from rulebridge.encoding.dataset import Dataset
 from rulebridge.encoding.features import FEW_VALUES, Features, Parts, bands, categories, few_values
-from rulebridge.encoding.rounding import as_value, roundest
+from rulebridge.encoding.rounding import as_number, as_value, roundest
 from rulebridge.tables.columns import Categories, Floats
 
 Whole = NDArray[np.int64]
@@ -148,10 +148,7 @@ def _with_range(data: Dataset, attribute: Attribute) -> Attribute:
         return attribute
     column = np.asarray(data.columns[attribute.name])
     finite = column[np.isfinite(column)] if np.isfinite(column).any() else np.zeros(1)
-    low, high = (
-        int(x) if x.is_integer() and abs(x) < 1e15 else x
-        for x in map(float, (finite.min(), finite.max()))
-    )
+    low, high = map(as_number, (float(finite.min()), float(finite.max())))
     return replace(attribute, range=(low, high))
 
 
@@ -160,8 +157,7 @@ def _split(data: Dataset, attribute: Attribute) -> tuple[Parts, Floats]:
     column = data.columns[attribute.name]
     if isinstance(column, Categories):
         if attribute.kind is not Kind.ORDERED:
-            rows = np.bincount(column.codes + np.intp(1), minlength=len(column.values) + 1)[1:]
-            kept = np.sort(np.argsort(-rows, kind="stable")[:_MAX_VALUES])
+            kept = column.commonest(_MAX_VALUES)
             column = column.recoded(tuple(column.values[code] for code in kept))
         return categories(attribute, column), np.tile(
             np.arange(len(column.values), dtype=float), (3, 1)
