@@ -22,6 +22,12 @@ settings.register_profile(
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def stop_engines():
+    with engines.RUNNING:
+        yield
+
+
 @pytest.fixture(params=engines.ENGINES)
 def run(request):
     """`run(rules, rows)` gives the answers of the library, or of one export in its real engine."""

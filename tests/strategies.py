@@ -39,6 +39,8 @@ AWKWARD = [
     *["O'Fallon", "Bath, UK", 'say "hi"', "back\\", "a\nb", "a\r\nb", "\t", " ", "a ", "`", "--"],
     *["paid=True", "2nd try", "<10", "#1", "a;b", "{{ x }}", "a::b", "\u2028", "\u00a0", "-", "*/"],
 ]
+#: A condition on x, and a value of the wrong type for it.
+WRONG = [("x > 1", "old"), ("x = a", 1), ("x = true", "yes"), ("x < 2024-01-01", "3/4/2026")]
 PRINTABLE = st.characters(exclude_categories=["Cs", "Cc", "Cn"])
 texts = st.sampled_from(AWKWARD) | st.text(PRINTABLE, min_size=1, max_size=5)
 numbers = (

@@ -16,6 +16,12 @@ from rulebridge.ruleset import load
     "--dialect", type=click.Choice(list(DIALECTS), case_sensitive=False), help="Default: sqlite."
 )
 @click.option("--table", metavar="NAME", help="Write a whole SQL query on this table.")
+@click.option(
+    "--interactive",
+    is_flag=True,
+    default=None,
+    help="Prolog, CLIPS: a whole expert system that asks its questions.",
+)
 @output_option
 def export(rules: str, to: str, output: str | None, **options: str | None) -> None:
     """Write RULES as code for another engine.

@@ -6,25 +6,27 @@ A target is a `Writer` that spells conditions, a template that lays the file out
 
 import inspect
 from collections.abc import Callable, Mapping
+from pkgutil import resolve_name
 from typing import Any
 
 from rulebridge.ast import Model
 from rulebridge.diagnostics import RulebridgeError, choose, listing, quote
-from rulebridge.exporters.clips import export_clips
-from rulebridge.exporters.prolog import export_prolog
-from rulebridge.exporters.python import export_python
-from rulebridge.exporters.sql import export_sql
 
-TARGETS: Mapping[str, Callable[..., str]] = {
-    "sql": export_sql,
-    "python": export_python,
-    "prolog": export_prolog,
-    "clips": export_clips,
+#: Each target's function, which is imported on use. Its keyword arguments are the options.
+TARGETS: Mapping[str, str] = {
+    "sql": "sql:export_sql",
+    "python": "python:export_python",
+    "javascript": "javascript:export_javascript",
+    "prolog": "prolog:export_prolog",
+    "clips": "clips:export_clips",
+    "pmml": "pmml:export_pmml",
+    "dmn": "dmn:export_dmn",
 }
 
 
 def export(model: Model, target: str, options: Mapping[str, Any]) -> str:
-    exporter = choose(target, TARGETS, "export target")
+    home = choose(target, TARGETS, "export target")
+    exporter: Callable[..., str] = resolve_name(f"{__name__}.{home}")
     _, *known = inspect.signature(exporter).parameters
     for option in options:
         if option not in known:

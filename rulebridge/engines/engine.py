@@ -1,0 +1,148 @@
+"""What every engine offers, and the process and folder that most of them need."""
+
+import os
+import subprocess
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from rulebridge.ast import Domain, Model, Value
+from rulebridge.diagnostics import RulebridgeError, shorten
+
+#: Values of built-in types, by attribute. An absent name, None, NaN and "" are missing, and an
+#: engine passes each of them on as it is, if it can.
+Row = Mapping[str, Value | None]
+
+#: Seconds that one program may take. A deployed file can loop for ever.
+TIME_LIMIT = 900
+
+
+class MissingEngineError(RulebridgeError):
+    """The engine is not installed. The message says how to get it."""
+
+
+class EngineError(RulebridgeError):
+    """The engine did not start, or could not load the code."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What an engine said of one row. None stands for what it did not say."""
+
+    label: Any = None
+    rule: str | None = None
+    #: By class.
+    probabilities: Mapping[Any, float] | None = None
+    #: The engine's message, if it failed on this row.
+    error: str | None = None
+
+
+class Engine(ABC):
+    """Use it in a `with` block, inside which it can run any number of exports."""
+
+    #: For people: "SWI-Prolog".
+    title: ClassVar[str]
+    #: How to install it.
+    install: ClassVar[str]
+
+    def __init__(self) -> None:
+        self.cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        if lacking := self.lacks():
+            raise MissingEngineError(
+                f"cannot run {self.title}: {lacking} is not installed", self.install
+            )
+        with ExitStack() as self.cleanup:
+            folder = tempfile.TemporaryDirectory(prefix="rulebridge-", ignore_cleanup_errors=True)
+            #: Private, and removed at the end.
+            self.folder = Path(self.cleanup.enter_context(folder))
+            self.start()
+            self.cleanup = self.cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cleanup.close()
+
+    @abstractmethod
+    def lacks(self) -> str | None:
+        """The name of a program or package that is needed and not installed."""
+
+    def start(self) -> None:  # noqa: B027
+        """Start what runs share, and have `self.cleanup` stop it."""
+
+    def takes(self, value: Value) -> bool:
+        """Whether the engine can be handed this value, which is not a missing one."""
+        return True
+
+    @abstractmethod
+    def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
+        """Load `code` afresh, and call its entry point on each row.
+
+        `code` may have been edited, so `model` tells only the attributes and the target. A class
+        comes back in the engine's own type. Code that does not load cleanly is an `EngineError`.
+        """
+
+    def run(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
+        """The answer for each row, with classes in the types that `model` gives them."""
+        answers = self.execute(model, code, rows)
+        if len(answers) != len(rows):
+            raise self.failure(f"it gave {len(answers):,} answers for {len(rows):,} rows")
+        domain = model.target.domain
+        return [
+            replace(
+                answer,
+                label=_typed(answer.label, domain),
+                probabilities=answer.probabilities
+                and {_typed(label, domain): p for label, p in answer.probabilities.items()},
+            )
+            for answer in answers
+        ]
+
+    def call(
+        self, *command: str | Path, stdin: str = "", env: Mapping[str, str] | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        """Run a program in the private folder. A status other than 0 is an `EngineError`."""
+        try:
+            done = subprocess.run(
+                command,
+                input=stdin,
+                capture_output=True,
+                cwd=self.folder,
+                env={**os.environ, **(env or {})},
+                timeout=TIME_LIMIT,
+                encoding="utf-8",
+                errors="replace",
+            )
+        except subprocess.TimeoutExpired:
+            raise self.failure(f"it had not finished after {TIME_LIMIT} seconds") from None
+        except OSError as error:
+            raise self.failure(error) from None
+        if done.returncode:
+            raise self.failure(done.stderr or done.stdout or f"exit status {done.returncode}")
+        return done
+
+    def failure(self, cause: object) -> EngineError:
+        said = shorten(str(cause).replace(f"{self.folder}{os.sep}", "").strip(), 1200)
+        return EngineError(f"{self.title} failed: {said}")
+
+
+def _typed(label: Any, domain: Domain) -> Any:
+    """Engines without dates or booleans answer with ISO text, or 1 and 0."""
+    match label, domain:
+        case str(), Domain.DATE:
+            try:
+                return date.fromisoformat(label)
+            except ValueError:
+                return label
+        case ((0 | 1), Domain.BOOLEAN):
+            return bool(label)
+        case Decimal(), _:
+            return int(label) if label == label.to_integral_value() else float(label)
+    return label
