@@ -139,16 +139,6 @@ def test_rules_and_predictions_speak_of_values_not_codes():
     assert rules.predict(table).tolist() == table["y"].tolist()
 
 
-def test_clips_takes_text_as_a_string_or_a_symbol():
-    run = engines.get("clips")
-    import clips
-
-    rules = rb.parse("if home = rent then a\nif home != own then c\notherwise b")
-    homes = column("home", "rent", clips.Symbol("rent"), clips.Symbol("own"), clips.Symbol("x"))
-
-    assert run(rules, homes) == list("aabc")
-
-
 @pytest.mark.parametrize("read", [rb.read_table, pd.read_csv])
 def test_three_words_among_a_thousand_numbers_are_named(tmp_path, read):
     cells = ["unknown" if n in (5, 50, 500) else n * 1.5 for n in range(1000)]

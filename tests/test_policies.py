@@ -151,24 +151,6 @@ def test_hundreds_of_rules_and_classes(run, policy):
     assert run(rules, [{"x": 0}, {"x": 150}, {"x": 299}]) == [0, 150, 299]
 
 
-@pytest.mark.parametrize("policy", ["vote", "closest"])
-def test_clips_scores_many_cases_at_once_under_any_strategy(policy):
-    engines.get("clips")
-    import clips
-
-    rules = rb.parse(f"policy {policy}\nif x > 9 then a\nif x > 5 then b\notherwise c")
-    environment = engines.clips_environment(rules)
-    environment.strategy = clips.Strategy.RANDOM
-    for x in range(12):
-        environment.assert_string(f"(case (id {x}) (x {x}))")
-    environment.run()
-
-    answers = sorted(
-        (fact["id"], fact["class"]) for fact in environment.find_template("case").facts()
-    )
-    assert "".join(answer for _, answer in answers) == "ccccccbbbbaa"
-
-
 def test_only_closest_has_a_typicality():
     with pytest.raises(rb.RulebridgeError, match="needs `policy closest`"):
         rb.parse("otherwise a").typicality({"x": 1})

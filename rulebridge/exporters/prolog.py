@@ -31,17 +31,7 @@ class Prolog(Writer):
         )
 
     def literal(self, value: Value) -> str:
-        if isinstance(value, int):
-            return str(value).lower()
-        if isinstance(value, float):
-            return re.sub(r"^(-?\d+)e", r"\1.0e", repr(value))
-        text = self.holdable(str(value))
-        if re.fullmatch(r"[a-z][A-Za-z0-9_]*", text):
-            return text
-        escaped = re.sub(
-            r"[\\'\x01-\x1f\x7f]", lambda m: _ESCAPES.get(m[0], f"\\x{ord(m[0]):x}\\"), text
-        )
-        return f"'{escaped}'"
+        return term(self.holdable(value) if isinstance(value, str) else value)
 
     def compare(self, test: Compare) -> Terms:
         name = test.attribute
@@ -95,4 +85,23 @@ class Prolog(Writer):
 def export_prolog(model: Model) -> str:
     code = Prolog(model).render("prolog", domains=set(model.inputs.values()))
     # SWI-Prolog otherwise reads the file in the locale's encoding. GNU Prolog warns of the line.
-    return code if code.isascii() else ":- encoding(utf8).\n\n" + code
+    return (
+        code
+        if code.isascii()
+        else ":- if(current_prolog_flag(dialect, swi)).\n:- encoding(utf8).\n:- endif.\n\n" + code
+    )
+
+
+def term(value: Value) -> str:
+    """A value as both Prologs read it."""
+    if isinstance(value, int):
+        return str(value).lower()
+    if isinstance(value, float):
+        return re.sub(r"^(-?\d+)e", r"\1.0e", repr(value))
+    text = str(value)
+    if re.fullmatch(r"[a-z][A-Za-z0-9_]*", text):
+        return text
+    escaped = re.sub(
+        r"[\\'\x01-\x1f\x7f]", lambda m: _ESCAPES.get(m[0], f"\\x{ord(m[0]):x}\\"), text
+    )
+    return f"'{escaped}'"
