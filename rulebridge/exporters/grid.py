@@ -1,0 +1,109 @@
+"""A condition as a row of a decision table, in no particular language."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, cast
+
+from rulebridge.ast import (
+    And,
+    Between,
+    Compare,
+    Missing,
+    Model,
+    Normal,
+    OneOf,
+    Op,
+    Or,
+    Test,
+    all_of,
+)
+
+#: Tests on one attribute, of which any may hold. A negated test stands alone, and the low end of
+#: a range is below its high end.
+Cell = tuple[Test, ...]
+
+
+@dataclass(frozen=True)
+class GridRow:
+    """It holds when each cell does, and the remainder."""
+
+    cells: Mapping[str, Cell]
+    #: What fits no cell: `at least`, an `or` across attributes, tests that do not merge.
+    remainder: Normal | None = None
+
+
+def grid_row(condition: Normal) -> GridRow:
+    """Nothing is multiplied out, so the row is no larger than the condition."""
+    cells: dict[str, Cell] = {}
+    rest: list[Normal] = []
+    for part in condition.parts if isinstance(condition, And) else [condition]:
+        cell = _cell(part)
+        if cell and (earlier := cells.get(cell[0].attribute)):
+            both = _both(*earlier, *cell) if len(earlier) == len(cell) == 1 else None
+            cell = _cell(both) if both else None
+        if cell:
+            cells[cell[0].attribute] = cell
+        else:
+            rest.append(part)
+    return GridRow(cells, all_of(rest) if rest else None)
+
+
+def grid_columns(model: Model, rows: Iterable[GridRow]) -> list[str]:
+    """The attributes that have a cell in any of `rows`, in declared order."""
+    used = {name for row in rows for name in row.cells}
+    return [name for name in model.inputs if name in used]
+
+
+def _cell(condition: Normal) -> Cell | None:
+    choices = condition.parts if isinstance(condition, Or) else (condition,)
+    tests: list[Test] = []
+    for choice in choices:
+        test = _both(*choice.parts) if isinstance(choice, And) else choice
+        if not isinstance(test, Test):
+            return None
+        if isinstance(test, OneOf | Missing) and test.negated and len(choices) > 1:
+            return None
+        # Some engines swap the ends of a range that runs backwards.
+        if isinstance(test, Between) and cast(Any, test.low) >= test.high:
+            return None
+        tests.append(test)
+    return tuple(tests) if len({test.attribute for test in tests}) == 1 else None
+
+
+def _both(*parts: Normal) -> Test | None:
+    """The one test that holds where all of `parts` do, if there is one."""
+    tests = [part for part in parts if isinstance(part, Test)]
+    if len(tests) < len(parts) or len({test.attribute for test in tests}) > 1:
+        return None
+    bounds = [s for t in tests for s in (t.sides if isinstance(t, Between) else [t])]
+    if Missing(tests[0].attribute) not in bounds:
+        # Every other test implies `is not missing`.
+        bounds = [test for test in bounds if not isinstance(test, Missing)] or bounds
+    if len(set(bounds)) == 1:
+        return bounds[0]
+    sets = [test for test in bounds if isinstance(test, OneOf)]
+    sides = [test for test in bounds if isinstance(test, Compare)]
+    if len(sets) == len(bounds):
+        return _common(sets)
+    return _tightest(sides) if len(sides) == len(bounds) else None
+
+
+def _common(sets: list[OneOf]) -> OneOf | None:
+    named = dict.fromkeys(value for test in sets for value in test.values)
+    if all(test.negated for test in sets):
+        return OneOf(sets[0].attribute, tuple(named), negated=True)
+    values = tuple(v for v in named if all((v in test.values) != test.negated for test in sets))
+    return OneOf(sets[0].attribute, values) if values else None
+
+
+def _tightest(sides: list[Compare]) -> Compare | Between:
+    low = max((s for s in sides if s.op in (Op.GT, Op.GE)), key=_tightness, default=None)
+    high = min((s for s in sides if s.op in (Op.LT, Op.LE)), key=_tightness, default=None)
+    if low and high:
+        return Between(low.attribute, low.value, low.op.mirrored, high.op, high.value)
+    return low or high or sides[0]
+
+
+def _tightness(side: Compare) -> tuple[Any, bool]:
+    """Where a bound cuts: just below its value, or just above."""
+    return side.value, side.op in (Op.GT, Op.LE)
