@@ -10,13 +10,13 @@ from collections.abc import Sequence
 
 from rulebridge.ast import Model, Value
 from rulebridge.engines.engine import Answer, Engine, Row, absent
-from rulebridge.exporters.clips import Clips
+from rulebridge.exporters.clips.productions import Clips
 from rulebridge.templating import render
 
 #: The driver prints this line after loading the code, and after each row.
 _MARK = "rulebridge: done"
 #: CLIPS carries on after an error, and only prints it: `[ARGACCES5] Function > expected ...`.
-_COMPLAINT = re.compile(r"^\[[A-Z]+\d+\] ", re.MULTILINE)
+_COMPLAINT = re.compile(r"\[[A-Z]{5,}\d+\] ")
 #: Ends each answer. No exported class holds it.
 _END = "\x1e"
 _SYMBOLS = {"nil": None, "TRUE": True, "FALSE": False}

@@ -11,7 +11,7 @@ from typing import ClassVar
 
 from rulebridge.ast import Domain, Model, Value
 from rulebridge.engines.engine import Answer, Engine, Row
-from rulebridge.exporters.prolog import term
+from rulebridge.exporters.prolog import GNU_INTEGERS, term
 from rulebridge.templating import render
 
 #: The driver prints this between loading the code and running it.
@@ -107,7 +107,7 @@ def _cell(cell: Value) -> str:
     if isinstance(cell, float) and not math.isfinite(cell):
         return f"special('{cell}')"
     # GNU Prolog cannot read it whole, and the rules compare doubles.
-    return term(float(cell) if isinstance(cell, int) and abs(cell) >= 2**60 else cell)
+    return term(float(cell) if isinstance(cell, int) and abs(cell) >= GNU_INTEGERS else cell)
 
 
 def _is_number(cell: Value | None) -> bool:

@@ -1,13 +1,16 @@
-"""Prolog: a clause for each rule, in ISO syntax.
+"""Prolog: a clause for each rule, in the syntax that SWI-Prolog and GNU Prolog share.
 
-The row is checked once and stripped of its missing values, so a failed lookup fails the test.
+The lookup of a missing value fails, and with it the test.
 """
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from rulebridge.ast import Compare, Domain, Missing, Model, OneOf, Op, Value
-from rulebridge.exporters.writer import Terms, Writer, variables
+from rulebridge.ast import Compare, Domain, Gap, Missing, Model, OneOf, Op, Term, Value, tests_in
+from rulebridge.diagnostics import log
+from rulebridge.exporters.dialogue import instructions, questions
+from rulebridge.exporters.writer import Clause, Terms, Writer, variables
 
 _NUMBER_ORDER = {Op.LT: "<", Op.LE: "=<", Op.GT: ">", Op.GE: ">="}
 _ESCAPES = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
@@ -16,6 +19,11 @@ _OPERATOR = re.compile(
     r"\W+|as|discontiguous|div|divmod|dynamic|initialization|is|meta_predicate|mod|"
     r"module_transparent|multifile|public|rdiv|rem|table|tdiv|thread_\w+|tnot|volatile|xor"
 )
+#: GNU Prolog's whole numbers lie below this.
+GNU_INTEGERS = 2**60
+#: GNU Prolog's compiler has room for several times this many tests, in all and in one rule.
+_COMPILED_TESTS, _COMPILED_IN_A_RULE = 500, 50
+_COMPILED_VALUES = 3000
 
 
 class Prolog(Writer):
@@ -27,7 +35,7 @@ class Prolog(Writer):
         self._variable = variables(
             model.inputs,
             lambda words: "".join(w[0].upper() + w[1:] for w in words),
-            {"Case", "Distance", "Score"},
+            {"Case", "Score"},
         )
 
     def literal(self, value: Value) -> str:
@@ -37,7 +45,7 @@ class Prolog(Writer):
         name = test.attribute
         # ISO dates sort as their atoms do.
         order = ("@" if self.model.inputs[name] is Domain.DATE else "") + _NUMBER_ORDER[test.op]
-        return [self._lookup(name), f"{self._variable[name]} {order} {self.literal(test.value)}"]
+        return [self._lookup(name), f"{self.number(name)} {order} {self.literal(test.value)}"]
 
     def one_of(self, test: OneOf) -> Terms:
         name, values = test.attribute, self.literals(test.values)
@@ -58,42 +66,73 @@ class Prolog(Writer):
 
     def any_of(self, choices: Sequence[Terms]) -> str:
         # Without `once`, a later failure would retry every combination of choices.
-        return f"once(( {' ; '.join(', '.join(terms) for terms in choices)} ))"
+        goals = (self.indented(", ".join(terms), 8) for terms in choices)
+        return "once((  " + "\n     ;  ".join(goals) + "\n     ))"
 
     def at_least(self, needed: int, members: Sequence[tuple[int, Terms]]) -> str:
         goals = (f"{weight}-({', '.join(terms)})" for weight, terms in members)
-        return f"at_least({needed}, [\n        " + ",\n        ".join(goals) + "\n    ])"
+        return f"at_least({needed}, {self._list(goals)})"
+
+    def like(self, clause: Clause) -> str:
+        """The body of a rule under `closest`."""
+        assert clause.graded is not None
+        required = [f"required({_goal(clause.terms)})"] if clause.terms else []
+        members, threshold = self._list([*required, *clause.costs]), clause.graded.threshold
+        return f"like({members}, {threshold.numerator}/{threshold.denominator}, Score)"
+
+    def _cost(self, term: Term) -> str:
+        gap = term.cases[0][1]
+        if not isinstance(gap, Gap):
+            return super()._cost(term)
+        ranges = ", ".join(
+            f"range({self._end(low)}, {self._end(high)})" for low, high in gap.intervals
+        )
+        name, widest = self.literal(gap.attribute), self.literal(gap.widest)
+        return f"near({gap.weight}, Case, {name}, [{ranges}], {widest})"
 
     def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
-        branches = (f"({', '.join(terms)})-({value}), " for terms, value in cases)
-        return f"[{''.join(branches)}true-{otherwise}]"
+        if len(cases) == 1:
+            return f"trait({otherwise}, {_goal(cases[0][0])})"
+        steps = (f"{cost}-({', '.join(terms)})" for terms, cost in cases)
+        return f"graded({otherwise}, {self._list(steps)})"
 
     def number(self, name: str) -> str:
         return self._variable[name]
 
-    def has_number(self, name: str) -> Terms:
-        return [f"finite_{self._lookup(name)}"]
+    @staticmethod
+    def indented(code: str, width: int = 4) -> str:
+        # jinja2's `indent` would also break an atom at U+2028.
+        return code.replace("\n", "\n" + " " * width)
 
-    def call(self, function: str, arguments: Sequence[str]) -> str:
-        first, *rest = arguments
-        return super().call(function, [first, self.call(function, rest)] if rest[1:] else arguments)
+    def _list(self, items: Iterable[str]) -> str:
+        lines = ",".join(f"\n{item}" for item in items)
+        return f"[{self.indented(lines)}\n]" if lines else "[]"
+
+    def _end(self, end: float) -> str:
+        return self.literal(end) if math.isfinite(end) else "open"
 
     def _lookup(self, name: str, value: str | None = None) -> str:
         return f"value(Case, {self.literal(name)}, {value or self._variable[name]})"
 
 
-def export_prolog(model: Model) -> str:
-    code = Prolog(model).render("prolog", domains=set(model.inputs.values()))
-    # SWI-Prolog otherwise reads the file in the locale's encoding. GNU Prolog warns of the line.
-    return (
-        code
-        if code.isascii()
-        else ":- if(current_prolog_flag(dialect, swi)).\n:- encoding(utf8).\n:- endif.\n\n" + code
+def export_prolog(model: Model, *, interactive: bool = False) -> str:
+    writer = Prolog(model)
+    if any(isinstance(c, int) and abs(c) >= GNU_INTEGERS for c in model.target.classes):
+        log.warning("GNU Prolog cannot read a class of 2^60 or more: use SWI-Prolog")
+    code = writer.render(
+        "prolog",
+        interactive=interactive,
+        questions=questions(writer) if interactive else [],
+        instructions=instructions(model) if interactive else [],
+        large=_too_large_to_compile(model),
     )
+    # SWI-Prolog otherwise reads the file in the locale's encoding. GNU Prolog has bytes only.
+    encoding = ":- if(current_prolog_flag(dialect, swi)).\n:- encoding(utf8).\n:- endif.\n\n"
+    return code if code.isascii() else encoding + code
 
 
 def term(value: Value) -> str:
-    """A value as both Prologs read it."""
+    """A finite number, or an atom."""
     if isinstance(value, int):
         return str(value).lower()
     if isinstance(value, float):
@@ -105,3 +144,21 @@ def term(value: Value) -> str:
         r"[\\'\x01-\x1f\x7f]", lambda m: _ESCAPES.get(m[0], f"\\x{ord(m[0]):x}\\"), text
     )
     return f"'{escaped}'"
+
+
+def _goal(terms: Terms) -> str:
+    return terms[0] if len(terms) == 1 else f"({', '.join(terms)})"
+
+
+def _too_large_to_compile(model: Model) -> bool:
+    rules = [
+        [test for condition in model.conditions_of(position) for test in tests_in(condition)]
+        for position in range(len(model.rules))
+    ]
+    values = sum(len(test.values) for tests in rules for test in tests if isinstance(test, OneOf))
+    values += sum(len(a.values) + 1 for a in model.attributes) + len(model.target.classes)
+    return (
+        len(rules) + sum(map(len, rules)) > _COMPILED_TESTS
+        or any(len(tests) > _COMPILED_IN_A_RULE for tests in rules)
+        or values > _COMPILED_VALUES
+    )

@@ -1,13 +1,11 @@
-"""CLIPS: a `case` template and a production for each rule, ordered by salience."""
+"""Names, values and conditions as the `test` of a production has them."""
 
 import re
 from collections.abc import Container, Iterable, Sequence
 
-from rulebridge.ast import Compare, Domain, Missing, Model, OneOf, Policy, Value, tests_in
+from rulebridge.ast import Compare, Domain, Missing, Model, OneOf, Value
 from rulebridge.exporters.writer import Terms, Writer, variables
 
-#: Salience runs from -10,000 to 10,000, and the type check takes the highest.
-_MAX_SALIENCE = 10_000
 _DELIMITERS = frozenset(' "%&();<|~')
 _NO_SYMBOL = re.compile(r"[?$\[].*|[:=*]|[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.DOTALL)
 
@@ -91,20 +89,6 @@ class Clips(Writer):
 
     def call(self, function: str, arguments: Sequence[str]) -> str:
         return self.arithmetic(function, arguments)
-
-
-def export_clips(model: Model) -> str:
-    writer = Clips(model)
-    if model.policy is Policy.FIRST and len(model.outcomes) > 2 * _MAX_SALIENCE:
-        raise writer.refusal(f"cannot order more than {2 * _MAX_SALIENCE:,} rules", "use fewer")
-    return writer.render(
-        "clips",
-        domains=set(model.inputs.values()),
-        top_salience=min(len(model.rules), _MAX_SALIENCE - 1),
-        tested=[
-            dict.fromkeys(test.attribute for test in tests_in(r.condition)) for r in model.rules
-        ],
-    )
 
 
 def _symbols(names: Iterable[str], taken: Container[str]) -> dict[str, str]:
