@@ -1,41 +1,40 @@
-"""Python: a module that needs only the standard library.
-
-A missing number is held as NaN, which fails every comparison without a guard. Any other missing
-value is None.
-"""
+"""Python: a module that needs only the standard library."""
 
 import keyword
+import re
 from collections.abc import Sequence
 from datetime import date
+from typing import ClassVar
 
-from rulebridge.ast import Between, Compare, Domain, Missing, Model, OneOf, Value
-from rulebridge.exporters.writer import Terms, Writer, variables
-from rulebridge.text import print_condition
+from rulebridge.ast import Between, Counts, Domain, Missing, Model, Normal, OneOf, Value
+from rulebridge.exporters.layout import Group, fits
+from rulebridge.exporters.module import ModuleWriter
+from rulebridge.exporters.writer import Terms
 
-_RESERVED = {
-    *keyword.kwlist,
-    "date",
-    "datetime",
-    "isnan",
-    "l",
-    "nan",
-    "row",
-    "sum",
-    "abs",
-    "max",
-    "min",
-    "votes",
-}
-_TYPES = {Domain.NUMBER: "float", Domain.TEXT: "str", Domain.BOOLEAN: "bool", Domain.DATE: "date"}
+#: Comments that a type checker, linter or formatter would take for an order.
+_DIRECTIVE = re.compile(r"\s*(noqa|(type|mypy|pyright|ruff|flake8|fmt|isort)\s*:)", re.IGNORECASE)
 
 
-class Python(Writer):
+class Python(ModuleWriter):
     language = "Python"
     never = "False"
+    step = "    "
+    words: ClassVar = {word: word for word in ("and", "or", "==", "!=", "None")}
+    types: ClassVar = {
+        Domain.NUMBER: "float",
+        Domain.TEXT: "str",
+        Domain.BOOLEAN: "bool",
+        Domain.DATE: "date",
+    }
+    reserved = frozenset(
+        {*keyword.kwlist, *types.values()}
+        | {"abs", "datetime", "int", "isnan", "l", "list", "max", "min", "nan", "row", "sum"}
+        | {"tuple", "type", "votes"}
+    )
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
-        self.variable = variables(model.inputs, lambda words: "_".join(words).lower(), _RESERVED)
+    @staticmethod
+    def join_words(words: list[str]) -> str:
+        return "_".join(words).lower()
 
     def literal(self, value: Value) -> str:
         if isinstance(value, date):
@@ -44,66 +43,72 @@ class Python(Writer):
             return repr(value)
         return '"' + "".join('\\"' if char == '"' else repr(char)[1:-1] for char in value) + '"'
 
-    def compare(self, test: Compare) -> Terms:
-        name = self.variable[test.attribute]
-        return [*self._date_guard(test.attribute), f"{name} {test.op} {self.literal(test.value)}"]
+    def comparand(self, value: Value) -> str:
+        # CPython compares a float with a float twice as fast as with an int.
+        return self.literal(float(value) if type(value) is int else value)
+
+    def remark(self, text: str) -> str:
+        return f"{'#:' if _DIRECTIVE.match(text) else '#'} {self.comment(text)}".rstrip()
 
     def between(self, test: Between) -> Terms:
-        low, name, high = (
-            self.literal(test.low),
-            self.variable[test.attribute],
-            self.literal(test.high),
-        )
-        return [
-            *self._date_guard(test.attribute),
-            f"{low} {test.low_op} {name} {test.high_op} {high}",
+        chain = [
+            self.comparand(test.low),
+            f"{test.low_op} {self.variable[test.attribute]}",
+            f"{test.high_op} {self.comparand(test.high)}",
         ]
+        return [*self.order_guard(test.attribute), Group("", chain, "")]
+
+    def terms(self, condition: Normal) -> Terms:
+        terms = super().terms(condition)
+        # Linters object to `x and not x`.
+        return terms if set(terms).isdisjoint(f"not {term}" for term in terms) else [self.never]
 
     def one_of(self, test: OneOf) -> Terms:
-        name, values = self.variable[test.attribute], self.literals(test.values)
-        domain = self.model.inputs[test.attribute]
-        if domain is Domain.BOOLEAN:
-            return [f"{name} is {values}"]
-        if not test.negated:
-            return [f"{name} == {values}" if len(test.values) == 1 else f"{name} in {{{values}}}"]
-        differs = f"{name} != {values}" if len(test.values) == 1 else f"{name} not in {{{values}}}"
-        return [*self.missing(Missing(test.attribute, negated=True)), differs]
+        if self.model.inputs[test.attribute] is not Domain.BOOLEAN:
+            return super().one_of(test)
+        # mypy rejects `x is True` where an earlier test has ruled that out.
+        truth = f"{'' if test.values[0] else 'not '}{self.variable[test.attribute]}"
+        return [*self.missing(Missing(test.attribute, negated=True)), truth]
 
-    def missing(self, test: Missing) -> Terms:
-        name, negation = self.variable[test.attribute], "not " if test.negated else ""
-        if self.model.inputs[test.attribute] is Domain.NUMBER:
-            return [f"{negation}isnan({name})"]
-        return [f"{name} is {negation}None"]
+    def equals(self, variable: str, value: Value | None, negated: bool) -> str:
+        if value is None:
+            return f"{variable} is {'not ' if negated else ''}None"
+        return super().equals(variable, value, negated)
 
-    def any_of(self, choices: Sequence[Terms]) -> str:
-        written = (terms[0] if len(terms) == 1 else f"({' and '.join(terms)})" for terms in choices)
-        return f"({' or '.join(written)})"
+    def among(self, variable: str, values: list[str], negated: bool) -> str:
+        return self.listed(f"{variable} {'not in' if negated else 'in'} {{", values, "}")
+
+    def is_nan(self, variable: str, negated: bool) -> str:
+        return f"{'not ' if negated else ''}isnan({variable})"
 
     def at_least(self, needed: int, members: Sequence[tuple[int, Terms]]) -> str:
+        # A list, because Python cannot compile a chain of 3,000 additions.
         points = (
-            " and ".join(terms) if weight == 1 else f"{weight} * ({' and '.join(terms)})"
+            self.all_of(terms) if weight == 1 else self.all_of(terms, f"{weight} * (", ")")
             for weight, terms in members
         )
-        return f"sum([{', '.join(points)}]) >= {needed}"
+        return self.listed("sum([", points, f"]) >= {needed}")
 
     def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
-        branches = (f"{value} if {' and '.join(terms)} else " for terms, value in cases)
-        return f"({''.join(branches)}{otherwise})"
+        # It needs no brackets, since it stands in a list.
+        parts: list[str] = []
+        for terms, value in cases:
+            parts += [Group("else " if parts else "", [value], ""), self.all_of(terms, "if ")]
+        return Group("", [*parts, f"else {otherwise}"], "")
 
-    def number(self, name: str) -> str:
-        return self.variable[name]
+    def test(self, terms: Terms) -> str:
+        """The `if` of a rule, which needs brackets only if it spans lines."""
+        line = f"{self.step}if {self.all_of(terms)}:"
+        return line if fits(line) else self.wrap(1, "if ", self.all_of(terms, "(", ")"), ":")
 
-    def _date_guard(self, name: str) -> Terms:
-        is_date = self.model.inputs[name] is Domain.DATE
-        return self.missing(Missing(name, negated=True)) if is_date else []
+    def counts(self, counts: Counts) -> str:
+        return self.listed("{", (f"{self.literal(label)}: {rows}" for label, rows in counts), "}")
 
 
 def export_python(model: Model) -> str:
     whole = all(type(label) is int for label in model.target.classes)
     return Python(model).render(
         "python",
-        label_type="int" if whole else _TYPES[model.target.domain],
+        label_type="int" if whole else Python.types[model.target.domain],
         or_none=" | None" if model.may_not_answer else "",
-        domains=set(model.inputs.values()),
-        rule_text=lambda rule: print_condition(rule.condition, model.attribute),
     )
