@@ -1,5 +1,6 @@
 """Rendering the jinja2 templates that ship with the package."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -7,13 +8,18 @@ import jinja2
 
 from rulebridge.files import resource
 
+#: How templates are read, ours and users' alike.
+SETTINGS: Mapping[str, Any] = {
+    "extensions": ["jinja2.ext.do"],
+    "trim_blocks": True,
+    "lstrip_blocks": True,
+    "keep_trailing_newline": True,
+}
+
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.FunctionLoader(partial(resource, "templates")),
-    extensions=["jinja2.ext.do"],
     undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    keep_trailing_newline=True,
+    **SETTINGS,
 )
 
 

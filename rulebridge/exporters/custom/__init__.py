@@ -1,0 +1,11 @@
+"""A user's own jinja2 template, which sees the rules as plain data and has our quoting filters."""
+
+from rulebridge.ast import Model
+from rulebridge.exporters.custom.context import context_of
+from rulebridge.exporters.custom.filters import filters_for
+from rulebridge.exporters.custom.sandbox import render_file
+from rulebridge.files import PathLike
+
+
+def export_template(model: Model, template: PathLike) -> str:
+    return render_file(template, context_of(model), filters_for(model))
