@@ -1,6 +1,5 @@
 """CLIPS, as the shell or inside clipspy. Both run one batch file in a process of their own."""
 
-import math
 import re
 import shutil
 import subprocess
@@ -20,7 +19,6 @@ _COMPLAINT = re.compile(r"\[[A-Z]{5,}\d+\] ")
 #: Ends each answer. No exported class holds it.
 _END = "\x1e"
 _SYMBOLS = {"nil": None, "TRUE": True, "FALSE": False}
-_INFINITY = "(* 1e308 10.0)"
 
 
 class _Clips(Engine):
@@ -31,12 +29,15 @@ class _Clips(Engine):
         write = Clips(model)
         driver = render(
             "engines/clips.j2",
-            rows=[_slots(write, row) for row in rows],
+            rows=len(rows),
+            slots=list(write.slot.values()),
             target=write.target,
             mark=_MARK,
             end=_END,
         )
-        for name, text in {"rules.clp": code, "driver.bat": driver, "answers.txt": ""}.items():
+        cells = "".join(f"{_cell(write, row.get(name))}\n" for row in rows for name in write.slot)
+        files = {"rules.clp": code, "driver.bat": driver, "rows.txt": cells, "answers.txt": ""}
+        for name, text in files.items():
             (self.folder / name).write_bytes(text.encode())
         done = self.drive()
         # Version 6.30 prints errors with the output, and later ones apart from it.
@@ -81,20 +82,10 @@ class ClipsShell(_Clips):
         return self.call("clips", "-f2", "driver.bat", stdin="(exit)\n")
 
 
-def _slots(write: Clips, row: Row) -> str:
-    """Each slot's name, and then the code that fills it, as a string."""
-    return " ".join(
-        f"{write.slot[name]} {write.literal(f'({write.slot[name]} {_cell(write, cell)})')}"
-        for name, cell in row.items()
-        if cell is not None and name in write.slot
-    )
-
-
-def _cell(write: Clips, cell: Value) -> str:
-    if isinstance(cell, float) and math.isnan(cell):
-        return f"(- {_INFINITY} {_INFINITY})"
-    if isinstance(cell, float) and math.isinf(cell):
-        return _INFINITY if cell > 0 else f"(- 0 {_INFINITY})"
+def _cell(write: Clips, cell: Value | None) -> str:
+    """The driver knows the symbols `absent`, `nan`, `inf` and `-inf`."""
+    if cell is None:
+        return "absent"
     return write.literal(float(cell) if isinstance(cell, int) and abs(cell) >= 2**63 else cell)
 
 

@@ -21,9 +21,9 @@ _OPERATOR = re.compile(
 )
 #: GNU Prolog's whole numbers lie below this.
 GNU_INTEGERS = 2**60
-#: GNU Prolog's compiler has room for several times this many tests, in all and in one rule.
-_COMPILED_TESTS, _COMPILED_IN_A_RULE = 500, 50
-_COMPILED_VALUES = 3000
+#: GNU Prolog's compiler has room for over twice this much. What a clause takes of it grows
+#: with the square of its tests.
+_COMPILER_ROOM = 3000
 
 
 class Prolog(Writer):
@@ -157,8 +157,4 @@ def _too_large_to_compile(model: Model) -> bool:
     ]
     values = sum(len(test.values) for tests in rules for test in tests if isinstance(test, OneOf))
     values += sum(len(a.values) + 1 for a in model.attributes) + len(model.target.classes)
-    return (
-        len(rules) + sum(map(len, rules)) > _COMPILED_TESTS
-        or any(len(tests) > _COMPILED_IN_A_RULE for tests in rules)
-        or values > _COMPILED_VALUES
-    )
+    return values + sum((len(tests) + 1) ** 2 for tests in rules) > _COMPILER_ROOM

@@ -212,6 +212,12 @@ def test_no_rule_may_apply(engine, policy):
     assert consult(engine, f"policy {policy}\nif x > 1 then a", x=0) == ("x", "No rule applies.")
 
 
+def test_a_name_may_look_like_an_empty_list(engine):
+    said = piped(engine, export(engine, 'if "[]" = "[]" then "[]"'), "[]\n")
+
+    assert said == "\n[] (text)? \nConclusion: class = []\nRule r1: if [] = [] then []\n"
+
+
 def test_a_default_alone_asks_nothing(engine):
     assert consult(engine, "otherwise a") == ("", "a")
 
