@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rulebridge.ruleset import RuleSet, load, parse
     from rulebridge.structures.lattice import Lattice, lattice
     from rulebridge.tables.reading import read_table
+    from rulebridge.verification import Verification, verify
 
 __version__ = "0.1.0"
 __all__ = [
@@ -28,11 +29,13 @@ __all__ = [
     "RuleTextError",
     "RulearnerClassifier",
     "RulebridgeError",
+    "Verification",
     "lattice",
     "learn",
     "load",
     "parse",
     "read_table",
+    "verify",
 ]
 
 # A name is imported on first use: pandas, numba and scikit-learn take seconds to load.
@@ -51,6 +54,8 @@ _HOMES = {
     "load": "ruleset",
     "parse": "ruleset",
     "read_table": "tables.reading",
+    "Verification": "verification",
+    "verify": "verification",
 }
 
 

@@ -3,7 +3,7 @@
 import difflib
 import logging
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -108,6 +108,15 @@ def suggest(word: object, choices: Iterable[object], plural: str) -> str:
     )
 
 
+def free_name(wanted: str, taken: Container[str]) -> str:
+    """`wanted` or, if that is taken, the first of `wanted_2`, `wanted_3`, ... that is not."""
+    name, number = wanted, 1
+    while name in taken:
+        number += 1
+        name = f"{wanted}_{number}"
+    return name
+
+
 def require_text(**options: object) -> None:
     """Refuse an option that is neither text nor None."""
     for name, value in options.items():
@@ -115,7 +124,7 @@ def require_text(**options: object) -> None:
             raise RulebridgeError(f"`{name}` cannot be {quote(value)}", "give it as text")
 
 
-def choose(name: str, choices: Mapping[str, T], noun: str) -> T:
+def choose(name: object, choices: Mapping[str, T], noun: str) -> T:
     """Look up an option's value, with an error that lists the right ones."""
     if not isinstance(name, str) or name not in choices:
         raise RulebridgeError(

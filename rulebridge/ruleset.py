@@ -56,12 +56,24 @@ class RuleSet:
         """Write the text as UTF-8. The file is replaced whole or not at all."""
         files.replace(path, str(self).encode())
 
-    def export(self, to: str, **options: Any) -> str:
-        """The rules as "sql", "python", "prolog" or "clips".
+    def export(
+        self, to: str | None = None, *, template: files.PathLike | None = None, **options: Any
+    ) -> str:
+        """The rules as "sql", "python", "javascript", "prolog", "clips", "pmml" or "dmn".
 
-        "sql" takes `dialect` ("sqlite" or "duckdb"), and `table` for a whole query.
+        "sql" takes `dialect`, and `table` for a whole query, to which `view`, `rule` and
+        `probabilities` add. "prolog" and "clips" take `interactive`. In place of all that,
+        `template` names a jinja2 file of your own.
         """
-        return exporters.export(self._model, to, options)
+        if template is None:
+            return exporters.export(self._model, to, options)
+        if to is not None or options:
+            raise RulebridgeError(
+                "a template says all that the export holds", "leave out the target and its options"
+            )
+        from rulebridge.exporters.custom import export_template
+
+        return export_template(self._model, template)
 
     def predict(self, table: Table) -> pd.Series:
         """Each row's class, on the table's index. It is None where no rule answers."""

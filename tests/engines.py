@@ -7,6 +7,7 @@ from functools import cache
 import pandas as pd
 import pytest
 
+import rulebridge as rb
 from rulebridge import engines
 
 TARGET_OF = {name: target for target, names in engines.ENGINES.items() for name in names}
@@ -50,6 +51,10 @@ def get(name):
     """A function of rules and rows that gives the classes."""
 
     def run(rules, rows):
+        if name == "feelin" and rules.model.policy == "closest" and len(rules):
+            with pytest.raises(rb.RulebridgeError, match="DMN cannot"):
+                export(name, rules)
+            pytest.skip("DMN refuses `policy closest`")
         given = answers(name, rules, rows)
         assert [answer.error for answer in given if answer.error] == []
         return [answer.label for answer in given]

@@ -15,7 +15,17 @@ from rulebridge.text.spelling import CONTEXTUAL, RESERVED
 from tests import engines
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+#: The engine that an example needs, by what it says.
+NEEDS = {
+    "swipl": "swipl|verify.*prolog",
+    "gprolog": "gprolog",
+    "clipspy": "import clips",
+    "clips": "clips -f",
+    "node": r"\bnode\b",
+    "jpmml": "jpmml|verify.*pmml",
+    "postgres": "verify.*postgres",
+}
 
 
 def blocks(page):
@@ -33,9 +43,11 @@ def test_examples_run(page, loans, tmp_path, monkeypatch):
     rb.learn(loans, "decision").save("loans.rules")
     names = {}
     for language, code in blocks(page):
-        for engine, sign in {"prolog": "$ swipl", "clips": "import clips"}.items():
-            if sign in code:
-                engines.get(engine)
+        for engine, sign in NEEDS.items():
+            if re.search(sign, code):
+                engines.started(engine)
+        if "$ gcc" in code:
+            engines.require(shutil.which("gcc"), "gcc")
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
         elif language == "rules":

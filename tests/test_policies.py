@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 import rulebridge as rb
 from rulebridge.ast import Policy
-from tests import engines
 from tests.strategies import models_with_rows
 from tests.test_evaluation import truth
 

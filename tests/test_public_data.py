@@ -116,5 +116,5 @@ def test_learn_edit_and_run_in_every_engine(path, tmp_path):
     expected = before.mask(table[name] == value, label).tolist()
     assert edited.predict(table).tolist() == expected != before.tolist()
     rows = engines.rows_of(table)
-    for engine in engines.EXPORTS:
+    for engine in ("sqlite", "duckdb", "postgres", "mysql", "python", "node", "swipl", "clips"):
         assert engines.get(engine)(edited, rows) == expected, engine

@@ -19,6 +19,7 @@ from rulebridge.ast.conditions import (
     Trait,
     all_of,
     tests_in,
+    values_in,
 )
 from rulebridge.ast.model import (
     DEFAULT_NAME,
@@ -30,7 +31,7 @@ from rulebridge.ast.model import (
     Rule,
     Target,
 )
-from rulebridge.ast.normal import Normal, normalise
+from rulebridge.ast.normal import Normal, canonical, normalise
 from rulebridge.ast.similarity import Gap, Similarity, Term, similarity
 
 __all__ = [
@@ -66,8 +67,10 @@ __all__ = [
     "Trait",
     "Value",
     "all_of",
+    "canonical",
     "domain_of",
     "normalise",
     "similarity",
     "tests_in",
+    "values_in",
 ]

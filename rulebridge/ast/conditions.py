@@ -150,3 +150,12 @@ def tests_in(condition: Condition | Like) -> Iterator[Test]:
                 yield from tests_in(member.condition)
         case _:
             yield condition
+
+
+def values_in(test: Test) -> tuple[Value, ...]:
+    match test:
+        case Compare(_, _, value):
+            return (value,)
+        case Between(_, low, _, _, high):
+            return low, high
+    return test.values if isinstance(test, OneOf) else ()

@@ -11,6 +11,7 @@ from rulebridge.ast.comments import Comments
 from rulebridge.ast.conditions import Between, Condition, Like, Missing, tests_in
 from rulebridge.ast.normal import Normal, normalise
 from rulebridge.ast.similarity import Similarity, similarity
+from rulebridge.diagnostics import free_name
 
 #: What `fired` calls the `otherwise` line. No rule may take this name.
 DEFAULT_NAME = "otherwise"
@@ -97,6 +98,14 @@ class Model:
         """Each rule in normal form, under `closest`."""
         return tuple(similarity(rule.condition, self.attribute) for rule in self.rules)
 
+    def conditions_of(self, position: int) -> list[Normal]:
+        """All that one rule asks of a row, under any policy."""
+        if self.policy is not Policy.CLOSEST:
+            return [self.conditions[position]]
+        rule = self.similarities[position]
+        cases = [condition for term in rule.terms for condition, _ in term.cases]
+        return cases if rule.required is None else [rule.required, *cases]
+
     @cached_property
     def inputs(self) -> Mapping[str, Domain]:
         """The columns that the rules test, in declared order, and what each must hold."""
@@ -117,14 +126,11 @@ class Model:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The name of each outcome. Unnamed rules answer to `r1`, `r2`, ... by position."""
-        taken = {rule.name for rule in self.rules}
-        names = []
-        for position, rule in enumerate(self.rules, start=1):
-            name, suffix = f"r{position}", 1
-            while name in taken:
-                suffix += 1
-                name = f"r{position}_{suffix}"
-            names.append(name if rule.name is None else rule.name)
+        taken = {rule.name for rule in self.rules if rule.name is not None}
+        names = [
+            free_name(f"r{position}", taken) if rule.name is None else rule.name
+            for position, rule in enumerate(self.rules, start=1)
+        ]
         return tuple(names) if self.default is None else (*names, DEFAULT_NAME)
 
     @property

@@ -63,11 +63,11 @@ def normalise(
             first, second = (_levels(attribute, side) for side in sides)
             return _set(attribute, [level for level in first if level in second], negate)
         case Compare(name, op, value):
-            return Compare(name, op.negated if negate else op, _canonical(value))
+            return Compare(name, op.negated if negate else op, canonical(value))
         case Between(name, low, low_op, high_op, high):
             if negate:
                 return normalise(And(condition.sides), attributes, negate)
-            return Between(name, _canonical(low), low_op, high_op, _canonical(high))
+            return Between(name, canonical(low), low_op, high_op, canonical(high))
 
 
 def _join(connective: type[And] | type[Or], parts: Iterable[Normal]) -> Normal:
@@ -85,7 +85,7 @@ def _levels(attribute: Attribute, test: Compare) -> dict[Value, None]:
 
 
 def _set(attribute: Attribute, values: Iterable[Value], negated: bool) -> Normal:
-    members = tuple(dict.fromkeys(map(_canonical, values)))
+    members = tuple(dict.fromkeys(map(canonical, values)))
     if attribute.domain is Domain.BOOLEAN:
         members = tuple(value for value in (True, False) if (value in members) != negated)
         negated = len(members) == 2
@@ -95,7 +95,8 @@ def _set(attribute: Attribute, values: Iterable[Value], negated: bool) -> Normal
     return OneOf(attribute.name, members, negated)
 
 
-def _canonical(value: Value) -> Value:
+def canonical(value: Value) -> Value:
+    """The value as the normal form holds it."""
     if domain_of(value) is not Domain.NUMBER:
         return value
     number = float(cast(float, value))

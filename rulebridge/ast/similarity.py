@@ -25,6 +25,7 @@ from rulebridge.ast.conditions import (
     Or,
     all_of,
     tests_in,
+    values_in,
 )
 from rulebridge.ast.normal import Normal, normalise
 
@@ -127,7 +128,7 @@ def _term(condition: Condition, attribute: Attribute, domain: Domain, weight: in
 def _linear(normal: Normal, attribute: Attribute, weight: int, crisp: Term) -> Term | None:
     assert attribute.range is not None
     low, high = map(float, attribute.range)
-    ends = sorted({float(cast(float, end)) for test in tests_in(normal) for end in _ends(test)})
+    ends = sorted({float(cast(float, end)) for test in tests_in(normal) for end in values_in(test)})
     if max(map(abs, (low, high, *ends))) > _LARGEST:
         return crisp
     # The condition cannot change between two of the numbers that it names.
@@ -148,15 +149,6 @@ def _linear(normal: Normal, attribute: Attribute, weight: int, crisp: Term) -> T
     )
     gap = Gap(attribute.name, tuple(intervals), widest, weight)
     return Term(((Missing(attribute.name, negated=True), gap),), weight) if widest else crisp
-
-
-def _ends(test: Condition) -> tuple[object, ...]:
-    match test:
-        case Compare(_, _, value):
-            return (value,)
-        case Between(_, low, _, _, high):
-            return low, high
-    return test.values if isinstance(test, OneOf) else ()
 
 
 def _holds(normal: Normal, value: object) -> bool:

@@ -13,7 +13,7 @@ from rulebridge.cli.streams import (
     write,
     write_json,
 )
-from rulebridge.diagnostics import RulebridgeError, log, quote
+from rulebridge.diagnostics import RulebridgeError, free_name, log, quote
 from rulebridge.files import check_output
 from rulebridge.ruleset import load
 
@@ -80,10 +80,7 @@ def evaluate(rules: str, data: str, target: str | None, as_json: bool, **options
 
 
 def _free_name(wanted: str, taken: list[str]) -> str:
-    name, number = wanted, 1
-    while name in taken:
-        number += 1
-        name = f"{wanted}_{number}"
+    name = free_name(wanted, taken)
     if name != wanted:
         log.warning(f"the table has a column {quote(wanted)}, so the new one is {quote(name)}")
     return name

@@ -1,36 +1,102 @@
-"""`rulebridge export`."""
+"""`rulebridge export` and `rulebridge verify`."""
+
+import signal
+import sys
+from typing import Any
 
 import click
 
-from rulebridge.cli.streams import output_option, write
+from rulebridge.cli.streams import (
+    TABLE_OPTIONS,
+    json_option,
+    open_table,
+    output_option,
+    stacked,
+    table_options,
+    write,
+    write_json,
+)
 from rulebridge.exporters import TARGETS
-from rulebridge.exporters.sql import DIALECTS
+from rulebridge.exporters.sql import DEFAULT_DIALECT, DIALECTS
 from rulebridge.files import check_output
 from rulebridge.ruleset import load
+
+_targets = click.Choice(list(TARGETS), case_sensitive=False)
+_export_options = stacked(
+    click.option(
+        "--dialect",
+        type=click.Choice(list(DIALECTS), case_sensitive=False),
+        help=f"SQL. Default: {DEFAULT_DIALECT}.",
+    ),
+    click.option("--table", metavar="NAME", help="SQL: a whole query on this table."),
+    click.option("--view", metavar="NAME", help="SQL: make that query a view."),
+    click.option("--rule", is_flag=True, help="SQL: add the deciding rule's name to the query."),
+    click.option("--probabilities", is_flag=True, help="SQL: add those too, one for each class."),
+    click.option(
+        "--interactive", is_flag=True, help="Prolog, CLIPS: an expert system that asks questions."
+    ),
+)
 
 
 @click.command()
 @click.argument("rules")
-@click.option("--to", required=True, type=click.Choice(list(TARGETS), case_sensitive=False))
-@click.option(
-    "--dialect", type=click.Choice(list(DIALECTS), case_sensitive=False), help="Default: sqlite."
-)
-@click.option("--table", metavar="NAME", help="Write a whole SQL query on this table.")
-@click.option(
-    "--interactive",
-    is_flag=True,
-    default=None,
-    help="Prolog, CLIPS: a whole expert system that asks its questions.",
-)
+@click.option("--to", type=_targets)
+@_export_options
+@click.option("--template", metavar="FILE", help="Your own jinja2 template, in place of --to.")
 @output_option
-def export(rules: str, to: str, output: str | None, **options: str | None) -> None:
+def export(rules: str, to: str | None, output: str | None, **options: Any) -> None:
     """Write RULES as code for another engine.
 
     \b
-    rulebridge export loans.rules --to sql --dialect duckdb
-    rulebridge export loans.rules --to python -o loans.py
+    rulebridge export loans.rules --to sql --dialect postgres --table loans --view decisions
+    rulebridge export loans.rules --to prolog --interactive -o loans.pl
+    rulebridge export loans.rules --template c.j2 -o loans.c
     """
+    if to is None and options["template"] is None:
+        raise click.UsageError(f"Give --to {'|'.join(TARGETS)}, or --template FILE.")
     if output is not None:
-        check_output(output, rules)
-    given = {name: value for name, value in options.items() if value is not None}
-    write(load(rules).export(to, **given), output)
+        check_output(output, rules, *filter(None, [options["template"]]))
+    write(load(rules).export(to, **_given(options)), output)
+
+
+@click.command()
+@click.argument("rules")
+@click.option("--to", required=True, type=_targets)
+@click.option("--file", metavar="DEPLOYED", help="RUN this file in place of a fresh export.")
+@click.option("--data", metavar="FILE", help="Also try the rows of this table.")
+@click.option("--engine", metavar="NAME", help="swipl or gprolog; clipspy or clips.")
+@click.option("--cases", type=click.IntRange(1), help="Build at most so many. Default: 20,000.")
+@_export_options
+@json_option
+@table_options
+def verify(rules: str, to: str, data: str | None, as_json: bool, **options: Any) -> None:
+    """Run an export in its real engine, and compare its answers with those of RULES.
+
+    The cases are built from the rules: each rule, threshold and value, missing and unseen values,
+    and ties. The exit status is 1 if any answer differs.
+
+    --file runs that file with your permissions, so give it only one that you trust.
+
+    \b
+    rulebridge verify loans.rules --to sql --dialect postgres --data march.csv
+    rulebridge verify loans.rules --to prolog --file deployed/loans.pl
+    """
+    ruleset = load(rules)
+
+    from rulebridge import verification
+
+    frame = None if data is None else open_table(data, options).frame(ruleset.model.inputs)
+    for name in TABLE_OPTIONS:
+        options.pop(name, None)
+    # So that a server that was started is stopped.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    result = verification.verify(ruleset, to, data=frame, **_given(options))
+    if as_json:
+        write_json(result.to_dict())
+    else:
+        write(f"{result}\n")
+    sys.exit(0 if result.ok else 1)
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, False)}

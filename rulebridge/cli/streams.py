@@ -28,6 +28,7 @@ output_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 
+TABLE_OPTIONS = ("missing", "separator", "decimal", "date_format", "encoding")
 table_options = stacked(
     click.option(
         "--missing", metavar="TEXT", multiple=True, help="A cell that means no value. Repeatable."

@@ -1,6 +1,7 @@
 """What every engine offers, and the process and folder that most of them need."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 from abc import ABC, abstractmethod
@@ -9,10 +10,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from rulebridge.ast import Domain, Model, Value
+from rulebridge.ast import Domain, Model, Target, Value
 from rulebridge.diagnostics import RulebridgeError, shorten
 
 #: Values of built-in types, by attribute. An absent name, None, NaN and "" are missing, and an
@@ -47,7 +49,7 @@ class Engine(ABC):
     """Use it in a `with` block, inside which it can run any number of exports."""
 
     #: For people: "SWI-Prolog".
-    title: ClassVar[str]
+    title: str
     #: How to install it.
     install: ClassVar[str]
 
@@ -94,13 +96,12 @@ class Engine(ABC):
         answers = self.execute(model, code, rows)
         if len(answers) != len(rows):
             raise self.failure(f"it gave {len(answers):,} answers for {len(rows):,} rows")
-        domain = model.target.domain
         return [
             replace(
                 answer,
-                label=_typed(answer.label, domain),
+                label=_typed(answer.label, model.target),
                 probabilities=answer.probabilities
-                and {_typed(label, domain): p for label, p in answer.probabilities.items()},
+                and {_typed(label, model.target): p for label, p in answer.probabilities.items()},
             )
             for answer in answers
         ]
@@ -133,9 +134,18 @@ class Engine(ABC):
         return EngineError(f"{self.title} failed: {said}")
 
 
-def _typed(label: Any, domain: Domain) -> Any:
+def absent(package: str) -> str | None:
+    """For `lacks`."""
+    return None if find_spec(package) else f"the Python package {package}"
+
+
+def absent_java() -> str | None:
+    return None if shutil.which("java") or os.environ.get("JAVA_HOME") else "Java"
+
+
+def _typed(label: Any, target: Target) -> Any:
     """Engines without dates or booleans answer with ISO text, or 1 and 0."""
-    match label, domain:
+    match label, target.domain:
         case str(), Domain.DATE:
             try:
                 return date.fromisoformat(label)
@@ -144,5 +154,5 @@ def _typed(label: Any, domain: Domain) -> Any:
         case ((0 | 1), Domain.BOOLEAN):
             return bool(label)
         case Decimal(), _:
-            return int(label) if label == label.to_integral_value() else float(label)
+            return int(label) if label in target.classes and label == int(label) else float(label)
     return label

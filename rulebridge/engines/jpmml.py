@@ -1,20 +1,19 @@
-"""PMML in JPMML, through the jpmml-evaluator package."""
+"""PMML in JPMML, through the jpmml-evaluator package.
 
-import json
-import os
-import shutil
-import subprocess
-import sys
-import threading
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+Only a child process imports it: it is under the AGPL, and a Java machine cannot be started twice.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date
-from pathlib import Path
+from functools import partial
+from importlib import import_module
 from typing import Any
 
 from rulebridge.ast import Domain, Model, Value
-from rulebridge.engines.engine import TIME_LIMIT, Answer, Engine, Row, absent
+from rulebridge.engines.engine import Answer, Engine, Row, absent, absent_java
 from rulebridge.engines.markup import parse_xml, sendable
+from rulebridge.engines.worker import Worker
 from rulebridge.exporters.pmml import Fields
 
 
@@ -26,21 +25,17 @@ class Jpmml(Engine):
     )
 
     def lacks(self) -> str | None:
-        java = shutil.which("java") or os.environ.get("JAVA_HOME")
-        return absent("jpmml_evaluator") or (None if java else "Java")
+        return absent("jpmml_evaluator") or absent_java()
 
     def start(self) -> None:
-        self._worker: subprocess.Popen[str] | None = None
-        self.cleanup.callback(self._stop)
+        self._worker = Worker(self, f"{__name__}:scorer")
 
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
         parse_xml(code, self)
         cells = [
             {a.name: _sent(row.get(a.name), a.domain) for a in model.attributes} for row in rows
         ]
-        reply = self._ask({"code": code, "rows": cells})
-        if "failure" in reply:
-            raise self.failure(reply["failure"])
+        reply = self._worker(code, cells)
         names, columns = Fields(model), reply["fields"]
         entry = (
             names.prediction if names.prediction in columns else next(iter(reply["targets"]), "")
@@ -62,51 +57,35 @@ class Jpmml(Engine):
             for row, error in enumerate(reply["errors"])
         ]
 
-    def _ask(self, request: Mapping[str, Any]) -> Any:
-        log = self.folder / "jpmml.log"
-        if self._worker is None:
-            with log.open("wb") as errors:
-                # -P: the modules beside the worker must not hide others of the same name.
-                self._worker = subprocess.Popen(
-                    [sys.executable, "-P", Path(__file__).with_name("jpmml_worker.py")],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=errors,
-                    cwd=self.folder,
-                    encoding="ascii",
-                )
-        worker, reply = self._worker, ""
-        assert worker.stdin
-        assert worker.stdout
-        watchdog = threading.Timer(TIME_LIMIT, worker.kill)
-        watchdog.start()
-        try:
-            with suppress(OSError):
-                print(json.dumps(request), file=worker.stdin, flush=True)
-                reply = worker.stdout.readline()
-        finally:
-            timed_out = watchdog.finished.is_set()
-            watchdog.cancel()
-            # After an interruption too, or the next run would get this one's reply.
-            if not reply.endswith("\n"):
-                self._stop()
-        if reply.endswith("\n"):
-            return json.loads(reply)
-        if timed_out:
-            raise self.failure(f"it had not finished after {TIME_LIMIT} seconds")
-        said = log.read_text("utf-8", "replace")[-1000:]
-        raise self.failure(said or f"exit status {worker.returncode}")
-
-    def _stop(self) -> None:
-        worker, self._worker = self._worker, None
-        if worker is not None:
-            with suppress(OSError), worker:
-                worker.kill()
-            worker.wait()
-
 
 def _sent(value: Value | None, domain: Domain) -> Value | None:
     """JPMML would take a NaN in a text field for the word. Its Python package passes None."""
     if domain is Domain.TEXT and value != value:
         return None
     return str(value) if isinstance(value, date) else sendable(value)
+
+
+@contextmanager
+def scorer() -> Iterator[Callable[[str, list[Row]], dict[str, Any]]]:
+    jpmml = import_module("jpmml_evaluator")
+    yield partial(_score, jpmml, jpmml.make_backend("jpype"))
+
+
+def _score(jpmml: Any, backend: Any, code: str, rows: list[Row]) -> dict[str, Any]:
+    builder = jpmml.LoadingModelEvaluatorBuilder(backend).setLocatable(True)
+    evaluator = builder.loadString(code).build().verify()
+    inputs = [field.getName() for field in evaluator.getInputFields()]
+    # A table without columns has no rows.
+    table = {
+        "columns": inputs or ["unused"],
+        "data": [[row.get(name) for row in rows] for name in inputs] or [[None] * len(rows)],
+    }
+    # `Evaluator.evaluateAll` would go through pandas, which turns None and NaN into each other.
+    results = jpmml.PythonEvaluatorUtil.evaluateAll(
+        backend, evaluator.javaEvaluator, table, None, 1
+    )
+    return {
+        "targets": [field.getName() for field in evaluator.getTargetFields()],
+        "fields": dict(zip(results["columns"], results["data"], strict=True)),
+        "errors": results["errors"] or [None] * len(rows),
+    }

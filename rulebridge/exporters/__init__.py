@@ -24,7 +24,7 @@ TARGETS: Mapping[str, str] = {
 }
 
 
-def export(model: Model, target: str, options: Mapping[str, Any]) -> str:
+def export(model: Model, target: str | None, options: Mapping[str, Any]) -> str:
     home = choose(target, TARGETS, "export target")
     exporter: Callable[..., str] = resolve_name(f"{__name__}.{home}")
     _, *known = inspect.signature(exporter).parameters

@@ -16,11 +16,7 @@ class XmlWriter(Writer):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        for label in model.target.classes:
-            if isinstance(label, int) and float(label) != label:
-                raise self.refusal(
-                    f"engines would round the class {label}", "put the classes in quotes"
-                )
+        self.refuse_rounded_classes()
 
     def text(self, text: str) -> str:
         """An element's content, on one line. A parser would change raw tabs and line ends."""

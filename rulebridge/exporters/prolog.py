@@ -80,10 +80,10 @@ class Prolog(Writer):
         members, threshold = self._list([*required, *clause.costs]), clause.graded.threshold
         return f"like({members}, {threshold.numerator}/{threshold.denominator}, Score)"
 
-    def _cost(self, term: Term) -> str:
+    def cost(self, term: Term) -> str:
         gap = term.cases[0][1]
         if not isinstance(gap, Gap):
-            return super()._cost(term)
+            return super().cost(term)
         ranges = ", ".join(
             f"range({self._end(low)}, {self._end(high)})" for low, high in gap.intervals
         )

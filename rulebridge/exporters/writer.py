@@ -75,13 +75,13 @@ class Writer(ABC):
             return Clause(name, outcome, self.terms(self.model.conditions[position]))
         graded = self.model.similarities[position]
         required = [] if graded.required is None else self.terms(graded.required)
-        return Clause(name, outcome, required, graded, list(map(self._cost, graded.terms)))
+        return Clause(name, outcome, required, graded, list(map(self.cost, graded.terms)))
 
-    def _cost(self, term: Term) -> str:
+    def cost(self, term: Term) -> str:
         cases = [
             (self.has_number(cost.attribute), self._gap(cost))
             if isinstance(cost, Gap)
-            else (self.terms(condition), self.literal(int(cost) if cost % 1 == 0 else cost))
+            else (self.terms(condition), self.addend(int(cost) if cost % 1 == 0 else cost))
             for condition, cost in term.cases
         ]
         return self.choice(cases, str(term.weight))
@@ -154,6 +154,10 @@ class Writer(ABC):
     def has_number(self, name: str) -> Terms:
         return self.missing(Missing(name, negated=True))
 
+    def addend(self, number: float) -> str:
+        """A number that adds to others as a double does."""
+        return self.literal(number)
+
     def arithmetic(self, operator: str, operands: Sequence[str]) -> str:
         return f" {operator} ".join(operands)
 
@@ -168,6 +172,12 @@ class Writer(ABC):
         if found := self.forbidden.search(text):
             raise self.refusal(f"cannot hold the character {quote(found[0])} in {quote(text)}")
         return text
+
+    def refuse_rounded_classes(self) -> None:
+        """For a language that holds the classes as doubles."""
+        for label in self.model.target.classes:
+            if isinstance(label, int) and float(label) != label:
+                raise self.refusal(f"would round the class {label}", "write the classes in quotes")
 
     def refusal(
         self, reason: str, help: str = "change that in the rules and the data"

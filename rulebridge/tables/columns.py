@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -104,6 +104,16 @@ def read_column(series: pd.Series, attribute: Attribute, domain: Domain | None =
     if attribute.kind not in (Kind.NUMBER, Kind.DATE):
         return column
     return np.array([*map(as_float, column.values), np.nan]).take(column.codes)
+
+
+def column_of(values: Sequence[Value | None], attribute: Attribute) -> Column:
+    """The same for values that are known to have the right type. It checks and notes nothing."""
+    present = [None if value != value or value == "" else value for value in values]
+    if attribute.kind in (Kind.NUMBER, Kind.DATE):
+        return np.array([np.nan if value is None else as_float(value) for value in present])
+    distinct = tuple(value for value in dict.fromkeys(present) if value is not None)
+    code = {None: -1} | {value: index for index, value in enumerate(distinct)}
+    return Categories(np.array([code[value] for value in present], np.intp), distinct)
 
 
 def read_categories(series: pd.Series, attribute: Attribute, domain: Domain) -> Categories:

@@ -22,10 +22,16 @@ def find_column(name: str, names: Sequence[str], source: str = "the table") -> i
     return names.index(name)
 
 
+def name_row(index: pd.Index, label: object) -> str:
+    """By its line in a file, and by its index in a frame."""
+    return f"{'line' if index.name == 'line' else 'row'} {label}"
+
+
 def point_at(cells: pd.Series, where: np.ndarray) -> str:
-    """List the first few cells that `where` marks: by line in a file, by index in a frame."""
+    """List the first few cells that `where` marks."""
     positions = np.flatnonzero(where)
-    noun = "line" if cells.index.name == "line" else "row"
-    shown = [f"{quote(cells.iloc[i])} in {noun} {cells.index[i]}" for i in positions[:5]]
+    shown = [
+        f"{quote(cells.iloc[i])} in {name_row(cells.index, cells.index[i])}" for i in positions[:5]
+    ]
     more = f" and {len(positions) - 5:,} more" if len(positions) > 5 else ""
     return listing(shown) + more

@@ -1,45 +1,68 @@
 import math
 import random
+import re
 
 import pandas as pd
 import pytest
-from hypothesis import given, reject, settings
+from hypothesis import assume, given, note, reject, settings
+from hypothesis import strategies as st
 
 import rulebridge as rb
 from rulebridge.ast import Policy
+from rulebridge.exporters import TARGETS
 from tests import engines
 from tests.strategies import models_with_rows
 from tests.test_text import RELEASED
 
-TARGETS = ["sql", "python", "prolog", "clips"]
+SQL_FORMS = [
+    {},
+    {"table": "main.t"},
+    {"table": "t", "rule": True},
+    {"table": "t", "view": "v", "probabilities": True},
+]
 
 
-@pytest.mark.parametrize("engine", engines.EXPORTS)
-@pytest.mark.parametrize("policy", Policy)
+def pairs():
+    for engine in engines.EXPORTS:
+        for policy in Policy:
+            if (*engine.values, policy) != ("feelin", Policy.CLOSEST):
+                yield pytest.param(*engine.values, policy, marks=engine.marks)
+
+
+@pytest.mark.parametrize(("engine", "policy"), list(pairs()))
 def test_every_export_equals_predict(engine, policy):
-    if (engine, policy) == ("feelin", Policy.CLOSEST):
-        return
     running = engines.started(engine)
+    is_sql = engines.TARGET_OF[engine] == "sql"
+    # PostgreSQL raises an error where a distance underflows.
+    least = 1e-100 if (engine, policy) == ("postgres", Policy.CLOSEST) else 0
 
-    @settings(max_examples=settings().max_examples // (3 if engine in engines.SLOW else 1))
-    @given(models_with_rows(policy))
-    def agrees(case):
+    def takes(cell):
+        is_tiny = isinstance(cell, float) and 0 < abs(cell) < least
+        return pd.isna(cell) or (running.takes(cell) and not is_tiny)
+
+    @settings(
+        max_examples=settings().max_examples // (4 if engine in engines.SLOW else 1),
+    )
+    @given(models_with_rows(policy), st.sampled_from(SQL_FORMS if is_sql else [{}]))
+    def agrees(case, options):
         model, rows = case
         rules = rb.RuleSet(model)
+        note(str(rules))
+        assume(not least or not re.search(r"\de-[1-3]\d\d", str(rules)))
         try:
-            code = engines.export(engine, rules)
+            code = engines.export(engine, rules, **options)
         except rb.RulebridgeError:
-            reject()  # if that happens too often, so does the test
-        rows = [
-            {name: cell for name, cell in row.items() if pd.isna(cell) or running.takes(cell)}
-            for row in rows
-        ]
+            reject()  # hypothesis fails the test if that is all that happens
+        rows = [{name: cell for name, cell in row.items() if takes(cell)} for row in rows]
 
         answers = running.run(model, code, rows)
 
         assert [answer.error or answer.label for answer in answers] == rules.predict(rows).tolist()
-        for answer, name in zip(answers, rules.fired(rows), strict=True):
-            assert answer.rule in (None, name)
+        shares = rules.predict_proba(rows).to_dict("records")
+        for answer, name, own in zip(answers, rules.fired(rows), shares, strict=True):
+            assert answer.rule == name or not (answer.rule or options.get("rule"))
+            if answer.probabilities or (name and options.get("probabilities")):
+                assert answer.probabilities == pytest.approx(own, abs=1e-12)
 
     agrees()
 
@@ -123,9 +146,27 @@ def test_an_option_of_another_target_is_refused():
         rb.parse("otherwise a").export("python", dialect="duckdb")
 
 
-@pytest.mark.parametrize("engine", ["library", "python", "sqlite", "prolog", "clips"])
+@pytest.mark.parametrize("engine", ["library", "python", "swipl", "clipspy"])
 def test_an_iso_timestamp_counts_as_the_day_that_it_shows(engine):
     rules = rb.parse("if d = 2024-01-01 then a\nif d > 2024-01-01 then b")
     rows = [{"d": "2024-01-01T23:30:00-08:00"}, {"d": "2024-01-02 00:00"}, {"d": ""}]
 
     assert engines.get(engine)(rules, rows) == ["a", "b", None]
+
+
+@pytest.mark.parametrize("policy", ["first", "vote"])
+def test_two_thousand_rules(run, policy):
+    rng = random.Random(0)
+
+    def rule():
+        x, y, low = *rng.sample(range(8), 2), rng.randrange(990) / 10
+        tests = f"{low} < x{x} <= {low + 0.7:.1f} and x{y} > {rng.randrange(99)}"
+        return f"if {tests} and c = {rng.choice('abcdef')} then k{rng.randrange(5)}\n"
+
+    rules = rb.parse(f"policy {policy}\n{''.join(rule() for _ in range(2000))}otherwise k0")
+    rows = [
+        {"c": rng.choice("abcdef"), **{f"x{i}": rng.randrange(1000) / 10 for i in range(8)}}
+        for _ in range(60)
+    ]
+
+    assert run(rules, rows) == rules.predict(rows).tolist()

@@ -176,13 +176,12 @@ def test_java_that_does_not_start_or_finish_is_an_error(monkeypatch):
     engines.started("jpmml")
     rules = rb.parse("otherwise a")
 
-    with find("pmml") as engine:
-        monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:NoSuchOption")
-        with pytest.raises(EngineError, match="JPMML failed"):
-            engine.run(rules.model, rules.export("pmml"), [{}])
-        monkeypatch.setattr("rulebridge.engines.jpmml.TIME_LIMIT", 0.01)
-        with pytest.raises(EngineError, match="had not finished"):
-            engine.run(rules.model, rules.export("pmml"), [{}])
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:NoSuchOption")
+    with find("pmml") as engine, pytest.raises(EngineError, match="JPMML failed"):
+        engine.run(rules.model, rules.export("pmml"), [{}])
+    monkeypatch.setattr("rulebridge.engines.worker.TIME_LIMIT", 0.01)
+    with find("pmml") as engine, pytest.raises(EngineError, match="had not finished"):
+        engine.run(rules.model, rules.export("pmml"), [{}])
 
 
 @pytest.mark.parametrize(

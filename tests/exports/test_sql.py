@@ -1,47 +1,255 @@
 import sqlite3
+from contextlib import contextmanager
 
 import pytest
+import sqlglot
+from hypothesis import given, reject
+from hypothesis import strategies as st
+from sqlglot import exp
 
 import rulebridge as rb
+from rulebridge.ast import tests_in as leaves
+from rulebridge.engines import ENGINES
+from rulebridge.exporters.sql import DIALECTS
 from tests import engines
+from tests.strategies import models
+
+DATABASES = [each for each in engines.EXPORTS if each.values[0] in ENGINES["sql"]]
+UNTESTED = [name for name in DIALECTS if name not in ENGINES["sql"]]
 
 
-def test_sqlite_fails_on_an_absent_column_and_ignores_a_columns_collation():
-    db = sqlite3.connect(":memory:")
-    db.executescript(
-        "CREATE TABLE t (c TEXT COLLATE NOCASE); INSERT INTO t VALUES ('RED'), ('red')"
+@contextmanager
+def table(dialect, column, cells):
+    database = engines.started(dialect)
+    database.create("typed", f"n INT, c {column}")
+    try:
+        values = ", ".join(f"({n}, {cell})" for n, cell in enumerate(cells))
+        database.query(f"INSERT INTO typed VALUES {values}")
+        yield database
+    finally:
+        database.query("DROP TABLE typed")
+
+
+# In each, the condition holds for the first cell and for no other.
+EVERYWHERE = [
+    ("DECIMAL(9, 2)", ["0.1", "0.11"], "c <= 0.1"),
+    ("DECIMAL(9, 2)", ["0.1", "0.11", "NULL"], "c in {0.1, 0.2}"),
+    ("BIGINT", ["9007199254740993", "1"], "c = 9007199254740992"),
+    ("INT", ["3", "2", "NULL"], "c > 2.5"),
+    ("VARCHAR(9)", ["'red'", "'RED'", "'red '", "'réd'", "''"], "c in {red, blue}"),
+    ("VARCHAR(9)", ["' '", "''", "'red'", "NULL"], "c != red"),
+    ("VARCHAR(9)", ["''", "' '", "'nan'", "'NaN'"], "c is missing"),
+    ("INT", ["NULL", "0"], "c is missing"),
+]
+STAMPS = ["TIMESTAMP '2024-01-01 23:59:00'", "TIMESTAMP '2024-01-02 00:00:00'"]
+NAN = "CAST('NaN' AS DOUBLE)"
+COLUMNS = {
+    "sqlite": [
+        ("TEXT COLLATE NOCASE", ["'red'", "'RED'"], "c in {red, blue}"),
+        ("TEXT", ["'2024-01-01T23:30-08:00'", "'2024-01-02 00:00'", "''"], "c <= 2024-01-01"),
+        ("TEXT", ["'10'", "'5'", "''"], "c > 5.5"),
+    ],
+    "duckdb": [
+        ("FLOAT", ["0.05", "0.1"], "c <= 0.1"),
+        ("TEXT COLLATE NOCASE", ["'red'", "'RED'"], "c = red"),
+        ("TEXT COLLATE NOCASE", ["'RED'", "'red'"], "c not in {red, blue}"),
+        ("ENUM ('red', 'tan')", ["'red'", "'tan'"], "c in {red, blue}"),
+        ("BOOLEAN", ["true", "false"], "c = yes"),
+        ("BOOLEAN", ["true", "false"], "c != f"),
+        ("TEXT COLLATE NOCASE", ["'yes'", "'YES'"], "c = yes"),
+        ("ENUM ('no', 'maybe')", ["'maybe'", "'no'"], "c not in {yes, no}"),
+        ("TIMESTAMP", STAMPS, "c <= 2024-01-01"),
+        ("DOUBLE", ["'NaN'", "'inf'"], "c is missing"),
+    ],
+    "postgres": [
+        ("real", ["0.5", "0.1"], "c in {0.1, 0.5}"),
+        ("numeric", ["2", "'NaN'"], "c > 1"),
+        ("numeric", ["'NaN'", "1"], "c is missing"),
+        ("real", ["'NaN'", "'Infinity'"], "c is missing"),
+        ("char(5)", ["'red'", "'tan'"], "c = red"),
+        ("colour", ["'red'", "'tan'"], "c in {red, blue}"),
+        ("timestamp", STAMPS, "c <= 2024-01-01"),
+    ],
+    "mysql": [
+        ("FLOAT", ["0.5", "0.1"], "c in {0.1, 0.5}"),
+        ("FLOAT", ["0.05", "0.1"], "c <= 0.1"),
+        ("VARCHAR(9) CHARACTER SET latin1", ["'é'", "'É'", "'e'"], "c = é"),
+        ("VARCHAR(9)", ["'😀'", "'😎'"], 'c = "😀"'),
+        ("ENUM('2', '1')", ["'1'", "'2'"], 'c in {"1", blue}'),
+        ("DATETIME", STAMPS, "c <= 2024-01-01"),
+    ],
+    "spark": [
+        ("FLOAT", ["0.05", "0.1"], "c <= 0.1"),
+        ("DOUBLE", ["2", NAN], "c > 1"),
+        ("DOUBLE", [NAN, "1"], "c is missing"),
+        ("DOUBLE", ["-0.0D", "0.5"], f"c in {set(range(20))}"),
+        ("STRING COLLATE UTF8_LCASE", ["'red'", "'RED'"], "c in {red, blue}"),
+        ("TIMESTAMP", STAMPS, "c <= 2024-01-01"),
+    ],
+}
+
+
+@pytest.mark.parametrize("dialect", DATABASES)
+def test_columns_of_the_types_that_users_have(dialect):
+    if dialect == "postgres":
+        engines.started(dialect).query("CREATE TYPE colour AS ENUM ('red', 'tan')")
+    for column, cells, condition in EVERYWHERE + COLUMNS[dialect]:
+        case = rb.parse(f"if {condition} then a\notherwise b").export("sql", dialect=dialect)
+
+        with table(dialect, column, cells) as database:
+            _, answers = database.query(f"SELECT {case} FROM typed ORDER BY n")
+
+        assert answers == [("a",)] + [("b",)] * (len(cells) - 1), (column, condition)
+
+
+@pytest.mark.parametrize("dialect", DATABASES)
+def test_distances_on_a_whole_number_column_do_not_round(dialect):
+    rules = rb.parse(
+        "attribute c: number 0..30000\npolicy closest\n"
+        "exemplar (c = 0) then a\nexemplar (c = 30000) then b"
     )
-    query = rb.parse("if c in {red, blue} then a").export("sql", table="main.t")
+    column = "INT UNSIGNED" if dialect == "mysql" else "INT"
 
-    assert db.execute(query).fetchall() == [("RED", None), ("red", "a")]
-    with pytest.raises(sqlite3.OperationalError, match="no such column"):
-        db.execute(rb.parse("if d != red then a").export("sql", table="t"))
+    with table(dialect, column, [15000, 15001]) as database:
+        case = rules.export("sql", dialect=dialect)
+        assert database.query(f"SELECT {case} FROM typed ORDER BY n")[1] == [("a",), ("b",)]
 
 
 @pytest.mark.parametrize(
-    ("column", "cells", "condition"),
+    ("dialect", "setting", "undo"),
     [
-        ("FLOAT", "(0.05), (0.1)", "c <= 0.1"),
-        ("DECIMAL(9, 2)", "(0.1), (0.11)", "c <= 0.1"),
-        ("BIGINT", "(9007199254740993), (1)", "c = 9007199254740992"),
-        ("TEXT COLLATE NOCASE", "('red'), ('RED')", "c = red"),
-        ("TEXT COLLATE NOCASE", "('RED'), ('red')", "c not in {red, blue}"),
-        ("ENUM ('red', 'tan')", "('red'), ('tan')", "c in {red, blue}"),
-        ("BOOLEAN", "(true), (false)", "c = yes"),
-        ("BOOLEAN", "(true), (false)", "c != f"),
-        ("TEXT COLLATE NOCASE", "('yes'), ('YES')", "c = yes"),
-        ("ENUM ('no', 'maybe')", "('maybe'), ('no')", "c not in {yes, no}"),
-        ("TIMESTAMP", "('2024-01-01 23:59'), ('2024-01-02')", "c <= 2024-01-01"),
-        ("DOUBLE", "('NaN'), ('inf')", "c is missing"),
-        ("TEXT", "(''), ('nan')", "c is missing"),
+        ("mysql", "SET sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES'", "SET sql_mode = DEFAULT"),
+        ("mysql", "SET NAMES latin1", "SET NAMES utf8mb4"),
+        ("mysql", "SET NAMES utf8mb4 COLLATE utf8mb4_unicode_ci", "SET NAMES utf8mb4"),
+        ("postgres", "SET standard_conforming_strings = off", "RESET standard_conforming_strings"),
     ],
 )
-def test_duckdb_column_types(column, cells, condition):
-    engines.get("duckdb")
-    import duckdb
+def test_strings_do_not_depend_on_the_connections_settings(dialect, setting, undo):
+    rules = rb.parse('if c = "é\\\\" then a\nif c = b then "ü\\\\"\notherwise z')
+    case = rules.export("sql", dialect=dialect)
 
-    db = duckdb.connect()
-    db.execute(f"CREATE TABLE t (c {column}); INSERT INTO t VALUES {cells}")
-    case = rb.parse(f"if {condition} then a\notherwise b").export("sql", dialect="duckdb")
+    with table(dialect, "VARCHAR(9)", ["'é\\\\'" if dialect == "mysql" else "'é\\'"]) as database:
+        database.query(setting)
+        try:
+            assert database.query(f"SELECT {case} FROM typed")[1] == [("a",)]
+        finally:
+            database.query(undo)
 
-    assert db.execute(f"SELECT {case} FROM t").fetchall() == [("a",), ("b",)]
+
+@pytest.mark.parametrize("dialect", DATABASES)
+def test_comments_and_values_stay_text(dialect):
+    rules = rb.parse(
+        '# ends in \\\nif c = "${env:HOME}" then "${x}"  # it\'s ${x} */ ; \\\n'
+        'if c = "\'; DROP TABLE cases; --" then "%s :name ?"\notherwise z'
+    )
+    rows = [{"c": "${env:HOME}"}, {"c": "'; DROP TABLE cases; --"}, {"c": "other"}]
+
+    assert engines.get(dialect)(rules, rows) == ["${x}", "%s :name ?", "z"]
+
+
+@pytest.mark.parametrize("dialect", DATABASES)
+def test_a_view_gives_the_class_the_rule_and_the_probabilities(dialect):
+    rules = rb.parse('A: if c > 5 then "😀" ["😀" 3]\na: if c > 1 then low')
+
+    with table(dialect, "INT", [9, 2, 0]) as database:
+        options = {"table": "typed", "view": "answered", "probabilities": True}
+        database.query(rules.export("sql", dialect=dialect, **options))
+        names, rows = database.query("SELECT * FROM answered ORDER BY n")
+        database.query("DROP VIEW answered")
+
+    by_class = ["1", "2"] if dialect == "mysql" else ["😀", "low"]
+    assert names == ["prediction", *(f"probability_{each}" for each in by_class), "rule", "n", "c"]
+    assert rows == [
+        ("😀", 0.875, 0.125, "A", 0, 9),
+        ("low", 0, 1, "a", 1, 2),
+        (None, None, None, None, 2, 0),
+    ]
+
+
+def test_a_tables_own_column_called_rule_is_not_mistaken_for_ours():
+    db = sqlite3.connect(":memory:")
+    db.executescript("CREATE TABLE t (x, rule); INSERT INTO t VALUES (9, 'otherwise')")
+    query = rb.parse("if x > 1 then a\notherwise b").export("sql", table="t", rule=True)
+
+    assert db.execute(query).fetchall() == [("a", "r1", 9, "otherwise")]
+
+
+def test_added_columns_avoid_the_attributes():
+    code = rb.parse("if Prediction > 1 and rule = x then a").export("sql", table="t", rule=True)
+
+    assert "AS prediction_2" in code
+    assert "AS `rule_2`" in code
+
+
+def test_sqlite_fails_on_an_absent_column():
+    db = sqlite3.connect(":memory:")
+    db.execute("CREATE TABLE t (c TEXT)")
+
+    with pytest.raises(sqlite3.OperationalError, match="no such column"):
+        db.execute(rb.parse("if d != red then a").export("sql", table="main.t"))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "line"),
+    [
+        ("mysql", "WHEN `x` > 1 AND `y` <= 2 AND `z` BETWEEN 1 AND 2 THEN"),
+        ("postgres", """WHEN NULLIF("x"::float8, 'NaN') > 1\n   AND "y"::float8 <= 2\n"""),
+        ("spark", "AND double(`z`) BETWEEN 1 AND 2"),
+        ("bigquery", "WHEN CAST(`x` AS FLOAT64) > 1"),
+    ],
+)
+def test_a_guard_goes_only_where_the_dialect_needs_it(dialect, line):
+    rules = rb.parse("if x > 1 and y <= 2 and 1 <= z <= 2 then approve")
+
+    assert line in rules.export("sql", dialect=dialect)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "text", "says"),
+    [
+        ("postgres", f"if {'é' * 32} > 1 then a", "longer than 63 bytes"),
+        ("mysql", f"if {'x' * 65} > 1 then a", "longer than 64"),
+        ("mysql", 'if "x " > 1 then a', "ends in white space"),
+        ("mysql", 'if "😀" > 1 then a', "beyond U"),
+        ("mysql", "if é > 1 and É > 1 then a", "for the same"),
+        ("spark", 'if "${x}" > 1 then a', "for a variable"),
+        ("bigquery", 'if "w (kg)" > 1 then a', "BigQuery forbids"),
+        ("tsql", "if x > 5e-324 then a", "as small as"),
+        ("tsql", f"if {'at least 1 of (' * 9}x > 1{')' * 9} then a", "deeply nested"),
+    ],
+)
+def test_what_a_dialect_cannot_hold_is_refused(dialect, text, says):
+    with pytest.raises(rb.RulebridgeError, match=says):
+        rb.parse(text).export("sql", dialect=dialect)
+
+
+@pytest.mark.parametrize(
+    ("options", "says"),
+    [({"view": "v"}, "needs a whole query"), ({"table": "main."}, "names no table")],
+)
+def test_bad_options_are_refused(options, says):
+    with pytest.raises(rb.RulebridgeError, match=says):
+        rb.parse("otherwise a").export("sql", **options)
+
+
+@pytest.mark.parametrize("dialect", UNTESTED)
+def test_a_dialect_that_is_not_run_says_so(dialect, notes):
+    rules = rb.parse("otherwise a")
+
+    assert "rulebridge has not run it" in rules.export("sql", dialect=dialect)
+    assert "has never been run" in notes.text
+
+
+@pytest.mark.parametrize("dialect", UNTESTED)
+@given(models(), st.sampled_from([{}, {"view": "v", "probabilities": True}]))
+def test_a_dialect_that_is_not_run_parses_with_its_names_intact(dialect, model, options):
+    try:
+        code = rb.RuleSet(model).export("sql", dialect=dialect, table="t", **options)
+    except rb.RulebridgeError:
+        reject()
+
+    (tree,) = sqlglot.parse(code, dialect)
+
+    conditions = [c for position in range(len(model.rules)) for c in model.conditions_of(position)]
+    tested = {test.attribute for condition in conditions for test in leaves(condition)}
+    assert tested <= {column.name for column in tree.find_all(exp.Column)}

@@ -48,10 +48,10 @@ class InteractiveClips(Clips):
         threshold = clause.graded.threshold
         return f"(like {threshold.numerator} {threshold.denominator}{members})"
 
-    def _cost(self, term: Term) -> str:
+    def cost(self, term: Term) -> str:
         gap = term.cases[0][1]
         if not isinstance(gap, Gap):
-            return super()._cost(term)
+            return super().cost(term)
         ends = (end for interval in gap.intervals for end in interval)
         ranges = " ".join(self.literal(end) if math.isfinite(end) else "open" for end in ends)
         slot, widest = self.slot[gap.attribute], self.literal(gap.widest)

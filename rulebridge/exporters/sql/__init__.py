@@ -1,19 +1,77 @@
-"""SQL: one expression over bare column names, or a query around it."""
+"""SQL: one expression over bare column names, or a query or view around it."""
 
 from collections.abc import Mapping
 
 from rulebridge.ast import Model
-from rulebridge.diagnostics import choose, require_text
+from rulebridge.diagnostics import RulebridgeError, choose, log, quote, require_text
+from rulebridge.exporters.sql.bigquery import BigQuery
+from rulebridge.exporters.sql.columns import Added
 from rulebridge.exporters.sql.duckdb import DuckDb
+from rulebridge.exporters.sql.mysql import MySql
+from rulebridge.exporters.sql.postgres import Postgres
+from rulebridge.exporters.sql.snowflake import Snowflake
+from rulebridge.exporters.sql.spark import Spark
 from rulebridge.exporters.sql.sqlite import Sqlite
 from rulebridge.exporters.sql.standard import Sql
+from rulebridge.exporters.sql.tsql import TSql
 
-DIALECTS: Mapping[str, type[Sql]] = {"sqlite": Sqlite, "duckdb": DuckDb}
+DIALECTS: Mapping[str, type[Sql]] = {
+    "sqlite": Sqlite,
+    "duckdb": DuckDb,
+    "postgres": Postgres,
+    "mysql": MySql,
+    "spark": Spark,
+    "bigquery": BigQuery,
+    "snowflake": Snowflake,
+    "tsql": TSql,
+}
+DEFAULT_DIALECT = "sqlite"
 
 
-def export_sql(model: Model, *, dialect: str = "sqlite", table: str | None = None) -> str:
-    """The bare expression or, given `table` (`name` or `schema.name`), a whole query."""
-    require_text(table=table)
+def export_sql(
+    model: Model,
+    *,
+    dialect: str = DEFAULT_DIALECT,
+    table: str | None = None,
+    view: str | None = None,
+    rule: bool = False,
+    probabilities: bool = False,
+) -> str:
+    """The bare expression or, given `table` (`name` or `schema.name`), a whole query.
+
+    `view` makes a view of that query. `rule` and `probabilities` add columns to it.
+    """
+    require_text(table=table, view=view)
+    for option, given in {"view": view, "rule": rule, "probabilities": probabilities}.items():
+        if given and not table:
+            raise RulebridgeError(
+                f"the option `{option}` needs a whole query", "name its table with `table`"
+            )
     writer = choose(dialect, DIALECTS, "SQL dialect")(model)
-    source = table and ".".join(map(writer.identifier, table.split(".")))
-    return writer.render("sql", source=source)
+    code = writer.render(
+        "sql",
+        source=table and _path(writer, table),
+        view=view and _path(writer, view),
+        added=Added.by(writer),
+        with_rule=rule or probabilities,
+        with_probabilities=probabilities,
+    )
+    if writer.setting:
+        log.warning(f"for this many rules, run `{writer.setting}` in {writer.language} first")
+    if not writer.tested:
+        log.warning(f"the {writer.language} export follows the manual, and has never been run")
+    return code
+
+
+def dialect_of(code: str) -> str | None:
+    """The dialect that the header of an export names."""
+    named = (
+        n for n, w in DIALECTS.items() if f", exported by rulebridge for {w.language}." in code
+    )
+    return next(named, None)
+
+
+def _path(writer: Sql, name: str) -> str:
+    if "" in (parts := name.split(".")):
+        raise RulebridgeError(f"{quote(name)} names no table", "write `name` or `schema.name`")
+    return ".".join(map(writer.identifier, parts))

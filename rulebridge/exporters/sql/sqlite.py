@@ -17,7 +17,6 @@ from rulebridge.ast import (
     Policy,
     Value,
 )
-from rulebridge.diagnostics import quote
 from rulebridge.exporters.sql.standard import LONGEST_CHAIN, Sql
 from rulebridge.exporters.writer import Terms
 
@@ -25,8 +24,9 @@ from rulebridge.exporters.writer import Terms
 class Sqlite(Sql):
     language = "SQLite"
     # SQLite takes a double-quoted name that is no column for text, where backticks fail.
-    identifier_quote = "`"
-    best = "by_case"
+    identifier_quotes = "``"
+    functions: ClassVar[Mapping[str, str]] = {}
+    date_form = "'{0}'"
     types: ClassVar[Mapping[Domain, str]] = {
         Domain.NUMBER: "INTEGER or REAL, with no words such as NA",
         Domain.TEXT: "TEXT",
@@ -34,25 +34,19 @@ class Sqlite(Sql):
         Domain.DATE: "TEXT that starts with YYYY-MM-DD",
         Domain.ANY: "any type",
     }
+    # The shell's `.import` stores an empty cell as '' in any column, and all cells as text in a
+    # table that it creates. NULLIF also sheds a NOCASE collation.
+    casts: ClassVar[Mapping[Domain, str]] = {
+        Domain.NUMBER: "CAST(NULLIF({0}, '') AS REAL)",
+        Domain.TEXT: "NULLIF({0}, '')",
+        Domain.DATE: "substr(NULLIF({0}, ''), 1, 10)",
+    }
+    blanks: ClassVar[Mapping[Domain, str]] = {}
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         room = {Policy.FIRST: 60, Policy.VOTE: 40, Policy.CLOSEST: 20}[model.policy]
-        for position, name in enumerate(model.names[: len(model.rules)]):
-            if max(map(_parser_depth, _conditions(model, position)), default=0) > room:
-                reason = f"cannot read a condition as deeply nested as that of rule {quote(name)}"
-                raise self.refusal(reason, "split it into several rules")
-
-    def value(self, name: str, *, may_pass_blank: bool = True) -> str:
-        # The shell's `.import` stores an empty cell as '' in any column, and all cells as text in
-        # a table that it creates. NULLIF also sheds a NOCASE collation.
-        value = f"NULLIF({self.identifier(name)}, '')"
-        match self.model.inputs[name]:
-            case Domain.NUMBER:
-                return f"CAST({value} AS REAL)"
-            case Domain.DATE:
-                return f"substr({value}, 1, 10)"
-        return value
+        self.limit_depth(_parser_depth, room)
 
     def literal(self, value: Value) -> str:
         # TRUE would mean the column of that name, if the table had one.
@@ -78,14 +72,6 @@ class Sqlite(Sql):
 
     def character(self, code: int) -> str:
         return f"char({code})"
-
-
-def _conditions(model: Model, position: int) -> list[Normal]:
-    if model.policy is not Policy.CLOSEST:
-        return [model.conditions[position]]
-    rule = model.similarities[position]
-    cases = [condition for term in rule.terms for condition, _ in term.cases]
-    return cases if rule.required is None else [rule.required, *cases]
 
 
 def _parser_depth(condition: Normal) -> int:

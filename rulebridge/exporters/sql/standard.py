@@ -1,96 +1,159 @@
 """What all SQL dialects share. A dialect says how to read a column and to write a literal."""
 
 import re
-from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
 from typing import ClassVar
 
-from rulebridge.ast import (
-    Compare,
-    Domain,
-    Missing,
-    Model,
-    OneOf,
-    Op,
-    Value,
-)
+from rulebridge.ast import Between, Compare, Domain, Missing, Model, Normal, OneOf, Op, Value
 from rulebridge.diagnostics import quote
 from rulebridge.exporters.writer import Clause, Terms, Writer
 
 #: Engines limit the depth of an expression, and a chain of n terms is n deep.
 LONGEST_CHAIN = 50
 _LONGEST_SUM = 500
+_MOST_COMPILED = 500
 
 
 class Sql(Writer):
     never = "1 = 0"
-    identifier_quote: ClassVar[str]
-    functions: ClassVar[Mapping[str, str]] = {}
+    #: False for a dialect that is written from its manual alone.
+    tested: ClassVar[bool] = True
+    #: Stops the engine from compiling a query whole, which takes long or fails for a large one.
+    without_compiling: ClassVar[str | None] = None
+    identifier_quotes: ClassVar[str] = '""'
+    #: What a name cannot be or hold, and the words for that.
+    bad_names: ClassVar[Mapping[str, str]] = {}
+    functions: ClassVar[Mapping[str, str]] = {"min": "least", "max": "greatest"}
     #: The template macro in sql/best.j2 that picks the answer with the highest score.
-    best: ClassVar[str]
+    best: ClassVar[str] = "by_case"
     #: The column types that the expression expects, for its header.
     types: ClassVar[Mapping[Domain, str]]
+    #: How to read a column so that it compares as in the rules, where it would not as it is.
+    casts: ClassVar[Mapping[Domain, str]] = {}
+    #: How to turn that into NULL where it is blank: NaN or empty text.
+    blanks: ClassVar[Mapping[Domain, str]] = {
+        Domain.TEXT: "NULLIF({0}, '')",
+        Domain.ANY: "NULLIF({0}, '')",
+    }
+    #: The order tests that NaN passes.
+    nan_passes: ClassVar[tuple[Op, ...]] = (Op.GT, Op.GE)
+    date_form: ClassVar[str] = "DATE '{0}'"
+    #: Characters that are not written raw in a string. Shells and editors rewrite line ends.
+    special: ClassVar[str] = r"[\x01-\x1f]"
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         classes = model.target.classes
-        as_doubles = any(
-            isinstance(c, float) or (isinstance(c, int) and abs(c) >= 2**63) for c in classes
-        )
-        if as_doubles and (long := [c for c in classes if isinstance(c, int) and float(c) != c]):
-            raise self.refusal(f"would round the class {long[0]}", "write the classes in quotes")
-        seen: dict[bytes, str] = {}
+        if any(isinstance(c, float) or (isinstance(c, int) and abs(c) >= 2**63) for c in classes):
+            self.refuse_rounded_classes()
+        seen: dict[str, str] = {}
         for name in model.inputs:
-            if (other := seen.setdefault(name.encode().lower(), name)) != name:
+            if (other := seen.setdefault(self.folded(name), name)) != name:
                 reason = f"takes the columns {quote(other)} and {quote(name)} for the same one"
                 raise self.refusal(reason, "rename one of them")
 
-    @abstractmethod
+    @property
+    def setting(self) -> str | None:
+        """A statement that the session needs before it runs these rules."""
+        return self.without_compiling if self.model.condition_count > _MOST_COMPILED else None
+
+    def limit_depth(self, depth: Callable[[Normal], int], room: int) -> None:
+        """Refuse a rule with a condition whose `depth` is over `room`."""
+        model = self.model
+        for position, name in enumerate(model.names[: len(model.rules)]):
+            if max(map(depth, model.conditions_of(position)), default=0) > room:
+                reason = f"cannot read a condition as deeply nested as that of rule {quote(name)}"
+                raise self.refusal(reason, "split it into several rules")
+
+    def folded(self, name: str) -> str:
+        """What the names share that the engine takes for one column."""
+        return name.encode().lower().decode()
+
+    def name_fault(self, name: str) -> str | None:
+        """Why `name` cannot be that of a column or table, if it cannot."""
+        faults = {"\0": "holds a NUL character", **self.bad_names}
+        return next((fault for bad, fault in faults.items() if re.search(bad, name)), None)
+
+    def identifier(self, name: str) -> str:
+        if fault := self.name_fault(name):
+            raise self.refusal(f"cannot use the name {quote(name)}, which {fault}", "rename it")
+        opening, closing = tuple(self.identifier_quotes)
+        return opening + name.replace(closing, 2 * closing) + closing
+
     def value(self, name: str, *, may_pass_blank: bool = True) -> str:
         """A column's value, NULL where it is missing.
 
-        A test that no blank (NaN or empty text) passes anyway need not have that done.
+        A test that no blank passes anyway need not have that done.
         """
-
-    @abstractmethod
-    def fraction(self, number: float) -> str:
-        """A literal that reads back as the same double."""
-
-    @abstractmethod
-    def character(self, code: int) -> str: ...
-
-    def identifier(self, name: str) -> str:
-        mark = self.identifier_quote
-        return mark + self.holdable(name).replace(mark, 2 * mark) + mark
+        domain = self.model.inputs[name]
+        value = self.casts.get(domain, "{0}").format(self.identifier(name))
+        return self.blanks.get(domain, "{0}").format(value) if may_pass_blank else value
 
     def literal(self, value: Value) -> str:
         if isinstance(value, bool):
             return "TRUE" if value else "FALSE"
         if isinstance(value, int):
-            return str(value)
+            return str(value) if abs(value) < 2**63 else self.fraction(float(value))
         if isinstance(value, float):
             return self.fraction(value)
-        # Shells and editors rewrite line ends, so control characters are not left raw.
-        pieces = re.split(r"([\x01-\x1f])", self.holdable(str(value)))
+        if isinstance(value, date):
+            return self.date_form.format(value)
+        return self.string(self.holdable(value))
+
+    def comparand(self, value: Value) -> str:
+        """A literal to compare with what `casts` makes of a column."""
+        return self.literal(value)
+
+    def fraction(self, number: float) -> str:
+        """A literal that reads back as the same double."""
+        # Without an exponent, a literal is a DECIMAL, which may convert to another double.
+        return repr(number) if "e" in repr(number) else f"{number!r}e0"
+
+    def string(self, text: str) -> str:
         written = [
-            self.character(ord(piece)) if index % 2 else "'" + piece.replace("'", "''") + "'"
-            for index, piece in enumerate(pieces)
+            self.character(ord(piece)) if index % 2 else self.quoted(piece)
+            for index, piece in enumerate(re.split(f"({self.special})", text))
             if piece
         ]
-        return written[0] if len(written) == 1 else f"({self.chain(written, '||')})"
+        return written[0] if len(written) == 1 else self.concatenation(written)
+
+    def quoted(self, text: str) -> str:
+        return "'" + text.replace("'", "''") + "'"
+
+    def character(self, code: int) -> str:
+        return f"chr({code})"
+
+    def concatenation(self, strings: list[str]) -> str:
+        return f"({self.chain(strings, '||')})"
 
     def compare(self, test: Compare) -> Terms:
-        value = self.value(test.attribute, may_pass_blank=test.op in (Op.GT, Op.GE))
+        value = self.value(test.attribute, may_pass_blank=test.op in self.nan_passes)
         return [f"{value} {test.op} {self.literal(test.value)}"]
+
+    def between(self, test: Between) -> Terms:
+        # NaN fails the upper bound.
+        value = self.value(test.attribute, may_pass_blank=False)
+        if test.low_op is test.high_op is Op.LE:
+            return [f"{value} BETWEEN {self.literal(test.low)} AND {self.literal(test.high)}"]
+        return [f"{value} {side.op} {self.literal(side.value)}" for side in test.sides]
 
     def one_of(self, test: OneOf) -> Terms:
         value = self.value(test.attribute, may_pass_blank=test.negated)
+        values = ", ".join(map(self.comparand, test.values))
         if len(test.values) == 1:
-            return [f"{value} {'<>' if test.negated else '='} {self.literals(test.values)}"]
-        return [f"{value} {'NOT IN' if test.negated else 'IN'} ({self.literals(test.values)})"]
+            return [f"{value} {'<>' if test.negated else '='} {values}"]
+        return [f"{value} {'NOT IN' if test.negated else 'IN'} ({values})"]
 
     def missing(self, test: Missing) -> Terms:
         return [f"{self.value(test.attribute)} {'IS NOT NULL' if test.negated else 'IS NULL'}"]
+
+    def rule_key(self, column: str) -> tuple[str, Callable[[str], str]]:
+        """The column of rule names as the operand of a CASE, and how to write a name beside it."""
+        names = self.model.names
+        if len({n.lower() for n in names if re.fullmatch(r"\w+", n, re.ASCII)}) == len(names):
+            return self.identifier(column), self.literal
+        return self.casts[Domain.TEXT].format(self.identifier(column)), self.comparand
 
     def any_of(self, choices: Sequence[Terms]) -> str:
         written = [
@@ -132,7 +195,7 @@ class Sql(Writer):
         if clause.terms:
             distance = self.choice([(clause.terms, distance)], str(rule.total))
         reach, floor, scale = (
-            self.fraction(float(n)) for n in (rule.reach, rule.floor, rule.threshold.denominator)
+            self.addend(float(n)) for n in (rule.reach, rule.floor, rule.threshold.denominator)
         )
         if rule.reach == 0:
             return f"COALESCE(NULLIF(-(\n      {distance}\n    ) / {floor}, 0), 1)"
@@ -148,3 +211,15 @@ class Sql(Writer):
             starts = range(0, len(terms), LONGEST_CHAIN)
             terms = [f"({self.chain(terms[i : i + LONGEST_CHAIN], operator)})" for i in starts]
         return f"{space}{operator} ".join(terms)
+
+
+class Backslashed(Sql):
+    """A dialect whose strings have backslash escapes."""
+
+    special = r"[\x01-\x1f\\']"
+
+    def string(self, text: str) -> str:
+        short = {"\\": r"\\", "'": r"\'", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
+        return (
+            "'" + re.sub(self.special, lambda m: short.get(m[0], rf"\u{ord(m[0]):04x}"), text) + "'"
+        )

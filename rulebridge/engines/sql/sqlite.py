@@ -1,0 +1,36 @@
+"""SQLite, as Python's own module has it."""
+
+import sqlite3
+from collections.abc import Mapping
+from contextlib import closing
+from typing import ClassVar
+
+import pyarrow as pa
+
+from rulebridge.ast import Domain
+from rulebridge.engines.sql.database import Database, records
+
+
+class Sqlite(Database):
+    title = "SQLite"
+    dialect = "sqlite"
+    install = "use a Python that was built with it"
+    errors = (sqlite3.Error,)
+    types: ClassVar[Mapping[Domain, str]] = {
+        Domain.NUMBER: "NUMERIC",
+        Domain.TEXT: "TEXT",
+        Domain.BOOLEAN: "INTEGER",
+        Domain.DATE: "TEXT",
+    }
+
+    def lacks(self) -> None:
+        return None
+
+    def start(self) -> None:
+        self.connection = self.cleanup.enter_context(closing(sqlite3.connect(":memory:")))
+
+    def fill(self, table: str, cells: pa.Table) -> None:
+        as_text = [f.with_type(pa.string()) if f.type == pa.date32() else f for f in cells.schema]
+        marks = ", ".join("?" * cells.num_columns)
+        rows = records(cells.cast(pa.schema(as_text)))
+        self.connection.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)

@@ -1,0 +1,42 @@
+"""BigQuery's GoogleSQL."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from rulebridge.ast import Domain
+from rulebridge.exporters.sql.standard import Backslashed, Sql
+
+
+class BigQuery(Backslashed):
+    language = "BigQuery"
+    tested = False
+    identifier_quotes = "``"
+    bad_names: ClassVar[Mapping[str, str]] = {
+        r"(?s).{301}": "is longer than 300 characters",
+        r'[\x01-\x1f!"$()*,./;?@\[\\\]^`{}~]': "holds a character that BigQuery forbids",
+    }
+    types: ClassVar[Mapping[Domain, str]] = {
+        Domain.NUMBER: "any number type",
+        Domain.TEXT: "STRING",
+        Domain.BOOLEAN: "BOOL",
+        Domain.DATE: "DATE, DATETIME or TIMESTAMP",
+        Domain.ANY: "any type that casts to STRING",
+    }
+    casts: ClassVar[Mapping[Domain, str]] = {
+        Domain.NUMBER: "CAST({0} AS FLOAT64)",
+        Domain.TEXT: "COLLATE({0}, '')",
+        Domain.DATE: "CAST({0} AS DATE)",
+        # Only NaN differs from itself.
+        Domain.ANY: "IF({0} = {0}, CAST({0} AS STRING), NULL)",
+    }
+    blanks: ClassVar[Mapping[Domain, str]] = {
+        **Sql.blanks,
+        Domain.NUMBER: "IF(IS_NAN({0}), NULL, {0})",
+    }
+    nan_passes = ()
+
+    def folded(self, name: str) -> str:
+        return name.lower()
+
+    def fraction(self, number: float) -> str:
+        return repr(number)

@@ -1,0 +1,39 @@
+"""The columns that a query adds to the user's table."""
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+
+from rulebridge.ast import Value
+from rulebridge.diagnostics import free_name
+from rulebridge.exporters.sql.standard import Sql
+from rulebridge.text.spelling import spell
+
+
+@dataclass(frozen=True)
+class Added:
+    """Names that no attribute has, in any letter case."""
+
+    prediction: str
+    rule: str
+    probabilities: Mapping[Value, str]
+    votes: Mapping[Value, str]
+
+    @classmethod
+    def by(cls, writer: Sql) -> "Added":
+        taken = {name.lower() for name in writer.model.attribute}
+        return cls(
+            free_name("prediction", taken),
+            free_name("rule", taken),
+            _by_class("probability", writer, taken),
+            _by_class("votes", writer, taken),
+        )
+
+
+def _by_class(prefix: str, writer: Sql, taken: Container[str]) -> dict[Value, str]:
+    """Named after the classes or, where the dialect cannot tell those apart, by position."""
+    classes = writer.model.target.classes
+    names = [f"{prefix}_{label if isinstance(label, str) else spell(label)}" for label in classes]
+    distinct = len({writer.folded(name).lower() for name in names}) == len(names)
+    if not distinct or any(writer.name_fault(name) or name.lower() in taken for name in names):
+        names = [free_name(f"{prefix}_{number}", taken) for number in range(1, len(names) + 1)]
+    return dict(zip(classes, names, strict=True))

@@ -1,0 +1,37 @@
+"""Snowflake."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from rulebridge.ast import Domain
+from rulebridge.exporters.sql.standard import Backslashed, Sql
+
+
+class Snowflake(Backslashed):
+    language = "Snowflake"
+    tested = False
+    bad_names: ClassVar[Mapping[str, str]] = {r"(?s).{256}": "is longer than 255 characters"}
+    types: ClassVar[Mapping[Domain, str]] = {
+        Domain.NUMBER: "any number type",
+        Domain.TEXT: "VARCHAR",
+        Domain.BOOLEAN: "BOOLEAN",
+        Domain.DATE: "DATE or a timestamp",
+        Domain.ANY: "any type",
+    }
+    casts: ClassVar[Mapping[Domain, str]] = {
+        Domain.NUMBER: "{0}::FLOAT",
+        Domain.TEXT: "COLLATE({0}, '')",
+        Domain.DATE: "{0}::DATE",
+        Domain.ANY: "IFF(IS_DOUBLE({0}::VARIANT), NULLIF({0}::VARCHAR, 'NaN'), {0}::VARCHAR)",
+    }
+    blanks: ClassVar[Mapping[Domain, str]] = {
+        **Sql.blanks,
+        Domain.NUMBER: "NULLIF({0}, 'NaN'::FLOAT)",
+    }
+
+    def folded(self, name: str) -> str:
+        return name
+
+    def fraction(self, number: float) -> str:
+        # A bare literal is a fixed-point number, even with an exponent.
+        return f"'{number!r}'::FLOAT"

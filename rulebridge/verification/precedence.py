@@ -1,0 +1,85 @@
+"""Cases for how each policy turns the rules that fire into one answer."""
+
+from collections.abc import Callable
+from itertools import combinations
+
+from rulebridge.ast import Model
+from rulebridge.logic import First, Lit, Space, Vote
+from rulebridge.text.spelling import spell
+from rulebridge.verification.case import rule_name
+from rulebridge.verification.probes import Found, Probes
+
+
+class ListProbes(Probes):
+    def __init__(self, space: Space, model: Model) -> None:
+        super().__init__(space, model)
+        self.rules: First = First(space, model)
+
+    def outcomes(self) -> Found:
+        rules = self.rules
+        yield self.find([rules.reaches[-1]], "no rule fires")
+        for position, fires in enumerate(rules.fires):
+            purpose = f"{rule_name(self.model, position)} decides"
+            needed = self.find(rules.matters(position, True), purpose)
+            if case := needed or self.find([rules.reaches[position], fires], purpose):
+                self.decided[position] = case.row
+            yield case
+
+    def precedence(self) -> Found:
+        """For each rule, the shortest move up, and down, that would change an answer."""
+        for position in range(len(self.model.rules)):
+            yield from self._moves(position)
+
+    def _moves(self, position: int) -> Found:
+        rules, label = self.rules, self.model.rules[position].label
+        overruled = [rules.fires[position], rules.differs(0, label)]
+        yield self.nearest(
+            position,
+            lambda n: [*overruled, -rules.reaches[position], rules.reaches[position - 1 - n]],
+            f"an earlier rule overrules {rule_name(self.model, position)}",
+        )
+        later = rules.fires[position + 1 :]
+        yield self.nearest(
+            len(later),
+            lambda n: [*rules.matters(position, True), self.formula.witness(later[: n + 1])],
+            f"{rule_name(self.model, position)} overrules a later one",
+        )
+
+
+class VoteProbes(Probes):
+    def __init__(self, space: Space, model: Model) -> None:
+        super().__init__(space, model)
+        self.rules: Vote = Vote(space, model)
+
+    def outcomes(self) -> Found:
+        rules = self.rules
+        yield self.find([-fires for fires in rules.fires], "no rule fires")
+        for position, rule in enumerate(self.model.rules):
+            purpose, fires = f"{rule_name(self.model, position)} votes", [rules.fires[position]]
+            if case := self.find(rules.matters(position, True), f"{purpose}, and tips the count"):
+                self.decided[position] = case.row
+                yield case
+                continue
+            yield self.find(fires, purpose)
+            for other in rules.code:
+                if other != rule.label:
+                    moved = {rule.label: -rule.weight, other: rule.weight}
+                    yield self.find(fires + rules.swings(moved), f"{purpose} in a close count")
+
+    def precedence(self) -> Found:
+        for first, second in combinations(self.model.target.classes, 2):
+            tied = [self.rules.leads(first), self.rules.leads(second)]
+            yield self.find(tied, f"a tie between {spell(first)} and {spell(second)}")
+        for position in range(len(self.model.rules)):
+            yield from self._weights(position)
+
+    def _weights(self, position: int) -> Found:
+        """The least loss, and the least gain, of weight that would change an answer."""
+        rule, fires = self.model.rules[position], self.rules.fires[position]
+        purpose = f"the weight of {rule_name(self.model, position)} counts"
+
+        def shifted(sign: int) -> Callable[[int], list[Lit]]:
+            return lambda n: [fires, *self.rules.swings({rule.label: sign * (n + 1)})]
+
+        yield self.nearest(rule.weight - 1, shifted(-1), purpose)
+        yield self.nearest(sum(each.weight for each in self.model.rules), shifted(1), purpose)

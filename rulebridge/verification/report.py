@@ -1,0 +1,134 @@
+"""What `verify` found, as data and as text."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rulebridge.ast import Value
+from rulebridge.diagnostics import count, listing, quote, shorten
+from rulebridge.engines import Answer, Row
+from rulebridge.text.spelling import spell
+
+_SHOWN, _LISTED = 5, 100
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """One row on which the engine and the rules disagree."""
+
+    row: Row
+    #: Where the row comes from, such as "the threshold of `age < 18` in rule minors".
+    purpose: str
+    #: "class", "rule" or "probabilities": the first of them that differs.
+    differs_in: str
+    expected: Answer
+    actual: Answer
+    #: The condition of the rule that should decide.
+    condition: str | None
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The outcome of `verify`. It is true if there was no mismatch."""
+
+    engine: str
+    #: The deployed file, or None for a fresh export.
+    file: str | None
+    #: How many built cases and rows of data were run, and how many the engine cannot be handed.
+    cases: int
+    rows: int
+    skipped: int
+    #: False if a limit left out some cases.
+    complete: bool
+    #: The rules that decided none of the cases and rows.
+    unreached: tuple[str, ...]
+    mismatches: tuple[Mismatch, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not self.mismatches
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def to_dict(self) -> dict[str, Any]:
+        """For JSON. It lists the first 100 mismatches."""
+        listed = [
+            {
+                **vars(mismatch),
+                "row": {name: _plain(value) for name, value in mismatch.row.items()},
+                "expected": _fields(mismatch.expected),
+                "actual": _fields(mismatch.actual),
+            }
+            for mismatch in self.mismatches[:_LISTED]
+        ]
+        counted = {"mismatch_count": len(self.mismatches), "mismatches": listed}
+        return {"ok": self.ok, **vars(self), **counted}
+
+    def __str__(self) -> str:
+        subject = f"{self.file or 'the export'} in {self.engine}"
+        tried = f"{count(self.cases, 'case')} built from them"
+        tried += f" and {count(self.rows, 'row')} of data" if self.rows else ""
+        lines = [line for each in self.mismatches[:_SHOWN] for line in _describe(each, self.engine)]
+        if self.ok:
+            lines.append(f"ok: {subject} answers as the rules do on {tried}")
+        else:
+            lines.append(
+                f"failed: {subject} differs from the rules on {len(self.mismatches):,} of {tried}"
+            )
+        if not self.complete:
+            lines.append("note: a limit left out some cases; a higher `--cases` builds more")
+        if self.skipped:
+            lines.append(
+                f"note: left out {count(self.skipped, 'row')} that {self.engine} cannot hold"
+            )
+        if self.unreached:
+            lines.append(f"note: no row was decided by {listing(map(quote, self.unreached))}")
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+
+def _describe(mismatch: Mismatch, engine: str) -> list[str]:
+    cells = [f"{spell(name)} = {_shown(v)}" for name, v in mismatch.row.items() if v is not None]
+    if len(cells) < len(mismatch.row) or not cells:
+        cells.append("the rest missing" if cells else "all missing")
+    shares, width = mismatch.differs_in == "probabilities", max(len(engine), 5) + 1
+    expected = _said(mismatch.expected, shares)
+    expected += f": {shorten(mismatch.condition, 300)}" if mismatch.condition else ""
+    return [
+        f"mismatch: {mismatch.purpose}",
+        f"  {'row:':{width}} {', '.join(cells)}",
+        f"  {'rules:':{width}} {expected}",
+        f"  {engine + ':':{width}} {_said(mismatch.actual, shares)}",
+        "",
+    ]
+
+
+def _said(answer: Answer, with_shares: bool) -> str:
+    if answer.error is not None:
+        return f"an error: {shorten(' '.join(answer.error.split()), 300)}"
+    said = "no answer" if answer.label is None else _shown(answer.label)
+    if with_shares and answer.probabilities:
+        said += f" ({', '.join(f'{_shown(c)} {p:.6g}' for c, p in answer.probabilities.items())})"
+    if answer.rule == "otherwise":
+        return f"{said}, by otherwise"
+    return said + (f", by rule {_shown(answer.rule)}" if answer.rule else "")
+
+
+def _shown(value: Any) -> str:
+    return "NaN" if value != value else spell(value) if isinstance(value, Value) else repr(value)
+
+
+def _fields(answer: Answer) -> dict[str, Any]:
+    shares = answer.probabilities and {str(c): _plain(p) for c, p in answer.probabilities.items()}
+    return {
+        "prediction": _plain(answer.label),
+        "rule": answer.rule,
+        "probabilities": shares,
+        "error": answer.error,
+    }
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN and no infinity."""
+    return str(value) if isinstance(value, float) and value - value != 0 else value
