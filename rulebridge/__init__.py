@@ -12,8 +12,9 @@ if TYPE_CHECKING:
         RuleListClassifier,
     )
     from rulebridge.evaluation import Evaluation
+    from rulebridge.formats import from_sklearn, load, parse
     from rulebridge.learning import learn
-    from rulebridge.ruleset import RuleSet, load, parse
+    from rulebridge.ruleset import RuleSet
     from rulebridge.structures.lattice import Lattice, lattice
     from rulebridge.tables.reading import read_table
     from rulebridge.verification import Verification, verify
@@ -30,6 +31,7 @@ __all__ = [
     "RulearnerClassifier",
     "RulebridgeError",
     "Verification",
+    "from_sklearn",
     "lattice",
     "learn",
     "load",
@@ -50,9 +52,10 @@ _HOMES = {
     "RuleSet": "ruleset",
     "RuleTextError": "diagnostics",
     "RulebridgeError": "diagnostics",
+    "from_sklearn": "formats",
     "learn": "learning",
-    "load": "ruleset",
-    "parse": "ruleset",
+    "load": "formats",
+    "parse": "formats",
     "read_table": "tables.reading",
     "Verification": "verification",
     "verify": "verification",

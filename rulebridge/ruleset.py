@@ -1,4 +1,4 @@
-"""`RuleSet`, the public face of a model, and the functions that read one.
+"""`RuleSet`, the public face of a model.
 
 Methods import what they need when they are called, so that parsing and exporting load no pandas.
 """
@@ -6,20 +6,21 @@ Methods import what they need when they are called, so that parsing and exportin
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from rulebridge import exporters, files
-from rulebridge.ast import Model, Rule, Value
-from rulebridge.diagnostics import RulebridgeError, choose
-from rulebridge.text import MAX_SIZE, parse_model, print_model
+from rulebridge.ast import DEFAULT_NAME, Model, Policy, Rule, Target, Value
+from rulebridge.diagnostics import RulebridgeError, quote, suggest
+from rulebridge.text import parse_model, print_model
+from rulebridge.text.document import Document
+from rulebridge.text.layout import canonical_text
+from rulebridge.text.printer import print_statement
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from rulebridge.evaluation import Decisions, Evaluation
     from rulebridge.tables.frames import Table
-
-_READERS = {"rules": parse_model}
 
 
 class RuleSet:
@@ -56,10 +57,18 @@ class RuleSet:
         """Write the text as UTF-8. The file is replaced whole or not at all."""
         files.replace(path, str(self).encode())
 
+    @overload
+    def export(self, to: Literal["xlsx"]) -> bytes: ...  # type: ignore[overload-overlap]
+
+    @overload
     def export(
         self, to: str | None = None, *, template: files.PathLike | None = None, **options: Any
-    ) -> str:
-        """The rules as "sql", "python", "javascript", "prolog", "clips", "pmml" or "dmn".
+    ) -> str: ...
+
+    def export(
+        self, to: str | None = None, *, template: files.PathLike | None = None, **options: Any
+    ) -> str | bytes:
+        """The rules as "sql", "python", "javascript", "prolog", "clips", "pmml", "dmn" or "xlsx".
 
         "sql" takes `dialect`, and `table` for a whole query, to which `view`, `rule` and
         `probabilities` add. "prolog" and "clips" take `interactive`. In place of all that,
@@ -104,6 +113,93 @@ class RuleSet:
             self._model, self._frame(table), str(self.target if target is None else target)
         )
 
+    def add(
+        self, rule: str, *, before: str | int | None = None, after: str | int | None = None
+    ) -> RuleSet:
+        """With one more rule, given as text. By default it is the last.
+
+        Like all edits, this changes only the lines concerned, and knows a rule by its name or by
+        its position from 0.
+        """
+        return self._edited(Document(str(self)).add(self._gap(before, after), rule))
+
+    def remove(self, rule: str | int) -> RuleSet:
+        """Without a rule, and without the comments beside it and right above it."""
+        return self._edited(Document(str(self)).remove(self._position(rule)))
+
+    def replace(self, rule: str | int, new: str) -> RuleSet:
+        """With other text for a rule. Its name and lock stay, unless `new` has either."""
+        return self._edited(Document(str(self)).replace(self._position(rule), new))
+
+    def move(
+        self, rule: str | int, *, before: str | int | None = None, after: str | int | None = None
+    ) -> RuleSet:
+        """With a rule and its comments in another place; by default the last."""
+        return self._edited(
+            Document(str(self)).move(self._position(rule), self._gap(before, after))
+        )
+
+    def rename(self, rule: str | int, name: str | None) -> RuleSet:
+        """With another name for a rule, or none."""
+        if name == "" or not isinstance(name, str | None):
+            raise RulebridgeError(f"{name!r} is not a name", "give some text, or None")
+        return self._edited(Document(str(self)).rename(self._position(rule), name))
+
+    def lock(self, rule: str | int) -> RuleSet:
+        return self._edited(Document(str(self)).lock(self._position(rule), True))
+
+    def unlock(self, rule: str | int) -> RuleSet:
+        return self._edited(Document(str(self)).lock(self._position(rule), False))
+
+    def with_default(self, label: Value | None) -> RuleSet:
+        """With this class after `otherwise`, or without that line."""
+        label = getattr(label, "item", lambda: label)()  # from numpy
+        if not isinstance(label, Value | None) or label != label:
+            raise RulebridgeError(f"{label!r} is not a class", "give one of `classes`, or None")
+        return self._edited(Document(str(self)).with_default(label))
+
+    def recount(self, table: Table, target: str | None = None) -> RuleSet:
+        """With each rule's counts taken from a table with known classes."""
+        counted = self.evaluate(table, target).counts.to_numpy().tolist()
+        counts = (
+            tuple(pair for pair in zip(self.classes, own, strict=False) if pair[1])
+            for own in counted
+        )
+        changed = [
+            (position, new)
+            for position, (old, new) in enumerate(zip(self._model.outcomes, counts, strict=True))
+            if {label: rows for label, rows in old.counts if rows} != dict(new)
+        ]
+        return self._edited(Document(str(self)).with_counts(changed))
+
+    def formatted(self) -> RuleSet:
+        """In the canonical layout, with every comment."""
+        return self._edited(canonical_text(str(self), self._model))
+
+    def _position(self, rule: str | int) -> int:
+        names = self._model.names[: len(self)]
+        if rule in names:
+            return names.index(rule)
+        if isinstance(rule, int) and -len(names) <= rule < len(names):
+            return rule % len(names)
+        raise RulebridgeError(f"there is no rule {quote(rule)}", suggest(rule, names, "rules"))
+
+    def _gap(self, before: str | int | None, after: str | int | None) -> int:
+        if before is not None and after is not None:
+            raise RulebridgeError("a rule has only one place", "give `before` or `after`")
+        if after is not None:
+            return self._position(after) + 1
+        return len(self) if before in (None, DEFAULT_NAME) else self._position(before)
+
+    def _edited(self, text: str) -> RuleSet:
+        model = parse_model(text)
+        # Classes that no `target` line lists rank by first appearance, and their rank settles ties.
+        kept = [label for label in self.classes if label in model.target.classes]
+        if model.policy is Policy.VOTE and kept != [c for c in model.target.classes if c in kept]:
+            ranked = Target(self.target, tuple(dict.fromkeys([*kept, *model.target.classes])))
+            return self._edited(Document(text).with_target(print_statement(ranked, model)))
+        return RuleSet(model, text)
+
     def _decide(self, table: Table) -> Decisions:
         from rulebridge.evaluation import Decisions
 
@@ -135,16 +231,3 @@ class RuleSet:
 
     def __hash__(self) -> int:
         return hash(self._model)
-
-
-def parse(text: str, format: str = "rules", *, filename: str = "<rules>") -> RuleSet:
-    """Read rule text. `filename` is what error messages call it."""
-    if not isinstance(text, str):
-        raise RulebridgeError(f"a {type(text).__name__} is not rule text", "`load` reads a file")
-    return RuleSet(choose(format, _READERS, "format")(text, filename), text)
-
-
-def load(path: files.PathLike) -> RuleSet:
-    """Read a `.rules` file."""
-    text = files.read_text(path, limit=MAX_SIZE, advice="save it with the encoding UTF-8")
-    return parse(text, filename=str(path))

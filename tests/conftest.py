@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, Phase, settings
 import rulebridge as rb
 from tests import engines
 
+pytest.register_assert_rewrite("tests.imports.checks")
+
 settings.register_profile(
     "quick",
     derandomize=True,

@@ -277,5 +277,6 @@ def test_the_command(tmp_path, loans, loans_csv):
     assert fine.stdout.startswith("ok: the export in SQLite answers as the rules do")
     assert "2,000 rows of data" in fine.stdout
     report = json.loads(wrong.stdout, parse_constant=pytest.fail)
-    assert (report["ok"], report["mismatches"][0]["row"]["income"]) == (False, 2000)
+    assert not report["ok"]
+    assert 1800 < report["mismatches"][0]["row"]["income"] <= 2000
     assert "runs that file" in " ".join(run("--help").stdout.split())

@@ -18,6 +18,7 @@ from rulebridge.ast.conditions import (
     Test,
     Trait,
     all_of,
+    map_tests,
     tests_in,
     values_in,
 )
@@ -69,6 +70,7 @@ __all__ = [
     "all_of",
     "canonical",
     "domain_of",
+    "map_tests",
     "normalise",
     "similarity",
     "tests_in",

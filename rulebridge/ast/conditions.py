@@ -5,7 +5,7 @@ A test on a missing value is unknown, as in SQL, and a rule fires only when its 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
@@ -159,3 +159,15 @@ def values_in(test: Test) -> tuple[Value, ...]:
         case Between(_, low, _, _, high):
             return low, high
     return test.values if isinstance(test, OneOf) else ()
+
+
+def map_tests(condition: Condition, change: Callable[[Test], Condition]) -> Condition:
+    match condition:
+        case And(parts) | Or(parts):
+            return type(condition)(tuple(map_tests(part, change) for part in parts))
+        case Not(part):
+            return Not(map_tests(part, change))
+        case AtLeast(needed, members):
+            changed = (Member(map_tests(m.condition, change), m.weight) for m in members)
+            return AtLeast(needed, tuple(changed))
+    return change(condition)

@@ -5,8 +5,10 @@ from typing import Any
 
 import click
 
+from rulebridge.cli.messages import messages
 from rulebridge.cli.streams import (
     json_option,
+    load_rule_text,
     open_table,
     output_option,
     table_options,
@@ -15,7 +17,7 @@ from rulebridge.cli.streams import (
 )
 from rulebridge.diagnostics import RulebridgeError, free_name, log, quote
 from rulebridge.files import check_output
-from rulebridge.ruleset import load
+from rulebridge.formats import load
 
 _OTHER_FORMATS = {".gz", ".json", ".jsonl", ".parquet", ".rules", ".xls", ".xlsx", ".zip"}
 
@@ -59,9 +61,12 @@ def predict(rules: str, data: str, output: str | None, **options: Any) -> None:
 @click.argument("rules")
 @click.argument("data")
 @click.option("--target", metavar="COLUMN", help="The true classes. Default: the rules' target.")
+@click.option("--update", is_flag=True, help="Write the counts on DATA into RULES.")
 @json_option
 @table_options
-def evaluate(rules: str, data: str, target: str | None, as_json: bool, **options: Any) -> None:
+def evaluate(
+    rules: str, data: str, target: str | None, update: bool, as_json: bool, **options: Any
+) -> None:
     """Score RULES on DATA, a file with known classes.
 
     Shows accuracy, each class's precision and recall, the confusion table and each rule's record.
@@ -69,10 +74,13 @@ def evaluate(rules: str, data: str, target: str | None, as_json: bool, **options
     \b
     rulebridge evaluate loans.rules march.csv
     """
-    ruleset = load(rules)
+    ruleset = load_rule_text(rules) if update else load(rules)
     model, target = ruleset.model, target or ruleset.target
     frame = open_table(data, options).frame({**model.inputs, target: model.target.domain})
     scores = ruleset.evaluate(frame, target)
+    if update and (text := str(ruleset.recount(frame, target))) != str(ruleset):
+        write(text, rules)
+        messages().say(f"updated the counts in {rules}")
     if as_json:
         write_json(scores.to_dict())
     else:

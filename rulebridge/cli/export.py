@@ -19,7 +19,7 @@ from rulebridge.cli.streams import (
 from rulebridge.exporters import TARGETS
 from rulebridge.exporters.sql import DEFAULT_DIALECT, DIALECTS
 from rulebridge.files import check_output
-from rulebridge.ruleset import load
+from rulebridge.formats import load
 
 _targets = click.Choice(list(TARGETS), case_sensitive=False)
 _export_options = stacked(
@@ -54,6 +54,8 @@ def export(rules: str, to: str | None, output: str | None, **options: Any) -> No
     """
     if to is None and options["template"] is None:
         raise click.UsageError(f"Give --to {'|'.join(TARGETS)}, or --template FILE.")
+    if to == "xlsx" and output is None and sys.stdout.isatty():
+        raise click.UsageError("A workbook is no text. Name a file with -o.")
     if output is not None:
         check_output(output, rules, *filter(None, [options["template"]]))
     write(load(rules).export(to, **_given(options)), output)

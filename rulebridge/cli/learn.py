@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,13 +14,12 @@ from rulebridge.cli.streams import (
     open_table,
     output_option,
     table_options,
-    write,
     write_json,
+    write_rules,
 )
-from rulebridge.diagnostics import RulebridgeError, count, log, quote
-from rulebridge.files import check_output, read_bytes, replace
+from rulebridge.diagnostics import RulebridgeError, count, quote
+from rulebridge.files import check_output
 from rulebridge.ruleset import RuleSet
-from rulebridge.text import MAX_SIZE
 
 if TYPE_CHECKING:
     from rulebridge.encoding.dataset import Dataset
@@ -118,10 +115,8 @@ def learn(
         "commonest_class_share": dataset.class_totals().max() / dataset.weights.sum(),
     }
 
-    if output is not None:
-        _keep_copy(Path(output), rules)
     if output is not None or not as_json:
-        write(str(rules), output)
+        write_rules(rules, output)
     if as_json:
         write_json({**report, "text": str(rules)})
     say = messages().say
@@ -169,14 +164,3 @@ def _class_weight(given: tuple[str, ...]) -> ClassWeight:
                 "write it like `--class-weight fraud=5`, or `--class-weight balanced`",
             ) from None
     return weights or None
-
-
-def _keep_copy(path: Path, new: RuleSet) -> None:
-    """Rules that are about to be replaced may hold an expert's edits, even if they do not load."""
-    old = read_bytes(path, limit=MAX_SIZE) if path.is_file() else b""
-    names = (f"{path.name}.bak{number or ''}" for number in itertools.count())
-    copies = (path.with_name(name) for name in names)
-    if old not in (b"", str(new).encode()):
-        copy = next(c for c in copies if not c.exists() or read_bytes(c, limit=MAX_SIZE) == old)
-        replace(copy, old, like=path)
-        log.warning(f"the earlier {path} is kept as {copy}")

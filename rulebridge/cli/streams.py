@@ -1,9 +1,11 @@
 """What commands share: the options for reading a table, and writing a result."""
 
+import itertools
 import json
 import sys
 from collections.abc import Callable
 from functools import reduce
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,6 +13,10 @@ import click
 from rulebridge import files
 from rulebridge.cli.messages import messages
 from rulebridge.diagnostics import RulebridgeError, log
+from rulebridge.formats import load
+from rulebridge.importers import RULE_TEXT, format_of
+from rulebridge.ruleset import RuleSet
+from rulebridge.text import MAX_SIZE
 
 if TYPE_CHECKING:
     from rulebridge.tables.reading import Reader
@@ -70,5 +76,38 @@ def write(result: str | bytes, output: str | None = None) -> None:
         raise RulebridgeError(f"cannot write the output: {error.strerror}") from None
 
 
+def load_rule_text(path: str) -> RuleSet:
+    """For a command that writes the file again."""
+    if (format := format_of(path)) != RULE_TEXT:
+        raise RulebridgeError(
+            f"{path} is {format}, not rule text", "`rulebridge import` converts it"
+        )
+    return load(path, RULE_TEXT)
+
+
+def write_rules(rules: RuleSet, output: str | None) -> None:
+    if output is not None:
+        if (format := format_of(output)) != RULE_TEXT:
+            message = f"{output} is named as {format}, but would hold rule text"
+            raise RulebridgeError(
+                message, "name it `.rules`; `rulebridge export` writes other formats"
+            )
+        _keep_copy(Path(output), rules)
+    write(str(rules), output)
+
+
 def write_json(report: dict[str, Any]) -> None:
     write(json.dumps(report, indent=2, ensure_ascii=False, default=str) + "\n")
+
+
+def _keep_copy(path: Path, new: RuleSet) -> None:
+    """Rules that are about to be replaced may hold an expert's edits, even if they do not load."""
+    old = files.read_bytes(path, limit=MAX_SIZE) if path.is_file() else b""
+    names = (f"{path.name}.bak{number or ''}" for number in itertools.count())
+    copies = (path.with_name(name) for name in names)
+    if old not in (b"", str(new).encode()):
+        copy = next(
+            c for c in copies if not c.exists() or files.read_bytes(c, limit=MAX_SIZE) == old
+        )
+        files.replace(copy, old, like=path)
+        log.warning(f"the earlier {path} is kept as {copy}")

@@ -53,7 +53,7 @@ def usable(
         elif name not in nominal and _identifies_rows(attribute, column, rows):
             identifiers.append(quote(name))
         else:
-            attributes.append(_declaration(attribute))
+            attributes.append(declaration(attribute))
             columns[name] = column
     if identifiers:
         log.warning(f"left out what only identifies rows: {listing(identifiers)}")
@@ -95,7 +95,7 @@ def typed(name: str, series: pd.Series, *, nominal: bool) -> tuple[Attribute, Co
     return Attribute(name, Kind.NOMINAL, column.values), column
 
 
-def _declaration(attribute: Attribute) -> Attribute:
+def declaration(attribute: Attribute) -> Attribute:
     """How the rules declare an attribute: a long list of text values is not written out."""
     if attribute.kind is not Kind.NOMINAL or attribute.domain is not Domain.TEXT:
         return attribute

@@ -21,12 +21,13 @@ TARGETS: Mapping[str, str] = {
     "clips": "clips:export_clips",
     "pmml": "pmml:export_pmml",
     "dmn": "dmn:export_dmn",
+    "xlsx": "xlsx:export_xlsx",
 }
 
 
-def export(model: Model, target: str | None, options: Mapping[str, Any]) -> str:
+def export(model: Model, target: str | None, options: Mapping[str, Any]) -> str | bytes:
     home = choose(target, TARGETS, "export target")
-    exporter: Callable[..., str] = resolve_name(f"{__name__}.{home}")
+    exporter: Callable[..., str | bytes] = resolve_name(f"{__name__}.{home}")
     _, *known = inspect.signature(exporter).parameters
     for option in options:
         if option not in known:

@@ -30,7 +30,7 @@ from rulebridge.text.tokens import Node, edge, on_one_line
 
 
 @collector_paused()
-def parse_model(text: str, filename: str = "<rules>") -> Model:
+def parse_model(text: str, filename: str = "<rules>", *, rules_needed: bool = True) -> Model:
     """Read rule text, or raise a `RuleTextError` with every mistake in its names and values."""
     statements = parse_statements(text, filename)
     header, comments, footer = attach(text, statements)
@@ -60,7 +60,7 @@ def parse_model(text: str, filename: str = "<rules>") -> Model:
             answer = _label(scope, keyword, label)
             expectations.append(Expectation(answer, tuple(_row(scope, cells[1:])), own))
 
-    if not rules and default is None:
+    if rules_needed and not rules and default is None:
         scope.add(
             Diagnostic(
                 "no-rules",

@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from rulebridge.ast import Comments
-from rulebridge.diagnostics import LINE_END
-from rulebridge.text.tokens import Node, edge
+from rulebridge.diagnostics import LINE_END, Span
+from rulebridge.text.tokens import Node, edge, statement_span
 
 _COMMENT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|#[ ]?([^\r\n]*)')
 
@@ -35,7 +35,7 @@ def attach(
             if _blank_line_at(text, match.end()):
                 header += above[0]
                 above[0].clear()
-        elif match.start() < (end := edge(statements[previous], -1).end_pos or 0):
+        elif match.start() < (end := statement_span(text, statements[previous]).end):
             above[previous].append(comment)
         elif LINE_END.search(text, end, match.start()):
             above[previous + 1].append(comment)
@@ -46,6 +46,12 @@ def attach(
         if statement.data in ("target", "policy"):
             header += comments
     return tuple(header), own, tuple(above[-1])
+
+
+def comments_in(text: str, span: Span) -> list[str]:
+    """The comments as they are written. `span` must not start inside a string or a comment."""
+    found = _COMMENT.finditer(text, span.start, span.end)
+    return [match[0].rstrip() for match in found if match[1] is not None]
 
 
 def _blank_line_at(text: str, position: int) -> bool:

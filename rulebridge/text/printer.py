@@ -9,6 +9,9 @@ from rulebridge.ast import (
     Between,
     Compare,
     Condition,
+    Counts,
+    Default,
+    Expectation,
     Kind,
     Like,
     Missing,
@@ -16,24 +19,52 @@ from rulebridge.ast import (
     Not,
     OneOf,
     Or,
+    Policy,
+    Rule,
+    Target,
     Value,
 )
 from rulebridge.templating import render
 from rulebridge.text.spelling import spell, spell_rule_name
+
+Statement = Target | Attribute | Policy | Rule | Default | Expectation
 
 
 def print_model(model: Model) -> str:
     return render(
         "rules.j2",
         model=model,
-        spell=spell,
-        rule_name=spell_rule_name,
-        value_set=_set,
-        type_of=_type,
-        value=lambda value: _value(value, model.attribute),
-        condition=lambda condition: print_condition(condition, model.attribute),
+        statement=lambda node: print_statement(node, model),
         comment=lambda text: f"# {text}".rstrip(),
     )
+
+
+def print_statement(node: Statement, model: Model) -> str:
+    """One line, without comments."""
+    names = model.attribute
+    match node:
+        case Target(name, classes):
+            return f"target {spell(name)}" + f": {_set(classes)}" * bool(classes)
+        case Attribute():
+            return f"attribute {spell(node.name)}: {_type(node)}"
+        case Policy():
+            return f"policy {node}"
+        case Expectation(label, row):
+            cells = ", ".join(f"{spell(name)} = {_value(cell, names)}" for name, cell in row)
+            return f"expect {spell(label)}" + f" when {cells}" * bool(row)
+        case Default():
+            words = ["otherwise", spell(node.label)]
+        case Rule(condition):
+            words = ["locked"] * node.locked
+            words += [f"{spell_rule_name(node.name)}:"] if node.name else []
+            words += [] if isinstance(condition, Like) and condition.exemplar else ["if"]
+            words += [print_condition(condition, names), "then", spell(node.label)]
+            words += [f"weight {node.weight}"] * (node.weight != 1)
+    return " ".join([*words, print_counts(node.counts)] if node.counts else words)
+
+
+def print_counts(counts: Counts) -> str:
+    return "[" + ", ".join(f"{spell(label)} {rows}" for label, rows in counts) + "]"
 
 
 def print_condition(condition: Condition | Like, names: Container[str] = ()) -> str:

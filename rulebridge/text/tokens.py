@@ -1,10 +1,14 @@
 """Where lark's tokens and trees stand in the text."""
 
+import re
 from typing import Any, Protocol
 
 from lark import Token
 
 from rulebridge.diagnostics import LINE_END, Span
+
+#: The brackets at a statement's end, which its tree does not keep.
+_CLOSING = re.compile(r"(?:(?:[\s\ufeff]|#[^\r\n]*+)*+[)}\[\]])*+")
 
 
 class Node(Protocol):
@@ -23,6 +27,12 @@ def edge(node: Node | Token, side: int) -> Token:
     while not isinstance(node, Token):
         node = [child for child in node.children if _has_tokens(child)][side]
     return node
+
+
+def statement_span(text: str, node: Node) -> Span:
+    closing = _CLOSING.match(text, edge(node, -1).end_pos or 0)
+    assert closing is not None
+    return Span(edge(node, 0).start_pos or 0, closing.end())
 
 
 def on_one_line(text: str, first: Token, second: Token) -> bool:

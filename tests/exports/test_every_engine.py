@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import rulebridge as rb
 from rulebridge.ast import Policy
-from rulebridge.exporters import TARGETS
+from rulebridge.engines import ENGINES
 from tests import engines
 from tests.strategies import models_with_rows
 from tests.test_text import RELEASED
@@ -117,7 +117,7 @@ def test_deep_conditions_run_or_are_refused(run, layer, depth):
         rb.parse(f"if {layer.format(condition)} then a").export("sql")
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", ENGINES)
 def test_names_and_comments_reach_the_export(target):
     code = rb.load(RELEASED).export(target)
 
@@ -161,11 +161,11 @@ def test_two_thousand_rules(run, policy):
     def rule():
         x, y, low = *rng.sample(range(8), 2), rng.randrange(990) / 10
         tests = f"{low} < x{x} <= {low + 0.7:.1f} and x{y} > {rng.randrange(99)}"
-        return f"if {tests} and c = {rng.choice('abcdef')} then k{rng.randrange(5)}\n"
+        return f"if {tests} and c = {rng.choice('uvwxyz')} then k{rng.randrange(5)}\n"
 
     rules = rb.parse(f"policy {policy}\n{''.join(rule() for _ in range(2000))}otherwise k0")
     rows = [
-        {"c": rng.choice("abcdef"), **{f"x{i}": rng.randrange(1000) / 10 for i in range(8)}}
+        {"c": rng.choice("uvwxyz"), **{f"x{i}": rng.randrange(1000) / 10 for i in range(8)}}
         for _ in range(60)
     ]
 

@@ -1,0 +1,110 @@
+"""`parse` and `load`: rule text, or any format that can be imported, as a `RuleSet`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from rulebridge import files, importers
+from rulebridge.ast import Attribute
+from rulebridge.diagnostics import RulebridgeError, choose, require_text
+from rulebridge.importers import FORMATS, RULE_TEXT, Source
+from rulebridge.ruleset import RuleSet
+from rulebridge.text import MAX_SIZE, parse_model
+
+if TYPE_CHECKING:
+    from rulebridge.tables.frames import Table
+
+#: An export is several times the size of its rules.
+_LARGEST_IMPORT = 5 * MAX_SIZE
+
+
+def parse(
+    text: str | bytes,
+    format: str = RULE_TEXT,
+    *,
+    filename: str = "<rules>",
+    data: Table | None = None,
+    target: str | None = None,
+    dialect: str | None = None,
+) -> RuleSet:
+    """Read rule text, or import another format, which is never run.
+
+    `filename` is what error messages call it. For an import, the table `data` tells the columns'
+    names and types, and gives counts if it has the classes; `target` names their column; and
+    `dialect` is that of SQL.
+    """
+    require_text(target=target, dialect=dialect)
+    known = choose(format, {RULE_TEXT: None, **FORMATS}, "format")
+    if not isinstance(text, bytes if known and known.binary else str):
+        what = "rule text" if known is None else f"the content of a {format} file"
+        raise RulebridgeError(f"a {type(text).__name__} is not {what}", "`load` reads a file")
+    if dialect is not None and format != "sql":
+        raise RulebridgeError(f"{filename} is not SQL, so it has no dialect", "leave that out")
+    if known is None:
+        if data is not None or target is not None:
+            message = f"{filename} is rule text, which needs no data or target"
+            raise RulebridgeError(message, "leave them out; `evaluate --update` renews its counts")
+        return RuleSet(parse_model(str(text), filename), str(text))
+    if len(text) > _LARGEST_IMPORT:
+        message = f"{filename} is larger than the limit of {_LARGEST_IMPORT // 10**6} MB"
+        raise RulebridgeError(message, "check that it is the right file")
+    source = Source(filename, columns=_columns(data), target=target, dialect=dialect)
+    if isinstance(text, bytes):
+        source = replace(source, data=text)
+    else:
+        source = replace(source, text=text.removeprefix("\ufeff"))
+    rules = RuleSet(importers.read(source, format))
+    uncounted = not any(outcome.counts for outcome in rules.model.outcomes)
+    if data is not None and uncounted and rules.target in source.columns:
+        return rules.recount(data)
+    return rules
+
+
+def load(
+    path: files.PathLike,
+    format: str | None = None,
+    *,
+    data: Table | None = None,
+    target: str | None = None,
+    dialect: str | None = None,
+) -> RuleSet:
+    """Read a `.rules` file, or import another. Its suffix or its text tells the format."""
+    filename = str(path)
+    content: str | bytes
+    named = importers.format_of(filename) if format is None else format
+    known = choose(named, {RULE_TEXT: None, **FORMATS}, "format")
+    limit = _LARGEST_IMPORT if known else MAX_SIZE
+    if known and known.binary:
+        content = files.read_bytes(path, limit=limit)
+    else:
+        content = files.read_text(path, limit=limit, advice="save it with the encoding UTF-8")
+        named = format or importers.format_of(filename, content.removeprefix("\ufeff"))
+    return parse(content, named, filename=filename, data=data, target=target, dialect=dialect)
+
+
+def from_sklearn(
+    model: Any, *, feature_names: Sequence[str] | None = None, target: str = "class"
+) -> RuleSet:
+    """A fitted decision tree, alone or at the end of a pipeline, as rules on the original columns.
+
+    `feature_names` names the columns if the model was fitted without names.
+    """
+    from rulebridge.importers.fitted import read_fitted
+
+    require_text(target=target)
+    return RuleSet(read_fitted(model, feature_names, target))
+
+
+def _columns(data: Table | None) -> dict[str, Attribute]:
+    if data is None:
+        return {}
+    from rulebridge.encoding.schema import declaration, typed
+    from rulebridge.tables.frames import as_frame, names_of, series_of
+
+    frame = as_frame(data)
+    return {
+        name: declaration(typed(name, series, nominal=False)[0])
+        for name, series in series_of(frame, names_of(frame)).items()
+    }

@@ -1,0 +1,41 @@
+"""A file that is being imported, and errors that point into it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from rulebridge.ast import Attribute
+from rulebridge.diagnostics import LINE_END, Diagnostic, RulebridgeError, RuleTextError, Span
+
+#: A stretch of the text, a line's number from 1, words such as "cell C7", or the whole file.
+Place = Span | int | str | None
+
+
+@dataclass(frozen=True)
+class Source:
+    filename: str
+    #: Without a byte-order mark. It is empty for a binary format, which has `data`.
+    text: str = ""
+    data: bytes = b""
+    #: The columns of a table that the user has given, for what the file does not say.
+    columns: Mapping[str, Attribute] = field(default_factory=dict)
+    #: What the user has said that the target is called, and which SQL dialect this is.
+    target: str | None = None
+    dialect: str | None = None
+
+    def error(self, place: Place, message: str, help: str, code: str = "import") -> RulebridgeError:
+        if isinstance(place, int):
+            starts = [0, *(end.end() for end in LINE_END.finditer(self.text))]
+            start = starts[min(max(place, 1), len(starts)) - 1]
+            line = LINE_END.split(self.text[start:], maxsplit=1)[0]
+            place = Span(start + len(line) - len(line.lstrip()), start + len(line))
+        if isinstance(place, Span):
+            mistake = Diagnostic(code, message, place, help)
+            return RuleTextError(mistake.render(self.text, self.filename), [mistake])
+        return RulebridgeError(f"{self.where(place)}: {message}", help)
+
+    def where(self, place: Place) -> str:
+        if isinstance(place, Span):
+            place = len(LINE_END.findall(self.text, 0, place.start)) + 1
+        if place is None:
+            return self.filename
+        return f"{self.filename}, {'line ' * isinstance(place, int)}{place}"

@@ -1,0 +1,47 @@
+"""What the tests of all importers ask of a rule set that has come back."""
+
+import rulebridge as rb
+from rulebridge.ast import Policy
+from rulebridge.logic import First, Space, Vote
+
+
+def assert_same_answers(back, rules, rows=()):
+    """On `rows` and, unless under `closest`, on every possible row."""
+    rows = list(rows)
+    assert back.predict(rows).tolist() == rules.predict(rows).tolist()
+    if Policy.CLOSEST in (back.model.policy, rules.model.policy):
+        return
+    classes = tuple(dict.fromkeys(rules.classes + back.classes))
+    space, codes = Space(rules.model, back.model), []
+    for model in (rules.model, back.model):
+        logic = (First if model.policy is Policy.FIRST else Vote)(space, model)
+        equal = space.formula.equal
+        codes.append(
+            [equal(logic.answer, logic.code[c]) if c in logic.code else -1 for c in classes]
+        )
+    differ = space.formula.any_of(
+        space.formula.choice(a, -b, b) for a, b in zip(*codes, strict=True)
+    )
+    assert space.formula.solve([differ]) is False, f"they differ on {space.row()}:\n{back}"
+
+
+def assert_came_back(back, rules, rows=()):
+    """The answers, and all that stands around the conditions."""
+
+    def said(comments):
+        return ["".join(c for c in line if c.isprintable()).split() for line in comments]
+
+    def around(model):
+        outcomes = [(o.label, o.counts, getattr(o, "locked", False)) for o in model.outcomes]
+        # `{true}` may come back as `{true, false}`, since code writes `!= true` as `= false`.
+        attributes = [a.name if a.domain == "boolean" else a for a in model.attributes]
+        return model.target, attributes, model.names, outcomes, model.expectations
+
+    assert_same_answers(back, rules, rows)
+    assert around(back.model) == around(rules.model), f"{back}\nwas\n{rules}"
+    assert back.fired(list(rows)).tolist() == rules.fired(list(rows)).tolist()
+    for theirs, ours in zip(back.model.outcomes, rules.model.outcomes, strict=True):
+        assert ["".join(x) for x in said(theirs.comments)] == [
+            "".join(x) for x in said(ours.comments)
+        ]
+    assert rb.parse(str(back)) == back
