@@ -17,7 +17,7 @@ from rulebridge.ast import Model, Value
 from rulebridge.diagnostics import quote
 from rulebridge.engines.dmn_file import UnreadableError, plan
 from rulebridge.engines.engine import Answer, Engine, Row
-from rulebridge.engines.markup import parse_xml, sendable
+from rulebridge.engines.markup import parsed, sendable
 from rulebridge.exporters.dmn import Names
 from rulebridge.templating import render
 
@@ -46,7 +46,7 @@ class Feelin(Engine):
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
         names = Names(model)
         try:
-            job = plan(parse_xml(code, self), model.target.name, names.target)
+            job = plan(*parsed(code, self), model.target.name, names.target)
         except UnreadableError as error:
             raise self.failure(error) from None
         attributes = {variable: name for name, variable in names.attribute.items()}

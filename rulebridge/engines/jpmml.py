@@ -12,7 +12,7 @@ from typing import Any
 
 from rulebridge.ast import Domain, Model, Value
 from rulebridge.engines.engine import Answer, Engine, Row, absent, absent_java
-from rulebridge.engines.markup import parse_xml, sendable
+from rulebridge.engines.markup import parsed, sendable
 from rulebridge.engines.worker import Worker
 from rulebridge.exporters.pmml import Fields
 
@@ -31,7 +31,7 @@ class Jpmml(Engine):
         self._worker = Worker(self, f"{__name__}:scorer")
 
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
-        parse_xml(code, self)
+        parsed(code, self)
         cells = [
             {a.name: _sent(row.get(a.name), a.domain) for a in model.attributes} for row in rows
         ]

@@ -1,25 +1,16 @@
 """What the engines of the XML targets share."""
 
-from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
-
 from rulebridge.ast import Value
 from rulebridge.engines.engine import Engine
+from rulebridge.xmltree import Element, XmlError, parse_xml
 
 
-def parse_xml(code: str, engine: Engine) -> Element:
-    """Without a DOCTYPE there are no entities, so nothing outside `code` is ever read."""
-
-    class Builder(TreeBuilder):
-        def doctype(self, *_: object) -> None:
-            raise engine.failure("the file has a DOCTYPE, which is not read")
-
-    parser = XMLParser(target=Builder())
+def parsed(code: str, engine: Engine) -> tuple[Element, str]:
+    """The root and its namespace."""
     try:
-        parser.feed(code)
-        root: Element = parser.close()
-    except (ParseError, UnicodeError) as error:
-        raise engine.failure(f"the file is not XML: {error}") from None
-    return root
+        return parse_xml(code)
+    except XmlError as error:
+        raise engine.failure(f"{error.cause} (line {error.line})") from None
 
 
 def sendable(value: Value | None) -> Value | None:

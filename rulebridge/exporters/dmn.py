@@ -3,12 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 
 from rulebridge.ast import (
     Between,
+    Comments,
     Compare,
     Domain,
     Missing,
@@ -24,6 +25,7 @@ from rulebridge.exporters.grid import Cell, GridRow, grid_columns, grid_row
 from rulebridge.exporters.markup import XmlWriter, unused
 from rulebridge.exporters.writer import Terms
 from rulebridge.templating import render
+from rulebridge.text import tags
 
 #: FEEL's keywords, its one-word types and functions, and what JavaScript engines cannot look up.
 _RESERVED = re.compile(
@@ -48,6 +50,12 @@ _TYPES = {
     Domain.DATE: "date",
     Domain.ANY: "Any",
 }
+#: What the rows that count votes say about themselves.
+EXPLANATIONS = {
+    "start": "A sum of no rows would be null.",
+    "none": "No rule fired.",
+    "tie": "A tie goes to the upper row.",
+}
 
 
 class Names:
@@ -55,13 +63,13 @@ class Names:
 
     def __init__(self, model: Model) -> None:
         # A name that FEEL can hold is never taken by one that had to change.
-        kept = {name for name in model.attribute if _feel_name(name) == name}
+        kept = {name for name in model.attribute if feel_name(name) == name}
         self._taken = set(kept)
         self.attribute = {n: n if n in kept else self.new(n) for n in model.attribute}
         self.target = self.new(model.target.name)
 
     def new(self, wanted: str) -> str:
-        name = unused(_feel_name(wanted), self._taken)
+        name = unused(feel_name(wanted), self._taken)
         self._taken.add(name)
         return name
 
@@ -109,6 +117,18 @@ class Dmn(XmlWriter):
         rest = (row.remainder for row in rows.values() if row.remainder)
         tested = {*columns, *(test.attribute for each in rest for test in tests_in(each))}
         return Table(rows, columns, [name for name in model.inputs if name in tested])
+
+    def remarks(self, position: int) -> list[str]:
+        return tags.remarks(self.model, position, named=True)
+
+    def declarations(self) -> list[str]:
+        """Tags for the attributes and test cases. The classes and inputs' comments have a place."""
+        model = self.model
+        attributes = tuple(
+            replace(a, comments=Comments()) if a.name in model.inputs else a
+            for a in model.attributes
+        )
+        return tags.declarations(replace(model, attributes=attributes))[1:]
 
     def cell(self, cell: Cell | None) -> str:
         """Unary tests, in which a comma means `or`."""
@@ -186,10 +206,10 @@ def export_dmn(model: Model) -> str:
         for label, positions in voters.items()
         if positions
     ]
-    return render("dmn/vote.j2", totals=totals, **context)
+    return render("dmn/vote.j2", totals=totals, explanations=EXPLANATIONS, **context)
 
 
-def _feel_name(name: str) -> str:
+def feel_name(name: str) -> str:
     """One word, since only some engines take names with spaces."""
     letters = "".join(c if unicodedata.category(c)[0] in "LMN" or c == "_" else " " for c in name)
     word = "_".join(re.findall(f"[{_START}{_FOLLOW}]+", letters)) or "column"

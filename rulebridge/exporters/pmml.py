@@ -23,8 +23,9 @@ from rulebridge.ast import (
 )
 from rulebridge.exporters.markup import XmlWriter, unused
 from rulebridge.exporters.writer import Terms
+from rulebridge.text import tags
 
-_OPERATORS = {
+OPERATORS = {
     Op.EQ: "equal",
     Op.NE: "notEqual",
     Op.LT: "lessThan",
@@ -42,7 +43,7 @@ _TYPES = {
 #: JPMML does not load a model with more input fields, or more output fields.
 _MAX_FIELDS = 1000
 #: The most terms that one function adds. It keeps long sums within XML parsers' depth limits.
-_MAX_TERMS = 16
+MAX_TERMS = 16
 
 
 class Fields:
@@ -112,7 +113,7 @@ class Expressions(XmlWriter):
         return arguments[0] if len(arguments) == 1 else self.call(function, arguments)
 
     def compare(self, test: Compare) -> Terms:
-        return self._test(_OPERATORS[test.op], test.attribute, [test.value])
+        return self._test(OPERATORS[test.op], test.attribute, [test.value])
 
     def one_of(self, test: OneOf) -> Terms:
         if len(test.values) == 1:
@@ -146,20 +147,20 @@ class Expressions(XmlWriter):
     def in_order(self, terms: Sequence[str]) -> str:
         """Add from left to right, which `sum` does not promise."""
         total = terms[0] if terms else self.constant(0)
-        for start in range(1, len(terms), _MAX_TERMS - 1):
-            chunk = [total, *terms[start : start + _MAX_TERMS - 1]]
+        for start in range(1, len(terms), MAX_TERMS - 1):
+            chunk = [total, *terms[start : start + MAX_TERMS - 1]]
             total = self.call(f"add{len(chunk)}", chunk)
         return total
 
     def adders(self) -> dict[int, str]:
         """The body of each function that `in_order` calls, by its number of terms."""
         sizes = {
-            min(len(rule.terms) - start + 1, _MAX_TERMS)
+            min(len(rule.terms) - start + 1, MAX_TERMS)
             for rule in self.model.similarities
-            for start in range(1, len(rule.terms), _MAX_TERMS - 1)
+            for start in range(1, len(rule.terms), MAX_TERMS - 1)
         }
         bodies = {1: self.number("term1")}
-        for size in range(2, _MAX_TERMS + 1):
+        for size in range(2, MAX_TERMS + 1):
             bodies[size] = self.call("+", [bodies[size - 1], self.number(f"term{size}")])
         return {size: bodies[size] for size in sorted(sizes)}
 
@@ -184,7 +185,7 @@ class Predicates(Expressions):
         return self.compare(Compare(field, Op.GE, condition.needed))
 
     def compare(self, test: Compare) -> Terms:
-        return self._simple(test.attribute, _OPERATORS[test.op], value=_operand(test.value))
+        return self._simple(test.attribute, OPERATORS[test.op], value=_operand(test.value))
 
     def missing(self, test: Missing) -> Terms:
         return self._simple(test.attribute, _presence(test))
@@ -231,6 +232,8 @@ def export_pmml(model: Model) -> str:
         "pmml",
         fields=writer.fields,
         types=_TYPES,
+        # The first tag declares the target, which has its own place here, as attributes do.
+        expectations=tags.declarations(replace(model, attributes=()))[1:],
         label_type=_label_type(model),
         counted=[] if model.policy is Policy.CLOSEST else counted,
     )
