@@ -109,8 +109,8 @@ class Printout:
         if self.column and not fits(self.column):
             self.target = free_name("prediction", columns)
             log.warning(
-                f"{source.filename}: the model's classes are not those of "
-                f"{quote(self.column.name)} in the data, so its target is called {quote(self.target)}"
+                f"{source.filename}: the model's classes are not those of {quote(self.column.name)}"
+                f" in the data, so its target is called {quote(self.target)}"
             )
             self.column = None
         domain = self.column.domain if self.column else domain_by_use(labels)

@@ -9,11 +9,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import compress, filterfalse
 from typing import Any, cast
 
 from rulebridge.ast import And, Compare, Condition, Missing, OneOf, Op, Or, Value, tests_in
+from rulebridge.ast.tidy import ALWAYS, tidy
 from rulebridge.importers.draft import Draft, Outcome
-from rulebridge.importers.tidy import ALWAYS, tidy
 
 #: One value of a column. None is the missing one.
 Point = Value | None
@@ -63,16 +64,18 @@ class _Region:
     def is_empty(self) -> bool:
         return not self.inside and self.others is not _Others.INSIDE
 
-    def sides(self, split: Split, *, left_first: bool) -> tuple["_Region", "_Region"]:
-        """The side whose rules come first, and the other one."""
-        ways = [(point, split.goes_left(point)) for point in self.inside]
-        taken = tuple(point for point, left in ways if left is left_first)
-        rest = tuple(point for point, left in ways if left is (not left_first))
+    def sides(
+        self, others: Compare | bool | None, ways: Sequence[bool | None], *, left_first: bool
+    ) -> tuple["_Region", "_Region"]:
+        """The side whose rules come first, and the other one. `ways` are those of `inside`."""
+        taken, rest = (
+            tuple(compress(self.inside, [way is side for way in ways]))
+            for side in (left_first, not left_first)
+        )
         first = replace(self, inside=taken, barred=self.barred + rest)
         second = replace(self, inside=rest)
         if self.others is not _Others.INSIDE:
             return first, second
-        others = split.others
         if isinstance(others, Compare):
             cut = cast(float, others.value), others.op is Op.LE
             if self.above < cut < self.below:
@@ -91,8 +94,9 @@ class _Region:
         return replace(first, others=_Others.BARRED), second
 
     def condition(self) -> Condition:
-        inside = tuple(point for point in self.inside if point is not None)
-        barred = tuple(p for p in self.barred if p is not None and self._in_bounds(p))
+        inside, barred = _present(self.inside), _present(self.barred)
+        if self.bounds:
+            barred = tuple(filter(self._in_bounds, barred))
         bars_a_value = barred or self.bounds or self.others is _Others.BARRED
         if not bars_a_value:
             return Missing(self.column, negated=True) if None in self.barred else ALWAYS
@@ -101,7 +105,7 @@ class _Region:
             self.others is _Others.FREE and not self.bounds and len(barred) < len(inside)
         ):
             parts.append(And((*self.bounds, *[OneOf(self.column, barred, True)] * bool(barred))))
-            inside = tuple(point for point in inside if not self._in_bounds(point))
+            inside = tuple(filterfalse(self._in_bounds, inside)) if self.bounds else ()
         parts += [OneOf(self.column, inside)] * bool(inside)
         return Or((*parts, *[Missing(self.column)] * (None in self.inside)))
 
@@ -155,8 +159,9 @@ def _rules(
             continue
         name = node.column
         region = path.get(name) or _Region(name, (*points.get(name, ()), None))
+        ways = list(map(node.goes_left, region.inside))
         orders = [
-            list(zip(children, region.sides(node, left_first=left_first), strict=True))
+            list(zip(children, region.sides(node.others, ways, left_first=left_first), strict=True))
             for left_first, children in (
                 (True, (node.left, node.right)),
                 (False, (node.right, node.left)),
@@ -170,6 +175,11 @@ def _cost(region: _Region, rules: int) -> tuple[int, int, int]:
     """The tests that it takes to put a side first. Of equals, the plainer one is cheaper."""
     tests = list(tests_in(region.condition()))
     return rules * len(tests), len(tests), sum(getattr(test, "negated", 0) for test in tests)
+
+
+def _present(points: tuple[Point, ...]) -> tuple[Value, ...]:
+    gap = points.index(None) if None in points else len(points)
+    return cast(tuple[Value, ...], points[:gap] + points[gap + 1 :])
 
 
 def _is_upper(bound: Compare) -> bool:

@@ -136,7 +136,7 @@ def compare_generated(seed):
         model.fit(frame, random.choice(["a", "b", "c"], len(frame)))
     except (ValueError, TypeError):
         return 0
-    rules, compared = rb.from_sklearn(model), 0
+    rules, compared = rb.from_sklearn(model, data=frame if seed % 2 else None), 0
     for rows in probes(random, frame, rules):
         try:
             expected = model.predict(rows)
@@ -216,6 +216,13 @@ def test_rules_use_the_columns_own_values(values, encoder, expected):
     assert lines(rules)[0] in (f"if {expected} then 1 [1 1]", "if x = false then 0 [0 2]")
 
 
+def test_a_boolean_column_is_a_number_unless_the_data_says_otherwise():
+    frame = pd.DataFrame({"flag": [True, False, False]})
+    model = tree().fit(frame, list("abb"))
+    assert rb.from_sklearn(model).predict(frame).tolist() == list("abb")
+    assert lines(rb.from_sklearn(model, data=frame))[0] == "if flag = true then a [a 1]"
+
+
 def test_a_given_order_of_categories_is_declared():
     levels = ["poor", "fair", "good", "best"]
     model = make_pipeline(OrdinalEncoder(categories=[levels]), tree())
@@ -239,7 +246,7 @@ def test_none_that_an_imputer_has_let_through_is_followed_with_a_note(notes):
 
 
 def test_a_search_gives_its_best_estimator(loans):
-    frame = loans.drop(columns="decision").select_dtypes(exclude=["datetime", "bool", "boolean"])
+    frame = loans.drop(columns="decision").select_dtypes(exclude="datetime")
     text = make_column_selector(dtype_exclude="number")
     columns = ColumnTransformer(
         [("text", OneHotEncoder(handle_unknown="ignore", sparse_output=False), text)],

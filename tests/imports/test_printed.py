@@ -243,7 +243,7 @@ def test_dummies_become_their_columns(table, encoding, options):
     assert rules.predict(table).tolist() == model.predict(encoded).tolist()
     assert rules.recount(table) == rules
     bare = rb.parse(text, "sklearn")
-    assert bare.predict(encoded.astype(float)).tolist() == model.predict(encoded).tolist()
+    assert bare.predict(encoded).tolist() == model.predict(encoded).tolist()
 
 
 def test_numbered_features_are_the_datas_columns_in_order(table, notes):
@@ -325,6 +325,11 @@ def test_wittgensteins_commas_and_quotes_need_the_data():
     assert "any of" in refusal("[[c=ab]]", "wittgenstein", data={"c": ["a b", "ab"]})
 
 
+def test_spaces_come_back_in_a_column_of_many_values():
+    data = {"city": [f"Port {number}" for number in range(100)]}
+    assert 'city = "Port 7"' in str(rb.parse("[[city=Port7]]", "wittgenstein", data=data))
+
+
 def test_classes_that_the_data_does_not_have_get_another_target(notes):
     rules = rb.parse(RIPPER, "wittgenstein", data=DATA.assign(y=list("abab")), target="y")
     assert (rules.target, rules.classes) == ("prediction", (True, False))
@@ -381,7 +386,7 @@ def test_real_output_against_its_own_predictions(name, differing, with_data):
     rules = rb.load(PEERS / f"{name}.txt", data=table if with_data else None)
     complete = table.notna().all(axis=1)
     if not with_data and name.startswith("sklearn"):
-        table = pd.get_dummies(table, dtype=int)
+        table = pd.get_dummies(table)
     if not with_data and name.startswith("wittgenstein"):
         table = table.map(lambda cell: cell.replace(" ", "") if isinstance(cell, str) else cell)
         table.columns = table.columns.str.replace(" ", "")

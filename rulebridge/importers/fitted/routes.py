@@ -79,8 +79,18 @@ class Input:
         else:
             others = _cut(name, feature, threshold)
 
+        found: dict[bool | None, bool | None] = {}
+        refused = Cell.REFUSED
+
         def goes_left(point: Point) -> bool | None:
-            return missing if point is None else way(point)
+            if point is None:
+                return missing
+            if feature.marks is None:
+                return way(point)
+            # A column may have thousands of dummies, and each has only two ways.
+            code = feature.marks[0](point)
+            kind = None if code is refused else code == feature.marks[1]
+            return found[kind] if kind in found else found.setdefault(kind, way(point))
 
         return Split(name, left, right, goes_left, others)
 

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -63,9 +64,11 @@ class Feature:
     #: How it is stored, which changes a scaler's arithmetic.
     sparse: bool = False
     narrow: bool = False
+    #: For a dummy, a cell's code and the code that it marks. No more than that bears on it.
+    marks: tuple[Callable[[Any], Any], int] | None = None
 
-    def then(self, step: Callable[[Any], Any], **changes: bool) -> "Feature":
-        return replace(self, maps=(*self.maps, step), **changes)  # type: ignore[arg-type]
+    def then(self, step: Callable[[Any], Any], **changes: Any) -> "Feature":
+        return replace(self, maps=(*self.maps, step), **changes)
 
     def __call__(self, cell: Any) -> Any:
         for step in self.maps:
@@ -223,9 +226,10 @@ def _one_hot(step: Any, features: Sequence[Feature]) -> Iterator[Feature]:
         coded = _encoded(step, feature, codes, unknown)
         index = None if step.drop_idx_ is None else step.drop_idx_[position]
         dropped = None if index is None else codes[cell_of(step.categories_[position][index])]
+        code_of = cache(coded)
         for own in range(max(codes.values()) + 1):
             if own != dropped:
-                yield coded.then(_is(own), sparse=step.sparse_output)
+                yield coded.then(_is(own), sparse=step.sparse_output, marks=(code_of, own))
 
 
 def _is(own: int) -> Callable[[Any], int]:

@@ -90,9 +90,7 @@ class Words:
 
     def _is_in_data(self, test: Test) -> bool:
         column = self.source.columns.get(test.name)
-        if column is None or (column.domain == "text" and not column.values):
-            return False
-        return could_hold(column, test.word)
+        return column is not None and could_hold(column, test.word)
 
     def _only(self, line: int, text: str, readings: Sequence[Test], wanted: str) -> Test:
         if not readings:
