@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from rulebridge.ast import Model
 from rulebridge.diagnostics import RulebridgeError, choose, log, quote, require_text
+from rulebridge.exporters.sql import comments
 from rulebridge.exporters.sql.bigquery import BigQuery
 from rulebridge.exporters.sql.columns import Added
 from rulebridge.exporters.sql.duckdb import DuckDb
@@ -53,6 +54,9 @@ def export_sql(
         source=table and _path(writer, table),
         view=view and _path(writer, view),
         added=Added.by(writer),
+        header=comments.header(writer),
+        remarks=comments.remarks(writer, named=rule or probabilities),
+        heaviest_caption=comments.HEAVIEST,
         with_rule=rule or probabilities,
         with_probabilities=probabilities,
     )

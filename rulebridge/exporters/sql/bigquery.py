@@ -35,7 +35,8 @@ class BigQuery(Backslashed):
     }
     nan_passes = ()
 
-    def folded(self, name: str) -> str:
+    @staticmethod
+    def folded(name: str) -> str:
         return name.lower()
 
     def fraction(self, number: float) -> str:

@@ -33,7 +33,8 @@ class MySql(Sql):
     # What a backslash means depends on the SQL mode.
     special = r"[\x01-\x1f\\]"
 
-    def folded(self, name: str) -> str:
+    @staticmethod
+    def folded(name: str) -> str:
         return "".join(char.upper().lower()[0] for char in name)
 
     def value(self, name: str, *, may_pass_blank: bool = True) -> str:

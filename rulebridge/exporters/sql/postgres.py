@@ -26,7 +26,8 @@ class Postgres(Sql):
     }
     blanks: ClassVar[Mapping[Domain, str]] = {**Sql.blanks, Domain.NUMBER: "NULLIF({0}, 'NaN')"}
 
-    def folded(self, name: str) -> str:
+    @staticmethod
+    def folded(name: str) -> str:
         return name
 
     def name_fault(self, name: str) -> str | None:

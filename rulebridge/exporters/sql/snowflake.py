@@ -29,7 +29,8 @@ class Snowflake(Backslashed):
         Domain.NUMBER: "NULLIF({0}, 'NaN'::FLOAT)",
     }
 
-    def folded(self, name: str) -> str:
+    @staticmethod
+    def folded(name: str) -> str:
         return name
 
     def fraction(self, number: float) -> str:

@@ -1,5 +1,6 @@
 """Spark SQL 3.5 and later."""
 
+import re
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -32,11 +33,14 @@ class Spark(Backslashed):
     }
     blanks: ClassVar[Mapping[Domain, str]] = {**Sql.blanks, Domain.NUMBER: "nanvl({0}, NULL)"}
 
-    def folded(self, name: str) -> str:
+    @staticmethod
+    def folded(name: str) -> str:
         return name.upper().lower()
 
     @staticmethod
     def comment(text: str) -> str:
+        # In a tag, `${` stands in a quoted name or value, which must read back the same.
+        is_tag = re.match(r"@\w", text)
+        line = Sql.comment(text).replace("${", r"$\u007b" if is_tag else "$ {")
         # After a final backslash, the comment would go on over the next line.
-        line = Sql.comment(text).replace("${", "$ {")
         return line + " ." * line.endswith("\\")

@@ -66,7 +66,8 @@ class Sql(Writer):
                 reason = f"cannot read a condition as deeply nested as that of rule {quote(name)}"
                 raise self.refusal(reason, "split it into several rules")
 
-    def folded(self, name: str) -> str:
+    @staticmethod
+    def folded(name: str) -> str:
         """What the names share that the engine takes for one column."""
         return name.encode().lower().decode()
 

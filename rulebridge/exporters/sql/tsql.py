@@ -40,7 +40,8 @@ class TSql(Sql):
         # CASE nests ten deep at most, and NULLIF counts as one.
         self.limit_depth(_case_depth, 6 if model.policy is Policy.CLOSEST else 8)
 
-    def folded(self, name: str) -> str:
+    @staticmethod
+    def folded(name: str) -> str:
         return name.lower().rstrip(" ")
 
     def literal(self, value: Value) -> str:

@@ -1,0 +1,146 @@
+"""Tests on columns: their types, and the empty text that rules cannot tell from NULL."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+
+from rulebridge.ast import (
+    Compare,
+    Condition,
+    Domain,
+    Kind,
+    Missing,
+    Model,
+    OneOf,
+    Op,
+    Test,
+    Value,
+    domain_of,
+    map_tests,
+)
+from rulebridge.diagnostics import listing, quote
+from rulebridge.importers.columns import Columns, as_domain
+from rulebridge.importers.sql.guards import MARK
+from rulebridge.importers.sql.nodes import Node, Refused, outside
+from rulebridge.importers.sql.values import Cell
+from rulebridge.importers.tidy import ALWAYS, NEVER, tidy
+
+
+class Cells:
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+        #: Columns in which empty text may be told from NULL: so far, and in this condition.
+        self._doubtful: dict[str, None] = {}
+        self._unguarded: dict[str, None] = {}
+        #: Columns that this condition compares with ''.
+        self._emptied: dict[str, Node] = {}
+        #: Columns whose text is compared by the database's collation.
+        self._collated: dict[str, None] = {}
+
+    def missing(self, cell: Cell) -> Condition:
+        if not cell.hides_blanks:
+            self._unguarded[cell.name] = None
+        return Missing(cell.name)
+
+    def truth(self, cell: Cell, wanted: bool, node: Node) -> Condition:
+        """A column that stands as a condition. Any number but 0 is true."""
+        if self._domain(cell) is Domain.NUMBER:
+            return self.among(cell, [0], wanted, node)
+        return self.among(cell, [wanted], False, node)
+
+    def among(self, cell: Cell, values: Sequence[Value], negated: bool, node: Node) -> Condition:
+        typed = tuple(self._typed(cell, value, node) for value in values)
+        if "" in typed:
+            if cell.hides_blanks:
+                return OneOf(cell.name, tuple(value for value in typed if value != ""), negated)
+            self._emptied[cell.name] = node
+        if negated and not cell.hides_blanks:
+            self._unguarded[cell.name] = None
+        if cell.domain is None:
+            self._collated[cell.name] = None
+        return OneOf(cell.name, typed, negated)
+
+    def compared(self, cell: Cell, op: Op, value: Value, node: Node) -> Condition:
+        if op in (Op.EQ, Op.NE):
+            return self.among(cell, [value], op is Op.NE, node)
+        value = as_domain(self._typed(cell, value, node), Domain.DATE)
+        if isinstance(value, str):
+            message = f"{quote(cell.name)} is put in alphabetical order, which rules do not know"
+            raise Refused(node, message, "list the values with IN, or write a date as 'YYYY-MM-DD'")
+        known = self._columns.known(cell.name)
+        if known and known.kind is Kind.ORDERED:
+            # SQL compares the values themselves, whatever order is declared.
+            self._columns.declared[cell.name] = replace(known, kind=Kind.NOMINAL)
+        return Compare(cell.name, op, value)
+
+    def settled(self, condition: Condition) -> Condition:
+        """A whole condition that names '' can be kept if it treats that as it treats NULL."""
+        for name, node in self._emptied.items():
+            if _given(condition, name, "") != _given(condition, name, None):
+                raise Refused(
+                    node,
+                    f"this tells empty text from NULL in {quote(name)}, and rules take both for "
+                    "missing",
+                    f"treat them alike, as in NULLIF({name}, '') IS NULL",
+                )
+            self._unguarded.pop(name, None)
+        if self._emptied:
+            condition = map_tests(condition, _without_empty_text)
+        self._doubtful |= self._unguarded
+        self._unguarded, self._emptied = {}, {}
+        return condition
+
+    def notes(self, model: Model, *, loose_collation: bool) -> list[str]:
+        """Where rules and database may still differ, depending on what the table holds."""
+
+        def texts(names: dict[str, None], *domains: Domain) -> str:
+            return listing([quote(name) for name in names if model.inputs.get(name) in domains], 5)
+
+        notes = []
+        if names := texts(self._doubtful, Domain.TEXT, Domain.ANY):
+            notes.append(f"rules take empty text in {names} for missing, and this SQL does not")
+        if loose_collation and (names := texts(self._collated, Domain.TEXT)):
+            notes.append(f"rules compare {names} exactly; the database may ignore letter case")
+        return notes
+
+    def _domain(self, cell: Cell) -> Domain | None:
+        known = self._columns.known(cell.name)
+        return cell.domain or (known.domain if known else None)
+
+    def _typed(self, cell: Cell, value: Value, node: Node) -> Value:
+        if cell.marked:
+            if not (isinstance(value, str) and value.endswith(MARK)):
+                message = f"the column is given a final `{MARK}` here, and the value has none"
+                raise Refused(node, message, f"add it, as in N'clerk{MARK}'")
+            return value.removesuffix(MARK)
+        if isinstance(value, float) and not math.isfinite(value):
+            raise outside(node, "a test against a finite number")
+        if isinstance(value, bool) and self._domain(cell) is Domain.NUMBER:
+            return int(value)
+        if cell.domain is None:
+            return value
+        value = value if isinstance(value, date) else as_domain(value, cell.domain)
+        if domain_of(value) is not cell.domain:
+            raise outside(node, "a test, since the cast does not suit the value")
+        return value
+
+
+def _given(condition: Condition, name: str, value: str | None) -> Condition:
+    """What is left of a condition where one column is NULL or empty."""
+
+    def decided(test: Test) -> Condition:
+        if test.attribute != name:
+            return test
+        if isinstance(test, Missing):
+            return ALWAYS if (value is None) != test.negated else NEVER
+        passes = isinstance(test, OneOf) and (value in test.values) != test.negated
+        return ALWAYS if passes and value is not None else NEVER
+
+    return tidy(map_tests(condition, decided))
+
+
+def _without_empty_text(test: Test) -> Condition:
+    if isinstance(test, OneOf):
+        return replace(test, values=tuple(value for value in test.values if value != ""))
+    return test

@@ -1,0 +1,80 @@
+"""How exports read a column, such as `NULLIF(x::DOUBLE, 'NaN')`, known again by its structure."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import sqlglot
+from sqlglot import exp
+
+from rulebridge.ast import Domain
+from rulebridge.exporters.sql import DIALECTS
+from rulebridge.importers.sql.nodes import Node, bare, constant
+
+HOLE = "hole"
+#: What Transact-SQL's exports put after text, since its comparisons ignore final spaces.
+MARK = "|"
+
+
+@dataclass(frozen=True)
+class Guard:
+    pattern: Node
+    #: What it can be compared with. With ANY, it only tells whether the value is missing.
+    domain: Domain
+    hides_blanks: bool
+    marked: bool
+
+
+def guarded(node: Node, dialect: str) -> tuple[Guard, Node] | None:
+    """The guard that `node` is, and the column in it."""
+    for guard in _guards(dialect).get(type(node), ()):
+        holes: list[Node] = []
+        is_guard = fits(node, guard.pattern, holes) and type(holes[0]) is exp.Column
+        if is_guard and all(hole == holes[0] for hole in holes[1:]):
+            return guard, holes[0]
+    return None
+
+
+@cache
+def _guards(dialect: str) -> dict[type, list[Guard]]:
+    writer, guards = DIALECTS[dialect], dict[type, list[Guard]]()
+    forms = [(Domain.NUMBER, "{0} + 0e0")]
+    for domain in Domain:
+        cast = writer.casts.get(domain, "{0}")
+        forms += [(domain, writer.blanks.get(domain, "{0}").format(cast)), (domain, cast)]
+    for domain, form in dict.fromkeys(forms):
+        # These two suit a column of any type, and are read like any other SQL.
+        if form not in ("{0}", "NULLIF({0}, '')"):
+            parsed = pattern(form.format(HOLE), dialect)
+            guard = Guard(parsed, domain, "NULLIF" in form, f"'{MARK}'" in form)
+            guards.setdefault(type(parsed), []).append(guard)
+    return guards
+
+
+@cache
+def pattern(code: str, dialect: str) -> Node:
+    return bare(sqlglot.parse_one(code, dialect=dialect))
+
+
+def fits(node: Node, wanted: Node, holes: list[Node]) -> bool:
+    """Whether two trees differ only in brackets, letter case and the holes, which are collected."""
+    if isinstance(wanted, list):
+        same_length = isinstance(node, list) and len(node) == len(wanted)
+        return same_length and all(fits(a, b, holes) for a, b in zip(node, wanted, strict=True))
+    if not isinstance(wanted, exp.Expr):
+        return bool(str(node).lower() == str(wanted).lower())
+    while type(node) is exp.Paren:
+        node = node.this
+    if type(wanted) is exp.Column and wanted.this.this == HOLE:
+        holes.append(node)
+        return True
+    if type(node) is not type(wanted):
+        return False
+    ours, theirs = wanted.args, node.args
+    if type(wanted) is exp.Literal:
+        return repr(constant(wanted)) == repr(constant(node))
+    if type(wanted) is exp.Identifier:
+        return fits(theirs["this"], ours["this"], holes)
+    for key, own in ours.items():
+        if own and not fits(theirs.get(key), own, holes):
+            return False
+    return all(ours.get(key) for key, value in theirs.items() if value)

@@ -1,0 +1,125 @@
+"""What an expression may come to, case by case, and the conditions that follow from that."""
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from rulebridge.ast import (
+    And,
+    AtLeast,
+    Condition,
+    Domain,
+    Member,
+    Op,
+    Or,
+    Value,
+    tests_in,
+)
+from rulebridge.importers.sql.nodes import Node, outside, too_large
+from rulebridge.importers.tidy import ALWAYS, NEVER, complement
+
+#: In one comparison, once the CASEs inside it are spelt out.
+MOST_TESTS = 20_000
+
+OPERATORS = {
+    Op.EQ: operator.eq,
+    Op.NE: operator.ne,
+    Op.LT: operator.lt,
+    Op.LE: operator.le,
+    Op.GT: operator.gt,
+    Op.GE: operator.ge,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    """A column's value, and what the code around the column makes of it."""
+
+    name: str
+    #: What it is cast to.
+    domain: Domain | None = None
+    hides_blanks: bool = False
+    marked: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Points:
+    """`base`, and the weights of the members that hold."""
+
+    base: int
+    members: tuple[Member, ...]
+
+    def compared(self, op: Op, bound: float) -> Condition:
+        reaches = AtLeast(math.ceil(bound) - self.base, self.members)
+        exceeds = AtLeast(math.floor(bound) + 1 - self.base, self.members)
+        if op in (Op.GE, Op.GT):
+            return reaches if op is Op.GE else exceeds
+        if op is Op.EQ:
+            return And((reaches, complement(exceeds)))
+        return complement(self.compared(op.negated, bound))
+
+
+#: None is NULL.
+Leaf = Cell | Points | Value | None
+#: The first case whose condition holds gives the value. The last one always holds.
+Cases = Sequence[tuple[Condition, Leaf]]
+
+
+def both(*parts: Condition) -> Condition:
+    kept = tuple(part for part in parts if part != ALWAYS)
+    return NEVER if NEVER in kept else kept[0] if len(kept) == 1 else And(kept)
+
+
+def within(condition: Condition, cases: Cases) -> Cases:
+    return [(both(condition, own), leaf) for own, leaf in cases]
+
+
+def where(cases: Cases, test: Callable[[Leaf], Condition], node: Node) -> Condition:
+    """True exactly where the value passes `test`."""
+    if len(cases) == 1:
+        return test(cases[0][1])
+    passed_over: list[Condition] = []
+    ways: list[Condition] = []
+    room = MOST_TESTS
+    for condition, leaf in cases:
+        passes = test(leaf)
+        if (way := both(*passed_over, condition, passes) if passes != NEVER else NEVER) != NEVER:
+            ways.append(way)
+            if (room := room - _size(way)) < 0:
+                raise too_large(node)
+        if passes != ALWAYS:
+            if _size(condition) > MOST_TESTS:
+                raise too_large(node)
+            passed_over.append(complement(condition))
+    return ways[0] if len(ways) == 1 else Or(tuple(ways))
+
+
+def total(addends: Iterable[tuple[int, Cases]], node: Node) -> Cases:
+    """The sum of some multiples of whole numbers. One NULL makes it NULL."""
+    base, members, nulls = 0, [], []
+    for factor, cases in addends:
+        nulls.append(where(cases, lambda leaf: ALWAYS if leaf is None else NEVER, node))
+        amounts = {}
+        for _, leaf in cases:
+            if isinstance(leaf, int) or (isinstance(leaf, float) and leaf.is_integer()):
+                amounts[leaf] = factor * int(leaf)
+            elif leaf is not None:
+                raise outside(node, "a sum of whole points")
+        base += (least := min(amounts.values(), default=0))
+        members += [
+            Member(where(cases, _is(own), node), amount - least)
+            for own, amount in amounts.items()
+            if amount > least
+        ]
+    unknown = [(null, None) for null in nulls if null != NEVER]
+    return [*unknown, (ALWAYS, Points(base, tuple(members)))]
+
+
+def _is(value: Leaf) -> Callable[[Leaf], Condition]:
+    return lambda leaf: ALWAYS if leaf == value else NEVER
+
+
+def _size(condition: Condition) -> int:
+    return sum(1 for _ in islice(tests_in(condition), MOST_TESTS + 1))
