@@ -2,17 +2,20 @@
 
 import keyword
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from typing import ClassVar
 
-from rulebridge.ast import Between, Counts, Domain, Missing, Model, Normal, OneOf, Value
+from rulebridge.ast import Between, Counts, Domain, Missing, Model, Normal, OneOf, Policy, Value
 from rulebridge.exporters.layout import Group, fits
 from rulebridge.exporters.module import ModuleWriter
 from rulebridge.exporters.writer import Terms
+from rulebridge.text import tags
 
 #: Comments that a type checker, linter or formatter would take for an order.
 _DIRECTIVE = re.compile(r"\s*(noqa|(type|mypy|pyright|ruff|flake8|fmt|isort)\s*:)", re.IGNORECASE)
+#: Starts each further line of a long tag, and stands for one space.
+CONTINUED = "@   "
 
 
 class Python(ModuleWriter):
@@ -49,6 +52,34 @@ class Python(ModuleWriter):
 
     def remark(self, text: str) -> str:
         return f"{'#:' if _DIRECTIVE.match(text) else '#'} {self.comment(text)}".rstrip()
+
+    def own_remarks(self, comments: Sequence[str]) -> list[str]:
+        return self.remarks(tags.escaped(comments))
+
+    def declarations(self) -> Iterator[str]:
+        """The target needs no tag, since the module has TARGET and CLASSES."""
+        return self._tagged(tags.declarations(self.model)[1:])
+
+    def caption(self, position: int) -> Iterable[str]:
+        counted = self.model.policy is not Policy.CLOSEST
+        comments = tags.remarks(self.model, position, named=True, counted=counted)
+        # Linters object to a bare `#` that stands alone.
+        return (
+            self._tagged(comments) if any(map(self.comment, comments)) else ["#:"] * len(comments)
+        )
+
+    def _tagged(self, comments: Iterable[str]) -> Iterator[str]:
+        """Comment lines, with long tags broken so that linters accept them at any depth."""
+        for comment in comments:
+            is_tag = re.match("@[a-z]", comment)
+            line, *words = re.split(r"(?<=\S) (?=\S)", comment) if is_tag else [comment]
+            for word in words:
+                if fits(f"{2 * self.step}# {line} {word}"):
+                    line += f" {word}"
+                else:
+                    yield self.remark(line)
+                    line = CONTINUED + word
+            yield self.remark(line)
 
     def between(self, test: Between) -> Terms:
         chain = [

@@ -54,8 +54,15 @@ def test_python_takes_values_from_numpy_and_pandas():
 
 
 def test_python_checks_a_column_that_the_deciding_rule_does_not_need():
-    with pytest.raises(ValueError, match="'y' must be a number, not True"):
-        engines.python(rb.parse("if x > 1 then a\nif y > 1 then b"), [{"x": 2.0, "y": True}])
+    with pytest.raises(ValueError, match="'y' must be a number, not 'old'"):
+        engines.python(rb.parse("if x > 1 then a\nif y > 1 then b"), [{"x": 2.0, "y": "old"}])
+
+
+def test_python_takes_true_and_false_as_1_and_0():
+    rules = rb.parse("if x = 1 then a\nif x = 0 then b")
+    rows = [{"x": x} for x in (True, False, np.True_)]
+
+    assert engines.python(rules, rows) == engines.library(rules, rows) == ["a", "b", "a"]
 
 
 def test_python_widens_every_number_to_a_double():
