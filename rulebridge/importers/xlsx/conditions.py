@@ -1,0 +1,100 @@
+"""The cells of one column in the table of rules, as members of a rule."""
+
+from rulebridge.ast import (
+    Attribute,
+    Compare,
+    Condition,
+    Kind,
+    Like,
+    Missing,
+    OneOf,
+    Op,
+    Policy,
+    Trait,
+    Value,
+    domain_of,
+    tests_in,
+    values_in,
+)
+from rulebridge.diagnostics import quote
+from rulebridge.text.cell_conditions import ANYTHING, CellReader, split_weight
+from rulebridge.text.cells import Heading, Sheet, Vocabulary, fold
+from rulebridge.text.spelling import Misspelt
+
+NO_EXEMPLAR = (
+    "an exemplar is one case, not a condition",
+    "give one value, or replace `exemplar` with a threshold",
+)
+
+
+class Usage:
+    """The values in a column that nothing declares. They must at least agree with each other."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, Value] = {}
+
+    @property
+    def kind(self) -> Kind:
+        return Kind(domain_of(next(iter(self._seen.values()), "")).value)
+
+    def add(self, value: Value) -> None:
+        first, key = next(iter(self._seen.values()), value), fold(str(value))
+        if domain_of(first) is not domain_of(value):
+            message = f"{quote(value)} is not of the same type as {quote(first)} further up"
+            raise Misspelt(message, "correct it, or put all in double quotes to make them text")
+        if (alike := self._seen.setdefault(key, value)) != value:
+            help = f"spell them alike, or list both on a sheet {Sheet.DECLARATIONS}"
+            raise Misspelt(f"{quote(value)} may or may not be {quote(alike)} from further up", help)
+
+
+class ConditionColumn:
+    def __init__(self, words: Vocabulary, policy: Policy) -> None:
+        self.words, self._policy = words, policy
+        self._reader, self._usage = CellReader(words), Usage()
+
+    @property
+    def attribute(self) -> Attribute:
+        """As it is declared, or else as the cells so far use it."""
+        return self.words.attribute or Attribute(self.words.name, self._usage.kind)
+
+    def read(self, like: Like | None, text: str) -> Trait | None:
+        """None if any value fits. `like` is what the row's threshold says."""
+        text, weight = (text, 1) if text in self.words.values else split_weight(text)
+        condition = self._reader.read(text)
+        if condition is ANYTHING:
+            return None
+        if self.words.attribute is None:
+            for test in tests_in(condition):
+                for value in values_in(test):
+                    self._usage.add(value)
+        if like is None and weight != 1:
+            require(Policy.CLOSEST, self._policy, "a cell's weight")
+            message = "a cell has a weight or is required only in a rule with a threshold"
+            raise Misspelt(message, f"take it out, or fill in the column `{Heading.THRESHOLD}`")
+        if like and like.exemplar and not is_example(Trait(condition, weight)):
+            raise Misspelt(*NO_EXEMPLAR)
+        if like and weight is not None:
+            self._require_range(condition)
+        return Trait(condition, weight)
+
+    def _require_range(self, condition: Condition) -> None:
+        is_measured = not any(isinstance(test, Missing) for test in tests_in(condition))
+        if is_measured and self.attribute.kind is Kind.NUMBER and self.attribute.range is None:
+            raise Misspelt(
+                f"{quote(self.words.name)} has no range to measure a distance against",
+                f"give it values like `0 to 100` on the sheet {Sheet.DECLARATIONS}",
+            )
+
+
+def is_example(trait: Trait) -> bool:
+    """Whether an exemplar may have this member."""
+    match trait:
+        case Trait(OneOf(_, [_], False) | Compare(_, Op.EQ), 1):
+            return True
+    return False
+
+
+def require(needed: Policy, policy: Policy, what: str) -> None:
+    if policy is not needed:
+        help = f"take it out, or set the policy `{needed}` on the sheet {Sheet.DECLARATIONS}"
+        raise Misspelt(f"{what} has no meaning under the policy `{policy}`", help)

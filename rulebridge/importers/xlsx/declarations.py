@@ -1,0 +1,247 @@
+"""The sheets of declarations and of test cases."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar, cast
+
+from rulebridge.ast import (
+    Attribute,
+    Comments,
+    Domain,
+    Expectation,
+    Kind,
+    Policy,
+    Target,
+    Value,
+    domain_of,
+)
+from rulebridge.diagnostics import quote, suggest
+from rulebridge.importers.draft import Draft
+from rulebridge.importers.xlsx.book import Cell, Mistakes, Page, Row
+from rulebridge.text.cell_conditions import CellReader
+from rulebridge.text.cells import (
+    ANY,
+    DECLARATION_HEADINGS,
+    TYPE_NAMES,
+    Heading,
+    Sheet,
+    Vocabulary,
+    fold,
+    heading_of,
+    quoted,
+    read_comments,
+    read_name,
+    sealed,
+)
+from rulebridge.text.spelling import Misspelt
+
+T = TypeVar("T")
+
+_KINDS = {name: kind for kind, name in TYPE_NAMES.items()}
+_WHATS = {what: what for what in ("policy", "target", "class", "attribute", "note")}
+
+
+def read_declarations(page: Page | None, draft: Draft, mistakes: Mistakes) -> Policy | None:
+    """Tell the draft of the target and the attributes. Returns the policy, if one is stated."""
+    if page is None:
+        return None
+    policy, target, seen = None, "class", set()
+    classes: list[Value] = []
+    for number, row in _declared_rows(page, mistakes):
+        what, name, kind, values, comment = (row.get(x) for x in DECLARATION_HEADINGS)
+        comments = mistakes.read(page, comment, read_comments) or []
+        if not (name or kind or values):
+            draft.footer += comments
+            continue
+        if what is None or name is None:
+            help = "fill in the columns `what` and `name`, or delete the row"
+            mistakes.add(
+                page,
+                next(iter(row.values()))._replace(row=number),
+                "this row is not complete",
+                help,
+            )
+            continue
+        word = mistakes.read(page, what, partial(_one_of, _WHATS, "kinds of row"))
+        if word in seen and word in ("policy", "target"):
+            mistakes.add(page, what, f"this is a second {quote(word)}", "delete one")
+        seen.add(word)
+        if word == "attribute":
+            attribute = _attribute(page, name, kind, values, mistakes)
+            if attribute and attribute.name in draft.columns.declared:
+                mistakes.add(page, name, f"{quote(attribute.name)} is declared twice", "delete one")
+            elif attribute:
+                own = replace(attribute, comments=Comments(tuple(comments)))
+                draft.columns.declared[attribute.name] = own
+            continue
+        draft.header += comments
+        if word and (extra := kind or values):
+            help = "only an attribute has a type and values; each class has a row of its own"
+            mistakes.add(page, extra, "this cell should be empty", help)
+        if word == "policy":
+            policies = {own.value: own for own in Policy}
+            policy = mistakes.read(page, name, partial(_one_of, policies, "policies"))
+        elif word == "target":
+            target = mistakes.read(page, name, read_name) or target
+        elif word == "class":
+            mistakes.read(page, name, lambda text: _extend(classes, Vocabulary("").alone(text)))
+    draft.target = Target(target, tuple(classes)) if classes else None
+    return policy
+
+
+def _declared_rows(page: Page, mistakes: Mistakes) -> Iterable[tuple[int, dict[str, Cell]]]:
+    headings: dict[int, str] = {}
+    for number, row in page.rows.items():
+        if headings:
+            for column in row.keys() - headings.keys():
+                message = "this cell is under none of the sheet's headings"
+                mistakes.add(page, row[column], message, "move it to the column `comment`")
+            yield number, {headings[c]: cell for c, cell in row.items() if c in headings}
+        elif {"what", "name"} <= {fold(cell.text) for cell in row.values()}:
+            for column, cell in row.items():
+                if fold(cell.text) in set(DECLARATION_HEADINGS) - set(headings.values()):
+                    headings[column] = fold(cell.text)
+        elif len(row) > 1:
+            break
+    if not headings:
+        help = f"put {', '.join(map(quote, DECLARATION_HEADINGS))} in the first row"
+        mistakes.add(page, Cell("", 1, 1), "the headings are not at the top", help)
+
+
+def _one_of(choices: dict[str, T], plural: str, text: str) -> T:
+    if fold(text) not in choices:
+        raise Misspelt(f"{quote(text)} is none of the {plural}", suggest(text, choices, plural))
+    return choices[fold(text)]
+
+
+def _extend(values: list[Value], value: Value) -> None:
+    if values and domain_of(value) is not domain_of(values[0]):
+        message = f"{quote(value)} is not of the same type as {quote(values[0])}"
+        raise Misspelt(message, 'put each in double quotes to make them all text, like `"1"`')
+    if value in values:
+        raise Misspelt(f"{quote(value)} is listed twice", "delete one")
+    values.append(value)
+
+
+def _attribute(
+    page: Page, name: Cell, kind: Cell | None, values: Cell | None, mistakes: Mistakes
+) -> Attribute | None:
+    title = mistakes.read(page, name, read_name)
+    if kind is None:
+        mistakes.add(page, name, "this attribute has no type", suggest("", _KINDS, "types"))
+    own = mistakes.read(page, kind, partial(_one_of, _KINDS, "types"))
+    if title is None or own is None:
+        return None
+    if values is None and own not in (Kind.NOMINAL, Kind.ORDERED):
+        return Attribute(title, own)
+    return mistakes.read(page, values or name._replace(text=""), partial(_with_values, title, own))
+
+
+def _with_values(name: str, kind: Kind, text: str) -> Attribute:
+    if kind is Kind.NUMBER:
+        ends = re.split(r" to |\.\.", sealed(text), flags=re.I)
+        words = Vocabulary(name, Attribute(name, kind))
+        numbers = [cast(float, words.alone(end)) for end in ends]
+        if len(numbers) != 2 or numbers[0] > numbers[1]:
+            raise Misspelt(f"{quote(text)} is not a range", "write it like `0 to 40`")
+        return Attribute(name, kind, range=(numbers[0], numbers[1]))
+    if kind not in (Kind.NOMINAL, Kind.ORDERED):
+        help = "empty this cell, or choose the type `one of`"
+        raise Misspelt(f"the type {quote(kind)} lists no values", help)
+    reader, values = CellReader(Vocabulary(name)), list[Value]()
+    for item in reader.items(sealed(text).replace("<", ",")) if text else ():
+        _extend(values, reader.value(item))
+    if len(values) < 1 + (kind is Kind.ORDERED):
+        help = "list them like `clerk, manager`, or in order like `poor < fair < good`"
+        raise Misspelt(f"{quote(name)} has too few values", help)
+    return Attribute(name, kind, tuple(values))
+
+
+def check_date(cell: Cell, words: Vocabulary) -> Cell:
+    """The cell, with a flaw if it holds a real date where no date belongs."""
+    if not cell.is_date or cell.flaw or words.domain in (None, Domain.DATE):
+        return cell
+    message = f"this cell holds the date {cell.text}, which Excel may have made of what was typed"
+    return cell._replace(flaw=(message, "format the cell as text, and type it again"))
+
+
+def read_cases(page: Page, draft: Draft, classes: Vocabulary, mistakes: Mistakes) -> None:
+    rows = iter(page.rows.items())
+    headings: Row = {}
+    for _, headings in rows:
+        if len(headings) > 1 or heading_of(next(iter(headings.values())).text)[0]:
+            break
+    own = {column: heading_of(cell.text)[0] for column, cell in headings.items()}
+    answers = [column for column, heading in own.items() if heading is Heading.EXPECTED]
+    if len(answers) != 1:
+        message, help = "this sheet needs one column of expected classes", "head it `expect`"
+        mistakes.add(page, next(iter(headings.values())), message, help)
+        return
+    columns: dict[int, Vocabulary] = {}
+    for column, cell in headings.items():
+        is_used = any(column in row for number, row in page.rows.items() if number > cell.row)
+        if is_used and own[column] not in (Heading.EXPECTED, Heading.COMMENT):
+            taken = [words.name for words in columns.values()]
+            if words := mistakes.read(page, cell, partial(_column, draft, taken)):
+                columns[column] = words
+    comments: list[str] = []
+    for number, row in rows:
+        values = {}
+        for column, cell in row.items():
+            if column not in headings:
+                mistakes.add(page, cell, "this column has no heading", "add one, or empty it")
+            elif own[column] is Heading.COMMENT:
+                comments += mistakes.read(page, cell, read_comments) or []
+            elif words := columns.get(column):
+                read = partial(_case_value, words)
+                values[words.name] = mistakes.read(page, check_date(cell, words), read)
+        if answers[0] in row:
+            label = mistakes.read(page, check_date(row[answers[0]], classes), classes.alone)
+            case = tuple((name, value) for name, value in values.items() if value is not None)
+            draft.expectations.append(
+                Expectation(cast(Value, label), case, Comments(tuple(comments)))
+            )
+            comments = []
+        elif values:
+            mistakes.add(page, Cell("", number, answers[0]), "this case has no class", "fill it in")
+    draft.footer += comments
+
+
+def _column(draft: Draft, taken: list[str], text: str) -> Vocabulary:
+    attributes = {**draft.source.columns, **draft.columns.declared}
+    name = attribute_named(text, attributes)
+    if name not in attributes:
+        help = suggest(name, attributes, "attributes")
+        raise Misspelt(
+            f"there is no attribute {quote(name)} on the sheet {Sheet.DECLARATIONS}", help
+        )
+    if name in taken:
+        raise Misspelt(f"{quote(name)} has two columns", "delete one")
+    draft.columns.declared[name] = attributes[name]
+    words = Vocabulary(name, attributes[name])
+    words.closed = False
+    return words
+
+
+def attribute_named(heading: str, names: Iterable[str]) -> str:
+    """The name in a heading, as it is declared if it differs only in letter case or spacing."""
+    return str(Vocabulary("", Attribute("", Kind.TEXT, tuple(names)), closed=False).alone(heading))
+
+
+def _case_value(words: Vocabulary, text: str) -> Value | None:
+    """None for a missing value. One that is not listed is welcome, if it is in quotes."""
+    if fold(text) in ("missing", *ANY) and words.declared(text) is None:
+        if fold(text) == "missing":
+            return None
+        raise Misspelt("a test case gives one value", "fill it in, or leave it empty if missing")
+    value = words.alone(text)
+    is_new = isinstance(value, str) and words.values and value not in words.values
+    if is_new and not text.strip().startswith(('"', "“")):
+        raise Misspelt(
+            f"{quote(words.name)} has no value {quote(value)}",
+            suggest(value, words.values, "values")
+            + f" (write {quote(quoted(str(value)))} to test a value that is not listed)",
+        )
+    return value

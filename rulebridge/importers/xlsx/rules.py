@@ -1,0 +1,271 @@
+"""The table of rules: a row for each rule, and `otherwise` last."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TypeVar, cast
+
+from rulebridge.ast import (
+    Attribute,
+    Condition,
+    Kind,
+    Like,
+    Policy,
+    Trait,
+    Value,
+    all_of,
+    normalise,
+    tests_in,
+)
+from rulebridge.diagnostics import listing, log
+from rulebridge.importers.draft import Draft, Outcome
+from rulebridge.importers.xlsx.book import Cell, Mistakes, Page, Row
+from rulebridge.importers.xlsx.conditions import (
+    NO_EXEMPLAR,
+    ConditionColumn,
+    Usage,
+    is_example,
+    require,
+)
+from rulebridge.importers.xlsx.declarations import check_date
+from rulebridge.importers.xlsx.header import read_header
+from rulebridge.importers.xlsx.rest import read_rest, read_threshold
+from rulebridge.text.cells import (
+    ANY,
+    OTHERWISE,
+    Heading,
+    Vocabulary,
+    fold,
+    read_comments,
+    read_counts,
+    read_mark,
+    read_name,
+    read_weight,
+)
+from rulebridge.text.tags import escaped
+
+T = TypeVar("T")
+
+
+@dataclass
+class _Line:
+    """A row that has been read, but for its rule text."""
+
+    #: Its class's cell, which stands for the row in messages.
+    cell: Cell
+    outcome: Outcome
+    like: Like | None
+    traits: list[Trait] = field(default_factory=list)
+    rest: Cell | None = None
+    #: What `rest` says.
+    more: list[Trait] = field(default_factory=list)
+    is_default: bool = False
+
+
+class RuleTable:
+    def __init__(self, page: Page, draft: Draft, policy: Policy | None, mistakes: Mistakes) -> None:
+        self._page, self._draft, self._mistakes = page, draft, mistakes
+        self._header = header = read_header(page, draft, policy, mistakes)
+        self.policy, self.target = header.policy, header.target
+        name = self.target or (draft.target.name if draft.target else "class")
+        listed = Attribute(name, Kind.NOMINAL, draft.target.classes) if draft.target else None
+        self.classes = Vocabulary(name, listed)
+        self._labels, known = Usage(), draft.columns
+        self._columns = {
+            column: ConditionColumn(
+                Vocabulary(name, known.known(name), closed=name in known.declared), self.policy
+            )
+            for column, name in header.attributes.items()
+        }
+        #: By the end, all that the rules may test.
+        self._attributes = {**draft.source.columns, **known.declared}
+
+    def read(self) -> None:
+        """Give the draft the rules, unless there are mistakes."""
+        header, lines = self._header, list[_Line]()
+        headings, comments = [cell.text for cell in header.cells.values()], list[str]()
+        self._read_title()
+        for number, row in self._page.rows.items():
+            # The header may be repeated further down.
+            if number > header.row and [c.text for c in row.values()] != headings:
+                comments += self._comments(number, row)
+                if line := self._line(number, row, comments):
+                    lines.append(line)
+                    comments = []
+        self._draft.footer[:0] = comments
+        self._check_order(lines)
+        self._read_rest([line for line in lines if line.rest])
+        if hidden := [str(x.cell.row) for x in lines if x.cell.row in self._page.hidden_rows]:
+            filename = self._draft.source.filename
+            log.warning(f"{filename}: hidden rows count like any other ({listing(hidden)})")
+        if not self._mistakes:
+            self._hand_over(lines)
+
+    def _get(self, cell: Cell | None, reader: Callable[[str], T]) -> T | None:
+        return self._mistakes.read(self._page, cell, reader)
+
+    def _report(self, cell: Cell, message: str, help: str) -> None:
+        self._mistakes.add(self._page, cell, message, help)
+
+    def _read_title(self) -> None:
+        """What stands above the header is an opening comment, unless it may be a rule."""
+        top, rows = self._header.row, self._page.rows
+        above = [list(row.values()) for number, row in rows.items() if number < top]
+        below = (cell for number, row in rows.items() if number > top for cell in row.values())
+        usual = {(cell.column, fold(cell.text)) for cell in below} if above else set()
+        usual |= {(self._header.own[Heading.CLASS], fold(str(c))) for c in self.classes.values}
+        for cells in above:
+            alike = [cell for cell in cells if (cell.column, fold(cell.text)) in usual]
+            if alike and len(cells) > 1:
+                message = f"this looks like a rule, but the header is in row {top}"
+                self._report(alike[0], message, "move it down, or give every column a heading")
+            self._draft.header += read_comments(" ".join(c.text for c in cells if not c.flaw))
+
+    def _comments(self, number: int, row: Row) -> list[str]:
+        cells = (row.get(column) for column in self._header.comments)
+        lines = [line for cell in cells for line in self._get(cell, read_comments) or ()]
+        return lines + [x for note in self._page.notes.get(number, ()) for x in read_comments(note)]
+
+    def _line(self, number: int, row: Row, comments: list[str]) -> _Line | None:
+        """None for a row that holds only remarks, which join `comments`."""
+        header = self._header
+        cells = {column: cell for column, cell in row.items() if column not in header.comments}
+        own = {heading: row.get(column) for heading, column in header.own.items()}
+        marks = [
+            column
+            for column, cell in cells.items()
+            if self._says_otherwise(cell) and column != header.own[Heading.CLASS]
+        ]
+        if len(cells) <= 1 and not marks and not own[Heading.CLASS]:
+            remark = next(iter(cells.values()), None)
+            if remark is None or remark.wide or remark is own.get(Heading.NAME):
+                comments += self._get(remark, read_comments) or []
+                return None
+        for column, cell in cells.items():
+            if column not in header.cells:
+                self._report(cell, "this column has no heading", "add one, or empty the cell")
+            elif cell.wide and column not in marks and fold(cell.text) not in ANY:
+                self._report(cell, "this cell is merged across columns", "unmerge it")
+        before, answer = len(self._mistakes), own[Heading.CLASS]
+        answer = check_date(answer, self.classes) if answer else None
+        if answer is None:
+            answer = Cell("", number, header.own[Heading.CLASS])
+            self._report(answer, "this row has no class", "fill it in, or delete the row")
+        outcome = Outcome(
+            cast(Value, self._get(answer, self._label)),
+            self._page.place(number),
+            escaped(comments),
+            self._get(own.get(Heading.NAME), read_name),
+            self._get(own.get(Heading.COUNTS), partial(read_counts, classes=self.classes)) or (),
+            bool(self._get(own.get(Heading.LOCKED), read_mark)),
+            self._get(own.get(Heading.WEIGHT), self._weight) or 1,
+        )
+        like = self._get(own.get(Heading.THRESHOLD), self._threshold)
+        line = _Line(answer._replace(row=number), outcome, like)
+        for column, cell in cells.items():
+            if column in marks:
+                self._get(cell, str)
+            elif tested := self._columns.get(column):
+                trait = self._get(check_date(cell, tested.words), partial(tested.read, like))
+                line.traits += [trait] if trait else []
+            elif cell is own.get(Heading.REST) and fold(cell.text) not in ANY:
+                line.rest = cell
+        is_empty = not (line.traits or line.rest) and len(self._mistakes) == before
+        line.is_default = bool(marks) or is_empty
+        if marks and (line.traits or line.rest or like or outcome.weight != 1):
+            help = (
+                "empty its other cells, or put the word in double quotes if it is a name or value"
+            )
+            self._report(row[marks[0]], "`otherwise` takes no condition, weight or threshold", help)
+        elif is_empty and not marks and not self._may_be_default(number):
+            line.is_default = False
+            help = "give it one, or make it the last row and call it `otherwise`"
+            self._report(line.cell, "this rule has no condition", help)
+        return line
+
+    def _may_be_default(self, number: int) -> bool:
+        """Under the other policies, a rule that always fires is not the same as `otherwise`."""
+        column, rows = self._header.own[Heading.CLASS], reversed(self._page.rows.items())
+        last = next(own for own, row in rows if column in row)
+        return self.policy is Policy.FIRST and number == last
+
+    def _says_otherwise(self, cell: Cell) -> bool:
+        if len(cell.text) > 20 or (word := fold(cell.text)) not in OTHERWISE:
+            return False
+        if tested := self._columns.get(cell.column):
+            # "default" is a likely value.
+            return word != "default" and not any(fold(str(v)) == word for v in tested.words.values)
+        return True
+
+    def _label(self, text: str) -> Value:
+        label = self.classes.alone(text)
+        if self.classes.attribute is None:
+            self._labels.add(label)
+        return label
+
+    def _weight(self, text: str) -> int:
+        weight = 1 if fold(text) == "-" else read_weight(text)
+        if weight != 1:
+            require(Policy.VOTE, self.policy, "a weight")
+        return weight
+
+    def _threshold(self, text: str) -> Like | None:
+        if like := read_threshold(text):
+            require(Policy.CLOSEST, self.policy, "a threshold")
+        return like
+
+    def _check_order(self, lines: list[_Line]) -> None:
+        default = None
+        for line in lines:
+            if default:
+                message = (
+                    f"this row is below `otherwise` in row {default.cell.row}, which comes last"
+                )
+                first = min(self._page.rows[line.cell.row])
+                self._report(line.cell._replace(column=first), message, "move it up, or delete it")
+            elif line.is_default:
+                default = line
+
+    def _read_rest(self, lines: list[_Line]) -> None:
+        # With nothing declared, rule text may bring in attributes that have no column.
+        is_open = not self._attributes
+        self._declare(column.attribute for column in self._columns.values())
+        cells = [(cast(Cell, line.rest), line.like is not None) for line in lines]
+        attributes = () if is_open else self._attributes.values()
+        model = read_rest(self._page, cells, attributes, self._mistakes) if cells else None
+        if model is None:
+            return
+        self._declare(model.attributes)
+        for line, rule in zip(lines, model.rules, strict=True):
+            found = rule.condition
+            line.more = list(found.traits) if isinstance(found, Like) else [Trait(found)]
+            comments = [*line.outcome.comments, *escaped(rule.comments)]
+            line.outcome = replace(line.outcome, comments=comments)
+            if line.like and line.like.exemplar and not all(map(is_example, line.more)):
+                self._report(cast(Cell, line.rest), *NO_EXEMPLAR)
+
+    def _declare(self, attributes: Iterable[Attribute]) -> None:
+        for own in attributes:
+            if own.name not in self._attributes:
+                self._attributes[own.name] = self._draft.columns.declared[own.name] = own
+
+    def _hand_over(self, lines: list[_Line]) -> None:
+        attributes = self._attributes
+        positions = {name: position for position, name in enumerate(attributes)}
+        ordered = {name for name, own in attributes.items() if own.kind is Kind.ORDERED}
+
+        def settled(part: Condition) -> Condition:
+            """The draft takes order tests to be on numbers and dates."""
+            has_levels = ordered and any(test.attribute in ordered for test in tests_in(part))
+            return normalise(part, attributes) if has_levels else part
+
+        for line in lines:
+            if line.is_default:
+                self._draft.default(line.outcome)
+            elif line.like:
+                # Moving a column must not change the order in which distances are added.
+                traits = sorted(line.traits, key=lambda trait: positions[trait.attribute])
+                self._draft.rule(replace(line.like, traits=(*traits, *line.more)), line.outcome)
+            else:
+                parts = [settled(trait.condition) for trait in (*line.traits, *line.more)]
+                self._draft.rule(all_of(parts), line.outcome)
