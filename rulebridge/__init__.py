@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rulebridge.analysis.checking import check
+    from rulebridge.analysis.diffing import diff
+    from rulebridge.analysis.simplifying import simplify
     from rulebridge.diagnostics import RulebridgeError, RuleTextError
     from rulebridge.estimators import (
         FCLSClassifier,
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
     from rulebridge.evaluation import Evaluation
     from rulebridge.formats import from_sklearn, load, parse
     from rulebridge.learning import learn
+    from rulebridge.refinement import refine
     from rulebridge.ruleset import RuleSet
     from rulebridge.structures.lattice import Lattice, lattice
     from rulebridge.tables.reading import read_table
@@ -31,12 +35,16 @@ __all__ = [
     "RulearnerClassifier",
     "RulebridgeError",
     "Verification",
+    "check",
+    "diff",
     "from_sklearn",
     "lattice",
     "learn",
     "load",
     "parse",
     "read_table",
+    "refine",
+    "simplify",
     "verify",
 ]
 
@@ -59,6 +67,10 @@ _HOMES = {
     "read_table": "tables.reading",
     "Verification": "verification",
     "verify": "verification",
+    "check": "analysis.checking",
+    "diff": "analysis.diffing",
+    "simplify": "analysis.simplifying",
+    "refine": "refinement",
 }
 
 

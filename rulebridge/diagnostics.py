@@ -40,7 +40,7 @@ class Diagnostic:
     span: Span
     help: str
 
-    def render(self, text: str, filename: str) -> str:
+    def render(self, text: str, filename: str, severity: str = "error") -> str:
         """Show the mistake with its line, underlined."""
         *above, before = LINE_END.split(text[: self.span.start])
         rest = LINE_END.split(text[self.span.start :], maxsplit=1)[0]
@@ -52,7 +52,7 @@ class Diagnostic:
         line = "".join(char if char.isprintable() else " " for char in before + rest)
         margin = " " * len(str(number))
         return (
-            f"error[{self.code}]: {self.message}\n"
+            f"{severity}[{self.code}]: {self.message}\n"
             f"{margin}--> {filename}:{number}:{column}\n"
             f"{margin} |\n"
             f"{number} | {line}\n"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from rulebridge import files, importers
 from rulebridge.ast import Attribute
-from rulebridge.diagnostics import RulebridgeError, choose, require_text
+from rulebridge.diagnostics import RulebridgeError, RuleTextError, choose, listing, require_text
 from rulebridge.importers import FORMATS, RULE_TEXT, Source
 from rulebridge.ruleset import RuleSet
 from rulebridge.text import MAX_SIZE, parse_model
@@ -81,30 +81,42 @@ def load(
     else:
         content = files.read_text(path, limit=limit, advice="save it with the encoding UTF-8")
         named = format or importers.format_of(filename, content.removeprefix("\ufeff"))
-    return parse(content, named, filename=filename, data=data, target=target, dialect=dialect)
+    try:
+        return parse(content, named, filename=filename, data=data, target=target, dialect=dialect)
+    except RuleTextError as error:
+        if format or named != RULE_TEXT or filename.lower().endswith(".rules"):
+            raise
+        known_ones = listing(FORMATS)
+        note = f"note: it was read as rule text; the formats that can be imported are {known_ones}"
+        raise RuleTextError(f"{error}\n{note}", error.diagnostics) from None
 
 
 def from_sklearn(
-    model: Any, *, feature_names: Sequence[str] | None = None, target: str = "class"
+    model: Any,
+    *,
+    feature_names: Sequence[str] | None = None,
+    target: str = "class",
+    data: Table | None = None,
 ) -> RuleSet:
     """A fitted decision tree, alone or at the end of a pipeline, as rules on the original columns.
 
-    `feature_names` names the columns if the model was fitted without names.
+    `feature_names` names the columns if the model was fitted without names. The table `data`
+    tells which columns are boolean, which a tree does not record.
     """
     from rulebridge.importers.fitted import read_fitted
 
     require_text(target=target)
-    return RuleSet(read_fitted(model, feature_names, target))
+    return RuleSet(read_fitted(model, feature_names, target, _columns(data)))
 
 
 def _columns(data: Table | None) -> dict[str, Attribute]:
     if data is None:
         return {}
-    from rulebridge.encoding.schema import declaration, typed
+    from rulebridge.encoding.schema import typed
     from rulebridge.tables.frames import as_frame, names_of, series_of
 
     frame = as_frame(data)
     return {
-        name: declaration(typed(name, series, nominal=False)[0])
+        name: typed(name, series, nominal=False)[0]
         for name, series in series_of(frame, names_of(frame)).items()
     }

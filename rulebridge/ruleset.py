@@ -5,7 +5,7 @@ Methods import what they need when they are called, so that parsing and exportin
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from rulebridge import exporters, files
@@ -15,8 +15,10 @@ from rulebridge.text import parse_model, print_model
 from rulebridge.text.document import Document
 from rulebridge.text.layout import canonical_text
 from rulebridge.text.printer import print_statement
+from rulebridge.text.revision import Revision
 
 if TYPE_CHECKING:
+    import networkx as nx
     import pandas as pd
 
     from rulebridge.evaluation import Decisions, Evaluation
@@ -160,17 +162,19 @@ class RuleSet:
 
     def recount(self, table: Table, target: str | None = None) -> RuleSet:
         """With each rule's counts taken from a table with known classes."""
-        counted = self.evaluate(table, target).counts.to_numpy().tolist()
-        counts = (
-            tuple(pair for pair in zip(self.classes, own, strict=False) if pair[1])
-            for own in counted
-        )
-        changed = [
-            (position, new)
-            for position, (old, new) in enumerate(zip(self._model.outcomes, counts, strict=True))
-            if {label: rows for label, rows in old.counts if rows} != dict(new)
-        ]
+        changed = self.evaluate(table, target).renewed_counts(self._model)
         return self._edited(Document(str(self)).with_counts(changed))
+
+    def graph(self) -> nx.DiGraph[str]:
+        """A node for each rule, and an edge from the earlier to the later of two that overlap.
+
+        An edge's `relation` is "subsumes" if the earlier rule's condition includes the later one's,
+        else "overrides" if it takes rows from a rule of another class, else "overlaps". A node's
+        `earliest` and `latest` are the positions between which moving it changes no answer.
+        """
+        from rulebridge.logic.graph import rule_graph
+
+        return rule_graph(self._model)
 
     def formatted(self) -> RuleSet:
         """In the canonical layout, with every comment."""
@@ -231,3 +235,17 @@ class RuleSet:
 
     def __hash__(self) -> int:
         return hash(self._model)
+
+
+def model_of(rules: RuleSet) -> Model:
+    """For a function that is handed what should be a rule set."""
+    if not isinstance(rules, RuleSet):
+        raise RulebridgeError(f"a {type(rules).__name__} is not a rule set", "`load` reads a file")
+    return rules.model
+
+
+def revised(rules: RuleSet, model: Model, origins: Sequence[int | None]) -> RuleSet:
+    """`model`, in as much of the text of `rules` as still fits. See `Revision.to`."""
+    if model == rules.model:
+        return rules
+    return RuleSet(model)._edited(Revision(str(rules)).to(rules.model, model, origins))

@@ -13,7 +13,7 @@ from rulebridge.ast import Or, Policy, normalise
 from rulebridge.ast import tests_in as leaves
 from rulebridge.logic import First, Formula, Space, Vote
 from rulebridge.logic.formula import constant
-from rulebridge.verification.case import decide_rows
+from rulebridge.evaluation import Decisions
 from rulebridge.verification.cases import cases_for
 from tests.mutants import mutants
 from tests.strategies import models, models_with_rows
@@ -22,7 +22,7 @@ EXACT = [Policy.FIRST, Policy.VOTE]
 
 
 def labels(model, rows):
-    return decide_rows(model, rows).labels().tolist()
+    return Decisions.of_rows(model, rows).answers()
 
 
 @given(st.lists(st.tuples(st.integers(1, 40), st.booleans()), max_size=9), st.integers(0, 200))

@@ -249,7 +249,7 @@ def test_a_file_that_does_not_load_is_no_pass(tmp_path):
         ({"to": "cobol"}, "choose from `sql`"),
         ({"to": "sql", "file": "x.sql", "table": "t"}, "no effect on a deployed file"),
         ({"to": "sql", "file": "absent.sql"}, "cannot read absent.sql"),
-        ({"to": "sql", "cases": 0}, "whole number above 0"),
+        ({"to": "sql", "cases": 0}, "whole number from 1"),
         ({"to": "sql", "data": pd.DataFrame({"age": [1]})}, "no column `income`"),
     ],
 )

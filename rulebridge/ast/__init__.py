@@ -1,6 +1,6 @@
 """The one immutable tree that learners and readers build, and everything else reads."""
 
-from rulebridge.ast.attributes import Attribute, Domain, Kind, Value, domain_of
+from rulebridge.ast.attributes import MAX_LISTED, Attribute, Domain, Kind, Value, domain_of
 from rulebridge.ast.comments import Comments
 from rulebridge.ast.conditions import (
     And,
@@ -37,6 +37,7 @@ from rulebridge.ast.similarity import Gap, Similarity, Term, similarity
 
 __all__ = [
     "DEFAULT_NAME",
+    "MAX_LISTED",
     "And",
     "AtLeast",
     "Attribute",

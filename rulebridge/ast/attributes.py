@@ -8,6 +8,9 @@ from rulebridge.ast.comments import Comments
 
 Value = str | int | float | bool | date
 
+#: A text column with more values than this is declared `text`, and its values are not listed.
+MAX_LISTED = 60
+
 
 class Kind(StrEnum):
     """An attribute's declared type."""

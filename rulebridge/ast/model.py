@@ -1,10 +1,9 @@
 """A whole rule base. Comments play no part in equality."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import cast
 
 from rulebridge.ast.attributes import Attribute, Domain, Kind, Value, domain_of
 from rulebridge.ast.comments import Comments
@@ -52,6 +51,12 @@ class Rule:
     comments: Comments = field(default=Comments(), compare=False, repr=False)
     weight: int = 1
 
+    @property
+    def plain(self) -> Condition:
+        """The condition, which must not be a graded one."""
+        assert not isinstance(self.condition, Like)
+        return self.condition
+
 
 @dataclass(frozen=True, slots=True)
 class Default:
@@ -91,7 +96,7 @@ class Model:
     @cached_property
     def conditions(self) -> tuple[Normal, ...]:
         """Each rule's condition in normal form, under `first` and `vote`."""
-        return tuple(normalise(cast(Condition, r.condition), self.attribute) for r in self.rules)
+        return tuple(normalise(rule.plain, self.attribute) for rule in self.rules)
 
     @cached_property
     def similarities(self) -> tuple[Similarity, ...]:
@@ -134,6 +139,10 @@ class Model:
         return tuple(names) if self.default is None else (*names, DEFAULT_NAME)
 
     @property
+    def default_label(self) -> Value | None:
+        return None if self.default is None else self.default.label
+
+    @property
     def may_not_answer(self) -> bool:
         return self.default is None and self.policy is not Policy.CLOSEST
 
@@ -145,6 +154,13 @@ class Model:
             for rule in self.rules
             for test in tests_in(rule.condition)
         )
+
+    def with_counts(self, changed: Iterable[tuple[int, Counts]]) -> "Model":
+        """With other counts for the outcomes at some positions."""
+        new, last = dict(changed), len(self.rules)
+        rules = (replace(r, counts=new[p]) if p in new else r for p, r in enumerate(self.rules))
+        default = self.default and replace(self.default, counts=new.get(last, self.default.counts))
+        return replace(self, rules=tuple(rules), default=default)
 
     def probabilities(self, outcome: Rule | Default) -> tuple[float, ...]:
         """Each class's probability where `outcome` decides, unless that is by a vote.

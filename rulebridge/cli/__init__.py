@@ -13,6 +13,7 @@ from rulebridge.cli.apply import evaluate, predict
 from rulebridge.cli.export import export, verify
 from rulebridge.cli.learn import learn
 from rulebridge.cli.messages import showing_messages
+from rulebridge.cli.review import check, diff, refine, simplify
 from rulebridge.cli.rewrite import fmt, import_
 from rulebridge.diagnostics import RulebridgeError, RuleTextError
 
@@ -36,7 +37,19 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[learn, predict, evaluate, export, verify, import_, fmt],
+    commands=[
+        learn,
+        predict,
+        evaluate,
+        export,
+        verify,
+        import_,
+        fmt,
+        check,
+        diff,
+        simplify,
+        refine,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="rulebridge")

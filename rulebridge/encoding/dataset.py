@@ -99,9 +99,7 @@ class Dataset:
         """The rules with their counts on these rows."""
         last = None if default is None else Default(default)
         bare = Model(self.target, self.attributes, tuple(rules), last, policy)
-        *counts, rest = map(self._counts, self.tally(bare))
-        counted = (replace(rule, counts=own) for rule, own in zip(rules, counts, strict=True))
-        return replace(bare, rules=tuple(counted), default=last and replace(last, counts=rest))
+        return bare.with_counts(enumerate(map(self._counts, self.tally(bare))))
 
     def _counts(self, totals: Floats) -> Counts:
         rounded = (

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulebridge.ast import Attribute, Domain, Kind
+from rulebridge.ast import MAX_LISTED, Attribute, Domain, Kind
 from rulebridge.diagnostics import RulebridgeError, listing, log, quote
 from rulebridge.tables import numerals
 from rulebridge.tables.columns import (
@@ -29,9 +29,6 @@ from rulebridge.tables.columns import (
 )
 from rulebridge.tables.dates import could_be_date
 from rulebridge.tables.places import point_at
-
-#: A text column with more values than this is declared `text`, and its values are not listed.
-MAX_LISTED = 60
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#")
 _KEY = re.compile(r"(.* )?(id|identifier|idx|key|pk|rowid|uid)|(id|unnamed)( .*)?")

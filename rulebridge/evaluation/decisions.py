@@ -1,17 +1,18 @@
 """What the rules say about each row of a frame, as pandas objects."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from rulebridge.ast import Model, Policy, Value
 from rulebridge.diagnostics import RulebridgeError
 from rulebridge.evaluation.block import blocks
 from rulebridge.evaluation.decide import Positions, decide, nearest, read_inputs, votes
-from rulebridge.tables.columns import Column
+from rulebridge.tables.columns import Column, column_of, values_of
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,37 @@ class Decisions:
     def of(cls, model: Model, frame: pd.DataFrame) -> "Decisions":
         return cls(model, read_inputs(model, frame), frame.index)
 
+    @classmethod
+    def of_rows(cls, model: Model, rows: Sequence[Mapping[str, Value | None]]) -> "Decisions":
+        """For rows of our own making, whose values have the right types."""
+        columns = {
+            name: column_of([row.get(name) for row in rows], model.attribute[name])
+            for name in model.inputs
+        }
+        return cls(model, columns, pd.RangeIndex(len(rows)))
+
+    def rows(self) -> Iterator[dict[str, Value | None]]:
+        """The rows as they were read, with values of built-in types."""
+        for part, block in blocks(self.columns, len(self.index)):
+            cells = {n: values_of(c[part], self.model.inputs[n]) for n, c in self.columns.items()}
+            yield from ({n: own[i] for n, own in cells.items()} for i in range(block.size))
+
     @cached_property
     def positions(self) -> Positions:
         """Each row's place in `model.outcomes`. One past the end means no answer."""
         return decide(self.model, self.columns, len(self.index))
+
+    def answers(self) -> list[Value | None]:
+        labels = [*(outcome.label for outcome in self.model.outcomes), None]
+        return [labels[position] for position in self.positions.tolist()]
+
+    def used(self) -> NDArray[np.bool_]:
+        """For each rule, whether it decides some row or, under `vote`, fires on one."""
+        used = np.isin(np.arange(len(self.model.rules)), self.positions)
+        if self.model.policy is Policy.VOTE:
+            for _, block in blocks(self.columns, len(self.index)):
+                used |= np.array([block.holds(c).any() for c in self.model.conditions], bool)
+        return used
 
     def labels(self) -> pd.Series:
         labels = [outcome.label for outcome in self.model.outcomes]

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rulebridge.ast import Attribute, Kind, Model, Value
+from rulebridge.ast import Attribute, Counts, Kind, Model, Value
 from rulebridge.diagnostics import RulebridgeError, count, listing, log, quote
+from rulebridge.evaluation.block import Mask
 from rulebridge.evaluation.decide import tally
 from rulebridge.evaluation.decisions import Decisions
-from rulebridge.tables.columns import labelled_rows, read_categories
+from rulebridge.tables.columns import Categories, labelled_rows, read_categories
 from rulebridge.tables.frames import series_of
 
 NO_ANSWER = "(no answer)"
@@ -56,6 +57,18 @@ class Evaluation:
     def recall(self) -> pd.Series:
         return self.classes["recall"]
 
+    def renewed_counts(self, model: Model) -> list[tuple[int, Counts]]:
+        """The position and the counts here of each outcome whose own counts are different."""
+        found = (
+            tuple(pair for pair in zip(model.target.classes, own, strict=False) if pair[1])
+            for own in self.counts.to_numpy().tolist()
+        )
+        return [
+            (position, new)
+            for position, (old, new) in enumerate(zip(model.outcomes, found, strict=True))
+            if {label: rows for label, rows in old.counts if rows} != dict(new)
+        ]
+
     def to_dict(self) -> dict[str, Any]:
         """The scores as plain lists and dicts, with None for NaN."""
         rules = _records(self.rules, "rule")
@@ -83,11 +96,16 @@ class Evaluation:
         return "\n\n".join(parts)
 
 
+def true_classes(model: Model, frame: pd.DataFrame, target: str) -> tuple[Categories, Mask]:
+    """The column `target`, read as the model's classes, and the rows that have one."""
+    series, known = series_of(frame, [target])[target], model.target
+    truth = read_categories(series, Attribute(target, Kind.NOMINAL, known.classes), known.domain)
+    return truth, labelled_rows(truth, target, "use `predict` for unlabelled rows")
+
+
 def evaluate(model: Model, frame: pd.DataFrame, target: str) -> Evaluation:
     declared = model.target.classes
-    series = series_of(frame, [target])[target]
-    truth = read_categories(series, Attribute(target, Kind.NOMINAL, declared), model.target.domain)
-    labelled = labelled_rows(truth, target, "use `predict` for unlabelled rows")
+    truth, labelled = true_classes(model, frame, target)
     present = (truth.values[code] for code in np.flatnonzero(truth.totals()))
     strangers = sorted(set(present).difference(declared))
     if len(strangers) > 1000:

@@ -40,7 +40,7 @@ FORMATS: Mapping[str, Format] = {
     "xlsx": Format("xlsx:read_xlsx", (".xlsx", ".xlsm"), binary=True),
     "weka": Format("weka:read_weka", (), r"^(JRIP rules:|PART decision list|J48 (un)?pruned tree)"),
     "sklearn": Format("tree_text:read_tree_text", (), r"^\|-+ "),
-    "wittgenstein": Format("wittgenstein:read_wittgenstein", (), r"\A\s*\[\["),
+    "wittgenstein": Format("wittgenstein:read_wittgenstein", (), r"\A\s*(<Ruleset )?\[\["),
 }
 
 
@@ -48,10 +48,11 @@ def format_of(filename: str, text: str = "") -> str:
     """The format that a file's suffix names or, failing that, its text shows."""
     suffix = PurePath(filename).suffix.lower()
     named = (name for name, format in FORMATS.items() if suffix in format.suffixes)
+    lines = text.replace("\r", "\n")
     shown = (
         name
         for name, format in FORMATS.items()
-        if format.signature and suffix != ".rules" and re.search(format.signature, text, re.M)
+        if format.signature and suffix != ".rules" and re.search(format.signature, lines, re.M)
     )
     return next(named, None) or next(shown, RULE_TEXT)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rulebridge.ast import And, Condition
 from rulebridge.importers.draft import Draft, Outcome
-from rulebridge.importers.tidy import ALWAYS, complement, tidy
+from rulebridge.ast.tidy import ALWAYS, complement, tidy
 
 #: Tests in all rules together. Each level of nesting repeats its conditions in the rules below it.
 _MOST_TESTS = 2_000_000

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import date
 
 from rulebridge.ast import (
+    MAX_LISTED,
     Attribute,
     Between,
     Compare,
@@ -63,8 +64,19 @@ class Columns:
             days = name in self._ordered and all(_is_day(value) for value in used)
             domain = Domain.DATE if days else domain_of(used[0]) if used else Domain.TEXT
             return Attribute(name, Kind(domain.value))
-        if attribute.kind is Kind.NOMINAL and name in self._ordered:
+        # Code compares numbers and dates by size, whatever order their levels were declared in.
+        by_size = attribute.domain in (Domain.NUMBER, Domain.DATE)
+        if name in self._ordered and (
+            attribute.kind is Kind.NOMINAL or (attribute.values and by_size)
+        ):
             return replace(attribute, kind=Kind(attribute.domain.value), values=())
+        if (
+            name not in self.declared
+            and len(attribute.values) > MAX_LISTED
+            and attribute.domain is Domain.TEXT
+            and not attribute.has_order
+        ):
+            return Attribute(name, Kind.TEXT)
         listed = set(map(canonical, attribute.values))
         typed = (as_domain(value, attribute.domain) for value in used if listed)
         new = [

@@ -1,5 +1,6 @@
 """A model in the making. A reader says what it finds, and the draft makes sound rules of that."""
 
+import sys
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -30,11 +31,11 @@ from rulebridge.ast import (
     map_tests,
     tests_in,
 )
+from rulebridge.ast.tidy import ALWAYS, NEVER, tidy, written
 from rulebridge.diagnostics import LINE_END, RuleTextError, free_name, log, quote
 from rulebridge.importers.columns import Columns, as_domain, typed_test
 from rulebridge.importers.graded import NoSuchRule, like_from
 from rulebridge.importers.source import Place, Source
-from rulebridge.importers.tidy import ALWAYS, NEVER, plainest, tidy
 from rulebridge.text import parse_model, print_model
 from rulebridge.text.spelling import Misspelt
 from rulebridge.text.syntax import parse_statements
@@ -146,6 +147,8 @@ class Draft:
             caption, comments = read_caption(_lines(outcome.comments))
         except Misspelt as error:
             raise self.source.error(outcome.place, error.args[0], error.args[1]) from None
+        if isinstance(outcome.label, int | float) and not abs(outcome.label) <= sys.float_info.max:
+            raise self.source.error(outcome.place, "this class is not a finite number", "quote it")
         caption = caption or Caption()
         return replace(
             outcome,
@@ -199,9 +202,9 @@ class Draft:
         def typed(condition: Condition) -> Condition:
             return map_tests(condition, lambda t: typed_test(t, attributes[t.attribute]))
 
-        def written(condition: Condition, spare: Iterable[str]) -> Condition:
+        def spelt(condition: Condition, spare: Iterable[str]) -> Condition:
             if condition not in (ALWAYS, NEVER):
-                return map_tests(condition, lambda test: plainest(test, attributes))
+                return written(condition, attributes)
             # Rule text has no constants.
             if (name := next(iter(spare), None)) is None:
                 raise self.source.error(outcome.place, "this rule tests no column", "delete it")
@@ -221,12 +224,12 @@ class Draft:
             except NoSuchRule as error:
                 raise self.source.error(outcome.place, error.args[0], error.args[1]) from None
         if not isinstance(found, Like):
-            return written(
+            return spelt(
                 tidy(typed(found)), [*(test.attribute for test in tests_in(found)), *attributes]
             )
         used = {test.attribute for test in tests_in(found)}
         spare = (name for name in attributes if name not in used)
-        traits = [Trait(written(typed(t.condition), spare), t.weight) for t in found.traits]
+        traits = [Trait(spelt(typed(t.condition), spare), t.weight) for t in found.traits]
         return replace(found, traits=tuple(traits))
 
     def _checked(self, model: Model, places: Sequence[Place]) -> Model:

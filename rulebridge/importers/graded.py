@@ -27,7 +27,7 @@ from rulebridge.ast import (
     tests_in,
 )
 from rulebridge.diagnostics import quote
-from rulebridge.importers.tidy import ALWAYS, NEVER, tidy
+from rulebridge.ast.tidy import ALWAYS, NEVER, tidy
 
 
 class NoSuchRule(Exception):

@@ -1,18 +1,17 @@
-"""A tree of two-way splits as a short first-match list.
+"""A tree of two-way splits as a rule for each leaf, with that leaf's counts.
 
-The rules of one side of a split come first, so those of the other side need not mention it. Each
-rule then has one condition for each column, however often its path tests that column.
+A rule has one condition for each column on its path, so it can be read, moved or deleted without
+regard to the others. `simplify` makes a short list of them.
 """
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import compress, filterfalse
 from typing import Any, cast
 
-from rulebridge.ast import And, Compare, Condition, Missing, OneOf, Op, Or, Value, tests_in
+from rulebridge.ast import And, Compare, Condition, Missing, OneOf, Op, Or, Value
 from rulebridge.ast.tidy import ALWAYS, tidy
 from rulebridge.importers.draft import Draft, Outcome
 
@@ -42,7 +41,7 @@ Node = Split | Outcome
 class _Others(Enum):
     INSIDE = auto()
     BARRED = auto()
-    #: Earlier rules have taken them, or they do not occur.
+    #: The tree refuses them.
     FREE = auto()
 
 
@@ -56,7 +55,7 @@ class _Region:
     others: _Others = _Others.INSIDE
     #: The others are barred where these fail.
     bounds: tuple[Compare, ...] = ()
-    #: The cuts between which they lie, whether `bounds` say so or earlier rules see to it.
+    #: The cuts between which they lie, as `bounds` say.
     above: _Cut = (-math.inf, False)
     below: _Cut = (math.inf, True)
 
@@ -64,34 +63,29 @@ class _Region:
     def is_empty(self) -> bool:
         return not self.inside and self.others is not _Others.INSIDE
 
-    def sides(
-        self, others: Compare | bool | None, ways: Sequence[bool | None], *, left_first: bool
-    ) -> tuple["_Region", "_Region"]:
-        """The side whose rules come first, and the other one. `ways` are those of `inside`."""
+    def side(
+        self, others: Compare | bool | None, ways: Sequence[bool | None], *, left: bool
+    ) -> "_Region":
+        """What goes one way at a split. `ways` are those of `inside`."""
         taken, rest = (
-            tuple(compress(self.inside, [way is side for way in ways]))
-            for side in (left_first, not left_first)
+            tuple(compress(self.inside, [way is side for way in ways])) for side in (left, not left)
         )
-        first = replace(self, inside=taken, barred=self.barred + rest)
-        second = replace(self, inside=rest)
+        own = replace(self, inside=taken, barred=self.barred + rest)
         if self.others is not _Others.INSIDE:
-            return first, second
+            return own
         if isinstance(others, Compare):
             cut = cast(float, others.value), others.op is Op.LE
             if self.above < cut < self.below:
-                kept = [own for own in self.bounds if _is_upper(own) != left_first]
-                if left_first:
-                    return replace(first, bounds=(*kept, others), below=cut), replace(
-                        second, above=cut
-                    )
-                lower = replace(others, op=others.op.negated)
-                return replace(first, bounds=(*kept, lower), above=cut), replace(second, below=cut)
+                kept = [bound for bound in self.bounds if _is_upper(bound) != left]
+                if left:
+                    return replace(own, bounds=(*kept, others), below=cut)
+                return replace(
+                    own, bounds=(*kept, replace(others, op=others.op.negated)), above=cut
+                )
             others = cut >= self.below
         if others is None:
-            return replace(first, others=_Others.FREE), replace(second, others=_Others.FREE)
-        if others is left_first:
-            return first, replace(second, others=_Others.FREE)
-        return replace(first, others=_Others.BARRED), second
+            return replace(own, others=_Others.FREE)
+        return own if others is left else replace(own, others=_Others.BARRED)
 
     def condition(self) -> Condition:
         inside, barred = _present(self.inside), _present(self.barred)
@@ -119,33 +113,15 @@ class _Region:
 
 
 def add_tree(draft: Draft, nodes: Sequence[Node], points: Mapping[str, Sequence[Value]]) -> None:
-    """Add a rule for each leaf. `points` are the values that the splits single out, by column."""
-    for condition, outcome in _rules(*_pruned(nodes), points):
-        if condition == ALWAYS:
-            draft.default(outcome)
-        else:
-            draft.rule(condition, outcome)
-
-
-def _pruned(nodes: Sequence[Node]) -> tuple[list[Node], list[int]]:
-    """With each subtree of one class as a leaf, and the number of leaves under each node."""
-    pruned, leaves = list(nodes), [1] * len(nodes)
-    for position, node in reversed(list(enumerate(nodes))):
-        if not isinstance(node, Split):
-            continue
-        left, right = pruned[node.left], pruned[node.right]
-        if isinstance(left, Outcome) and isinstance(right, Outcome) and left.label == right.label:
-            counts: Counter[Value] = Counter()
-            for leaf in (left, right):
-                counts.update(cast(dict[Value, int], dict(leaf.counts)))
-            pruned[position] = replace(left, counts=tuple(counts.items()))
-        else:
-            leaves[position] = leaves[node.left] + leaves[node.right]
-    return pruned, leaves
+    """The last leaf is the default. `points` are the values that splits single out, by column."""
+    *rules, (_, last) = _rules(nodes, points)
+    for condition, outcome in rules:
+        draft.rule(condition, outcome)
+    draft.default(last)
 
 
 def _rules(
-    nodes: Sequence[Node], leaves: Sequence[int], points: Mapping[str, Sequence[Value]]
+    nodes: Sequence[Node], points: Mapping[str, Sequence[Value]]
 ) -> Iterator[tuple[Condition, Outcome]]:
     # A stack, since a tree may be deeper than Python's recursion limit.
     pending: list[tuple[int, dict[str, _Region]]] = [(0, {})]
@@ -160,21 +136,9 @@ def _rules(
         name = node.column
         region = path.get(name) or _Region(name, (*points.get(name, ()), None))
         ways = list(map(node.goes_left, region.inside))
-        orders = [
-            list(zip(children, region.sides(node.others, ways, left_first=left_first), strict=True))
-            for left_first, children in (
-                (True, (node.left, node.right)),
-                (False, (node.right, node.left)),
-            )
-        ]
-        order = min(orders, key=lambda sides: _cost(sides[0][1], leaves[sides[0][0]]))
-        pending += [(child, path | {name: own}) for child, own in order[::-1] if not own.is_empty]
-
-
-def _cost(region: _Region, rules: int) -> tuple[int, int, int]:
-    """The tests that it takes to put a side first. Of equals, the plainer one is cheaper."""
-    tests = list(tests_in(region.condition()))
-    return rules * len(tests), len(tests), sum(getattr(test, "negated", 0) for test in tests)
+        for child, left in ((node.right, False), (node.left, True)):
+            if not (own := region.side(node.others, ways, left=left)).is_empty:
+                pending.append((child, path | {name: own}))
 
 
 def _present(points: tuple[Point, ...]) -> tuple[Value, ...]:

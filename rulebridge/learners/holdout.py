@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulebridge.ast import Model
 from rulebridge.encoding.dataset import Dataset
@@ -31,9 +32,13 @@ def score(model: Model, data: Dataset) -> Score:
     return Score(float(totals[np.arange(len(answers)), answers].sum()), float(totals.sum()))
 
 
-def fold_scores(learner: Learner, data: Dataset, folds: int) -> Iterator[Score]:
-    """For each stratified fold in turn, learn on the other rows and score on it."""
+def folds_of(data: Dataset, folds: int) -> Iterator[NDArray[np.bool_]]:
+    """The rows of each stratified fold in turn."""
     fold = np.empty(len(data), np.intp)
     fold[data.shuffled_by_class()] = np.arange(len(data)) % folds
-    for held_out in range(folds):
-        yield score(learner.fit(data[fold != held_out]), data[fold == held_out])
+    return (fold == held_out for held_out in range(folds))
+
+
+def fold_scores(learner: Learner, data: Dataset, folds: int) -> Iterator[Score]:
+    """For each fold, learn on the other rows and score on it."""
+    return (score(learner.fit(data[~held]), data[held]) for held in folds_of(data, folds))

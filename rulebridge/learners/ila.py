@@ -21,7 +21,8 @@ from rulebridge.encoding.dataset import Dataset
 from rulebridge.encoding.features import Features
 from rulebridge.encoding.kernels import EPSILON, NO_GROUP, Literals, cover, narrow, tally_into
 from rulebridge.learners.bounded import BUDGET, Budget, greedy_rule
-from rulebridge.learners.options import require_positive, require_rows, require_whole
+from rulebridge.learners.limits import require_rows
+from rulebridge.options import require_positive, require_whole
 
 #: The paper's "no row of another class", as a penalty that no gain outweighs.
 _FORBIDDEN = 1e30

@@ -28,7 +28,8 @@ from rulebridge.encoding.kernels import (
     tally_into,
 )
 from rulebridge.learners.bounded import BUDGET, Budget, greedy_rule
-from rulebridge.learners.options import require_rows, require_share, require_whole
+from rulebridge.learners.limits import require_rows
+from rulebridge.options import require_share, require_whole
 from rulebridge.tables.columns import Floats
 
 _POLICIES = {"list": Policy.FIRST, "unordered": Policy.VOTE}

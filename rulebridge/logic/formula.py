@@ -1,11 +1,12 @@
 """A circuit of gates and binary numbers, kept in an incremental SAT solver."""
 
-import math
 from collections import deque
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 from pysat.solvers import Glucose4
+
+from rulebridge.options import require_positive
 
 #: A variable's number, or minus that for its negation.
 Lit = int
@@ -13,8 +14,9 @@ Lit = int
 Bits = list[Lit]
 
 TRUE, FALSE = 1, -1
-#: Steps that the solver may take on one question.
-_PATIENCE = 10_000_000
+#: The solver's steps (propagations) for one analysis. Unlike seconds, they are the same each time.
+_BUDGET = 400_000_000
+_MOST_RETRIED = 40
 
 
 class Formula:
@@ -26,26 +28,46 @@ class Formula:
         self._variables = 1
         self._gates: dict[object, Lit] = {}
         self._solution: list[Lit] = []
-        #: How many steps (propagations) the solver may take, in all. Unlike seconds, they are
-        #: the same on every run.
-        self.budget = math.inf
+        #: How many steps the solver may take. One question may use a quarter of them.
+        self.budget = _BUDGET
         #: How many questions were given up.
         self.undecided = 0
-        self._steps = 0
+        self.steps = 0
 
     @property
     def spent(self) -> bool:
-        return self._steps >= self.budget
+        return self.steps >= self.budget
+
+    def possible(self, assumptions: Iterable[Lit]) -> bool | None:
+        """Whether all `assumptions` can hold at once, or None if that is too hard to tell."""
+        found: bool | None = None
+        if not self.spent:
+            self._solver.prop_budget(min(self.budget - self.steps, self.budget // 4 + 1))
+            found = self._solver.solve_limited(list(assumptions))
+            self.steps = self._solver.accum_stats()["propagations"]
+        self.undecided += found is None
+        return found
 
     def solve(self, assumptions: Iterable[Lit]) -> bool | None:
-        """Whether all `assumptions` can hold at once, or None if that is too hard to tell."""
-        self._solver.prop_budget(_PATIENCE)
-        found: bool | None = self._solver.solve_limited(list(assumptions))
-        self._steps = self._solver.accum_stats()["propagations"]
-        self.undecided += found is None or self.spent
-        if found:
+        """The same, and keep the solution for `value`."""
+        if found := self.possible(assumptions):
             self._solution = self._solver.get_model()
         return found
+
+    def blamed(self) -> set[Lit]:
+        """Of the assumptions just found impossible, some that are so by themselves."""
+        return set(self._solver.get_core() or ())
+
+    def needed(self, assumptions: list[Lit], given: list[Lit]) -> list[Lit]:
+        """Few of `assumptions`, which with `given` are impossible. Later ones are dropped first."""
+        if self.possible(given + assumptions) is not False:
+            return assumptions
+        blamed = self.blamed()
+        kept = [literal for literal in assumptions if literal in blamed]
+        for literal in reversed(kept) if len(kept) <= _MOST_RETRIED else ():
+            fewer = [other for other in kept if other != literal]
+            kept = fewer if self.possible(given + fewer) is False else kept
+        return kept
 
     def value(self, literal: Lit) -> bool:
         """In the last solution that was found. A variable that is in no clause is false."""
@@ -136,6 +158,11 @@ class Formula:
 
     def equal(self, first: Bits, second: Bits) -> Lit:
         return self.all_of(self.choice(a, b, -b) for a, b in _aligned(first, second))
+
+
+def budget_for(effort: float) -> int:
+    require_positive("effort", effort)
+    return int(min(effort, 1e9) * _BUDGET)
 
 
 def constant(number: int) -> Bits:

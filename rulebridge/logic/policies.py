@@ -1,21 +1,32 @@
 """What a model answers, as gates over a `Space`. Distances have no such form."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import accumulate
 
-from rulebridge.ast import Model, Value
+from rulebridge.ast import Model, Policy, Value
 from rulebridge.logic.formula import FALSE, TRUE, Bits, Lit, constant
 from rulebridge.logic.space import Space
 
 
-class _Rules:
+class _Rules(ABC):
     def __init__(self, space: Space, model: Model) -> None:
         self.space, self.formula, self.model = space, space.formula, model
         self.fires = [space.holds(condition) for condition in model.conditions]
         #: An answer is a number: 0 for none, and else the class's place.
         self.code = {label: constant(i) for i, label in enumerate(model.target.classes, start=1)}
         self.fallback = [] if model.default is None else self.code[model.default.label]
+
+    @property
+    @abstractmethod
+    def answer(self) -> Bits: ...
+
+    def answers(self, label: Value | None) -> Lit:
+        """None stands for no answer."""
+        if label is not None and label not in self.code:
+            return FALSE
+        return self.formula.equal(self.answer, [] if label is None else self.code[label])
 
 
 class First(_Rules):
@@ -40,6 +51,10 @@ class First(_Rules):
     def answer(self) -> Bits:
         return self.answer_from[0]
 
+    def decides(self, position: int) -> Lit:
+        """The position after the rules is that of the default."""
+        return self.formula.all_of([self.reaches[position], *self.fires[position : position + 1]])
+
     def differs(self, start: int, label: Value) -> Lit:
         """The rules from `start` on would not answer `label`."""
         return -self.formula.equal(self.answer_from[start], self.code[label])
@@ -49,6 +64,15 @@ class First(_Rules):
         own = self.fires[position] if fires else -self.fires[position]
         label = self.model.rules[position].label
         return [own, self.reaches[position], self.differs(position + 1, label)]
+
+    def moved_up(self, position: int, steps: int) -> list[Lit]:
+        """The answer would change if the rule stood so many places higher."""
+        overruled = [self.fires[position], self.differs(0, self.model.rules[position].label)]
+        return [*overruled, -self.reaches[position], self.reaches[position - steps]]
+
+    def moved_down(self, position: int, steps: int) -> list[Lit]:
+        passed = self.fires[position + 1 : position + 1 + steps]
+        return [*self.matters(position, True), self.formula.witness(passed)]
 
 
 class Vote(_Rules):
@@ -103,3 +127,8 @@ class Vote(_Rules):
             answer = self.formula.either(ahead, self.code[label], answer)
             highest = self.formula.either(ahead, total, highest)
         return answer, highest
+
+
+def logic_of(space: Space, model: Model) -> First | Vote:
+    """For any model but one with rules under `policy closest`."""
+    return (Vote if model.policy is Policy.VOTE else First)(space, model)

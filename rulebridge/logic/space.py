@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 from itertools import groupby, pairwise
 from typing import cast
 
@@ -20,6 +21,7 @@ from rulebridge.ast import (
     Between,
     Compare,
     Domain,
+    Kind,
     Missing,
     Model,
     Normal,
@@ -97,11 +99,10 @@ class Space:
 
     def __init__(self, *models: Model) -> None:
         self.formula = Formula()
-        attributes: dict[str, Attribute] = {}
+        attributes = {name: _declaration(name, models) for model in models for name in model.inputs}
         named: dict[str, list[Value]] = defaultdict(list)
         for model in models:
             for name in model.inputs:
-                attributes.setdefault(name, model.attribute[name])
                 named[name] += model.attribute[name].values
             for rule in model.rules:
                 for test in tests_in(rule.condition):
@@ -128,10 +129,44 @@ class Space:
     def points(self, condition: AtLeast) -> Bits:
         return self.formula.total((m.weight, self.holds(m.condition)) for m in condition.members)
 
+    @cached_property
+    def usual(self) -> list[Lit]:
+        """What makes a row an ordinary one: each value is there, and is a declared one."""
+        declared = (
+            OneOf(name, tuple(map(canonical, axis.attribute.values)))
+            for name, axis in self.axes.items()
+            if axis.attribute.values
+        )
+        return [*(axis.present for axis in self.axes.values()), *map(self.holds, declared)]
+
+    def example(self, assumptions: list[Lit]) -> dict[str, Value | None] | None:
+        """A row on which `assumptions` hold, as ordinary as they allow."""
+        wishes = [wish for wish in self.usual if wish not in assumptions]
+        while (found := self.formula.solve(assumptions + wishes)) is False:
+            blamed = self.formula.blamed()
+            if not (spoilt := [wish for wish in wishes if wish in blamed]):
+                break
+            wishes.remove(spoilt[-1])
+        return self.row() if found else None
+
     def row(self) -> dict[str, Value | None]:
         """The last solution."""
         cells = {name: axis.solved() for name, axis in self.axes.items()}
         return {n: None if i is None else self.axes[n].cells[i].example for n, i in cells.items()}
+
+
+def _declaration(name: str, models: Iterable[Model]) -> Attribute:
+    """Of the models' declarations, the one in whose terms the most tests can be written."""
+    testing = (model for model in models if name in model.inputs)
+    best = max(
+        testing,
+        key=lambda model: (
+            model.inputs[name] is not Domain.ANY,
+            model.attribute[name].kind in (Kind.NUMBER, Kind.DATE),
+            bool(model.attribute[name].values),
+        ),
+    )
+    return best.attribute[name]
 
 
 def _cells(domain: Domain, named: list[Value]) -> Iterator[Cell]:

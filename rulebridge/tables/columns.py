@@ -1,5 +1,6 @@
 """A frame's column as the arrays that the evaluator and the learners work on."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rulebridge.ast import Attribute, Domain, Kind, Value
+from rulebridge.ast import Attribute, Domain, Kind, Value, canonical
 from rulebridge.diagnostics import RulebridgeError, count, listing, log, quote
 from rulebridge.tables.places import point_at
 
@@ -80,6 +81,14 @@ def missing_in(column: Column) -> NDArray[np.bool_]:
     return column.codes < 0 if isinstance(column, Categories) else np.isnan(column)
 
 
+def joined(first: Column, second: Column) -> Column:
+    """The rows of one, then those of the other."""
+    if isinstance(first, Categories) and isinstance(second, Categories):
+        values = tuple(dict.fromkeys(first.values + second.values))
+        return Categories(np.append(first.codes, second.recoded(values).codes), values)
+    return np.append(np.asarray(first), np.asarray(second))
+
+
 def labelled_rows(labels: Categories, target: str, advice: str) -> NDArray[np.bool_]:
     """The rows that have a label, with a note if some have none and an error if all."""
     labelled = labels.codes >= 0
@@ -93,7 +102,7 @@ def labelled_rows(labels: Categories, target: str, advice: str) -> NDArray[np.bo
 def read_column(series: pd.Series, attribute: Attribute, domain: Domain | None = None) -> Column:
     """`Floats` for a number or date attribute, and `Categories` for any other."""
     dtype = series.dtype
-    if attribute.kind is Kind.NUMBER and dtype.kind in "fiu":
+    if attribute.kind is Kind.NUMBER and dtype.kind in "fiub":
         if isinstance(dtype, np.dtype):
             return series.to_numpy(np.float64)
         return series.to_numpy(np.float64, na_value=np.nan)
@@ -114,6 +123,15 @@ def column_of(values: Sequence[Value | None], attribute: Attribute) -> Column:
     distinct = tuple(value for value in dict.fromkeys(present) if value is not None)
     code = {None: -1} | {value: index for index, value in enumerate(distinct)}
     return Categories(np.array([code[value] for value in present], np.intp), distinct)
+
+
+def values_of(column: Column, domain: Domain) -> list[Value | None]:
+    """The reverse of `column_of`."""
+    if isinstance(column, Categories):
+        values = ["present"] if domain is Domain.ANY else [*map(canonical, column.values)]
+        return [values[code] if code >= 0 else None for code in column.codes.tolist()]
+    typed = (lambda x: date.fromordinal(int(x) + EPOCH)) if domain is Domain.DATE else canonical
+    return [None if math.isnan(x) else typed(x) for x in column.tolist()]
 
 
 def read_categories(series: pd.Series, attribute: Attribute, domain: Domain) -> Categories:
@@ -187,7 +205,7 @@ def is_missing(cell: Any) -> bool:
 
 
 def _number(cell: Any) -> Value:
-    if isinstance(cell, bool | np.bool_) or not isinstance(cell, Real | Decimal | str):
+    if not isinstance(cell, Real | Decimal | str | np.bool_):
         raise ValueError(cell)
     number = float(cell)
     if number != number:

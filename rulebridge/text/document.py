@@ -1,6 +1,7 @@
 """Rule text with its layout. An edit rewrites the characters that it concerns, and no others."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from rulebridge.text.tokens import Node, edge, span_of, statement_span
 Edit = tuple[Span, str]
 
 _REST_OF_LINE = re.compile(r"[^\S\r\n]*(?:#[^\r\n]*)?(?:\r\n|\r|\n)")
+_GAP = re.compile(r"(?:\s|#[^\r\n]*+)*+")
 _COMMENT_LINE = re.compile(r"[^\S\r\n]*#[^\r\n]*(?:\r\n|\r|\n)")
 
 
@@ -28,14 +30,34 @@ class Document:
         # While it is being edited, the last line has an end like the others.
         self._unended = not text.endswith(("\r", "\n"))
         self._text = text + self._newline * self._unended
+        self._start = int(text.startswith("\ufeff"))
 
     @cached_property
     def _statements(self) -> list[Node]:
         return parse_statements(self._text, "<rules>")
 
-    @cached_property
+    @property
     def _outcomes(self) -> list[Node]:
-        return [node for node in self._statements if node.data in ("rule", "default")]
+        return self._by_kind["rule"]
+
+    @cached_property
+    def _index(self) -> dict[int, int]:
+        return {id(node): index for index, node in enumerate(self._statements)}
+
+    @cached_property
+    def _by_kind(self) -> dict[str, list[Node]]:
+        kinds: dict[str, list[Node]] = defaultdict(list)
+        for node in self._statements:
+            kinds["rule" if node.data == "default" else node.data].append(node)
+        return kinds
+
+    @property
+    def declares_attributes(self) -> bool:
+        return bool(self._by_kind["attribute"])
+
+    def span(self, kind: str, position: int) -> Span:
+        """Where a "rule" (the default is the last), an "attribute" or an "expectation" stands."""
+        return statement_span(self._text, self._by_kind[kind][position])
 
     def add(self, position: int, rule: str) -> str:
         """Insert a rule, with any comments of its own, so that it has this position."""
@@ -96,19 +118,7 @@ class Document:
         return self._edited((span_of(last.children[1]), spell(label)))
 
     def with_counts(self, changed: Iterable[tuple[int, Counts]]) -> str:
-        edits: list[Edit] = []
-        for position, counts in changed:
-            node = self._outcomes[position]
-            start = next(
-                token for token in reversed(node.children[:-1]) if token is not None
-            ).end_pos
-            end, space = statement_span(self._text, node).end, " "
-            if counts and (gap := re.compile(r"(?:\s|#[^\r\n]*+)*+").match(self._text, start, end)):
-                start, space = gap.end(), " " * (gap.end() == end)
-            edits += self._rewrite(
-                node, Span(start, end), (counts and space + print_counts(counts)) or ""
-            )
-        return self._edited(*edits)
+        return self._edited(*(edit for each in changed for edit in self._recounted(*each)))
 
     def with_target(self, line: str) -> str:
         """Put in a `target` line, or put this one in place of the one that is there."""
@@ -117,6 +127,15 @@ class Document:
                 return self._edited(*self._rewrite(node, statement_span(self._text, node), line))
         start = self._extent(self._statements[0]).start
         return self._edited((Span(start, start), line + self._newline))
+
+    def _recounted(self, position: int, counts: Counts) -> list[Edit]:
+        node = self._outcomes[position]
+        start = next(token for token in reversed(node.children[:-1]) if token is not None).end_pos
+        end = statement_span(self._text, node).end
+        written = " " * (start == end) + print_counts(counts) if counts else ""
+        if counts and (gap := _GAP.match(self._text, start, end)):
+            start = gap.end()
+        return self._rewrite(node, Span(start, end), written)
 
     def _rewrite(self, node: Node, span: Span, new: str, more: Sequence[str] = ()) -> list[Edit]:
         """Comments inside `span` move to lines above the statement."""
@@ -129,29 +148,26 @@ class Document:
 
     def _extent(self, node: Node) -> Span:
         """A statement's lines, with the comment lines right above them."""
-        text, span = self._text, statement_span(self._text, node)
-        earlier = [n for n in self._statements if (edge(n, 0).start_pos or 0) < span.start]
-        floor = statement_span(text, earlier[-1]).end if earlier else int(text[0] == "\ufeff")
-        line_starts = [floor] * (not earlier) + [
+        text, span, index = self._text, statement_span(self._text, node), self._index[id(node)]
+        floor = statement_span(text, self._statements[index - 1]).end if index else self._start
+        starts = [floor] * (not index) + [
             m.end() for m in LINE_END.finditer(text, floor, span.start)
         ]
         rest = _REST_OF_LINE.match(text, span.end)
-        if not line_starts:  # another statement stands before it on the line, which keeps its end
-            return Span(
-                span.start,
-                span.start + len(text[span.start : rest.end()].rstrip("\r\n"))
-                if rest
-                else span.end,
-            )
-        start = line_starts.pop()
-        while line_starts and _COMMENT_LINE.match(text, line_starts[-1]):
-            start = line_starts.pop()
+        if not starts:  # another statement stands before it on the line, and keeps the line's end
+            return Span(span.start, span.end + len(rest[0].rstrip("\r\n") if rest else ""))
+        start = starts.pop()
+        while starts and _COMMENT_LINE.match(text, starts[-1]):
+            start = starts.pop()
         return Span(start, rest.end() if rest else span.end)
 
     def _insertion(self, position: int, lines: str) -> Edit:
         """Below the rule before, so that a comment that heads what follows stays with that."""
         at = self._block(position - 1).end if position else self._block(0).start
-        mid_line = at > (self._text[0] == "\ufeff") and self._text[at - 1] not in "\r\n"
+        return self._inserted(at, lines)
+
+    def _inserted(self, at: int, lines: str) -> Edit:
+        mid_line = at > self._start and self._text[at - 1] not in "\r\n"
         return Span(at, at), self._newline + lines if mid_line and lines else lines
 
     def _lines(self, text: str) -> str:

@@ -2,22 +2,21 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from datetime import date
 from itertools import islice
 from typing import Any
 
 from rulebridge import engines, files
-from rulebridge.ast import Domain, Model, Value, canonical
+from rulebridge.ast import Model, Value
 from rulebridge.diagnostics import RulebridgeError, choose, count, log, quote, require_text
 from rulebridge.engines import Answer, Engine
 from rulebridge.evaluation import Decisions
 from rulebridge.exporters.sql import DEFAULT_DIALECT, DIALECTS, dialect_of
-from rulebridge.ruleset import RuleSet
-from rulebridge.tables.columns import EPOCH, Categories, Column
+from rulebridge.options import require_whole
+from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.tables.frames import Table, as_frame
 from rulebridge.tables.places import name_row
 from rulebridge.text import print_condition
-from rulebridge.verification.case import Case, decide_rows
+from rulebridge.verification.case import Case
 from rulebridge.verification.cases import cases_for
 from rulebridge.verification.report import Mismatch, Verification
 
@@ -42,10 +41,8 @@ def verify(
     The rows are at most `cases` that are built from the rules, and those of `data`. `file` names a
     deployed file to check in place of a fresh export. That RUNS the file, with your permissions.
     """
-    if not isinstance(rules, RuleSet):
-        raise RulebridgeError(f"a {type(rules).__name__} is not a rule set", "`load` reads a file")
-    if type(cases) is not int or cases < 1:
-        raise RulebridgeError(f"`cases` cannot be {quote(cases)}", "give a whole number above 0")
+    model = model_of(rules)
+    require_whole("cases", cases, least=1)
     require_text(engine=engine)
     choose(to, engines.ENGINES, "export target with an engine")
     if engine in DIALECTS and to == "sql":
@@ -61,7 +58,6 @@ def verify(
         code = code.removeprefix("\ufeff")
     if to == "sql":
         engine = _database(options.get("dialect") or dialect_of(code) or DEFAULT_DIALECT, engine)
-    model = rules.model
     given = () if data is None else _rows(Decisions.of(model, as_frame(data, model.inputs)))
     with engines.find(to, engine) as running:
         built = cases_for(model, cases)
@@ -95,24 +91,8 @@ def _database(dialect: str, engine: str | None) -> str:
 
 
 def _rows(decisions: Decisions) -> Iterator[Case]:
-    """The user's rows, as the evaluator has read them."""
-    model, size = decisions.model, len(decisions.index)
-    for start in range(0, size, _BATCH):
-        part = slice(start, start + _BATCH)
-        cells = {
-            n: _values(column[part], model.inputs[n]) for n, column in decisions.columns.items()
-        }
-        for offset, label in enumerate(decisions.index[part]):
-            row = {name: values[offset] for name, values in cells.items()}
-            yield Case(row, f"{name_row(decisions.index, label)} of the data")
-
-
-def _values(column: Column, domain: Domain) -> list[Value | None]:
-    if isinstance(column, Categories):
-        values = ["present"] if domain is Domain.ANY else [*map(canonical, column.values)]
-        return [values[code] if code >= 0 else None for code in column.codes.tolist()]
-    typed = (lambda x: date.fromordinal(int(x) + EPOCH)) if domain is Domain.DATE else canonical
-    return [None if math.isnan(x) else typed(x) for x in column.tolist()]
+    for label, row in zip(decisions.index, decisions.rows(), strict=True):
+        yield Case(row, f"{name_row(decisions.index, label)} of the data")
 
 
 class _Comparison:
@@ -139,7 +119,7 @@ class _Comparison:
 
     def _compare(self, cases: Sequence[Case]) -> None:
         model, rows = self._model, [case.row for case in cases]
-        decisions = decide_rows(model, rows)
+        decisions = Decisions.of_rows(model, rows)
         outcomes = [*zip(model.outcomes, model.names, strict=True), (None, None)]
         for case, position, shares, actual in zip(
             cases,

@@ -45,7 +45,9 @@ def cases_for(model: Model, limit: int) -> Cases:
             log.info(f"built {len(distinct):,} cases")
     for case in drawn:
         distinct.setdefault(case.key, case)
-    return Cases(list(distinct.values()), complete and not space.formula.undecided)
+    return Cases(
+        list(distinct.values()), complete and not (space.formula.undecided or space.formula.spent)
+    )
 
 
 def _random_cases(model: Model, space: Space, rng: random.Random) -> Iterator[Case]:

@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import cast
 
-from rulebridge.ast import Model
+from rulebridge.ast import Model, Value
 from rulebridge.engines import Row
+from rulebridge.evaluation import Decisions
 from rulebridge.logic import Space
-from rulebridge.verification.case import Case, decide_rows
+from rulebridge.verification.case import Case
 from rulebridge.verification.nearby import fitting_row, nearby_cases
 
 #: Ways that are walked from all rules together, and at least from each.
@@ -38,8 +39,8 @@ def graded_cases(
 def _borders(model: Model, ways: list[tuple[Row, Row]], rng: random.Random) -> Iterator[Row]:
     """For each pair of rows with different answers, two on the way that are as close as can be."""
 
-    def answers(rows: list[Row]) -> list[object]:
-        return decide_rows(model, rows).labels().tolist()
+    def answers(rows: list[Row]) -> list[Value | None]:
+        return Decisions.of_rows(model, rows).answers()
 
     ways = [
         ({n: a.get(n) for n in model.inputs}, {n: b.get(n) for n in model.inputs}) for a, b in ways

@@ -31,18 +31,13 @@ class ListProbes(Probes):
             yield from self._moves(position)
 
     def _moves(self, position: int) -> Found:
-        rules, label = self.rules, self.model.rules[position].label
-        overruled = [rules.fires[position], rules.differs(0, label)]
+        rules, name = self.rules, rule_name(self.model, position)
+        up, down = position, len(rules.fires) - 1 - position
         yield self.nearest(
-            position,
-            lambda n: [*overruled, -rules.reaches[position], rules.reaches[position - 1 - n]],
-            f"an earlier rule overrules {rule_name(self.model, position)}",
+            up, lambda n: rules.moved_up(position, n + 1), f"an earlier rule overrules {name}"
         )
-        later = rules.fires[position + 1 :]
         yield self.nearest(
-            len(later),
-            lambda n: [*rules.matters(position, True), self.formula.witness(later[: n + 1])],
-            f"{rule_name(self.model, position)} overrules a later one",
+            down, lambda n: rules.moved_down(position, n + 1), f"{name} overrules a later one"
         )
 
 

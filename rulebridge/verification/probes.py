@@ -56,7 +56,7 @@ class Probes(ABC):
             self._each_test(_Site.other_values),
         )
         yield from filter(None, takewhile(lambda _: not self.formula.spent, found))
-        if self.formula.undecided:
+        if self.formula.undecided or self.formula.spent:
             model, space = self.model, Space(self.model)
             positions = range(len(model.rules))
             rows = {p: self.decided.get(p) or fitting_row(model, space, p) for p in positions}

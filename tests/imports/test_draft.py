@@ -6,7 +6,7 @@ from rulebridge.ast import And, Compare, Missing, OneOf, Op, Or, Policy
 from rulebridge.importers import Source
 from rulebridge.importers.branches import Branch, add_branches
 from rulebridge.importers.draft import Draft, Outcome
-from rulebridge.importers.tidy import ALWAYS, complement, tidy
+from rulebridge.ast.tidy import ALWAYS, complement, tidy
 from rulebridge.text import tags
 from tests.imports.checks import assert_came_back
 from tests.strategies import models_with_rows

@@ -193,10 +193,12 @@ def test_a_tie_goes_to_the_first_class_and_weights_show_in_the_counts():
     assert lines(rb.from_sklearn(weighted)) == ["otherwise b [a 2, b 2.5]"]
 
 
-def test_leaves_of_one_class_merge_with_their_counts():
+def test_each_leaf_keeps_its_counts_until_simplify_merges_them():
     model = tree().fit([[0], [0], [0], [1], [1]], list("aabaa"))
     assert model.get_n_leaves() == 2
-    assert lines(rb.from_sklearn(model)) == ["otherwise a [a 4, b 1]"]
+    rules = rb.from_sklearn(model)
+    assert [own.counts for own in rules.model.outcomes] == [(("a", 2), ("b", 1)), (("a", 2),)]
+    assert lines(rb.simplify(rules)) == ["otherwise a [a 4, b 1]"]
 
 
 @pytest.mark.parametrize(
@@ -213,14 +215,17 @@ def test_rules_use_the_columns_own_values(values, encoder, expected):
     model = make_pipeline(encoder, tree()).fit(pd.DataFrame({"x": values}), [1, 0, 0])
     rules = rb.from_sklearn(model)
     assert rules.predict({"x": values}).tolist() == [1, 0, 0]
-    assert lines(rules)[0] in (f"if {expected} then 1 [1 1]", "if x = false then 0 [0 2]")
+    assert (
+        rb.diff(rules, rb.parse(f"if {expected} then 1\notherwise 0"), {"x": values}).effect.flips
+        == {}
+    )
 
 
 def test_a_boolean_column_is_a_number_unless_the_data_says_otherwise():
     frame = pd.DataFrame({"flag": [True, False, False]})
     model = tree().fit(frame, list("abb"))
     assert rb.from_sklearn(model).predict(frame).tolist() == list("abb")
-    assert lines(rb.from_sklearn(model, data=frame))[0] == "if flag = true then a [a 1]"
+    assert lines(rb.from_sklearn(model, data=frame))[0].startswith("if flag = false")
 
 
 def test_a_given_order_of_categories_is_declared():

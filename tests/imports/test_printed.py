@@ -203,9 +203,9 @@ def test_weka_refusals(text, cause):
 
 def test_tree_text_with_and_without_data():
     assert lines(rb.parse(TREE, "sklearn", data=DATA)) == [
+        'if "cash flow" != "<0" or "cash flow" is missing then low [high 1, low 9]',
         'if "cash flow" = "<0" and "age (years)" <= 16.5 then low [low 2.5]',
-        'if "cash flow" = "<0" then high [high 7, low 1]',
-        "otherwise low [high 1, low 9]",
+        "otherwise high [high 7, low 1]",
     ]
     assert lines(rb.parse(TREE, "sklearn"))[0] == (
         'if "cash flow_<0" <= 0.5 then low [high 1, low 9]'
@@ -258,8 +258,8 @@ def test_numbered_features_are_the_datas_columns_in_order(table, notes):
 def test_an_infinite_threshold_splits_missing_from_present():
     model = DecisionTreeClassifier().fit([[1], [2], [np.nan]], ["a", "a", "b"])
     assert lines(rb.parse(export_text(model), "sklearn")) == [
-        "if feature_0 is missing then b",
-        "otherwise a",
+        "if feature_0 is not missing then a",
+        "otherwise b",
     ]
 
 

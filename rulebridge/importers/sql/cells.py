@@ -19,12 +19,12 @@ from rulebridge.ast import (
     domain_of,
     map_tests,
 )
+from rulebridge.ast.tidy import ALWAYS, NEVER, tidy
 from rulebridge.diagnostics import listing, quote
 from rulebridge.importers.columns import Columns, as_domain
 from rulebridge.importers.sql.guards import MARK
 from rulebridge.importers.sql.nodes import Node, Refused, outside
 from rulebridge.importers.sql.values import Cell
-from rulebridge.importers.tidy import ALWAYS, NEVER, tidy
 
 
 class Cells:

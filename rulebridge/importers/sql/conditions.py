@@ -8,6 +8,7 @@ from functools import partial
 from sqlglot import exp
 
 from rulebridge.ast import And, Condition, Domain, Missing, Op, Or, domain_of
+from rulebridge.ast.tidy import ALWAYS, NEVER, complement, tidy
 from rulebridge.importers.columns import as_domain
 from rulebridge.importers.draft import Draft
 from rulebridge.importers.sql.cells import Cells
@@ -39,7 +40,6 @@ from rulebridge.importers.sql.values import (
     where,
     within,
 )
-from rulebridge.importers.tidy import ALWAYS, NEVER, complement, tidy
 
 _OPS = {exp.EQ: Op.EQ, exp.NEQ: Op.NE, exp.LT: Op.LT, exp.LTE: Op.LE, exp.GT: Op.GT, exp.GTE: Op.GE}
 PREDICATES = {*_OPS, exp.And, exp.Or, exp.Not, exp.In, exp.Between, exp.Is}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from rulebridge.ast import Value, domain_of
+from rulebridge.ast.tidy import ALWAYS
 from rulebridge.importers.branches import Branch
 from rulebridge.importers.draft import Outcome
 from rulebridge.importers.sql.comments import Margins
@@ -14,7 +15,6 @@ from rulebridge.importers.sql.conditions import PREDICATES, Conditions, choices,
 from rulebridge.importers.sql.guards import MARK, guarded
 from rulebridge.importers.sql.nodes import Node, Refused, bare, constant, edge, outside
 from rulebridge.importers.sql.query import RULE
-from rulebridge.importers.tidy import ALWAYS
 
 Then = Outcome | Sequence[Branch] | None
 #: What becomes of a value (None is NULL), given the node that spells it and its WHEN.

@@ -6,13 +6,13 @@ from fractions import Fraction
 from sqlglot import exp
 
 from rulebridge.ast import Condition, Domain, Gap, Missing, Similarity, Term
+from rulebridge.ast.tidy import tidy
 from rulebridge.importers.draft import Outcome
 from rulebridge.importers.sql.conditions import Conditions, choices
 from rulebridge.importers.sql.decisions import Decisions, class_in
 from rulebridge.importers.sql.nodes import Node, Refused, arguments, bare, numeric, operands
 from rulebridge.importers.sql.scores import Contest
 from rulebridge.importers.sql.values import Cell
-from rulebridge.importers.tidy import tidy
 
 _EXPORT_AGAIN = "make this change in the rules, and export them again"
 

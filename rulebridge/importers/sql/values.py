@@ -17,8 +17,8 @@ from rulebridge.ast import (
     Value,
     tests_in,
 )
+from rulebridge.ast.tidy import ALWAYS, NEVER, complement
 from rulebridge.importers.sql.nodes import Node, outside, too_large
-from rulebridge.importers.tidy import ALWAYS, NEVER, complement
 
 #: In one comparison, once the CASEs inside it are spelt out.
 MOST_TESTS = 20_000

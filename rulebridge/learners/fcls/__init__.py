@@ -21,7 +21,8 @@ from rulebridge.learners.fcls.concept import Concept, Entry, Mask
 from rulebridge.learners.fcls.grid import Draft, Grid, as_categories
 from rulebridge.learners.fcls.kernels import Limits, acceptable
 from rulebridge.learners.fcls.search import Search
-from rulebridge.learners.options import require_flag, require_rows, require_share, require_whole
+from rulebridge.learners.limits import require_rows
+from rulebridge.options import require_flag, require_share, require_whole
 
 _MODES = dict.fromkeys(["dnf", "threshold", "weighted"])
 #: Each exemplar is measured against every row.

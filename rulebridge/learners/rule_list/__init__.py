@@ -15,10 +15,10 @@ from rulebridge.diagnostics import count, log
 from rulebridge.encoding.bitsets import Layout
 from rulebridge.encoding.candidates import Candidates, Family, first_families
 from rulebridge.encoding.dataset import Dataset, find_class
-from rulebridge.learners.options import require_flag, require_positive, require_whole
 from rulebridge.learners.rule_list.conditions import condition_of
 from rulebridge.learners.rule_list.search import RuleList, Search, Settings
 from rulebridge.learners.rule_list.thresholds import better_cuts
+from rulebridge.options import require_flag, require_positive, require_whole
 from rulebridge.tables.columns import Floats
 
 #: On a table of more than twice this many rows, the first search runs on a sample of this size.
@@ -50,11 +50,11 @@ class RuleListLearner:
         sample = data.sample(SAMPLE_SIZE) if len(data) > 2 * SAMPLE_SIZE else data
         log.info(f"finding candidate tests in {count(len(sample), 'row')}")
         families = list(first_families(data, sample, *_stakes(sample, positive)))
-        search = self._search(sample, families, positive)
+        search = self.search(sample, families, positive)
         rules = _sharpen(search, _first_list(search))
         if sample is not data:
             log.info(f"refitting {count(len(rules.entries), 'rule')} on all {len(data):,} rows")
-            search = self._search(data, search.candidates.families, positive)
+            search = self.search(data, search.candidates.families, positive)
             entries = tuple(search.entry(entry.label, entry.literals) for entry in rules.entries)
             rules = _sharpen(
                 search, search.settle(replace(rules, entries=entries), sweeps=1, starts=1)
@@ -62,7 +62,7 @@ class RuleListLearner:
         no_rules = search.tidy(replace(rules, entries=()))
         return _model(search, search.cheapest([search.tidy(rules), no_rules]), positive)
 
-    def _search(self, data: Dataset, families: list[Family], positive: int | None) -> Search:
+    def search(self, data: Dataset, families: list[Family], positive: int | None) -> Search:
         candidates = Candidates(data, Layout.of(*_stakes(data, positive)), not_equal=self.not_equal)
         candidates.add(families)
         settings = Settings(

@@ -93,24 +93,34 @@ class Search:
         return float(self.candidates.layout.weigh(self.candidates.everyone & ~right).sum())
 
     def cheapest(self, lists: Sequence[RuleList]) -> RuleList:
-        """The best of `lists`; the first on a tie.
-
-        Each error saved counts at the price of its own level. At the final price alone, a list
-        that has memorised noise would pay for itself.
-        """
-        errors = [self.errors(self.right(rules)[0]) for rules in lists]
         group = self.candidates.space.group
 
         def size(entry: Entry) -> float:
             conditions = len(set(group[entry.literals].tolist()))
             return RULE_COST + conditions + VALUE_COST * (len(entry.literals) - conditions)
 
-        def cost(rules: RuleList, own_errors: float) -> float:
+        errors = [self.errors(self.right(rules)[0]) for rules in lists]
+        return lists[self.best_of(errors, [sum(map(size, rules.entries)) for rules in lists])]
+
+    def best_of(self, errors: Sequence[float], sizes: Sequence[float]) -> int:
+        """Which of some lists is the best; the first on a tie.
+
+        Each error saved counts at the price of its own level. At the final price alone, a list
+        that has memorised noise would pay for itself.
+        """
+
+        def cost(own_errors: float, size: float) -> float:
             step = (own_errors - min(errors)) / 16
             levels = (min(errors) + (index + 0.5) * step for index in range(16))
-            return sum(step / self.price(level) for level in levels) + sum(map(size, rules.entries))
+            return sum(step / self.price(level) for level in levels) + size
 
-        return lists[int(np.argmin(np.round(list(map(cost, lists, errors)), 6)))]
+        return int(np.argmin(np.round(list(map(cost, errors, sizes)), 6)))
+
+    def grow(self, rows: Bits, label: int, price: float, most: int | None) -> Entry | None:
+        """A new rule of at most `most` conditions, if one earns its price on `rows`."""
+        terms = self._terms(price, _STARTS)
+        limited = terms._replace(max_conditions=most or terms.max_conditions)
+        return self._fit(rows, label, _NO_LITERALS, limited)
 
     def first_pass(self, order: Sequence[int]) -> RuleList:
         """Separate and conquer (Fürnkranz 1999), class by class; the last class is the default.

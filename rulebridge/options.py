@@ -1,4 +1,4 @@
-"""Checks on the values of learners' options."""
+"""Checks on the values of options."""
 
 from numbers import Integral, Real
 from typing import Any, cast
@@ -6,9 +6,6 @@ from typing import Any, cast
 import numpy as np
 
 from rulebridge.diagnostics import RulebridgeError, quote
-
-#: The papers' learners account for every row, in time that grows with the square of their number.
-MAX_ROWS = 100_000
 
 
 def require_whole(name: str, value: Any, *, least: int, optional: bool = False) -> None:
@@ -27,14 +24,6 @@ def require_share(name: str, value: Any, *, below: float | None = None) -> None:
     fits = isinstance(value, Real) and 0 <= cast(float, value) <= 1
     if not fits or (below is not None and value >= below):
         raise _bad(name, value, f"a share from 0 to {1 if below is None else f'under {below}'}")
-
-
-def require_rows(learner: str, rows: int, most: int = MAX_ROWS) -> None:
-    if rows > most:
-        raise RulebridgeError(
-            f"the learner `{learner}` takes up to {most:,} rows, and this table has {rows:,}",
-            "learn from a sample, or use the learner `list`",
-        )
 
 
 def require_flag(name: str, value: Any) -> None:

@@ -7,14 +7,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, cast
 
-from rulebridge.ast import (
+from rulebridge.ast.attributes import Attribute, Kind, Value, domain_of
+from rulebridge.ast.conditions import (
     And,
     AtLeast,
-    Attribute,
     Between,
     Compare,
     Condition,
-    Kind,
     Member,
     Missing,
     Not,
@@ -22,8 +21,7 @@ from rulebridge.ast import (
     Op,
     Or,
     Test,
-    Value,
-    domain_of,
+    map_tests,
 )
 
 ALWAYS, NEVER = And(()), Or(())
@@ -105,7 +103,7 @@ def _joined(connective: type[And | Or], parts: list[Condition]) -> Condition:
 
 def _conjuncts(parts: list[Condition]) -> list[Condition]:
     """A guard goes where another part implies it, and tests on one attribute merge."""
-    present = {name for part in parts if not isinstance(part, Missing) for name in _present(part)}
+    present = {name for part in parts if not isinstance(part, Missing) for name in present_in(part)}
     merged: dict[object, Condition] = {}
     for part in (side for p in parts for side in (p.sides if isinstance(p, Between) else [p])):
         key: object = part
@@ -153,18 +151,22 @@ def _disjuncts(parts: list[Condition]) -> list[Condition]:
     ]
 
 
-def _present(condition: Condition) -> set[str]:
+def present_in(condition: Condition) -> set[str]:
     """Attributes that have a value wherever `condition` holds."""
     match condition:
         case And(parts):
-            return set().union(*map(_present, parts))
+            return set().union(*map(present_in, parts))
         case Or(parts):
-            return set.intersection(*map(_present, parts)) if parts else set()
+            return set.intersection(*map(present_in, parts)) if parts else set()
         case Missing(name, negated):
             return {name} if negated else set()
         case Compare() | Between() | OneOf():
             return {condition.attribute}
     return set()
+
+
+def written(condition: Condition, attributes: Mapping[str, Attribute]) -> Condition:
+    return map_tests(condition, lambda test: plainest(test, attributes))
 
 
 def plainest(test: Test, attributes: Mapping[str, Attribute]) -> Test:

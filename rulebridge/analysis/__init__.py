@@ -1,0 +1,1 @@
+"""Reviewing rules: exact answers about all possible rows, from the logic layer."""

@@ -1,0 +1,45 @@
+"""`rulebridge.check`."""
+
+from bisect import bisect_right
+
+from rulebridge.analysis.evidence import failed_expectations, on_data, overruled_counts
+from rulebridge.analysis.findings import Finding, Findings
+from rulebridge.analysis.flaws import flaws
+from rulebridge.diagnostics import LINE_END
+from rulebridge.logic import budget_for
+from rulebridge.ruleset import RuleSet, model_of
+from rulebridge.tables.frames import Table, as_frame
+from rulebridge.text.document import Document
+
+
+def check(rules: RuleSet, data: Table | None = None, *, effort: float = 1) -> Findings:
+    """Find rules that do nothing, ties, rows with no answer and failed `expect` lines.
+
+    With `data`, also rules that it never uses, stale counts and undeclared values. `effort`
+    multiplies the work that may go into proofs.
+    """
+    model, text = model_of(rules), str(rules)
+    remarks = [] if data is None else list(on_data(model, as_frame(data, model.inputs)))
+    proven = list(flaws(model, budget_for(effort)))
+    dead = {remark.at for remark in proven if remark.code in ("impossible", "shadowed")}
+    remarks = [each for each in remarks if each.code != "unused" or each.at not in dead]
+    remarks = [*proven, *failed_expectations(model), *overruled_counts(model), *remarks]
+
+    document, line_ends = Document(text), [end.start() for end in LINE_END.finditer(text)]
+    placed = []
+    for remark in remarks:
+        span, (kind, position) = document.span(*remark.at), remark.at
+        related = [model.names[other] for other in remark.related]
+        if kind == "rule" and remark.code not in ("gap", "undecided"):
+            related.insert(0, model.names[position])
+        finding = Finding(
+            remark.code,
+            related[0] if related else None,
+            tuple(related[1:]),
+            bisect_right(line_ends, span.start) + 1,
+            remark.message,
+            remark.help,
+            remark.witness,
+        )
+        placed.append((finding, span, remark.is_note))
+    return Findings(text, placed)

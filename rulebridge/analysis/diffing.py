@@ -1,0 +1,172 @@
+"""`rulebridge.diff`."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import islice
+
+import pandas as pd
+
+from rulebridge.analysis.changes import changes
+from rulebridge.analysis.difference import Difference, Effect
+from rulebridge.analysis.regions import Contrast
+from rulebridge.analysis.wording import Witness
+from rulebridge.ast import (
+    Between,
+    Compare,
+    Domain,
+    Kind,
+    Like,
+    Model,
+    Policy,
+    domain_of,
+    map_tests,
+    tests_in,
+    values_in,
+)
+from rulebridge.diagnostics import RulebridgeError, count, quote
+from rulebridge.evaluation import Decisions, evaluate
+from rulebridge.importers.columns import as_domain, typed_test
+from rulebridge.logic import budget_for
+from rulebridge.options import require_whole
+from rulebridge.ruleset import RuleSet, model_of
+from rulebridge.tables.columns import NOUNS
+from rulebridge.tables.frames import Table, as_frame, names_of
+from rulebridge.verification.cases import cases_for
+
+_TRIED = 10_000
+
+
+def diff(
+    old: RuleSet,
+    new: RuleSet,
+    data: Table | None = None,
+    *,
+    target: str | None = None,
+    regions: int = 20,
+    effort: float = 1,
+) -> Difference:
+    """Prove that two rule sets answer alike on every possible row, or say where they do not.
+
+    At most `regions` are listed. With `data`, the result tells which of its rows change their
+    answer and, if it has the column `target`, the accuracy. `effort` multiplies the work that may
+    go into proofs.
+    """
+    require_whole("regions", regions, least=1)
+    before, after, budget = model_of(old), model_of(new), budget_for(effort)
+    after = _in_types_of(before, after)
+    before = _in_types_of(after, before)
+    _require_same_types(before, after)
+    frame = None if data is None else as_frame(data, {**before.inputs, **after.inputs})
+    effect = None if frame is None else _effect(before, after, frame, target)
+    edits = tuple(changes(before, after))
+    ranks = [
+        [c for c in a.target.classes if c in b.target.classes]
+        for a, b in ((before, after), (after, before))
+    ]
+    if not edits and (before.policy is not Policy.VOTE or ranks[0] == ranks[1]):
+        return Difference(True, None, (), None, edits, effect)
+
+    if any(model.policy is Policy.CLOSEST and model.rules for model in (before, after)):
+        reason = "logic cannot reason about the distances of `policy closest`"
+    else:
+        contrast = Contrast(before, after, budget)
+        found = tuple(islice(contrast.regions(), regions + 1))
+        unsettled = bool(contrast.formula.undecided)
+        reason = "the search reached its limit, which a higher `--effort` raises"
+        if found or not unsettled:
+            more = f"there may be more regions: {reason}" if unsettled else None
+            more = "there are more regions; `--regions` lists more" if found[regions:] else more
+            return Difference(
+                not found, found[0].witness if found else None, found[:regions], more, edits, effect
+            )
+    witness, tried = _try_rows(before, after, frame)
+    if witness is not None:
+        return Difference(False, witness, (), f"the regions are undecided: {reason}", edits, effect)
+    verdict = f"undecided: {reason}; the two agree on the {count(tried, 'row')} that were tried"
+    return Difference(None, None, (), verdict, edits, effect)
+
+
+def _in_types_of(other: Model, model: Model) -> Model:
+    """Code may have 1 and 0 for what the other side has as booleans, and text for its dates."""
+    rules, attributes = model.rules, dict(model.attribute)
+    for name, domain in other.inputs.items():
+        tests = (test for rule in rules for test in tests_in(rule.condition))
+        if domain in (Domain.BOOLEAN, Domain.DATE) and model.inputs.get(name, domain) is not domain:
+            values = (
+                as_domain(v, domain) for t in tests if t.attribute == name for v in values_in(t)
+            )
+            fits = all(domain_of(value) is domain for value in values)
+            if fits and (domain is Domain.DATE or not _ordered(model, name)):
+                attributes[name] = replace(attributes[name], kind=Kind(domain.value), values=())
+    if attributes == model.attribute or any(isinstance(r.condition, Like) for r in rules):
+        return model
+    typed = (
+        replace(rule, condition=map_tests(normal, lambda t: typed_test(t, attributes[t.attribute])))
+        for rule, normal in zip(rules, model.conditions, strict=True)
+    )
+    return replace(model, attributes=tuple(attributes.values()), rules=tuple(typed))
+
+
+def _ordered(model: Model, name: str) -> bool:
+    tests = (
+        test
+        for position in range(len(model.rules))
+        for c in model.conditions_of(position)
+        for test in tests_in(c)
+    )
+    return any(isinstance(test, Compare | Between) and test.attribute == name for test in tests)
+
+
+def _require_same_types(old: Model, new: Model) -> None:
+    pairs = {
+        f"column {quote(n)}": (old.inputs[n], new.inputs[n]) for n in old.inputs if n in new.inputs
+    }
+    for what, (first, second) in pairs.items():
+        if first is not second and Domain.ANY not in (first, second):
+            raise RulebridgeError(
+                f"{what} holds {NOUNS[first]} in the old rules, and {NOUNS[second]} in the new",
+                "no row suits both, so correct one of them",
+            )
+
+
+def _effect(old: Model, new: Model, frame: pd.DataFrame, target: str | None) -> Effect:
+    pairs = zip(*(Decisions.of(model, frame).answers() for model in (old, new)), strict=True)
+    flips = Counter(pair for pair in pairs if pair[0] != pair[1])
+    named = (model.target.name for model in (new, old) if model.target.name in names_of(frame))
+    accuracy = None
+    if (target := target or next(named, None)) is not None:
+        accuracy = evaluate(old, frame, target).accuracy, evaluate(new, frame, target).accuracy
+    return Effect(len(frame), dict(flips.most_common()), accuracy)
+
+
+def _try_rows(old: Model, new: Model, frame: pd.DataFrame | None) -> tuple[Witness | None, int]:
+    """A row with different answers among the user's and those that `verify` would build."""
+    inputs = {**old.inputs, **new.inputs}
+    rows = [case.row for model in (old, new) for case in cases_for(model, _TRIED).cases]
+    if frame is not None:
+        rows[:0] = (
+            {**a, **b}
+            for a, b in zip(*(Decisions.of(m, frame).rows() for m in (old, new)), strict=True)
+        )
+    # A value that one side only asks for must suit the other's type.
+    typed = {
+        n: m.attribute[n].domain
+        for m in (old, new)
+        for n, d in m.inputs.items()
+        if d is not Domain.ANY
+    }
+    cleaned: list[Witness] = [
+        {
+            n: v
+            if (v := row.get(n)) not in (None, "")
+            and v == v
+            and typed.get(n) in (None, domain_of(v))
+            else None
+            for n in inputs
+        }
+        for row in rows
+    ]
+    answers = zip(
+        cleaned, *(Decisions.of_rows(m, cleaned).answers() for m in (old, new)), strict=True
+    )
+    return next((row for row, first, second in answers if first != second), None), len(rows)

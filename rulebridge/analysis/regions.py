@@ -1,0 +1,126 @@
+"""Where two models answer differently, as conditions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rulebridge.analysis.wording import Witness, answer_text
+from rulebridge.ast import And, Condition, Model, Normal, Value, all_of, normalise
+from rulebridge.ast.tidy import ALWAYS, NEVER, complement, tidy, written
+from rulebridge.diagnostics import listing
+from rulebridge.logic import Space, logic_of
+from rulebridge.logic.boxes import Box, Boxes, meet
+from rulebridge.text import print_condition
+
+
+@dataclass(frozen=True)
+class Region:
+    """Every row that meets `where` and none of `unless` was answered `old`, and is now `new`."""
+
+    where: str
+    unless: tuple[str, ...]
+    #: The same as one condition in rule text, or None if it is all rows.
+    condition: str | None
+    old: Value | None
+    new: Value | None
+    witness: Witness
+
+    def __str__(self) -> str:
+        exceptions = listing((f"({text})" for text in self.unless), 3)
+        change = f"{answer_text(self.old)} \u2192 {answer_text(self.new)}"
+        return f"{self.where}{f', except where {exceptions}' * bool(self.unless)}: {change}"
+
+
+class Contrast:
+    """Two models under `first` or `vote`, on one space."""
+
+    def __init__(self, old: Model, new: Model, budget: int) -> None:
+        self.space = Space(old, new)
+        self.formula = self.space.formula
+        self.formula.budget = budget
+        self.sides = logic_of(self.space, old), logic_of(self.space, new)
+        before, after = self.sides
+        self._labels = [None, *dict.fromkeys(old.target.classes + new.target.classes)]
+        self.differ = self.formula.any_of(
+            self.formula.all_of([before.answers(label), -after.answers(label)])
+            for label in self._labels
+        )
+
+    def regions(self) -> Iterator[Region]:
+        """They cover the whole difference, unless the solver gives up. They may overlap."""
+        formula, uncovered = self.formula, [self.differ]
+        conditions = {
+            fires: condition
+            for side in self.sides
+            for fires, condition in zip(side.fires, side.model.conditions, strict=True)
+        }
+        while (witness := self.space.example(uncovered)) is not None:
+            old, new = (
+                next(c for c in self._labels if formula.value(s.answers(c))) for s in self.sides
+            )
+            firing = [fires for fires in conditions if formula.value(fires)]
+            silent = [-fires for fires in conditions if not formula.value(fires)]
+            other = -formula.all_of([self.sides[0].answers(old), self.sides[1].answers(new)])
+            reasons = formula.needed(firing + silent, [other])
+            uncovered.append(-formula.all_of(reasons))
+            held = set(firing)
+            inside = [conditions[lit] for lit in reasons if lit in held]
+            outside = [conditions[-lit] for lit in reasons if lit not in held]
+            yield self._region(inside, outside, old, new, witness)
+
+    def _region(
+        self,
+        inside: list[Normal],
+        outside: list[Normal],
+        old: Value | None,
+        new: Value | None,
+        witness: Witness,
+    ) -> Region:
+        boxes = Boxes(self.space)
+        parts = [
+            part for each in inside for part in (each.parts if isinstance(each, And) else [each])
+        ]
+        box, rest = boxes.of(And(tuple(parts)))
+        holes = _carved(boxes, box, list(map(boxes.of, outside)))
+        attributes = {name: axis.attribute for name, axis in self.space.axes.items()}
+
+        def joined(own: Box, more: list[Normal]) -> list[Condition]:
+            tests = [boxes.test(name, own[name]) for name in attributes if name in own]
+            return tests + [written(part, attributes) for part in more]
+
+        def text(parts: list[Condition]) -> str:
+            return print_condition(all_of(parts), attributes)
+
+        where, unless = joined(box, rest), [joined(*hole) for hole in holes]
+        exact = where + [
+            written(tidy(complement(normalise(all_of(each), attributes))), attributes)
+            for each in unless
+        ]
+        exact = [part for part in exact if part != ALWAYS]
+        return Region(
+            text(where) if where else "all rows",
+            tuple(dict.fromkeys(map(text, unless))),
+            text(exact) if exact else None,
+            old,
+            new,
+            witness,
+        )
+
+
+def _carved(
+    boxes: Boxes, box: Box, holes: list[tuple[Box, list[Normal]]]
+) -> list[tuple[Box, list[Normal]]]:
+    """Cut from `box` each hole that leaves it a box. Of the others, return what concerns it."""
+    while True:
+        left = []
+        for hole, rest in holes:
+            if not meet(hole, box) or NEVER in rest:
+                continue
+            sides = boxes.outside(box, hole)
+            if len(sides) == 1 and not rest:
+                (name,) = sides
+                box[name] = box.get(name, boxes.whole[name]) & ~hole[name]
+            else:
+                left.append(({name: hole[name] for name in sides}, rest))
+        if len(left) == len(holes):
+            return left
+        holes = left

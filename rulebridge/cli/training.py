@@ -1,0 +1,121 @@
+"""What `learn` and `refine` share: reading a table to learn from, and planning a held-out score."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rulebridge.ast import Domain
+from rulebridge.cli.streams import open_table, stacked
+from rulebridge.diagnostics import RulebridgeError, quote
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from rulebridge.encoding.weights import ClassWeight
+    from rulebridge.tables.delimited import Cells
+
+#: From this many rows or rules on, learning is slow and one fold is enough for a steady score.
+_MANY_ROWS, _MANY_RULES = 50_000, 200
+
+
+def _not_one(_context: click.Context, _option: click.Parameter, folds: int) -> int:
+    if folds == 1:
+        raise RulebridgeError("one fold leaves no rows to learn from", "give 2 or more, or 0")
+    return folds
+
+
+training_options = stacked(
+    click.option(
+        "--class-weight",
+        metavar="CLASS=X",
+        multiple=True,
+        help="The cost of an error on a class. Repeatable; or 'balanced'.",
+    ),
+    click.option("--weights", metavar="COLUMN", help="The column of row weights."),
+    click.option(
+        "--ignore", metavar="COLUMN", multiple=True, help="Leave a column out. Repeatable."
+    ),
+    click.option(
+        "--nominal",
+        metavar="COLUMN",
+        multiple=True,
+        help="Take a column as categories. Repeatable.",
+    ),
+    click.option(
+        "--folds",
+        type=click.IntRange(0),
+        default=5,
+        callback=_not_one,
+        metavar="N",
+        help="Folds for the held-out score; 0 skips it. Default: 5.",
+    ),
+)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    folds: int
+    runs: int
+
+    def __str__(self) -> str:
+        return f"{self.folds}-fold cross-validation" if self.runs > 1 else f"1 row in {self.folds}"
+
+
+def held_out_plan(folds: int, rows: int, rules: int) -> HeldOut | None:
+    folds = min(folds, rows)
+    runs = 1 if rows >= _MANY_ROWS or rules >= _MANY_RULES else folds
+    return HeldOut(folds, runs) if folds > 1 else None
+
+
+def read_training(
+    path: str,
+    target: str,
+    options: dict[str, Any],
+    known: Mapping[str, Domain] | None = None,
+    classes: Domain | None = None,
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The table, and the arguments of `encode`. It takes its own options out of `options`.
+
+    `known` and `classes` are the types that existing rules give to columns and to the target.
+    """
+    reader, known = open_table(path, options), known or {}
+    cells, weights = reader.cells, options.pop("weights")
+    target, weights = cells.resolve(target), weights and cells.resolve(weights)
+    ignored = _columns(options.pop("ignore"), cells)
+    categories = [name for name in _columns(options.pop("nominal"), cells) if name not in ignored]
+    needed = {target, weights, *known}
+    domains = {n: known.get(n) for n in cells.names if n not in ignored or n in needed}
+    guessed = {*categories, *([] if classes else [target])} - known.keys()
+    return reader.frame(domains | {target: classes}, guessed), {
+        "target": target,
+        "ignore": [name for name in ignored if name in domains and name != target],
+        "nominal": categories,
+        "weights": weights,
+        "class_weight": _class_weight(options.pop("class_weight")),
+    }
+
+
+def _columns(given: Iterable[str], cells: Cells) -> list[str]:
+    """Column names, given one at a time or with commas between them."""
+    groups = ([item] if item in cells.names else item.split(",") for item in given)
+    return [cells.resolve(name.strip()) for names in groups for name in names]
+
+
+def _class_weight(given: tuple[str, ...]) -> ClassWeight:
+    if given == ("balanced",):
+        return "balanced"
+    weights = {}
+    for item in given:
+        label, _, weight = item.rpartition("=")
+        try:
+            weights[label] = float(weight)
+        except ValueError:
+            raise RulebridgeError(
+                f"{quote(item)} is not a class weight",
+                "write it like `--class-weight fraud=5`, or `--class-weight balanced`",
+            ) from None
+    return weights or None
