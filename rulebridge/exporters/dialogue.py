@@ -6,6 +6,8 @@ from rulebridge.ast import Domain, Model, OneOf, Value, tests_in
 from rulebridge.diagnostics import quote
 from rulebridge.exporters.writer import Writer
 
+LISTED_WORDS = "Where unknown or why is listed, it means that value: type nothing, or why?"
+
 
 @dataclass(frozen=True)
 class Question:
@@ -39,5 +41,5 @@ def instructions(model: Model) -> list[str]:
         'Put a value in double quotes to give it just as it is, listed or not: "why".',
     ]
     if any({"unknown", "why"} & set(attribute.values) for attribute in model.attributes):
-        lines.append("Where unknown or why is listed, it means that value: type nothing, or why?")
+        lines.append(LISTED_WORDS)
     return lines

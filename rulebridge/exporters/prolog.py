@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from rulebridge.ast import Compare, Domain, Gap, Missing, Model, OneOf, Op, Term, Value, tests_in
 from rulebridge.diagnostics import log
+from rulebridge.exporters.annotations import Annotations
 from rulebridge.exporters.dialogue import instructions, questions
 from rulebridge.exporters.writer import Clause, Terms, Writer, variables
 
@@ -32,6 +33,7 @@ class Prolog(Writer):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
+        self.remarks = Annotations(model)
         self._variable = variables(
             model.inputs,
             lambda words: "".join(w[0].upper() + w[1:] for w in words),
@@ -116,15 +118,19 @@ class Prolog(Writer):
 
 
 def export_prolog(model: Model, *, interactive: bool = False) -> str:
-    writer = Prolog(model)
     if any(isinstance(c, int) and abs(c) >= GNU_INTEGERS for c in model.target.classes):
         log.warning("GNU Prolog cannot read a class of 2^60 or more: use SWI-Prolog")
+    return render_prolog(model, interactive=interactive, large=_too_large_to_compile(model))
+
+
+def render_prolog(model: Model, *, interactive: bool, large: bool) -> str:
+    writer = Prolog(model)
     code = writer.render(
         "prolog",
         interactive=interactive,
         questions=questions(writer) if interactive else [],
         instructions=instructions(model) if interactive else [],
-        large=_too_large_to_compile(model),
+        large=large,
     )
     # SWI-Prolog otherwise reads the file in the locale's encoding. GNU Prolog has bytes only.
     encoding = ":- if(current_prolog_flag(dialect, swi)).\n:- encoding(utf8).\n:- endif.\n\n"

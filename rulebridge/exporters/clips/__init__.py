@@ -6,21 +6,26 @@ from rulebridge.exporters.clips.productions import Clips
 from rulebridge.exporters.dialogue import instructions, questions
 
 #: Salience runs from -10,000 to 10,000, and the type check takes the highest.
-_MAX_SALIENCE = 10_000
+MAX_SALIENCE = 10_000
+#: The rules stand last, so without these two comments a file that was cut off would look whole.
+PROMISE = "Keep the comment that follows the rules: `rulebridge import` looks for it."
+END = "End of the rules."
 
 
 def export_clips(model: Model, *, interactive: bool = False) -> str:
     writer = InteractiveClips(model) if interactive else Clips(model)
-    if model.policy is Policy.FIRST and len(model.outcomes) > 2 * _MAX_SALIENCE:
-        raise writer.refusal(f"cannot order more than {2 * _MAX_SALIENCE:,} rules", "use fewer")
+    if model.policy is Policy.FIRST and len(model.outcomes) > 2 * MAX_SALIENCE:
+        raise writer.refusal(f"cannot order more than {2 * MAX_SALIENCE:,} rules", "use fewer")
     # Gaps leave room for a rule added by hand.
-    step = max(1, min(10, (_MAX_SALIENCE - 1) // max(1, len(model.rules))))
+    step = max(1, min(10, (MAX_SALIENCE - 1) // max(1, len(model.rules))))
     return writer.render(
         "clips",
         interactive=interactive,
+        promise=PROMISE,
+        end=END,
         questions=questions(writer) if interactive else [],
         instructions=instructions(model) if interactive else [],
-        saliences=range(min(step * len(model.rules), _MAX_SALIENCE - 1), -_MAX_SALIENCE - 1, -step),
+        saliences=range(min(step * len(model.rules), MAX_SALIENCE - 1), -MAX_SALIENCE - 1, -step),
         tested=[
             dict.fromkeys(test.attribute for test in tests_in(r.condition)) for r in model.rules
         ],

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Container, Iterable, Sequence
+from urllib.parse import unquote
 
 from rulebridge.ast import Compare, Domain, Missing, Model, OneOf, Value
+from rulebridge.exporters.annotations import Annotations
 from rulebridge.exporters.writer import Terms, Writer, variables
 
 _DELIMITERS = frozenset(' "%&();<|~')
@@ -17,6 +19,7 @@ class Clips(Writer):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
+        self.remarks = Annotations(model)
         self.variable = {
             name: f"?{variable}"
             for name, variable in variables(
@@ -102,6 +105,14 @@ def _symbols(names: Iterable[str], taken: Container[str]) -> dict[str, str]:
         # A lone `%` stands for nothing. It parts an attribute from a target of the same name.
         symbols[name] = symbol + "%" if symbol in taken else symbol
     return symbols
+
+
+def name_of(symbol: str, target: str | None = None) -> str:
+    """The name that a symbol stands for. For an attribute, give the target's symbol."""
+    try:
+        return unquote(symbol[:-1] if symbol == f"{target}%" else symbol, errors="strict")
+    except UnicodeDecodeError:
+        return symbol
 
 
 def _encoded(char: str) -> str:
