@@ -8,7 +8,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,9 @@ class Feelin(Engine):
 
     def start(self) -> None:
         (self.folder / "driver.mjs").write_text(render("engines/feelin.j2"), "utf-8")
+
+    def moment(self, timestamp: datetime) -> Value:
+        return timestamp.date()
 
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
         names = Names(model)

@@ -56,7 +56,7 @@ def passes(test: Simple, value: Value | None) -> bool:
         return False
     if isinstance(test, OneOf):
         return (value in test.values) != test.negated
-    return bool(_ORDERS[test.op](value, test.value))  # type: ignore[arg-type]
+    return bool(_ORDERS[test.op](value, test.value))
 
 
 def settled(condition: Condition) -> Condition:
@@ -88,7 +88,9 @@ def _given(condition: Condition, facts: Mapping[str, tuple[Simple, ...]]) -> Con
         case Between():
             return _given(And(condition.sides), facts)
         case And(parts):
-            flat = [x for p in parts for x in (p.sides if isinstance(p, Between) else [p])]
+            flat: list[Condition] = [
+                x for p in parts for x in (p.sides if isinstance(p, Between) else [p])
+            ]
             known = dict(facts)
             for position in sorted(range(len(flat)), key=lambda n: _vagueness(flat[n])):
                 flat[position] = part = _given(flat[position], known)

@@ -280,6 +280,16 @@ def test_rows_may_overlap_only_on_values_that_are_not_allowed(policy):
         read(code)
 
 
+def test_a_large_table_is_checked_for_overlap_down_to_its_boundaries(notes):
+    bands = [row(f"[{n // 2}..{n // 2 + 1})", f'"{"pq"[n % 2]}"', str(n % 3)) for n in range(1000)]
+    code = document(["x", "t"], *bands, policy="UNIQUE")
+
+    assert len(read(code)) == 1000
+    assert notes.messages == []
+    with pytest.raises(rb.RulebridgeError, match="where `x` is `301`, `t` is `p`"):
+        read(edited(code, ("[300..301)", "[300..301]")))
+
+
 def test_a_table_without_input_data_has_the_variables_of_its_columns():
     code = document(["Applicant Age", "loan.amount"], row("< 18", "> 0.5", "false"), inputs={})
     note = text("annotationEntry", "Too young.")

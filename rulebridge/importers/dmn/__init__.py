@@ -82,7 +82,7 @@ def _allowed(table: Table, decision: Element) -> list[Value]:
     typed = [table.output, *decision.findall("variable")]
     lists = table.output.findall("outputValues")
     lists += [tests for each in typed for tests in table.inputs.allowed(each)]
-    return list(dict.fromkeys(literals(table.text(lists[0])) or ())) if lists else []
+    return list(dict.fromkeys(literals(table.text(lists[0])))) if lists else []
 
 
 def _add_rows(table: Table, ranking: list[Value]) -> None:

@@ -1,4 +1,4 @@
-"""What a cell asks of a row. Equality with null is true or false, and an order test on it is null."""
+"""What a cell asks of a row. Null is equal or unequal to a value, and has no order."""
 
 import math
 from collections.abc import Callable, Iterable

@@ -77,14 +77,14 @@ def literal(node: Node) -> Value | None:
     raise FeelError(f"{quote(name) if name else 'this expression'} is not a constant", help)
 
 
-def literals(text: str) -> list[Value] | None:
-    """The values of a list such as `"a", "b", null`, or None if the text is something else."""
+def literals(text: str) -> list[Value]:
+    """The values of a list such as `"a", "b", null`. Any other text has none."""
     try:
         node = parse(text, "cell")
-        values = list(map(literal, parts(node))) if node.data == "tests" else None
+        values = list(map(literal, parts(node))) if node.data == "tests" else []
     except FeelError:
-        return None
-    return values and [value for value in values if value is not None and value != ""]
+        return []
+    return [value for value in values if value is not None and value != ""]
 
 
 def _number(text: str) -> Value:

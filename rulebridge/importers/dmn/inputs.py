@@ -97,7 +97,7 @@ class Inputs:
         texts = [item.findtext("description") for item in chain]
         for text in (*texts, *(tests.findtext("text") for tests in limits)):
             commas = re.sub(f"({STRING.pattern})|(?<=\\s)<(?=\\s)", lambda m: m[1] or ",", text)
-            values = tuple(dict.fromkeys(literals(commas) or ()))
+            values = tuple(dict.fromkeys(literals(commas)))
             if {domain_of(value) for value in values} == {domain}:
                 kind = Kind.NOMINAL if commas == text or len(values) < 2 else Kind.ORDERED
                 attribute = replace(attribute, kind=kind, values=values, range=None)

@@ -1,6 +1,6 @@
 """PMML 3 and 4: a RuleSetModel or a TreeModel that classifies, ours or another tool's."""
 
-from rulebridge.ast import Model, Policy
+from rulebridge.ast import Model, Policy, Value
 from rulebridge.importers.pmml.fields import Fields, extensions
 from rulebridge.importers.pmml.predicates import Predicates
 from rulebridge.importers.pmml.rule_set import add_rule_set
@@ -24,7 +24,7 @@ def read_pmml(source: Source) -> Model:
     predicates = Predicates(Fields(file, model))
     if model.tag == "TreeModel":
         add_tree(predicates, model)
-        policy, classes = Policy.FIRST, []
+        policy, classes = Policy.FIRST, list[Value]()
     else:
         policy, classes = add_rule_set(predicates, file.one(model, "RuleSet"))
     draft.footer += [*file.take_comments(root), *extensions(root, "comment")]

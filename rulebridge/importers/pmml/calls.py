@@ -1,4 +1,4 @@
-"""Taking apart the arithmetic of our own export, which must have just the form that it was given."""
+"""Taking apart the arithmetic of our own export, which must keep the form that it was given."""
 
 from rulebridge.diagnostics import RulebridgeError
 from rulebridge.importers.pmml.fields import type_of

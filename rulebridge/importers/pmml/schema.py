@@ -34,7 +34,8 @@ _KNOWN = vocabulary(
         "RuleSelectionMethod": "criterion /",
         "SimpleRule": f"{_RULE} id score confidence weight / {PREDICATES} ScoreDistribution",
         "CompoundRule": f"/ {PREDICATES} SimpleRule CompoundRule",
-        "Node": f"id score recordCount defaultChild / {PREDICATES} Partition ScoreDistribution Node",
+        "Node": f"id score recordCount defaultChild"
+        f" / {PREDICATES} Partition ScoreDistribution Node",
         "ScoreDistribution": "value recordCount confidence probability /",
         "SimplePredicate": "field operator value /",
         "SimpleSetPredicate": "field booleanOperator / Array",
