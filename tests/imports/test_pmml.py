@@ -159,6 +159,17 @@ def test_nothing_is_lost_or_piles_up_and_there_is_nothing_to_note(text, notes):
     assert notes.messages == []
 
 
+@pytest.mark.parametrize("policy", ["first", "vote"])
+def test_the_deepest_condition_comes_back(policy, notes):
+    condition = "x > 1"
+    for level in range(38):
+        condition = f"at least 2 of (y{level} > 1, z = a, {condition})"
+    rules = rb.parse(f"policy {policy}\nif {condition} then a")
+
+    assert lines(read(rules.export("pmml"))) == lines(rules)
+    assert notes.messages == []
+
+
 @pytest.mark.parametrize("text", [FIRST, VOTE])
 def test_the_extensions_hold_no_logic(text):
     root = etree.fromstring(exported(text).encode())

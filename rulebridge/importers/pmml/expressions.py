@@ -161,6 +161,8 @@ class Expressions:
             return self._result(element, arguments, test)
         if function == "if":
             raise self.file.error(element, "`if` with mapMissingTo is not supported", "delete that")
+        if isinstance(test, Missing) and function in _LOGICAL:
+            return ALWAYS if test.negated else NEVER
         lacking = either(self.where(argument, MISSING) for argument in arguments)
         if self.fixed(element, mapped, test) == ALWAYS:
             return either([self._result(element, arguments, test), lacking])
