@@ -20,7 +20,7 @@ def edited(code, *edits):
 
 def lines(rules):
     """The rules as text, without the declarations."""
-    return [line for line in str(rules).split("\npolicy ")[1].splitlines()[1:] if line]
+    return [line for line in f"\n{rules}".split("\npolicy ")[1].splitlines()[1:] if line]
 
 
 def saved_again(code, namespace=None):
