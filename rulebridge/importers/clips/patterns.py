@@ -52,11 +52,21 @@ def _field(tests: Expressions, field: Form, present: Set[str]) -> Truth:
                 if not (items := items[2:]):
                     return Truth(ALWAYS, NEVER)
         name = scope.slots.attribute(slot)
+        if "|" not in items and _hides_tests(_split(items, "&")):
+            message = "CLIPS can misjudge a pattern that joins a constant and other tests with &"
+            raise Misfit(message, "write the constant alone")
         choices = (
             partial(every, [_term(tests, name, term) for term in _split(choice, "&")])
             for choice in _split(items, "|")
         )
         return some(choices, present)
+
+
+def _hides_tests(terms: Sequence[Sequence[Item]]) -> bool:
+    """In 6.30 and 6.40, `"a"&"a"` and `nil&:(stringp ?x)` go wrong. `~nil&"a"` does not."""
+    sizes = sorted(map(len, terms))
+    is_guarded = sizes == [1, 2] and any(term[0] == "~" for term in terms)
+    return len(sizes) > 1 and 1 in sizes and not is_guarded
 
 
 def _term(tests: Expressions, name: str, items: Sequence[Item]) -> Part:
