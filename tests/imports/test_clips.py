@@ -74,6 +74,7 @@ def test_a_test_of_how_a_value_is_written_gets_a_note(left, meaning, notes):
         ("(age ?a) (monthly%20income ?m)) (test (< ?a ?m))", "`?m` stands where a constant"),
         ("(guarantor ?g)) (test (or ?g FALSE))", "in place of a test"),
         ('(job "clerk"&"clerk"))', "write the constant alone"),
+        ("(guarantor TRUE&~TRUE))", "write the constant alone"),
         ("(agee 1))", "did you mean `age`"),
         ("(id 1))", "no attribute with the slot `id`"),
         ("(age 1) (age 2))", "each slot once"),

@@ -62,10 +62,10 @@ def _field(tests: Expressions, field: Form, present: Set[str]) -> Truth:
         return some(choices, present)
 
 
-def _hides_tests(terms: Sequence[Sequence[Item]]) -> bool:
+def _hides_tests(terms: Sequence[list[Item]]) -> bool:
     """In 6.30 and 6.40, `"a"&"a"` and `nil&:(stringp ?x)` go wrong. `~nil&"a"` does not."""
     sizes = sorted(map(len, terms))
-    is_guarded = sizes == [1, 2] and any(term[0] == "~" for term in terms)
+    is_guarded = sizes == [1, 2] and ["~", "nil"] in terms and ["nil"] not in terms
     return len(sizes) > 1 and 1 in sizes and not is_guarded
 
 
