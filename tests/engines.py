@@ -9,6 +9,7 @@ import pytest
 
 import rulebridge as rb
 from rulebridge import engines
+from rulebridge.engines import find
 
 TARGET_OF = {name: target for target, names in engines.ENGINES.items() for name in names}
 #: `pytest -m "not slow"` leaves these out.
@@ -28,7 +29,7 @@ def require(found, what):
 @cache
 def started(name):
     """The running engine, which all tests share."""
-    engine = engines.find(TARGET_OF[name], name)
+    engine = find(TARGET_OF[name], name)
     require(not engine.lacks(), engine.lacks())
     return RUNNING.enter_context(engine)
 

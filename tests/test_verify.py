@@ -1,8 +1,15 @@
 import json
+import os
 import random
 import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
 from dataclasses import replace
 from itertools import groupby
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -143,16 +150,69 @@ def test_a_fresh_export_must_name_the_right_rule(monkeypatch):
     assert {mismatch.differs_in for mismatch in rb.verify(RULES, "python").mismatches} == {"rule"}
 
 
-def test_the_users_rows_find_what_no_case_can(tmp_path):
+def test_the_files_own_rules_give_cases(tmp_path):
     other = replace(RULES.model, rules=(*rb.parse("if age = 41.37 then refer"), *RULES))
-    file = deployed(tmp_path, rb.RuleSet(other).export("sql"))
-    data = pd.DataFrame({"age": [30, 41.37]}, index=["a", "b"]).assign(
-        income=1, job=None, applied=None
-    )
 
-    (mismatch,) = rb.verify(RULES, "sql", file=file, data=data).mismatches
+    (mismatch,) = rb.verify(
+        RULES, "sql", file=deployed(tmp_path, rb.RuleSet(other).export("sql"))
+    ).mismatches
 
-    assert (mismatch.purpose, mismatch.row["age"]) == ("row b of the data", 41.37)
+    assert mismatch.row["age"] == 41.37
+
+
+def test_the_users_rows_find_what_no_case_can(tmp_path):
+    file = deployed(tmp_path, "CASE WHEN x * 3 = 124.5 THEN 'b' WHEN x > 1 THEN 'a' END")
+    data = pd.DataFrame({"x": [30, 41.5]}, index=["first", "second"])
+
+    (mismatch,) = rb.verify(rb.parse("if x > 1 then a"), "sql", file=file, data=data).mismatches
+
+    assert (mismatch.purpose, mismatch.row) == ("row second of the data", {"x": 41.5})
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "old", "new"),
+    [
+        ("sql", {}, "substr(NULLIF(`applied`, ''), 1, 10)", "`applied`"),
+        (
+            "sql",
+            {"table": "t", "probabilities": True},
+            "WHEN 'minors' THEN 1.0",
+            "WHEN 'x' THEN 1.0",
+        ),
+        ("python", {}, '{"prediction": answer', '{"prediction": "approve"'),
+        ("prolog", {}, "Answer),\n    !,", "Answer),"),
+    ],
+    ids=["time of day", "probabilities", "explain", "cut"],
+)
+def test_damage_around_the_rules_is_caught(target, options, old, new, tmp_path):
+    engines.started(next(iter(ENGINES[target])))
+    code = RULES.export(target, **options)
+    assert old in code
+
+    assert not rb.verify(RULES, target, file=deployed(tmp_path, code.replace(old, new))).ok
+
+
+@pytest.mark.skipif(os.name != "posix", reason="signals")
+@pytest.mark.parametrize(("dialect", "sent"), [("sqlite", "SIGINT"), ("postgres", "SIGHUP")])
+def test_a_signal_stops_a_query_that_never_ends(dialect, sent, tmp_path):
+    engines.started(dialect)
+    endless = "(WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT 1 FROM n) SELECT max(i) FROM n)"
+    rules, file = deployed(tmp_path, "otherwise 1", "r.rules"), deployed(tmp_path, endless)
+    command = [sys.executable, "-m", "rulebridge", "verify", rules, "--to", "sql", "--file", file]
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch).chmod(0o755)
+        process = subprocess.Popen(
+            [*command, "--dialect", dialect], env=os.environ | {"TMPDIR": scratch}
+        )
+        try:
+            while process.poll() is None and not any(Path(scratch).iterdir()):
+                time.sleep(0.05)
+            time.sleep(2)
+            process.send_signal(getattr(signal, sent))
+            assert process.wait(60) == 128 + getattr(signal, sent)
+        finally:
+            process.kill()
+        assert not any(Path(scratch).iterdir())
 
 
 def test_an_error_on_a_row_is_a_mismatch(tmp_path):
@@ -177,6 +237,7 @@ CASE = "CASE WHEN age < 18 THEN 'no' ELSE 'yes' END"
         f"WITH known AS (SELECT * FROM main.people) SELECT *, {CASE} AS prediction FROM known",
         f"SELECT *, {CASE} AS prediction FROM people ORDER BY age DESC",
         f"DROP VIEW IF EXISTS v;\nCREATE VIEW main.v AS SELECT *, {CASE} AS verdict FROM people;",
+        f"SELECT set_config('a', '', false);\nCREATE VIEW v AS SELECT {CASE} AS class FROM people;",
         f"CREATE TABLE answers AS SELECT {CASE} AS prediction FROM `my people`",
     ],
 )

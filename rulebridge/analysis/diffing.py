@@ -8,7 +8,7 @@ import pandas as pd
 
 from rulebridge.analysis.changes import changes
 from rulebridge.analysis.difference import Difference, Effect
-from rulebridge.analysis.regions import Contrast
+from rulebridge.analysis.regions import regions_of
 from rulebridge.analysis.wording import Witness
 from rulebridge.ast import (
     Between,
@@ -27,6 +27,7 @@ from rulebridge.diagnostics import RulebridgeError, count, quote
 from rulebridge.evaluation import Decisions, evaluate
 from rulebridge.importers.columns import as_domain, typed_test
 from rulebridge.logic import budget_for
+from rulebridge.logic.contrast import Contrast, same_ranks
 from rulebridge.options import require_whole
 from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.tables.columns import NOUNS
@@ -59,18 +60,14 @@ def diff(
     frame = None if data is None else as_frame(data, {**before.inputs, **after.inputs})
     effect = None if frame is None else _effect(before, after, frame, target)
     edits = tuple(changes(before, after))
-    ranks = [
-        [c for c in a.target.classes if c in b.target.classes]
-        for a, b in ((before, after), (after, before))
-    ]
-    if not edits and (before.policy is not Policy.VOTE or ranks[0] == ranks[1]):
+    if not edits and (before.policy is not Policy.VOTE or same_ranks(before, after)):
         return Difference(True, None, (), None, edits, effect)
 
     if any(model.policy is Policy.CLOSEST and model.rules for model in (before, after)):
         reason = "logic cannot reason about the distances of `policy closest`"
     else:
         contrast = Contrast(before, after, budget)
-        found = tuple(islice(contrast.regions(), regions + 1))
+        found = tuple(islice(regions_of(contrast), regions + 1))
         unsettled = bool(contrast.formula.undecided)
         reason = "the search reached its limit, which a higher `--effort` raises"
         if found or not unsettled:

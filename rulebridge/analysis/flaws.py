@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from rulebridge.analysis.findings import Remark
+from rulebridge.analysis.sampling import plainly_needed
 from rulebridge.analysis.wording import names_text
 from rulebridge.ast import Like, Model, Policy
 from rulebridge.diagnostics import count, quote
@@ -21,7 +22,8 @@ def flaws(model: Model, budget: int) -> Iterator[Remark]:
     logic, open_questions = logic_of(space, model), []
     if model.default is None:
         yield from _gap(logic)
-    for position in range(len(model.rules)):
+    needed = plainly_needed(model, space)
+    for position in (p for p in range(len(model.rules)) if p not in needed):
         before = space.formula.undecided
         if remark := _dead(logic, position):
             yield remark

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rulebridge.analysis.wording import Witness, answer_text
-from rulebridge.ast import And, Condition, Model, Normal, Value, all_of, normalise
+from rulebridge.ast import And, Condition, Normal, Value, all_of, normalise
 from rulebridge.ast.tidy import ALWAYS, NEVER, complement, tidy, written
 from rulebridge.diagnostics import listing
-from rulebridge.logic import Space, logic_of
+from rulebridge.logic import Space
 from rulebridge.logic.boxes import Box, Boxes, meet
+from rulebridge.logic.contrast import Contrast
 from rulebridge.text import print_condition
 
 
@@ -30,80 +31,64 @@ class Region:
         return f"{self.where}{f', except where {exceptions}' * bool(self.unless)}: {change}"
 
 
-class Contrast:
-    """Two models under `first` or `vote`, on one space."""
-
-    def __init__(self, old: Model, new: Model, budget: int) -> None:
-        self.space = Space(old, new)
-        self.formula = self.space.formula
-        self.formula.budget = budget
-        self.sides = logic_of(self.space, old), logic_of(self.space, new)
-        before, after = self.sides
-        self._labels = [None, *dict.fromkeys(old.target.classes + new.target.classes)]
-        self.differ = self.formula.any_of(
-            self.formula.all_of([before.answers(label), -after.answers(label)])
-            for label in self._labels
+def regions_of(contrast: Contrast) -> Iterator[Region]:
+    """They cover the whole difference, unless the solver gives up. They may overlap."""
+    formula, uncovered = contrast.formula, [contrast.differ]
+    conditions = {
+        fires: condition
+        for side in contrast.sides
+        for fires, condition in zip(side.fires, side.model.conditions, strict=True)
+    }
+    while (witness := contrast.space.example(uncovered)) is not None:
+        old, new = (
+            next(c for c in contrast.labels if formula.value(s.answers(c))) for s in contrast.sides
         )
+        firing = [fires for fires in conditions if formula.value(fires)]
+        silent = [-fires for fires in conditions if not formula.value(fires)]
+        other = -formula.all_of([contrast.sides[0].answers(old), contrast.sides[1].answers(new)])
+        reasons = formula.needed(firing + silent, [other])
+        uncovered.append(-formula.all_of(reasons))
+        held = set(firing)
+        inside = [conditions[lit] for lit in reasons if lit in held]
+        outside = [conditions[-lit] for lit in reasons if lit not in held]
+        yield _region(contrast.space, inside, outside, old, new, witness)
 
-    def regions(self) -> Iterator[Region]:
-        """They cover the whole difference, unless the solver gives up. They may overlap."""
-        formula, uncovered = self.formula, [self.differ]
-        conditions = {
-            fires: condition
-            for side in self.sides
-            for fires, condition in zip(side.fires, side.model.conditions, strict=True)
-        }
-        while (witness := self.space.example(uncovered)) is not None:
-            old, new = (
-                next(c for c in self._labels if formula.value(s.answers(c))) for s in self.sides
-            )
-            firing = [fires for fires in conditions if formula.value(fires)]
-            silent = [-fires for fires in conditions if not formula.value(fires)]
-            other = -formula.all_of([self.sides[0].answers(old), self.sides[1].answers(new)])
-            reasons = formula.needed(firing + silent, [other])
-            uncovered.append(-formula.all_of(reasons))
-            held = set(firing)
-            inside = [conditions[lit] for lit in reasons if lit in held]
-            outside = [conditions[-lit] for lit in reasons if lit not in held]
-            yield self._region(inside, outside, old, new, witness)
 
-    def _region(
-        self,
-        inside: list[Normal],
-        outside: list[Normal],
-        old: Value | None,
-        new: Value | None,
-        witness: Witness,
-    ) -> Region:
-        boxes = Boxes(self.space)
-        parts = [
-            part for each in inside for part in (each.parts if isinstance(each, And) else [each])
-        ]
-        box, rest = boxes.of(And(tuple(parts)))
-        holes = _carved(boxes, box, list(map(boxes.of, outside)))
-        attributes = {name: axis.attribute for name, axis in self.space.axes.items()}
+def _region(
+    space: Space,
+    inside: list[Normal],
+    outside: list[Normal],
+    old: Value | None,
+    new: Value | None,
+    witness: Witness,
+) -> Region:
+    boxes = Boxes(space)
+    parts = [part for each in inside for part in (each.parts if isinstance(each, And) else [each])]
+    box, rest = boxes.of(And(tuple(parts)))
+    holes = _carved(boxes, box, list(map(boxes.of, outside)))
+    attributes = {name: axis.attribute for name, axis in space.axes.items()}
 
-        def joined(own: Box, more: list[Normal]) -> list[Condition]:
-            tests = [boxes.test(name, own[name]) for name in attributes if name in own]
-            return tests + [written(part, attributes) for part in more]
+    def joined(own: Box, more: list[Normal]) -> list[Condition]:
+        tests = [boxes.test(name, own[name]) for name in attributes if name in own]
+        return tests + [written(part, attributes) for part in more]
 
-        def text(parts: list[Condition]) -> str:
-            return print_condition(all_of(parts), attributes)
+    def text(parts: list[Condition]) -> str:
+        return print_condition(all_of(parts), attributes)
 
-        where, unless = joined(box, rest), [joined(*hole) for hole in holes]
-        exact = where + [
-            written(tidy(complement(normalise(all_of(each), attributes))), attributes)
-            for each in unless
-        ]
-        exact = [part for part in exact if part != ALWAYS]
-        return Region(
-            text(where) if where else "all rows",
-            tuple(dict.fromkeys(map(text, unless))),
-            text(exact) if exact else None,
-            old,
-            new,
-            witness,
-        )
+    where, unless = joined(box, rest), [joined(*hole) for hole in holes]
+    exact = where + [
+        written(tidy(complement(normalise(all_of(each), attributes))), attributes)
+        for each in unless
+    ]
+    exact = [part for part in exact if part != ALWAYS]
+    return Region(
+        text(where) if where else "all rows",
+        tuple(dict.fromkeys(map(text, unless))),
+        text(exact) if exact else None,
+        old,
+        new,
+        witness,
+    )
 
 
 def _carved(

@@ -2,13 +2,13 @@
 
 from rulebridge.analysis.pruning import Origins, Pruner
 from rulebridge.analysis.recounting import inherited_counts, with_unlocked_counts
-from rulebridge.analysis.regions import Contrast
 from rulebridge.analysis.relisting import relisted
 from rulebridge.analysis.trading import traded
 from rulebridge.ast import Model, Policy
 from rulebridge.diagnostics import RulebridgeError, log
 from rulebridge.evaluation import evaluate
 from rulebridge.logic import Space, budget_for
+from rulebridge.logic.contrast import Contrast
 from rulebridge.options import require_share
 from rulebridge.ruleset import RuleSet, model_of, revised
 from rulebridge.tables.frames import Table, as_frame
@@ -30,7 +30,7 @@ def simplify(
     `data` renews the counts. With a `tolerance` such as 0.01, rules and conditions also go while
     the accuracy on `data` falls by no more than that. `locked` rules stay as they are.
     """
-    old, budget = model_of(rules), budget_for(effort)
+    old, budget = model_of(rules), 3 * budget_for(effort)
     if tolerance is not None:
         require_share("tolerance", tolerance)
         if data is None:

@@ -2,6 +2,8 @@
 
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -63,7 +65,11 @@ def export(rules: str, to: str | None, output: str | None, **options: Any) -> No
 
 @click.command()
 @click.argument("rules")
-@click.option("--to", required=True, type=_targets)
+@click.option(
+    "--to",
+    required=True,
+    type=click.Choice([t for t in TARGETS if t != "xlsx"], case_sensitive=False),
+)
 @click.option("--file", metavar="DEPLOYED", help="RUN this file in place of a fresh export.")
 @click.option("--data", metavar="FILE", help="Also try the rows of this table.")
 @click.option("--engine", metavar="NAME", help="swipl or gprolog; clipspy or clips.")
@@ -90,14 +96,34 @@ def verify(rules: str, to: str, data: str | None, as_json: bool, **options: Any)
     frame = None if data is None else open_table(data, options).frame(ruleset.model.inputs)
     for name in TABLE_OPTIONS:
         options.pop(name, None)
-    # So that a server that was started is stopped.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    result = verification.verify(ruleset, to, data=frame, **_given(options))
+    with _unwinding_on_signals():
+        result = verification.verify(ruleset, to, data=frame, **_given(options))
     if as_json:
         write_json(result.to_dict())
     else:
         write(f"{result}\n")
     sys.exit(0 if result.ok else 1)
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """Servers are then stopped, and the status is the signal's, whatever a driver makes of it."""
+    received: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) == 1:
+            raise KeyboardInterrupt
+
+    numbers = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+    before = {number: signal.signal(number, stop) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        if received:
+            sys.exit(128 + received[0])
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from importlib.util import find_spec
 from pathlib import Path
@@ -83,6 +83,10 @@ class Engine(ABC):
         """Whether the engine can be handed this value, which is not a missing one."""
         return True
 
+    def moment(self, timestamp: datetime) -> Value:
+        """A timestamp as the export's users would pass it."""
+        return timestamp.isoformat()
+
     @abstractmethod
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
         """Load `code` afresh, and call its entry point on each row.
@@ -93,6 +97,10 @@ class Engine(ABC):
 
     def run(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
         """The answer for each row, with classes in the types that `model` gives them."""
+        rows = [
+            {name: self.moment(v) if isinstance(v, datetime) else v for name, v in row.items()}
+            for row in rows
+        ]
         answers = self.execute(model, code, rows)
         if len(answers) != len(rows):
             raise self.failure(f"it gave {len(answers):,} answers for {len(rows):,} rows")

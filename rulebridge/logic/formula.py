@@ -15,7 +15,7 @@ Bits = list[Lit]
 
 TRUE, FALSE = 1, -1
 #: The solver's steps (propagations) for one analysis. Unlike seconds, they are the same each time.
-_BUDGET = 400_000_000
+_BUDGET = 150_000_000
 _MOST_RETRIED = 40
 
 

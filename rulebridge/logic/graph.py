@@ -22,17 +22,12 @@ def rule_graph(model: Model) -> "nx.DiGraph[str]":
             "`typicality` and `fired` show that on a table",
         )
     space = Space(model)
+    space.formula.budget *= 3
     logic, boxes, possible = logic_of(space, model), Boxes(space), space.formula.possible
     graph: nx.DiGraph[str] = nx.DiGraph()
     for position, rule in enumerate(model.rules):
-        ends = _leeway(logic, position) if isinstance(logic, First) else (0, len(model.rules) - 1)
-        graph.add_node(
-            model.names[position],
-            position=position,
-            label=rule.label,
-            earliest=ends[0],
-            latest=ends[1],
-        )
+        graph.add_node(model.names[position], position=position, label=rule.label)
+    rivals: list[list[int]] = [[] for _ in model.rules]
 
     fires, shapes = logic.fires, list(map(boxes.of, model.conditions))
     live = [position for position, own in enumerate(fires) if possible([own]) is not False]
@@ -50,6 +45,9 @@ def rule_graph(model: Model) -> "nx.DiGraph[str]":
             continue
         opposed = model.rules[first].label != model.rules[second].label
         subsumes, overrides = contains(first, second), opposed and isinstance(logic, First)
+        if overrides:
+            rivals[first].append(second)
+            rivals[second].append(first)
         graph.add_edge(
             model.names[first],
             model.names[second],
@@ -57,22 +55,34 @@ def rule_graph(model: Model) -> "nx.DiGraph[str]":
             same_class=not opposed,
             exception=contains(second, first),
         )
+    for position, own in enumerate(rivals):
+        ends = _leeway(logic, position, own) if isinstance(logic, First) else (0, len(fires) - 1)
+        graph.nodes[model.names[position]].update(earliest=ends[0], latest=ends[1])
     graph.graph["decided"] = not space.formula.undecided
     return graph
 
 
-def _leeway(logic: First, position: int) -> tuple[int, int]:
-    """The first and the last position that the rule could have without changing an answer."""
+def _leeway(logic: First, position: int, rivals: list[int]) -> tuple[int, int]:
+    """The first and the last position that the rule could have without changing an answer.
 
-    def steps(most: int, changes: Callable[[int, int], list[Lit]]) -> int:
-        def harmful(step: int) -> bool:
-            return logic.formula.possible(changes(position, step + 1)) is not False
+    Only passing one of its `rivals`, which overlap it with another class, can do that.
+    """
 
-        # Most rules cannot move far, so the search starts nearby.
-        reach = 1
-        while reach < most and not harmful(reach - 1):
-            reach *= 2
-        return bisect_left(range(min(reach, most)), True, reach // 2, key=harmful)
+    def steps(distances: list[int], most: int, changes: Callable[[int, int], list[Lit]]) -> int:
+        def harmful(distance: int) -> bool:
+            return logic.formula.possible(changes(position, distance)) is not False
 
-    below = len(logic.fires) - 1 - position
-    return position - steps(position, logic.moved_up), position + steps(below, logic.moved_down)
+        # It is usually the nearest one.
+        index = (
+            0
+            if not distances or harmful(distances[0])
+            else bisect_left(distances, True, 1, key=harmful)
+        )
+        return distances[index] - 1 if index < len(distances) else most
+
+    above = sorted(position - rival for rival in rivals if rival < position)
+    below = sorted(rival - position for rival in rivals if rival > position)
+    return (
+        position - steps(above, position, logic.moved_up),
+        position + steps(below, len(logic.fires) - 1 - position, logic.moved_down),
+    )

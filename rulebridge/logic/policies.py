@@ -1,6 +1,7 @@
 """What a model answers, as gates over a `Space`. Distances have no such form."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import accumulate
@@ -76,12 +77,24 @@ class First(_Rules):
 
 
 class Vote(_Rules):
+    def __init__(self, space: Space, model: Model) -> None:
+        super().__init__(space, model)
+        self.votes = Counter(
+            (rule.label, rule.weight, fires)
+            for rule, fires in zip(model.rules, self.fires, strict=True)
+        )
+        #: Votes that another model has too. They are added up apart, so that the two share gates.
+        self.shared: Counter[tuple[Value, int, Lit]] = Counter()
+
     @cached_property
     def totals(self) -> dict[Value, Bits]:
-        votes: dict[Value, list[tuple[int, Lit]]] = {label: [] for label in self.code}
-        for rule, fires in zip(self.model.rules, self.fires, strict=True):
-            votes[rule.label].append((rule.weight, fires))
-        return {label: self.formula.total(own) for label, own in votes.items()}
+        parts = [list(votes.elements()) for votes in (self.shared, self.votes - self.shared)]
+        return {
+            label: self.formula.add(
+                *(self.formula.total(v[1:] for v in part if v[0] == label) for part in parts)
+            )
+            for label in self.code
+        }
 
     @cached_property
     def _outcome(self) -> tuple[Bits, Bits]:

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import date, datetime, time
 from itertools import chain, islice
 
 from rulebridge.ast import Domain, Model, Policy, Value
@@ -37,7 +38,7 @@ def cases_for(model: Model, limit: int) -> Cases:
         built = probes.cases()
     distinct: dict[str, Case] = {}
     complete = True
-    for case in chain([Case({}, "all values are missing")], built):
+    for case in _with_times(chain([Case({}, "all values are missing")], built), space):
         if len(distinct) == limit - len(drawn):
             complete = False
             break
@@ -48,6 +49,22 @@ def cases_for(model: Model, limit: int) -> Cases:
     return Cases(
         list(distinct.values()), complete and not (space.formula.undecided or space.formula.spent)
     )
+
+
+def _with_times(cases: Iterable[Case], space: Space) -> Iterator[Case]:
+    """After a case on a day that the rules name, the same late on that day."""
+    days = {
+        n: axis.position for n, axis in space.axes.items() if axis.attribute.domain is Domain.DATE
+    }
+    for case in cases:
+        yield case
+        late = {
+            name: datetime.combine(day, time(23, 59))
+            for name, named in days.items()
+            if isinstance(day := case.row.get(name), date) and day in named
+        }
+        if late:
+            yield Case({**case.row, **late}, f"{case.purpose}, with a time of day")
 
 
 def _random_cases(model: Model, space: Space, rng: random.Random) -> Iterator[Case]:
@@ -66,5 +83,5 @@ def _draw(axis: Axis, rng: random.Random) -> Value | None:
             share = rng.random()
             return attribute.range[0] * share + attribute.range[1] * (1 - share)
         if chance < 0.3 or len(axis.cells) == 1:
-            return rng.choice([-1, 1, 1, 1]) * round(10 ** rng.uniform(-1, 6), 2)
+            return rng.choice([-1, 0, 1, 1, 1]) * round(10 ** rng.uniform(-1, 6), 2)
     return rng.choice(axis.cells).example

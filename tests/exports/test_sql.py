@@ -241,15 +241,16 @@ def test_a_dialect_that_is_not_run_says_so(dialect, notes):
 
 
 @pytest.mark.parametrize("dialect", UNTESTED)
-@given(models(), st.sampled_from([{}, {"view": "v", "probabilities": True}]))
+@given(models(), st.sampled_from([{}, {"view": "s.v", "probabilities": True}]))
 def test_a_dialect_that_is_not_run_parses_with_its_names_intact(dialect, model, options):
     try:
-        code = rb.RuleSet(model).export("sql", dialect=dialect, table="t", **options)
+        code = rb.RuleSet(model).export("sql", dialect=dialect, table="s.t", **options)
     except rb.RulebridgeError:
         reject()
 
     (tree,) = sqlglot.parse(code, dialect)
 
     conditions = [c for position in range(len(model.rules)) for c in model.conditions_of(position)]
-    tested = {test.attribute for condition in conditions for test in leaves(condition)}
-    assert tested <= {column.name for column in tree.find_all(exp.Column)}
+    folded = DIALECTS[dialect].folded
+    tested = {folded(test.attribute) for condition in conditions for test in leaves(condition)}
+    assert tested <= {folded(column.name) for column in tree.find_all(exp.Column)}

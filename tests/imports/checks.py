@@ -2,7 +2,7 @@
 
 import rulebridge as rb
 from rulebridge.ast import Policy
-from rulebridge.logic import First, Space, Vote
+from rulebridge.logic.contrast import Contrast
 
 
 def assert_same_answers(back, rules, rows=()):
@@ -11,18 +11,9 @@ def assert_same_answers(back, rules, rows=()):
     assert back.predict(rows).tolist() == rules.predict(rows).tolist()
     if Policy.CLOSEST in (back.model.policy, rules.model.policy):
         return
-    classes = tuple(dict.fromkeys(rules.classes + back.classes))
-    space, codes = Space(rules.model, back.model), []
-    for model in (rules.model, back.model):
-        logic = (First if model.policy is Policy.FIRST else Vote)(space, model)
-        equal = space.formula.equal
-        codes.append(
-            [equal(logic.answer, logic.code[c]) if c in logic.code else -1 for c in classes]
-        )
-    differ = space.formula.any_of(
-        space.formula.choice(a, -b, b) for a, b in zip(*codes, strict=True)
-    )
-    assert space.formula.solve([differ]) is False, f"they differ on {space.row()}:\n{back}"
+    contrast = Contrast(rules.model, back.model)
+    differ = contrast.formula.solve([contrast.differ])
+    assert differ is False, f"they differ on {contrast.space.row()}:\n{back}"
 
 
 def assert_came_back(back, rules, rows=()):

@@ -16,9 +16,9 @@ from tests.strategies import models_with_rows
 FORMS = [
     {},
     {"table": "main.t"},
-    {"table": "t", "view": "v"},
+    {"table": "s.t", "view": "s.v"},
     {"table": "t", "rule": True},
-    {"table": "t", "view": "v", "probabilities": True},
+    {"table": "s.t", "view": "s.v", "probabilities": True},
 ]
 DECLARED = """\
 # Agreed in March.
@@ -124,7 +124,10 @@ def test_an_export_without_its_comments_gives_the_same_answers(dialect, policy):
 
     # Nothing in Transact-SQL says that 1 is a boolean.
     bits = [row | {"owner": {True: 1, False: 0}.get(row["owner"])} for row in ROWS]
-    rows = bits if dialect == "tsql" else ROWS
+    capitals = [
+        {name.upper() if name.isidentifier() else name: row[name] for name in row} for row in ROWS
+    ]
+    rows = {"tsql": bits, "snowflake": capitals}.get(dialect, ROWS)
 
     back = rb.parse(code, "sql", dialect=dialect if dialect == "snowflake" else None)
 

@@ -3,9 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, ClassVar
+from datetime import datetime, time
+from typing import Any, ClassVar
 
-from rulebridge.ast import Domain, Model
+import pyarrow as pa
+
+from rulebridge.ast import Domain, Model, Value
 from rulebridge.diagnostics import RulebridgeError, listing, quote
 from rulebridge.engines.engine import Answer, Engine, Row
 from rulebridge.engines.sql.statement import ROW_NUMBER, Statement, statement_in
@@ -13,8 +16,7 @@ from rulebridge.exporters.sql import DIALECTS
 from rulebridge.exporters.sql.columns import Added
 from rulebridge.exporters.sql.standard import Sql
 
-if TYPE_CHECKING:
-    import pyarrow as pa
+_TIMESTAMP = pa.timestamp("us")
 
 #: The names of the columns, and the rows.
 Result = tuple[list[str], list[tuple[Any, ...]]]
@@ -24,13 +26,17 @@ class Database(Engine):
     dialect: ClassVar[str]
     #: The type of a column of each domain.
     types: ClassVar[Mapping[Domain, str]]
+    timestamp: ClassVar[str] = "TIMESTAMP"
     #: A DB-API connection, and the errors that it raises.
     connection: Any
     errors: tuple[type[Exception], ...]
 
     @abstractmethod
-    def fill(self, table: str, cells: "pa.Table") -> None:
+    def fill(self, table: str, cells: pa.Table) -> None:
         """Put `cells` into the empty table, column by position."""
+
+    def moment(self, timestamp: datetime) -> Value:
+        return timestamp
 
     def query(self, sql: str) -> Result:
         """Run one statement."""
@@ -45,12 +51,17 @@ class Database(Engine):
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
         writer, statement = DIALECTS[self.dialect](model), statement_in(code, self.dialect)
         columns = _columns(writer, code)
-        declared = [f"{writer.identifier(n)} {self.types[kind]}" for n, kind in columns.items()]
+        cells = _cells(columns, rows)
+        types = (
+            self.timestamp if field.type == _TIMESTAMP else self.types[domain]
+            for field, domain in zip(list(cells.schema)[1:], columns.values(), strict=True)
+        )
+        declared = [f"{writer.identifier(n)} {own}" for n, own in zip(columns, types, strict=True)]
         with ExitStack() as undo:
             self.create(statement.table, ", ".join([f"{ROW_NUMBER} BIGINT", *declared]))
             undo.callback(self.query, f"DROP TABLE {statement.table}")
             try:
-                self.fill(statement.table, _cells(columns, rows))
+                self.fill(statement.table, cells)
             except self.errors as error:
                 raise self.failure(error) from None
             if writer.setting:
@@ -75,9 +86,7 @@ def _columns(writer: Sql, code: str) -> dict[str, Domain]:
     return {name: model.attribute[name].domain for name in distinct if not writer.name_fault(name)}
 
 
-def _cells(columns: Mapping[str, Domain], rows: Sequence[Row]) -> "pa.Table":
-    import pyarrow as pa
-
+def _cells(columns: Mapping[str, Domain], rows: Sequence[Row]) -> pa.Table:
     types = {Domain.NUMBER: pa.float64(), Domain.BOOLEAN: pa.bool_(), Domain.DATE: pa.date32()}
     arrays = [pa.array(range(len(rows)), pa.int64())]
     for name, domain in columns.items():
@@ -87,11 +96,17 @@ def _cells(columns: Mapping[str, Domain], rows: Sequence[Row]) -> "pa.Table":
         else:  # NaN has no place here, and empty text only among text.
             blank = None if domain is Domain.TEXT else ""
             cells = [None if cell != cell or cell == blank else cell for cell in cells]
-        arrays.append(pa.array(cells, types.get(domain, pa.string())))
+        if any(isinstance(cell, datetime) for cell in cells):
+            cells = [
+                c if isinstance(c, datetime | None) else datetime.combine(c, time()) for c in cells
+            ]
+            arrays.append(pa.array(cells, _TIMESTAMP))
+        else:
+            arrays.append(pa.array(cells, types.get(domain, pa.string())))
     return pa.table(arrays, [f"c{index}" for index in range(len(arrays))])
 
 
-def records(cells: "pa.Table") -> list[tuple[Any, ...]]:
+def records(cells: pa.Table) -> list[tuple[Any, ...]]:
     return list(zip(*(column.to_pylist() for column in cells.columns), strict=True))
 
 

@@ -21,6 +21,7 @@ class MySql(Server):
         "run `pip install pymysql`, and install MariaDB or MySQL (Debian: `apt-get install "
         "mariadb-server`; macOS: `brew install mariadb`); it need not be running"
     )
+    timestamp = "DATETIME"
     types: ClassVar[Mapping[Domain, str]] = {
         Domain.NUMBER: "DOUBLE",
         Domain.TEXT: "MEDIUMTEXT",

@@ -25,6 +25,7 @@ class Spark(Database):
     dialect = "spark"
     install = "run `pip install pyspark`, and install Java 17 or later"
     errors = ()
+    timestamp = "TIMESTAMP_NTZ"
     types: ClassVar[Mapping[Domain, str]] = {
         Domain.NUMBER: "DOUBLE",
         Domain.TEXT: "STRING",
@@ -58,6 +59,7 @@ def session() -> Iterator[Callable[[str], Result]]:
     from pyspark.sql import SparkSession
 
     settings: dict[str, bool | float | int | str | None] = {
+        "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
         "spark.ui.enabled": False,
         "spark.ui.showConsoleProgress": False,
         "spark.driver.memory": "2g",

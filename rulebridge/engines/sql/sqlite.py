@@ -1,6 +1,7 @@
 """SQLite, as Python's own module has it."""
 
 import sqlite3
+import time
 from collections.abc import Mapping
 from contextlib import closing
 from typing import ClassVar
@@ -8,13 +9,15 @@ from typing import ClassVar
 import pyarrow as pa
 
 from rulebridge.ast import Domain
-from rulebridge.engines.sql.database import Database, records
+from rulebridge.engines.engine import TIME_LIMIT
+from rulebridge.engines.sql.database import Database, Result, records
 
 
 class Sqlite(Database):
     title = "SQLite"
     dialect = "sqlite"
     install = "use a Python that was built with it"
+    timestamp = "TEXT"
     errors = (sqlite3.Error,)
     types: ClassVar[Mapping[Domain, str]] = {
         Domain.NUMBER: "NUMERIC",
@@ -29,8 +32,16 @@ class Sqlite(Database):
     def start(self) -> None:
         self.connection = self.cleanup.enter_context(closing(sqlite3.connect(":memory:")))
 
+    def query(self, sql: str) -> Result:
+        # While it waits for this, Python also gets to see Ctrl-C.
+        deadline = time.monotonic() + TIME_LIMIT
+        self.connection.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
+        return super().query(sql)
+
     def fill(self, table: str, cells: pa.Table) -> None:
-        as_text = [f.with_type(pa.string()) if f.type == pa.date32() else f for f in cells.schema]
+        as_text = [
+            f.with_type(pa.string()) if pa.types.is_temporal(f.type) else f for f in cells.schema
+        ]
         marks = ", ".join("?" * cells.num_columns)
         rows = records(cells.cast(pa.schema(as_text)))
         self.connection.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)

@@ -11,6 +11,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from rulebridge.diagnostics import RulebridgeError, listing, quote
 
 ROW_NUMBER = "rulebridge_row"
+_QUERY = {TokenType.SELECT, TokenType.FROM}
 _STARTS = {"ALTER", "BEGIN", "CREATE", "DROP", "PRAGMA", "SELECT", "SET", "USE", "WITH"}
 
 
@@ -34,7 +35,7 @@ def statement_in(code: str, dialect: str) -> Statement:
         if len(parts) == 1 and tokens[0].text.upper() not in _STARTS:
             expression = code[: parts[0][-1].end + 1]
             return Statement(f"SELECT {ROW_NUMBER}, {expression} FROM cases", "cases")
-        queries = [part for part in parts if any(t.token_type is TokenType.SELECT for t in part)]
+        queries = [part for part in parts if {token.token_type for token in part} >= _QUERY]
         if len(queries) != 1:
             raise RulebridgeError(
                 f"the file holds {len(queries) or 'no'} queries",

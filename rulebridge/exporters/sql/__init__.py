@@ -49,6 +49,8 @@ def export_sql(
                 f"the option `{option}` needs a whole query", "name its table with `table`"
             )
     writer = choose(dialect, DIALECTS, "SQL dialect")(model)
+    if view and writer.qualifies_views and not ("." in view and "." in str(table)):
+        raise writer.refusal("needs the dataset of a view and of its table", "write `dataset.name`")
     code = writer.render(
         "sql",
         source=table and _path(writer, table),

@@ -10,6 +10,7 @@ from rulebridge.exporters.sql.standard import Backslashed, Sql
 class BigQuery(Backslashed):
     language = "BigQuery"
     tested = False
+    qualifies_views = True
     identifier_quotes = "``"
     bad_names: ClassVar[Mapping[str, str]] = {
         r"(?s).{301}": "is longer than 300 characters",

@@ -1,5 +1,6 @@
 """Snowflake."""
 
+import re
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -31,7 +32,11 @@ class Snowflake(Backslashed):
 
     @staticmethod
     def folded(name: str) -> str:
-        return name
+        # A table that was made without quotes has its names in capitals.
+        return name.upper() if re.fullmatch(r"[a-z_][a-z0-9_$]*", name) else name
+
+    def identifier(self, name: str) -> str:
+        return super().identifier(self.folded(name))
 
     def fraction(self, number: float) -> str:
         # A bare literal is a fixed-point number, even with an exponent.

@@ -21,6 +21,7 @@ class Sql(Writer):
     tested: ClassVar[bool] = True
     #: Stops the engine from compiling a query whole, which takes long or fails for a large one.
     without_compiling: ClassVar[str | None] = None
+    qualifies_views: ClassVar[bool] = False
     identifier_quotes: ClassVar[str] = '""'
     #: What a name cannot be or hold, and the words for that.
     bad_names: ClassVar[Mapping[str, str]] = {}

@@ -1,0 +1,77 @@
+"""Running cases in an engine, and holding its answers against the evaluator's."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from rulebridge.ast import Model, Value
+from rulebridge.diagnostics import count, log
+from rulebridge.engines import Answer, Engine
+from rulebridge.evaluation import Decisions
+from rulebridge.text import print_condition
+from rulebridge.verification.case import Case
+from rulebridge.verification.report import Mismatch
+
+_BATCH = 20_000
+
+
+class Comparison:
+    """Where rules have been added or removed, a deployed file rightly has other names for them."""
+
+    def __init__(self, model: Model, engine: Engine, code: str, *, same_names: bool) -> None:
+        self._model, self._engine, self._code, self._same_names = model, engine, code, same_names
+        self.mismatches: list[Mismatch] = []
+        self.reached: set[str | None] = set()
+        self.skipped = 0
+        self._shares = False
+
+    def run(self, cases: Iterator[Case]) -> int:
+        done = 0
+        while batch := list(islice(cases, _BATCH)):
+            held = [case for case in batch if all(map(self._takes, case.row.values()))]
+            self.skipped += len(batch) - len(held)
+            done += len(held)
+            log.info(f"running {count(done, 'row')} in {self._engine.title}")
+            self._compare(held)
+        return done
+
+    def _takes(self, value: Value | None) -> bool:
+        return value is None or value != value or value == "" or self._engine.takes(value)
+
+    def _compare(self, cases: Sequence[Case]) -> None:
+        model, rows = self._model, [case.row for case in cases]
+        decisions = Decisions.of_rows(model, rows)
+        answers = self._engine.run(model, self._code, rows)
+        # Code that gives probabilities for some rows owes them for all.
+        self._shares |= any(answer.probabilities for answer in answers)
+        outcomes = [*zip(model.outcomes, model.names, strict=True), (None, None)]
+        for case, position, shares, actual in zip(
+            cases,
+            decisions.positions.tolist(),
+            decisions.probabilities().to_numpy().tolist(),
+            answers,
+            strict=True,
+        ):
+            outcome, name = outcomes[position]
+            self.reached.add(name)
+            by_class = dict(zip(model.target.classes, shares, strict=True))
+            expected = Answer() if outcome is None else Answer(outcome.label, name, by_class)
+            if differs_in := self._difference(expected, actual):
+                is_rule = position < len(model.rules)
+                text = print_condition(model.rules[position].condition) if is_rule else None
+                row = dict.fromkeys(model.inputs) | dict(case.row)
+                self.mismatches.append(
+                    Mismatch(row, case.purpose, differs_in, expected, actual, text)
+                )
+
+    def _difference(self, expected: Answer, actual: Answer) -> str | None:
+        same_type = isinstance(actual.label, bool) == isinstance(expected.label, bool)
+        if actual.error is not None or actual.label != expected.label or not same_type:
+            return "class"
+        if self._same_names and actual.rule not in (None, expected.rule):
+            return "rule"
+        right, given = expected.probabilities or {}, actual.probabilities or {}
+        for label in right.keys() | given.keys() if self._shares else ():
+            if not math.isclose(given.get(label, 0), right.get(label, 0), abs_tol=1e-9):
+                return "probabilities"
+        return None

@@ -1,0 +1,48 @@
+"""Cases from a deployed file's own rules, for what it has that ours do not."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rulebridge import importers
+from rulebridge.ast import Domain, Model, Policy, domain_of
+from rulebridge.diagnostics import RulebridgeError, log
+from rulebridge.logic.contrast import Contrast
+from rulebridge.verification.case import Case
+from rulebridge.verification.cases import cases_for
+
+
+def deployed_cases(model: Model, source: importers.Source, format: str, limit: int) -> list[Case]:
+    """None if the file cannot be imported. The engine is the judge either way."""
+    if format not in importers.FORMATS:
+        return []
+    muted = logging.Filter("nothing")
+    log.addFilter(muted)
+    try:
+        other = importers.read(replace(source, columns=model.attribute), format)
+    except RulebridgeError:
+        return []
+    finally:
+        log.removeFilter(muted)
+    domains = {attribute.name: attribute.domain for attribute in model.attributes}
+    if any(own not in (domains.get(name), Domain.ANY) for name, own in other.inputs.items()):
+        return []
+    return [
+        Case(
+            {n: v for n, v in case.row.items() if v is not None and domain_of(v) is domains.get(n)},
+            case.purpose,
+        )
+        for case in _cases(model, other, limit)
+    ]
+
+
+def _cases(model: Model, other: Model, limit: int) -> Iterator[Case]:
+    if Policy.CLOSEST not in (model.policy, other.policy):
+        contrast = Contrast(model, other)
+        if (row := contrast.space.example([contrast.differ])) is not None:
+            yield Case(row, "a row on which the file's rules differ")
+        if not contrast.formula.undecided:
+            return
+    if other != model:
+        for case in cases_for(other, limit).cases:
+            yield Case(case.row, f"in the file, {case.purpose}")
