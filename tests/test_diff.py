@@ -129,10 +129,10 @@ def test_no_proof_is_claimed_under_closest_or_past_the_limit():
     assert rb.diff(graded, rb.parse("# same\n" + text)).equivalent is True
     assert rb.diff(graded, rb.parse(text.replace("7", "7.01"))).equivalent is False
     assert rb.diff(graded, rb.parse(text + "exemplar (x = 8) then b")).equivalent is None
-    forward, backward = (rb.parse(head + "".join(order)) for order in (lines, reversed(lines)))
-    backward = backward.add("if x1 > 0 and x1 < 0 then c0")
-    assert rb.diff(forward, backward, effort=1e-6).equivalent is None
-    assert rb.diff(forward, backward).equivalent is True
+    forward = rb.parse(head + "".join(lines))
+    tenfold = rb.parse(head + "".join(line.replace("\n", "0\n") for line in lines))
+    assert rb.diff(forward, tenfold, effort=1e-6).equivalent is None
+    assert rb.diff(forward, tenfold).equivalent is True
 
 
 def test_the_command_takes_any_format(tmp_path):
