@@ -43,10 +43,11 @@ def parse(
     if dialect is not None and format != "sql":
         raise RulebridgeError(f"{filename} is not SQL, so it has no dialect", "leave that out")
     if known is None:
+        model = parse_model(str(text), filename)
         if data is not None or target is not None:
             message = f"{filename} is rule text, which needs no data or target"
             raise RulebridgeError(message, "leave them out; `evaluate --update` renews its counts")
-        return RuleSet(parse_model(str(text), filename), str(text))
+        return RuleSet(model, str(text))
     if len(text) > _LARGEST_IMPORT:
         message = f"{filename} is larger than the limit of {_LARGEST_IMPORT // 10**6} MB"
         raise RulebridgeError(message, "check that it is the right file")

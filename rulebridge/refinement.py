@@ -17,9 +17,10 @@ from rulebridge.ast import (
     tests_in,
     values_in,
 )
-from rulebridge.diagnostics import RulebridgeError, listing, log, quote
+from rulebridge.diagnostics import RulebridgeError, count, listing, log, quote
 from rulebridge.encoding.dataset import Dataset, encode
 from rulebridge.encoding.weights import ClassWeight
+from rulebridge.evaluation import Decisions
 from rulebridge.evaluation.decide import read_inputs
 from rulebridge.evaluation.scores import true_classes
 from rulebridge.evaluation.stakes import Rows
@@ -81,7 +82,8 @@ class Refinement:
             # `learn` declared all that it was allowed to use.
             if others := [name for name in usable if name not in typed]:
                 log.warning(
-                    f"left out what the rules do not declare: {listing(map(quote, others))}"
+                    f"left out what the rules do not declare: {listing(map(quote, others))}; "
+                    "an `attribute` line lets a column in"
                 )
             ignored.update(others)
         data = encode(
@@ -93,10 +95,9 @@ class Refinement:
             class_weight=class_weight,
         )
         attributes, columns = {a.name: a for a in data.attributes}, dict(data.columns)
-        for name, series in series_of(frame, typed).items():
-            attributes[name], columns[name] = _for_learning(
-                typed[name], read_column(series, typed[name])[data.source_rows]
-            )
+        read = {n: read_column(series, typed[n]) for n, series in series_of(frame, typed).items()}
+        for name, column in read.items():
+            attributes[name], columns[name] = _for_learning(typed[name], column[data.source_rows])
         labels = truth[data.source_rows]
         classes = tuple(
             dict.fromkeys(
@@ -115,14 +116,10 @@ class Refinement:
             labels=codes,
             class_weights=costs,
         )
-        # The rules' own reading of a column, where the learner's differs.
+        # The learner takes an undeclared level for missing. Each change is judged as rules see it.
         self._seen = {
-            **columns,
-            **{
-                name: column[data.source_rows]
-                for name, column in tested.items()
-                if name not in attributes or attributes[name].kind is Kind.ORDERED
-            },
+            **data.columns,
+            **{n: c[data.source_rows] for n, c in (read | tested).items()},
         }
         everything = {**old.attribute, **attributes}
         self._old = replace(old, target=self.data.target, attributes=tuple(everything.values()))
@@ -136,6 +133,10 @@ class Refinement:
             for position, origin in enumerate(origins)
             if origin is None or old[origin] != model.outcomes[position]
         )
+        rows = [dict(expectation.row) for expectation in model.expectations]
+        answers = zip(model.expectations, Decisions.of_rows(model, rows).answers(), strict=True)
+        if failing := sum(expectation.label != answer for expectation, answer in answers):
+            log.warning(f"`check` shows {count(failing, '`expect` line')} that failed before too")
         return revised(self._rules, self._declared(model), origins)
 
     def held_out(self, folds: int, runs: int) -> tuple[float, float]:
@@ -146,6 +147,11 @@ class Refinement:
             before += score(self._old, self._judge(held))
             after += score(self._refined(~held)[0], self._judge(held))
         return before.accuracy, after.accuracy
+
+    def unchanged(self) -> tuple[float, float]:
+        """The same where nothing was changed, so that all rows count as held out."""
+        accuracy = score(self._old, self._judge(slice(None))).accuracy
+        return accuracy, accuracy
 
     def _judge(self, rows: Any) -> Dataset:
         return replace(self.data, attributes=self._old.attributes, columns=self._seen)[rows]
@@ -203,7 +209,10 @@ def _for_learning(attribute: Attribute, column: Column) -> tuple[Attribute, Colu
     """Levels in their declared order, and categories with those that are new."""
     if not isinstance(column, Categories):
         return attribute, column
+    new = sorted(set(column.values).difference(attribute.values))
+    if new and attribute.kind is Kind.ORDERED:
+        levels = listing(map(quote, new), 5)
+        log.warning(f"no rule can name {levels} until {quote(attribute.name)} declares its place")
     if attribute.kind is Kind.NOMINAL:
-        new = sorted(set(column.values).difference(attribute.values))
         attribute = replace(attribute, values=(*attribute.values, *new))
     return attribute, column.recoded(attribute.values or tuple(sorted(column.values)))

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from rulebridge import exporters, files
+from rulebridge import exporters, files, importers
 from rulebridge.ast import DEFAULT_NAME, Model, Policy, Rule, Target, Value
 from rulebridge.diagnostics import RulebridgeError, quote, suggest
 from rulebridge.text import parse_model, print_model
@@ -57,6 +57,7 @@ class RuleSet:
 
     def save(self, path: files.PathLike) -> None:
         """Write the text as UTF-8. The file is replaced whole or not at all."""
+        importers.require_rule_text_name(path)
         files.replace(path, str(self).encode())
 
     @overload

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 import rulebridge as rb
 from rulebridge.ast import Or, Policy, normalise
 from rulebridge.ast import tests_in as leaves
+from rulebridge.evaluation import Decisions
 from rulebridge.logic import First, Formula, Space, Vote
 from rulebridge.logic.formula import constant
-from rulebridge.evaluation import Decisions
 from rulebridge.verification.cases import cases_for
 from tests.mutants import mutants
 from tests.strategies import models, models_with_rows

@@ -201,3 +201,10 @@ def test_the_graph_is_that_of_brute_force(policy, rng):
     for place in range(len(fires)):
         moved = replace(model, rules=(*rest[:place], model.rules[position], *rest[place:]))
         assert answers(moved).equals(right) == (node["earliest"] <= place <= node["latest"])
+
+
+def test_a_vote_that_gives_its_class_its_rank_is_needed():
+    text = "policy vote\nif x > 5 then yes\nif x > 0 then no\nif x > 0 then yes\n"
+
+    assert ("redundant", "r1", 2) not in found(text)
+    assert ("redundant", "r1", 3) in found("target class: {yes, no}\n" + text)

@@ -233,3 +233,12 @@ def test_export_and_help_load_no_numerical_library(line):
     loaded = {entry.rpartition("|")[2].strip() for entry in done.stderr.splitlines()}
     assert "click" in loaded
     assert not loaded & {"numpy", "pandas", "numba", "sklearn", "pyarrow"}
+
+
+def test_true_and_false_in_a_file_count_as_numbers(tmp_path):
+    (tmp_path / "a.rules").write_text("if ok > 0.5 then a\notherwise b")
+    (tmp_path / "a.csv").write_text("ok,n\nTrue,1\nfalse,2\n,3\n")
+
+    done = CliRunner().invoke(main, ["predict", str(tmp_path / "a.rules"), str(tmp_path / "a.csv")])
+
+    assert [line.split(",")[2] for line in done.stdout.splitlines()[1:]] == ["a", "b", "b"]

@@ -149,3 +149,11 @@ def test_the_command_takes_any_format(tmp_path):
     assert (same.exit_code, edited.exit_code, run("CASE WHEN").exit_code) == (0, 1, 2)
     assert same.stdout == "equivalent: the two answer alike on every possible row\n"
     assert json.loads(edited.stdout)["regions"][0]["where"] == "job = clerk and 21 <= age < 25"
+
+
+def test_a_changed_declaration_is_shown_as_that():
+    text = "attribute g: low < mid < high\nif g >= mid then yes"
+
+    (change,) = rb.diff(rb.parse(text), rb.parse(text.replace("mid < high", "high < mid"))).changes
+
+    assert (change.rule, change.new) == ("g", "attribute g: low < high < mid")

@@ -212,3 +212,11 @@ def test_update_touches_only_the_counts(tmp_path):
     after = HEAD + CAP.replace(" [refuse 3]", "") + SECTION + SMALL + "otherwise review [accept 1]"
     assert update("0.3,1,accept\n") == (0, after)
     assert update("high,1,accept\n") == (2, after)
+
+
+def test_rule_text_does_not_replace_the_file_that_it_was_imported_from(tmp_path):
+    (path := tmp_path / "a.sql").write_text(sql := "CASE WHEN x > 1 THEN 'a' END")
+
+    with pytest.raises(rb.RulebridgeError, match="is named as sql"):
+        rb.load(path).lock(0).save(path)
+    assert path.read_text() == sql

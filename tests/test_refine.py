@@ -166,3 +166,29 @@ def test_the_command_prints_the_changes_and_both_scores(learned, tmp_path):
     assert "+ if income < 3000" in done.stderr
     assert f"{before:.1%} → {after:.1%}" in done.stderr
     assert path.read_text() == report["text"]
+
+
+def test_an_undeclared_level_is_not_taken_for_missing(notes):
+    rules = rb.parse("attribute rating: poor < good\notherwise no")
+    table = pd.DataFrame(
+        {"rating": ["poor", "good", "superb"] * 50, "class": ["no", "no", "yes"] * 50}
+    )
+
+    assert rb.refine(rules, table) == rules
+    assert "`superb`" in notes.text
+
+
+def test_a_locked_vote_is_not_outvoted():
+    rules = rb.parse(
+        "target decision: {yes, no}\npolicy vote\nlocked if age < 25 then no\notherwise yes\n"
+    )
+    table = applicants(0)
+
+    refined = rb.refine(rules, table)
+
+    assert set(refined.predict(table[table.age < 25])) == {"no"}
+    assert refined.evaluate(table[table.age >= 25]).accuracy > 0.96
+
+
+def test_an_ignored_column_keeps_its_threshold(learned):
+    assert "3000" not in str(rb.refine(learned, applicants(1, floor=3000), ignore=["income"]))

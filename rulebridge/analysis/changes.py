@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
-from rulebridge.ast import And, Between, Default, Model, Policy, Rule, tests_in
+from rulebridge.ast import And, Between, Default, Kind, Model, Policy, Rule, tests_in
 from rulebridge.text.printer import print_statement
 
 
@@ -12,7 +12,7 @@ from rulebridge.text.printer import print_statement
 class Change:
     #: "added", "removed", "changed" or "moved".
     kind: str
-    #: The rule's name: the new one, unless it was removed.
+    #: The rule's name (the new one, unless it was removed), or an attribute's.
     rule: str
     #: Its text, without counts.
     old: str | None
@@ -28,7 +28,7 @@ class Change:
 
 def changes(old: Model, new: Model) -> list[Change]:
     """A rule is the same if its normal form is, so spelling, names and counts play no part."""
-    before, after = _keys(old), _keys(new)
+    before, after = outcome_keys(old), outcome_keys(new)
     steps = [
         s
         for s in SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
@@ -46,6 +46,13 @@ def changes(old: Model, new: Model) -> list[Change]:
     found = []
     if old.policy is not new.policy:
         found.append(Change("changed", "policy", f"policy {old.policy}", f"policy {new.policy}"))
+    for name in (name for name in old.inputs if name in new.inputs):
+        first, second = old.attribute[name], new.attribute[name]
+        both_ordered = first.kind is second.kind is Kind.ORDERED
+        if (both_ordered or (first.range and second.range)) and first != second:
+            found.append(
+                Change("changed", name, *(print_statement(a, new) for a in (first, second)))
+            )
     for _, old_start, old_stop, start, stop in steps:
         left = [p for p in range(old_start, old_stop) if p in gone[before[p]]]
         for position in range(start, stop):
@@ -59,12 +66,13 @@ def changes(old: Model, new: Model) -> list[Change]:
                 found.append(Change("added", name, None, text))
             else:
                 left.remove(earlier)
-                found.append(Change("changed", name, _text(old, earlier), text))
+                declared = bool(found) and _text(old, earlier) == text  # only a declaration differs
+                found += [] if declared else [Change("changed", name, _text(old, earlier), text)]
         found += [Change("removed", old.names[p], _text(old, p), None) for p in left]
     return found
 
 
-def _keys(model: Model) -> list[object]:
+def outcome_keys(model: Model) -> list[object]:
     keys: list[object] = []
     for position, rule in enumerate(model.rules):
         form: object

@@ -3,12 +3,15 @@
 from bisect import bisect_right
 
 from rulebridge.analysis.evidence import failed_expectations, on_data, overruled_counts
-from rulebridge.analysis.findings import Finding, Findings
+from rulebridge.analysis.findings import Finding, Findings, Remark
 from rulebridge.analysis.flaws import flaws
+from rulebridge.ast import Policy
 from rulebridge.diagnostics import LINE_END
 from rulebridge.logic import budget_for
+from rulebridge.logic.contrast import Contrast, same_ranks
 from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.tables.frames import Table, as_frame
+from rulebridge.text import parse_model
 from rulebridge.text.document import Document
 
 
@@ -20,7 +23,7 @@ def check(rules: RuleSet, data: Table | None = None, *, effort: float = 1) -> Fi
     """
     model, text = model_of(rules), str(rules)
     remarks = [] if data is None else list(on_data(model, as_frame(data, model.inputs)))
-    proven = list(flaws(model, budget_for(effort)))
+    proven = [each for each in flaws(model, budget_for(effort)) if not _settles_ties(rules, each)]
     dead = {remark.at for remark in proven if remark.code in ("impossible", "shadowed")}
     remarks = [each for each in remarks if each.code != "unused" or each.at not in dead]
     remarks = [*proven, *failed_expectations(model), *overruled_counts(model), *remarks]
@@ -43,3 +46,18 @@ def check(rules: RuleSet, data: Table | None = None, *, effort: float = 1) -> Fi
         )
         placed.append((finding, span, remark.is_note))
     return Findings(text, placed)
+
+
+def _settles_ties(rules: RuleSet, remark: Remark) -> bool:
+    """Without a list of classes, a rule that names one first is needed for that class's rank."""
+    model, (_, position) = rules.model, remark.at
+    if remark.code != "redundant" or model.policy is not Policy.VOTE or not model.outcomes[1:]:
+        return False
+    rule, earlier = model.rules[position], {own.label for own in model.rules[:position]}
+    if {rule.label, *dict(rule.counts)} <= earlier:
+        return False
+    without = parse_model(Document(str(rules)).remove(position))
+    if same_ranks(model, without):
+        return False
+    contrast = Contrast(model, without)
+    return contrast.formula.possible([contrast.differ]) is not False

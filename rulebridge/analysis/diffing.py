@@ -6,7 +6,7 @@ from itertools import islice
 
 import pandas as pd
 
-from rulebridge.analysis.changes import changes
+from rulebridge.analysis.changes import changes, outcome_keys
 from rulebridge.analysis.difference import Difference, Effect
 from rulebridge.analysis.regions import regions_of
 from rulebridge.analysis.wording import Witness
@@ -23,7 +23,7 @@ from rulebridge.ast import (
     tests_in,
     values_in,
 )
-from rulebridge.diagnostics import RulebridgeError, count, quote
+from rulebridge.diagnostics import RulebridgeError, count, log, quote
 from rulebridge.evaluation import Decisions, evaluate
 from rulebridge.importers.columns import as_domain, typed_test
 from rulebridge.logic import budget_for
@@ -60,7 +60,11 @@ def diff(
     frame = None if data is None else as_frame(data, {**before.inputs, **after.inputs})
     effect = None if frame is None else _effect(before, after, frame, target)
     edits = tuple(changes(before, after))
-    if not edits and (before.policy is not Policy.VOTE or same_ranks(before, after)):
+    if (
+        outcome_keys(before) == outcome_keys(after)
+        and before.policy is after.policy
+        and (before.policy is not Policy.VOTE or same_ranks(before, after))
+    ):
         return Difference(True, None, (), None, edits, effect)
 
     if any(model.policy is Policy.CLOSEST and model.rules for model in (before, after)):
@@ -94,6 +98,9 @@ def _in_types_of(other: Model, model: Model) -> Model:
             )
             fits = all(domain_of(value) is domain for value in values)
             if fits and (domain is Domain.DATE or not _ordered(model, name)):
+                log.warning(
+                    f"only rows in which {quote(name)} holds {NOUNS[domain]} suit both sides"
+                )
                 attributes[name] = replace(attributes[name], kind=Kind(domain.value), values=())
     if attributes == model.attribute or any(isinstance(r.condition, Like) for r in rules):
         return model

@@ -52,7 +52,8 @@ def overruled_counts(model: Model) -> Iterator[Remark]:
 
 def on_data(model: Model, frame: pd.DataFrame) -> Iterator[Remark]:
     decisions = Decisions.of(model, frame)
-    for position in np.flatnonzero(~decisions.used()).tolist():
+    expected = Decisions.of_rows(model, [dict(each.row) for each in model.expectations])
+    for position in np.flatnonzero(~decisions.used() & ~expected.used()).tolist():
         message = (
             f"{quote(model.names[position])} has no part in any of the {count(len(frame), 'row')}"
         )

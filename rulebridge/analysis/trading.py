@@ -11,7 +11,7 @@ from rulebridge.ast.trimming import size, trimmed
 from rulebridge.evaluation import Decisions
 from rulebridge.evaluation.scores import true_classes
 from rulebridge.evaluation.stakes import Rows, Slot, Stakes
-from rulebridge.logic.locks import spares_locks
+from rulebridge.logic.locks import Place
 from rulebridge.tables.columns import joined
 
 
@@ -23,38 +23,14 @@ def traded(
     allowance = tolerance * labelled + 1e-9
     slots = [Slot(*pair) for pair in zip(model.rules, origins, strict=False)]
     default, price = model.default_label, 0.0
-    while price <= 2 * allowance or price == 0:
+    while price <= 2 * allowance:
         stakes = Stakes.of(model.policy, rows, [slot.rule for slot in slots], default)
         kept: list[Slot] = []
         for position, slot in enumerate(slots):
-            rule: Rule | None = slot.rule
             stakes.lift(slot.rule)
-            if not slot.rule.locked:
-                gains = stakes.gains(slot.rule.label, slot.rule.weight)
-                worth, own = rows.worth(gains, slot.rule.plain), size(slot.rule.plain)
-                options: list[tuple[float, float, Rule | None]] = []
-                if default is not None or kept or slots[position + 1 :]:
-                    options.append((worth - price * own, worth, None))
-                for smaller in trimmed(slot.rule.plain):
-                    loss = worth - rows.worth(gains, smaller)
-                    options.append(
-                        (
-                            loss - price * (own - size(smaller)),
-                            loss,
-                            replace(slot.rule, condition=smaller),
-                        )
-                    )
-                for net, loss, other in sorted(options, key=lambda option: option[0]):
-                    above, below = [s.rule for s in kept], [s.rule for s in slots[position + 1 :]]
-                    if (
-                        net <= 0
-                        and loss <= allowance
-                        and (
-                            other is None or spares_locks(model, [*above, slot.rule], other, below)
-                        )
-                    ):
-                        rule, allowance = other, allowance - loss
-                        break
+            place = Place(model, [s.rule for s in kept], [s.rule for s in slots[position + 1 :]])
+            loss, rule = _cut(stakes, slot.rule, place, price, allowance)
+            allowance -= loss
             if rule is not None:
                 stakes.put(rule)
                 kept.append(replace(slot, rule=rule))
@@ -62,6 +38,26 @@ def traded(
         slots = kept
     rules, last = tuple(slot.rule for slot in slots), origins[len(model.rules) :]
     return replace(model, rules=rules), [slot.origin for slot in slots] + last
+
+
+def _cut(
+    stakes: Stakes, rule: Rule, place: Place, price: float, allowance: float
+) -> tuple[float, Rule | None]:
+    """The best bargain on one rule: the rows that it loses, and what is left of the rule."""
+    if rule.locked:
+        return 0, rule
+    gains, rows = stakes.gains(rule.label, rule.weight), stakes.rows
+    worth, own = rows.worth(gains, rule.plain), size(rule.plain)
+    options: list[tuple[float, float, Rule | None]] = []
+    if place.model.default or place.above or place.below:  # rule text has to say something
+        options.append((worth, own, None))
+    for smaller in trimmed(rule.plain):
+        loss = worth - rows.worth(gains, smaller)
+        options.append((loss, own - size(smaller), replace(rule, condition=smaller)))
+    for loss, saved, other in sorted(options, key=lambda option: option[0] - price * option[1]):
+        if loss <= min(price * saved, allowance) and place.spares_locks(rule, other):
+            return loss, other
+    return 0, rule
 
 
 def _rows(model: Model, frame: pd.DataFrame, target: str) -> tuple[Rows, int]:

@@ -19,7 +19,7 @@ from rulebridge.cli.streams import (
     write_rules,
 )
 from rulebridge.cli.training import held_out_plan, read_training, training_options
-from rulebridge.diagnostics import count
+from rulebridge.diagnostics import count, log
 from rulebridge.files import check_output
 from rulebridge.formats import load
 from rulebridge.importers import RULE_TEXT, format_of
@@ -220,8 +220,22 @@ def refine(
     report: dict[str, Any] = {"changes": list(map(vars, edits)), "held_out_accuracy": None}
     lines = list(map(str, edits)) or ["no change earns its price"]
     if plan := held_out_plan(folds, len(refinement.data), len(new)):
-        report["held_out_accuracy"] = before, after = refinement.held_out(plan.folds, plan.runs)
-        lines.append(f"accuracy on held-out rows {before:.1%} \u2192 {after:.1%} ({plan})")
+        before, after = (
+            refinement.held_out(plan.folds, plan.runs) if edits else refinement.unchanged()
+        )
+        report["held_out_accuracy"] = before, after
+        lines.append(
+            f"accuracy on held-out rows {before:.1%} \u2192 {after:.1%}"
+            + f" ({plan})" * bool(edits)
+        )
+        if any(rule.counts for rule in old):
+            log.warning("rows that the old rules were learned from make both accuracies too high")
+        if after < before:
+            log.warning(
+                "the changes did not pay on held-out rows; a higher `--simplicity` makes fewer"
+            )
+    if edits and any(rule.counts for rule in old):
+        log.warning("unchanged rules keep their old counts; `evaluate --update` renews them")
     _deliver(old, new, output, report if as_json else None, lines)
 
 

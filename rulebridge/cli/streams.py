@@ -14,7 +14,7 @@ from rulebridge import files
 from rulebridge.cli.messages import messages
 from rulebridge.diagnostics import RulebridgeError, log
 from rulebridge.formats import load
-from rulebridge.importers import RULE_TEXT, format_of
+from rulebridge.importers import RULE_TEXT, format_of, require_rule_text_name
 from rulebridge.ruleset import RuleSet
 from rulebridge.text import MAX_SIZE
 
@@ -87,11 +87,7 @@ def load_rule_text(path: str) -> RuleSet:
 
 def write_rules(rules: RuleSet, output: str | None) -> None:
     if output is not None:
-        if (format := format_of(output)) != RULE_TEXT:
-            message = f"{output} is named as {format}, but would hold rule text"
-            raise RulebridgeError(
-                message, "name it `.rules`; `rulebridge export` writes other formats"
-            )
+        require_rule_text_name(output)
         _keep_copy(Path(output), rules)
     write(str(rules), output)
 

@@ -15,7 +15,7 @@ from rulebridge.collector import collector_paused
 from rulebridge.diagnostics import RulebridgeError, choose
 from rulebridge.importers.source import Source
 
-__all__ = ["FORMATS", "RULE_TEXT", "Source", "format_of", "read"]
+__all__ = ["FORMATS", "RULE_TEXT", "Source", "format_of", "read", "require_rule_text_name"]
 
 RULE_TEXT = "rules"
 
@@ -55,6 +55,15 @@ def format_of(filename: str, text: str = "") -> str:
         if format.signature and suffix != ".rules" and re.search(format.signature, lines, re.M)
     )
     return next(named, None) or next(shown, RULE_TEXT)
+
+
+def require_rule_text_name(path: object) -> None:
+    """Rule text must not replace the workbook or the code that it was read from."""
+    if (format := format_of(str(path))) != RULE_TEXT:
+        raise RulebridgeError(
+            f"{path} is named as {format}, but would hold rule text",
+            "name it `.rules`; `export` writes other formats",
+        )
 
 
 def read(source: Source, format: str) -> Model:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rulebridge.ast import And, Condition
-from rulebridge.importers.draft import Draft, Outcome
+from rulebridge.ast import And, Condition, Domain, OneOf, Value
 from rulebridge.ast.tidy import ALWAYS, complement, tidy
+from rulebridge.importers.columns import as_domain
+from rulebridge.importers.draft import Draft, Outcome
 
 #: Tests in all rules together. Each level of nesting repeats its conditions in the rules below it.
 _MOST_TESTS = 2_000_000
@@ -24,19 +25,53 @@ class Branch:
     falls_through: bool = False
 
 
+class Barred:
+    """Rows that later rules must leave alone."""
+
+    def __init__(self) -> None:
+        self._each: list[tuple[dict[str, set[Value]], Condition]] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._each)
+
+    def add(self, condition: Condition) -> None:
+        self._each.append((_listed(condition), complement(condition)))
+
+    def around(self, condition: Condition) -> list[Condition]:
+        """What a rule needs besides its condition. For another value of a column, nothing."""
+        own = _listed(condition) if self._each else {}
+        return [
+            guard
+            for listed, guard in self._each
+            if not any(name in own and own[name].isdisjoint(listed[name]) for name in listed)
+        ]
+
+
+def _listed(condition: Condition) -> dict[str, set[Value]]:
+    """For some columns, the only values that the condition allows."""
+    parts = simple.parts if isinstance(simple := tidy(condition), And) else [simple]
+    sets = (part for part in parts if isinstance(part, OneOf) and not part.negated)
+    # A date or a boolean may still be spelt in two ways here.
+    return {
+        s.attribute: {as_domain(as_domain(v, Domain.DATE), Domain.BOOLEAN) for v in s.values}
+        for s in sets
+    }
+
+
 def add_branches(draft: Draft, branches: Sequence[Branch]) -> None:
     """Add the rules, and the default, that answer the same under `policy first`."""
     # Rule text cannot say "no answer" in mid-list, so later rules are kept from those rows.
-    barred: list[Condition] = []
+    barred = Barred()
     tests = 0
     for path, outcome in _leaves(branches, ()):
         if outcome is None:
-            barred.append(complement(And(path)))
+            barred.add(And(path))
             continue
-        if (tests := tests + len(path) + len(barred)) > _MOST_TESTS:
+        guards = barred.around(And(path))
+        if (tests := tests + len(path) + len(guards)) > _MOST_TESTS:
             message = f"as a list of rules, this would have over {_MOST_TESTS:,} tests"
             raise draft.source.error(outcome.place, message, "simplify it, or prune the tree")
-        condition = tidy(And((*path, *barred)))
+        condition = tidy(And((*path, *guards)))
         if condition == ALWAYS:
             draft.default(outcome)
         else:

@@ -36,7 +36,8 @@ class Columns:
     def known(self, name: str) -> Attribute | None:
         return self.declared.get(name) or self._source.columns.get(name)
 
-    def use(self, test: Test, place: Place) -> None:
+    def use(self, test: Test, place: Place, *, by_level: bool = False) -> None:
+        """Code compares by size. With `by_level`, an ordered attribute compares as in rules."""
         name, table = test.attribute, self._source.columns
         if table and name not in table:
             message = f"there is no column {quote(name)} in the data"
@@ -52,7 +53,9 @@ class Columns:
         if isinstance(test, Between) or (
             isinstance(test, Compare) and test.op not in (Op.EQ, Op.NE)
         ):
-            self._ordered.add(name)
+            known = self.known(name)
+            if not (by_level and known and known.kind is Kind.ORDERED):
+                self._ordered.add(name)
 
     def attributes(self) -> dict[str, Attribute]:
         """The declared ones, then the others. A value that an edit brought in joins its list."""
@@ -64,11 +67,9 @@ class Columns:
             days = name in self._ordered and all(_is_day(value) for value in used)
             domain = Domain.DATE if days else domain_of(used[0]) if used else Domain.TEXT
             return Attribute(name, Kind(domain.value))
-        # Code compares numbers and dates by size, whatever order their levels were declared in.
-        by_size = attribute.domain in (Domain.NUMBER, Domain.DATE)
-        if name in self._ordered and (
-            attribute.kind is Kind.NOMINAL or (attribute.values and by_size)
-        ):
+        if name in self._ordered and attribute.values:
+            if attribute.kind is Kind.ORDERED:  # code knows nothing of the order of levels
+                log.warning(f"{quote(name)} is now compared by size, and has lost its levels")
             return replace(attribute, kind=Kind(attribute.domain.value), values=())
         if (
             name not in self.declared

@@ -110,7 +110,7 @@ class Draft:
             )
         for condition, outcome in self._rules:
             for test in _tests(condition):
-                self.columns.use(test, outcome.place)
+                self.columns.use(test, outcome.place, by_level=isinstance(condition, Like))
         attributes, outcomes = self.columns.attributes(), list(map(self._completed, found))
         names = self._names(outcomes[: len(self._rules)])
         rules = tuple(
@@ -149,6 +149,10 @@ class Draft:
             raise self.source.error(outcome.place, error.args[0], error.args[1]) from None
         if isinstance(outcome.label, int | float) and not abs(outcome.label) <= sys.float_info.max:
             raise self.source.error(outcome.place, "this class is not a finite number", "quote it")
+        if caption and caption.name and outcome.name not in (None, caption.name):
+            where, name = self.source.where(outcome.place), quote(caption.name)
+            log.warning(f"{where}: left out the tag for {name}, which stands above another rule")
+            caption = None
         caption = caption or Caption()
         return replace(
             outcome,

@@ -26,8 +26,8 @@ from rulebridge.ast import (
     similarity,
     tests_in,
 )
-from rulebridge.diagnostics import quote
 from rulebridge.ast.tidy import ALWAYS, NEVER, tidy
+from rulebridge.diagnostics import quote
 
 
 class NoSuchRule(Exception):

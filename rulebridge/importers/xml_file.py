@@ -1,9 +1,7 @@
 """What the readers of PMML and DMN share: errors at elements, notes, comments and a draft."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
-from rulebridge.ast import Kind
 from rulebridge.diagnostics import RulebridgeError, log, quote, suggest
 from rulebridge.importers.draft import Draft
 from rulebridge.importers.source import Source
@@ -94,12 +92,6 @@ class XmlFile:
             found += each.above + each.closing * inner
             each.above, each.closing = (), each.closing * (not inner)
         return [line for comment in found for line in lines_of(comment)]
-
-    def ordered_by_size(self, name: str) -> None:
-        """Code compares numbers and dates by size, where rules would go by declared levels."""
-        declared = self.draft.columns.declared
-        if (attribute := self.draft.columns.known(name)) and attribute.kind is Kind.ORDERED:
-            declared[name] = replace(attribute, kind=Kind(attribute.domain.value), values=())
 
     def declare(self, tags: Iterable[tuple[Element, str]]) -> None:
         self.draft.declare((element.line, line) for element, line in tags)

@@ -21,7 +21,9 @@ from rulebridge.ast import (
 from rulebridge.evaluation import Decisions
 from rulebridge.evaluation.stakes import Slot
 from rulebridge.learners.refining import Draft
-from rulebridge.logic.locks import spares_locks
+from rulebridge.logic.locks import Place
+
+_WHY = Comments(("keeps an `expect` line true",))
 
 
 def pinned(old: Model, draft: Draft) -> Draft:
@@ -39,38 +41,25 @@ def pinned(old: Model, draft: Draft) -> Draft:
     while broken := promised - (held := holding(now := decided(draft))):
         index = min(broken, key=lambda i: (len(rows[i]), i))
         expectation, rules, at = old.expectations[index], draft.rules, int(now.positions[index])
-        weight = (
-            1 + sum(r.weight for r in rules if r.label != expectation.label)
-            if old.policy is Policy.VOTE
-            else 1
-        )
+        against = sum(rule.weight for rule in rules if rule.label != expectation.label)
+        weight = 1 + against * (old.policy is Policy.VOTE)
         for condition in _conditions(expectation, now.model, old):
-            rule = Rule(
-                condition,
-                expectation.label,
-                comments=Comments(("keeps an `expect` line true",)),
-                weight=weight,
-            )
+            rule = Rule(condition, expectation.label, comments=_WHY, weight=weight)
             fixed = replace(draft, slots=(*draft.slots[:at], Slot(rule, None), *draft.slots[at:]))
-            if held & promised <= holding(decided(fixed)) and spares_locks(
-                old, rules[:at], rule, rules[at:]
-            ):
+            holds = (held & promised) | {index} <= holding(decided(fixed))
+            if holds and Place(old, rules[:at], rules[at:]).spares_locks(None, rule):
+                draft = fixed
                 break
-        if index not in holding(decided(fixed)) or not held & promised <= holding(decided(fixed)):
-            return Draft(
-                tuple(Slot(r, p) for p, r in enumerate(old.rules)),
-                old.default_label,
-            )
-        draft = fixed
+        else:
+            return Draft.of(old)
     return draft
 
 
 def _conditions(expectation: Expectation, new: Model, old: Model) -> list[Condition]:
     given = [_is(old.attribute[name], value) for name, value in expectation.row]
     stated = {name for each in old.expectations for name, _ in each.row}
-    omitted = ({*new.inputs, *old.inputs, *stated} or old.attribute.keys()) - dict(
-        expectation.row
-    ).keys()
+    tested = {*new.inputs, *old.inputs, *stated} or {*old.attribute}
+    omitted = tested.difference(dict(expectation.row))
     exact = [*given, *(Missing(name) for name in old.attribute if name in omitted)]
     return [all_of(tests) for tests in (given, exact) if tests]
 

@@ -20,7 +20,9 @@ from rulebridge.ast import (
     Rule,
     Value,
     all_of,
+    normalise,
 )
+from rulebridge.ast.tidy import ALWAYS, NEVER, complement, tidy, written
 from rulebridge.ast.trimming import size, trimmed
 from rulebridge.encoding.dataset import Dataset
 from rulebridge.encoding.rounding import below
@@ -29,18 +31,23 @@ from rulebridge.evaluation.stakes import Rows, Slot, Stakes
 from rulebridge.learners.rule_list import RuleListLearner
 from rulebridge.learners.rule_list.proposals import Proposer
 from rulebridge.learners.rule_list.search import RULE_COST
-from rulebridge.logic.locks import spares_locks
+from rulebridge.logic.locks import Place
 from rulebridge.tables.columns import Floats
 
 #: What any change to an existing rule or default costs, and a new rule besides, in conditions.
 _EDIT_COST = 1.0
 _SWEEPS = 4
+_HEAVIEST = 10**6
 
 
 @dataclass(frozen=True)
 class Draft:
     slots: tuple[Slot, ...]
     default: Value | None
+
+    @classmethod
+    def of(cls, model: Model) -> "Draft":
+        return cls(tuple(Slot(rule, p) for p, rule in enumerate(model.rules)), model.default_label)
 
     @property
     def rules(self) -> list[Rule]:
@@ -56,11 +63,7 @@ class Refiner:
         self._price = 0.0
 
     def run(self) -> Draft:
-        old = self._old
-        start = Draft(
-            tuple(Slot(rule, p) for p, rule in enumerate(old.rules)),
-            old.default_label,
-        )
+        start = Draft.of(self._old)
         drafts = [start, *map(self._settled, [start, *self._continued(start)])]
         errors = [self._stakes(draft).errors() for draft in drafts]
         return drafts[self._proposer.cheapest(errors, list(map(self._cost, drafts)))]
@@ -98,9 +101,9 @@ class Refiner:
             left &= ~self._rows.covers(rule.plain)
         if left.any() and self._old.policy is not Policy.VOTE:
             tail = self._learner.fit(self._data[left])
-            assert tail.default is not None
             new = (Slot(replace(rule, counts=()), None) for rule in tail.rules)
-            yield Draft((*start.slots, *new), tail.default.label)
+            if tail.rules:
+                yield Draft((*start.slots, *new), tail.default_label)
 
     def _settled(self, draft: Draft) -> Draft:
         """Old rules get the first chance, or new ones would make up for their faults."""
@@ -112,97 +115,89 @@ class Refiner:
         return draft
 
     def _sweep(self, draft: Draft, *, adding: bool) -> Draft:
-        stakes = self._stakes(draft)
+        stakes, rules = self._stakes(draft), draft.rules
         self._price = self._proposer.price(stakes.errors())
         done: list[Slot] = []
-        rules, labels = draft.rules, self._proposer.labels
-        locks = [position + 1 for position, rule in enumerate(rules) if rule.locked]
         for position in range(len(rules) + 1):
-            # New rules may go first, last, below a lock, or after a run of one class.
-            if adding and position in (0, len(rules), *locks):
-                self._extend(stakes, done, labels, rules[position:])
-            elif adding and rules[position].label != rules[position - 1].label:
-                self._extend(stakes, done, [rules[position - 1].label], rules[position:])
-            if position < len(rules):
-                stakes.lift(rules[position])
-                slot = draft.slots[position]
-                if (
-                    best := slot
-                    if slot.rule.locked
-                    else self._best(stakes, slot, done, rules[position + 1 :])
-                ):
-                    stakes.put(best.rule)
-                    done.append(best)
+            for label in self._openings(rules, position) if adding else ():
+                while rule := self._new(stakes, label, self._place(done, rules[position:])):
+                    stakes.put(rule)
+                    _add(done, rule)
+            for slot in draft.slots[position : position + 1]:
+                stakes.lift(slot.rule)
+                if best := self._best(stakes, slot, self._place(done, rules[position + 1 :])):
+                    stakes.put(best)
+                    done.append(Slot(best, slot.origin))
         return Draft(tuple(done), self._default(stakes.unanswered(), draft.default))
 
-    def _extend(
-        self, stakes: Stakes, done: list[Slot], labels: list[Value], rest: list[Rule]
-    ) -> None:
-        for label in labels:
-            while True:
-                options = [
-                    option
-                    for weight in self._weights(done, rest)
-                    for option in self._new(stakes, label, weight)
-                ]
-                worth, rule = max(options, key=lambda option: option[0], default=(0, None))
-                if (
-                    rule is None
-                    or worth <= 1e-6
-                    or not spares_locks(self._old, [s.rule for s in done], rule, rest)
-                ):
-                    break
-                stakes.put(rule)
-                done.append(Slot(rule, None))
+    def _place(self, done: list[Slot], rest: list[Rule]) -> Place:
+        return Place(self._old, [slot.rule for slot in done], rest)
 
-    def _weights(self, done: list[Slot], rest: list[Rule]) -> list[int]:
+    def _openings(self, rules: list[Rule], position: int) -> list[Value]:
+        """New rules may go first, last or below a lock; elsewhere they go on with a run."""
+        if position in (0, len(rules)) or rules[position - 1].locked:
+            return self._proposer.labels
+        label = rules[position - 1].label
+        return [label] if label != rules[position].label else []
+
+    def _weights(self, place: Place) -> list[int]:
         if self._old.policy is not Policy.VOTE:
             return [1]
-        weights = sorted(rule.weight for rule in [*rest, *(slot.rule for slot in done)]) or [1]
-        return sorted({1, weights[len(weights) // 2], min(weights[-1] + 1, 10**6)})
+        weights = sorted(rule.weight for rule in (*place.above, *place.below)) or [1]
+        return sorted({1, weights[len(weights) // 2], min(weights[-1] + 1, _HEAVIEST)})
 
-    def _new(self, stakes: Stakes, label: Value, weight: int) -> Iterator[tuple[float, Rule]]:
-        gains = stakes.gains(label, weight)
-        if (condition := self._proposer.rule_for(label, gains != 0, self._price)) is not None:
-            rule = Rule(condition, label, weight=weight)
-            yield (
-                self._rows.worth(gains, condition) - self._price * self._charge(Slot(rule, None)),
-                rule,
-            )
+    def _worth(self, slot: Slot, gains: Floats) -> float:
+        """In errors saved, after its charge."""
+        return round(self._rows.worth(gains, slot.rule.plain) - self._price * self._charge(slot), 6)
 
-    def _best(self, stakes: Stakes, slot: Slot, done: list[Slot], rest: list[Rule]) -> Slot | None:
+    def _new(self, stakes: Stakes, label: Value, place: Place) -> Rule | None:
+        options = []
+        for weight in self._weights(place):
+            gains = stakes.gains(label, weight)
+            if (found := self._proposer.rule_for(label, gains != 0, self._price)) is not None:
+                rules = (Rule(c, label, weight=weight) for c in self._around_locks(found, label))
+                options += [(self._worth(Slot(rule, None), gains), rule) for rule in rules]
+        options.sort(key=lambda option: -option[0])
+        return next((r for worth, r in options if worth > 0 and place.spares_locks(None, r)), None)
+
+    def _around_locks(self, condition: Condition, label: Value) -> Iterator[Condition]:
+        """A vote cannot stand below a locked rule, but it can keep off that rule's rows."""
+        yield condition
+        old = self._old
+        locked = (
+            c
+            for r, c in zip(old.rules, old.conditions, strict=True)
+            if r.locked and r.label != label
+        )
+        if old.policy is Policy.VOTE and (guards := list(map(complement, locked))):
+            guarded = tidy(And((normalise(condition, old.attribute), *guards)))
+            yield from [written(guarded, old.attribute)] * (guarded not in (ALWAYS, NEVER))
+
+    def _best(self, stakes: Stakes, slot: Slot, place: Place) -> Rule | None:
         """The rule as it is, changed in one way, or gone."""
         rule, rows = slot.rule, self._rows
+        if rule.locked:
+            return rule
         gains = stakes.gains(rule.label, rule.weight)
-        options = [
-            (replace(rule, condition=c), gains)
-            for c in (rule.plain, *self._conditions(rule, gains))
-        ]
+        conditions = (rule.plain, *self._conditions(rule, gains))
+        options = [(replace(rule, condition=condition), gains) for condition in conditions]
+        own = rows.covers(rule.plain) & stakes.won(rule.label, _HEAVIEST)
+        totals = np.bincount(rows.labels[own], rows.costs[own], len(rows.classes))
         others = [
-            replace(rule, label=label) for label in self._proposer.labels if label != rule.label
+            replace(rule, label=rows.classes[c]) for c in np.argsort(-totals, kind="stable")[:2]
         ]
         if self._old.policy is Policy.VOTE:
-            weights = {max(1, rule.weight // 2), 2 * rule.weight, *self._weights(done, rest)}
-            others += [
-                replace(rule, weight=weight) for weight in sorted(weights) if weight <= 10**6
-            ]
-        options += [(other, stakes.gains(other.label, other.weight)) for other in others]
-        scored = [
-            (
-                rows.worth(own, other.plain) - self._price * self._charge(Slot(other, slot.origin)),
-                other,
-            )
-            for other, own in options
+            weights = {max(1, rule.weight // 2), 2 * rule.weight, *self._weights(place)}
+            others += [replace(rule, weight=w) for w in sorted(weights) if w <= _HEAVIEST]
+        options += [(o, stakes.gains(o.label, o.weight)) for o in others if o != rule]
+        scored: list[tuple[float, Rule | None]] = [
+            (self._worth(Slot(other, slot.origin), its), other) for other, its in options
         ]
-        floor = -self._price * _EDIT_COST * (slot.origin is not None)
-        for worth, other in sorted(scored, key=lambda pair: -round(pair[0], 6)):
-            if worth < floor:
-                break
-            if other == rule or spares_locks(
-                self._old, [*(s.rule for s in done), rule], other, rest
-            ):
-                return Slot(other, slot.origin)
-        return None
+        scored.append((-self._price * _EDIT_COST * (slot.origin is not None), None))
+        scored.sort(key=lambda option: -option[0])
+        return next(
+            other for _, other in scored if other == rule or place.spares_locks(rule, other)
+        )
 
     def _conditions(self, rule: Rule, gains: Floats) -> Iterator[Condition]:
         """With a part less, a threshold moved, or parts more."""
@@ -228,7 +223,10 @@ class Refiner:
     def _moved(self, test: Compare, gains: Floats) -> Compare | None:
         """The test with the threshold that gains most."""
         attribute = self._rows.attributes[test.attribute]
-        if attribute.kind not in (Kind.NUMBER, Kind.DATE) or test.op in (Op.EQ, Op.NE):
+        movable = (
+            attribute.kind in (Kind.NUMBER, Kind.DATE) and attribute.name in self._data.columns
+        )
+        if not movable or test.op in (Op.EQ, Op.NE):
             return None
         column, upper = np.asarray(self._rows.columns[test.attribute]), test.op in (Op.LT, Op.LE)
         playing = (gains != 0) & np.isfinite(column)
@@ -246,6 +244,15 @@ class Refiner:
         if old is not None:
             totals[rows.classes.index(old.label)] += self._price * _EDIT_COST
         return rows.classes[int(np.argmax(totals))] if left.any() else current
+
+
+def _add(slots: list[Slot], rule: Rule) -> None:
+    """A second vote for the same thing joins the first."""
+    for position, slot in enumerate(slots):
+        if slot.origin is None and replace(slot.rule, weight=rule.weight) == rule:
+            slots[position] = Slot(replace(rule, weight=slot.rule.weight + rule.weight), None)
+            return
+    slots.append(Slot(rule, None))
 
 
 def _with_side(test: Condition, old: Compare, new: Compare) -> Condition:

@@ -195,6 +195,10 @@ class Reader:
     def _convert(self, name: str, cells: pa.Array, domain: Domain) -> Any:
         """The value of each distinct cell; missing where it has none in `domain`."""
         if domain is Domain.NUMBER:
+            if self._guess(cells) is Domain.BOOLEAN:  # they count as 1 and 0, as they do in a frame
+                return pd.array(self._convert(name, cells, Domain.BOOLEAN)).to_numpy(
+                    float, na_value=np.nan
+                )
             return self._numbers(name, cells)
         if domain is Domain.BOOLEAN:
             truths = {"true": True, "false": False, "1": True, "0": False}

@@ -23,6 +23,7 @@ from rulebridge.ast import (
 from rulebridge.diagnostics import quote
 from rulebridge.text.cells import (
     ANY,
+    DOUBTFUL,
     Sheet,
     Vocabulary,
     fold,
@@ -259,6 +260,12 @@ class CellReader:
     def value(self, token: str) -> Value:
         is_bare = not re.fullmatch('"[^"]+"', token) and self.words.declared(token) is None
         unclear = re.search(r'[<>="“”]|^not | and |^[(\[{]', token, re.I)
+        if is_bare and DOUBTFUL.fullmatch(token):
+            raise Misspelt(
+                f"{quote(token)} could be a condition, or a value",
+                "write `any`, `missing`, `not missing`, `clerk` or `not clerk` for a condition, "
+                "and put a value in double quotes",
+            )
         if is_bare and (unclear or (token and token.lower() in ANY)):
             raise Misspelt(
                 f"cannot read {quote(token)} as a value",

@@ -41,6 +41,8 @@ EXACT, EXEMPLAR = "exact", "exemplar"
 #: What people call the last row.
 OTHERWISE = ("otherwise", "else", "default")
 ANY = ("", "-", "--", "\u2013", "\u2014", "*", "any", "anything")
+#: What people write for a condition. As a value, it needs quotes or a declaration.
+DOUBTFUL = re.compile(r"all|blank|empty|null|n/a|(?:is|any|anything|all) .*|!.*", re.I | re.S)
 
 _QUOTED = r'(?<!\\)"(?:[^"\\]|\\.)*"'
 _ANY_QUOTED = re.compile(rf'{_QUOTED}|[“„«]([^“”"»]*)[“”"»]', re.S)
@@ -71,6 +73,7 @@ def is_plain(text: str) -> bool:
     return bool(
         _PLAIN.fullmatch(text)
         and not _CODE.search(text)
+        and not DOUBTFUL.fullmatch(folded)
         and folded not in (*ANY, *OTHERWISE, "true", "false")
         and (folded == "none" or _KEYWORDS.isdisjoint(folded.split()))
     )

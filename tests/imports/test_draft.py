@@ -1,13 +1,17 @@
+import io
+
+import openpyxl
 import pytest
 from hypothesis import given
 
 import rulebridge as rb
 from rulebridge.ast import And, Compare, Missing, OneOf, Op, Or, Policy
+from rulebridge.ast.tidy import ALWAYS, complement, tidy
 from rulebridge.importers import Source
 from rulebridge.importers.branches import Branch, add_branches
 from rulebridge.importers.draft import Draft, Outcome
-from rulebridge.ast.tidy import ALWAYS, complement, tidy
 from rulebridge.text import tags
+from tests import engines
 from tests.imports.checks import assert_came_back
 from tests.strategies import models_with_rows
 
@@ -77,3 +81,76 @@ def test_a_mistake_is_shown_at_its_place_in_the_users_file():
 
     with pytest.raises(rb.RulebridgeError, match=r"(?s)`x` holds a number.*my.sql:2:3"):
         draft.finish()
+
+
+@pytest.mark.parametrize(
+    ("format", "start", "arm", "end"),
+    [
+        ("sql", "CASE ", "WHEN z = 'z{0}' THEN CASE WHEN x > {0} THEN 'a' END ", "ELSE 'c' END"),
+        (
+            "python",
+            "def f(x, z):\n if z is None: pass\n",
+            " elif z == 'z{0}':\n  if x > {0}: return 'a'\n",
+            " return 'c'",
+        ),
+    ],
+)
+def test_arms_for_other_values_add_no_guards(format, start, arm, end):
+    rules = rb.parse(start + "".join(map(arm.format, range(250))) + end, format)
+
+    assert rules.condition_count < 1300
+    assert rules.predict({"x": [9, 9], "z": ["z8", "z9"]}).tolist() == [
+        "a",
+        None if format == "sql" else "c",
+    ]
+
+
+def test_a_tag_that_was_left_behind_locks_no_other_rule(notes):
+    code = rb.parse("locked minors: if x < 1 then a\nif x > 5 then b").export("python")
+    start, end = code.index("    if x < 1"), code.index("    if x > 5")
+
+    assert not any(rule.locked for rule in rb.parse(code[:start] + code[end:], "python"))
+    assert "left out the tag for `minors`" in notes.text
+
+
+def test_a_view_as_postgres_prints_it():
+    rules = rb.parse(
+        "if age < -18 then no\nif 5 < debt <= 7.5 and job in {a, b} then x\n"
+        "if job not in {p, q} and day > 2024-01-01 and age >= 3 then y\notherwise z"
+    )
+    written = (
+        "CASE WHEN age < -18 THEN 'no' WHEN debt > 5 AND debt <= 7.5 AND job IN ('a', 'b') "
+        "THEN 'x' WHEN job NOT IN ('p', 'q') AND day > '2024-01-01' AND age >= 3 "
+        "THEN 'y' ELSE 'z' END"
+    )
+    database = engines.started("postgres")
+    database.query("CREATE TABLE printed (age int, debt numeric, job varchar(9), day date)")
+    for case in (written, rules.export("sql", dialect="postgres")):
+        database.query(f"CREATE OR REPLACE VIEW shown AS SELECT {case} AS class FROM printed")
+        _, ((printed,),) = database.query("SELECT pg_get_viewdef('shown')")
+
+        assert rb.diff(rules, rb.parse(printed, "sql", dialect="postgres")).equivalent
+
+
+def test_a_chain_of_comparisons_in_sql_is_refused():
+    with pytest.raises(rb.RulebridgeError, match="chain of comparisons"):
+        rb.parse("CASE WHEN 18 <= age < 30 THEN 'young' END", "sql")
+
+
+def sheet(*rows):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    book.save(saved)
+    return rb.parse(saved.getvalue(), "xlsx")
+
+
+@pytest.mark.parametrize("cell", ["not blank", "All", "is empty", "any except Bath", "!Bath"])
+def test_everyday_words_in_a_sheet_do_not_pass_for_values(cell):
+    with pytest.raises(rb.RulebridgeError, match="could be a condition, or a value"):
+        sheet(["city", "then class"], [cell, "no"])
+
+
+def test_a_last_column_of_reasons_does_not_pass_for_the_class():
+    with pytest.raises(rb.RulebridgeError, match="could hold the classes, or remarks"):
+        sheet(["Age", "Decision", "Reason"], ["< 18", "no", "too young"])

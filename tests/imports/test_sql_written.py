@@ -261,7 +261,7 @@ def test_what_may_surprise_gets_a_note(code, dialect, says, notes):
         ("job = ''", "empty text from NULL"),
         ("job NOT IN ('a', '') OR job IS NULL", "empty text from NULL"),
         ("job > 'm'", "alphabetical"),
-        ("day > '2024-01-01 12:00'", "alphabetical"),
+        ("day > '2024-01-01 12:00'", "time of day"),
         ("day > CURRENT_DATE", "cannot read"),
         ("x IN (SELECT 1)", "cannot read"),
         ("x > ?", "cannot read"),

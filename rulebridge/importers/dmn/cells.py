@@ -129,7 +129,6 @@ class Cell:
         if terms := call_of(subject, "sum"):
             return self._sum(terms, op if wanted else op.negated, value)
         test = Compare(self._attribute(subject, value), op, canonical(value))
-        self._inputs.file.ordered_by_size(test.attribute)
         self._ordered.add(test.attribute)
         return test if wanted else negation(test)
 

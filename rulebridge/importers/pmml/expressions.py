@@ -261,7 +261,6 @@ class Expressions:
             raise self.file.error(text, "`day` is not given a plain input", "give it a FieldRef")
         days = [value_of(self.file, text, f"{n:0>8}", "date") for n in map(str, values_in(test))]
         if isinstance(test, Compare):
-            self.file.ordered_by_size(name)
             return Compare(name, test.op, days[0])
         if isinstance(test, OneOf):
             return OneOf(name, tuple(days), test.negated)

@@ -129,7 +129,6 @@ class Fields:
             message = f"{quote(name)} holds {input.type} values, and is read here as {asked}"
             raise self.file.error(user, message, "rules convert no types: test it as it is")
         if isinstance(test, Compare):
-            self.file.ordered_by_size(name)
             test = Compare(name, test.op, test.value)
         else:
             test = OneOf(name, test.values, test.negated)

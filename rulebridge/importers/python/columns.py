@@ -2,7 +2,6 @@
 
 import ast
 from contextlib import suppress
-from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from itertools import pairwise
@@ -79,10 +78,6 @@ class Types:
             how = "text by the alphabet" if isinstance(value, str) else "False and True as numbers"
             help = f"list the values of {quote(name)} that you mean, after `in`"
             raise Unreadable(node, f"Python orders {how}, which rules do not", help)
-        attribute = self._columns.known(name)
-        if attribute and attribute.kind is Kind.ORDERED:
-            log.warning(f"{quote(name)} is now compared by size, and has lost its levels")
-            self._columns.declared[name] = replace(attribute, kind=Kind.NOMINAL)
 
     def for_truth(self, column: Column) -> Domain:
         """The type of a column that stands alone as a condition."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from rulebridge.ast import And, Condition
 from rulebridge.ast.tidy import ALWAYS, complement, present_in
 from rulebridge.diagnostics import quote
-from rulebridge.importers.branches import Branch
+from rulebridge.importers.branches import Barred, Branch
 from rulebridge.importers.draft import Draft, Outcome
 from rulebridge.importers.python.conditions import Conditions, Known
 from rulebridge.importers.python.scope import Scope
@@ -182,17 +182,18 @@ class Decisions:
 def _first_of(node: ast.AST, choices: Sequence[tuple[Condition, Choice]]) -> Choice:
     """A row that takes one arm takes no later arm, even if it gets no answer there."""
     branches: list[Branch] = []
-    passed: list[Condition] = []
+    barred = Barred()
     for condition, choice in choices:
         if choice.branches:
+            passed = barred.around(condition)
             if len(passed) > _MOST_OPEN_ARMS:
                 message = f"over {_MOST_OPEN_ARMS} arms of this decision may give no answer"
                 raise Unreadable(node, message, "let each arm end with its answer")
             own = And((*passed, condition)) if passed else condition
             branches.append(Branch(own, choice.branches, falls_through=True))
         if not choice.sure:
-            passed.append(complement(condition))
-    return Choice(branches, not passed and any(condition == ALWAYS for condition, _ in choices))
+            barred.add(condition)
+    return Choice(branches, not barred and any(condition == ALWAYS for condition, _ in choices))
 
 
 def no_rule(statement: ast.stmt) -> Unreadable:

@@ -94,6 +94,9 @@ class Scope:
                     return column
             case ast.Call():
                 return self._call(node)
+            case ast.BinOp(op=ast.BitAnd() | ast.BitOr()):
+                message = "`&` and `|` join pandas columns, not the conditions of one row"
+                raise Unreadable(node, message, "write `and` and `or`")
             case ast.BinOp():
                 help = "compare one column with a plain value; work out anything else beforehand"
                 raise Unreadable(node, f"rules have no arithmetic such as {shown(node)}", help)

@@ -9,7 +9,6 @@ from rulebridge.ast import (
     Compare,
     Condition,
     Domain,
-    Kind,
     Missing,
     Model,
     OneOf,
@@ -65,13 +64,12 @@ class Cells:
         if op in (Op.EQ, Op.NE):
             return self.among(cell, [value], op is Op.NE, node)
         value = as_domain(self._typed(cell, value, node), Domain.DATE)
+        if isinstance(value, str) and not isinstance(as_domain(value[:10], Domain.DATE), str):
+            message = f"{quote(cell.name)} is compared with a time of day, and rules know only days"
+            raise Refused(node, message, "write the date alone, as 'YYYY-MM-DD'")
         if isinstance(value, str):
             message = f"{quote(cell.name)} is put in alphabetical order, which rules do not know"
             raise Refused(node, message, "list the values with IN, or write a date as 'YYYY-MM-DD'")
-        known = self._columns.known(cell.name)
-        if known and known.kind is Kind.ORDERED:
-            # SQL compares the values themselves, whatever order is declared.
-            self._columns.declared[cell.name] = replace(known, kind=Kind.NOMINAL)
         return Compare(cell.name, op, value)
 
     def settled(self, condition: Condition) -> Condition:

@@ -97,6 +97,12 @@ class Conditions:
         """Where `node` is true or, if that is `wanted`, false. Elsewhere it may be NULL."""
         node = bare(node)
         if op := _OPS.get(kind := type(node)):
+            if (members := _array(node)) is not None:
+                among = exp.In(this=node.this.copy(), expressions=[each.copy() for each in members])
+                return self._among(among, wanted == (op is Op.EQ))
+            if type(node.this) in _OPS:
+                message = "SQL does not read a chain of comparisons as a range"
+                raise Refused(node, message, "write it like `18 <= age AND age < 30`")
             return self._comparison(node.this, op if wanted else op.negated, node.expression, node)
         if kind in (exp.And, exp.Or):
             parts = tuple([self._holds(part, wanted) for part in operands(node, kind)])
@@ -235,6 +241,8 @@ class Conditions:
             yield from self.cases(found[1])
         elif parts := fallbacks(node):
             yield from self._first_present(parts)
+        elif type(node) is exp.Collate and node.expression.name == "C":  # it compares exactly
+            yield from self.cases(node.this)
         elif type(node) is exp.Nullif:
             yield from self._unless(node)
         elif isinstance(node, exp.Cast | exp.Date | exp.TsOrDsToDate):
@@ -261,7 +269,7 @@ class Conditions:
             yield from self.cases(node.this)
             return
         for condition, leaf in self.cases(node.this):
-            if isinstance(leaf, Cell) and value == "" and not leaf.marked:
+            if isinstance(leaf, Cell) and (value == "" or value != value) and not leaf.marked:
                 yield condition, replace(leaf, hides_blanks=True)
             else:
                 yield both(condition, self._compared(leaf, Op.NE, value, node)), leaf
@@ -283,6 +291,20 @@ class Conditions:
                 pending.append((factor * times, part.this))
             else:
                 raise outside(part, "a sum of whole points")
+
+
+def _array(node: Node) -> list[Node] | None:
+    """The members of `= ANY (ARRAY[..])` or `<> ALL (..)`, as PostgreSQL prints IN and NOT IN."""
+    right = node.expression
+    if (type(node), type(right)) in ((exp.EQ, exp.Any), (exp.NEQ, exp.All)):
+        array = bare(right.this)
+    elif type(node) is exp.NEQ and called(right) == "ALL" and len(right.expressions) == 1:
+        array = bare(right.expressions[0])
+    else:
+        return None
+    if type(array) is exp.Cast and array.to.sql("postgres") == "TEXT[]":
+        array = bare(array.this)
+    return array.expressions if type(array) is exp.Array else None
 
 
 def _cast(leaf: Leaf, node: Node) -> Leaf:

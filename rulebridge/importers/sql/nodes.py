@@ -1,5 +1,6 @@
 """Nodes of sqlglot's tree: where they stand, what constants they spell, and refusing one."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
@@ -97,6 +98,9 @@ def span(node: Node) -> Span | None:
     return first and last and Span(first.start, max(first.end, last.end))
 
 
+_EXACT = {exp.DataType.Type.DECIMAL, exp.DataType.Type.INT, exp.DataType.Type.BIGINT}
+
+
 def constant(node: Node) -> Value | None:
     """The value that a node spells. None for NULL, and for what is no constant."""
     match node := bare(node):
@@ -167,6 +171,14 @@ def _joined(node: Node) -> Value | None:
 
 def _cast(node: Node) -> Value | None:
     value, domain = constant(node.this) if node.this else None, cast_domain(node)
+    # PostgreSQL prints constants as (5)::numeric and '-1'::integer.
+    if (
+        isinstance(node, exp.Cast)
+        and not node.to.expressions
+        and re.fullmatch(r"-?\d{1,15}", str(value))
+        and node.to.this in _EXACT
+    ):
+        return int(str(value))
     if value is None or domain is None:
         return None
     if domain is Domain.NUMBER and isinstance(value, str | int) and not isinstance(value, bool):

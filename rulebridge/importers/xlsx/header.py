@@ -20,6 +20,7 @@ _SYNONYMS = {
     **dict.fromkeys(("comments", "note", "notes", "remark", "remarks"), Heading.COMMENT),
     "lock": Heading.LOCKED,
 }
+_REMARKS = re.compile(r"(description|explanation|justification|rationale|reason|source|why)s?")
 _POLICIES = {Heading.WEIGHT: Policy.VOTE, Heading.THRESHOLD: Policy.CLOSEST}
 
 
@@ -120,7 +121,13 @@ def _find_class(
         mistakes.add(page, header.cells[max(header.cells)], "no column holds the class", help)
         mistakes.raise_any()
     column = header.own[Heading.CLASS] = (named or free)[-1]
-    header.target = names.pop(column)
+    header.target, cell = names.pop(column), header.cells[column]
+    if not named and _REMARKS.fullmatch(fold(header.target)):
+        message = f"{quote(header.target)} could hold the classes, or remarks"
+        mistakes.add(page, cell, message, "head it `comment`, or start its heading with `then`")
+    elif not named:
+        where = draft.source.where(page.place(cell.row, column))
+        log.warning(f"{where}: the last column, {quote(header.target)}, is taken for the class")
 
 
 def _admit(
