@@ -162,7 +162,7 @@ def test_a_number_counts_as_text_only_where_that_text_is_declared():
         ("age > 1", pd.DataFrame({"Age": [1]}), "no column `age`.*\nhelp: did you mean `Age`"),
         ("x > 1", pd.DataFrame([[1, 2]], columns=["x", "x"]), "2 columns called `x`"),
         ("x > 1", pd.DataFrame({"x": [1, "old"]}, index=[7, 9]), "`x`.*`old` in row 9"),
-        ("x > 1", [{"x": 1}, {"x": True}], "should hold numbers"),
+        ("x > 1", [{"x": 1}, {"x": "true"}], "should hold numbers"),
         ("x > 1", [{"x": [1]}], "in row 0"),
         ("x = true", {"x": ["yes"]}, "true or false"),
         ("x > 2024-01-01", {"x": ["03/04/2026"]}, "YYYY-MM-DD"),

@@ -1,5 +1,6 @@
 """A model in the making. A reader says what it finds, and the draft makes sound rules of that."""
 
+import re
 import sys
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
@@ -149,10 +150,13 @@ class Draft:
             raise self.source.error(outcome.place, error.args[0], error.args[1]) from None
         if isinstance(outcome.label, int | float) and not abs(outcome.label) <= sys.float_info.max:
             raise self.source.error(outcome.place, "this class is not a finite number", "quote it")
-        if caption and caption.name and outcome.name not in (None, caption.name):
-            where, name = self.source.where(outcome.place), quote(caption.name)
-            log.warning(f"{where}: left out the tag for {name}, which stands above another rule")
-            caption = None
+        if caption and caption.name and outcome.name and outcome.name != caption.name:
+            # Its rule has been renamed, or deleted. Nobody renames a rule to `r2`.
+            is_stray = re.fullmatch(rf"r\d+|{DEFAULT_NAME}", outcome.name)
+            verdict = "is left out" if is_stray else f"is taken for {quote(outcome.name)}"
+            where = self.source.where(outcome.place)
+            log.warning(f"{where}: the tag for {quote(caption.name)} {verdict}")
+            caption = None if is_stray else caption
         caption = caption or Caption()
         return replace(
             outcome,

@@ -110,7 +110,7 @@ def test_a_tag_that_was_left_behind_locks_no_other_rule(notes):
     start, end = code.index("    if x < 1"), code.index("    if x > 5")
 
     assert not any(rule.locked for rule in rb.parse(code[:start] + code[end:], "python"))
-    assert "left out the tag for `minors`" in notes.text
+    assert "the tag for `minors` is left out" in notes.text
 
 
 def test_a_view_as_postgres_prints_it():
