@@ -14,6 +14,7 @@ from rulebridge.ast import (
     Model,
     Policy,
     Target,
+    Value,
     tests_in,
     values_in,
 )
@@ -98,23 +99,11 @@ class Refinement:
         read = {n: read_column(series, typed[n]) for n, series in series_of(frame, typed).items()}
         for name, column in read.items():
             attributes[name], columns[name] = _for_learning(typed[name], column[data.source_rows])
-        labels = truth[data.source_rows]
-        classes = tuple(
-            dict.fromkeys(
-                [*old.target.classes, *sorted(labels.values[c] for c in np.unique(labels.codes))]
-            )
-        )
-        codes = labels.recoded(classes).codes.astype(np.intp)
-        costs = np.ones(len(classes))
-        costs[codes] = data.class_weights[data.labels]
         order = [name for name in usable if name in attributes]
         self.data = replace(
-            data,
+            _relabelled(data, old.target.classes, truth[data.source_rows]),
             attributes=tuple(attributes[name] for name in order),
             columns={name: columns[name] for name in order},
-            target=Target(target, classes),
-            labels=codes,
-            class_weights=costs,
         )
         # The learner takes an undeclared level for missing. Each change is judged as rules see it.
         self._seen = {
@@ -203,6 +192,17 @@ class Refinement:
             attributes=tuple(attributes),
             rules=rules,
         )
+
+
+def _relabelled(data: Dataset, known: tuple[Value, ...], labels: Categories) -> Dataset:
+    """With the rules' classes, as they spell and order them, and then any new ones."""
+    present = sorted(labels.values[code] for code in np.unique(labels.codes))
+    classes = tuple(dict.fromkeys([*known, *present]))
+    codes, costs = labels.recoded(classes).codes.astype(np.intp), np.ones(len(classes))
+    costs[codes] = data.class_weights[data.labels]
+    return replace(
+        data, target=Target(data.target.name, classes), labels=codes, class_weights=costs
+    )
 
 
 def _for_learning(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:

@@ -24,6 +24,7 @@ from rulebridge.ast import (
     values_in,
 )
 from rulebridge.diagnostics import RulebridgeError, count, log, quote
+from rulebridge.engines import Row
 from rulebridge.evaluation import Decisions, evaluate
 from rulebridge.importers.columns import as_domain, typed_test
 from rulebridge.logic import budget_for
@@ -32,6 +33,7 @@ from rulebridge.options import require_whole
 from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.tables.columns import NOUNS
 from rulebridge.tables.frames import Table, as_frame, names_of
+from rulebridge.verification.case import fitted
 from rulebridge.verification.cases import cases_for
 
 _TRIED = 10_000
@@ -92,7 +94,11 @@ def _in_types_of(other: Model, model: Model) -> Model:
     rules, attributes = model.rules, dict(model.attribute)
     for name, domain in other.inputs.items():
         tests = (test for rule in rules for test in tests_in(rule.condition))
-        if domain in (Domain.BOOLEAN, Domain.DATE) and model.inputs.get(name, domain) is not domain:
+        if domain in (Domain.BOOLEAN, Domain.DATE) and model.inputs.get(name) not in (
+            None,
+            domain,
+            Domain.ANY,
+        ):
             values = (
                 as_domain(v, domain) for t in tests if t.attribute == name for v in values_in(t)
             )
@@ -145,32 +151,14 @@ def _effect(old: Model, new: Model, frame: pd.DataFrame, target: str | None) -> 
 
 def _try_rows(old: Model, new: Model, frame: pd.DataFrame | None) -> tuple[Witness | None, int]:
     """A row with different answers among the user's and those that `verify` would build."""
-    inputs = {**old.inputs, **new.inputs}
-    rows = [case.row for model in (old, new) for case in cases_for(model, _TRIED).cases]
+    rows: list[Row] = []
     if frame is not None:
-        rows[:0] = (
-            {**a, **b}
-            for a, b in zip(*(Decisions.of(m, frame).rows() for m in (old, new)), strict=True)
-        )
-    # A value that one side only asks for must suit the other's type.
-    typed = {
-        n: m.attribute[n].domain
-        for m in (old, new)
-        for n, d in m.inputs.items()
-        if d is not Domain.ANY
-    }
-    cleaned: list[Witness] = [
-        {
-            n: v
-            if (v := row.get(n)) not in (None, "")
-            and v == v
-            and typed.get(n) in (None, domain_of(v))
-            else None
-            for n in inputs
-        }
-        for row in rows
-    ]
-    answers = zip(
-        cleaned, *(Decisions.of_rows(m, cleaned).answers() for m in (old, new)), strict=True
-    )
-    return next((row for row, first, second in answers if first != second), None), len(rows)
+        before, after = (Decisions.of(model, frame).rows() for model in (old, new))
+        rows += ({**b, **a} for a, b in zip(before, after, strict=True))
+    rows += (case.row for model in (old, new) for case in cases_for(model, _TRIED).cases)
+    domains = {name: model.attribute[name].domain for model in (old, new) for name in model.inputs}
+    domains |= {name: own for name, own in old.inputs.items() if own is not Domain.ANY}
+    rows = [fitted(row, domains) for row in rows]
+    answers = (Decisions.of_rows(model, rows).answers() for model in (old, new))
+    differing = (row for row, first, second in zip(rows, *answers, strict=True) if first != second)
+    return next((dict.fromkeys(domains) | dict(row) for row in differing), None), len(rows)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from rulebridge.ast import Domain, Model, Value
+from rulebridge.ast import Domain, Model, Value, domain_of
 from rulebridge.engines import Row
 from rulebridge.text.spelling import spell
 
@@ -25,3 +25,12 @@ class Case:
 
 def rule_name(model: Model, position: int) -> str:
     return f"rule {spell(model.names[position])}"
+
+
+def fitted(row: Row, domains: Mapping[str, Domain]) -> Row:
+    """A row that was built for other rules, with only the values that have these types."""
+    return {
+        name: value
+        for name, value in row.items()
+        if value is not None and value == value != "" and domain_of(value) is domains.get(name)
+    }

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rulebridge import importers
-from rulebridge.ast import Domain, Model, Policy, domain_of
+from rulebridge.ast import Domain, Model, Policy
 from rulebridge.diagnostics import RulebridgeError, log
 from rulebridge.logic.contrast import Contrast
-from rulebridge.verification.case import Case
+from rulebridge.verification.case import Case, fitted
 from rulebridge.verification.cases import cases_for
 
 
 def deployed_cases(model: Model, source: importers.Source, format: str, limit: int) -> list[Case]:
-    """None if the file cannot be imported. The engine is the judge either way."""
+    """There are none if the file cannot be imported. The engine is the judge either way."""
     if format not in importers.FORMATS:
         return []
     muted = logging.Filter("nothing")
@@ -27,13 +27,7 @@ def deployed_cases(model: Model, source: importers.Source, format: str, limit: i
     domains = {attribute.name: attribute.domain for attribute in model.attributes}
     if any(own not in (domains.get(name), Domain.ANY) for name, own in other.inputs.items()):
         return []
-    return [
-        Case(
-            {n: v for n, v in case.row.items() if v is not None and domain_of(v) is domains.get(n)},
-            case.purpose,
-        )
-        for case in _cases(model, other, limit)
-    ]
+    return [Case(fitted(c.row, domains), c.purpose) for c in _cases(model, other, limit)]
 
 
 def _cases(model: Model, other: Model, limit: int) -> Iterator[Case]:
