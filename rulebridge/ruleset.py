@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from rulebridge import exporters, files, importers
-from rulebridge.ast import DEFAULT_NAME, Model, Policy, Rule, Target, Value
+from rulebridge.ast import DEFAULT_NAME, Model, Policy, Rule, Target, Value, same_ranks
 from rulebridge.diagnostics import RulebridgeError, quote, suggest
 from rulebridge.text import parse_model, print_model
 from rulebridge.text.document import Document
@@ -199,8 +199,8 @@ class RuleSet:
     def _edited(self, text: str) -> RuleSet:
         model = parse_model(text)
         # Classes that no `target` line lists rank by first appearance, and their rank settles ties.
-        kept = [label for label in self.classes if label in model.target.classes]
-        if model.policy is Policy.VOTE and kept != [c for c in model.target.classes if c in kept]:
+        if model.policy is Policy.VOTE and not same_ranks(self._model, model):
+            kept = [label for label in self.classes if label in model.target.classes]
             ranked = Target(self.target, tuple(dict.fromkeys([*kept, *model.target.classes])))
             return self._edited(Document(text).with_target(print_statement(ranked, model)))
         return RuleSet(model, text)

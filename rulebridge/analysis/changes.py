@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
-from rulebridge.ast import And, Between, Default, Kind, Model, Policy, Rule, tests_in
+from rulebridge.ast import Between, Default, Kind, Model, Policy, Rule, conjuncts, tests_in
 from rulebridge.text.printer import print_statement
 
 
@@ -80,7 +80,7 @@ def outcome_keys(model: Model) -> list[object]:
             form = model.similarities[position]
         else:
             condition = model.conditions[position]
-            parts = condition.parts if isinstance(condition, And) else [condition]
+            parts = conjuncts(condition)
             form = frozenset(s for p in parts for s in (p.sides if isinstance(p, Between) else [p]))
         keys.append((form, rule.label, rule.weight))
     return keys + ([model.default.label] if model.default else [])

@@ -5,10 +5,10 @@ from bisect import bisect_right
 from rulebridge.analysis.evidence import failed_expectations, on_data, overruled_counts
 from rulebridge.analysis.findings import Finding, Findings, Remark
 from rulebridge.analysis.flaws import flaws
-from rulebridge.ast import Policy
+from rulebridge.ast import Policy, same_ranks
 from rulebridge.diagnostics import LINE_END
 from rulebridge.logic import budget_for
-from rulebridge.logic.contrast import Contrast, same_ranks
+from rulebridge.logic.contrast import Contrast
 from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.tables.frames import Table, as_frame
 from rulebridge.text import parse_model

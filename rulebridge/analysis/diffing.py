@@ -20,6 +20,7 @@ from rulebridge.ast import (
     Policy,
     domain_of,
     map_tests,
+    same_ranks,
     tests_in,
     values_in,
 )
@@ -28,7 +29,7 @@ from rulebridge.engines import Row
 from rulebridge.evaluation import Decisions, evaluate
 from rulebridge.importers.columns import as_domain, typed_test
 from rulebridge.logic import budget_for
-from rulebridge.logic.contrast import Contrast, same_ranks
+from rulebridge.logic.contrast import Contrast
 from rulebridge.options import require_whole
 from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.tables.columns import NOUNS

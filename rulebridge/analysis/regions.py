@@ -63,8 +63,7 @@ def _region(
     witness: Witness,
 ) -> Region:
     boxes = Boxes(space)
-    parts = [part for each in inside for part in (each.parts if isinstance(each, And) else [each])]
-    box, rest = boxes.of(And(tuple(parts)))
+    box, rest = boxes.of(And(tuple(inside)))
     holes = _carved(boxes, box, list(map(boxes.of, outside)))
     attributes = {name: axis.attribute for name, axis in space.axes.items()}
 

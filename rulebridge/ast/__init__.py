@@ -18,6 +18,7 @@ from rulebridge.ast.conditions import (
     Test,
     Trait,
     all_of,
+    conjuncts,
     map_tests,
     tests_in,
     values_in,
@@ -31,6 +32,7 @@ from rulebridge.ast.model import (
     Policy,
     Rule,
     Target,
+    same_ranks,
 )
 from rulebridge.ast.normal import Normal, canonical, normalise
 from rulebridge.ast.similarity import Gap, Similarity, Term, similarity
@@ -70,9 +72,11 @@ __all__ = [
     "Value",
     "all_of",
     "canonical",
+    "conjuncts",
     "domain_of",
     "map_tests",
     "normalise",
+    "same_ranks",
     "similarity",
     "tests_in",
     "values_in",

@@ -5,10 +5,12 @@ A test on a missing value is unknown, as in SQL, and a rule fires only when its 
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
+from typing import Any
 
 from rulebridge.ast.attributes import Value
 
@@ -30,6 +32,9 @@ class Op(StrEnum):
     def mirrored(self) -> Op:
         """`1 < x` says the same as `x > 1`."""
         return Op(self.translate(str.maketrans("<>", "><")))
+
+    def holds(self, left: Any, right: Any) -> bool:
+        return bool(getattr(operator, self.name.lower())(left, right))
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +136,11 @@ class Like:
     traits: tuple[Trait, ...]
     threshold: Fraction = Fraction(1)
     exemplar: bool = False
+
+
+def conjuncts(condition: Condition) -> tuple[Condition, ...]:
+    """The reverse of `all_of`."""
+    return condition.parts if isinstance(condition, And) else (condition,)
 
 
 def all_of(parts: Sequence[Condition]) -> Condition:

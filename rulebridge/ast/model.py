@@ -173,3 +173,9 @@ class Model:
         if not total or self.policy is Policy.CLOSEST:
             return tuple(float(label == outcome.label) for label in classes)
         return tuple((counts.get(label, 0) + 1 / len(classes)) / (total + 1) for label in classes)
+
+
+def same_ranks(old: Model, new: Model) -> bool:
+    """Whether the classes that both have are in the same order, which settles a tie of votes."""
+    before, after = old.target.classes, new.target.classes
+    return [c for c in before if c in after] == [c for c in after if c in before]

@@ -21,7 +21,6 @@ from rulebridge.ast.conditions import (
     Like,
     Missing,
     OneOf,
-    Op,
     Or,
     all_of,
     tests_in,
@@ -163,7 +162,5 @@ def _holds(normal: Normal, value: object) -> bool:
         case OneOf(_, values, negated):
             return (value in values) != negated
         case Compare(_, op, bound):
-            inclusive = op in (Op.LE, Op.GE)
-            below = cast(float, value) < cast(float, bound)
-            return inclusive if value == bound else below == (op in (Op.LT, Op.LE))
+            return op.holds(value, bound)
     raise AssertionError(f"not a test of one value: {normal}")

@@ -12,6 +12,7 @@ from rulebridge.cli.streams import (
     open_table,
     output_option,
     table_options,
+    target_option,
     write,
     write_json,
 )
@@ -60,7 +61,7 @@ def predict(rules: str, data: str, output: str | None, **options: Any) -> None:
 @click.command()
 @click.argument("rules")
 @click.argument("data")
-@click.option("--target", metavar="COLUMN", help="The true classes. Default: the rules' target.")
+@target_option
 @click.option("--update", is_flag=True, help="Write the counts on DATA into RULES.")
 @json_option
 @table_options

@@ -14,6 +14,7 @@ from rulebridge.cli.streams import (
     open_table,
     output_option,
     table_options,
+    target_option,
     write,
     write_json,
     write_rules,
@@ -28,11 +29,10 @@ from rulebridge.ruleset import RuleSet
 if TYPE_CHECKING:
     import pandas as pd
 
+    from rulebridge.tables.reading import Reader
+
 _effort_option = click.option(
     "--effort", type=float, default=1.0, metavar="X", help="Search X times as long for proofs."
-)
-_target_option = click.option(
-    "--target", metavar="COLUMN", help="The true classes. Default: the rules' target."
 )
 
 
@@ -57,8 +57,9 @@ def check(
 
     from rulebridge.analysis import checking
 
+    table = _opened(data, options)
     reports = {
-        path: checking.check(rules, _frame(data, [rules.model], None, options), effort=effort)
+        path: checking.check(rules, _frame(table, [rules.model], None), effort=effort)
         for path, rules in loaded.items()
     }
     if as_json:
@@ -85,7 +86,7 @@ def check(
 @click.argument("old")
 @click.argument("new")
 @click.option("--data", metavar="FILE", help="Also count the rows of this table that change.")
-@_target_option
+@target_option
 @click.option("--regions", type=int, default=20, metavar="N", help="List at most N. Default: 20.")
 @_effort_option
 @json_option
@@ -112,7 +113,7 @@ def diff(
 
     from rulebridge.analysis import diffing
 
-    frame = _frame(data, [before.model, after.model], target, options)
+    frame = _frame(_opened(data, options), [before.model, after.model], target)
     found = diffing.diff(before, after, frame, target=target, regions=regions, effort=effort)
     if as_json:
         write_json(found.to_dict())
@@ -131,7 +132,7 @@ def diff(
     metavar="SHARE",
     help="Also give up this much accuracy on it, such as 0.01.",
 )
-@_target_option
+@target_option
 @_effort_option
 @json_option
 @table_options
@@ -157,7 +158,7 @@ def simplify(
 
     from rulebridge.analysis import simplifying
 
-    frame = _frame(data, [old.model], target, options)
+    frame = _frame(_opened(data, options), [old.model], target)
     new = simplifying.simplify(old, frame, tolerance=tolerance, target=target, effort=effort)
     report: dict[str, Any] = {}
     verdict = "no answer changes, on any possible row" if new != old else "nothing has changed"
@@ -178,7 +179,7 @@ def simplify(
 @click.argument("rules")
 @click.argument("data")
 @output_option
-@_target_option
+@target_option
 @training_options
 @click.option(
     "--simplicity", type=float, default=1.0, metavar="X", help="Above 1 for fewer changes."
@@ -239,13 +240,17 @@ def refine(
     _deliver(old, new, output, report if as_json else None, lines)
 
 
+def _opened(path: str | None, options: dict[str, Any]) -> "Reader | None":
+    return None if path is None else open_table(path, options)
+
+
 def _frame(
-    path: str | None, models: Iterable[Model], target: str | None, options: dict[str, Any]
+    reader: "Reader | None", models: Iterable[Model], target: str | None
 ) -> "pd.DataFrame | None":
     """The columns that the models test and, if the file has it, that of the classes."""
-    if path is None:
+    if reader is None:
         return None
-    reader, wanted = open_table(path, dict(options)), dict[str, Domain]()
+    wanted: dict[str, Domain] = {}
     for model in models:
         wanted |= {n: d for n, d in model.inputs.items() if wanted.get(n, Domain.ANY) is Domain.ANY}
         if target is not None or model.target.name in reader.cells.names:

@@ -32,6 +32,9 @@ def stacked(*options: Callable[[Command], Command]) -> Callable[[Command], Comma
 output_option = click.option(
     "-o", "--output", metavar="FILE", help="Write to this file, not to standard output."
 )
+target_option = click.option(
+    "--target", metavar="COLUMN", help="The true classes. Default: the rules' target."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 
 TABLE_OPTIONS = ("missing", "separator", "decimal", "date_format", "encoding")

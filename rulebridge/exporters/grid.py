@@ -16,6 +16,7 @@ from rulebridge.ast import (
     Or,
     Test,
     all_of,
+    conjuncts,
 )
 
 #: Tests on one attribute, of which any may hold. A negated test stands alone, and the low end of
@@ -36,7 +37,7 @@ def grid_row(condition: Normal) -> GridRow:
     """Nothing is multiplied out, so the row is no larger than the condition."""
     cells: dict[str, Cell] = {}
     rest: list[Normal] = []
-    for part in condition.parts if isinstance(condition, And) else [condition]:
+    for part in conjuncts(condition):
         cell = _cell(part)
         if cell and (earlier := cells.get(cell[0].attribute)):
             both = _both(*earlier, *cell) if len(earlier) == len(cell) == 1 else None

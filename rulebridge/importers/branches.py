@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rulebridge.ast import And, Condition, Domain, OneOf, Value
+from rulebridge.ast import And, Condition, Domain, OneOf, Value, conjuncts
 from rulebridge.ast.tidy import ALWAYS, complement, tidy
 from rulebridge.importers.columns import as_domain
 from rulebridge.importers.draft import Draft, Outcome
@@ -49,7 +49,7 @@ class Barred:
 
 def _listed(condition: Condition) -> dict[str, set[Value]]:
     """For some columns, the only values that the condition allows."""
-    parts = simple.parts if isinstance(simple := tidy(condition), And) else [simple]
+    parts = conjuncts(tidy(condition))
     sets = (part for part in parts if isinstance(part, OneOf) and not part.negated)
     # A date or a boolean may still be spelt in two ways here.
     return {

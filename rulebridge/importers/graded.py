@@ -22,6 +22,7 @@ from rulebridge.ast import (
     Trait,
     all_of,
     canonical,
+    conjuncts,
     normalise,
     similarity,
     tests_in,
@@ -40,7 +41,7 @@ def like_from(code: Similarity, attributes: Mapping[str, Attribute]) -> Conditio
     if not code.terms and (code.threshold or required == ALWAYS):
         return required  # it too scores 1 where it holds, and -1 elsewhere
     by_attribute: dict[frozenset[str], list[Condition]] = defaultdict(list)
-    for part in required.parts if isinstance(required, And) else [required]:
+    for part in conjuncts(required):
         by_attribute[frozenset(test.attribute for test in tests_in(part))].append(part)
     traits = [_crisp(all_of(parts), None, attributes) for parts in by_attribute.values()]
     traits += [_trait(term, attributes) for term in code.terms]

@@ -1,6 +1,5 @@
 """Conditions put together from many pieces, without the tests that their neighbours settle."""
 
-import operator
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -17,6 +16,7 @@ from rulebridge.ast import (
     Op,
     Or,
     Value,
+    conjuncts,
     domain_of,
     values_in,
 )
@@ -24,7 +24,6 @@ from rulebridge.ast.tidy import ALWAYS, NEVER, tidy
 
 #: A test in its simplest form: a `Compare` is an order test.
 Simple = Compare | OneOf | Missing
-_ORDERS = {Op.LT: operator.lt, Op.LE: operator.le, Op.GT: operator.gt, Op.GE: operator.ge}
 
 
 def both(parts: Iterable[Condition]) -> Condition:
@@ -56,12 +55,12 @@ def passes(test: Simple, value: Value | None) -> bool:
         return False
     if isinstance(test, OneOf):
         return (value in test.values) != test.negated
-    return bool(_ORDERS[test.op](value, test.value))
+    return test.op.holds(value, test.value)
 
 
 def settled(condition: Condition) -> Condition:
     """An equivalent condition: `x = a and (x != b or x is missing)` is `x = a`."""
-    parts = condition.parts if isinstance(condition, And) else (condition,)
+    parts = conjuncts(condition)
     if len({part.attribute for part in parts if isinstance(part, Simple)}) == len(parts):
         return condition
     condition = tidy(condition)

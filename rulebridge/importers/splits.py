@@ -104,12 +104,7 @@ class _Region:
         return Or((*parts, *[Missing(self.column)] * (None in self.inside)))
 
     def _in_bounds(self, point: Any) -> bool:
-        return all(
-            bound.op in (Op.LE, Op.GE)
-            if point == bound.value
-            else (point < bound.value) == _is_upper(bound)
-            for bound in self.bounds
-        )
+        return all(bound.op.holds(point, bound.value) for bound in self.bounds)
 
 
 def add_tree(draft: Draft, nodes: Sequence[Node], points: Mapping[str, Sequence[Value]]) -> None:

@@ -20,6 +20,7 @@ from rulebridge.ast import (
     Rule,
     Value,
     all_of,
+    conjuncts,
     normalise,
 )
 from rulebridge.ast.tidy import ALWAYS, NEVER, complement, tidy, written
@@ -202,7 +203,7 @@ class Refiner:
     def _conditions(self, rule: Rule, gains: Floats) -> Iterator[Condition]:
         """With a part less, a threshold moved, or parts more."""
         condition = rule.plain
-        parts = list(condition.parts) if isinstance(condition, And) else [condition]
+        parts = conjuncts(condition)
         yield from trimmed(condition)
         for index, part in enumerate(parts):
             others, sides = (
@@ -218,7 +219,7 @@ class Refiner:
                     )
         inside = (gains != 0) & self._rows.covers(condition)
         if (more := self._proposer.rule_for(rule.label, inside, self._price, most=2)) is not None:
-            yield And((*parts, *(more.parts if isinstance(more, And) else [more])))
+            yield And((*parts, *conjuncts(more)))
 
     def _moved(self, test: Compare, gains: Floats) -> Compare | None:
         """The test with the threshold that gains most."""

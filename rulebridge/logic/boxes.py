@@ -22,6 +22,7 @@ from rulebridge.ast import (
     Or,
     Test,
     all_of,
+    conjuncts,
     tests_in,
 )
 from rulebridge.ast.tidy import plainest, tidy
@@ -44,7 +45,7 @@ class Boxes:
         box: Box = {}
         rest = []
         condition = tidy(condition)
-        for part in condition.parts if isinstance(condition, And) else [condition]:
+        for part in conjuncts(condition):
             names = {test.attribute for test in tests_in(part)}
             if len(names) == 1 and (mask := self._mask(part)) is not None:
                 (name,) = names

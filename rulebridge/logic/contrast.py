@@ -1,6 +1,6 @@
 """Two models side by side."""
 
-from rulebridge.ast import Model
+from rulebridge.ast import Model, same_ranks
 from rulebridge.logic.formula import TRUE, budget_for
 from rulebridge.logic.policies import Vote, logic_of
 from rulebridge.logic.space import Space
@@ -28,9 +28,3 @@ class Contrast:
             for label in self.labels
         )
         self.differ = self.formula.all_of([cause, differ])
-
-
-def same_ranks(old: Model, new: Model) -> bool:
-    """Whether the classes that both have are in the same order, which settles a tie of votes."""
-    before, after = old.target.classes, new.target.classes
-    return [c for c in before if c in after] == [c for c in after if c in before]

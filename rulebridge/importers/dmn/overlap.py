@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from rulebridge.ast import (
-    And,
     Attribute,
     Between,
     Compare,
@@ -17,6 +16,7 @@ from rulebridge.ast import (
     Op,
     Rule,
     Target,
+    conjuncts,
     tests_in,
 )
 from rulebridge.diagnostics import listing, quote
@@ -49,7 +49,7 @@ def refuse_overlap(table: Table, rows: Sequence[Row]) -> None:
 def _box(condition: Condition) -> _Box:
     """Bounds outside which the condition does not hold."""
     box: _Box = {}
-    for part in condition.parts if isinstance(condition, And) else [condition]:
+    for part in conjuncts(condition):
         for test in part.sides if isinstance(part, Between) else [part]:
             if isinstance(test, Compare):
                 cut = 1, test.value, test.op in (Op.GT, Op.LE)

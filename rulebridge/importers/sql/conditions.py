@@ -30,7 +30,6 @@ from rulebridge.importers.sql.nodes import (
 from rulebridge.importers.sql.script import Script
 from rulebridge.importers.sql.values import (
     MOST_TESTS,
-    OPERATORS,
     Cases,
     Cell,
     Leaf,
@@ -206,7 +205,7 @@ class Conditions:
         a, b = (int(x) if isinstance(x, bool) else as_domain(x, Domain.DATE) for x in (left, right))
         if domain_of(a) is not domain_of(b) or (isinstance(a, str) and op not in (Op.EQ, Op.NE)):
             raise outside(node, "a test, since databases differ on how these values compare")
-        return ALWAYS if OPERATORS[op](a, b) else NEVER
+        return ALWAYS if op.holds(a, b) else NEVER
 
     def cases(self, node: Node, what: str = "a column or a constant") -> Cases:
         """The values that an expression can have, each with its condition."""

@@ -1,7 +1,6 @@
 """What an expression may come to, case by case, and the conditions that follow from that."""
 
 import math
-import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -22,15 +21,6 @@ from rulebridge.importers.sql.nodes import Node, outside, too_large
 
 #: In one comparison, once the CASEs inside it are spelt out.
 MOST_TESTS = 20_000
-
-OPERATORS = {
-    Op.EQ: operator.eq,
-    Op.NE: operator.ne,
-    Op.LT: operator.lt,
-    Op.LE: operator.le,
-    Op.GT: operator.gt,
-    Op.GE: operator.ge,
-}
 
 
 @dataclass(frozen=True, slots=True)
