@@ -293,11 +293,13 @@ def model_of(rules: RuleSet) -> Model:
 
 
 def recounted(rules: RuleSet, scores: Evaluation) -> RuleSet:
-    return rules._edited(Document(str(rules)).with_counts(scores.renewed_counts(rules.model)))
+    changed, counted = scores.renewed_counts(rules.model), rules.model.as_counted().counted
+    assert counted is not None
+    return rules._edited(Document(str(rules)).with_counts(changed, counted))
 
 
 def revised(rules: RuleSet, model: Model, origins: Sequence[int | None]) -> RuleSet:
     """`model`, in as much of the text of `rules` as still fits. See `Revision.to`."""
-    if model == rules.model:
+    if model == rules.model and model.counted == rules.model.counted:
         return rules
     return RuleSet(model)._edited(Revision(str(rules)).to(rules.model, model, origins))

@@ -204,12 +204,13 @@ def test_update_touches_only_the_counts(tmp_path):
         done = CliRunner().invoke(main, ["evaluate", str(rules), str(data), "--update"])
         return done.exit_code, rules.read_bytes().decode()
 
+    head = HEAD + 'counted "1ae983cb"\r\n'
     counted = SMALL.replace("accept", "accept [review 1, accept 1]")
     assert update("0.9,1,refuse\n" * 3 + "0.1,1,accept\n0.1,1,review\n") == (
         0,
-        HEAD + CAP + SECTION + counted + LAST,
+        head + CAP + SECTION + counted + LAST,
     )
-    after = HEAD + CAP.replace(" [refuse 3]", "") + SECTION + SMALL + "otherwise review [accept 1]"
+    after = head + CAP.replace(" [refuse 3]", "") + SECTION + SMALL + "otherwise review [accept 1]"
     assert update("0.3,1,accept\n") == (0, after)
     assert update("high,1,accept\n") == (2, after)
 

@@ -1,6 +1,6 @@
 """The one immutable tree that learners and readers build, and everything else reads."""
 
-from rulebridge.ast.attributes import MAX_LISTED, Attribute, Domain, Kind, Value, domain_of
+from rulebridge.ast.attributes import MAX_LISTED, Attribute, Domain, Kind, Scale, Value, domain_of
 from rulebridge.ast.comments import Comments
 from rulebridge.ast.conditions import (
     And,
@@ -25,6 +25,8 @@ from rulebridge.ast.conditions import (
 )
 from rulebridge.ast.model import (
     DEFAULT_NAME,
+    Costs,
+    Counted,
     Counts,
     Default,
     Expectation,
@@ -47,6 +49,8 @@ __all__ = [
     "Comments",
     "Compare",
     "Condition",
+    "Costs",
+    "Counted",
     "Counts",
     "Default",
     "Domain",
@@ -64,6 +68,7 @@ __all__ = [
     "Or",
     "Policy",
     "Rule",
+    "Scale",
     "Similarity",
     "Target",
     "Term",

@@ -34,6 +34,13 @@ class Domain(StrEnum):
     ANY = "any"
 
 
+class Scale(StrEnum):
+    """What a cell such as `15%` counts as: 15 as a percent, and 0.15 as a fraction."""
+
+    PERCENT = "percent"
+    FRACTION = "fraction"
+
+
 def domain_of(value: Value) -> Domain:
     if isinstance(value, str):
         return Domain.TEXT
@@ -46,7 +53,8 @@ def domain_of(value: Value) -> Domain:
 class Attribute:
     """`attribute rating: poor < fair < good`. Only nominal and ordered ones list `values`.
 
-    A number may have a `range`, against which `policy closest` measures distances.
+    A number may have a `range`, against which `policy closest` measures distances, and a `scale`,
+    which says how its percent cells are read from a file.
     """
 
     name: str
@@ -54,6 +62,7 @@ class Attribute:
     values: tuple[Value, ...] = ()
     comments: Comments = field(default=Comments(), compare=False, repr=False)
     range: tuple[float, float] | None = None
+    scale: Scale | None = None
 
     @property
     def domain(self) -> Domain:

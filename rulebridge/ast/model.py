@@ -6,17 +6,22 @@ from enum import StrEnum
 from functools import cached_property
 
 from rulebridge.ast.attributes import Attribute, Domain, Kind, Value, domain_of
+from rulebridge.ast.checksum import checksum
 from rulebridge.ast.comments import Comments
 from rulebridge.ast.conditions import Between, Condition, Like, Missing, tests_in
 from rulebridge.ast.normal import Normal, normalise
 from rulebridge.ast.similarity import Similarity, similarity
-from rulebridge.diagnostics import free_name
+from rulebridge.diagnostics import RulebridgeError, free_name
 
 #: What `fired` calls the `otherwise` line. No rule may take this name.
 DEFAULT_NAME = "otherwise"
 
 #: For each class, how many training rows a rule decided. Row weights can make fractions.
 Counts = tuple[tuple[Value, float], ...]
+
+#: Why rules have no probabilities, and the way on. Exported code says the same.
+STALE_COUNTS = "the rules have changed since their counts were taken, so they have no probabilities"
+RECOUNT = "count again with `rulebridge evaluate RULES DATA --update`, or `rules.recount(table)`"
 
 
 class Policy(StrEnum):
@@ -37,6 +42,23 @@ class Target:
     @property
     def domain(self) -> Domain:
         return domain_of(self.classes[0])
+
+
+@dataclass(frozen=True, slots=True)
+class Costs:
+    """`costs [fraud 5]`: what an error on a row of each class costs. One left out costs 1.
+
+    It changes no answer. It records what the rules were learned for, so that `refine` keeps to it.
+    """
+
+    by_class: tuple[tuple[Value, float], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Counted:
+    """`counted "3f9a1c2e"`: the checksum that the rules had when their counts were taken."""
+
+    checksum: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +110,8 @@ class Model:
     expectations: tuple[Expectation, ...] = ()
     header: tuple[str, ...] = field(default=(), compare=False, repr=False)
     footer: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    costs: Costs | None = None
+    counted: Counted | None = field(default=None, compare=False)
 
     @cached_property
     def attribute(self) -> Mapping[str, Attribute]:
@@ -162,11 +186,39 @@ class Model:
         default = self.default and replace(self.default, counts=new.get(last, self.default.counts))
         return replace(self, rules=tuple(rules), default=default)
 
+    def as_counted(self) -> "Model":
+        """With the record that its counts were taken under its present conditions."""
+        return replace(self, counted=Counted(self._checksum))
+
+    @cached_property
+    def _checksum(self) -> str:
+        conditions = (c for index in range(len(self.rules)) for c in self.conditions_of(index))
+        return checksum(self.policy.value, conditions, ordered=self.policy is not Policy.VOTE)
+
+    @cached_property
+    def has_stale_counts(self) -> bool:
+        """Whether the conditions or their order are known to have changed since the counting."""
+        if self.counted is None or not any(outcome.counts for outcome in self.outcomes):
+            return False
+        return self.counted.checksum != self._checksum
+
+    @cached_property
+    def has_probabilities(self) -> bool:
+        """False where they would come from stale counts."""
+        sources = {
+            Policy.FIRST: self.outcomes,
+            Policy.VOTE: self.outcomes[len(self.rules) :],
+            Policy.CLOSEST: (),
+        }
+        return not (self.has_stale_counts and any(own.counts for own in sources[self.policy]))
+
     def probabilities(self, outcome: Rule | Default) -> tuple[float, ...]:
         """Each class's probability where `outcome` decides, unless that is by a vote.
 
         The counts are smoothed by one extra row, shared equally among the classes.
         """
+        if not self.has_probabilities:
+            raise RulebridgeError(STALE_COUNTS, RECOUNT)
         classes = self.target.classes
         counts = dict(outcome.counts)
         total = sum(counts.values())

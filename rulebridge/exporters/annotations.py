@@ -13,14 +13,14 @@ class Annotations:
         self._attribute = {
             a.name: [next(rest) for _ in range(len(list(a.comments)) + 1)] for a in model.attributes
         }
-        #: The target and the test cases.
+        #: The target, the costs, the checksum and the test cases.
         self.opening = [target, *rest]
         self._position = {name: position for position, name in enumerate(model.names)}
 
     def attribute(self, attribute: Attribute, typed: bool) -> list[str]:
         """`typed` says that the code holds its domain."""
         *comments, tag = self._attribute[attribute.name]
-        is_plain = typed and not attribute.values and attribute.range is None
+        is_plain = typed and not (attribute.values or attribute.range or attribute.scale)
         return comments if is_plain else [*comments, tag]
 
     def outcome(self, name: str) -> list[str]:

@@ -12,6 +12,8 @@ from rulebridge.ast import (
     Attribute,
     Comments,
     Condition,
+    Costs,
+    Counted,
     Counts,
     Default,
     Expectation,
@@ -67,12 +69,14 @@ class Draft:
         self.footer: list[str] = []
         #: As the file declares it, if it does.
         self.target: Target | None = None
+        self.costs: Costs | None = None
+        self.counted: Counted | None = None
         self.expectations: list[Expectation] = []
         self._rules: list[tuple[Condition | Like | Similarity, Outcome]] = []
         self._default: Outcome | None = None
 
     def declare(self, comments: Iterable[tuple[Place, str]]) -> None:
-        """Read the `@target`, `@attribute` and `@expect` tags among some comment lines."""
+        """Read the tags that hold rule text, such as `@attribute`, among some comment lines."""
         places, lines = tuple(zip(*comments, strict=True)) or ((), ())
         text, starts = read_declarations(lines)
         try:
@@ -81,6 +85,8 @@ class Draft:
             raise self._moved(error, starts, places) from None
         self.columns.declared |= declared.attribute
         self.target = declared.target if declared.target.classes else self.target
+        self.costs = declared.costs or self.costs
+        self.counted = declared.counted or self.counted
         self.expectations += declared.expectations
 
     def rule(self, condition: Condition | Like | Similarity, outcome: Outcome) -> None:
@@ -140,6 +146,8 @@ class Draft:
             tuple(self.expectations),
             _lines(self.header),
             _lines(self.footer),
+            self.costs,
+            self.counted,
         )
         return self._checked(model, [outcome.place for outcome in outcomes])
 
@@ -181,6 +189,7 @@ class Draft:
         labels += [
             label for outcome in outcomes for label in (outcome.label, *dict(outcome.counts))
         ]
+        labels += dict(self.costs.by_class) if self.costs else ()
         first: dict[object, Value] = {}
         for label in (*labels, *(expectation.label for expectation in self.expectations)):
             first.setdefault((domain_of(label), label), label)

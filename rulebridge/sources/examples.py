@@ -61,7 +61,7 @@ class Examples:
 
     def completed(self, model: Model, data: Dataset) -> Model:
         """A model that was learned from `data`, with the values and counts of the whole table."""
-        return _in_listed_order(model, listed_values(self.frame))
+        return _in_listed_order(model, listed_values(self.frame)).as_counted()
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from rulebridge.ast import (
     DEFAULT_NAME,
     Comments,
     Condition,
+    Costs,
+    Counted,
     Counts,
     Default,
     Expectation,
@@ -40,6 +42,8 @@ def parse_model(text: str, filename: str = "<rules>", *, rules_needed: bool = Tr
     rules: list[Rule] = []
     default: Default | None = None
     expectations: list[Expectation] = []
+    costs: Node | None = None
+    counted: Counted | None = None
     names: set[str] = set()
     votes = 0
     for node, own in zip(statements, comments, strict=True):
@@ -59,6 +63,12 @@ def parse_model(text: str, filename: str = "<rules>", *, rules_needed: bool = Tr
             keyword, label, *cells = node.children
             answer = _label(scope, keyword, label)
             expectations.append(Expectation(answer, tuple(_row(scope, cells[1:])), own))
+        elif node.data == "costs":
+            costs = node
+        elif node.data == "counted":
+            counted = Counted(scope.name(node.children[1]) or "")
+    # Classes that are not declared rank by first appearance, in which this line plays no part.
+    by_class = None if costs is None else _costs(scope, costs)
 
     if rules_needed and not rules and default is None:
         scope.add(
@@ -72,7 +82,16 @@ def parse_model(text: str, filename: str = "<rules>", *, rules_needed: bool = Tr
     target, attributes = scope.close()
     assert policy is not None
     return Model(
-        target, attributes, tuple(rules), default, policy, tuple(expectations), header, footer
+        target,
+        attributes,
+        tuple(rules),
+        default,
+        policy,
+        tuple(expectations),
+        header,
+        footer,
+        by_class,
+        counted,
     )
 
 
@@ -87,7 +106,7 @@ def _declare(
     seen: set[str] = set()
     for node, own in zip(statements, comments, strict=True):
         keyword, name, *rest = node.children
-        if node.data in seen and node.data in ("target", "policy", "default"):
+        if node.data in seen and node.data in ("target", "policy", "costs", "counted", "default"):
             scope.report("duplicate", f"this is a second {quote(keyword)}", "delete one", keyword)
         elif node.data == "target":
             scope.declare_target(name, rest[0])
@@ -139,23 +158,32 @@ def _rule(
 
 def _label(scope: Scope, keyword: Token, token: Token) -> Value:
     # After a forgotten class, a `locked` that opens the next line would pass for one.
-    if token.type not in ("BARE", "STRING") and not on_one_line(scope.text, keyword, token):
+    is_word = token.type in ("BARE", "STRING", "COSTS", "COUNTED")
+    if not is_word and not on_one_line(scope.text, keyword, token):
         scope.add(no_class(keyword))
         return ""
     return cast(Value, scope.label(token))
 
 
 def _counts(scope: Scope, node: Node | None) -> Counts:
-    if node is None:
-        return ()
+    help = "write counts like `[approve 412, decline 3]`, or delete them"
+    return () if node is None else _by_class(scope, node, "a count of rows", help)
+
+
+def _costs(scope: Scope, node: Node) -> Costs:
+    help = "write what an error on each class costs, like `costs [fraud 5]`"
+    return Costs(_by_class(scope, node.children[1], "a cost", help))
+
+
+def _by_class(scope: Scope, node: Node, noun: str, help: str) -> Counts:
+    """A number from 0 up for some of the classes."""
     counts: dict[Value, float] = {}
     for name, number in zip(node.children[::2], node.children[1::2], strict=True):
         label, rows = scope.label(name), scope.value(number)
         if label is None or rows is None:
             continue
         if isinstance(rows, bool) or not isinstance(rows, int | float) or not 0 <= rows < 1e100:
-            help = "write counts like `[approve 412, decline 3]`, or delete them"
-            scope.report("bad-count", f"{quote(number)} is not a count of rows", help, number)
+            scope.report("bad-count", f"{quote(number)} is not {noun}", help, number)
         elif label in counts:
             scope.report("duplicate", f"{quote(name)} is counted twice", "delete one", name)
         else:

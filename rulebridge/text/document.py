@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from rulebridge.ast import Counts, Value
+from rulebridge.ast import Counted, Counts, Value
 from rulebridge.diagnostics import LINE_END, RulebridgeError, Span, quote
 from rulebridge.text.comments import comments_in
-from rulebridge.text.printer import print_counts
+from rulebridge.text.printer import print_counted, print_counts
 from rulebridge.text.spelling import spell, spell_rule_name
 from rulebridge.text.syntax import parse_statements
 from rulebridge.text.tokens import Node, edge, span_of, statement_span
@@ -117,8 +117,9 @@ class Document:
             return self.remove(len(self._outcomes) - 1)
         return self._edited((span_of(last.children[1]), spell(label)))
 
-    def with_counts(self, changed: Iterable[tuple[int, Counts]]) -> str:
-        return self._edited(*(edit for each in changed for edit in self._recounted(*each)))
+    def with_counts(self, changed: Iterable[tuple[int, Counts]], counted: Counted) -> str:
+        edits = [edit for each in changed for edit in self._recounted(*each)]
+        return self._edited(*self._stated("counted", print_counted(counted)), *edits)
 
     def with_target(self, line: str) -> str:
         """Put in a `target` line, or put this one in place of the one that is there."""
@@ -127,6 +128,14 @@ class Document:
                 return self._edited(*self._rewrite(node, statement_span(self._text, node), line))
         start = self._extent(self._statements[0]).start
         return self._edited((Span(start, start), line + self._newline))
+
+    def _stated(self, kind: str, line: str) -> list[Edit]:
+        """`line` in place of the one statement of its kind, or else above the rules."""
+        if nodes := self._by_kind[kind]:
+            return self._rewrite(nodes[0], statement_span(self._text, nodes[0]), line)
+        if nodes := self._by_kind["costs"] or self._by_kind["policy"]:
+            return [self._inserted(self._extent(nodes[0]).end, self._lines(line))]
+        return [self._insertion(0, self._lines(line))]
 
     def _recounted(self, position: int, counts: Counts) -> list[Edit]:
         node = self._outcomes[position]

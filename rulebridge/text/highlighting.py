@@ -51,7 +51,7 @@ def pieces(text: str) -> Iterator[tuple[str, str]]:
             kind = "value"
         elif before == "OP":
             kind = "value" * (after != "OP")
-        elif word in CONTEXTUAL:
+        elif word in CONTEXTUAL or (word, after[:1]) in (("costs", "["), ("counted", '"')):
             tested = after in _AFTER_NAME or (after, later) == ("not", "in")
             kind = "keyword" * (not tested or before not in (*_BEFORE_NAME, "not", ""))
         else:

@@ -13,6 +13,7 @@ _FORMS = {
     "TARGET": "target decision: {approve, decline}",
     "ATTRIBUTE": "attribute age: number",
     "POLICY": "policy first",
+    "COSTS": "costs [fraud 5]",
     "IF": "if age < 18 and job in {clerk, nurse} then decline",
     "EXEMPLAR": "exemplar (age = 17, job = clerk) then decline",
     "OTHERWISE": "otherwise decline",

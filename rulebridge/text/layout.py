@@ -10,6 +10,9 @@ from rulebridge.text.printer import Statement, print_statement
 from rulebridge.text.syntax import parse_statements
 from rulebridge.text.tokens import statement_span
 
+#: Statements that stand together with those of another kind.
+_KINDS = {"default": "rule", "costs": "policy", "counted": "policy"}
+
 
 def canonical_text(text: str, model: Model) -> str:
     """`model` is what `text` says.
@@ -21,15 +24,17 @@ def canonical_text(text: str, model: Model) -> str:
         "target": iter([model.target]),
         "attribute": iter(model.attributes),
         "policy": iter([model.policy]),
+        "costs": filter(None, [model.costs]),
+        "counted": filter(None, [model.counted]),
         "rule": iter(model.outcomes),
         "expectation": iter(model.expectations),
     }
     lines: list[str] = []
     done, last_kind = 0, None
     for node in parse_statements(text, "<rules>"):
-        span, kind = statement_span(text, node), "rule" if node.data == "default" else node.data
+        span, kind = statement_span(text, node), _KINDS.get(node.data, node.data)
         _add_comments(lines, text[done : span.start], last_kind not in (None, kind))
-        statement = next(statements[kind])
+        statement = next(statements["rule" if kind == "rule" else node.data])
         if kind == "target" and node.children[2] is None:
             statement = replace(model.target, classes=())
         lines += [*comments_in(text, span), print_statement(statement, model)]

@@ -9,6 +9,8 @@ from rulebridge.ast import (
     Between,
     Compare,
     Condition,
+    Costs,
+    Counted,
     Counts,
     Default,
     Expectation,
@@ -27,7 +29,7 @@ from rulebridge.ast import (
 from rulebridge.templating import render
 from rulebridge.text.spelling import spell, spell_rule_name
 
-Statement = Target | Attribute | Policy | Rule | Default | Expectation
+Statement = Target | Attribute | Policy | Costs | Counted | Rule | Default | Expectation
 
 
 def print_model(model: Model) -> str:
@@ -49,6 +51,10 @@ def print_statement(node: Statement, model: Model) -> str:
             return f"attribute {spell(node.name)}: {_type(node)}"
         case Policy():
             return f"policy {node}"
+        case Costs(by_class):
+            return f"costs {print_counts(by_class)}"
+        case Counted():
+            return print_counted(node)
         case Expectation(label, row):
             cells = ", ".join(f"{spell(name)} = {_value(cell, names)}" for name, cell in row)
             return f"expect {spell(label)}" + f" when {cells}" * bool(row)
@@ -61,6 +67,10 @@ def print_statement(node: Statement, model: Model) -> str:
             words += [print_condition(condition, names), "then", spell(node.label)]
             words += [f"weight {node.weight}"] * (node.weight != 1)
     return " ".join([*words, print_counts(node.counts)] if node.counts else words)
+
+
+def print_counted(counted: Counted) -> str:
+    return f"counted {spell(counted.checksum, quoted=True)}"
 
 
 def print_counts(counts: Counts) -> str:
@@ -113,6 +123,7 @@ def _set(values: Iterable[Value], names: Container[str] = ()) -> str:
 def _type(attribute: Attribute) -> str:
     if attribute.kind is Kind.ORDERED:
         return " < ".join(map(spell, attribute.values))
-    if attribute.range is not None:
-        return f"number {attribute.range[0]}..{attribute.range[1]}"
-    return _set(attribute.values) if attribute.kind is Kind.NOMINAL else attribute.kind.value
+    if attribute.kind is Kind.NOMINAL:
+        return _set(attribute.values)
+    word = (attribute.scale or attribute.kind).value
+    return word if attribute.range is None else f"{word} {attribute.range[0]}..{attribute.range[1]}"

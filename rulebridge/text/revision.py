@@ -58,6 +58,10 @@ class Revision(Document):
         if not self._by_kind["target"] and new.target.name != old.target.name:
             start = self._extent(self._statements[0]).start
             edits.append((Span(start, start), self._lines(print_statement(new.target, new))))
+        if new.costs not in (None, old.costs):
+            edits += self._stated("costs", print_statement(new.costs, new))
+        if new.counted not in (None, old.counted):
+            edits += self._stated("counted", print_statement(new.counted, new))
         if nodes := self._by_kind["attribute"]:
             for node, before, after in zip(nodes, old.attributes, new.attributes, strict=False):
                 edits += self._restated(node, after, new) if before != after else []

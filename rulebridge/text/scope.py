@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lark import Token
 
-from rulebridge.ast import Attribute, Comments, Domain, Kind, Target, Value, domain_of
+from rulebridge.ast import Attribute, Comments, Domain, Kind, Scale, Target, Value, domain_of
 from rulebridge.diagnostics import Diagnostic, nearest, quote, suggest
 from rulebridge.text.spelling import Misspelt, read, spell
 from rulebridge.text.syntax import MAX_MISTAKES, failure
@@ -101,12 +101,14 @@ class Scope:
         self._attributes_declared = True
         name = self.name(token)
         kind, values = self._type(spec)
+        word = spec.children[0].lower()
+        scale = Scale(word) if kind is Kind.NUMBER and word in list(Scale) else None
         extent = None if limits is None else self._range(kind, limits)
         if name in self._attributes:
             self.report("duplicate", f"{quote(name)} is declared twice", "delete one line", token)
         elif name is not None:
             self._attributes[name] = (
-                Attribute(name, kind, values, comments, extent) if kind else None
+                Attribute(name, kind, values, comments, extent, scale) if kind else None
             )
             self._listed[name] = dict.fromkeys(values)
 
@@ -215,11 +217,13 @@ class Scope:
             return (Kind.ORDERED if values else None), values
         if first.lower() in _SIMPLE_KINDS:
             return Kind(first.lower()), ()
+        if first.lower() in list(Scale):
+            return Kind.NUMBER, ()
         self.report(
             "unknown-type",
             f"there is no type {quote(first)}",
-            "write `number`, `text`, `boolean`, `date`, a set like `{clerk, nurse}` "
-            "or an order like `low < high`",
+            "write `number`, `percent`, `fraction`, `text`, `boolean`, `date`, "
+            "a set like `{clerk, nurse}` or an order like `low < high`",
             first,
         )
         return None, ()

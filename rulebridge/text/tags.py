@@ -2,10 +2,12 @@
 
     @target decision: {approve, decline}
     @attribute rating: poor < fair < good
+    @costs [decline 4]
+    @counted "3f9a1c2e"
     @expect decline when age = 17
     @rule locked minors [decline 12]
 
-After the `@`, the first three are rule text. A user's comment that starts with `@` gets another.
+After the `@`, all but the last are rule text. A user's comment that starts with `@` gets another.
 """
 
 import re
@@ -13,12 +15,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from rulebridge.ast import DEFAULT_NAME, Attribute, Counts, Expectation, Model, Rule
+from rulebridge.ast import DEFAULT_NAME, Counts, Model, Rule
 from rulebridge.diagnostics import quote
 from rulebridge.text.printer import print_counts, print_statement
 from rulebridge.text.spelling import Misspelt, read, spell_rule_name
 
-_DECLARATION = re.compile(r"\s*@(?:target|attribute|expect)\s")
+_DECLARATION = re.compile(r"\s*@(?:target|attribute|costs|counted|expect)\s")
 _TOKEN = r'"(?:[^"\\]|\\.)*"|[^\s",\[\]]+'
 _CAPTION = re.compile(rf"@rule(\s+locked\b)?(?:\s+({_TOKEN}))?\s*(?:\[(.*)\])?")
 
@@ -40,11 +42,13 @@ def unescaped(comments: Iterable[str]) -> list[str]:
 
 
 def declarations(model: Model) -> list[str]:
-    """Comment lines that declare the target, the attributes and the test cases."""
+    """Comment lines that declare the target, the attributes, the costs and so on, in that order."""
     lines = [f"@{print_statement(model.target, model)}"]
-    nodes: list[Attribute | Expectation] = [*model.attributes, *model.expectations]
-    for node in nodes:
-        lines += [*escaped(node.comments), f"@{print_statement(node, model)}"]
+    for attribute in model.attributes:
+        lines += [*escaped(attribute.comments), f"@{print_statement(attribute, model)}"]
+    lines += [f"@{print_statement(own, model)}" for own in (model.costs, model.counted) if own]
+    for case in model.expectations:
+        lines += [*escaped(case.comments), f"@{print_statement(case, model)}"]
     return lines
 
 

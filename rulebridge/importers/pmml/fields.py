@@ -13,6 +13,7 @@ from rulebridge.ast import (
     Missing,
     OneOf,
     Op,
+    Scale,
     Value,
     canonical,
     domain_of,
@@ -102,7 +103,9 @@ class Fields:
             ends = (value_of(file, field, end, "double") for end in text.partition("..")[::2])
             extent = cast(tuple[float, float], tuple(ends))
         comments = Comments((*file.take_comments(field), *extensions(field, "comment")))
-        return Attribute(field.get("name"), kind, values, comments, extent)
+        scales = extensions(field, "scale") if kind is Kind.NUMBER else []
+        scale = next((own for own in Scale if own in scales), None)
+        return Attribute(field.get("name"), kind, values, comments, extent, scale)
 
     def where(self, field: Element, test: Simple, user: Element) -> Condition:
         """Where an input, as the model sees it, passes a test."""
