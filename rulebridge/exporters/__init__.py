@@ -10,6 +10,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from rulebridge.ast import Model
+from rulebridge.ast.privacy import without_private_values
 from rulebridge.diagnostics import RulebridgeError, choose, listing, quote
 
 #: Each target's function, which is imported on use. Its keyword arguments are the options.
@@ -35,4 +36,4 @@ def export(model: Model, target: str | None, options: Mapping[str, Any]) -> str 
                 f"the {target} export has no option {quote(option)}",
                 f"its options are {listing(map(quote, known))}" if known else "leave it out",
             )
-    return exporter(model, **options)
+    return exporter(without_private_values(model), **options)
