@@ -18,7 +18,7 @@ def outcome_of(fields: Fields, rule: Element, *parts: Element) -> Outcome | None
     return Outcome(
         label,
         (*parts, rule)[0].line,
-        tags.escaped(comments),
+        [*tags.escaped(comments), *extensions(rule, "tag")],
         rule.get("id") or None,
         fields.target.counts(rule),
         locked="true" in extensions(rule, "locked"),

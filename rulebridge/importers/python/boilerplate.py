@@ -18,6 +18,8 @@ HOME = {Policy.FIRST: "_decide", Policy.VOTE: "_votes", Policy.CLOSEST: "_scores
 #: What does not change what a function does.
 _IGNORED = {"annotation", "returns", "type_comment", "kind", "ctx"}
 _EVERY_TYPE = "if n > 1 and t = a and b = true and d = 2024-01-01 then a"
+#: With counts that fit no checksum, `predict_proba` raises an error.
+_STALE_DEFAULT = 'otherwise b [b 1]\ncounted "00000000"'
 #: A line of today's export, and how an earlier release wrote it.
 _EARLIER = ("if isnan(number):", 'if isnan(number) or type(value).__name__ in {"bool", "bool_"}:')
 
@@ -35,7 +37,7 @@ class Original:
 @cache
 def original(policy: Policy) -> Original:
     found = Original()
-    for ending in ("", "otherwise b"):
+    for ending in (_STALE_DEFAULT, "", "otherwise b"):
         text = export_python(parse_model(f"policy {policy}\n{_EVERY_TYPE}\n{ending}"))
         found.modules.append(module := Module(ast.parse(text)))
         found.remarks.update(Remarks(text).texts(module.functions["predict"].lineno))
