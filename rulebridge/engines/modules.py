@@ -32,6 +32,7 @@ class ModuleEngine(Engine):
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
         job = {
             "classes": list(map(_cell, model.target.classes)),
+            "probabilities": model.has_probabilities,
             "rows": [{name: _cell(value) for name, value in row.items()} for row in rows],
         }
         script = render(f"engines/{self.driver}.j2", module=self.module)

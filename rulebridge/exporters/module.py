@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from rulebridge.ast import Comments, Compare, Domain, Missing, Model, Normal, OneOf, Rule, Value
+from rulebridge.ast.model import RECOUNT, STALE_COUNTS
 from rulebridge.exporters.layout import Group, lines
 from rulebridge.exporters.writer import Terms, Writer, variables
 from rulebridge.text import print_condition
@@ -35,7 +36,12 @@ class ModuleWriter(Writer):
         self.variable = variables(model.inputs, self.join_words, self.reserved)
 
     def render(self, folder: str, **context: Any) -> str:
-        return super().render(folder, domains=set(self.model.inputs.values()), **context)
+        return super().render(
+            folder,
+            domains=set(self.model.inputs.values()),
+            no_probabilities=f"{STALE_COUNTS}; {RECOUNT}, and export them again",
+            **context,
+        )
 
     @staticmethod
     @abstractmethod
@@ -116,8 +122,12 @@ class ModuleWriter(Writer):
         return Group(opening, parts, ",", closing)
 
     def rule_text(self, rule: Rule, opening: str, joint: str, closing: str = "") -> str:
-        """The condition as the rules spell it: a string literal, or a long one in pieces."""
+        """The condition as the rules spell it."""
         text = print_condition(rule.condition, self.model.attribute)
+        return self.long_text(text, opening, joint, closing)
+
+    def long_text(self, text: str, opening: str, joint: str, closing: str = "") -> str:
+        """A string literal, which is written in pieces if it does not fit on a line."""
         return Group(
             opening, self.each_literal(_PIECE.findall(text)), joint, closing, self.literal(text)
         )

@@ -11,6 +11,7 @@ from datetime import date
 from rulebridge.ast import (
     AtLeast,
     Compare,
+    Counts,
     Domain,
     Missing,
     Model,
@@ -24,6 +25,7 @@ from rulebridge.ast import (
 from rulebridge.exporters.markup import XmlWriter, unused
 from rulebridge.exporters.writer import Terms
 from rulebridge.text import tags
+from rulebridge.text.printer import print_counts
 
 OPERATORS = {
     Op.EQ: "equal",
@@ -61,7 +63,8 @@ class Fields:
         self.prediction = self._new("prediction")
         self.rule = self._new("rule")
         self.typicality = self._new("typicality")
-        classes = model.target.classes if len(model.target.classes) + 3 <= _MAX_FIELDS else ()
+        have_room = len(model.target.classes) + 3 <= _MAX_FIELDS
+        classes = model.target.classes if model.has_probabilities and have_room else ()
         self.probability = {label: self._new(f"probability({_spell(label)})") for label in classes}
         self._derived: dict[str, str] = {}
         #: Text has no order, so each date is tested as a number, such as 20240131.
@@ -95,6 +98,9 @@ class Expressions(XmlWriter):
 
     def literal(self, value: Value) -> str:
         return _spell(value)
+
+    def counts_tag(self, counts: Counts) -> str:
+        return f"@rule {print_counts(counts)}"
 
     def constant(self, value: Value) -> str:
         kind = "double" if isinstance(value, date) else _TYPES[domain_of(value)]
@@ -229,11 +235,6 @@ def export_pmml(model: Model) -> str:
             f"engines such as JPMML load no model that tests over {_MAX_FIELDS:,} attributes",
             "test fewer",
         )
-    counted = [
-        (name, dict(zip(model.target.classes, model.probabilities(outcome), strict=True)))
-        for name, outcome in zip(model.names, model.outcomes, strict=True)
-        if outcome.counts and (model.policy is Policy.FIRST or outcome is model.default)
-    ]
     return writer.render(
         "pmml",
         fields=writer.fields,
@@ -242,8 +243,19 @@ def export_pmml(model: Model) -> str:
         # The first tag declares the target, which has its own place here, as attributes do.
         expectations=tags.declarations(replace(model, attributes=()))[1:],
         label_type=_label_type(model),
-        counted=[] if model.policy is Policy.CLOSEST else counted,
+        counted=_counted(model),
     )
+
+
+def _counted(model: Model) -> list[tuple[str, dict[Value, float]]]:
+    """The name and the probabilities of each outcome whose probabilities come from its counts."""
+    if model.policy is Policy.CLOSEST or not model.has_probabilities:
+        return []
+    return [
+        (name, dict(zip(model.target.classes, model.probabilities(outcome), strict=True)))
+        for name, outcome in zip(model.names, model.outcomes, strict=True)
+        if outcome.counts and (model.policy is Policy.FIRST or outcome is model.default)
+    ]
 
 
 def _label_type(model: Model) -> str:

@@ -77,6 +77,7 @@ def verify(
         built.complete,
         tuple(name for name in model.names[: len(model.rules)] if name not in comparison.reached),
         tuple(sorted(comparison.mismatches, key=lambda each: each.differs_in != "class")),
+        model.has_probabilities,
     )
 
 

@@ -43,19 +43,18 @@ class Comparison:
         decisions = Decisions.of_rows(model, rows)
         answers = self._engine.run(model, self._code, rows)
         # Code that gives probabilities for some rows owes them for all.
-        self._shares |= any(answer.probabilities for answer in answers)
+        self._shares |= model.has_probabilities and any(each.probabilities for each in answers)
         outcomes = [*zip(model.outcomes, model.names, strict=True), (None, None)]
         for case, position, shares, actual in zip(
             cases,
             decisions.positions.tolist(),
-            decisions.probabilities().to_numpy().tolist(),
+            _probabilities(decisions),
             answers,
             strict=True,
         ):
             outcome, name = outcomes[position]
             self.reached.add(name)
-            by_class = dict(zip(model.target.classes, shares, strict=True))
-            expected = Answer() if outcome is None else Answer(outcome.label, name, by_class)
+            expected = Answer() if outcome is None else Answer(outcome.label, name, shares)
             if differs_in := self._difference(expected, actual):
                 is_rule = position < len(model.rules)
                 text = print_condition(model.rules[position].condition) if is_rule else None
@@ -75,3 +74,11 @@ class Comparison:
             if not math.isclose(given.get(label, 0), right.get(label, 0), abs_tol=1e-9):
                 return "probabilities"
         return None
+
+
+def _probabilities(decisions: Decisions) -> Sequence[dict[Value, float] | None]:
+    """Each row's, by class, if the rules have any."""
+    if not decisions.model.has_probabilities:
+        return [None] * len(decisions.index)
+    classes, rows = decisions.model.target.classes, decisions.probabilities().to_numpy().tolist()
+    return [dict(zip(classes, row, strict=True)) for row in rows]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rulebridge.ast import Value
+from rulebridge.ast.model import RECOUNT, STALE_COUNTS
 from rulebridge.diagnostics import count, listing, quote, shorten
 from rulebridge.display.notebook import cell
 from rulebridge.engines import Answer, Row
@@ -43,6 +44,8 @@ class Verification:
     #: The rules that decided none of the cases and rows.
     unreached: tuple[str, ...]
     mismatches: tuple[Mismatch, ...]
+    #: False if the rules' counts are stale, so that no probability was compared.
+    has_probabilities: bool = True
 
     @property
     def ok(self) -> bool:
@@ -92,6 +95,8 @@ class Verification:
             notes.append("a limit left out some cases; a higher `--cases` builds more")
         if self.skipped:
             notes.append(f"left out {count(self.skipped, 'row')} that {self.engine} cannot hold")
+        if not self.has_probabilities:
+            notes.append(f"{STALE_COUNTS} to compare; {RECOUNT}")
         if self.unreached:
             notes.append(f"no row was decided by {listing(map(quote, self.unreached))}")
         return notes

@@ -10,10 +10,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from jinja2 import StrictUndefined
+
 from rulebridge import ast
 from rulebridge.ast import Value
+from rulebridge.ast.model import STALE_COUNTS
 from rulebridge.exporters.custom.filters import KEYWORDS, identifiers
 from rulebridge.text import print_condition
+
+#: A template fails only if it uses this, and can ask `is defined` first.
+_NO_PROBABILITIES = StrictUndefined(hint=STALE_COUNTS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +89,7 @@ class Rule:
     label: Value
     comments: tuple[str, ...]
     counts: tuple[float, ...]
-    probabilities: tuple[float, ...]
+    probabilities: tuple[float, ...] | StrictUndefined
     weight: int = 1
     locked: bool = False
     text: str = ""
@@ -134,7 +140,7 @@ class _Copier:
             outcome.label,
             tuple(outcome.comments),
             tuple(counted.get(label, 0) for label in model.target.classes),
-            model.probabilities(outcome),
+            model.probabilities(outcome) if model.has_probabilities else _NO_PROBABILITIES,
         )
         if isinstance(outcome, ast.Default):
             return Rule(*shared)

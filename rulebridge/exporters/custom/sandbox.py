@@ -11,6 +11,7 @@ from jinja2.exceptions import SecurityError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import missing
 
+from rulebridge.ast.model import RECOUNT, STALE_COUNTS
 from rulebridge.diagnostics import LINE_END, RulebridgeError, quote, shorten, suggest
 from rulebridge.files import PathLike, read_text
 from rulebridge.templating import SETTINGS
@@ -98,6 +99,8 @@ def _explained(
     match error:
         case RulebridgeError():
             return error
+        case jinja2.UndefinedError(message=message) if message == STALE_COUNTS:
+            return RulebridgeError(STALE_COUNTS, RECOUNT)
         case _UnknownError(name=name, owner=owner) if dataclasses.is_dataclass(owner):
             help = suggest(name, (field.name for field in dataclasses.fields(owner)), "fields")
             noun = type(owner).__name__.lower()
