@@ -65,21 +65,6 @@ def test_long_arrow_text_is_answered_like_objects_on_any_threads(policy, seed, m
     assert fired[:900].equals(rules.fired(table[:900]))
 
 
-@pytest.mark.parametrize(
-    ("declared", "cell"),
-    [("clerk", "Clerk"), ("CLERK", "CLERk"), ("Clerk", "clerk"), ("clerk", "\uff43lerk")],
-)
-def test_a_lookalike_is_noted_in_a_long_table_even_where_no_rule_needs_it(declared, cell, notes):
-    rules = rb.parse(
-        f"attribute x: number\nattribute job: {{{declared}}}\nif x > 1 and job = {declared} then a"
-    )
-    jobs = pd.array([declared] * block.BLOCK_SIZE + [cell], pd.ArrowDtype(pa.string()))
-
-    rules.predict(pd.DataFrame({"x": 0, "job": jobs}))
-
-    assert f"`{cell}` is not `{declared}`" in notes.text
-
-
 @given(models_with_rows())
 def test_a_dict_is_answered_like_a_list_of_one(case):
     model, rows = case
@@ -87,12 +72,6 @@ def test_a_dict_is_answered_like_a_list_of_one(case):
     for row in rows[:3]:
         pd.testing.assert_series_equal(rules.predict(row), rules.predict([row]))
         pd.testing.assert_frame_equal(rules.predict_proba(row), rules.predict_proba([row]))
-
-
-def test_a_misspelt_key_is_noted(notes):
-    rb.parse("if tenure > 1 and paid > 0 then a").predict({"tenur": 3, "id": 1})
-
-    assert notes.messages == ["`tenure` counts as missing; is `tenur` meant for it?"]
 
 
 @pytest.mark.parametrize("policy", [Policy.FIRST, Policy.VOTE])

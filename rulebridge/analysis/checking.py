@@ -2,7 +2,12 @@
 
 from bisect import bisect_right
 
-from rulebridge.analysis.evidence import failed_expectations, on_data, overruled_counts
+from rulebridge.analysis.evidence import (
+    failed_expectations,
+    notes_on_counts,
+    on_data,
+    target_as_input,
+)
 from rulebridge.analysis.findings import Finding, Findings, Remark
 from rulebridge.analysis.flaws import flaws
 from rulebridge.ast import Policy, same_ranks
@@ -26,9 +31,11 @@ def check(rules: RuleSet, data: Table | None = None, *, effort: float = 1) -> Fi
     proven = [each for each in flaws(model, budget_for(effort)) if not _settles_ties(rules, each)]
     dead = {remark.at for remark in proven if remark.code in ("impossible", "shadowed")}
     remarks = [each for each in remarks if each.code != "unused" or each.at not in dead]
-    remarks = [*proven, *failed_expectations(model), *overruled_counts(model), *remarks]
+    remarks = [*proven, *failed_expectations(model), *notes_on_counts(model), *remarks]
 
     document, line_ends = Document(text), [end.start() for end in LINE_END.finditer(text)]
+    if not document.declares_attributes:
+        remarks += target_as_input(model)
     placed = []
     for remark in remarks:
         span, (kind, position) = document.span(*remark.at), remark.at

@@ -7,10 +7,11 @@ import pandas as pd
 
 from rulebridge.analysis.findings import Remark
 from rulebridge.analysis.wording import answer_text, names_text
-from rulebridge.ast import Model, canonical
-from rulebridge.diagnostics import count, listing, quote
+from rulebridge.ast import Model, tests_in
+from rulebridge.ast.model import RECOUNT
+from rulebridge.diagnostics import count, quote
 from rulebridge.evaluation import Decisions, evaluate
-from rulebridge.tables.columns import Categories
+from rulebridge.evaluation.inputs import InputCheck
 from rulebridge.tables.frames import names_of
 
 
@@ -35,7 +36,24 @@ def failed_expectations(model: Model) -> Iterator[Remark]:
             )
 
 
-def overruled_counts(model: Model) -> Iterator[Remark]:
+def target_as_input(model: Model) -> Iterator[Remark]:
+    """For a file without `attribute` lines, where the name may be meant as an earlier answer."""
+    if (name := model.target.name) in model.inputs:
+        yield Remark(
+            "target-as-input",
+            ("rule", _first_to_test(model, name)),
+            f"{quote(name)} is the target, but here it means a column of the table",
+            "a rule cannot test what other rules conclude, so write out their conditions; "
+            "if the column is meant, declare it and the others with `attribute` lines",
+        )
+
+
+def notes_on_counts(model: Model) -> Iterator[Remark]:
+    if model.has_stale_counts:
+        first = next(position for position, own in enumerate(model.outcomes) if own.counts)
+        message = "the rules have changed since their counts were taken"
+        yield Remark("counts", ("rule", first), message, RECOUNT, is_note=True)
+        return
     for position, outcome in enumerate(model.outcomes):
         counts = dict(outcome.counts)
         most = max(counts, key=counts.__getitem__, default=None)
@@ -58,19 +76,18 @@ def on_data(model: Model, frame: pd.DataFrame) -> Iterator[Remark]:
             f"{quote(model.names[position])} has no part in any of the {count(len(frame), 'row')}"
         )
         yield Remark("unused", ("rule", position), message, "check its values against the data")
-    for index, attribute in enumerate(model.attributes):
-        column = decisions.columns.get(attribute.name)
-        if attribute.values and isinstance(column, Categories):
-            known = set(map(canonical, attribute.values))
-            rows = zip(column.values, column.totals().tolist(), strict=True)
-            new = sorted(
-                (-n, str(value)) for value, n in rows if n and canonical(value) not in known
-            )
-            if new:
-                values = listing((f"{quote(value)} ({count(-n, 'row')})" for n, value in new), 5)
-                message = f"{quote(attribute.name)} has undeclared values in the data: {values}"
-                help = "such a value passes only `!=` and `not in`; declare it, or correct the data"
-                yield Remark("unknown-value", ("attribute", index), message, help)
+    check = InputCheck(model, (), case="keep")
+    check.add(decisions.columns)
+    for name, values in check.unknown().items():
+        message = f"{quote(name)} has undeclared values in the data: {values}"
+        help = "such a value passes only `!=` and `not in`; declare it, or correct the data"
+        at = ("attribute", list(model.attribute).index(name))
+        yield Remark(
+            "unknown-value",
+            at if model.attribute[name].values else ("rule", _first_to_test(model, name)),
+            message,
+            help,
+        )
     if model.target.name in names_of(frame) and any(own.counts for own in model.outcomes):
         counted = evaluate(model, frame, model.target.name).renewed_counts(model)
         if stale := [p for p, _ in counted if model.outcomes[p].counts]:
@@ -79,3 +96,8 @@ def on_data(model: Model, frame: pd.DataFrame) -> Iterator[Remark]:
             yield Remark(
                 "stale-counts", ("rule", stale[0]), message, help, related=tuple(stale[1:])
             )
+
+
+def _first_to_test(model: Model, name: str) -> int:
+    tested = ({test.attribute for test in tests_in(rule.condition)} for rule in model.rules)
+    return next(position for position, names in enumerate(tested) if name in names)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 from rulebridge.ast import Counts, Model, Value
 from rulebridge.logic import First, Space
@@ -31,9 +32,18 @@ def inherited_counts(old: Model, new: Model, space: Space) -> Model:
         if total != dict(outcome.counts):
             counts = tuple((c, round(total[c], 3)) for c in new.target.classes if c in total)
             changed.append((position, counts))
-    return with_unlocked_counts(new, changed)
+    inherited = with_unlocked_counts(new, changed)
+    if old.counted is None or old.has_stale_counts:
+        # Sums of counts are no fresher than the counts were.
+        return replace(inherited, counted=old.counted)
+    return inherited
 
 
 def with_unlocked_counts(model: Model, changed: Iterable[tuple[int, Counts]]) -> Model:
+    """`changed` are all the counts that must change. Any that a lock keeps are left stale."""
     locked = {position for position, rule in enumerate(model.rules) if rule.locked}
-    return model.with_counts(each for each in changed if each[0] not in locked)
+    new = dict(changed)
+    model = model.with_counts(each for each in new.items() if each[0] not in locked)
+    if any(model.rules[position].counts for position in locked & new.keys()):
+        return model
+    return model.as_counted()

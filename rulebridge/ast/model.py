@@ -8,8 +8,18 @@ from functools import cached_property
 from rulebridge.ast.attributes import Attribute, Domain, Kind, Value, domain_of
 from rulebridge.ast.checksum import checksum
 from rulebridge.ast.comments import Comments
-from rulebridge.ast.conditions import Between, Condition, Like, Missing, tests_in
-from rulebridge.ast.normal import Normal, normalise
+from rulebridge.ast.conditions import (
+    Between,
+    Condition,
+    Like,
+    Missing,
+    OneOf,
+    Test,
+    tests_in,
+    values_in,
+)
+from rulebridge.ast.long_numbers import is_long, refuse_rounding
+from rulebridge.ast.normal import Normal, canonical, normalise
 from rulebridge.ast.similarity import Similarity, similarity
 from rulebridge.diagnostics import RulebridgeError, free_name
 
@@ -112,19 +122,35 @@ class Model:
     footer: tuple[str, ...] = field(default=(), compare=False, repr=False)
     costs: Costs | None = None
     counted: Counted | None = field(default=None, compare=False)
+    #: Text that no `attribute` line lists, by how the rules spell it. A bare word, which comes with
+    #: its attribute, may have been meant as a column. Quotes say that it is not.
+    bare_words: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
+    quoted_words: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+
+    @cached_property
+    def tests(self) -> tuple[Test, ...]:
+        """The tests of all rules, as they are written."""
+        return tuple(test for rule in self.rules for test in tests_in(rule.condition))
 
     @cached_property
     def attribute(self) -> Mapping[str, Attribute]:
         return {attribute.name: attribute for attribute in self.attributes}
 
     @cached_property
+    def needs_quotes(self) -> frozenset[str]:
+        """Text that could be taken for a column if it were written bare."""
+        return self.quoted_words.union(self.attribute)
+
+    @cached_property
     def conditions(self) -> tuple[Normal, ...]:
         """Each rule's condition in normal form, under `first` and `vote`."""
+        refuse_rounding(self.tests)
         return tuple(normalise(rule.plain, self.attribute) for rule in self.rules)
 
     @cached_property
     def similarities(self) -> tuple[Similarity, ...]:
         """Each rule in normal form, under `closest`."""
+        refuse_rounding(self.tests)
         return tuple(similarity(rule.condition, self.attribute) for rule in self.rules)
 
     def conditions_of(self, position: int) -> list[Normal]:
@@ -138,14 +164,40 @@ class Model:
     @cached_property
     def inputs(self) -> Mapping[str, Domain]:
         """The columns that the rules test, in declared order, and what each must hold."""
-        tests = [test for rule in self.rules for test in tests_in(rule.condition)]
-        tested = {test.attribute for test in tests}
-        compared = {test.attribute for test in tests if not isinstance(test, Missing)}
+        tested = {test.attribute for test in self.tests}
+        compared = {test.attribute for test in self.tests if not isinstance(test, Missing)}
         return {
             a.name: Domain.ANY if a.kind is Kind.TEXT and a.name not in compared else a.domain
             for a in self.attributes
             if a.name in tested
         }
+
+    @cached_property
+    def named_values(self) -> Mapping[str, tuple[Value, ...]]:
+        """For each attribute, the values that the rules single out. An order test names levels."""
+        named: dict[str, dict[Value, None]] = {name: {} for name in self.attribute}
+        for test in self.tests:
+            if self.attribute[test.attribute].kind not in (Kind.NUMBER, Kind.DATE):
+                normal = normalise(test, self.attribute)
+                values = normal.values if isinstance(normal, OneOf) else ()
+                named[test.attribute] |= dict.fromkeys(values)
+        return {name: tuple(values) for name, values in named.items()}
+
+    @cached_property
+    def known_values(self) -> Mapping[str, tuple[Value, ...]]:
+        """Each attribute's declared values or, for `text`, those that the rules name."""
+        return {
+            a.name: self.named_values[a.name]
+            if a.kind is Kind.TEXT
+            else tuple(map(canonical, a.values))
+            for a in self.attributes
+        }
+
+    @cached_property
+    def long_numbers(self) -> tuple[tuple[str, int], ...]:
+        """The thresholds that are long whole numbers, each with its attribute."""
+        pairs = ((test.attribute, value) for test in self.tests for value in values_in(test))
+        return tuple((name, value) for name, value in pairs if is_long(value))
 
     @cached_property
     def outcomes(self) -> tuple[Rule | Default, ...]:
@@ -173,11 +225,7 @@ class Model:
     @property
     def condition_count(self) -> int:
         """The number of tests. A two-sided range counts as two."""
-        return sum(
-            1 + isinstance(test, Between)
-            for rule in self.rules
-            for test in tests_in(rule.condition)
-        )
+        return sum(2 if isinstance(test, Between) else 1 for test in self.tests)
 
     def with_counts(self, changed: Iterable[tuple[int, Counts]]) -> "Model":
         """With other counts for the outcomes at some positions."""
@@ -201,6 +249,10 @@ class Model:
         if self.counted is None or not any(outcome.counts for outcome in self.outcomes):
             return False
         return self.counted.checksum != self._checksum
+
+    def valid_counts(self, outcome: Rule | Default) -> Counts:
+        """An outcome's counts, or none if they are stale."""
+        return () if self.has_stale_counts else outcome.counts
 
     @cached_property
     def has_probabilities(self) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rulebridge.ast.attributes import Attribute, Domain, Kind, Value
-from rulebridge.ast.conditions import Like, tests_in, values_in
+from rulebridge.ast.conditions import Like
 from rulebridge.ast.model import Model
 from rulebridge.diagnostics import listing, log, quote
 
@@ -82,9 +82,7 @@ def _can_be_unlisted(attribute: Attribute, model: Model) -> bool:
     """Whether the list has a value that no rule names, and plays no part in a distance."""
     if attribute.name not in model.inputs:
         return True
-    tests = (test for rule in model.rules for test in tests_in(rule.condition))
-    named = {v for test in tests if test.attribute == attribute.name for v in values_in(test)}
-    if named.issuperset(attribute.values):
+    if len(model.named_values[attribute.name]) == len(attribute.values):
         return False
     if not any(isinstance(rule.condition, Like) for rule in model.rules):
         return True

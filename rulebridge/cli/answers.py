@@ -11,7 +11,9 @@ from rulebridge.ast import Model, Value
 from rulebridge.diagnostics import count, free_name, log, quote
 from rulebridge.display.controls import visible
 from rulebridge.evaluation import Decisions
+from rulebridge.evaluation.inputs import InputCheck
 from rulebridge.sources.database import Database
+from rulebridge.sources.files import Files
 from rulebridge.sources.running import needs_columns
 from rulebridge.tables.cells import TEXT, Cells, Column, as_text, is_number
 from rulebridge.tables.opening import TableFile
@@ -54,9 +56,16 @@ def _in_file(table: TableFile, model: Model, is_text: bool) -> Iterator[tuple[Ce
     if not is_text:
         as_they_came = (part.cells for part in table.parts())
         types = lossless_types(as_they_came, domains, decimal=table.decimal)
+    check, is_settled = InputCheck(model, table.names, table.case), False
     for part in table.parts():
-        decisions = Decisions.of(model, part.frame(model.inputs, model=model))
+        decisions = Decisions.of_part(model, part.frame(model.inputs, model=model))
+        check.add(decisions.columns)
+        if not is_settled and check.doubt():
+            # No answer is written before all rows have had their say.
+            Files(table).check_inputs(model)
+            is_settled = True
         yield part.cells if is_text else retyped(part.cells, types), decisions
+    check.finish()
 
 
 def _in_database(

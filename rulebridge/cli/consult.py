@@ -36,12 +36,12 @@ def consult(
 
     from rulebridge.explanation.explaining import explain_values
     from rulebridge.explanation.interview import Interview
-    from rulebridge.explanation.typed import attribute_named, known_values, read_arguments
+    from rulebridge.explanation.typed import attribute_named, read_arguments
 
     answers = read_arguments(model, values)
     for name in fixed:
         attribute_named(model, name)
-    interview, known, dialogue = Interview(model), known_values(model), _Dialogue(model, as_json)
+    interview, known, dialogue = Interview(model), model.known_values, _Dialogue(model, as_json)
     try:
         while question := interview.next(answers):
             name = question.attribute

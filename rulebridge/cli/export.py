@@ -112,6 +112,7 @@ def verify(rules: str, to: str | None, data: str | None, as_json: bool, **option
     ruleset = load(rules)
 
     from rulebridge import verification
+    from rulebridge.evaluation.inputs import refuse_doubts
     from rulebridge.sources.address import address_of
 
     options["database_table"] = None
@@ -120,6 +121,8 @@ def verify(rules: str, to: str | None, data: str | None, as_json: bool, **option
         options["database_table"] = options["table"] if to == "sql" else options.pop("table")
     table, model = open_optional(data, options), ruleset.model
     frame = None if table is None else table.frame(model.inputs, model=model)
+    if table is not None and frame is not None:
+        refuse_doubts(model, frame, table.names, table.case)
     for name in TABLE_OPTIONS:
         options.pop(name, None)
     with unwinding_on_signals():

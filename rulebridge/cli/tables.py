@@ -1,6 +1,6 @@
 """The options for reading a table."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -105,15 +105,21 @@ def open_optional(path: str | None, options: dict[str, Any]) -> "Reader | None":
 
 
 def frame_for(
-    reader: "Reader | None", models: Iterable[Model], target: str | None
+    reader: "Reader | None", models: Sequence[Model], target: str | None
 ) -> "pd.DataFrame | None":
     """The columns that the models test and, if the file has it, that of the classes."""
     if reader is None:
         return None
+
+    from rulebridge.evaluation.inputs import refuse_doubts
+
     wanted: dict[str, Domain] = {}
     model = None
     for model in models:
         wanted |= {n: d for n, d in model.inputs.items() if wanted.get(n, Domain.ANY) is Domain.ANY}
         if target is not None or model.target.name in reader.names:
             wanted.setdefault(target or model.target.name, model.target.domain)
-    return reader.frame(wanted, model=model)
+    frame = reader.frame(wanted, model=model)
+    for model in models:
+        refuse_doubts(model, frame, reader.names, reader.case)
+    return frame

@@ -1,10 +1,8 @@
 """Conditions and distances on a stretch of rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,15 +22,11 @@ from rulebridge.ast import (
     Term,
     Test,
     Value,
-    tests_in,
 )
 from rulebridge.tables.columns import Categories, Column, Floats, as_float, missing_in
 
-if TYPE_CHECKING:
-    from rulebridge.evaluation.texts import Stretch, Texts
-
 Mask = NDArray[np.bool_]
-Inputs = Mapping[str, "Column | Texts"]
+Inputs = Mapping[str, Column]
 #: For a test, the categories that it last met, and its result for each.
 Tables = dict[OneOf, tuple[tuple[Value, ...], Mask]]
 
@@ -43,7 +37,7 @@ _FEW = 8
 _ORDER = {Op.LT: np.less, Op.LE: np.less_equal, Op.GT: np.greater, Op.GE: np.greater_equal}
 
 
-def blocks(columns: Inputs, size: int, start: int = 0) -> Iterator[tuple[slice, Block]]:
+def blocks(columns: Inputs, size: int, start: int = 0) -> Iterator[tuple[slice, "Block"]]:
     """The rows from `start` up to `size`."""
     tables: Tables = {}
     for first in range(start, size, BLOCK_SIZE):
@@ -55,14 +49,8 @@ def blocks(columns: Inputs, size: int, start: int = 0) -> Iterator[tuple[slice, 
 class Block:
     """Rules share tests and terms, so each is worked out once. Callers must not change results."""
 
-    def __init__(self, columns: Mapping[str, Column | Stretch], size: int, tables: Tables) -> None:
-        self._columns: dict[str, Column] = {}
-        self._unread: dict[str, Stretch] = {}
-        for name, column in columns.items():
-            if isinstance(column, (np.ndarray, Categories)):
-                self._columns[name] = column
-            else:
-                self._unread[name] = column
+    def __init__(self, columns: Inputs, size: int, tables: Tables) -> None:
+        self._columns = columns
         self.size = size
         self._tables = tables
         self._tests: dict[Test, Mask] = {}
@@ -74,17 +62,12 @@ class Block:
             case Compare() | OneOf() | Missing():
                 if (mask := self._tests.get(condition)) is not None:
                     return mask
-                if (name := condition.attribute) in self._unread:
-                    assert not isinstance(condition, Compare)
-                    if (mask := self._unread[name].passing(condition, among)) is not None:
-                        return mask
-                    self._columns[name] = self._unread.pop(name).read()
                 mask = self._test(condition)
                 if len(self._tests) * max(self.size, 1000) < 1 << 26:
                     self._tests[condition] = mask
                 return mask
             case And(parts):
-                for part in sorted(parts, key=self._waits) if self._unread else parts:
+                for part in parts:
                     mask = self.holds(part, among)
                     among = mask if among is None else among & mask
                     if not np.count_nonzero(among):
@@ -135,9 +118,6 @@ class Block:
             sides += [values - high] if high < np.inf else []
             nearest = np.minimum(nearest, reduce(np.maximum, sides, np.zeros(self.size)))
         return np.asarray(gap.weight * nearest / gap.widest)
-
-    def _waits(self, condition: Normal) -> bool:
-        return any(test.attribute in self._unread for test in tests_in(condition))
 
     def _test(self, test: Compare | OneOf | Missing) -> Mask:
         column = self._columns[test.attribute]

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulebridge.ast import Model, Policy
 from rulebridge.evaluation.block import Block, Inputs, blocks
-from rulebridge.tables.columns import Column, Floats
+from rulebridge.tables.columns import Floats
 from rulebridge.tables.threads import THREADS, side_by_side
 
 #: For each row, the position of the deciding rule, or the number of rules if none decides.
@@ -25,7 +25,7 @@ def decide(model: Model, columns: Inputs, size: int) -> Positions:
             positions[rows] = policy(model, block)
 
     if size == 1:
-        positions[:] = policy(model, Block(cast("Mapping[str, Column]", columns), 1, {}))
+        positions[:] = policy(model, Block(columns, 1, {}))
     else:
         step = size // THREADS + 1
         side_by_side([partial(fill, i, min(i + step, size)) for i in range(0, size, step)], step)

@@ -10,13 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rulebridge.ast import Model, Policy, Value
+from rulebridge.ast.long_numbers import too_long
 from rulebridge.diagnostics import RulebridgeError
-from rulebridge.evaluation.block import BLOCK_SIZE, Inputs, blocks
+from rulebridge.evaluation.block import Inputs, blocks
 from rulebridge.evaluation.decide import Positions, decide, nearest, votes
+from rulebridge.evaluation.inputs import InputCheck, read_input
 from rulebridge.evaluation.records import read_record
-from rulebridge.evaluation.texts import Texts
-from rulebridge.tables.columns import Column, column_of, read_column, values_of
-from rulebridge.tables.frames import series_of
+from rulebridge.tables.columns import column_of, values_of
+from rulebridge.tables.frames import names_of, series_of
 
 _ONE_ROW = pd.RangeIndex(1)
 
@@ -24,19 +25,32 @@ _ONE_ROW = pd.RangeIndex(1)
 @dataclass(frozen=True)
 class Decisions:
     model: Model
-    inputs: Inputs
+    columns: Inputs
     index: pd.Index
     #: The positions, where a database has worked them out.
     known: Positions | None = None
 
     @classmethod
     def of(cls, model: Model, frame: pd.DataFrame) -> "Decisions":
-        inputs: dict[str, Column | Texts] = {}
-        for name, series in series_of(frame, model.inputs).items():
-            reading = series, model.attribute[name], model.inputs[name]
-            unread = Texts.of(*reading) if len(frame) > BLOCK_SIZE else None
-            inputs[name] = unread or read_column(*reading)
-        return cls(model, inputs, frame.index)
+        """For a whole table, with a note on each column that is not as the rules expect."""
+        decisions = cls.of_part(model, frame)
+        check = InputCheck(model, names_of(frame), case="keep")
+        check.add(decisions.columns)
+        check.finish()
+        return decisions
+
+    @classmethod
+    def of_part(cls, model: Model, frame: pd.DataFrame) -> "Decisions":
+        """For some rows of a table. The caller runs an `InputCheck` on all of them."""
+        columns = {
+            name: read_input(model, name, series)
+            for name, series in series_of(frame, model.inputs).items()
+        }
+        for name, threshold in model.long_numbers:
+            # Any other cell is on the right side of the threshold, however it was rounded.
+            if np.any(columns[name] == float(threshold)):
+                raise too_long(name, threshold)
+        return cls(model, columns, frame.index)
 
     @classmethod
     def of_record(cls, model: Model, row: Mapping[str, Any]) -> "Decisions | None":
@@ -53,10 +67,6 @@ class Decisions:
         }
         return cls(model, columns, pd.RangeIndex(len(rows)))
 
-    @cached_property
-    def columns(self) -> Mapping[str, Column]:
-        return {n: c.read() if isinstance(c, Texts) else c for n, c in self.inputs.items()}
-
     def rows(self) -> Iterator[dict[str, Value | None]]:
         """The rows as they were read, with values of built-in types."""
         for part, block in blocks(self.columns, len(self.index)):
@@ -68,7 +78,7 @@ class Decisions:
         """Each row's place in `model.outcomes`. One past the end means no answer."""
         if self.known is not None:
             return self.known
-        return decide(self.model, self.inputs, len(self.index))
+        return decide(self.model, self.columns, len(self.index))
 
     def answers(self) -> list[Value | None]:
         labels = [*(outcome.label for outcome in self.model.outcomes), None]

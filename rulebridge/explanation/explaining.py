@@ -11,7 +11,7 @@ from rulebridge.explanation.changes import changes_of
 from rulebridge.explanation.parts import RuleResult
 from rulebridge.explanation.results import Results
 from rulebridge.explanation.summary import Explanation
-from rulebridge.explanation.typed import attribute_named, known_values
+from rulebridge.explanation.typed import attribute_named
 
 
 @collector_paused()
@@ -58,7 +58,7 @@ def explain_values(
 
 def _doubts(model: Model, row: Row) -> Iterator[str]:
     """A word on each value that is not declared, or is nearly one that the rules name."""
-    for name, known in known_values(model).items():
+    for name, known in model.known_values.items():
         value = row.get(name)
         if not known or value is None or canonical(value) in known:
             continue

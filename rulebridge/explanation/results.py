@@ -29,9 +29,8 @@ class Results:
         case, model = self._case, self._model
         outcome = model.outcomes[position]
         name, text = model.names[position], bare_text(model, position)
-        result = RuleResult(
-            name, text, outcome.label, True, (), tuple(outcome.comments), dict(outcome.counts)
-        )
+        counts = dict(model.valid_counts(outcome))
+        result = RuleResult(name, text, outcome.label, True, (), tuple(outcome.comments), counts)
         if not isinstance(outcome, Rule):
             return result
         result = replace(result, tests=tuple(self._tests(outcome.condition)), weight=outcome.weight)

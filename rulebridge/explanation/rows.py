@@ -1,13 +1,14 @@
 """One row from Python, read as `predict` reads it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
 import pandas as pd
 
 from rulebridge.ast import Domain, Kind, Model, Value
-from rulebridge.diagnostics import RulebridgeError, count, nearest, quote
+from rulebridge.diagnostics import RulebridgeError, count, quote
+from rulebridge.evaluation.records import refuse_misspelt_keys
 from rulebridge.explanation.typed import Typo, hint, read_typed
 from rulebridge.tables.columns import read_column, values_of
 from rulebridge.tables.frames import as_frame, names_of, series_of
@@ -30,25 +31,10 @@ def read_row(model: Model, row: Any) -> tuple[dict[str, Value | None], list[str]
     strangers = [n for n in names if n not in model.attribute and n != model.target.name]
     wanted = list(model.attribute if isinstance(row, Mapping) else model.inputs)
     if isinstance(row, Mapping | pd.Series | list | tuple):
-        _refuse_slips(model, strangers, [name for name in wanted if name not in names])
+        refuse_misspelt_keys(model, names, wanted)
         wanted = [name for name in wanted if name in names]
     columns = series_of(frame, wanted)
     return {name: _value(model, name, series) for name, series in columns.items()}, strangers
-
-
-def _refuse_slips(model: Model, strangers: Sequence[str], lacking: Sequence[str]) -> None:
-    for name in strangers:
-        # `id` is no slip for `paid`. And where no answer is at stake, more likeness is needed.
-        like = [
-            other
-            for other in lacking
-            if abs(len(other) - len(name)) < 2 or (len(name) > 3 and other in model.inputs)
-        ]
-        if (close := nearest(name, like)) is not None:
-            raise RulebridgeError(
-                f"there is no attribute {quote(name)}",
-                f"did you mean {quote(close)}? If that one is missing, give it as None",
-            )
 
 
 def _value(model: Model, name: str, series: pd.Series) -> Value | None:

@@ -8,13 +8,10 @@ from contextlib import suppress
 from rulebridge.ast import (
     Attribute,
     Domain,
-    Kind,
     Model,
     Value,
     canonical,
     domain_of,
-    tests_in,
-    values_in,
 )
 from rulebridge.diagnostics import RulebridgeError, listing, nearest, quote, suggest
 from rulebridge.tables.columns import TRUTHS, looks
@@ -42,15 +39,6 @@ class Unlisted(Typo):
         self.value, self.close = value, nearest(value, listed) if isinstance(value, str) else None
         advice = None if self.close is None else f"did you mean {quote(self.close)}?"
         super().__init__(f"{quote(value)} is not listed", advice)
-
-
-def known_values(model: Model) -> dict[str, tuple[Value, ...]]:
-    """Each attribute's declared values or, for `text`, those that the rules name."""
-    known = {a.name: dict.fromkeys(map(canonical, a.values)) for a in model.attributes}
-    for test in (test for rule in model.rules for test in tests_in(rule.condition)):
-        if model.attribute[test.attribute].kind is Kind.TEXT:
-            known[test.attribute] |= dict.fromkeys(values_in(test))
-    return {name: tuple(values) for name, values in known.items()}
 
 
 def attribute_named(model: Model, name: object) -> Attribute:
@@ -98,7 +86,7 @@ def read_typed(text: str, attribute: Attribute, known: Sequence[Value]) -> Value
 def read_arguments(model: Model, arguments: Iterable[str]) -> dict[str, Value | None]:
     """`NAME=VALUE`. An undeclared value passes, unless it looks like a slip for a declared one."""
     row: dict[str, Value | None] = {}
-    known = known_values(model)
+    known = model.known_values
     for argument in arguments:
         name, text = _split(argument, model.attribute)
         attribute = attribute_named(model, name)

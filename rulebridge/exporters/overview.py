@@ -42,7 +42,8 @@ def rules_html(model: Model) -> str:
 
 def _record(model: Model, position: int) -> dict[str, Any]:
     outcome = model.outcomes[position]
-    rule, counts = outcome if isinstance(outcome, Rule) else None, dict(outcome.counts)
+    rule = outcome if isinstance(outcome, Rule) else None
+    counts = dict(model.valid_counts(outcome))
     rows, correct = (sum(counts.values()), counts.get(outcome.label, 0)) if counts else (None, None)
     return {
         "condition": rule and print_condition(rule.condition, model.attribute),

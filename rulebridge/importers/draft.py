@@ -253,7 +253,8 @@ class Draft:
         """The parser of rule text is the one judge of what a model may hold."""
         text = print_model(model)
         try:
-            return parse_model(text)
+            # The file has said which words are text, so none of them is in doubt.
+            return replace(parse_model(text), bare_words=())
         except RuleTextError as error:
             nodes, own = parse_statements(text, "<rules>"), iter(places)
             starts = [statement_span(text, node).start for node in nodes]

@@ -8,6 +8,7 @@ from rulebridge import files
 from rulebridge.analysis.changes import Change
 from rulebridge.analysis.difference import Difference
 from rulebridge.analysis.diffing import diff, in_types_of
+from rulebridge.ast.privacy import without_private_values
 from rulebridge.display.controls import visible
 from rulebridge.reporting.page import describe
 from rulebridge.reporting.request import Request, check_page, delivered
@@ -48,6 +49,7 @@ def review(
     old: RuleSet, new: RuleSet, data: Table | None, request: Request, regions: int
 ) -> tuple[str, Difference]:
     """The page, and what `diff` gives."""
+    old, new = _shipped(old), _shipped(new)
     new = _beside(old, new)
     old = _beside(new, old)
     frame = None if data is None else as_frame(data, {**old.model.inputs, **new.model.inputs})
@@ -80,6 +82,11 @@ def review(
         wrong={},
     )
     return page, found
+
+
+def _shipped(rules: RuleSet) -> RuleSet:
+    model = without_private_values(model_of(rules))
+    return rules if model is rules.model else RuleSet(model, str(rules))
 
 
 def _beside(other: RuleSet, rules: RuleSet) -> RuleSet:

@@ -42,7 +42,7 @@ class Figures:
     def stored(cls, model: Model) -> "Figures":
         counts, place = _zeros(model), _places(model)
         for position, outcome in enumerate(model.outcomes):
-            for label, rows in outcome.counts:
+            for label, rows in model.valid_counts(outcome):
                 counts[position, place[label]] = rows
         return cls(model, counts)
 
@@ -81,7 +81,7 @@ class Figures:
         records: list[Record | None] = []
         for position, outcome in enumerate(self.model.outcomes):
             own, right = self.counts[position], place[outcome.label]
-            if self.table_rows is None and not outcome.counts:
+            if self.table_rows is None and not self.model.valid_counts(outcome):
                 records.append(None)
             elif not self.labelled:
                 records.append(Record(float(own.sum()), None, ()))

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import date
 
 from rulebridge.ast import Domain, Kind, Model, Policy, Value, canonical
+from rulebridge.ast.model import RECOUNT, STALE_COUNTS
 from rulebridge.diagnostics import RulebridgeError, free_name, log
-from rulebridge.explanation.typed import known_values
 from rulebridge.exporters.javascript import export_javascript
 from rulebridge.reporting.wording import plain
 from rulebridge.templating import render
@@ -47,6 +47,7 @@ class Form:
                 "counted": [
                     n for n, o in zip(model.names, model.outcomes, strict=True) if o.counts
                 ],
+                "stale": None if model.has_probabilities else f"{STALE_COUNTS}; {RECOUNT}",
                 "ranks": [rank[label] for label in model.target.classes],
             }
             for model in self._models
@@ -71,11 +72,10 @@ def _fields(models: Sequence[Model]) -> list[Field]:
     named: dict[str, list[Value]] = defaultdict(list)
     typed: set[str] = set()
     for model in models:
-        known = known_values(model)
         for name, domain in model.inputs.items():
             if domains.get(name, Domain.ANY) is Domain.ANY:
                 domains[name] = domain
-            named[name] += known[name]
+            named[name] += model.known_values[name]
             if model.attribute[name].kind in (Kind.NUMBER, Kind.DATE):
                 typed.add(name)
     return [

@@ -13,6 +13,7 @@ from rulebridge import files
 from rulebridge.analysis.checking import check
 from rulebridge.analysis.findings import Finding
 from rulebridge.ast import Model, tests_in
+from rulebridge.ast.privacy import without_private_values
 from rulebridge.diagnostics import RulebridgeError, log, quote
 from rulebridge.display.colours import class_colours
 from rulebridge.display.controls import visible
@@ -49,7 +50,7 @@ def report(
     them stay out without `exemplars`. `effort` is that of `check`. `output` names a file for it.
     """
     check_page(output, data)
-    model = model_of(rules)
+    model = without_private_values(model_of(rules))
     frame = None if data is None else as_frame(data, model.inputs)
     request = Request(target, samples, exemplars, title, effort).on(frame, [model])
     wrong = {}
@@ -73,11 +74,11 @@ def describe(
             "left out the exemplars, which are rows of a table, and the form that runs them; "
             "`--exemplars` puts them in"
         )
-    model, form = rules.model, Form(models, runs=not withheld)
+    model, form = models[-1], Form(models, runs=not withheld)
     figures = (
         Figures.stored(model) if frame is None else Figures.measured(model, frame, request.target)
     )
-    findings = check(rules, frame, effort=request.effort)
+    findings = check(RuleSet(model, str(rules)), frame, effort=request.effort)
     # With a table, the page does not use the stored counts, so it is no flaw that they differ.
     remarks, notes = (
         [

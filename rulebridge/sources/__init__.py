@@ -48,6 +48,7 @@ class Handle:
         assert isinstance(self.where, Address)
         home = resolve_name(f"{__name__}.{_DATABASES[self.where.kind]}")
         with home(self.where, self.options.missing) as database:
+            database.case = self.options.case
             database.open(self.table, self.query)
             yield database
 
@@ -84,7 +85,8 @@ def open_table(
         In a database, the table (`name` or `schema.name`) or a SELECT. One that has a single table
         needs neither.
     **options
-        Those of `read_table` that say how a file is written. A database takes only `missing`.
+        Those of `read_table` that say how a file is written. A database takes only `missing`
+        and `case="keep"`.
     """
     from rulebridge.tables.reading import as_names
 
@@ -111,7 +113,7 @@ def handle(
         return Handle(where, options)
     if table is not None and query is not None:
         raise RulebridgeError("the rows come from a table or a query", "give only one of the two")
-    plain = ReadOptions(missing=options.missing)
+    plain = ReadOptions(missing=options.missing, case=options.case and "keep")
     if given := [
         f.name for f in fields(plain) if getattr(options, f.name) != getattr(plain, f.name)
     ]:

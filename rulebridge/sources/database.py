@@ -10,15 +10,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulebridge.ast import Attribute, Domain, Model, Value
+from rulebridge.ast import Attribute, Domain, Kind, Model, Value
 from rulebridge.diagnostics import RulebridgeError, listing, quote, shorten
 from rulebridge.evaluation import Decisions
+from rulebridge.evaluation.inputs import InputCheck
 from rulebridge.evaluation.scores import Tally
 from rulebridge.sources.address import Address, table_path
 from rulebridge.sources.columns import Column, Field
 from rulebridge.sources.scoring import Scoring, plain_writer
 from rulebridge.sources.source import STEP, TICKETS, Reading, Source, Stratum
-from rulebridge.tables.columns import NOUNS, is_missing
+from rulebridge.tables.columns import NOUNS, is_missing, read_column
 from rulebridge.tables.frames import from_arrow
 from rulebridge.tables.places import find_column
 
@@ -236,10 +237,32 @@ class Database(Source):
         fit = all(wanted in (field.domain, Domain.ANY) for field, wanted in fields)
         return Scoring.within(model, self.dialect, _MOST_CONDITIONS) if fit else None
 
+    def check_inputs(self, model: Model, target: str | None = None) -> None:
+        """The database counts the values, so that no row is fetched."""
+        check = InputCheck(model, self.names, self.case, target)
+        domains = Reading.of(model, target).domains
+        fields = dict(zip(domains, self.fields(domains), strict=True))
+        grouped = [name for name in fields if name in check.categories]
+        for name in grouped:
+            field = fields.pop(name)
+            sql = f"SELECT c0, count(*) FROM ({self.select([field])}) AS cells GROUP BY c0"
+            for frame in self.frames(sql, ["cell", "rows"], [field, Field("n", pa.int64())]):
+                cells = read_column(frame["cell"], Attribute(name, Kind.TEXT), field.domain)
+                check.add({name: cells}, frame["rows"].to_numpy(float))
+        for name, field in fields.items():
+            blanks = {} if pa.types.is_integer(field.type) else self.writer.blanks
+            if not self._has_row(
+                f"{blanks.get(field.domain, '{0}').format(field.sql)} IS NOT NULL"
+            ):
+                ((rows,),) = self.ask(f"SELECT count(*) FROM {self.relation}")
+                check.add({name: np.array([np.nan])}, np.array([rows], float))
+        check.finish()
+
     def tally(self, model: Model, target: str, weights: str | None = None) -> Tally:
         (label,) = self.fields({target: model.target.domain})
         if label.domain is not model.target.domain or not (scoring := self.scoring(model)):
             return super().tally(model, target, weights)
+        self.check_inputs(model, target)
         rows = self.select(self.fields(model.inputs), truth=label.sql, w=self._weight(weights))
         groups = self.ask(scoring.counting(rows, "sum(w)" if weights else "count(*)"))
         found = Tally(int)
@@ -263,19 +286,24 @@ class Database(Source):
         self, model: Model, kept: list[Field], with_columns: bool
     ) -> Iterator[tuple[list[pa.Array], Decisions]]:
         scoring, inputs = None if with_columns else self.scoring(model), self.fields(model.inputs)
+        check = InputCheck(model, self.names, self.case)
         if scoring is None:
             fields, sql = [*inputs, *kept], self.select([*inputs, *kept])
         else:
+            self.check_inputs(model)
             fields = [Field(scoring.rule, pa.string()), *kept]
             names = [scoring.rule, *(f"c{len(inputs) + index}" for index in range(len(kept)))]
             scored = scoring.query(self.select([*inputs, *kept]))
             sql = f"SELECT {', '.join(names)} FROM ({scored}) AS scored"
         for arrays, index in self.numbered(sql, fields):
             if scoring is None:
-                decided = Decisions.of(model, as_piece(model.inputs, arrays, index))
+                decided = Decisions.of_part(model, as_piece(model.inputs, arrays, index))
+                check.add(decided.columns)
             else:
                 decided = Decisions(model, {}, index, scoring.positions_in(arrays[0]))
             yield arrays[len(arrays) - len(kept) :], decided
+        if scoring is None:
+            check.finish()
 
 
 def ticket(row_number: str) -> str:

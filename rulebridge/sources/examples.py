@@ -163,6 +163,8 @@ def examples_from(
     source: Source, training: Training, rules: Model | None = None, most: int | None = None
 ) -> Examples:
     training, reading = _resolved(source, training, rules)
+    if rules is not None:
+        source.check_inputs(rules)
     size = min(max(SAMPLE_CELLS // len(reading.domains), FEWEST_ROWS), MOST_ROWS, most or MOST_ROWS)
     if not source.exceeds(size):
         frame = source.whole(reading)

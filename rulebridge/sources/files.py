@@ -52,7 +52,7 @@ class Files(Source):
 
     def __init__(self, table: TableFile) -> None:
         super().__init__(table.path)
-        self._table, self.names = table, table.names
+        self._table, self.names, self.case = table, table.names, table.case
         self._is_one_part = table.fits(limits.PART_BYTES)
         #: All values of the columns that may be categories.
         self._values: dict[Any, pd.Series] = {}

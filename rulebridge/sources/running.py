@@ -1,5 +1,6 @@
 """Running rules on any table, in memory or not."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from rulebridge.ast import Model, Policy
 from rulebridge.diagnostics import RulebridgeError
 from rulebridge.evaluation.decisions import Decisions
+from rulebridge.evaluation.records import refuse_misspelt_keys
 from rulebridge.evaluation.scores import Evaluation, evaluate, evaluate_tally
 from rulebridge.sources import is_elsewhere, is_spark, opened
 from rulebridge.tables.frames import as_frame
@@ -17,7 +19,7 @@ Answers = Literal["labels", "names", "probabilities", "typicality"]
 
 def answers(model: Model, table: Any, wanted: Answers) -> Any:
     if not is_elsewhere(table):
-        return getattr(Decisions.of(model, as_frame(table, model.inputs, model.inputs)), wanted)()
+        return getattr(Decisions.of(model, _frame(model, table)), wanted)()
     if is_spark(table):
         from rulebridge.sources.spark import Spark
 
@@ -37,6 +39,16 @@ def needs_columns(model: Model) -> bool:
 
 def scores(model: Model, table: Any, target: str) -> Evaluation:
     if not is_elsewhere(table):
-        return evaluate(model, as_frame(table, model.inputs, [*model.inputs, target]), target)
+        return evaluate(model, _frame(model, table, target), target)
     with opened(table) as source:
         return evaluate_tally(model, source.tally(model, target), target)
+
+
+def _frame(model: Model, table: Any, *more: str) -> pd.DataFrame:
+    """A table in memory, with at least the columns that the rules test or may have meant."""
+    rows = [table] if isinstance(table, Mapping | pd.Series) else table
+    if isinstance(rows, list | tuple):
+        for keys in {tuple(row.keys()) for row in rows if isinstance(row, Mapping | pd.Series)}:
+            refuse_misspelt_keys(model, keys, model.inputs)
+    words = [word for _, word in model.bare_words]
+    return as_frame(table, model.inputs, [*model.inputs, *more], optional=words)

@@ -35,8 +35,8 @@ class Scoring:
 
     @classmethod
     def within(cls, model: Model, dialect: str, most_conditions: int) -> "Scoring | None":
-        """None for rules that are larger than that, or that the dialect cannot express."""
-        if model.condition_count > most_conditions:
+        """None for rules that are larger than that, or whose SQL would not answer as they do."""
+        if model.condition_count > most_conditions or model.long_numbers:
             return None
         try:
             scoring = cls(model, dialect)
@@ -86,9 +86,10 @@ def _renamed(model: Model) -> Model:
         traits = (replace(t, condition=map_tests(t.condition, test)) for t in own.traits)
         return replace(own, traits=tuple(traits))
 
-    return replace(
+    renamed = replace(
         model,
         attributes=tuple(replace(model.attribute[name], name=alias[name]) for name in alias),
         rules=tuple(replace(r, condition=condition(r.condition), name=None) for r in model.rules),
         expectations=(),
     )
+    return renamed if model.has_stale_counts else replace(renamed, counted=None)

@@ -1,6 +1,7 @@
 """A table that stays where it is, and what is asked of it."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from rulebridge.ast import Attribute, Domain, Kind, Model, Value
 from rulebridge.diagnostics import RulebridgeError
 from rulebridge.encoding import schema
 from rulebridge.evaluation import Decisions, tally
+from rulebridge.evaluation.inputs import InputCheck
 from rulebridge.evaluation.scores import Tally, read_truth, unknown_labels
 from rulebridge.tables import limits
 from rulebridge.tables.columns import Categories, Floats, read_column
@@ -117,12 +119,22 @@ class Source(Reader, ABC):
 
     def decisions(self, model: Model, *, with_columns: bool = False) -> Iterator[Decisions]:
         """Each piece's. Without `with_columns`, they may know only the deciding rules."""
-        return (Decisions.of(model, frame) for frame in self.pieces(Reading.of(model)))
+        check = InputCheck(model, self.names, self.case)
+        for frame in self.pieces(Reading.of(model)):
+            decisions = Decisions.of_part(model, frame)
+            check.add(decisions.columns)
+            yield decisions
+        check.finish()
+
+    def check_inputs(self, model: Model) -> None:
+        """Run an `InputCheck` on all rows."""
+        deque(self.decisions(model), maxlen=0)
 
     def tally(self, model: Model, target: str, weights: str | None = None) -> Tally:
-        found = Tally(int)
+        found, check = Tally(int), InputCheck(model, self.names, self.case, target)
         for frame in self.pieces(Reading.of(model, target, weights)):
-            truth, decisions = read_truth(model, frame, target), Decisions.of(model, frame)
+            truth, decisions = read_truth(model, frame, target), Decisions.of_part(model, frame)
+            check.add({target: truth, **decisions.columns})
             labels = (None, *truth.values)
             # A column of measurements would otherwise fill the memory.
             unknown_labels(model, target, (label for _, label in found if label is not None))
@@ -130,6 +142,7 @@ class Source(Reader, ABC):
             totals = self.count(decisions, truth.codes + np.intp(1), len(labels), rows)
             for position, code in np.argwhere(totals).tolist():
                 found[position, labels[code]] += totals[position, code].item()
+        check.finish()
         return found
 
     def count(

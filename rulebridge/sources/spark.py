@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from rulebridge.ast import Domain, Model
+from rulebridge.ast.long_numbers import too_long
 from rulebridge.diagnostics import RulebridgeError, free_name, log, quote
 from rulebridge.sources.address import Address
 from rulebridge.sources.columns import Column, Field
@@ -44,6 +45,7 @@ class Spark(Database):
 
     dialect = "spark"
     relation = "rulebridge_frame"
+    case = "keep"
 
     def __init__(self, frame: Any) -> None:
         from pyspark.errors import PySparkException
@@ -113,7 +115,11 @@ class Spark(Database):
     def with_answers(
         self, model: Model, wanted: Literal["labels", "names", "probabilities"]
     ) -> Any:
-        """The frame with more columns. No job runs."""
+        """The frame with more columns. No job runs, unless a word of the rules is in doubt."""
+        if model.long_numbers:
+            raise too_long(*model.long_numbers[0])
+        if any(word in self.names for _, word in model.bare_words):
+            self.check_inputs(model)
         scoring = Scoring(model, self.dialect)
         if setting := scoring.writer.setting:
             log.warning(f"for this many rules, run `{setting}` in Spark first")

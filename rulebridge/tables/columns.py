@@ -19,7 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulebridge.ast import Attribute, Domain, Kind, Value, canonical
-from rulebridge.diagnostics import RulebridgeError, count, listing, log, quote
+from rulebridge.ast.long_numbers import LONG
+from rulebridge.diagnostics import RulebridgeError, count, log, quote
 from rulebridge.tables.places import point_at
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ TRUTHS = {
 }
 
 _ISO_DAY = re.compile(r"(\d{4}-\d\d-\d\d)([T ].*)?", re.ASCII)
+_LONG_ID = re.compile(r"-?\d{16,}", re.ASCII)
 _ADVICE = {
     Domain.NUMBER: "correct those cells, or make them missing",
     Domain.TEXT: "convert the column to text; `read_table(path, text=[...])` keeps it as text",
@@ -171,9 +173,11 @@ def categories_of(
 
     In a text column, a cell such as the number 2 counts as its spelling if the attribute declares
     that, or if `lenient`. Otherwise it is refused: codes in place of names would match no rule.
+    Long ids can be tested only as text, so beside those any number counts that has kept its digits.
     """
     convert = _CONVERTERS[domain]
     known = set(attribute.values)
+    has_long_ids = any(isinstance(value, str) and _LONG_ID.fullmatch(value) for value in known)
     values: list[Value | None] = []
     wrong = np.zeros(len(cells) + 1, dtype=bool)
     for index, cell in enumerate(cells):
@@ -185,7 +189,10 @@ def categories_of(
         except (ValueError, OverflowError):
             value, wrong[index] = None, True
         if domain is Domain.TEXT and value is not None and isinstance(cell, Real | Decimal | date):
-            wrong[index] = not lenient and value not in known
+            is_rounded = isinstance(cell, float) and abs(cell) >= LONG
+            wrong[index] = (is_rounded and has_long_ids) or not (
+                lenient or value in known or has_long_ids
+            )
         values.append(value)
     if wrong.any() and wrong[codes].any():
         raise RulebridgeError(
@@ -194,8 +201,6 @@ def categories_of(
             _ADVICE[domain],
         )
     distinct = tuple(value for value in dict.fromkeys(values) if value is not None)
-    if domain is Domain.TEXT and known:
-        _note_lookalikes(attribute, [v for v in distinct if v not in known])
     column = Categories(codes, tuple(values))  # type: ignore[arg-type]
     return column if len(distinct) == len(values) else column.recoded(distinct)
 
@@ -266,16 +271,5 @@ _CONVERTERS: dict[Domain, Callable[[Any], Value]] = {
 
 
 def looks(value: Value) -> str:
-    """What values share that differ only in letter case or in how a letter is encoded."""
-    return unicodedata.normalize("NFKC", str(value)).casefold()
-
-
-def _note_lookalikes(attribute: Attribute, unseen: list[Value]) -> None:
-    declared = {looks(value): value for value in attribute.values} if unseen else {}
-    pairs = [
-        f"{quote(v)} is not {quote(declared[looks(v)])}" for v in unseen if looks(v) in declared
-    ]
-    if pairs:
-        log.warning(
-            f"text compares exactly: in column {quote(attribute.name)}, {listing(pairs, 3)}"
-        )
+    """What values share that differ only in letter case, padding or how a letter is encoded."""
+    return unicodedata.normalize("NFKC", str(value)).casefold().strip()

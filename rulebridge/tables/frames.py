@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -42,12 +42,15 @@ Table = (
 
 
 def as_frame(
-    table: Table, keys: Iterable[str] = (), only: Iterable[str] | None = None
+    table: Table,
+    keys: Iterable[str] = (),
+    only: Iterable[str] | None = None,
+    optional: Container[str] = (),
 ) -> pd.DataFrame:
     """Any table, or one row, as a frame.
 
-    A row that lacks one of `keys` is missing that value. Columns other than `only` may be left out.
-    If `keys` maps names to domains, a file is read as those.
+    A row that lacks one of `keys` is missing that value. Columns other than `only` and `optional`
+    may be left out. If `keys` maps names to domains, a file is read as those.
     """
     own: Any = table
     if isinstance(own, pd.DataFrame):
@@ -71,7 +74,7 @@ def as_frame(
     if isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows):
         return _of_rows(rows, keys)
     if is_foreign(own):
-        return _of_foreign(own, only)
+        return _of_foreign(own, only, optional)
     raise RulebridgeError(
         f"a {type(table).__name__} is not a table with named columns",
         "pass a pandas, Polars or Arrow table, a 2-D array, a list of dicts, or a file's path",
@@ -113,7 +116,7 @@ def _of_rows(rows: Sequence[Mapping[str, Any]], keys: Iterable[str]) -> pd.DataF
     return pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), dtype=object)
 
 
-def _of_foreign(table: Any, only: Iterable[str] | None) -> pd.DataFrame:
+def _of_foreign(table: Any, only: Iterable[str] | None, optional: Container[str]) -> pd.DataFrame:
     is_polars = hasattr(type(table), "collect_schema")
     if not is_polars:
         try:
@@ -123,7 +126,7 @@ def _of_foreign(table: Any, only: Iterable[str] | None) -> pd.DataFrame:
                 f"a {type(table).__name__} is not a table with named columns", "pass all the table"
             ) from None
     names = table.collect_schema().names() if is_polars else table.column_names
-    wanted = list(dict.fromkeys(only or ()))
+    wanted = list(dict.fromkeys([*only, *(n for n in names if n in optional)] if only else ()))
     # With all columns at hand, the error for one that is absent can suggest another. Polars takes
     # `*` and `^a$` for patterns.
     if wanted and all(names.count(name) == 1 and name[:1] not in "*^" for name in wanted):

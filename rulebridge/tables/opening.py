@@ -11,7 +11,6 @@ import pandas as pd
 import pyarrow as pa
 
 from rulebridge.ast import Domain, Model, Value
-from rulebridge.ast.conditions import tests_in, values_in
 from rulebridge.diagnostics import RulebridgeError, log, quote
 from rulebridge.tables import formats, limits
 from rulebridge.tables.cells import Cells, Column
@@ -38,6 +37,8 @@ class Reader:
 
     path: str
     names: list[str]
+    #: What the user has said of values in another letter case: "merge", "keep" or nothing.
+    case: str | None = None
 
     def resolve(self, name: str) -> str:
         """The header's spelling of `name`, which may be in another letter case."""
@@ -113,6 +114,7 @@ class Part(Reader):
 class TableFile(Reader):
     def __init__(self, path: str, sources: list[Source], options: ReadOptions) -> None:
         self.path, self.options, self._sources = path, options, sources
+        self.case = options.case
         self.format = formats.format_of(sources[0])
         if options.sheet is not None and self.format != "xlsx":
             raise RulebridgeError(f"{path} is no workbook", "leave out `--sheet`")
@@ -254,10 +256,5 @@ def _joined(pieces: list[Cells]) -> Cells:
 
 
 def _values_of(model: Model) -> dict[str, tuple[Value, ...]]:
-    values = {name: dict.fromkeys(model.attribute[name].values) for name in model.inputs}
-    for test in (test for rule in model.rules for test in tests_in(rule.condition)):
-        if model.inputs.get(test.attribute) is Domain.TEXT:
-            values[test.attribute] |= dict.fromkeys(values_in(test))
-    return {name: tuple(own) for name, own in values.items()} | {
-        model.target.name: model.target.classes
-    }
+    values = {name: model.known_values[name] for name in model.inputs}
+    return values | {model.target.name: model.target.classes}

@@ -92,6 +92,8 @@ def parse_model(text: str, filename: str = "<rules>", *, rules_needed: bool = Tr
         footer,
         by_class,
         counted,
+        tuple(scope.bare_words),
+        frozenset(scope.quoted_words),
     )
 
 

@@ -43,7 +43,7 @@ def print_model(model: Model) -> str:
 
 def print_statement(node: Statement, model: Model) -> str:
     """One line, without comments."""
-    names = model.attribute
+    names = model.needs_quotes
     match node:
         case Target(name, classes):
             return f"target {spell(name)}" + f": {_set(classes)}" * bool(classes)
@@ -78,7 +78,7 @@ def print_counts(counts: Counts) -> str:
 
 
 def print_condition(condition: Condition | Like, names: Container[str] = ()) -> str:
-    """Write a condition. Text values that are among the attribute `names` get quotes."""
+    """Write a condition. Text values that are among `names` get quotes."""
 
     def inside(part: Condition, bracketed: type | tuple[type, ...]) -> str:
         text = print_condition(part, names)

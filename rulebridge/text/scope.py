@@ -42,6 +42,9 @@ class Scope:
         self._listed: dict[str, dict[Value, None]] = {}
         self._attributes_declared = False
         self._bare_values: list[tuple[str, Token]] = []
+        #: As `Model` has them.
+        self.bare_words: dict[tuple[str, str], None] = {}
+        self.quoted_words: set[str] = set()
 
     def report(
         self, code: str, message: str, help: str, at: Token, to: Token | None = None
@@ -154,6 +157,11 @@ class Scope:
         else:
             if is_word:
                 self._bare_values.append((name, token))
+            if isinstance(value, str) and not unseen:
+                if is_word:
+                    self.bare_words[name, value] = None
+                else:
+                    self.quoted_words.add(value)
             return value
         return None
 

@@ -111,7 +111,7 @@ def located(kind, table):
 def stored(kind, table):
     if kind != "spark":
         where, name = located(kind, table)
-        return rb.open_table(where, table=name)
+        return rb.open_table(where, table=name, case="keep")
     if isinstance(table, pd.DataFrame):
         table = pa.Table.from_pandas(table, preserve_index=False)
     return spark().createDataFrame(table)
