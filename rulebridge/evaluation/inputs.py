@@ -18,6 +18,7 @@ from rulebridge.tables.frames import series_of
 
 #: So many unknown values of a column are counted one by one, and the others together.
 _MOST_KEPT = 1000
+_FIRST_ROWS = 1000
 
 
 @dataclass
@@ -36,6 +37,11 @@ class _Values:
     meant: dict[Value, Value] = field(default_factory=dict)
 
     def add(self, column: Categories, weights: Floats | None) -> None:
+        # Mostly all values are known ones, and the first rows show that each of them occurs.
+        first = zip(column.values, column[:_FIRST_ROWS].totals(), strict=True)
+        self.seen.update(value for value, rows in first if rows and value in self.known)
+        if self.seen.issuperset(column.values):
+            return
         named = {looks(value): value for value in self.named if isinstance(value, str)}
         for cell, rows in zip(column.values, column.totals(weights).tolist(), strict=True):
             if not rows:
@@ -162,4 +168,4 @@ def read_input(model: Model, name: str, series: pd.Series) -> Column:
 
 def _is_empty(column: Column) -> bool:
     """The first rows nearly always settle it."""
-    return bool(np.all(missing_in(column[:100])) and np.all(missing_in(column)))
+    return bool(np.all(missing_in(column[:_FIRST_ROWS])) and np.all(missing_in(column)))
