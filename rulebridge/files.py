@@ -1,15 +1,20 @@
 """Reading and replacing users' files, with errors that name the file."""
 
+import hashlib
+import io
+import itertools
 import os
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import IO
 
-from rulebridge.diagnostics import RulebridgeError, quote
+from rulebridge.caching import cache_path
+from rulebridge.diagnostics import RulebridgeError, log, quote
 
 PathLike = str | os.PathLike[str]
 
@@ -58,10 +63,82 @@ def check_output(path: PathLike, *inputs: PathLike) -> None:
             )
 
 
-def replace(path: PathLike, data: bytes, *, like: Path | None = None) -> None:
+def replace(path: PathLike, data: bytes) -> None:
     """Write a file so that it holds either all of `data` or what it held before."""
-    with replacing(path, like=like) as file:
+    with replacing(path) as file:
         file.write(data)
+
+
+def replace_keeping_copy(path: PathLike, data: bytes) -> None:
+    """`replace` a file that may hold somebody's work. If it differs, it is kept as `NAME.bak`."""
+    with replacing(path) as file:
+        file.write(data)
+        file.flush()
+        if _digest_of_file(path) not in (None, _digest(data)):
+            _keep_copy(Path(path))
+
+
+def replace_export(path: PathLike, data: bytes) -> None:
+    """The same, but keep no copy of a file that is still as this function last wrote it.
+
+    Where the record of that is lost, or cannot be written, the file counts as edited.
+    """
+    # Paths share a bounded number of records. Two that meet cost a needless copy, and no more.
+    record = cache_path(f"export.{_digest(os.fsencode(os.path.realpath(path)))[:3]}")
+    written = ""
+    with suppress(OSError):
+        written = record.read_text("ascii", "replace")
+    with reporting("read", path):
+        is_unedited = _digest_of_file(path) == written
+    if is_unedited:
+        replace(path, data)
+    else:
+        replace_keeping_copy(path, data)
+    with suppress(OSError):
+        record.write_text(_digest(data), "ascii")
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _digest_of_file(path: PathLike) -> str | None:
+    """None if there is no file, or nothing in it."""
+    if not Path(path).is_file() or not Path(path).stat().st_size:
+        return None
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _keep_copy(path: Path) -> None:
+    """Under the first name that is free, or that holds the same already."""
+    copies = (path.with_name(f"{path.name}.bak{number or ''}") for number in itertools.count())
+    copy = next(c for c in copies if not c.exists() or _digest_of_file(c) == _digest_of_file(path))
+    if not copy.exists():
+        with path.open("rb") as old, replacing(copy, like=path) as new:
+            shutil.copyfileobj(old, new)
+    log.warning(f"the earlier {path} is kept as {copy}")
+
+
+@contextmanager
+def standard_output() -> Iterator[IO[bytes]]:
+    """A stream that takes all that is written to it, or else raises an error."""
+    if sys.stdout is None:
+        raise RulebridgeError("cannot write the output: standard output is closed")
+    stream: IO[bytes] = sys.stdout.buffer
+    try:
+        if isinstance(stream, io.FileIO):
+            # Under PYTHONUNBUFFERED, a write may take only a part of its data, and raise nothing.
+            with open(stream.fileno(), "wb", closefd=False) as buffered:
+                yield buffered
+        else:
+            yield stream
+            stream.flush()
+    except BrokenPipeError:
+        raise  # the reader has all that it wants, and a command ends quietly
+    except OSError as error:
+        sys.stdout = None  # or Python tries the write again at exit
+        raise RulebridgeError(f"cannot write the output: {error.strerror or error}") from None
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from rulebridge.cli.streams import (
     write_json,
 )
 from rulebridge.cli.tables import TABLE_OPTIONS, open_optional, reading_options
+from rulebridge.cli.terminal import is_terminal
 from rulebridge.exporters import TARGETS
 from rulebridge.exporters.sql import DEFAULT_DIALECT, DIALECTS
 from rulebridge.files import check_output
@@ -69,12 +70,13 @@ def export(rules: str, to: str | None, output: str | None, **options: Any) -> No
     """
     if options["template"] is None and (to := to or target_of(output)) is None:
         raise click.UsageError(f"Give --to {'|'.join(TARGETS)}, or --template FILE.")
-    if to == "xlsx" and output is None and sys.stdout.isatty():
+    if to == "xlsx" and output is None and is_terminal(sys.stdout):
         raise click.UsageError("A workbook is no text. Name a file with -o.")
-    if output is not None:
+    if output is None:
+        write(load(rules).export(to, **_given(options)))
+    else:
         check_output(output, rules, *filter(None, [options["template"]]))
-    write(load(rules).export(to, **_given(options)), output)
-    if output is not None:
+        load(rules).export(to, output=output, **_given(options))
         messages().say(f"wrote {output}")
 
 

@@ -1,11 +1,9 @@
 """What commands share: common options, and writing a result."""
 
-import itertools
 import json
 import sys
 from collections.abc import Callable
 from functools import reduce
-from pathlib import Path
 from typing import Any
 
 import click
@@ -13,12 +11,11 @@ import click
 from rulebridge import files
 from rulebridge.cli.messages import messages
 from rulebridge.cli.terminal import Paint, is_terminal, paint_report, paint_rules, readable
-from rulebridge.diagnostics import RulebridgeError, log
+from rulebridge.diagnostics import RulebridgeError
 from rulebridge.display.controls import visible
 from rulebridge.formats import load
 from rulebridge.importers import RULE_TEXT, format_of, require_rule_text_name
 from rulebridge.ruleset import RuleSet
-from rulebridge.text import MAX_SIZE
 
 Command = Callable[..., Any]
 
@@ -49,13 +46,8 @@ def write(result: str | bytes, output: str | None = None, paint: Paint = str) ->
     if output is not None:
         files.replace(output, data)
         return
-    try:
-        click.echo(data, nl=False)
-    except BrokenPipeError:
-        raise  # click ends quietly
-    except OSError as error:
-        sys.stdout = None  # or Python tries the write again at exit
-        raise RulebridgeError(f"cannot write the output: {error.strerror}") from None
+    with files.standard_output() as stream:
+        stream.write(data)
 
 
 def show(text: object) -> None:
@@ -73,24 +65,14 @@ def load_rule_text(path: str) -> RuleSet:
 
 
 def write_rules(rules: RuleSet, output: str | None) -> None:
-    if output is not None:
-        require_rule_text_name(output)
-        _keep_copy(Path(output), rules)
-    write(str(rules), output, paint_rules)
+    """Rules that are replaced may hold an expert's edits, even if they do not load."""
+    if output is None:
+        write(str(rules), paint=paint_rules)
+        return
+    require_rule_text_name(output)
+    messages().stop()
+    files.replace_keeping_copy(output, str(rules).encode())
 
 
 def write_json(report: dict[str, Any]) -> None:
     write(json.dumps(report, indent=2, ensure_ascii=False, default=str) + "\n")
-
-
-def _keep_copy(path: Path, new: RuleSet) -> None:
-    """Rules that are about to be replaced may hold an expert's edits, even if they do not load."""
-    old = files.read_bytes(path, limit=MAX_SIZE) if path.is_file() else b""
-    names = (f"{path.name}.bak{number or ''}" for number in itertools.count())
-    copies = (path.with_name(name) for name in names)
-    if old not in (b"", str(new).encode()):
-        copy = next(
-            c for c in copies if not c.exists() or files.read_bytes(c, limit=MAX_SIZE) == old
-        )
-        files.replace(copy, old, like=path)
-        log.warning(f"the earlier {path} is kept as {copy}")
