@@ -103,7 +103,7 @@ class RuleSet:
             code = export_template(self._model, template)
         if output is not None:
             files.check_output(output, *filter(None, [template]))
-            files.replace(output, code.encode() if isinstance(code, str) else code)
+            files.replace_export(output, code.encode() if isinstance(code, str) else code)
         return code
 
     def predict(self, table: Table) -> pd.Series:

@@ -7,6 +7,7 @@ import click
 
 from rulebridge.ast import Attribute, Model, Value
 from rulebridge.cli.explain import case_options, deliver
+from rulebridge.cli.streams import write
 from rulebridge.cli.terminal import Paint, paint_question, paint_report, paint_rules, readable
 from rulebridge.diagnostics import RulebridgeError, quote
 from rulebridge.exporters.dialogue import instructions
@@ -63,7 +64,10 @@ class _Dialogue:
 
     def say(self, text: str, end: str = "\n", paint: Paint = str) -> None:
         shown = readable(text, sys.stderr if self._aside else sys.stdout, paint)
-        click.echo((shown + end).encode(), nl=False, err=self._aside)
+        if self._aside:
+            click.echo((shown + end).encode(), nl=False, err=True)
+        else:
+            write((shown + end).encode())
 
     def close(self) -> None:
         if self._started:

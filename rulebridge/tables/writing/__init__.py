@@ -1,11 +1,9 @@
 """Writing a table part by part. Each format is a module here, with a context manager `writer`."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import IO
 
 from rulebridge import files
 from rulebridge.diagnostics import RulebridgeError, listing
@@ -50,21 +48,10 @@ def writing(path: files.PathLike | None, format: str | None = None) -> Iterator[
     """
     kind, packing = output_format(path, format)
     with ExitStack() as stack:
-        file = stack.enter_context(_standard_output() if path is None else files.replacing(path))
+        opened = files.standard_output() if path is None else files.replacing(path)
+        file = stack.enter_context(opened)
         member = Path(path or "table").stem
         member += "" if "." in member else f".{kind or 'csv'}"
         stream = stack.enter_context(packed(file, packing, member))
         module = import_module(f"{__name__}.{WRITERS[kind or 'csv']}")
         yield stack.enter_context(module.writer(stream, kind))
-
-
-@contextmanager
-def _standard_output() -> Iterator[IO[bytes]]:
-    try:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        sys.stdout = None  # or Python tries the write again at exit
-        raise RulebridgeError(f"cannot write the output: {error.strerror}") from None
