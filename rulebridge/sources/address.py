@@ -102,6 +102,11 @@ def _server(kind: str, rest: str) -> Address:
     parts["host"] = parts.pop("numeric") or parts["host"]
     options = (option.partition("=") for option in (parts.pop("options") or "").split("&"))
     parts |= {key: value for key, _, value in options}
+    # An unset shell variable would otherwise turn off the check that the option asks for.
+    if any(key.startswith("ssl") and not value for key, value in parts.items()):
+        raise RulebridgeError(
+            "the database URL has an option for TLS without a value", "give one, or leave it out"
+        )
     return Address(kind, None, {key: unquote(value) for key, value in parts.items() if value})
 
 

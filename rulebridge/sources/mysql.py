@@ -6,15 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from rulebridge.diagnostics import RulebridgeError
 from rulebridge.engines.sql.mysql import connect
 from rulebridge.sources.columns import Column, Field
+from rulebridge.sources.mysql_settings import settings_of
 from rulebridge.sources.server import Server
 from rulebridge.sources.source import STEP, TICKETS
 
-_TEXTS = ("host", "user", "unix_socket", "read_default_file", "ssl_ca", "ssl_cert", "ssl_key")
-_NUMBERS = ("port", "connect_timeout")
-_FLAGS = ("ssl_verify_cert", "ssl_verify_identity", "ssl_disabled")
 _BINARY = 63
 
 
@@ -24,15 +21,7 @@ class MySql(Server):
     catalogue = "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE()"
 
     def connect(self) -> None:
-        given = self.address.checked([*_TEXTS, *_NUMBERS, *_FLAGS, "dbname", "password", "charset"])
-        if not all(re.fullmatch("[1-9][0-9]{0,4}", given.get(key, "1")) for key in _NUMBERS):
-            raise RulebridgeError("the database URL has a bad port or timeout", "give a number")
-        settings: dict[str, Any] = {key: given[key] for key in _TEXTS if key in given}
-        settings |= {key: int(given[key]) for key in _NUMBERS if key in given}
-        settings |= {k: given[k].lower() not in ("0", "false", "no") for k in _FLAGS if k in given}
-        # The driver would encode it as Latin-1, and the server's own client sends UTF-8.
-        settings["password"] = given.get("password", "").encode()
-        self.connection = connect(**settings, database=given.get("dbname"))
+        self.connection = connect(**settings_of(self.address))
         self.cleanup.callback(self._close)
         for statement in (
             "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",

@@ -1,6 +1,7 @@
 """PostgreSQL."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Container, Iterator, Sequence
 from contextlib import closing
 from itertools import count
 from typing import Any
@@ -21,6 +22,9 @@ _TYPES = {
     "date": pa.date32(),
     "timestamp": pa.timestamp("us"),
 }
+_TLS_FILES = ("sslrootcert", "sslcert", "sslkey")
+#: By `sslrootcert`, unless that names a file.
+_TLS_MODES = {None: "require", "system": "verify-full"}
 #: They last as long as the transaction, so that a pooled connection goes back as it came.
 _SETTINGS = (
     "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
@@ -46,6 +50,9 @@ class Postgres(Server):
         from psycopg.pq import Conninfo
 
         settings = self.address.checked([o.keyword.decode() for o in Conninfo.get_defaults()])
+        if not settings.keys().isdisjoint(_TLS_FILES) and not _has_tls_mode(settings):
+            # Where TLS fails, libpq's default goes on in plain text.
+            settings["sslmode"] = _TLS_MODES.get(settings.get("sslrootcert"), "verify-ca")
         self.connection = self.cleanup.enter_context(closing(connect(**settings)))
         self.connection.execute("; ".join(_SETTINGS))
 
@@ -80,6 +87,12 @@ class Postgres(Server):
             else:
                 stored = Field(sql, own) if own else Field(f"{sql}::text", pa.string())
                 yield Column.of(stored, self.writer, self.missing)
+
+
+def _has_tls_mode(settings: Container[str]) -> bool:
+    """Whether the user has chosen one, or a service that may have one."""
+    in_url = "sslmode" in settings or "service" in settings
+    return in_url or "PGSSLMODE" in os.environ or "PGSERVICE" in os.environ
 
 
 def _decimal(sql: str, described: Any) -> Field:
