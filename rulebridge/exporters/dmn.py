@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -196,6 +197,7 @@ def export_dmn(model: Model) -> str:
             "export to PMML, or use `policy first` or `policy vote`",
         )
     context = {"model": model, "write": writer, "names": writer.names, "types": _TYPES}
+    context["key"] = _key(model.target.name)
     if model.policy is Policy.FIRST or not model.rules:
         return render("dmn/first.j2", table=writer.table(range(len(model.outcomes))), **context)
     voters: dict[Value, list[int]] = {label: [] for label in model.target.classes}
@@ -207,6 +209,16 @@ def export_dmn(model: Model) -> str:
         if positions
     ]
     return render("dmn/vote.j2", totals=totals, explanations=EXPLANATIONS, **context)
+
+
+def _key(target: str) -> str:
+    """What the ids start with by which an engine tells the decisions of several files apart.
+
+    Camunda takes only ASCII there. A checksum parts names that differ in the other characters.
+    """
+    word = "_".join(re.findall("[A-Za-z0-9_]+", target))[:100]
+    word = word if re.match("[A-Za-z_]", word) else f"_{word}"
+    return word if word == target else f"{word}-{zlib.crc32(target.encode()):08x}"
 
 
 def feel_name(name: str) -> str:

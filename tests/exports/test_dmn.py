@@ -248,7 +248,7 @@ def test_an_edited_file_is_run_as_it_stands(old, new, answers):
         ("&gt; 1", "&gt; &gt; 1", "in: > > 1"),
         ("&gt; 1", "&gt; limit", "'limit' not found"),
         ("#input1", "#nowhere", "not in the file"),
-        ("#input1", "#decision", "in a circle"),
+        ("#input1", "#class-decision", "in a circle"),
         ('"FIRST"', '"OUTPUT ORDER"', "hit policy OUTPUT ORDER"),
         ('"FIRST"', '"PRIORITY"', "lists no output values"),
         ("<output ", "<output/><output ", "2 output columns"),
@@ -305,3 +305,17 @@ def test_an_old_feelin_counts_as_missing(tmp_path, monkeypatch):
 def test_what_dmn_cannot_hold_is_refused(text, says):
     with pytest.raises(rb.RulebridgeError, match=says):
         rb.parse(text).export("dmn")
+
+
+@pytest.mark.parametrize("policy", ["first", "vote"])
+def test_files_with_different_targets_share_no_decision(policy):
+    targets = ["risk", "Risk", "credit risk", "credit_risk", "risk-total1", "危険", "安全", "rule1"]
+    ids = []
+    for target in targets:
+        root = tree(rb.parse(f'target "{target}"\npolicy {policy}\n{TWO_RULES}'))
+        schema().assertValid(root)
+        ids += [each.get("id") for each in (root, *root.iterfind("{*}decision"))]
+
+    assert "risk-decision" in ids
+    assert len(set(ids)) == len(ids)
+    assert all(each.isascii() for each in ids)
