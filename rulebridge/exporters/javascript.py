@@ -48,7 +48,7 @@ class JavaScript(ModuleWriter):
     def literal(self, value: Value) -> str:
         if isinstance(value, bool):
             return str(value).lower()
-        if isinstance(value, int) and float(value) != value:
+        if isinstance(value, int) and abs(value) > 2**53:
             raise self.refusal(f"would round the number {value}", "write it in quotes, as text")
         if isinstance(value, int | float):
             return repr(value)

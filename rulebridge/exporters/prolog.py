@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from rulebridge.ast import Compare, Domain, Gap, Missing, Model, OneOf, Op, Term, Value, tests_in
-from rulebridge.diagnostics import log
+from rulebridge.diagnostics import RulebridgeError
 from rulebridge.exporters.annotations import Annotations
 from rulebridge.exporters.dialogue import instructions, questions
 from rulebridge.exporters.writer import Clause, Terms, Writer, variables
@@ -118,8 +118,12 @@ class Prolog(Writer):
 
 
 def export_prolog(model: Model, *, interactive: bool = False) -> str:
-    if any(isinstance(c, int) and abs(c) >= GNU_INTEGERS for c in model.target.classes):
-        log.warning("GNU Prolog cannot read a class of 2^60 or more: use SWI-Prolog")
+    for label in model.target.classes:
+        # It would skip that rule's clause, and answer from the others.
+        if isinstance(label, int) and abs(label) >= GNU_INTEGERS:
+            raise RulebridgeError(
+                f"GNU Prolog cannot read the class {label}", "write the classes in quotes"
+            )
     return render_prolog(model, interactive=interactive, large=_too_large_to_compile(model))
 
 

@@ -174,9 +174,12 @@ class Writer(ABC):
         return text
 
     def refuse_rounded_classes(self) -> None:
-        """For a language that holds the classes as doubles."""
+        """For a language that holds the classes as doubles.
+
+        A larger whole number that a double can hold would still be printed with other digits.
+        """
         for label in self.model.target.classes:
-            if isinstance(label, int) and float(label) != label:
+            if isinstance(label, int) and abs(label) > 2**53:
                 raise self.refusal(f"would round the class {label}", "write the classes in quotes")
 
     def refusal(

@@ -1,6 +1,7 @@
 import math
 import random
 import re
+from itertools import product
 
 import pandas as pd
 import pytest
@@ -139,6 +140,27 @@ def test_names_and_comments_reach_the_export(target):
 def test_what_a_target_cannot_hold_is_refused(text, target, says):
     with pytest.raises(rb.RulebridgeError, match=says):
         rb.parse(text).export(target)
+
+
+@pytest.mark.parametrize("engine", engines.EXPORTS)
+def test_long_whole_classes_are_exact_or_refused(engine):
+    #: The least class that the engine's export refuses.
+    limits = {"node": 2**53 + 1, "jpmml": 2**53 + 1, "feelin": 2**53 + 1, "python": math.inf}
+    limits |= {"swipl": 2**60, "gprolog": 2**60}
+    options = {"table": "t", "probabilities": True} if engines.TARGET_OF[engine] == "sql" else {}
+    policies = ["first", "vote"] if engine == "feelin" else list(Policy)
+
+    for high, policy in product([2**53, 2**53 + 1, 2**60 - 1, 2**60, 2**63 - 1, 2**63], policies):
+        rules = rb.parse(
+            f"attribute x: {{a, b, c}}\npolicy {policy}\n"
+            f"if x = a then {high}\nif x = b then {high - 1}\nif x = c then {-high}"
+        )
+        if high >= limits.get(engine, 2**63):
+            with pytest.raises(rb.RulebridgeError, match=f"(?s){high}.*in quotes"):
+                engines.export(engine, rules)
+            continue
+        answers = engines.answers(engine, rules, [{"x": x} for x in "abc"], **options)
+        assert [answer.label for answer in answers] == [high, high - 1, -high]
 
 
 def test_an_option_of_another_target_is_refused():

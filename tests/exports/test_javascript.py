@@ -139,7 +139,7 @@ def test_javascript_can_stand_in_a_script_element():
 
 
 def test_javascript_refuses_a_class_that_a_double_cannot_hold():
-    large = rb.parse(f"if x = 1 then {2**60}\notherwise 1.2345678901234567e20")
+    large = rb.parse(f"if x = 1 then {2**53}\notherwise 1.2345678901234567e20")
 
     assert engines.get("node")(large, [{"x": 1}, {}]) == list(large.classes)
     with pytest.raises(rb.RulebridgeError, match="would round the number 9007199254740993"):

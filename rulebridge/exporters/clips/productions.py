@@ -34,7 +34,7 @@ class Clips(Writer):
         if isinstance(value, bool):
             return "TRUE" if value else "FALSE"
         if isinstance(value, int) and abs(value) >= 2**63:
-            raise self.refusal(f"cannot hold the whole number {value}")
+            raise self.refusal(f"cannot hold the whole number {value}", "write it in quotes")
         if isinstance(value, int | float):
             return repr(value)
         return '"' + re.sub(r'["\\]', r"\\\g<0>", self.holdable(str(value))) + '"'
