@@ -56,9 +56,10 @@ def parse(
         source = replace(source, data=text)
     else:
         source = replace(source, text=text.removeprefix("\ufeff"))
-    rules = RuleSet(importers.read(source, format))
-    uncounted = not any(outcome.counts for outcome in rules.model.outcomes)
-    if data is not None and uncounted and rules.target in source.columns:
+    model = importers.read(source, format)
+    rules = RuleSet(model, caveats=source.caveats.values())
+    needs_counts = model.has_stale_counts or not any(own.counts for own in model.outcomes)
+    if data is not None and needs_counts and rules.target in source.columns:
         return rules.recount(data)
     return rules
 
@@ -115,7 +116,8 @@ def from_sklearn(
     from rulebridge.importers.fitted import read_fitted
 
     require_text(target=target)
-    return RuleSet(read_fitted(model, feature_names, target, _columns(data)))
+    source = Source("the scikit-learn model", columns=_columns(data), target=target)
+    return RuleSet(read_fitted(source, model, feature_names), caveats=source.caveats.values())
 
 
 def _columns(data: Table | None) -> dict[str, Attribute]:

@@ -35,14 +35,20 @@ class RuleSet:
     comments.
     """
 
-    def __init__(self, model: Model, text: str | None = None) -> None:
+    def __init__(self, model: Model, text: str | None = None, caveats: Iterable[str] = ()) -> None:
         self._model = model
         self._text = text
+        self._caveats = tuple(caveats)
 
     @property
     def model(self) -> Model:
         """The syntax tree."""
         return self._model
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """How imported rules may answer otherwise than their file. Edits keep them."""
+        return self._caveats
 
     @property
     def target(self) -> str:
@@ -237,7 +243,7 @@ class RuleSet:
             kept = [label for label in self.classes if label in model.target.classes]
             ranked = Target(self.target, tuple(dict.fromkeys([*kept, *model.target.classes])))
             return self._edited(Document(text).with_target(print_statement(ranked, model)))
-        return RuleSet(model, text)
+        return RuleSet(model, text, self._caveats)
 
     def _answers(self, table: Table, wanted: Answers) -> Any:
         from rulebridge.evaluation.decisions import Decisions
@@ -302,4 +308,5 @@ def revised(rules: RuleSet, model: Model, origins: Sequence[int | None]) -> Rule
     """`model`, in as much of the text of `rules` as still fits. See `Revision.to`."""
     if model == rules.model and model.counted == rules.model.counted:
         return rules
-    return RuleSet(model)._edited(Revision(str(rules)).to(rules.model, model, origins))
+    text = Revision(str(rules)).to(rules.model, model, origins)
+    return RuleSet(model, caveats=rules.caveats)._edited(text)

@@ -111,10 +111,14 @@ def test_data_gives_flips_and_accuracy():
     assert (effect.flips, effect.accuracy) == ({("refer", "approve"): 2}, (0.25, 0.75))
 
 
-def test_one_and_iso_text_stand_for_true_and_a_date():
+def test_one_and_iso_text_are_compared_with_true_and_a_date_but_prove_nothing():
     rules = rb.parse("if ok = true and d = 2024-01-01 then a")
 
-    assert rb.diff(rules, rb.parse('if d = "2024-01-01" and ok = 1 then a')).equivalent
+    alike = rb.diff(rules, rb.parse('if d = "2024-01-01" and ok = 1 then a'))
+
+    assert alike.equivalent is None
+    assert "`ok` holds true or false in the old rules and numbers in the new" in alike.undecided
+    assert rb.diff(rules, rb.parse('if d = "2024-01-02" and ok = 1 then a')).equivalent is False
     with pytest.raises(rb.RulebridgeError, match="`d` holds dates in the old rules, and text"):
         rb.diff(rules, rb.parse("if d = today then a"))
 

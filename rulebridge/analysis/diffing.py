@@ -1,6 +1,7 @@
 """`rulebridge.diff`."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -24,7 +25,7 @@ from rulebridge.ast import (
     tests_in,
     values_in,
 )
-from rulebridge.diagnostics import RulebridgeError, count, log, quote
+from rulebridge.diagnostics import RulebridgeError, count, quote
 from rulebridge.engines import Row
 from rulebridge.evaluation import Decisions, evaluate
 from rulebridge.importers.columns import as_domain, typed_test
@@ -53,15 +54,38 @@ def diff(
 
     At most `regions` are listed. With `data`, the result tells which of its rows change their
     answer and, if it has the column `target`, the accuracy. `effort` multiplies the work that may
-    go into proofs.
+    go into proofs. There is no proof about imported rules that have `caveats`.
     """
     require_whole("regions", regions, least=1)
     before, after, budget = model_of(old), model_of(new), budget_for(effort)
+    caveats = list(dict.fromkeys([*old.caveats, *new.caveats, *_unlike_types(before, after)]))
     after = in_types_of(before, after)
     before = in_types_of(after, before)
     _require_same_types(before, after)
     frame = None if data is None else as_frame(data, {**before.inputs, **after.inputs})
     effect = None if frame is None else _effect(before, after, frame, target)
+    found = _compared(before, after, frame, effect, regions, budget)
+    return _qualified(found, caveats) if caveats else found
+
+
+def _qualified(found: Difference, caveats: Sequence[str]) -> Difference:
+    """What is left of a result that is not about all rows, or not about a whole file."""
+    reasons = "; ".join(caveats)
+    if found.equivalent:
+        verdict = f"undecided: no difference was found, but that is no proof: {reasons}"
+        return replace(found, equivalent=None, undecided=verdict)
+    doubt = f"the comparison is not exact: {reasons}"
+    return replace(found, undecided=f"{found.undecided}; {doubt}" if found.undecided else doubt)
+
+
+def _compared(
+    before: Model,
+    after: Model,
+    frame: pd.DataFrame | None,
+    effect: Effect | None,
+    regions: int,
+    budget: int,
+) -> Difference:
     edits = tuple(changes(before, after))
     if (
         outcome_keys(before) == outcome_keys(after)
@@ -105,9 +129,6 @@ def in_types_of(other: Model, model: Model) -> Model:
             )
             fits = all(domain_of(value) is domain for value in values)
             if fits and (domain is Domain.DATE or not _ordered(model, name)):
-                log.warning(
-                    f"only rows in which {quote(name)} holds {NOUNS[domain]} suit both sides"
-                )
                 attributes[name] = replace(attributes[name], kind=Kind(domain.value), values=())
     if attributes == model.attribute or any(isinstance(r.condition, Like) for r in rules):
         return model
@@ -128,16 +149,29 @@ def _ordered(model: Model, name: str) -> bool:
     return any(isinstance(test, Compare | Between) and test.attribute == name for test in tests)
 
 
-def _require_same_types(old: Model, new: Model) -> None:
-    pairs = {
-        f"column {quote(n)}": (old.inputs[n], new.inputs[n]) for n in old.inputs if n in new.inputs
-    }
-    for what, (first, second) in pairs.items():
+def _different_domains(old: Model, new: Model) -> Iterator[tuple[str, Domain, Domain]]:
+    for name, first in old.inputs.items():
+        second = new.inputs.get(name, first)
         if first is not second and Domain.ANY not in (first, second):
-            raise RulebridgeError(
-                f"{what} holds {NOUNS[first]} in the old rules, and {NOUNS[second]} in the new",
-                "no row suits both, so correct one of them",
-            )
+            yield name, first, second
+
+
+def _unlike_types(old: Model, new: Model) -> Iterator[str]:
+    """Where `in_types_of` makes the two sides comparable, it leaves out rows that one takes."""
+    for name, first, second in _different_domains(old, new):
+        yield (
+            f"{quote(name)} holds {NOUNS[first]} in the old rules and {NOUNS[second]} in the new, "
+            "so only the rows that suit both were compared"
+        )
+
+
+def _require_same_types(old: Model, new: Model) -> None:
+    for name, first, second in _different_domains(old, new):
+        raise RulebridgeError(
+            f"column {quote(name)} holds {NOUNS[first]} in the old rules, and {NOUNS[second]} in "
+            "the new",
+            "no row suits both, so correct one of them",
+        )
 
 
 def _effect(old: Model, new: Model, frame: pd.DataFrame, target: str | None) -> Effect:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from rulebridge.cli.report import page_options, write_page
+from rulebridge.cli.rewrite import dialect_option
 from rulebridge.cli.streams import (
     effort_option,
     json_option,
@@ -15,6 +16,7 @@ from rulebridge.cli.streams import (
 )
 from rulebridge.cli.tables import frame_for, open_optional, table_options
 from rulebridge.formats import load
+from rulebridge.importers import format_of
 
 _NO_FILE = "-"
 
@@ -24,6 +26,7 @@ _NO_FILE = "-"
 @click.argument("new")
 @click.option("--data", metavar="FILE", help="Also count the rows of this table that change.")
 @target_option
+@dialect_option
 @click.option("--regions", type=int, default=20, metavar="N", help="List at most N. Default: 20.")
 @effort_option
 @json_option
@@ -48,6 +51,7 @@ def diff(
     new: str,
     data: str | None,
     target: str | None,
+    dialect: str | None,
     regions: int,
     effort: float,
     as_json: bool,
@@ -61,6 +65,7 @@ def diff(
     """Prove that OLD and NEW answer alike on every possible row, or show where they do not.
 
     Either may be in any format that `import` reads. The exit status is 0 only for a proof.
+    There is none for a file whose rules may answer otherwise than the file itself.
 
     \b
     rulebridge diff loans.rules edited.rules --data march.csv
@@ -80,7 +85,10 @@ def diff(
         from rulebridge.reporting.request import check_page
 
         check_page(output, old, new, data)
-    before, after = load(old), load(new)
+    dialects = {path: dialect for path in (old, new) if format_of(path) == "sql"}
+    if dialect and not dialects:
+        raise click.UsageError("--dialect is for a .sql file; leave it out.")
+    before, after = (load(path, dialect=dialects.get(path)) for path in (old, new))
 
     frame = frame_for(open_optional(data, options), [before.model, after.model], target)
     if html is None:

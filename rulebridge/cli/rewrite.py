@@ -19,6 +19,12 @@ from rulebridge.files import check_output
 from rulebridge.formats import load
 from rulebridge.importers import FORMATS, RULE_TEXT
 
+dialect_option = click.option(
+    "--dialect",
+    type=click.Choice(list(DIALECTS), case_sensitive=False),
+    help="Of SQL, unless it is our export.",
+)
+
 
 @click.command("import")
 @click.argument("file")
@@ -28,11 +34,7 @@ from rulebridge.importers import FORMATS, RULE_TEXT
     type=click.Choice([*FORMATS, RULE_TEXT], case_sensitive=False),
     help="Default: what the file's suffix or text shows.",
 )
-@click.option(
-    "--dialect",
-    type=click.Choice(list(DIALECTS), case_sensitive=False),
-    help="Of SQL, unless it is our export.",
-)
+@dialect_option
 @click.option("--data", metavar="FILE", help="A table, for the columns' names, types and counts.")
 @click.option("--target", metavar="COLUMN", help="What the rules predict.")
 @output_option

@@ -35,7 +35,7 @@ from rulebridge.ast import (
     tests_in,
 )
 from rulebridge.ast.tidy import ALWAYS, NEVER, tidy, written
-from rulebridge.diagnostics import LINE_END, RuleTextError, free_name, log, quote
+from rulebridge.diagnostics import LINE_END, RuleTextError, free_name, quote
 from rulebridge.importers.columns import Columns, as_domain, typed_test
 from rulebridge.importers.graded import NoSuchRule, like_from
 from rulebridge.importers.source import Place, Source
@@ -94,7 +94,7 @@ class Draft:
         if self._default is None:
             self._rules.append((condition, outcome))
         else:
-            log.warning(f"{self.source.where(outcome.place)}: left out, as no row gets this far")
+            self.source.note(outcome.place, "left out, as no row gets this far")
 
     def default(self, outcome: Outcome) -> None:
         """Under `first` it ends the list. Under the other policies, give it last."""
@@ -162,8 +162,7 @@ class Draft:
             # Its rule has been renamed, or deleted. Nobody renames a rule to `r2`.
             is_stray = re.fullmatch(rf"r\d+|{DEFAULT_NAME}", outcome.name)
             verdict = "is left out" if is_stray else f"is taken for {quote(outcome.name)}"
-            where = self.source.where(outcome.place)
-            log.warning(f"{where}: the tag for {quote(caption.name)} {verdict}")
+            self.source.note(outcome.place, f"the tag for {quote(caption.name)} {verdict}")
             caption = None if is_stray else caption
         caption = caption or Caption()
         return replace(
@@ -202,7 +201,7 @@ class Draft:
         for position, outcome in enumerate(outcomes, start=1):
             name = outcome.name
             if name in taken and name not in (None, DEFAULT_NAME):
-                log.warning(f"{self.source.where(outcome.place)}: the name {quote(name)} is taken")
+                self.source.note(outcome.place, f"the name {quote(name)} is taken")
             given.discard(name or "")
             implied = name == free_name(f"r{position}", given)
             names.append(None if name in taken or implied else name)

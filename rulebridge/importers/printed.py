@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from rulebridge.ast import Attribute, Domain, Model, Value, domain_of
-from rulebridge.diagnostics import LINE_END, free_name, log, quote
+from rulebridge.diagnostics import LINE_END, free_name, quote
 from rulebridge.importers.draft import Draft
 from rulebridge.importers.source import Place, Source
 from rulebridge.text.spelling import Misspelt, read
@@ -83,13 +83,13 @@ def rejoined(pieces: Sequence[str], glue: str, is_test: Callable[[str], bool]) -
 
 
 class Printout:
-    """A draft of a printed model, its classes, and notes on what the print has lost."""
+    """A draft of a printed model, its classes, and caveats on what the print has lost."""
 
     def __init__(
         self, source: Source, title: str, labels: Sequence[str], target: str | None = None
     ) -> None:
         """`labels` are the classes as printed, and `target` is the name printed for them."""
-        self._title, self._notes = title, dict[str, None]()
+        self._title = title
         columns = source.columns
 
         def fits(column: Attribute) -> bool:
@@ -108,9 +108,10 @@ class Printout:
         self.column = columns.get(self.target)
         if self.column and not fits(self.column):
             self.target = free_name("prediction", columns)
-            log.warning(
-                f"{source.filename}: the model's classes are not those of {quote(self.column.name)}"
-                f" in the data, so its target is called {quote(self.target)}"
+            source.note(
+                None,
+                f"the model's classes are not those of {quote(self.column.name)} in the data, so "
+                f"its target is called {quote(self.target)}",
             )
             self.column = None
         domain = self.column.domain if self.column else domain_by_use(labels)
@@ -124,19 +125,16 @@ class Printout:
         names = [own for own in self.source.columns if own not in (self._labelled, "class")]
         if position >= len(names):
             return name
-        self.note(
+        self.caveat(
             "The model has no column names, so the data's columns are taken in their order, "
             f"from {quote(names[0])}, without {quote(self._labelled)}."
         )
         return names[position]
 
-    def note(self, text: str) -> None:
-        self._notes[text] = None
+    def caveat(self, text: str) -> None:
+        self.source.caveat(None, text)
 
     def finish(self, classes: Sequence[Value] = ()) -> Model:
         listed = self.column.values if self.column else ()
-        self.draft.header = [f"From {self._title}.", *self._notes]
-        model = self.draft.finish(classes=[*classes, *listed])
-        for note in self._notes:
-            log.warning(f"{self.source.filename}: {note}")
-        return model
+        self.draft.header[:0] = [f"From {self._title}.", *self.source.caveats]
+        return self.draft.finish(classes=[*classes, *listed])

@@ -1,10 +1,10 @@
-"""A file that is being imported, and errors that point into it."""
+"""A file that is being imported, and the errors, notes and caveats that point into it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from rulebridge.ast import Attribute
-from rulebridge.diagnostics import LINE_END, Diagnostic, RulebridgeError, RuleTextError, Span
+from rulebridge.diagnostics import LINE_END, Diagnostic, RulebridgeError, RuleTextError, Span, log
 
 #: A stretch of the text, a line's number from 1, words such as "cell C7", or the whole file.
 Place = Span | int | str | None
@@ -21,6 +21,23 @@ class Source:
     #: What the user has said that the target is called, and which SQL dialect this is.
     target: str | None = None
     dialect: str | None = None
+    #: The name or number of the sheet that holds the rules, if the user has given it.
+    sheet: str | int | None = None
+    #: Each caveat so far, with its place, by its message.
+    caveats: dict[str, str] = field(default_factory=dict)
+
+    def note(self, place: Place, message: str) -> None:
+        """Tell of something that changes no answer."""
+        log.warning(f"{self.where(place)}: {message}")
+
+    def caveat(self, place: Place, message: str) -> None:
+        """Tell that the rules leave something out, or may answer otherwise than the file.
+
+        No proof is then claimed about the file. Each message is given once, at its first place.
+        """
+        if message not in self.caveats:
+            self.caveats[message] = f"{self.where(place)}: {message}"
+            self.note(place, message)
 
     def error(self, place: Place, message: str, help: str, code: str = "import") -> RulebridgeError:
         if isinstance(place, int):

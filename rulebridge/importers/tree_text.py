@@ -64,9 +64,11 @@ def read_tree_text(source: Source) -> Model:
         if isinstance(meaning, _Dummy) and meaning.value is not None:
             points.setdefault(meaning.column, {})[meaning.value] = None
     if len(parsed) == 1 and labels == ["0"]:
-        printout.note("A tree that has seen only one class prints it as 0, whatever it is.")
+        printout.caveat("A tree that has seen only one class prints it as 0, whatever it is.")
     if len(parsed) > 1 and not source.columns:
-        printout.note("Every feature is read as a number. With data, dummies become their columns.")
+        printout.caveat(
+            "Every feature is read as a number. With data, dummies become their columns."
+        )
     for name, column in source.columns.items():
         if column.domain is Domain.BOOLEAN:
             points[name] = dict.fromkeys((False, True))
@@ -151,7 +153,9 @@ def _weighed_classes(printout: Printout, leaves: Sequence[_Leaf]) -> list[Value]
     if len(in_data) == width and all(in_data[i] == label for i, label in found.items()):
         return in_data
     if len(found) < width:
-        printout.note("The weights are left out, since not all of their classes are printed.")
+        remark = "The weights are left out, since not all of their classes are printed."
+        printout.source.note(None, remark)
+        printout.draft.header.append(remark)
         return []
     return [found[position] for position in range(width)]
 
@@ -208,7 +212,7 @@ def _split(printout: Printout, fork: _Fork, meaning: str | _Dummy) -> Split:
         if not 0 <= float(fork.threshold) <= 1:
             message = f"{quote(fork.feature)} is no column of the data, and not 0 or 1 like a dummy"
             raise source.error(fork.line, message, f"import it without the data, {_FITTED}")
-        printout.note("A dummy is taken as 0 where its column is missing or has another value.")
+        printout.caveat("A dummy is taken as 0 where its column is missing or has another value.")
         return Split(meaning.column, left, right, lambda point: point != meaning.value, True)
     if fork.threshold == "inf":
         return Split(meaning, left, right, lambda point: point is not None, True)
@@ -221,10 +225,12 @@ def _split(printout: Printout, fork: _Fork, meaning: str | _Dummy) -> Split:
         )
     if (threshold := number_of(fork.threshold)) is None:
         raise source.error(fork.line, "this threshold is too large a number", _WHOLE)
-    printout.note("The print does not say where a missing number goes. Here it takes the `>` side.")
+    printout.caveat(
+        "The print does not say where a missing number goes. Here it takes the `>` side."
+    )
     if domain is Domain.BOOLEAN:
         return Split(meaning, left, right, lambda point: point is False, None)
-    printout.note(
+    printout.caveat(
         "The printed thresholds are rounded, so a row close to one may get another class. "
         "`from_sklearn` is exact."
     )

@@ -36,7 +36,7 @@ def read_wittgenstein(source: Source) -> Model:
     rules = [(place, list(reader.tests(place))) for place in _rules(whole)]
     reader.infer_types(test for _, tests in rules for test in tests)
     positive, negative = printout.label.values()
-    printout.note(f"{quote(positive)} stands for the model's `pos_class`, which is not printed.")
+    printout.caveat(f"{quote(positive)} stands for the model's `pos_class`, which is not printed.")
     for place, tests in rules:
         if not tests:
             printout.draft.default(Outcome(positive, place))
@@ -97,7 +97,7 @@ class _Reader:
             yield self._restored(place, piece) if self._columns else self._bare(piece)
 
     def _bare(self, piece: str) -> tuple[str, str]:
-        self._printout.note(
+        self._printout.caveat(
             "Names and values are printed without their spaces. With data, they get them back."
         )
         # `a<=5=True` has it in the name, and `a=<=5` in the value.
@@ -144,7 +144,7 @@ class _Reader:
             )
         name, word = found[0]
         if self._domains[name] is Domain.TEXT and not self._fits(name, _squashed(word)):
-            self._printout.note(f"Values of {quote(name)} may have lost their spaces in print.")
+            self._printout.caveat(f"Values of {quote(name)} may have lost their spaces in print.")
         return name, word
 
     def infer_types(self, tests: Iterable[tuple[str, str]]) -> None:
@@ -166,7 +166,7 @@ class _Reader:
         if name not in self._binned or not (bin := _BIN.fullmatch(word)):
             value = typed_value(self._source, place, name, self._domains[name], word)
             return Compare(name, Op.EQ, value)
-        self._printout.note(
+        self._printout.caveat(
             "Bins of numbers are read as wittgenstein's default engine makes them: "
             "each holds its upper end, and no missing value."
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from rulebridge.diagnostics import RulebridgeError, log, quote, suggest
+from rulebridge.diagnostics import RulebridgeError, quote, suggest
 from rulebridge.importers.draft import Draft
 from rulebridge.importers.source import Source
 from rulebridge.xmltree import Element, XmlError, parse_xml
@@ -39,7 +39,10 @@ class XmlFile:
         """Each message is given once, at the first place."""
         if message not in self._noted:
             self._noted.add(message)
-            log.warning(f"{self.source.where(element.line)}: {message}")
+            self.source.note(element.line, message)
+
+    def caveat(self, element: Element, message: str) -> None:
+        self.source.caveat(element.line, message)
 
     def check(self, top: Element, known: Vocabulary) -> None:
         """A misspelt name would otherwise drop a rule or a setting without a word."""

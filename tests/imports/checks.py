@@ -2,6 +2,7 @@
 
 import rulebridge as rb
 from rulebridge.ast import Policy
+from rulebridge.ast.privacy import without_private_values
 from rulebridge.logic.contrast import Contrast
 
 
@@ -29,7 +30,9 @@ def assert_came_back(back, rules, rows=()):
         return model.target, attributes, model.names, outcomes, model.expectations
 
     assert_same_answers(back, rules, rows)
-    assert around(back.model) == around(rules.model), f"{back}\nwas\n{rules}"
+    assert back.caveats == ()
+    shipped = without_private_values(rules.model)
+    assert around(back.model) in (around(rules.model), around(shipped)), f"{back}\nwas\n{rules}"
     assert back.fired(list(rows)).tolist() == rules.fired(list(rows)).tolist()
     for theirs, ours in zip(back.model.outcomes, rules.model.outcomes, strict=True):
         assert ["".join(x) for x in said(theirs.comments)] == [

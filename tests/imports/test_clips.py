@@ -39,21 +39,23 @@ def added(left, salience=99, label="refer", **options):
         ),
     ],
 )
-def test_a_rule_written_by_hand_means_what_it_does_in_clips(left, meaning, interactive, notes):
+def test_a_rule_written_by_hand_means_what_it_does_in_clips(left, meaning, interactive):
     back = read_as_run("clips", added(left, interactive=interactive), ROWS[:: 1 + 4 * interactive])
 
     assert line_of(back, "new") == f"if {meaning} then refer"
-    assert notes.messages == []
+    # The others would take a symbol, "" or NaN for something else.
+    is_exact = any(word in left for word in ("is-number", "one-of", "FALSE", "(day"))
+    assert (back.caveats == ()) == is_exact
 
 
-def test_unguarded_tests_fail_on_a_missing_value_with_one_note(notes):
+def test_unguarded_tests_fail_on_a_missing_value_with_one_note():
     code = added("(age ?a&:(< ?a 20)) (monthly%20income ?m)) (test (not (> ?m 2500)))")
     whole = [row for row in ROWS if None not in (row["age"], row["monthly income"])]
 
     back = read_as_run("clips", changed(code, "(is-number ?age)", "TRUE"), whole)
 
     assert line_of(back, "new") == 'if age < 20 and "monthly income" <= 2500 then refer'
-    (note,) = notes.messages
+    (note,) = back.caveats
     assert "raises an error on nil" in note
     assert "`minors`, `new`" in note
 

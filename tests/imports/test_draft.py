@@ -12,7 +12,7 @@ from rulebridge.importers.branches import Branch, add_branches
 from rulebridge.importers.draft import Draft, Outcome
 from rulebridge.text import tags
 from tests import engines
-from tests.imports.checks import assert_came_back
+from tests.imports.checks import assert_came_back, assert_same_answers
 from tests.strategies import models_with_rows
 
 
@@ -129,7 +129,9 @@ def test_a_view_as_postgres_prints_it():
         database.query(f"CREATE OR REPLACE VIEW shown AS SELECT {case} AS class FROM printed")
         _, ((printed,),) = database.query("SELECT pg_get_viewdef('shown')")
 
-        assert rb.diff(rules, rb.parse(printed, "sql", dialect="postgres")).equivalent
+        back = rb.parse(printed, "sql", dialect="postgres")
+
+        assert_same_answers(back, rules)
 
 
 def test_a_chain_of_comparisons_in_sql_is_refused():

@@ -115,7 +115,7 @@ def test_a_rule_put_between_another_and_its_tag_does_not_take_the_tag():
 def test_a_clause_votes_once_for_each_way_that_it_holds(body, rules, notes):
     back = read_as_run("prolog", added(f"voting_rule(new, Case, refer, 1) :- {body}.", "vote"))
 
-    assert (len(back), len(notes.messages)) == (3 + rules, rules - 1)
+    assert (len(back), notes.text.count("votes once"), back.caveats) == (3 + rules, rules - 1, ())
 
 
 def test_the_order_of_the_classes_settles_a_tie():

@@ -97,7 +97,9 @@ if __name__ == "__main__":
         "otherwise decline",
     ]
     assert read(code).model.header == ("Loans.",)
-    assert notes.messages == []
+    assert set(notes.messages) == {
+        "mine.py, line 13: rules take NaN in `age` for missing, and the code does not"
+    }
     for saved in code.replace("\n", "\r\n"), code.replace("\n", "\r"), code.replace("    ", "\t"):
         assert str(read("\ufeff" + saved)) == str(read(code))
 
@@ -149,11 +151,11 @@ def test_match_and_a_returned_condition():
     ]
 
 
-def test_one_note_says_where_the_code_raises_on_none(notes):
+def test_one_note_says_where_the_code_raises_on_none():
     rules = read(function("not row.x < 5 and row.y > 1 and row.z is not None and row.z > 1"))
 
     assert rules.predict([{"x": None, "y": 2, "z": 2}]).tolist() == ["yes"]
-    (note,) = notes.messages
+    (note,) = rules.caveats
     assert "line 7: the code raises an error on None in `x`, `y`;" in note
 
 
@@ -161,7 +163,7 @@ def test_the_type_of_a_lone_column_comes_from_the_data_or_is_noted(notes):
     code = function("row.x")
 
     assert lines_of(code, data=pd.DataFrame({"x": [0.5, 2]}))[0] == "if x != 0 then yes"
-    assert notes.messages == []
+    assert "true or false" not in notes.text
     assert lines_of(code)[0] == "if x = true then yes"
     assert "read as true or false" in notes.text
 

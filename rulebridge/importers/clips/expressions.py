@@ -111,7 +111,12 @@ class Expressions:
             scope.require(function)
         match form[1:]:
             case [variable] if function in _GUARDS:
-                return two_valued(Missing(scope.held(variable, _GUARDS[function]), True), present)
+                name = scope.held(variable, _GUARDS[function])
+                if function == "stringp":
+                    scope.note(Note.STRICT)
+                elif function == "numberp" and name not in present:
+                    scope.note(Note.NAN)
+                return two_valued(Missing(name, negated=True), present)
             case [_, _, *_] if function in OPERATORS:
                 return self._comparison(OPERATORS[function], form[1:], present)
             case [_, _, *_] if function in ("and", "or"):
@@ -138,10 +143,8 @@ class Expressions:
         """Whether the value is one of these to `eq`, or to a pattern."""
         others = [item for item in constants if item != "nil"]
         test = OneOf(name, self.scope.values(name, others))
-        domain = self.scope.slots.domain.get(name)
-        if domain is not Domain.BOOLEAN and any(
-            domain is not Domain.TEXT or not isinstance(item, String) for item in others
-        ):
+        # Only a boolean has one spelling for each value.
+        if not all(item in ("TRUE", "FALSE") for item in constants):
             self.scope.note(Note.STRICT)
         if len(others) == len(constants):
             return two_valued(test, present)

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from rulebridge.ast import Kind, Policy
-from rulebridge.diagnostics import Span, listing, log, quote
+from rulebridge.diagnostics import Span, listing, quote
 from rulebridge.exporters.clips import END, PROMISE, export_clips
 from rulebridge.exporters.clips.productions import name_of
 from rulebridge.exporters.dialogue import LISTED_WORDS
@@ -119,9 +119,9 @@ class Program:
             for used in (earlier for earlier in order[:place] if earlier.split()[1] in words):
                 self.require(used, self.constructs[key])
         if self._replaced:
-            where = self.source.where(self._replaced[0].span)
             names = listing((quote(form[1]) for form in self._replaced), 5)
-            log.warning(f"{where}: left out, as a later rule of its name replaces it ({names})")
+            message = f"left out, as a later rule of its name replaces it ({names})"
+            self.source.note(self._replaced[0].span, message)
         return stock
 
     def require(self, key: str, user: Form) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import Enum
 
 from rulebridge.ast import Domain, Value, domain_of
-from rulebridge.diagnostics import Span, listing, log, quote
+from rulebridge.diagnostics import Span, listing, quote
 from rulebridge.importers.clips.forms import Form, Item, constant, is_variable
 from rulebridge.importers.clips.program import Program
 from rulebridge.importers.clips.slots import Slots
@@ -17,9 +17,10 @@ class Note(Enum):
         "The imported test fails there instead"
     )
     STRICT = (
-        'a test here tells a symbol from a string, 1 from 1.0, "" from nil, or a day from a time '
-        "on it. The imported test takes them as equal"
+        'a test here tells a symbol from a string, 1 from 1.0, "" or NaN from nil, or a day from '
+        "a time on it. The imported test takes them as equal"
     )
+    NAN = "`numberp` lets NaN through, which rules take for missing; `is-number` does not"
     PRINTS = "what a rule prints is left out"
 
 
@@ -35,8 +36,8 @@ class Notes:
 
     def give(self) -> None:
         for note, rules in self._rules.items():
-            where = self._source.where(next(iter(rules.values())))
-            log.warning(f"{where}: {note.value} (in {listing(map(quote, rules), 5)})")
+            give = self._source.note if note is Note.PRINTS else self._source.caveat
+            give(next(iter(rules.values())), f"{note.value} (in {listing(map(quote, rules), 5)})")
 
 
 class Scope:

@@ -10,6 +10,7 @@ from rulebridge.importers.clips.forms import Form, Item, String, constant, is_va
 from rulebridge.importers.clips.program import CHECK, QUESTIONS, TEMPLATE, Program
 from rulebridge.importers.columns import as_domain
 from rulebridge.importers.expert.constants import Misfit, placed
+from rulebridge.importers.source import Source
 
 _CHECKS = {
     "numberp": Domain.NUMBER,
@@ -19,6 +20,8 @@ _CHECKS = {
 }
 _NUMBERS = {"NUMBER", "INTEGER", "FLOAT"}
 _TYPES = {*_NUMBERS, "SYMBOL", "STRING", "LEXEME"}
+#: The types that take every value of a kind, and every blank.
+_WHOLE_TYPES: tuple[set[str], ...] = (set(), {"LEXEME"}, {"NUMBER", "LEXEME"})
 _BLANKS = {"nil", String("")}
 
 
@@ -35,7 +38,7 @@ class Slots:
         source, template = program.source, program.constructs[TEMPLATE]
         for slot in template[2:]:
             with placed(source, (slot if isinstance(slot, Form) else template).span):
-                self._slot(slot)
+                self._slot(slot, source)
         if target not in self._all:
             raise source.error(template.span, f"this lacks the slot {quote(target)}", "add it")
         if check := program.constructs.get(CHECK):
@@ -61,7 +64,7 @@ class Slots:
         values = tuple(as_domain(constant(value), domain) for value in self._listed.get(name, ()))
         return replace(attribute, kind=Kind.NOMINAL, values=values) if values else attribute
 
-    def _slot(self, form: Item) -> None:
+    def _slot(self, form: Item, source: Source) -> None:
         if not isinstance(form, Form) or form.head != "slot" or len(form) < 2:
             raise Misfit("only a single slot can be an attribute", "write it like (slot age)")
         slot, facets = symbol(form[1]), _fields(form[2:])
@@ -75,6 +78,9 @@ class Slots:
         if is_attribute:
             self.name[slot], self.span[name] = name, form.span
             self.domain |= {name: domain} if domain else {}
+            if set(facets.get("type", ())) not in _WHOLE_TYPES:
+                message = f"the type of the slot {quote(slot)} bars values that the rules take"
+                source.caveat(form.span, message)
 
     def _check(self, form: Form, program: Program) -> None:
         """`check-types` tells the types. It must stop no row that has them."""

@@ -1,15 +1,16 @@
 """DMN 1.1 to 1.5: one decision table with one output, or our own tables for `vote`."""
 
-from rulebridge.ast import Model, Policy, Target, Value
+from rulebridge.ast import Condition, Missing, Model, Policy, Target, Value
 from rulebridge.ast.tidy import ALWAYS
 from rulebridge.diagnostics import listing, quote
 from rulebridge.importers.branches import Branch, add_branches
-from rulebridge.importers.dmn.feel import literals
+from rulebridge.importers.dmn.feel import Node, literals
 from rulebridge.importers.dmn.inputs import Inputs, description, original
-from rulebridge.importers.dmn.overlap import refuse_overlap
 from rulebridge.importers.dmn.table import Table
 from rulebridge.importers.dmn.votes import add_votes
 from rulebridge.importers.draft import Outcome
+from rulebridge.importers.hit_policies import Hit, HitPolicy
+from rulebridge.importers.settle import either
 from rulebridge.importers.source import Source
 from rulebridge.importers.xml_file import XmlFile
 from rulebridge.xmltree import Element
@@ -41,7 +42,7 @@ def read_dmn(source: Source) -> Model:
     new = [o.label for o in model.outcomes if allowed and o.label not in allowed]
     if new:
         message = f"an engine may fail to answer {listing(map(quote, dict.fromkeys(new)), 5)}, "
-        file.note(table.output, message + "which the file does not list among the allowed values")
+        file.caveat(table.output, message + "which the file does not list among the allowed values")
     return model
 
 
@@ -87,22 +88,13 @@ def _allowed(table: Table, decision: Element) -> list[Value]:
 
 def _add_rows(table: Table, ranking: list[Value]) -> None:
     file = table.file
-    if table.policy not in ("FIRST", "UNIQUE", "ANY", "PRIORITY"):
-        message = f"the hit policy {quote(table.policy)} does not give one class"
-        raise file.error(table.element, message, "use FIRST, UNIQUE, ANY or PRIORITY")
-    rows = table.rows()
-    if table.policy == "PRIORITY":
-        rank: dict[Value | None, int] = {label: n for n, label in enumerate(ranking)}
-        for row in rows:
-            if row.result not in rank:
-                message = "this row's output has no priority"
-                raise file.error(row.element, message, "list it in the output's outputValues")
-        rows.sort(key=lambda row: rank[row.result])
-    elif table.policy != "FIRST":
-        refuse_overlap(table, rows)
+    policy = HitPolicy(file.source, table.policy, table.element.line)
+    policy.require_one_class()
+    elements = {Hit(r.condition, r.result, r.element.line): r.element for r in table.rows()}
+    rows = policy.ordered(list(elements), ranking, _limits(table))
     branches = [
         Branch(
-            row.condition, None if row.result is None else table.outcome(row.element, row.result)
+            row.condition, None if row.result is None else table.outcome(elements[row], row.result)
         )
         for row in rows
     ]
@@ -111,3 +103,15 @@ def _add_rows(table: Table, ranking: list[Value]) -> None:
         if label is not None and all(row.condition != ALWAYS for row in rows):
             branches.append(Branch(ALWAYS, Outcome(label, entry.line)))
     add_branches(file.draft, branches)
+
+
+def _limits(table: Table) -> list[Condition]:
+    """Rows that must not overlap may do so on values that the file does not allow."""
+    if table.policy not in ("UNIQUE", "ANY"):
+        return []
+    inputs = table.inputs
+    return [
+        either([Missing(name), table.condition(Node("name", [variable]), tests)])
+        for variable, name in inputs.attributes.items()
+        for tests in inputs.limits.get(name, ())
+    ]

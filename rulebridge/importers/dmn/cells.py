@@ -24,6 +24,7 @@ from rulebridge.importers.dmn.feel import (
     Node,
     call_of,
     is_literal,
+    is_rounded,
     literal,
     name_of,
     parse,
@@ -39,10 +40,11 @@ _TRUE = Node("true", [])
 class Cell:
     """Each method gives the rows for which something is true or, if not `wanted`, false."""
 
-    def __init__(self, inputs: Inputs, column: Node, note: Callable[[str], None]) -> None:
-        self._inputs, self._column, self._note = inputs, column, note
+    def __init__(self, inputs: Inputs, column: Node, caveat: Callable[[str], None]) -> None:
+        self._inputs, self._column, self._caveat = inputs, column, caveat
         #: The attributes that are compared with null, and with "".
         self._blanks: dict[Value | None, set[str]] = {None: set(), "": set()}
+        #: The attributes with an order test that some engines let null pass.
         self._ordered: set[str] = set()
 
     def read(self, text: str) -> Condition:
@@ -53,8 +55,8 @@ class Cell:
         if not negated and [test.data for test in tests] == ["negation"]:
             tests, negated = parts(tests[0]), True
         condition = self._any(self._column, tests, not negated)
-        if (negated or "?" in text) and self._ordered - self._blanks[None]:
-            self._note(
+        if self._ordered - self._blanks[None]:
+            self._caveat(
                 "an order test inside `not` or on `?` does not hold for null, as in the DMN "
                 "standard; in some engines it does"
             )
@@ -62,8 +64,8 @@ class Cell:
             message = f'{quote(name)} is compared with "", which rules cannot tell from null'
             raise FeelError(message, 'test for both, as in `null, ""`')
         for name in self._blanks[None] - self._blanks[""]:
-            if self._inputs.domains.get(name) is Domain.TEXT:
-                self._note("rules take empty text for null too, where this table does not")
+            if self._inputs.domains.get(name) in (Domain.TEXT, None):
+                self._caveat("rules take empty text for null too, where this table does not")
         return condition
 
     def _any(self, subject: Node, tests: list[Node], wanted: bool) -> Condition:
@@ -119,7 +121,10 @@ class Cell:
 
     def _compare(self, subject: Node, op: Op, constant: Node, wanted: bool) -> Condition:
         value = literal(constant)
-        if name_of(subject) == "?" and name_of(self._column) != "?":
+        if is_rounded(constant):
+            self._caveat("a number here has more digits than rules keep, and FEEL keeps them all")
+        asks = name_of(subject) == "?"
+        if asks and name_of(self._column) != "?":
             subject = self._column
         if op in (Op.EQ, Op.NE):
             equal = self._equal(subject, value)
@@ -129,7 +134,8 @@ class Cell:
         if terms := call_of(subject, "sum"):
             return self._sum(terms, op if wanted else op.negated, value)
         test = Compare(self._attribute(subject, value), op, canonical(value))
-        self._ordered.add(test.attribute)
+        if asks or not wanted:
+            self._ordered.add(test.attribute)
         return test if wanted else negation(test)
 
     def _equal(self, subject: Node, value: Value | None) -> Condition:

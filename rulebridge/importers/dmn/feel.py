@@ -79,6 +79,14 @@ def literal(node: Node) -> Value | None:
     raise FeelError(f"{quote(name) if name else 'this expression'} is not a constant", help)
 
 
+def is_rounded(node: Node) -> bool:
+    """Whether this is a number with more digits than a double keeps."""
+    if node.data != "number":
+        return False
+    text = parts(node)[0]
+    return Decimal(repr(float(text))) != Decimal(text)
+
+
 def literals(text: str) -> list[Value]:
     """The values of a list such as `"a", "b", null`. Any other text has none."""
     try:

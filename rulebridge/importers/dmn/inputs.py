@@ -80,11 +80,13 @@ class Inputs:
         limits = [x for x in (*listed, *self.allowed(typed)) if x.findtext("text").strip("- \n")]
         for tests in limits:
             self.limits.setdefault(name, []).append(tests)
-            self.file.note(
+            self.file.caveat(
                 tests,
                 "an engine may fail on a value outside those that the file allows for an input, "
                 "where the rules answer",
             )
+        if type in ("integer", "long"):
+            self.file.caveat(typed, f"an input of the type {quote(type)} takes no fraction")
         if (domain := _DOMAINS.get(type)) is None:
             return
         if self.domains.setdefault(name, domain) is not domain:

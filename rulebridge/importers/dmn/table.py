@@ -93,7 +93,7 @@ class Table:
 
     def condition(self, subject: Node, entry: Element) -> Condition:
         with self.at(entry):
-            cell = Cell(self.inputs, subject, partial(self.file.note, entry))
+            cell = Cell(self.inputs, subject, partial(self.file.caveat, entry))
             return cell.read(self.text(entry) or "-")
 
     def rows(self) -> list[Row]:

@@ -1,14 +1,15 @@
 """A fitted scikit-learn tree, with the steps before it, as rules on the original columns."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
-from rulebridge.ast import Attribute, Model, Value
-from rulebridge.diagnostics import RulebridgeError, count, listing, log, quote
+from rulebridge.ast import Model, Value
+from rulebridge.diagnostics import RulebridgeError, count, listing, quote
 from rulebridge.encoding.schema import declaration
 from rulebridge.importers.draft import Draft, Outcome
 from rulebridge.importers.fitted.features import Cell, Column, Feature, cell_of
@@ -27,13 +28,9 @@ _SEARCHES = (GridSearchCV, RandomizedSearchCV)
 _EXPERIMENTAL_SEARCHES = "sklearn.model_selection._search_successive_halving"
 
 
-def read_fitted(
-    model: Any,
-    feature_names: Iterable[str] | None,
-    target: str,
-    known: Mapping[str, Attribute] | None = None,
-) -> Model:
-    """`known` are the columns of the user's table, since a tree does not record their types."""
+def read_fitted(source: Source, model: Any, feature_names: Iterable[str] | None) -> Model:
+    """The source's columns are those of the user's table, since a tree does not record types."""
+    target = source.target or "class"
     *steps, tree = _chain(model)
     if type(tree) not in (DecisionTreeClassifier, ExtraTreeClassifier):
         raise RulebridgeError(
@@ -51,7 +48,7 @@ def read_fitted(
     require_width(tree, features)
 
     used = {feature.column.name for feature in features}
-    inputs = {c.name: Input.of(c, (known or {}).get(c.name)) for c in columns if c.name in used}
+    inputs = {c.name: Input.of(c, source.columns.get(c.name)) for c in columns if c.name in used}
     if target in inputs:
         message = f"the model has a column {quote(target)}, so its target needs another name"
         raise RulebridgeError(message, "pass `target=`")
@@ -59,11 +56,19 @@ def read_fitted(
         label if isinstance(label, float) else plain(label, target)
         for label in map(cell_of, tree.classes_)
     ]
-    draft = Draft(Source(f"the {type(tree).__name__}", target=target))
+    # The table need not have every column of the model.
+    draft = Draft(replace(source, columns={}))
     draft.columns.declared = {name: declaration(own.attribute) for name, own in inputs.items()}
     nodes = _nodes(tree.tree_, features, inputs, classes)
     add_tree(draft, nodes, {name: own.points for name, own in inputs.items()})
-    draft.header = [f"From a scikit-learn {type(tree).__name__}.", *_remarks(inputs, features)]
+    draft.header = [f"From a scikit-learn {type(tree).__name__}."]
+    if any(not feature.encoded for feature in features):
+        draft.header.append(
+            "It rounds numbers to 32 bits. The long thresholds are where its answer changes."
+        )
+    for caveat in _caveats(inputs, features):
+        source.caveat(None, caveat)
+        draft.header.append(caveat)
     return draft.finish(classes=classes)
 
 
@@ -128,9 +133,7 @@ def _nodes(
     return nodes
 
 
-def _remarks(inputs: Mapping[str, Input], features: Sequence[Feature]) -> Iterable[str]:
-    if any(not feature.encoded for feature in features):
-        yield "It rounds numbers to 32 bits. The long thresholds are where its answer changes."
+def _caveats(inputs: Mapping[str, Input], features: Sequence[Feature]) -> Iterable[str]:
     if any(feature.scaled and not feature.encoded for feature in features):
         yield "Thresholds of scaled columns are exact for tables of 64-bit numbers."
     for blank, word in BLANKS.items():
@@ -138,10 +141,16 @@ def _remarks(inputs: Mapping[str, Input], features: Sequence[Feature]) -> Iterab
             n for n, own in inputs.items() if own.tells_blanks_apart and own.blanks[0] == blank
         ]
         if names:
-            remark = (
+            yield (
                 f"Every missing value in {listing(map(quote, names))} goes the way of {word}. "
                 "The model takes other blanks for something else."
             )
-            if blank is not Cell.NAN:
-                log.warning(remark)
-            yield remark
+    refusing = dict.fromkeys(feature.column.name for feature in features if _refuses(feature))
+    if refusing:
+        names = list(map(quote, refusing))
+        yield f"The model fails on a new or missing value in {listing(names)}. The rules answer."
+
+
+def _refuses(feature: Feature) -> bool:
+    cells = [Cell.NAN, Cell.OTHER] if feature.encoded else [Cell.NAN]
+    return any(feature(cell) is Cell.REFUSED for cell in cells)

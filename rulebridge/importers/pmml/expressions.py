@@ -218,7 +218,7 @@ class Expressions:
             return NEVER if wanted is None else holds
         if "mapMissingTo" not in call.attributes and self.where(subject, MISSING) != NEVER:
             message = "JPMML fails if an Apply without mapMissingTo compares a missing value; "
-            self.file.note(call, message + "the rules take the result to be missing")
+            self.file.caveat(call, message + "the rules take the result to be missing")
         return self.where(subject, asking(asked, wanted))
 
     def _comparison(self, subject: Element, op: Op, constants: list[Element]) -> Simple:

@@ -75,6 +75,28 @@ class Fields:
             for name, each in self.declared.items()
             if each.tag == "DataField" and each is not field and type_of(each) in DOMAINS
         }
+        for name, mining in self._mining.items():
+            if name in self.declared and mining.get("usageType", "active") == "active":
+                self._note_failures(self.declared[name], mining)
+
+    def _note_failures(self, field: Element, mining: Element) -> None:
+        """An engine checks every input, whether or not the model tests it."""
+        file, type = self.file, type_of(field)
+        if mining.get("missingValueTreatment") == "returnInvalid":
+            file.caveat(mining, "the file fails on a missing value, where the rules may answer")
+        treatment = mining.get("invalidValueTreatment", "returnInvalid")
+        is_limited = listed(field) or listed(field, "invalid") or field.find("Interval")
+        if is_limited and treatment == "returnInvalid":
+            file.caveat(
+                field,
+                "the file fails on a value outside those that it declares for a field, "
+                "where the rules may answer",
+            )
+        if type == "integer":
+            file.caveat(field, "an `integer` field takes no fraction, where the rules answer")
+        takes_nan = treatment == "asMissing" or "NaN" in listed(field, "missing")
+        if type in ("float", "double") and not takes_nan:
+            file.caveat(field, "rules take NaN for missing, and the file takes it for invalid")
 
     def _named(self, elements: list[Element]) -> dict[str, Element]:
         named: dict[str, Element] = {}
@@ -112,6 +134,8 @@ class Fields:
         if (name := field.attributes["name"]) not in self._inputs:
             self._inputs[name] = self._input(field, user)
         input = self._inputs[name]
+        if input.type == "string" and "" not in listed(field, "missing"):
+            self._note_empty_text(field, test)
         condition = self._raw(input, test, user)
         for guard, value in reversed(input.stand_ins):
             if passes(test, value):
@@ -119,6 +143,12 @@ class Fields:
             else:
                 condition = both([condition, complement(guard)])
         return condition
+
+    def _note_empty_text(self, field: Element, test: Simple) -> None:
+        is_replaced = bool(self._inputs[field.get("name")].stand_ins)
+        asks_for_it = not isinstance(test, OneOf) or test.negated or "" in test.values
+        if is_replaced or asks_for_it:
+            self.file.caveat(field, "rules take empty text for missing, and the file does not")
 
     def _raw(self, input: Input, test: Simple, user: Element) -> Condition:
         name, own = input.name, DOMAINS[input.type]
@@ -173,8 +203,6 @@ class Fields:
         invalid = either([among("invalid"), NEVER if valid == NEVER else negation(valid)])
         filler = given("missingValueReplacement")
         steps = [(either([among("missing"), NEVER if filler is None else MISSING]), filler)]
-        if mining.get("missingValueTreatment") == "returnInvalid":
-            file.note(mining, "the file fails on a missing value, where the rules may answer")
         treatments = ("returnInvalid", "asIs", "asMissing", "asValue")
         treatment = file.choice(mining, "invalidValueTreatment", *treatments)
         if treatment == "asMissing":
@@ -182,12 +210,6 @@ class Fields:
         elif treatment == "asValue" or "invalidValueReplacement" in mining.attributes:
             file.needed(mining, "invalidValueReplacement")
             steps.append((invalid, given("invalidValueReplacement")))
-        elif treatment == "returnInvalid" and invalid != NEVER:
-            file.note(
-                field,
-                "the file fails on a value outside those that it declares for a field, "
-                "where the rules may answer",
-            )
         outliers = file.choice(mining, "outliers", "asIs", "asMissingValues", "asExtremeValues")
         for side, op in (("lowValue", Op.LT), ("highValue", Op.GT)):
             if outliers != "asIs" and side in mining.attributes:

@@ -42,7 +42,7 @@ def add_rule_set(predicates: Predicates, rule_set: Element) -> tuple[Policy, lis
         return Policy.VOTE, []
     if criterion == "weightedMax":
         rules.sort(key=lambda rule: -_weight(predicates, rule.element))
-        file.note(
+        file.caveat(
             method,
             "the heaviest rule decides, as the PMML standard says; JPMML answers otherwise, as it "
             "compares the confidences of each class's heaviest rule",
@@ -83,7 +83,7 @@ def _add_votes(predicates: Predicates, method: Element, rules: Sequence[_Rule]) 
             raise file.error(rule.element, message, "give it those, or delete it")
         file.draft.rule(rule.condition, replace(rule.outcome, weight=int(weight * scale)))
     scaled = f"weights are multiplied by {scale:,}, and " * (scale > 1)
-    file.note(
+    file.caveat(
         method,
         f"{scaled}a tie goes to the class declared first, as the PMML standard says; JPMML gives "
         "it to the class whose rule fires first",

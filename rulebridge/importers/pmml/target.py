@@ -39,7 +39,7 @@ class TargetField:
         for output in outputs:
             if output.get("feature") in ("transformedValue", "decision"):
                 message = "outputs that are worked out from the class are left out"
-                self._file.note(output, message)
+                self._file.caveat(output, message)
         return None
 
     def label(self, element: Element, attribute: str) -> Value | None:

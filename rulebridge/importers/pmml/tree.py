@@ -50,7 +50,7 @@ class _Tree:
         ends = ("returnNullPrediction", "returnLastPrediction")
         self._stops_early = self._file.choice(model, "noTrueChildStrategy", *ends) == ends[1]
         if self._on_unknown in _BLENDING:
-            self._file.note(
+            self._file.caveat(
                 model,
                 f"on a missing value the tree blends several leaves ({self._on_unknown}), which "
                 "rules cannot; they give the class of the node that tests it, if that has one",

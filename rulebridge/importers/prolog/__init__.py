@@ -17,7 +17,7 @@ from rulebridge.ast import (
     Value,
 )
 from rulebridge.ast.tidy import ALWAYS
-from rulebridge.diagnostics import Span, listing, log, quote
+from rulebridge.diagnostics import Span, listing, quote
 from rulebridge.importers.columns import as_domain
 from rulebridge.importers.draft import Draft
 from rulebridge.importers.expert.constants import Misfit, placed, real, whole
@@ -143,12 +143,14 @@ def _note_on_votes(program: Program, rules: list[Found]) -> None:
     split = [rule for rule, following in pairwise(rules) if rule.span == following.span]
     if split:
         names = listing((quote(rule.name) for rule in split if rule.name), 5)
-        log.warning(
-            f"{program.source.where(split[0].span)}: a clause votes once for each way in which it "
-            f"holds, so it is read as several rules ({names}). For one vote, use once/1"
+        program.source.note(
+            split[0].span,
+            "a clause votes once for each way in which it holds, so it is read as several rules "
+            f"({names}). For one vote, use once/1",
         )
     if all(rule.weight for rule in rules) and "default_class/1" not in program.declared:
-        log.warning(
-            f"{program.source.filename} has no default_class/1, so Prolog raises an error when no "
-            "rule fires. That is read as no answer"
+        program.source.caveat(
+            None,
+            "there is no default_class/1, so Prolog raises an error when no rule fires. That is "
+            "read as no answer",
         )

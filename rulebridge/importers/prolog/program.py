@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from rulebridge.ast import Policy
-from rulebridge.diagnostics import Span, log
+from rulebridge.diagnostics import Span
 from rulebridge.exporters.dialogue import LISTED_WORDS
 from rulebridge.exporters.prolog import render_prolog
 from rulebridge.importers.expert.remarks import wording
@@ -124,9 +124,10 @@ class Program:
                 help = "write the clause like the other rules, or delete it"
                 raise self.source.error(self.entries[name][0].span, message, help)
         for entry in [e for e in self._strays if e.head.indicator not in self.declared][:1]:
-            log.warning(
-                f"{self.source.where(entry.span)}: this clause stands apart from the others of "
-                f"{entry.head.indicator}. It is read as in SWI-Prolog; GNU Prolog may ignore it"
+            self.source.caveat(
+                entry.span,
+                f"this clause stands apart from the others of {entry.head.indicator}. It is read "
+                "as in SWI-Prolog; GNU Prolog may ignore it",
             )
         return policy, stock
 

@@ -7,10 +7,11 @@ from functools import cached_property
 from itertools import pairwise
 
 from rulebridge.ast import Attribute, Domain, Kind, Missing, Value, canonical, domain_of
-from rulebridge.diagnostics import listing, log, quote
+from rulebridge.diagnostics import listing, quote
 from rulebridge.importers.columns import Columns, as_domain
 from rulebridge.importers.python.scope import Column, Scope
 from rulebridge.importers.python.syntax import Unreadable
+from rulebridge.importers.source import Source
 
 
 class Types:
@@ -21,6 +22,8 @@ class Types:
         #: Whether the code has a column's days as `date` or as ISO text.
         self._days: dict[str, type] = {}
         self._guessed: list[str] = []
+        #: Columns of days in which the code does not rule out a time of day.
+        self._timed: dict[str, None] = {}
 
     def declare(self, name: str, domain: Domain) -> None:
         """What the code makes sure of overrules a tag."""
@@ -63,6 +66,8 @@ class Types:
         self.use(column, domain_of(value), node)
         if isinstance(value, date):
             self.declare(column.name, Domain.DATE)
+            if Domain.DATE not in (column.domain, column.likely):
+                self._timed[column.name] = None
             if not column.domain and self._days.setdefault(column.name, written) is not written:
                 message = f"{quote(column.name)} is tested both as text and as a date"
                 raise Unreadable(node, message, "write all its days in one way")
@@ -122,7 +127,13 @@ class Types:
                         found[column.name] = Domain.DATE
                     found.setdefault(column.name, domain_of(value))
 
-    def report(self) -> None:
+    def report(self, source: Source) -> None:
         if self._guessed:
             names = listing(map(quote, self._guessed))
-            log.warning(f"read as true or false, as the code does not show the type: {names}")
+            source.caveat(
+                None, f"read as true or false, as the code does not show the type: {names}"
+            )
+        if self._timed:
+            names = listing(map(quote, self._timed))
+            message = f"rules count a timestamp in {names} as its day, and the code does not"
+            source.caveat(None, message)

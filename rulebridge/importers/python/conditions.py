@@ -15,6 +15,7 @@ from rulebridge.ast import (
     Domain,
     Member,
     Missing,
+    Model,
     OneOf,
     Op,
     Or,
@@ -23,7 +24,7 @@ from rulebridge.ast import (
     tests_in,
 )
 from rulebridge.ast.tidy import ALWAYS, NEVER, complement, negation, present_in, tidy
-from rulebridge.diagnostics import listing, log, quote
+from rulebridge.diagnostics import listing, quote
 from rulebridge.importers.draft import Draft
 from rulebridge.importers.python.columns import Types
 from rulebridge.importers.python.scope import ASKS_FOR_NAN, PANDAS, Column, Form, Named, Scope
@@ -36,6 +37,11 @@ _ORDERS: dict[type, Op] = {ast.Lt: Op.LT, ast.LtE: Op.LE, ast.Gt: Op.GT, ast.GtE
 _HOLDS = {Op.LT: operator.lt, Op.LE: operator.le, Op.GT: operator.gt, Op.GE: operator.ge}
 #: Each use of a name repeats its tests, so names for names could multiply them without end.
 _MOST_NAMED_TESTS = 1000
+#: The blanks that code may take for values: their names, and the types of column that have them.
+_BLANKS = {
+    Form.NAN: ("NaN", (Domain.NUMBER, Domain.ANY)),
+    Form.EMPTY: ('""', (Domain.TEXT, Domain.ANY)),
+}
 
 
 class Conditions:
@@ -46,6 +52,10 @@ class Conditions:
         self._raising: dict[str, int] = {}
         #: Where a test has another answer for this form of a missing value than for None.
         self._doubts: dict[tuple[str, Form], None] = {}
+        #: The same for NaN and "" where the code does not ask for them. That is only a caveat.
+        self._unasked: dict[tuple[str, Form], None] = {}
+        #: The first line on which a whole condition tells such a blank from None.
+        self._unlike_none: dict[tuple[str, Form], int] = {}
         self._supposed: tuple[str, Form] | None = None
         self._all_bool = True
 
@@ -56,16 +66,22 @@ class Conditions:
             self._supposed = name, form
             return tidy(self._read(node, True, known, as_value, 0))
 
-        self._supposed, self._doubts = None, {}
+        def tells_from_none(name: str, form: Form) -> bool:
+            return supposing(name, form) != supposing(name, Form.NONE)
+
+        self._supposed, self._doubts, self._unasked = None, {}, {}
         condition = self._read(node, True, known, as_value, 0)
         for name, form in list(self._doubts):
-            if supposing(name, form) != supposing(name, Form.NONE):
+            if tells_from_none(name, form):
                 other = '""' if form is Form.EMPTY else "an absent key"
                 raise Unreadable(
                     node,
                     f"this tells {other} from None in {quote(name)}, but to rules both are missing",
                     'treat them alike, as `not row.get("x")` and `(row.get("x") or 0) == 0` do',
                 )
+        for blank in list(self._unasked):
+            if blank not in self._unlike_none and tells_from_none(*blank):
+                self._unlike_none[blank] = node.lineno
         return condition
 
     def named(self, node: ast.expr, known: Known) -> Named:
@@ -87,14 +103,24 @@ class Conditions:
                 return self._scope.path(function) in tests
         return False
 
-    def report(self) -> None:
-        self.types.report()
+    def report(self, model: Model) -> None:
+        self.types.report(self._source)
         if self._raising:
-            log.warning(
-                f"{self._source.where(min(self._raising.values()))}: the code raises an error on"
-                f" None in {listing(map(quote, self._raising))}; the rules answer as it would on"
-                " NaN, where a comparison is false"
+            self._source.caveat(
+                min(self._raising.values()),
+                f"the code raises an error on None in {listing(map(quote, self._raising))}; the "
+                "rules answer as it would on its default or else on NaN",
             )
+        for form, (word, domains) in _BLANKS.items():
+            lines = {
+                name: line
+                for (name, own), line in self._unlike_none.items()
+                if own is form and model.inputs.get(name) in domains
+            }
+            if lines:
+                names = listing(map(quote, lines))
+                message = f"rules take {word} in {names} for missing, and the code does not"
+                self._source.caveat(min(lines.values()), message)
 
     def _read(self, node: ast.expr, want: bool, known: Known, valued: bool, at: int) -> Condition:
         """Where `node` is true or, without `want`, false. `at` is the depth."""
@@ -248,12 +274,14 @@ class Conditions:
         supposed = self._supposed is not None and self._supposed[0] == name
         form = self._supposed[1] if self._supposed and supposed else Form.NONE
         answer, absent = _answer(ask, column.blanks[form]), _answer(ask, column.blanks[Form.ABSENT])
-        if name not in known:
+        if name not in known and self._supposed is None:
             if answer is None:
-                if absent is None:
-                    self._raising.setdefault(name, node.lineno)
+                self._raising.setdefault(name, node.lineno)
             elif answer != (on_error if absent is None else absent):
                 self._doubts[name, Form.ABSENT] = None
+            for blank in _BLANKS:
+                if _answer(ask, column.blanks[blank]) not in (answer, None):
+                    self._unasked[name, blank] = None
         when_missing = want == next(x for x in (answer, absent, on_error) if x is not None)
         if supposed:
             return ALWAYS if when_missing else NEVER

@@ -18,7 +18,7 @@ from rulebridge.ast import (
     domain_of,
 )
 from rulebridge.ast.tidy import complement
-from rulebridge.diagnostics import listing, log, quote
+from rulebridge.diagnostics import listing, quote
 from rulebridge.exporters.python import Python
 from rulebridge.importers.branches import add_branches
 from rulebridge.importers.draft import Draft, Outcome
@@ -70,7 +70,7 @@ def read_export(source: Source, module: Module, remarks: Remarks) -> Model:
     ours = boilerplate.original(policy).remarks
     draft.header += tags.unescaped(line for line in others if line not in ours)
     model = draft.finish(policy)
-    export.report()
+    export.report(model)
     return model
 
 
@@ -89,13 +89,13 @@ class _Export(Decisions):
         self._counts = dict(self._read_counts())
         self._unclaimed = dict.fromkeys(self._counts)
 
-    def report(self) -> None:
-        self.conditions.report()
+    def report(self, model: Model) -> None:
+        self.conditions.report(model)
         if self._unclaimed:
-            log.warning(
-                f"{self.draft.source.where(self._module.constants['_COUNTS'].lineno)}: the counts "
-                f"of {listing(map(quote, self._unclaimed))} are left out, as no rule has that "
-                "name; if you renamed one, rename it in `_COUNTS` too"
+            self.draft.source.note(
+                self._module.constants["_COUNTS"].lineno,
+                f"the counts of {listing(map(quote, self._unclaimed))} are left out, as no rule "
+                "has that name; if you renamed one, rename it in `_COUNTS` too",
             )
 
     def _declare(self) -> None:

@@ -4,7 +4,7 @@ import ast
 import re
 
 from rulebridge.ast import Domain, Model
-from rulebridge.diagnostics import listing, log, quote
+from rulebridge.diagnostics import listing, quote
 from rulebridge.importers.branches import add_branches
 from rulebridge.importers.draft import Draft
 from rulebridge.importers.python.decisions import Decisions
@@ -37,10 +37,10 @@ def read_function(source: Source, module: Module, remarks: Remarks) -> Model:
     add_branches(draft, choice.branches)
     draft.footer += remarks.texts()
     model = draft.finish()
-    decisions.conditions.report()
+    decisions.conditions.report(model)
     if not choice.sure:
-        where = source.where(function.end_lineno)
-        log.warning(f"{where}: the function ends without `return`, so some rows may get no answer")
+        message = "the function ends without `return`, so some rows may get no answer"
+        source.note(function.end_lineno, message)
     return model
 
 

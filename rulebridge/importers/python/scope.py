@@ -30,20 +30,21 @@ class Form(IntEnum):
     NONE = 0
     ABSENT = 1
     EMPTY = 2
+    NAN = 3
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
     #: What the expression gives for each `Form` of a missing value.
-    blanks: tuple[object, ...] = (None, None, "")
+    blanks: tuple[object, ...] = (None, None, "", nan)
     #: The type that the code itself makes sure of, and the one that it only suggests.
     domain: Domain | None = None
     likely: Domain | None = None
 
     def with_default(self, default: Value | None) -> "Column":
         likely = self.likely or (None if default is None else domain_of(default))
-        return replace(self, blanks=(None, default, ""), likely=likely)
+        return replace(self, blanks=(None, default, "", nan), likely=likely)
 
 
 @dataclass(frozen=True)

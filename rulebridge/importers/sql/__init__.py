@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rulebridge.ast import Model, Policy, Value
-from rulebridge.diagnostics import LINE_END, Span, log
+from rulebridge.diagnostics import LINE_END, Span
 from rulebridge.exporters.sql.comments import TITLE
 from rulebridge.importers.branches import add_branches
 from rulebridge.importers.draft import Draft
@@ -14,8 +14,9 @@ from rulebridge.importers.sql.comments import Margins
 from rulebridge.importers.sql.conditions import Conditions
 from rulebridge.importers.sql.decisions import Decisions, lookup_in
 from rulebridge.importers.sql.distances import read_graded
+from rulebridge.importers.sql.forms import decides
 from rulebridge.importers.sql.nodes import Refused, constant, edge
-from rulebridge.importers.sql.query import PREDICTION, Query, decides
+from rulebridge.importers.sql.query import PREDICTION, Query
 from rulebridge.importers.sql.scores import contest_in, is_graded
 from rulebridge.importers.sql.script import (
     DEEPEST,
@@ -91,14 +92,13 @@ def _read(source: Source, script: Script) -> Model:
     if not target or PREDICTION.fullmatch(target):
         target = draft.target.name if draft.target else title[1] if title else target
     model = draft.finish(policy, target, classes)
-    if query.filters:
-        place = source.where(edge(query.filters[0]))
-        log.warning(f"{place}: the query also chooses or joins rows, and the rules do not")
+    if query.row_changes:
+        message = "the query also chooses, joins or groups rows, and the rules answer for every row"
+        source.caveat(edge(query.row_changes[0]), message)
     if conditions.against_null:
-        place = source.where(edge(conditions.against_null[0]))
-        log.warning(f"{place}: a comparison with NULL is never true or false; IS NULL asks for it")
-    for note in conditions.cells.notes(model, loose_collation=script.dialect in ("mysql", "tsql")):
-        log.warning(f"{source.filename}: {note}")
+        message = "a comparison with NULL is never true or false; IS NULL asks for it"
+        source.note(edge(conditions.against_null[0]), message)
+    conditions.doubts.report(source, model)
     return model
 
 

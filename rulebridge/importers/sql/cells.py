@@ -1,8 +1,7 @@
 """Tests on columns: their types, and the empty text that rules cannot tell from NULL."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
@@ -11,7 +10,6 @@ from rulebridge.ast import (
     Condition,
     Domain,
     Missing,
-    Model,
     OneOf,
     Op,
     Test,
@@ -20,52 +18,39 @@ from rulebridge.ast import (
     map_tests,
 )
 from rulebridge.ast.tidy import ALWAYS, NEVER, tidy
-from rulebridge.diagnostics import listing, quote
+from rulebridge.diagnostics import quote
 from rulebridge.importers.columns import Columns, as_domain
+from rulebridge.importers.sql.doubts import Doubts
 from rulebridge.importers.sql.guards import MARK
 from rulebridge.importers.sql.nodes import Node, Refused, outside
 from rulebridge.importers.sql.values import Cell
 
 
 class Cells:
-    def __init__(self, columns: Columns) -> None:
-        self._columns = columns
-        #: Columns in which empty text may be told from NULL: so far, and in this condition.
-        self._doubtful: dict[str, None] = {}
-        self._unguarded: dict[str, None] = {}
+    def __init__(self, columns: Columns, doubts: Doubts) -> None:
+        self._columns, self._doubts = columns, doubts
         #: Columns that this condition compares with ''.
         self._emptied: dict[str, Node] = {}
-        #: Columns whose text is compared by the database's collation.
-        self._collated: dict[str, None] = {}
 
-    @contextmanager
-    def unnoted(self) -> Iterator[None]:
-        unguarded = dict(self._unguarded)
-        yield
-        self._unguarded = unguarded
-
-    def missing(self, cell: Cell) -> Condition:
-        if not cell.hides_blanks:
-            self._unguarded[cell.name] = None
-        return Missing(cell.name)
+    def missing(self, cell: Cell, node: Node) -> Condition:
+        return self._doubts.see(cell, Missing(cell.name), node)
 
     def truth(self, cell: Cell, wanted: bool, node: Node) -> Condition:
         """A column that stands as a condition. Any number but 0 is true."""
-        if self._domain(cell) is Domain.NUMBER:
+        domain = self._domain(cell)
+        if domain is Domain.NUMBER:
             return self.among(cell, [0], wanted, node)
+        if domain is None:
+            self._doubts.guessed_truth(cell, node)
         return self.among(cell, [wanted], False, node)
 
     def among(self, cell: Cell, values: Sequence[Value], negated: bool, node: Node) -> Condition:
         typed = tuple(self._typed(cell, value, node) for value in values)
-        if "" in typed:
-            if cell.hides_blanks:
-                return OneOf(cell.name, tuple(value for value in typed if value != ""), negated)
+        if "" in typed and cell.hides_blanks:
+            typed = tuple(value for value in typed if value != "")
+        elif "" in typed:
             self._emptied[cell.name] = node
-        if negated and not cell.hides_blanks:
-            self._unguarded[cell.name] = None
-        if cell.domain is None:
-            self._collated[cell.name] = None
-        return OneOf(cell.name, typed, negated)
+        return self._doubts.see(cell, OneOf(cell.name, typed, negated), node)
 
     def compared(self, cell: Cell, op: Op, value: Value, node: Node) -> Condition:
         if op in (Op.EQ, Op.NE):
@@ -77,7 +62,7 @@ class Cells:
         if isinstance(value, str):
             message = f"{quote(cell.name)} is put in alphabetical order, which rules do not know"
             raise Refused(node, message, "list the values with IN, or write a date as 'YYYY-MM-DD'")
-        return Compare(cell.name, op, value)
+        return self._doubts.see(cell, Compare(cell.name, op, value), node)
 
     def settled(self, condition: Condition) -> Condition:
         """A whole condition that names '' can be kept if it treats that as it treats NULL."""
@@ -89,25 +74,11 @@ class Cells:
                     "missing",
                     f"treat them alike, as in NULLIF({name}, '') IS NULL",
                 )
-            self._unguarded.pop(name, None)
         if self._emptied:
             condition = map_tests(condition, _without_empty_text)
-        self._doubtful |= self._unguarded
-        self._unguarded, self._emptied = {}, {}
+        self._doubts.close(settled=self._emptied)
+        self._emptied = {}
         return condition
-
-    def notes(self, model: Model, *, loose_collation: bool) -> list[str]:
-        """Where rules and database may still differ, depending on what the table holds."""
-
-        def texts(names: dict[str, None], *domains: Domain) -> str:
-            return listing([quote(name) for name in names if model.inputs.get(name) in domains], 5)
-
-        notes = []
-        if names := texts(self._doubtful, Domain.TEXT, Domain.ANY):
-            notes.append(f"rules take empty text in {names} for missing, and this SQL does not")
-        if loose_collation and (names := texts(self._collated, Domain.TEXT)):
-            notes.append(f"rules compare {names} exactly; the database may ignore letter case")
-        return notes
 
     def _domain(self, cell: Cell) -> Domain | None:
         known = self._columns.known(cell.name)

@@ -13,6 +13,7 @@ from rulebridge.importers.columns import as_domain
 from rulebridge.importers.draft import Draft
 from rulebridge.importers.settle import both
 from rulebridge.importers.sql.cells import Cells
+from rulebridge.importers.sql.doubts import Doubts
 from rulebridge.importers.sql.forms import OPS, PREDICATES, array_members, choices, fallbacks
 from rulebridge.importers.sql.guards import HOLE, fits, guarded, pattern, typed
 from rulebridge.importers.sql.names import Names
@@ -49,7 +50,8 @@ _MOST_WRAPPINGS = 5
 
 class Conditions:
     def __init__(self, script: Script, draft: Draft) -> None:
-        self.dialect, self.cells = script.dialect, Cells(draft.columns)
+        self.dialect, self.doubts = script.dialect, Doubts(script)
+        self.cells = Cells(draft.columns, self.doubts)
         self._names, self._columns = Names(script, draft), draft.columns
         #: Tests such as `x = NULL`, which are seldom meant.
         self.against_null: list[Node] = []
@@ -78,7 +80,9 @@ class Conditions:
         node = bare(node)
         if (column := typed(node, self.dialect)) and type(bare(column)) is exp.Column:
             # It is false only on text that stands for a missing value.
-            return Missing(self._cell(bare(column)).name, negated=True) if wanted else NEVER
+            cell = replace(self._cell(bare(column)), hides_blanks=True)
+            present = self.doubts.see(cell, Missing(cell.name, negated=True), node)
+            return present if wanted else NEVER
         if op := OPS.get(kind := type(node)):
             if (members := array_members(node)) is not None:
                 among = exp.In(this=node.this.copy(), expressions=[each.copy() for each in members])
@@ -88,18 +92,18 @@ class Conditions:
                 raise Refused(node, message, "write it like `18 <= age AND age < 30`")
             return self._comparison(node.this, op if wanted else op.negated, node.expression, node)
         if kind in (exp.And, exp.Or):
-            parts = tuple([self._holds(part, wanted) for part in operands(node, kind)])
-            return And(parts) if (kind is exp.And) == wanted else Or(parts)
+            parts = (self._holds(part, wanted) for part in operands(node, kind))
+            return self._joined(parts, every=(kind is exp.And) == wanted)
         if kind is exp.Not:
             return self._holds(node.this, not wanted)
         if kind is exp.In:
             return self._among(node, wanted)
         if kind is exp.Between and not node.args.get("symmetric"):
-            sides = tuple(
+            sides = (
                 self._comparison(node.this, op if wanted else op.negated, node.args[end], node)
                 for op, end in ((Op.GE, "low"), (Op.LE, "high"))
             )
-            return And(sides) if wanted else Or(sides)
+            return self._joined(sides, every=wanted)
         if kind in (exp.Is, exp.NullSafeEQ, exp.NullSafeNEQ):
             negated = kind is exp.NullSafeNEQ or bool(node.args.get("negate"))
             return self._same(node) if wanted != negated else complement(self._same(node))
@@ -108,6 +112,9 @@ class Conditions:
         if kind is exp.If and (either := self._words_or_booleans(node, wanted)):
             return either
         return where(self.cases(node, "a test"), partial(self._truth, wanted, node), node)
+
+    def _joined(self, parts: Iterator[Condition], *, every: bool) -> Condition:
+        return self.doubts.conjunction(parts) if every else Or(tuple(parts))
 
     def _truth(self, wanted: bool, node: Node, leaf: Leaf) -> Condition:
         if isinstance(leaf, Cell):
@@ -129,7 +136,7 @@ class Conditions:
     def _is_null(self, node: Node) -> Condition:
         def test(leaf: Leaf) -> Condition:
             if isinstance(leaf, Cell):
-                return self.cells.missing(leaf)
+                return self.cells.missing(leaf, node)
             return ALWAYS if leaf is None else NEVER
 
         return where(self.cases(node), test, node)
@@ -157,7 +164,7 @@ class Conditions:
         ):
             return None
         second = tidy(self._holds(node.args["false"], wanted))
-        with self.cells.unnoted():  # a BOOLEAN holds no empty text
+        with self.doubts.without_blanks():
             first = tidy(self._holds(node.args["true"], wanted))
         if first != second:
             raise Refused(node, "the two tests in this IF differ", "make the same change in both")
@@ -202,7 +209,8 @@ class Conditions:
             return [(ALWAYS, self._cell(node))]
         if (found := guarded(node, self.dialect)) and type(column := bare(found[1])) is exp.Column:
             guard, name = found[0], self._cell(column).name
-            return [(ALWAYS, Cell(name, guard.domain, guard.hides_blanks, guard.marked))]
+            is_exact = guard.domain is Domain.TEXT
+            return [(ALWAYS, Cell(name, guard.domain, guard.hides_blanks, guard.marked, is_exact))]
         if (value := constant(node)) is not None:
             return [(ALWAYS, value)]
         self._open.append(exp.Predicate if type(node) in PREDICATES else type(node))
@@ -248,7 +256,7 @@ class Conditions:
             raise too_large(parts[0])
         for condition, leaf in cases:
             if isinstance(leaf, Cell) and others:
-                yield from within(both([condition, self.cells.missing(leaf)]), others)
+                yield from within(both([condition, self.cells.missing(leaf, parts[0])]), others)
             yield from within(condition, others) if leaf is None and others else [(condition, leaf)]
 
     def _unless(self, node: Node) -> Iterator[tuple[Condition, Leaf]]:

@@ -22,6 +22,11 @@ def choices(node: Node) -> tuple[list[tuple[Node, Node]], Node] | None:
     return None
 
 
+def decides(node: Node) -> bool:
+    functions = (called(each) for each in node.find_all(exp.Anonymous))
+    return bool(node.find(exp.Case, exp.If, exp.ArrayMax, exp.Values)) or "IFF" in functions
+
+
 def fallbacks(node: Node) -> list[Node]:
     """The arguments of COALESCE, under any of its names."""
     if type(node) is exp.Coalesce:

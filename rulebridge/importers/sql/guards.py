@@ -59,14 +59,19 @@ def _typed_forms() -> list[Node]:
 def _guards(dialect: str) -> dict[type, list[Guard]]:
     writer, guards = DIALECTS[dialect], dict[type, list[Guard]]()
     forms = [(Domain.NUMBER, "{0} + 0e0"), *(_EARLIER if dialect == "sqlite" else ())]
+    hiding = set()
     for domain in Domain:
         cast = writer.casts.get(domain, "{0}")
-        forms += [(domain, writer.blanks.get(domain, "{0}").format(cast)), (domain, cast)]
+        whole = writer.blanks.get(domain, "{0}").format(cast)
+        forms += [(domain, whole), (domain, cast)]
+        # A plain cast to a number hides nothing: SQLite's makes 0 of empty text.
+        if whole != cast or domain is not Domain.NUMBER:
+            hiding.add(whole)
     for domain, form in dict.fromkeys(forms):
         # These two suit a column of any type, and are read like any other SQL.
         if form not in ("{0}", "NULLIF({0}, '')"):
             parsed = pattern(form.format(HOLE), dialect)
-            guard = Guard(parsed, domain, "NULLIF" in form, f"'{MARK}'" in form)
+            guard = Guard(parsed, domain, form in hiding or "NULLIF" in form, f"'{MARK}'" in form)
             guards.setdefault(type(parsed), []).append(guard)
     return guards
 

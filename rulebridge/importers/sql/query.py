@@ -11,12 +11,13 @@ from sqlglot import exp
 from rulebridge.diagnostics import listing, quote
 from rulebridge.exporters.sql import DIALECTS
 from rulebridge.importers.draft import Draft
-from rulebridge.importers.sql.nodes import MEANS, Node, Refused, bare, called, too_large
+from rulebridge.importers.sql.forms import decides
+from rulebridge.importers.sql.nodes import MEANS, Node, Refused, bare, too_large
+from rulebridge.importers.sql.rows import clauses_on_rows, row_changes
 from rulebridge.importers.sql.script import Script
 
 PREDICTION, RULE = re.compile(r"(?i)prediction(_\d+)?"), re.compile(r"(?i)rule(_\d+)?")
 _BESIDE_PREDICTION = re.compile(rf"{RULE.pattern}|(?s:(probability|votes)_.*)")
-_CHOOSING_ROWS = ("where", "having", "qualify", "limit")
 #: SQL Server's tools write these above a view.
 _USUAL_SETTINGS = ("SET ANSI_NULLS ON", "SET QUOTED_IDENTIFIER ON")
 _MOST_TABLES = 200
@@ -34,8 +35,8 @@ class Scope:
 class Query:
     def __init__(self, script: Script, draft: Draft) -> None:
         self._draft = draft
-        #: Clauses that only choose rows.
-        self.filters: list[Node] = []
+        #: The parts of the query by which it may not give one row for each row of its table.
+        self.row_changes: list[Node] = []
         self._origins: dict[str, str] = {}
         #: By a node's id, its size once each column is replaced by what it stands for.
         self._sizes: dict[int, int] = {}
@@ -59,16 +60,18 @@ class Query:
         named = dict(named)
         for cte in select.ctes:
             named[cte.alias.lower()] = (cte, dict(named))
-        self.filters += filter(None, map(select.args.get, _CHOOSING_ROWS))
+        self.row_changes += row_changes(query)
         sources: dict[str, Scope | None] = {}
         for clause in (select.args["from_"], *select.args.get("joins", ())):
             table, sight = clause.this, named
             if next(self._tables) > _MOST_TABLES:
                 raise Refused(table, "this query reads too many tables", _PASS_ON)
             if beside := _lateral(clause):
+                self.row_changes += row_changes(beside)
                 sources[table.alias.lower()] = Scope(beside, dict(sources))
                 continue
-            self.filters += [clause] * isinstance(clause, exp.Join)
+            self.row_changes += [clause] if isinstance(clause, exp.Join) else []
+            self.row_changes += clauses_on_rows(table)
             inner: Node = None
             if isinstance(table, exp.Subquery):
                 inner = table
@@ -244,11 +247,6 @@ def _is_star(column: Node) -> bool:
 
 def _is_named(column: Node) -> bool:
     return isinstance(column, exp.Alias | exp.Column)
-
-
-def decides(node: Node) -> bool:
-    functions = (called(each) for each in node.find_all(exp.Anonymous))
-    return bool(node.find(exp.Case, exp.If, exp.ArrayMax, exp.Values)) or "IFF" in functions
 
 
 def _mentions(node: Node, name: str) -> bool:

@@ -38,6 +38,8 @@ class Cell:
     domain: Domain | None = None
     hides_blanks: bool = False
     marked: bool = False
+    #: Whether its text compares exactly, whatever the column's collation.
+    is_exact: bool = False
 
 
 @dataclass(frozen=True, slots=True)

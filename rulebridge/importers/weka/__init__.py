@@ -60,7 +60,7 @@ def read_weka(source: Source) -> Model:
         remark = "For a row that reaches no leaf: the commonest class"
         printout.draft.default(Outcome(printout.label[_commonest(leaves)], None, [remark]))
     if learner != "JRip" and len(leaves) > 1:
-        printout.note(
+        printout.caveat(
             f"On a missing value {learner} blends several {_noun(learner)}, which rules cannot do. "
             "Here a test on it fails, so the class may differ."
         )
@@ -165,12 +165,14 @@ class _Builder:
             if domain is not Domain.NUMBER:
                 message = f"{quote(test.name)} is compared with a number, but is a {domain} column"
                 raise source.error(test.line, message, "check the file and the data")
-            self._printout.note(
+            self._printout.caveat(
                 "Weka may round a threshold to six decimals, "
                 "so a row that close to one may get another class."
             )
         elif domain is not Domain.TEXT and not source.columns:
-            self._printout.note(f"By its values, {quote(test.name)} is taken as a {domain} column.")
+            self._printout.caveat(
+                f"By its values, {quote(test.name)} is taken as a {domain} column."
+            )
         return Compare(
             test.name, test.op, typed_value(source, test.line, test.name, domain, test.word)
         )
