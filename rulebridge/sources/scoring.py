@@ -52,6 +52,8 @@ class Scoring:
             source=f"({rows})",
             view=None,
             added=self.added,
+            as_subquery=False,
+            guarded=(),
             header=(),
             remarks=defaultdict(list),
             heaviest_caption="",

@@ -41,7 +41,7 @@ def read_clips(source: Source) -> Model:
         domains = {name: slots.domain.get(name, Domain.TEXT) for name in slots.span}
         remarks.declare([(slots.declared(n, own), slots.span[n]) for n, own in domains.items()])
     add_rules(draft, remarks, policy, [each.rule for each in found])
-    model = draft.finish(policy, name_of(target), classes)
+    model = draft.finish(policy, name_of(target.removesuffix("%")), classes)
     notes.give()
     return model
 

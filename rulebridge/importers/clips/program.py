@@ -109,7 +109,7 @@ class Program:
             self.policy,
             "deftemplate question" in self.constructs,
             LISTED_WORDS in self.source.text,
-            name_of(target),
+            target,
             tuple(kind for key, kind in marks.items() if key in self.constructs),
         )
         stock.check(self.source, self.helpers)
@@ -148,7 +148,9 @@ def _parts(form: Form) -> list[Form]:
 def _stock(
     policy: Policy, interactive: bool, listed_words: bool, target: str, kinds: tuple[Kind, ...]
 ) -> Stock:
-    model = sample(policy, listed_words, target, kinds)
+    """`target` is the symbol of the slot that the file fills."""
+    name = name_of(target.removesuffix("%"))
+    model = sample(policy, listed_words, name, kinds, is_input_too=target.endswith("%"))
     program = Program(Source("export", export_clips(model, interactive=interactive)))
     # A file that starts by itself differs in its opening comments, and may have lost its last line.
     opening = export_clips(model, start=interactive).partition("(deftemplate")[0]

@@ -54,10 +54,19 @@ def _by_name(definitions: Iterable[Definition]) -> Mapping[str, list[Definition]
 
 
 def sample(
-    policy: Policy, listed_words: bool, target: str = "class", kinds: Iterable[Kind] = ()
+    policy: Policy,
+    listed_words: bool,
+    target: str = "class",
+    kinds: Iterable[Kind] = (),
+    *,
+    is_input_too: bool = False,
 ) -> Model:
-    """A model that makes an exporter write the helpers for these choices."""
-    attributes = [Attribute("x", Kind.NOMINAL, ("why" if listed_words else "a",))]
-    attributes += [Attribute(kind.value, kind) for kind in kinds]
+    """A model that makes an exporter write the helpers for these choices.
+
+    `is_input_too` says that an attribute has the target's name.
+    """
+    first = target if is_input_too else f"{target}_x"
+    attributes = [Attribute(first, Kind.NOMINAL, ("why" if listed_words else "a",))]
+    attributes += [Attribute(f"{target}_{kind.value}", kind) for kind in kinds]
     rules = tuple(Rule(Missing(attribute.name), "a") for attribute in attributes)
     return Model(Target(target, ("a",)), tuple(attributes), rules, Default("a"), policy)

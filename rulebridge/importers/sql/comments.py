@@ -9,6 +9,7 @@ from sqlglot import TokenType
 from sqlglot.tokenizer_core import Token
 
 from rulebridge.diagnostics import LINE_END, Span
+from rulebridge.exporters.sql import DIALECTS
 from rulebridge.exporters.sql.comments import is_own
 from rulebridge.importers.draft import Draft
 from rulebridge.importers.sql.nodes import Node, Refused, edge
@@ -44,6 +45,7 @@ def comments_in(text: str, tokens: Sequence[Token], dialect: str) -> list[Commen
             for line in _lines(comment):
                 # The dot keeps Spark from joining the next line to the comment.
                 line = line[:-2] if dialect == "spark" and line.endswith("\\ .") else line
+                line = DIALECTS[dialect].read_remark(line)
                 found.append(Comment(line, span, 0 < start <= span.start < line_end))
     return [comment for comment in found if not is_own(comment.text)]
 

@@ -43,7 +43,13 @@ from rulebridge.importers.sql.values import (
 
 #: How SQLite's exports test a boolean.
 _ANY_CASE = f"{HOLE} COLLATE NOCASE"
-_TRUTH_WORDS: dict[object, bool] = {(1, "true"): True, (0, "false"): False}
+_TRUTH_WORDS: dict[object, bool] = {
+    (1, "1", "true"): True,
+    (0, "0", "false"): False,
+    # As release 0.3 wrote them.
+    (1, "true"): True,
+    (0, "false"): False,
+}
 #: Of casts, and of tests that stand as values. Each such test doubles the work.
 _MOST_WRAPPINGS = 5
 

@@ -19,6 +19,8 @@ _EARLIER = [
     (Domain.NUMBER, "CAST(NULLIF({0}, '') AS REAL)"),
     (Domain.DATE, "substr(NULLIF({0}, ''), 1, 10)"),
 ]
+#: How release 0.3 tested that one holds a boolean.
+_EARLIER_BOOLEAN = "{0} COLLATE NOCASE IN (0, 1, 'false', 'true')"
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def _column_in(node: Node, wanted: Node) -> Node | None:
 
 @cache
 def _typed_forms() -> list[Node]:
-    return [pattern(form.format(HOLE), "sqlite") for form in TYPED.values()]
+    return [pattern(form.format(HOLE), "sqlite") for form in (*TYPED.values(), _EARLIER_BOOLEAN)]
 
 
 @cache

@@ -1,9 +1,12 @@
 """Nodes of sqlglot's tree: where they stand, what constants they spell, and refusing one."""
 
 import re
-from collections.abc import Iterator
+import struct
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date
+from itertools import groupby
 from typing import Any
 
 from sqlglot import ErrorLevel, exp
@@ -119,10 +122,12 @@ def constant(node: Node) -> Value | None:
                 return bytes.fromhex(node.expression.this).decode()
         case exp.Neg():
             return None if (number := numeric(node.this)) is None else -number
-        case exp.Chr() | exp.Anonymous() if called(node) in ("", "NCHAR"):
-            # Beyond ASCII, the character depends on the database's encoding.
-            code = numeric(node.expressions[0]) if len(node.expressions) == 1 else None
-            return chr(code) if isinstance(code, int) and 0 < code < 128 else None
+        case exp.Chr():
+            # Between these two ranges, the character depends on the database's encoding.
+            code = _character_code(node)
+            return chr(code) if 0 < code < 128 or 0xFFFF < code <= sys.maxunicode else None
+        case exp.Anonymous() if called(node) == "NCHAR":
+            return _national_text([node])
         case exp.DPipe() | exp.Concat() | exp.Add() | exp.Mul():
             return _joined(node)
         case exp.Cast() | exp.Date() | exp.TsOrDsToDate():
@@ -151,12 +156,27 @@ def _number(node: Node) -> int | float:
         raise Refused(node, f"{quote(node.this)} is not a number", "correct it") from None
 
 
+def _character_code(call: Node) -> int:
+    """0 unless the call has one argument, a whole number."""
+    code = numeric(call.expressions[0]) if len(call.expressions) == 1 else None
+    return code if isinstance(code, int) else 0
+
+
+def _national_text(calls: Iterable[Node]) -> str | None:
+    """What some calls of NCHAR spell. Each gives one unit of UTF-16."""
+    codes = list(map(_character_code, calls))
+    with suppress(struct.error, UnicodeDecodeError):
+        return struct.pack(f">{len(codes)}H", *codes).decode("utf-16-be") if all(codes) else None
+    return None
+
+
 def _joined(node: Node) -> Value | None:
     parts: list[Any] = []
-    for part in operands(node, type(node)):
-        if (value := constant(part)) is None:
-            return None
-        parts.append(value)
+    for are_national, run in groupby(operands(node, type(node)), lambda n: called(n) == "NCHAR"):
+        for value in [_national_text(run)] if are_national else map(constant, run):
+            if value is None:
+                return None
+            parts.append(value)
     if isinstance(node, exp.Mul):
         # Whole numbers multiply alike everywhere. So does the power of two in SQLite's exports.
         exact = {type(part) for part in parts} == {int} or parts[1:] == [2.0**-500]

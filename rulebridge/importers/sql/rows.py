@@ -33,8 +33,21 @@ def row_changes(query: Node) -> Iterator[Node]:
 def clauses_on_rows(node: Node) -> Iterator[Node]:
     """Such as WHERE, GROUP BY, DISTINCT, LIMIT and TABLESAMPLE, and whatever else is not known."""
     for key, clause in node.args.items():
-        if clause and key not in _HARMLESS:
+        if clause and key not in _HARMLESS and not _keeps_every_row(clause):
             yield clause if isinstance(clause, exp.Expr) else node
+
+
+def _keeps_every_row(clause: Node) -> bool:
+    """An export's guard on names: `WHERE NOT EXISTS (SELECT a, b FROM .. WHERE 1 = 0)`."""
+    match clause:
+        case exp.Where(this=exp.Not(this=exp.Exists(this=exp.Select() as select))):
+            parts = {key for key, value in select.args.items() if value}
+            return (
+                parts == {"expressions", "from_", "joins", "where"}
+                and all(isinstance(column, exp.Column) for column in select.expressions)
+                and select.args["where"].this.sql(comments=False) == "1 = 0"
+            )
+    return False
 
 
 def _gives_one_value(node: Node) -> bool:
