@@ -341,3 +341,73 @@ def test_the_command(tmp_path, loans, loans_csv):
     assert not report["ok"]
     assert 1800 < report["mismatches"][0]["row"]["income"] <= 2000
     assert "runs that file" in " ".join(run("--help").stdout.split())
+
+
+MESSY = """attribute x: number
+attribute job: text
+attribute ok: boolean
+attribute day: date
+if x > 10 and job = clerk and ok = true and day > 2024-01-01 then a
+otherwise b
+"""
+CLEAN = {"x": "12000.5", "job": "clerk", "ok": "true", "day": "2024-01-31"}
+
+
+def messy_file(tmp_path, name, cell):
+    rows = [CLEAN, CLEAN | {name: cell}, dict.fromkeys(CLEAN, "") | {"job": "other"}]
+    if cell in ("15%", "31.01.2024"):
+        rows[0] = CLEAN | {name: ""}  # a column has one format
+    pd.DataFrame(rows).to_csv(tmp_path / "data.csv", index=False)
+    return tmp_path / "data.csv"
+
+
+@pytest.mark.usefixtures("shared")
+@pytest.mark.parametrize("engine", engines.EXPORTS)
+def test_cells_that_predict_cleans_up_are_reported(engine, tmp_path):
+    def verified(name, cell):
+        data, to = messy_file(tmp_path, name, cell), engines.TARGET_OF[engine]
+        return rb.verify(rb.parse(MESSY), to, engine=engine, data=data, cases=1)
+
+    assert verified("x", " 1e3").cleaned == ()
+    cells = [("x", "12,000.5"), ("x", "15%"), ("ok", "yes"), ("day", "31.01.2024")]
+    for name, cell in [*cells, ("job", "clerk ")]:
+        result = verified(name, cell)
+
+        assert [(c.column, c.count, c.written, c.place) for c in result.cleaned] == [
+            (name, 1, cell, "line 3")
+        ]
+        assert f"`{cell}` in line 3" in str(result)
+        # All engines keep text as it is, and SQLite takes any text.
+        assert result.ok == (name != "job" and engine != "sqlite")
+        assert result.ok or f"`{name}` is written `{cell}`" in result.mismatches[0].purpose
+    result = verified("x", "N/A")
+    assert (result.ok, len(result.cleaned)) == (True, 0 if engine == "sqlite" else 1)
+
+
+def test_the_command_reports_what_its_options_clean_up(tmp_path):
+    rb.parse("if x < 5 then a\notherwise b").save(tmp_path / "a.rules")
+    (tmp_path / "a.csv").write_text("id;x\n1;-999\n2;1.250\n3;2\n")
+    command = ["verify", f"{tmp_path}/a.rules", "--to", "python", "--data", f"{tmp_path}/a.csv"]
+
+    result = CliRunner().invoke(main, [*command, "--missing", "-999", "--decimal", ",", "--json"])
+
+    report = json.loads(result.stdout)
+    assert (result.exit_code, report["mismatch_count"]) == (1, 2)
+    assert report["cleaned"] == [
+        {"column": "x", "count": 2, "written": "-999", "place": "line 2", "read": None}
+    ]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "jsonl"])
+def test_typed_cells_need_no_clean_up(suffix, tmp_path):
+    table = pd.DataFrame({"x": [0.1, None], "job": "clerk", "ok": [True, False]})
+    table = table.astype({"x": "float32"}).assign(day=pd.Timestamp("2024-01-31 10:00"))
+    path = tmp_path / f"a.{suffix}"
+    if suffix == "jsonl":
+        table.to_json(path, orient="records", lines=True, date_format="iso")
+    else:
+        (table.to_excel if suffix == "xlsx" else table.to_parquet)(path, index=False)
+
+    result = rb.verify(rb.parse(MESSY), "python", data=path, cases=1)
+
+    assert (result.ok, result.rows, result.cleaned) == (True, 2, ())

@@ -114,21 +114,17 @@ def verify(rules: str, to: str | None, data: str | None, as_json: bool, **option
     ruleset = load(rules)
 
     from rulebridge import verification
-    from rulebridge.evaluation.inputs import refuse_doubts
     from rulebridge.sources.address import address_of
 
     options["database_table"] = None
     if address_of(data) and options["query"] is None:
         # One name serves the table that the rows come from, and the one that the query reads.
         options["database_table"] = options["table"] if to == "sql" else options.pop("table")
-    table, model = open_optional(data, options), ruleset.model
-    frame = None if table is None else table.frame(model.inputs, model=model)
-    if table is not None and frame is not None:
-        refuse_doubts(model, frame, table.names, table.case)
+    table = open_optional(data, options)
     for name in TABLE_OPTIONS:
         options.pop(name, None)
     with unwinding_on_signals():
-        result = verification.verify(ruleset, to, data=frame, **_given(options))
+        result = verification.verify(ruleset, to, data=table, **_given(options))
     if as_json:
         write_json(result.to_dict())
     else:

@@ -1,6 +1,7 @@
 """What every engine offers, and the process and folder that most of them need."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -23,6 +24,11 @@ Row = Mapping[str, Value | None]
 
 #: Seconds that one program may take. A deployed file can loop for ever.
 TIME_LIMIT = 900
+
+_PLAIN_NUMBER = re.compile(
+    r"\s*[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)\s*", re.ASCII | re.IGNORECASE
+)
+_PLAIN_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ])", re.ASCII)
 
 
 class MissingEngineError(RulebridgeError):
@@ -82,6 +88,27 @@ class Engine(ABC):
     def takes(self, value: Value) -> bool:
         """Whether the engine can be handed this value, which is not a missing one."""
         return True
+
+    def loaded(self, text: str, domain: Domain) -> Value | None:
+        """What the engine holds for a cell of a text file that is loaded as it is written.
+
+        Raises `ValueError` unless the cell has the plain form of its domain, which all loaders
+        read alike: `1200.5`, `true` or `1`, and `2024-01-31`.
+        """
+        if not text:
+            return None
+        if domain is Domain.NUMBER and _PLAIN_NUMBER.fullmatch(text):
+            return float(text)
+        if domain is Domain.BOOLEAN and text.lower() in ("true", "false", "1", "0"):
+            return text.lower() in ("true", "1")
+        if domain is Domain.DATE and _PLAIN_DATE.match(text):
+            return date.fromisoformat(text[:10])
+        if domain is Domain.TEXT:
+            return text
+        raise ValueError(text)
+
+    def check_beside(self, model: Model, code: str, others: Sequence[str]) -> None:  # noqa: B027
+        """Raise an error if `code` would be confused by a table that has these columns too."""
 
     def moment(self, timestamp: datetime) -> Value:
         """A timestamp as the export's users would pass it."""

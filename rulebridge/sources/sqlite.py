@@ -10,8 +10,11 @@ from typing import Any
 import pyarrow as pa
 
 from rulebridge.ast import Domain
+from rulebridge.diagnostics import RulebridgeError, quote
+from rulebridge.exporters.sql.sqlite import TYPED
 from rulebridge.sources.columns import Column, Field, Guise, truths
 from rulebridge.sources.database import Database, ticket
+from rulebridge.tables.numerals import PLACEHOLDERS
 
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 #: A result can have 2,000 columns.
@@ -60,6 +63,18 @@ class Sqlite(Database):
             (found,) = self.ask(f"SELECT {asked} FROM {self.relation} LIMIT 1") or [highest]
             yield from map(self._column, some, cells, highest, found)
 
+    def _field(self, name: str, wanted: Domain | None) -> Field:
+        field = super()._field(name, wanted)
+        if wanted is Domain.NUMBER and field.domain is not Domain.NUMBER:
+            misfit = self._columns[name].guises[Domain.NUMBER].misfit
+            ((cell,),) = self.ask(f"SELECT {field.sql} FROM {self.relation} WHERE {misfit} LIMIT 1")
+            raise RulebridgeError(
+                f"column {quote(name)} of {self.path} should hold numbers, but has {quote(cell)}, "
+                "which is no number to SQLite and so is missing to the SQL export",
+                "correct such cells; if that text does stand for no value, name it in `--missing`",
+            )
+        return field
+
     def _cell(self, name: str) -> str:
         """NULLIF also sheds the column's collation and affinity."""
         cell = f"NULLIF({self.writer.identifier(name)} COLLATE BINARY, '')"
@@ -90,11 +105,24 @@ class Sqlite(Database):
                 likely=is_truth,
             ),
         }
-        if most is None:
-            guises[Domain.NUMBER] = Guise(Field(cell, pa.float64()), "0")
+        guises[Domain.NUMBER] = _as_numbers(cell)
         stored = self.writer.identifier(name)
         stored = stored if is_text and not self.missing else f"rulebridge_text({stored})"
         return Column(Field(stored, pa.string()), text, guises)
+
+
+def _as_numbers(cell: str) -> Guise:
+    """Text is a number where it is one to the export, and a placeholder such as NA is missing.
+
+    The export takes any other text for missing too. Here that is a misfit, since it may be a
+    number that is written for people, such as `12,000`.
+    """
+    is_number = TYPED[Domain.NUMBER].format(cell)
+    placeholders = ", ".join(f"'{word}'" for word in PLACEHOLDERS)
+    return Guise(
+        Field(f"(CASE WHEN {is_number} THEN CAST({cell} AS REAL) END)", pa.float64()),
+        f"NOT ({is_number}) AND lower(trim({cell})) NOT IN ({placeholders})",
+    )
 
 
 def _follow_up(cell: str, most: Any) -> str:

@@ -1,21 +1,19 @@
 """`verify`: run an export in its real engine, and compare it with the evaluator."""
 
-from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
 from rulebridge import engines, files
 from rulebridge.diagnostics import RulebridgeError, choose, quote, require_text
-from rulebridge.evaluation import Decisions
 from rulebridge.exporters.sql import DEFAULT_DIALECT, DIALECTS, dialect_of
 from rulebridge.importers import Source
 from rulebridge.options import require_whole
 from rulebridge.ruleset import RuleSet, model_of, target_of
-from rulebridge.tables.frames import Table, as_frame
-from rulebridge.tables.places import name_row
-from rulebridge.verification.case import Case
+from rulebridge.tables.frames import Table
+from rulebridge.tables.opening import Reader
 from rulebridge.verification.cases import cases_for
 from rulebridge.verification.comparison import Comparison
+from rulebridge.verification.data import Data, Loading
 from rulebridge.verification.deployed import deployed_cases
 from rulebridge.verification.report import Mismatch, Verification
 
@@ -28,7 +26,7 @@ def verify(
     rules: RuleSet,
     to: str | None = None,
     *,
-    data: Table | None = None,
+    data: Table | Reader | None = None,
     file: files.PathLike | None = None,
     engine: str | None = None,
     cases: int = 20_000,
@@ -59,25 +57,33 @@ def verify(
         code = code.removeprefix("\ufeff")
     if to == "sql":
         engine = _database(options.get("dialect") or dialect_of(code) or DEFAULT_DIALECT, engine)
-    given = () if data is None else _rows(Decisions.of(model, as_frame(data, model.inputs)))
+    table = Data.of(model, data) if data is not None else None
     with engines.find(to, engine) as running:
         built = cases_for(model, cases)
         source = Source(str(file), code, dialect=engine if to == "sql" else None)
         own = [] if file is None else deployed_cases(model, source, to, cases)
         comparison = Comparison(model, running, code, same_names=file is None)
+        rows, cleaned = 0, {}
         try:
-            counts = comparison.run(chain(built.cases, own)), comparison.run(iter(given))
+            tried = comparison.run(chain(built.cases, own))
+            if table is not None:
+                running.check_beside(model, code, table.names)
+                loading = Loading(table, running)
+                rows = comparison.run(loading.cases())
+                cleaned = loading.cleaned
         except RulebridgeError as error:
             raise type(error)(f"{file}: {error}") if file is not None else error from None
     return Verification(
         running.title,
         None if file is None else str(file),
-        *counts,
+        tried,
+        rows,
         comparison.skipped,
         built.complete,
         tuple(name for name in model.names[: len(model.rules)] if name not in comparison.reached),
         tuple(sorted(comparison.mismatches, key=lambda each: each.differs_in != "class")),
         model.has_probabilities,
+        tuple(cleaned.values()),
     )
 
 
@@ -92,8 +98,3 @@ def _database(dialect: str, engine: str | None) -> str:
             f"the engine {quote(engine)} does not run {writer.language}", "leave it out"
         )
     return dialect
-
-
-def _rows(decisions: Decisions) -> Iterator[Case]:
-    for label, row in zip(decisions.index, decisions.rows(), strict=True):
-        yield Case(row, f"{name_row(decisions.index, label)} of the data")

@@ -16,6 +16,8 @@ BLANKS: Mapping[Domain, Value] = {Domain.NUMBER: math.nan, Domain.TEXT: ""}
 class Case:
     row: Row
     purpose: str
+    #: What the engine gets, if that is not the row that the rules get.
+    held: Row | None = None
 
     @property
     def key(self) -> str:

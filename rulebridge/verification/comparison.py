@@ -28,7 +28,9 @@ class Comparison:
     def run(self, cases: Iterator[Case]) -> int:
         done = 0
         while batch := list(islice(cases, _BATCH)):
-            held = [case for case in batch if all(map(self._takes, case.row.values()))]
+            held = [
+                case for case in batch if all(map(self._takes, (case.held or case.row).values()))
+            ]
             self.skipped += len(batch) - len(held)
             done += len(held)
             log.info(f"running {count(done, 'row')} in {self._engine.title}")
@@ -41,7 +43,7 @@ class Comparison:
     def _compare(self, cases: Sequence[Case]) -> None:
         model, rows = self._model, [case.row for case in cases]
         decisions = Decisions.of_rows(model, rows)
-        answers = self._engine.run(model, self._code, rows)
+        answers = self._engine.run(model, self._code, [case.held or case.row for case in cases])
         # Code that gives probabilities for some rows owes them for all.
         self._shares |= model.has_probabilities and any(each.probabilities for each in answers)
         outcomes = [*zip(model.outcomes, model.names, strict=True), (None, None)]

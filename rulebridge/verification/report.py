@@ -29,6 +29,18 @@ class Mismatch:
 
 
 @dataclass(frozen=True)
+class CleanedCells:
+    """The cells of one column that an engine would hold otherwise than `predict` reads them."""
+
+    column: str
+    count: int
+    #: The first of them: its text, its line or row, and what `predict` reads.
+    written: str
+    place: str
+    read: Value | None
+
+
+@dataclass(frozen=True)
 class Verification:
     """The outcome of `verify`. It is true if there was no mismatch."""
 
@@ -46,6 +58,7 @@ class Verification:
     mismatches: tuple[Mismatch, ...]
     #: False if the rules' counts are stale, so that no probability was compared.
     has_probabilities: bool = True
+    cleaned: tuple[CleanedCells, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -66,7 +79,8 @@ class Verification:
             for mismatch in self.mismatches[:_LISTED]
         ]
         counted = {"mismatch_count": len(self.mismatches), "mismatches": listed}
-        return {"ok": self.ok, **vars(self), **counted}
+        cleaned = [{**vars(cells), "read": _plain(cells.read)} for cells in self.cleaned]
+        return {"ok": self.ok, **vars(self), **counted, "cleaned": cleaned}
 
     def __str__(self) -> str:
         lines = [line for each in self.mismatches[:_SHOWN] for line in _describe(each, self.engine)]
@@ -85,12 +99,20 @@ class Verification:
         subject = f"{self.file or 'the export'} in {self.engine}"
         tried = f"{count(self.cases, 'case')} built from them"
         tried += f" and {count(self.rows, 'row')} of data" if self.rows else ""
+        if self.ok and self.cleaned:
+            return f"{subject} answers as the rules do on {tried}, once the data is cleaned up"
         if self.ok:
             return f"{subject} answers as the rules do on {tried}"
         return f"{subject} differs from the rules on {len(self.mismatches):,} of {tried}"
 
     def _notes(self) -> list[str]:
-        notes = []
+        notes = [
+            f"{self.engine} would not hold {count(cells.count, 'cell')} of {quote(cells.column)} "
+            f"as `predict` reads them, such as {quote(cells.written)} in {cells.place}, which is "
+            f"{'missing' if cells.read is None else _shown(cells.read)}; convert them as you load "
+            "the table"
+            for cells in self.cleaned
+        ]
         if not self.complete:
             notes.append("a limit left out some cases; a higher `--cases` builds more")
         if self.skipped:

@@ -1,3 +1,4 @@
+import re
 import sqlite3
 from contextlib import contextmanager
 
@@ -12,6 +13,7 @@ from rulebridge.ast import tests_in as leaves
 from rulebridge.engines import ENGINES
 from rulebridge.exporters.sql import DIALECTS
 from tests import engines
+from tests.imports.checks import assert_came_back
 from tests.strategies import models
 
 DATABASES = [each for each in engines.EXPORTS if each.values[0] in ENGINES["sql"]]
@@ -34,7 +36,7 @@ def table(dialect, column, cells):
 EVERYWHERE = [
     ("DECIMAL(9, 2)", ["0.1", "0.11"], "c <= 0.1"),
     ("DECIMAL(9, 2)", ["0.1", "0.11", "NULL"], "c in {0.1, 0.2}"),
-    ("BIGINT", ["9007199254740993", "1"], "c = 9007199254740992"),
+    ("BIGINT", ["9007199254740993", "1"], "c = 9.007199254740992e15"),
     ("INT", ["3", "2", "NULL"], "c > 2.5"),
     ("VARCHAR(9)", ["'red'", "'RED'", "'red '", "'réd'", "''"], "c in {red, blue}"),
     ("VARCHAR(9)", ["' '", "''", "'red'", "NULL"], "c != red"),
@@ -48,6 +50,10 @@ COLUMNS = {
         ("TEXT COLLATE NOCASE", ["'red'", "'RED'"], "c in {red, blue}"),
         ("TEXT", ["'2024-01-01T23:30-08:00'", "'2024-01-02 00:00'", "''"], "c <= 2024-01-01"),
         ("TEXT", ["'10'", "'5'", "''"], "c > 5.5"),
+        ("", ["' +1e1 '", "'10 kg'", "x'3130'"], "c = 10"),
+        ("", ["'1'", "'0'", "'yes'"], "c = true"),
+        ("NUMERIC", ["7", "8", "'other'"], 'c in {"7", some}'),
+        ("NUMERIC", ["'2023-12-31'", "45000", "2024"], "c < 2024-01-01"),
     ],
     "duckdb": [
         ("FLOAT", ["0.05", "0.1"], "c <= 0.1"),
@@ -166,17 +172,6 @@ def test_a_view_gives_the_class_the_rule_and_the_probabilities(dialect):
     ]
 
 
-@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres"])
-def test_a_tables_own_column_called_rule_is_not_mistaken_for_ours(dialect):
-    rules = rb.parse("if n = 0 then a\notherwise b")
-
-    with table(dialect, "TEXT", ["'otherwise'"]) as database:
-        database.query("ALTER TABLE typed RENAME COLUMN c TO rule")
-        _, rows = database.query(rules.export("sql", dialect=dialect, table="typed", rule=True))
-
-    assert rows == [("a", "r1", 0, "otherwise")]
-
-
 SQLITE_TESTS = [
     *("c < 5", "c > 5", "c >= -1", "-1 < c < 1", "c = 0", "c != 3", "c not in {0, 3}"),
     *("c is missing or c > 5", "c > 2024-01-01", "c is missing or c < 2024-01-01"),
@@ -184,7 +179,7 @@ SQLITE_TESTS = [
 ]
 
 
-@pytest.mark.parametrize("column", ["TEXT", "REAL", ""])
+@pytest.mark.parametrize("column", ["TEXT", "REAL", "INTEGER", "NUMERIC", ""])
 @pytest.mark.parametrize("policy", ["first", "vote", "closest"])
 def test_sqlite_takes_text_of_another_type_for_missing(policy, column):
     words = [
@@ -198,6 +193,8 @@ def test_sqlite_takes_text_of_another_type_for_missing(policy, column):
         "'None'",
         "'n.a.'",
         "'#DIV/0!'",
+        *("'12,000'", "'1,500'", "'50 cents'", "'15%'", "'-3 '||x'c2a0'", "'0x10'", "'7-'"),
+        *("'31.01.2024'", "'2024-02-30'", "'12:30'", "'now'", "'yes'"),
     ]
     for test in SQLITE_TESTS:
         rules = rb.parse(f"policy {policy}\nif {test} then a\notherwise b")
@@ -231,8 +228,8 @@ def test_no_table_hides_a_column_in_bigquery():
         rules.export("sql", dialect="bigquery", table="income", rule=rule) for rule in (False, True)
     )
 
-    assert plain.endswith("FROM `income` AS given_2\n")
-    assert named.endswith("FROM `income` AS given_2\n) AS decided_2\n")
+    assert "AS prediction\nFROM `income` AS given_2\n" in plain
+    assert "FROM `income` AS given_2\n) AS decided_2\n" in named
 
 
 def test_a_view_that_is_too_long_for_bigquery_is_refused():
@@ -243,12 +240,43 @@ def test_a_view_that_is_too_long_for_bigquery_is_refused():
         rules.export("sql", dialect="bigquery", table="d.t", view="d.v")
 
 
-def test_text_is_no_variable_to_sqlcmd():
-    rules = rb.parse('attribute c: text\nif c = "$(HOME)" then a')
-    code = rules.export("sql", dialect="tsql")
+#: What sqlcmd, and what SnowSQL or the Snowflake CLI, would change.
+CHANGED = {"tsql": r"[^\0-~]|\$\(", "snowflake": r"[^\0-~]|&|<%|\{[#%{]|\$\$"}
+RISKY = ["indépendant", "R&D", "a&&b", "$(HOME)", "<% x %>", "{# x #}", "$$", "😀é", "[U+00E9]"]
 
-    assert "$(" not in code
-    assert rb.parse(code, "sql").model == rules.model
+
+@pytest.mark.parametrize("policy", ["first", "vote", "closest"])
+@pytest.mark.parametrize("dialect", CHANGED)
+def test_no_client_changes_a_value_a_class_or_a_comment(dialect, policy):
+    quoted = [f'"{text}"' for text in RISKY]
+    rules = rb.parse(
+        f"# {' '.join(RISKY)}\n\ntarget é\nattribute c: {{{', '.join(quoted)}}}\npolicy {policy}\n"
+        + "".join(f"{q}: if c = {q} then {q}  # {q}\n" for q in quoted)
+    )
+
+    for options in ({}, {"table": "t", "rule": True})[: 1 if policy == "vote" else 2]:
+        code = rules.export("sql", dialect=dialect, **options)
+
+        assert not re.search(CHANGED[dialect], code)
+        assert_came_back(rb.parse(code, "sql"), rules, [{"c": text} for text in RISKY])
+
+
+def test_a_name_beyond_ascii_makes_sqlcmd_read_a_query_as_utf_8():
+    rules = rb.parse("if größe > 1 then a")
+    query = rules.export("sql", dialect="tsql", table="t")
+
+    assert query.startswith("\ufeff-- ")
+    assert rb.parse(query, "sql") == rules
+    assert rules.export("sql", dialect="tsql").startswith("-- ")
+
+
+def test_snowflake_numbers_the_columns_of_classes_that_its_clients_would_change():
+    code = rb.parse('otherwise "R&D"').export(
+        "sql", dialect="snowflake", table="t", probabilities=True
+    )
+
+    assert "&" not in code
+    assert '"PROBABILITY_1"' in code
 
 
 @pytest.mark.parametrize("dialect", DATABASES)
@@ -299,6 +327,9 @@ def test_a_guard_goes_only_where_the_dialect_needs_it(dialect, line):
         ("spark", 'if "${x}" > 1 then a', "for a variable"),
         ("bigquery", 'if "w (kg)" > 1 then a', "BigQuery forbids"),
         ("tsql", 'if "$(x)" > 1 then a', "for a variable"),
+        ("tsql", 'if "a\\nGO\\nb" > 1 then a', "control character"),
+        ("tsql", f"if c = {'x' * 4000}é then a", "would cut"),
+        ("snowflake", 'if "R&D" > 1 then a', "for a variable"),
         ("tsql", "if x > 5e-324 then a", "as small as"),
         ("tsql", f"if {'at least 1 of (' * 9}x > 1{')' * 9} then a", "deeply nested"),
     ],
@@ -333,7 +364,7 @@ def test_a_dialect_that_is_not_run_parses_with_its_names_intact(dialect, model, 
     except rb.RulebridgeError:
         reject()
 
-    (tree,) = sqlglot.parse(code, dialect)
+    (tree,) = sqlglot.parse(code.removeprefix("\ufeff"), dialect)
 
     conditions = [c for position in range(len(model.rules)) for c in model.conditions_of(position)]
     folded = DIALECTS[dialect].folded

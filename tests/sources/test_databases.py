@@ -275,3 +275,18 @@ def test_a_run_that_is_told_to_stop_leaves_no_folder(tmp_path, monkeypatch):
 
     assert result.exit_code == 128 + signal.SIGTERM
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("column", ["TEXT", "REAL", ""])
+def test_sqlites_text_is_a_number_only_where_it_is_one_to_the_export(column):
+    def stored(*cells):
+        values = ", ".join(f"('{cell}')" for cell in cells)
+        where, name = created(
+            "sqlite", f"CREATE TABLE {{t}} (x {column})", f"INSERT INTO {{t}} VALUES {values}"
+        )
+        return rb.open_table(where, table=name)
+
+    assert RULES.predict(stored("2", " 1e1 ", "0.5", "", "N/A")).tolist() == list("aabbb")
+    for cell in ("12,000", "50 cents", "1_000", "inf"):
+        with pytest.raises(rb.RulebridgeError, match=f"has `{cell}`, which is no number to SQLite"):
+            RULES.predict(stored("2", "NA", cell))

@@ -10,13 +10,15 @@ import pyarrow as pa
 
 from rulebridge.ast import Domain, Model, Value
 from rulebridge.diagnostics import RulebridgeError, listing, quote
-from rulebridge.engines.engine import Answer, Engine, Row
+from rulebridge.engines.engine import Answer, Engine, EngineError, Row
 from rulebridge.engines.sql.statement import ROW_NUMBER, Statement, statement_in
 from rulebridge.exporters.sql import DIALECTS
 from rulebridge.exporters.sql.columns import Added
 from rulebridge.exporters.sql.standard import Sql
 
 _TIMESTAMP = pa.timestamp("us")
+#: The cell by which a column of the table is known again in a result.
+_OTHER = "the table's own value"
 
 #: The names of the columns, and the rows.
 Result = tuple[list[str], list[tuple[Any, ...]]]
@@ -50,7 +52,30 @@ class Database(Engine):
 
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
         writer, statement = DIALECTS[self.dialect](model), statement_in(code, self.dialect)
-        columns = _columns(writer, code)
+        result = self._result(writer, statement, _columns(writer, code), rows)
+        return _answers(result, writer, statement)
+
+    def check_beside(self, model: Model, code: str, others: Sequence[str]) -> None:
+        """For each of the columns whose name `code` adds too, run it on a table that has it."""
+        writer, statement = DIALECTS[self.dialect](model), statement_in(code, self.dialect)
+        columns, tested = _columns(writer, code), set(map(writer.folded, model.inputs))
+        for name in others:
+            if name.lower() not in statement.added or writer.folded(name) in tested:
+                continue
+            beside = {
+                n: own for n, own in columns.items() if writer.folded(n) != writer.folded(name)
+            }
+            beside[name] = Domain.TEXT
+            try:
+                result = self._result(writer, statement, beside, [{name: _OTHER}])
+            except EngineError as error:
+                raise _clash(name, f"so {error}") from None
+            if _passes_on(name, result, writer):
+                raise _clash(name, "so a reader of the result may get the table's value")
+
+    def _result(
+        self, writer: Sql, statement: Statement, columns: Mapping[str, Domain], rows: Sequence[Row]
+    ) -> Result:
         cells = _cells(columns, rows)
         types = (
             self.timestamp if field.type == _TIMESTAMP else self.types[domain]
@@ -72,10 +97,27 @@ class Database(Engine):
                 kind, name = statement.creates
                 undo.callback(self.query, f"DROP {kind} {name}")
                 result = self.query(f"SELECT * FROM {name}")
-        return _answers(result, writer, statement)
+        return result
 
     def create(self, table: str, columns: str) -> None:
         self.query(f"CREATE TABLE {table} ({columns})")
+
+
+def _passes_on(name: str, result: Result, writer: Sql) -> bool:
+    """Whether the result has the table's column `name` under the name of one that it adds."""
+    titles, rows = result
+    kept = [title for i, title in enumerate(titles) if any(row[i] == _OTHER for row in rows)]
+    namesakes = [title for title in titles if writer.folded(title) == writer.folded(name)]
+    # Where the table's column keeps the name, it is the added one that has been renamed.
+    return name in kept and (len(namesakes) > 1 or writer.renames_duplicates)
+
+
+def _clash(name: str, outcome: str) -> RulebridgeError:
+    return RulebridgeError(
+        f"the data has a column {quote(name)}, and the query adds one of that name, {outcome}",
+        "rename the table's column; or declare it as an attribute and export again, which gives "
+        "the added column another name",
+    )
 
 
 def _columns(writer: Sql, code: str) -> dict[str, Domain]:

@@ -8,9 +8,10 @@ from typing import ClassVar
 
 import pyarrow as pa
 
-from rulebridge.ast import Domain
+from rulebridge.ast import Domain, Value
 from rulebridge.engines.engine import TIME_LIMIT
 from rulebridge.engines.sql.database import Database, Result, records
+from rulebridge.exporters.sql.sqlite import TYPED
 
 
 class Sqlite(Database):
@@ -31,6 +32,16 @@ class Sqlite(Database):
 
     def start(self) -> None:
         self.connection = self.cleanup.enter_context(closing(sqlite3.connect(":memory:")))
+
+    def loaded(self, text: str, domain: Domain) -> Value | None:
+        """Any column takes any text, and the export's own test tells whether that is missing."""
+        if domain not in TYPED:
+            return super().loaded(text, domain)
+        typed = TYPED[domain].format("cell")
+        asked = f"SELECT {typed} FROM (SELECT CAST(? AS TEXT) AS cell)"
+        if not self.connection.execute(asked, [text]).fetchone()[0]:
+            return None
+        return super().loaded(text[:10] if domain is Domain.DATE else text, domain)
 
     def query(self, sql: str) -> Result:
         # While it waits for this, Python also gets to see Ctrl-C.

@@ -24,6 +24,8 @@ class Statement:
     #: The kind and name of what `sql` creates, if it is no plain query.
     creates: tuple[str, str] | None = None
     reorders: bool = False
+    #: The names that it gives to what it works out, in lower case.
+    added: frozenset[str] = frozenset()
 
 
 def statement_in(code: str, dialect: str) -> Statement:
@@ -77,4 +79,14 @@ def _without_schemas(tree: exp.Expr, code: str, tokens: list[Token]) -> Statemen
         stored = "MATERIALIZED " if tree.find(exp.MaterializedProperty) else ""
         creates = stored + tree.args["kind"], spelt(made)
     ordered = any(select.args.get("order") for select in tree.find_all(exp.Select))
-    return Statement(code[tokens[0].start : end] + sql, next(iter(read.values())), creates, ordered)
+    sql = code[tokens[0].start : end] + sql
+    return Statement(sql, next(iter(read.values())), creates, ordered, _added_names(tree))
+
+
+def _added_names(tree: exp.Expr) -> frozenset[str]:
+    """In `trim(job) AS job`, the name stands for the table's column, and is no new one."""
+    return frozenset(
+        named.alias.lower()
+        for named in tree.find_all(exp.Alias)
+        if all(column.name.lower() != named.alias.lower() for column in named.find_all(exp.Column))
+    )

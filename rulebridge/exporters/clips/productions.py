@@ -26,8 +26,12 @@ class Clips(Writer):
                 model.inputs, lambda w: "-".join(w).lower(), {"case"}
             ).items()
         }
+        self.slot = _symbols(model.attribute, {"id"})
         self.target = _symbols([model.target.name], {"id"})[model.target.name]
-        self.slot = _symbols(model.attribute, {"id", self.target})
+        if model.target.name in model.attribute:
+            # The attribute keeps the name, so that no input lands in the slot for the answer.
+            # A lone `%` stands for nothing.
+            self.target += "%"
         self.rule_name = _symbols(model.names, {"check-types", "open-case", "close-case"})
 
     def literal(self, value: Value) -> str:
@@ -101,14 +105,15 @@ def _symbols(names: Iterable[str], taken: Container[str]) -> dict[str, str]:
         chars = [c if c.isprintable() and c not in _DELIMITERS else _encoded(c) for c in name]
         if _NO_SYMBOL.fullmatch(name) or name in taken:
             chars[0] = _encoded(name[0])
-        symbol = "".join(chars).replace("::", ":%3A")
-        # A lone `%` stands for nothing. It parts an attribute from a target of the same name.
-        symbols[name] = symbol + "%" if symbol in taken else symbol
+        symbols[name] = "".join(chars).replace("::", ":%3A")
     return symbols
 
 
 def name_of(symbol: str, target: str | None = None) -> str:
-    """The name that a symbol stands for. For an attribute, give the target's symbol."""
+    """The name that a symbol stands for. For an attribute, give the target's symbol.
+
+    In exports of 0.3, it was an attribute with the target's name that could end in a lone `%`.
+    """
     try:
         return unquote(symbol[:-1] if symbol == f"{target}%" else symbol, errors="strict")
     except UnicodeDecodeError:

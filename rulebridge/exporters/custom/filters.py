@@ -18,6 +18,7 @@ from rulebridge.exporters.custom import c
 from rulebridge.exporters.prolog import Prolog
 from rulebridge.exporters.python import Python
 from rulebridge.exporters.sql import DIALECTS
+from rulebridge.exporters.sql.standard import Sql
 from rulebridge.exporters.writer import Writer, variables
 
 #: What no attribute's `variable` is called.
@@ -46,6 +47,11 @@ def _with_marker(writer: Callable[[Model], Writer], marker: str, model: Model) -
     return _Language(write.literal, lambda text: f"{marker} {write.comment(text)}".rstrip())
 
 
+def _sql(dialect: type[Sql], model: Model) -> _Language:
+    write = dialect(model)
+    return _Language(write.literal, lambda text: f"-- {write.remark(text)}".rstrip())
+
+
 def _xml(model: Model) -> _Language:
     write = pmml.Expressions(model, pmml.Fields(model))
 
@@ -65,7 +71,7 @@ _LANGUAGES: Mapping[str, Callable[[Model], _Language]] = {
     "prolog": partial(_with_marker, Prolog, "%"),
     "clips": partial(_with_marker, Clips, ";"),
     "xml": _xml,
-    **{name: partial(_with_marker, dialect, "--") for name, dialect in DIALECTS.items()},
+    **{name: partial(_sql, dialect) for name, dialect in DIALECTS.items()},
 }
 
 

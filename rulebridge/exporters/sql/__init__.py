@@ -52,17 +52,30 @@ def export_sql(
     writer = choose(dialect, DIALECTS, "SQL dialect")(model)
     if view and writer.qualifies_views and not ("." in view and "." in str(table)):
         raise writer.refusal("needs the dataset of a view and of its table", "write `dataset.name`")
+    added, with_rule = Added.by(writer), rule or probabilities
+    # A result must not have two columns of one name, since a reader may take either. Where the
+    # added columns come first, an engine that renames the table's in a view or subquery sees to
+    # that. So does one that refuses such a view. Otherwise a guard makes the query fail.
+    is_renamed = writer.renames_duplicates and with_rule
+    is_refused = not writer.renames_duplicates and bool(view)
+    names = added.names(model, rule=rule, probabilities=probabilities)
     code = writer.render(
         "sql",
         source=table and _path(writer, table),
         view=view and _path(writer, view),
-        added=Added.by(writer),
+        added=added,
+        as_subquery=is_renamed and not view,
+        guarded=[] if is_renamed or is_refused else names,
+        guard_caption=comments.GUARD,
         header=comments.header(writer),
-        remarks=comments.remarks(writer, named=rule or probabilities),
+        remarks=comments.remarks(writer, named=with_rule),
         heaviest_caption=comments.HEAVIEST,
-        with_rule=rule or probabilities,
+        with_rule=with_rule,
         with_probabilities=probabilities,
     )
+    for usual, name in {"prediction": added.prediction, "rule": added.rule}.items():
+        if table and name != usual and name in names:
+            log.warning(f"{quote(usual)} is an attribute, so the added column is {quote(name)}")
     if writer.setting:
         log.warning(f"for this many rules, run `{writer.setting}` in {writer.language} first")
     if not writer.tested:

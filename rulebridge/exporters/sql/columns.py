@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
-from rulebridge.ast import Value
+from rulebridge.ast import Model, Policy, Value
 from rulebridge.diagnostics import free_name
 from rulebridge.exporters.sql.standard import Sql
 from rulebridge.text.spelling import spell
@@ -33,6 +33,18 @@ class Added:
             free_name("given", taken),
             free_name("decided", taken),
         )
+
+    def names(self, model: Model, *, rule: bool, probabilities: bool) -> list[str]:
+        """Those that a query has under these options."""
+        if not (rule or probabilities):
+            return [self.prediction]
+        voters = {each.label for each in model.rules} if model.policy is Policy.VOTE else set()
+        return [
+            self.prediction,
+            self.rule,
+            *(self.probabilities.values() if probabilities else ()),
+            *(name for label, name in self.votes.items() if label in voters),
+        ]
 
 
 def _by_class(prefix: str, writer: Sql, taken: Container[str]) -> dict[Value, str]:

@@ -16,12 +16,13 @@ _POLICIES = {
 _UNTESTED = "This dialect is written from its manual, and rulebridge has not run it."
 _MISSING = "NULL, NaN and empty text are missing values."
 HEAVIEST = "The winner's heaviest rule that holds."
+GUARD = "This keeps every row. It fails if the table already has a column that the query adds."
 
 TITLE = re.compile(r"Decision rules for (.*), exported by rulebridge for .*\.")
 #: Under `vote` the code groups the rules by class. This tag keeps their place in the list.
 POSITION = re.compile(r"@position (\d{1,9})")
 _OWN = re.compile(
-    "|".join(map(re.escape, [*_POLICIES.values(), _UNTESTED, _MISSING, HEAVIEST]))
+    "|".join(map(re.escape, [*_POLICIES.values(), _UNTESTED, _MISSING, HEAVIEST, GUARD]))
     + rf"|{TITLE.pattern}|For this many rules, run this first: SET .*"
     + r"|(Number|Text|Boolean|Date) columns: .*|The probability of the class .*\."
 )

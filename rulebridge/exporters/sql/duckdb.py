@@ -15,6 +15,7 @@ class DuckDb(Sql):
     language = "DuckDB"
     # DuckDB would work out the operand of a CASE again for each WHEN.
     best = "by_list"
+    renames_duplicates = True
     types: ClassVar[Mapping[Domain, str]] = {
         Domain.NUMBER: "any number type",
         Domain.TEXT: "VARCHAR or ENUM",

@@ -11,7 +11,14 @@ from rulebridge.exporters.sql.standard import Backslashed, Sql
 class Snowflake(Backslashed):
     language = "Snowflake"
     tested = False
-    bad_names: ClassVar[Mapping[str, str]] = {r"(?s).{256}": "is longer than 255 characters"}
+    bad_names: ClassVar[Mapping[str, str]] = {
+        r"(?s).{256}": "is longer than 255 characters",
+        r"&[&{A-Za-z_]|<%|\{#": "Snowflake's clients would take for a variable or a template",
+    }
+    # SnowSQL and the Snowflake CLI replace &name and <% name %>, and the latter can run Jinja.
+    # It reads a file in the system's encoding. `$$` would end the body of a procedure.
+    unsafe = r"[^\x00-\x7e]|&|<(?=%)|\{(?=[#%{])|\$(?=\$)"
+    special = rf"{Backslashed.special}|{unsafe}"
     types: ClassVar[Mapping[Domain, str]] = {
         Domain.NUMBER: "any number type",
         Domain.TEXT: "VARCHAR",
@@ -37,6 +44,13 @@ class Snowflake(Backslashed):
 
     def identifier(self, name: str) -> str:
         return super().identifier(self.folded(name))
+
+    def string(self, text: str) -> str:
+        # An escape has four digits, so a character beyond U+FFFF needs CHR.
+        escaped = super().string
+        pieces = filter(None, re.split("([\U00010000-\U0010ffff])", text))
+        written = [self.character(ord(p)) if p[0] > "\uffff" else escaped(p) for p in pieces]
+        return self.concatenation(written) if written[1:] else "".join(written) or "''"
 
     def fraction(self, number: float) -> str:
         # A bare literal is a fixed-point number, even with an exponent.

@@ -25,7 +25,7 @@ from rulebridge.exporters.writer import Terms
 #: True for a value of the column's type, and false or NULL for any other.
 TYPED = {
     Domain.NUMBER: "{0} = CAST({0} AS NUMERIC)",
-    Domain.BOOLEAN: "{0} COLLATE NOCASE IN (0, 1, 'false', 'true')",
+    Domain.BOOLEAN: "{0} COLLATE NOCASE IN (0, 1, '0', '1', 'false', 'true')",
     # Without the sum, February 30 would pass.
     Domain.DATE: "date(substr({0}, 1, 10), '+0 days') = substr({0}, 1, 10)",
 }
@@ -37,18 +37,20 @@ class Sqlite(Sql):
     identifier_quotes = "``"
     functions: ClassVar[Mapping[str, str]] = {}
     date_form = "'{0}'"
+    renames_duplicates = True
     types: ClassVar[Mapping[Domain, str]] = {
-        Domain.NUMBER: "INTEGER or REAL, or numbers as TEXT; other text, such as NA, is missing",
+        Domain.NUMBER: "INTEGER, REAL or plain digits as TEXT; text such as NA or 1,200 is missing",
         Domain.TEXT: "TEXT",
         Domain.BOOLEAN: "1 or 0 (or 'true' or 'false')",
         Domain.DATE: "TEXT that starts with YYYY-MM-DD",
         Domain.ANY: "any type",
     }
     # The shell's `.import` stores '' and NA as they are in any column, and all cells as text in a
-    # table that it creates. NULLIF also sheds a NOCASE collation.
+    # table that it creates. Other loaders store a code such as 7 as a number.
+    # NULLIF also sheds a NOCASE collation.
     casts: ClassVar[Mapping[Domain, str]] = {
         Domain.NUMBER: "CAST({0} AS REAL)",
-        Domain.TEXT: "NULLIF({0}, '')",
+        Domain.TEXT: "NULLIF(CAST({0} AS TEXT), '')",
         Domain.DATE: "date(substr({0}, 1, 10))",
         Domain.ANY: "NULLIF({0}, '')",
     }
@@ -63,9 +65,9 @@ class Sqlite(Sql):
         return TYPED[self.model.inputs[name]].format(self.identifier(name))
 
     def _guard(self, test: Compare | Between | OneOf) -> Terms:
-        """A cast makes 0 of a word, so a test that 0 passes must ask for a number too."""
-        is_number = self.model.inputs[test.attribute] is Domain.NUMBER
-        return [self._typed(test.attribute)] if is_number and _passes_zero(test) else []
+        """A cast makes 12 of `12,000`, 0 of a word, and a day of `45000` or `12:30`."""
+        is_cast = self.model.inputs[test.attribute] in (Domain.NUMBER, Domain.DATE)
+        return [self._typed(test.attribute)] if is_cast else []
 
     def compare(self, test: Compare) -> Terms:
         return super().compare(test) + self._guard(test)
@@ -78,7 +80,7 @@ class Sqlite(Sql):
         return super().literal(int(value) if isinstance(value, bool) else value)
 
     def missing(self, test: Missing) -> Terms:
-        if self.model.inputs[test.attribute] in (Domain.NUMBER, Domain.BOOLEAN):
+        if self.model.inputs[test.attribute] in TYPED:
             typed = self._typed(test.attribute)
             return [typed if test.negated else f"({typed}) IS NOT 1"]
         return super().missing(test)
@@ -86,7 +88,8 @@ class Sqlite(Sql):
     def one_of(self, test: OneOf) -> Terms:
         if self.model.inputs[test.attribute] is not Domain.BOOLEAN:
             return super().one_of(test) + self._guard(test)
-        spellings = "1, 'true'" if test.values[0] else "0, 'false'"
+        # A column without a type keeps the text '1' apart from the number.
+        spellings = "1, '1', 'true'" if test.values[0] else "0, '0', 'false'"
         return [f"{self.identifier(test.attribute)} COLLATE NOCASE IN ({spellings})"]
 
     def fraction(self, number: float) -> str:
@@ -100,14 +103,6 @@ class Sqlite(Sql):
 
     def character(self, code: int) -> str:
         return f"char({code})"
-
-
-def _passes_zero(test: Compare | Between | OneOf) -> bool:
-    if isinstance(test, Between):
-        return all(map(_passes_zero, test.sides))
-    if isinstance(test, OneOf):
-        return (0 in test.values) != test.negated
-    return test.op.holds(0, test.value)
 
 
 def _parser_depth(condition: Normal) -> int:

@@ -24,6 +24,8 @@ from rulebridge.exporters.writer import Clause, Terms, Writer
 LONGEST_CHAIN = 50
 _LONGEST_SUM = 500
 _MOST_COMPILED = 500
+#: How a comment spells a character, such as `[U+00E9]`. Surrogates are no characters.
+_CODE_POINT = re.compile(r"\[U\+((?!D[89A-F]..\])[0-9A-F]{4,5})\]")
 
 
 class Sql(Writer):
@@ -37,6 +39,9 @@ class Sql(Writer):
     lateral: ClassVar[bool] = False
     #: Whether a table's name hides its column of that name.
     hides_namesake: ClassVar[bool] = False
+    #: Whether a view or subquery renames the later of two columns with one name. Others refuse
+    #: such a view.
+    renames_duplicates: ClassVar[bool] = False
     identifier_quotes: ClassVar[str] = '""'
     #: What a name cannot be or hold, and the words for that.
     bad_names: ClassVar[Mapping[str, str]] = {}
@@ -54,6 +59,8 @@ class Sql(Writer):
     }
     #: The order tests that NaN passes.
     nan_passes: ClassVar[tuple[Op, ...]] = (Op.GT, Op.GE)
+    #: What the engine's client would change, even in a comment.
+    unsafe: ClassVar[str | None] = None
     date_form: ClassVar[str] = "DATE '{0}'"
     #: Characters that are not written raw in a string. Shells and editors rewrite line ends.
     special: ClassVar[str] = r"[\x01-\x1f]"
@@ -134,6 +141,18 @@ class Sql(Writer):
             if piece
         ]
         return self.concatenation(written) if written[1:] else "".join(written) or self.quoted("")
+
+    def remark(self, text: str) -> str:
+        """The text of a line comment, which no client changes."""
+        line = self.comment(text)
+        if self.unsafe is None:
+            return line
+        return re.sub(rf"{self.unsafe}|\[(?=U\+)", lambda found: f"[U+{ord(found[0]):04X}]", line)
+
+    @classmethod
+    def read_remark(cls, line: str) -> str:
+        """The reverse of `remark`."""
+        return _CODE_POINT.sub(lambda found: chr(int(found[1], 16)), line) if cls.unsafe else line
 
     def quoted(self, text: str) -> str:
         return "'" + text.replace("'", "''") + "'"

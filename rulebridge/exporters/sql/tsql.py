@@ -1,11 +1,17 @@
 """Transact-SQL: SQL Server and Azure SQL, which cannot store NaN."""
 
+import re
+import struct
 import sys
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rulebridge.ast import And, AtLeast, Domain, Model, Normal, Or, Policy, Value
+from rulebridge.diagnostics import quote
 from rulebridge.exporters.sql.standard import Sql
+
+#: Strings that are joined with `+` are cut to this size.
+_MOST_JOINED_BYTES = 8000
 
 
 class TSql(Sql):
@@ -15,6 +21,7 @@ class TSql(Sql):
     bad_names: ClassVar[Mapping[str, str]] = {
         r"(?s).{129}": "is longer than 128 characters",
         r"\$\(": "sqlcmd would take for a variable",
+        r"[\x01-\x1f]": "holds a control character, which sqlcmd may take for the end of a line",
     }
     # SQL Server would copy the operand of a CASE into each WHEN.
     best = "by_top"
@@ -36,8 +43,9 @@ class TSql(Sql):
         Domain.TEXT: "NULLIF({0}, N'|')",
         Domain.ANY: "NULLIF({0}, 0)",
     }
-    # sqlcmd replaces $(name) with a variable, even inside a string.
-    special = rf"{Sql.special}|\$(?=\()"
+    # sqlcmd reads a file in its code page, and replaces $(name) with a variable.
+    unsafe = r"[^\x00-\x7e]|\$(?=\()"
+    special = rf"{Sql.special}|{unsafe}"
     date_form = "CAST('{0}' AS DATE)"
 
     def __init__(self, model: Model) -> None:
@@ -48,6 +56,11 @@ class TSql(Sql):
     @staticmethod
     def folded(name: str) -> str:
         return name.lower().rstrip(" ")
+
+    def render(self, folder: str, **context: Any) -> str:
+        code = super().render(folder, **context)
+        # A name has no escapes. After a byte order mark, sqlcmd reads a file as UTF-8.
+        return f"\ufeff{code}" if context["source"] and not code.isascii() else code
 
     def literal(self, value: Value) -> str:
         return super().literal(int(value) if isinstance(value, bool) else value)
@@ -60,11 +73,20 @@ class TSql(Sql):
             raise self.refusal(f"cannot hold a number as small as {number}")
         return super().fraction(number)
 
+    def string(self, text: str) -> str:
+        if re.search(self.special, text) and len(text.encode("utf-16-be")) > _MOST_JOINED_BYTES:
+            raise self.refusal(f"would cut the long text {quote(text)}")
+        return super().string(text)
+
     def quoted(self, text: str) -> str:
         return "N" + super().quoted(text)
 
     def character(self, code: int) -> str:
-        return f"NCHAR({code})"
+        if code <= 0xFFFF:
+            return f"NCHAR({code})"
+        # Under most collations, NCHAR gives only one half of a surrogate pair at a time.
+        high, low = struct.unpack(">2H", chr(code).encode("utf-16-be"))
+        return f"(NCHAR({high}) + NCHAR({low}))"
 
     def concatenation(self, strings: list[str]) -> str:
         return f"({self.chain(strings, '+')})"
