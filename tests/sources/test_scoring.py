@@ -133,7 +133,7 @@ def test_a_column_is_read_as_the_rules_mean_it(kind, type, cells, condition, hol
 @pytest.mark.parametrize(
     ("kind", "type", "cells", "condition", "fault"),
     [
-        ("sqlite", "REAL", "1;'NA';3", "x > 1", "should hold numbers, but has `NA` in row 2"),
+        ("sqlite", "REAL", "1;'3 kg';3", "x > 1", "should hold numbers, but has `3 kg`"),
         ("sqlite", "TEXT", "'2024-01-01';'2024-02-30'", "x > 2024-01-01", "`2024-02-30` in row 2"),
         ("mysql", "TEXT", "'1';'a'", "x = 0", "should hold numbers, but has `a` in row 2"),
         ("mysql", "BOOLEAN", "1;2", "x = true", "should hold true or false, but has `2`"),
