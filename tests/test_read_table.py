@@ -45,7 +45,7 @@ def test_each_column_gets_its_type(read):
         "Loans, March\n\n" + CLEAN,
         "Loans,,,\n,,,\n" + CLEAN,
         "# made by hand, for a, test, of, comments\n" + CLEAN,
-        "\n" + CLEAN.replace("\n7", "\n\n,,,\n  \n7") + "\n\n",
+        "\n" + CLEAN.replace("\n7", "\n\n  \n7") + "\n\n",
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("\n", ",\n").replace("day,", "day"),
         CLEAN.replace(",", " , "),

@@ -27,7 +27,7 @@ def check(rules: RuleSet, data: Table | None = None, *, effort: float = 1) -> Fi
     multiplies the work that may go into proofs.
     """
     model, text = model_of(rules), str(rules)
-    remarks = [] if data is None else list(on_data(model, as_frame(data, model.inputs)))
+    remarks = [] if data is None else list(on_data(model, as_frame(data, model)))
     proven = [each for each in flaws(model, budget_for(effort)) if not _settles_ties(rules, each)]
     dead = {remark.at for remark in proven if remark.code in ("impossible", "shadowed")}
     remarks = [each for each in remarks if each.code != "unused" or each.at not in dead]

@@ -62,7 +62,7 @@ def diff(
     after = in_types_of(before, after)
     before = in_types_of(after, before)
     _require_same_types(before, after)
-    frame = None if data is None else as_frame(data, {**before.inputs, **after.inputs})
+    frame = None if data is None else as_frame(data, before, after)
     effect = None if frame is None else _effect(before, after, frame, target)
     found = _compared(before, after, frame, effect, regions, budget)
     return _qualified(found, caveats) if caveats else found

@@ -35,7 +35,7 @@ def simplify(
         require_share("tolerance", tolerance)
         if data is None:
             raise RulebridgeError("a tolerance needs data to measure accuracy on", "give that too")
-    frame = None if data is None else as_frame(data, old.inputs)
+    frame = None if data is None else as_frame(data, old)
     target = target or old.target.name
     if old.policy is Policy.CLOSEST and old.rules:
         log.warning("undecided: logic cannot reason about `policy closest`, so nothing was changed")

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.ast import Model, Value
+from rulebridge.ast import Domain, Model, Scale, Value
 from rulebridge.diagnostics import count, free_name, log, quote
 from rulebridge.display.controls import visible
 from rulebridge.evaluation import Decisions
@@ -15,8 +15,10 @@ from rulebridge.evaluation.inputs import InputCheck
 from rulebridge.sources.database import Database
 from rulebridge.sources.files import Files
 from rulebridge.sources.running import needs_columns
-from rulebridge.tables.cells import TEXT, Cells, Column, as_text, is_number
-from rulebridge.tables.opening import TableFile
+from rulebridge.tables import percent
+from rulebridge.tables.cells import TEXT, Cells, Column, as_text, is_number, of_values
+from rulebridge.tables.dates import from_serial
+from rulebridge.tables.opening import Part, TableFile
 from rulebridge.tables.writing.retyping import lossless_types, retyped
 from rulebridge.tables.writing.text import replaced
 
@@ -42,6 +44,10 @@ def answered(
             added += [pa.array(own, from_pandas=True) for own in shares]
             if is_text and isinstance(table, TableFile) and table.decimal == ",":
                 added[2:] = [pc.replace_substring(as_text(own), ".", ",") for own in added[2:]]
+        if cells.is_case is not None:
+            # Totals and repeated headers get no answer.
+            case_numbers = pa.array(np.cumsum(cells.is_case) - 1, mask=~cells.is_case)
+            added = [own.take(case_numbers) for own in added]
         columns = [
             Column(name, pa.chunked_array([own]), TEXT)
             for name, own in zip(names, added, strict=True)
@@ -54,18 +60,37 @@ def answered(
 def _in_file(table: TableFile, model: Model, is_text: bool) -> Iterator[tuple[Cells, Decisions]]:
     domains = {table.resolve(name): domain for name, domain in model.inputs.items()}
     if not is_text:
-        as_they_came = (part.cells for part in table.parts())
+        as_they_came = (_readable_again(part, model) for part in table.all_parts())
         types = lossless_types(as_they_came, domains, decimal=table.decimal)
     check, is_settled = InputCheck(model, table.names, table.case), False
-    for part in table.parts():
+    for part in table.all_parts():
         decisions = Decisions.of_part(model, part.frame(model.inputs, model=model))
         check.add(decisions.columns)
         if not is_settled and check.doubt():
             # No answer is written before all rows have had their say.
             Files(table).check_inputs(model)
             is_settled = True
-        yield part.cells if is_text else retyped(part.cells, types), decisions
+        rows = _readable_again(part, model)
+        yield rows if is_text else retyped(rows, types), decisions
     check.finish()
+
+
+def _readable_again(part: Part, model: Model) -> Cells:
+    """The rows, with those numbers spelled out whose meaning rests on a sheet's formats."""
+    columns = list(part.rows.columns)
+    for name, domain in model.inputs.items():
+        position = part.names.index(part.resolve(name))
+        column = columns[position]
+        is_percent = domain is Domain.TEXT or model.attribute[name].scale is Scale.PERCENT
+        if column.formatting.has_percent and is_percent:
+            columns[position] = percent.as_shown(column, part.path)
+        elif column.formatting.from_1904 and domain is Domain.DATE:
+            texts = as_text(column.cells).to_pylist()
+            days = [from_serial(text or "", from_1904=True) for text in texts]
+            if any(days):
+                values = [day or text for day, text in zip(days, texts, strict=True)]
+                columns[position] = of_values(column.heading, values)
+    return replace(part.rows, columns=columns)
 
 
 def _in_database(

@@ -84,9 +84,14 @@ def _file_row(
         (Files(table) if isinstance(table, TableFile) else table).check_inputs(model)
     if not isinstance(table, TableFile):
         return read_row(model, table.row(number, wanted))[0]
-    for part in table.parts():
-        if number <= rows + len(part):
-            frame = part.take(np.array([number - rows - 1])).frame(wanted, model=model)
-            return read_row(model, frame.iloc[0])[0]
-        rows += len(part)
+    for part in table.all_parts():
+        if number <= rows + len(part.rows):
+            case = np.flatnonzero(part.cells.lines == part.rows.lines[number - rows - 1])
+            if not len(case):
+                raise RulebridgeError(
+                    f"row {number} of {path} is a total or repeats the header",
+                    "give another `--row`, or pass `--skip-rows 0` if it is a case",
+                )
+            return read_row(model, part.take(case).frame(wanted, model=model).iloc[0])[0]
+        rows += len(part.rows)
     raise RulebridgeError(f"{path} has {count(rows, 'row')}", f"give a `--row` from 1 to {rows}")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulebridge.ast import Domain, Model
+from rulebridge.ast import Model
 from rulebridge.cli.signals import unwinding_on_signals
 from rulebridge.cli.streams import stacked
 from rulebridge.diagnostics import RulebridgeError, log
@@ -30,6 +30,7 @@ _READ_OPTIONS = (
     "encoding",
     "case",
     "rename_duplicates",
+    "skip_rows",
 )
 TABLE_OPTIONS = ("database_table", "query", *_READ_OPTIONS)
 #: For a command that has a `--table` of its own.
@@ -58,6 +59,12 @@ reading_options = stacked(
         "--case", metavar="merge|keep", help="For values that differ only in letter case."
     ),
     click.option("--rename-duplicates", is_flag=True, help="Call a second column x `x_2`."),
+    click.option(
+        "--skip-rows",
+        metavar="LINES",
+        multiple=True,
+        help="Which lines are no cases, such as 2, 2-3 or 40-. With 0, even a total is a case.",
+    ),
 )
 table_options = stacked(
     click.option("--table", "database_table", metavar="NAME", help="In a database, the table."),
@@ -112,14 +119,13 @@ def frame_for(
         return None
 
     from rulebridge.evaluation.inputs import refuse_doubts
+    from rulebridge.tables.opening import inputs_of
 
-    wanted: dict[str, Domain] = {}
-    model = None
+    wanted = inputs_of(models)
     for model in models:
-        wanted |= {n: d for n, d in model.inputs.items() if wanted.get(n, Domain.ANY) is Domain.ANY}
         if target is not None or model.target.name in reader.names:
             wanted.setdefault(target or model.target.name, model.target.domain)
-    frame = reader.frame(wanted, model=model)
+    frame = reader.frame_for(wanted, models)
     for model in models:
         refuse_doubts(model, frame, reader.names, reader.case)
     return frame

@@ -3,19 +3,19 @@
 import math
 import re
 from collections.abc import Container, Mapping
-from dataclasses import replace
 from datetime import date
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from rulebridge.ast import MAX_LISTED, Attribute, Domain, Kind
+from rulebridge.ast import Attribute, Domain, Kind, Value
+from rulebridge.ast.long_numbers import LONG
+from rulebridge.ast.privacy import is_plain_category, unlisted
 from rulebridge.diagnostics import RulebridgeError, listing, log, quote
-from rulebridge.tables import numerals
+from rulebridge.encoding import quantities
 from rulebridge.tables.columns import (
     Categories,
     Column,
@@ -26,9 +26,10 @@ from rulebridge.tables.columns import (
     looks,
     missing_in,
     read_column,
+    scale_of,
 )
-from rulebridge.tables.dates import could_be_date
-from rulebridge.tables.places import point_at
+from rulebridge.tables.frames import is_listed
+from rulebridge.tables.places import rounded_ids
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#")
 _KEY = re.compile(r"(.* )?(id|identifier|idx|key|pk|rowid|uid)|(id|unnamed)( .*)?")
@@ -38,6 +39,12 @@ _COUNTER = re.compile(
 )
 #: Excel's numbers for the first days of 1990 and 2040.
 _SERIAL_DAYS = 32874, 51136
+#: A value that so many rows share says little about any one of them.
+_MANY_ROWS = 5
+#: So few values are a category even in a table too small for many rows to share them.
+_VERY_FEW_VALUES = 5
+#: What a value that few rows have may look like in a plain category: a code or a single word.
+_TERM = re.compile(r"\S{1,20}")
 
 
 def usable(
@@ -49,10 +56,20 @@ def usable(
         attribute, column = typed(name, series, nominal=name in nominal)
         if missing_in(column).all():
             log.warning(f"left out column {quote(name)}, which is empty")
-        elif name not in nominal and _identifies_rows(attribute, column, rows, share):
+            continue
+        is_identifier = name not in nominal and _identifies_rows(attribute, column, rows, share)
+        if is_identifier and isinstance(column, Categories) and not _is_key(name):
+            # Amounts and dates differ from row to row too.
+            attribute, column = quantities.read(attribute, series, column)
+            is_identifier = _identifies_rows(attribute, column, rows, share)
+        if is_identifier:
             identifiers.append(quote(name))
         else:
-            attributes.append(declaration(attribute))
+            if attribute.kind is Kind.NOMINAL and attribute.domain is Domain.TEXT:
+                note_spellings(attribute)
+                # Numbers that are categories keep their list until the rules are learned.
+                attribute = declaration(attribute, series, column)
+            attributes.append(attribute)
             columns[name] = column
             _note_serial_days(attribute, column)
     if identifiers:
@@ -63,17 +80,18 @@ def usable(
 def typed(name: str, series: pd.Series, *, nominal: bool) -> tuple[Attribute, Column]:
     """A column's attribute and its cells. The values of categories come in a fixed order."""
     dtype = series.dtype
-    if dtype.kind in "fiuM" and not nominal:
-        attribute = Attribute(name, Kind.DATE if dtype.kind == "M" else Kind.NUMBER)
-        return attribute, read_column(series, attribute)
+    if dtype.kind in "fiuM" and not (nominal or _would_merge(series)):
+        return _quantity(name, series, Kind.DATE if dtype.kind == "M" else Kind.NUMBER)
 
     codes, cells = distinct_cells(series, name)
     domains = {_domain(cell) for cell in cells if not is_missing(cell)}
     domain = domains.pop() if len(domains) == 1 else Domain.TEXT
     declared = isinstance(dtype, pd.CategoricalDtype)
-    if domain in (Domain.NUMBER, Domain.DATE) and not (nominal or declared):
-        attribute = Attribute(name, Kind(domain.value))
-        return attribute, read_column(series, attribute)
+    is_quantity = domain in (Domain.NUMBER, Domain.DATE) and not (nominal or declared)
+    if is_quantity and not _would_merge(series):
+        return _quantity(name, series, Kind(domain.value))
+    if domain is Domain.NUMBER and _has_long_ids(name, cells):
+        domain = Domain.TEXT
     if dtype.kind in "cm":
         raise RulebridgeError(
             f"column {quote(name)} holds {dtype} values, which rules cannot test",
@@ -91,20 +109,68 @@ def typed(name: str, series: pd.Series, *, nominal: bool) -> tuple[Attribute, Co
     if domain is Domain.BOOLEAN:
         return Attribute(name, Kind.BOOLEAN), column
     if domain is Domain.TEXT and not (nominal or declared):
-        _refuse_text_among_numbers(name, series, column)
+        quantities.refuse_text_among_numbers(name, series, column)
     return Attribute(name, Kind.NOMINAL, column.values), column
 
 
-def declaration(attribute: Attribute) -> Attribute:
-    """How the rules declare an attribute: a long list of text values is not written out."""
-    if attribute.kind is not Kind.NOMINAL or attribute.domain is not Domain.TEXT:
+def _quantity(name: str, series: pd.Series, kind: Kind) -> tuple[Attribute, Column]:
+    attribute = Attribute(name, kind, scale=scale_of(series) if kind is Kind.NUMBER else None)
+    return attribute, read_column(series, attribute)
+
+
+def _would_merge(series: pd.Series) -> bool:
+    """Whether a column has different whole numbers that would be one and the same float."""
+    if series.dtype.kind in "fM" or series.dtype == "category":
+        return False
+    if pd.api.types.infer_dtype(series) not in ("integer", "decimal") or not series.count():
+        return False
+    numbers = series.dropna()
+    if numbers.min() > -LONG and numbers.max() < LONG:
+        return False
+    distinct = set(numbers.tolist())
+    return len({float(number) for number in distinct}) < len(distinct)
+
+
+def _has_long_ids(name: str, numbers: list[Any]) -> bool:
+    """Whether categories that are numbers keep their digits only as text."""
+    long = [n for n in numbers if not is_missing(n) and LONG <= abs(n) < math.inf]
+    if not all(isinstance(number, Integral | Decimal) for number in long):
+        raise rounded_ids(f"column {quote(name)}")
+    return bool(long)
+
+
+def declaration(
+    attribute: Attribute, series: pd.Series | None = None, column: Column | None = None
+) -> Attribute:
+    """How the rules declare an attribute. Only a plain category is written with its values.
+
+    `series` has its cells, if they are known. `column` spares reading those again.
+    """
+    if attribute.kind is not Kind.NOMINAL:
         return attribute
-    note_spellings(attribute)
-    return (
-        attribute
-        if len(attribute.values) <= MAX_LISTED
-        else replace(attribute, kind=Kind.TEXT, values=())
-    )
+    if not is_plain_category(attribute.values):
+        return unlisted(attribute)
+    # What a file lists in its header comes from no row.
+    if series is None or is_listed(series):
+        return attribute
+    if column is None:
+        _, column = typed(attribute.name, series, nominal=True)
+    assert isinstance(column, Categories)
+    # A value that a sample lacks is a rare one.
+    rows = dict.fromkeys(attribute.values, 1)
+    rows |= dict(zip(column.values, column.totals().tolist(), strict=True))
+    return attribute if _are_shared(rows) else unlisted(attribute)
+
+
+def _are_shared(rows: Mapping[Value, int]) -> bool:
+    """Whether most values are those of many rows, and no other looks like a name or a remark."""
+    counts = [count for count in rows.values() if count]
+    rare = [value for value, count in rows.items() if count == 1]
+    if not all(_TERM.fullmatch(str(value)) and is_plain_category([value]) for value in rare):
+        return False
+    if len(counts) <= _VERY_FEW_VALUES:
+        return len(rare) < len(counts)
+    return bool(np.median(counts) >= _MANY_ROWS)
 
 
 def note_spellings(attribute: Attribute) -> None:
@@ -138,8 +204,7 @@ def _identifies_rows(attribute: Attribute, column: Column, rows: Floats, share: 
             return False
         present = rows[column.codes >= 0].sum()
         return bool(present >= 5 and len(column.values) > 0.9 * present)
-    words = " ".join(_WORDS.findall(attribute.name)).lower()
-    is_key = bool(_KEY.fullmatch(words))
+    words, is_key = _words(attribute.name), _is_key(attribute.name)
     named = is_key or attribute.name in ("...1", "level_0") or (words and _COUNTER.fullmatch(words))
     if attribute.kind is not Kind.NUMBER or not named:
         return False
@@ -150,6 +215,14 @@ def _identifies_rows(attribute: Attribute, column: Column, rows: Floats, share: 
     return is_key or bool(np.ptp(values) * share < 3 * len(values))
 
 
+def _words(name: str) -> str:
+    return " ".join(_WORDS.findall(name)).lower()
+
+
+def _is_key(name: str) -> bool:
+    return bool(_KEY.fullmatch(_words(name)))
+
+
 def _domain(cell: Any) -> Domain:
     if isinstance(cell, str):
         return Domain.TEXT
@@ -158,32 +231,3 @@ def _domain(cell: Any) -> Domain:
     if isinstance(cell, Real | Decimal):
         return Domain.NUMBER
     return Domain.DATE if isinstance(cell, date | np.datetime64) else Domain.TEXT
-
-
-def _refuse_text_among_numbers(name: str, series: pd.Series, column: Categories) -> None:
-    """A few stray words must not turn a column of numbers into a thousand categories."""
-    some = [str(value) for value in column.values[:: 1 + len(column.values) // 999]]
-    if sum(any(map(str.isdigit, value[:3])) for value in some) < 2:
-        return
-    cells = pa.array(column.values, pa.large_string())
-    numeral = numerals.is_numeral(cells)
-    rows = column.totals()
-    words = ~numeral & ~numerals.is_placeholder(cells)
-    if len(cells) > MAX_LISTED and (numeral.all() or all(could_be_date(v, None) for v in some)):
-        log.warning(
-            f"column {quote(name)} is text, so rules cannot test it with `<` or `>`; "
-            f"convert it if it holds {'quantities' if numeral.all() else 'dates'}"
-        )
-    if numeral.all() or numerals.has_codes(cells):
-        return
-    share = rows[numeral].sum() / max(1, rows[numeral | words].sum())
-    stray = words if words.any() else ~numeral
-    if share >= 0.9 or (share > 0.5 and numeral.sum() >= 6 * stray.sum()):
-        example = quote(column.values[int(np.argmax(rows * stray))])[1:-1]
-        raise RulebridgeError(
-            f"column {quote(name)} holds numbers, but also "
-            f"{point_at(series, np.append(stray, False)[column.codes])}",
-            f'correct those cells; or read them as missing with `--missing "{example}"`; or pass '
-            f'`--nominal "{name}"` if the numbers are categories (in Python, `missing=` of '
-            "`read_table` and `nominal=` of `learn`)",
-        )

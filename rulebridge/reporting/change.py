@@ -52,7 +52,7 @@ def review(
     old, new = _shipped(old), _shipped(new)
     new = _beside(old, new)
     old = _beside(new, old)
-    frame = None if data is None else as_frame(data, {**old.model.inputs, **new.model.inputs})
+    frame = None if data is None else as_frame(data, old.model, new.model)
     request = request.on(frame, [new.model, old.model])
     target, samples, effort = request.target, request.samples, request.effort
     shown = found = diff(old, new, frame, target=target, regions=regions, effort=effort)

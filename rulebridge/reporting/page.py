@@ -51,7 +51,7 @@ def report(
     """
     check_page(output, data)
     model = without_private_values(model_of(rules))
-    frame = None if data is None else as_frame(data, model.inputs)
+    frame = None if data is None else as_frame(data, model)
     request = Request(target, samples, exemplars, title, effort).on(frame, [model])
     wrong = {}
     if samples and frame is not None:

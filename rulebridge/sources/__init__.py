@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, fields
 from pkgutil import resolve_name
@@ -18,6 +18,9 @@ from rulebridge.sources.address import Address, address_of
 from rulebridge.tables.options import ReadOptions
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from rulebridge.ast import Model
     from rulebridge.files import PathLike
     from rulebridge.sources.database import Database
     from rulebridge.sources.source import Source
@@ -60,12 +63,22 @@ class Handle:
             return self.database()
         return Files(open_file(self.where, self.options))
 
+    def frame_for(self, models: Sequence[Model]) -> pd.DataFrame:
+        """All of the table, read as `models` declare, for a function that needs it in memory."""
+        from rulebridge.tables.opening import inputs_of, open_file
+        from rulebridge.tables.reading import read_whole
+
+        inputs = inputs_of(models)
+        if not isinstance(self.where, Address):
+            return read_whole(open_file(self.where, self.options), models, inputs)
+        with self.database() as database:
+            frame = database.frame_for({name: inputs.get(name) for name in database.names}, models)
+        return frame.reset_index(drop=True)
+
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
-        """All of the table, for a function that needs it in memory."""
         import pyarrow as pa
 
-        with self.opened() as source:
-            frame = source.frame(dict.fromkeys(source.names))
+        frame = self.frame_for([])
         return pa.Table.from_pandas(frame, preserve_index=False).__arrow_c_stream__(
             requested_schema
         )
@@ -96,7 +109,7 @@ def open_table(
             raise RulebridgeError(
                 f"there is no option {quote(name)}", suggest(name, known, "options")
             )
-    options |= {name: as_names(options.get(name)) for name in ("missing", "dates")}
+    options |= {name: as_names(options.get(name)) for name in ("missing", "dates", "skip_rows")}
     return handle(where, ReadOptions(**options), table, query)
 
 

@@ -16,9 +16,9 @@ from rulebridge.encoding.dataset import MAX_CLASSES, Dataset, encode, find_class
 from rulebridge.encoding.weights import ClassWeight, class_weights, unit
 from rulebridge.sources import is_elsewhere, opened
 from rulebridge.sources.source import TICKETS, Reading, Source, categories_in, weights_in
-from rulebridge.sources.strays import refuse_stray_words
+from rulebridge.sources.strays import refuse_notes_as_classes, refuse_stray_words
 from rulebridge.tables.columns import Floats
-from rulebridge.tables.frames import as_frame, listed_values
+from rulebridge.tables.frames import as_frame, listed_values, series_of
 
 #: A sample has about this many cells, within these numbers of rows.
 SAMPLE_CELLS, FEWEST_ROWS, MOST_ROWS = 25_000_000, 100_000, 1_000_000
@@ -52,8 +52,15 @@ class Examples:
         return len(data)
 
     def declared(self, attributes: Sequence[Attribute]) -> tuple[Attribute, ...]:
-        """With all the values that the table has."""
-        return tuple(attributes)
+        """With all the values that the table has, or with none where those may be private."""
+        return tuple(self._declaration(attribute) for attribute in attributes)
+
+    def _declaration(self, attribute: Attribute) -> Attribute:
+        if attribute.kind is not Kind.NOMINAL:
+            return attribute
+        return schema.declaration(
+            attribute, series_of(self.frame, [attribute.name])[attribute.name]
+        )
 
     def tally(self, model: Model, data: Dataset) -> Floats:
         """`data.tally`, of the whole table."""
@@ -61,6 +68,7 @@ class Examples:
 
     def completed(self, model: Model, data: Dataset) -> Model:
         """A model that was learned from `data`, with the values and counts of the whole table."""
+        model = replace(model, attributes=self.declared(model.attributes))
         return _in_listed_order(model, listed_values(self.frame)).as_counted()
 
 
@@ -98,6 +106,7 @@ class Sample(Examples):
         return self.size
 
     def declared(self, attributes: Sequence[Attribute]) -> tuple[Attribute, ...]:
+        attributes = super().declared(attributes)
         listed = [attribute for attribute in attributes if attribute.kind is Kind.NOMINAL]
         values = {attribute.name: set(attribute.values) for attribute in listed}
         log.info("looking for values that the sample lacks")
@@ -105,7 +114,7 @@ class Sample(Examples):
             for name in frame:
                 values[str(name)].update(map(canonical, categories_in(frame, str(name)).values))
         return tuple(
-            schema.declaration(replace(a, values=tuple(sorted(values[a.name]))))
+            self._declaration(replace(a, values=tuple(sorted(values[a.name]))))
             if len(values.get(a.name, ())) > len(a.values)
             else a
             for a in attributes
@@ -121,7 +130,6 @@ class Sample(Examples):
         return totals
 
     def completed(self, model: Model, data: Dataset) -> Model:
-        model = replace(model, attributes=self.declared(model.attributes))
         counts = map(data.counts, self.tally(model, data))
         return super().completed(model.with_counts(enumerate(counts)), data)
 
@@ -156,7 +164,7 @@ def examples_in(
         with opened(table) as source:
             yield examples_from(source, training, rules, most)
     else:
-        yield Examples(as_frame(table, rules.inputs if rules else ()), training)
+        yield Examples(as_frame(table, rules) if rules else as_frame(table), training)
 
 
 def examples_from(
@@ -168,6 +176,8 @@ def examples_from(
     size = min(max(SAMPLE_CELLS // len(reading.domains), FEWEST_ROWS), MOST_ROWS, most or MOST_ROWS)
     if not source.exceeds(size):
         frame = source.whole(reading)
+        if source.is_loose:
+            refuse_notes_as_classes(frame, training.target)
         if source.is_loose and not (labelled := frame[training.target].notna()).all():
             refuse_stray_words(source, reading, frame[labelled])
         return Examples(frame, training)

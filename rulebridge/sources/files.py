@@ -74,6 +74,17 @@ class Files(Source):
             return _typed(self._table, reading)
         return stacked(list(self.pieces(reading)))
 
+    def for_each_row(self, answers: Any) -> Any:
+        is_case = self._table.is_case
+        if is_case is None:
+            return answers
+        cases, rows = np.flatnonzero(is_case), pd.RangeIndex(len(is_case))
+        if isinstance(answers, pd.Series) and answers.dtype.kind != "f":
+            values = np.full(len(rows), None)
+            values[cases] = answers.tolist()
+            return pd.Series(values, rows, object, answers.name)
+        return answers.set_axis(cases).reindex(rows)
+
     def strata(self, reading: Reading, target: str, weights: str | None) -> Iterator[Stratum]:
         # Rows are grouped by their label as it is spelled, since its type is not settled yet.
         waiting: list[tuple[Part, pd.DataFrame]] = []

@@ -29,7 +29,8 @@ def answers(model: Model, table: Any, wanted: Answers) -> Any:
     with_columns = wanted == "typicality" or (wanted == "probabilities" and needs_columns(model))
     with opened(table) as source:
         pieces = source.decisions(model, with_columns=with_columns)
-        return pd.concat([getattr(piece, wanted)() for piece in pieces], ignore_index=True)
+        found = pd.concat([getattr(piece, wanted)() for piece in pieces], ignore_index=True)
+        return source.for_each_row(found)
 
 
 def needs_columns(model: Model) -> bool:
@@ -51,4 +52,4 @@ def _frame(model: Model, table: Any, *more: str) -> pd.DataFrame:
         for keys in {tuple(row.keys()) for row in rows if isinstance(row, Mapping | pd.Series)}:
             refuse_misspelt_keys(model, keys, model.inputs)
     words = [word for _, word in model.bare_words]
-    return as_frame(table, model.inputs, [*model.inputs, *more], optional=words)
+    return as_frame(table, model, only=[*model.inputs, *more], optional=words)

@@ -126,6 +126,10 @@ class Source(Reader, ABC):
             yield decisions
         check.finish()
 
+    def for_each_row(self, answers: Any) -> Any:
+        """A series or frame for all cases, with no answer added for each row that is no case."""
+        return answers
+
     def check_inputs(self, model: Model) -> None:
         """Run an `InputCheck` on all rows."""
         deque(self.decisions(model), maxlen=0)

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from rulebridge.ast.long_numbers import LONG
 from rulebridge.tables.cells import is_number, readable
 
 
@@ -23,11 +25,17 @@ def to_pandas(cells: pa.ChunkedArray) -> Any:
         return to_pandas(cells.cast(kind.value_type))
     elif cells.null_count and pa.types.is_boolean(kind):
         return pd.BooleanDtype().__from_arrow__(cells)  # type: ignore[attr-defined]
-    elif cells.null_count and pa.types.is_integer(kind):
-        values = np.asarray(cells.drop_null())
-        if len(values) and max(values.max(), -int(values.min())) > 2**53:
-            return pd.arrays.ArrowExtensionArray(cells)
+    elif cells.null_count and pa.types.is_integer(kind) and has_long_numbers(cells):
+        return pd.arrays.ArrowExtensionArray(cells)
     return to_numpy(cells) if is_number(cells.type) else cells.to_pandas().array
+
+
+def has_long_numbers(numbers: pa.ChunkedArray) -> bool:
+    """Whether any is so large that a float cannot tell it from the next whole number."""
+    if pa.types.is_floating(numbers.type):
+        numbers = numbers.cast(pa.float64())
+        numbers = numbers.filter(pc.is_finite(numbers))
+    return any(abs(end or 0) >= LONG for end in pc.min_max(numbers).as_py().values())
 
 
 def to_numpy(numbers: pa.ChunkedArray) -> np.ndarray:

@@ -33,14 +33,14 @@ def has_point(cells: pa.ChunkedArray) -> bool:
     return any((data[starts[0] :] == ord(".")).any() for _, starts, data in buffers(cells))
 
 
-def may_have_padding(cells: pa.ChunkedArray) -> bool:
-    """Whether a cell starts or ends with anything but a visible ASCII character."""
-    return any(
-        (data.take(ends, mode="clip") - np.uint8(ord("!")) > ord("~") - ord("!")).any()
-        for _, starts, data in buffers(cells)
-        for ends in (starts[:-1], starts[1:] - 1)
-        if len(data)
-    )
+def may_need_cleaning(cells: pa.ChunkedArray) -> bool:
+    """Whether a cell may have padding or the form `="..."`, to judge by its ends."""
+    for _, starts, data in buffers(cells):
+        for places in (starts[:-1], starts[1:] - 1) if len(data) else ():
+            ends = data.take(places, mode="clip")
+            if ((ends <= ord('"')) | (ends > ord("~"))).any():
+                return True
+    return False
 
 
 def has_codes(cells: pa.ChunkedArray, values: np.ndarray) -> bool:

@@ -34,6 +34,17 @@ UNDECLARED, TEXT = Declared(), Declared(Domain.TEXT)
 
 
 @dataclass(frozen=True)
+class Formatting:
+    """How a sheet shows the numbers of a column."""
+
+    #: Whether some are shown as percentages, 0.15 as 15%, and whether others then are not.
+    has_percent: bool = False
+    is_mixed: bool = False
+    #: Whether a number that stands for a day counts from 1904.
+    from_1904: bool = False
+
+
+@dataclass(frozen=True)
 class Column:
     heading: str
     #: Text, unless the format has types.
@@ -41,6 +52,7 @@ class Column:
     declared: Declared = UNDECLARED
     #: Where values of several types have become text in `cells`, those values.
     originals: Sequence[Any] | None = None
+    formatting: Formatting = Formatting()
 
     @property
     def is_text(self) -> bool:
@@ -68,6 +80,10 @@ class Cells:
     open_ended: bool = False
     #: Whether a cell's type is only what a spreadsheet made of the keys that were pressed.
     loose_types: bool = False
+    #: Whether no more rows of the file follow.
+    is_last: bool = True
+    #: False for each total or repeated header. None if there is no such row.
+    is_case: np.ndarray | None = None
 
     @classmethod
     def of_arrow(cls, table: pa.Table, path: str, first_row: int = 1) -> "Cells":
@@ -96,16 +112,24 @@ class Cells:
         return [own.heading or name for own, name in zip(self.columns, self.names, strict=True)]
 
     def take(self, rows: np.ndarray) -> "Cells":
-        return replace(self, columns=[c.take(rows) for c in self.columns], lines=self.lines[rows])
+        columns = [column.take(rows) for column in self.columns]
+        is_case = None if self.is_case is None else self.is_case[rows]
+        return replace(self, columns=columns, lines=self.lines[rows], is_case=is_case)
 
-    def without_empty_rows(self) -> "Cells":
-        """In a table of one column, an empty row is a missing value, and stays."""
-        filled = np.full(len(self), len(self.columns) == 1)
+    def cases(self) -> "Cells":
+        """Without totals and repeated headers."""
+        if self.is_case is None:
+            return self
+        return replace(self.take(np.flatnonzero(self.is_case)), is_case=None)
+
+    def empty_rows(self) -> np.ndarray:
+        """The positions of the rows in which no cell is filled."""
+        filled = np.zeros(len(self), bool)
         for column in self.columns:
-            if filled.all():
-                return self
             filled |= column.filled()
-        return self if filled.all() else self.take(np.flatnonzero(filled))
+            if filled.all():
+                break
+        return np.flatnonzero(~filled)
 
 
 def _declared(name: str, kind: pa.DataType) -> Declared:

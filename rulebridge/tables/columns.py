@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulebridge.ast import Attribute, Domain, Kind, Value, canonical
+from rulebridge.ast import Attribute, Domain, Kind, Scale, Value, canonical
 from rulebridge.ast.long_numbers import LONG
 from rulebridge.diagnostics import RulebridgeError, count, log, quote
 from rulebridge.tables.places import point_at
@@ -32,6 +32,8 @@ NOUNS = {
     Domain.BOOLEAN: "true or false",
     Domain.DATE: "dates",
 }
+#: The key in a frame's `attrs` for what its file's percent cells were read as, by column.
+SCALES = "rulebridge.scales"
 EPOCH = date(1970, 1, 1).toordinal()
 #: What a file may have in a column that rules declare boolean, in any letter case.
 TRUTHS = {
@@ -117,10 +119,23 @@ def labelled_rows(labels: Categories, target: str, advice: str) -> NDArray[np.bo
     return labelled
 
 
+def scale_of(series: pd.Series) -> Scale | None:
+    """What the column's percent cells were read as, if it comes from a file that had any."""
+    scale = series.attrs.get(SCALES, {}).get(series.name)
+    return None if scale is None else Scale(scale)
+
+
 def read_column(series: pd.Series, attribute: Attribute, domain: Domain | None = None) -> Column:
     """`Floats` for a number or date attribute, and `Categories` for any other."""
     import pandas as pd
 
+    if attribute.scale is not None and scale_of(series) not in (None, attribute.scale):
+        raise RulebridgeError(
+            f"the rules declare {quote(attribute.name)} a {attribute.scale}, but its percent cells "
+            f"were read as a {scale_of(series)}",
+            "pass the file's path, or read it with `read_table(path, rules=rules)`; if you have "
+            "converted the column yourself, call `attrs.clear()` on the frame",
+        )
     dtype = series.dtype
     if attribute.kind is Kind.NUMBER and dtype.kind in "fiub":
         if isinstance(dtype, np.dtype):

@@ -1,5 +1,7 @@
 """A file's column as the column of a frame."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulebridge.ast import Domain
+from rulebridge.ast.long_numbers import LONG
 from rulebridge.tables import dates, numerals
 from rulebridge.tables.arrow import to_pandas
-from rulebridge.tables.buffers import empty_as_null, may_have_padding
+from rulebridge.tables.buffers import empty_as_null, may_need_cleaning
 from rulebridge.tables.cells import as_text
 from rulebridge.tables.columns import TRUTHS, looks
 from rulebridge.tables.evidence import PROBE, Text
@@ -23,16 +26,17 @@ class Misfit(Exception):
 
 def convert(text: Text, reading: Reading) -> Any:
     if reading.domain is Domain.NUMBER and reading.mark == "." and text.plain is not None:
-        return _whole_if_possible(text.plain)
+        return _plain_numbers(text.plain, text.raw)
     if reading.values is not None:
         return _categories(text, reading)
-    changes = reading.spellings or text.options.missing
-    if reading.domain is Domain.TEXT and not (changes or may_have_padding(text.raw)):
+    is_merged = text.options.case == "merge"
+    changes = is_merged or text.options.missing
+    if reading.domain is Domain.TEXT and not (changes or may_need_cleaning(text.raw)):
         return to_pandas(empty_as_null(text.raw))
     codes, distinct = text.encoded
     if reading.domain is Domain.TEXT:
-        if reading.spellings:
-            own = [reading.spellings.get(looks(cell), cell) for cell in distinct.to_pylist()]
+        if is_merged:
+            own = [_merged(cell, reading) for cell in distinct.to_pylist()]
             distinct = pa.array(own, distinct.type)
         cells = pc.if_else(pc.equal(distinct, ""), None, distinct).cast(pa.large_string())
         return to_pandas(pa.chunked_array([cells.take(codes)]))
@@ -54,6 +58,19 @@ def convert_typed(cells: pa.ChunkedArray, missing: tuple[str, ...]) -> Any:
     return to_pandas(cells)
 
 
+def _merged(cell: str, reading: Reading) -> str:
+    spelling = reading.spellings.get(looks(cell), cell.strip())
+    return cell if spelling is None else spelling
+
+
+def _plain_numbers(values: np.ndarray, cells: pa.ChunkedArray) -> Any:
+    """Whole numbers keep all their digits, if 64 bits hold them."""
+    if np.fmax.reduce(values) >= LONG or np.fmin.reduce(values) <= -LONG:
+        with suppress(pa.ArrowInvalid):
+            return to_pandas(empty_as_null(cells).cast(pa.int64()))
+    return whole_if_possible(values)
+
+
 def _categories(text: Text, reading: Reading) -> Any:
     assert reading.values is not None
     codes, distinct = text.encoded
@@ -72,7 +89,7 @@ def _numbers(text: Text, reading: Reading) -> Any:
     numbers = pc.if_else(
         numerals.is_numeral(text.cells.fill_null(""), reading.mark), text.cells, None
     )
-    return _whole_if_possible(numerals.to_numbers(numbers, reading.mark))
+    return whole_if_possible(numerals.to_numbers(numbers, reading.mark))
 
 
 def _booleans(text: Text, _: Reading) -> Any:
@@ -84,15 +101,16 @@ def _dates(text: Text, reading: Reading) -> Any:
     cells, date_format = text.days.dictionary.to_pylist(), text.options.date_format
     days = dates.to_dates(cells, date_format, reading.day_first)
     if date_format is None and not text.declared.quoted and text.declared.domain is not Domain.DATE:
-        days = [day or dates.from_serial(cell) for cell, day in zip(cells, days, strict=True)]
+        from_serial = partial(dates.from_serial, from_1904=text.formatting.from_1904)
+        days = [day or from_serial(cell) for cell, day in zip(cells, days, strict=True)]
     return np.array(days, "datetime64[D]").astype("datetime64[s]")[np.asarray(text.days.indices)]
 
 
 _CONVERTERS = {Domain.NUMBER: _numbers, Domain.BOOLEAN: _booleans, Domain.DATE: _dates}
 
 
-def _whole_if_possible(values: np.ndarray) -> np.ndarray:
+def whole_if_possible(values: np.ndarray) -> np.ndarray:
     for part in (values[:PROBE], values):
-        if not ((np.abs(part) < 2**53) & (part == np.floor(part))).all():
+        if not ((np.abs(part) < LONG) & (part == np.floor(part))).all():
             return values
     return values.astype(np.int64)

@@ -13,7 +13,9 @@ _MONTH_NUMBERS = {"sept": 9} | {
     for number, month in enumerate(_MONTHS.split(), start=1)
     for spelling in (month, month[:3])
 }
-_TIME = r"(?i)(T|,? +)\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)?$"
+_CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)?"
+#: SAS sets the time off with a colon: `15SEP2024:10:30:00`.
+_TIME = rf"(?i)(?:T|,? +|([a-z]{{3}}\d{{2,4}}):){_CLOCK}$"
 _NAME = r"(?P<month>[a-z]{3,9})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _UNAMBIGUOUS = [
@@ -21,14 +23,17 @@ _UNAMBIGUOUS = [
     for pattern in (
         r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
         r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
-        rf"{_DAY}\.?[- ]{_NAME},?[- ](?P<year>\d{{4}})",
+        rf"{_DAY}\.?[-/ ]{_NAME},?[-/ ](?P<year>\d{{4}})",
+        r"(?P<day>\d\d?)(?P<month>[a-z]{3})(?P<year>\d{4})",
         rf"{_NAME} {_DAY},? (?P<year>\d{{4}})",
     )
 ]
 _EITHER_ORDER = re.compile(r"(\d\d?)([-/])(\d\d?)\2(\d{4})", re.ASCII)
-_SHORT_YEAR = re.compile(r"\d\d?(/)\d\d?/\d\d|\d\d(\.)\d\d\.\d\d|\d\d?([- ])[A-Za-z]{3}[- ]\d\d")
+_SHORT_YEAR = re.compile(
+    r"\d\d?(/)\d\d?/\d\d|\d\d(\.)\d\d\.\d\d|\d\d?([-/ ]?)[A-Za-z]{3}[-/ ]?\d\d"
+)
 _SERIAL = re.compile(r"[1-6]\d{4}([.,]\d+)?", re.ASCII)
-_EXCEL_EPOCH = date(1899, 12, 30)
+_EXCEL_EPOCH, _MAC_EPOCH = date(1899, 12, 30), date(1904, 1, 1)
 
 
 class Ambiguous(Exception):
@@ -40,14 +45,17 @@ def without_times(cells: pa.Array, date_format: str | None) -> pa.Array:
     return (
         cells
         if re.search("%[HIX]", date_format or "")
-        else pc.replace_substring_regex(cells, _TIME, "")
+        else pc.replace_substring_regex(cells, _TIME, r"\1")
     )
 
 
 def could_be_date(cell: str, date_format: str | None) -> bool:
     """Whether a cell has the shape of a date, whatever its order of day and month."""
-    cell, whole = re.sub(_TIME, "", cell), cell
-    shaped = any(shape.fullmatch(cell) for shape in (*_UNAMBIGUOUS, _EITHER_ORDER))
+    cell, whole = _without_time(cell), cell
+    # A code such as `12ABC2024` has no month.
+    months = (match["month"] for shape in _UNAMBIGUOUS if (match := shape.fullmatch(cell)))
+    shaped = any(month.isdigit() or month.lower() in _MONTH_NUMBERS for month in months)
+    shaped = shaped or bool(_EITHER_ORDER.fullmatch(cell))
     return shaped or bool(_short_year_formats(cell) or _by_format(whole, date_format))
 
 
@@ -79,9 +87,7 @@ def to_dates(
 
     Unless told otherwise, `03/04/2026` is read in the order that the other cells prove.
     """
-    days = [
-        _by_format(cell, date_format) or _unambiguous(re.sub(_TIME, "", cell)) for cell in cells
-    ]
+    days = [_by_format(cell, date_format) or _unambiguous(_without_time(cell)) for cell in cells]
     if date_format is not None:
         return days
     if short := [cell for cell in cells if _short_year_formats(cell)]:
@@ -94,9 +100,14 @@ def to_dates(
     ]
 
 
-def from_serial(cell: str) -> date | None:
+def from_serial(cell: str, *, from_1904: bool) -> date | None:
     """Excel's count of days. Only five digits will do, so that no year or YYYYMMDD passes."""
-    return _EXCEL_EPOCH + timedelta(int(cell[:5])) if _SERIAL.fullmatch(cell) else None
+    epoch = _MAC_EPOCH if from_1904 else _EXCEL_EPOCH
+    return epoch + timedelta(int(cell[:5])) if _SERIAL.fullmatch(cell) else None
+
+
+def _without_time(cell: str) -> str:
+    return re.sub(_TIME, r"\1", cell)
 
 
 def _in_order(match: re.Match[str], day_first: bool) -> date | None:

@@ -25,6 +25,9 @@ PROBE = 50
 #: How many cells of a column are asked for a proof of its decimal mark.
 PROOF_CELLS = 200
 
+#: The boxes that were ticked on a form: `1,2`.
+_LIST = r"^\d+(,(0|[1-9]\d*))+$"
+
 Signs = dict[str, str]
 T = TypeVar("T")
 
@@ -56,6 +59,7 @@ class Text:
 
     def __init__(self, column: Column, options: ReadOptions) -> None:
         own = self.declared = column.declared
+        self.formatting = column.formatting
         self.raw = column.cells.fill_null("") if column.cells.null_count else column.cells
         if own.domain is Domain.NUMBER and options.decimal is None:
             options = replace(options, decimal=".")
@@ -142,20 +146,22 @@ class Text:
             "either mark": doubtful,
             "last zero": doubtful & np.asarray(pc.ends_with(cells, "0")),
             "no mark": point & ~marked,
+            "no list": comma & ~point & ~np.asarray(pc.match_substring_regex(cells, _LIST)),
             "comma": np.asarray(pc.match_substring(cells, ",")),
         }
         first = sorted((int(own.argmax()), sign) for sign, own in where.items() if own.any())
         signs = {sign: cells[index].as_py() for index, sign in first}
         if dated and not all(_could_be_dates(own, date_format) for own in (cells[:PROBE], cells)):
             signs["no date"] = ""
-        return signs | numerals.units_shown(cells.filter(point | comma))
+        numbers = cells.filter(point | comma)
+        return signs | numerals.units_shown(numbers) | numerals.sides_shown(numbers)
 
     def _plain_signs(self, values: np.ndarray, *, codes: bool) -> Signs:
         signs = dict.fromkeys(["present", "no boolean", "no date"], "")
         signs |= {"only .": self._proof, "no ,": self._proof} if self._proof else {"no mark": ""}
         for part in (values[:PROBE], values):
             if len(rows := np.flatnonzero(np.abs(part) > 0)):
-                signs["no unit"] = self.raw[int(rows[0])].as_py()
+                signs["no unit"] = signs["unmarked"] = self.raw[int(rows[0])].as_py()
                 break
         if codes and has_codes(self.raw, values):
             signs["code"] = ""
@@ -168,13 +174,14 @@ class Text:
 
     def _cleaned(self, cells: pa.Array) -> pa.Array:
         if self.declared.domain is not Domain.TEXT and not self.declared.values:
-            cells = pc.utf8_trim_whitespace(cells)
+            cells = pc.utf8_trim_whitespace(cells if self.declared.quoted else unwrapped(cells))
         if not self.options.missing:
             return cells
         given = self.options.missing
+        bare = pc.utf8_trim_whitespace(cells) if self.options.case == "merge" else cells
         whole = [cell for cell in given if cell.lstrip("-").isdigit()]
         spellings = [*given, *(cell + zeros for cell in whole for zeros in (".0", ".00"))]
-        return pc.if_else(pc.is_in(cells, pa.array(spellings, cells.type)), "", cells)
+        return pc.if_else(pc.is_in(bare, pa.array(spellings, cells.type)), "", cells)
 
 
 def marks_shown(columns: list[Column]) -> str:
@@ -189,6 +196,13 @@ def marks_shown(columns: list[Column]) -> str:
             for head in heads
         )
     )
+
+
+def unwrapped(cells: pa.Array) -> pa.Array:
+    """`="00420"` as `00420`. Programs write a code so, lest Excel make a number of it."""
+    if not pc.any(pc.match_substring(cells, '="')).as_py():
+        return cells
+    return pc.replace_substring_regex(cells, r'^\s*="([^"]*)"\s*$', r"\1")
 
 
 def _without_placeholders(cells: pa.Array) -> pa.Array:

@@ -3,12 +3,14 @@
 import os
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from rulebridge.ast import Model
+from rulebridge.ast.long_numbers import is_long
 from rulebridge.diagnostics import RulebridgeError
 from rulebridge.files import PathLike
 from rulebridge.tables import limits
@@ -43,23 +45,26 @@ Table = (
 
 def as_frame(
     table: Table,
-    keys: Iterable[str] = (),
+    *models: Model,
     only: Iterable[str] | None = None,
     optional: Container[str] = (),
 ) -> pd.DataFrame:
     """Any table, or one row, as a frame.
 
-    A row that lacks one of `keys` is missing that value. Columns other than `only` and `optional`
-    may be left out. If `keys` maps names to domains, a file is read as those.
+    A file is read as `models` declare, and a row that lacks one of their inputs is missing that
+    value. Columns other than `only` and `optional` may be left out.
     """
     own: Any = table
     if isinstance(own, pd.DataFrame):
         return own
     if isinstance(own, str | os.PathLike):
-        from rulebridge.tables.opening import open_file
+        from rulebridge.tables.opening import inputs_of, open_file
         from rulebridge.tables.reading import read_whole
 
-        return read_whole(open_file(own), keys if isinstance(keys, Mapping) else {}, only=only)
+        return read_whole(open_file(own), models, inputs_of(models))
+    if hasattr(type(own), "frame_for"):  # what `open_table` gives
+        return cast(pd.DataFrame, own.frame_for(models))
+    keys = [name for model in models for name in model.inputs]
     if isinstance(own, pd.Series):
         label: Any = 0 if own.name is None else own.name
         return _of_rows([dict(zip(map(str, own.index), own, strict=True))], keys).set_axis([label])
@@ -67,7 +72,7 @@ def as_frame(
         return _of_array(own)
     if isinstance(own, Mapping) and any(map(pd.api.types.is_list_like, own.values())):
         try:
-            return pd.DataFrame(dict(own))
+            return pd.DataFrame({name: _exact(cells) for name, cells in own.items()})
         except (TypeError, ValueError) as error:
             raise RulebridgeError(f"these columns do not make a table: {error}") from None
     rows = [own] if isinstance(own, Mapping) else own
@@ -94,6 +99,13 @@ def from_arrow(table: pa.Table) -> pd.DataFrame:
     frame = pd.DataFrame(columns, index=pd.RangeIndex(table.num_rows), copy=False)
     frame.columns = pd.Index(table.column_names)
     return frame
+
+
+def _exact(cells: Any) -> Any:
+    """Beside a gap, pandas would make floats of long whole numbers."""
+    if isinstance(cells, list | tuple) and any(map(is_long, cells)):
+        return np.array(cells, object)
+    return cells
 
 
 def _of_array(cells: np.ndarray) -> pd.DataFrame:
@@ -145,17 +157,34 @@ def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """The parts of one table as one frame. Categories stay categories."""
     if len(frames) == 1:
         return frames[0]
-    dtypes = {}
+    dtypes: dict[Any, Any] = {}
     for name, dtype in frames[0].dtypes.items():
         if isinstance(dtype, pd.CategoricalDtype):
             values = dict.fromkeys(v for frame in frames for v in frame[name].cat.categories)
             dtypes[name] = pd.CategoricalDtype(list(values), dtype.ordered)
-    return pd.concat([frame.astype(dtypes) if dtypes else frame for frame in frames])
+        elif _would_be_rounded([frame[name] for frame in frames]):
+            dtypes[name] = np.dtype(object)
+    whole = pd.concat([frame.astype(dtypes) if dtypes else frame for frame in frames])
+    whole.attrs = frames[-1].attrs
+    return whole
+
+
+def _would_be_rounded(parts: list[pd.Series]) -> bool:
+    """Whether one part has long whole numbers, and another has floats for the sake of a gap."""
+    whole = [part for part in parts if part.dtype.kind in "iu" and part.count()]
+    if len({part.dtype for part in parts}) == 1:
+        return False
+    return any(is_long(int(end)) for part in whole for end in (part.min(), part.max()))
 
 
 def set_aside(frame: pd.DataFrame) -> tuple[str, ...]:
     """The columns that the frame's file marks as not to be learned from."""
     return tuple(name for name in frame.attrs.get(SET_ASIDE, ()) if name in frame.columns)
+
+
+def is_listed(series: pd.Series) -> bool:
+    """Whether the column's file lists its values."""
+    return series.name in series.attrs.get(LISTED, ())
 
 
 def listed_values(frame: pd.DataFrame) -> dict[str, list[Any]]:

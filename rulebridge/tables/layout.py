@@ -112,13 +112,14 @@ def _both(first: Field, second: Field) -> Field:
 def _fitted(column: Column | None, heading: str, field: Field, cells: Cells) -> Column:
     if column is None or pa.types.is_null(column.cells.type):
         return Column(heading, pa.chunked_array([pa.nulls(len(cells), field.type)]), field.declared)
+    column = replace(column, heading=heading, declared=field.declared)
     if column.cells.type == field.type:
-        return Column(heading, column.cells, field.declared, column.originals)
+        return column
     if is_text(field.type) and not column.is_text:
         text = as_text(column.cells).cast(field.type)
-        return Column(heading, text, field.declared, column.cells.to_pylist())
+        return replace(column, cells=text, originals=column.cells.to_pylist())
     try:
-        return Column(heading, column.cells.cast(field.type), field.declared)
+        return replace(column, cells=column.cells.cast(field.type), originals=None)
     except pa.ArrowException:
         raise RulebridgeError(
             f"{cells.path}: column {quote(heading)} holds {column.cells.type} values that would "

@@ -1,6 +1,7 @@
-"""Numbers as people write them in files: `1,234.5`, `1.234,5`, `$12`, `15%`."""
+"""Numbers as people write them in files: `1,234.5`, `1.234,5`, `$12`, `15%`, `(12.50)`."""
 
 import re
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,10 @@ PLACEHOLDERS += ("#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")
 PLACEHOLDERS += ("\\n",)
 
 _GROUPERS = " '\u00a0\u2009\u202f\u2019"
-UNITS = "$€£¥%"
+UNITS = "$€£¥₹%"
+#: How accounts write a sign after the number. A debit is negative, as on a bank statement.
+_LAST_SIGN = "[ \u00a0]?([\u2212-]|DR|Dr|dr|CR|Cr|cr)"
+_NEGATIVE = "[(\u2212]|(?i:dr)|(^|[^eE])-"
 _PROOF = {
     mark: re.compile(
         rf"-?(\d*[{mark}](\d\d?|\d{{4,}})|(0|\d{{4,}}|\d+[{other}]\d{{3}})[{mark}]\d+)"
@@ -25,10 +29,17 @@ _PROOF = {
 
 def _pattern(mark: str) -> str:
     other = "," if mark == "." else "."
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{other}{_GROUPERS}]\d{{3}})+)"
-    digits = rf"({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?"
+    grouped = rf"[1-9]\d{{0,2}}([{other}{_GROUPERS}]\d{{3}})+"
+    if mark == ".":
+        grouped += r"|[1-9]\d?(,\d\d)+,\d{3}"  # lakhs and crores
+    digits = rf"((\d+|{grouped})([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?"
     sign, unit = "[+\u2212-]?", f"([ \u00a0\u202f]?[{UNITS}][ \u00a0]?)?"
-    return rf"^({sign}{unit}|{unit}{sign})({digits}{unit}|(?i:inf|infinity))$"
+    forms = (
+        rf"({sign}{unit}|{unit}{sign})({digits}{unit}|(?i:inf|infinity))",
+        rf"{unit}{digits}{unit}{_LAST_SIGN}{unit}",
+        rf"{unit} *\({unit}{digits}{unit}\){unit}",
+    )
+    return f"^({'|'.join(forms)})$"
 
 
 def is_placeholder(cells: pa.Array) -> np.ndarray:
@@ -56,6 +67,16 @@ def units_shown(cells: pa.Array) -> dict[str, str]:
     return {unit: group[0].as_py() for unit, group in groups.items() if len(group)}
 
 
+def sides_shown(cells: pa.Array) -> dict[str, str]:
+    """A numeral that is marked `debit`, one marked `credit`, and an `unmarked` one."""
+    marks = {"debit": "(?i)dr", "credit": "(?i)cr"}
+    found = {side: pc.match_substring_regex(cells, mark) for side, mark in marks.items()}
+    is_marked = pc.or_(found["debit"], found["credit"])
+    found["unmarked"] = pc.and_not(pc.match_substring_regex(cells, "[1-9]"), is_marked)
+    groups = {side: cells.filter(where) for side, where in found.items()}
+    return {side: group[0].as_py() for side, group in groups.items() if len(group)}
+
+
 def proves(cell: str, mark: str) -> bool:
     """Whether a cell is a number in which `mark` cannot be a thousands separator."""
     return bool(_PROOF[mark].fullmatch(cell.strip()))
@@ -64,6 +85,15 @@ def proves(cell: str, mark: str) -> bool:
 def to_numbers(cells: pa.Array, mark: str) -> np.ndarray:
     """Convert cells that are numerals or null. Null becomes NaN."""
     other = "," if mark == "." else "."
-    cells = pc.replace_substring_regex(cells, f"[{other}{_GROUPERS}{UNITS}+]", "")
-    cells = pc.replace_substring(pc.replace_substring(cells, mark, "."), "\u2212", "-")
-    return np.array(pc.cast(cells, pa.float64()), dtype=np.float64)
+    is_negative = np.asarray(pc.match_substring_regex(cells, _NEGATIVE).fill_null(False))
+    cells = pc.replace_substring_regex(cells, f"[{other}{_GROUPERS}{UNITS}+()DCRdcr\u2212]", "")
+    cells = pc.replace_substring(pc.utf8_trim(cells, "-"), mark, ".")
+    sizes = np.array(pc.cast(cells, pa.float64()), dtype=np.float64)
+    return np.where(is_negative, -sizes, sizes)
+
+
+def shifted(numbers: np.ndarray, places: int) -> np.ndarray:
+    """With the decimal point moved to the right. In floats, 0.07 * 100 would not be 7."""
+    distinct, positions = np.unique(numbers, return_inverse=True)
+    moved = [float(Decimal(repr(number)).scaleb(places)) for number in distinct.tolist()]
+    return np.array(moved, np.float64)[positions]

@@ -1,8 +1,8 @@
 """A table in files of any format, read whole or in parts with the same result."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, groupby
 from pathlib import Path
 
@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulebridge.ast import Domain, Model, Value
+from rulebridge.ast import Domain, Model, Scale, Value
 from rulebridge.diagnostics import RulebridgeError, log, quote
-from rulebridge.tables import formats, limits
+from rulebridge.tables import formats, limits, margins
 from rulebridge.tables.cells import Cells, Column
+from rulebridge.tables.columns import SCALES
 from rulebridge.tables.frames import stacked
 from rulebridge.tables.layout import Layout, with_partition
 from rulebridge.tables.options import ReadOptions
@@ -24,6 +25,8 @@ from rulebridge.tables.typist import Job, Typist
 
 #: The formats that are read part by part.
 _IN_PARTS = ("csv", "tsv", "parquet", "jsonl")
+#: The formats that people lay out, with totals and the like.
+_LAID_OUT = ("csv", "tsv", "tab", "xlsx")
 _USUAL_RATIO = 20
 
 
@@ -57,16 +60,25 @@ class Reader:
         """
         return self._frame(self._requests(domains, categories, model))
 
+    def frame_for(
+        self, domains: Mapping[str, Domain | None], models: Sequence[Model]
+    ) -> pd.DataFrame:
+        """`frame`, for any number of models."""
+        return self.frame(domains, model=models[-1] if models else None)
+
     def _requests(
         self, domains: Mapping[str, Domain | None], categories: Container[str], model: Model | None
     ) -> dict[str, Job]:
         known = {} if model is None else _values_of(model)
+        attributes = {} if model is None else model.attribute
         requests = {}
         for name, domain in domains.items():
             # One column does not stand for two that differ only in case.
             position = self._position(name, taken=domains)
             free = name in categories or domain is Domain.ANY
-            request = Request(None if free else domain, name in categories, known.get(name))
+            request = Request(
+                None if free else domain, name in categories, known.get(name), attributes.get(name)
+            )
             requests[name] = position, request
         return requests
 
@@ -95,10 +107,14 @@ class Reader:
 
 
 class Part(Reader):
-    """Some rows of a table, typed as the whole of it is."""
+    """Some rows of a table, typed as the whole of it is.
 
-    def __init__(self, cells: Cells, typist: Typist) -> None:
-        self.cells, self.path, self.names = cells, cells.path, cells.names
+    `cells` has the cases among them, and `rows` has the totals and repeated headers too.
+    """
+
+    def __init__(self, rows: Cells, typist: Typist) -> None:
+        self.rows, self.cells = rows, rows.cases()
+        self.path, self.names = rows.path, rows.names
         self._typist = typist
 
     def __len__(self) -> int:
@@ -118,6 +134,10 @@ class TableFile(Reader):
         self.format = formats.format_of(sources[0])
         if options.sheet is not None and self.format != "xlsx":
             raise RulebridgeError(f"{path} is no workbook", "leave out `--sheet`")
+        if options.skip_rows and self.format not in _LAID_OUT:
+            raise RulebridgeError(f"{path} is no text table or sheet", "leave out `--skip-rows`")
+        #: Of all rows, whether each is a case, once they have been read. None if all are.
+        self.is_case: np.ndarray | None = None
         #: All of the table, once it has been read whole.
         self._held: list[Cells] | None = None
         self._first: Cells | None = None
@@ -156,7 +176,11 @@ class TableFile(Reader):
         return self._size <= size
 
     def parts(self) -> Iterator[Part]:
-        return (Part(cells, self._typist) for cells in self._pieces())
+        """The parts that have cases."""
+        return (part for part in self.all_parts() if len(part))
+
+    def all_parts(self) -> Iterator[Part]:
+        return (Part(rows, self._typist) for rows in self._rows())
 
     def survey(
         self, domains: Mapping[str, Domain | None], categories: Container[str], model: Model | None
@@ -164,6 +188,24 @@ class TableFile(Reader):
         """`parts`, which settles on the way how `frame` is to read these columns."""
         pieces = self._typist.survey(self._requests(domains, categories, model).values())
         return (Part(cells, self._typist) for cells in pieces)
+
+    def frame_for(
+        self, domains: Mapping[str, Domain | None], models: Sequence[Model]
+    ) -> pd.DataFrame:
+        """Each column is read for the last model that tests it."""
+        requests = self._requests(domains, (), models[-1] if models else None)
+        for model in models:
+            tested = {name: domain for name, domain in domains.items() if name in model.inputs}
+            requests |= self._requests(tested, (), model)
+        frame = self._frame(requests)
+        for name in frame.attrs.get(SCALES, ()):
+            scales = {m.attribute[name].scale or Scale.PERCENT for m in models if name in m.inputs}
+            if len(scales) > 1:
+                raise RulebridgeError(
+                    f"the two rule sets do not read the percent cells of {quote(name)} alike",
+                    "declare it a `percent` in both, or a `fraction` in both",
+                )
+        return frame
 
     def describe(self) -> list[str]:
         """A line for each type, with the columns that have been read as that."""
@@ -187,7 +229,7 @@ class TableFile(Reader):
         if measured:
             self._check_size()
         held = []
-        for cells in chain.from_iterable(map(_read, self._sources)):
+        for cells in chain.from_iterable(map(self._read, self._sources)):
             held.append(cells)
             if not measured and (room := room - cells.size) < 0:
                 self._check_size()
@@ -199,9 +241,33 @@ class TableFile(Reader):
             raise limits.too_large(self.path)
 
     def _pieces(self) -> Iterator[Cells]:
-        layout = self._layout
-        pieces = self._held or chain.from_iterable(map(_read, self._sources))
-        return (layout.fit(cells) for cells in pieces if len(cells))
+        """The cases, part by part."""
+        return (cases for rows in self._rows() if len(cases := rows.cases()))
+
+    def _rows(self) -> Iterator[Cells]:
+        layout, no_cases, done = self._layout, list[int](), 0
+        for rows in self._held or chain.from_iterable(map(self._read, self._sources)):
+            if rows.is_case is not None:
+                no_cases += (done + np.flatnonzero(~rows.is_case)).tolist()
+            done += len(rows)
+            if len(rows):
+                yield layout.fit(rows)
+        if no_cases:
+            self.is_case = np.ones(done, bool)
+            self.is_case[no_cases] = False
+
+    def _read(self, source: Source) -> Iterator[Cells]:
+        read = partial(formats.module_of(source).read, source)
+        may_have_others = formats.format_of(source) in _LAID_OUT and not self.options.has_only_cases
+        last_skipped = max((lines[-1] for lines in self.options.skipped), default=0)
+        for rows in margins.marked(read, source.options) if may_have_others else read():
+            if len(self._sources) > 1 and len(rows) and rows.lines[0] < last_skipped:
+                raise RulebridgeError(
+                    f"{self.path} has several files, in which only rows above the cases can be "
+                    "skipped: the same numbers further down would be other rows in each",
+                    "delete those rows from the files, or read one file at a time",
+                )
+            yield with_partition(rows, source.partition)
 
     @cached_property
     def _layout(self) -> Layout:
@@ -216,10 +282,10 @@ class TableFile(Reader):
 
     def _telling(self) -> Iterator[Cells]:
         """As much of each file as it takes to know its columns, and to find the first rows."""
-        for pieces in [self._held] if self._held else map(_read, self._sources):
+        for pieces in [self._held] if self._held else map(self._read, self._sources):
             for cells in pieces:
                 if self._first is None or not len(self._first):
-                    self._first = cells
+                    self._first = cells.cases()
                 yield cells
                 if not (self._held or cells.open_ended) and len(self._first):
                     break
@@ -235,11 +301,6 @@ class TableFile(Reader):
         return Typist(self.path, self._head, self.options, self._pieces)
 
 
-def _read(source: Source) -> Iterator[Cells]:
-    for cells in formats.module_of(source).read(source):
-        yield with_partition(cells, source.partition)
-
-
 def _joined(pieces: list[Cells]) -> Cells:
     first = pieces[0]
     if len(pieces) == 1:
@@ -253,6 +314,16 @@ def _joined(pieces: list[Cells]) -> Cells:
         for own in zip(*(cells.columns for cells in pieces), strict=True)
     ]
     return replace(first, columns=columns, lines=first.lines.append([c.lines for c in pieces[1:]]))
+
+
+def inputs_of(models: Sequence[Model]) -> dict[str, Domain]:
+    """The columns that any of `models` test, and what each must hold."""
+    domains: dict[str, Domain] = {}
+    for model in models:
+        domains |= {
+            n: d for n, d in model.inputs.items() if domains.get(n, Domain.ANY) is Domain.ANY
+        }
+    return domains
 
 
 def _values_of(model: Model) -> dict[str, tuple[Value, ...]]:

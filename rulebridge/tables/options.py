@@ -1,8 +1,13 @@
 """How a file is to be read."""
 
+import re
+import sys
 from dataclasses import dataclass
+from functools import cached_property
 
 from rulebridge.diagnostics import RulebridgeError, choose, quote, require_text
+
+_ROWS = re.compile(r"(\d{1,15})(-(\d{1,15})?)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,7 @@ class ReadOptions:
     dates: tuple[str, ...] = ()
     case: str | None = None
     rename_duplicates: bool = False
+    skip_rows: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require_text(
@@ -37,3 +43,29 @@ class ReadOptions:
             raise RulebridgeError(
                 f"there is no text encoding {quote(self.encoding)}", "try utf-8, utf-16 or cp1252"
             ) from None
+        self.skipped  # noqa: B018 - it checks `skip_rows`
+
+    @cached_property
+    def skipped(self) -> list[range]:
+        """The numbers of the lines, or of a sheet's rows, to skip."""
+        return [_numbers(text.strip()) for item in self.skip_rows for text in item.split(",")]
+
+    @property
+    def has_only_cases(self) -> bool:
+        """Whether `--skip-rows 0` says that no row is to be taken for a total or the like."""
+        return range(1) in self.skipped
+
+    def skips(self, line: int) -> bool:
+        return any(line in numbers for numbers in self.skipped)
+
+
+def _numbers(text: str) -> range:
+    if match := _ROWS.fullmatch(text):
+        first, dash, last = match.groups()
+        numbers = range(int(first), int(last or (sys.maxsize - 1 if dash else first)) + 1)
+        if numbers:
+            return numbers
+    raise RulebridgeError(
+        f"{quote(text)} does not say which rows to skip",
+        "give their numbers from 1, like `2`, `2-3`, or `40-` for all from there on",
+    )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rulebridge.diagnostics import RulebridgeError, listing, quote, suggest
+from rulebridge.diagnostics import RulebridgeError, listing, log, quote, suggest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +25,19 @@ def find_column(name: str, names: Sequence[str], source: str = "the table") -> i
             "give each its own name",
         )
     return names.index(name)
+
+
+def rounded_ids(column: str) -> RulebridgeError:
+    return RulebridgeError(
+        f"{column} holds long numbers as floats, which may have lost their last digits",
+        "get the column again from where it came, as text or as integers",
+    )
+
+
+def note_skipped(path: str, place: str, text: str, rows: int) -> None:
+    """Show what `--skip-rows` has met, from the first of so many `rows`."""
+    more = f" and {rows - 1:,} more" if rows > 1 else ""
+    log.warning(f"{path}: skipped {place} ({quote(text)}){more}")
 
 
 def name_row(index: pd.Index, label: object) -> str:

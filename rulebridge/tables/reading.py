@@ -1,12 +1,13 @@
 """`rulebridge.read_table`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
 
 from rulebridge.ast import Domain, Model
-from rulebridge.tables.opening import TableFile, open_file
+from rulebridge.tables.opening import TableFile, inputs_of, open_file
 from rulebridge.tables.options import ReadOptions
 from rulebridge.tables.source import Origin
 
@@ -29,6 +30,7 @@ def read_table(
     dates: Iterable[str] = (),
     case: str | None = None,
     rename_duplicates: bool = False,
+    skip_rows: Iterable[int | str] | int | str = (),
     text: Iterable[str] = (),
     rules: HasModel | None = None,
 ) -> pd.DataFrame:
@@ -39,6 +41,9 @@ def read_table(
 
     An empty cell is missing. `NA`, `?`, `None` and the like are missing among numbers, booleans
     and dates, and stay text among text. Codes such as `01234` stay text.
+
+    The index numbers the file's rows from 0. Totals and repeated headers are left out with a note,
+    and so are their numbers.
 
     Parameters
     ----------
@@ -64,6 +69,9 @@ def read_table(
         "merge" takes values that differ only in letter case for one.
     rename_duplicates
         Call the second column `x` `x_2`, where it would be an error.
+    skip_rows
+        The numbers of lines, or of a sheet's rows, counted from 1 as messages count them: `[2, 3]`,
+        "2-3", or "40-" for all from there on. 0 takes every row for a case, even a total.
     text
         Columns to keep as text, whatever they hold.
     rules
@@ -80,29 +88,29 @@ def read_table(
         dates=as_names(dates),
         case=case,
         rename_duplicates=rename_duplicates,
+        skip_rows=as_names(skip_rows),
     )
-    table, model = open_file(path, options), None if rules is None else rules.model
-    declared = {} if model is None else {model.target.name: model.target.domain, **model.inputs}
+    table, models = open_file(path, options), [] if rules is None else [rules.model]
     table.hold()
-    texts = dict.fromkeys(map(table.resolve, as_names(text)), Domain.TEXT)
-    return read_whole(table, declared | texts, model)
+    declared = {model.target.name: model.target.domain for model in models} | inputs_of(models)
+    declared |= dict.fromkeys(map(table.resolve, as_names(text)), Domain.TEXT)
+    return read_whole(table, models, declared)
 
 
 def read_whole(
-    table: TableFile,
-    declared: Mapping[str, Domain],
-    model: Model | None = None,
-    only: Iterable[str] | None = None,
+    table: TableFile, models: Sequence[Model], declared: Mapping[str, Domain]
 ) -> pd.DataFrame:
-    """With the rows numbered from 0."""
+    """The cases, each with its number among all rows, from 0."""
     table.hold()
-    names = table.names if only is None else only
-    frame = table.frame({name: declared.get(name) for name in names}, model=model)
-    frame.index = pd.RangeIndex(len(frame))
+    frame = table.frame_for({name: declared.get(name) for name in table.names}, models)
+    is_case = table.is_case
+    frame.index = (
+        pd.RangeIndex(len(frame)) if is_case is None else pd.Index(np.flatnonzero(is_case))
+    )
     return frame
 
 
-def as_names(names: Iterable[Any] | str | None) -> tuple[str, ...]:
+def as_names(names: Iterable[Any] | str | int | None) -> tuple[str, ...]:
     """An option that lists names, given as a list or as one name."""
     if names is None:
         return ()

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.ast import Domain, Value
+from rulebridge.ast import Attribute, Domain, Value
+from rulebridge.ast.long_numbers import LONG
 from rulebridge.diagnostics import RulebridgeError, listing, quote
 from rulebridge.tables import dates, numerals
 from rulebridge.tables.cells import Declared
@@ -25,6 +27,8 @@ class Request:
     categories: bool = False
     #: The values that rules name.
     known: tuple[Value, ...] | None = None
+    #: How rules declare the column.
+    attribute: Attribute | None = field(default=None, hash=False)
 
 
 @dataclass(frozen=True)
@@ -34,19 +38,22 @@ class Reading:
     day_first: bool = True
     #: Whether numbers are written as true and false.
     truths: bool = False
+    #: Whether numbers are written with `%`.
+    has_percent: bool = False
     #: Of categories that a file declares, the value of each spelling, in order.
     values: Mapping[str, Value] | None = None
-    #: The one spelling for all that look alike.
-    spellings: Mapping[str, str] = field(default_factory=dict)
+    #: Under `--case merge`, the one spelling for all that look alike, or None to keep them apart.
+    spellings: Mapping[str, str | None] = field(default_factory=dict)
     #: For a person: what was settled.
     remark: str = ""
 
 
-def leaves_open(signs: Signs, domain: Domain | None, options: ReadOptions) -> bool:
+def leaves_open(signs: Signs, domain: Domain | None, options: ReadOptions, separator: str) -> bool:
     """Whether rows that have not been seen could change how these are read."""
     if domain is Domain.NUMBER:
         no_proof = not (options.decimal or {"only .", "only ,"} & signs.keys())
-        return ("either mark" in signs and no_proof) or _are_truths(signs)
+        has_doubt = _may_be_lists(signs, options, separator) or _has_credits_alone(signs)
+        return ("either mark" in signs and no_proof) or has_doubt or _are_truths(signs)
     if domain is Domain.DATE:
         no_proof = not (options.date_format or {"day first", "month first"} & signs.keys())
         return "either order" in signs and no_proof
@@ -100,7 +107,9 @@ class Judge:
         if mark == "." or given or self.separator != ",":
             return Domain.NUMBER
         # Between commas, `1,2` may be a list and `10.100.200.250` an address.
-        return Domain.NUMBER if "comma" in signs and "." not in self.shown() else Domain.TEXT
+        is_number = "comma" in signs and "." not in self.shown()
+        may_be_lists = _may_be_lists(signs, self.options, self.separator)
+        return Domain.NUMBER if is_number and not may_be_lists else Domain.TEXT
 
     def _numbers(self, signs: Signs) -> Reading:
         units = [unit for unit in numerals.UNITS if unit in signs]
@@ -112,13 +121,28 @@ class Judge:
                 + listing(quote(signs[kind]) for kind in kinds),
                 "write all its numbers in one unit",
             )
+        if _has_credits_alone(signs):
+            raise RulebridgeError(
+                f"{self.path}: column {quote(self.name)} has {quote(signs['credit'])} beside "
+                f"{quote(signs['unmarked'])}, which leaves open which of them is negative",
+                "write the negative amounts with a minus sign, or mark the debits `DR`",
+            )
         mark = self._mark(signs)
         remarks = ["decimal comma"] * (mark == "," and "comma" in signs)
         remarks += ["thousands"] * (mark == "." and "comma" in signs)
+        if "debit" in signs:
+            remarks.append("DR is negative")
         remark = ", ".join([*remarks, *(f"in {unit}" for unit in units)])
-        return Reading(Domain.NUMBER, mark, truths=_are_truths(signs), remark=remark)
+        truths = _are_truths(signs)
+        return Reading(Domain.NUMBER, mark, truths=truths, has_percent="%" in units, remark=remark)
 
     def _mark(self, signs: Signs) -> str:
+        if _may_be_lists(signs, self.options, self.separator):
+            raise RulebridgeError(
+                f"{self.path}: {quote(signs['only ,'])} in column {quote(self.name)} could be a "
+                "list, or a number with a decimal comma",
+                "pass `--decimal ,` if it is a number; rules can test a list only as `text`",
+            )
         proofs = (sign[-1] for sign in signs if sign in ("only .", "only ,"))
         if mark := self.options.decimal or next(proofs, None):
             return mark
@@ -137,7 +161,7 @@ class Judge:
             "name the file's decimal mark with `--decimal .` or `--decimal ,`",
         )
 
-    def _spellings(self, request: Request, counts: Mapping[str, int]) -> dict[str, str]:
+    def _spellings(self, request: Request, counts: Mapping[str, int]) -> dict[str, str | None]:
         case = self.options.case
         if case == "keep" or not (case or request.categories):
             return {}
@@ -146,16 +170,27 @@ class Judge:
         for value in commonest if request.known is None else map(str, request.known):
             alike.setdefault(looks(value), []).append(value)
         groups = [" and ".join(map(quote, own)) for own in alike.values() if len(own) > 1]
-        if groups and request.known is not None:
+        if request.known is not None:
             # Rules that tell them apart must go on doing so.
-            return {key: own[0] for key, own in alike.items() if len(own) == 1 and case}
+            return {key: own[0] if len(own) == 1 else None for key, own in alike.items()}
         if groups and case is None:
             raise RulebridgeError(
                 f"{self.path}: column {quote(self.name)} has labels that differ only in letter "
-                f"case or form: {listing(groups, 3)}",
+                f"case, padding or form: {listing(groups, 3)}",
                 "pass `--case merge` if they mean the same, or `--case keep` if they do not",
             )
-        return {key: own[0] for key, own in alike.items()} if case else {}
+        return {key: own[0].strip() for key, own in alike.items()} if case else {}
+
+
+def _may_be_lists(signs: Signs, options: ReadOptions, separator: str) -> bool:
+    """Whether a file that has commas between its cells has only the likes of `1,2` within them."""
+    is_open = separator == "," and not options.decimal
+    return is_open and "only ," in signs and not {"no list", "only ."} & signs.keys()
+
+
+def _has_credits_alone(signs: Signs) -> bool:
+    """Where only credits are marked, they are negative on a bill and positive on a statement."""
+    return {"credit", "unmarked"} <= signs.keys() and "debit" not in signs
 
 
 def _are_truths(signs: Signs) -> bool:
@@ -163,13 +198,15 @@ def _are_truths(signs: Signs) -> bool:
 
 
 def _lose_nothing(spellings: Iterable[str]) -> bool:
-    """Whether each is a plain number, and no two are the same one."""
+    """Whether each is a plain number that a float can hold, and no two are the same one."""
     cells = pa.array(list(spellings), pa.string())
     cells = cells.filter(~numerals.is_placeholder(cells))
     try:
-        return len(pc.cast(cells, pa.float64()).unique()) == len(cells)
+        numbers = np.asarray(pc.cast(cells, pa.float64()).unique())
     except pa.ArrowInvalid:
         return False
+    is_long = np.isfinite(numbers) & (np.abs(numbers) >= LONG)
+    return len(numbers) == len(cells) and not is_long.any()
 
 
 def _values(spellings: Iterable[str], declared: Declared) -> dict[str, Value]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 from zipfile import ZipFile
 
-from rulebridge.diagnostics import LINE_END, RulebridgeError, quote
+from rulebridge.diagnostics import LINE_END, RulebridgeError, listing, log, quote
 from rulebridge.files import PathLike, reporting
 from rulebridge.tables import formats, limits
 from rulebridge.tables.options import ReadOptions
@@ -24,6 +24,11 @@ from rulebridge.tables.spool import Spool
 Origin = PathLike | IO[bytes] | IO[str]
 
 _READ = 1 << 20
+#: What Spark, Hadoop, Excel, macOS and git leave in a folder. None of it holds rows of the table.
+_BOOKKEEPING = re.compile(
+    r"(^|/)(_SUCCESS|_(common_)?metadata|_(started|committed)_\w*|\.DS_Store|\.git\w*)(/|$)"
+    r"|(^|/)(~\$|\._)|\.crc$"
+)
 
 
 @dataclass(frozen=True)
@@ -179,14 +184,21 @@ def _files_in(
     is_folder = Path(name).is_dir()
     root = Path(name if is_folder else os.path.dirname(re.split(r"[*?[]", name)[0]))  # noqa: PTH120
     found = root.rglob("*") if is_folder else map(Path, glob.glob(name, recursive=True))  # noqa: PTH207
-    files = [
-        file
-        for file in found
-        # Spark and Hadoop leave `_SUCCESS`, `_temporary/` and `.crc` files, and Excel `~$` ones.
-        if not any(part.startswith(("_", ".", "~$")) for part in file.relative_to(root).parts)
-        and file.is_file()
-        and (not is_folder or formats.is_table(file.name, options.format))
-    ]
+    files, others = [], []
+    for file in found:
+        path = file.relative_to(root)
+        # As in Spark and Hadoop, such names mark what is not part of the table, like `_temporary/`.
+        is_hidden = any(part.startswith(("_", ".", "~$")) for part in path.parts)
+        is_table = not is_folder or formats.is_table(file.name, options.format)
+        if file.is_file() and is_table and not is_hidden:
+            files.append(file)
+        elif (file.is_file() or file.is_symlink()) and not _BOOKKEEPING.search(path.as_posix()):
+            others.append(path.as_posix())
+    if others:
+        log.warning(
+            f"{name}: passed over {listing(map(quote, sorted(others)))}; a file is read if its "
+            "name ends as a table's does, and starts with neither `_` nor `.`"
+        )
     if not files:
         raise RulebridgeError(f"there is no table in {name}", "check the path, or give `--format`")
     for file in sorted(files, key=_numbers_in_order):

@@ -1,5 +1,6 @@
 """Giving each column its type, once for all parts of a table."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,16 +11,17 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from rulebridge.ast import Domain
+from rulebridge.ast import Domain, Kind, Scale
 from rulebridge.diagnostics import RulebridgeError, listing, log, quote
-from rulebridge.tables import dates, limits
-from rulebridge.tables.cells import TEXT, Cells, Column, as_text, is_number, is_text
-from rulebridge.tables.columns import NOUNS
+from rulebridge.tables import dates, limits, percent
+from rulebridge.tables.arrow import has_long_numbers
+from rulebridge.tables.cells import TEXT, Cells, Column, as_text, is_number, is_text, spelled
+from rulebridge.tables.columns import NOUNS, SCALES
 from rulebridge.tables.converting import Misfit, convert, convert_typed
 from rulebridge.tables.evidence import Evidence, Text, marks_shown
 from rulebridge.tables.frames import LISTED, SET_ASIDE
 from rulebridge.tables.options import ReadOptions
-from rulebridge.tables.places import find_column, point_at
+from rulebridge.tables.places import find_column, point_at, rounded_ids
 from rulebridge.tables.readings import Judge, Reading, Request, leaves_open
 from rulebridge.tables.threads import side_by_side
 
@@ -42,6 +44,8 @@ class Typist:
         self._settled: dict[Job, Reading] = {}
         self._has_numbers = any(is_number(column.cells.type) for column in head.columns)
         self._told: dict[str, tuple[str, str]] = {}
+        #: What percent cells count as, for each column that has had some.
+        self._scales: dict[Job, Scale] = {}
 
     @cached_property
     def shown(self) -> str:
@@ -59,6 +63,8 @@ class Typist:
             if undecided := [job for job, text in fresh.items() if self._is_open(job, text)]:
                 log.info(f"looking through {self._path} for the types of its columns")
                 deque(self._settling(undecided), maxlen=0)
+        if not whole:
+            _refuse_late_long_ids(cells, (job for job in jobs.values() if job not in texts))
         work = [partial(self._column, cells, job, texts.get(job)) for job in jobs.values()]
         columns = dict(zip(jobs, side_by_side(work, len(cells)), strict=True))
         values = {name: own for name, (own, _) in columns.items()}
@@ -73,6 +79,8 @@ class Typist:
             frame.attrs[SET_ASIDE] = aside
         if listed := [n for n, job in jobs.items() if cells.columns[job[0]].declared.values]:
             frame.attrs[LISTED] = tuple(listed)
+        if scales := {n: self._scales[job].value for n, job in jobs.items() if job in self._scales}:
+            frame.attrs[SCALES] = scales
         return frame
 
     def survey(self, jobs: Iterable[Job]) -> Iterator[Cells]:
@@ -96,6 +104,9 @@ class Typist:
         kind = column.cells.type
         is_listed = pa.types.is_dictionary(kind) and is_text(kind.value_type)
         stated = Domain.TEXT if is_listed else column.declared.domain
+        # As categories, 15% is what a text file has, and long ids need all their digits.
+        if request.categories and (column.formatting.has_percent or _has_long_ids(column)):
+            stated = Domain.TEXT
         domain = request.domain or (Domain.DATE if position in self._dates else stated)
         return position, replace(request, domain=domain)
 
@@ -106,16 +117,20 @@ class Typist:
     def _as_text(self, cells: Cells, job: Job) -> Column | None:
         """None for a column that keeps the type that it has in the file."""
         column, domain = cells.columns[job[0]], job[1].domain
+        # Excel makes numbers of codes as they are typed, and shows a date as one if told to.
         kind, is_loose = column.cells.type, cells.loose_types or job[0] in self._dates
+        if domain is Domain.TEXT and column.formatting.has_percent:
+            return percent.as_shown(column, cells.path)
         if column.is_text:
             return column
-        if pa.types.is_null(kind) or (
-            # Excel makes numbers of codes as they are typed, and shows a date as one if told to.
-            is_loose and domain in (Domain.TEXT, Domain.DATE) and is_number(kind)
-        ):
+        if domain is Domain.TEXT and (is_loose or _names_digits(job[1])) and is_number(kind):
+            return replace(column, cells=_digits(column, cells.path))
+        if pa.types.is_null(kind) or (is_loose and domain is Domain.DATE and is_number(kind)):
             return replace(column, cells=as_text(column.cells))
         if (pa.types.is_dictionary(kind) and is_text(kind.value_type)) and (
-            domain is not Domain.TEXT or (self._options.case == "merge" and not kind.ordered)
+            domain is not Domain.TEXT
+            # Levels keep their order for learning. Rules bring their own.
+            or (self._options.case == "merge" and (job[1].known is not None or not kind.ordered))
         ):
             return Column(column.heading, as_text(column.cells), TEXT)
         return None
@@ -135,7 +150,8 @@ class Typist:
     def _is_open(self, job: Job, text: Text) -> bool:
         domain = job[1].domain
         return self._is_global(job) or (
-            domain is not None and leaves_open(self._evidence[job].signs, domain, text.options)
+            domain is not None
+            and leaves_open(self._evidence[job].signs, domain, text.options, self._head.separator)
         )
 
     def _gather(self, totals: _Seen, texts: Mapping[Job, Text]) -> _Seen:
@@ -176,20 +192,72 @@ class Typist:
     def _column(self, cells: Cells, job: Job, text: Text | None) -> tuple[Any, str]:
         column, name = cells.columns[job[0]], cells.names[job[0]]
         if text is None:
-            return convert_typed(column.cells, self._options.missing), ""
+            values = convert_typed(column.cells, self._options.missing)
+            return self._scaled(values, cells, job, has_signs=False), ""
         reading = self._settled.get(job) or self._reading(
             job, text, self._evidence.get(job, Evidence()), cells.path
         )
         try:
             with _naming_doubts(cells.path, name):
-                return convert(text, reading), reading.remark
+                values = convert(text, reading)
         except Misfit as misfit:
             noun = NOUNS[reading.domain] if reading.values is None else "its declared values"
             place = point_at(pd.Series(text.raw.to_pandas().array, cells.lines), misfit.args[0])
             raise RulebridgeError(
                 f"{cells.path}: column {quote(name)} should hold {noun}, but has {place}",
-                "correct or empty those cells, or read them as missing with `--missing TEXT`",
+                "correct or empty those cells, or read them as missing with `--missing TEXT`; "
+                "`--skip-rows` leaves out a row that is no case",
             ) from None
+        return self._scaled(values, cells, job, has_signs=reading.has_percent), reading.remark
+
+    def _scaled(self, values: Any, cells: Cells, job: Job, *, has_signs: bool) -> Any:
+        """Percent cells as the rules count them or, without rules, as the first file does.
+
+        `has_signs` says that the cells are text with `%`, which has been read as 15 for 15%.
+        """
+        column, attribute = cells.columns[job[0]], job[1].attribute
+        is_category = attribute is not None and attribute.kind is not Kind.NUMBER
+        has_percent = has_signs or column.formatting.has_percent
+        if not has_percent or is_category or values.dtype.kind not in "fi":
+            return values
+        found = Scale.PERCENT if has_signs else Scale.FRACTION
+        declared = None if attribute is None else attribute.scale
+        if declared is None and found is Scale.FRACTION and attribute and job[1].domain:
+            raise percent.undeclared(attribute.name, cells.path)
+        wanted = self._scales.setdefault(job, declared or found)
+        return values if wanted is found else percent.rescaled(values, wanted, column, cells.path)
+
+
+def _has_long_ids(column: Column) -> bool:
+    return is_number(column.cells.type) and has_long_numbers(column.cells)
+
+
+def _refuse_late_long_ids(cells: Cells, jobs: Iterable[Job]) -> None:
+    """Earlier parts have given such categories as numbers, and this one could only give text."""
+    for position, request in jobs:
+        if request.categories and _has_long_ids(cells.columns[position]):
+            raise RulebridgeError(
+                f"{cells.path}: column {quote(cells.names[position])} has long ids, "
+                "and the table's first rows have none",
+                "write the column as text",
+            )
+
+
+def _names_digits(request: Request) -> bool:
+    """Whether text that is asked for may be a number's digits. Codes are no match for names."""
+    return not request.known or any(str(v).removeprefix("-").isdigit() for v in request.known)
+
+
+def _digits(column: Column, path: str) -> pa.ChunkedArray:
+    """A column of numbers as text. Whole numbers have no point and no exponent."""
+    if not pa.types.is_floating(column.cells.type):
+        return as_text(column.cells)
+    if has_long_numbers(column.cells):
+        raise rounded_ids(f"{path}: column {quote(column.heading)}")
+    encoded = column.cells.cast(pa.float64()).combine_chunks().dictionary_encode()
+    numbers = encoded.dictionary.to_pylist()
+    texts = pa.array([None if math.isnan(n) else spelled(n) for n in numbers], pa.string())
+    return pa.chunked_array([texts.take(encoded.indices)])
 
 
 @contextmanager

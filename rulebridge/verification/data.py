@@ -47,7 +47,7 @@ class Data:
                 written = {name: _written(table, name) for name in model.inputs}
             return cls(table.names, Decisions.of(model, frame), written)
         if sources.is_spark(table) or not sources.is_elsewhere(table):
-            frame = as_frame(table, model.inputs)
+            frame = as_frame(table, model)
             return cls(list(names_of(frame)), Decisions.of(model, frame), {})
         handle = table if isinstance(table, sources.Handle) else sources.open_table(table)
         if isinstance(handle.where, Address):

@@ -129,8 +129,7 @@ def test_a_sheet_as_people_keep_it():
         ["Loans"],
         [],
         [None, "pay", "as text", "day", "ok", "zip", " job "],
-        [None, 1250.5, "1,5", date(2024, 1, 31), True, "01234", "clerk "],
-        [],
+        [None, 1250.5, "1,05", date(2024, 1, 31), True, "01234", "clerk "],
         [None, "#DIV/0!", 2.125, datetime(2024, 2, 1, 9), False, 98765, "NA"],
         [None, 7, "n/a", "3 Feb 2024", None, None, None],
     ]
@@ -139,7 +138,7 @@ def test_a_sheet_as_people_keep_it():
         rb.read_table(workbook("t.xlsx", Empty=[], Notes=[["From"], ["me"]], Data=rows))
     ) == {
         "pay": [1250.5, None, 7],
-        "as text": [1.5, 2.125, None],
+        "as text": [1.05, 2.125, None],
         "day": [day("2024-01-31"), day("2024-02-01"), day("2024-02-03")],
         "ok": [True, False, None],
         "zip": ["01234", "98765", None],

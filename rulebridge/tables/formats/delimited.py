@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, islice
 
 import numpy as np
@@ -16,8 +16,10 @@ import pyarrow.csv
 from rulebridge.diagnostics import LINE_END, RulebridgeError, count, log, quote, shorten
 from rulebridge.tables import limits
 from rulebridge.tables.cells import Cells, Column, lines_index
+from rulebridge.tables.evidence import unwrapped
 from rulebridge.tables.formats.header import HEAD, Rows, find_header, find_separator, rows_of
-from rulebridge.tables.formats.margins import trimmed
+from rulebridge.tables.options import ReadOptions
+from rulebridge.tables.places import note_skipped
 from rulebridge.tables.source import Source
 
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\r|\n|$)")
@@ -27,7 +29,7 @@ _HEAD_BYTES = 1_000_000
 
 
 def read(source: Source) -> Iterator[Cells]:
-    """Without any title above the header, and without empty rows."""
+    """Without any title above the header, and without blank lines."""
     top = Top(source)
     return top.rows_after(top.end, top.header)
 
@@ -36,9 +38,10 @@ class Top:
     """A file's first lines. Its `header` ends on line `end`, and `below` has the next rows."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self._blocks = source, source.blocks()
+        self._source, self._blocks = source, _with_skipped_lines_blank(source)
         self._first, self._last = next(self._blocks)
-        matches = enumerate(islice(_LINE.finditer(self._first), HEAD))
+        skipped = sum(map(len, source.options.skipped))
+        matches = enumerate(islice(_LINE.finditer(self._first), HEAD + min(skipped, 10_000)))
         self._lines = [m[0].decode() for i, m in matches if i < 20 or m.start() < _HEAD_BYTES]
         hint = _EXCEL_HINT.match(self._lines[0])
         head = ["", *self._lines[1:]] if hint else self._lines
@@ -46,6 +49,7 @@ class Top:
         self._separator = _checked(given or (hint[1] if hint else find_separator(head)))
         rows = rows_of(head, self._separator)
         self.header, self.end = find_header(rows, source.name)
+        self.header = unwrapped(pa.array(self.header)).to_pylist()
         self.below = [row for row in rows if row[1] > self.end]
         if _has_row_names(self.header, self.below, head):
             log.warning(f"{source.name}: took each row's first cell for its name, as R writes it")
@@ -54,20 +58,58 @@ class Top:
     def rows_after(self, line: int, header: list[str]) -> Iterator[Cells]:
         path, start = self._source.name, len("".join(self._lines[:line]).encode())
         limits.check_columns(len(header), path)
-        body, open_row, empty = _Body(path, self._separator, len(header), line + 1), b"", 0
-        missing, first = self._source.options.missing, True
+        body, open_row = _Body(path, self._separator, len(header), line + 1), b""
         for block, last in chain([(self._first[start:], self._last)], self._blocks):
-            table, lines, open_row = body.parse(open_row + block + b"\n" * (last and bool(block)))
+            data, first_line = open_row + block + b"\n" * (last and bool(block)), body.line
+            table, lines, open_row = body.parse(data)
             if open_row and (last or len(open_row) > limits.MAX_ROW_BYTES):
                 raise body.unclosed(body.line)
             columns = [Column(*pair) for pair in zip(header, table.columns, strict=True)]
-            cells = Cells(path, columns, lines, self._separator).without_empty_rows()
-            empty += len(lines) - len(cells)
-            cells, first = trimmed(cells, missing, first=first, last=last), first and not len(cells)
             unused = any(not c.heading.strip() and not c.filled().any() for c in columns)
-            yield replace(cells, open_ended=unused)
-        if empty:
-            log.warning(f"{path}: skipped {count(empty, 'empty row')}")
+            cells = Cells(path, columns, lines, self._separator, open_ended=unused, is_last=last)
+            yield _without_blank_lines(cells, data, first_line, self._source.options)
+
+
+def _with_skipped_lines_blank(source: Source) -> Iterator[tuple[bytes, bool]]:
+    """`Source.blocks`. The other lines keep their numbers."""
+    options, first = source.options, 1
+    for block, last in source.blocks():
+        end = first + _line_ends(block) if options.skip_rows else 0
+        if any(own.start <= end and own.stop > first for own in options.skipped):
+            lines = block.splitlines(keepends=True)
+            for own in options.skipped:
+                indices = range(max(own.start - first, 0), min(own.stop - first, len(lines)))
+                if indices:
+                    text = lines[indices[0]].decode().strip()
+                    note_skipped(source.name, f"line {first + indices[0]}", text, len(indices))
+                for index in indices:
+                    lines[index] = lines[index][len(lines[index].rstrip(b"\r\n")) :]
+            yield b"".join(lines), last
+        else:
+            yield block, last
+        first = end
+
+
+def _without_blank_lines(cells: Cells, data: bytes, first_line: int, options: ReadOptions) -> Cells:
+    """The parser makes the same row of a blank line as of `,,`.
+
+    In a table of one column, a blank line is how a missing value is written, so it stays.
+    """
+    empty = cells.empty_rows()
+    if not len(empty):
+        return cells
+    lines = cells.lines[empty].tolist()
+    if len(cells.columns) == 1:
+        is_blank = [options.skips(line) for line in lines]
+    else:
+        texts, separator = data.splitlines(), cells.separator.encode()
+        is_blank = [separator not in texts[line - first_line] for line in lines]
+    return cells.take(np.delete(np.arange(len(cells)), empty[is_blank]))
+
+
+def _line_ends(data: bytes) -> int:
+    returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
+    return data.count(b"\n") + returns
 
 
 def _has_row_names(header: list[str], rows: Rows, lines: list[str]) -> bool:
@@ -133,12 +175,12 @@ class _Body:
         open_row = ragged[0].text.removesuffix(end).encode()
         rows = table.num_rows + len(blank)
         lines = np.delete(np.arange(rows), blank) + self.line
-        if data.count(b"\n", 0, len(data) - len(open_row)) > rows:
-            breaks = self._occurrences(table, "\n")
+        if _line_ends(data) - _line_ends(open_row) > rows:
+            breaks = self._occurrences(table, LINE_END.pattern)
             lines += np.cumsum(breaks) - breaks
             rows += int(breaks.sum())
             # A cell that has swallowed rows holds just the separators that they had.
-            marks = self._occurrences(table, self.separator) == breaks * (self.width - 1)
+            marks = self._occurrences(table, re.escape(self.separator)) == breaks * (self.width - 1)
             for line in lines[(breaks > 0) & marks][: self.width > 1]:
                 if self.separator == "\t" or not self._well_quoted(data.removesuffix(open_row)):
                     raise self.unclosed(line)
@@ -183,7 +225,7 @@ class _Body:
             f"{self.path}, line {line}: this row has {count(row.actual_columns, 'cell')}, "
             f"but the header has {self.width}: {quote(shorten(start, 50))}",
             f"give every column a name, every row a cell for each, and quote cells that hold "
-            f"{quote(self.separator)}",
+            f"{quote(self.separator)}; if this is a note and no row, add `--skip-rows {line}`",
         )
 
     def _well_quoted(self, data: bytes) -> bool:
@@ -194,5 +236,6 @@ class _Body:
             return "field limit" in str(error)
 
     @staticmethod
-    def _occurrences(table: pa.Table, mark: str) -> np.ndarray:
-        return np.asarray(sum(np.asarray(pc.count_substring(c, mark)) for c in table.columns))
+    def _occurrences(table: pa.Table, pattern: str) -> np.ndarray:
+        counts = (pc.count_substring_regex(column, pattern) for column in table.columns)
+        return np.asarray(sum(map(np.asarray, counts)))

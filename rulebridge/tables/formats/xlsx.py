@@ -1,54 +1,140 @@
 """One sheet of an Excel workbook. A formula counts as its saved value, and an error as missing."""
 
-import re
-import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date, datetime, time
-from typing import IO, Any
+from itertools import islice
+from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from rulebridge.diagnostics import RulebridgeError, count, listing, log, quote, suggest
-from rulebridge.tables import limits, numerals
-from rulebridge.tables.cells import Cells, Column, lines_index, of_values, spelled
+from rulebridge.tables import numerals
+from rulebridge.tables.cells import Cells, Column, Formatting, lines_index, of_values, spelled
 from rulebridge.tables.formats.header import HEAD, find_header
-from rulebridge.tables.formats.margins import trimmed
+from rulebridge.tables.formats.workbook import Details, Place, check_size, details_of
+from rulebridge.tables.places import note_skipped
 from rulebridge.tables.source import Source
+from rulebridge.xmltree import XmlError
 
-#: The column of a cell beyond Z that holds a value.
-_FAR_CELL = re.compile(rb""" r=["']([A-Z]{2,})\d+["'][^>]*+(?<!/)>""")
-_ROW = re.compile(rb""" r=["'][A-Z]*(\d{1,9})""")
+#: The first and the last cell of a merged range.
+_Range = tuple[Place, Place]
 
 
 def read(source: Source) -> Iterator[Cells]:
+    rows, details, merged = _sheet(source)
+    options = source.options
+    for (row, column), number in details.long_numbers.items():
+        if type(_cell(rows, row, column)) is float:
+            rows[row][column] = number
+    _fill_down(rows, merged)
+    kept = [row for row in range(len(rows)) if not options.skips(row + 1)]
+    for own in options.skipped:
+        if skipped := rows[max(own.start - 1, 0) : own.stop - 1]:
+            text = ",".join(spelled(cell) or "" for cell in skipped[0])
+            note_skipped(source.name, f"row {max(own.start, 1)}", text, len(skipped))
+    header, end = _header(rows, kept, merged, source.name)
+    body = [row for row in kept if row >= end]
+    _refuse_unsaved(details.unsaved, end - 1, source)
+    _fill_across(rows, [own for own in merged if own[0][0] >= end], header)
+
+    percent_rows: dict[int, set[int]] = {}
+    for row, column in details.percent:
+        percent_rows.setdefault(column, set()).add(row)
+    columns = []
+    values = zip(*(rows[row] for row in body), strict=True) if body else [()] * len(header)
+    for index, (heading, cells) in enumerate(zip(header, values, strict=True)):
+        formatting = _formatting(cells, body, percent_rows.get(index, set()), details)
+        columns.append(replace(_column(heading, cells, options.decimal), formatting=formatting))
+    yield Cells(source.name, columns, lines_index(np.add(body, 1), "row"), loose_types=True)
+
+
+def _sheet(source: Source) -> tuple[list[list[Any]], Details, list[_Range]]:
+    """The cells from A1 on, what else is known of them, and the merged ranges that hold a value."""
     with source.open(seekable=True) as file:
-        _check_size(file, source.name)
+        archive = ZipFile(file)
+        check_size(archive, source.name)
         file.seek(0)
         try:
             book = CalamineWorkbook.from_filelike(file)
-            sheet = book.get_sheet_by_name(_sheet_name(book, source), load_merged_cells=False)
-            top, rows = (sheet.start or (0, 0))[0] + 1, sheet.to_python()
-        except CalamineError as error:
+            name = _sheet_name(book, source)
+            details = details_of(archive, name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=details.has_merged_cells)
+            rows = sheet.to_python(skip_empty_area=False)
+        except (CalamineError, XmlError, LookupError, UnicodeError) as error:
             raise source.damaged("xlsx", error) from None
-    head = [([spelled(cell) or "" for cell in row], n) for n, row in enumerate(rows[:HEAD], top)]
-    header, end = find_header([row for row in head if "".join(row[0]).strip()], source.name, "row")
-    body = rows[end - top + 1 :]
-    cells = _cells(source, header, body, np.arange(len(body)) + end + 1).without_empty_rows()
-    if len(cells) < len(body):
-        log.warning(f"{source.name}: skipped {count(len(body) - len(cells), 'empty row')}")
-    kept = trimmed(cells, source.options.missing, first=True, last=True).lines
-    if len(kept) < len(cells):  # without their words, a column may have a type
-        cells = _cells(source, header, [rows[number - top] for number in kept], kept)
-    yield cells
+    ranges = sheet.merged_cell_ranges if details.has_merged_cells else []
+    merged = [
+        (first, (min(bottom, len(rows) - 1), min(right, len(rows[0]) - 1)))
+        for first, (bottom, right) in ranges
+        if _cell(rows, *first) != ""
+    ]
+    covered = sum(
+        (bottom - top + 1) * (right - left + 1) for (top, left), (bottom, right) in merged
+    )
+    if merged and covered > len(rows) * len(rows[0]):
+        raise source.damaged("xlsx", "its merged cells overlap")
+    return rows, details, merged
 
 
-def _cells(source: Source, header: list[str], rows: Sequence[Sequence[Any]], numbers: Any) -> Cells:
-    values = zip(*rows, strict=True) if rows else [()] * len(header)
-    columns = [_column(*pair, source.options.decimal) for pair in zip(header, values, strict=True)]
-    return Cells(source.name, columns, lines_index(numbers, "row"), loose_types=True)
+def _cell(rows: list[list[Any]], row: int, column: int) -> Any:
+    return rows[row][column] if 0 <= row < len(rows) and 0 <= column < len(rows[row]) else ""
+
+
+def _fill_down(rows: list[list[Any]], merged: list[_Range]) -> None:
+    for (top, left), (bottom, _) in merged:
+        for row in range(top + 1, bottom + 1):
+            rows[row][left] = rows[top][left]
+
+
+def _fill_across(rows: list[list[Any]], merged: list[_Range], header: list[str]) -> None:
+    """A cell that spans the whole table is a heading or a note, and no value of each column."""
+    named = [column for column, heading in enumerate(header) if heading.strip()]
+    for (top, left), (bottom, right) in merged:
+        columns = [column for column in named if left <= column <= right]
+        for column in columns if len(columns) < len(named) else ():
+            for row in range(top, bottom + 1):
+                rows[row][column] = rows[top][left]
+
+
+def _header(
+    rows: list[list[Any]], kept: list[int], merged: list[_Range], path: str
+) -> tuple[list[str], int]:
+    """The headings, and the number of their row. Of a header of merged rows, the last counts."""
+
+    def texts(row: int) -> list[str]:
+        return [spelled(cell) or "" for cell in rows[row]]
+
+    filled = ((own, row + 1) for row in kept if "".join(own := texts(row)).strip())
+    _, end = find_header(list(islice(filled, HEAD)), path, "row")
+    end = max([end, *(bottom + 1 for (top, _), (bottom, _) in merged if top < end)])
+    return texts(end - 1), end
+
+
+def _refuse_unsaved(formulas: list[Place], header: int, source: Source) -> None:
+    rows = [row + 1 for row, _ in formulas if row >= header and not source.options.skips(row + 1)]
+    if rows:
+        raise RulebridgeError(
+            f"{source.name} has {count(len(rows), 'formula')} with no saved result, "
+            f"the first in row {min(rows)}",
+            "open the workbook in a spreadsheet, recalculate it, and save it first",
+        )
+
+
+def _formatting(
+    cells: Sequence[Any], rows: list[int], percent_rows: set[int], details: Details
+) -> Formatting:
+    numbers = (
+        (row in percent_rows, cell)
+        for row, cell in zip(rows if percent_rows else (), cells, strict=False)
+        if type(cell) is float
+    )
+    # 0 is the same with and without `%`.
+    shown = {is_percent for is_percent, number in numbers if is_percent or number}
+    return Formatting(True in shown, shown == {True, False}, details.from_1904)
 
 
 def _sheet_name(book: CalamineWorkbook, source: Source) -> str:
@@ -95,30 +181,3 @@ def _column(heading: str, cells: Sequence[Any], decimal: str | None) -> Column:
             own = [str(spelled(v)).replace(".", ",") if type(v) is float else v for v in values]
             return replace(column, cells=of_values(heading, own).cells)
     return column
-
-
-def _check_size(file: IO[bytes], path: str) -> None:
-    """The library holds every cell between the first and the last, and dies if it cannot."""
-    archive = zipfile.ZipFile(file)
-    if sum(member.file_size for member in archive.infolist()) > limits.MAX_BYTES:
-        raise limits.too_large(path)
-    for member in archive.infolist():
-        if "worksheets/" not in member.filename or not member.filename.endswith(".xml"):
-            continue
-        rows, letters, rest = 0, {b"Z"}, b""
-        with archive.open(member) as sheet:
-            while block := sheet.read(1 << 22):
-                text, rest = rest + block, block[-500:]
-                last_value = max(text.rfind(b"v></"), text.rfind(b"is></"), 0)
-                if row := _ROW.match(text, max(0, text.rfind(b" r=", 0, last_value))):
-                    rows = max(rows, int(row[1]))
-                letters.update(_FAR_CELL.findall(text))
-        widest = max(letters, key=lambda own: (len(own), own))[:4]
-        columns = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(widest)))
-        # A cell that holds anything takes many bytes.
-        if rows * columns > max(limits.MAX_CELLS // 10, member.file_size):
-            raise RulebridgeError(
-                f"{path} has a sheet that reaches row {rows:,} and is nearly empty",
-                "delete the stray cells far from the table",
-            )
-        limits.check_cells(rows, columns, path, "save it as CSV")
