@@ -326,6 +326,7 @@ def test_a_guard_goes_only_where_the_dialect_needs_it(dialect, line):
         ("mysql", "if é > 1 and É > 1 then a", "for the same"),
         ("spark", 'if "${x}" > 1 then a', "for a variable"),
         ("bigquery", 'if "w (kg)" > 1 then a', "BigQuery forbids"),
+        ("bigquery", 'if "≤50K" > 1 then a', "BigQuery forbids"),
         ("tsql", 'if "$(x)" > 1 then a', "for a variable"),
         ("tsql", 'if "a\\nGO\\nb" > 1 then a', "control character"),
         ("tsql", f"if c = {'x' * 4000}é then a", "would cut"),

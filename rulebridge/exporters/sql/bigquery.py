@@ -1,10 +1,14 @@
 """BigQuery's GoogleSQL."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from rulebridge.ast import Domain
 from rulebridge.exporters.sql.standard import Backslashed, Sql
+
+#: The Unicode categories that a name may have: letters, marks, numbers, connectors, dashes, spaces.
+_IN_NAMES = ("L", "M", "N", "Pc", "Pd", "Zs")
 
 
 class BigQuery(Backslashed):
@@ -40,6 +44,12 @@ class BigQuery(Backslashed):
     @staticmethod
     def folded(name: str) -> str:
         return name.lower()
+
+    def name_fault(self, name: str) -> str | None:
+        beyond_ascii = (char for char in name if not char.isascii())
+        if not all(unicodedata.category(char).startswith(_IN_NAMES) for char in beyond_ascii):
+            return "holds a character that BigQuery forbids"
+        return super().name_fault(name)
 
     def render(self, folder: str, **context: Any) -> str:
         code = super().render(folder, **context)
