@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from rulebridge import files, importers
-from rulebridge.ast import Attribute
 from rulebridge.diagnostics import RulebridgeError, RuleTextError, choose, listing, require_text
 from rulebridge.importers import FORMATS, RULE_TEXT, Source
 from rulebridge.ruleset import RuleSet
@@ -28,12 +27,13 @@ def parse(
     data: Table | None = None,
     target: str | None = None,
     dialect: str | None = None,
+    sheet: str | int | None = None,
 ) -> RuleSet:
     """Read rule text, or import another format, which is never run.
 
     `filename` is what error messages call it. For an import, the table `data` tells the columns'
-    names and types, and gives counts if it has the classes; `target` names their column; and
-    `dialect` is that of SQL.
+    names and types, and gives counts if it has the classes; `target` names their column;
+    `dialect` is that of SQL; and `sheet` is the name or number of a workbook's sheet of rules.
     """
     require_text(target=target, dialect=dialect)
     known = choose(format, {RULE_TEXT: None, **FORMATS}, "format")
@@ -42,6 +42,8 @@ def parse(
         raise RulebridgeError(f"a {type(text).__name__} is not {what}", "`load` reads a file")
     if dialect is not None and format != "sql":
         raise RulebridgeError(f"{filename} is not SQL, so it has no dialect", "leave that out")
+    if sheet is not None and format != "xlsx":
+        raise RulebridgeError(f"{filename} is no workbook, so it has no sheets", "leave that out")
     if known is None:
         model = parse_model(str(text), filename)
         if data is not None or target is not None:
@@ -51,7 +53,7 @@ def parse(
     if len(text) > _LARGEST_IMPORT:
         message = f"{filename} is larger than the limit of {_LARGEST_IMPORT // 10**6} MB"
         raise RulebridgeError(message, "check that it is the right file")
-    source = Source(filename, columns=_columns(data), target=target, dialect=dialect)
+    source = _with_columns(Source(filename, target=target, dialect=dialect, sheet=sheet), data)
     if isinstance(text, bytes):
         source = replace(source, data=text)
     else:
@@ -71,6 +73,7 @@ def load(
     data: Table | None = None,
     target: str | None = None,
     dialect: str | None = None,
+    sheet: str | int | None = None,
 ) -> RuleSet:
     """Read a `.rules` file, or import another. Its suffix or its text tells the format."""
     filename = str(path)
@@ -84,7 +87,15 @@ def load(
         content = files.read_text(path, limit=limit, advice="save it with the encoding UTF-8")
         named = format or importers.format_of(filename, content.removeprefix("\ufeff"))
     try:
-        return parse(content, named, filename=filename, data=data, target=target, dialect=dialect)
+        return parse(
+            content,
+            named,
+            filename=filename,
+            data=data,
+            target=target,
+            dialect=dialect,
+            sheet=sheet,
+        )
     except RuleTextError as error:
         if format or named != RULE_TEXT or filename.lower().endswith(".rules"):
             raise
@@ -116,18 +127,17 @@ def from_sklearn(
     from rulebridge.importers.fitted import read_fitted
 
     require_text(target=target)
-    source = Source("the scikit-learn model", columns=_columns(data), target=target)
+    source = _with_columns(Source("the scikit-learn model", target=target), data)
     return RuleSet(read_fitted(source, model, feature_names), caveats=source.caveats.values())
 
 
-def _columns(data: Table | None) -> dict[str, Attribute]:
+def _with_columns(source: Source, data: Table | None) -> Source:
     if data is None:
-        return {}
-    from rulebridge.encoding.schema import typed
+        return source
+    from rulebridge.encoding.schema import declaration, typed
     from rulebridge.tables.frames import as_frame, names_of, series_of
 
     frame = as_frame(data)
-    return {
-        name: typed(name, series, nominal=False)[0]
-        for name, series in series_of(frame, names_of(frame)).items()
-    }
+    series = series_of(frame, names_of(frame))
+    columns = {name: typed(name, cells, nominal=False)[0] for name, cells in series.items()}
+    return replace(source, columns=columns, declaration=lambda name: declaration(columns[name]))

@@ -17,7 +17,7 @@ from rulebridge.diagnostics import count
 from rulebridge.exporters.sql import DIALECTS
 from rulebridge.files import check_output
 from rulebridge.formats import load
-from rulebridge.importers import FORMATS, RULE_TEXT
+from rulebridge.importers import FORMATS, RULE_TEXT, format_of
 
 dialect_option = click.option(
     "--dialect",
@@ -37,6 +37,9 @@ dialect_option = click.option(
 @dialect_option
 @click.option("--data", metavar="FILE", help="A table, for the columns' names, types and counts.")
 @click.option("--target", metavar="COLUMN", help="What the rules predict.")
+@click.option(
+    "--data-sheet", metavar="NAME", help="The sheet of --data, where --sheet names that of FILE."
+)
 @output_option
 @table_options
 def import_(
@@ -45,6 +48,7 @@ def import_(
     dialect: str | None,
     data: str | None,
     target: str | None,
+    data_sheet: str | None,
     output: str | None,
     **options: Any,
 ) -> None:
@@ -54,19 +58,49 @@ def import_(
 
     \b
     rulebridge import loans.xlsx -o loans.rules
+    rulebridge import book.xlsx --sheet Risk -o risk.rules
     rulebridge import view.sql --dialect postgres -o loans.rules
     rulebridge import jrip.txt --data loans.csv --target decision -o loans.rules
     """
     if output is not None:
         check_output(output, file, *filter(None, [data]))
+    sheet, options["sheet"] = _sheets(file, format, data, options["sheet"], data_sheet)
     table = None
     if data is not None:
         reader = open_table(data, options)
         table = reader.frame(dict.fromkeys(reader.names))
-    rules = load(file, format, data=table, target=target, dialect=dialect)
+    rules = load(file, format, data=table, target=target, dialect=dialect, sheet=sheet)
     write_rules(rules, output)
     if output is not None:
         messages().say(f"read {count(len(rules), 'rule')} and wrote {output}")
+
+
+def _sheets(
+    file: str, format: str | None, data: str | None, sheet: str | None, data_sheet: str | None
+) -> tuple[str | None, str | None]:
+    """The sheets of the rules and of the data. `--sheet` is for the workbook that has it."""
+    if data_sheet is not None and data is None:
+        raise click.UsageError("--data-sheet is for --data; leave it out.")
+    if sheet is None or data is None or data_sheet is not None:
+        return sheet, data_sheet
+    if (format or format_of(file)) != "xlsx":
+        return None, sheet
+    if format_of(data) != "xlsx":
+        return sheet, None
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        own, others = (CalamineWorkbook.from_path(path).sheet_names for path in (file, data))
+    except (CalamineError, OSError):
+        return sheet, None  # reading it says what is wrong
+    if len(others) == 1 and sheet.casefold() != others[0].casefold():
+        return sheet, None
+    if not sheet.isdigit() and sheet.casefold() not in map(str.casefold, own):
+        return None, sheet
+    raise click.UsageError(
+        "FILE and --data are both workbooks; name the data's sheet with --data-sheet, and keep "
+        "--sheet for the rules."
+    )
 
 
 @click.command()

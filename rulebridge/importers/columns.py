@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import date
 
 from rulebridge.ast import (
-    MAX_LISTED,
     Attribute,
     Between,
     Compare,
@@ -71,13 +70,7 @@ class Columns:
             if attribute.kind is Kind.ORDERED:  # code knows nothing of the order of levels
                 log.warning(f"{quote(name)} is now compared by size, and has lost its levels")
             return replace(attribute, kind=Kind(attribute.domain.value), values=())
-        if (
-            name not in self.declared
-            and len(attribute.values) > MAX_LISTED
-            and attribute.domain is Domain.TEXT
-            and not attribute.has_order
-        ):
-            return Attribute(name, Kind.TEXT)
+        attribute = self._without_private_values(attribute)
         listed = set(map(canonical, attribute.values))
         typed = (as_domain(value, attribute.domain) for value in used if listed)
         new = [
@@ -90,6 +83,13 @@ class Columns:
         unordered = ", and has lost its order" * (attribute.kind is Kind.ORDERED)
         log.warning(f"{quote(name)} now has the new value {listing(map(quote, new), 5)}{unordered}")
         return replace(attribute, kind=Kind.NOMINAL, values=(*attribute.values, *new))
+
+    def _without_private_values(self, attribute: Attribute) -> Attribute:
+        """A reader may have declared an attribute with the very list of the user's table."""
+        column, declaration = self._source.columns.get(attribute.name), self._source.declaration
+        if not (column and declaration and column.values and attribute.values is column.values):
+            return attribute
+        return replace(declaration(attribute.name), comments=attribute.comments)
 
 
 def as_domain(value: Value, domain: Domain) -> Value:

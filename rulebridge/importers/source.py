@@ -1,6 +1,6 @@
 """A file that is being imported, and the errors, notes and caveats that point into it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from rulebridge.ast import Attribute
@@ -18,6 +18,8 @@ class Source:
     data: bytes = b""
     #: The columns of a table that the user has given, for what the file does not say.
     columns: Mapping[str, Attribute] = field(default_factory=dict)
+    #: How rules may declare one of those columns. It leaves out values that may be private.
+    declaration: Callable[[str], Attribute] | None = None
     #: What the user has said that the target is called, and which SQL dialect this is.
     target: str | None = None
     dialect: str | None = None

@@ -1,7 +1,7 @@
 """How a spreadsheet's cell spells a condition on its column, in both directions."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from rulebridge.ast import (
@@ -13,6 +13,7 @@ from rulebridge.ast import (
     Domain,
     Kind,
     Missing,
+    Not,
     OneOf,
     Op,
     Or,
@@ -24,6 +25,8 @@ from rulebridge.diagnostics import quote
 from rulebridge.text.cells import (
     ANY,
     DOUBTFUL,
+    SIGNS_OF_TEST,
+    WORDS_OF_TEST,
     Sheet,
     Vocabulary,
     fold,
@@ -40,7 +43,7 @@ from rulebridge.text.spelling import Misspelt
 ANYTHING = And(())
 
 _LOWER, _UPPER = (Op.GT, Op.GE), (Op.LT, Op.LE)
-_NOT = r'(?:(?:is )?not(?: in)?(?=[ ("{])|none of |neither |except |!=) ?'
+_NOT = r'(?:(?:is )?not(?: in)?(?=[ ("{\[])|none of |neither |except |!=) ?'
 _BEFORE = {
     **dict.fromkeys(("under", "below", "less than", "before"), Op.LT),
     **dict.fromkeys(("over", "above", "more than", "greater than", "after"), Op.GT),
@@ -48,6 +51,17 @@ _BEFORE = {
     "at most": Op.LE,
 }
 _BOUND = re.compile(r"([<>]=?) ?(-?[0-9.]+)")
+_END = r" ?([^\[\]().,]+?(?:\.\d+%?)?) ?"
+#: FEEL's range. A square bracket that faces the range includes its end.
+_INTERVAL = re.compile(rf"(?:in ?)?([\[(\]]){_END}\.\.{_END}([\])\[])", re.I)
+_FEEL_DATE = re.compile(r'(?:date ?\( ?"(\d{4}-\d\d-\d\d)" ?\)|@"(\d{4}-\d\d-\d\d)")')
+#: FEEL's `?` for the column's own value.
+_OWN_VALUE = re.compile(r"(?<!\S)\? ?(?=[<>=!]|in\b|between )")
+_TEXT_LIST = re.compile(r'\[ ?"[^"]+"(?: ?, ?"[^"]+")* ?\]')
+#: A day with the name of its month, as in `4 March 2024` or `Mar 4 2024`.
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
+_SPELT_DATE = re.compile(rf"(?:{_DAY}[ /-]{_MONTH}|{_MONTH} {_DAY})[ /-]\d{{2,4}}", re.I)
 _WEIGHT = re.compile(r"(.*\S)\s*\(\s*(?:required|weight\s+([^\s()\"]+))\s*\)\s*", re.I | re.S)
 
 
@@ -56,7 +70,9 @@ class _Ambiguous(Misspelt):
 
 
 class CellWriter:
-    def __init__(self, attribute: Attribute) -> None:
+    def __init__(self, attribute: Attribute, columns: Container[str]) -> None:
+        """`columns` are the folded names of all attributes."""
+        self._attribute, self._columns = attribute, columns
         self._awkward = [
             fold(value)
             for value in attribute.values
@@ -65,11 +81,17 @@ class CellWriter:
 
     def spell(self, tests: Sequence[Test]) -> str:
         """Tests of which any may hold. A negated one stands alone."""
-        text = " or ".join(_spell(test, spell_listed, "") for test in tests)
+        text = " or ".join(_spell(test, self._value, "") for test in tests)
         if any(value and value in fold(text) for value in self._awkward):
             # `not known` or `missing` may be a listed value too.
             return " or ".join(_spell(test, lambda v: quoted(str(v)), "is ") for test in tests)
         return text
+
+    def _value(self, value: Value) -> str:
+        is_name = isinstance(value, str) and fold(value) in self._columns
+        if is_name and value not in self._attribute.values:
+            return quoted(str(value))
+        return spell_listed(value)
 
 
 def _spell(test: Test, spell: Callable[[Value], str], verb: str) -> str:
@@ -100,14 +122,19 @@ def split_weight(text: str) -> tuple[str, int | None]:
 class CellReader:
     """Reads the conditions in one column as people type them, or raises `Misspelt`."""
 
-    def __init__(self, words: Vocabulary) -> None:
-        self.words, self._name = words, words.name
+    def __init__(self, words: Vocabulary, *, as_dmn: bool = False) -> None:
+        """With `as_dmn`, `null` is a missing value, and that is unequal to any other."""
+        self.words, self._name, self._as_dmn = words, words.name, as_dmn
         self._known: dict[str, Condition] = {}
 
     def read(self, text: str) -> Condition:
         if text not in self._known:
-            self._known[text] = self._either(text.strip(), lambda t: self._cell(sealed(t)))
+            self._known[text] = self._either(text.strip(), self._typed)
         return self._known[text]
+
+    def _typed(self, text: str) -> Condition:
+        text = sealed(_FEEL_DATE.sub(lambda match: match[1] or match[2], text))
+        return self._cell(_OWN_VALUE.sub("", text))
 
     def _either(self, text: str, parse: Callable[[str], Condition]) -> Condition:
         """A listed value such as `Bath, UK` needs no quotes, unless it is a condition too."""
@@ -140,10 +167,10 @@ class CellReader:
         if re.fullmatch(f"{_NOT}missing", text, re.I):
             return Missing(self._name, negated=True)
         if match := re.fullmatch(f"(missing or )?{_NOT}(.+)", text, re.I):
-            excluded = self._excluded(_unbracketed(match[2]))
+            excluded = self._excluded(match[2])
             return Or((Missing(self._name), excluded)) if match[1] else excluded
         # Round brackets need an `in`, since `(18, 30)` could be an open range.
-        if match := re.fullmatch(r"(?:in ?(?=[({])|(?=\{))(.+)", text, re.I):
+        if match := re.fullmatch(r"(?:in ?(?=[({\[])|(?=[{\[]))(.+)", text, re.I):
             text = _unbracketed(match[1])
         items = [self._either(item, self._choices) for item in self.items(text)]
         bounds = [item for item in items if isinstance(item, Compare)]
@@ -167,24 +194,40 @@ class CellReader:
                 )
         return split_list(text) or [""]
 
-    def _excluded(self, text: str) -> OneOf:
+    def _excluded(self, text: str) -> Condition:
         """`not a, b` can only mean neither, since `not a` alone would allow b."""
-        text = re.sub(f"(?:[,;] ?| and ){_NOT}", ", ", text, flags=re.I)
+        if _INTERVAL.fullmatch(text) and text[0] + text[-1] == "()":
+            message = "these brackets could belong to `not`, or leave the range's ends out"
+            raise Misspelt(message, "write it like `not([1..5])` or `not((1..5))`")
+        text = re.sub(f"(?:[,;] ?| and ){_NOT}", ", ", _unbracketed(text), flags=re.I)
         items = [x for item in self.items(text) for x in re.split(" n?or ", item, flags=re.I)]
         if "missing" in map(str.lower, items):
             raise Misspelt(
                 "it is not plain whether `not` applies to `missing` here",
                 "`not clerk` already leaves out missing values; `missing or not clerk` takes them",
             )
-        return OneOf(self._name, tuple(map(self.value, items)), negated=True)
+        if any(item.startswith(("<", ">")) or _INTERVAL.fullmatch(item) for item in items):
+            return Not(self._any_of([self._single(item) for item in items]))
+        values = [item for item in items if not (self._as_dmn and item == "null")]
+        excluded = OneOf(self._name, tuple(map(self.value, values)), negated=True)
+        if self._as_dmn and len(values) == len(items):
+            return Or((excluded, Missing(self._name)))
+        return excluded if values else Missing(self._name, negated=True)
+
+    def _single(self, text: str) -> Condition:
+        """A range, a bound or a value."""
+        sides = self._range(text)
+        return self._between(*sides) if sides else self._test(text)
 
     def _choices(self, text: str) -> Condition:
         text = re.sub(r"^or ", "", text, flags=re.I)
-        text = re.sub(r"^(\S+) or (?:more|over|above|later)$", self._at_least, text, flags=re.I)
+        open_end = r"^(\S+) or (?:(more|over|above|later)|less|under|below|earlier)$"
+        text = re.sub(open_end, self._as_bound, text, flags=re.I)
         return self._any_of([self._choice(part) for part in re.split(" or ", text, flags=re.I)])
 
-    def _at_least(self, match: re.Match[str]) -> str:
-        return f">= {match[1]}" if self._is_measure(match[1]) else match[0]
+    def _as_bound(self, match: re.Match[str]) -> str:
+        op = Op.GE if match[2] else Op.LE
+        return f"{op} {match[1]}" if self._is_measure(match[1]) else match[0]
 
     def _any_of(self, choices: Sequence[Condition]) -> Condition:
         parts = [part for c in choices for part in (c.parts if isinstance(c, Or) else [c])]
@@ -194,7 +237,7 @@ class CellReader:
         return parts[0] if len(parts) == 1 else Or(tuple(parts))
 
     def _choice(self, text: str) -> Condition:
-        if text.lower() in ("missing", "is missing"):
+        if text.lower() in ("missing", "is missing") or (self._as_dmn and text == "null"):
             return Missing(self._name)
         if sides := self._range(text):
             return self._between(*sides)
@@ -210,6 +253,9 @@ class CellReader:
         return self._between(low, high)
 
     def _range(self, text: str) -> tuple[Compare, Compare] | None:
+        if match := _INTERVAL.fullmatch(text):
+            low = self._bound(Op.GE if match[1] == "[" else Op.GT, match[2])
+            return low, self._bound(Op.LE if match[4] == "]" else Op.LT, match[3])
         name = re.escape(self._name)
         if match := re.fullmatch(rf"([^<]+?) ?(<=?) ?(?:x|{name}) ?(<=?) ?(.+)", text, re.I):
             low = self._bound(Op(match[2]).mirrored, match[1])
@@ -266,13 +312,22 @@ class CellReader:
                 "write `any`, `missing`, `not missing`, `clerk` or `not clerk` for a condition, "
                 "and put a value in double quotes",
             )
-        if is_bare and (unclear or (token and token.lower() in ANY)):
+        if self.words.attribute is None and _SPELT_DATE.fullmatch(token):
+            message = f"{quote(token)} could be a date, or text"
+            raise Misspelt(message, "write a date as YYYY-MM-DD, and put text in double quotes")
+        if is_bare and (unclear or (token and token.lower() in ANY) or self._may_be_test(token)):
             raise Misspelt(
                 f"cannot read {quote(token)} as a value",
                 "write the cell like `>= 30`, `clerk, manager` or `not clerk`, and put a value "
-                "that holds signs in double quotes",
+                "that looks like a test in double quotes",
             )
         return self.words.value(token)
+
+    def _may_be_test(self, token: str) -> bool:
+        """In a column that is known to hold text, `under 18` is a value."""
+        if self.words.attribute is None and not re.fullmatch(r"[-+\d.e]+", token):
+            return bool(SIGNS_OF_TEST.search(token) or WORDS_OF_TEST.search(fold(token)))
+        return bool(SIGNS_OF_TEST.search(token)) and not is_plain(token)
 
     def _is_measure(self, token: str) -> bool:
         """Whether words such as `to` and `under` beside `token` compare, and are not text."""
@@ -284,4 +339,6 @@ class CellReader:
 
 
 def _unbracketed(text: str) -> str:
-    return text[1:-1].strip() if re.fullmatch(r"\{.*\}|\(.*\)", text) else text
+    """A list without its brackets. Those of a range are a part of it."""
+    is_list = re.fullmatch(r"\{.*\}|\(.*\)", text) or _TEXT_LIST.fullmatch(text)
+    return text[1:-1].strip() if is_list and not _INTERVAL.fullmatch(text) else text

@@ -5,10 +5,12 @@ Text stands bare where it can be read in only one way, and else in quotes, as in
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable
+from decimal import Decimal
 from enum import StrEnum
 
-from rulebridge.ast import Attribute, Counts, Domain, Kind, Value, domain_of
+from rulebridge.ast import Attribute, Counts, Domain, Kind, Scale, Value, domain_of
 from rulebridge.diagnostics import LINE_END, quote, suggest
 from rulebridge.text.spelling import Misspelt, read, spell
 
@@ -35,14 +37,31 @@ class Heading(StrEnum):
 
 
 DECLARATION_HEADINGS = ("what", "name", "type", "values", "comment")
-TYPE_NAMES = {kind: "one of" if kind is Kind.NOMINAL else kind.value for kind in Kind}
+TYPE_NAMES: dict[Kind | Scale, str] = {
+    own: "one of" if own is Kind.NOMINAL else own.value for own in (*Kind, *Scale)
+}
 #: What the threshold column says of the rules under `closest` that have no threshold.
 EXACT, EXEMPLAR = "exact", "exemplar"
 #: What people call the last row.
 OTHERWISE = ("otherwise", "else", "default")
 ANY = ("", "-", "--", "\u2013", "\u2014", "*", "any", "anything")
 #: What people write for a condition. As a value, it needs quotes or a declaration.
-DOUBTFUL = re.compile(r"all|blank|empty|null|n/a|(?:is|any|anything|all) .*|!.*", re.I | re.S)
+DOUBTFUL = re.compile(
+    r"""all|blank|empty|null|n/a|!.*
+    | (?:is|any|anything|all|contains|matches|other[ ]than|does[ ]not|same[ ]as)[ ].*
+    | (?:starts|begins|ends)[ ]with[ ].*""",
+    re.I | re.S | re.X,
+)
+#: Signs of a list, a range, a call or a pattern.
+SIGNS_OF_TEST = re.compile(r"[\[\]{}|]|\w\(|\.\.|&&|^[?~*%]|\*$|[^\d ]%$")
+#: Words that compare with a number, or that say that any value fits.
+WORDS_OF_TEST = re.compile(
+    r"""^(?=.*\d) .* \b(?:under|over|above|below|less|more|fewer|greater|higher|lower|older|younger
+        |least|most|min|max|before|after|since|until|through|between|from|to|up)\b
+    | ^\W? \d[\d.]* \w? [ ]? (?: \+ | [-\u2013\u2014] [ ]? \W? \d[\d.]* [ ]? [^\W\d] )
+    | ^(?:ditto|irrelevant|whatever|don't[ ]care)$""",
+    re.I | re.S | re.X,
+)
 
 _QUOTED = r'(?<!\\)"(?:[^"\\]|\\.)*"'
 _ANY_QUOTED = re.compile(rf'{_QUOTED}|[“„«]([^“”"»]*)[“”"»]', re.S)
@@ -53,6 +72,7 @@ _CODE = re.compile(r"(_x[0-9a-f]{1,4}|x005f)_", re.I)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _SIGNS = {"≥": ">=", "≤": "<=", "≠": "!=", "<>": "!=", "=>": ">=", "=<": "<=", "==": "="}
 _SIGN = re.compile("|".join([_QUOTED, *_SIGNS, "\u2212"]))
+_PERCENT = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)) ?%")
 _YES = {"true": True, "yes": True, "y": True, "1": True}
 _TRUTH = _YES | {"false": False, "no": False, "n": False, "0": False}
 _EXAMPLES = {Domain.NUMBER: "a number, like `2500` or `0.5`", Domain.DATE: "a date, as YYYY-MM-DD"}
@@ -60,7 +80,8 @@ _EXAMPLES = {Domain.NUMBER: "a number, like `2500` or `0.5`", Domain.DATE: "a da
 
 def fold(text: str) -> str:
     """Without what people do not see or mind: letter case, spacing, the shape of an apostrophe."""
-    return " ".join(text.replace("\u2019", "'").casefold().split())
+    composed = unicodedata.normalize("NFC", text)
+    return " ".join(composed.replace("\u2019", "'").casefold().split())
 
 
 def quoted(text: str) -> str:
@@ -77,6 +98,13 @@ def is_plain(text: str) -> bool:
         and folded not in (*ANY, *OTHERWISE, "true", "false")
         and (folded == "none" or _KEYWORDS.isdisjoint(folded.split()))
     )
+
+
+def looks_like_test(text: str) -> bool:
+    """Whether a cell has signs or words that a single value seldom has."""
+    bare = re.sub(_QUOTED, '""', straightened(text).strip())
+    has_sign = re.match(r'[<>=(]|!=|""[,;]|(?:in|not) ?[("]', bare, re.I)
+    return bool(has_sign or SIGNS_OF_TEST.search(bare) or WORDS_OF_TEST.search(bare))
 
 
 def spell_listed(value: Value) -> str:
@@ -158,8 +186,17 @@ class Vocabulary:
     """Reads the values of one column. Without an `attribute`, each value's look tells its type."""
 
     def __init__(
-        self, name: str, attribute: Attribute | None = None, *, closed: bool = True
+        self,
+        name: str,
+        attribute: Attribute | None = None,
+        *,
+        closed: bool = True,
+        columns: Iterable[str] = (),
     ) -> None:
+        """`columns` are the names that a bare value could be meant for."""
+        self._columns = {fold(column) for column in columns} - {fold(name)}
+        #: Without an `attribute`, whether the numbers so far are percentages.
+        self.in_percent: bool | None = None
         self.name, self.attribute = name, attribute
         self.domain = attribute.domain if attribute else None
         self.values = dict.fromkeys(attribute.values if attribute else ())
@@ -193,6 +230,12 @@ class Vocabulary:
             value = match[1]
         else:
             value = self._bare(token)
+            if isinstance(value, str) and fold(value) in self._columns:
+                raise Misspelt(
+                    f"{quote(value)} could be text, or the column of that name",
+                    f"write {quote(quoted(value))} for the text. Rules cannot read one column in "
+                    "place of a value: work that out in a column of the table",
+                )
         if self.domain and domain_of(value) is not self.domain:
             wanted = _EXAMPLES.get(self.domain, "`true` or `false`")
             message = f"{quote(value)} does not fit {quote(self.name)}"
@@ -219,14 +262,37 @@ class Vocabulary:
                 f'write `{low} to {high}` for both ends, `>= {low} and < {high}`, or `"{token}"` '
                 "for text",
             )
+        if match := _PERCENT.fullmatch(token):
+            return self._in_one_unit(self._percentage(Decimal(match[1])), in_percent=True)
         try:
-            return read(token)
+            value = read(token)
         except Misspelt:
             if re.search(r"[^\W\d]", token) or not re.search(r"\d", token):
                 return token
             if self.domain is None and token[0] in "<>=":
                 return token
             raise
+        return self._in_one_unit(value, in_percent=False)
+
+    def _percentage(self, number: Decimal) -> Value:
+        """Unless the attribute says otherwise, 15% is 0.15, as a spreadsheet stores it."""
+        attribute, share = self.attribute, number.scaleb(-2)
+        if attribute and attribute.kind is Kind.NUMBER and attribute.scale is None:
+            raise Misspelt(
+                f"{number}% could be {number} or {share:f} in {quote(self.name)}",
+                f"write the plain number, or give it the type `{Scale.PERCENT}` (for {number}) or "
+                f"`{Scale.FRACTION}` (for {share:f}) on the sheet {Sheet.DECLARATIONS}",
+            )
+        meant = number if attribute and attribute.scale is Scale.PERCENT else share
+        return read(f"{meant.normalize():f}")
+
+    def _in_one_unit(self, value: Value, *, in_percent: bool) -> Value:
+        if self.attribute is None and domain_of(value) is Domain.NUMBER and value != 0:
+            if self.in_percent is (not in_percent):
+                message = f"{quote(self.name)} has both percentages and plain numbers"
+                raise Misspelt(message, "write them all in one way")
+            self.in_percent = in_percent
+        return value
 
 
 def read_mark(text: str) -> bool:
@@ -248,14 +314,14 @@ def spell_counts(counts: Counts) -> str:
     return ", ".join(f"{spell_listed(label)} {rows}" for label, rows in counts)
 
 
-def read_counts(text: str, classes: Vocabulary) -> Counts:
+def read_counts(text: str, classes: Vocabulary, noun: str = "counts") -> Counts:
     counts: dict[Value, float] = {}
     for item in split_list(sealed(text)):
         match = re.fullmatch(r"(.+?):? ([0-9][0-9.e+-]*)", item)
         rows = match and read(match[2])
         if not match or not isinstance(rows, int | float) or classes.value(match[1]) in counts:
             help = "write them like `approve 412, decline 3`, or empty the cell"
-            raise Misspelt(f"cannot read the counts {quote(text)}", help)
+            raise Misspelt(f"cannot read the {noun} {quote(text)}", help)
         counts[classes.value(match[1])] = rows
     return tuple(counts.items())
 

@@ -572,12 +572,12 @@ def test_a_doubtful_plain_table(rows, said):
     assert said in refusal(scratch(*rows))
 
 
-def test_an_attribute_with_the_name_of_one_of_our_headings(caplog):
+def test_an_attribute_with_the_name_of_one_of_our_headings():
     rows = [["yes", "> 3", "deny"]]
     data = [{"locked": "yes", "tries": 4}]
 
-    assert back(scratch(["locked", "tries", "c"], *rows)).model.rules[0].locked
-    assert "cell A1: this column locks rules" in caplog.text
+    assert back(scratch(["locked", "tries", "then c"], *rows)).model.rules[0].locked
+    assert "cell A1: `locked` could be" in refusal(scratch(["locked", "tries", "c"], *rows))
     assert "cell A1: `locked` could be" in refusal(
         scratch(["locked", "tries", "c"], *rows), data=data
     )
@@ -588,7 +588,7 @@ def test_other_sheets_never_stand_in_for_the_rules(caplog):
     book = opened(LOANS)
     book.copy_worksheet(book["Rules"])["C2"] = "< 99"
 
-    assert_came_back(back(book), LOANS)
+    assert_same_answers(back(book), LOANS)
     assert "the sheet `Rules Copy` is not read" in caplog.text
     book["Rules"].delete_rows(1, 9)
     assert "there are no rules here" in refusal(book)

@@ -99,14 +99,19 @@ def _declarations(model: Model) -> Table:
             [
                 "attribute",
                 spell_alone(a.name),
-                TYPE_NAMES[a.kind],
+                TYPE_NAMES[a.scale or a.kind],
                 _values(a),
                 spell_comments(a.comments),
             ]
             for a in model.attributes
         ),
-        *[["note", "", "", "", spell_comments(model.footer)]] * bool(model.footer),
     ]
+    if model.costs:
+        rows.append(["costs", spell_counts(model.costs.by_class), "", "", ""])
+    if model.counted:
+        rows.append(["counted", quoted(model.counted.checksum), "", "", ""])
+    if model.footer:
+        rows.append(["note", "", "", "", spell_comments(model.footer)])
     what, name, kind, values, _ = DECLARATION_HEADINGS
     columns = [
         Column(what, ASIDE),

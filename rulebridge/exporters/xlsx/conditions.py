@@ -20,9 +20,7 @@ from rulebridge.ast.tidy import plainest, written
 from rulebridge.exporters.grid import Cell, GridRow, grid_row
 from rulebridge.text import print_condition
 from rulebridge.text.cell_conditions import CellWriter, spell_weight
-from rulebridge.text.cells import (
-    spell_rule_text,
-)
+from rulebridge.text.cells import fold, spell_rule_text
 
 
 class Conditions:
@@ -30,7 +28,8 @@ class Conditions:
 
     def __init__(self, model: Model) -> None:
         self._attributes = model.attribute
-        self._writers = {a.name: CellWriter(a) for a in model.attributes}
+        names = set(map(fold, model.attribute))
+        self._writers = {a.name: CellWriter(a, names) for a in model.attributes}
         self._positions = {name: position for position, name in enumerate(model.attribute)}
 
     def row(self, condition: Condition | Like) -> tuple[dict[str, str], str]:

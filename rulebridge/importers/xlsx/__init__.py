@@ -1,7 +1,7 @@
 """A decision table in Excel: our own export after an expert's edits, or one made from scratch."""
 
 from rulebridge.ast import Model
-from rulebridge.diagnostics import log, quote
+from rulebridge.diagnostics import listing, quote, suggest
 from rulebridge.importers.draft import Draft
 from rulebridge.importers.source import Source
 from rulebridge.importers.xlsx.book import Mistakes, Page
@@ -29,17 +29,41 @@ def read_xlsx(source: Source) -> Model:
 
 
 def _sorted_out(source: Source, pages: list[Page]) -> dict[Sheet, Page]:
-    """Without a sheet called Rules, the rules are on the first that has no name of ours."""
     titles = {fold(sheet): sheet for sheet in Sheet}
     ours = {titles[fold(page.title)]: page for page in pages if fold(page.title) in titles}
     others = [page for page in pages if page.rows and page not in ours.values()]
-    if Sheet.RULES not in ours and (shown := [page for page in others if not page.hidden]):
-        ours[Sheet.RULES] = shown[0]
-        others.remove(shown[0])
+    if source.sheet is not None:
+        chosen, others = _named(source, pages), []
+        ours = {sheet: page for sheet, page in ours.items() if page is not chosen}
+        ours[Sheet.RULES] = chosen
+    elif Sheet.RULES not in ours and (shown := [page for page in others if not page.hidden]):
+        ours[Sheet.RULES] = _only_table(source, shown)
+        others.remove(ours[Sheet.RULES])
     ours = {sheet: page for sheet, page in ours.items() if page.rows}
     if Sheet.RULES not in ours:
-        help = f"put them on a sheet called {Sheet.RULES}"
+        help = f"put them on a sheet called {Sheet.RULES}, or name theirs with `import --sheet`"
         raise source.error(None, "there are no rules here", help)
     for page in others:
-        log.warning(f"{source.filename}: the sheet {quote(page.title)} is not read")
+        tell = source.caveat if page.has_table else source.note
+        tell(None, f"the sheet {quote(page.title)} is not read")
     return ours
+
+
+def _named(source: Source, pages: list[Page]) -> Page:
+    choices = {str(number): page for number, page in enumerate(pages, start=1)}
+    choices |= {fold(page.title): page for page in pages}
+    if (page := choices.get(fold(str(source.sheet)))) is None:
+        help = suggest(source.sheet, [page.title for page in pages], "sheets")
+        raise source.error(None, f"there is no sheet {quote(source.sheet)}", help)
+    return page
+
+
+def _only_table(source: Source, pages: list[Page]) -> Page:
+    tables = [page for page in pages if page.has_table] or pages
+    if len(tables) > 1:
+        raise source.error(
+            None,
+            f"the rules could be on any of the sheets {listing(quote(p.title) for p in tables)}",
+            "name theirs with `rulebridge import --sheet NAME` (`sheet=` in Python)",
+        )
+    return tables[0]

@@ -36,8 +36,15 @@ class Page:
     #: Only what is filled in, by row and column from 1, in order.
     rows: dict[int, Row] = field(default_factory=dict)
     hidden_rows: set[int] = field(default_factory=set)
+    #: The row and column of each cell that has a double line on its left.
+    double_lines: set[tuple[int, int]] = field(default_factory=set)
     #: Excel's own notes on cells, by row.
     notes: dict[int, list[str]] = field(default_factory=dict)
+
+    @property
+    def has_table(self) -> bool:
+        """A sheet of one column or of one row is a page of notes."""
+        return sum(len(row) > 1 for row in self.rows.values()) > 1
 
     def place(self, row: int, column: int | None = None) -> str:
         within = f"row {row}" if column is None else f"cell {get_column_letter(column)}{row}"

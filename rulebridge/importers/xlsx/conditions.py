@@ -13,6 +13,7 @@ from rulebridge.ast import (
     OneOf,
     Op,
     Policy,
+    Scale,
     Trait,
     Value,
     domain_of,
@@ -42,7 +43,7 @@ class Usage:
         return Kind(domain_of(next(iter(self._seen.values()), "")).value)
 
     def add(self, value: Value) -> None:
-        first, key = next(iter(self._seen.values()), value), fold(str(value))
+        first, key = next(iter(self._seen.values()), value), fold(str(value)).rstrip(".")
         if domain_of(first) is not domain_of(value):
             message = f"{quote(value)} is not of the same type as {quote(first)} further up"
             raise Misspelt(message, "correct it, or put all in double quotes to make them text")
@@ -52,14 +53,15 @@ class Usage:
 
 
 class ConditionColumn:
-    def __init__(self, words: Vocabulary, policy: Policy) -> None:
+    def __init__(self, words: Vocabulary, policy: Policy, *, as_dmn: bool) -> None:
         self.words, self._policy = words, policy
-        self._reader, self._usage = CellReader(words), Usage()
+        self._reader, self._usage = CellReader(words, as_dmn=as_dmn), Usage()
 
     @property
     def attribute(self) -> Attribute:
         """As it is declared, or else as the cells so far use it."""
-        return self.words.attribute or Attribute(self.words.name, self._usage.kind)
+        scale = Scale.FRACTION if self.words.in_percent else None
+        return self.words.attribute or Attribute(self.words.name, self._usage.kind, scale=scale)
 
     def read(self, like: Like | None, text: str) -> Trait | None:
         """None if any value fits. `like` is what the row's threshold says."""

@@ -9,8 +9,11 @@ from typing import TypeVar, cast
 from rulebridge.ast import (
     Attribute,
     Comments,
+    Costs,
+    Counted,
     Kind,
     Policy,
+    Scale,
     Target,
     Value,
     domain_of,
@@ -24,7 +27,9 @@ from rulebridge.text.cells import (
     TYPE_NAMES,
     Vocabulary,
     fold,
+    is_plain,
     read_comments,
+    read_counts,
     read_name,
     sealed,
 )
@@ -33,7 +38,8 @@ from rulebridge.text.spelling import Misspelt
 T = TypeVar("T")
 
 _KINDS = {name: kind for kind, name in TYPE_NAMES.items()}
-_WHATS = {what: what for what in ("policy", "target", "class", "attribute", "note")}
+_SINGLE = ("policy", "target", "costs", "counted")
+_WHATS = {what: what for what in (*_SINGLE, "class", "attribute", "note")}
 
 
 def read_declarations(page: Page | None, draft: Draft, mistakes: Mistakes) -> Policy | None:
@@ -42,6 +48,7 @@ def read_declarations(page: Page | None, draft: Draft, mistakes: Mistakes) -> Po
         return None
     policy, target, seen = None, "class", set()
     classes: list[Value] = []
+    costs = None
     for number, row in _declared_rows(page, mistakes):
         what, name, kind, values, comment = (row.get(x) for x in DECLARATION_HEADINGS)
         comments = mistakes.read(page, comment, read_comments) or []
@@ -58,7 +65,7 @@ def read_declarations(page: Page | None, draft: Draft, mistakes: Mistakes) -> Po
             )
             continue
         word = mistakes.read(page, what, partial(_one_of, _WHATS, "kinds of row"))
-        if word in seen and word in ("policy", "target"):
+        if word in seen and word in _SINGLE:
             mistakes.add(page, what, f"this is a second {quote(word)}", "delete one")
         seen.add(word)
         if word == "attribute":
@@ -80,7 +87,14 @@ def read_declarations(page: Page | None, draft: Draft, mistakes: Mistakes) -> Po
             target = mistakes.read(page, name, read_name) or target
         elif word == "class":
             mistakes.read(page, name, lambda text: _extend(classes, Vocabulary("").alone(text)))
+        elif word == "costs":
+            costs = name
+        elif word == "counted":
+            draft.counted = Counted(mistakes.read(page, name, read_name) or "")
     draft.target = Target(target, tuple(classes)) if classes else None
+    labels = Vocabulary(target, Attribute(target, Kind.NOMINAL, (*classes,)) if classes else None)
+    if by_class := mistakes.read(page, costs, partial(read_counts, classes=labels, noun="costs")):
+        draft.costs = Costs(by_class)
     return policy
 
 
@@ -127,25 +141,31 @@ def _attribute(
     own = mistakes.read(page, kind, partial(_one_of, _KINDS, "types"))
     if title is None or own is None:
         return None
+    bare = (
+        Attribute(title, Kind.NUMBER, scale=own)
+        if isinstance(own, Scale)
+        else Attribute(title, own)
+    )
     if values is None and own not in (Kind.NOMINAL, Kind.ORDERED):
-        return Attribute(title, own)
-    return mistakes.read(page, values or name._replace(text=""), partial(_with_values, title, own))
+        return bare
+    return mistakes.read(page, values or name._replace(text=""), partial(_with_values, bare))
 
 
-def _with_values(name: str, kind: Kind, text: str) -> Attribute:
+def _with_values(attribute: Attribute, text: str) -> Attribute:
+    name, kind = attribute.name, attribute.kind
     if kind is Kind.NUMBER:
         ends = re.split(r" to |\.\.", sealed(text), flags=re.I)
-        words = Vocabulary(name, Attribute(name, kind))
+        words = Vocabulary(name, attribute)
         numbers = [cast(float, words.alone(end)) for end in ends]
         if len(numbers) != 2 or numbers[0] > numbers[1]:
             raise Misspelt(f"{quote(text)} is not a range", "write it like `0 to 40`")
-        return Attribute(name, kind, range=(numbers[0], numbers[1]))
+        return replace(attribute, range=(numbers[0], numbers[1]))
     if kind not in (Kind.NOMINAL, Kind.ORDERED):
         help = "empty this cell, or choose the type `one of`"
         raise Misspelt(f"the type {quote(kind)} lists no values", help)
     reader, values = CellReader(Vocabulary(name)), list[Value]()
     for item in reader.items(sealed(text).replace("<", ",")) if text else ():
-        _extend(values, reader.value(item))
+        _extend(values, reader.words.value(item) if is_plain(item) else reader.value(item))
     if len(values) < 1 + (kind is Kind.ORDERED):
         help = "list them like `clerk, manager`, or in order like `poor < fair < good`"
         raise Misspelt(f"{quote(name)} has too few values", help)

@@ -8,6 +8,7 @@ import re
 import warnings
 import zipfile
 from datetime import date, datetime, time
+from decimal import Decimal
 from typing import Any, cast
 from xml.parsers import expat
 
@@ -24,6 +25,8 @@ from rulebridge.importers.xlsx.book import Cell, Page
 MAX_UNPACKED = 100_000_000
 #: The most cells that merged and linked ranges may cover. openpyxl makes an object for each.
 MAX_COVERED = 500_000
+#: In a number format: text in quotes, an escaped character, a spacer, and a colour or locale.
+_LITERAL = re.compile(r'"[^"]*"|\\.|[_*].|\[[^\]]*\]')
 _OLD_FORMAT = b"\xd0\xcf\x11\xe0"
 
 
@@ -94,9 +97,14 @@ def _page(sheet: Worksheet) -> Page:
             page.notes.setdefault(row, []).append(found.comment.text)
         if found.value is not None and str(found.value).strip():
             cells[row, column] = _cell(found)
+            for side, at in ((found.border.left, column), (found.border.right, column + 1)):
+                if side is not None and side.style == "double":
+                    page.double_lines.add((row, at))
+    filled_rows = {row for row, _ in cells}
     for merged in sheet.merged_cells.ranges:
         if first := cells.get((merged.min_row, merged.min_col)):
-            for row in range(merged.min_row, merged.max_row + 1):
+            # A row that holds nothing of its own only makes the row above it higher.
+            for row in filled_rows.intersection(range(merged.min_row, merged.max_row + 1)):
                 cells[row, merged.min_col] = first._replace(wide=merged.max_col > merged.min_col)
     for (row, column), cell in sorted(cells.items()):
         page.rows.setdefault(row, {})[column] = cell
@@ -120,10 +128,7 @@ def _cell(found: Any) -> Cell:
     elif isinstance(value, bool):
         text = text.lower()
     elif isinstance(value, int | float):
-        text = str(int(value)) if abs(value) < 1e15 and value == int(value) else text
-        if re.fullmatch("0+", found.number_format) and text.isdigit():
-            # A code that is shown as 01234.
-            text = text.zfill(len(found.number_format))
+        text, flaw = _number(value, found.number_format)
     elif isinstance(value, date) and (not isinstance(value, datetime) or value.time() == time()):
         text = value.isoformat()[:10]
     elif found.data_type == "d":
@@ -132,3 +137,19 @@ def _cell(found: Any) -> Cell:
         message = f"{quote(text)} has text that is struck through, which may or may not count"
         flaw = message, "delete the text or its row, or remove the line"
     return Cell(text, found.row, found.column, flaw, found.data_type == "d")
+
+
+def _number(value: float, number_format: str) -> tuple[str, tuple[str, str] | None]:
+    """The number with what its format adds to its meaning, and its flaw if it has one."""
+    retype = "format the cell as text, and type it again"
+    if abs(value) >= 1e15:
+        return str(value), ("Excel keeps only 15 digits of a number as long as this", retype)
+    text = str(int(value)) if value == int(value) else str(value)
+    if re.search("[<>\u2264\u2265\u2260]|0\\W?\\+", re.sub(r"\[[^\]]*\]", "", number_format)):
+        return text, ("this number's format shows a sign that the cell does not hold", retype)
+    if "%" in _LITERAL.sub("", number_format):
+        return f"{Decimal(text).scaleb(2):f}%", None
+    if re.fullmatch("0+", number_format) and text.isdigit():
+        # A code that is shown as 01234.
+        return text.zfill(len(number_format)), None
+    return text, None

@@ -3,20 +3,29 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
 from functools import lru_cache, partial
 from itertools import accumulate
 from typing import cast
 
-from rulebridge.ast import Attribute, Like, Model, Policy, Target
+from rulebridge.ast import Attribute, Domain, Like, Model, Policy, Target, Value
 from rulebridge.diagnostics import RuleTextError, quote
 from rulebridge.importers.xlsx.book import Cell, Mistakes, Page
 from rulebridge.text import parse_model
 from rulebridge.text.cells import EXACT, EXEMPLAR, fold, straightened
 from rulebridge.text.printer import print_statement
-from rulebridge.text.spelling import Misspelt
+from rulebridge.text.spelling import Misspelt, spell
 from rulebridge.text.syntax import parse_statements
 
 _BLANK = Model(Target("class", ()), (), ())
+_SAMPLES: dict[Domain, Value] = {
+    Domain.NUMBER: 0,
+    Domain.TEXT: "a",
+    Domain.BOOLEAN: True,
+    Domain.DATE: date.min,
+}
 
 
 def read_rest(
@@ -24,10 +33,16 @@ def read_rest(
     cells: Sequence[tuple[Cell, bool]],
     attributes: Iterable[Attribute],
     mistakes: Mistakes,
+    *,
+    is_open: bool,
 ) -> Model | None:
-    """A rule for each cell, or None after a mistake. The flag marks the members of a `like`."""
-    lines = [f"policy {Policy.CLOSEST}", *(print_statement(a, _BLANK) for a in attributes)]
-    texts = ["\n".join([*lines, ""])]
+    """A rule for each cell, or None after a mistake. The flag marks the members of a `like`.
+
+    If `is_open`, the cells may bring in more attributes.
+    """
+    # Rule text learns of an attribute from a rule too, and then still takes others.
+    lines = [_using(own) if is_open else print_statement(own, _BLANK) for own in attributes]
+    texts = ["\n".join([f"policy {Policy.CLOSEST}", *lines, ""])]
     # A syntax error stops the parser, so each cell is first tried alone.
     texts += [mistakes.read(page, cell, partial(_as_rule, graded)) or "" for cell, graded in cells]
     try:
@@ -38,7 +53,11 @@ def read_rest(
             cell, _ = cells[bisect_right(ends, found.span.start) - 1]
             mistakes.add(page, cell, found.message, found.help)
         return None
-    return model if all(texts) else None
+    return replace(model, rules=model.rules[-len(cells) :]) if all(texts) else None
+
+
+def _using(attribute: Attribute) -> str:
+    return f"if {spell(attribute.name)} = {spell(_SAMPLES[attribute.domain], quoted=True)} then c"
 
 
 def _as_rule(graded: bool, text: str) -> str:
@@ -60,6 +79,8 @@ def read_threshold(text: str) -> Like | None:
     """A `like` without its members, or None for a plain rule."""
     if fold(text) in (EXACT, EXEMPLAR, "-"):
         return Like((), exemplar=True) if fold(text) == EXEMPLAR else None
+    if percentage := re.fullmatch(r"([0-9]+\.?[0-9]*) ?%", text.strip()):
+        text = f"{Decimal(percentage[1]).scaleb(-2):f}"
     share = "".join(text.split()) if "/" in text else text.strip()
     try:
         if re.fullmatch("[0-9./]+", share):

@@ -17,8 +17,10 @@ from rulebridge.ast import (
     normalise,
     tests_in,
 )
-from rulebridge.diagnostics import listing, log
+from rulebridge.ast.tidy import tidy
+from rulebridge.diagnostics import listing, quote
 from rulebridge.importers.draft import Draft, Outcome
+from rulebridge.importers.hit_policies import Hit
 from rulebridge.importers.xlsx.book import Cell, Mistakes, Page, Row
 from rulebridge.importers.xlsx.conditions import (
     NO_EXEMPLAR,
@@ -36,12 +38,16 @@ from rulebridge.text.cells import (
     Heading,
     Vocabulary,
     fold,
+    quoted,
     read_comments,
     read_counts,
     read_mark,
     read_name,
     read_weight,
+    sealed,
+    split_list,
 )
+from rulebridge.text.spelling import Misspelt
 from rulebridge.text.tags import escaped
 
 T = TypeVar("T")
@@ -69,37 +75,66 @@ class RuleTable:
         self.policy, self.target = header.policy, header.target
         name = self.target or (draft.target.name if draft.target else "class")
         listed = Attribute(name, Kind.NOMINAL, draft.target.classes) if draft.target else None
-        self.classes = Vocabulary(name, listed)
-        self._labels, known = Usage(), draft.columns
-        self._columns = {
-            column: ConditionColumn(
-                Vocabulary(name, known.known(name), closed=name in known.declared), self.policy
+        known = draft.columns
+        columns = {*draft.source.columns, *known.declared, *header.names} - {name}
+        self.classes, self._labels = Vocabulary(name, listed, columns=columns), Usage()
+        as_dmn = header.hit_policy is not None and not known.declared
+        by_name = {
+            name: ConditionColumn(
+                Vocabulary(name, known.known(name), closed=name in known.declared, columns=columns),
+                self.policy,
+                as_dmn=as_dmn,
             )
-            for column, name in header.attributes.items()
+            for name in header.attributes.values()
         }
+        self._columns = {column: by_name[name] for column, name in header.attributes.items()}
+        #: Whether the order of the rows is that of the rules.
+        self._is_list = header.hit_policy is None or header.hit_policy.name == "FIRST"
         #: By the end, all that the rules may test.
         self._attributes = {**draft.source.columns, **known.declared}
 
     def read(self) -> None:
         """Give the draft the rules, unless there are mistakes."""
-        header, lines = self._header, list[_Line]()
-        headings, comments = [cell.text for cell in header.cells.values()], list[str]()
+        lines, comments = list[_Line](), list[str]()
         self._read_title()
-        for number, row in self._page.rows.items():
-            # The header may be repeated further down.
-            if number > header.row and [c.text for c in row.values()] != headings:
-                comments += self._comments(number, row)
-                if line := self._line(number, row, comments):
-                    lines.append(line)
-                    comments = []
+        ranking = self._take_allowed_values()
+        for number, row in self._header.body.items():
+            comments += self._comments(number, row)
+            if line := self._line(number, row, comments):
+                lines.append(line)
+                comments = []
         self._draft.footer[:0] = comments
         self._check_order(lines)
         self._read_rest([line for line in lines if line.rest])
         if hidden := [str(x.cell.row) for x in lines if x.cell.row in self._page.hidden_rows]:
-            filename = self._draft.source.filename
-            log.warning(f"{filename}: hidden rows count like any other ({listing(hidden)})")
+            self._draft.source.note(None, f"hidden rows count like any other ({listing(hidden)})")
         if not self._mistakes:
-            self._hand_over(lines)
+            self._hand_over(lines, ranking)
+
+    def _take_allowed_values(self) -> list[Value]:
+        """The classes, if the first row lists each column's values, as in DMN. It is no rule."""
+        header, column = self._header, self._header.own[Heading.CLASS]
+        rules = {number: row for number, row in header.body.items() if column in row}
+        if self._draft.target or len(rules) < 2:
+            return []
+        (number, first), *others = rules.items()
+        items = self._get(first[column], lambda text: split_list(sealed(text))) or []
+        below = {fold(row[column].text).strip('"') for _, row in others}
+        is_unnumbered = header.numbering in others[0][1] and header.numbering not in first
+        lists_classes = len(items) > 1 and any(fold(item).strip('"') in below for item in items)
+        if not (lists_classes or is_unnumbered):
+            return []
+        if len(items) < 2:
+            help = "number it if it is a rule, and else delete it"
+            self._report(first[column], "this row has no number", help)
+        elif header.hit_policy is None or header.numbering in first:
+            help = "put the class in double quotes if it is a rule, and else delete the row"
+            self._report(first[column], "this row could be a rule, or list allowed values", help)
+        del header.body[number]
+        if any(own in self._columns and fold(cell.text) not in ANY for own, cell in first.items()):
+            message = "the values that this row allows for the inputs are left out"
+            self._draft.source.caveat(self._page.place(number), message)
+        return self._get(first[column], lambda _: list(map(self.classes.value, items))) or []
 
     def _get(self, cell: Cell | None, reader: Callable[[str], T]) -> T | None:
         return self._mistakes.read(self._page, cell, reader)
@@ -111,7 +146,7 @@ class RuleTable:
         """What stands above the header is an opening comment, unless it may be a rule."""
         top, rows = self._header.row, self._page.rows
         above = [list(row.values()) for number, row in rows.items() if number < top]
-        below = (cell for number, row in rows.items() if number > top for cell in row.values())
+        below = (cell for row in self._header.body.values() for cell in row.values())
         usual = {(cell.column, fold(cell.text)) for cell in below} if above else set()
         usual |= {(self._header.own[Heading.CLASS], fold(str(c))) for c in self.classes.values}
         for cells in above:
@@ -129,7 +164,8 @@ class RuleTable:
     def _line(self, number: int, row: Row, comments: list[str]) -> _Line | None:
         """None for a row that holds only remarks, which join `comments`."""
         header = self._header
-        cells = {column: cell for column, cell in row.items() if column not in header.comments}
+        skipped = (*header.comments, *header.unread)
+        cells = {column: cell for column, cell in row.items() if column not in skipped}
         own = {heading: row.get(column) for heading, column in header.own.items()}
         marks = [
             column
@@ -138,11 +174,13 @@ class RuleTable:
         ]
         if len(cells) <= 1 and not marks and not own[Heading.CLASS]:
             remark = next(iter(cells.values()), None)
+            if remark and remark.column == header.numbering and not remark.wide:
+                return None
             if remark is None or remark.wide or remark is own.get(Heading.NAME):
                 comments += self._get(remark, read_comments) or []
                 return None
         for column, cell in cells.items():
-            if column not in header.cells:
+            if column not in header.cells and column != header.numbering:
                 self._report(cell, "this column has no heading", "add one, or empty the cell")
             elif cell.wide and column not in marks and fold(cell.text) not in ANY:
                 self._report(cell, "this cell is merged across columns", "unmerge it")
@@ -163,7 +201,7 @@ class RuleTable:
         like = self._get(own.get(Heading.THRESHOLD), self._threshold)
         line = _Line(answer._replace(row=number), outcome, like)
         for column, cell in cells.items():
-            if column in marks:
+            if column in marks or column == header.numbering:
                 self._get(cell, str)
             elif tested := self._columns.get(column):
                 trait = self._get(check_date(cell, tested.words), partial(tested.read, like))
@@ -171,6 +209,8 @@ class RuleTable:
             elif cell is own.get(Heading.REST) and fold(cell.text) not in ANY:
                 line.rest = cell
         is_empty = not (line.traits or line.rest) and len(self._mistakes) == before
+        # Under the other hit policies, a row that always fits is a rule like any other.
+        is_empty &= self._is_list
         line.is_default = bool(marks) or is_empty
         if marks and (line.traits or line.rest or like or outcome.weight != 1):
             help = (
@@ -200,6 +240,9 @@ class RuleTable:
     def _label(self, text: str) -> Value:
         label = self.classes.alone(text)
         if self.classes.attribute is None:
+            if text.strip() and fold(text) in ANY:
+                help = f"fill in the class, or write {quote(quoted(text))} if it is called so"
+                raise Misspelt(f"{quote(text)} could be a class, or stand for none", help)
             self._labels.add(label)
         return label
 
@@ -231,8 +274,10 @@ class RuleTable:
         is_open = not self._attributes
         self._declare(column.attribute for column in self._columns.values())
         cells = [(cast(Cell, line.rest), line.like is not None) for line in lines]
-        attributes = () if is_open else self._attributes.values()
-        model = read_rest(self._page, cells, attributes, self._mistakes) if cells else None
+        if not cells:
+            return
+        attributes = self._attributes.values()
+        model = read_rest(self._page, cells, attributes, self._mistakes, is_open=is_open)
         if model is None:
             return
         self._declare(model.attributes)
@@ -249,7 +294,7 @@ class RuleTable:
             if own.name not in self._attributes:
                 self._attributes[own.name] = self._draft.columns.declared[own.name] = own
 
-    def _hand_over(self, lines: list[_Line]) -> None:
+    def _hand_over(self, lines: list[_Line], ranking: list[Value]) -> None:
         attributes = self._attributes
         positions = {name: position for position, name in enumerate(attributes)}
         ordered = {name for name, own in attributes.items() if own.kind is Kind.ORDERED}
@@ -259,13 +304,23 @@ class RuleTable:
             has_levels = ordered and any(test.attribute in ordered for test in tests_in(part))
             return normalise(part, attributes) if has_levels else part
 
+        def condition(line: _Line) -> Condition:
+            return all_of([settled(trait.condition) for trait in (*line.traits, *line.more)])
+
+        if self._header.hit_policy and not self._is_list:
+            rules = {
+                Hit(tidy(condition(line)), line.outcome.label, str(line.outcome.place)): line
+                for line in lines
+                if not line.is_default
+            }
+            hits = self._header.hit_policy.ordered(list(rules), ranking)
+            lines = [*(rules[hit] for hit in hits), *(line for line in lines if line.is_default)]
         for line in lines:
-            if line.is_default:
-                self._draft.default(line.outcome)
-            elif line.like:
+            if line.like:
                 # Moving a column must not change the order in which distances are added.
                 traits = sorted(line.traits, key=lambda trait: positions[trait.attribute])
                 self._draft.rule(replace(line.like, traits=(*traits, *line.more)), line.outcome)
+            elif line.traits or line.more:
+                self._draft.rule(condition(line), line.outcome)
             else:
-                parts = [settled(trait.condition) for trait in (*line.traits, *line.more)]
-                self._draft.rule(all_of(parts), line.outcome)
+                self._draft.default(line.outcome)
