@@ -150,6 +150,7 @@ def test_a_query_that_keeps_the_rows_is_proven(query):
         ("x > 1", None, "NaN in `x`"),
         ("x > 1", "sqlite", "an empty cell in `x`"),
         ("CAST(x AS REAL) < 1", "sqlite", "an empty cell in `x`"),
+        ("x < 1 OR NOT x = CAST(x AS NUMERIC)", "sqlite", "an empty cell in `x`"),
         ("x < 1 OR x IS NULL", "spark", "NaN in `x`"),
         ("NOT x BETWEEN 1 AND 2", "duckdb", "NaN in `x`"),
         ("x <> 1", "bigquery", "NaN in `x`"),

@@ -85,8 +85,8 @@ class Conditions:
         """Where `node` is true or, if that is `wanted`, false. Elsewhere it may be NULL."""
         node = bare(node)
         if (column := typed(node, self.dialect)) and type(bare(column)) is exp.Column:
-            # It is false only on text that stands for a missing value.
-            cell = replace(self._cell(bare(column)), hides_blanks=True)
+            # It is false only on text that stands for a missing value, which NULL does not share.
+            cell = replace(self._cell(bare(column)), hides_blanks=wanted)
             present = self.doubts.see(cell, Missing(cell.name, negated=True), node)
             return present if wanted else NEVER
         if op := OPS.get(kind := type(node)):
