@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from rulebridge import files, importers
+from rulebridge.ast import Attribute
 from rulebridge.diagnostics import RulebridgeError, RuleTextError, choose, listing, require_text
 from rulebridge.importers import FORMATS, RULE_TEXT, Source
 from rulebridge.ruleset import RuleSet
@@ -140,4 +141,8 @@ def _with_columns(source: Source, data: Table | None) -> Source:
     frame = as_frame(data)
     series = series_of(frame, names_of(frame))
     columns = {name: typed(name, cells, nominal=False)[0] for name, cells in series.items()}
-    return replace(source, columns=columns, declaration=lambda name: declaration(columns[name]))
+
+    def declared(name: str) -> Attribute:
+        return declaration(columns[name], series[name])
+
+    return replace(source, columns=columns, declaration=declared)

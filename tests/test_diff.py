@@ -123,6 +123,17 @@ def test_one_and_iso_text_are_compared_with_true_and_a_date_but_prove_nothing():
         rb.diff(rules, rb.parse("if d = today then a"))
 
 
+def test_rules_that_read_a_percent_cell_differently_are_not_equivalent():
+    number, percent, fraction = (
+        rb.parse(f"attribute rate: {type}\nif rate > 1 then a")
+        for type in ("number", "percent", "fraction")
+    )
+
+    assert rb.diff(number, percent).equivalent is True
+    assert "15% in `rate`" in rb.diff(percent, fraction).undecided
+    assert rb.diff(fraction, number).equivalent is None
+
+
 def test_no_proof_is_claimed_under_closest_or_past_the_limit():
     text = "attribute x: number 0..9\npolicy closest\n"
     text += "exemplar (x = 1) then a\nexemplar (x = 7) then b\n"

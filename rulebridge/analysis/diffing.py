@@ -19,6 +19,7 @@ from rulebridge.ast import (
     Like,
     Model,
     Policy,
+    Scale,
     domain_of,
     map_tests,
     same_ranks,
@@ -157,7 +158,11 @@ def _different_domains(old: Model, new: Model) -> Iterator[tuple[str, Domain, Do
 
 
 def _unlike_types(old: Model, new: Model) -> Iterator[str]:
-    """Where `in_types_of` makes the two sides comparable, it leaves out rows that one takes."""
+    """The columns that the two sides do not read alike, which logic takes no account of."""
+    for name in (name for name in old.inputs if name in new.inputs):
+        scales = {model.attribute[name].scale or Scale.PERCENT for model in (old, new)}
+        if len(scales) > 1:
+            yield f"one side reads 15% in {quote(name)} as 15, and the other as 0.15"
     for name, first, second in _different_domains(old, new):
         yield (
             f"{quote(name)} holds {NOUNS[first]} in the old rules and {NOUNS[second]} in the new, "

@@ -1,10 +1,13 @@
 """`rulebridge import` and `rulebridge fmt`."""
 
 import sys
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from rulebridge.ast import Model
 from rulebridge.cli.messages import messages
 from rulebridge.cli.streams import (
     load_rule_text,
@@ -12,18 +15,35 @@ from rulebridge.cli.streams import (
     write,
     write_rules,
 )
-from rulebridge.cli.tables import open_table, table_options
+from rulebridge.cli.tables import frame_for, open_table, table_options
 from rulebridge.diagnostics import count
 from rulebridge.exporters.sql import DIALECTS
 from rulebridge.files import check_output
 from rulebridge.formats import load
 from rulebridge.importers import FORMATS, RULE_TEXT, format_of
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from rulebridge.tables.opening import Reader
+
 dialect_option = click.option(
     "--dialect",
     type=click.Choice(list(DIALECTS), case_sensitive=False),
     help="Of SQL, unless it is our export.",
 )
+
+
+@dataclass(frozen=True)
+class _Data:
+    """The table of `--data`. It is read whole for its types, and as the rules say for counts."""
+
+    reader: "Reader"
+
+    def frame_for(self, models: Sequence[Model]) -> "pd.DataFrame | None":
+        if models:
+            return frame_for(self.reader, models, None)
+        return self.reader.frame(dict.fromkeys(self.reader.names))
 
 
 @click.command("import")
@@ -65,10 +85,7 @@ def import_(
     if output is not None:
         check_output(output, file, *filter(None, [data]))
     sheet, options["sheet"] = _sheets(file, format, data, options["sheet"], data_sheet)
-    table = None
-    if data is not None:
-        reader = open_table(data, options)
-        table = reader.frame(dict.fromkeys(reader.names))
+    table: Any = None if data is None else _Data(open_table(data, options))
     rules = load(file, format, data=table, target=target, dialect=dialect, sheet=sheet)
     write_rules(rules, output)
     if output is not None:

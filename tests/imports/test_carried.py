@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import rulebridge as rb
-from tests.imports.test_xlsx import edited, saved
+from rulebridge.cli import main
+from tests.imports.test_dmn import document, row
+from tests.imports.test_xlsx import edited, saved, scratch
 
 FORMS = [
     *(("sql", {"dialect": name}) for name in ("sqlite", "duckdb", "postgres", "mysql", "tsql")),
@@ -75,3 +78,50 @@ def test_a_checksum_that_looks_like_a_number_stays_text_in_a_sheet(checksum):
     rules = rb.RuleSet(replace(COUNTED.model, counted=counted))
 
     assert round_trip(rules, "xlsx", {}).model.counted == counted
+
+
+def sheet_with_a_test_case():
+    book = scratch(["t", "then y"], ["who1", "a"])
+    cases = book.create_sheet("Test cases")
+    for cells in (["t", "expect"], ["who1", "a"]):
+        cases.append(cells)
+    return saved(book)
+
+
+@pytest.mark.parametrize(
+    ("code", "format"),
+    [
+        ("CASE WHEN t = 'who1' THEN 'a' END", "sql"),
+        ("def f(t):\n    return 'a' if t == 'who1' else None", "python"),
+        (document(["t"], row('"who1"', '"a"'), inputs={"t": "string"}), "dmn"),
+        (sheet_with_a_test_case(), "xlsx"),
+        ("[[t=who1]]", "wittgenstein"),
+    ],
+    ids=lambda value: value if value in rb.importers.FORMATS else "",
+)
+def test_only_a_plain_category_of_the_data_is_listed(code, format):
+    people = {"t": [f"who{number}" for number in range(12)]}
+    kinds = {"t": ["who1", "who2"] * 20}
+
+    assert "who2" not in str(rb.parse(code, format, data=people))
+    assert "attribute t: {who1, who2}" in str(rb.parse(code, format, data=kinds))
+
+
+def test_the_data_gives_its_scale_and_is_counted_in_that_of_the_rules(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.csv").write_text("rate,y\n5%,low\n20%,high\n")
+    book = scratch(["rate", "y"], [0.05, "low"], [0.2, "high"])
+    for place in ("A2", "A3"):
+        book.active[place].number_format = "0%"
+    book.save("t.xlsx")
+
+    def imported(declared, threshold, data):
+        code = f"{declared}\nCASE WHEN rate > {threshold} THEN 'high' ELSE 'low' END AS y"
+        (tmp_path / "a.sql").write_text(code)
+        return CliRunner().invoke(main, ["import", "a.sql", "--data", data]).stdout
+
+    assert "attribute rate: percent" in imported("", 10, "t.csv")
+    assert "attribute rate: fraction" in imported("", 0.1, "t.xlsx")
+    assert "then high [high 1]" in imported("-- @attribute rate: percent", 10, "t.xlsx")
+    assert "then high [high 1]" in imported("-- @attribute rate: fraction", 0.1, "t.csv")
+    assert imported("-- @attribute rate: number", 10, "t.xlsx") == ""
