@@ -80,6 +80,7 @@ def test_what_identifies_people_is_no_category(form):
         ["0-49999", "50000-99999", "100000-200000"],
         ["00420", "00815"],
         [1, 2, 3],
+        ["2024-01-31", "2024-02-29"],
     ],
 )
 def test_ordinary_categories_are_plain(values):

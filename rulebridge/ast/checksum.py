@@ -10,11 +10,12 @@ from collections.abc import Iterable
 
 from rulebridge.ast.conditions import And, AtLeast, Between, Compare, Missing, OneOf, Or
 from rulebridge.ast.normal import Normal
+from rulebridge.ast.tidy import tidy
 
 
 def checksum(policy: str, conditions: Iterable[Normal], *, ordered: bool) -> str:
     """Eight hexadecimal digits. `ordered` says whether the order of the conditions matters."""
-    texts = [_text(condition) for condition in conditions]
+    texts = [_text(tidy(condition)) for condition in conditions]
     lines = [policy, *(texts if ordered else sorted(texts))]
     return f"{zlib.crc32(json.dumps(lines).encode()):08x}"
 

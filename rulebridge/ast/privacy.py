@@ -18,13 +18,15 @@ FEW_VALUES = 20
 
 _IDENTIFIER = re.compile(
     r"""
-      [^\s@]+ @ [^\s@]+ \. \w+                      # an e-mail address
+    (?! \d{4}-\d\d-\d\d $ )                         # no date, but
+    (?: [^\s@]+ @ [^\s@]+ \. \w+                    # an e-mail address
     | [a-z]+ :// \S+                                # a URL
     | \d{1,3} (\. \d{1,3}){3}                       # an IP address
     | [A-Za-z]{0,4} [-_ ]? \d{7,} [A-Za-z]?         # an account or customer number
     | [+(]? \d{1,4} (\)? [-. ] \(? \d{2,5}){2,}     # a number in groups, as for a telephone
     | [A-Z]{2} \d\d ([ ]? [A-Z\d]){11,}             # an IBAN
     | (?=.*\d) [\da-fA-F-]{16,}                     # a UUID or a hash
+    )
     """,
     re.VERBOSE,
 )

@@ -89,9 +89,9 @@ class InputCheck:
         self._rows: Counter[str] = Counter()
 
     @property
-    def categories(self) -> Collection[str]:
-        """The columns whose values matter. Of the others, it matters only if they are empty."""
-        return self._values.keys()
+    def categories(self) -> dict[str, Collection[Value]]:
+        """The columns whose values matter, and the known ones. Of others, only emptiness does."""
+        return {name: values.known for name, values in self._values.items()}
 
     def add(self, columns: Mapping[str, Column], weights: Floats | None = None) -> None:
         """`weights` say how many rows each row stands for."""

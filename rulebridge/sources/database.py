@@ -242,9 +242,14 @@ class Database(Source):
         check = InputCheck(model, self.names, self.case, target)
         domains = Reading.of(model, target).domains
         fields = dict(zip(domains, self.fields(domains), strict=True))
-        grouped = [name for name in fields if name in check.categories]
-        for name in grouped:
-            field = fields.pop(name)
+        in_doubt = any(word in self.names for _, word in model.bare_words)
+        for name, known in check.categories.items():
+            field = fields[name]
+            # Looking for one other value is much quicker than counting all.
+            unknown = f"{field.sql} NOT IN ({self.writer.literals(known)})"
+            if field.domain is domains[name] and not in_doubt and not self._has_row(unknown):
+                continue
+            del fields[name]
             sql = f"SELECT c0, count(*) FROM ({self.select([field])}) AS cells GROUP BY c0"
             for frame in self.frames(sql, ["cell", "rows"], [field, Field("n", pa.int64())]):
                 cells = read_column(frame["cell"], Attribute(name, Kind.TEXT), field.domain)
