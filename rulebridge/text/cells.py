@@ -54,12 +54,14 @@ DOUBTFUL = re.compile(
 )
 #: Signs of a list, a range, a call or a pattern.
 SIGNS_OF_TEST = re.compile(r"[\[\]{}|]|\w\(|\.\.|&&|^[?~*%]|\*$|[^\d ]%$")
-#: Words that compare with a number, or that say that any value fits.
+#: Words that compare, arithmetic, a range with units, and words for any value or for none.
 WORDS_OF_TEST = re.compile(
     r"""^(?=.*\d) .* \b(?:under|over|above|below|less|more|fewer|greater|higher|lower|older|younger
-        |least|most|min|max|before|after|since|until|through|between|from|to|up)\b
+        |least|most|min|max|before|after|since|until|through|between|from|to|up|gt|lt)\b
     | ^\W? \d[\d.]* \w? [ ]? (?: \+ | [-\u2013\u2014] [ ]? \W? \d[\d.]* [ ]? [^\W\d] )
-    | ^(?:ditto|irrelevant|whatever|don't[ ]care)$""",
+    | [ ][-+*/][ ][\d.]+$
+    | ^(?:one[ ]of|either|equals|equal[ ]to)[ ]
+    | ^(?:ditto|irrelevant|whatever|don't[ ]care|no[ ]value)$""",
     re.I | re.S | re.X,
 )
 
@@ -230,9 +232,9 @@ class Vocabulary:
             value = match[1]
         else:
             value = self._bare(token)
-            if isinstance(value, str) and fold(value) in self._columns:
+            if isinstance(value, str) and self._names_column(value):
                 raise Misspelt(
-                    f"{quote(value)} could be text, or the column of that name",
+                    f"{quote(value)} could be text, or the column that it names",
                     f"write {quote(quoted(value))} for the text. Rules cannot read one column in "
                     "place of a value: work that out in a column of the table",
                 )
@@ -247,6 +249,11 @@ class Vocabulary:
                 + f" (a new one goes on the sheet {Sheet.DECLARATIONS} first)",
             )
         return value
+
+    def _names_column(self, text: str) -> bool:
+        """Alone, or as in `limit * 2`."""
+        parts = (text, *re.split("[*+]", text)) if self._columns else ()
+        return any(fold(part) in self._columns for part in parts)
 
     def _bare(self, token: str) -> Value:
         if not token:

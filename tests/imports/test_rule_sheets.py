@@ -36,6 +36,7 @@ def answers(book, **columns):
 @pytest.mark.parametrize("corner", ["U", "F", "A", "u", "UNIQUE", "First", "Hit policy: U"])
 def test_the_corner_holds_the_hit_policy_and_its_column_numbers_the_rules(corner):
     assert read([corner, "age", "risk"], *BANDS) == BAND_RULES
+    assert read([corner, "Input", "Output"], [None, "age", "risk"], *BANDS) == BAND_RULES
 
 
 @pytest.mark.parametrize(
@@ -159,7 +160,7 @@ def test_a_test_in_feel(typed, meant):
         *["starts with A", "contains fee", "A*", "%fee%", "a|b", "~5", "other than clerk"],
         *["18-30 years", "60+ years", "over $500", "older than 60", "max 5", "from 18", "up to 5k"],
         *["ditto", "same as above", "don't care", "null", 'duration("P1D")', "60 and over"],
-        *["4 March 2024", "25-Nov-23", "before 4 Mar 2024"],
+        *["4 March 2024", "25-Nov-23", "before 4 Mar 2024", "limit * 2", "one of a, b", "gt 5"],
     ],
 )
 def test_a_cell_that_looks_like_a_test_is_never_taken_for_text(typed):
@@ -324,6 +325,7 @@ def test_a_bare_value_that_is_also_a_column_is_a_question(typed):
 def test_so_is_a_class_and_a_value_in_rule_text():
     assert "C2: `age` could be" in refusal(scratch(["age", "x", "then c"], [1, 1, "age"]))
     assert "B2: " in refusal(scratch(["billing", "and also", "then c"], ["DE", "to = billing", 1]))
+    assert "C2: `age*2` could be" in refusal(scratch(["age", "x", "then c"], [1, 1, "age*2"]))
     assert "E2: `job` could be" in refusal(edited(E2="job"))
 
 

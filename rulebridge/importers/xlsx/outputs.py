@@ -18,7 +18,8 @@ def is_group_row(row: Row, following: Row) -> bool:
         return False
     # `condition` and `action` may well be the headings themselves.
     is_spread = len(set(words)) < len(words) or any(cell.wide for cell in row.values())
-    return {"if", "then"} <= set(words) or is_spread or len(row) < len(following)
+    has_corner = texts[0] not in words and min(row) < min(following)
+    return {"if", "then"} <= set(words) or is_spread or has_corner or len(row) < len(following)
 
 
 def shown_outputs(page: Page, top: int) -> list[int]:
