@@ -338,6 +338,11 @@ def test_quotes_a_declaration_or_the_data_settle_it():
     assert len(back(book, data={"to": ["home"], "home": ["own"]})) == 1
 
 
+@pytest.mark.parametrize("alike", ["cafe\u0301", "caf\u00e9.", "\uff43af\u00e9"])
+def test_values_that_only_look_alike_are_a_question(alike):
+    assert "may or may not be" in refusal(scratch(["x", "c"], ["caf\u00e9", 1], [alike, 2]))
+
+
 def formatted(book, place, value, number_format, sheet=0):
     cell = book.worksheets[sheet][place]
     cell.value, cell.number_format = value, number_format

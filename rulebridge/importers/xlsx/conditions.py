@@ -1,5 +1,6 @@
 """One attribute's column: its heading, and its cells as members of a rule."""
 
+import unicodedata
 from collections.abc import Iterable
 
 from rulebridge.ast import (
@@ -43,7 +44,8 @@ class Usage:
         return Kind(domain_of(next(iter(self._seen.values()), "")).value)
 
     def add(self, value: Value) -> None:
-        first, key = next(iter(self._seen.values()), value), fold(str(value)).rstrip(".")
+        first = next(iter(self._seen.values()), value)
+        key = fold(unicodedata.normalize("NFKC", str(value))).rstrip(".")
         if domain_of(first) is not domain_of(value):
             message = f"{quote(value)} is not of the same type as {quote(first)} further up"
             raise Misspelt(message, "correct it, or put all in double quotes to make them text")
