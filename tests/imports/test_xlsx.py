@@ -685,7 +685,7 @@ def test_it_reads_back_after_libreoffice_has_saved_it(tmp_path):
     originals = {"first": LOANS, "vote": VOTE, "closest": CLOSEST, "tricky": tricky_rules()}
     files = {name: rules.export("xlsx") for name, rules in originals.items()}
     typed = scratch(
-        ["n", "day", "flag", "c"], [0.1, date(2024, 1, 31), True, "a"], [2, None, None, "b"]
+        ["n", "day", "flag", "then c"], [0.1, date(2024, 1, 31), True, "a"], [2, None, None, "b"]
     )
     typed.active.merge_cells("C2:C3")
     struck = CellRichText("clerk, ", TextBlock(InlineFont(strike=True), "manager"))
