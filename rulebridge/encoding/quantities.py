@@ -22,8 +22,9 @@ from rulebridge.tables.places import point_at
 
 #: So many of a column's values are looked at one by one.
 _SOME = 999
+_UNIT = r"[^\d\s@.A-Z-][^\d\s@]{0,7}|[A-Z][^\d\s]{1,2}|[KM]|"
 #: A number with what stands before and after it: `CHF 12.50`, `<5`, `12 kg`.
-_AMOUNT = re.compile(r"(\D{0,6}?) *(\d(?:[\d.,' ]*\d)?) *(\D{0,10})")
+_AMOUNT = re.compile(rf"(\D{{0,6}}?) *(\d(?:[\d.,' ]*\d)?) *({_UNIT})")
 #: Before a whole number, other letters make a code of it, as in `INV 1023`.
 _SIGNS = re.compile(r"[\W_]*(USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|R\$|Rs|kr)?[\W_]*")
 _MOST_UNITS = 5
@@ -35,6 +36,7 @@ _DATE = re.compile(
     ( {_YEAR} \D{{1,2}} ({_DAY}|{_MONTH}) (\D{{1,2}} {_DAY})?
     | ({_DAY}\D{{1,4}})? ({_DAY}|{_MONTH}) (\D{{1,4}} {_DAY})? \D{{1,4}} {_YEAR}
     | {_DAY} [-./] {_DAY} [-./] \d\d
+    | (?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) [-\ ]* ({_YEAR}|\d\d?)
     | {_YEAR} [01]\d [0-3]\d (?=[T ])
     )
     ([^\d./-] .{{0,30}})?

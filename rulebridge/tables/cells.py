@@ -122,14 +122,18 @@ class Cells:
             return self
         return replace(self.take(np.flatnonzero(self.is_case)), is_case=None)
 
-    def empty_rows(self) -> np.ndarray:
-        """The positions of the rows in which no cell is filled."""
-        filled = np.zeros(len(self), bool)
+    def empty_rows(self, marks: Sequence[str] = ()) -> np.ndarray:
+        """The positions of the rows in which each cell is empty, or is one of `marks`."""
+        rows = np.arange(len(self))
         for column in self.columns:
-            filled |= column.filled()
-            if filled.all():
+            own = column if len(rows) == len(self) else column.take(rows)
+            is_empty = ~own.filled()
+            if marks and own.is_text:
+                is_empty |= np.asarray(pc.is_in(own.cells, pa.array(marks, own.cells.type)))
+            rows = rows[is_empty]
+            if not len(rows):
                 break
-        return np.flatnonzero(~filled)
+        return rows
 
 
 def _declared(name: str, kind: pa.DataType) -> Declared:

@@ -18,34 +18,37 @@ from rulebridge.tables.cells import Cells, Column, as_text, spelled
 from rulebridge.tables.formats.header import HEAD
 from rulebridge.tables.options import ReadOptions
 from rulebridge.tables.places import name_row
-from rulebridge.tables.totals import Totals, may_hold_first_total, may_hold_later_total
+from rulebridge.tables.totals import Totals, may_hold_total
 
 #: At most so many rows below the header are suspected of belonging to it.
 _MOST_HEADINGS = 4
 #: In a column of categories, so many rows share a value on average.
 _ROWS_PER_VALUE = 5
+_TOP_ROWS = 1000
 
 
 def marked(read: Callable[[], Iterator[Cells]], options: ReadOptions) -> Iterator[Cells]:
     """The parts of one file, with the rows marked that are no cases. `read` gives the parts."""
-    totals, summed, has_begun = Totals(options), 0, False
+    totals, summed = Totals(options), 0
+    top: Cells | None = None
     for number, part in enumerate(read()):
         cells = _marking(part, _repeated_headers(part), "repeats the header")
-        if not has_begun:
+        if top is None:
             _refuse_headings(cells.cases(), options)
         # To add up every column takes time, so it waits for a part that may hold a total.
         is_summing = number == summed and (totals.has_found_any or number > 1)
-        may_hold_total = may_hold_later_total if has_begun else may_hold_first_total
-        if is_summing or may_hold_total(cells, options):
+        if is_summing or may_hold_total(cells, top, options):
             for earlier in islice(read(), summed, number) if summed < number else ():
                 totals.find(earlier)
             cells = _marking(cells, totals.find(cells), "holds the sums of rows above it")
             summed = number + 1
-        has_begun = has_begun or len(cells) > 0
+        if top is None and len(cells) and not cells.is_last:
+            top = cells.take(np.arange(min(len(cells), _TOP_ROWS)))
+        _note_empty_rows(cells)
         yield cells
 
 
-def describe_rows(cells: Cells, rows: list[int]) -> str:
+def _describe_rows(cells: Cells, rows: list[int]) -> str:
     """The first of `rows` with its place, and how many more there are."""
     texts = ((spelled(column.cells[rows[0]].as_py()) or "").strip() for column in cells.columns)
     shown = quote(shorten(cells.separator.join(texts), 50))
@@ -58,11 +61,20 @@ def _marking(cells: Cells, rows: list[int], reason: str) -> Cells:
         return cells
     log.warning(
         f"{cells.path}: a row that {reason} is no case, so it is not answered, scored or learned "
-        f"from: {describe_rows(cells, rows)}"
+        f"from: {_describe_rows(cells, rows)}"
     )
     is_case = np.ones(len(cells), bool) if cells.is_case is None else cells.is_case.copy()
     is_case[rows] = False
     return replace(cells, is_case=is_case)
+
+
+def _note_empty_rows(cells: Cells) -> None:
+    """They may be spacers or units that the user has not thought of as rows."""
+    if len(cells.columns) > 1 and len(rows := cells.empty_rows(["-"])):
+        log.warning(
+            f"{cells.path}: a row with no value counts as a case in which all are missing: "
+            f"{_describe_rows(cells, rows.tolist())}; `--skip-rows` leaves rows out"
+        )
 
 
 def _repeated_headers(cells: Cells) -> list[int]:
@@ -91,7 +103,7 @@ def _refuse_headings(cells: Cells, options: ReadOptions) -> None:
     lines = ",".join([*options.skip_rows, str(first) if first == last else f"{first}-{last}"])
     raise RulebridgeError(
         f"{cells.path}: the rows right below the header are unlike the others: "
-        f"{describe_rows(cells, list(range(count)))}",
+        f"{_describe_rows(cells, list(range(count)))}",
         f"if they hold units, questions or the like, pass `--skip-rows {lines}` "
         f'(in Python, `skip_rows="{lines}"`); if they are cases, pass `--skip-rows 0`',
     )

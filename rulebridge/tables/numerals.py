@@ -18,7 +18,6 @@ _GROUPERS = " '\u00a0\u2009\u202f\u2019"
 UNITS = "$€£¥₹%"
 #: How accounts write a sign after the number. A debit is negative, as on a bank statement.
 _LAST_SIGN = "[ \u00a0]?([\u2212-]|DR|Dr|dr|CR|Cr|cr)"
-_NEGATIVE = "[(\u2212]|(?i:dr)|(^|[^eE])-"
 _PROOF = {
     mark: re.compile(
         rf"-?(\d*[{mark}](\d\d?|\d{{4,}})|(0|\d{{4,}}|\d+[{other}]\d{{3}})[{mark}]\d+)"
@@ -69,11 +68,13 @@ def units_shown(cells: pa.Array) -> dict[str, str]:
 
 def sides_shown(cells: pa.Array) -> dict[str, str]:
     """A numeral that is marked `debit`, one marked `credit`, and an `unmarked` one."""
-    marks = {"debit": "(?i)dr", "credit": "(?i)cr"}
-    found = {side: pc.match_substring_regex(cells, mark) for side, mark in marks.items()}
-    is_marked = pc.or_(found["debit"], found["credit"])
-    found["unmarked"] = pc.and_not(pc.match_substring_regex(cells, "[1-9]"), is_marked)
-    groups = {side: cells.filter(where) for side, where in found.items()}
+    is_marked = pc.match_substring_regex(cells, "[Rr]")
+    marked, bare = cells.filter(is_marked), cells.filter(pc.invert(is_marked))
+    groups = {
+        "debit": marked.filter(pc.match_substring_regex(marked, "[Dd]")),
+        "credit": marked.filter(pc.match_substring_regex(marked, "[Cc]")),
+        "unmarked": bare.filter(pc.match_substring_regex(bare, "[1-9]")),
+    }
     return {side: group[0].as_py() for side, group in groups.items() if len(group)}
 
 
@@ -85,10 +86,12 @@ def proves(cell: str, mark: str) -> bool:
 def to_numbers(cells: pa.Array, mark: str) -> np.ndarray:
     """Convert cells that are numerals or null. Null becomes NaN."""
     other = "," if mark == "." else "."
-    is_negative = np.asarray(pc.match_substring_regex(cells, _NEGATIVE).fill_null(False))
-    cells = pc.replace_substring_regex(cells, f"[{other}{_GROUPERS}{UNITS}+()DCRdcr\u2212]", "")
-    cells = pc.replace_substring(pc.utf8_trim(cells, "-"), mark, ".")
-    sizes = np.array(pc.cast(cells, pa.float64()), dtype=np.float64)
+    cells = pc.replace_substring_regex(cells, f"[{other}{_GROUPERS}{UNITS}+)CRcr]", "")
+    # What is left of a negative sign stands at one end: a minus, a bracket or the D of DR.
+    digits = pc.utf8_trim(cells, "-\u2212(Dd")
+    is_negative = pc.not_equal(pc.binary_length(digits), pc.binary_length(cells)).fill_null(False)
+    digits = pc.replace_substring(digits, mark, ".")
+    sizes = np.array(pc.cast(digits, pa.float64()), dtype=np.float64)
     return np.where(is_negative, -sizes, sizes)
 
 

@@ -35,32 +35,29 @@ _LEVELS = 3
 _NOTHING, _WORD, _NUMBER = 0, 1, 2
 
 
-def may_hold_first_total(cells: Cells, options: ReadOptions) -> bool:
-    """A quick test for the first part of a file. One column nearly always settles it."""
-    return _has_fitting_row(cells, options, is_first=True)
+def may_hold_total(cells: Cells, top: Cells | None, options: ReadOptions) -> bool:
+    """A quick test for a part that no total has come before. One column mostly settles it.
 
-
-def may_hold_later_total(cells: Cells, options: ReadOptions) -> bool:
-    """The same for a later part, in which a sum of all earlier rows is the largest number."""
-    return _has_fitting_row(cells, options, is_first=False)
-
-
-def _has_fitting_row(cells: Cells, options: ReadOptions, *, is_first: bool) -> bool:
-    may_fit, has_number = np.ones(len(cells), bool), np.zeros(len(cells), bool)
-    for column in cells.columns:
-        numbers = _numbers_in(column, cells.separator, options)
+    In a later part, a total is at least as large as the sum of the file's first rows, `top`.
+    """
+    rows, has_number = np.arange(len(cells)), np.zeros(len(cells), bool)
+    for index, column in enumerate(cells.columns):
+        is_whole = top is None or len(rows) == len(cells)
+        numbers = _numbers_in(column if is_whole else column.take(rows), cells.separator, options)
         if numbers is None:
             continue
-        terms = np.nan_to_num(numbers)
-        if is_first:
-            fits = _are_equal(terms, np.cumsum(terms) - terms)
+        if top is None:
+            terms = np.nan_to_num(numbers)
+            numbers, sums = numbers[rows], (np.cumsum(terms) - terms)[rows]
+            fits = _are_equal(numbers, sums) | np.isnan(numbers)
         else:
-            fits = np.abs(terms) == np.abs(terms).max(initial=0)
-        may_fit &= fits | np.isnan(numbers)
-        has_number |= terms != 0
-        if not may_fit.any():
+            first = _numbers_in(top.columns[index], top.separator, options)
+            fits = ~(np.abs(numbers) < (0 if first is None else abs(np.nansum(first))))
+        rows, numbers = rows[fits], numbers[fits]
+        has_number[rows[np.abs(numbers) > 0]] = True
+        if not len(rows):
             return False
-    return bool((may_fit & has_number).any())
+    return bool(has_number[rows].any())
 
 
 @dataclass(frozen=True)

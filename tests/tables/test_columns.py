@@ -103,6 +103,7 @@ def test_a_few_numbers_and_words_are_categories(cells):
         (["tbd", *map(str, DAYS[1:])], "`tbd` in line 2", "--missing tbd"),
         ([f"{d:%A, %d %B %Y}" for d in DAYS], "`Monday, 01", "--date-format '%A, %d %B %Y'"),
         ([f"{d:%d_%m_%Y}" for d in DAYS], "`01_01_2024`", "--date-format %d_%m_%Y"),
+        ([f"{d:%a %b %d %T %Y}" for d in DAYS], "`Mon Jan", "--date-format '%a %b %d %H:%M:%S %Y'"),
     ],
 )
 def test_what_looks_like_numbers_or_dates_is_never_dropped_as_an_id(cells, says, option):
@@ -127,7 +128,18 @@ def test_plain_numbers_and_dates_in_a_text_column_are_read(cells):
 
 @pytest.mark.parametrize(
     "form",
-    ["C{}", "INV-2024-{:04}", "{:05}", "Person {}", "555-01-{:04}", "10.0.{}.1", "4111{:012}"],
+    [
+        "C{}",
+        "INV-2024-{:04}",
+        "{:05}",
+        "Person {}",
+        "555-01-{:04}",
+        "10.0.{}.1",
+        "{}@x.org",
+        "{}.jpg",
+        "{} Main St",
+        "4111{:012}",
+    ],
 )
 def test_identifiers_are_still_left_out(form, caplog):
     rules = rb.learn(table_of([form.format(i * 7) for i in range(40)]), "y")

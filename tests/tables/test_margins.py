@@ -74,10 +74,11 @@ def test_true_rows_are_answered(text):
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-def test_a_row_of_empty_cells_is_a_row_and_a_blank_line_is_none(end):
+def test_a_row_of_empty_cells_is_a_row_and_a_blank_line_is_none(end, caplog):
     text = 'job,age,pay\n"a\nb",1,3\n\n,,\n  \nc,2,1\n,,\n\n'.replace("\n", end)
 
     assert rb.parse(RULES).predict(save("t.csv", text)).tolist() == ["high", "low", "low", "low"]
+    assert "all are missing: line 5 (`,,`) and 1 more" in caplog.text
 
 
 def report(groups, per_region=None):

@@ -14,6 +14,8 @@ from rulebridge.xmltree import Element, parse_xml
 Place = tuple[int, int]
 
 _BLOCK = 1 << 20
+#: The most bytes of a part that is held as a tree, such as the styles.
+_MAX_TREE = 50_000_000
 #: The column of a cell beyond Z that holds a value.
 _FAR_CELL = re.compile(rb""" r=["']([A-Z]{2,})\d+["'][^>]*+(?<!/)>""")
 _ROW = re.compile(rb""" r=["'][A-Z]*(\d{1,9})""")
@@ -62,7 +64,10 @@ def details_of(archive: ZipFile, sheet_name: str) -> Details:
         details.has_merged_cells |= b"<mergeCell" in block
         formulas += len(_FORMULA.findall(block))
         present = [pattern for pattern in patterns if pattern.search(block)]
-        for text in block.split(b"<row")[1:]:
+        texts = block.split(b"<row")[1:]
+        if not present and texts and _REFERENCE.match(texts[-1]):
+            texts = texts[-1:]  # it tells the row's number, and the others tell nothing
+        for text in texts:
             reference = _REFERENCE.match(text)
             row = int(reference[2]) - 1 if reference else row + 1
             for match, start, column in _found_in_row(text, present):
@@ -133,6 +138,8 @@ def _related(archive: ZipFile, part: str) -> dict[str, str]:
 
 
 def _tree(archive: ZipFile, part: str) -> Element:
+    if archive.getinfo(part).file_size > _MAX_TREE:
+        raise ValueError(f"{part} has more than {_MAX_TREE // 10**6} MB")
     return parse_xml(archive.read(part).decode("utf-8-sig"))[0]
 
 

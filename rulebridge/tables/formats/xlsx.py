@@ -31,7 +31,7 @@ def read(source: Source) -> Iterator[Cells]:
         if type(_cell(rows, row, column)) is float:
             rows[row][column] = number
     _fill_down(rows, merged)
-    kept = [row for row in range(len(rows)) if not options.skips(row + 1)]
+    kept = [row for row in range(len(rows)) if not (options.skip_rows and options.skips(row + 1))]
     for own in options.skipped:
         if skipped := rows[max(own.start - 1, 0) : own.stop - 1]:
             text = ",".join(spelled(cell) or "" for cell in skipped[0])
@@ -64,7 +64,9 @@ def _sheet(source: Source) -> tuple[list[list[Any]], Details, list[_Range]]:
             details = details_of(archive, name)
             sheet = book.get_sheet_by_name(name, load_merged_cells=details.has_merged_cells)
             rows = sheet.to_python(skip_empty_area=False)
-        except (CalamineError, XmlError, LookupError, UnicodeError) as error:
+        except RulebridgeError:
+            raise
+        except (CalamineError, XmlError, LookupError, ValueError) as error:
             raise source.damaged("xlsx", error) from None
     ranges = sheet.merged_cell_ranges if details.has_merged_cells else []
     merged = [
