@@ -33,6 +33,11 @@ def check(rules: RuleSet, data: Table | None = None, *, effort: float = 1) -> Fi
     remarks = [each for each in remarks if each.code != "unused" or each.at not in dead]
     remarks = [*proven, *failed_expectations(model), *notes_on_counts(model), *remarks]
 
+    for caveat in rules.caveats:
+        message = f"undecided for the file that these rules come from: {caveat}"
+        help = "only the rules were checked; `verify --file` runs the file"
+        remarks.append(Remark("undecided", ("rule", 0), message, help, is_note=True))
+
     document, line_ends = Document(text), [end.start() for end in LINE_END.finditer(text)]
     if not document.declares_attributes:
         remarks += target_as_input(model)

@@ -49,13 +49,13 @@ def review(
     old: RuleSet, new: RuleSet, data: Table | None, request: Request, regions: int
 ) -> tuple[str, Difference]:
     """The page, and what `diff` gives."""
-    old, new = _shipped(old), _shipped(new)
+    old, new = given = _shipped(old), _shipped(new)
     new = _beside(old, new)
     old = _beside(new, old)
     frame = None if data is None else as_frame(data, old.model, new.model)
     request = request.on(frame, [new.model, old.model])
     target, samples, effort = request.target, request.samples, request.effort
-    shown = found = diff(old, new, frame, target=target, regions=regions, effort=effort)
+    shown = found = diff(*given, frame, target=target, regions=regions, effort=effort)
     if request.withholds([old.model, new.model]):
         # The cases that are tried start from the exemplars.
         shown = replace(found, witness=None, changes=tuple(map(_without_exemplars, found.changes)))
@@ -86,7 +86,7 @@ def review(
 
 def _shipped(rules: RuleSet) -> RuleSet:
     model = without_private_values(model_of(rules))
-    return rules if model is rules.model else RuleSet(model, str(rules))
+    return rules if model is rules.model else RuleSet(model, str(rules), rules.caveats)
 
 
 def _beside(other: RuleSet, rules: RuleSet) -> RuleSet:

@@ -77,6 +77,21 @@ def test_the_command_and_its_page_claim_no_proof(tmp_path, monkeypatch):
     assert "This is proven" not in page.stdout
 
 
+def test_a_page_keeps_the_caveats_of_rules_that_it_retypes_or_unlists():
+    flag = rb.parse("if ok = true then a")
+    listed = '-- @attribute mail: {"a@b.cc", "d@e.ff"}\n'
+
+    assert "This is proven" not in rb.diff_report(flag, rb.parse("if ok = 1 then a"))
+    some = rb.parse(f"{listed}SELECT {CASE} FROM t LIMIT 1", "sql")
+    assert "the query also chooses" in rb.diff_report(RULES, some)
+
+
+def test_check_does_not_call_a_file_with_caveats_decided():
+    findings = rb.check(rb.parse(f"SELECT {CASE} FROM t LIMIT 1", "sql"))
+
+    assert (list(findings), findings.decided) == ([], False)
+
+
 def test_the_dialect_can_settle_a_doubt(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rb.parse("if job = clerk then a").save("a.rules")
