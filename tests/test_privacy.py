@@ -45,6 +45,14 @@ def test_only_named_values_and_plain_categories_are_shipped(tmp_path):
     assert "rented" in RULES.export("sql")
 
 
+@pytest.mark.parametrize("target", [None, "y"])
+def test_a_lattice_shows_such_values_only_if_it_is_told_to(target):
+    table = {"email": MAILS * 5, "home": ["own", "rented"] * 10, "y": ["a", "b"] * 10}
+
+    assert MAILS[0] not in rb.lattice(table, target=target).to_dot()
+    assert MAILS[0] in rb.lattice(table, target=target, nominal=["email"]).to_dot()
+
+
 def test_such_an_export_is_proven_equivalent():
     assert rb.diff(RULES, rb.parse(RULES.export("sql"), "sql")).equivalent
 

@@ -4,7 +4,7 @@ Sets of rows are Python integers, with one bit for each row, since those are fas
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rulebridge.ast import Attribute, Compare, Normal, Op, Test, Value
+from rulebridge.ast.privacy import is_plain_category
 from rulebridge.diagnostics import RulebridgeError, listing, log, quote
 from rulebridge.encoding import schema
 from rulebridge.encoding.cuts import Sorted
@@ -19,7 +20,7 @@ from rulebridge.encoding.dataset import Dataset, encode
 from rulebridge.encoding.features import Parts, bands, categories, few_values, parts_of
 from rulebridge.encoding.rounding import as_value
 from rulebridge.evaluation.block import Block
-from rulebridge.tables.columns import Categories, Column
+from rulebridge.tables.columns import Categories, Column, distinct_cells
 from rulebridge.tables.frames import names_of, series_of, set_aside
 
 #: Without a target, a number column with up to this many values gives a feature for each.
@@ -52,6 +53,7 @@ class Context:
 def context_of(
     frame: pd.DataFrame, target: str | None, ignored: Sequence[str], nominal: Sequence[str]
 ) -> Context:
+    ignored = [*ignored, *_private_columns(frame, {target, *ignored, *nominal})]
     if target is None:
         series_of(frame, (*ignored, *nominal))
         if not len(frame):
@@ -68,6 +70,22 @@ def context_of(
         log.warning(f"no cut tells the classes apart, so there is no feature for {listing(idle)}")
     classes = {c: _as_integer(data.labels == code) for code, c in enumerate(data.target.classes)}
     return Context(data.source_rows, dict(_features(parts, data.columns)), classes, data)
+
+
+def _private_columns(frame: pd.DataFrame, chosen: Container[str | None]) -> list[str]:
+    """A lattice shows every value of a column of text, so that must be a plain category."""
+    private = []
+    for name, series in series_of(frame, (n for n in names_of(frame) if n not in chosen)).items():
+        if series.dtype.kind == "O":
+            texts = [cell for cell in distinct_cells(series, name)[1] if isinstance(cell, str)]
+            if not is_plain_category(list(dict.fromkeys(texts))):
+                private.append(name)
+    if private:
+        log.warning(
+            f"left out {listing(map(quote, private))}, whose values are many or may be private; "
+            "`--nominal` brings a column in"
+        )
+    return private
 
 
 def _unsupervised(attribute: Attribute, column: Column) -> Parts:

@@ -26,6 +26,7 @@ from rulebridge.text.cells import (
     ANY,
     DOUBTFUL,
     SIGNS_OF_TEST,
+    TEXT_TEST,
     WORDS_OF_TEST,
     Sheet,
     Vocabulary,
@@ -306,7 +307,8 @@ class CellReader:
     def value(self, token: str) -> Value:
         is_bare = not re.fullmatch('"[^"]+"', token) and self.words.declared(token) is None
         unclear = re.search(r'[<>="“”]|^not | and |^[(\[{]', token, re.I)
-        if is_bare and DOUBTFUL.fullmatch(token):
+        is_text_test = TEXT_TEST.fullmatch(token) and not self.words.is_format_1
+        if is_bare and (DOUBTFUL.fullmatch(token) or is_text_test):
             raise Misspelt(
                 f"{quote(token)} could be a condition, or a value",
                 "write `any`, `missing`, `not missing`, `clerk` or `not clerk` for a condition, "

@@ -46,12 +46,14 @@ EXACT, EXEMPLAR = "exact", "exemplar"
 OTHERWISE = ("otherwise", "else", "default")
 ANY = ("", "-", "--", "\u2013", "\u2014", "*", "any", "anything")
 #: What people write for a condition. As a value, it needs quotes or a declaration.
-DOUBTFUL = re.compile(
-    r"""all|blank|empty|null|n/a|!.*
-    | (?:is|any|anything|all|contains|matches|other[ ]than|does[ ]not|same[ ]as)[ ].*
-    | (?:starts|begins|ends)[ ]with[ ].*""",
-    re.I | re.S | re.X,
+DOUBTFUL = re.compile(r"all|blank|empty|null|n/a|(?:is|any|anything|all) .*|!.*", re.I | re.S)
+#: The same for tests on text, which rules do not have.
+TEXT_TEST = re.compile(
+    r"(?:contains|matches|other than|does not|same as|(?:starts|begins|ends) with) .*", re.I | re.S
 )
+#: Stands on the sheet of declarations. Format 1 had no such row, and wrote bare the text that
+#: `TEXT_TEST` matches or that names a column.
+FORMAT = "2"
 #: Signs of a list, a range, a call or a pattern.
 SIGNS_OF_TEST = re.compile(r"[\[\]{}|]|\w\(|\.\.|&&|^[?~*%]|\*$|[^\d ]%$")
 #: Words that compare, arithmetic, a range with units, and words for any value or for none.
@@ -96,7 +98,7 @@ def is_plain(text: str) -> bool:
     return bool(
         _PLAIN.fullmatch(text)
         and not _CODE.search(text)
-        and not DOUBTFUL.fullmatch(folded)
+        and not (DOUBTFUL.fullmatch(folded) or TEXT_TEST.fullmatch(folded))
         and folded not in (*ANY, *OTHERWISE, "true", "false")
         and (folded == "none" or _KEYWORDS.isdisjoint(folded.split()))
     )
@@ -194,8 +196,12 @@ class Vocabulary:
         *,
         closed: bool = True,
         columns: Iterable[str] = (),
+        is_format_1: bool = False,
     ) -> None:
         """`columns` are the names that a bare value could be meant for."""
+        self.is_format_1 = is_format_1 and attribute is not None and attribute.kind is Kind.TEXT
+        #: Under format 1, the values that were taken for text but may have been meant otherwise.
+        self.doubtful: list[str] = []
         self._columns = {fold(column) for column in columns} - {fold(name)}
         #: Without an `attribute`, whether the numbers so far are percentages.
         self.in_percent: bool | None = None
@@ -232,7 +238,9 @@ class Vocabulary:
             value = match[1]
         else:
             value = self._bare(token)
-            if isinstance(value, str) and self._names_column(value):
+            if self.is_format_1 and (self._names_column(token) or TEXT_TEST.fullmatch(token)):
+                self.doubtful.append(token)
+            elif isinstance(value, str) and self._names_column(value):
                 raise Misspelt(
                     f"{quote(value)} could be text, or the column that it names",
                     f"write {quote(quoted(value))} for the text. Rules cannot read one column in "

@@ -92,7 +92,7 @@ def test_check_does_not_call_a_file_with_caveats_decided():
     assert (list(findings), findings.decided) == ([], False)
 
 
-def test_the_dialect_can_settle_a_doubt(tmp_path, monkeypatch):
+def test_a_proof_is_about_the_named_database_or_else_standard_sql(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rb.parse("if job = clerk then a").save("a.rules")
     (tmp_path / "a.sql").write_text("CASE WHEN job = 'clerk' THEN 'a' END")
@@ -100,7 +100,7 @@ def test_the_dialect_can_settle_a_doubt(tmp_path, monkeypatch):
     def status(*options):
         return CliRunner().invoke(main, ["diff", "a.rules", "a.sql", *options]).exit_code
 
-    assert [status(), status("--dialect", "mysql"), status("--dialect", "postgres")] == [1, 1, 0]
+    assert [status(), status("--dialect", "mysql"), status("--dialect", "postgres")] == [0, 1, 0]
 
 
 # SQL
@@ -162,7 +162,8 @@ def test_a_query_that_keeps_the_rows_is_proven(query):
     ("when", "dialect", "says"),
     [
         ("x > 1", "postgres", "NaN in `x`"),
-        ("x > 1", None, "NaN in `x`"),
+        ("job <> 'a'", None, "empty text in `job`"),
+        ("x > 1", None, None),
         ("x > 1", "sqlite", "an empty cell in `x`"),
         ("CAST(x AS REAL) < 1", "sqlite", "an empty cell in `x`"),
         ("x < 1 OR NOT x = CAST(x AS NUMERIC)", "sqlite", "an empty cell in `x`"),

@@ -15,3 +15,14 @@ def test_it_still_comes_back(name):
 
     assert back == RULES
     assert "#" not in str(back)
+
+
+def test_a_workbook_of_format_1_opens_though_its_bare_text_is_in_doubt():
+    rules = rb.load(Path(__file__).parents[1] / "released" / "format-1-bare-text.xlsx")
+
+    assert rules.model.named_values == {
+        "billing": ("shipping", "contains nuts"),
+        "shipping": ("starts with a",),
+    }
+    assert len(rules.caveats) == 3
+    assert rb.parse(rules.export("xlsx"), "xlsx").caveats == ()

@@ -19,6 +19,7 @@ from rulebridge.text.cells import (
     DECLARATION_HEADINGS,
     EXACT,
     EXEMPLAR,
+    FORMAT,
     TYPE_NAMES,
     Heading,
     Sheet,
@@ -110,6 +111,7 @@ def _declarations(model: Model) -> Table:
         rows.append(["costs", spell_counts(model.costs.by_class), "", "", ""])
     if model.counted:
         rows.append(["counted", quoted(model.counted.checksum), "", "", ""])
+    rows.append(["format", FORMAT, "", "", ""])
     if model.footer:
         rows.append(["note", "", "", "", spell_comments(model.footer)])
     what, name, kind, values, _ = DECLARATION_HEADINGS

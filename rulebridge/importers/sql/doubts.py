@@ -62,7 +62,7 @@ _TRUTH = Doubt(
 
 class Doubts:
     def __init__(self, script: Script) -> None:
-        self._is_sure = script.sure
+        #: A file that names no database is standard SQL, which has only the doubts of all.
         self._dialects = {script.dialect} if script.sure else set(DIALECTS)
         self._nan_passes = {op for own in self._dialects for op in DIALECTS[own].nan_passes}
         #: For each doubt, its columns and where each is first tested.
@@ -127,12 +127,10 @@ class Doubts:
             names = [name for name in places if model.inputs.get(name) in doubt.domains]
             if names:
                 message = doubt.message.format(listing(map(quote, names), 5))
-                if not self._is_sure and doubt.dialects != _ALL:
-                    message += " (--dialect names the database)"
                 source.caveat(edge(places[names[0]]), message)
 
     def _applies(self, doubt: Doubt) -> bool:
-        return not self._dialects.isdisjoint(doubt.dialects)
+        return self._dialects.issubset(doubt.dialects)
 
     def _add(self, doubt: Doubt, name: str, node: Node) -> None:
         if self._applies(doubt):

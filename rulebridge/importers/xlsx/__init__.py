@@ -6,7 +6,7 @@ from rulebridge.importers.draft import Draft
 from rulebridge.importers.source import Source
 from rulebridge.importers.xlsx.book import Mistakes, Page
 from rulebridge.importers.xlsx.cases import read_cases
-from rulebridge.importers.xlsx.declarations import read_declarations
+from rulebridge.importers.xlsx.declarations import read_declarations, states_format
 from rulebridge.importers.xlsx.loading import read_pages
 from rulebridge.importers.xlsx.rules import RuleTable
 from rulebridge.text.cells import Sheet, fold
@@ -20,7 +20,9 @@ def read_xlsx(source: Source) -> Model:
     declared = read_declarations(pages.get(Sheet.DECLARATIONS), draft, mistakes)
     # Each cell that uses a faulty declaration would be reported too.
     mistakes.raise_any()
-    table = RuleTable(pages[Sheet.RULES], draft, declared, mistakes)
+    is_export = Sheet.GUIDE in pages and Sheet.DECLARATIONS in pages
+    is_format_1 = is_export and not states_format(pages[Sheet.DECLARATIONS])
+    table = RuleTable(pages[Sheet.RULES], draft, declared, mistakes, is_format_1=is_format_1)
     table.read()
     if Sheet.CASES in pages:
         read_cases(pages[Sheet.CASES], draft, table.classes, mistakes)

@@ -24,6 +24,7 @@ from rulebridge.importers.xlsx.book import Cell, Mistakes, Page
 from rulebridge.text.cell_conditions import CellReader
 from rulebridge.text.cells import (
     DECLARATION_HEADINGS,
+    FORMAT,
     TYPE_NAMES,
     Vocabulary,
     fold,
@@ -38,7 +39,7 @@ from rulebridge.text.spelling import Misspelt
 T = TypeVar("T")
 
 _KINDS = {name: kind for kind, name in TYPE_NAMES.items()}
-_SINGLE = ("policy", "target", "costs", "counted")
+_SINGLE = ("policy", "target", "costs", "counted", "format")
 _WHATS = {what: what for what in (*_SINGLE, "class", "attribute", "note")}
 
 
@@ -87,6 +88,8 @@ def read_declarations(page: Page | None, draft: Draft, mistakes: Mistakes) -> Po
             target = mistakes.read(page, name, read_name) or target
         elif word == "class":
             mistakes.read(page, name, lambda text: _extend(classes, Vocabulary("").alone(text)))
+        elif word == "format" and name.text != FORMAT:
+            mistakes.add(page, name, "this is a later format", "upgrade rulebridge")
         elif word == "costs":
             costs = name
         elif word == "counted":
@@ -96,6 +99,10 @@ def read_declarations(page: Page | None, draft: Draft, mistakes: Mistakes) -> Po
     if by_class := mistakes.read(page, costs, partial(read_counts, classes=labels, noun="costs")):
         draft.costs = Costs(by_class)
     return policy
+
+
+def states_format(page: Page) -> bool:
+    return any(fold(next(iter(row.values())).text) == "format" for row in page.rows.values())
 
 
 def _declared_rows(page: Page, mistakes: Mistakes) -> Iterable[tuple[int, dict[str, Cell]]]:

@@ -69,7 +69,15 @@ class _Line:
 
 
 class RuleTable:
-    def __init__(self, page: Page, draft: Draft, policy: Policy | None, mistakes: Mistakes) -> None:
+    def __init__(
+        self,
+        page: Page,
+        draft: Draft,
+        policy: Policy | None,
+        mistakes: Mistakes,
+        *,
+        is_format_1: bool,
+    ) -> None:
         self._page, self._draft, self._mistakes = page, draft, mistakes
         self._header = header = read_header(page, draft, policy, mistakes)
         self.policy, self.target = header.policy, header.target
@@ -81,7 +89,13 @@ class RuleTable:
         as_dmn = header.hit_policy is not None and not known.declared
         by_name = {
             name: ConditionColumn(
-                Vocabulary(name, known.known(name), closed=name in known.declared, columns=columns),
+                Vocabulary(
+                    name,
+                    known.known(name),
+                    closed=name in known.declared,
+                    columns=columns,
+                    is_format_1=is_format_1,
+                ),
                 self.policy,
                 as_dmn=as_dmn,
             )
@@ -110,6 +124,10 @@ class RuleTable:
             self._draft.source.note(None, f"hidden rows count like any other ({listing(hidden)})")
         if not self._mistakes:
             self._hand_over(lines, ranking)
+        for column in self._columns.values():
+            for text in column.words.doubtful:
+                message = f"{quote(text)} is read as text; if that is meant, put it in quotes"
+                self._draft.source.caveat(None, message)
 
     def _take_allowed_values(self) -> list[Value]:
         """The classes, if the first row lists each column's values, as in DMN. It is no rule."""
