@@ -32,7 +32,8 @@ def marked(read: Callable[[], Iterator[Cells]], options: ReadOptions) -> Iterato
     totals, summed = Totals(options), 0
     top: Cells | None = None
     for number, part in enumerate(read()):
-        cells = _marking(part, _repeated_headers(part), "repeats the header")
+        cells = _without_spacers(part)
+        cells = _marking(cells, _repeated_headers(cells), "repeats the header")
         if top is None:
             _refuse_headings(cells.cases(), options)
         # To add up every column takes time, so it waits for a part that may hold a total.
@@ -66,6 +67,21 @@ def _marking(cells: Cells, rows: list[int], reason: str) -> Cells:
     is_case = np.ones(len(cells), bool) if cells.is_case is None else cells.is_case.copy()
     is_case[rows] = False
     return replace(cells, is_case=is_case)
+
+
+def _without_spacers(cells: Cells) -> Cells:
+    """A sheet's empty row is its blank line, and a spreadsheet saves `,,` below a table."""
+    empty = cells.empty_rows() if len(cells.columns) > 1 else np.array([], np.intp)
+    if cells.lines.name == "line":
+        is_trailing = empty == np.arange(len(cells) - len(empty), len(cells))
+        empty = empty[is_trailing & cells.is_last]
+    if not len(empty):
+        return cells
+    log.warning(
+        f"{cells.path}: passed over what is empty, {_describe_rows(cells, empty.tolist())}; "
+        "`--skip-rows 0` takes every row for a case"
+    )
+    return cells.take(np.delete(np.arange(len(cells)), empty))
 
 
 def _note_empty_rows(cells: Cells) -> None:

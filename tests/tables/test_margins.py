@@ -68,8 +68,8 @@ def test_a_row_that_is_no_case_is_written_with_no_answer(last, as_file, caplog):
     ],
 )
 def test_true_rows_are_answered(text):
-    for path in (save("t.csv", text), sheet_of(text)):
-        assert len(rb.read_table(path)) == text.count("\n") - 1
+    for path, spacers in ((save("t.csv", text), 0), (sheet_of(text), text.count("\n,,\n"))):
+        assert len(rb.read_table(path)) == text.count("\n") - 1 - spacers
         assert unanswered(path) == []
 
 
@@ -77,8 +77,14 @@ def test_true_rows_are_answered(text):
 def test_a_row_of_empty_cells_is_a_row_and_a_blank_line_is_none(end, caplog):
     text = 'job,age,pay\n"a\nb",1,3\n\n,,\n  \nc,2,1\n,,\n\n'.replace("\n", end)
 
-    assert rb.parse(RULES).predict(save("t.csv", text)).tolist() == ["high", "low", "low", "low"]
-    assert "all are missing: line 5 (`,,`) and 1 more" in caplog.text
+    assert rb.parse(RULES).predict(save("t.csv", text)).tolist() == ["high", "low", "low"]
+    assert "all are missing: line 5 (`,,`)" in caplog.text
+    assert "passed over what is empty, line 8" in caplog.text
+    assert len(rb.read_table("t.csv", skip_rows=0)) == 4
+
+
+def test_an_empty_row_of_a_sheet_is_a_blank_line():
+    assert rb.parse(RULES).predict(sheet_of(HEAD + "a,1,3\n,,\nb,2,1")).tolist() == ["high", "low"]
 
 
 def report(groups, per_region=None):
