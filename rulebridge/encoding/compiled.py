@@ -1,11 +1,14 @@
 """Compiling the learners' hot loops with numba."""
 
+import pickle
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event, serialize
 from numba.extending import intrinsic
 
 from rulebridge.diagnostics import log
@@ -16,13 +19,46 @@ ZERO = cast(int, np.int64(0))
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+class _Checked(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    """Compiled code with a checksum, since loading damaged machine code would end the process."""
+
+    def reduce(self, compiled: Any) -> tuple[int, bytes]:
+        data = serialize.dumps(super().reduce(compiled))
+        return zlib.crc32(data), data
+
+    def rebuild(self, context: Any, saved: tuple[int, bytes]) -> Any:
+        checksum, data = saved
+        if zlib.crc32(data) != checksum:
+            raise pickle.UnpicklingError("the cached code is damaged")
+        return super().rebuild(context, pickle.loads(data))
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """numba's cache on disk, but a file that cannot be read or written means compiling again."""
+
+    _impl_class = _Checked
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling damaged bytes can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        # Saving reads the index first, and that is still damaged if it could not be replaced.
+        with suppress(Exception):
+            super().save_overload(signature, compiled)
+
+
 def kernel(function: F, **options: Any) -> F:
     """Compile `function` on first use, and keep the result on disk where there is room for it."""
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(F, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # numba found no folder that it may write to
-        return cast(F, numba.njit(**options)(function))
+    dispatcher = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # numba found no folder that it may write to
+        dispatcher._cache = _Cache(function)
+    return cast(F, dispatcher)
 
 
 def bare_kernel(function: F) -> F:
