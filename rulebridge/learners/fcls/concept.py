@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulebridge.ast import Compare, Like, Missing, Op, Trait, similarity
+from rulebridge.ast.long_numbers import LONG
 from rulebridge.encoding.dataset import Dataset
 from rulebridge.encoding.rounding import as_value
 from rulebridge.evaluation.block import Block
@@ -93,9 +94,9 @@ class Concept:
             if isinstance(column, Categories):
                 value = column.values[column.codes[row]] if column.codes[row] >= 0 else None
             else:
-                value = (
-                    as_value(attribute, float(column[row])) if np.isfinite(column[row]) else None
-                )
+                # A longer number would equal its neighbours too.
+                is_exact = abs(column[row]) < LONG
+                value = as_value(attribute, float(column[row])) if is_exact else None
             if value is not None:
                 traits.append(Trait(Compare(attribute.name, Op.EQ, value)))
         like, label = Like(tuple(traits), exemplar=True), int(self.data.labels[row])

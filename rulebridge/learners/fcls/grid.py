@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulebridge.ast import Attribute, Between, Compare, Kind, Like, OneOf, Op, Test, Trait, Value
+from rulebridge.ast.long_numbers import LONG
 from rulebridge.encoding.cuts import Sorted
 from rulebridge.encoding.dataset import Dataset
 from rulebridge.encoding.features import FEW_VALUES, Features, Parts, bands, categories, few_values
@@ -117,7 +118,9 @@ class Grid:
             return Compare(name, Op.LE, high)
         if chosen[-1] == len(listed) - 1:
             return Compare(name, Op.GE, low)
-        return Compare(name, Op.EQ, low) if low == high else Between(name, low, Op.LE, Op.LE, high)
+        if low == high and not (isinstance(low, float) and abs(low) >= LONG):
+            return Compare(name, Op.EQ, low)
+        return Between(name, low, Op.LE, Op.LE, high)
 
 
 def as_categories(data: Dataset) -> Dataset | None:
