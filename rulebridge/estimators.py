@@ -15,9 +15,12 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from rulebridge.diagnostics import RulebridgeError
 from rulebridge.encoding.weights import ClassWeight
 from rulebridge.evaluation import Decisions
+from rulebridge.learners import configure
 from rulebridge.learners.bounded import BUDGET
-from rulebridge.learning import learn
+from rulebridge.learning import learned
+from rulebridge.sources.examples import Training
 from rulebridge.tables.frames import as_frame, is_foreign, names_of
+from rulebridge.tables.reading import as_names
 
 
 class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -59,10 +62,22 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         elif isinstance(weights, pd.Series):
             weights = weights.to_numpy()
         # A fold may lack a rare class. As in scikit-learn, that passes if all others have a weight.
-        costs, present = options.get("class_weight"), classes.tolist()
+        costs, present = options.pop("class_weight", None), classes.tolist()
         if isinstance(costs, Mapping) and costs.keys() >= set(present):
-            options["class_weight"] = {label: costs[label] for label in present}
-        self.rules_ = learn(table, target, learner=self._learner, weights=weights, **options)
+            costs = {label: costs[label] for label in present}
+        are_counts = options.pop("weights_are_counts", False)
+        training = Training(
+            target,
+            as_names(options.pop("ignore")),
+            # What a classifier is given are classes, however many numbers they are.
+            [*as_names(options.pop("nominal")), target],
+            weights,
+            costs,
+            weights_are_counts=weights is not None and are_counts,
+            # scikit-learn expects whole weights to give the probabilities of repeated rows.
+            keeps_scale=True,
+        )
+        self.rules_ = learned(configure(self._learner, options), table, training)
         self.classes_ = classes
         self._names = names
         return self
@@ -130,6 +145,7 @@ class RuleListClassifier(_RuleClassifier):
         effort: str = "normal",
         find_rare: bool = True,
         class_weight: ClassWeight = None,
+        weights_are_counts: bool = False,
         ignore: Iterable[str] | None = None,
         nominal: Iterable[str] | None = None,
     ) -> None:
@@ -141,6 +157,7 @@ class RuleListClassifier(_RuleClassifier):
         self.effort = effort
         self.find_rare = find_rare
         self.class_weight = class_weight
+        self.weights_are_counts = weights_are_counts
         self.ignore = ignore
         self.nominal = nominal
 

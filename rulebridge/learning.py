@@ -5,7 +5,7 @@ from typing import Any
 
 from rulebridge.diagnostics import RulebridgeError
 from rulebridge.encoding.weights import ClassWeight
-from rulebridge.learners import configure
+from rulebridge.learners import Learner, configure
 from rulebridge.ruleset import RuleSet
 from rulebridge.sources.examples import Training, examples_in
 from rulebridge.tables.frames import Table
@@ -20,6 +20,8 @@ def learn(
     ignore: Iterable[str] | None = None,
     nominal: Iterable[str] | None = None,
     weights: Any = None,
+    weights_are_counts: bool = False,
+    weights_in_rules: bool = False,
     class_weight: ClassWeight = None,
     **options: Any,
 ) -> RuleSet:
@@ -38,11 +40,18 @@ def learn(
     ignore
         Columns that rules must not use.
     nominal
-        Columns whose values are categories, even if they are numbers.
+        Columns whose values are categories, even if they are numbers. Name the target here if its
+        classes are many numeric codes.
     weights
-        A weight for each row, or the name of the column that holds them.
+        A weight for each row, or the name of the column that holds them. It is what an error
+        on the row costs, so only the ratios matter.
+    weights_are_counts
+        True if each weight is the number of times that its row occurred.
+    weights_in_rules
+        True lets rules test the column that `weights` names.
     class_weight
-        What an error on each class costs: a dict (1 for a class left out), or "balanced".
+        What an error on each class costs: a dict (1 for a class left out), or "balanced". The
+        rules record it.
     **options
         The options of the `learner`.
 
@@ -81,7 +90,19 @@ def learn(
             "for a held-out score, run sklearn's `cross_val_score(RuleListClassifier(), X, y)`",
         )
     configured = configure(learner, options)
-    training = Training(str(target), as_names(ignore), as_names(nominal), weights, class_weight)
-    with examples_in(table, training, most=configured.most_rows) as examples:
+    training = Training(
+        str(target),
+        as_names(ignore),
+        as_names(nominal),
+        weights,
+        class_weight,
+        weights_are_counts,
+        weights_in_rules,
+    )
+    return learned(configured, table, training)
+
+
+def learned(learner: Learner, table: Table, training: Training) -> RuleSet:
+    with examples_in(table, training, most=learner.most_rows) as examples:
         data = examples.encoded()
-        return RuleSet(examples.completed(configured.fit(data), data))
+        return RuleSet(examples.completed(learner.fit(data), data))

@@ -19,18 +19,23 @@ from rulebridge.ast import (
     values_in,
 )
 from rulebridge.diagnostics import RulebridgeError, count, listing, log, quote
+from rulebridge.encoding.copies import with_copies_as_one
+from rulebridge.encoding.costs import may_hide_costs, refuse_trading_recall, require_plain_counts
 from rulebridge.encoding.dataset import Dataset
+from rulebridge.encoding.giveaways import note_giveaways
+from rulebridge.encoding.scoring import Score
+from rulebridge.encoding.targets import MANY_CLASSES
 from rulebridge.encoding.weights import ClassWeight
 from rulebridge.evaluation import Decisions
 from rulebridge.evaluation.scores import true_classes
 from rulebridge.evaluation.stakes import Rows
-from rulebridge.learners.holdout import Score, folds_of, score
 from rulebridge.learners.pinning import pinned
+from rulebridge.learners.recounting import renewed
 from rulebridge.learners.refining import Refiner
 from rulebridge.learners.rule_list import RuleListLearner
 from rulebridge.ruleset import RuleSet, model_of, revised
 from rulebridge.sources.examples import Examples, Training, examples_in
-from rulebridge.tables.columns import Categories, Column, read_column
+from rulebridge.tables.columns import Categories, Column, Floats, read_column
 from rulebridge.tables.frames import Table, names_of, series_of
 from rulebridge.tables.reading import as_names
 from rulebridge.text.document import Document
@@ -44,18 +49,26 @@ def refine(
     ignore: Iterable[str] | None = None,
     nominal: Iterable[str] | None = None,
     weights: Any = None,
+    weights_are_counts: bool = False,
+    weights_in_rules: bool = False,
     class_weight: ClassWeight = None,
     simplicity: float = 1.0,
 ) -> RuleSet:
     """Learn from a table around the rules that are there, changing as few of them as pays.
 
     `locked` rules stay byte for byte and keep their rows, and `expect` lines that hold go on
-    holding. `target` names the column of classes. `ignore`, `nominal`, `weights`, `class_weight`
-    and `simplicity` are those of `learn`.
+    holding. `target` names the column of classes. Errors cost what the rules' `costs` line says,
+    unless `class_weight` replaces it. The other options are those of `learn`.
     """
     old = refinable(rules)
     training = Training(
-        str(target or old.target.name), as_names(ignore), as_names(nominal), weights, class_weight
+        str(target or old.target.name),
+        as_names(ignore),
+        as_names(nominal),
+        weights,
+        class_weight,
+        weights_are_counts,
+        weights_in_rules,
     )
     with examples_in(table, training, old) as examples:
         return Refinement(rules, examples, simplicity).result()
@@ -77,11 +90,13 @@ class Refinement:
         self._rules, self._examples, old = rules, examples, rules.model
         self._learner = RuleListLearner(simplicity=simplicity)
         frame, training = examples.frame, examples.training
-        target, weights = training.target, training.weights
+        target = training.target
+        if training.weights is None:
+            require_plain_counts(old, "name the column of weights with `--weights`")
         truth, _ = true_classes(old, frame, target)
         tested = dict(Decisions.of(old, frame).columns)
         self._declares = Document(str(rules)).declares_attributes
-        ignored = {*training.ignore, target, *([weights] if isinstance(weights, str) else [])}
+        ignored = {*training.left_out, target}
         usable = [name for name in names_of(frame) if name not in ignored]
         typed = {
             n: old.attribute[n]
@@ -96,7 +111,11 @@ class Refinement:
                     "an `attribute` line lets a column in"
                 )
             ignored.update(others)
-        data = examples.encoded((ignored | typed.keys()) - {target})
+        # The rules may know classes that this table lacks, so their costs are set further down.
+        plain = replace(training, class_weight=None)
+        if len(old.target.classes) > MANY_CLASSES:
+            plain = replace(plain, nominal=[*plain.nominal, target])
+        data = replace(examples, training=plain).encoded((ignored | typed.keys()) - {target})
         attributes, columns = {a.name: a for a in data.attributes}, dict(data.columns)
         read = {n: read_column(series, typed[n]) for n, series in series_of(frame, typed).items()}
         for name, column in read.items():
@@ -106,51 +125,59 @@ class Refinement:
             _relabelled(data, old.target.classes, truth[data.source_rows]),
             attributes=tuple(attributes[name] for name in order),
             columns={name: columns[name] for name in order},
+            stated_costs=old.costs,
         )
+        if training.class_weight is not None:
+            self.data = self.data.with_class_weight(training.class_weight)
+        elif not self.data.class_weights[self.data.labels].any():
+            raise RulebridgeError(
+                "by the rules' `costs` line, no error on these rows costs anything",
+                "give one class a cost above 0",
+            )
         # The learner takes an undeclared level for missing. Each change is judged as rules see it.
-        self._seen = {
+        seen = {
             **data.columns,
             **{n: c[data.source_rows] for n, c in (read | tested).items()},
         }
         everything = {**old.attribute, **attributes}
-        self._old = replace(old, target=self.data.target, attributes=tuple(everything.values()))
+        self._old = replace(
+            old,
+            target=self.data.target,
+            attributes=tuple(everything.values()),
+            costs=self.data.stated_costs,
+        )
+        self._judged = replace(self.data, attributes=self._old.attributes, columns=seen)
 
     def result(self) -> RuleSet:
-        model, origins = self._refined(np.ones(len(self.data), bool))
-        totals = self._examples.tally(model, self._judge(slice(None)))
-        old = self._old.outcomes
-        model = model.with_counts(
-            (position, self.data.counts(totals[position]))
-            for position, origin in enumerate(origins)
-            if origin is None or old[origin] != model.outcomes[position]
-        )
+        model, origins = self._refined(np.ones(len(self.data)))
+        if may_hide_costs(self._old):
+            refuse_trading_recall(self.score_as_given(), self._judged.score(model))
+        totals = self._examples.tally(model, self._judged)
+        model = renewed(self._old, model, origins, list(map(self.data.counts, totals)))
+        added = [name for name in model.inputs if name not in self._old.inputs]
+        note_giveaways(self.data, [name for name in added if name in self.data.columns])
         rows = [dict(expectation.row) for expectation in model.expectations]
         answers = zip(model.expectations, Decisions.of_rows(model, rows).answers(), strict=True)
         if failing := sum(expectation.label != answer for expectation, answer in answers):
             log.warning(f"`check` shows {count(failing, '`expect` line')} that failed before too")
         return revised(self._rules, self._declared(model), origins)
 
-    def held_out(self, folds: int, runs: int) -> tuple[float, float]:
-        """The accuracy before and after, on rows that were kept from the refining."""
-        before = after = Score(0, 0)
-        for run, held in zip(range(runs), folds_of(self.data, folds), strict=False):
-            log.info(f"held-out score, {run + 1} of {runs}")
-            before += score(self._old, self._judge(held))
-            after += score(self._refined(~held)[0], self._judge(held))
-        return before.accuracy, after.accuracy
+    def scores(self, held: Floats) -> tuple[Score, Score]:
+        """Before and after, on the share `held` of each row, which is kept from the refining."""
+        judged = self._judged.portion(held)
+        return judged.score(self._old), judged.score(self._refined(1 - held)[0])
 
-    def unchanged(self) -> tuple[float, float]:
-        """The same where nothing was changed, so that all rows count as held out."""
-        accuracy = score(self._old, self._judge(slice(None))).accuracy
-        return accuracy, accuracy
+    def score_as_given(self) -> Score:
+        return self._judged.score(self._old)
 
-    def _judge(self, rows: Any) -> Dataset:
-        return replace(self.data, attributes=self._old.attributes, columns=self._seen)[rows]
-
-    def _refined(self, chosen: Any) -> tuple[Model, list[int | None]]:
-        old, data = self._old, self.data[chosen]
+    def _refined(self, shares: Floats) -> tuple[Model, list[int | None]]:
+        old, data = self._old, with_copies_as_one(self.data.portion(shares))
         rows = Rows(
-            old.attribute, self._judge(chosen).columns, data.target.classes, data.labels, data.costs
+            old.attribute,
+            self._judged[shares > 0].columns,
+            data.target.classes,
+            data.labels,
+            data.costs,
         )
         draft = pinned(old, Refiner(old, data, rows, self._learner).run())
         default = (
@@ -179,6 +206,7 @@ class Refinement:
             [a for a in model.attributes if a.name in named and a.name not in old.attribute]
         )
         said = {label for own in model.outcomes for label in (own.label, *dict(own.counts))}
+        said.update(dict(model.costs.by_class) if model.costs else ())
         classes = tuple(c for c in model.target.classes if c in said or c in old.target.classes)
         rules = model.rules
         if not self._declares:  # without a declaration, levels have no order
@@ -200,11 +228,8 @@ def _relabelled(data: Dataset, known: tuple[Value, ...], labels: Categories) -> 
     """With the rules' classes, as they spell and order them, and then any new ones."""
     present = sorted(labels.values[code] for code in np.unique(labels.codes))
     classes = tuple(dict.fromkeys([*known, *present]))
-    codes, costs = labels.recoded(classes).codes.astype(np.intp), np.ones(len(classes))
-    costs[codes] = data.class_weights[data.labels]
-    return replace(
-        data, target=Target(data.target.name, classes), labels=codes, class_weights=costs
-    )
+    codes = labels.recoded(classes).codes.astype(np.intp)
+    return replace(data, target=Target(data.target.name, classes), labels=codes)
 
 
 def _for_learning(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:

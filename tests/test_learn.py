@@ -1,5 +1,6 @@
 import math
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rulebridge as rb
-from rulebridge.ast import Kind
+from rulebridge.ast import Between, Kind, Op
 from rulebridge.encoding.dataset import encode
 from rulebridge.encoding.rounding import roundest
 from rulebridge.learners import LEARNERS, configure, rule_list
@@ -289,19 +290,6 @@ def test_class_weights_buy_recall(class_weight):
     assert weighted.evaluate(table).recall[True] > plain.evaluate(table).recall[True] + 0.25
 
 
-def test_whole_weights_count_rows_and_others_are_relative(loans):
-    weights = np.arange(len(loans)) % 3
-    repeated = loans.loc[loans.index.repeat(weights)]
-
-    def text(table, **options):
-        return str(rb.learn(table, "decision", ignore="id", simplicity=0.5, **options))
-
-    assert text(loans.assign(w=weights), weights="w") == text(repeated)
-    assert (
-        text(loans, weights=[1 / 2000] * 2000) == text(loans, weights=[5000] * 2000) == text(loans)
-    )
-
-
 def test_many_distinct_weights_decide_between_two_stories():
     table, rng = normal(2000, 2), np.random.default_rng(1)
     first = np.arange(2000) < 1400
@@ -407,3 +395,82 @@ def test_a_bad_option_is_explained(loans, options, says):
 def test_a_bad_table_is_explained(table, says):
     with pytest.raises(rb.RulebridgeError, match=says):
         rb.learn(table, "y")
+
+
+def test_a_small_table_gets_the_short_list_that_fits_it(loans):
+    table = loans[:150].copy()
+    table.loc[0, "income"] = None
+    policy, rules = rb.learn(loans, "decision"), rb.learn(table, "decision")
+
+    assert rules.condition_count <= policy.condition_count
+    assert rules.evaluate(table).correct >= policy.evaluate(table).correct
+
+
+def test_two_rules_that_one_can_replace_are_joined(loans):
+    table = loans.sample(600, random_state=30)
+
+    assert rb.learn(table, "decision").condition_count == 6
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        lambda y, rng: y.str[0].str.upper(),
+        lambda y, rng: y.where(rng.random(len(y)) > 0.005, "approve"),
+        lambda y, rng: y + rng.integers(0, 15, len(y)).astype(str),
+        lambda y, rng: y.str.len() * 10 + (y == "approve") * 50 + rng.random(len(y)),
+    ],
+)
+def test_a_column_that_gives_the_class_away_is_named(leak, loans, notes):
+    rb.learn(loans.sort_values("decision"), "decision")
+    assert "gives the class away" not in notes.text
+
+    rb.learn(loans.assign(code=leak(loans.decision, np.random.default_rng(0))), "decision")
+    assert re.findall("`(.*)` alone gives the class away", notes.text) == ["code"]
+
+
+def test_a_column_whose_gaps_give_the_class_away_is_named(notes):
+    table = normal(300, 3).assign(y=np.arange(300) % 4 == 0)
+
+    rb.learn(table.assign(closed=table.x0.where(table.y)), "y")
+
+    assert "`closed` alone gives the class away" in notes.text
+
+
+@pytest.mark.parametrize(
+    "written", [lambda n: n, lambda n: n * 0.5, lambda n: n.map("{:,.2f}".format)]
+)
+def test_an_amount_is_no_target_unless_it_is_called_classes(written):
+    amounts = pd.Series(np.random.default_rng(0).normal(1000, 60, 2000).astype(int))
+    table = {"x": amounts, "y": written(amounts)}
+
+    with pytest.raises(rb.RulebridgeError, match=r'cannot predict an amount.*--nominal "y"'):
+        rb.learn(table, "y")
+    assert len(rb.learn(table, "y", nominal=["y"], max_rules=3).classes) == amounts.nunique()
+
+
+def test_many_numeric_codes_are_classes_where_that_is_known(notes):
+    x = np.arange(600) % 30
+    table = pd.DataFrame({"x": x, "y": 100 + 7 * x})
+
+    rules = rb.learn(table, "y", nominal=["y"])
+
+    assert rb.refine(rules, table) == rules
+    assert rb.RuleListClassifier().fit(table[["x"]], table.y).score(table[["x"]], table.y) == 1
+    assert len(rb.learn(table.assign(y=x), "y").classes) == 30
+    assert "took the 30 numbers in column `y` for codes" in notes.text
+
+
+@pytest.mark.parametrize("options", [{}, *PAPERS], ids=str)
+@pytest.mark.parametrize("nominal", [[], ["shop"]])
+def test_no_rule_asks_for_a_long_number(options, nominal):
+    n = np.arange(120)
+    table = pd.DataFrame({"shop": 2**60 + n % 4 * 256, "kind": n % 3, "y": n % 4 == 1})
+
+    rules = rb.parse(str(rb.learn(table, "y", nominal=nominal, **options)))
+
+    for test in (test for rule in rules for test in rb.ast.tests_in(rule.condition)):
+        if long := [v for v in rb.ast.values_in(test) if not isinstance(v, str) and v >= 2**53]:
+            assert isinstance(test, Between) or test.op not in (Op.EQ, Op.NE)
+            assert {type(value) for value in long} == {float}
+    assert rules.evaluate(table).accuracy == 1 or options.get("min_coverage") == 1

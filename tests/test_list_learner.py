@@ -90,7 +90,7 @@ def test_taught_rules_ignore_row_order_and_keep_the_limits(effort):
     repeated = table.loc[table.index.repeat(times)].sample(frac=1, random_state=0)
     options = {"effort": effort, "max_rules": 4, "max_conditions": 2, "not_equal": False}
 
-    rules = rb.learn(table, "y", weights=times, **options)
+    rules = rb.learn(table, "y", weights=times, weights_are_counts=True, **options)
 
     assert str(rules) == str(rb.learn(repeated, "y", **options))
     assert 2 <= len(rules) <= 4

@@ -44,12 +44,13 @@ def test_data_like_the_old_changes_nothing(learned):
         assert str(rb.refine(learned, table)) == str(learned)
 
 
-def test_a_drifted_threshold_changes_one_line(learned):
+def test_a_drifted_threshold_changes_one_rule(learned):
     refined = rb.refine(learned, applicants(1, floor=3000))
 
     ((kind, text),) = changed(learned, refined)
     assert (kind, "income < 3000" in text) == ("changed", True)
-    assert len(set(str(refined).splitlines()) - set(str(learned).splitlines())) == 1
+    rewritten = set(str(refined).splitlines()) - set(str(learned).splitlines())
+    assert sorted(line.split()[0] for line in rewritten) == ["counted", "if", "otherwise"]
 
 
 def test_a_new_value_and_a_new_class_are_declared(learned):
@@ -74,7 +75,7 @@ def test_a_few_expert_rules_are_a_start(learned):
 
     refined = rb.refine(rb.parse(text), table, target="decision")
 
-    assert str(refined).splitlines()[1] + "\n" == text
+    assert str(refined).splitlines()[2] + "\n" == text
     assert refined.evaluate(fresh).accuracy >= learned.evaluate(fresh).accuracy - 0.005
     assert refined.condition_count <= learned.condition_count + 1
 

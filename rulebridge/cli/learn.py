@@ -29,6 +29,7 @@ from rulebridge.ruleset import RuleSet
 
 if TYPE_CHECKING:
     from rulebridge.encoding.dataset import Dataset
+    from rulebridge.encoding.scoring import Score
     from rulebridge.learners import Learner
 
 
@@ -80,7 +81,7 @@ def learn(
     dataset = examples.encoded()
     rules = RuleSet(examples.completed(configured.fit(dataset), dataset))
     plan = held_out_plan(folds, len(dataset), len(rules))
-    held_out = plan and _held_out(configured, dataset, plan)
+    held_out = None if plan is None else _held_out(configured, dataset, plan)
     rows, totals, outcomes = examples.rows(dataset), dataset.class_totals(), rules.model.outcomes
     right = sum(dict(outcome.counts).get(outcome.label, 0) for outcome in outcomes)
     report = {
@@ -88,7 +89,8 @@ def learn(
         "searched_rows": len(dataset),
         "rules": len(rules),
         "conditions": rules.condition_count,
-        "held_out_accuracy": held_out,
+        "held_out_accuracy": held_out and held_out.accuracy,
+        "held_out_cost": held_out and held_out.cost,
         "training_accuracy": right / sum(n for outcome in outcomes for _, n in outcome.counts),
         "commonest_class_share": totals.max() / totals.sum(),
     }
@@ -101,16 +103,18 @@ def learn(
     size = f"{count(len(rules), 'rule')} with {count(rules.condition_count, 'condition')}"
     say(f"learned {size} from {count(rows, 'row')}" + (f" and wrote {output}" * bool(output)))
     if held_out is not None:
-        say(f"{held_out:6.1%} accuracy on held-out rows ({plan})")
+        say(f"{held_out.accuracy:6.1%} accuracy on held-out rows ({plan})")
     say(f"{report['training_accuracy']:6.1%} on the training rows")
     say(f"{report['commonest_class_share']:6.1%} by always answering the commonest class")
+    if held_out is not None and dataset.stated_costs is not None:
+        say(
+            f"by the class weights, errors cost {held_out.cost:.3g} per held-out row, "
+            f"against {held_out.baseline_cost:.3g} for always answering one class"
+        )
 
 
-def _held_out(learner: Learner, data: Dataset, plan: HeldOut) -> float:
-    from rulebridge.learners.holdout import Score, fold_scores
-
-    total, scores = Score(0, 0), fold_scores(learner, data, plan.folds)
-    for run in range(1, plan.runs + 1):
-        messages().stage = f"held-out score, {run} of {plan.runs}: "
-        total += next(scores)
-    return total.accuracy
+def _held_out(learner: Learner, data: Dataset, plan: HeldOut) -> Score:
+    first, *others = (
+        data.portion(held).score(learner.fit(data.portion(1 - held))) for held in plan.shares(data)
+    )
+    return sum(others, first)

@@ -1,7 +1,9 @@
 """`rulebridge simplify` and `refine`."""
 
+from __future__ import annotations
+
 import operator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,10 +18,13 @@ from rulebridge.cli.streams import (
 )
 from rulebridge.cli.tables import frame_for, open_optional, table_options
 from rulebridge.cli.training import held_out_plan, read_examples, training_options
-from rulebridge.diagnostics import count, log
+from rulebridge.diagnostics import count, log, quote
 from rulebridge.files import check_output
 from rulebridge.formats import load
 from rulebridge.ruleset import RuleSet
+
+if TYPE_CHECKING:
+    from rulebridge.encoding.scoring import Score
 
 
 @click.command()
@@ -61,18 +66,19 @@ def simplify(
     frame = frame_for(open_optional(data, options), [old.model], target)
     new = simplifying.simplify(old, frame, tolerance=tolerance, target=target, effort=effort)
     report: dict[str, Any] = {}
-    verdict = "no answer changes, on any possible row" if new != old else "nothing has changed"
+    lines = ["no answer changes, on any possible row" if new != old else "nothing has changed"]
     if frame is not None and tolerance is not None:
-        report["accuracy"] = before, after = [
-            r.evaluate(frame, target).accuracy for r in (old, new)
-        ]
-        report["rows_changed"] = changed = sum(
-            map(operator.ne, old.predict(frame), new.predict(frame))
+        from rulebridge.encoding.scoring import Score
+
+        before, after = (
+            Score.of_evaluation(r.model, r.evaluate(frame, target)) for r in (old, new)
         )
-        verdict = (
-            f"accuracy on the data {before:.1%} \u2192 {after:.1%}; {count(changed, 'row')} changed"
-        )
-    _deliver(old, new, output, report if as_json else None, [verdict])
+        changed = sum(map(operator.ne, old.predict(frame), new.predict(frame)))
+        report["accuracy"] = before.accuracy, after.accuracy
+        report["cost"] = before.cost, after.cost
+        report["rows_changed"] = changed
+        lines = _comparison(before, after, "the data", f"; {count(changed, 'row')} changed")
+    _deliver(old, new, output, report if as_json else None, lines)
 
 
 @click.command()
@@ -98,7 +104,8 @@ def refine(
 ) -> None:
     """Learn from DATA around RULES, changing as few of them as pays.
 
-    Locked rules stay as they are, and `expect` lines go on holding.
+    Locked rules stay as they are, and `expect` lines go on holding. Errors cost what the rules'
+    `costs` line says, unless --class-weight replaces it.
 
     \b
     rulebridge refine loans.rules april.csv -o loans.rules
@@ -115,26 +122,46 @@ def refine(
     refinement = Refinement(old, examples, simplicity)
     new = refinement.result()
     edits = changes(old.model, new.model)
-    report: dict[str, Any] = {"changes": list(map(vars, edits)), "held_out_accuracy": None}
+    report: dict[str, Any] = {
+        "changes": list(map(vars, edits)),
+        "held_out_accuracy": None,
+        "held_out_cost": None,
+    }
     lines = list(map(str, edits)) or ["no change earns its price"]
+    if new.model.counted != old.model.counted and not new.model.has_stale_counts:
+        lines.append("counts that may no longer hold were taken again on these rows")
     if plan := held_out_plan(folds, len(refinement.data), len(new)):
-        before, after = (
-            refinement.held_out(plan.folds, plan.runs) if edits else refinement.unchanged()
-        )
-        report["held_out_accuracy"] = before, after
-        lines.append(
-            f"accuracy on held-out rows {before:.1%} \u2192 {after:.1%}"
-            + f" ({plan})" * bool(edits)
-        )
+        if edits:
+            befores, afters = zip(
+                *map(refinement.scores, plan.shares(refinement.data)), strict=True
+            )
+            before, after = (sum(scores[1:], scores[0]) for scores in (befores, afters))
+        else:  # nothing was fitted, so all rows count as held out
+            before = after = refinement.score_as_given()
+        report["held_out_accuracy"] = before.accuracy, after.accuracy
+        report["held_out_cost"] = before.cost, after.cost
+        lines += _comparison(before, after, "held-out rows", f" ({plan})" if edits else "")
         if any(rule.counts for rule in old):
             lines.append("if the old rules were learned from these rows, both figures are too high")
-        if after < before:
+        if after.cost > before.cost + 1e-9:
             log.warning(
                 "the changes did not pay on held-out rows; a higher `--simplicity` makes fewer"
             )
-    if edits and any(rule.counts for rule in old):
-        log.warning("unchanged rules keep their old counts; `evaluate --update` renews them")
     _deliver(old, new, output, report if as_json else None, lines)
+
+
+def _comparison(before: Score, after: Score, rows: str, remark: str) -> list[str]:
+    """The measure that the rules are made for, and each recall that has moved."""
+    from rulebridge.encoding.scoring import NOTABLE_RECALL
+
+    if (after.costs == 1).all():
+        lines = [f"accuracy on {rows} {before.accuracy:.1%} \u2192 {after.accuracy:.1%}{remark}"]
+    else:
+        lines = [f"cost per row on {rows} {before.cost:.3g} \u2192 {after.cost:.3g}{remark}"]
+    for label, old in before.recall.items():
+        if abs((new := after.recall[label]) - old) >= NOTABLE_RECALL:
+            lines.append(f"recall of {quote(label)} {old:.1%} \u2192 {new:.1%}")
+    return lines
 
 
 def _deliver(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +15,10 @@ from rulebridge.cli.tables import TABLE_OPTIONS, open_source
 from rulebridge.diagnostics import RulebridgeError, quote
 
 if TYPE_CHECKING:
+    from rulebridge.encoding.dataset import Dataset
     from rulebridge.encoding.weights import ClassWeight
     from rulebridge.sources.examples import Examples
+    from rulebridge.tables.columns import Floats
     from rulebridge.tables.opening import Reader
 
 #: From this many rows or rules on, learning is slow and one fold is enough for a steady score.
@@ -30,7 +32,15 @@ def _not_one(_context: click.Context, _option: click.Parameter, folds: int) -> i
 
 
 #: Those that `read_examples` takes.
-TRAINING_OPTIONS = ("class_weight", "weights", "ignore", "nominal", *TABLE_OPTIONS)
+TRAINING_OPTIONS = (
+    "class_weight",
+    "weights",
+    "weights_are_counts",
+    "weights_in_rules",
+    "ignore",
+    "nominal",
+    *TABLE_OPTIONS,
+)
 training_options = stacked(
     click.option(
         "--class-weight",
@@ -38,7 +48,11 @@ training_options = stacked(
         multiple=True,
         help="The cost of an error on a class. Repeatable; or 'balanced'.",
     ),
-    click.option("--weights", metavar="COLUMN", help="The column of row weights."),
+    click.option("--weights", metavar="COLUMN", help="The column of relative row weights."),
+    click.option(
+        "--weights-are-counts", is_flag=True, help="Each weight says how often its row occurred."
+    ),
+    click.option("--weights-in-rules", is_flag=True, help="Let rules test the column of weights."),
     click.option(
         "--ignore", metavar="COLUMN", multiple=True, help="Leave a column out. Repeatable."
     ),
@@ -67,6 +81,15 @@ class HeldOut:
     def __str__(self) -> str:
         return f"{self.folds}-fold cross-validation" if self.runs > 1 else f"1 row in {self.folds}"
 
+    def shares(self, data: Dataset) -> Iterator[Floats]:
+        """For each run, the share of each row that is held out."""
+        from rulebridge.learners.holdout import folds_of
+
+        for run, held in zip(range(1, self.runs + 1), folds_of(data, self.folds), strict=False):
+            messages().stage = f"held-out score, {run} of {self.runs}: "
+            if held.any():
+                yield held
+
 
 def held_out_plan(folds: int, rows: int, rules: int) -> HeldOut | None:
     folds = min(folds, rows)
@@ -86,8 +109,15 @@ def read_examples(
 
     source = open_source(path, options)
     ignore, nominal = (column_names(options.pop(name), source) for name in ("ignore", "nominal"))
-    weights, class_weight = options.pop("weights"), _class_weight(options.pop("class_weight"))
-    training = Training(target, ignore, nominal, weights, class_weight)
+    training = Training(
+        target,
+        ignore,
+        nominal,
+        options.pop("weights"),
+        _class_weight(options.pop("class_weight")),
+        options.pop("weights_are_counts"),
+        options.pop("weights_in_rules"),
+    )
     examples = examples_from(source, training, rules, most)
     for line in source.describe() if rules is None else ():
         messages().say(f"read as {line}")

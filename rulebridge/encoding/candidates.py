@@ -152,7 +152,7 @@ class Candidates:
         codes, size = self._codes(family), len(family.points)
         if family.form is not Form.EQUAL or size <= MAX_LISTED:
             return codes
-        return np.where(np.bincount(codes, self.data.weights)[codes] < _FEW_ROWS, size, codes)
+        return np.where(np.bincount(codes, self.data.observations)[codes] < _FEW_ROWS, size, codes)
 
     def _codes(self, family: Family) -> NDArray[Any]:
         """For each row, the first of the family's tests that it passes, or one past the last."""
@@ -206,7 +206,7 @@ def first_families(
         elif isinstance(column, Categories):
             # `!=` a rare value would be `is not missing`, and learn that value's rows for free.
             every = category_family(attribute, column, labels, weights)
-            rows = column.totals(sample.weights)
+            rows = column.totals(sample.observations)
             common = np.flatnonzero(rows >= max(_FEW_ROWS, rows.sum() / 200)).astype(float)
             yield replace(every, signs=(True, False))
             yield Family(attribute, Form.EQUAL, common, signs=(False, True))

@@ -2,54 +2,44 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rulebridge.ast import (
-    Attribute,
-    Counts,
-    Default,
-    Domain,
-    Model,
-    Policy,
-    Rule,
-    Target,
-    Value,
-    domain_of,
-)
-from rulebridge.diagnostics import RulebridgeError, quote, suggest
+from rulebridge.ast import Attribute, Costs, Counts, Default, Model, Policy, Rule, Target, Value
+from rulebridge.diagnostics import RulebridgeError
 from rulebridge.encoding import schema
-from rulebridge.encoding.weights import ClassWeight, class_weights, row_weights
+from rulebridge.encoding.scoring import Score, cost_of_each
+from rulebridge.encoding.targets import require_classes
+from rulebridge.encoding.weights import ClassWeight, class_costs, in_effective_rows, row_weights
 from rulebridge.evaluation import decide, tally
 from rulebridge.tables.columns import Categories, Column, Floats, labelled_rows
 from rulebridge.tables.frames import names_of, series_of, set_aside
 from rulebridge.tables.places import find_column
-from rulebridge.text.spelling import spell
 
-MAX_CLASSES = 1000
 #: An odd multiplier for hashing: 2^64 over the golden ratio.
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Typed columns and a class for each row.
-
-    `labels` are positions in `target.classes`. `weights` say how many rows each row stands for, and
-    `class_weights` how much an error on each class costs.
-    """
+    """Typed columns and a class for each row. `labels` are positions in `target.classes`."""
 
     attributes: tuple[Attribute, ...]
     columns: Mapping[str, Column]
     target: Target
     labels: NDArray[np.intp]
+    #: What each row adds to the counts.
     weights: Floats
-    class_weights: Floats
+    #: How much evidence each row is: 1, the number of rows that it counts, or less for a copy.
+    observations: Floats
     #: Where the rows stood in the table.
     source_rows: NDArray[np.intp]
+    #: The class weights, if the user has given any.
+    stated_costs: Costs | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -61,13 +51,28 @@ class Dataset:
             columns=columns,
             labels=self.labels[rows],
             weights=self.weights[rows],
+            observations=self.observations[rows],
             source_rows=self.source_rows[rows],
         )
 
     @property
+    def class_weights(self) -> Floats:
+        """What an error on each class costs."""
+        return cost_of_each(self.target.classes, self.stated_costs)
+
+    @cached_property
     def costs(self) -> Floats:
-        """What an error on each row costs."""
-        return self.weights * self.class_weights[self.labels]
+        """What an error on each row costs, in the unit that the learners' prices are in."""
+        return in_effective_rows(self.weights * self.class_weights[self.labels], self.observations)
+
+    def with_class_weight(self, option: ClassWeight) -> "Dataset":
+        costs = class_costs(option, self.target.classes, self.class_totals())
+        return replace(self, stated_costs=costs)
+
+    def portion(self, shares: Floats) -> "Dataset":
+        """A share of each row: none or all of it, or some of the rows that it counts."""
+        weights, observations = self.weights * shares, self.observations * shares
+        return replace(self, weights=weights, observations=observations)[shares > 0]
 
     def class_totals(self) -> Floats:
         return np.bincount(self.labels, self.weights, len(self.target.classes)).astype(np.float64)
@@ -90,29 +95,33 @@ class Dataset:
         scale = share * sizes / np.maximum(kept, 1)
         return replace(sample, weights=sample.weights * scale[sample.labels])
 
-    def distinct(self) -> "Dataset":
-        """Equal rows as one heavier row, in an order that depends on their cells alone."""
-        digest = self.labels.astype(np.uint64)
+    def digests(self, *, with_labels: bool) -> NDArray[np.uint64]:
+        """A hash of each row's cells."""
+        digest = self.labels.astype(np.uint64) if with_labels else np.zeros(len(self), np.uint64)
         for column in self.columns.values():
             cells = column.codes + 0.0 if isinstance(column, Categories) else column + 0.0
             cells[np.isnan(cells)] = np.nan  # there is more than one NaN
             for part in (cells.view(np.uint64), _SPREAD):
                 digest = (digest ^ part) * _SPREAD
                 digest ^= digest >> np.uint64(32)
-        _, first, same = np.unique(digest, return_index=True, return_inverse=True)
-        return replace(self[first], weights=np.bincount(same, self.weights).astype(float))
+        return digest
 
     def tally(self, model: Model) -> Floats:
         """The rows that each rule decides (down; last, those that none does) by class (across)."""
         positions = decide(model, self.columns, len(self))
         return tally(model, positions, self.labels, len(self.target.classes), self.weights)
 
+    def score(self, model: Model) -> Score:
+        return Score.of(model, self.target.classes, self.tally(model))
+
     def model(
         self, rules: Sequence[Rule], default: Value | None, policy: Policy = Policy.FIRST
     ) -> Model:
         """The rules with their counts on these rows."""
         last = None if default is None else Default(default)
-        bare = Model(self.target, self.attributes, tuple(rules), last, policy)
+        bare = Model(
+            self.target, self.attributes, tuple(rules), last, policy, costs=self.stated_costs
+        )
         return bare.with_counts(enumerate(map(self.counts, self.tally(bare))))
 
     def counts(self, totals: Floats) -> Counts:
@@ -122,15 +131,6 @@ class Dataset:
         return tuple((label, int(n) if n.is_integer() else n) for label, n in rounded if n)
 
 
-def find_class(wanted: Any, classes: Sequence[Value]) -> int:
-    """The position of a class that an option names, by its value or as it is typed."""
-    for position, label in enumerate(classes if np.ndim(wanted) == 0 else ()):
-        typed = wanted.lower() if isinstance(wanted, str) and isinstance(label, bool) else wanted
-        if wanted == label or typed == spell(label):
-            return position
-    raise RulebridgeError(f"there is no class {quote(wanted)}", suggest(wanted, classes, "classes"))
-
-
 def encode(
     frame: pd.DataFrame,
     target: str,
@@ -138,19 +138,19 @@ def encode(
     ignore: Iterable[str] = (),
     nominal: Iterable[str] = (),
     weights: Any = None,
-    class_weight: ClassWeight = None,
+    weights_are_counts: bool = False,
     share: float = 1.0,
 ) -> Dataset:
     """Type the columns of `frame`, and leave out what a learner must not see.
 
-    `share` says how much of a larger table's rows the frame holds.
+    The row `weights` are kept as they are given. `share` says how much of a larger table's rows the
+    frame holds.
     """
     names, ignore, nominal = names_of(frame), set(ignore), set(nominal)
     for name in (target, *sorted(ignore | nominal)):
         find_column(name, names)
     ignore |= set(set_aside(frame)) - nominal
     if isinstance(weights, str):
-        ignore.add(weights)
         weights = series_of(frame, [weights])[weights]
     if not len(frame):
         raise RulebridgeError("the table has no rows", "add the examples to learn from")
@@ -158,19 +158,24 @@ def encode(
     answers = series_of(frame, [target])[target]
     labels = _labels(target, answers)
     labelled = labelled_rows(labels, target, "fill it in, or choose another target")
-    kept, rows = row_weights(weights, frame.index, labelled)
+    kept, weights = row_weights(weights, frame.index, labelled)
     if not kept.all():
         frame, labels = frame[kept], labels[kept]
     labels = _without_unused(labels)
-    _check_classes(target, labels)
+    declared = target in nominal or isinstance(answers.dtype, pd.CategoricalDtype)
+    require_classes(target, labels, declared=declared)
 
     used = [name for name in names if name != target and name not in ignore]
-    attributes, columns = schema.usable(series_of(frame, used), nominal, rows, share)
-    codes = labels.codes.astype(np.intp)
-    totals = labels.totals(rows)
-    costs = class_weights(class_weight, totals, lambda label: find_class(label, labels.values))
+    observations = weights if weights_are_counts else np.ones(len(weights))
+    attributes, columns = schema.usable(series_of(frame, used), nominal, observations, share)
     return Dataset(
-        attributes, columns, Target(target, labels.values), codes, rows, costs, np.flatnonzero(kept)
+        attributes,
+        columns,
+        Target(target, labels.values),
+        labels.codes.astype(np.intp),
+        weights,
+        observations,
+        np.flatnonzero(kept),
     )
 
 
@@ -188,16 +193,3 @@ def _labels(target: str, series: pd.Series) -> Categories:
 def _without_unused(column: Categories) -> Categories:
     used = column.totals() > 0
     return column.recoded(tuple(value for value, u in zip(column.values, used, strict=True) if u))
-
-
-def _check_classes(target: str, labels: Categories) -> None:
-    classes = len(labels.values)
-    numeric = domain_of(labels.values[0]) is Domain.NUMBER
-    fractions = numeric and any(isinstance(v, float) and not v.is_integer() for v in labels.values)
-    if classes > MAX_CLASSES or (classes > 20 and (fractions or classes > 0.9 * len(labels))):
-        raise RulebridgeError(
-            f"column {quote(target)} has {classes:,} different values in {len(labels):,} rows, "
-            "so it does not look like classes",
-            f"rules choose among classes (at most {MAX_CLASSES:,}): "
-            "group the values into a few bands, or choose another target",
-        )

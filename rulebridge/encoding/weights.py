@@ -1,7 +1,7 @@
-"""Row weights and class weights, checked."""
+"""Row weights and class weights. A weight is a cost: it makes no row more evidence than it is."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, Literal
 
@@ -9,23 +9,24 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rulebridge.ast import Attribute, Kind
-from rulebridge.diagnostics import RulebridgeError, log, quote
+from rulebridge.ast import Attribute, Costs, Kind, Value
+from rulebridge.diagnostics import RulebridgeError, log, quote, suggest
 from rulebridge.tables.columns import Floats, read_column
 from rulebridge.tables.places import point_at
+from rulebridge.text.spelling import spell
 
 ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
+
+#: A smaller table can prove nothing, and is described all the same.
+SMALL_TABLE = 50
+#: So few rows can carry no rule, whatever they weigh.
+FEW_ROWS = 3
 
 
 def row_weights(
     weights: Any, index: pd.Index, labelled: NDArray[np.bool_]
 ) -> tuple[NDArray[np.bool_], Floats]:
-    """Which rows count, and how many rows each of those stands for.
-
-    Whole numbers that start below 10 count repeated rows. Any other weights (shares, survey
-    weights) only say how rows compare, and are scaled to average 1: taken as counts, they would
-    pass for far too little or far too much evidence.
-    """
+    """Which rows count, and the weight of each of those."""
     if weights is None:
         return labelled, np.ones(int(labelled.sum()))
     if isinstance(weights, pd.Series) and not weights.index.equals(index):
@@ -52,40 +53,87 @@ def row_weights(
     kept = labelled & (values > 0)
     if not kept.any():
         raise RulebridgeError("every weight is zero", "give at least one row a weight above 0")
-    values = values[kept]
-    return kept, values / unit(values.min(), not (values % 1).any(), values.mean())
+    return kept, values[kept]
 
 
-def unit(least: float, whole: bool, mean: float) -> float:
-    """The weight that counts as one row."""
-    if least < 10 and whole:
-        return 1.0
-    log.warning("the weights were taken as relative, and scaled to average 1")
-    return mean
+def note_reading(*, are_counts: bool, are_whole: bool) -> None:
+    """Say how the row weights are read."""
+    if are_counts and not are_whole:
+        raise RulebridgeError(
+            "the weights are to count repeated rows, but not all of them are whole numbers",
+            "correct them, or leave out `--weights-are-counts` to read them as relative",
+        )
+    if are_counts:
+        log.warning("the weights were read as counts of repeated rows")
+    else:
+        log.warning(
+            "the weights were read as relative, so only their ratios matter; if they count "
+            "repeated rows, say so with `--weights-are-counts`"
+        )
 
 
-def class_weights(option: ClassWeight, totals: Floats, find: Callable[[Any], int]) -> Floats:
-    """The cost of an error on each class. `totals` are its rows, and `find` locates a label."""
-    costs = np.ones(len(totals))
-    if isinstance(option, Mapping):
+def class_costs(option: ClassWeight, classes: tuple[Value, ...], totals: Floats) -> Costs | None:
+    """What the option `class_weight` says. `totals` are the rows of each class."""
+    if option is None:
+        return None
+    if isinstance(option, str) and option == "balanced":
+        ratios = totals.max() / np.where(totals > 0, totals, totals.max())
+        costs = [float(f"{ratio:.3g}") for ratio in ratios]
+    elif isinstance(option, Mapping):
+        costs = [1.0] * len(classes)
         for label, weight in option.items():
-            if not isinstance(weight, Real) or not 0 <= float(weight) < math.inf:
+            if not isinstance(weight, Real) or not 0 <= float(weight) < 1e15:
                 raise RulebridgeError(
                     f"class {quote(label)} has the weight {quote(weight)}",
-                    "give a number from 0 up",
+                    "give a number from 0 up to 1e15",
                 )
-            costs[find(label)] = weight
-        if not costs.any():
+            costs[find_class(label, classes)] = float(weight)
+        if not any(costs):
             raise RulebridgeError("every class weight is zero", "give one class a weight above 0")
-    elif isinstance(option, str) and option == "balanced":
-        costs = 1 / totals
-    elif option is not None:
+    else:
         raise RulebridgeError(
             f"{quote(option)} is not a class weight",
             'give "balanced", or a weight for each class that should not weigh 1',
         )
-    # The geometric mean over the weighted rows becomes 1. At an arithmetic mean of 1, one row of
-    # a rare class would pay for a rule of its own.
-    costs, counted = costs / costs.max(), costs > 0
-    typical = np.exp(np.average(np.log(costs[counted]), weights=(costs * totals)[counted]))
-    return np.asarray(costs / typical)
+    pairs = [(c, int(n) if n.is_integer() else n) for c, n in zip(classes, costs, strict=True)]
+    # The line leaves out the classes that cost 1, unless all do.
+    return Costs(tuple([(label, cost) for label, cost in pairs if cost != 1] or pairs))
+
+
+def find_class(wanted: Any, classes: Sequence[Value]) -> int:
+    """The position of a class that an option names, by its value or as it is typed."""
+    for position, label in enumerate(classes if np.ndim(wanted) == 0 else ()):
+        typed = wanted.lower() if isinstance(wanted, str) and isinstance(label, bool) else wanted
+        if wanted == label or typed == spell(label):
+            return position
+    raise RulebridgeError(f"there is no class {quote(wanted)}", suggest(wanted, classes, "classes"))
+
+
+def ceiling(weights: Floats, observations: Floats) -> float:
+    """The most that one observation may weigh. `weights` are those of one observation of each row.
+
+    Only the `FEW_ROWS` heaviest can be above it. It lets each of them add a ninth to the variance
+    of the others' sum; without it, one huge weight would turn all other rows into noise.
+    """
+    if weights.min() == weights.max() or round(observations[weights > 0].sum()) < SMALL_TABLE:
+        return float(weights.max())
+    order = np.argsort(-weights)
+    heaviest_usual = weights[order[np.argmax(np.cumsum(observations[order]) > FEW_ROWS + 1e-6)]]
+    usual = weights <= heaviest_usual
+    spread = math.sqrt((weights[usual] / heaviest_usual) ** 2 @ observations[usual])
+    return float(heaviest_usual * max(1, spread / 3))
+
+
+def in_effective_rows(costs: Floats, observations: Floats) -> Floats:
+    """The rows' costs, scaled so that their sum is the effective sample size (Kish 1965).
+
+    That is the number of equal rows whose errors would vary as much by chance. Prices and tests
+    that were made for equal rows then hold, and the scale of the weights plays no part.
+    """
+    each = costs / observations
+    if each.min() == each.max():
+        return observations.round(12)
+    each = np.minimum(each / ceiling(each, observations), 1)
+    scale = (each @ observations) / (each**2 @ observations)
+    # Rounding keeps weights equal that differ only by the error of a division.
+    return np.asarray(each * observations * scale).round(12)

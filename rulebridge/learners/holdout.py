@@ -1,44 +1,33 @@
-"""Estimating a learner's accuracy on rows that it has not seen."""
+"""Choosing the rows that a learner does not see, to score it on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
-from rulebridge.ast import Model
+from rulebridge.diagnostics import count, log
+from rulebridge.encoding.copies import equal_rows
 from rulebridge.encoding.dataset import Dataset
-from rulebridge.learners import Learner
+from rulebridge.tables.columns import Floats
+
+#: A smaller share of copies hardly moves a score, and gets no note.
+_NOTABLE = 0.05
 
 
-@dataclass(frozen=True)
-class Score:
-    """Weighted counts of rows."""
+def folds_of(data: Dataset, folds: int) -> Iterator[Floats]:
+    """For each stratified fold in turn, the share of each row that it holds.
 
-    correct: float
-    rows: float
-
-    def __add__(self, other: "Score") -> "Score":
-        return Score(self.correct + other.correct, self.rows + other.rows)
-
-    @property
-    def accuracy(self) -> float:
-        return self.correct / self.rows
-
-
-def score(model: Model, data: Dataset) -> Score:
-    totals = data.tally(model)
-    answers = [data.target.classes.index(outcome.label) for outcome in model.outcomes]
-    return Score(float(totals[np.arange(len(answers)), answers].sum()), float(totals.sum()))
-
-
-def folds_of(data: Dataset, folds: int) -> Iterator[NDArray[np.bool_]]:
-    """The rows of each stratified fold in turn."""
-    fold = np.empty(len(data), np.intp)
-    fold[data.shuffled_by_class()] = np.arange(len(data)) % folds
-    return (fold == held_out for held_out in range(folds))
-
-
-def fold_scores(learner: Learner, data: Dataset, folds: int) -> Iterator[Score]:
-    """For each fold, learn on the other rows and score on it."""
-    return (score(learner.fit(data[~held]), data[held]) for held in folds_of(data, folds))
+    Copies of a row stay in one fold. A row that counts several others is dealt out among the folds.
+    """
+    order = data.shuffled_by_class()
+    first = np.empty(len(data), np.intp)
+    if (groups := equal_rows(data)) is None:
+        sizes = np.maximum(1, np.round(data.observations)).astype(np.intp)
+        first[order] = np.cumsum(sizes[order]) - sizes[order]
+    else:
+        sizes = np.ones(len(data), np.intp)
+        first[order] = pd.factorize(groups[order])[0]
+        if (copies := len(data) - int(first.max()) - 1) >= _NOTABLE * len(data):
+            log.warning(f"{count(copies, 'row')} repeat others; equal rows were held out together")
+    for fold in range(folds):
+        yield (sizes // folds + ((fold - first) % folds < sizes % folds)) / sizes

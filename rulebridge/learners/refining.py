@@ -3,7 +3,6 @@
 What is there has been paid for, so a rule that the new rows merely fail to support stays.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -26,12 +25,12 @@ from rulebridge.ast import (
 )
 from rulebridge.ast.tidy import ALWAYS, NEVER, complement, tidy, written
 from rulebridge.ast.trimming import size, trimmed
+from rulebridge.encoding.costs import counted_rows, with_bold_rules_locked
 from rulebridge.encoding.dataset import Dataset
 from rulebridge.encoding.rounding import below
 from rulebridge.evaluation.block import Mask
 from rulebridge.evaluation.stakes import Rows, Slot, Stakes
 from rulebridge.learners.rule_list import RuleListLearner
-from rulebridge.learners.rule_list.evidence import RARE
 from rulebridge.learners.rule_list.proposals import Proposer
 from rulebridge.learners.rule_list.search import RULE_COST
 from rulebridge.logic.locks import Place
@@ -61,16 +60,14 @@ class Refiner:
     """`old` declares every attribute and class of `data`, and `rows` are the same rows."""
 
     def __init__(self, old: Model, data: Dataset, rows: Rows, learner: RuleListLearner) -> None:
-        known = sum((Counter(dict(o.counts)) for o in old.outcomes), Counter[Value]())
         self._given = old
-        if not np.ptp(data.class_weights):
-            held = (replace(r, locked=r.locked or _is_bold(r, known)) for r in old.rules)
-            old = replace(old, rules=tuple(held))
+        totals = dict(zip(data.target.classes, data.class_totals(), strict=True))
+        old = with_bold_rules_locked(old, totals)
         self._old, self._data, self._rows = old, data, rows
         self._learner = replace(learner, find_rare=False)
         self._proposer = Proposer(learner, data)
         # The rows that the rules were learned from are not here, but speak against a change.
-        self._inertia = min(2.0, known.total() / data.weights.sum())
+        self._inertia = min(2.0, counted_rows(old).total() / data.weights.sum())
         self._price = 0.0
 
     def run(self) -> Draft:
@@ -263,13 +260,6 @@ class Refiner:
         if old is not None:
             totals[rows.classes.index(old.label)] += self._price * _EDIT_COST
         return rows.classes[int(np.argmax(totals))] if left.any() else current
-
-
-def _is_bold(rule: Rule, known: Counter[Value]) -> bool:
-    """Whether it accepts false alarms to find a rare class. Judged by its errors, it would go."""
-    counts = dict(rule.counts)
-    is_rare = known[rule.label] * RARE <= max(known.values(), default=0)
-    return is_rare and 0 < counts.get(rule.label, 0) < 0.6 * sum(counts.values())
 
 
 def _add(slots: list[Slot], rule: Rule) -> None:

@@ -16,7 +16,7 @@ from rulebridge.diagnostics import choose, count, log
 from rulebridge.encoding.bitsets import Bits
 from rulebridge.encoding.candidates import Space
 from rulebridge.encoding.compiled import helper, kernel
-from rulebridge.encoding.dataset import Dataset, find_class
+from rulebridge.encoding.dataset import Dataset
 from rulebridge.encoding.features import Features
 from rulebridge.encoding.kernels import (
     EPSILON,
@@ -27,6 +27,7 @@ from rulebridge.encoding.kernels import (
     tally,
     tally_into,
 )
+from rulebridge.encoding.weights import find_class
 from rulebridge.learners.bounded import BUDGET, Budget, greedy_rule
 from rulebridge.learners.limits import MAX_ROWS, require_rows
 from rulebridge.options import require_share, require_whole

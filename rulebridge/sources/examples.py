@@ -12,10 +12,13 @@ import pandas as pd
 from rulebridge.ast import Attribute, Domain, Kind, Model, Policy, Target, Value, canonical
 from rulebridge.diagnostics import RulebridgeError, count, log, quote
 from rulebridge.encoding import schema
-from rulebridge.encoding.dataset import MAX_CLASSES, Dataset, encode, find_class
-from rulebridge.encoding.weights import ClassWeight, class_weights, unit
+from rulebridge.encoding.dataset import Dataset, encode
+from rulebridge.encoding.giveaways import note_giveaways
+from rulebridge.encoding.targets import MAX_CLASSES
+from rulebridge.encoding.weights import ClassWeight, ceiling, note_reading
+from rulebridge.options import require_flag
 from rulebridge.sources import is_elsewhere, opened
-from rulebridge.sources.source import TICKETS, Reading, Source, categories_in, weights_in
+from rulebridge.sources.source import TICKETS, Reading, Source, categories_in
 from rulebridge.sources.strays import refuse_notes_as_classes, refuse_stray_words
 from rulebridge.tables.columns import Floats
 from rulebridge.tables.frames import as_frame, listed_values, series_of
@@ -35,6 +38,32 @@ class Training:
     nominal: Collection[str] = ()
     weights: Any = None
     class_weight: ClassWeight = None
+    weights_are_counts: bool = False
+    weights_in_rules: bool = False
+    #: Whether the rules' counts add up relative weights as they are, unless they average below 1.
+    keeps_scale: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("weights_are_counts", "weights_in_rules"):
+            require_flag(name, getattr(self, name))
+            if getattr(self, name) and self.weights is None:
+                raise RulebridgeError(
+                    f"`--{name.replace('_', '-')}` needs weights",
+                    "name their column with `--weights` (in Python, `weights=`)",
+                )
+
+    @property
+    def left_out(self) -> set[str]:
+        """The columns that rules must not use."""
+        if isinstance(self.weights, str) and not self.weights_in_rules:
+            return {*self.ignore, self.weights}
+        return set(self.ignore)
+
+    def unit(self, mean: float) -> float:
+        """The weight that is one row in the rules' counts."""
+        if self.weights_are_counts:
+            return 1.0
+        return min(mean, 1.0) if self.keeps_scale else mean
 
 
 @dataclass(frozen=True)
@@ -44,8 +73,35 @@ class Examples:
 
     def encoded(self, ignore: Iterable[str] = ()) -> Dataset:
         """With these columns left out too."""
-        options = {**vars(self.training), "ignore": {*self.training.ignore, *ignore}}
-        return encode(self.frame, **options)
+        data = self._weighed(ignore).with_class_weight(self.training.class_weight)
+        each = data.weights * data.class_weights[data.labels] / data.observations
+        if heavy := int(np.count_nonzero(each > ceiling(each, data.observations))):
+            log.warning(
+                f"the search gave less weight to {count(heavy, 'row')} that would outweigh the "
+                "rest; for a single case, write a rule of your own"
+            )
+        return data
+
+    def _encoded(self, ignore: Iterable[str], share: float = 1.0) -> Dataset:
+        own = self.training
+        return encode(
+            self.frame,
+            own.target,
+            ignore={*own.left_out, *ignore},
+            nominal=own.nominal,
+            weights=own.weights,
+            weights_are_counts=own.weights_are_counts,
+            share=share,
+        )
+
+    def _weighed(self, ignore: Iterable[str]) -> Dataset:
+        """With the row weights in the unit of the counts."""
+        own, data = self.training, self._encoded(ignore)
+        if own.weights is None:
+            return data
+        note_reading(are_counts=own.weights_are_counts, are_whole=not (data.weights % 1).any())
+        usual = np.minimum(data.weights, ceiling(data.weights, data.observations))
+        return replace(data, weights=data.weights / own.unit(usual.mean()))
 
     def rows(self, data: Dataset) -> int:
         """How many the table has to learn from."""
@@ -69,6 +125,7 @@ class Examples:
     def completed(self, model: Model, data: Dataset) -> Model:
         """A model that was learned from `data`, with the values and counts of the whole table."""
         model = replace(model, attributes=self.declared(model.attributes))
+        note_giveaways(data, model.inputs)
         return _in_listed_order(model, listed_values(self.frame)).as_counted()
 
 
@@ -81,21 +138,14 @@ class Sample(Examples):
     totals: dict[Value, float]
     unit: float
 
-    def encoded(self, ignore: Iterable[str] = ()) -> Dataset:
+    def _weighed(self, ignore: Iterable[str]) -> Dataset:
         """Each class weighs its share of the table, and the sample as much as so many rows do."""
-        own, share = self.training, len(self.frame) / self.size
-        left_out = {*own.ignore, *ignore, *filter(None, [own.weights])}
-        data = encode(self.frame, own.target, ignore=left_out, nominal=own.nominal, share=share)
-        labels = categories_in(self.frame, own.target)
-        drawn = data.weights if own.weights is None else weights_in(self.frame, own.weights)
+        share = len(self.frame) / self.size
+        data = self._encoded(ignore, share)
+        labels = categories_in(self.frame, self.training.target)
         wanted = np.array([self.totals.get(label, 0) * share for label in labels.values])
-        data = replace(
-            data, weights=drawn * wanted[labels.codes] / labels.totals(drawn)[labels.codes]
-        )
-        costs = class_weights(
-            own.class_weight, data.class_totals(), lambda c: find_class(c, data.target.classes)
-        )
-        data = replace(data, class_weights=costs)
+        scales = wanted / labels.totals(data.weights)
+        data = replace(data, weights=data.weights * scales[labels.codes])
         log.warning(
             f"searched a sample of {len(data):,} of the {self.size:,} rows; "
             "the counts, classes and values come from all rows"
@@ -200,7 +250,9 @@ def _resolved(source: Source, given: Training, rules: Model | None) -> tuple[Tra
     domains[target] = rules.target.domain if rules else None
     guessed = {*nominal, *([] if rules else [target])} - known.keys()
     ignore = [name for name in ignored if name in domains and name != target]
-    training = Training(target, ignore, nominal, weights or given.weights, given.class_weight)
+    training = replace(
+        given, target=target, ignore=ignore, nominal=nominal, weights=weights or given.weights
+    )
     return training, Reading(domains, guessed, rules)
 
 
@@ -210,7 +262,7 @@ def _sample(
     target, weights = training.target, training.weights
     log.info("counting the rows of each class")
     kept, totals = Counter[Value](), dict[Value, float]()
-    unlabelled, invalid, least, whole = 0, 0, np.inf, True
+    unlabelled, invalid, whole = 0, 0, True
     for stratum in source.strata(reading, target, weights):
         if stratum.label is None:
             unlabelled += stratum.rows
@@ -219,7 +271,7 @@ def _sample(
         if stratum.kept:
             kept[stratum.label] += stratum.kept
             totals[stratum.label] = totals.get(stratum.label, 0) + stratum.total
-            least, whole = min(least, stratum.least), whole and stratum.whole
+            whole = whole and stratum.whole
         if len(kept) > MAX_CLASSES or stratum.label in (np.inf, -np.inf):
             raise RulebridgeError(
                 f"column {quote(target)} does not look like classes",
@@ -240,6 +292,8 @@ def _sample(
         )
     if unlabelled:
         log.warning(f"left out {count(unlabelled, 'row')} with no label")
+    if weights:
+        note_reading(are_counts=training.weights_are_counts, are_whole=whole)
 
     limits = _ticket_limits(kept, size, weighted=most is None)
     log.info(f"drawing a sample from {count(rows, 'row')}")
@@ -249,7 +303,7 @@ def _sample(
     # As in a frame, whole numbers may have become floats to make room for a missing label.
     if unlabelled and frame[target].dtype.kind == "f" and not (frame[target] % 1).any():
         frame[target] = frame[target].astype(np.int64)
-    one = unit(least, whole, sum(totals.values()) / rows)
+    one = training.unit(sum(totals.values()) / rows)
     in_rows = {label: total / one for label, total in totals.items()}
     return Sample(frame, training, source, reading, rows, in_rows, one)
 

@@ -124,12 +124,12 @@ def test_sparks_sample_does_not_depend_on_the_partitions(large, small_memory):
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres", "mysql", "parquet"])
-@pytest.mark.parametrize("scale", [1, 0.25])
-def test_weights_count_rows_or_are_relative_as_in_memory(kind, scale, large, small_memory):
-    table = large.assign(w=large.w * scale)
-    rules = rb.learn(stored(kind, table), "y", weights="w", ignore=["job"])
+@pytest.mark.parametrize("are_counts", [True, False])
+def test_weights_count_rows_or_are_relative_as_in_memory(kind, are_counts, large, small_memory):
+    table, source = large, stored(kind, large)
+    rules = rb.learn(source, "y", weights="w", weights_are_counts=are_counts, ignore=["job"])
 
-    unit = 1 if scale == 1 else table.w[(table.w > 0) & table.y.notna()].mean()
+    unit = 1 if are_counts else table.w[(table.w > 0) & table.y.notna()].mean()
     assert counts_of(rules) == pytest.approx(counted(rules, table, table.w / unit), abs=1e-3)
     assert list(rules.model.attribute) == ["x"]
 

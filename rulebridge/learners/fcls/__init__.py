@@ -15,7 +15,8 @@ import numpy as np
 
 from rulebridge.ast import Like, Model, Policy, Rule
 from rulebridge.diagnostics import choose, count, log
-from rulebridge.encoding.dataset import Dataset, find_class
+from rulebridge.encoding.dataset import Dataset
+from rulebridge.encoding.weights import find_class
 from rulebridge.learners.bounded import BUDGET, Budget
 from rulebridge.learners.fcls.concept import Concept, Entry, Mask
 from rulebridge.learners.fcls.grid import Draft, Grid, as_categories

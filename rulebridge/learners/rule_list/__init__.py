@@ -14,11 +14,13 @@ from rulebridge.ast import Model, Rule
 from rulebridge.diagnostics import choose, count, log
 from rulebridge.encoding.bitsets import Layout
 from rulebridge.encoding.candidates import Candidates, Family, first_families
-from rulebridge.encoding.dataset import Dataset, find_class
+from rulebridge.encoding.copies import in_fixed_order, with_copies_as_one
+from rulebridge.encoding.dataset import Dataset
+from rulebridge.encoding.weights import find_class
 from rulebridge.learners.rule_list.conditions import condition_of
 from rulebridge.learners.rule_list.effort import EFFORTS
 from rulebridge.learners.rule_list.evidence import with_rare_classes, without_chance
-from rulebridge.learners.rule_list.outlines import CLEAN, outline
+from rulebridge.learners.rule_list.outlines import CLEAN, outlines
 from rulebridge.learners.rule_list.search import RuleList, Search, Settings
 from rulebridge.learners.rule_list.teaching import student
 from rulebridge.learners.rule_list.thresholds import better_cuts
@@ -53,7 +55,7 @@ class RuleListLearner:
         if len(classes) == 1:
             return data.model([], classes[0])
 
-        search, rules = self._best(data, positive)
+        search, rules = self._best(with_copies_as_one(data), positive)
         rules = without_chance(search, rules)
         if self.find_rare and (bolder := with_rare_classes(search, rules)) is not rules:
             log.warning(
@@ -66,16 +68,19 @@ class RuleListLearner:
     def _best(self, data: Dataset, positive: int | None) -> tuple[Search, RuleList]:
         """A search on all rows, and the list for them."""
         effort = EFFORTS[self.effort]
+        rows = max(len(data), data.observations.sum())
+        is_small = rows <= effort.sample and round(data.costs.sum()) <= effort.taught_rows
         # A teacher's smoothing is of no use to a much closer fit, or to a much shorter list.
-        teachable = data.weights.sum() <= effort.taught_rows and 0.5 <= self.simplicity <= 3
+        teachable = is_small and 0.5 <= self.simplicity <= 3
         # The teacher draws rows by their position, which must not depend on the table's order.
-        data = data.distinct() if teachable else data
+        data = in_fixed_order(data) if teachable else data
         sample = self.sample(data)
         log.info(f"finding candidate tests in {count(len(sample), 'row')}")
         families = list(first_families(data, sample, *_stakes(sample, positive)))
         search = self.search(sample, families, positive)
         log.info("growing rules")
-        rules = outline(search)
+        starts = outlines(search)
+        rules = search.cheapest(starts)
         if teachable and search.errors_of(rules) < CLEAN / 2 * search.total:
             # What a list fits exactly, a teacher could only blur.
             exact = _sharpen(search, search.improve(rules))
@@ -83,10 +88,13 @@ class RuleListLearner:
                 return search, search.tidy(exact)
         if teachable and (taught := student(search, rules, effort)):
             log.info("growing rules on real and made-up rows")
-            rules = taught.tidy(taught.improve(outline(taught, may_mix=False)))
+            rules = taught.cheapest(outlines(taught, may_mix=False))
+            rules = taught.tidy(taught.improve(rules))
             return search, search.tidy(search.adopt(rules))
         log.info(f"improving {count(len(rules.entries), 'rule')}")
-        rules = _sharpen(search, search.improve(rules))
+        # The cheaper start need not end as the cheaper list, so where it is quick, both are tried.
+        starts = starts if is_small else [rules]
+        rules = search.cheapest([_sharpen(search, search.improve(start)) for start in starts])
         if sample is not data:
             log.info(f"refitting {count(len(rules.entries), 'rule')} on all {len(data):,} rows")
             search = self.search(data, search.candidates.families, positive)

@@ -7,14 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rulebridge.encoding.bitsets import Bits
+from rulebridge.encoding.costs import RARE
+from rulebridge.encoding.weights import FEW_ROWS, SMALL_TABLE
 from rulebridge.learners.rule_list.search import Entry, RuleList, Search
 
-#: A smaller table can prove nothing, and is described all the same.
-_FEWEST_ROWS = 50
 #: The best rule on pure noise seldom has more bits of evidence than this.
 _MARGIN = 3
-#: A class is rare if the commonest outweighs it so many times.
-RARE = 25
 #: What a false alarm may cost beside a miss, as long as the class's recall is below a limit.
 _ROUNDS = ((1 / 2, 1 / 4, 1 / 8), 0.5), ((1 / 16, 1 / 32), 0.1)
 #: A list for a rare class is sound with this share of the best evidence.
@@ -24,13 +22,13 @@ _SOUND = 0.75
 def evidence(search: Search, label: int, taken: Bits, among: Bits, literals: int) -> float:
     """The bits that being `taken` tells about a class `among` some rows, less those of `literals`.
 
-    Rows count as they are: the cost of a class is no evidence.
+    Rows count as they are: a weight is no evidence.
     """
     data, layout = search.candidates.data, search.candidates.layout
     rows = layout.members(among)
     words = layout.word[rows]
     cells = 2 * ((taken[words] & layout.bit[rows]) != 0) + (layout.word_class[words] == label)
-    seen = np.bincount(cells, data.weights[rows], 4).reshape(2, 2)
+    seen = np.bincount(cells, data.observations[rows], 4).reshape(2, 2)
     expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / max(seen.sum(), 1e-9)
     told = (seen[seen > 0] * np.log2(seen[seen > 0] / expected[seen > 0])).sum()
     return round(float(told - search.choice * literals * min(1, search.settings.simplicity)), 6)
@@ -41,8 +39,11 @@ def _of_rule(search: Search, entry: Entry, among: Bits) -> float:
 
 
 def without_chance(search: Search, rules: RuleList) -> RuleList:
-    """No rules, if none has evidence."""
-    if search.candidates.data.weights.sum() < _FEWEST_ROWS or any(
+    """Without the rules that rest on a few rows, and with no rules if none has evidence."""
+    if round(search.candidates.data.observations.sum()) < SMALL_TABLE:
+        return rules
+    rules = _without_frail(search, rules)
+    if any(
         _of_rule(search, entry, rows) > _MARGIN
         for entry, reach in search.reaching(rules)
         for rows in (reach, search.candidates.everyone)
@@ -51,13 +52,33 @@ def without_chance(search: Search, rules: RuleList) -> RuleList:
     return search.tidy(replace(rules, entries=()))
 
 
+def _without_frail(search: Search, rules: RuleList) -> RuleList:
+    kept: list[Entry] = []
+    price, reach = search.price(search.errors_of(rules)), search.candidates.everyone
+    for entry in rules.entries:
+        if not is_frail(search, entry, reach, price):
+            kept.append(entry)
+            reach = reach & ~entry.covers
+    if len(kept) == len(rules.entries):
+        return rules
+    return search.tidy(replace(rules, entries=tuple(kept)))
+
+
+def is_frail(search: Search, entry: Entry, among: Bits, price: float) -> bool:
+    """Whether, under weights, a rule is right on too few rows to pay its price without them."""
+    data, layout = search.candidates.data, search.candidates.layout
+    rows = layout.members(among & entry.covers & search.members[entry.label])
+    is_few = round(data.observations[rows].sum(), 6) <= min(FEW_ROWS, price * search.size(entry))
+    return is_few and not np.allclose(data.costs, data.observations)
+
+
 def with_rare_classes(search: Search, rules: RuleList) -> RuleList:
     """Replace the rules of each rare class that the list neglects by bolder ones, at the top.
 
     Those add errors, since most of their rows belong to other classes. But to answer "no" to every
     row is no use to someone who looks for the one case in a hundred.
     """
-    if np.ptp(search.candidates.data.class_weights):  # the user has set the costs
+    if search.candidates.data.stated_costs is not None:
         return rules
     totals = search.by_class(search.candidates.everyone)
     for label in search.rarest_first:

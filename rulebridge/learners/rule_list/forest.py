@@ -19,6 +19,8 @@ from rulebridge.tables.columns import Floats
 
 Ints = NDArray[np.int64]
 
+#: The weight that a leaf must hold on a table with little noise.
+_LEAF = 1.5
 _DEPTH = 64
 #: Random tests are drawn once, and read round and round. The length is a prime.
 _DRAWS = 8191
@@ -38,16 +40,24 @@ class _Stack(NamedTuple):
 
 
 class Forest:
-    """Each tree learns from a random half of the rows, and is tried on the other half."""
+    """Each tree learns from a random half of the rows, and is tried on the other half.
+
+    A `noise` above 1 makes the leaves larger, and the choice of each split more careful.
+    """
 
     def __init__(
-        self, candidates: Candidates, classes: int, trees: int, random: RandomState
+        self,
+        candidates: Candidates,
+        classes: int,
+        trees: int,
+        random: RandomState,
+        noise: float = 1.0,
     ) -> None:
         space, layout = candidates.space, candidates.layout
         firsts = np.unique(space.family)[1:]
         drawn = firsts[random.randint(len(firsts), size=_DRAWS)]
         drawn += (random.rand(_DRAWS) * (space.end[drawn] - drawn)).astype(np.int64)
-        tries, least = 3 + len(firsts) // 5, 1.5 * float(layout.word_weight.min())
+        tries, least = round(noise * (3 + len(firsts) // 5)), noise**2 * _LEAF
         rows, stack = len(layout.word), _Stack.of(len(layout.word_class))
         nodes, shares = np.empty(2 * rows + 1, np.int64), np.empty((rows + 2, classes))
         halves = random.randint(0, 2**64, (trees, len(layout.word_class)), np.uint64)

@@ -8,8 +8,8 @@ from rulebridge.learners.rule_list.search import Entry, RuleList, Search
 CLEAN = 0.1
 
 
-def outline(search: Search, *, may_mix: bool = True) -> RuleList:
-    """The better of two pruned lists: one from the rarest class up, and one in another order.
+def outlines(search: Search, *, may_mix: bool = True) -> list[RuleList]:
+    """Pruned lists to start from: one from the rarest class up, and one in another order.
 
     Mixing the classes gives the shortest lists on clean tables of several classes, and fits the
     noise of others.
@@ -19,12 +19,12 @@ def outline(search: Search, *, may_mix: bool = True) -> RuleList:
         return search.settle(rules, sweeps=1, starts=0)
 
     if search.settings.one_sided:
-        return pruned(_by_class(search, [1, 0]))
+        return [pruned(_by_class(search, [1, 0]))]
     first = pruned(_by_class(search, search.rarest_first))
     is_clean = search.errors_of(first) < CLEAN * search.total
     if may_mix and is_clean and len(search.rarest_first) > 2:
-        return search.cheapest([first, pruned(_surest_first(search))])
-    return search.cheapest([first, pruned(_by_class(search, search.rarest_first[::-1]))])
+        return [first, pruned(_surest_first(search))]
+    return [first, pruned(_by_class(search, search.rarest_first[::-1]))]
 
 
 def _by_class(search: Search, order: Sequence[int]) -> RuleList:

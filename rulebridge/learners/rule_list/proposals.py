@@ -10,6 +10,7 @@ from rulebridge.encoding.candidates import first_families
 from rulebridge.encoding.dataset import Dataset
 from rulebridge.learners.rule_list import RuleListLearner
 from rulebridge.learners.rule_list.conditions import condition_of
+from rulebridge.learners.rule_list.evidence import is_frail
 
 
 class Proposer:
@@ -35,6 +36,6 @@ class Proposer:
         if not (in_play & search.members[position]).any():
             return None
         entry = search.grow(in_play, position, price, most)
-        if entry is None:
+        if entry is None or is_frail(search, entry, in_play, price):
             return None
         return condition_of(search.candidates, entry.literals, in_play)

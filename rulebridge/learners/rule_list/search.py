@@ -3,18 +3,21 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import permutations
 
 import numpy as np
 
 from rulebridge.encoding.bitsets import Bits
 from rulebridge.encoding.candidates import Candidates
-from rulebridge.encoding.kernels import Literals, cover
+from rulebridge.encoding.kernels import EPSILON, Literals, cover
 from rulebridge.learners.rule_list.kernels import MAX_LITERALS, Scratch, Terms, fit_rule
 from rulebridge.tables.columns import Floats
 
 #: What a rule costs before its conditions, and each further value of a set, in conditions.
 RULE_COST = 0.5
 VALUE_COST = 0.5
+#: A longer list would take too long to refit for each pair of its rules.
+_SHORT_LIST = 12
 
 _NO_LITERALS = np.zeros(0, np.int64)
 
@@ -102,15 +105,14 @@ class Search:
     def errors_of(self, rules: RuleList) -> float:
         return self.errors(self.right(rules)[0])
 
+    def size(self, entry: Entry) -> float:
+        """What a rule costs, in conditions."""
+        conditions = len(set(self.candidates.space.group[entry.literals].tolist()))
+        return RULE_COST + conditions + VALUE_COST * (len(entry.literals) - conditions)
+
     def cheapest(self, lists: Sequence[RuleList]) -> RuleList:
-        group = self.candidates.space.group
-
-        def size(entry: Entry) -> float:
-            conditions = len(set(group[entry.literals].tolist()))
-            return RULE_COST + conditions + VALUE_COST * (len(entry.literals) - conditions)
-
         errors = list(map(self.errors_of, lists))
-        return lists[self.best_of(errors, [sum(map(size, rules.entries)) for rules in lists])]
+        return lists[self.best_of(errors, [sum(map(self.size, rules.entries)) for rules in lists])]
 
     def best_of(self, errors: Sequence[float], sizes: Sequence[float]) -> int:
         """Which of some lists is the best; the first on a tie.
@@ -148,7 +150,30 @@ class Search:
             if self.cheapest([best, lifted]) is best:
                 break
             best = lifted
-        return best
+        return self._joined(best) if len(best.entries) <= _SHORT_LIST else best
+
+    def _joined(self, rules: RuleList) -> RuleList:
+        """Let one rule take the place of two, wherever that adds no errors.
+
+        A sweep cannot do so: with the other in place, each of the two earns its price.
+        """
+        errors = self.errors_of(rules)
+        terms = self._terms(self.price(errors), starts=0)
+        for kept, dropped in permutations(rules.entries, 2):
+            tests = set(kept.literals.tolist())
+            if kept.label != dropped.label or tests.isdisjoint(dropped.literals.tolist()):
+                continue
+            entries = [entry for entry in rules.entries if entry is not dropped]
+            shorter, position = replace(rules, entries=tuple(entries)), entries.index(kept)
+            _, reach = list(self.reaching(shorter))[position]
+            in_play = reach & (self.right(shorter)[position + 1] ^ self.members[kept.label])
+            if wider := self._fit(in_play, kept.label, kept.literals, terms):
+                entries[position] = wider
+                joined = replace(rules, entries=tuple(entries))
+                is_smaller = self.size(wider) < self.size(kept) + self.size(dropped)
+                if is_smaller and self.errors_of(joined) <= errors + EPSILON:
+                    return self._joined(joined)
+        return rules
 
     def cautious(self, rows: Bits, label: int) -> Entry | None:
         """A precise rule for a first pass, where the next can take the rows that it leaves."""

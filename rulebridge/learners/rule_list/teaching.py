@@ -28,7 +28,7 @@ _FEWEST_ROWS = 50
 _MIX, _NEAR = 0.35, 16
 #: The linear teacher is judged on rows that it has seen, so its say is limited.
 _MOST_TRUST = 0.65
-#: The teacher's certainty is rounded to this many weights.
+#: The teacher's certainty is rounded to this many weights, or to more on a noisy table.
 _LEVELS = 3
 
 
@@ -44,7 +44,8 @@ def student(search: Search, rules: RuleList, effort: Effort) -> Search | None:
     log.info("growing a forest to learn from")
     # RandomState, unlike Generator, promises the same numbers in every version of numpy.
     random = RandomState(0)
-    forest = Forest(candidates, classes, effort.trees, random)
+    noise = _noise(errors / search.total, classes)
+    forest = Forest(candidates, classes, effort.trees, random, noise)
     truth = np.eye(classes)[labels]
     if _advantage(forest.unseen, _shares(search, rules), truth, costs) < _EVIDENCE:
         return None
@@ -62,7 +63,7 @@ def student(search: Search, rules: RuleList, effort: Effort) -> Search | None:
         advised = list(advice(inputs, truth, costs, sources))
         shares = np.mean([shares, *advised], axis=0)
 
-    taught, certainty = _verdicts(shares)
+    taught, certainty = _verdicts(shares, round(noise * _LEVELS))
     # An unsure teacher counts for less, but not in proportion, or it would teach nothing.
     weights = (1 - effort.real) * search.total / size * certainty / np.sqrt(certainty.mean())
     both = Layout.of(np.append(labels, taught), np.append(effort.real * costs, weights))
@@ -70,6 +71,15 @@ def student(search: Search, rules: RuleList, effort: Effort) -> Search | None:
     # Many classes need many rules, and it is there that a teacher is furthest ahead.
     price = effort.discount * search.price(errors) / (classes - 1) ** 0.15
     return Search(candidates.mixed(both, sources), replace(search.settings, price=price))
+
+
+def _noise(error_rate: float, classes: int) -> float:
+    """1, or more where the rules are less than halfway from guessing to being always right.
+
+    The rows that it takes to tell which class leads grow with the inverse square of its lead.
+    """
+    lead = 1 - error_rate * classes / (classes - 1)
+    return round(float(0.5 / np.clip(lead, 0.2, 0.5)) ** 2, 3)
 
 
 def _made_up(
@@ -109,9 +119,9 @@ def _trust(other: Floats, own: Floats, truth: Floats, costs: Floats) -> float:
     return float(np.round(np.clip(best, 0, _MOST_TRUST), 3))
 
 
-def _verdicts(shares: Floats) -> tuple[Rows, Floats]:
+def _verdicts(shares: Floats, levels: int) -> tuple[Rows, Floats]:
     """Each row's likeliest class, and how much likelier that is than a typical rival."""
     best = shares.max(axis=1)
     rivals = (np.einsum("ij,ij->i", shares, shares) - best**2) / np.maximum(1 - best, 1e-6)
-    level = np.floor((best - rivals) * _LEVELS + 1e-6).clip(0, _LEVELS - 1)
-    return np.round(shares, 9).argmax(axis=1), (level + 0.5) / _LEVELS
+    level = np.floor((best - rivals) * levels + 1e-6).clip(0, levels - 1)
+    return np.round(shares, 9).argmax(axis=1), (level + 0.5) / levels
