@@ -129,10 +129,10 @@ class Refinement:
         )
         if training.class_weight is not None:
             self.data = self.data.with_class_weight(training.class_weight)
-        elif not self.data.class_weights[self.data.labels].any():
+        if not self.data.class_weights[self.data.labels].any():
             raise RulebridgeError(
-                "by the rules' `costs` line, no error on these rows costs anything",
-                "give one class a cost above 0",
+                "every class that this table has costs 0",
+                "give one of them a cost above 0, in the `costs` line or with `--class-weight`",
             )
         # The learner takes an undeclared level for missing. Each change is judged as rules see it.
         seen = {

@@ -142,7 +142,7 @@ def refine(
         report["held_out_cost"] = before.cost, after.cost
         lines += _comparison(before, after, "held-out rows", f" ({plan})" if edits else "")
         if any(rule.counts for rule in old):
-            lines.append("if the old rules were learned from these rows, both figures are too high")
+            lines.append("if the old rules were learned from these rows, both figures are too good")
         if after.cost > before.cost + 1e-9:
             log.warning(
                 "the changes did not pay on held-out rows; a higher `--simplicity` makes fewer"

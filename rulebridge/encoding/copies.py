@@ -67,7 +67,7 @@ def with_copies_as_one(data: Dataset) -> Dataset:
     if _classes_vary(data, groups, copies):
         return data
 
-    sizes = np.bincount(copies, data.observations).round(6)
+    sizes = np.bincount(copies, data.observations).astype(float).round(6)
     labels = np.empty(len(sizes), np.intp)
     labels[copies] = data.labels
     distinct = np.bincount(labels, minlength=classes)
