@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from rulebridge.tables.reading import read_table
     from rulebridge.verification import Verification, verify
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Evaluation",
     "Explanation",
