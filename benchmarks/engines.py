@@ -10,7 +10,8 @@ import time
 
 from generated_rules import rows, rule_set
 
-from rulebridge.engines import ENGINES, find
+from rulebridge.formats import ENGINES
+from rulebridge.formats.running import find
 
 
 def seconds(work):

@@ -18,7 +18,7 @@ from features import table
 from generated_rules import NUMBERS, TEXTS, VALUES, rows, rule_set
 
 import rulebridge as rb
-from rulebridge.explanation.interview import Interview
+from rulebridge.analysis.explain.interview import Interview
 
 ROWS = rows(5)
 

@@ -21,8 +21,7 @@ import pandas as pd
 from generated_rules import rows, rule_set
 
 import rulebridge as rb
-from rulebridge.exporters import TARGETS
-from rulebridge.importers import FORMATS
+from rulebridge.formats import READABLE, WRITABLE
 
 _PADDING = itertools.count()
 RULES, ROWS = (20, 200, 2000), (1000, 10_000, 100_000)
@@ -115,9 +114,9 @@ def text(size, commands):
     yield "`parse`", seconds(unread, rules)
     yield "`formatted`", seconds(unread(rules).formatted)
     yield "`add`", seconds(unread(rules).add, "if x0 > 1 then k1")
-    for target in TARGETS:
+    for target in WRITABLE:
         yield f"export `{target}`", seconds(unread(rules).export, target, output=f"own-{target}")
-    for format in (name for name in TARGETS if name in FORMATS):
+    for format in (name for name in WRITABLE if name in READABLE):
         yield f"import `{format}`", seconds(rb.load, f"own-{format}", format)
         unread(rules), unread(rules)  # the parser forgets the text that the import has printed
     lines = {

@@ -24,7 +24,7 @@ sys.path.append(str(Path(__file__).parents[1]))
 from interfaces import generate
 
 import rulebridge as rb
-from tests import engines
+from tests.helpers import engines
 from tests.sources import stores
 
 MILLION = 1_000_000

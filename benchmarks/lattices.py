@@ -28,7 +28,9 @@ from rulebridge.cli.terminal import paint_rules
 TABLES = [(5, 3, 20), (10, 4, 50), (300, 8, 100), (30, 6, 400), (70, 7, 1100), (100, 8, 5000)]
 DOT_SECONDS = 30
 
-crossings = runpy.run_path(Path(__file__).parents[1] / "tests" / "pictures.py")["crossings"]
+crossings = runpy.run_path(Path(__file__).parents[1] / "tests" / "helpers" / "pictures.py")[
+    "crossings"
+]
 
 
 def timed(job):

@@ -161,7 +161,7 @@ def concepts_lattice(table):
 
 
 def speed(folder):
-    literal = runpy.run_path(Path(__file__).parents[1] / "tests" / "literal.py")
+    literal = runpy.run_path(Path(__file__).parents[1] / "tests" / "helpers" / "literal.py")
     nursery = rb.read_table(folder / "bench" / "nursery.csv").sample(1500, random_state=0)
     rows = [tuple(row) for row in nursery.drop(columns="class").to_numpy()]
     results = []

@@ -19,7 +19,7 @@ import rulebridge as rb
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests import browser
+from tests.helpers import browser
 
 #: From the start of the navigation until the scripts have run and the page is laid out.
 LOADED = "() => (document.body.offsetHeight, performance.getEntries()[0].loadEventEnd)"

@@ -4,27 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rulebridge.analysis.checking import check
-    from rulebridge.analysis.diffing import diff
-    from rulebridge.analysis.simplifying import simplify
-    from rulebridge.diagnostics import RulebridgeError, RuleTextError
-    from rulebridge.estimators import (
+    from rulebridge._support.diagnostics import RulebridgeError, RuleTextError
+    from rulebridge.analysis.check import check
+    from rulebridge.analysis.diff import diff
+    from rulebridge.analysis.explain import Explanation
+    from rulebridge.analysis.simplify import simplify
+    from rulebridge.formats.loading import from_sklearn, load, parse
+    from rulebridge.formats.verify import Verification, verify
+    from rulebridge.learning.estimators import (
         FCLSClassifier,
         ILAClassifier,
         RulearnerClassifier,
         RuleListClassifier,
     )
-    from rulebridge.evaluation import Evaluation
-    from rulebridge.explanation import Explanation
-    from rulebridge.formats import from_sklearn, load, parse
-    from rulebridge.lattices import Lattice, lattice
-    from rulebridge.learning import learn
-    from rulebridge.refinement import refine
-    from rulebridge.reporting import diff_report, report
+    from rulebridge.learning.lattice import Lattice, lattice
+    from rulebridge.learning.learn import learn
+    from rulebridge.learning.refine import refine
+    from rulebridge.pages.report import diff_report, report
     from rulebridge.ruleset import RuleSet
+    from rulebridge.runtime import Evaluation
     from rulebridge.sources import open_table
     from rulebridge.tables.reading import read_table
-    from rulebridge.verification import Verification, verify
 
 __version__ = "0.4.0"
 __all__ = [
@@ -57,31 +57,31 @@ __all__ = [
 
 # A name is imported on first use: pandas, numba and scikit-learn take seconds to load.
 _HOMES = {
-    "Evaluation": "evaluation",
-    "FCLSClassifier": "estimators",
-    "ILAClassifier": "estimators",
-    "Lattice": "lattices",
-    "RulearnerClassifier": "estimators",
-    "lattice": "lattices",
-    "RuleListClassifier": "estimators",
+    "Evaluation": "runtime",
+    "FCLSClassifier": "learning.estimators",
+    "ILAClassifier": "learning.estimators",
+    "Lattice": "learning.lattice",
+    "RulearnerClassifier": "learning.estimators",
+    "lattice": "learning.lattice",
+    "RuleListClassifier": "learning.estimators",
     "RuleSet": "ruleset",
-    "RuleTextError": "diagnostics",
-    "RulebridgeError": "diagnostics",
-    "from_sklearn": "formats",
-    "learn": "learning",
-    "load": "formats",
-    "parse": "formats",
+    "RuleTextError": "_support.diagnostics",
+    "RulebridgeError": "_support.diagnostics",
+    "from_sklearn": "formats.loading",
+    "learn": "learning.learn",
+    "load": "formats.loading",
+    "parse": "formats.loading",
     "read_table": "tables.reading",
-    "Verification": "verification",
-    "verify": "verification",
-    "check": "analysis.checking",
-    "diff": "analysis.diffing",
-    "simplify": "analysis.simplifying",
-    "refine": "refinement",
-    "report": "reporting",
-    "diff_report": "reporting",
+    "Verification": "formats.verify",
+    "verify": "formats.verify",
+    "check": "analysis.check",
+    "diff": "analysis.diff",
+    "simplify": "analysis.simplify",
+    "refine": "learning.refine",
+    "report": "pages.report",
+    "diff_report": "pages.report",
     "open_table": "sources",
-    "Explanation": "explanation",
+    "Explanation": "analysis.explain",
 }
 
 

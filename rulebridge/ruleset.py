@@ -8,21 +8,22 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
-from rulebridge import exporters, files, importers
-from rulebridge.ast import DEFAULT_NAME, Model, Policy, Rule, Target, Value, same_ranks
-from rulebridge.diagnostics import RulebridgeError, quote, suggest
-from rulebridge.text import parse_model, print_model
-from rulebridge.text.document import Document
-from rulebridge.text.layout import canonical_text
-from rulebridge.text.printer import print_statement
-from rulebridge.text.revision import Revision
+from rulebridge._support import files
+from rulebridge._support.diagnostics import RulebridgeError, quote, suggest
+from rulebridge.formats import require_rule_text_name, target_of, writing
+from rulebridge.language import parse_model, print_model
+from rulebridge.language.document import Document
+from rulebridge.language.layout import canonical_text
+from rulebridge.language.printer import print_statement
+from rulebridge.language.revision import Revision
+from rulebridge.model import DEFAULT_NAME, Model, Policy, Rule, Target, Value, same_ranks
 
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
-    from rulebridge.evaluation import Evaluation
-    from rulebridge.explanation import Explanation
+    from rulebridge.analysis.explain import Explanation
+    from rulebridge.runtime import Evaluation
     from rulebridge.sources.running import Answers
     from rulebridge.tables.frames import Table
 
@@ -65,7 +66,7 @@ class RuleSet:
 
     def save(self, path: files.PathLike) -> None:
         """Write the text as UTF-8. The file is replaced whole or not at all."""
-        importers.require_rule_text_name(path)
+        require_rule_text_name(path)
         files.replace(path, str(self).encode())
 
     @overload
@@ -98,13 +99,13 @@ class RuleSet:
         """
         code: str | bytes
         if template is None:
-            code = exporters.export(self._model, to or target_of(output), options)
+            code = writing.export(self._model, to or target_of(output), options)
         elif to is not None or options:
             raise RulebridgeError(
                 "a template says all that the export holds", "leave out the target and its options"
             )
         else:
-            from rulebridge.exporters.custom import export_template
+            from rulebridge.formats.template import export_template
 
             code = export_template(self._model, template)
         if output is not None:
@@ -147,13 +148,13 @@ class RuleSet:
 
         `row` is a dict, a Series or a table of one row. No change touches the `fixed` attributes.
         """
-        from rulebridge.explanation import explain
+        from rulebridge.analysis.explain import explain
 
         return explain(self._model, row, fixed=fixed)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each rule and for `otherwise`, indexed by name."""
-        from rulebridge.exporters.overview import rule_frame
+        from rulebridge.pages.overview import rule_frame
 
         return rule_frame(self._model)
 
@@ -213,7 +214,7 @@ class RuleSet:
         else "overrides" if it takes rows from a rule of another class, else "overlaps". A node's
         `earliest` and `latest` are the positions between which moving it changes no answer.
         """
-        from rulebridge.logic.graph import rule_graph
+        from rulebridge.analysis.logic.graph import rule_graph
 
         return rule_graph(self._model)
 
@@ -246,7 +247,7 @@ class RuleSet:
         return RuleSet(model, text, self._caveats)
 
     def _answers(self, table: Table, wanted: Answers) -> Any:
-        from rulebridge.evaluation.decisions import Decisions
+        from rulebridge.runtime.decisions import Decisions
 
         if type(table) is dict and (decisions := Decisions.of_record(self._model, table)):
             return getattr(decisions, wanted)()
@@ -263,7 +264,7 @@ class RuleSet:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        from rulebridge.exporters.overview import rules_html
+        from rulebridge.pages.overview import rules_html
 
         return rules_html(self._model)
 
@@ -281,14 +282,6 @@ class RuleSet:
 
     def __hash__(self) -> int:
         return hash(self._model)
-
-
-def target_of(path: files.PathLike | None) -> str | None:
-    """The export target that a file's suffix names."""
-    if str(path).lower().endswith((".js", ".mjs")):
-        return "javascript"
-    format = importers.format_of(str(path))
-    return format if format in exporters.TARGETS and not str(path).endswith(".xlsm") else None
 
 
 def model_of(rules: RuleSet) -> Model:

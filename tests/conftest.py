@@ -1,14 +1,14 @@
 import logging
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 import rulebridge as rb
-from tests import engines
+from tests.helpers import engines
+from tests.helpers.paths import EXAMPLES
 
-pytest.register_assert_rewrite("tests.imports.checks")
+pytest.register_assert_rewrite("tests.helpers.imports")
 
 settings.register_profile(
     "quick",
@@ -45,7 +45,7 @@ def notes(caplog):
 
 @pytest.fixture(scope="session")
 def loans_csv():
-    return Path(__file__).parents[1] / "examples" / "loans.csv"
+    return EXAMPLES / "loans.csv"
 
 
 @pytest.fixture

@@ -6,15 +6,14 @@ import runpy
 import shutil
 import subprocess
 import sysconfig
-from pathlib import Path
 
 import pytest
 
 import rulebridge as rb
-from rulebridge.text.spelling import CONTEXTUAL, RESERVED
-from tests import engines
+from rulebridge.language.spelling import CONTEXTUAL, RESERVED
+from tests.helpers import engines
+from tests.helpers.paths import ROOT
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 #: The engine that an example needs, by what it says.
 NEEDS = {

@@ -7,16 +7,14 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import duckdb
 import nbclient
 import nbformat
 
 import rulebridge as rb
-from tests import engines
-
-EXAMPLES = Path(__file__).parents[1] / "examples"
+from tests.helpers import engines
+from tests.helpers.paths import EXAMPLES
 
 
 def run_example(name, tmp_path):

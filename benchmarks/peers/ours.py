@@ -4,7 +4,7 @@ import logging
 
 import rulebridge as rb
 from peers.learner import Fit, timed
-from rulebridge.ast.conditions import Between, OneOf, tests_in
+from rulebridge.model.conditions import Between, OneOf, tests_in
 
 
 def version():

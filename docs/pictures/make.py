@@ -13,7 +13,7 @@ HERE = Path(__file__).parent.resolve()
 ROOT = HERE.parents[1]
 sys.path.insert(0, str(ROOT))
 
-from tests import browser  # noqa: E402
+from tests.helpers import browser  # noqa: E402
 
 CASE = {
     "income": "1850",

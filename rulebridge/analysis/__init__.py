@@ -1,1 +1,1 @@
-"""Reviewing rules: exact answers about all possible rows, from the logic layer."""
+"""What rules do on all possible rows: check, diff, simplify, explain, and cases to test with."""

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from itertools import starmap
 
-from rulebridge.ast import Model, Value
-from rulebridge.diagnostics import listing, quote
-from rulebridge.text.spelling import spell, value_text
+from rulebridge._support.diagnostics import listing, quote
+from rulebridge.language.spelling import spell, value_text
+from rulebridge.model import Model, Value
 
 #: A value, or None for a missing one, for each attribute that the rules test.
 Witness = dict[str, Value | None]

@@ -10,8 +10,13 @@ from typing import Any
 import click
 
 from rulebridge import __version__
+from rulebridge._support.diagnostics import (
+    RulebridgeError,
+    RuleTextError,
+    suggest,
+    without_passwords,
+)
 from rulebridge.cli.messages import complain, showing_messages
-from rulebridge.diagnostics import RulebridgeError, RuleTextError, suggest, without_passwords
 
 #: Each command's place and summary, in the order of the help. Only the one that runs is imported.
 _COMMANDS = {

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.ast import Domain, Model, Scale, Value
-from rulebridge.diagnostics import count, free_name, log, quote
-from rulebridge.display.controls import visible
-from rulebridge.evaluation import Decisions
-from rulebridge.evaluation.inputs import InputCheck
+from rulebridge._support.controls import visible
+from rulebridge._support.diagnostics import count, free_name, log, quote
+from rulebridge.model import Domain, Model, Scale, Value
+from rulebridge.runtime import Decisions
+from rulebridge.runtime.inputs import InputCheck
 from rulebridge.sources.database import Database
 from rulebridge.sources.files import Files
 from rulebridge.sources.running import needs_columns

@@ -12,8 +12,8 @@ from rulebridge.cli.streams import (
     write_json,
 )
 from rulebridge.cli.tables import frame_for, open_optional, table_options
-from rulebridge.formats import load
-from rulebridge.importers import RULE_TEXT, format_of
+from rulebridge.formats import RULE_TEXT, format_of
+from rulebridge.formats.loading import load
 
 
 @click.command()
@@ -35,11 +35,11 @@ def check(
     """
     loaded = {path: load(path) for path in paths}
 
-    from rulebridge.analysis import checking
+    from rulebridge.analysis.check import check as run_check
 
     table = open_optional(data, options)
     reports = {
-        path: checking.check(rules, frame_for(table, [rules.model], None), effort=effort)
+        path: run_check(rules, frame_for(table, [rules.model], None), effort=effort)
         for path, rules in loaded.items()
     }
     if as_json:

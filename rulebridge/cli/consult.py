@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import click
 
-from rulebridge.ast import Attribute, Model, Value
+from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge.cli.explain import case_options, deliver
 from rulebridge.cli.streams import write
 from rulebridge.cli.terminal import Paint, paint_question, paint_report, paint_rules, readable
-from rulebridge.diagnostics import RulebridgeError, quote
-from rulebridge.exporters.dialogue import instructions
-from rulebridge.formats import load
-from rulebridge.text.spelling import spell
+from rulebridge.formats.loading import load
+from rulebridge.formats.writing.dialogue import instructions
+from rulebridge.language.spelling import spell
+from rulebridge.model import Attribute, Model, Value
 
 #: A pipe that never gives a usable answer is given up after so many lines.
 _MOST_TRIES = 100
@@ -35,9 +35,9 @@ def consult(
     """
     model = load(rules).model
 
-    from rulebridge.explanation.explaining import explain_values
-    from rulebridge.explanation.interview import Interview
-    from rulebridge.explanation.typed import attribute_named, read_arguments
+    from rulebridge.analysis.explain.explaining import explain_values
+    from rulebridge.analysis.explain.interview import Interview
+    from rulebridge.analysis.explain.typed import attribute_named, read_arguments
 
     answers = read_arguments(model, values)
     for name in fixed:
@@ -74,7 +74,7 @@ class _Dialogue:
             self.say("")
 
     def ask(self, attribute: Attribute, known: Sequence[Value], rule: int) -> Value | None:
-        from rulebridge.explanation.typed import Typo, Unlisted, hint, read_typed
+        from rulebridge.analysis.explain.typed import Typo, Unlisted, hint, read_typed
 
         if not self._started:
             self._started = True
@@ -116,7 +116,7 @@ class _Dialogue:
         return reply
 
     def _why(self, position: int) -> None:
-        from rulebridge.explanation.results import bare_text
+        from rulebridge.analysis.explain.results import bare_text
 
         name = spell(self._model.names[position])
         self.say(f"Trying rule {name}:", end=" ")

@@ -15,8 +15,8 @@ from rulebridge.cli.streams import (
     write_json,
 )
 from rulebridge.cli.tables import frame_for, open_optional, table_options
-from rulebridge.formats import load
-from rulebridge.importers import format_of
+from rulebridge.formats import format_of
+from rulebridge.formats.loading import load
 
 _NO_FILE = "-"
 
@@ -82,7 +82,7 @@ def diff(
     if page_only and as_json:
         raise click.UsageError("--json and the page would both go to standard output; name a file.")
     if output is not None:
-        from rulebridge.reporting.request import check_page
+        from rulebridge.pages.report.request import check_page
 
         check_page(output, old, new, data)
     dialects = {path: dialect for path in (old, new) if format_of(path) == "sql"}
@@ -92,12 +92,12 @@ def diff(
 
     frame = frame_for(open_optional(data, options), [before.model, after.model], target)
     if html is None:
-        from rulebridge.analysis import diffing
+        from rulebridge.analysis.diff import diff as run_diff
 
-        found = diffing.diff(before, after, frame, target=target, regions=regions, effort=effort)
+        found = run_diff(before, after, frame, target=target, regions=regions, effort=effort)
     else:
-        from rulebridge.reporting.change import review
-        from rulebridge.reporting.request import Request
+        from rulebridge.pages.report.change import review
+        from rulebridge.pages.report.request import Request
 
         request = Request(target, samples, exemplars, title, effort)
         page, found = review(before, after, frame, request, regions)

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from rulebridge._support.diagnostics import RulebridgeError
 from rulebridge.cli.messages import messages
 from rulebridge.cli.streams import (
     json_option,
@@ -14,8 +15,7 @@ from rulebridge.cli.streams import (
     write_json,
 )
 from rulebridge.cli.tables import open_source, table_options
-from rulebridge.diagnostics import RulebridgeError
-from rulebridge.formats import load
+from rulebridge.formats.loading import load
 from rulebridge.ruleset import recounted
 
 
@@ -40,7 +40,7 @@ def evaluate(
     ruleset = load_rule_text(rules) if update else load(rules)
     model, target = ruleset.model, target or ruleset.target
 
-    from rulebridge.evaluation.scores import evaluate_tally
+    from rulebridge.runtime.scores import evaluate_tally
 
     source = open_source(data, options)
     try:

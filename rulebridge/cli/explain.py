@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulebridge.ast import Model, Value
+from rulebridge._support.diagnostics import RulebridgeError, count, log
 from rulebridge.cli.streams import json_option, show, stacked, write_json
 from rulebridge.cli.tables import open_table, table_options
-from rulebridge.diagnostics import RulebridgeError, count, log
-from rulebridge.formats import load
+from rulebridge.formats.loading import load
+from rulebridge.model import Model, Value
 
 if TYPE_CHECKING:
-    from rulebridge.explanation import Explanation
+    from rulebridge.analysis.explain import Explanation
 
 case_options = stacked(
     click.argument("rules"),
@@ -51,8 +51,8 @@ def explain(
         raise RulebridgeError("`--data` and `--row` go together", "give `--data FILE --row N`")
     model = load(rules).model
 
-    from rulebridge.explanation.explaining import explain_values
-    from rulebridge.explanation.typed import read_arguments
+    from rulebridge.analysis.explain.explaining import explain_values
+    from rulebridge.analysis.explain.typed import read_arguments
 
     given = read_arguments(model, values)
     if model.inputs and not values and data is None:
@@ -74,7 +74,7 @@ def _file_row(
 ) -> dict[str, Value | None]:
     import numpy as np
 
-    from rulebridge.explanation.rows import read_row
+    from rulebridge.analysis.explain.rows import read_row
     from rulebridge.sources.files import Files
     from rulebridge.tables.opening import TableFile
 

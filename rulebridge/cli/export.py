@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from rulebridge._support.files import check_output
 from rulebridge.cli.messages import messages
 from rulebridge.cli.signals import unwinding_on_signals
 from rulebridge.cli.streams import (
@@ -17,11 +18,9 @@ from rulebridge.cli.streams import (
 )
 from rulebridge.cli.tables import TABLE_OPTIONS, open_optional, reading_options
 from rulebridge.cli.terminal import is_terminal
-from rulebridge.exporters import TARGETS
-from rulebridge.exporters.sql import DEFAULT_DIALECT, DIALECTS
-from rulebridge.files import check_output
-from rulebridge.formats import load
-from rulebridge.ruleset import target_of
+from rulebridge.formats import ENGINES, WRITABLE, target_of
+from rulebridge.formats.loading import load
+from rulebridge.formats.sql.writer import DEFAULT_DIALECT, DIALECTS
 
 
 class _Targets(click.Choice):  # type: ignore[type-arg]
@@ -54,7 +53,9 @@ _export_options = stacked(
 @click.command()
 @click.argument("rules")
 @click.option(
-    "--to", type=_Targets(list(TARGETS), case_sensitive=False), help="Default: by the suffix of -o."
+    "--to",
+    type=_Targets(list(WRITABLE), case_sensitive=False),
+    help="Default: by the suffix of -o.",
 )
 @_export_options
 @click.option("--template", metavar="FILE", help="Your own jinja2 template, in place of --to.")
@@ -69,7 +70,7 @@ def export(rules: str, to: str | None, output: str | None, **options: Any) -> No
     rulebridge export loans.rules --template c.j2 -o loans.c
     """
     if options["template"] is None and (to := to or target_of(output)) is None:
-        raise click.UsageError(f"Give --to {'|'.join(TARGETS)}, or --template FILE.")
+        raise click.UsageError(f"Give --to {'|'.join(WRITABLE)}, or --template FILE.")
     if to == "xlsx" and output is None and is_terminal(sys.stdout):
         raise click.UsageError("A workbook is no text. Name a file with -o.")
     if output is None:
@@ -84,7 +85,7 @@ def export(rules: str, to: str | None, output: str | None, **options: Any) -> No
 @click.argument("rules")
 @click.option(
     "--to",
-    type=_Targets([t for t in TARGETS if t != "xlsx"], case_sensitive=False),
+    type=_Targets(list(ENGINES), case_sensitive=False),
     help="Default: by the suffix of --file.",
 )
 @click.option("--file", metavar="DEPLOYED", help="RUN this file in place of a fresh export.")
@@ -113,7 +114,7 @@ def verify(rules: str, to: str | None, data: str | None, as_json: bool, **option
         raise click.UsageError("Give --to TARGET, or a --file whose suffix tells it.")
     ruleset = load(rules)
 
-    from rulebridge import verification
+    from rulebridge.formats.verify import verify as run_verify
     from rulebridge.sources.address import address_of
 
     options["database_table"] = None
@@ -124,7 +125,7 @@ def verify(rules: str, to: str | None, data: str | None, as_json: bool, **option
     for name in TABLE_OPTIONS:
         options.pop(name, None)
     with unwinding_on_signals():
-        result = verification.verify(ruleset, to, data=table, **_given(options))
+        result = run_verify(ruleset, to, data=table, **_given(options))
     if as_json:
         write_json(result.to_dict())
     else:

@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
+from rulebridge._support.diagnostics import RulebridgeError, count
 from rulebridge.cli.messages import messages
 from rulebridge.cli.streams import output_option, write
 from rulebridge.cli.tables import open_table, table_options
 from rulebridge.cli.training import column_names
-from rulebridge.diagnostics import RulebridgeError, count
-from rulebridge.structures import DRAWN_NODES, format_of
+from rulebridge.pages.pictures import DRAWN_NODES, format_of
 
 #: By default. GraphML is for programs that can zoom and filter.
 _MOST_NODES = {"svg": DRAWN_NODES, "dot": DRAWN_NODES, "graphml": 10_000}
@@ -76,9 +76,9 @@ def lattice(
     used = [name for name in table.names if name not in ignored or name in named]
     frame = table.frame(dict.fromkeys(used), {*named, *nominal})
 
-    from rulebridge import lattices
+    from rulebridge.learning.lattice import lattice as run_lattice
 
-    found = lattices.lattice(
+    found = run_lattice(
         frame,
         max_nodes=max_nodes or _MOST_NODES[to],
         nominal=[name for name in nominal if name not in ignored],

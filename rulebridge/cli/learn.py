@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from rulebridge._support.diagnostics import RulebridgeError, count, listing, quote
+from rulebridge._support.files import check_output
 from rulebridge.cli.learner_options import learner_options
 from rulebridge.cli.messages import messages
 from rulebridge.cli.streams import (
@@ -22,15 +24,13 @@ from rulebridge.cli.training import (
     read_examples,
     training_options,
 )
-from rulebridge.diagnostics import RulebridgeError, count, listing, quote
-from rulebridge.files import check_output
-from rulebridge.importers import require_rule_text_name
+from rulebridge.formats import require_rule_text_name
 from rulebridge.ruleset import RuleSet
 
 if TYPE_CHECKING:
-    from rulebridge.encoding.dataset import Dataset
-    from rulebridge.encoding.scoring import Score
-    from rulebridge.learners import Learner
+    from rulebridge.learning.learners import Learner
+    from rulebridge.learning.training.dataset import Dataset
+    from rulebridge.runtime.costs import Score
 
 
 @click.command()
@@ -73,7 +73,7 @@ def learn(
         columns = listing(map(quote, open_table(data, options).names), 30)
         raise RulebridgeError("name the column to predict with `--target`", f"there are {columns}")
 
-    from rulebridge.learners import configure
+    from rulebridge.learning.learners import configure
 
     own = {name: options.pop(name) for name in [*options] if name not in TRAINING_OPTIONS}
     configured = configure(learner, {k: v for k, v in own.items() if v is not None})

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from rulebridge._support.controls import visible
+from rulebridge._support.diagnostics import log
 from rulebridge.cli.terminal import paint_report, readable, takes_colour
-from rulebridge.diagnostics import log
-from rulebridge.display.controls import visible
 
 if TYPE_CHECKING:
     from rich.status import Status

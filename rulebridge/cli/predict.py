@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
+from rulebridge._support.diagnostics import RulebridgeError, quote
+from rulebridge._support.files import check_output
 from rulebridge.cli.messages import messages
 from rulebridge.cli.streams import output_option
 from rulebridge.cli.tables import open_table, table_options
 from rulebridge.cli.terminal import is_terminal
-from rulebridge.diagnostics import RulebridgeError, quote
-from rulebridge.files import check_output
-from rulebridge.formats import load
+from rulebridge.formats.loading import load
 
 
 @click.command()

@@ -7,7 +7,7 @@ import click
 from rulebridge.cli.messages import messages
 from rulebridge.cli.streams import effort_option, output_option, stacked, target_option, write
 from rulebridge.cli.tables import frame_for, open_optional, table_options
-from rulebridge.formats import load
+from rulebridge.formats.loading import load
 
 page_options = stacked(
     click.option(
@@ -50,13 +50,13 @@ def report(
     \b
     rulebridge report loans.rules --data examples/loans.csv -o loans.html
     """
-    from rulebridge import reporting
-    from rulebridge.reporting.request import check_page
+    from rulebridge.pages.report import report as run_report
+    from rulebridge.pages.report.request import check_page
 
     check_page(output, rules, data)
     loaded = load(rules)
     frame = frame_for(open_optional(data, options), [loaded.model], target)
-    page = reporting.report(
+    page = run_report(
         loaded,
         frame,
         target=target,

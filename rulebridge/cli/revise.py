@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from rulebridge._support.diagnostics import count, log, quote
+from rulebridge._support.files import check_output
 from rulebridge.cli.messages import messages
 from rulebridge.cli.streams import (
     effort_option,
@@ -18,13 +20,11 @@ from rulebridge.cli.streams import (
 )
 from rulebridge.cli.tables import frame_for, open_optional, table_options
 from rulebridge.cli.training import held_out_plan, read_examples, training_options
-from rulebridge.diagnostics import count, log, quote
-from rulebridge.files import check_output
-from rulebridge.formats import load
+from rulebridge.formats.loading import load
 from rulebridge.ruleset import RuleSet
 
 if TYPE_CHECKING:
-    from rulebridge.encoding.scoring import Score
+    from rulebridge.runtime.costs import Score
 
 
 @click.command()
@@ -61,14 +61,14 @@ def simplify(
         check_output(output, *filter(None, [data]))
     old = load(rules)
 
-    from rulebridge.analysis import simplifying
+    from rulebridge.analysis.simplify import simplify as run_simplify
 
     frame = frame_for(open_optional(data, options), [old.model], target)
-    new = simplifying.simplify(old, frame, tolerance=tolerance, target=target, effort=effort)
+    new = run_simplify(old, frame, tolerance=tolerance, target=target, effort=effort)
     report: dict[str, Any] = {}
     lines = ["no answer changes, on any possible row" if new != old else "nothing has changed"]
     if frame is not None and tolerance is not None:
-        from rulebridge.encoding.scoring import Score
+        from rulebridge.runtime.costs import Score
 
         before, after = (
             Score.of_evaluation(r.model, r.evaluate(frame, target)) for r in (old, new)
@@ -115,8 +115,8 @@ def refine(
         check_output(output, data)
     old = load(rules)
 
-    from rulebridge.analysis.changes import changes
-    from rulebridge.refinement import Refinement, refinable
+    from rulebridge.analysis.diff.changes import changes
+    from rulebridge.learning.refine import Refinement, refinable
 
     examples = read_examples(data, target or old.target, options, refinable(old))
     refinement = Refinement(old, examples, simplicity)
@@ -152,7 +152,7 @@ def refine(
 
 def _comparison(before: Score, after: Score, rows: str, remark: str) -> list[str]:
     """The measure that the rules are made for, and each recall that has moved."""
-    from rulebridge.encoding.scoring import NOTABLE_RECALL
+    from rulebridge.runtime.costs import NOTABLE_RECALL
 
     if (after.costs == 1).all():
         lines = [f"accuracy on {rows} {before.accuracy:.1%} \u2192 {after.accuracy:.1%}{remark}"]

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulebridge.ast import Model
+from rulebridge._support.diagnostics import count
+from rulebridge._support.files import check_output
 from rulebridge.cli.messages import messages
 from rulebridge.cli.streams import (
     load_rule_text,
@@ -16,11 +17,10 @@ from rulebridge.cli.streams import (
     write_rules,
 )
 from rulebridge.cli.tables import frame_for, open_table, table_options
-from rulebridge.diagnostics import count
-from rulebridge.exporters.sql import DIALECTS
-from rulebridge.files import check_output
-from rulebridge.formats import load
-from rulebridge.importers import FORMATS, RULE_TEXT, format_of
+from rulebridge.formats import READABLE, RULE_TEXT, format_of
+from rulebridge.formats.loading import load
+from rulebridge.formats.sql.writer import DIALECTS
+from rulebridge.model import Model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,7 +51,7 @@ class _Data:
 @click.option(
     "--from",
     "format",
-    type=click.Choice([*FORMATS, RULE_TEXT], case_sensitive=False),
+    type=click.Choice([*READABLE, RULE_TEXT], case_sensitive=False),
     help="Default: what the file's suffix or text shows.",
 )
 @dialect_option

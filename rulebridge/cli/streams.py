@@ -8,13 +8,13 @@ from typing import Any
 
 import click
 
-from rulebridge import files
+from rulebridge._support import files
+from rulebridge._support.controls import visible
+from rulebridge._support.diagnostics import RulebridgeError
 from rulebridge.cli.messages import messages
 from rulebridge.cli.terminal import Paint, is_terminal, paint_report, paint_rules, readable
-from rulebridge.diagnostics import RulebridgeError
-from rulebridge.display.controls import visible
-from rulebridge.formats import load
-from rulebridge.importers import RULE_TEXT, format_of, require_rule_text_name
+from rulebridge.formats import RULE_TEXT, format_of, require_rule_text_name
+from rulebridge.formats.loading import load
 from rulebridge.ruleset import RuleSet
 
 Command = Callable[..., Any]

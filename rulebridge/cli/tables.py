@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulebridge.ast import Model
+from rulebridge._support.diagnostics import RulebridgeError, log
+from rulebridge._support.files import check_output
 from rulebridge.cli.signals import unwinding_on_signals
 from rulebridge.cli.streams import stacked
-from rulebridge.diagnostics import RulebridgeError, log
-from rulebridge.files import check_output
+from rulebridge.model import Model
 from rulebridge.tables.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ def frame_for(
     if reader is None:
         return None
 
-    from rulebridge.evaluation.inputs import refuse_doubts
+    from rulebridge.runtime.inputs import refuse_doubts
     from rulebridge.tables.opening import inputs_of
 
     wanted = inputs_of(models)

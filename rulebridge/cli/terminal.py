@@ -12,7 +12,7 @@ from typing import TextIO
 
 import click
 
-from rulebridge.display.controls import visible
+from rulebridge._support.controls import visible
 
 Paint = Callable[[str], str]
 
@@ -53,7 +53,7 @@ def paint_question(text: str) -> str:
 
 
 def paint_rules(text: str) -> str:
-    from rulebridge.text.highlighting import pieces
+    from rulebridge.language.highlighting import pieces
 
     return "".join(_PIECES[kind](piece) if kind else piece for kind, piece in pieces(text))
 

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulebridge.ast import Model
+from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge.cli.messages import messages
 from rulebridge.cli.streams import stacked
 from rulebridge.cli.tables import TABLE_OPTIONS, open_source
-from rulebridge.diagnostics import RulebridgeError, quote
+from rulebridge.model import Model
 
 if TYPE_CHECKING:
-    from rulebridge.encoding.dataset import Dataset
-    from rulebridge.encoding.weights import ClassWeight
-    from rulebridge.sources.examples import Examples
+    from rulebridge.learning.examples import Examples
+    from rulebridge.learning.training.dataset import Dataset
+    from rulebridge.learning.training.weights import ClassWeight
     from rulebridge.tables.columns import Floats
     from rulebridge.tables.opening import Reader
 
@@ -83,7 +83,7 @@ class HeldOut:
 
     def shares(self, data: Dataset) -> Iterator[Floats]:
         """For each run, the share of each row that is held out."""
-        from rulebridge.learners.holdout import folds_of
+        from rulebridge.learning.holdout import folds_of
 
         for run, held in zip(range(1, self.runs + 1), folds_of(data, self.folds), strict=False):
             messages().stage = f"held-out score, {run} of {self.runs}: "
@@ -105,7 +105,7 @@ def read_examples(
     most: int | None = None,
 ) -> Examples:
     """The rows to learn from. It takes the options of the table out of `options`."""
-    from rulebridge.sources.examples import Training, examples_from
+    from rulebridge.learning.examples import Training, examples_from
 
     source = open_source(path, options)
     ignore, nominal = (column_names(options.pop(name), source) for name in ("ignore", "nominal"))

@@ -13,15 +13,15 @@ from dataclasses import dataclass, fields
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from rulebridge.diagnostics import RulebridgeError, listing, quote, require_text, suggest
+from rulebridge._support.diagnostics import RulebridgeError, listing, quote, require_text, suggest
 from rulebridge.sources.address import Address, address_of
 from rulebridge.tables.options import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rulebridge.ast import Model
-    from rulebridge.files import PathLike
+    from rulebridge._support.files import PathLike
+    from rulebridge.model import Model
     from rulebridge.sources.database import Database
     from rulebridge.sources.source import Source
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
-from rulebridge.diagnostics import RulebridgeError, listing, quote, suggest
+from rulebridge._support.diagnostics import RulebridgeError, listing, quote, suggest
 
 _KINDS = {
     "sqlite": "sqlite",

@@ -6,8 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from rulebridge.ast import Domain
-from rulebridge.exporters.sql.standard import Sql
+from rulebridge.formats.sql.writer.standard import Sql
+from rulebridge.model import Domain
 from rulebridge.tables import numerals
 
 

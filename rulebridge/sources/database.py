@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulebridge.ast import Attribute, Domain, Kind, Model, Value
-from rulebridge.diagnostics import RulebridgeError, listing, quote, shorten
-from rulebridge.evaluation import Decisions
-from rulebridge.evaluation.inputs import InputCheck
-from rulebridge.evaluation.scores import Tally
+from rulebridge._support.diagnostics import RulebridgeError, listing, quote, shorten
+from rulebridge.model import Attribute, Domain, Kind, Model, Value
+from rulebridge.runtime import Decisions
+from rulebridge.runtime.inputs import InputCheck
+from rulebridge.runtime.scores import Tally
 from rulebridge.sources.address import Address, table_path
 from rulebridge.sources.columns import Column, Field
 from rulebridge.sources.scoring import Scoring, plain_writer

@@ -15,8 +15,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.ast import Attribute, Domain, Value
-from rulebridge.evaluation import Decisions
+from rulebridge.model import Attribute, Domain, Value
+from rulebridge.runtime import Decisions
 from rulebridge.sources.scoring import Scoring
 from rulebridge.sources.source import (
     STEP,

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from rulebridge.engines.sql.mysql import connect
+from rulebridge.formats.sql.engines.mysql import connect
 from rulebridge.sources.columns import Column, Field
 from rulebridge.sources.mysql_settings import settings_of
 from rulebridge.sources.server import Server

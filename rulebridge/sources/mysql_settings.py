@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rulebridge.diagnostics import RulebridgeError
-from rulebridge.files import read_text
+from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge._support.files import read_text
 from rulebridge.sources.address import Address
 
 _TEXTS = ("host", "user", "unix_socket", "bind_address")

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from rulebridge.engines.sql.postgres import connect
+from rulebridge.formats.sql.engines.postgres import connect
 from rulebridge.sources.columns import Column, Field, in_calendar
 from rulebridge.sources.server import Server
 

@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from rulebridge.ast import Model, Policy
-from rulebridge.diagnostics import RulebridgeError
-from rulebridge.evaluation.decisions import Decisions
-from rulebridge.evaluation.records import refuse_misspelt_keys
-from rulebridge.evaluation.scores import Evaluation, evaluate, evaluate_tally
+from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge.model import Model, Policy
+from rulebridge.runtime.decisions import Decisions
+from rulebridge.runtime.records import refuse_misspelt_keys
+from rulebridge.runtime.scores import Evaluation, evaluate, evaluate_tally
 from rulebridge.sources import is_elsewhere, is_spark, opened
 from rulebridge.tables.frames import as_frame
 

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.ast import Condition, Like, Model, Target, Test, map_tests
-from rulebridge.diagnostics import RulebridgeError
-from rulebridge.evaluation.decide import Positions
-from rulebridge.exporters.sql import DIALECTS
-from rulebridge.exporters.sql.columns import Added
-from rulebridge.exporters.sql.standard import Sql
+from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge.formats.sql.writer import DIALECTS
+from rulebridge.formats.sql.writer.columns import Added
+from rulebridge.formats.sql.writer.standard import Sql
+from rulebridge.model import Condition, Like, Model, Target, Test, map_tests
+from rulebridge.runtime.decide import Positions
 
 
 def plain_writer(dialect: str) -> Sql:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import ClassVar
 
-from rulebridge.diagnostics import RulebridgeError
-from rulebridge.engines.engine import absent
+from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge.formats.running.engine import absent
 from rulebridge.sources.address import Address
 from rulebridge.sources.database import Database
 

@@ -10,13 +10,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from rulebridge.ast import Attribute, Domain, Kind, Model, Value
-from rulebridge.diagnostics import RulebridgeError
-from rulebridge.encoding import schema
-from rulebridge.evaluation import Decisions, tally
-from rulebridge.evaluation.inputs import InputCheck
-from rulebridge.evaluation.scores import Tally, read_truth, unknown_labels
-from rulebridge.tables import limits
+from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge.model import Attribute, Domain, Kind, Model, Value
+from rulebridge.runtime import Decisions, tally
+from rulebridge.runtime.inputs import InputCheck
+from rulebridge.runtime.scores import Tally, read_truth, unknown_labels
+from rulebridge.tables import limits, schema
 from rulebridge.tables.columns import Categories, Floats, read_column
 from rulebridge.tables.opening import Reader
 

@@ -7,9 +7,9 @@ from typing import Any, Literal
 import pandas as pd
 import pyarrow as pa
 
-from rulebridge.ast import Domain, Model
-from rulebridge.ast.long_numbers import too_long
-from rulebridge.diagnostics import RulebridgeError, free_name, log, quote
+from rulebridge._support.diagnostics import RulebridgeError, free_name, log, quote
+from rulebridge.model import Domain, Model
+from rulebridge.model.long_numbers import too_long
 from rulebridge.sources.address import Address
 from rulebridge.sources.columns import Column, Field
 from rulebridge.sources.database import BATCH, Database, as_piece

@@ -9,9 +9,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from rulebridge.ast import Domain
-from rulebridge.diagnostics import RulebridgeError, quote
-from rulebridge.exporters.sql.sqlite import TYPED
+from rulebridge._support.diagnostics import RulebridgeError, quote
+from rulebridge.formats.sql.writer.sqlite import TYPED
+from rulebridge.model import Domain
 from rulebridge.sources.columns import Column, Field, Guise, truths
 from rulebridge.sources.database import Database, ticket
 from rulebridge.tables.numerals import PLACEHOLDERS

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.ast.long_numbers import LONG
+from rulebridge.model.long_numbers import LONG
 from rulebridge.tables.cells import is_number, readable
 
 

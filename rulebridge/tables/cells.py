@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.ast import Domain
+from rulebridge.model import Domain
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulebridge.ast import Attribute, Domain, Kind, Scale, Value, canonical
-from rulebridge.ast.long_numbers import LONG
-from rulebridge.diagnostics import RulebridgeError, count, log, quote
+from rulebridge._support.diagnostics import RulebridgeError, count, log, quote
+from rulebridge.model import Attribute, Domain, Kind, Scale, Value, canonical
+from rulebridge.model.long_numbers import LONG
 from rulebridge.tables.places import point_at
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.ast import Domain
-from rulebridge.ast.long_numbers import LONG
+from rulebridge.model import Domain
+from rulebridge.model.long_numbers import LONG
 from rulebridge.tables import dates, numerals
 from rulebridge.tables.arrow import to_pandas
 from rulebridge.tables.buffers import empty_as_null, may_need_cleaning

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.ast import Domain
+from rulebridge.model import Domain
 from rulebridge.tables import dates, numerals
 from rulebridge.tables.arrow import to_numpy
 from rulebridge.tables.buffers import empty_as_null, has_codes, has_point

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulebridge.ast import Model
-from rulebridge.ast.long_numbers import is_long
-from rulebridge.diagnostics import RulebridgeError
-from rulebridge.files import PathLike
+from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge._support.files import PathLike
+from rulebridge.model import Model
+from rulebridge.model.long_numbers import is_long
 from rulebridge.tables import limits
 from rulebridge.tables.arrow import to_pandas
 from rulebridge.tables.places import find_column

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from rulebridge.diagnostics import RulebridgeError, free_name, listing, log, quote
+from rulebridge._support.diagnostics import RulebridgeError, free_name, listing, log, quote
 from rulebridge.tables import limits
 from rulebridge.tables.cells import UNDECLARED, Cells, Column, Declared, as_text, is_text
 

@@ -1,6 +1,6 @@
 """The limits on tables, which docs/limits.md states."""
 
-from rulebridge.diagnostics import RulebridgeError
+from rulebridge._support.diagnostics import RulebridgeError
 
 #: Of a table that is held whole, unpacked. One that is read in parts has no limit.
 MAX_BYTES = 2_000_000_000

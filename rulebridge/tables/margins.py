@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.diagnostics import RulebridgeError, log, quote, shorten
+from rulebridge._support.diagnostics import RulebridgeError, log, quote, shorten
 from rulebridge.tables import dates, numerals
 from rulebridge.tables.cells import Cells, Column, as_text, spelled
 from rulebridge.tables.formats.header import HEAD

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulebridge.ast import Domain, Model, Scale, Value
-from rulebridge.diagnostics import RulebridgeError, log, quote
+from rulebridge._support.diagnostics import RulebridgeError, log, quote
+from rulebridge.model import Domain, Model, Scale, Value
 from rulebridge.tables import formats, limits, margins
 from rulebridge.tables.cells import Cells, Column
 from rulebridge.tables.columns import SCALES
@@ -21,7 +21,7 @@ from rulebridge.tables.options import ReadOptions
 from rulebridge.tables.places import find_column
 from rulebridge.tables.readings import Request
 from rulebridge.tables.source import Origin, Source, sources_of
-from rulebridge.tables.typist import Job, Typist
+from rulebridge.tables.type_inference import Job, Typist
 
 #: The formats that are read part by part.
 _IN_PARTS = ("csv", "tsv", "parquet", "jsonl")

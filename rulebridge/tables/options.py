@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from functools import cached_property
 
-from rulebridge.diagnostics import RulebridgeError, choose, quote, require_text
+from rulebridge._support.diagnostics import RulebridgeError, choose, quote, require_text
 
 _ROWS = re.compile(r"(\d{1,15})(-(\d{1,15})?)?", re.ASCII)
 

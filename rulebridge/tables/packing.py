@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from rulebridge.diagnostics import RulebridgeError, count, listing, quote
+from rulebridge._support.diagnostics import RulebridgeError, count, listing, quote
 
 PACKINGS = ("gz", "bz2", "xz", "zst", "zip")
 #: What the libraries raise on a damaged file, besides `OSError`.

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rulebridge.ast import Scale
-from rulebridge.diagnostics import RulebridgeError, quote
+from rulebridge._support.diagnostics import RulebridgeError, quote
+from rulebridge.model import Scale
 from rulebridge.tables import numerals
 from rulebridge.tables.cells import Column, Formatting, spelled
 from rulebridge.tables.converting import whole_if_possible

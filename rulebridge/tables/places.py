@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rulebridge.diagnostics import RulebridgeError, listing, log, quote, suggest
+from rulebridge._support.diagnostics import RulebridgeError, listing, log, quote, suggest
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from rulebridge.ast import Domain, Model
+from rulebridge.model import Domain, Model
 from rulebridge.tables.opening import TableFile, inputs_of, open_file
 from rulebridge.tables.options import ReadOptions
 from rulebridge.tables.source import Origin

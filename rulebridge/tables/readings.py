@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.ast import Attribute, Domain, Value
-from rulebridge.ast.long_numbers import LONG
-from rulebridge.diagnostics import RulebridgeError, listing, quote
+from rulebridge._support.diagnostics import RulebridgeError, listing, quote
+from rulebridge.model import Attribute, Domain, Value
+from rulebridge.model.long_numbers import LONG
 from rulebridge.tables import dates, numerals
 from rulebridge.tables.cells import Declared
 from rulebridge.tables.columns import looks

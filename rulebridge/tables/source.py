@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import IO, Any
 from zipfile import ZipFile
 
-from rulebridge.diagnostics import LINE_END, RulebridgeError, listing, log, quote
-from rulebridge.files import PathLike, reporting
+from rulebridge._support.diagnostics import LINE_END, RulebridgeError, listing, log, quote
+from rulebridge._support.files import PathLike, reporting
 from rulebridge.tables import formats, limits
 from rulebridge.tables.options import ReadOptions
 from rulebridge.tables.packing import DAMAGE, only_member, split_name, unpacking

@@ -1,6 +1,6 @@
 import pytest
 
-from rulebridge.sources import examples
+from rulebridge.learning import examples
 from rulebridge.tables import limits
 
 

@@ -16,10 +16,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import rulebridge as rb
-from rulebridge.ast import Domain
-from rulebridge.engines import find
+from rulebridge.formats.running import find
+from rulebridge.model import Domain
 from rulebridge.sources.scoring import plain_writer
-from tests import engines
+from tests.helpers import engines
 
 DATABASES = ["sqlite", "duckdb", "postgres", "mysql"]
 SPARK = pytest.param("spark", marks=pytest.mark.slow)

@@ -8,9 +8,9 @@ from urllib.parse import quote
 import pytest
 
 import rulebridge as rb
-from rulebridge.engines.sql import postgres
-from rulebridge.engines.sql.mysql import MySql
-from tests import engines
+from rulebridge.formats.sql.engines import postgres
+from rulebridge.formats.sql.engines.mysql import MySql
+from tests.helpers import engines
 from tests.sources.stores import url
 
 RULES = rb.parse("if x > 1 then a\notherwise b")

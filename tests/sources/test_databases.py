@@ -19,7 +19,7 @@ from click.testing import CliRunner
 import rulebridge as rb
 from rulebridge.cli import main
 from rulebridge.sources.address import address_of
-from tests import engines
+from tests.helpers import engines
 from tests.sources.stores import DATABASES, created, located, url
 
 RULES = rb.parse("if x > 1 then a\notherwise b")

@@ -11,8 +11,8 @@ from click.testing import CliRunner
 
 import rulebridge as rb
 from rulebridge.cli import main
-from rulebridge.learners import LEARNERS
-from rulebridge.sources.examples import Training, examples_in
+from rulebridge.learning.examples import Training, examples_in
+from rulebridge.learning.learners import LEARNERS
 from rulebridge.tables.formats import delimited
 from tests.sources.stores import DATABASES, SPARK, located, spark, stored
 

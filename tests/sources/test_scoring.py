@@ -11,12 +11,12 @@ import pytest
 from hypothesis import assume, given, note, settings
 
 import rulebridge as rb
-from rulebridge.ast import Policy
+from rulebridge.model import Policy
 from rulebridge.sources.scoring import plain_writer
 from rulebridge.sources.source import Source
 from rulebridge.tables import limits
+from tests.helpers.strategies import models_with_rows
 from tests.sources.stores import ARROW, DATABASES, SPARK, answers, made, spark, stored
-from tests.strategies import models_with_rows
 
 
 def holdable(kind, policy, cell):

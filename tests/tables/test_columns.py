@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import rulebridge as rb
-from rulebridge.sources import examples
+from rulebridge.learning import examples
 from tests.tables.helpers import cli, parts_of, read, save, values
 
 LABELS = ["a"] * 20 + ["b"] * 20

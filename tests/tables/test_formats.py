@@ -14,9 +14,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import rulebridge as rb
+from tests.helpers.paths import SHARED
 from tests.tables.helpers import cli, parts_of, read, save, values, workbook
 
-RAW = Path(__file__).parents[3] / "shared/data/raw"
+RAW = SHARED / "data/raw"
 EXPECTED = json.loads((RAW / "expected.json").read_text()) if RAW.is_dir() else {}
 CSV = b"x,zip\n1.5,01234\n2,98765\n"
 TABLE = {"x": [1.5, 2], "zip": ["01234", "98765"]}

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rulebridge as rb
-from rulebridge.ast import Domain
+from rulebridge.model import Domain
 from rulebridge.tables.frames import stacked
 from rulebridge.tables.opening import open_file
 from rulebridge.tables.options import ReadOptions

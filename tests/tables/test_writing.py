@@ -19,8 +19,8 @@ from python_calamine import CalamineWorkbook
 import rulebridge as rb
 from rulebridge.tables.cells import Cells
 from rulebridge.tables.writing import writing, xlsx
-from tests import engines
-from tests.strategies import texts
+from tests.helpers import engines
+from tests.helpers.strategies import texts
 from tests.tables.helpers import cli, parts_of, save, values, workbook
 
 CSV = "pay,zip,version,n,day,note\n6.50,01234,1.10,1,2024-01-31,=1+1\n2,98765,1.2,,2024-02-01,@x\n"

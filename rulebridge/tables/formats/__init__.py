@@ -8,7 +8,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from rulebridge.diagnostics import RulebridgeError, choose
+from rulebridge._support.diagnostics import RulebridgeError, choose
 from rulebridge.tables.packing import split_name
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from rulebridge.ast import Domain
-from rulebridge.diagnostics import RulebridgeError, log, quote
+from rulebridge._support.diagnostics import RulebridgeError, log, quote
+from rulebridge.model import Domain
 from rulebridge.tables.cells import TEXT, Cells, Column, Declared
 from rulebridge.tables.formats.rows import read_rows, wrong_width
 from rulebridge.tables.source import Source

@@ -9,8 +9,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from rulebridge.ast import Domain
-from rulebridge.diagnostics import RulebridgeError, log, quote
+from rulebridge._support.diagnostics import RulebridgeError, log, quote
+from rulebridge.model import Domain
 from rulebridge.tables import limits
 from rulebridge.tables.cells import Cells, Column, Declared
 from rulebridge.tables.formats import delimited

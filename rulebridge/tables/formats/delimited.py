@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from rulebridge.diagnostics import LINE_END, RulebridgeError, count, log, quote, shorten
+from rulebridge._support.diagnostics import LINE_END, RulebridgeError, count, log, quote, shorten
 from rulebridge.tables import limits
 from rulebridge.tables.cells import Cells, Column, lines_index
 from rulebridge.tables.evidence import unwrapped

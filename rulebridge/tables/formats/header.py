@@ -4,7 +4,7 @@ import csv
 from collections import Counter
 from contextlib import suppress
 
-from rulebridge.diagnostics import RulebridgeError, log
+from rulebridge._support.diagnostics import RulebridgeError, log
 
 #: On a tie the earlier wins: a comma stands in many names and numbers, and a tab in none.
 _SEPARATORS = "\t;|,"

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from rulebridge.diagnostics import RulebridgeError
+from rulebridge._support.diagnostics import RulebridgeError
 from rulebridge.tables import limits
 from rulebridge.tables.source import Source
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from rulebridge.diagnostics import RulebridgeError, quote
+from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge.tables import limits
 from rulebridge.tables.cells import UNDECLARED, Cells, Column, Declared, lines_index, of_values
 from rulebridge.tables.formats import json_array

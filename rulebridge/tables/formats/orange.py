@@ -7,8 +7,8 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.ast import Domain
-from rulebridge.diagnostics import log, quote
+from rulebridge._support.diagnostics import log, quote
+from rulebridge.model import Domain
 from rulebridge.tables.cells import TEXT, UNDECLARED, Cells, Column, Declared
 from rulebridge.tables.formats.delimited import Top
 from rulebridge.tables.source import Source

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.diagnostics import RulebridgeError
+from rulebridge._support.diagnostics import RulebridgeError
 from rulebridge.tables import limits
 from rulebridge.tables.cells import lines_index
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from zipfile import ZipFile
 
-from rulebridge.diagnostics import RulebridgeError
+from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge._support.xmltree import Element, parse_xml
 from rulebridge.tables import limits
-from rulebridge.xmltree import Element, parse_xml
 
 #: A cell's row and column, both from 0.
 Place = tuple[int, int]

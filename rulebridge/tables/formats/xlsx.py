@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from rulebridge.diagnostics import RulebridgeError, count, listing, log, quote, suggest
+from rulebridge._support.diagnostics import RulebridgeError, count, listing, log, quote, suggest
+from rulebridge._support.xmltree import XmlError
 from rulebridge.tables import numerals
 from rulebridge.tables.cells import Cells, Column, Formatting, lines_index, of_values, spelled
 from rulebridge.tables.formats.header import HEAD, find_header
 from rulebridge.tables.formats.workbook import Details, Place, check_size, details_of
 from rulebridge.tables.places import note_skipped
 from rulebridge.tables.source import Source
-from rulebridge.xmltree import XmlError
 
 #: The first and the last cell of a merged range.
 _Range = tuple[Place, Place]

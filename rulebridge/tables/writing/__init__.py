@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 
-from rulebridge import files
-from rulebridge.diagnostics import RulebridgeError, listing
+from rulebridge._support import files
+from rulebridge._support.diagnostics import RulebridgeError, listing
 from rulebridge.tables.cells import Cells
 from rulebridge.tables.formats import SUFFIXES, UNREAD
 from rulebridge.tables.packing import packed, split_name

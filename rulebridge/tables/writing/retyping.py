@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.ast import Domain
+from rulebridge.model import Domain
 from rulebridge.tables.buffers import empty_as_null, oddly_spelled
 from rulebridge.tables.cells import Cells, Column, as_text
 

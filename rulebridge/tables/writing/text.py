@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.diagnostics import RulebridgeError, quote
+from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge.tables.cells import Cells
 
 #: Arrow's text columns end at 2 GB, and names and markup can be many times the size of the cells.

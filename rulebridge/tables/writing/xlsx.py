@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.diagnostics import RulebridgeError, quote
+from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge.tables.buffers import bytes_of
 from rulebridge.tables.cells import Cells, Column, as_text, is_number, spelled
 from rulebridge.tables.packing import zip_member

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, files, templates, XML, and the wording of views."""

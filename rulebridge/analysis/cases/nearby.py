@@ -1,0 +1,58 @@
+"""Cases that take no account of other rules: a row that fits a rule, and small steps from it."""
+
+from collections.abc import Iterator, Mapping
+
+from rulebridge.analysis.cases.case import Case, rule_name
+from rulebridge.analysis.logic import Axis, Space
+from rulebridge.formats.running import Row
+from rulebridge.model import (
+    Between,
+    Compare,
+    Like,
+    Model,
+    Op,
+    Test,
+    Value,
+    canonical,
+    normalise,
+    tests_in,
+    values_in,
+)
+
+
+def fitting_row(model: Model, space: Space, position: int) -> Row:
+    """A row that meets the rule's condition, or as many of its members as can be met."""
+    condition = model.rules[position].condition
+    parts = [t.condition for t in condition.traits] if isinstance(condition, Like) else [condition]
+    wanted = [space.holds(normalise(part, model.attribute)) for part in parts]
+    if not space.formula.solve(wanted):
+        space.formula.solve([literal for literal in wanted if space.formula.solve([literal])])
+    return space.row()
+
+
+def nearby_cases(model: Model, space: Space, rows: Mapping[int, Row]) -> Iterator[Case]:
+    """Each rule's row, then those with one value at a boundary of a test, then with one missing."""
+    for position, row in rows.items():
+        yield Case(row, f"a row that fits {rule_name(model, position)}")
+    for absent in (False, True):
+        for position, row in rows.items():
+            purpose = f"a row near {rule_name(model, position)}"
+            for test in tests_in(model.rules[position].condition):
+                for value in [None] if absent else _boundary(space.axes[test.attribute], test):
+                    yield Case({**row, test.attribute: value}, purpose)
+
+
+def _boundary(axis: Axis, test: Test) -> Iterator[Value]:
+    """Each value that the test names, and its neighbour across the boundary."""
+    if isinstance(test, Between):
+        yield from (value for side in test.sides for value in _boundary(axis, side))
+        return
+    downward = isinstance(test, Compare) and test.op in (Op.LT, Op.GE)
+    for value in map(canonical, values_in(test)):
+        cell = axis.position[value]
+        yield value
+        yield (
+            axis.cells[cell - 1].highest
+            if downward
+            else axis.cells[(cell + 1) % len(axis.cells)].lowest
+        )

@@ -1,0 +1,196 @@
+"""Cases for `first` and `vote`, from the SAT solver.
+
+A case for a test is one in which that test alone decides the answer: the rest of its condition
+leaves the rule to it, and the other rules leave the answer to the rule. An export that gets the
+test wrong for that value must then answer differently. This is what avionics calls modified
+condition/decision coverage, taken at each value where a mistake could lie.
+"""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, pairwise, takewhile
+
+from rulebridge._support.diagnostics import shorten
+from rulebridge.analysis.cases.case import BLANKS, Case, rule_name
+from rulebridge.analysis.cases.nearby import fitting_row, nearby_cases
+from rulebridge.analysis.logic import First, Lit, Space, Vote
+from rulebridge.formats.running import Row
+from rulebridge.language import print_condition
+from rulebridge.model import (
+    And,
+    AtLeast,
+    Between,
+    Compare,
+    Domain,
+    Kind,
+    Missing,
+    Model,
+    Normal,
+    OneOf,
+    Or,
+    Value,
+    values_in,
+)
+
+Leaf = Compare | OneOf | Missing
+#: Each question gives a case, or None where there is no such row.
+Found = Iterator[Case | None]
+
+
+class Probes(ABC):
+    rules: First | Vote
+
+    def __init__(self, space: Space, model: Model) -> None:
+        self.space, self.formula, self.model = space, space.formula, model
+        #: For each rule that `outcomes` has found one for, a row that it decides.
+        self.decided: dict[int, Row] = {}
+
+    def cases(self) -> Iterator[Case]:
+        """If the solver's budget runs out, plainer cases stand in for the rest."""
+        found = chain(
+            self.outcomes(),
+            self._each_test(_Site.named_values),
+            self.precedence(),
+            self._each_test(_Site.absent_values),
+            self._each_test(_Site.other_values),
+        )
+        yield from filter(None, takewhile(lambda _: not self.formula.spent, found))
+        if self.formula.undecided or self.formula.spent:
+            model, space = self.model, Space(self.model)
+            positions = range(len(model.rules))
+            rows = {p: self.decided.get(p) or fitting_row(model, space, p) for p in positions}
+            yield from nearby_cases(model, space, rows)
+
+    @abstractmethod
+    def outcomes(self) -> Found:
+        """Rows that each rule decides."""
+
+    @abstractmethod
+    def precedence(self) -> Found:
+        """Rows that turn on how the policy weighs one rule against another."""
+
+    def find(self, assumptions: Sequence[Lit], purpose: str) -> Case | None:
+        return Case(self.space.row(), purpose) if self.formula.solve(assumptions) else None
+
+    def nearest(self, steps: int, within: Callable[[int], list[Lit]], purpose: str) -> Case | None:
+        """A case for the least of `range(steps)` that has one. A later step allows more."""
+        if not steps:
+            return None
+        if case := self.find(within(0), purpose):
+            return case
+        if steps == 1 or not self.formula.solve(within(steps - 1)):
+            return None
+        bisect_left(range(1, steps - 1), True, key=lambda n: bool(self.formula.solve(within(n))))
+        return Case(self.space.row(), purpose)  # the last solution is that of the least step
+
+    def _each_test(self, probe: Callable[["_Site"], Found]) -> Found:
+        for position, condition in enumerate(self.model.conditions):
+            for test, around in self._leaves(condition, []):
+                yield from probe(_Site(self, position, test, around))
+
+    def _leaves(self, condition: Normal, around: list[Lit]) -> Iterator[tuple[Leaf, list[Lit]]]:
+        """Each test, with what must hold for the whole condition to follow it."""
+        space, formula = self.space, self.formula
+        match condition:
+            case Between():
+                yield from self._leaves(And(condition.sides), around)
+            case And(parts) | Or(parts):
+                # A test that stands twice is one test.
+                sign = 1 if isinstance(condition, And) else -1
+                distinct = {sign * space.holds(part): part for part in parts}
+                for own, part in distinct.items():
+                    yield from self._leaves(part, around + [x for x in distinct if x != own])
+            case AtLeast(needed, members):
+                points = space.points(condition)
+                for member in members:
+                    barely = -formula.at_least(points, needed + member.weight)
+                    nearly = formula.at_least(points, needed - member.weight)
+                    holds, enough = space.holds(member.condition), formula.at_least(points, needed)
+                    tips = [
+                        formula.choice(holds, barely, nearly),
+                        formula.choice(holds, enough, -enough),
+                    ]
+                    yield from self._leaves(member.condition, around + tips)
+            case Compare() | OneOf() | Missing():
+                yield condition, around
+
+
+class _Site:
+    """One test in one rule, and the values to try it on."""
+
+    def __init__(self, probes: Probes, position: int, test: Leaf, around: list[Lit]) -> None:
+        self._probes, self._position, self._test, self._around = probes, position, test, around
+        self._axis = probes.space.axes[test.attribute]
+        self._where = (
+            f"`{shorten(print_condition(test), 80)}` in {rule_name(probes.model, position)}"
+        )
+        self._named = sorted(self._axis.position[value] for value in values_in(test))
+
+    def named_values(self) -> Found:
+        test, cells = self._test, range(len(self._axis.cells))
+        if isinstance(test, Missing):
+            yield self._probes.find(self._among(cells), f"a value for {self._where}")
+        for cell in self._named:
+            yield self._at(cell, "the threshold of" if isinstance(test, Compare) else "a value of")
+        if isinstance(test, Compare):
+            yield from self._sides()
+
+    def absent_values(self) -> Found:
+        test, axis = self._test, self._axis
+        decides = self._decides(isinstance(test, Missing) and not test.negated)
+        if missing := self._probes.find([*decides, -axis.present], f"no value for {self._where}"):
+            yield from (missing, self._with(missing, BLANKS.get(axis.attribute.domain)))
+        if isinstance(test, OneOf) and isinstance(text := test.values[0], str):
+            unseen = self._at(len(axis.cells) - 1, "an unseen value for")
+            yield unseen
+            yield from (
+                unseen and self._with(unseen, like) for like in (text.swapcase(), f"{text} ")
+            )
+
+    def other_values(self) -> Found:
+        axis = self._axis
+        if isinstance(self._test, OneOf):
+            for cell in sorted({*axis.position.values()} - {*self._named}):
+                if axis.attribute.kind not in (Kind.NUMBER, Kind.DATE):
+                    yield self._at(cell, "another value for")
+            if axis.attribute.domain in (Domain.NUMBER, Domain.DATE):
+                yield from self._sides()
+
+    def _sides(self) -> Found:
+        """The nearest values that count. Other rules may hide those next to a named one."""
+        for low, high in pairwise([-1, *self._named, len(self._axis.cells)]):
+            if low >= 0:
+                yield self._nearest(range(low + 1, high), "above")
+            if high < len(self._axis.cells):
+                yield self._nearest(range(high - 1, low, -1), "below")
+
+    def _nearest(self, cells: range, side: str) -> Case | None:
+        def within(steps: int) -> list[Lit]:
+            ends = sorted([cells[0], cells[steps]])
+            return self._among(range(ends[0], ends[1] + 1))
+
+        if not (case := self._probes.nearest(len(cells), within, f"just {side} {self._where}")):
+            return None
+        cell = self._axis.cells[self._axis.solved() or 0]
+        return self._with(case, cell.lowest if side == "above" else cell.highest)
+
+    def _at(self, cell: int, what: str) -> Case | None:
+        return self._probes.find(self._among(range(cell, cell + 1)), f"{what} {self._where}")
+
+    def _among(self, cells: range) -> list[Lit]:
+        """The value is in one of these cells, which the test treats alike, and the test decides."""
+        match test := self._test:
+            case Compare():
+                holds = cells.start in self._axis.passing(test)
+            case OneOf():
+                holds = (cells.start in self._named) != test.negated
+            case Missing():
+                holds = test.negated
+        return self._decides(holds) + self._axis.within(cells)
+
+    def _decides(self, holds: bool) -> list[Lit]:
+        return self._probes.rules.matters(self._position, holds) + self._around
+
+    def _with(self, case: Case, value: Value | None) -> Case:
+        return Case({**case.row, self._test.attribute: value}, case.purpose)

@@ -1,0 +1,78 @@
+"""What `check` reports."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from rulebridge._support.diagnostics import Diagnostic, Span, count
+from rulebridge._support.notebook import cell
+from rulebridge.analysis.wording import Witness, row_text
+from rulebridge.language.highlighting import highlighted
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A finding or note, before it has its line. `at` is a statement's kind and its position."""
+
+    code: str
+    at: tuple[str, int]
+    message: str
+    help: str
+    witness: Witness | None = None
+    related: tuple[int, ...] = ()
+    is_note: bool = False
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    #: The name of the rule concerned, if there is one, and those of others that play a part.
+    rule: str | None
+    related: tuple[str, ...]
+    line: int
+    message: str
+    help: str
+    #: A row that shows it.
+    witness: Witness | None
+
+
+class Findings(list[Finding]):
+    """What is wrong, in the order of the text. `notes` are worth knowing, but are no faults."""
+
+    def __init__(self, text: str, placed: Iterable[tuple[Finding, Span, bool]]) -> None:
+        self._text, self._placed = text, sorted(placed, key=lambda each: each[1].start)
+        super().__init__(finding for finding, _, is_note in self._placed if not is_note)
+        self.notes = [finding for finding, _, is_note in self._placed if is_note]
+
+    @property
+    def decided(self) -> bool:
+        """Whether every question was settled for all possible rows."""
+        return all(note.code != "undecided" for note in self.notes)
+
+    def to_dict(self) -> dict[str, Any]:
+        findings, notes = ([vars(each) for each in part] for part in (self, self.notes))
+        return {"ok": not self, "decided": self.decided, "findings": findings, "notes": notes}
+
+    def render(self, filename: str = "<rules>") -> str:
+        parts = []
+        for finding, span, is_note in self._placed:
+            example = "" if finding.witness is None else f"\nexample: {row_text(finding.witness)}"
+            shown = Diagnostic(finding.code, finding.message, span, finding.help + example)
+            parts.append(shown.render(self._text, filename, "note" if is_note else "warning"))
+        return "\n\n".join([*parts, f"{filename}: {self._total()}"])
+
+    def _total(self) -> str:
+        total = count(len(self), "finding") if self else "no findings"
+        return total + ", but not all is decided" * (not self.decided)
+
+    def __str__(self) -> str:
+        return self.render()
+
+    def _repr_html_(self) -> str:
+        # Faults come first, so that a cut takes notes before them.
+        entries = [
+            (finding, self._text[span.start : span.end], is_note)
+            for finding, span, is_note in sorted(self._placed, key=lambda each: each[2])
+        ]
+        shown = {"entries": entries, "total": self._total(), "ok": not self and self.decided}
+        return cell("findings", **shown, code=highlighted, row=row_text)

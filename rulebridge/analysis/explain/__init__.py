@@ -1,0 +1,27 @@
+"""Why a row gets its answer, and what would give another."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from rulebridge._support.diagnostics import listing, log, quote
+from rulebridge.analysis.explain.explaining import explain_values
+from rulebridge.analysis.explain.summary import Explanation
+from rulebridge.model import Model
+
+__all__ = ["Explanation", "explain"]
+
+
+def explain(model: Model, row: Any, *, fixed: Iterable[str] = ()) -> Explanation:
+    """Explain a dict, a Series or a table of one row. No change touches the `fixed` attributes."""
+    from rulebridge.analysis.explain.rows import read_row
+
+    values, strangers = read_row(model, row)
+    several = isinstance(fixed, Iterable) and not isinstance(fixed, str)
+    found = explain_values(model, values, fixed=fixed if several else [str(fixed)] * bool(fixed))
+    if strangers and model.inputs.keys() - values:
+        note = f"left out what is no attribute: {listing(map(quote, strangers))}"
+        found = replace(found, notes=(*found.notes, note))
+    for note in found.notes:
+        log.warning(note)
+    return found

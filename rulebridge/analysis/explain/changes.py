@@ -1,0 +1,115 @@
+"""For each other class, the smallest change to a row that gives it."""
+
+from collections.abc import Container, Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from rulebridge.analysis.explain import enumeration
+from rulebridge.analysis.explain.case import Case
+from rulebridge.analysis.explain.contenders import contenders, labels_of
+from rulebridge.analysis.explain.moves import Moves, Options, Points, is_usual
+from rulebridge.analysis.explain.parts import Change, Edit
+from rulebridge.analysis.explain.phrases import wish_text
+from rulebridge.analysis.explain.solving import Solver
+from rulebridge.analysis.logic import Space
+from rulebridge.analysis.logic.boxes import Boxes
+from rulebridge.language import print_condition
+from rulebridge.model import Condition, Domain, Missing, OneOf, Policy, Value
+from rulebridge.model.tidy import plainest
+
+#: The solver's steps for all classes together, and at least for each.
+_STEPS, _STEPS_EACH = 20_000_000, 500_000
+
+#: A point, or None if none was found; and whether that is proven the last word.
+_Found = tuple[Points | None, bool]
+
+
+def changes_of(case: Case, fixed: Container[str]) -> Iterator[Change]:
+    model = case.model
+    classes, given = model.target.classes, {outcome.label for outcome in model.outcomes}
+    others = [place for place, label in enumerate(classes) if label != case.answer]
+    wanted = [place for place in others if classes[place] in given and model.inputs]
+    search = _Search(case, max(_STEPS // max(len(wanted), 1), _STEPS_EACH))
+    changes = {place: Change(classes[place], (), proven=True) for place in others}
+    # A value is blanked, undeclared or out of range only where nothing else will do.
+    for unusual in (False, True):
+        if wanted:
+            moves = Moves(case, search.space, fixed, unusual=unusual)
+            found = search.find(moves, wanted)
+            for place, (point, proven) in found.items():
+                edits = () if point is None else search.edits(moves, point, classes[place])
+                changes[place] = Change(classes[place], edits, proven)
+            wanted = [place for place, (point, proven) in found.items() if point is None and proven]
+    yield from changes.values()
+
+
+class _Search:
+    def __init__(self, case: Case, steps: int) -> None:
+        self._case, self._steps, self.space = case, steps, Space(case.model)
+        graded = case.model.policy is Policy.CLOSEST
+        self._solver = None if graded else Solver(case.model, self.space)
+
+    def find(self, moves: Moves, wanted: Sequence[int]) -> dict[int, _Found]:
+        found = {} if self._case.unasked else self._listed(moves, wanted)
+        if self._solver is not None:
+            formula = self._solver.formula
+            for place in (place for place in wanted if place not in found):
+                formula.allow(self._steps)
+                undecided = formula.undecided
+                point = self._solver.smallest(moves, moves.model.target.classes[place])
+                found[place] = point, formula.undecided == undecided
+        if doubtful := [place for place in wanted if not found.get(place, (None, False))[1]]:
+            starts = [point for point, _ in found.values() if point is not None]
+            tried = enumeration.descend(moves, doubtful, starts)
+            found |= {place: (tried.get(place), False) for place in doubtful}
+        if points := {place: point for place, (point, _) in found.items() if point is not None}:
+            confirmed = moves.answers(np.array(list(points.values()))).tolist()
+            assert confirmed == list(points), "the solver and the evaluator disagree"
+        return found
+
+    def _listed(self, moves: Moves, wanted: Sequence[int]) -> dict[int, _Found]:
+        """By trying every small change. Past one attribute, the solver is quicker."""
+        found: dict[int, _Found] = {}
+        exact = not any(each.graded for each in moves.options)
+        left = sum(len(each) > 1 for each in moves.options)
+        for points in islice(enumeration.levels(moves), 1 if self._solver else None):
+            answers, left = moves.answers(points), left - 1
+            for place in wanted:
+                if place not in found and (answers == place).any():
+                    found[place] = moves.smallest(points[answers == place])[0], exact
+            if len(found) == len(wanted):
+                break
+        return found if left else {place: found.get(place, (None, exact)) for place in wanted}
+
+    def edits(self, moves: Moves, point: Points, label: Value) -> tuple[Edit, ...]:
+        """The point in words, with ranges for values where all of a range is proven to do."""
+        case, solver = self._case, self._solver
+        chosen = {each.name: (each, int(i)) for each, i in zip(moves.options, point, strict=True)}
+        row = {name: each.values[i] for name, (each, i) in chosen.items()}
+        region = {name: [each.cells[i]] for name, (each, i) in chosen.items()}
+        self.space.formula.allow(self._steps)
+        for name in reversed([name for name in chosen if name in case.unasked]):
+            rest = {other: cells for other, cells in region.items() if other != name}
+            if solver is None:
+                loose = Case(case.model, row, row.keys() - rest.keys())
+                region = rest if labels_of(case.model, contenders(loose)) == {label} else region
+            elif solver.certain(rest, label):
+                region = rest
+        edits = []
+        for name in [name for name in region if chosen[name][1] or name in case.unasked]:
+            if solver is not None:
+                region[name] = solver.widest(region, name, label)
+            test = self._test(chosen[name][0], row[name], region[name])
+            text = print_condition(test, case.model.attribute)
+            edits.append(Edit(name, row[name], text, wish_text(test)))
+        return tuple(edits)
+
+    def _test(self, options: Options, value: Value | None, cells: Sequence[int]) -> Condition:
+        attribute = options.axis.attribute
+        if value is None:
+            return Missing(attribute.name)
+        code = bool(attribute.values) and not is_usual(options.axis, cells[0])
+        if options.graded or (code and attribute.domain is not Domain.TEXT):
+            return plainest(OneOf(attribute.name, (value,)), {attribute.name: attribute})
+        return Boxes(self.space).test(attribute.name, sum(1 << cell for cell in cells))

@@ -1,0 +1,119 @@
+"""Which question comes next: the first, in the order of the rules, that can change the answer.
+
+A question can do that if two rows agree with the answers so far, differ in nothing but its
+attribute, and get different classes. When no question can, the answer is settled.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rulebridge.analysis.explain.case import Case, Row, attribute_of
+from rulebridge.analysis.explain.contenders import contenders, labels_of
+from rulebridge.analysis.explain.moves import Moves
+from rulebridge.analysis.logic import First, Lit, Space, logic_of
+from rulebridge.model import Model, Policy
+
+#: The solver's steps for one question. Where they do not settle a doubt, the question is asked.
+_STEPS = 3_000_000
+#: Under `closest`, how many rows are tried where there are too many to list.
+_SAMPLE = 4000
+
+
+@dataclass(frozen=True)
+class Question:
+    attribute: str
+    #: The position of the rule that is being tried.
+    rule: int
+
+
+class Interview:
+    """Answers may be added from one question to the next, but not changed."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        graded = model.policy is Policy.CLOSEST
+        self._next = _next_graded if graded else _Pair(model).next
+
+    def next(self, answers: Row) -> Question | None:
+        """None once the answer is settled."""
+        unasked = self._model.inputs.keys() - answers.keys()
+        return self._next(Case(self._model, answers, unasked)) if unasked else None
+
+
+class _Pair:
+    """Two rows in one formula, under `first` or `vote`."""
+
+    def __init__(self, model: Model) -> None:
+        one = Space(model)
+        other = Space(model, formula=one.formula)
+        self._formula, self._axes = one.formula, one.axes
+        self._one, self._other = logic_of(one, model), logic_of(other, model)
+        self._differ = -self._formula.equal(self._one.answer, self._other.answer)
+        self._tied = {name: axis.tied_to(other.axes[name]) for name, axis in one.axes.items()}
+        self._idle: set[str] = set()
+
+    def next(self, case: Case) -> Question | None:
+        formula = self._formula
+        formula.allow(_STEPS)
+        known = [self._axes[n].among([self._axes[n].cell_of(v)]) for n, v in case.row.items()]
+        if formula.possible([*known, -self._one.answers(case.answer)]) is False:
+            return None
+        for position, condition in enumerate(case.model.conditions):
+            for name in dict.fromkeys(case.wanted(condition)):
+                if name in self._idle:
+                    continue
+                apart = [*known, *(t for n, t in self._tied.items() if n != name), self._differ]
+                if formula.possible([*apart, *self._hangs_on(position)]) is not False:
+                    return Question(name, position)
+                if formula.possible(apart) is False:
+                    self._idle.add(name)
+        return None
+
+    def _hangs_on(self, position: int) -> list[Lit]:
+        """The rule counts for one row, and does not fire on the other."""
+        one = self._one
+        counts = one.decides(position) if isinstance(one, First) else one.fires[position]
+        return [counts, -self._other.fires[position]]
+
+
+def _next_graded(case: Case) -> Question | None:
+    model, left = case.model, contenders(case)
+    if len(labels_of(model, left)) < 2:
+        return None
+    positions = [position for position in left if position < len(model.rules)]
+    rivals = replace(model, rules=tuple(model.rules[position] for position in positions))
+    telling, sure = _telling(Case(rivals, case.row, case.unasked))
+    questions = _open_questions(case, positions)
+    chosen = (question for question in questions if question.attribute in telling)
+    return None if sure and not telling else next(chosen if telling else questions, None)
+
+
+def _open_questions(case: Case, positions: list[int]) -> Iterator[Question]:
+    for position in positions:
+        rule = case.model.similarities[position]
+        required = [] if rule.required is None else case.wanted(rule.required)
+        if rule.required is None or case.holds(rule.required) is not False:
+            names = [*required, *map(attribute_of, rule.terms)]
+            yield from (Question(n, position) for n in names if n is not None and n in case.unasked)
+
+
+def _telling(case: Case) -> tuple[set[str], bool]:
+    """Attributes that are seen to change the answer, and whether all rows were tried."""
+    moves = Moves(case, Space(case.model), case.row, unusual=True)
+    free = {i: each for i, each in enumerate(moves.options) if each.name in case.unasked}
+    shape = [len(each) for each in free.values()]
+    if math.prod(shape) <= moves.room:
+        points = np.zeros((math.prod(shape), len(moves.options)), np.intp)
+        points[:, list(free)] = np.indices(shape).reshape(len(free), len(points)).T
+        grid = moves.answers(points).reshape(shape)
+        found = {each.name for k, each in enumerate(free.values()) if np.ptp(grid, axis=k).any()}
+        return found, not any(each.graded for each in free.values())
+    rng, number = np.random.default_rng(0), max(min(_SAMPLE, moves.room) // len(free), 1)
+    base, others = moves.drawn(number, rng), moves.drawn(number, rng)
+    varied = [np.where(np.arange(len(moves.options)) == i, others, base) for i in free]
+    first, *rest = moves.answers(np.vstack([base, *varied])).reshape(-1, number)
+    pairs = zip(free.values(), rest, strict=True)
+    return {each.name for each, answers in pairs if (answers != first).any()}, False

@@ -1,0 +1,201 @@
+"""What an explanation says, for the text and the notebook alike."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from rulebridge._support.diagnostics import count, listing
+from rulebridge._support.wording import amount, percent
+from rulebridge.analysis.explain.parts import Change, Edit, Result, RuleResult, TestResult
+from rulebridge.analysis.explain.phrases import series
+from rulebridge.language.spelling import spell, value_text
+from rulebridge.model import DEFAULT_NAME, Policy
+
+if TYPE_CHECKING:
+    from rulebridge.analysis.explain.summary import Explanation
+
+#: A head, which may be empty, and its text.
+Line = tuple[str, str]
+#: A test in a line's text. A backtick inside double quotes belongs to a name or value.
+TEST = re.compile(r'`((?:"(?:[^"\\]|\\.)*"|[^`"])+)`(?= is | was )')
+_MOST_TESTS = 4
+#: A change spells out its needs for so many attributes that were not asked.
+_MOST_UNASKED = 2
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    lines: list[Line]
+    #: Rule text that follows the title.
+    code: str = ""
+
+
+def conclusion(found: Explanation) -> str:
+    if found.answer is None:
+        return "No rule applies."
+    return f"Conclusion: {value_text(found.target, found.answer)}"
+
+
+def sections(found: Explanation, most: int) -> list[Section]:
+    """A list of rules shows at most `most`."""
+    middle = {Policy.FIRST: _first, Policy.VOTE: _vote, Policy.CLOSEST: _closest}[found.policy]
+    fixed = f", with {series(map(spell, found.fixed), 'and')} fixed" if found.fixed else ""
+    parts = [
+        *([] if found.rule is None else [_rule("Rule", found.rule)]),
+        *middle(found, most),
+        Section(
+            "Not asked, since no value could change the answer",
+            [("", listing(map(spell, found.unasked), 4 * most))] * bool(found.unasked),
+        ),
+        Section(
+            f"Other answers{fixed}",
+            [("", _change(change, found.unasked)) for change in found.changes],
+        ),
+    ]
+    return [section for section in parts if section.lines or section.code]
+
+
+def _rule(title: str, rule: RuleResult) -> Section:
+    lines = [("", f"# {comment}".rstrip()) for comment in rule.comments]
+    lines += [("", _test(test)) for test in rule.tests]
+    if total := sum(rule.counts.values()):
+        right = rule.counts.get(rule.label, 0)
+        each = ", ".join(f"{spell(label)} {amount(rows)}" for label, rows in rule.counts.items())
+        record = f"right on {amount(right)} of {amount(total, 'row')}, {percent(right, total)}"
+        lines.append(("record", f"{record} [{each}]"))
+    name = "" if rule.name == DEFAULT_NAME else f" {spell(rule.name)}"
+    return Section(title + name, lines, rule.text)
+
+
+def _first(found: Explanation, most: int) -> Iterator[Section]:
+    earlier = "Rules" if found.rule is None else "Earlier rules"
+    yield _not_fired(f"{earlier} that did not fire", found, most)
+    yield _open(found, most)
+
+
+def _vote(found: Explanation, most: int) -> Iterator[Section]:
+    assert found.tally is not None
+    voters = [r for r in (found.rule, *found.others) if r and r.fired and r.name != DEFAULT_NAME]
+    voters.sort(key=lambda rule: -rule.weight)
+    lines: list[Line] = []
+    for label, total in sorted(found.tally.items(), key=lambda pair: -pair[1]) if voters else ():
+        own = [f"{spell(rule.name)} ({rule.weight:,})" for rule in voters if rule.label == label]
+        lines.append((spell(label), f"{total:,}" + f", from {listing(own, most)}" * bool(own)))
+    if voters and list(found.tally.values()).count(max(found.tally.values())) > 1:
+        lines.append(("", "A tie goes to the class that is declared first."))
+    left_open = _open(found, most)
+    yield Section("Votes so far" if left_open.lines else "Votes", lines)
+    yield _not_fired("Rules that did not fire", found, most)
+    yield left_open
+
+
+def _closest(found: Explanation, most: int) -> Iterator[Section]:
+    if (closest := found.closest) is None:
+        return
+    least, so_far = ("at least ", " so far") if found.unasked else ("", "")
+
+    def likeness(rule: RuleResult) -> str:
+        relative = f"relative {least}{rule.relative_similarity:.3g}"
+        return f"similarity {least}{rule.similarity:.3g}, {relative}{_because(rule)}"
+
+    verdict = {True: "is covered by", False: "is not covered by", None: "may be covered by"}
+    yield Section(
+        f"The row {verdict[closest.fired]} its closest rule{so_far}, {spell(closest.name)}",
+        [
+            ("similarity", f"{least}{closest.similarity:.3g}"),
+            ("typicality", f"{least}{closest.relative_similarity:.3g}, on a scale from -1 to 1"),
+        ],
+    )
+    if closest is not found.rule:
+        yield _rule("Closest rule", closest)
+    if (exemplar := found.nearest_exemplar) is not None:
+        title = f"Nearest exemplar{so_far}, {spell(exemplar.name)}"
+        shown = exemplar is closest or exemplar is found.rule
+        yield Section(title, [("", likeness(exemplar))], "" if shown else exemplar.text)
+    rest = [rule for rule in found.others if rule is not closest and rule is not exemplar]
+    rest.sort(key=lambda rule: -(rule.relative_similarity or 0.0))
+    yield _cut("Next closest", rest[:most], len(rest), likeness)
+
+
+def _not_fired(title: str, found: Explanation, most: int) -> Section:
+    """Of many, those of other classes that miss the fewest tests, in the order of the rules."""
+    rules = [rule for rule in found.others if rule.fired is False]
+    ranked = sorted(rules, key=lambda rule: (rule.label == found.answer, len(_causes(rule))))
+    nearest = {rule.name for rule in ranked[:most]}
+    shown = [rule for rule in rules if rule.name in nearest]
+    return _cut(title, shown, len(rules), lambda rule: _tests(_causes(rule)) or "it never holds")
+
+
+def _open(found: Explanation, most: int) -> Section:
+    def needs(rule: RuleResult) -> str:
+        names = (test.attribute for test in rule.failed if test.result is Result.NOT_ASKED)
+        return f"hangs on {listing(map(spell, dict.fromkeys(names)))}"
+
+    rules = [rule for rule in found.others if rule.fired is None]
+    return _cut("Rules left open, which cannot change the answer", rules[:most], len(rules), needs)
+
+
+def _cut(
+    title: str, shown: Sequence[RuleResult], total: int, text: Callable[[RuleResult], str]
+) -> Section:
+    lines = [(f"{spell(rule.name)} ({spell(rule.label)})", text(rule)) for rule in shown]
+    if total > len(shown):
+        lines.append(("", f"and {count(total - len(shown), 'more rule')}"))
+    return Section(title, lines)
+
+
+def _causes(rule: RuleResult) -> list[TestResult]:
+    return [test for test in rule.failed if test.result is not Result.NOT_ASKED]
+
+
+def _because(rule: RuleResult) -> str:
+    names = dict.fromkeys(spell(test.attribute) for test in _causes(rule))
+    return f"; differs in {listing(names, 6)}" * bool(names)
+
+
+def _tests(tests: Sequence[TestResult]) -> str:
+    """Several tests that fail for want of a value are told as one."""
+    unknown = [test for test in tests if test.value is None and test.result is Result.UNKNOWN]
+    lacking = list(dict.fromkeys(spell(test.attribute) for test in unknown))
+    if len(lacking) < 2:
+        texts = list(dict.fromkeys(map(_test, tests)))
+    else:
+        texts = [f"{_names(lacking)} are missing"]
+        texts += dict.fromkeys(_test(test) for test in tests if test not in unknown)
+    more = [f"and {count(len(texts) - _MOST_TESTS, 'more test')}"] * (len(texts) > _MOST_TESTS)
+    return "; ".join(texts[:_MOST_TESTS] + more)
+
+
+def _test(test: TestResult) -> str:
+    if test.result is Result.NOT_ASKED:
+        return f"`{test.test}` was not asked"
+    return f"`{test.test}` is {test.result} ({value_text(test.attribute, test.value)})"
+
+
+def _change(change: Change, unasked: Container[str]) -> str:
+    answer = spell(change.answer)
+    if not change.edits:
+        return (
+            f"{answer}: no change {'gives it' if change.proven else 'was found, but one may exist'}"
+        )
+    text = f"{answer}, if {_wishes([e for e in change.edits if e.attribute not in unasked])}"
+    needs = [edit for edit in change.edits if edit.attribute in unasked]
+    if len(needs) > _MOST_UNASKED:
+        names = _names([spell(edit.attribute) for edit in needs])
+        text += f", for some values of {names}, which were not asked"
+    elif needs:
+        text += f", provided that {_wishes(needs)}"
+    return text + " (not proven smallest)" * (not change.proven)
+
+
+def _wishes(edits: Sequence[Edit]) -> str:
+    texts = [edit.text for edit in edits]
+    return ", and ".join(texts) if any(" or " in text for text in texts) else series(texts, "and")
+
+
+def _names(names: Sequence[str]) -> str:
+    return series(names, "and") if len(names) <= 6 else listing(names, 5)

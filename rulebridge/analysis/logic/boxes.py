@@ -1,0 +1,161 @@
+"""Conditions as boxes: for each attribute, the set of its cells that they allow.
+
+Most rules are boxes, and two boxes are compared much faster than the solver would do it.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from itertools import groupby, starmap
+from operator import and_, or_
+
+from rulebridge.analysis.logic.space import Axis, Space
+from rulebridge.model import (
+    And,
+    AtLeast,
+    Between,
+    Compare,
+    Condition,
+    Kind,
+    Missing,
+    Normal,
+    OneOf,
+    Op,
+    Or,
+    Test,
+    all_of,
+    conjuncts,
+    tests_in,
+)
+from rulebridge.model.tidy import plainest, tidy
+
+#: Bit k stands for an axis's cell k, and the bit after those for a missing value.
+Mask = int
+#: An attribute that it leaves out may have any value, or none.
+Box = dict[str, Mask]
+
+
+class Boxes:
+    def __init__(self, space: Space) -> None:
+        self._axes = space.axes
+        #: The mask of each attribute that allows everything.
+        self.whole = {name: (2 << len(axis.cells)) - 1 for name, axis in space.axes.items()}
+
+    def of(self, condition: Normal) -> tuple[Box, list[Normal]]:
+        """A box, and the parts of the condition that it leaves out."""
+        box: Box = {}
+        rest = []
+        for part in conjuncts(tidy(condition)):
+            names = {test.attribute for test in tests_in(part)}
+            if len(names) == 1 and (mask := self._mask(part)) is not None:
+                (name,) = names
+                box[name] = box.get(name, mask) & mask
+            else:
+                rest.append(part)
+        return {name: mask for name, mask in box.items() if mask != self.whole[name]}, rest
+
+    def outside(self, inner: Mapping[str, Mask], outer: Mapping[str, Mask]) -> list[str]:
+        """The attributes in which `inner` sticks out of `outer`."""
+        return [name for name, mask in outer.items() if inner.get(name, self.whole[name]) & ~mask]
+
+    def admits(self, box: Box, rest: list[Normal], cells: Mapping[str, int]) -> bool:
+        """Whether a row meets a box and its `rest`. An attribute without a cell is missing."""
+
+        def has(name: str, mask: Mask) -> bool:
+            return bool(mask >> cells.get(name, len(self._axes[name].cells)) & 1)
+
+        def holds(condition: Normal) -> bool:
+            match condition:
+                case And(parts) | Or(parts):
+                    return (all if isinstance(condition, And) else any)(map(holds, parts))
+                case AtLeast(needed, members):
+                    return sum(m.weight for m in members if holds(m.condition)) >= needed
+            return has(next(tests_in(condition)).attribute, self._mask(condition) or 0)
+
+        return all(starmap(has, box.items())) and all(map(holds, rest))
+
+    def condition(self, box: Mapping[str, Mask]) -> Condition:
+        """As a person would write it. No mask may be empty or whole."""
+        return all_of([self.test(name, mask) for name, mask in box.items()])
+
+    def test(self, name: str, mask: Mask) -> Condition:
+        axis = self._axes[name]
+        cells = [
+            cell for cell, bit in enumerate(f"{mask:b}"[::-1][: len(axis.cells)]) if bit == "1"
+        ]
+        choices = [plainest(test, {name: axis.attribute}) for test in _tests(axis, cells)]
+        choices += [Missing(name)] * (mask >> len(axis.cells))
+        return choices[0] if len(choices) == 1 else Or(tuple(choices))
+
+    def bounds(self, name: str, mask: Mask) -> list[Mask]:
+        """Masks whose intersection is `mask`: the two ends of a range, or else just itself."""
+        axis = self._axes[name]
+        present = self.whole[name] >> 1
+        cells, lowest = mask & present, mask & -mask
+        if (
+            axis.attribute.kind not in (Kind.NUMBER, Kind.DATE)
+            or (cells + lowest) & cells
+            or not cells
+        ):
+            return [mask]
+        ends = [mask | present & -lowest, mask | lowest - 1]
+        return [end for end in ends if end & present != present] or [mask]
+
+    def _mask(self, condition: Normal) -> Mask | None:
+        match condition:
+            case And(parts) | Or(parts):
+                masks = [mask for part in parts if (mask := self._mask(part)) is not None]
+                whole = parts and len(masks) == len(parts)
+                return reduce(and_ if isinstance(condition, And) else or_, masks) if whole else None
+            case Between():
+                return self._mask(And(condition.sides))
+            case AtLeast():
+                return None
+        assert isinstance(condition, Compare | OneOf | Missing)
+        axis = self._axes[condition.attribute]
+        present = (1 << len(axis.cells)) - 1
+        if isinstance(condition, Missing):
+            return present if condition.negated else present + 1
+        if isinstance(condition, Compare):
+            passing = axis.passing(condition)
+            return (1 << passing.stop) - (1 << passing.start)
+        listed = sum(1 << cell for cell in {axis.position[value] for value in condition.values})
+        return present & ~listed if condition.negated else listed
+
+
+def meet(first: Mapping[str, Mask], second: Mapping[str, Mask]) -> bool:
+    """Whether two boxes, neither of them empty, share a row."""
+    return all(mask & second.get(name, -1) for name, mask in first.items())
+
+
+def _tests(axis: Axis, cells: list[int]) -> Iterator[Test]:
+    """Tests of which one holds for each of these cells, and for no other."""
+    name, chosen, named = axis.attribute.name, set(cells), axis.named
+    if len(cells) == len(axis.cells):
+        yield Missing(name, negated=True)
+    elif chosen <= named.keys():
+        yield from [OneOf(name, tuple(named[cell] for cell in cells))] * bool(cells)
+    elif _is_range(axis, cells):
+        yield _range(axis, named, cells[0], cells[-1])
+    elif len(chosen | named.keys()) == len(axis.cells):
+        yield OneOf(name, tuple(v for cell, v in named.items() if cell not in chosen), negated=True)
+    else:
+        for _, group in groupby(enumerate(cells), lambda pair: pair[1] - pair[0]):
+            run = [cell for _, cell in group]
+            yield _range(axis, named, run[0], run[-1])
+
+
+def _is_range(axis: Axis, cells: list[int]) -> bool:
+    return axis.attribute.kind in (Kind.NUMBER, Kind.DATE) and cells[-1] - cells[0] < len(cells)
+
+
+def _range(axis: Axis, named: Mapping[int, object], first: int, last: int) -> Test:
+    name, cells = axis.attribute.name, axis.cells
+    if first == last and first in named:
+        return OneOf(name, (cells[first].example,))
+    low_op, low = (Op.LE, first) if first in named else (Op.LT, first - 1)
+    high_op, high = (Op.LE, last) if last in named else (Op.LT, last + 1)
+    if first == 0:
+        return Compare(name, high_op, cells[high].example)
+    if last == len(cells) - 1:
+        return Compare(name, low_op.mirrored, cells[low].example)
+    return Between(name, cells[low].example, low_op, high_op, cells[high].example)

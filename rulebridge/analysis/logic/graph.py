@@ -1,0 +1,99 @@
+"""Which rule overlaps, overrides or subsumes which, and how far each can be moved."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+
+import networkx as nx
+
+from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge._support.garbage_collection import collector_paused
+from rulebridge.analysis.logic.boxes import Boxes, meet
+from rulebridge.analysis.logic.circuit import Lit
+from rulebridge.analysis.logic.policies import First, logic_of
+from rulebridge.analysis.logic.space import Space
+from rulebridge.analysis.logic.trials import Trials
+from rulebridge.model import Model, Policy
+
+
+@collector_paused()
+def rule_graph(model: Model) -> "nx.DiGraph[str]":
+    """`RuleSet.graph` describes it."""
+    if model.policy is Policy.CLOSEST and model.rules:
+        raise RulebridgeError(
+            "undecided: under `policy closest`, logic cannot tell which rules overlap",
+            "`typicality` and `fired` show that on a table",
+        )
+    space = Space(model)
+    space.formula.budget *= 3
+    logic, boxes, possible = logic_of(space, model), Boxes(space), space.formula.possible
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    for position, rule in enumerate(model.rules):
+        graph.add_node(model.names[position], position=position, label=rule.label)
+    rivals: list[list[int]] = [[] for _ in model.rules]
+
+    trials = Trials(boxes, model)
+    fires, shapes, names = logic.fires, trials.shapes, model.names
+    live = [
+        position
+        for position, (box, rest) in enumerate(shapes)
+        if (possible([fires[position]]) is not False if rest else all(box.values()))
+    ]
+
+    def contains(outer: int, inner: int) -> bool:
+        if shapes[outer][1] or shapes[inner][1]:
+            return possible([fires[inner], -fires[outer]]) is False
+        return not boxes.outside(shapes[inner][0], shapes[outer][0])
+
+    def edges(first: int, later: list[int]) -> Iterator[tuple[str, str, dict[str, object]]]:
+        (box, rest), label = shapes[first], model.rules[first].label
+        for second in later:
+            other, more = shapes[second]
+            apart = box.keys().isdisjoint(other)
+            if not (apart or meet(box, other)):
+                continue
+            if (rest or more) and possible([fires[first], fires[second]]) is False:
+                continue
+            opposed = label != model.rules[second].label
+            if overrides := opposed and model.policy is Policy.FIRST:
+                rivals[first].append(second)
+                rivals[second].append(first)
+            subsumes = (rest or more or box.keys() <= other.keys()) and contains(first, second)
+            within = (rest or more or other.keys() <= box.keys()) and contains(second, first)
+            relation = "subsumes" if subsumes else "overrides" if overrides else "overlaps"
+            details = {"relation": relation, "same_class": not opposed, "exception": within}
+            yield names[first], names[second], details
+
+    for index, first in enumerate(live):
+        graph.add_edges_from(edges(first, live[index + 1 :]))
+    for position, own in enumerate(rivals):
+        ends = 0, len(fires) - 1
+        if isinstance(logic, First):
+            ends = _leeway(logic, trials, position, own)
+        graph.nodes[names[position]].update(earliest=ends[0], latest=ends[1])
+    graph.graph["decided"] = not space.formula.undecided
+    return graph
+
+
+def _leeway(logic: First, trials: Trials, position: int, rivals: list[int]) -> tuple[int, int]:
+    """The first and the last position that the rule could have without changing an answer.
+
+    Only passing one of its `rivals`, which overlap it with another class, can do that.
+    """
+
+    def steps(passed: list[int], most: int, changes: Callable[[int, int], list[Lit]]) -> int:
+        def harmful(rival: int) -> bool:
+            return (
+                trials.contested(*sorted((position, rival)))
+                or logic.formula.possible(changes(position, abs(rival - position))) is not False
+            )
+
+        # It is usually the nearest one.
+        index = 0 if not passed or harmful(passed[0]) else bisect_left(passed, True, 1, key=harmful)
+        return abs(passed[index] - position) - 1 if index < len(passed) else most
+
+    above = sorted((rival for rival in rivals if rival < position), reverse=True)
+    below = sorted(rival for rival in rivals if rival > position)
+    return (
+        position - steps(above, position, logic.moved_up),
+        position + steps(below, len(logic.fires) - 1 - position, logic.moved_down),
+    )

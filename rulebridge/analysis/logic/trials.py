@@ -1,0 +1,126 @@
+"""Single rows tried on rules that are being changed.
+
+Most changes to a rule alter the answer of many rows. Finding one by trial takes microseconds, where
+the solver must assign every variable. Finding none proves nothing.
+"""
+
+from __future__ import annotations
+
+import random
+from collections import Counter
+from collections.abc import Iterator
+from itertools import accumulate
+from operator import xor
+
+from rulebridge.analysis.logic.boxes import Box, Boxes, Mask, meet
+from rulebridge.model import Model, Normal, Policy, Value
+from rulebridge.model.tidy import NEVER
+
+#: The cell of each attribute that has a value.
+Point = dict[str, int]
+
+#: For each trial, how many other rules the row is made to meet too.
+_COMPANY = (0, 1, 1, 0, 1, 1, 2, 2, 1, 2, 3, 1, 2, 3, 4, 6)
+#: Rules that are no boxes are tested one by one, which for more than these is slower than solving.
+_MOST_LOOSE = 30
+
+
+class Trials:
+    """Sets of rules are bits."""
+
+    def __init__(self, boxes: Boxes, model: Model) -> None:
+        self._boxes, self._model, self._random = boxes, model, random.Random(0)
+        self.shapes = [boxes.of(condition) for condition in model.conditions]
+        self.weights = [rule.weight for rule in model.rules]
+        self._all = (1 << len(model.rules)) - 1
+        self._loose = sum(1 << p for p, (_, rest) in enumerate(self.shapes) if rest)
+        flips = {name: [0] * (whole.bit_length() + 1) for name, whole in boxes.whole.items()}
+        for position, (box, _) in enumerate(self.shapes):
+            for name, mask in box.items():
+                refused = boxes.whole[name] ^ mask
+                for cell in _members(refused ^ refused << 1):
+                    flips[name][cell] ^= 1 << position
+        #: For each cell of each attribute, and last for a missing value, the rules that refuse it.
+        self._refusing = {name: list(accumulate(own[:-1], xor)) for name, own in flips.items()}
+
+    def change(self, position: int, condition: Normal) -> None:
+        bit, (old, _), whole = 1 << position, self.shapes[position], self._boxes.whole
+        if condition == NEVER:
+            self._all &= ~bit
+            return
+        new, rest = self.shapes[position] = self._boxes.of(condition)
+        self._loose = self._loose | bit if rest else self._loose & ~bit
+        for name in old.keys() | new.keys():
+            for cell in _members(old.get(name, whole[name]) ^ new.get(name, whole[name])):
+                self._refusing[name][cell] ^= bit
+
+    def harms(self, position: int, condition: Normal) -> bool:
+        """Whether a row is found whose answer would change if the rule had this condition."""
+        boxes, (old, old_rest) = self._boxes, self.shapes[position]
+        new, rest = boxes.of(condition)
+        regions = [
+            {**inner, name: inner.get(name, boxes.whole[name]) & ~outer[name]}
+            for inner, outer in ((new, old), (old, new))
+            for name in boxes.outside(inner, outer)
+        ]
+        regions += [old] * bool(rest) + [new] * bool(old_rest)
+        # In a list, only a later rule can take over a row.
+        others = self.shapes[position + 1 :] if self._model.policy is Policy.FIRST else self.shapes
+        for point, firing in self._tried([old] if condition == NEVER else regions, others):
+            fires = boxes.admits(new, rest, point)
+            toggled = sorted({*firing} ^ {position})
+            if fires != (position in firing) and self._answer(firing) != self._answer(toggled):
+                return True
+        return False
+
+    def contested(self, earlier: int, later: int) -> bool:
+        """Whether a row is found on which these are the first two rules to fire."""
+        (box, _), (other, _) = self.shapes[earlier], self.shapes[later]
+        tried = self._tried([_shared(box, other)], [])
+        return any(firing[:2] == [earlier, later] for _, firing in tried)
+
+    def _tried(
+        self, regions: list[Box], others: list[tuple[Box, list[Normal]]]
+    ) -> Iterator[tuple[Point, list[int]]]:
+        """Rows in the regions, each with the rules that fire on it."""
+        regions = [region for region in regions if all(region.values())]
+        for company in _COMPANY if regions else ():
+            region = self._random.choice(regions)
+            for box, _ in self._random.choices(others, k=company * bool(others)):
+                region = _shared(region, box) if meet(box, region) else region
+            point = {name: self._cell(mask) for name, mask in region.items()}
+            rules = self._all
+            for name, refusing in self._refusing.items():
+                rules &= ~refusing[point.get(name, -1)]
+            if (rules & self._loose).bit_count() <= _MOST_LOOSE:
+                for position in _members(rules & self._loose):
+                    if not self._boxes.admits({}, self.shapes[position][1], point):
+                        rules ^= 1 << position
+                yield point, list(_members(rules))
+
+    def _cell(self, mask: Mask) -> int:
+        """One of the mask's cells, at random."""
+        start = self._random.randrange((mask & -mask).bit_length() - 1, mask.bit_length())
+        return start + next(_members(mask >> start))
+
+    def _answer(self, firing: list[int]) -> Value | None:
+        model = self._model
+        if not firing:
+            return model.default_label
+        if model.policy is not Policy.VOTE:
+            return model.rules[firing[0]].label
+        totals = Counter[Value]()
+        for position in firing:
+            totals[model.rules[position].label] += self.weights[position]
+        return max(model.target.classes, key=totals.__getitem__)
+
+
+def _shared(first: Box, second: Box) -> Box:
+    return first | {name: mask & first.get(name, mask) for name, mask in second.items()}
+
+
+def _members(bits: int) -> Iterator[int]:
+    while bits:
+        lowest = bits & -bits
+        yield lowest.bit_length() - 1
+        bits ^= lowest

@@ -1,0 +1,221 @@
+"""Dropping and merging what changes no answer. The solver approves each step."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rulebridge.analysis.logic import First, Lit, Space, Vote
+from rulebridge.analysis.logic.boxes import Box, Boxes
+from rulebridge.analysis.logic.circuit import FALSE, TRUE
+from rulebridge.analysis.logic.trials import Trials
+from rulebridge.model import (
+    Condition,
+    Default,
+    Model,
+    Normal,
+    Policy,
+    Rule,
+    Value,
+    all_of,
+    normalise,
+)
+from rulebridge.model.tidy import ALWAYS, NEVER, written
+from rulebridge.model.trimming import size, trimmed
+
+#: For each outcome of a new model, its position among those of the old one.
+Origins = list[int | None]
+
+
+class Pruner:
+    """All that it does shares one budget."""
+
+    def __init__(self, budget: int) -> None:
+        self._budget = budget
+        self.decided = True
+
+    def pruned(self, model: Model, origins: Origins) -> tuple[Model, Origins]:
+        """Passes over the rules, until one changes nothing."""
+        while model.rules:
+            space = Space(model)
+            space.formula.budget = self._budget
+            smaller, kept = (_VotePass if model.policy is Policy.VOTE else _ListPass)(
+                model, space
+            ).run()
+            self._budget -= space.formula.steps
+            self.decided &= not (space.formula.undecided or space.formula.spent)
+            if smaller == model:
+                break
+            model, origins = smaller, [None if k is None else origins[k] for k in kept]
+        return model, origins
+
+
+class _Pass(ABC):
+    def __init__(self, model: Model, space: Space) -> None:
+        self.model, self.space, self.formula, self.boxes = model, space, space.formula, Boxes(space)
+        self.trials = Trials(self.boxes, model)
+
+    @abstractmethod
+    def provably_harmless(self, position: int, new: Lit) -> bool:
+        """Whether the rule could fire as `new` says."""
+
+    def harmless(self, position: int, condition: Condition) -> bool:
+        normal = self.normal(condition)
+        if self.formula.spent or self.trials.harms(self.origin(position), normal):
+            return False
+        return self.provably_harmless(position, self.space.holds(normal))
+
+    def origin(self, position: int) -> int:
+        """The rule's position when the pass began."""
+        return position
+
+    def normal(self, condition: Condition) -> Normal:
+        return normalise(condition, self.model.attribute)
+
+    def smallest(self, position: int, condition: Condition) -> Condition:
+        while not self.formula.spent:
+            options = (c for c in self._options(condition) if self.harmless(position, c))
+            if (smaller := next(options, None)) is None:
+                break
+            condition = smaller
+        return condition
+
+    def _options(self, condition: Condition) -> Iterator[Condition]:
+        box, rest = self.boxes.of(self.normal(condition))
+        if box and all(box.values()):
+            merged = all_of(
+                [self.boxes.test(*item) for item in box.items()]
+                + [written(r, self.model.attribute) for r in rest]
+            )
+            if NEVER not in rest and size(merged) < size(condition):
+                yield merged
+        yield from trimmed(condition)
+
+
+class _ListPass(_Pass):
+    """From the top down. What lies below the rule in hand is untouched, so its gates stand."""
+
+    def __init__(self, model: Model, space: Space) -> None:
+        super().__init__(model, space)
+        self.logic, self.reach = First(space, model), TRUE
+        self._boxes = [box if not rest else None for box, rest in self.trials.shapes]
+        #: Rules by what they share if they differ in only one attribute.
+        self._alike: dict[object, list[int]] = defaultdict(list)
+        for position, rule in enumerate(model.rules):
+            for _, key in self._keys(rule, self._boxes[position] if not rule.locked else None):
+                self._alike[key].append(position)
+        #: The rows that locked rules further down decide. They keep them.
+        self._locked = [FALSE]
+        for position in reversed(range(len(model.rules))):
+            decides = self.logic.decides(position) if model.rules[position].locked else FALSE
+            self._locked.append(self.formula.any_of([decides, self._locked[-1]]))
+        self._locked.reverse()
+
+    def run(self) -> tuple[Model, Origins]:
+        model, rules, kept = self.model, list[Rule](), Origins()
+        last_locked = max((p for p, rule in enumerate(model.rules) if rule.locked), default=-1)
+        for position, rule in enumerate(model.rules):
+            own = self.logic.fires[position]
+            if not rule.locked:
+                if self.harmless(position, NEVER):
+                    self.trials.change(position, NEVER)
+                    continue
+                if position > last_locked and self.harmless(position, ALWAYS):
+                    default = replace(model.default or Default(rule.label), label=rule.label)
+                    last = len(model.rules) if model.default else None
+                    return replace(model, rules=tuple(rules), default=default), [*kept, last]
+                # While the rules that it has absorbed still stand, their part looks needless.
+                if (condition := self._merged(position)) is rule.condition:
+                    condition = self.smallest(position, condition)
+                if condition is not rule.condition:
+                    self.trials.change(position, normal := self.normal(condition))
+                    rule, own = replace(rule, condition=condition), self.space.holds(normal)
+            rules.append(rule)
+            kept.append(position)
+            self.reach = self.formula.all_of([self.reach, -own])
+        if not rules and model.default is None:
+            return model, list(range(len(model.rules)))  # rule text has to say something
+        return replace(model, rules=tuple(rules)), kept + [len(model.rules)] * bool(model.default)
+
+    def provably_harmless(self, position: int, new: Lit) -> bool:
+        formula, label = self.formula, self.model.rules[position].label
+        old = self.logic.fires[position]
+        felt = formula.any_of([self.logic.differs(position + 1, label), self._locked[position + 1]])
+        return formula.possible([self.reach, formula.choice(old, -new, new), felt]) is False
+
+    def _merged(self, position: int) -> Condition:
+        """Its condition, joined with later ones of its class that differ in one range or set."""
+        rule, box = self.model.rules[position], self._boxes[position]
+        condition = rule.plain
+        for name, key in self._keys(rule, box):
+            for later in (p for p in self._alike[key] if p > position):
+                other = self._boxes[later]
+                assert box is not None
+                assert other is not None
+                union = {
+                    n: m
+                    for n, m in {**box, name: box[name] | other[name]}.items()
+                    if m != self.boxes.whole[n]
+                }
+                if not union or union == box or not all(union.values()):
+                    continue
+                joined = self.boxes.condition(union)
+                fits = size(joined) < size(condition) + size(self.model.conditions[later])
+                if fits and self.harmless(position, joined):
+                    condition, box = joined, {**union, name: box[name] | other[name]}
+            if condition is not rule.condition:
+                break
+        return condition
+
+    @staticmethod
+    def _keys(rule: Rule, box: Box | None) -> list[tuple[str, object]]:
+        items = frozenset((box or {}).items())
+        return [
+            (name, (rule.label, name, items - {(name, mask)})) for name, mask in (box or {}).items()
+        ]
+
+
+class _VotePass(_Pass):
+    """Each change alters the totals, so the count is built again after it."""
+
+    def run(self) -> tuple[Model, Origins]:
+        self._kept, position = list(range(len(self.model.outcomes))), 0
+        self._logic: Vote | None = None
+        kept, rules = self._kept, list(self.model.rules)
+        # Unlocked rules that have been passed, by where they fire and their class.
+        passed: dict[tuple[Lit, Value], int] = {}
+        while position < len(rules) and not self.formula.spent:
+            if (rule := rules[position]).locked:
+                position += 1
+                continue
+            twin = passed.get(self._key(rule))
+            if twin is not None:
+                rules[twin] = replace(rules[twin], weight=rules[twin].weight + rule.weight)
+                self.trials.weights[kept[twin]] = rules[twin].weight
+            if twin is not None or (len(kept) > 1 and self.harmless(position, NEVER)):
+                self.trials.change(kept[position], NEVER)
+                del rules[position], kept[position]
+            else:
+                condition = self.smallest(position, rule.plain)
+                rules[position] = replace(rule, condition=condition)
+                passed.setdefault(self._key(rules[position]), position)
+                position += 1
+                if condition is rule.condition:
+                    continue
+                self.trials.change(kept[position - 1], self.normal(condition))
+            self.model, self._logic = replace(self.model, rules=tuple(rules)), None
+        return self.model, Origins(kept)
+
+    def origin(self, position: int) -> int:
+        return self._kept[position]
+
+    def _key(self, rule: Rule) -> tuple[Lit, Value]:
+        return self.space.holds(self.normal(rule.plain)), rule.label
+
+    def provably_harmless(self, position: int, new: Lit) -> bool:
+        logic = self._logic = self._logic or Vote(self.space, self.model)
+        return all(
+            self.formula.possible([*logic.matters(position, fires), -new if fires else new])
+            is False
+            for fires in (True, False)
+        )

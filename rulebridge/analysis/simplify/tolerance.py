@@ -1,0 +1,102 @@
+"""Giving up accuracy for size, the cheapest conditions first."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from rulebridge.analysis.logic.locks import Place
+from rulebridge.analysis.simplify.costs import (
+    may_hide_costs,
+    refuse_trading_recall,
+    require_plain_counts,
+    with_bold_rules_locked,
+)
+from rulebridge.analysis.simplify.pruning import Origins
+from rulebridge.model import Model, Rule, Value
+from rulebridge.model.trimming import size, trimmed
+from rulebridge.runtime import Decisions, evaluate
+from rulebridge.runtime.costs import Score, cost_of_each
+from rulebridge.runtime.gains import Rows, Slot, Stakes
+from rulebridge.runtime.scores import true_classes
+from rulebridge.tables.columns import joined
+
+
+def traded(
+    model: Model, origins: Origins, frame: pd.DataFrame, target: str, tolerance: float
+) -> tuple[Model, Origins]:
+    """Sweeps at a rising price: a cut is made if it loses fewer rows than its conditions cost.
+
+    Each row weighs what the rules' `costs` line says of its class.
+    """
+    require_plain_counts(model, "simplify without a tolerance")
+    rows, totals = _rows(model, frame, target)
+    allowance = tolerance * sum(totals.values()) + 1e-9
+    given, model = model, with_bold_rules_locked(model, totals)
+    slots = [Slot(*pair) for pair in zip(model.rules, origins, strict=False)]
+    default, price = model.default_label, 0.0
+    while price <= 2 * allowance:
+        stakes = Stakes.of(model.policy, rows, [slot.rule for slot in slots], default)
+        kept: list[Slot] = []
+        for position, slot in enumerate(slots):
+            stakes.lift(slot.rule)
+            place = Place(model, [s.rule for s in kept], [s.rule for s in slots[position + 1 :]])
+            loss, rule = _cut(stakes, slot.rule, place, price, allowance)
+            allowance -= loss
+            if rule is not None:
+                stakes.put(rule)
+                kept.append(replace(slot, rule=rule))
+        price = price if kept != slots else max(0.25, 1.5 * price)
+        slots = kept
+    unlocked = dict(zip(model.rules, given.rules, strict=True))
+    rules = tuple(unlocked[s.rule] if s.rule.locked else s.rule for s in slots)
+    shorter = replace(given, rules=rules)
+    if may_hide_costs(given):
+        before, after = (
+            Score.of_evaluation(m, evaluate(m, frame, target)) for m in (given, shorter)
+        )
+        refuse_trading_recall(before, after)
+    return shorter, [slot.origin for slot in slots] + origins[len(given.rules) :]
+
+
+def _cut(
+    stakes: Stakes, rule: Rule, place: Place, price: float, allowance: float
+) -> tuple[float, Rule | None]:
+    """Find the cut to one rule that pays best. Return the rows that it loses, and what is left."""
+    if rule.locked:
+        return 0, rule
+    gains, rows = stakes.gains(rule.label, rule.weight), stakes.rows
+    worth, own = rows.worth(gains, rule.plain), size(rule.plain)
+    options: list[tuple[float, float, Rule | None]] = []
+    if place.model.default or place.above or place.below:  # rule text has to say something
+        options.append((worth, own, None))
+    for smaller in trimmed(rule.plain):
+        loss = worth - rows.worth(gains, smaller)
+        options.append((loss, own - size(smaller), replace(rule, condition=smaller)))
+    for loss, saved, other in sorted(options, key=lambda option: option[0] - price * option[1]):
+        if loss <= min(price * saved, allowance) and place.spares_locks(rule, other):
+            return loss, other
+    return 0, rule
+
+
+def _rows(model: Model, frame: pd.DataFrame, target: str) -> tuple[Rows, dict[Value, float]]:
+    """The labelled rows, and each `expect` line that holds as a row that outweighs them all.
+
+    The rows weigh 1 on average. The weight of each class comes with them.
+    """
+    truth, labelled = true_classes(model, frame, target)
+    cases = [dict(expectation.row) for expectation in model.expectations]
+    given, expected = Decisions.of(model, frame), Decisions.of_rows(model, cases)
+    wanted = [expectation.label for expectation in model.expectations]
+    holding = np.array([a == b for a, b in zip(expected.answers(), wanted, strict=True)], bool)
+    classes = model.target.classes
+    weights = labelled * cost_of_each(truth.values, model.costs)[truth.codes]
+    weights *= labelled.sum() / (weights.sum() or 1)
+    rows = Rows(
+        model.attribute,
+        {name: joined(column, expected.columns[name]) for name, column in given.columns.items()},
+        classes,
+        np.append(truth.recoded(classes).codes, list(map(classes.index, wanted))).astype(np.intp),
+        np.append(weights, holding * 4.0 * len(frame)),
+    )
+    return rows, dict(zip(truth.values, truth.totals(weights), strict=True))

@@ -1,1 +1,0 @@
-"""What pages, pictures, notebooks and terminals share."""

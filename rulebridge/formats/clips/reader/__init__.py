@@ -1,0 +1,106 @@
+"""Our CLIPS export, read back after its rules were edited."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from rulebridge._support.diagnostics import Span, quote
+from rulebridge.formats.clips.reader.forms import Form, constant
+from rulebridge.formats.clips.reader.productions import Production, production
+from rulebridge.formats.clips.reader.program import CLASSES, TEMPLATE, Program
+from rulebridge.formats.clips.reader.scope import Notes, Scope
+from rulebridge.formats.clips.reader.slots import Slots
+from rulebridge.formats.clips.writer.productions import name_of
+from rulebridge.formats.reading.draft import Draft
+from rulebridge.formats.reading.expert.constants import Misfit, placed
+from rulebridge.formats.reading.expert.meaning import add_rules
+from rulebridge.formats.reading.expert.remarks import Remarks
+from rulebridge.formats.reading.overlap import first_overlap, space_of
+from rulebridge.formats.reading.source import Source
+from rulebridge.model import Domain, Model, Policy, Value
+
+
+def read_clips(source: Source) -> Model:
+    program, draft = Program(source), Draft(source)
+    target, policy = program.target(), program.policy
+    stock = program.checked(target)
+    slots, notes = Slots(program, target), Notes(program)
+    remarks = Remarks(draft, program.comments, stock.comments, _statements(program))
+    for name in slots.span:
+        if known := draft.columns.known(name):
+            slots.domain.setdefault(name, known.domain)
+    found = []
+    for form in program.rules:
+        with placed(source, form.span):
+            found.append(production(Scope(program, slots, notes, form), form, policy))
+    # Of equals, one that tests nothing comes last, so that it hides no other.
+    found.sort(key=lambda each: (each.place, policy is Policy.FIRST and each.rule.is_unconditional))
+    classes = _classes(program, found) if policy is Policy.VOTE else []
+    if policy is not Policy.VOTE:
+        _refuse_ties(source, found, policy)
+    with placed(source, program.constructs[TEMPLATE].span):
+        domains = {name: slots.domain.get(name, Domain.TEXT) for name in slots.span}
+        remarks.declare([(slots.declared(n, own), slots.span[n]) for n, own in domains.items()])
+    add_rules(draft, remarks, policy, [each.rule for each in found])
+    model = draft.finish(policy, name_of(target.removesuffix("%")), classes)
+    notes.give()
+    return model
+
+
+def _statements(program: Program) -> list[Span]:
+    """Each slot counts as one, so that it keeps its own comments."""
+    spans = []
+    for form in program.forms:
+        if form is program.constructs[TEMPLATE]:
+            spans.append(Span(form.start, form.start + 1))
+            spans += [slot.span for slot in form if isinstance(slot, Form)]
+        else:
+            spans.append(form.span)
+    return spans
+
+
+def _classes(program: Program, found: Sequence[Production]) -> list[Value]:
+    """In the order that settles a tie."""
+    program.require(CLASSES, program.constructs["deffunction no-votes"])
+    form, source = program.constructs[CLASSES], program.source
+    with placed(source, form.span):
+        match form[2:]:
+            case ["=", ["create$", *listed]]:
+                classes = list(map(constant, listed))
+            case _:
+                raise Misfit("cannot read the classes", 'list them like (create$ "a" "b")')
+        if len(set(classes)) < len(classes):
+            raise Misfit("a class is listed twice", "list it once")
+    written = set(map(repr, listed))
+    for each in (each for each in found if repr(each.answer) not in written):
+        message = f"the class {quote(each.rule.label)} is not in ?*classes*, as it is written here"
+        raise source.error(each.rule.span, message, "add it, at the place that it takes in a tie")
+    defaults = [each.rule for each in found if not each.rule.weight]
+    if len({rule.label for rule in defaults}) > 1:
+        raise source.error(defaults[-1].span, "this is a second default", "delete one")
+    return classes
+
+
+def _refuse_ties(source: Source, found: Sequence[Production], policy: Policy) -> None:
+    """Among equals, which rule decides is up to the engine's strategy."""
+    groups = [[each.rule for each in own] for _, own in groupby(found, lambda each: each.place)]
+    while groups and len({rule.label for rule in groups[-1]}) == 1:
+        groups.pop()
+    if not groups:
+        return
+    space, conditions = space_of([rule.condition for group in groups for rule in group])
+    formula, rest = space.formula, map(space.holds, conditions)
+    for group in groups:
+        members = [(rule.label, next(rest)) for rule in group]
+        if pair := first_overlap(formula, members):
+            first, second = sorted((group[i] for i in pair), key=lambda rule: rule.span.start)
+            word = "salience" if policy is Policy.FIRST else "rank"
+            raise source.error(
+                second.span,
+                f"this rule and {quote(first.name)} have the same {word} and different classes, "
+                "and both can fire on one case",
+                f"give each its own {word}: the {'higher' if word == 'salience' else 'lower'} wins",
+                "ambiguous",
+            )
+        if policy is Policy.FIRST:
+            for _, literal in members:
+                formula.require(-literal)

@@ -1,0 +1,121 @@
+"""CLIPS text as forms. A symbol or a variable is a `str`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from lark import Token, Transformer
+
+from rulebridge._support.diagnostics import Span, quote
+from rulebridge.formats.reading.expert.constants import Misfit
+from rulebridge.formats.reading.expert.parsing import Comment, parse
+from rulebridge.formats.reading.source import Source
+from rulebridge.model import Value
+
+_NUMBER = re.compile(r"[+-]?(?:([0-9]++)|(?:[0-9]++\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)")
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+#: A local variable, and what a loop or a query adds to it: `?slot-index`, `?open:rank`.
+_LOCAL = re.compile(r"(\$?)\?([^*:][^:]*?)(-index|:.*)?")
+_HELP = "look for a lost or extra bracket or quote"
+
+
+@dataclass(frozen=True, slots=True)
+class String:
+    text: str
+
+
+class Form(list["Item"]):
+    """What stands between two brackets."""
+
+    __slots__ = ("end", "start")
+    start: int
+    end: int
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.end)
+
+    @property
+    def head(self) -> str:
+        return self[0] if self and isinstance(self[0], str) else ""
+
+
+Item = Form | String | str | int | float
+
+
+class _Builder(Transformer[Token, list[Form]]):
+    def __init__(self, source: Source) -> None:
+        super().__init__()
+        self._source = source
+        self._words: dict[str, Item] = {}
+
+    def start(self, forms: list[Form]) -> list[Form]:
+        return forms
+
+    def form(self, items: list[Any]) -> Form:
+        opening, *inside, closing = items
+        form = Form(self._item(x) if type(x) is Token else x for x in inside)
+        form.start, form.end = opening.start_pos, closing.end_pos
+        return form
+
+    def _item(self, token: Token) -> Item:
+        text = token.value
+        if text not in self._words:
+            self._words[text] = self._read(text, token.start_pos or 0)
+        return self._words[text]
+
+    def _read(self, text: str, start: int) -> Item:
+        if text[0] == '"':
+            return String(_ESCAPE.sub(r"\1", text[1:-1]))
+        if not (number := _NUMBER.fullmatch(text)):
+            return text
+        if number[1] and (len(text) > 20 or abs(int(text)) >= 2**63):
+            place, message = Span(start, start + len(text)), "CLIPS cannot hold this whole number"
+            raise self._source.error(place, message, "write it with a decimal point")
+        return int(text) if number[1] else float(text)
+
+
+def read_forms(source: Source) -> tuple[list[Form], list[Comment]]:
+    return parse(source, "clips.lark", _Builder(source), _HELP)
+
+
+def walk(form: Form) -> Iterator[Item]:
+    """The form and all that is in it, in the order of the text."""
+    rest: list[Item] = [form]
+    while rest:
+        yield (item := rest.pop())
+        if isinstance(item, Form):
+            rest += reversed(item)
+
+
+def shape(form: Form) -> tuple[object, ...]:
+    """The form in prefix order, with its variables numbered as they appear."""
+    numbers: dict[str, int] = {}
+
+    def part(item: Item) -> object:
+        if isinstance(item, str) and (local := _LOCAL.fullmatch(item)):
+            return local[1], numbers.setdefault(local[2], len(numbers)), local[3]
+        return len(item) if isinstance(item, Form) else repr(item)
+
+    return tuple(map(part, walk(form)))
+
+
+def is_variable(item: Item) -> bool:
+    return isinstance(item, str) and item.startswith(("?", "$?"))
+
+
+def constant(item: Item) -> Value:
+    """A number, a boolean, or the text of a string or a symbol."""
+    if isinstance(item, Form) or is_variable(item) or item in ("&", "|", "~"):
+        shown = f"({item.head} ...)" if isinstance(item, Form) else item
+        raise Misfit(f"{quote(shown)} stands where a constant must", "write out the value itself")
+    if item in ("TRUE", "FALSE"):
+        return item == "TRUE"
+    return item.text if isinstance(item, String) else item
+
+
+def symbol(item: Item) -> str:
+    if not isinstance(item, str) or is_variable(item):
+        raise Misfit("a name must stand here", "write it without quotes")
+    return item

@@ -1,0 +1,113 @@
+"""One production as a rule, and its place among the others."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from rulebridge._support.diagnostics import quote
+from rulebridge.formats.clips.reader import distances, interactive
+from rulebridge.formats.clips.reader.expressions import Expressions
+from rulebridge.formats.clips.reader.forms import Form, Item, constant, is_variable
+from rulebridge.formats.clips.reader.patterns import left_side
+from rulebridge.formats.clips.reader.program import TEMPLATE
+from rulebridge.formats.clips.reader.scope import Note, Scope
+from rulebridge.formats.clips.writer import MAX_SALIENCE
+from rulebridge.formats.clips.writer.productions import name_of
+from rulebridge.formats.reading.expert.constants import Misfit, real, whole
+from rulebridge.formats.reading.expert.meaning import Found
+from rulebridge.model import And, Policy, Value
+
+#: The salience at which `close-case` gives the answer.
+_CLOSING = -2
+_ACTIONS = {
+    Policy.FIRST: '(modify ?case ({} "CLASS"))',
+    Policy.VOTE: '(vote "CLASS" WEIGHT)',
+    Policy.CLOSEST: '(consider "CLASS" RANK SCORE)',
+}
+
+
+class Production(NamedTuple):
+    #: The lowest comes first: the opposite of the salience or, under `closest`, the rank.
+    place: float
+    rule: Found
+    #: The class as it is written.
+    answer: Item
+
+
+def production(scope: Scope, form: Form, policy: Policy) -> Production:
+    scope.program.require(TEMPLATE, form)
+    if "=>" not in form[2:]:
+        raise Misfit("this rule has no `=>`", "check its brackets")
+    arrow = form.index("=>", 2)
+    salience, elements = _salience(form[2:arrow])
+    if policy is not Policy.FIRST and salience <= _CLOSING:
+        message = "with this salience the rule may fire after the answer is given"
+        raise Misfit(message, "take the salience out: it plays no part in this file")
+    tests = Expressions(scope)
+    condition = left_side(tests, elements, "nil" if policy is Policy.FIRST else "PENDING")
+    name, place = str(form[1]), float(-salience)
+    description = scope.program.descriptions.get(f"defrule {name}")
+    rule = Found(
+        name_of(name), form.span, "", condition, comments=(description,) if description else ()
+    )
+    action = _action(scope, form[arrow + 1 :])
+    match policy, action:
+        case Policy.FIRST, ["modify", case, [scope.slots.target, answer]]:
+            scope.require_case(case)
+        case Policy.VOTE, ["vote", answer, weight]:
+            rule = replace(rule, weight=whole(weight, "a weight", 0))
+        case Policy.CLOSEST, ["consider", answer, rank, score]:
+            scope.require("relative-similarity" if isinstance(score, Form) else "consider")
+            place, rule = real(rank, "a rank"), replace(rule, score=distances.score(tests, score))
+        case Policy.CLOSEST, ["try-rule", title, answer, rank, score]:
+            constant(title)
+            place, rule = real(rank, "a rank"), replace(rule, score=interactive.score(scope, score))
+        case _, ["try-rule", title, answer, third, test]:
+            constant(title)
+            rule = replace(rule, condition=And((condition, interactive.condition(scope, test))))
+            if policy is Policy.FIRST:
+                scope.require_case(third)
+            else:
+                rule = replace(rule, weight=whole(third, "a weight", 0))
+        case _:
+            help = f"give it the one action {_ACTIONS[policy].format(scope.slots.target)}"
+            raise Misfit("cannot read what this rule does", help)
+    if isinstance(action, Form) and action.head != "modify":
+        scope.require(action.head)
+    if not rule.weight and not rule.is_unconditional:
+        raise Misfit("only the default, which tests nothing, can have no weight", "give it one")
+    return Production(place, replace(rule, label=_label(answer)), answer)
+
+
+def _salience(elements: Sequence[Item]) -> tuple[int, Sequence[Item]]:
+    match elements:
+        case [["declare", ["salience", int(salience)]], *rest] if abs(salience) <= MAX_SALIENCE:
+            return salience, rest
+        case [["declare", *_], *_]:
+            help = f"declare a salience alone, from -{MAX_SALIENCE} to {MAX_SALIENCE}"
+            raise Misfit("cannot read what this rule declares", help)
+    return 0, elements
+
+
+def _action(scope: Scope, actions: Sequence[Item]) -> Item | None:
+    """The one action besides printing, if there is just one."""
+
+    def is_plain(item: Item) -> bool:
+        return not isinstance(item, Form) and (not is_variable(item) or item in scope.variables)
+
+    rest = [
+        action
+        for action in actions
+        if not (isinstance(action, Form) and action[:2] == ["printout", "t"])
+        or not all(map(is_plain, action))
+    ]
+    if len(rest) < len(actions):
+        scope.note(Note.PRINTS)
+    return rest[0] if len(rest) == 1 else None
+
+
+def _label(answer: Item) -> Value:
+    if answer in ("nil", "PENDING", "ERROR"):
+        message = f"the symbol {quote(answer)} has a meaning of its own, and is no class"
+        raise Misfit(message, "put it in double quotes, or name another class")
+    return constant(answer)

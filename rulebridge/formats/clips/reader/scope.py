@@ -1,0 +1,94 @@
+"""The variables of one rule, and the attributes and constants that its tests name."""
+
+from collections.abc import Iterable
+from enum import Enum
+
+from rulebridge._support.diagnostics import Span, listing, quote
+from rulebridge.formats.clips.reader.forms import Form, Item, constant, is_variable
+from rulebridge.formats.clips.reader.program import Program
+from rulebridge.formats.clips.reader.slots import Slots
+from rulebridge.formats.reading.expert.constants import Misfit, cell
+from rulebridge.model import Domain, Value, domain_of
+
+
+class Note(Enum):
+    UNGUARDED = (
+        "a test on a number has no is-number guard, so CLIPS raises an error on nil. "
+        "The imported test fails there instead"
+    )
+    STRICT = (
+        'a test here tells a symbol from a string, 1 from 1.0, "" or NaN from nil, or a day from '
+        "a time on it. The imported test takes them as equal"
+    )
+    NAN = "`numberp` lets NaN through, which rules take for missing; `is-number` does not"
+    PRINTS = "what a rule prints is left out"
+
+
+class Notes:
+    """Each note is given once, with the rules that it applies to."""
+
+    def __init__(self, program: Program) -> None:
+        self._source = program.source
+        self._rules: dict[Note, dict[str, Span]] = {}
+
+    def add(self, note: Note, rule: Form) -> None:
+        self._rules.setdefault(note, {})[str(rule[1])] = rule.span
+
+    def give(self) -> None:
+        for note, rules in self._rules.items():
+            give = self._source.note if note is Note.PRINTS else self._source.caveat
+            give(next(iter(rules.values())), f"{note.value} (in {listing(map(quote, rules), 5)})")
+
+
+class Scope:
+    def __init__(self, program: Program, slots: Slots, notes: Notes, rule: Form) -> None:
+        self.program, self.slots, self._notes, self._rule = program, slots, notes, rule
+        #: The slot of each variable.
+        self.variables: dict[str, str] = {}
+        #: The variable that holds the fact.
+        self.case: str | None = None
+
+    def note(self, note: Note) -> None:
+        self._notes.add(note, self._rule)
+
+    def require(self, function: str) -> None:
+        self.program.require(f"deffunction {function}", self._rule)
+
+    def bind(self, variable: str, slot: str) -> None:
+        if variable == self.case or variable in self.variables:
+            message = f"{quote(variable)} is used for two slots, which compares them"
+            raise Misfit(message, "give each slot its own variable")
+        self.variables[variable] = slot
+
+    def held(self, item: Item, domain: Domain | None = None) -> str:
+        """The attribute whose value a variable has."""
+        if not isinstance(item, str) or not is_variable(item):
+            help = "bind the slot to a variable, and compare that with a constant"
+            raise Misfit("this does not test one attribute against a constant", help)
+        if item not in self.variables:
+            help = f"bind it in the pattern before this test, like (SLOT {item})"
+            raise Misfit(f"{quote(item)} is not bound to a slot", help)
+        return self.typed(self.slots.attribute(self.variables[item]), domain)
+
+    def looked_up(self, case: Item, slot: Item) -> str:
+        self.require_case(case)
+        return self.slots.attribute(slot)
+
+    def require_case(self, item: Item) -> None:
+        if item != self.case:
+            help = "write `?case <-` before the pattern, and pass ?case here"
+            raise Misfit("this is not given the rule's case", help)
+
+    def typed(self, name: str, domain: Domain | None) -> str:
+        if domain and (own := self.slots.domain.setdefault(name, domain)) is not domain:
+            message = f"this test is for the type {domain}, and {quote(name)} has the type {own}"
+            raise Misfit(message, "check the slot, or test it as the other rules do")
+        return name
+
+    def values(self, name: str, items: Iterable[Item]) -> tuple[Value, ...]:
+        """Without the empty string, which counts as missing."""
+        constants = [constant(item) for item in items]
+        if "" in constants:
+            self.note(Note.STRICT)
+        domain = self.slots.domain.setdefault
+        return tuple(cell(name, domain(name, domain_of(c)), c) for c in constants if c != "")

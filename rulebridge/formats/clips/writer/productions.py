@@ -1,0 +1,124 @@
+"""Names, values and conditions as the `test` of a production has them."""
+
+import re
+from collections.abc import Container, Iterable, Sequence
+from urllib.parse import unquote
+
+from rulebridge.formats.writing.annotations import Annotations
+from rulebridge.formats.writing.writer import Terms, Writer, variables
+from rulebridge.model import Compare, Domain, Missing, Model, OneOf, Value
+
+_DELIMITERS = frozenset(' "%&();<|~')
+_NO_SYMBOL = re.compile(r"[?$\[].*|[:=*]|[+-]?(\d++\.?\d*|\.\d+)([eE][+-]?\d+)?", re.DOTALL)
+
+
+class Clips(Writer):
+    language = "CLIPS"
+    forbidden = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+    never = "(eq TRUE FALSE)"
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.remarks = Annotations(model)
+        self.variable = {
+            name: f"?{variable}"
+            for name, variable in variables(
+                model.inputs, lambda w: "-".join(w).lower(), {"case"}
+            ).items()
+        }
+        self.slot = _symbols(model.attribute, {"id"})
+        self.target = _symbols([model.target.name], {"id"})[model.target.name]
+        if model.target.name in model.attribute:
+            # The attribute keeps the name, so that no input lands in the slot for the answer.
+            # A lone `%` stands for nothing.
+            self.target += "%"
+        self.rule_name = _symbols(model.names, {"check-types", "open-case", "close-case"})
+
+    def literal(self, value: Value) -> str:
+        if isinstance(value, bool):
+            return "TRUE" if value else "FALSE"
+        if isinstance(value, int) and abs(value) >= 2**63:
+            raise self.refusal(f"cannot hold the whole number {value}", "write it in quotes")
+        if isinstance(value, int | float):
+            return repr(value)
+        return '"' + re.sub(r'["\\]', r"\\\g<0>", self.holdable(str(value))) + '"'
+
+    def compare(self, test: Compare) -> Terms:
+        variable, value = self.variable[test.attribute], self.literal(test.value)
+        if self.model.inputs[test.attribute] is Domain.DATE:
+            return [
+                f"(is-date {variable})",
+                f"({test.op} (str-compare (day {variable}) {value}) 0)",
+            ]
+        return [f"(is-number {variable})", f"({test.op} {variable} {value})"]
+
+    def one_of(self, test: OneOf) -> Terms:
+        variable, values = self.variable[test.attribute], self.literals(test.values, " ")
+        match self.model.inputs[test.attribute]:
+            case Domain.BOOLEAN:
+                return [f"(eq {variable} {values})"]
+            case Domain.NUMBER:
+                differs = f"(<> {variable} {values})"
+                equals = f"(= {variable} {values})" if len(test.values) == 1 else f"(not {differs})"
+                return [f"(is-number {variable})", differs if test.negated else equals]
+            case Domain.DATE:
+                variable = f"(day {variable})"
+        return [f"({'none-of' if test.negated else 'one-of'} {variable} {values})"]
+
+    def missing(self, test: Missing) -> Terms:
+        missing = f"(is-missing {self.variable[test.attribute]})"
+        return [f"(not {missing})" if test.negated else missing]
+
+    def all_of(self, terms: Terms, space: str = " ") -> str:
+        return terms[0] if len(terms) == 1 else f"(and {space.join(terms)})"
+
+    def any_of(self, choices: Sequence[Terms]) -> str:
+        return f"(or {' '.join(map(self.all_of, choices))})"
+
+    def at_least(self, needed: int, members: Sequence[tuple[int, Terms]]) -> str:
+        points = [f"(if {self.all_of(terms)} then {weight} else 0)" for weight, terms in members]
+        total = points[0] if len(points) == 1 else "(+ " + ("\n" + " " * 16).join(points) + ")"
+        return f"(>= {total} {needed})"
+
+    def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
+        for terms, value in reversed(cases):
+            otherwise = f"(if {self.all_of(terms)} then {value} else {otherwise})"
+        return otherwise
+
+    def number(self, name: str) -> str:
+        return self.variable[name]
+
+    def has_number(self, name: str) -> Terms:
+        return [f"(is-number {self.variable[name]})"]
+
+    def arithmetic(self, operator: str, operands: Sequence[str]) -> str:
+        return f"({operator} {' '.join(operands)})"
+
+    def call(self, function: str, arguments: Sequence[str]) -> str:
+        return self.arithmetic(function, arguments)
+
+
+def _symbols(names: Iterable[str], taken: Container[str]) -> dict[str, str]:
+    """Each name as a symbol. What CLIPS cannot hold is percent-encoded, as in a URL."""
+    symbols = {}
+    for name in names:
+        chars = [c if c.isprintable() and c not in _DELIMITERS else _encoded(c) for c in name]
+        if _NO_SYMBOL.fullmatch(name) or name in taken:
+            chars[0] = _encoded(name[0])
+        symbols[name] = "".join(chars).replace("::", ":%3A")
+    return symbols
+
+
+def name_of(symbol: str, target: str | None = None) -> str:
+    """The name that a symbol stands for. For an attribute, give the target's symbol.
+
+    In exports of 0.3, it was an attribute with the target's name that could end in a lone `%`.
+    """
+    try:
+        return unquote(symbol[:-1] if symbol == f"{target}%" else symbol, errors="strict")
+    except UnicodeDecodeError:
+        return symbol
+
+
+def _encoded(char: str) -> str:
+    return "".join(f"%{byte:02X}" for byte in char.encode())

@@ -1,0 +1,230 @@
+"""DMN 1.3: decision tables, with cells in FEEL."""
+
+import re
+import unicodedata
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from decimal import Decimal
+
+from rulebridge._support.templating import render
+from rulebridge.formats import tags
+from rulebridge.formats.writing.grid import Cell, GridRow, grid_columns, grid_row
+from rulebridge.formats.writing.markup import XmlWriter, unused
+from rulebridge.formats.writing.writer import Terms
+from rulebridge.model import (
+    Between,
+    Comments,
+    Compare,
+    Domain,
+    Missing,
+    Model,
+    OneOf,
+    Op,
+    Policy,
+    Test,
+    Value,
+    tests_in,
+)
+
+#: FEEL's keywords, its one-word types and functions, and what JavaScript engines cannot look up.
+_RESERVED = re.compile(
+    "and|between|else|every|external|false|for|function|if|in|instance|not|null|of|or|return"
+    "|satisfies|some|then|true|Any|Null|boolean|context|date|duration|list|number|range|string|time"
+    "|abs|after|all|any|append|before|ceiling|coincides|concatenate|contains|count|decimal|during"
+    "|even|exp|finishes|flatten|floor|includes|is|log|matches|max|mean|median|meets|min|mode|modulo"
+    "|now|odd|overlaps|product|remove|replace|reverse|sort|split|sqrt|starts|stddev|sublist"
+    "|substring|sum|today|union|__proto__"
+)
+#: The characters that may start a FEEL name, and those that may only follow.
+_START = (
+    r"A-Z_a-z\xc0-\xd6\xd8-\xf6\xf8-\u02ff\u0370-\u037d\u037f-\u1fff\u2070-\u218f\u2c00-\u2fef"
+    r"\u3001-\ud7ff\uf900-\ufdcf\ufdf0-\ufffd"
+)
+_FOLLOW = r"0-9\u0300-\u036f"
+_ESCAPES = str.maketrans({'"': r"\"", "\\": r"\\", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
+_TYPES = {
+    Domain.NUMBER: "number",
+    Domain.TEXT: "string",
+    Domain.BOOLEAN: "boolean",
+    Domain.DATE: "date",
+    Domain.ANY: "Any",
+}
+#: What the rows that count votes say about themselves.
+EXPLANATIONS = {
+    "start": "A sum of no rows would be null.",
+    "none": "No rule fired.",
+    "tie": "A tie goes to the upper row.",
+}
+
+
+class Names:
+    """The FEEL name of each attribute and of the target. Labels carry the user's own."""
+
+    def __init__(self, model: Model) -> None:
+        # A name that FEEL can hold is never taken by one that had to change.
+        kept = {name for name in model.attribute if feel_name(name) == name}
+        self._taken = set(kept)
+        self.attribute = {n: n if n in kept else self.new(n) for n in model.attribute}
+        self.target = self.new(model.target.name)
+
+    def new(self, wanted: str) -> str:
+        name = unused(feel_name(wanted), self._taken)
+        self._taken.add(name)
+        return name
+
+
+@dataclass(frozen=True)
+class Table:
+    """Some of the rules, for a template."""
+
+    #: Each rule's place in `model.outcomes`, and its row.
+    rows: dict[int, GridRow]
+    columns: list[str]
+    #: Every attribute that a cell or a remainder tests.
+    inputs: list[str]
+
+    @property
+    def has_remainders(self) -> bool:
+        """A table needs a column, so one without any gets this one too."""
+        return not self.columns or any(row.remainder for row in self.rows.values())
+
+
+class Dmn(XmlWriter):
+    """A comparison with null is null, which fires no rule. Only a negation needs a guard."""
+
+    language = "DMN"
+    never = "false"
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.names = Names(model)
+
+    def literal(self, value: Value) -> str:
+        if isinstance(value, bool):
+            return str(value).lower()
+        if isinstance(value, str):
+            return f'"{self.holdable(value).translate(_ESCAPES)}"'
+        if isinstance(value, date):
+            return f'date("{value}")'
+        # FEEL has no exponents.
+        return f"{Decimal(repr(value)):f}"
+
+    def table(self, positions: Iterable[int]) -> Table:
+        model, rules = self.model, len(self.model.rules)
+        rows = {n: grid_row(model.conditions[n]) if n < rules else GridRow({}) for n in positions}
+        columns = grid_columns(model, rows.values())
+        rest = (row.remainder for row in rows.values() if row.remainder)
+        tested = {*columns, *(test.attribute for each in rest for test in tests_in(each))}
+        return Table(rows, columns, [name for name in model.inputs if name in tested])
+
+    def remarks(self, position: int) -> list[str]:
+        return tags.remarks(self.model, position, named=True)
+
+    def declarations(self) -> list[str]:
+        """Tags for the attributes and test cases. The classes and inputs' comments have a place."""
+        model = self.model
+        attributes = tuple(
+            replace(a, comments=Comments()) if a.name in model.inputs else a
+            for a in model.attributes
+        )
+        return tags.declarations(replace(model, attributes=attributes))[1:]
+
+    def cell(self, cell: Cell | None) -> str:
+        """Unary tests, in which a comma means `or`."""
+        return ", ".join(map(self._unary, cell)) if cell else "-"
+
+    def _unary(self, test: Test) -> str:
+        match test:
+            case Compare(_, op, value):
+                return f"{op} {self.literal(value)}"
+            case Between(_, low, low_op, high_op, high):
+                start, end = "[("[low_op is Op.LT], "])"[high_op is Op.LT]
+                return f"{start}{self.literal(low)}..{self.literal(high)}{end}"
+            case OneOf(name, values, negated):
+                listed = self.literals(values)
+                return f"not({', '.join([listed, *self._blanks(name)])})" if negated else listed
+            case Missing(name, negated):
+                listed = ", ".join(self._blanks(name))
+                return f"not({listed})" if negated else listed
+
+    def _blanks(self, name: str) -> list[str]:
+        return ["null", '""'] if self.model.attribute[name].domain is Domain.TEXT else ["null"]
+
+    def remainder(self, row: GridRow) -> str:
+        return " and ".join(self.terms(row.remainder)) if row.remainder else "-"
+
+    def compare(self, test: Compare) -> Terms:
+        return [f"{self.number(test.attribute)} {test.op} {self.literal(test.value)}"]
+
+    def one_of(self, test: OneOf) -> Terms:
+        guard = self.missing(Missing(test.attribute, negated=True)) if test.negated else []
+        if len(test.values) == 1:
+            op = Op.NE if test.negated else Op.EQ
+            return [*guard, *self.compare(Compare(test.attribute, op, test.values[0]))]
+        listed = f"{self.number(test.attribute)} in ({self.literals(test.values)})"
+        return [*guard, f"not({listed})" if test.negated else f"({listed})"]
+
+    def missing(self, test: Missing) -> Terms:
+        name, blanks = self.number(test.attribute), self._blanks(test.attribute)
+        if test.negated:
+            return [f"{name} != {blank}" for blank in blanks]
+        equal = [f"{name} = {blank}" for blank in blanks]
+        return equal if len(equal) == 1 else [self.any_of([[each] for each in equal])]
+
+    def any_of(self, choices: Sequence[Terms]) -> str:
+        return f"({' or '.join(' and '.join(terms) for terms in choices)})"
+
+    def at_least(self, needed: int, members: Sequence[tuple[int, Terms]]) -> str:
+        points = (self.choice([(terms, str(weight))], "0") for weight, terms in members)
+        return f"sum([{', '.join(points)}]) >= {needed}"
+
+    def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
+        branches = (f"if {' and '.join(terms)} then {value} else " for terms, value in cases)
+        return f"({''.join(branches)}{otherwise})"
+
+    def number(self, name: str) -> str:
+        return self.names.attribute[name]
+
+
+def export_dmn(model: Model) -> str:
+    writer = Dmn(model)
+    if model.rules and model.policy is Policy.CLOSEST:
+        raise writer.refusal(
+            "cannot run `policy closest`: FEEL's decimal arithmetic rounds differently from "
+            "doubles, so a near tie could go to another rule",
+            "export to PMML, or use `policy first` or `policy vote`",
+        )
+    context = {"model": model, "write": writer, "names": writer.names, "types": _TYPES}
+    context["key"] = _key(model.target.name)
+    if model.policy is Policy.FIRST or not model.rules:
+        return render("dmn/first.j2", table=writer.table(range(len(model.outcomes))), **context)
+    voters: dict[Value, list[int]] = {label: [] for label in model.target.classes}
+    for position, rule in enumerate(model.rules):
+        voters[rule.label].append(position)
+    totals = [
+        (label, writer.names.new(f"votes for {label}"), writer.table(positions))
+        for label, positions in voters.items()
+        if positions
+    ]
+    return render("dmn/vote.j2", totals=totals, explanations=EXPLANATIONS, **context)
+
+
+def _key(target: str) -> str:
+    """What the ids start with by which an engine tells the decisions of several files apart.
+
+    Camunda takes only ASCII there. A checksum parts names that differ in the other characters.
+    """
+    word = "_".join(re.findall("[A-Za-z0-9_]+", target))[:100]
+    word = word if re.match("[A-Za-z_]", word) else f"_{word}"
+    return word if word == target else f"{word}-{zlib.crc32(target.encode()):08x}"
+
+
+def feel_name(name: str) -> str:
+    """One word, since only some engines take names with spaces."""
+    letters = "".join(c if unicodedata.category(c)[0] in "LMN" or c == "_" else " " for c in name)
+    word = "_".join(re.findall(f"[{_START}{_FOLLOW}]+", letters)) or "column"
+    if not re.match(f"[{_START}]", word):
+        return f"_{word}"
+    return f"{word}_" if _RESERVED.fullmatch(word) else word

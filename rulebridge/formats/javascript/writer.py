@@ -1,0 +1,89 @@
+"""JavaScript: an ES module with no imports, which may also stand inside a `<script>` element.
+
+A date is held as its ISO text, which sorts as the days do.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import ClassVar
+
+from rulebridge.formats.writing.layout import Group
+from rulebridge.formats.writing.module import ModuleWriter
+from rulebridge.formats.writing.writer import Terms
+from rulebridge.model import Counts, Domain, Model, Value
+
+KEYWORDS = frozenset(
+    """arguments await break case catch class const continue debugger default delete do else enum
+    eval export extends false finally for function if implements import in instanceof interface let
+    new null package private protected public return static super switch this throw true try typeof
+    undefined var void while with yield""".split()  # noqa: SIM905
+)
+#: The `<` of `</script`, `<script` and `<!--`, which change how HTML reads a script.
+_MARKUP = re.compile(r"<(?=[/!]|script)", re.IGNORECASE)
+_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+
+
+class JavaScript(ModuleWriter):
+    language = "JavaScript"
+    never = "false"
+    step = "  "
+    textual = (Domain.TEXT, Domain.DATE)
+    words: ClassVar = {"and": "&&", "or": "||", "==": "===", "!=": "!==", "None": "null"}
+    types: ClassVar = {
+        Domain.NUMBER: "number",
+        Domain.TEXT: "string",
+        Domain.BOOLEAN: "boolean",
+        Domain.DATE: "string",
+    }
+    reserved = KEYWORDS | {"row", "fired", "checkRow", "relativeSimilarity"}
+    reserved |= {f"read{domain.title()}" for domain in Domain}
+
+    @staticmethod
+    def join_words(words: list[str]) -> str:
+        first, *rest = words
+        return (first.lower() if first.isupper() else first[0].lower() + first[1:]) + "".join(
+            word[0].upper() + word[1:] for word in rest
+        )
+
+    def literal(self, value: Value) -> str:
+        if isinstance(value, bool):
+            return str(value).lower()
+        if isinstance(value, int) and abs(value) > 2**53:
+            raise self.refusal(f"would round the number {value}", "write it in quotes, as text")
+        if isinstance(value, int | float):
+            return repr(value)
+        return '"' + _MARKUP.sub(r"\\x3C", "".join(map(_character, str(value)))) + '"'
+
+    def remark(self, text: str) -> str:
+        return ("// " + _MARKUP.sub(r"<\\", self.comment(text))).rstrip()
+
+    def among(self, variable: str, values: list[str], negated: bool) -> str:
+        return self.listed("![" if negated else "[", values, f"].includes({variable})")
+
+    def is_nan(self, variable: str, negated: bool) -> str:
+        return f"{'!' if negated else ''}Number.isNaN({variable})"
+
+    def at_least(self, needed: int, members: Sequence[tuple[int, Terms]]) -> str:
+        points = [self.choice([(terms, str(weight))], "0") for weight, terms in members]
+        return Group("", [Group("", points, "+"), str(needed)], ">=")
+
+    def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
+        parts: list[str] = []
+        for terms, value in cases:
+            parts += [self.all_of(terms, ": " if parts else ""), Group("? ", [value], "")]
+        return Group("(", [*parts, f": {otherwise}"], "", ")")
+
+    def call(self, function: str, arguments: Sequence[str]) -> str:
+        return super().call(f"Math.{function}", arguments)
+
+    def counts(self, counts: Counts) -> str:
+        pairs = (f"[{self.literal(label)}, {rows}]" for label, rows in counts)
+        return self.listed("[", pairs, "]")
+
+
+def export_javascript(model: Model) -> str:
+    return JavaScript(model).render("javascript", or_null=" | null" if model.may_not_answer else "")
+
+
+def _character(char: str) -> str:
+    return _ESCAPES.get(char, char if char.isprintable() else f"\\u{{{ord(char):X}}}")

@@ -1,0 +1,122 @@
+"""Constants, arrays and intervals, and tests on fields of the type `float`."""
+
+import math
+import re
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
+
+from rulebridge._support.diagnostics import quote
+from rulebridge._support.xmltree import Element
+from rulebridge.formats.reading.absorption import Simple, both, either
+from rulebridge.formats.reading.float32 import float32, float32_cut
+from rulebridge.formats.reading.xml_file import XmlFile
+from rulebridge.model import Compare, Condition, Domain, Missing, OneOf, Op, Value, canonical
+from rulebridge.model.tidy import negation
+
+DOMAINS = {
+    "string": Domain.TEXT,
+    "integer": Domain.NUMBER,
+    "float": Domain.NUMBER,
+    "double": Domain.NUMBER,
+    "boolean": Domain.BOOLEAN,
+    "date": Domain.DATE,
+}
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+(\.[0-9]*)?|(\.[0-9]+))([eE][+-]?[0-9]{1,4})?")
+_BOOLEANS = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
+_ITEM = re.compile(r'\s*(?:"((?:\\"|[^"])*+)"|([^\s"]+))(?=\s|\Z)', re.ASCII)
+
+
+def parsed(text: str, type: str) -> Value | None:
+    """None if the text is no value of that type."""
+    if type == "string":
+        return text
+    text = text.strip()
+    if type == "boolean":
+        return _BOOLEANS.get(text.lower())
+    if type == "date":
+        with suppress(ValueError):
+            return date.fromisoformat(text)
+    elif (match := _NUMBER.fullmatch(text)) and math.isfinite(number := float(text)):
+        return number if match.lastindex else int(Decimal(text))
+    return None
+
+
+def value_of(file: XmlFile, element: Element, text: str, type: str) -> Value:
+    """As the file spells it. `operand` gives what an engine compares."""
+    if type not in DOMAINS:
+        message = f"the type {quote(type)} is not supported"
+        raise file.error(element, message, f"use one of {', '.join(DOMAINS)}")
+    if (value := parsed(text, type)) is None:
+        example = {"boolean": "true", "date": "2024-01-31"}.get(type, "1500.5")
+        message = f"{quote(text)} is not a {DOMAINS[type]}"
+        raise file.error(element, message, f"write it like `{example}`")
+    return value
+
+
+def operand(file: XmlFile, element: Element, text: str, type: str) -> Value:
+    value = value_of(file, element, text, type)
+    if type != "float":
+        return canonical(value)
+    # A decimal may round to a double that lies halfway between two floats, when it does not.
+    double = float(text)
+    below, above = (float32(math.nextafter(double, way)) for way in (-math.inf, math.inf))
+    if below + above == 2 * double and Decimal(text) != double:
+        return above if Decimal(text) > double else below
+    return float32(double)
+
+
+def number(file: XmlFile, element: Element, attribute: str) -> float:
+    value = value_of(file, element, file.needed(element, attribute), "double")
+    assert isinstance(value, int | float)
+    return value
+
+
+def items(file: XmlFile, array: Element) -> list[str]:
+    file.needed(array, "type")
+    file.choice(array, "type", "string", "real", "int")
+    text, found, position = array.text.rstrip(" \t\r\n"), [], 0
+    while match := _ITEM.match(text, position):
+        found.append(match[2] or match[1].replace('\\"', '"'))
+        position = match.end()
+    if position < len(text) or array.children:
+        help = 'write the values like `"self employed" clerk`'
+        raise file.error(array, "the quotes in this Array do not pair up", help)
+    if array.get("n") and number(file, array, "n") != len(found):
+        message = f"this Array has {len(found)} values, and says that it has {array.get('n')}"
+        raise file.error(array, message, "correct `n`, or delete it")
+    return found
+
+
+def within(file: XmlFile, interval: Element) -> Condition:
+    """Tests on no attribute in particular."""
+    closures = ("closedClosed", "closedOpen", "openClosed", "openOpen")
+    file.needed(interval, "closure")
+    closure = file.choice(interval, "closure", *closures)
+    sides = {
+        "leftMargin": Op.GE if closure.startswith("closed") else Op.GT,
+        "rightMargin": Op.LE if closure.endswith("Closed") else Op.LT,
+    }
+    bounds = [
+        Compare("", op, canonical(number(file, interval, side)))
+        for side, op in sides.items()
+        if side in interval.attributes
+    ]
+    return both(bounds) if bounds else Missing("", negated=True)
+
+
+def before_rounding(test: Simple) -> Condition:
+    """What a double must pass for its rounding to 32 bits to pass `test`."""
+    match test:
+        case Compare(name, op, int() | float() as threshold):
+            op, cut = float32_cut(op, threshold)
+            return Compare(name, op, canonical(cut))
+        case OneOf(_, (int() | float(), *_), True):
+            return negation(before_rounding(replace(test, negated=False)))
+        case OneOf(name, (int() | float(), *_) as values):
+            return either(
+                both(before_rounding(Compare(name, op, value)) for op in (Op.GE, Op.LE))
+                for value in values
+            )
+    return test

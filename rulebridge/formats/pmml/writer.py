@@ -1,0 +1,285 @@
+"""PMML 4.4: a RuleSetModel that chooses by `firstHit`.
+
+PMML has two languages. Predicates select rules, but can only compare a field with a constant.
+Expressions can count and measure, and reach a predicate as derived fields.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+
+from rulebridge.formats import tags
+from rulebridge.formats.writing.markup import XmlWriter, unused
+from rulebridge.formats.writing.writer import Terms
+from rulebridge.language.printer import print_counts
+from rulebridge.model import (
+    AtLeast,
+    Compare,
+    Counts,
+    Domain,
+    Missing,
+    Model,
+    Normal,
+    OneOf,
+    Op,
+    Policy,
+    Value,
+    domain_of,
+)
+
+OPERATORS = {
+    Op.EQ: "equal",
+    Op.NE: "notEqual",
+    Op.LT: "lessThan",
+    Op.LE: "lessOrEqual",
+    Op.GT: "greaterThan",
+    Op.GE: "greaterOrEqual",
+}
+_TYPES = {
+    Domain.NUMBER: "double",
+    Domain.TEXT: "string",
+    Domain.BOOLEAN: "boolean",
+    # Engines do not agree on the type `date`.
+    Domain.DATE: "string",
+}
+#: JPMML does not load a model with more input fields, or more output fields.
+_MAX_FIELDS = 1000
+#: The most terms that one function adds. It keeps long sums within XML parsers' depth limits.
+MAX_TERMS = 16
+#: A day of the calendar, with or without a time.
+DAY_PATTERN = (
+    r"^(?!0000)(\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)"
+    r"|(0[13578]|1[02])-31)|(\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)"
+    r"-02-29)((T|\s).*)?$"
+)
+
+
+class Fields:
+    """The names of fields, which share one scope. Attributes keep theirs."""
+
+    def __init__(self, model: Model) -> None:
+        self._taken = set(model.attribute)
+        self.target = self._new(model.target.name)
+        self.prediction = self._new("prediction")
+        self.rule = self._new("rule")
+        self.typicality = self._new("typicality")
+        have_room = len(model.target.classes) + 3 <= _MAX_FIELDS
+        classes = model.target.classes if model.has_probabilities and have_room else ()
+        self.probability = {label: self._new(f"probability({_spell(label)})") for label in classes}
+        self._derived: dict[str, str] = {}
+        #: Text has no order, so each date is tested as a number, such as 20240131.
+        self.day = {n: self.of("day", n) for n, held in model.inputs.items() if held is Domain.DATE}
+
+    def tested(self, attribute: str) -> str:
+        return self.day.get(attribute, attribute)
+
+    def _new(self, wanted: str) -> str:
+        name = unused(wanted, self._taken)
+        self._taken.add(name)
+        return name
+
+    def of(self, role: str, subject: Value) -> str:
+        """A derived field, such as `vote(minors)`."""
+        wanted = f"{role}({_spell(subject)})"
+        if wanted not in self._derived:
+            self._derived[wanted] = self._new(wanted)
+        return self._derived[wanted]
+
+
+class Expressions(XmlWriter):
+    """Conditions and distances as Apply elements."""
+
+    language = "PMML"
+    never = '<Constant dataType="boolean">false</Constant>'
+
+    def __init__(self, model: Model, fields: Fields) -> None:
+        super().__init__(model)
+        self.fields = fields
+
+    def literal(self, value: Value) -> str:
+        return _spell(value)
+
+    def counts_tag(self, counts: Counts) -> str:
+        return f"@rule {print_counts(counts)}"
+
+    def constant(self, value: Value) -> str:
+        kind = "double" if isinstance(value, date) else _TYPES[domain_of(value)]
+        return f'<Constant dataType="{kind}">{self.text(_operand(value))}</Constant>'
+
+    def number(self, name: str) -> str:
+        return self.element("FieldRef", field=name)
+
+    def call(self, function: str, arguments: Sequence[str]) -> str:
+        """An argument is an element, or a bare number."""
+        elements = [
+            each if each.startswith("<") else f'<Constant dataType="double">{each}</Constant>'
+            for each in arguments
+        ]
+        return self.element("Apply", elements, function=function)
+
+    def arithmetic(self, operator: str, operands: Sequence[str]) -> str:
+        return self.call(operator, operands)
+
+    def fold(self, function: str, arguments: Sequence[str]) -> str:
+        """A function of two or more arguments, or the only one."""
+        return arguments[0] if len(arguments) == 1 else self.call(function, arguments)
+
+    def compare(self, test: Compare) -> Terms:
+        return self._test(OPERATORS[test.op], test.attribute, [test.value])
+
+    def one_of(self, test: OneOf) -> Terms:
+        if len(test.values) == 1:
+            return self.compare(_equalities(test)[0])
+        return self._test(_membership(test), test.attribute, test.values)
+
+    def _test(self, function: str, name: str, values: Sequence[Value]) -> Terms:
+        operands = [self.number(self.fields.tested(name)), *map(self.constant, values)]
+        return [self.element("Apply", operands, function=function, mapMissingTo="false")]
+
+    def missing(self, test: Missing) -> Terms:
+        return [self.call(_presence(test), [self.number(self.fields.tested(test.attribute))])]
+
+    def all_of(self, terms: Terms) -> str:
+        return self.fold("and", terms)
+
+    def any_of(self, choices: Sequence[Terms]) -> str:
+        return self.fold("or", list(map(self.all_of, choices)))
+
+    def at_least(self, needed: int, members: Sequence[tuple[int, Terms]]) -> str:
+        return self.call("greaterOrEqual", [self.points(members), str(needed)])
+
+    def points(self, members: Sequence[tuple[int, Terms]]) -> str:
+        return self.fold("sum", [self.choice([(terms, str(w))], "0") for w, terms in members])
+
+    def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
+        # Several cases exclude each other and cost less than `otherwise`, so they need no nesting.
+        each = [self.call("if", [self.all_of(terms), value, otherwise]) for terms, value in cases]
+        return self.fold("min", each)
+
+    def in_order(self, terms: Sequence[str]) -> str:
+        """Add from left to right, which `sum` does not promise."""
+        total = terms[0] if terms else self.constant(0)
+        for start in range(1, len(terms), MAX_TERMS - 1):
+            chunk = [total, *terms[start : start + MAX_TERMS - 1]]
+            total = self.call(f"add{len(chunk)}", chunk)
+        return total
+
+    def adders(self) -> dict[int, str]:
+        """The body of each function that `in_order` calls, by its number of terms."""
+        sizes = {
+            min(len(rule.terms) - start + 1, MAX_TERMS)
+            for rule in self.model.similarities
+            for start in range(1, len(rule.terms), MAX_TERMS - 1)
+        }
+        bodies = {1: self.number("term1")}
+        for size in range(2, MAX_TERMS + 1):
+            bodies[size] = self.call("+", [bodies[size - 1], self.number(f"term{size}")])
+        return {size: bodies[size] for size in sorted(sizes)}
+
+
+class Predicates(Expressions):
+    """Conditions as predicates. One that is unknown does not fire, so they need no guards."""
+
+    never = "<False/>"
+
+    def __init__(self, model: Model, fields: Fields) -> None:
+        super().__init__(model, fields)
+        self._expressions = Expressions(model, fields)
+        #: The derived field that counts the members of each `at least`.
+        self.counters: dict[str, str] = {}
+
+    def terms(self, condition: Normal) -> Terms:
+        if not isinstance(condition, AtLeast):
+            return super().terms(condition)
+        members = [(m.weight, self._expressions.terms(m.condition)) for m in condition.members]
+        field = self.fields.of("points", len(self.counters) + 1)
+        self.counters[field] = self._expressions.points(members)
+        return self.compare(Compare(field, Op.GE, condition.needed))
+
+    def compare(self, test: Compare) -> Terms:
+        return self._simple(test.attribute, OPERATORS[test.op], value=_operand(test.value))
+
+    def missing(self, test: Missing) -> Terms:
+        return self._simple(test.attribute, _presence(test))
+
+    def _simple(self, name: str, operator: str, **value: str) -> Terms:
+        field = self.fields.tested(name)
+        return [self.element("SimplePredicate", field=field, operator=operator, **value)]
+
+    def one_of(self, test: OneOf) -> Terms:
+        values = list(map(_operand, test.values))
+        # Engines read escapes and white space in an Array differently.
+        if len(values) == 1 or any(c in '"\\' or not c.isprintable() for v in values for c in v):
+            each = [self.compare(equality)[0] for equality in _equalities(test)]
+            return each if test.negated else [self.fold("or", each)]
+        if self.model.attribute[test.attribute].domain is Domain.TEXT:
+            kind, items = "string", " ".join(f'"{self.text(value)}"' for value in values)
+        else:
+            kind, items = "real", " ".join(values)
+        array = f'<Array type="{kind}">{items}</Array>'
+        field, operator = self.fields.tested(test.attribute), _membership(test)
+        return [self.element("SimpleSetPredicate", [array], field=field, booleanOperator=operator)]
+
+    def fold(self, function: str, arguments: Sequence[str]) -> str:
+        if len(arguments) == 1:
+            return arguments[0]
+        return self.element("CompoundPredicate", arguments, booleanOperator=function)
+
+
+def export_pmml(model: Model) -> str:
+    if not model.rules:
+        model = replace(model, policy=Policy.FIRST)
+    writer = (Predicates if model.policy is Policy.FIRST else Expressions)(model, Fields(model))
+    if len(model.inputs) > _MAX_FIELDS:
+        raise writer.refusal(
+            f"engines such as JPMML load no model that tests over {_MAX_FIELDS:,} attributes",
+            "test fewer",
+        )
+    return writer.render(
+        "pmml",
+        fields=writer.fields,
+        types=_TYPES,
+        day_pattern=DAY_PATTERN,
+        # The first tag declares the target, which has its own place here, as attributes do.
+        expectations=tags.declarations(replace(model, attributes=()))[1:],
+        label_type=_label_type(model),
+        counted=_counted(model),
+    )
+
+
+def _counted(model: Model) -> list[tuple[str, dict[Value, float]]]:
+    """The name and the probabilities of each outcome whose probabilities come from its counts."""
+    if model.policy is Policy.CLOSEST or not model.has_probabilities:
+        return []
+    return [
+        (name, dict(zip(model.target.classes, model.probabilities(outcome), strict=True)))
+        for name, outcome in zip(model.names, model.outcomes, strict=True)
+        if outcome.counts and (model.policy is Policy.FIRST or outcome is model.default)
+    ]
+
+
+def _label_type(model: Model) -> str:
+    """JPMML's integers have 32 bits."""
+    classes = model.target.classes
+    small = all(type(label) is int and abs(label) < 2**31 for label in classes)
+    return "integer" if small else _TYPES[model.target.domain]
+
+
+def _spell(value: Value) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _operand(value: Value) -> str:
+    return value.isoformat().replace("-", "") if isinstance(value, date) else _spell(value)
+
+
+def _membership(test: OneOf) -> str:
+    return "isNotIn" if test.negated else "isIn"
+
+
+def _equalities(test: OneOf) -> list[Compare]:
+    return [Compare(test.attribute, Op.NE if test.negated else Op.EQ, v) for v in test.values]
+
+
+def _presence(test: Missing) -> str:
+    return "isNotMissing" if test.negated else "isMissing"

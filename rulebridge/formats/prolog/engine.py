@@ -1,0 +1,116 @@
+"""SWI-Prolog and GNU Prolog. One driver, in their common syntax, reads rows and writes answers."""
+
+import json
+import math
+import re
+import shutil
+import subprocess
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+from rulebridge._support.templating import render
+from rulebridge.formats.prolog.writer import GNU_INTEGERS, term
+from rulebridge.formats.running.engine import Answer, Engine, Row
+from rulebridge.model import Domain, Model, Value
+
+#: The driver prints this between loading the code and running it.
+_LOADED = "rulebridge: loaded"
+
+
+class _Prolog(Engine):
+    program: ClassVar[str]
+    #: Both engines carry on after a clause that they cannot load, and only say so.
+    complaint: ClassVar[re.Pattern[str]]
+
+    def lacks(self) -> str | None:
+        return None if shutil.which(self.program) else f"the program {self.program}"
+
+    def takes(self, value: Value) -> bool:
+        return "\0" not in str(value)
+
+    def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
+        files = {
+            "rules.pl": code,
+            "rows.pl": "".join(map(_row, rows)),
+            "driver.pl": render("engines/prolog.j2", loaded=_LOADED),
+            "answers.txt": "",
+        }
+        for name, text in files.items():
+            (self.folder / name).write_bytes(text.encode())
+        done = self.drive(rows)
+        loading = "".join(said.partition(_LOADED)[0] for said in (done.stdout, done.stderr))
+        if found := self.complaint.search(loading):
+            raise self.failure(loading[found.start() :])
+        if _LOADED not in done.stdout:
+            raise self.failure(f"it stopped while loading the code\n{loading}")
+        lines = (self.folder / "answers.txt").read_bytes().splitlines()
+        return [self._answer(line.decode(errors="replace"), model) for line in lines]
+
+    @abstractmethod
+    def drive(self, rows: Sequence[Row]) -> subprocess.CompletedProcess[str]:
+        """Load the driver and call `rulebridge_main`."""
+
+    @abstractmethod
+    def text(self, codes: list[int]) -> str:
+        """The atom that has these character codes."""
+
+    def _answer(self, line: str, model: Model) -> Answer:
+        if not line.startswith("["):
+            return Answer(error=line.strip())
+        label, rule = (self.text(x) if isinstance(x, list) else x for x in json.loads(line))
+        if model.target.domain is Domain.BOOLEAN:
+            label = {"true": True, "false": False}.get(label, label)
+        return Answer(label, None if rule is None else str(rule))
+
+
+class SwiProlog(_Prolog):
+    title = "SWI-Prolog"
+    install = "install it from swi-prolog.org, or with `apt-get install swi-prolog-nox`"
+    program = "swipl"
+    complaint = re.compile(r"^(ERROR|Warning):", re.MULTILINE)
+
+    def drive(self, rows: Sequence[Row]) -> subprocess.CompletedProcess[str]:
+        goal = "consult(driver), rulebridge_main, halt(0)"
+        # In the C locale it does not start in a folder whose name is beyond ASCII.
+        env = {} if str(self.folder).isascii() else {"LC_ALL": "C.UTF-8"}
+        return self.call(self.program, "-q", "-f", "none", "-g", goal, "-t", "halt(1)", env=env)
+
+    def text(self, codes: list[int]) -> str:
+        return "".join(map(chr, codes))
+
+
+class GnuProlog(_Prolog):
+    title = "GNU Prolog"
+    install = "install it from gprolog.org, or with `apt-get install gprolog`"
+    program = "gprolog"
+    complaint = re.compile(
+        r"^(\S+:\d[-:\d]* )?(warning|(syntax |fatal )?error):|^compilation failed",
+        re.MULTILINE | re.IGNORECASE,
+    )
+
+    def drive(self, rows: Sequence[Row]) -> subprocess.CompletedProcess[str]:
+        # Atoms are never collected. The code keeps the default room, and the rows get their own.
+        atoms = {str(cell) for row in rows for cell in row.values() if not _is_number(cell)}
+        goal = "consult(driver), rulebridge_main ; true"
+        room = {"MAX_ATOM": str(32_768 + len(atoms))}
+        return self.call(self.program, "--init-goal", goal, "--init-goal", "halt", env=room)
+
+    def text(self, codes: list[int]) -> str:
+        return bytes(codes).decode(errors="replace")
+
+
+def _row(row: Row) -> str:
+    pairs = (f"=({term(name)}, {_cell(cell)})" for name, cell in row.items() if cell is not None)
+    return f"[{', '.join(pairs)}].\n"
+
+
+def _cell(cell: Value) -> str:
+    if isinstance(cell, float) and not math.isfinite(cell):
+        return f"special('{cell}')"
+    # GNU Prolog cannot read it whole, and the rules compare doubles.
+    return term(float(cell) if isinstance(cell, int) and abs(cell) >= GNU_INTEGERS else cell)
+
+
+def _is_number(cell: Value | None) -> bool:
+    return isinstance(cell, int | float)

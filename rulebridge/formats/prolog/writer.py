@@ -1,0 +1,170 @@
+"""Prolog: a clause for each rule, in the syntax that SWI-Prolog and GNU Prolog share.
+
+The lookup of a missing value fails, and with it the test.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge.formats.writing.annotations import Annotations
+from rulebridge.formats.writing.dialogue import instructions, questions
+from rulebridge.formats.writing.writer import Clause, Terms, Writer, variables
+from rulebridge.model import Compare, Domain, Gap, Missing, Model, OneOf, Op, Term, Value, tests_in
+
+_NUMBER_ORDER = {Op.LT: "<", Op.LE: "=<", Op.GT: ">", Op.GE: ">="}
+_ESCAPES = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
+#: Atoms that SWI-Prolog or GNU Prolog reads as operators. Beside another they need brackets.
+_OPERATOR = re.compile(
+    r"\W+|as|discontiguous|div|divmod|dynamic|initialization|is|meta_predicate|mod|"
+    r"module_transparent|multifile|public|rdiv|rem|table|tdiv|thread_\w+|tnot|volatile|xor"
+)
+#: GNU Prolog's whole numbers lie below this.
+GNU_INTEGERS = 2**60
+#: GNU Prolog's compiler has room for over twice this much. What a clause takes of it grows
+#: with the square of its tests.
+_COMPILER_ROOM = 3000
+
+
+class Prolog(Writer):
+    language = "Prolog"
+    never = "fail"
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.remarks = Annotations(model)
+        self._variable = variables(
+            model.inputs,
+            lambda words: "".join(w[0].upper() + w[1:] for w in words),
+            {"Case", "Score"},
+        )
+
+    def literal(self, value: Value) -> str:
+        return term(self.holdable(value) if isinstance(value, str) else value)
+
+    def compare(self, test: Compare) -> Terms:
+        name = test.attribute
+        # ISO dates sort as their atoms do.
+        order = ("@" if self.model.inputs[name] is Domain.DATE else "") + _NUMBER_ORDER[test.op]
+        return [self._lookup(name), f"{self.number(name)} {order} {self.literal(test.value)}"]
+
+    def one_of(self, test: OneOf) -> Terms:
+        name, values = test.attribute, self.literals(test.values)
+        variable, numeric = self._variable[name], self.model.inputs[name] is Domain.NUMBER
+        if len(test.values) > 1:
+            member = f"{'number_in' if numeric else 'memberchk'}({variable}, [{values}])"
+            return [self._lookup(name), f"\\+ {member}" if test.negated else member]
+        if numeric:
+            equality = "=\\=" if test.negated else "=:="
+            return [self._lookup(name), f"{variable} {equality} {values}"]
+        if not test.negated:
+            return [self._lookup(name, values)]
+        operand = f"({values})" if _OPERATOR.fullmatch(str(test.values[0])) else values
+        return [self._lookup(name), f"{variable} \\== {operand}"]
+
+    def missing(self, test: Missing) -> Terms:
+        return [("" if test.negated else "\\+ ") + self._lookup(test.attribute, "_")]
+
+    def any_of(self, choices: Sequence[Terms]) -> str:
+        # Without `once`, a later failure would retry every combination of choices.
+        goals = (self.indented(", ".join(terms), 8) for terms in choices)
+        return "once((  " + "\n     ;  ".join(goals) + "\n     ))"
+
+    def at_least(self, needed: int, members: Sequence[tuple[int, Terms]]) -> str:
+        goals = (f"{weight}-({', '.join(terms)})" for weight, terms in members)
+        return f"at_least({needed}, {self._list(goals)})"
+
+    def like(self, clause: Clause) -> str:
+        """The body of a rule under `closest`."""
+        assert clause.graded is not None
+        required = [f"required({_goal(clause.terms)})"] if clause.terms else []
+        members, threshold = self._list([*required, *clause.costs]), clause.graded.threshold
+        return f"like({members}, {threshold.numerator}/{threshold.denominator}, Score)"
+
+    def cost(self, term: Term) -> str:
+        gap = term.cases[0][1]
+        if not isinstance(gap, Gap):
+            return super().cost(term)
+        ranges = ", ".join(
+            f"range({self._end(low)}, {self._end(high)})" for low, high in gap.intervals
+        )
+        name, widest = self.literal(gap.attribute), self.literal(gap.widest)
+        return f"near({gap.weight}, Case, {name}, [{ranges}], {widest})"
+
+    def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
+        if len(cases) == 1:
+            return f"trait({otherwise}, {_goal(cases[0][0])})"
+        steps = (f"{cost}-({', '.join(terms)})" for terms, cost in cases)
+        return f"graded({otherwise}, {self._list(steps)})"
+
+    def number(self, name: str) -> str:
+        return self._variable[name]
+
+    @staticmethod
+    def indented(code: str, width: int = 4) -> str:
+        # jinja2's `indent` would also break an atom at U+2028.
+        return code.replace("\n", "\n" + " " * width)
+
+    def _list(self, items: Iterable[str]) -> str:
+        lines = ",".join(f"\n{item}" for item in items)
+        return f"[{self.indented(lines)}\n]" if lines else "[]"
+
+    def _end(self, end: float) -> str:
+        return self.literal(end) if math.isfinite(end) else "open"
+
+    def _lookup(self, name: str, value: str | None = None) -> str:
+        return f"value(Case, {self.literal(name)}, {value or self._variable[name]})"
+
+
+def export_prolog(model: Model, *, interactive: bool = False) -> str:
+    for label in model.target.classes:
+        # It would skip that rule's clause, and answer from the others.
+        if isinstance(label, int) and abs(label) >= GNU_INTEGERS:
+            raise RulebridgeError(
+                f"GNU Prolog cannot read the class {label}", "write the classes in quotes"
+            )
+    return render_prolog(model, interactive=interactive, large=_too_large_to_compile(model))
+
+
+def render_prolog(model: Model, *, interactive: bool, large: bool) -> str:
+    writer = Prolog(model)
+    code = writer.render(
+        "prolog",
+        interactive=interactive,
+        questions=questions(writer) if interactive else [],
+        instructions=instructions(model) if interactive else [],
+        large=large,
+    )
+    # SWI-Prolog otherwise reads the file in the locale's encoding. GNU Prolog has bytes only.
+    encoding = ":- if(current_prolog_flag(dialect, swi)).\n:- encoding(utf8).\n:- endif.\n\n"
+    return code if code.isascii() else encoding + code
+
+
+def term(value: Value) -> str:
+    """A finite number, or an atom."""
+    if isinstance(value, int):
+        return str(value).lower()
+    if isinstance(value, float):
+        return re.sub(r"^(-?\d+)e", r"\1.0e", repr(value))
+    text = str(value)
+    if re.fullmatch(r"[a-z][A-Za-z0-9_]*", text):
+        return text
+    escaped = re.sub(
+        r"[\\'\x01-\x1f\x7f]", lambda m: _ESCAPES.get(m[0], f"\\x{ord(m[0]):x}\\"), text
+    )
+    return f"'{escaped}'"
+
+
+def _goal(terms: Terms) -> str:
+    return terms[0] if len(terms) == 1 else f"({', '.join(terms)})"
+
+
+def _too_large_to_compile(model: Model) -> bool:
+    rules = [
+        [test for condition in model.conditions_of(position) for test in tests_in(condition)]
+        for position in range(len(model.rules))
+    ]
+    values = sum(len(test.values) for tests in rules for test in tests if isinstance(test, OneOf))
+    values += sum(len(a.values) + 1 for a in model.attributes) + len(model.target.classes)
+    return values + sum((len(tests) + 1) ** 2 for tests in rules) > _COMPILER_ROOM

@@ -1,0 +1,19 @@
+"""Python: our own export after edits, or a function that decides with `if`. Nothing is run."""
+
+from rulebridge.formats.python.reader.exported import is_export, read_export
+from rulebridge.formats.python.reader.handwritten import read_function
+from rulebridge.formats.python.reader.module import Module
+from rulebridge.formats.python.reader.syntax import Remarks, Unreadable, parse
+from rulebridge.formats.reading.source import Source
+from rulebridge.model import Model
+
+__all__ = ["read_python"]
+
+
+def read_python(source: Source) -> Model:
+    try:
+        module = Module(parse(source.text))
+        reader = read_export if is_export(module) else read_function
+        return reader(source, module, Remarks(source.text))
+    except Unreadable as error:
+        raise source.error(error.line, error.message, error.help) from None

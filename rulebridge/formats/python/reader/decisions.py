@@ -1,0 +1,222 @@
+"""The statements of a function as branches, of which the first that holds decides."""
+
+import ast
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from rulebridge._support.diagnostics import quote
+from rulebridge.formats.python.reader.conditions import Conditions, Known
+from rulebridge.formats.python.reader.scope import Column, Scope
+from rulebridge.formats.python.reader.syntax import (
+    Remarks,
+    Unreadable,
+    arms,
+    assignment,
+    deeper,
+    does_nothing,
+    shown,
+    statements_in,
+)
+from rulebridge.formats.reading.branches import Barred, Branch
+from rulebridge.formats.reading.draft import Draft, Outcome
+from rulebridge.model import And, Condition
+from rulebridge.model.tidy import ALWAYS, complement, present_in
+
+#: Arms of one `if` that may give no answer. Each adds its condition to all later arms.
+_MOST_OPEN_ARMS = 200
+
+
+@dataclass
+class Choice:
+    """Branches, and whether one of them is sure to answer."""
+
+    branches: list[Branch] = field(default_factory=list)
+    sure: bool = False
+
+    def then(self, other: "Choice") -> None:
+        self.branches += other.branches
+        self.sure |= other.sure
+
+
+@dataclass
+class Effect:
+    """What some statements return, and what they leave in the result variable if they do not."""
+
+    returned: Choice
+    stored: Choice
+
+
+class Decisions:
+    def __init__(
+        self, draft: Draft, scope: Scope, function: ast.FunctionDef, remarks: Remarks
+    ) -> None:
+        self.draft, self.scope, self.function, self.remarks = draft, scope, function, remarks
+        self.conditions = Conditions(draft, scope, function)
+        self._result: str | None = None
+        #: What each statement so far has stored in that variable. The last one counts first.
+        self._stores: list[Choice] = []
+
+    def read(self) -> Choice:
+        self._result = self._result_variable()
+        return self._block(self.function.body, Known(), 0).returned
+
+    def outcome(self, node: ast.expr, comments: Sequence[str]) -> Outcome | None:
+        label = None if self.scope.is_nan(node) else self.scope.value(node)
+        return None if label is None else Outcome(label, node.lineno, comments)
+
+    def comments(self, node: ast.expr | ast.stmt) -> list[str]:
+        """Those down to the end of `node` that nothing above it has taken."""
+        return self.remarks.texts(self.function.lineno, node.end_lineno)
+
+    def prepare(self, statement: ast.stmt, known: Known) -> bool:
+        """Read a statement that decides nothing itself, and say whether this was one."""
+        if self._fills(statement):
+            return True
+        if (assigned := assignment(statement)) is None or assigned[0] == self._result:
+            return does_nothing(statement)
+        name, value = assigned
+        if name in self.scope.bound:
+            help = "give the new value a name of its own, or test for the old one in each rule"
+            raise Unreadable(statement, f"{quote(name)} is set a second time", help)
+        if self.conditions.is_condition(value):
+            with suppress(Unreadable):  # `x or 0` is a value
+                self.scope.bound[name] = self.scope.meaning(value)
+                return True
+            self.scope.bound[name] = self.conditions.named(value, known)
+        else:
+            self.scope.bound[name] = self.scope.meaning(value)
+        return True
+
+    def _fills(self, statement: ast.stmt) -> bool:
+        """Read `if x is None: x = 0` or `x = x or 0`, and say whether this was such a one."""
+        match statement:
+            case ast.If(test, [ast.Assign([ast.Name(name) as variable], filler)], []):
+                value: ast.expr = ast.IfExp(test, filler, variable)
+            case ast.Assign([ast.Name(name)], value):
+                pass
+            case _:
+                return False
+        before = self.scope.bound.get(name)
+        # Under another `if`, the name would have two meanings afterwards.
+        if isinstance(before, Column) and statement in self.function.body:
+            with suppress(Unreadable):
+                after = self.scope.meaning(ast.copy_location(value, statement))
+                if isinstance(after, Column) and after.name == before.name:
+                    self.scope.bound[name] = after
+                    return True
+        return False
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        """A name that is set under an `if` is known only there."""
+        before = len(self.scope.bound)
+        yield
+        while len(self.scope.bound) > before:
+            self.scope.bound.popitem()
+
+    def arms(
+        self, statement: ast.If | ast.Match, known: Known
+    ) -> Iterator[tuple[Condition, list[ast.stmt], Known, Known]]:
+        """Each arm's condition and body, and the columns known inside it and past it."""
+        if isinstance(statement, ast.Match):
+            self.scope.meaning(statement.subject)
+        for test, body in arms(statement):
+            condition, inside, known = self._test(test, known)
+            yield condition, body, inside, known
+
+    def _test(self, test: ast.expr | None, known: Known) -> tuple[Condition, Known, Known]:
+        condition = ALWAYS if test is None else self.conditions.read(test, known)
+        return condition, known | present_in(condition), known | present_in(complement(condition))
+
+    def _result_variable(self) -> str | None:
+        for statement in statements_in(self.function.body):
+            match statement:
+                case ast.Return(ast.Name(name)) if name in self.scope.assigned:
+                    return None if name in self.scope.bound else name
+        return None
+
+    def _block(self, body: Iterable[ast.stmt], known: Known, depth: int) -> Effect:
+        returned, start = Choice(), len(self._stores)
+        for statement in body:
+            match statement:
+                case ast.Return(ast.Name(name)) if name == self._result:
+                    returned.then(stored := self._latest(0))
+                    if not stored.sure:
+                        message = f"{quote(name)} may not have been set here"
+                        raise Unreadable(statement, message, "add an `else`, or set it first")
+                case ast.Return(value):
+                    nothing = ast.copy_location(ast.Constant(None), statement)
+                    returned.then(self._answer(value or nothing, known, depth))
+                case _ if self.prepare(statement, known):
+                    pass
+                case ast.If() | ast.Match():
+                    effect, known = self._decision(statement, known, deeper(depth, statement))
+                    returned.then(effect.returned)
+                    self._stores += [effect.stored] * bool(effect.stored.branches)
+                case _ if assigned := assignment(statement):
+                    self._stores.append(self._answer(assigned[1], known, depth))
+                case _:
+                    raise no_rule(statement)
+        stored = self._latest(start)
+        del self._stores[start:]
+        return Effect(returned, stored)
+
+    def _latest(self, start: int) -> Choice:
+        stored = Choice()
+        for store in reversed(self._stores[start:]):
+            stored.then(store)
+            if stored.sure:
+                break
+        return stored
+
+    def _decision(
+        self, statement: ast.If | ast.Match, known: Known, depth: int
+    ) -> tuple[Effect, Known]:
+        returns, stores, all_return = [], [], True
+        for condition, body, inside, past in self.arms(statement, known):
+            with self.nested():
+                effect = self._block(body, inside, depth)
+            returns.append((condition, effect.returned))
+            # Rows that have been given an answer never get to the result variable.
+            stores.append((condition, Choice(sure=True) if effect.returned.sure else effect.stored))
+            all_return &= effect.returned.sure
+            known = past if all_return else known
+        return Effect(_first_of(statement, returns), _first_of(statement, stores)), known
+
+    def _answer(self, node: ast.expr, known: Known, depth: int) -> Choice:
+        choices = []
+        while isinstance(node, ast.IfExp):
+            condition, inside, known = self._test(node.test, known)
+            choices.append((condition, self._answer(node.body, inside, deeper(depth, node))))
+            node = node.orelse
+        if choices:
+            return _first_of(node, [*choices, (ALWAYS, self._answer(node, known, depth))])
+        if not self.conditions.is_condition(node):
+            return Choice([Branch(ALWAYS, self.outcome(node, self.comments(node)))], sure=True)
+        condition = self.conditions.read(node, known, as_value=True)
+        yes, no = (ast.copy_location(ast.Constant(truth), node) for truth in (True, False))
+        holds = Branch(condition, self.outcome(yes, self.comments(node)))
+        return Choice([holds, Branch(ALWAYS, self.outcome(no, ()))], sure=True)
+
+
+def _first_of(node: ast.AST, choices: Sequence[tuple[Condition, Choice]]) -> Choice:
+    """A row that takes one arm takes no later arm, even if it gets no answer there."""
+    branches: list[Branch] = []
+    barred = Barred()
+    for condition, choice in choices:
+        if choice.branches:
+            passed = barred.around(condition)
+            if len(passed) > _MOST_OPEN_ARMS:
+                message = f"over {_MOST_OPEN_ARMS} arms of this decision may give no answer"
+                raise Unreadable(node, message, "let each arm end with its answer")
+            own = And((*passed, condition)) if passed else condition
+            branches.append(Branch(own, choice.branches, falls_through=True))
+        if not choice.sure:
+            barred.add(condition)
+    return Choice(branches, not barred and any(condition == ALWAYS for condition, _ in choices))
+
+
+def no_rule(statement: ast.stmt) -> Unreadable:
+    help = "rules have only `if`, `match`, answers and names that are set once; take this out"
+    return Unreadable(statement, f"rules cannot hold the statement {shown(statement)}", help)

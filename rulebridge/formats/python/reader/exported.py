@@ -1,0 +1,278 @@
+"""A module that rulebridge has exported, and that a person may have edited since."""
+
+import ast
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from rulebridge._support.diagnostics import listing, quote
+from rulebridge.formats import tags
+from rulebridge.formats.python.reader import boilerplate
+from rulebridge.formats.python.reader.boilerplate import HOME
+from rulebridge.formats.python.reader.conditions import Known
+from rulebridge.formats.python.reader.decisions import Decisions, no_rule
+from rulebridge.formats.python.reader.graded import Graded
+from rulebridge.formats.python.reader.module import Module
+from rulebridge.formats.python.reader.scope import Column, Row, Scope
+from rulebridge.formats.python.reader.syntax import (
+    Remarks,
+    Unreadable,
+    assignment,
+    deeper,
+    docstring,
+    shown,
+)
+from rulebridge.formats.python.writer import Python
+from rulebridge.formats.reading.branches import add_branches
+from rulebridge.formats.reading.draft import Draft, Outcome
+from rulebridge.formats.reading.source import Source
+from rulebridge.model import (
+    And,
+    Comments,
+    Condition,
+    Counts,
+    Domain,
+    Model,
+    Policy,
+    Target,
+    Value,
+    domain_of,
+)
+from rulebridge.model.tidy import complement
+
+_CHECKERS = {
+    "_any": (None, None),
+    "_number": (Domain.NUMBER, math.nan),
+    "_text": (Domain.TEXT, ""),
+    "_boolean": (Domain.BOOLEAN, None),
+    "_date": (Domain.DATE, None),
+}
+
+
+def is_export(module: Module) -> bool:
+    said = "exported by rulebridge" in (ast.get_docstring(module.tree) or "")
+    return said or ("_decide" in module.functions and "CLASSES" in module.constants)
+
+
+def read_export(source: Source, module: Module, remarks: Remarks) -> Model:
+    functions = module.functions
+    for name in ("predict", "_decide", "TARGET", "CLASSES"):
+        if name not in (module.constants if name.isupper() else functions):
+            message = f"this export has lost its {quote(name)}"
+            raise Unreadable(None, message, "check that the file is whole")
+    policy = next(policy for policy in reversed(HOME) if HOME[policy] in functions)
+    boilerplate.check(module, policy)
+    draft = Draft(source)
+    export = _Export(draft, module, policy, remarks)
+    {Policy.FIRST: export.first, Policy.VOTE: export.vote, Policy.CLOSEST: export.closest}[policy]()
+    draft.footer += tags.unescaped(remarks.texts((module.tree.body[-1].end_lineno or 0) + 1))
+    others = [*docstring(module.tree), *remarks.texts()]
+    ours = boilerplate.original(policy).remarks
+    draft.header += tags.unescaped(line for line in others if line not in ours)
+    model = draft.finish(policy)
+    export.report(model)
+    return model
+
+
+class _Export(Decisions):
+    def __init__(self, draft: Draft, module: Module, policy: Policy, remarks: Remarks) -> None:
+        function = module.functions[HOME[policy]]
+        scope = Scope(module, function)
+        match function.args:
+            case ast.arguments([], [row], None, [], [], None, []):
+                scope.bound[row.arg], scope.checkers = Row(), _CHECKERS
+            case _:
+                raise Unreadable(function, "this function must take one row", "undo that change")
+        super().__init__(draft, scope, function, remarks)
+        self._module, self._policy = module, policy
+        self._declare()
+        self._counts = dict(self._read_counts())
+        self._unclaimed = dict.fromkeys(self._counts)
+
+    def report(self, model: Model) -> None:
+        self.conditions.report(model)
+        if self._unclaimed:
+            self.draft.source.note(
+                self._module.constants["_COUNTS"].lineno,
+                f"the counts of {listing(map(quote, self._unclaimed))} are left out, as no rule "
+                "has that name; if you renamed one, rename it in `_COUNTS` too",
+            )
+
+    def _declare(self) -> None:
+        """Read what stands above the functions."""
+        constants, outer = self._module.constants, self.scope.outer
+        comments = self.remarks.take(last=min(f.lineno for f in self._module.functions.values()))
+        tagged = [line for line, text in comments if tags.is_declaration(text)] or [0]
+        lines = range(min((constants["CLASSES"].end_lineno or 0) + 1, tagged[0]), tagged[-1] + 1)
+        self.draft.declare(comment for comment in comments if comment[0] in lines)
+        self.draft.header += tags.unescaped(text for line, text in comments if line not in lines)
+        classes = outer.meaning(listed := constants["CLASSES"])
+        is_sequence = isinstance(listed, ast.Tuple | ast.List)
+        if not is_sequence or not classes or None in classes or len(set(classes)) < len(classes):
+            help = 'list each once, like ("yes", "no")'
+            raise Unreadable(listed, "`CLASSES` does not list the classes", help)
+        self._classes: tuple[Value, ...] = classes
+        self.draft.target = Target(outer.text(constants["TARGET"]), classes)
+
+    def _read_counts(self) -> Iterator[tuple[Value | None, Counts]]:
+        outer = self.scope.outer
+        for name, counted in _items(self._module.constants.get("_COUNTS", ast.Dict([], []))):
+            if self._policy is Policy.CLOSEST:
+                message = "under `policy closest`, counts do not give the probabilities"
+                raise Unreadable(name, message, "leave `_COUNTS` empty")
+            counts = {self._label(label, outer): outer.number(n) for label, n in _items(counted)}
+            yield outer.value(name), tuple(counts.items())
+
+    def _label(self, node: ast.expr, scope: Scope) -> Value:
+        label = scope.value(node)
+        if label is None or domain_of(label) is not domain_of(self._classes[0]):
+            message = f"{shown(node)} is not of the type of `CLASSES`"
+            raise Unreadable(node, message, "write it as they are written")
+        return label
+
+    def _named(
+        self, label: ast.expr, name: ast.expr, comments: Sequence[str], scope: Scope
+    ) -> Outcome:
+        given = scope.text(name) if scope.value(name) else None
+        counts = self._counts.get(given, ())
+        self._unclaimed.pop(given, None)
+        return Outcome(self._label(label, scope), label.lineno, comments, given, counts)
+
+    def outcome(self, node: ast.expr, comments: Sequence[str]) -> Outcome | None:
+        return self._pair(node, comments, self.scope)
+
+    def _pair(self, node: ast.expr, comments: Sequence[str], scope: Scope) -> Outcome | None:
+        match node:
+            case ast.Tuple([ast.Constant(None), ast.Constant()]):
+                return None
+            case ast.Tuple([label, name]):
+                return self._named(label, name, comments, scope)
+        help = 'write it like `return "refer", "my rule"`'
+        raise Unreadable(node, "a rule here must give a class and its own name", help)
+
+    def prepare(self, statement: ast.stmt, known: Known) -> bool:
+        """Also the lines that read a column and check its type."""
+        match statement:
+            case ast.If(ast.Compare(ast.Call(ast.Name("type"), [ast.Name(variable)]))):
+                self.scope.bound[variable] = self._checked(statement, variable)
+            case _ if not super().prepare(statement, known):
+                return False
+            case _:
+                variable = (assignment(statement) or [""])[0]
+        if isinstance(column := self.scope.bound.get(variable), Column):
+            if column.domain:
+                self.conditions.types.declare(column.name, column.domain)
+            declared = self.draft.columns.declared
+            if attribute := declared.get(column.name):
+                said = (*attribute.comments, *tags.unescaped(self.comments(statement)))
+                declared[column.name] = replace(attribute, comments=Comments(said))
+        return True
+
+    def _checked(self, statement: ast.If, variable: str) -> Column:
+        """The `if` around a checker only saves a call where the value has its type already."""
+        last = statement.orelse[0] if statement.orelse else statement
+        match last, statement in self.function.body:
+            case ast.If(_, [ast.Assign(_, ast.Call(ast.Name(name), [_, key]) as call)]), True:
+                column = self.scope.meaning(call)
+                kind = Python.types.get(getattr(column, "domain", None) or Domain.ANY)
+                check = f"if type({variable}) is not {kind}:\n"
+                check += f"    {variable} = {name}({variable}, {ast.unparse(key)})"
+                widen = f"if type({variable}) is int:\n    {variable} = float({variable})\nel"
+                forms = [check, widen + check] if kind == "float" else [check]
+                used = {node.id: node for node in ast.walk(statement) if isinstance(node, ast.Name)}
+                if ast.unparse(statement) in forms and all(
+                    self.scope.path(node) in (f"builtins.{word}", f"datetime.{word}")
+                    for word, node in used.items()
+                    if word not in (variable, name)
+                ):
+                    assert isinstance(column, Column)
+                    return column
+        help = "read the column as the others are read, above the rules, and import what that needs"
+        raise Unreadable(statement, f"cannot read this check of {quote(variable)}", help)
+
+    def first(self) -> None:
+        choice = self.read()
+        if not choice.sure:
+            help = 'end it with `return None, None` or `return "a class", "otherwise"`'
+            raise Unreadable(self.function.end_lineno, "`_decide` may end without an answer", help)
+        add_branches(self.draft, choice.branches)
+
+    def vote(self) -> None:
+        *body, last = self.function.body
+        match last:
+            case ast.Return(ast.Name("votes")):
+                self._votes(body, (), Known(), 0)
+        if self.scope.bound.get("votes") != ():
+            help = "start with `votes = []`, and end with `return votes`"
+            raise Unreadable(last, "`_votes` does not return its list of votes", help)
+        self._default()
+
+    def _votes(
+        self, body: Sequence[ast.stmt], path: tuple[Condition, ...], known: Known, depth: int
+    ) -> None:
+        for statement in body:
+            match statement:
+                case ast.Expr(ast.Call(ast.Attribute(ast.Name("votes"), "append"), [vote], [])):
+                    self.draft.rule(And(path), self._vote(vote))
+                case _ if self.prepare(statement, known):
+                    pass
+                case ast.If() | ast.Match():
+                    passed: list[Condition] = []
+                    for condition, arm, inside, _ in self.arms(statement, known):
+                        own = (*path, *map(complement, passed), condition)
+                        with self.nested():
+                            # Each `elif` repeats the conditions above it, as nesting does.
+                            self._votes(arm, own, inside, deeper(depth + len(passed), arm[0]))
+                        passed.append(condition)
+                case _:
+                    raise no_rule(statement)
+
+    def _vote(self, node: ast.expr) -> Outcome:
+        is_list = "votes" in self.scope.bound and isinstance(self.scope.assigned["votes"], ast.List)
+        match node:
+            case ast.Tuple([label, weight, name]) if is_list:
+                outcome = self._named(label, name, self.comments(node), self.scope)
+                if outcome.label not in self._classes:
+                    message = f"the module fails on a vote for {quote(outcome.label)}"
+                    raise Unreadable(label, message, "add that class to `CLASSES`")
+                return replace(outcome, weight=self.scope.weight(weight))
+        help = 'below `votes = []`, write it like `votes.append(("refer", 1, "my rule"))`'
+        raise Unreadable(node, "a vote must give a class, a weight and its rule's name", help)
+
+    def closest(self) -> None:
+        *body, last = self.function.body
+        for statement in body:
+            if not self.prepare(statement, Known()):
+                raise no_rule(statement)
+        if not (isinstance(last, ast.Return) and isinstance(last.value, ast.List)):
+            help = "end it with `return [...]`"
+            raise Unreadable(last, "`_scores` does not return its list", help)
+        if not last.value.elts:
+            raise Unreadable(last, "the module fails when there are no rules", "keep at least one")
+        graded = Graded(self.scope, self.conditions)
+        for rule in last.value.elts:
+            match rule:
+                case ast.Tuple([label, name, score]):
+                    outcome = self._named(label, name, self.comments(rule), self.scope)
+                    self.draft.rule(graded.similarity(score), outcome)
+                case _:
+                    help = "give a class, a name and `_relative(...)`, as the other rules do"
+                    raise Unreadable(rule, f"cannot read the rule {shown(rule)}", help)
+        self._default()
+
+    def _default(self) -> None:
+        if node := boilerplate.default_of(self._module, self._policy):
+            decide = self._module.functions["_decide"]
+            comments = self.remarks.texts(decide.lineno, node.end_lineno)
+            if outcome := self._pair(node, comments, Scope(self._module, decide)):
+                self.draft.default(outcome)
+            elif self._policy is Policy.CLOSEST:
+                message = "under `policy closest`, every row gets an answer"
+                raise Unreadable(node, message, "give a class, or delete this `if`")
+
+
+def _items(node: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
+    if not isinstance(node, ast.Dict) or None in node.keys:
+        help = 'write them like `"my rule": {"yes": 12, "no": 3},`'
+        raise Unreadable(node, f"cannot read the counts {shown(node)}", help)
+    return list(zip(filter(None, node.keys), node.values, strict=True))

@@ -1,0 +1,145 @@
+"""Python: a module that needs only the standard library."""
+
+import keyword
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from typing import ClassVar
+
+from rulebridge.formats import tags
+from rulebridge.formats.writing.layout import Group, fits
+from rulebridge.formats.writing.module import ModuleWriter
+from rulebridge.formats.writing.writer import Terms
+from rulebridge.model import Between, Counts, Domain, Missing, Model, Normal, OneOf, Policy, Value
+
+#: Comments that a type checker, linter or formatter would take for an order.
+_DIRECTIVE = re.compile(r"\s*(noqa|(type|mypy|pyright|ruff|flake8|fmt|isort)\s*:)", re.IGNORECASE)
+#: Starts each further line of a long tag, and stands for one space.
+CONTINUED = "@   "
+
+
+class Python(ModuleWriter):
+    language = "Python"
+    never = "False"
+    step = "    "
+    words: ClassVar = {word: word for word in ("and", "or", "==", "!=", "None")}
+    types: ClassVar = {
+        Domain.NUMBER: "float",
+        Domain.TEXT: "str",
+        Domain.BOOLEAN: "bool",
+        Domain.DATE: "date",
+    }
+    reserved = frozenset(
+        {*keyword.kwlist, *types.values()}
+        | {"abs", "datetime", "int", "isnan", "l", "list", "max", "min", "nan", "row", "sum"}
+        | {"tuple", "type", "votes"}
+    )
+
+    @staticmethod
+    def join_words(words: list[str]) -> str:
+        return "_".join(words).lower()
+
+    def literal(self, value: Value) -> str:
+        if isinstance(value, date):
+            return f"date({value.year}, {value.month}, {value.day})"
+        if not isinstance(value, str):
+            return repr(value)
+        return '"' + "".join('\\"' if char == '"' else repr(char)[1:-1] for char in value) + '"'
+
+    def comparand(self, value: Value) -> str:
+        # CPython compares a float with a float twice as fast as with an int.
+        return self.literal(float(value) if type(value) is int else value)
+
+    def remark(self, text: str) -> str:
+        return f"{'#:' if _DIRECTIVE.match(text) else '#'} {self.comment(text)}".rstrip()
+
+    def own_remarks(self, comments: Sequence[str]) -> list[str]:
+        return self.remarks(tags.escaped(comments))
+
+    def declarations(self) -> Iterator[str]:
+        """The target needs no tag, since the module has TARGET and CLASSES."""
+        return self._tagged(tags.declarations(self.model)[1:])
+
+    def caption(self, position: int) -> Iterable[str]:
+        counted = self.model.policy is not Policy.CLOSEST
+        comments = tags.remarks(self.model, position, named=True, counted=counted)
+        # Linters object to a bare `#` that stands alone.
+        return (
+            self._tagged(comments) if any(map(self.comment, comments)) else ["#:"] * len(comments)
+        )
+
+    def _tagged(self, comments: Iterable[str]) -> Iterator[str]:
+        """Comment lines, with long tags broken so that linters accept them at any depth."""
+        for comment in comments:
+            is_tag = re.match("@[a-z]", comment)
+            line, *words = re.split(r"(?<=\S) (?=\S)", comment) if is_tag else [comment]
+            for word in words:
+                if fits(f"{2 * self.step}# {line} {word}"):
+                    line += f" {word}"
+                else:
+                    yield self.remark(line)
+                    line = CONTINUED + word
+            yield self.remark(line)
+
+    def between(self, test: Between) -> Terms:
+        chain = [
+            self.comparand(test.low),
+            f"{test.low_op} {self.variable[test.attribute]}",
+            f"{test.high_op} {self.comparand(test.high)}",
+        ]
+        return [*self.order_guard(test.attribute), Group("", chain, "")]
+
+    def terms(self, condition: Normal) -> Terms:
+        terms = super().terms(condition)
+        # Linters object to `x and not x`.
+        return terms if set(terms).isdisjoint(f"not {term}" for term in terms) else [self.never]
+
+    def one_of(self, test: OneOf) -> Terms:
+        if self.model.inputs[test.attribute] is not Domain.BOOLEAN:
+            return super().one_of(test)
+        # mypy rejects `x is True` where an earlier test has ruled that out.
+        truth = f"{'' if test.values[0] else 'not '}{self.variable[test.attribute]}"
+        return [*self.missing(Missing(test.attribute, negated=True)), truth]
+
+    def equals(self, variable: str, value: Value | None, negated: bool) -> str:
+        if value is None:
+            return f"{variable} is {'not ' if negated else ''}None"
+        return super().equals(variable, value, negated)
+
+    def among(self, variable: str, values: list[str], negated: bool) -> str:
+        return self.listed(f"{variable} {'not in' if negated else 'in'} {{", values, "}")
+
+    def is_nan(self, variable: str, negated: bool) -> str:
+        return f"{'not ' if negated else ''}isnan({variable})"
+
+    def at_least(self, needed: int, members: Sequence[tuple[int, Terms]]) -> str:
+        # A list, because Python cannot compile a chain of 3,000 additions.
+        points = (
+            self.all_of(terms) if weight == 1 else self.all_of(terms, f"{weight} * (", ")")
+            for weight, terms in members
+        )
+        return self.listed("sum([", points, f"]) >= {needed}")
+
+    def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
+        # It needs no brackets, since it stands in a list.
+        parts: list[str] = []
+        for terms, value in cases:
+            parts += [Group("else " if parts else "", [value], ""), self.all_of(terms, "if ")]
+        return Group("", [*parts, f"else {otherwise}"], "")
+
+    def test(self, terms: Terms) -> str:
+        """The `if` of a rule, which needs brackets only if it spans lines."""
+        line = f"{self.step}if {self.all_of(terms)}:"
+        return line if fits(line) else self.wrap(1, "if ", self.all_of(terms, "(", ")"), ":")
+
+    def counts(self, counts: Counts) -> str:
+        return self.listed("{", (f"{self.literal(label)}: {rows}" for label, rows in counts), "}")
+
+
+def export_python(model: Model) -> str:
+    whole = all(type(label) is int for label in model.target.classes)
+    return Python(model).render(
+        "python",
+        label_type="int" if whole else Python.types[model.target.domain],
+        or_none=" | None" if model.may_not_answer else "",
+    )

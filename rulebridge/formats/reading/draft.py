@@ -1,0 +1,285 @@
+"""A model in the making. A reader says what it finds, and the draft makes sound rules of that."""
+
+import re
+import sys
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from rulebridge._support.diagnostics import LINE_END, RuleTextError, free_name, quote
+from rulebridge.formats.reading.columns import Columns, as_domain, typed_test
+from rulebridge.formats.reading.graded import NoSuchRule, like_from
+from rulebridge.formats.reading.source import Place, Source
+from rulebridge.formats.tags import Caption, read_caption, read_declarations
+from rulebridge.language import parse_model, print_model
+from rulebridge.language.spelling import Misspelt
+from rulebridge.language.syntax import parse_statements
+from rulebridge.language.tokens import statement_span
+from rulebridge.model import (
+    DEFAULT_NAME,
+    And,
+    Attribute,
+    Comments,
+    Condition,
+    Costs,
+    Counted,
+    Counts,
+    Default,
+    Expectation,
+    Gap,
+    Like,
+    Missing,
+    Model,
+    Or,
+    Policy,
+    Rule,
+    Similarity,
+    Target,
+    Term,
+    Test,
+    Trait,
+    Value,
+    domain_of,
+    map_tests,
+    tests_in,
+)
+from rulebridge.model.tidy import ALWAYS, NEVER, tidy, written
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a rule or the default says besides its condition."""
+
+    label: Value
+    place: Place
+    #: Comment lines without their marks. A `@rule` tag among them fills in what is not given.
+    comments: Sequence[str] = ()
+    name: str | None = None
+    counts: Counts = ()
+    locked: bool = False
+    weight: int = 1
+
+
+class Draft:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.columns = Columns(source)
+        #: The file's own opening and closing comments.
+        self.header: list[str] = []
+        self.footer: list[str] = []
+        #: As the file declares it, if it does.
+        self.target: Target | None = None
+        self.costs: Costs | None = None
+        self.counted: Counted | None = None
+        self.expectations: list[Expectation] = []
+        self._rules: list[tuple[Condition | Like | Similarity, Outcome]] = []
+        self._default: Outcome | None = None
+
+    def declare(self, comments: Iterable[tuple[Place, str]]) -> None:
+        """Read the tags that hold rule text, such as `@attribute`, among some comment lines."""
+        places, lines = tuple(zip(*comments, strict=True)) or ((), ())
+        text, starts = read_declarations(lines)
+        try:
+            declared = parse_model(text, rules_needed=False)
+        except RuleTextError as error:
+            raise self._moved(error, starts, places) from None
+        self.columns.declared |= declared.attribute
+        self.target = declared.target if declared.target.classes else self.target
+        self.costs = declared.costs or self.costs
+        self.counted = declared.counted or self.counted
+        self.expectations += declared.expectations
+
+    def rule(self, condition: Condition | Like | Similarity, outcome: Outcome) -> None:
+        """Add a rule. Its condition may have guards and constants, as `tidy` describes."""
+        if self._default is None:
+            self._rules.append((condition, outcome))
+        else:
+            self.source.note(outcome.place, "left out, as no row gets this far")
+
+    def default(self, outcome: Outcome) -> None:
+        """Under `first` it ends the list. Under the other policies, give it last."""
+        if self._default is None:
+            self._default = outcome
+        else:
+            self.rule(ALWAYS, outcome)
+
+    def finish(
+        self,
+        policy: Policy = Policy.FIRST,
+        target: str | None = None,
+        classes: Sequence[Value] = (),
+    ) -> Model:
+        """`target` and `classes` are what the code itself says. They overrule a declaration."""
+        found = [outcome for _, outcome in self._rules] + ([self._default] if self._default else [])
+        if not found:
+            raise self.source.error(
+                None, "there are no rules here", "check the file and its format"
+            )
+        for condition, outcome in self._rules:
+            for test in _tests(condition):
+                self.columns.use(test, outcome.place, by_level=isinstance(condition, Like))
+        attributes, outcomes = self.columns.attributes(), list(map(self._completed, found))
+        names = self._names(outcomes[: len(self._rules)])
+        rules = tuple(
+            Rule(
+                self._condition(condition, own, attributes),
+                own.label,
+                name,
+                own.locked,
+                own.counts,
+                Comments(tuple(own.comments)),
+                own.weight,
+            )
+            for (condition, _), own, name in zip(self._rules, outcomes, names, strict=False)
+        )
+        last = outcomes[-1]
+        default = Default(last.label, last.counts, Comments(tuple(last.comments)))
+        model = Model(
+            Target(
+                self.source.target or target or (self.target.name if self.target else "class"),
+                self._classes(policy, classes, outcomes),
+            ),
+            tuple(attributes.values()),
+            rules,
+            default if self._default else None,
+            policy,
+            tuple(self.expectations),
+            _lines(self.header),
+            _lines(self.footer),
+            self.costs,
+            self.counted,
+        )
+        return self._checked(model, [outcome.place for outcome in outcomes])
+
+    def _completed(self, outcome: Outcome) -> Outcome:
+        try:
+            caption, comments = read_caption(_lines(outcome.comments))
+        except Misspelt as error:
+            raise self.source.error(outcome.place, error.args[0], error.args[1]) from None
+        if isinstance(outcome.label, int | float) and not abs(outcome.label) <= sys.float_info.max:
+            raise self.source.error(outcome.place, "this class is not a finite number", "quote it")
+        if caption and caption.name and outcome.name and outcome.name != caption.name:
+            # Its rule has been renamed, or deleted. Nobody renames a rule to `r2`.
+            is_stray = re.fullmatch(rf"r\d+|{DEFAULT_NAME}", outcome.name)
+            verdict = "is left out" if is_stray else f"is taken for {quote(outcome.name)}"
+            self.source.note(outcome.place, f"the tag for {quote(caption.name)} {verdict}")
+            caption = None if is_stray else caption
+        caption = caption or Caption()
+        return replace(
+            outcome,
+            label=self._label(outcome.label),
+            comments=comments,
+            name=outcome.name or caption.name,
+            counts=tuple((self._label(c), rows) for c, rows in outcome.counts or caption.counts),
+            locked=outcome.locked or caption.locked,
+        )
+
+    def _label(self, label: Value) -> Value:
+        return as_domain(label, self.target.domain) if self.target else label
+
+    def _classes(
+        self, policy: Policy, listed: Sequence[Value], outcomes: Sequence[Outcome]
+    ) -> tuple[Value, ...]:
+        """Under `vote` their order settles ties, so there the code's order counts."""
+        declared = self.target.classes if self.target else ()
+        listed = list(map(self._label, listed))
+        reordered = policy is Policy.VOTE and listed != [c for c in declared if c in listed]
+        labels = [*listed, *declared] if reordered else [*declared, *listed]
+        labels += [
+            label for outcome in outcomes for label in (outcome.label, *dict(outcome.counts))
+        ]
+        labels += dict(self.costs.by_class) if self.costs else ()
+        first: dict[object, Value] = {}
+        for label in (*labels, *(expectation.label for expectation in self.expectations)):
+            first.setdefault((domain_of(label), label), label)
+        return tuple(first.values())
+
+    def _names(self, outcomes: Sequence[Outcome]) -> list[str | None]:
+        """A name that a rule would get from its position anyway is left out."""
+        names: list[str | None] = []
+        given, taken = {outcome.name or "" for outcome in outcomes}, {None, DEFAULT_NAME}
+        for position, outcome in enumerate(outcomes, start=1):
+            name = outcome.name
+            if name in taken and name not in (None, DEFAULT_NAME):
+                self.source.note(outcome.place, f"the name {quote(name)} is taken")
+            given.discard(name or "")
+            implied = name == free_name(f"r{position}", given)
+            names.append(None if name in taken or implied else name)
+            given.add(name or "")
+            taken.add(name)
+        return names
+
+    def _condition(
+        self,
+        found: Condition | Like | Similarity,
+        outcome: Outcome,
+        attributes: Mapping[str, Attribute],
+    ) -> Condition | Like:
+        def typed(condition: Condition) -> Condition:
+            return map_tests(condition, lambda t: typed_test(t, attributes[t.attribute]))
+
+        def spelt(condition: Condition, spare: Iterable[str]) -> Condition:
+            if condition not in (ALWAYS, NEVER):
+                return written(condition, attributes)
+            # Rule text has no constants.
+            if (name := next(iter(spare), None)) is None:
+                raise self.source.error(outcome.place, "this rule tests no column", "delete it")
+            return (Or if condition == ALWAYS else And)(
+                (Missing(name), Missing(name, negated=True))
+            )
+
+        if isinstance(found, Similarity):
+            terms = [Term(tuple((typed(c), x) for c, x in t.cases), t.weight) for t in found.terms]
+            try:
+                found = like_from(
+                    Similarity(
+                        found.required and typed(found.required), tuple(terms), found.threshold
+                    ),
+                    attributes,
+                )
+            except NoSuchRule as error:
+                raise self.source.error(outcome.place, error.args[0], error.args[1]) from None
+        if not isinstance(found, Like):
+            return spelt(
+                tidy(typed(found)), [*(test.attribute for test in tests_in(found)), *attributes]
+            )
+        used = {test.attribute for test in tests_in(found)}
+        spare = (name for name in attributes if name not in used)
+        traits = [Trait(spelt(typed(t.condition), spare), t.weight) for t in found.traits]
+        return replace(found, traits=tuple(traits))
+
+    def _checked(self, model: Model, places: Sequence[Place]) -> Model:
+        """The parser of rule text is the one judge of what a model may hold."""
+        text = print_model(model)
+        try:
+            # The file has said which words are text, so none of them is in doubt.
+            return replace(parse_model(text), bare_words=())
+        except RuleTextError as error:
+            nodes, own = parse_statements(text, "<rules>"), iter(places)
+            starts = [statement_span(text, node).start for node in nodes]
+            found = [next(own) if node.data in ("rule", "default") else None for node in nodes]
+            raise self._moved(error, starts, found) from None
+
+    def _moved(
+        self, error: RuleTextError, starts: Sequence[int], places: Sequence[Place]
+    ) -> Exception:
+        """A mistake in rule text of our making, at its place in the user's file."""
+
+        def place(start: int) -> Place:
+            return places[min(bisect_right(starts, start), len(places)) - 1]
+
+        first = min(error.diagnostics, key=lambda mistake: place(mistake.span.start) is None)
+        return self.source.error(place(first.span.start), first.message, first.help, first.code)
+
+
+def _tests(condition: Condition | Like | Similarity) -> Iterable[Test]:
+    if not isinstance(condition, Similarity):
+        return tests_in(condition)
+    cases = [case for term in condition.terms for case in term.cases]
+    gaps = (Missing(cost.attribute) for _, cost in cases if isinstance(cost, Gap))
+    parts = (condition.required or ALWAYS, *(own for own, _ in cases), *gaps)
+    return tests_in(And(parts))
+
+
+def _lines(comments: Iterable[str]) -> tuple[str, ...]:
+    return tuple(line.rstrip() for comment in comments for line in LINE_END.split(comment))

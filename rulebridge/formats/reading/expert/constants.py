@@ -1,0 +1,65 @@
+"""Constants in code, checked for the place that they stand in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+
+from rulebridge._support.diagnostics import Span, quote
+from rulebridge.formats.reading.columns import as_domain
+from rulebridge.formats.reading.source import Source
+from rulebridge.model import Domain, Value, domain_of
+
+
+class Misfit(Exception):
+    """A constant that its place cannot take. The arguments are the cause and a hint."""
+
+
+def cell(name: str, domain: Domain, constant: Value) -> Value:
+    """A constant as the value of an attribute."""
+    value = as_domain(constant, domain) if domain is Domain.DATE else constant
+    if domain_of(value) is not domain:
+        raise Misfit(
+            f"{quote(name)} is of the type {domain}, so it cannot be compared with {quote(value)}",
+            "write a date as YYYY-MM-DD"
+            if domain is Domain.DATE
+            else "check the value and the type",
+        )
+    if isinstance(value, int) and abs(value) < 2**1023 and float(value) != value:
+        raise Misfit(f"a 64-bit float cannot hold {quote(value)}", f"write {float(value)!r}")
+    return value
+
+
+def whole(constant: object, what: str, least: int = 1) -> int:
+    if type(constant) is not int or not least <= constant < 2**63:
+        raise Misfit(f"{what} must be a whole number of {least} or more", "write it in digits")
+    return constant
+
+
+def real(constant: object, what: str) -> float:
+    if not isinstance(constant, int | float) or not abs(constant) < 2**1023:
+        raise Misfit(f"{what} must be a finite number", "write it in digits")
+    return constant
+
+
+def threshold(p: object, q: object) -> Fraction:
+    fraction = Fraction(whole(p, "each part of a threshold", 0), whole(q, "its second part"))
+    if fraction > 1:
+        raise Misfit("a threshold cannot be above 1", "write it as a fraction from 0 to 1")
+    return fraction
+
+
+def gap_ends(low: object, high: object) -> tuple[float, float]:
+    """The ends of a range. None stands for an open one."""
+    return (
+        float("-inf") if low is None else real(low, "the end of a range"),
+        float("inf") if high is None else real(high, "the end of a range"),
+    )
+
+
+@contextmanager
+def placed(source: Source, span: Span) -> Iterator[None]:
+    """Report a `Misfit` at this place."""
+    try:
+        yield
+    except Misfit as error:
+        raise source.error(span, *error.args) from None

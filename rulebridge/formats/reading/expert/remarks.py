@@ -1,0 +1,137 @@
+"""Giving each comment of a file to what it describes, and reading the tags among them."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from rulebridge._support.diagnostics import LINE_END, Span
+from rulebridge.formats import tags
+from rulebridge.formats.reading.draft import Draft
+from rulebridge.formats.reading.expert.parsing import Comment
+from rulebridge.language.spelling import Misspelt
+from rulebridge.model import Attribute, Comments, Model, Target
+
+_TITLE = re.compile(r"Decision rules for (.*), exported by rulebridge\.")
+_BLANK_LINE = re.compile(r"(?>\r\n|\r|\n)[ \t]*[\r\n]")
+
+
+def wording(comments: Sequence[Comment]) -> frozenset[str]:
+    """The lines that an exporter adds, for `Remarks` to know them by."""
+    return frozenset(_words(c) for c in comments if c.text and not c.text.startswith("@"))
+
+
+def _words(comment: Comment) -> str:
+    return " ".join(comment.text.split())
+
+
+class Remarks:
+    """A comment inside a statement or at the end of its line belongs to it, any other to the next.
+
+    Those that neither a rule nor an attribute takes open or close the rule text.
+    """
+
+    def __init__(
+        self,
+        draft: Draft,
+        comments: Sequence[Comment],
+        stock: Container[str],
+        statements: Sequence[Span],
+    ) -> None:
+        self._draft, self._text = draft, draft.source.text
+        #: The target's name, as the opening comment has it.
+        self.title: str | None = None
+        self._declarations: list[Comment] = []
+        self._expectations: list[Comment] = []
+        self._own: dict[Span | None, list[Comment]] = defaultdict(list)
+        starts = [span.start for span in statements]
+        for comment in self._without_declarations(comments, stock):
+            after = bisect_right(starts, comment.span.start)
+            if after and not LINE_END.search(
+                self._text, statements[after - 1].end, comment.span.start
+            ):
+                after -= 1
+            self._own[statements[after] if after < len(statements) else None].append(comment)
+        self._declare(self._declarations)
+
+    def _without_declarations(
+        self, comments: Sequence[Comment], stock: Container[str]
+    ) -> Iterator[Comment]:
+        """The user's comments and the `@rule` tags. A declaration keeps the lines just above it."""
+        run: list[Comment] = []
+        end, ours = 0, False
+        for comment in comments:
+            gap = self._text[end : comment.span.start]
+            joined = not gap.strip() and not _BLANK_LINE.search(gap)
+            title = _TITLE.fullmatch(comment.text)
+            self.title = title[1] if title else self.title
+            ours = bool(title) or _words(comment) in stock or (ours and joined and not comment.text)
+            tag = comment.text.split()[0] if tags.is_declaration(comment.text) else None
+            if ours or not joined or tag == "@target":
+                yield from run
+                run = []
+            if tag:
+                kept = self._expectations if tag == "@expect" else self._declarations
+                kept += [*run, comment]
+                run = []
+            elif not ours:
+                run.append(comment)
+            end = comment.span.end
+        yield from run
+
+    def _declare(self, comments: Sequence[Comment]) -> None:
+        self._draft.declare((comment.span, comment.text) for comment in comments)
+
+    def declare(self, attributes: Sequence[tuple[Attribute, Span]]) -> None:
+        """Put the code's own attributes first. A tag adds to one only where they agree."""
+        tagged, merged = self._draft.columns.declared, {}
+        for own, span in attributes:
+            tag = tagged.get(own.name, own)
+            comments = tags.unescaped(c.text for c in self._own.pop(span, ()))
+            attribute = tag if tag.domain is own.domain else own
+            if own.values and list(own.values) != list(attribute.values):
+                attribute = _relisted(attribute, own)
+            merged[own.name] = replace(attribute, comments=Comments((*tag.comments, *comments)))
+        self._draft.columns.declared = merged
+        if self._expectations:
+            # The test cases are checked against all attributes, and not all have a tag.
+            known = Model(self._draft.target or Target("class", ("a",)), (*merged.values(),), ())
+            lines = tags.declarations(known)[0 if self._draft.target else 1 :]
+            place = self._expectations[0].span
+            self._declare([*(Comment(place, line) for line in lines), *self._expectations])
+
+    def of_rules(self, rules: Sequence[tuple[str | None, Span]]) -> Mapping[Span, list[str]]:
+        """The comment lines of each named statement. A `@rule` tag follows the name in it."""
+        named = dict(rules)
+        lines: dict[Span, list[str]] = {span: [] for _, span in rules}
+        for name, span in rules:
+            for comment in self._own.pop(span, ()):
+                meant = _tagged_name(comment) or name
+                # A tag that names no rule is from one that was renamed or, if apart, deleted.
+                if meant != name and meant in named:
+                    lines[named[meant]].append(comment.text)
+                elif meant == name or not _BLANK_LINE.search(
+                    self._text, comment.span.end, span.start
+                ):
+                    lines[span].append(comment.text)
+        first = min((span.start for span in lines), default=0)
+        for comment in (c for own in self._own.values() for c in own if not _tagged_name(c)):
+            end = self._draft.header if comment.span.start < first else self._draft.footer
+            end += tags.unescaped([comment.text])
+        return lines
+
+
+def _relisted(tag: Attribute, own: Attribute) -> Attribute:
+    """With the values that a dialogue offers. An order that the tag gives them stays."""
+    return tag if set(tag.values) == set(own.values) else own
+
+
+def _tagged_name(comment: Comment) -> str | None:
+    if "@rule" not in comment.text:
+        return None
+    try:
+        caption, _ = tags.read_caption([comment.text])
+    except Misspelt:
+        return None  # the draft reports it
+    return caption.name if caption else None

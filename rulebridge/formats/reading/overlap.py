@@ -1,0 +1,46 @@
+"""Whether two conditions can hold at once, where a file leaves it to that."""
+
+from collections.abc import Sequence
+
+from rulebridge.analysis.logic import Formula, Lit, Space
+from rulebridge.model import (
+    Attribute,
+    Condition,
+    Kind,
+    Model,
+    Normal,
+    Rule,
+    Target,
+    domain_of,
+    tests_in,
+    values_in,
+)
+
+
+def space_of(conditions: Sequence[Condition]) -> tuple[Space, Sequence[Normal]]:
+    """All rows that the conditions can tell apart, and the conditions in normal form.
+
+    The values that an attribute is tested for must be of one domain.
+    """
+    tests = [test for condition in conditions for test in tests_in(condition)]
+    kinds = dict.fromkeys((test.attribute for test in tests), Kind.TEXT)
+    kinds |= {t.attribute: Kind(domain_of(v).value) for t in tests for v in values_in(t)[:1]}
+    attributes = tuple(Attribute(name, kind) for name, kind in kinds.items())
+    model = Model(Target("", ("",)), attributes, tuple(Rule(each, "") for each in conditions))
+    return Space(model), model.conditions
+
+
+def first_overlap(
+    formula: Formula, members: Sequence[tuple[object, Lit]]
+) -> tuple[int, int] | None:
+    """The positions of two members of different kinds that can hold at once, if there are any."""
+    kinds: dict[object, list[Lit]] = {}
+    for kind, literal in members:
+        kinds.setdefault(kind, []).append(literal)
+    some = [(1, formula.any_of(own)) for own in kinds.values()]
+    found = len(some) > 1 and formula.solve([formula.at_least(formula.total(some), 2)])
+    if found is False:
+        return None
+    # Where the solver gave up, any of them may be the ones.
+    held = [i for i, (_, literal) in enumerate(members) if not found or formula.value(literal)]
+    return held[0], next(i for i in held if members[i][0] != members[held[0]][0])

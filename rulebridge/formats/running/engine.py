@@ -1,0 +1,201 @@
+"""What every engine offers, and the process and folder that most of them need."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from decimal import Decimal
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from rulebridge._support.diagnostics import RulebridgeError, shorten
+from rulebridge.model import Domain, Model, Target, Value
+
+#: Values of built-in types, by attribute. An absent name, None, NaN and "" are missing, and an
+#: engine passes each of them on as it is, if it can.
+Row = Mapping[str, Value | None]
+
+#: Seconds that one program may take. A deployed file can loop for ever.
+TIME_LIMIT = 900
+
+_PLAIN_NUMBER = re.compile(
+    r"\s*[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)\s*", re.ASCII | re.IGNORECASE
+)
+_PLAIN_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ])", re.ASCII)
+
+
+class MissingEngineError(RulebridgeError):
+    """The engine is not installed. The message says how to get it."""
+
+
+class EngineError(RulebridgeError):
+    """The engine did not start, or could not load the code."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What an engine said of one row. None stands for what it did not say."""
+
+    label: Any = None
+    rule: str | None = None
+    #: By class.
+    probabilities: Mapping[Any, float] | None = None
+    #: The engine's message, if it failed on this row.
+    error: str | None = None
+
+
+class Engine(ABC):
+    """Use it in a `with` block, inside which it can run any number of exports."""
+
+    #: For people: "SWI-Prolog".
+    title: str
+    #: How to install it.
+    install: ClassVar[str]
+
+    def __init__(self) -> None:
+        self.cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        if lacking := self.lacks():
+            raise MissingEngineError(
+                f"cannot run {self.title}: {lacking} is not installed", self.install
+            )
+        with ExitStack() as self.cleanup:
+            folder = tempfile.TemporaryDirectory(prefix="rulebridge-", ignore_cleanup_errors=True)
+            #: Private, and removed at the end.
+            self.folder = Path(self.cleanup.enter_context(folder))
+            self.start()
+            self.cleanup = self.cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cleanup.close()
+
+    @abstractmethod
+    def lacks(self) -> str | None:
+        """The name of a program or package that is needed and not installed."""
+
+    def start(self) -> None:  # noqa: B027
+        """Start what runs share, and have `self.cleanup` stop it."""
+
+    def takes(self, value: Value) -> bool:
+        """Whether the engine can be handed this value, which is not a missing one."""
+        return True
+
+    def loaded(self, text: str, domain: Domain) -> Value | None:
+        """What the engine holds for a cell of a text file that is loaded as it is written.
+
+        Raises `ValueError` unless the cell has the plain form of its domain, which all loaders
+        read alike: `1200.5`, `true` or `1`, and `2024-01-31`.
+        """
+        if not text:
+            return None
+        if domain is Domain.NUMBER and _PLAIN_NUMBER.fullmatch(text):
+            return float(text)
+        if domain is Domain.BOOLEAN and text.lower() in ("true", "false", "1", "0"):
+            return text.lower() in ("true", "1")
+        if domain is Domain.DATE and _PLAIN_DATE.match(text):
+            return date.fromisoformat(text[:10])
+        if domain is Domain.TEXT:
+            return text
+        raise ValueError(text)
+
+    def check_beside(self, model: Model, code: str, others: Sequence[str]) -> None:  # noqa: B027
+        """Raise an error if `code` would be confused by a table that has these columns too."""
+
+    def moment(self, timestamp: datetime) -> Value:
+        """A timestamp as the export's users would pass it."""
+        return timestamp.isoformat()
+
+    @abstractmethod
+    def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
+        """Load `code` afresh, and call its entry point on each row.
+
+        `code` may have been edited, so `model` tells only the attributes and the target. A class
+        comes back in the engine's own type. Code that does not load cleanly is an `EngineError`.
+        """
+
+    def run(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
+        """The answer for each row, with classes in the types that `model` gives them."""
+        rows = [
+            {name: self.moment(v) if isinstance(v, datetime) else v for name, v in row.items()}
+            for row in rows
+        ]
+        answers = self.execute(model, code, rows)
+        if len(answers) != len(rows):
+            raise self.failure(f"it gave {len(answers):,} answers for {len(rows):,} rows")
+        return [
+            replace(
+                answer,
+                label=_typed(answer.label, model.target),
+                probabilities=answer.probabilities
+                and {_typed(label, model.target): p for label, p in answer.probabilities.items()},
+            )
+            for answer in answers
+        ]
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """Ours, but what a program leaves among temporary files goes with the private folder."""
+        # Java would keep its statistics in the system's folder all the same.
+        java = f"{os.environ.get('JAVA_TOOL_OPTIONS', '')} -XX:-UsePerfData"
+        temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self.folder))
+        return {**os.environ, **temporary, "JAVA_TOOL_OPTIONS": java}
+
+    def call(
+        self, *command: str | Path, stdin: str = "", env: Mapping[str, str] | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        """Run a program in the private folder. A status other than 0 is an `EngineError`."""
+        try:
+            done = subprocess.run(
+                command,
+                input=stdin,
+                capture_output=True,
+                cwd=self.folder,
+                env={**self.environment, **(env or {})},
+                timeout=TIME_LIMIT,
+                encoding="utf-8",
+                errors="replace",
+            )
+        except subprocess.TimeoutExpired:
+            raise self.failure(f"it had not finished after {TIME_LIMIT} seconds") from None
+        except OSError as error:
+            raise self.failure(error) from None
+        if done.returncode:
+            raise self.failure(done.stderr or done.stdout or f"exit status {done.returncode}")
+        return done
+
+    def failure(self, cause: object) -> EngineError:
+        said = shorten(str(cause).replace(f"{self.folder}{os.sep}", "").strip(), 1200)
+        return EngineError(f"{self.title} failed: {said}")
+
+
+def absent(package: str) -> str | None:
+    """For `lacks`."""
+    return None if find_spec(package) else f"the Python package {package}"
+
+
+def absent_java() -> str | None:
+    return None if shutil.which("java") or os.environ.get("JAVA_HOME") else "Java"
+
+
+def _typed(label: Any, target: Target) -> Any:
+    """Engines without dates or booleans answer with ISO text, or 1 and 0."""
+    match label, target.domain:
+        case str(), Domain.DATE:
+            try:
+                return date.fromisoformat(label)
+            except ValueError:
+                return label
+        case ((0 | 1), Domain.BOOLEAN):
+            return bool(label)
+        case Decimal(), _:
+            return int(label) if label in target.classes and label == int(label) else float(label)
+    return label

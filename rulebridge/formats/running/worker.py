@@ -1,0 +1,82 @@
+"""A child process that stays up between requests, for a driver that must not share ours.
+
+It runs a context manager that yields a function. Requests and results travel as pickles.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pkgutil import resolve_name
+from typing import Any
+
+from rulebridge.formats.running.engine import TIME_LIMIT, Engine
+
+
+class Worker:
+    def __init__(self, engine: Engine, home: str, env: Mapping[str, str] | None = None) -> None:
+        """`home` is the context manager's `module:name`. The engine's cleanup ends the process."""
+        self._engine, self._log = engine, engine.folder / "worker.log"
+        # The child finds its modules where we do, though it starts in another folder.
+        path = os.pathsep.join(map(os.path.abspath, sys.path))
+        with self._log.open("wb") as log:
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", __name__, home],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                cwd=engine.folder,
+                env={**engine.environment, "PYTHONPATH": path, **(env or {})},
+            )
+        engine.cleanup.callback(self._stop)
+
+    def __call__(self, *arguments: Any) -> Any:
+        """Call the function. What it raises becomes an `EngineError`."""
+        process, watchdog = self._process, threading.Timer(TIME_LIMIT, self._process.kill)
+        assert process.stdin is not None
+        assert process.stdout is not None
+        deadline = time.monotonic() + TIME_LIMIT
+        watchdog.start()
+        try:
+            pickle.dump(arguments, process.stdin)
+            process.stdin.flush()
+            error, result = pickle.load(process.stdout)
+        except (EOFError, OSError):
+            error = "it stopped:\n" + self._log.read_text("utf-8", "replace")[-1000:]
+            if time.monotonic() >= deadline:
+                error = f"it had not finished after {TIME_LIMIT} seconds"
+        finally:
+            watchdog.cancel()
+        if error is not None:
+            raise self._engine.failure(error)
+        return result
+
+    def _stop(self) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.communicate(timeout=20)
+        self._process.kill()
+
+
+def _serve(home: str) -> None:
+    # Whatever the driver prints goes to the log, and it reads nothing.
+    requests, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    with resolve_name(home)() as function:
+        while requests.peek(1):
+            arguments = pickle.load(requests)
+            try:
+                reply = None, function(*arguments)
+            except Exception as error:
+                pickle.dump((str(error), None), results)
+            else:
+                pickle.dump(reply, results)
+            results.flush()
+
+
+if __name__ == "__main__":
+    _serve(sys.argv[1])

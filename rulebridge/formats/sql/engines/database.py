@@ -1,0 +1,183 @@
+"""What all databases share: a table of the rows, and finding the answers in a query's result."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from datetime import datetime, time
+from typing import Any, ClassVar
+
+import pyarrow as pa
+
+from rulebridge._support.diagnostics import RulebridgeError, listing, quote
+from rulebridge.formats.running.engine import Answer, Engine, EngineError, Row
+from rulebridge.formats.sql.engines.statement import ROW_NUMBER, Statement, statement_in
+from rulebridge.formats.sql.writer import DIALECTS
+from rulebridge.formats.sql.writer.columns import Added
+from rulebridge.formats.sql.writer.standard import Sql
+from rulebridge.model import Domain, Model, Value
+
+_TIMESTAMP = pa.timestamp("us")
+#: The cell by which a column of the table is known again in a result.
+_OTHER = "the table's own value"
+
+#: The names of the columns, and the rows.
+Result = tuple[list[str], list[tuple[Any, ...]]]
+
+
+class Database(Engine):
+    dialect: ClassVar[str]
+    #: The type of a column of each domain.
+    types: ClassVar[Mapping[Domain, str]]
+    timestamp: ClassVar[str] = "TIMESTAMP"
+    #: A DB-API connection, and the errors that it raises.
+    connection: Any
+    errors: tuple[type[Exception], ...]
+
+    @abstractmethod
+    def fill(self, table: str, cells: pa.Table) -> None:
+        """Put `cells` into the empty table, column by position."""
+
+    def moment(self, timestamp: datetime) -> Value:
+        return timestamp
+
+    def query(self, sql: str) -> Result:
+        """Run one statement."""
+        try:
+            cursor = self.connection.cursor()
+            cursor.execute(sql)
+            names = [column[0] for column in cursor.description or ()]
+            return names, list(cursor.fetchall()) if names else []
+        except self.errors as error:
+            raise self.failure(error) from None
+
+    def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
+        writer, statement = DIALECTS[self.dialect](model), statement_in(code, self.dialect)
+        result = self._result(writer, statement, _columns(writer, code), rows)
+        return _answers(result, writer, statement)
+
+    def check_beside(self, model: Model, code: str, others: Sequence[str]) -> None:
+        """For each of the columns whose name `code` adds too, run it on a table that has it."""
+        writer, statement = DIALECTS[self.dialect](model), statement_in(code, self.dialect)
+        columns, tested = _columns(writer, code), set(map(writer.folded, model.inputs))
+        for name in others:
+            if name.lower() not in statement.added or writer.folded(name) in tested:
+                continue
+            beside = {
+                n: own for n, own in columns.items() if writer.folded(n) != writer.folded(name)
+            }
+            beside[name] = Domain.TEXT
+            try:
+                result = self._result(writer, statement, beside, [{name: _OTHER}])
+            except EngineError as error:
+                raise _clash(name, f"so {error}") from None
+            if _passes_on(name, result, writer):
+                raise _clash(name, "so a reader of the result may get the table's value")
+
+    def _result(
+        self, writer: Sql, statement: Statement, columns: Mapping[str, Domain], rows: Sequence[Row]
+    ) -> Result:
+        cells = _cells(columns, rows)
+        types = (
+            self.timestamp if field.type == _TIMESTAMP else self.types[domain]
+            for field, domain in zip(list(cells.schema)[1:], columns.values(), strict=True)
+        )
+        declared = [f"{writer.identifier(n)} {own}" for n, own in zip(columns, types, strict=True)]
+        with ExitStack() as undo:
+            self.create(statement.table, ", ".join([f"{ROW_NUMBER} BIGINT", *declared]))
+            undo.callback(self.query, f"DROP TABLE {statement.table}")
+            try:
+                self.fill(statement.table, cells)
+            except self.errors as error:
+                raise self.failure(error) from None
+            if writer.setting:
+                self.query(writer.setting)
+                undo.callback(self.query, f"RESET {writer.setting.split()[1]}")
+            result = self.query(statement.sql)
+            if statement.creates is not None:
+                kind, name = statement.creates
+                undo.callback(self.query, f"DROP {kind} {name}")
+                result = self.query(f"SELECT * FROM {name}")
+        return result
+
+    def create(self, table: str, columns: str) -> None:
+        self.query(f"CREATE TABLE {table} ({columns})")
+
+
+def _passes_on(name: str, result: Result, writer: Sql) -> bool:
+    """Whether the result has the table's column `name` under the name of one that it adds."""
+    titles, rows = result
+    kept = [title for i, title in enumerate(titles) if any(row[i] == _OTHER for row in rows)]
+    namesakes = [title for title in titles if writer.folded(title) == writer.folded(name)]
+    # Where the table's column keeps the name, it is the added one that has been renamed.
+    return name in kept and (len(namesakes) > 1 or writer.renames_duplicates)
+
+
+def _clash(name: str, outcome: str) -> RulebridgeError:
+    return RulebridgeError(
+        f"the data has a column {quote(name)}, and the query adds one of that name, {outcome}",
+        "rename the table's column; or declare it as an attribute and export again, which gives "
+        "the added column another name",
+    )
+
+
+def _columns(writer: Sql, code: str) -> dict[str, Domain]:
+    """The attributes that the rules test, and any other that edited code may."""
+    model, mentioned = writer.model, code.lower()
+    names = [*model.inputs, *(name for name in model.attribute if name.lower() in mentioned)]
+    distinct = {writer.folded(name): name for name in reversed(names)}.values()
+    return {name: model.attribute[name].domain for name in distinct if not writer.name_fault(name)}
+
+
+def _cells(columns: Mapping[str, Domain], rows: Sequence[Row]) -> pa.Table:
+    types = {Domain.NUMBER: pa.float64(), Domain.BOOLEAN: pa.bool_(), Domain.DATE: pa.date32()}
+    arrays = [pa.array(range(len(rows)), pa.int64())]
+    for name, domain in columns.items():
+        cells: list[Any] = [row.get(name) for row in rows]
+        if domain is Domain.NUMBER:
+            cells = [None if cell in (None, "") else float(cell) for cell in cells]
+        else:  # NaN has no place here, and empty text only among text.
+            blank = None if domain is Domain.TEXT else ""
+            cells = [None if cell != cell or cell == blank else cell for cell in cells]
+        if any(isinstance(cell, datetime) for cell in cells):
+            cells = [
+                c if isinstance(c, datetime | None) else datetime.combine(c, time()) for c in cells
+            ]
+            arrays.append(pa.array(cells, _TIMESTAMP))
+        else:
+            arrays.append(pa.array(cells, types.get(domain, pa.string())))
+    return pa.table(arrays, [f"c{index}" for index in range(len(arrays))])
+
+
+def records(cells: pa.Table) -> list[tuple[Any, ...]]:
+    return list(zip(*(column.to_pylist() for column in cells.columns), strict=True))
+
+
+def _answers(result: Result, writer: Sql, statement: Statement) -> list[Answer]:
+    (names, rows), model, added = result, writer.model, Added.by(writer)
+    position = {name: names.index(name) for name in names if name not in model.attribute}
+    if (number := position.pop(ROW_NUMBER, None)) is not None:
+        rows.sort(key=lambda row: row[number])
+    elif statement.reorders:
+        raise RulebridgeError(
+            "the query sorts its rows, so its answers cannot be matched with the cases",
+            "have it select `*`, or leave out ORDER BY",
+        )
+    titles = [added.prediction, model.target.name, *(position if len(position) == 1 else ())]
+    label = next((position[title] for title in titles if title in position), None)
+    if label is None and len(names) == 2 and number == 0:
+        label = 1  # a bare expression is named after its text, or after a column in it
+    if label is None:
+        raise RulebridgeError(
+            f"cannot tell which column has the answer, of {listing(map(quote, names))}",
+            f"call it {quote(added.prediction)} or {quote(model.target.name)}",
+        )
+    rule = position.get(added.rule)
+    shares = {c: position[name] for c, name in added.probabilities.items() if name in position}
+    return [
+        Answer(
+            row[label],
+            None if rule is None else row[rule],
+            {c: float(row[i]) for c, i in shares.items() if row[i] is not None} or None,
+        )
+        for row in rows
+    ]

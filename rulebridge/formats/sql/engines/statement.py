@@ -1,0 +1,92 @@
+"""What an SQL file asks the database to do: the query in it, and the table that it reads."""
+
+import logging
+from dataclasses import dataclass
+from itertools import groupby
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token, TokenType
+
+from rulebridge._support.diagnostics import RulebridgeError, listing, quote
+
+ROW_NUMBER = "rulebridge_row"
+_QUERY = {TokenType.SELECT, TokenType.FROM}
+_STARTS = {"ALTER", "BEGIN", "CREATE", "DROP", "PRAGMA", "SELECT", "SET", "USE", "WITH"}
+
+
+@dataclass(frozen=True)
+class Statement:
+    """Names are as the file spells them, without a schema."""
+
+    sql: str
+    table: str
+    #: The kind and name of what `sql` creates, if it is no plain query.
+    creates: tuple[str, str] | None = None
+    reorders: bool = False
+    #: The names that it gives to what it works out, in lower case.
+    added: frozenset[str] = frozenset()
+
+
+def statement_in(code: str, dialect: str) -> Statement:
+    """`code` is an expression, or has one query or view. Nothing else in it is run."""
+    reader = sqlglot.Dialect.get_or_raise(dialect)
+    try:
+        tokens = reader.tokenize(code)
+        parts = [list(p) for end, p in groupby(tokens, _ends_statement) if not end]
+        if len(parts) == 1 and tokens[0].text.upper() not in _STARTS:
+            expression = code[: parts[0][-1].end + 1]
+            return Statement(f"SELECT {ROW_NUMBER}, {expression} FROM cases", "cases")
+        queries = [part for part in parts if {token.token_type for token in part} >= _QUERY]
+        if len(queries) != 1:
+            raise RulebridgeError(
+                f"the file holds {len(queries) or 'no'} queries",
+                "give a file with one expression, query or view",
+            )
+        logging.getLogger("sqlglot").setLevel(logging.ERROR)
+        (tree,) = reader.parser().parse(queries[0], code)
+    except (sqlglot.errors.SqlglotError, RecursionError) as error:
+        cause = str(error).splitlines()[0]
+        raise RulebridgeError(
+            f"cannot read the SQL: {cause}", "check it, and the dialect"
+        ) from None
+    assert tree is not None
+    return _without_schemas(tree, code, queries[0])
+
+
+def _ends_statement(token: Token) -> bool:
+    return token.token_type is TokenType.SEMICOLON
+
+
+def _without_schemas(tree: exp.Expr, code: str, tokens: list[Token]) -> Statement:
+    def spelt(table: exp.Table) -> str:
+        return code[table.this.meta["start"] : table.this.meta["end"] + 1]
+
+    made = tree.this.find(exp.Table) if isinstance(tree, exp.Create) else None
+    tables = [table for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
+    inner = {cte.alias for cte in tree.find_all(exp.CTE)}
+    read = {t.name: spelt(t) for t in tables if t is not made and (t.db or t.name not in inner)}
+    if len(read) != 1 or not isinstance(tree, exp.Query | exp.Create):
+        raise RulebridgeError(
+            f"the file's query reads {listing(map(quote, read)) or 'no table'}",
+            "give a SELECT or a view that reads one table, with a column for each attribute",
+        )
+    sql, end = "", tokens[-1].end + 1
+    for table in sorted(tables, key=lambda table: -table.this.meta["start"]):
+        sql, end = code[table.this.meta["start"] : end] + sql, table.parts[0].meta["start"]
+    creates = None
+    if made is not None:
+        stored = "MATERIALIZED " if tree.find(exp.MaterializedProperty) else ""
+        creates = stored + tree.args["kind"], spelt(made)
+    ordered = any(select.args.get("order") for select in tree.find_all(exp.Select))
+    sql = code[tokens[0].start : end] + sql
+    return Statement(sql, next(iter(read.values())), creates, ordered, _added_names(tree))
+
+
+def _added_names(tree: exp.Expr) -> frozenset[str]:
+    """In `trim(job) AS job`, the name stands for the table's column, and is no new one."""
+    return frozenset(
+        named.alias.lower()
+        for named in tree.find_all(exp.Alias)
+        if all(column.name.lower() != named.alias.lower() for column in named.find_all(exp.Column))
+    )

@@ -1,0 +1,119 @@
+"""SQL: a CASE as analysts write it, or one of our exports, alone or in a query or view."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rulebridge._support.diagnostics import LINE_END, Span
+from rulebridge.formats.reading.branches import add_branches
+from rulebridge.formats.reading.draft import Draft
+from rulebridge.formats.reading.source import Source
+from rulebridge.formats.sql.reader.comments import Margins
+from rulebridge.formats.sql.reader.conditions import Conditions
+from rulebridge.formats.sql.reader.decisions import Decisions, lookup_in
+from rulebridge.formats.sql.reader.distances import read_graded
+from rulebridge.formats.sql.reader.forms import decides
+from rulebridge.formats.sql.reader.nodes import Refused, constant, edge
+from rulebridge.formats.sql.reader.query import PREDICTION, Query
+from rulebridge.formats.sql.reader.scores import contest_in, is_graded
+from rulebridge.formats.sql.reader.script import (
+    DEEPEST,
+    Script,
+    named_dialect,
+    parse,
+    possible_dialects,
+)
+from rulebridge.formats.sql.reader.votes import in_listed_order, read_votes
+from rulebridge.formats.sql.writer.comments import TITLE
+from rulebridge.model import Model, Policy, Value
+
+__all__ = ["read_sql"]
+
+#: Calls that sqlglot's parser makes for each level of nesting, with some to spare.
+_FRAMES_PER_LEVEL = 40
+
+
+def read_sql(source: Source) -> Model:
+    named, refusals = named_dialect(source), []
+    with _room_to_nest():
+        try:
+            dialects = [named] if named else possible_dialects(source.text)
+        except Refused as refusal:
+            raise _error(source, refusal) from None
+        for dialect in dialects:
+            script = None
+            try:
+                script = parse(source.text, dialect, sure=bool(named))
+                return _read(source, script)
+            except Refused as refusal:
+                refusals.append(
+                    (bool(script), refusal.place.start if refusal.place else 0, refusal)
+                )
+    # The dialect that got furthest is the likeliest.
+    raise _error(source, max(refusals, key=lambda each: each[:2])[2])
+
+
+def _read(source: Source, script: Script) -> Model:
+    if not script.tokens:
+        raise Refused(None, "there is no SQL here", "check the file and its format")
+    draft = Draft(source)
+    margins = Margins(draft, script.comments, script.tokens)
+    query, conditions = Query(script, draft), Conditions(script, draft)
+    title = TITLE.search(source.text, 0, script.tokens[0].start)
+    # Only an export of a lone default is a mere constant.
+    lone = constant(query.decision) is not None and (title or draft.target)
+    if not (lone or decides(query.decision) or (source.target and query.name)):
+        help = "give a CASE expression, or a SELECT or CREATE VIEW that has one"
+        raise Refused(query.decision, "there is no CASE here", help)
+    lookup = lookup_in(query.decision, script.dialect)
+    decision = lookup.rule if lookup else query.decision
+    decisions = Decisions(conditions, margins, lookup)
+    policy, classes = Policy.FIRST, list[Value]()
+    if (contest := contest_in(decision)) is None:
+        branches = decisions.branches(decision)
+        margins.share_out(query.decision)
+        add_branches(draft, branches)
+    elif any(is_graded(score) for score, _ in contest.listed):
+        policy, graded = Policy.CLOSEST, read_graded(contest, conditions, decisions)
+        margins.share_out(query.decision)
+        for similarity, outcome in graded:
+            draft.rule(similarity, outcome) if similarity else draft.default(outcome)
+    else:
+        if lookup:
+            raise Refused(decision, "votes are for classes, not rules", "name the classes here")
+        voters, default = read_votes(contest, conditions, decisions)
+        policy, classes = Policy.VOTE, list(voters)
+        margins.share_out(query.decision)
+        for condition, outcome in in_listed_order(list(voters.values())):
+            draft.rule(condition, outcome)
+        if default:
+            draft.default(default)
+    target: str | None = query.name
+    if not target or PREDICTION.fullmatch(target):
+        target = draft.target.name if draft.target else title[1] if title else target
+    model = draft.finish(policy, target, classes)
+    if query.row_changes:
+        message = "the query also chooses, joins or groups rows, and the rules answer for every row"
+        source.caveat(edge(query.row_changes[0]), message)
+    if conditions.against_null:
+        message = "a comparison with NULL is never true or false; IS NULL asks for it"
+        source.note(edge(conditions.against_null[0]), message)
+    conditions.doubts.report(source, model)
+    return model
+
+
+def _error(source: Source, refusal: Refused) -> Exception:
+    place = refusal.place
+    if place and (end := LINE_END.search(source.text, place.start, place.end)):
+        place = Span(place.start, end.start())
+    return source.error(place, refusal.message, refusal.help)
+
+
+@contextmanager
+def _room_to_nest() -> Iterator[None]:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + DEEPEST * _FRAMES_PER_LEVEL)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)

@@ -1,0 +1,195 @@
+"""A file as tokens and statements, in the dialect that it is written in."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+
+from sqlglot import Dialect, ParseError, Parser, TokenType
+from sqlglot.tokenizer_core import Token
+
+from rulebridge._support.diagnostics import Span, choose
+from rulebridge.formats.reading.source import Source
+from rulebridge.formats.sql.reader.comments import Comment, comments_in
+from rulebridge.formats.sql.reader.nodes import Node, Refused
+from rulebridge.formats.sql.writer import DIALECTS, dialect_of
+
+#: Levels of brackets and CASE.
+DEEPEST = 200
+_DEEPEST_CONVERSION = 4
+NAME_THE_DIALECT = f"name the dialect with --dialect: {', '.join(DIALECTS)}"
+
+_TEXT = re.compile(r"""--[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|'[^']*'|"[^"]*"|`[^`]*`""")
+_KEYWORD_CONSTANTS = (TokenType.TRUE, TokenType.FALSE, TokenType.NULL)
+_OPENERS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE}
+_CLOSERS = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE}
+_AWAITS = {TokenType.WHEN: TokenType.THEN, TokenType.BETWEEN: TokenType.AND}
+_STRUCTURE = {*_OPENERS, *_CLOSERS, *_AWAITS, *_AWAITS.values(), TokenType.END, TokenType.ELSE}
+_SLIPS = {
+    (TokenType.COMMA, TokenType.COMMA),
+    (TokenType.L_PAREN, TokenType.COMMA),
+    (TokenType.STRING, TokenType.STRING),
+    (TokenType.ELSE, TokenType.END),
+}
+
+
+@dataclass(frozen=True)
+class Script:
+    dialect: str
+    #: Whether the user or the file names the dialect.
+    sure: bool
+    tokens: Sequence[Token]
+    statements: Sequence[Node]
+    comments: Sequence[Comment]
+
+
+def named_dialect(source: Source) -> str | None:
+    if source.dialect is not None:
+        choose(source.dialect, DIALECTS, "SQL dialect")
+    return source.dialect or dialect_of(source.text)
+
+
+def possible_dialects(text: str) -> list[str]:
+    """Those to try. None of them accepts what would mean something else in another."""
+    quotes = set()
+    for found in _TEXT.finditer(text):
+        piece = found[0]
+        quotes.add(piece[0])
+        if (piece[0] in "'\"`" and "\\" in piece) or (piece[0] == "/" and "/*" in piece[2:]):
+            what = "a comment in a comment" if piece[0] == "/" else "a backslash"
+            raise Refused(Span(*found.span()), f"databases differ on {what}", NAME_THE_DIALECT)
+    code = _TEXT.sub(lambda found: " " * len(found[0]), text)
+    if short := re.search(r"(?i)(\bAS\s+|::\s*)(REAL|FLOAT)\b", code):
+        if "`" in quotes and not re.search(r"(?i)\bFLOAT\b", code):
+            return ["sqlite"]
+        if re.search(r"(?i)\bCAST\s*\(\s*\[", code):
+            return ["tsql"]
+        message = f"in some databases, a cast to {short[2]} rounds to 32 bits"
+        raise Refused(Span(*short.span(2)), message, NAME_THE_DIALECT)
+    if cut := re.search(r"(?i)(\bAS\s+|::\s*)\w*CHAR\w*\s*(VARYING\s*)?\(\s*\d", code):
+        raise Refused(Span(*cut.span()), "in some databases, this cuts text", NAME_THE_DIALECT)
+    if "`" not in quotes:
+        return ["duckdb", "postgres", "tsql", "sqlite"]
+    # The others take double quotes for text, and MySQL takes `||` for OR.
+    return ["sqlite"] if '"' in quotes or "||" in code else ["sqlite", "mysql", "spark", "bigquery"]
+
+
+def parse(text: str, dialect: str, *, sure: bool) -> Script:
+    grammar = Dialect.get_or_raise(dialect)
+    tokenizer = grammar.tokenizer()
+    if dialect == "tsql":
+        text = re.sub(r"(?im)^GO(?=[ \t\r]*$)", "; ", text)
+    try:
+        tokens = tokenizer.tokenize(text)
+    except Exception:
+        end = tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0
+        start = len(text) - len(text[end:].lstrip())
+        help = "close the quote or comment that starts here"
+        raise Refused(Span(start, start + 1), "cannot read the SQL from here on", help) from None
+    comments = comments_in(text, tokens, dialect)
+    _check_structure(tokens)
+    _check_type_calls(tokens)
+    _check_subscripts(tokens)
+    if dialect == "sqlite":
+        _check_date_casts(tokens)
+    for token in tokens:
+        # The parser keeps no position for these, but it hands their comments on to their nodes.
+        is_constant = token.token_type in _KEYWORD_CONSTANTS
+        token.comments = [f"{token.start} {token.end + 1}"] if is_constant else []
+    try:
+        with _quiet():
+            statements = [each for each in grammar.parser().parse(tokens, text) if each]
+    except RecursionError:
+        raise
+    except Exception as error:  # damaged code raises more than ParseError
+        help = "correct it" if sure else f"correct it, or {NAME_THE_DIALECT}"
+        raise Refused(_place(error, tokens), "this is not valid SQL", help) from None
+    return Script(dialect, sure, tokens, statements, comments)
+
+
+def _check_structure(tokens: Sequence[Token]) -> None:
+    """sqlglot forgives some slips that a database would not, such as a WHEN with no THEN."""
+    waiting: list[Token] = []
+    previous = None
+    for token in tokens:
+        kind = token.token_type
+        if (previous, kind) in _SLIPS:
+            raise Refused(_span(token), "something is missing before this", "correct it")
+        if kind in _STRUCTURE and previous is not TokenType.DOT:
+            innermost = waiting[-1].token_type if waiting else None
+            if innermost in _AWAITS and kind is _AWAITS[innermost]:
+                waiting.pop()
+            elif kind in _OPENERS or kind is TokenType.BETWEEN:
+                waiting.append(token)
+            elif innermost in _AWAITS and kind is not TokenType.AND:
+                message = f"this {innermost.name} has no {_AWAITS[innermost].name}"
+                raise Refused(_span(waiting[-1]), message, "add it")
+            elif kind is TokenType.WHEN:
+                waiting.append(token)
+            elif waiting and (
+                kind is TokenType.END if innermost is TokenType.CASE else kind in _CLOSERS
+            ):
+                waiting.pop()
+            if len(waiting) > DEEPEST:
+                message = f"this is nested more than {DEEPEST} levels deep"
+                raise Refused(_span(token), message, "flatten it into one CASE")
+        previous = kind
+    if waiting:
+        message = f"this `{waiting[-1].text}` is never finished"
+        raise Refused(_span(waiting[-1]), message, "check that the file is complete")
+
+
+def _check_type_calls(tokens: Sequence[Token]) -> None:
+    """sqlglot tries `date(` as a type and then as a call, so each level doubles its work."""
+    depths = [0]
+    for before, token in pairwise(tokens):
+        if token.token_type is TokenType.L_PAREN:
+            depths.append(depths[-1] + (before.token_type in Parser.TYPE_TOKENS))
+            if depths[-1] > _DEEPEST_CONVERSION:
+                raise Refused(_span(before), "too many conversions are nested here", "keep one")
+        elif token.token_type is TokenType.R_PAREN and len(depths) > 1:
+            depths.pop()
+
+
+def _check_subscripts(tokens: Sequence[Token]) -> None:
+    """At each subscript of `a[1][2]`, sqlglot goes over all those before it."""
+    onward = TokenType.L_BRACKET, TokenType.DOT
+    chained = [
+        token
+        for before, token in pairwise(tokens)
+        if before.token_type is TokenType.R_BRACKET and token.token_type in onward
+    ]
+    if len(chained) > DEEPEST:
+        raise Refused(_span(chained[DEEPEST]), "there are too many subscripts", "leave them out")
+
+
+def _check_date_casts(tokens: Sequence[Token]) -> None:
+    cast = TokenType.ALIAS, TokenType.DATE, TokenType.R_PAREN
+    for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        if (before.token_type, token.token_type, after.token_type) == cast:
+            message = "in SQLite, a cast to DATE gives the number of the year"
+            raise Refused(_span(token), message, "write date(...) instead")
+
+
+def _span(token: Token) -> Span:
+    return Span(token.start, token.end + 1)
+
+
+def _place(error: Exception, tokens: Sequence[Token]) -> Span | None:
+    if not isinstance(error, ParseError) or not error.errors:
+        return None
+    where = error.errors[0].get("line"), error.errors[0].get("col")
+    return next((_span(token) for token in tokens if (token.line, token.col) == where), None)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """sqlglot logs the statements that it does not understand, which are refused anyway."""
+    logger = logging.getLogger("sqlglot")
+    was, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was

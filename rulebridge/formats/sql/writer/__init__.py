@@ -1,0 +1,97 @@
+"""SQL: one expression over bare column names, or a query or view around it."""
+
+from collections.abc import Mapping
+
+from rulebridge._support.diagnostics import RulebridgeError, choose, log, quote, require_text
+from rulebridge.formats.sql.writer import comments
+from rulebridge.formats.sql.writer.bigquery import BigQuery
+from rulebridge.formats.sql.writer.columns import Added
+from rulebridge.formats.sql.writer.duckdb import DuckDb
+from rulebridge.formats.sql.writer.mysql import MySql
+from rulebridge.formats.sql.writer.postgres import Postgres
+from rulebridge.formats.sql.writer.snowflake import Snowflake
+from rulebridge.formats.sql.writer.spark import Spark
+from rulebridge.formats.sql.writer.sqlite import Sqlite
+from rulebridge.formats.sql.writer.standard import Sql
+from rulebridge.formats.sql.writer.tsql import TSql
+from rulebridge.model import Model
+
+DIALECTS: Mapping[str, type[Sql]] = {
+    "sqlite": Sqlite,
+    "duckdb": DuckDb,
+    "postgres": Postgres,
+    "mysql": MySql,
+    "spark": Spark,
+    "bigquery": BigQuery,
+    "snowflake": Snowflake,
+    "tsql": TSql,
+}
+DEFAULT_DIALECT = "sqlite"
+
+
+def export_sql(
+    model: Model,
+    *,
+    dialect: str = DEFAULT_DIALECT,
+    table: str | None = None,
+    view: str | None = None,
+    rule: bool = False,
+    probabilities: bool = False,
+) -> str:
+    """The bare expression or, given `table` (`name` or `schema.name`), a whole query.
+
+    `view` makes a view of that query. `rule` and `probabilities` add columns to it.
+    """
+    require_text(table=table, view=view)
+    for option, given in {"view": view, "rule": rule, "probabilities": probabilities}.items():
+        if given and not table:
+            raise RulebridgeError(
+                f"the option `{option}` needs a whole query, and so a table to select from",
+                "add `--table NAME` (`table=` in Python)",
+            )
+    writer = choose(dialect, DIALECTS, "SQL dialect")(model)
+    if view and writer.qualifies_views and not ("." in view and "." in str(table)):
+        raise writer.refusal("needs the dataset of a view and of its table", "write `dataset.name`")
+    added, with_rule = Added.by(writer), rule or probabilities
+    # A result must not have two columns of one name, since a reader may take either. Where the
+    # added columns come first, an engine that renames the table's in a view or subquery sees to
+    # that. So does one that refuses such a view. Otherwise a guard makes the query fail.
+    is_renamed = writer.renames_duplicates and with_rule
+    is_refused = not writer.renames_duplicates and bool(view)
+    names = added.names(model, rule=rule, probabilities=probabilities)
+    code = writer.render(
+        "sql",
+        source=table and _path(writer, table),
+        view=view and _path(writer, view),
+        added=added,
+        as_subquery=is_renamed and not view,
+        guarded=[] if is_renamed or is_refused else names,
+        guard_caption=comments.GUARD,
+        header=comments.header(writer),
+        remarks=comments.remarks(writer, named=with_rule),
+        heaviest_caption=comments.HEAVIEST,
+        with_rule=with_rule,
+        with_probabilities=probabilities,
+    )
+    for usual, name in {"prediction": added.prediction, "rule": added.rule}.items():
+        if table and name != usual and name in names:
+            log.warning(f"{quote(usual)} is an attribute, so the added column is {quote(name)}")
+    if writer.setting:
+        log.warning(f"for this many rules, run `{writer.setting}` in {writer.language} first")
+    if not writer.tested:
+        log.warning(f"the {writer.language} export follows the manual, and has never been run")
+    return code
+
+
+def dialect_of(code: str) -> str | None:
+    """The dialect that the header of an export names."""
+    named = (
+        n for n, w in DIALECTS.items() if f", exported by rulebridge for {w.language}." in code
+    )
+    return next(named, None)
+
+
+def _path(writer: Sql, name: str) -> str:
+    if "" in (parts := name.split(".")):
+        raise RulebridgeError(f"{quote(name)} names no table", "write `name` or `schema.name`")
+    return ".".join(map(writer.identifier, parts))

@@ -1,0 +1,64 @@
+"""MySQL 8 and MariaDB, in any SQL mode that has `''` as a string. Neither can store NaN."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import ClassVar
+
+from rulebridge.formats.sql.writer.standard import Sql
+from rulebridge.model import Domain, tests_in, values_in
+
+
+class MySql(Sql):
+    language = "MySQL"
+    identifier_quotes = "``"
+    bad_names: ClassVar[Mapping[str, str]] = {
+        r"(?s).{65}": "is longer than 64 characters",
+        r"[ \t-\r]\Z": "ends in white space",
+        r"\A[\x01- \x7f]": "starts with white space",
+        "[\U00010000-\U0010ffff]": "holds a character beyond U+FFFF",
+    }
+    types: ClassVar[Mapping[Domain, str]] = {
+        Domain.NUMBER: "any number type",
+        Domain.TEXT: "VARCHAR, TEXT or ENUM",
+        Domain.BOOLEAN: "BOOLEAN (1 or 0)",
+        Domain.DATE: "DATE, DATETIME or TIMESTAMP",
+        Domain.ANY: "any type",
+    }
+    # Collations ignore case, accents or final spaces, and the two servers share no exact one.
+    casts: ClassVar[Mapping[Domain, str]] = {
+        Domain.TEXT: "CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
+        Domain.DATE: "DATE({0})",
+        Domain.ANY: "CAST({0} AS BINARY)",
+    }
+    # What a backslash means depends on the SQL mode.
+    special = r"[\x01-\x1f\\]"
+
+    @staticmethod
+    def folded(name: str) -> str:
+        return "".join(char.upper().lower()[0] for char in name)
+
+    def value(self, name: str, *, may_pass_blank: bool = True) -> str:
+        if name in self._beyond_doubles:
+            return self.number(name)
+        return super().value(name, may_pass_blank=may_pass_blank)
+
+    @cached_property
+    def _beyond_doubles(self) -> set[str]:
+        """Columns that meet a number so large that a BIGINT has more digits than a double."""
+        tests = (test for rule in self.model.rules for test in tests_in(rule.condition))
+        named = ((test.attribute, value) for test in tests for value in values_in(test))
+        return {name for name, v in named if isinstance(v, int | float) and abs(v) >= 2**53}
+
+    def number(self, name: str) -> str:
+        # Whole numbers would divide as decimals, to four places.
+        return f"({self.identifier(name)} + 0e0)"
+
+    def quoted(self, text: str) -> str:
+        # The file is UTF-8, whatever the connection is set to.
+        return "_utf8mb4" * (not text.isascii()) + super().quoted(text)
+
+    def character(self, code: int) -> str:
+        return f"_utf8mb4 x'{code:02x}'"
+
+    def concatenation(self, strings: list[str]) -> str:
+        return f"CONCAT({', '.join(strings)})"

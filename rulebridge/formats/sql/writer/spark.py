@@ -1,0 +1,46 @@
+"""Spark SQL 3.5 and later."""
+
+import re
+from collections.abc import Mapping
+from typing import ClassVar
+
+from rulebridge.formats.sql.writer.standard import Backslashed, Sql
+from rulebridge.model import Domain
+
+
+class Spark(Backslashed):
+    language = "Spark SQL"
+    without_compiling = "SET spark.sql.codegen.wholeStage = false"
+    identifier_quotes = "``"
+    # Spark replaces ${name} with a setting before it parses, in names, strings and comments alike.
+    bad_names: ClassVar[Mapping[str, str]] = {r"\$\{": "Spark would take for a variable"}
+    special = rf"{Backslashed.special}|\$(?=\{{)"
+    # Spark would copy the operand of a CASE into each WHEN.
+    best = "by_array"
+    types: ClassVar[Mapping[Domain, str]] = {
+        Domain.NUMBER: "any number type",
+        Domain.TEXT: "STRING",
+        Domain.BOOLEAN: "BOOLEAN",
+        Domain.DATE: "DATE or a timestamp",
+        Domain.ANY: "any type",
+    }
+    casts: ClassVar[Mapping[Domain, str]] = {
+        Domain.NUMBER: "double({0})",
+        Domain.TEXT: "string({0})",
+        Domain.DATE: "date({0})",
+        Domain.ANY: "IF(typeof({0}) IN ('float', 'double'), "
+        "NULLIF(string({0}), 'NaN'), string({0}))",
+    }
+    blanks: ClassVar[Mapping[Domain, str]] = {**Sql.blanks, Domain.NUMBER: "nanvl({0}, NULL)"}
+
+    @staticmethod
+    def folded(name: str) -> str:
+        return name.upper().lower()
+
+    @staticmethod
+    def comment(text: str) -> str:
+        # In a tag, `${` stands in a quoted name or value, which must read back the same.
+        is_tag = re.match(r"@\w", text)
+        line = Sql.comment(text).replace("${", r"$\u007b" if is_tag else "$ {")
+        # After a final backslash, the comment would go on over the next line.
+        return line + " ." * line.endswith("\\")

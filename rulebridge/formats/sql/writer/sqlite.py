@@ -1,0 +1,116 @@
+"""SQLite."""
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import ClassVar
+
+from rulebridge.formats.sql.writer.standard import LONGEST_CHAIN, Sql
+from rulebridge.formats.writing.writer import Terms
+from rulebridge.model import (
+    And,
+    AtLeast,
+    Between,
+    Compare,
+    Domain,
+    Missing,
+    Model,
+    Normal,
+    OneOf,
+    Or,
+    Policy,
+    Value,
+)
+
+#: True for a value of the column's type, and false or NULL for any other.
+TYPED = {
+    Domain.NUMBER: "{0} = CAST({0} AS NUMERIC)",
+    Domain.BOOLEAN: "{0} COLLATE NOCASE IN (0, 1, '0', '1', 'false', 'true')",
+    # Without the sum, February 30 would pass.
+    Domain.DATE: "date(substr({0}, 1, 10), '+0 days') = substr({0}, 1, 10)",
+}
+
+
+class Sqlite(Sql):
+    language = "SQLite"
+    # SQLite takes a double-quoted name that is no column for text, where backticks fail.
+    identifier_quotes = "``"
+    functions: ClassVar[Mapping[str, str]] = {}
+    date_form = "'{0}'"
+    renames_duplicates = True
+    types: ClassVar[Mapping[Domain, str]] = {
+        Domain.NUMBER: "INTEGER, REAL or plain digits as TEXT; text such as NA or 1,200 is missing",
+        Domain.TEXT: "TEXT",
+        Domain.BOOLEAN: "1 or 0 (or 'true' or 'false')",
+        Domain.DATE: "TEXT that starts with YYYY-MM-DD",
+        Domain.ANY: "any type",
+    }
+    # The shell's `.import` stores '' and NA as they are in any column, and all cells as text in a
+    # table that it creates. Other loaders store a code such as 7 as a number.
+    # NULLIF also sheds a NOCASE collation.
+    casts: ClassVar[Mapping[Domain, str]] = {
+        Domain.NUMBER: "CAST({0} AS REAL)",
+        Domain.TEXT: "NULLIF(CAST({0} AS TEXT), '')",
+        Domain.DATE: "date(substr({0}, 1, 10))",
+        Domain.ANY: "NULLIF({0}, '')",
+    }
+    blanks: ClassVar[Mapping[Domain, str]] = {}
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        room = {Policy.FIRST: 60, Policy.VOTE: 40, Policy.CLOSEST: 20}[model.policy]
+        self.limit_depth(_parser_depth, room)
+
+    def _typed(self, name: str) -> str:
+        return TYPED[self.model.inputs[name]].format(self.identifier(name))
+
+    def _guard(self, test: Compare | Between | OneOf) -> Terms:
+        """A cast makes 12 of `12,000`, 0 of a word, and a day of `45000` or `12:30`."""
+        is_cast = self.model.inputs[test.attribute] in (Domain.NUMBER, Domain.DATE)
+        return [self._typed(test.attribute)] if is_cast else []
+
+    def compare(self, test: Compare) -> Terms:
+        return super().compare(test) + self._guard(test)
+
+    def between(self, test: Between) -> Terms:
+        return super().between(test) + self._guard(test)
+
+    def literal(self, value: Value) -> str:
+        # TRUE would mean the column of that name, if the table had one.
+        return super().literal(int(value) if isinstance(value, bool) else value)
+
+    def missing(self, test: Missing) -> Terms:
+        if self.model.inputs[test.attribute] in TYPED:
+            typed = self._typed(test.attribute)
+            return [typed if test.negated else f"({typed}) IS NOT 1"]
+        return super().missing(test)
+
+    def one_of(self, test: OneOf) -> Terms:
+        if self.model.inputs[test.attribute] is not Domain.BOOLEAN:
+            return super().one_of(test) + self._guard(test)
+        # A column without a type keeps the text '1' apart from the number.
+        spellings = "1, '1', 'true'" if test.values[0] else "0, '0', 'false'"
+        return [f"{self.identifier(test.attribute)} COLLATE NOCASE IN ({spellings})"]
+
+    def fraction(self, number: float) -> str:
+        # SQLite 3.40 rounds a literal twice. That misreads one that lies nearly halfway between
+        # two doubles, and very small ones.
+        if 0 < abs(number) < 1e-200:
+            return f"({self.fraction(number * 2.0**500)} * {self.fraction(2.0**-500)})"
+        error = abs(Fraction(repr(number)) - Fraction(number))
+        spacing = math.ulp(math.nextafter(number, 0))
+        return repr(number) if error < 0.49 * spacing or not error else f"{number:.17e}"
+
+    def character(self, code: int) -> str:
+        return f"char({code})"
+
+
+def _parser_depth(condition: Normal) -> int:
+    """How many of the 100 places on SQLite 3.40's parser stack the connectives can take."""
+    match condition:
+        case And(parts) | Or(parts):
+            return 3 + 3 * (len(parts) > LONGEST_CHAIN) + max(map(_parser_depth, parts), default=0)
+        case AtLeast(_, members):
+            deepest = max(_parser_depth(member.condition) for member in members)
+            return 6 + 3 * (len(members) > LONGEST_CHAIN) + deepest
+    return 0

@@ -1,0 +1,266 @@
+"""What all SQL dialects share. A dialect says how to read a column and to write a literal."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from typing import ClassVar
+
+from rulebridge._support.diagnostics import quote
+from rulebridge.formats.writing.writer import Clause, Terms, Writer
+from rulebridge.model import (
+    Between,
+    Compare,
+    Domain,
+    Missing,
+    Model,
+    Normal,
+    OneOf,
+    Op,
+    Similarity,
+    Value,
+)
+
+#: Engines limit the depth of an expression, and a chain of n terms is n deep.
+LONGEST_CHAIN = 50
+_LONGEST_SUM = 500
+_MOST_COMPILED = 500
+#: How a comment spells a character, such as `[U+00E9]`. Surrogates are no characters.
+_CODE_POINT = re.compile(r"\[U\+((?!D[89A-F]..\])[0-9A-F]{4,5})\]")
+
+
+class Sql(Writer):
+    never = "1 = 0"
+    #: False for a dialect that is written from its manual alone.
+    tested: ClassVar[bool] = True
+    #: Stops the engine from compiling a query whole, which takes long or fails for a large one.
+    without_compiling: ClassVar[str | None] = None
+    qualifies_views: ClassVar[bool] = False
+    #: Whether added columns are worked out beside the table, where no name in it can hide them.
+    lateral: ClassVar[bool] = False
+    #: Whether a table's name hides its column of that name.
+    hides_namesake: ClassVar[bool] = False
+    #: Whether a view or subquery renames the later of two columns with one name. Others refuse
+    #: such a view.
+    renames_duplicates: ClassVar[bool] = False
+    identifier_quotes: ClassVar[str] = '""'
+    #: What a name cannot be or hold, and the words for that.
+    bad_names: ClassVar[Mapping[str, str]] = {}
+    functions: ClassVar[Mapping[str, str]] = {"min": "least", "max": "greatest"}
+    #: The template macro in sql/best.j2 that picks the answer with the highest score.
+    best: ClassVar[str] = "by_case"
+    #: The column types that the expression expects, for its header.
+    types: ClassVar[Mapping[Domain, str]]
+    #: How to read a column so that it compares as in the rules, where it would not as it is.
+    casts: ClassVar[Mapping[Domain, str]] = {}
+    #: How to turn that into NULL where it is blank: NaN or empty text.
+    blanks: ClassVar[Mapping[Domain, str]] = {
+        Domain.TEXT: "NULLIF({0}, '')",
+        Domain.ANY: "NULLIF({0}, '')",
+    }
+    #: The order tests that NaN passes.
+    nan_passes: ClassVar[tuple[Op, ...]] = (Op.GT, Op.GE)
+    #: What the engine's client would change, even in a comment.
+    unsafe: ClassVar[str | None] = None
+    date_form: ClassVar[str] = "DATE '{0}'"
+    #: Characters that are not written raw in a string. Shells and editors rewrite line ends.
+    special: ClassVar[str] = r"[\x01-\x1f]"
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        classes = model.target.classes
+        if any(isinstance(c, float) or (isinstance(c, int) and abs(c) >= 2**63) for c in classes):
+            self.refuse_rounded_classes()
+        seen: dict[str, str] = {}
+        for name in model.inputs:
+            if (other := seen.setdefault(self.folded(name), name)) != name:
+                reason = f"takes the columns {quote(other)} and {quote(name)} for the same one"
+                raise self.refusal(reason, "rename one of them")
+
+    @property
+    def setting(self) -> str | None:
+        """A statement that the session needs before it runs these rules."""
+        return self.without_compiling if self.model.condition_count > _MOST_COMPILED else None
+
+    def limit_depth(self, depth: Callable[[Normal], int], room: int) -> None:
+        """Refuse a rule with a condition whose `depth` is over `room`."""
+        model = self.model
+        for position, name in enumerate(model.names[: len(model.rules)]):
+            if max(map(depth, model.conditions_of(position)), default=0) > room:
+                reason = f"cannot read a condition as deeply nested as that of rule {quote(name)}"
+                raise self.refusal(reason, "split it into several rules")
+
+    @staticmethod
+    def folded(name: str) -> str:
+        """What the names share that the engine takes for one column."""
+        return name.encode().lower().decode()
+
+    def name_fault(self, name: str) -> str | None:
+        """Why `name` cannot be that of a column or table, if it cannot."""
+        faults = {"\0": "holds a NUL character", **self.bad_names}
+        return next((fault for bad, fault in faults.items() if re.search(bad, name)), None)
+
+    def identifier(self, name: str) -> str:
+        if fault := self.name_fault(name):
+            raise self.refusal(f"cannot use the name {quote(name)}, which {fault}", "rename it")
+        opening, closing = tuple(self.identifier_quotes)
+        return opening + name.replace(closing, 2 * closing) + closing
+
+    def value(self, name: str, *, may_pass_blank: bool = True) -> str:
+        """A column's value, NULL where it is missing.
+
+        A test that no blank passes anyway need not have that done.
+        """
+        domain = self.model.inputs[name]
+        value = self.casts.get(domain, "{0}").format(self.identifier(name))
+        return self.blanks.get(domain, "{0}").format(value) if may_pass_blank else value
+
+    def literal(self, value: Value) -> str:
+        if isinstance(value, bool):
+            return "TRUE" if value else "FALSE"
+        if isinstance(value, int):
+            return str(value) if abs(value) < 2**63 else self.fraction(float(value))
+        if isinstance(value, float):
+            return self.fraction(value)
+        if isinstance(value, date):
+            return self.date_form.format(value)
+        return self.string(self.holdable(value))
+
+    def comparand(self, value: Value) -> str:
+        """A literal to compare with what `casts` makes of a column."""
+        return self.literal(value)
+
+    def fraction(self, number: float) -> str:
+        """A literal that reads back as the same double."""
+        # Without an exponent, a literal is a DECIMAL, which may convert to another double.
+        return repr(number) if "e" in repr(number) else f"{number!r}e0"
+
+    def string(self, text: str) -> str:
+        written = [
+            self.character(ord(piece)) if index % 2 else self.quoted(piece)
+            for index, piece in enumerate(re.split(f"({self.special})", text))
+            if piece
+        ]
+        return self.concatenation(written) if written[1:] else "".join(written) or self.quoted("")
+
+    def remark(self, text: str) -> str:
+        """The text of a line comment, which no client changes."""
+        line = self.comment(text)
+        if self.unsafe is None:
+            return line
+        return re.sub(rf"{self.unsafe}|\[(?=U\+)", lambda found: f"[U+{ord(found[0]):04X}]", line)
+
+    @classmethod
+    def read_remark(cls, line: str) -> str:
+        """The reverse of `remark`."""
+        return _CODE_POINT.sub(lambda found: chr(int(found[1], 16)), line) if cls.unsafe else line
+
+    def quoted(self, text: str) -> str:
+        return "'" + text.replace("'", "''") + "'"
+
+    def character(self, code: int) -> str:
+        return f"chr({code})"
+
+    def concatenation(self, strings: list[str]) -> str:
+        return f"({self.chain(strings, '||')})"
+
+    def compare(self, test: Compare) -> Terms:
+        value = self.value(test.attribute, may_pass_blank=test.op in self.nan_passes)
+        return [f"{value} {test.op} {self.literal(test.value)}"]
+
+    def between(self, test: Between) -> Terms:
+        # NaN fails the upper bound.
+        value = self.value(test.attribute, may_pass_blank=False)
+        if test.low_op is test.high_op is Op.LE:
+            return [f"{value} BETWEEN {self.literal(test.low)} AND {self.literal(test.high)}"]
+        return [f"{value} {side.op} {self.literal(side.value)}" for side in test.sides]
+
+    def one_of(self, test: OneOf) -> Terms:
+        value = self.value(test.attribute, may_pass_blank=test.negated)
+        values = ", ".join(map(self.comparand, test.values))
+        if len(test.values) == 1:
+            return [f"{value} {'<>' if test.negated else '='} {values}"]
+        return [f"{value} {'NOT IN' if test.negated else 'IN'} ({values})"]
+
+    def missing(self, test: Missing) -> Terms:
+        return [f"{self.value(test.attribute)} {'IS NOT NULL' if test.negated else 'IS NULL'}"]
+
+    def rule_key(self, column: str) -> tuple[str, Callable[[str], str]]:
+        """The column of rule names as the operand of a CASE, and how to write a name beside it."""
+        names = self.model.names
+        if len({n.lower() for n in names if re.fullmatch(r"\w+", n, re.ASCII)}) == len(names):
+            return column, self.literal
+        return self.casts[Domain.TEXT].format(column), self.comparand
+
+    def any_of(self, choices: Sequence[Terms]) -> str:
+        written = [
+            terms[0] if len(terms) == 1 else f"({self.chain(terms, 'AND')})" for terms in choices
+        ]
+        return f"({self.chain(written, 'OR')})"
+
+    def at_least(self, needed: int, members: Sequence[tuple[int, Terms]]) -> str:
+        points = [
+            f"CASE WHEN {self.chain(terms, 'AND')} THEN {weight} ELSE 0 END"
+            for weight, terms in members
+        ]
+        return "(" + self.chain(points, "+", "\n      ") + f") >= {needed}"
+
+    def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
+        whens = (f"WHEN {self.chain(terms, 'AND')} THEN {value}" for terms, value in cases)
+        return f"CASE {' '.join(whens)} ELSE {otherwise} END"
+
+    def number(self, name: str) -> str:
+        return self.value(name, may_pass_blank=False)
+
+    def call(self, function: str, arguments: Sequence[str]) -> str:
+        while len(arguments) > LONGEST_CHAIN:
+            starts = range(0, len(arguments), LONGEST_CHAIN)
+            arguments = [self.call(function, arguments[i : i + LONGEST_CHAIN]) for i in starts]
+        # With one argument, SQLite's `min` and `max` are aggregates.
+        if len(arguments) == 1 and function != "abs":
+            return arguments[0]
+        return super().call(self.functions.get(function, function), arguments)
+
+    def relative_similarity(self, clause: Clause) -> str:
+        rule = clause.graded
+        assert rule is not None
+        # Brackets would change the order of the additions, and so their rounding.
+        if len(clause.costs) > _LONGEST_SUM:
+            reason = f"cannot add the more than {_LONGEST_SUM} members of rule {quote(clause.name)}"
+            raise self.refusal(reason, "use fewer columns")
+        distance = "\n    + ".join(clause.costs) or "0"
+        if clause.terms:
+            distance = self.choice([(clause.terms, distance)], str(rule.total))
+        reach, floor, scale = (
+            self.addend(float(n)) for n in (rule.reach, rule.floor, rule.threshold.denominator)
+        )
+        if rule.reach == 0:
+            dividend = self.dividend(f"(\n      {distance}\n    )", rule)
+            return f"COALESCE(NULLIF(-{dividend} / {floor}, 0), 1)"
+        margin = f"({reach} - {scale} * (\n      {distance}\n    ))"
+        if rule.floor in (0, rule.reach):
+            return f"{margin} / {reach}"
+        # The margin's sign decides its divisor, and so which of the two quotients is the right one.
+        quotients = [f"{margin} / {reach}", f"{margin} / {floor}"]
+        return self.call("min" if rule.reach > rule.floor else "max", quotients)
+
+    def dividend(self, distance: str, rule: Similarity) -> str:
+        """A rule's distance, fit to be divided by its `floor`."""
+        return distance
+
+    def chain(self, terms: Terms, operator: str, space: str = " ") -> str:
+        while len(terms) > LONGEST_CHAIN:
+            starts = range(0, len(terms), LONGEST_CHAIN)
+            terms = [f"({self.chain(terms[i : i + LONGEST_CHAIN], operator)})" for i in starts]
+        return f"{space}{operator} ".join(terms)
+
+
+class Backslashed(Sql):
+    """A dialect whose strings have backslash escapes."""
+
+    special = r"[\x01-\x1f\\']"
+
+    def string(self, text: str) -> str:
+        short = {"\\": r"\\", "'": r"\'", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
+        return (
+            "'" + re.sub(self.special, lambda m: short.get(m[0], rf"\u{ord(m[0]):04x}"), text) + "'"
+        )

@@ -1,0 +1,97 @@
+"""Tags: comments in an export that carry what its code has no place for. They hold no logic.
+
+    @target decision: {approve, decline}
+    @attribute rating: poor < fair < good
+    @costs [decline 4]
+    @counted "3f9a1c2e"
+    @expect decline when age = 17
+    @rule locked minors [decline 12]
+
+After the `@`, all but the last are rule text. A user's comment that starts with `@` gets another.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from rulebridge._support.diagnostics import quote
+from rulebridge.language.printer import print_counts, print_statement
+from rulebridge.language.spelling import Misspelt, read, spell_rule_name
+from rulebridge.model import DEFAULT_NAME, Counts, Model, Rule
+
+_DECLARATION = re.compile(r"\s*@(?:target|attribute|costs|counted|expect)\s")
+_TOKEN = r'"(?:[^"\\]|\\.)*"|[^\s",\[\]]+'
+_CAPTION = re.compile(rf"@rule(\s+locked\b)?(?:\s+({_TOKEN}))?\s*(?:\[(.*)\])?")
+
+
+@dataclass(frozen=True)
+class Caption:
+    name: str | None = None
+    locked: bool = False
+    counts: Counts = ()
+
+
+def escaped(comments: Iterable[str]) -> list[str]:
+    """A user's comments, so that none passes for a tag."""
+    return [re.sub(r"^\s*(?=@)", r"\g<0>@", line) for line in comments]
+
+
+def unescaped(comments: Iterable[str]) -> list[str]:
+    return [re.sub(r"^(\s*)@@", r"\1@", line) for line in comments]
+
+
+def declarations(model: Model) -> list[str]:
+    """Comment lines that declare the target, the attributes, the costs and so on, in that order."""
+    lines = [f"@{print_statement(model.target, model)}"]
+    for attribute in model.attributes:
+        lines += [*escaped(attribute.comments), f"@{print_statement(attribute, model)}"]
+    lines += [f"@{print_statement(own, model)}" for own in (model.costs, model.counted) if own]
+    for case in model.expectations:
+        lines += [*escaped(case.comments), f"@{print_statement(case, model)}"]
+    return lines
+
+
+def is_declaration(line: str) -> bool:
+    return bool(_DECLARATION.match(line))
+
+
+def read_declarations(lines: Sequence[str]) -> tuple[str, list[int]]:
+    """The rule text that comment lines declare, and where each line starts in it.
+
+    Other lines become comments on the next declaration, unless that is the target.
+    """
+    texts = [
+        f"{line.strip()[1:] if is_declaration(line) else '# ' + unescaped([line])[0]}\n"
+        for line in lines
+    ]
+    return "".join(texts), list(accumulate(map(len, texts), initial=0))
+
+
+def remarks(model: Model, position: int, *, named: bool, counted: bool = False) -> list[str]:
+    """The comment lines for one outcome: the user's, then a tag if the code lacks something.
+
+    `named` and `counted` say that the code itself holds the name, and the counts.
+    """
+    outcome, name = model.outcomes[position], model.names[position]
+    parts = ["locked"] if isinstance(outcome, Rule) and outcome.locked else []
+    counts = [] if counted or not outcome.counts else [print_counts(outcome.counts)]
+    if parts or counts or not (named or name == DEFAULT_NAME):
+        parts += [DEFAULT_NAME if name == DEFAULT_NAME else spell_rule_name(name), *counts]
+    return escaped(outcome.comments) + [" ".join(["@rule", *parts])] * bool(parts)
+
+
+def read_caption(lines: Sequence[str]) -> tuple[Caption | None, list[str]]:
+    """What the last `@rule` tag among comment lines says, and the user's own comments."""
+    tags = [line.strip() for line in lines if line.split()[:1] == ["@rule"]]
+    comments = unescaped(line for line in lines if line.strip() not in tags)
+    if not tags:
+        return None, comments
+    match = _CAPTION.fullmatch(tags[-1])
+    cells = [read(token) for token in re.findall(_TOKEN, match[3] or "")] if match else []
+    rows = [n for n in cells[1::2] if isinstance(n, int | float)]
+    if match is None or len(cells) != 2 * len(rows):
+        help = 'write it like `@rule "late payer" [approve 3, decline 41]`, or delete it'
+        raise Misspelt(f"cannot read the comment {quote(tags[-1])}", help)
+    name = match[2] and (str(read(match[2])) if match[2][0] == '"' else match[2])
+    return Caption(name, bool(match[1]), tuple(zip(cells[::2], rows, strict=True))), comments

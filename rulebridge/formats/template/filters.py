@@ -1,0 +1,131 @@
+"""The quoting filters of users' templates. Each language is spelled by its own writer."""
+
+import keyword
+import math
+import re
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+from jinja2 import Undefined
+
+from rulebridge._support.diagnostics import RulebridgeError, choose, quote
+from rulebridge.formats.clips.writer.productions import Clips
+from rulebridge.formats.javascript import writer as javascript
+from rulebridge.formats.pmml import writer as pmml
+from rulebridge.formats.prolog.writer import Prolog
+from rulebridge.formats.python.writer import Python
+from rulebridge.formats.sql.writer import DIALECTS
+from rulebridge.formats.sql.writer.standard import Sql
+from rulebridge.formats.template import c
+from rulebridge.formats.writing.writer import Writer, variables
+from rulebridge.model import Model, Value
+
+#: What no attribute's `variable` is called.
+KEYWORDS = frozenset({*c.KEYWORDS, *javascript.KEYWORDS, *keyword.kwlist, "row"})
+
+_STYLES: Mapping[str, Callable[[list[str]], str]] = {
+    "snake": Python.join_words,
+    "camel": javascript.JavaScript.join_words,
+    "pascal": lambda words: "".join(word[0].upper() + word[1:] for word in words),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Language:
+    literal: Callable[[Value], str]
+    comment: Callable[[str], str]
+
+
+def _module(writer: type[Python | javascript.JavaScript], model: Model) -> _Language:
+    write = writer(model)
+    return _Language(write.literal, write.remark)
+
+
+def _with_marker(writer: Callable[[Model], Writer], marker: str, model: Model) -> _Language:
+    write = writer(model)
+    return _Language(write.literal, lambda text: f"{marker} {write.comment(text)}".rstrip())
+
+
+def _sql(dialect: type[Sql], model: Model) -> _Language:
+    write = dialect(model)
+    return _Language(write.literal, lambda text: f"-- {write.remark(text)}".rstrip())
+
+
+def _xml(model: Model) -> _Language:
+    write = pmml.Expressions(model, pmml.Fields(model))
+
+    def literal(value: Value) -> str:
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        return write.text(text).replace('"', "&quot;").replace("'", "&apos;")
+
+    return _Language(
+        literal, lambda text: f"<!-- {re.sub('-(?=-)', '- ', write.comment(text))} -->"
+    )
+
+
+_LANGUAGES: Mapping[str, Callable[[Model], _Language]] = {
+    "c": lambda _: _Language(c.literal, c.comment),
+    "python": partial(_module, Python),
+    "javascript": partial(_module, javascript.JavaScript),
+    "prolog": partial(_with_marker, Prolog, "%"),
+    "clips": partial(_with_marker, Clips, ";"),
+    "xml": _xml,
+    **{name: partial(_sql, dialect) for name, dialect in DIALECTS.items()},
+}
+
+
+def filters_for(model: Model) -> Mapping[str, Callable[..., Any]]:
+    # A writer is made only when it is asked for, because it may refuse the model.
+    language_called = cache(lambda name: choose(name, _LANGUAGES, "language")(model))
+    dialect_called = cache(lambda name: choose(name, DIALECTS, "SQL dialect")(model))
+
+    def literal(value: Value, language: str) -> str:
+        return language_called(language).literal(_checked(value))
+
+    def comment(text: str, language: str) -> str:
+        return language_called(language).comment(str(text))
+
+    def sql_name(name: str, dialect: str) -> str:
+        return dialect_called(dialect).identifier(str(name))
+
+    return {
+        "literal": literal,
+        "comment": comment,
+        "sql_name": sql_name,
+        "one_line": lambda text: Writer.comment(str(text)),
+        "double": double,
+        "identifiers": identifiers,
+    }
+
+
+def double(number: float) -> str:
+    """Digits with a point or an exponent, which read back as exactly this number."""
+    if isinstance(_checked(number), bool) or not isinstance(number, int | float):
+        raise RulebridgeError(f"{quote(number)} is not a number", "use the filter `literal`")
+    if float(number) != number:
+        raise RulebridgeError(f"a double would round {number}", "write it in quotes, as text")
+    return repr(float(number))
+
+
+def identifiers(
+    names: Iterable[str], style: str = "snake", reserved: Container[str] = ()
+) -> dict[str, str]:
+    """A distinct ASCII identifier for each of the names."""
+    if isinstance(names, str):
+        raise RulebridgeError(
+            "`identifiers` takes a list of names", "give it all that must differ, at once"
+        )
+    return variables(dict.fromkeys(map(str, names)), choose(style, _STYLES, "style"), reserved)
+
+
+def _checked(value: object) -> Value:
+    if isinstance(value, Undefined):
+        value._fail_with_undefined_error()
+    if not isinstance(value, Value) or (isinstance(value, float) and not math.isfinite(value)):
+        raise RulebridgeError(
+            f"there is no literal for {quote(value)}",
+            "give the filter one text, finite number, boolean or date",
+        )
+    return value

@@ -1,0 +1,175 @@
+"""What `verify` found, as data and as text."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rulebridge._support.diagnostics import count, listing, quote, shorten
+from rulebridge._support.notebook import cell
+from rulebridge.formats.running import Answer, Row
+from rulebridge.language.spelling import spell
+from rulebridge.model import Value
+from rulebridge.model.rule_base import RECOUNT, STALE_COUNTS
+
+_SHOWN, _LISTED = 5, 100
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """One row on which the engine and the rules disagree."""
+
+    row: Row
+    #: Where the row comes from, such as "the threshold of `age < 18` in rule minors".
+    purpose: str
+    #: "class", "rule" or "probabilities": the first of them that differs.
+    differs_in: str
+    expected: Answer
+    actual: Answer
+    #: The condition of the rule that should decide.
+    condition: str | None
+
+
+@dataclass(frozen=True)
+class CleanedCells:
+    """The cells of one column that an engine would hold otherwise than `predict` reads them."""
+
+    column: str
+    count: int
+    #: The first of them: its text, its line or row, and what `predict` reads.
+    written: str
+    place: str
+    read: Value | None
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The outcome of `verify`. It is true if there was no mismatch."""
+
+    engine: str
+    #: The deployed file, or None for a fresh export.
+    file: str | None
+    #: How many built cases and rows of data were run, and how many the engine cannot be handed.
+    cases: int
+    rows: int
+    skipped: int
+    #: False if a limit left out some cases.
+    complete: bool
+    #: The rules that decided none of the cases and rows.
+    unreached: tuple[str, ...]
+    mismatches: tuple[Mismatch, ...]
+    #: False if the rules' counts are stale, so that no probability was compared.
+    has_probabilities: bool = True
+    cleaned: tuple[CleanedCells, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not self.mismatches
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def to_dict(self) -> dict[str, Any]:
+        """For JSON. It lists the first 100 mismatches."""
+        listed = [
+            {
+                **vars(mismatch),
+                "row": {name: _plain(value) for name, value in mismatch.row.items()},
+                "expected": _fields(mismatch.expected),
+                "actual": _fields(mismatch.actual),
+            }
+            for mismatch in self.mismatches[:_LISTED]
+        ]
+        counted = {"mismatch_count": len(self.mismatches), "mismatches": listed}
+        cleaned = [{**vars(cells), "read": _plain(cells.read)} for cells in self.cleaned]
+        return {"ok": self.ok, **vars(self), **counted, "cleaned": cleaned}
+
+    def __str__(self) -> str:
+        lines = [line for each in self.mismatches[:_SHOWN] for line in _describe(each, self.engine)]
+        notes = (f"note: {note}" for note in self._notes())
+        return "\n".join([*lines, f"{'ok' if self.ok else 'failed'}: {self._verdict()}", *notes])
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        shown = [(each.purpose, *_sides(each)) for each in self.mismatches[:_SHOWN]]
+        return cell(
+            "verification", result=self, verdict=self._verdict(), notes=self._notes(), shown=shown
+        )
+
+    def _verdict(self) -> str:
+        subject = f"{self.file or 'the export'} in {self.engine}"
+        tried = f"{count(self.cases, 'case')} built from them"
+        tried += f" and {count(self.rows, 'row')} of data" if self.rows else ""
+        if self.ok and self.cleaned:
+            return f"{subject} answers as the rules do on {tried}, once the data is cleaned up"
+        if self.ok:
+            return f"{subject} answers as the rules do on {tried}"
+        return f"{subject} differs from the rules on {len(self.mismatches):,} of {tried}"
+
+    def _notes(self) -> list[str]:
+        notes = [
+            f"{self.engine} would not hold {count(cells.count, 'cell')} of {quote(cells.column)} "
+            f"as `predict` reads them, such as {quote(cells.written)} in {cells.place}, which is "
+            f"{'missing' if cells.read is None else _shown(cells.read)}; convert them as you load "
+            "the table"
+            for cells in self.cleaned
+        ]
+        if not self.complete:
+            notes.append("a limit left out some cases; a higher `--cases` builds more")
+        if self.skipped:
+            notes.append(f"left out {count(self.skipped, 'row')} that {self.engine} cannot hold")
+        if not self.has_probabilities:
+            notes.append(f"{STALE_COUNTS} to compare; {RECOUNT}")
+        if self.unreached:
+            notes.append(f"no row was decided by {listing(map(quote, self.unreached))}")
+        return notes
+
+
+def _describe(mismatch: Mismatch, engine: str) -> list[str]:
+    width = max(len(engine), 5) + 1
+    sides = zip(("row:", "rules:", f"{engine}:"), _sides(mismatch), strict=True)
+    return [
+        f"mismatch: {mismatch.purpose}",
+        *(f"  {who:{width}} {said}" for who, said in sides),
+        "",
+    ]
+
+
+def _sides(mismatch: Mismatch) -> tuple[str, str, str]:
+    """The row, what the rules say, and what the engine says."""
+    cells = [f"{spell(name)} = {_shown(v)}" for name, v in mismatch.row.items() if v is not None]
+    if len(cells) < len(mismatch.row) or not cells:
+        cells.append("the rest missing" if cells else "all missing")
+    shares = mismatch.differs_in == "probabilities"
+    expected = _said(mismatch.expected, shares)
+    expected += f": {shorten(mismatch.condition, 300)}" if mismatch.condition else ""
+    return ", ".join(cells), expected, _said(mismatch.actual, shares)
+
+
+def _said(answer: Answer, with_shares: bool) -> str:
+    if answer.error is not None:
+        return f"an error: {shorten(' '.join(answer.error.split()), 300)}"
+    said = "no answer" if answer.label is None else _shown(answer.label)
+    if with_shares and answer.probabilities:
+        said += f" ({', '.join(f'{_shown(c)} {p:.6g}' for c, p in answer.probabilities.items())})"
+    if answer.rule == "otherwise":
+        return f"{said}, by otherwise"
+    return said + (f", by rule {_shown(answer.rule)}" if answer.rule else "")
+
+
+def _shown(value: Any) -> str:
+    return "NaN" if value != value else spell(value) if isinstance(value, Value) else repr(value)
+
+
+def _fields(answer: Answer) -> dict[str, Any]:
+    shares = answer.probabilities and {str(c): _plain(p) for c, p in answer.probabilities.items()}
+    return {
+        "prediction": _plain(answer.label),
+        "rule": answer.rule,
+        "probabilities": shares,
+        "error": answer.error,
+    }
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN and no infinity."""
+    return str(value) if isinstance(value, float) and value - value != 0 else value

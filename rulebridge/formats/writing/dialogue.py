@@ -1,0 +1,45 @@
+"""What an interactive export can ask."""
+
+from dataclasses import dataclass
+
+from rulebridge._support.diagnostics import quote
+from rulebridge.formats.writing.writer import Writer
+from rulebridge.model import Domain, Model, OneOf, Value, tests_in
+
+LISTED_WORDS = "Where unknown or why is listed, it means that value: type nothing, or why?"
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    domain: Domain
+    #: The declared values to offer. With none, any value of the domain will do.
+    values: tuple[Value, ...]
+
+
+def questions(writer: Writer) -> list[Question]:
+    """One for each declared attribute, since a rule added by hand may test any of them."""
+    model = writer.model
+    for position in range(len(model.rules)):
+        for test in (t for each in model.conditions_of(position) for t in tests_in(each)):
+            for value in test.values if isinstance(test, OneOf) else ():
+                if "\n" in str(value):
+                    raise writer.refusal(
+                        f"cannot ask for {quote(value)}, since an answer is one line",
+                        "take the line end out of the value, or export without `--interactive`",
+                    )
+    return [
+        Question(a.name, a.domain, () if a.domain is Domain.BOOLEAN else a.values)
+        for a in model.attributes
+    ]
+
+
+def instructions(model: Model) -> list[str]:
+    """How to answer, as the dialogue says at its start."""
+    lines = [
+        "Type unknown, or nothing, for a missing value. Type why to see the rule being tried.",
+        'Put a value in double quotes to give it just as it is, listed or not: "why".',
+    ]
+    if any({"unknown", "why"} & set(attribute.values) for attribute in model.attributes):
+        lines.append(LISTED_WORDS)
+    return lines

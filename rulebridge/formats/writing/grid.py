@@ -1,0 +1,84 @@
+"""A condition as a row of a decision table, in no particular language."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, cast
+
+from rulebridge.model import (
+    And,
+    Between,
+    Missing,
+    Model,
+    Normal,
+    OneOf,
+    Or,
+    Test,
+    all_of,
+    conjuncts,
+)
+from rulebridge.model.tidy import tidy
+
+#: Tests on one attribute, of which any may hold. A negated test stands alone, and the low end of
+#: a range is below its high end.
+Cell = tuple[Test, ...]
+
+
+@dataclass(frozen=True)
+class GridRow:
+    """It holds when each cell does, and the remainder."""
+
+    cells: Mapping[str, Cell]
+    #: What fits no cell: `at least`, an `or` across attributes, tests that do not merge.
+    remainder: Normal | None = None
+
+
+def grid_row(condition: Normal) -> GridRow:
+    """Nothing is multiplied out, so the row is no larger than the condition."""
+    cells: dict[str, Cell] = {}
+    rest: list[Normal] = []
+    for part in conjuncts(condition):
+        cell = _cell(part)
+        if cell and (earlier := cells.get(cell[0].attribute)):
+            both = _both(*earlier, *cell) if len(earlier) == len(cell) == 1 else None
+            cell = _cell(both) if both else None
+        if cell:
+            cells[cell[0].attribute] = cell
+        else:
+            rest.append(part)
+    return GridRow(cells, all_of(rest) if rest else None)
+
+
+def grid_columns(model: Model, rows: Iterable[GridRow]) -> list[str]:
+    """The attributes that have a cell in any of `rows`, in declared order."""
+    used = {name for row in rows for name in row.cells}
+    return [name for name in model.inputs if name in used]
+
+
+def _cell(condition: Normal) -> Cell | None:
+    choices = condition.parts if isinstance(condition, Or) else (condition,)
+    tests: list[Test] = []
+    for choice in choices:
+        test = _both(*choice.parts) if isinstance(choice, And) else choice
+        if not isinstance(test, Test):
+            return None
+        if isinstance(test, OneOf | Missing) and test.negated and len(choices) > 1:
+            return None
+        # Some engines swap the ends of a range that runs backwards.
+        if isinstance(test, Between) and cast(Any, test.low) >= test.high:
+            return None
+        tests.append(test)
+    return tuple(tests) if len({test.attribute for test in tests}) == 1 else None
+
+
+def _both(*parts: Normal) -> Test | None:
+    """The one test that holds where all of `parts` do, if there is one."""
+    tests = [part for part in parts if isinstance(part, Test)]
+    if len(tests) < len(parts) or len({test.attribute for test in tests}) > 1:
+        return None
+    merged = conjuncts(tidy(And(parts)))
+    if len(merged) == 1:
+        return cast(Test, merged[0])
+    sets = [test for test in merged if isinstance(test, OneOf)]
+    named = dict.fromkeys(value for test in sets for value in test.values)
+    values = tuple(v for v in named if all((v in test.values) != test.negated for test in sets))
+    return OneOf(sets[0].attribute, values) if values and len(sets) == len(merged) else None

@@ -1,0 +1,137 @@
+"""What the Python and JavaScript modules share: an `if` for each rule, on local variables.
+
+Each tested column is read and checked once. A missing number is then NaN and missing text is "",
+so that most tests fail on them without a guard. Any other missing value is the language's null.
+"""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar
+
+from rulebridge.formats.writing.layout import Group, lines
+from rulebridge.formats.writing.writer import Terms, Writer, variables
+from rulebridge.language import print_condition
+from rulebridge.model import Comments, Compare, Domain, Missing, Model, Normal, OneOf, Rule, Value
+from rulebridge.model.rule_base import RECOUNT, STALE_COUNTS
+
+#: Up to 60 characters, ending after a space if there is one.
+_PIECE = re.compile(r".{1,60}\Z|.{1,59} |.{60}", re.DOTALL)
+
+
+class ModuleWriter(Writer):
+    #: The words for `and`, `or`, `==`, `!=` and `None`.
+    words: ClassVar[Mapping[str, str]]
+    #: Keywords, and the names that the code beside the rules' variables uses.
+    reserved: ClassVar[frozenset[str]]
+    #: The values that are held as text.
+    textual: ClassVar[tuple[Domain, ...]] = (Domain.TEXT,)
+    #: One level of indentation.
+    step: ClassVar[str]
+    #: What the documented types call each kind of value.
+    types: ClassVar[Mapping[Domain, str]]
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.variable = variables(model.inputs, self.join_words, self.reserved)
+
+    def render(self, folder: str, **context: Any) -> str:
+        return super().render(
+            folder,
+            domains=set(self.model.inputs.values()),
+            no_probabilities=f"{STALE_COUNTS}; {RECOUNT}, and export them again",
+            **context,
+        )
+
+    @staticmethod
+    @abstractmethod
+    def join_words(words: list[str]) -> str: ...
+
+    @abstractmethod
+    def among(self, variable: str, values: list[str], negated: bool) -> str: ...
+
+    @abstractmethod
+    def is_nan(self, variable: str, negated: bool) -> str: ...
+
+    @abstractmethod
+    def remark(self, text: str) -> str:
+        """A whole comment."""
+
+    def remarks(self, comments: Comments | Sequence[str]) -> list[str]:
+        """Comment lines, unless they are all blank."""
+        return list(map(self.remark, comments)) if any(map(self.comment, comments)) else []
+
+    def terms(self, condition: Normal) -> Terms:
+        terms = super().terms(condition)
+        # Linters object to `x and False`.
+        return [self.never] if self.never in terms else terms
+
+    def each_literal(self, values: Iterable[Value]) -> list[str]:
+        return list(map(self.literal, values))
+
+    def comparand(self, value: Value) -> str:
+        """A literal to compare a variable with."""
+        return self.literal(value)
+
+    def compare(self, test: Compare) -> Terms:
+        comparison = f"{self.variable[test.attribute]} {test.op} {self.comparand(test.value)}"
+        return [*self.order_guard(test.attribute), comparison]
+
+    def order_guard(self, name: str) -> Terms:
+        is_date = self.model.inputs[name] is Domain.DATE
+        return self.missing(Missing(name, negated=True)) if is_date else []
+
+    def one_of(self, test: OneOf) -> Terms:
+        variable, (value, *others) = self.variable[test.attribute], test.values
+        guard = self.missing(Missing(test.attribute, negated=True)) if test.negated else []
+        if others:
+            return [*guard, self.among(variable, self.each_literal(test.values), test.negated)]
+        return [*guard, self.equals(variable, value, test.negated)]
+
+    def missing(self, test: Missing) -> Terms:
+        variable, domain = self.variable[test.attribute], self.model.inputs[test.attribute]
+        if domain is Domain.NUMBER:
+            return [self.is_nan(variable, test.negated)]
+        return [self.equals(variable, "" if domain in self.textual else None, test.negated)]
+
+    def equals(self, variable: str, value: Value | None, negated: bool) -> str:
+        other = self.words["None"] if value is None else self.comparand(value)
+        return f"{variable} {self.words['!=' if negated else '==']} {other}"
+
+    def all_of(self, terms: Terms, opening: str = "", closing: str = "") -> Group:
+        """The terms as one expression. A lone `or` needs no brackets of its own there."""
+        first = terms[0]
+        if len(terms) == 1 and isinstance(first, Group) and first.joint == self.words["or"]:
+            return Group(opening, first.parts, first.joint, closing)
+        return Group(opening, terms, self.words["and"], closing)
+
+    def any_of(self, choices: Sequence[Terms]) -> str:
+        parts = (self.all_of(terms, "(", ")") if terms[1:] else terms[0] for terms in choices)
+        return Group("(", parts, self.words["or"], ")")
+
+    def number(self, name: str) -> str:
+        return self.variable[name]
+
+    def arithmetic(self, operator: str, operands: Sequence[str]) -> str:
+        return Group("", operands, operator)
+
+    def call(self, function: str, arguments: Sequence[str]) -> str:
+        return self.listed(f"{function}(", arguments, ")")
+
+    def listed(self, opening: str, parts: Iterable[str], closing: str) -> str:
+        return Group(opening, parts, ",", closing)
+
+    def rule_text(self, rule: Rule, opening: str, joint: str, closing: str = "") -> str:
+        """The condition as the rules spell it."""
+        text = print_condition(rule.condition, self.model.attribute)
+        return self.long_text(text, opening, joint, closing)
+
+    def long_text(self, text: str, opening: str, joint: str, closing: str = "") -> str:
+        """A string literal, which is written in pieces if it does not fit on a line."""
+        return Group(
+            opening, self.each_literal(_PIECE.findall(text)), joint, closing, self.literal(text)
+        )
+
+    def wrap(self, depth: int, before: str, code: str, after: str = "") -> str:
+        """A statement at this depth of indentation, on as many lines as it needs."""
+        return "\n".join(lines(code, self.step * depth, self.step, before, after))

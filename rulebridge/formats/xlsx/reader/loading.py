@@ -1,0 +1,155 @@
+"""A workbook's bytes as pages of text.
+
+It takes openpyxl, since calamine does not tell what is struck through, hidden or noted on a cell.
+"""
+
+import io
+import re
+import warnings
+import zipfile
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any, cast
+from xml.parsers import expat
+
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import range_boundaries
+from openpyxl.worksheet.worksheet import Worksheet
+
+from rulebridge._support.diagnostics import RulebridgeError, quote
+from rulebridge.formats.reading.source import Source
+from rulebridge.formats.xlsx.reader.book import Cell, Page
+
+#: The most that a workbook may unpack to, in bytes.
+MAX_UNPACKED = 100_000_000
+#: The most cells that merged and linked ranges may cover. openpyxl makes an object for each.
+MAX_COVERED = 500_000
+#: In a number format: text in quotes, an escaped character, a spacer, and a colour or locale.
+_LITERAL = re.compile(r'"[^"]*"|\\.|[_*].|\[[^\]]*\]')
+_OLD_FORMAT = b"\xd0\xcf\x11\xe0"
+
+
+def read_pages(source: Source) -> list[Page]:
+    if source.data.startswith(_OLD_FORMAT):
+        message = "this is an old .xls workbook, or one with a password"
+        raise source.error(None, message, "save it as .xlsx, without a password")
+    try:
+        _check_size(source)
+        with warnings.catch_warnings():
+            # They are about charts and styles that openpyxl could not save again.
+            warnings.simplefilter("ignore")
+            reader = ExcelReader(io.BytesIO(source.data), rich_text=True, keep_links=False)
+            reader.read()
+        # openpyxl passes over a sheet whose part is gone.
+        if len(reader.parser.sheets) > len(reader.wb.sheetnames):
+            raise ValueError("a sheet is missing")
+        pages = [_page(sheet) for sheet in reader.wb.worksheets]
+    except RulebridgeError:
+        raise
+    # zipfile, the XML parsers and openpyxl raise errors of a dozen kinds on a damaged file.
+    except Exception as error:
+        message = f"this is not an Excel workbook, or it is damaged ({quote(error)})"
+        raise source.error(None, message, "save it again as .xlsx") from None
+    return pages
+
+
+def _check_size(source: Source) -> None:
+    """Refuse what a small file could blow up to, before openpyxl builds it."""
+    covered = 0
+
+    def count(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal covered
+        if "ref" in attributes and tag.endswith(("mergeCell", "hyperlink", "comment")):
+            left, top, right, bottom = range_boundaries(attributes["ref"])
+            width, height = (right or 2**14) - (left or 1), (bottom or 2**20) - (top or 1)
+            covered += (abs(width) + 1) * (abs(height) + 1)
+            if covered > MAX_COVERED:
+                message = f"merged or linked ranges cover more than {MAX_COVERED:,} cells"
+                raise source.error(None, message, "unmerge them")
+
+    def refuse_entities(*_: object) -> None:
+        message = "its XML declares a document type, which no spreadsheet program does"
+        raise source.error(None, message, "save it again as .xlsx")
+
+    with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
+        # zipfile reads no more of a part than the size that is stated here.
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
+            message = f"it unpacks to more than the limit of {MAX_UNPACKED // 10**6} MB"
+            raise source.error(None, message, "copy the rules alone into a new workbook")
+        for part in archive.infolist():
+            parser = expat.ParserCreate()
+            parser.StartElementHandler, parser.StartDoctypeDeclHandler = count, refuse_entities
+            with archive.open(part) as content:
+                try:
+                    parser.ParseFile(content)
+                except expat.ExpatError:
+                    if part.filename.endswith((".xml", ".rels")):
+                        raise
+
+
+def _page(sheet: Worksheet) -> Page:
+    page = Page(sheet.title, sheet.sheet_state != "visible")
+    cells: dict[tuple[int, int], Cell] = {}
+    # `iter_rows` would make a cell for each gap, up to the farthest one that has a style.
+    for (row, column), found in cast(Any, sheet)._cells.items():
+        if found.comment:
+            page.notes.setdefault(row, []).append(found.comment.text)
+        if found.value is not None and str(found.value).strip():
+            cells[row, column] = _cell(found)
+            for side, at in ((found.border.left, column), (found.border.right, column + 1)):
+                if side is not None and side.style == "double":
+                    page.double_lines.add((row, at))
+    filled_rows = {row for row, _ in cells}
+    for merged in sheet.merged_cells.ranges:
+        if first := cells.get((merged.min_row, merged.min_col)):
+            # A row that holds nothing of its own only makes the row above it higher.
+            for row in filled_rows.intersection(range(merged.min_row, merged.max_row + 1)):
+                cells[row, merged.min_col] = first._replace(wide=merged.max_col > merged.min_col)
+    for (row, column), cell in sorted(cells.items()):
+        page.rows.setdefault(row, {})[column] = cell
+    page.hidden_rows = {row for row, shape in sheet.row_dimensions.items() if shape.hidden}
+    return page
+
+
+def _cell(found: Any) -> Cell:
+    value, flaw, struck = found.value, None, found.font.strike
+    # Excel stores the carriage return of pasted text as this code.
+    text = str(value).replace("_x000D_\n", "\n")
+    if isinstance(value, CellRichText):
+        runs = (run for run in value if str(run).strip())
+        struck = any(run.font.strike if isinstance(run, TextBlock) else struck for run in runs)
+    if found.data_type == "f" and text in ("=TRUE()", "=FALSE()"):
+        # LibreOffice saves a boolean so.
+        text = text[1:-2].lower()
+    elif found.data_type in ("f", "e"):
+        what = "a formula" if found.data_type == "f" else f"the error {quote(text)}"
+        flaw = f"this cell holds {what}", "type the value itself; put text in double quotes"
+    elif isinstance(value, bool):
+        text = text.lower()
+    elif isinstance(value, int | float):
+        text, flaw = _number(value, found.number_format)
+    elif isinstance(value, date) and (not isinstance(value, datetime) or value.time() == time()):
+        text = value.isoformat()[:10]
+    elif found.data_type == "d":
+        flaw = f"{quote(text)} is a time", "write a day as YYYY-MM-DD, or format the cell as text"
+    if struck:
+        message = f"{quote(text)} has text that is struck through, which may or may not count"
+        flaw = message, "delete the text or its row, or remove the line"
+    return Cell(text, found.row, found.column, flaw, found.data_type == "d")
+
+
+def _number(value: float, number_format: str) -> tuple[str, tuple[str, str] | None]:
+    """The number with what its format adds to its meaning, and its flaw if it has one."""
+    retype = "format the cell as text, and type it again"
+    if abs(value) >= 1e15:
+        return str(value), ("Excel keeps only 15 digits of a number as long as this", retype)
+    text = str(int(value)) if value == int(value) else str(value)
+    if re.search("[<>\u2264\u2265\u2260]|0\\W?\\+", re.sub(r"\[[^\]]*\]", "", number_format)):
+        return text, ("this number's format shows a sign that the cell does not hold", retype)
+    if "%" in _LITERAL.sub("", number_format):
+        return f"{Decimal(text).scaleb(2):f}%", None
+    if re.fullmatch("0+", number_format) and text.isdigit():
+        # A code that is shown as 01234.
+        return text.zfill(len(number_format)), None
+    return text, None

@@ -1,0 +1,168 @@
+"""Tables of text as an Excel workbook that looks tidy and has the same bytes each time."""
+
+import io
+import zipfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from textwrap import wrap
+
+from openpyxl import Workbook
+from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
+from openpyxl.styles.styleable import StyleableObject
+from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.datavalidation import DataValidation
+from openpyxl.worksheet.properties import PageSetupProperties
+from openpyxl.worksheet.worksheet import Worksheet
+from openpyxl.writer.excel import ExcelWriter
+
+from rulebridge._support.diagnostics import RulebridgeError, quote
+
+#: Excel's limits. It counts a cell's length in UTF-16 units.
+MAX_CELL, MAX_COLUMNS = 32_767, 16_384
+#: The earliest time that a zip file can hold.
+_EPOCH = datetime(1980, 1, 1)
+#: In characters. A sheet that is wider prints on several pages across.
+_PAGE_WIDTH = 260
+_PADDING = 4
+#: In points.
+_LINE_HEIGHT, _MAX_HEIGHT = 15, 409
+#: Keeps Excel from flagging each number as "stored as text". openpyxl has no way to say it.
+_NO_FLAGS = (
+    b'<ignoredErrors><ignoredError sqref="A1:XFD1048576" numberStoredAsText="1" '
+    b'twoDigitTextYear="1"/></ignoredErrors></worksheet>'
+)
+_RULED = Side("thin", color="D9D9D9")
+
+
+@dataclass(frozen=True)
+class Look:
+    #: That of its cell style.
+    name: str
+    heading_fill: str
+    color: str = "000000"
+    bold: bool = False
+
+
+INPUT = Look("Condition", "DDE7F3")
+ANSWER = Look("Answer", "DFEEDA", bold=True)
+ASIDE = Look("Aside", "EDEDED", "595959")
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    look: Look = INPUT
+    #: The least and greatest width in characters. Longer text wraps.
+    widths: tuple[int, int] = (9, 30)
+    #: A drop-down list, as a formula: a range, or `"a,b"`.
+    choices: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[str]]
+    #: How many columns stay in view, like the headings.
+    frozen: int = 0
+    #: What each printed page says at its top.
+    caption: str = ""
+
+
+def workbook(tables: Sequence[Table]) -> bytes:
+    book = Workbook()
+    book.remove(book.worksheets[0])
+    for look in (INPUT, ANSWER, ASIDE):
+        _style(style := NamedStyle(look.name), look)
+        book.add_named_style(style)
+    for table in tables:
+        _fill(book.create_sheet(table.title), table)
+    book.properties.creator = "rulebridge"
+    book.properties.created = book.properties.modified = _EPOCH
+    timed, timeless = io.BytesIO(), io.BytesIO()
+    # `Workbook.save` would stamp the time of day on it.
+    ExcelWriter(book, zipfile.ZipFile(timed, "w")).save()
+    with zipfile.ZipFile(timed) as parts, zipfile.ZipFile(timeless, "w") as archive:
+        for name in parts.namelist():
+            entry = zipfile.ZipInfo(name)
+            entry.create_system = 0
+            content = parts.read(name).replace(b"</worksheet>", _NO_FLAGS)
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    return timeless.getvalue()
+
+
+def _fill(sheet: Worksheet, table: Table) -> None:
+    if len(table.columns) > MAX_COLUMNS:
+        message = f"the sheet {table.title} would need more than Excel's {MAX_COLUMNS:,} columns"
+        raise RulebridgeError(message, "export to another target")
+    total, lines = 0, Counter[int]()
+    for number, column in enumerate(table.columns, start=1):
+        letter, texts = get_column_letter(number), [row[number - 1] for row in table.rows]
+        longest = max(len(line) for text in (column.heading, *texts) for line in text.split("\n"))
+        width = min(max(longest + _PADDING, column.widths[0]), column.widths[1])
+        total += width
+        # Empty cells, and the rows that an expert adds, take the column's style.
+        whole = sheet.column_dimensions[letter]
+        whole.width = width
+        _style(whole, column.look)
+        for row, text in enumerate((column.heading, *texts), start=1):
+            if text:
+                _write(sheet, row, number, text, column.look)
+            if len(text) > width - _PADDING or "\n" in text:
+                wrapped = (wrap(line, width - _PADDING) or [""] for line in text.split("\n"))
+                lines[row] = max(lines[row], sum(map(len, wrapped)))
+        heading = sheet.cell(1, number)
+        heading.font = Font("Calibri", 11, b=True)
+        heading.fill = PatternFill("solid", fgColor=column.look.heading_fill)
+        heading.border = Border(
+            left=_RULED, right=_RULED, top=_RULED, bottom=Side("thin", color="595959")
+        )
+        if column.choices:
+            # It offers and does not insist: reading back is the judge.
+            choices = DataValidation("list", formula1=column.choices, allow_blank=True)
+            choices.add(f"{letter}2:{letter}{len(texts) + 1000}")
+            sheet.add_data_validation(choices)
+    # LibreOffice does not fit rows to their wrapped text on opening.
+    for row, needed in lines.items():
+        sheet.row_dimensions[row].height = min(needed * _LINE_HEIGHT, _MAX_HEIGHT)
+    sheet.freeze_panes = f"{get_column_letter(table.frozen + 1)}2"
+    _set_up_printing(sheet, table, pages_across=-(-total // _PAGE_WIDTH))
+
+
+def _style(cells: StyleableObject | NamedStyle, look: Look) -> None:
+    cells.font = Font("Calibri", 11, b=look.bold, color=look.color)
+    cells.alignment = Alignment("left", "center", wrap_text=True, indent=1)
+    cells.border = Border(left=_RULED, right=_RULED, bottom=_RULED)
+    cells.number_format = "@"
+
+
+def _write(sheet: Worksheet, row: int, column: int, text: str, look: Look) -> None:
+    if len(text) > MAX_CELL // 2 and len(text.encode("utf-16-le")) > 2 * MAX_CELL:
+        raise RulebridgeError(
+            f"cell {get_column_letter(column)}{row} of the sheet {sheet.title} would be longer "
+            f"than Excel's limit of {MAX_CELL:,} characters: {quote(text)}",
+            "shorten it, split the rule, or declare a long list of values as `text`",
+        )
+    cell = sheet.cell(row, column, text)
+    # openpyxl takes `=1+1` for a formula, and `#N/A` for an error.
+    cell.data_type = "s"
+    # Setting font, alignment and format for each cell is much slower.
+    cell.style = look.name
+    if text[0] in "=+-@":
+        cell.quotePrefix = True
+
+
+def _set_up_printing(sheet: Worksheet, table: Table, pages_across: int) -> None:
+    sheet.sheet_properties.pageSetUpPr = PageSetupProperties(fitToPage=True)
+    sheet.page_setup.orientation = "landscape"
+    sheet.page_setup.fitToWidth, sheet.page_setup.fitToHeight = pages_across, 0
+    sheet.page_margins.left = sheet.page_margins.right = 0.5
+    sheet.print_title_rows = "1:1"
+    if table.frozen and pages_across > 1:
+        sheet.print_title_cols = f"A:{get_column_letter(table.frozen)}"
+    assert sheet.oddHeader is not None
+    assert sheet.oddFooter is not None
+    sheet.oddHeader.left.text = table.caption or table.title
+    sheet.oddFooter.right.text = "Page &P of &N"

@@ -1,0 +1,71 @@
+"""Which part of rule text is what, for showing it in colour. Any fragment will do."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from lark import Lark
+from markupsafe import Markup, escape
+
+from rulebridge._support.controls import visible
+from rulebridge._support.files import resource
+from rulebridge.language.spelling import CONTEXTUAL, RESERVED
+
+_BEFORE_CLASS = ("then", "otherwise", "expect")
+#: A word such as `weight` is a name, and no keyword, after the first or before the second of these.
+_BEFORE_NAME = ("target", "attribute", "if", "and", "or", "(", ",", "when")
+_AFTER_NAME = ("OP", "is", "in", ":")
+
+
+@cache
+def _token() -> re.Pattern[str]:
+    grammar = Lark(resource("grammars", "rules.lark"), parser=None, lexer="basic")
+    pattern = {terminal.name: terminal.pattern.to_regexp() for terminal in grammar.terminals}
+    ignored = "|".join(pattern[name] for name in grammar.ignore_tokens)
+    named = "|".join(f"(?P<{name}>{pattern[name]})" for name in ("RANGE", "BARE", "STRING", "OP"))
+    return re.compile(f"(?P<IGNORED>{ignored})|{named}|.")
+
+
+def pieces(text: str) -> Iterator[tuple[str, str]]:
+    """All of `text` as (kind, piece).
+
+    The kinds are "keyword", "value", "class", "counts" and "comment", and "" for the rest.
+    """
+    found = [(token.lastgroup, token[0]) for token in _token().finditer(text)]
+    marks = ["OP" if name == "OP" else piece.lower() for name, piece in found if name != "IGNORED"]
+    ahead = zip([*marks[1:], ""], [*marks[2:], "", ""], strict=False)
+    before = bracket = ""
+    for name, piece in found:
+        if name == "IGNORED":
+            yield "comment" * piece.startswith("#"), piece
+            continue
+        word, (after, later) = piece.lower(), next(ahead)
+        bracket = piece if piece in ("{", "[") else bracket
+        if bracket == "[":
+            kind = "counts"
+        elif name in (None, "OP"):
+            kind = ""
+        elif before in _BEFORE_CLASS:
+            kind = "class"
+        elif bracket or word in ("true", "false") or re.match(r"[-+.]?\d", word):
+            kind = "value"
+        elif before == "OP":
+            kind = "value" * (after != "OP")
+        elif word in CONTEXTUAL or (word, after[:1]) in (("costs", "["), ("counted", '"')):
+            tested = after in _AFTER_NAME or (after, later) == ("not", "in")
+            kind = "keyword" * (not tested or before not in (*_BEFORE_NAME, "not", ""))
+        else:
+            kind = "keyword" * (word in RESERVED)
+        yield kind, piece
+        before = "OP" if name == "OP" else word if kind == "keyword" or name is None else "atom"
+        bracket = "" if piece in ("}", "]") else bracket
+
+
+def highlighted(text: str) -> Markup:
+    """As HTML, in spans of the classes `rb-keyword`, `rb-value` and so on."""
+    return Markup(
+        "".join(
+            f'<span class="rb-{kind}">{escape(piece)}</span>' if kind else escape(piece)
+            for kind, piece in pieces(visible(text))
+        )
+    )

@@ -1,0 +1,116 @@
+"""How one name or value is written, for the parser and the printer alike."""
+
+import json
+import math
+import re
+from datetime import date
+
+from rulebridge._support.diagnostics import quote
+from rulebridge.model import Value
+
+#: Words that are never a bare name or a bare text value, in any letter case.
+RESERVED = ("and", "false", "if", "missing", "not", "or", "otherwise", "then", "true")
+#: Keywords that only a rule's name has to quote.
+CONTEXTUAL = (
+    *("at", "attribute", "by", "exemplar", "expect", "in", "is", "least", "like", "locked"),
+    *("of", "policy", "target", "weight", "when"),
+)
+
+_RESERVED = re.compile("|".join(RESERVED), re.IGNORECASE)
+_CONTEXTUAL = re.compile("|".join(CONTEXTUAL), re.IGNORECASE)
+_WORD = re.compile(r"[^\W\d]\w*(?:[-.]\w+)*")
+_NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9][0-9]*)(\.[0-9]+)?|(\.[0-9]+))([eE][+-]?[0-9]+)?")
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+
+
+class Misspelt(Exception):
+    """A token that is no name or value. The arguments are the cause and a hint."""
+
+
+def spell(value: Value, *, quoted: bool = False) -> str:
+    """Write a name or value so that `read` gives it back."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if not isinstance(value, str):
+        return str(value)
+    if not quoted and _WORD.fullmatch(value) and not _RESERVED.fullmatch(value):
+        return value
+    # Invisible characters are escaped, so that a reviewer sees all that the file says.
+    return "".join(
+        char if char.isprintable() else json.dumps(char)[1:-1]
+        for char in json.dumps(value, ensure_ascii=False)
+    )
+
+
+def spell_rule_name(name: str) -> str:
+    return spell(name, quoted=bool(_CONTEXTUAL.fullmatch(name)))
+
+
+def value_text(name: str, value: Value | None) -> str:
+    return f"{spell(name)} is missing" if value is None else f"{spell(name)} = {spell(value)}"
+
+
+def read(token: str) -> Value:
+    """The value that a bare or quoted token stands for."""
+    if token.startswith('"'):
+        return _read_quoted(token)
+    if _WORD.fullmatch(token):
+        return {"true": True, "false": False}.get(token.lower(), str(token))
+    if number := _NUMBER.fullmatch(token):
+        if not math.isfinite(float(token)):
+            raise Misspelt(f"{quote(token)} is too large a number", "stay within 1e308")
+        return float(token) if any(number.groups()) else int(token)
+    if _DATE.fullmatch(token):
+        try:
+            return date.fromisoformat(token)
+        except ValueError:
+            raise Misspelt(
+                f"{quote(token)} is not a day of the calendar", "write a date as YYYY-MM-DD"
+            ) from None
+    raise _explain(token)
+
+
+def _read_quoted(token: str) -> str:
+    try:
+        text: str = json.loads(token, strict=False)
+        text.encode()
+    except ValueError:
+        raise Misspelt(
+            f"{quote(token)} holds a backslash that starts no valid escape",
+            r"write \\ for a backslash and \" for a quote",
+        ) from None
+    if not text:
+        raise Misspelt(
+            "empty text counts as a missing value", "test for it with `is missing`, or fill it in"
+        )
+    return text
+
+
+def _explain(token: str) -> Misspelt:
+    shown, as_text = quote(token), quote(spell(token.strip("'\u2018\u2019\u201c\u201d") or token))
+    if re.match(r"[+-]?\d+,\d", token):
+        return Misspelt(
+            f"{shown} could be one number or several",
+            f"write {quote(token.replace(',', ''))} for one, or put a space after each comma",
+        )
+    if re.fullmatch(r"[+-]?0\d[\d.]*", token):
+        return Misspelt(
+            f"{shown} starts with a zero, so it could be a number or a code",
+            f"drop the zero for a number, or write {as_text} for text",
+        )
+    if re.fullmatch(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(T.*)?", token):
+        return Misspelt(
+            f"{shown} is not a date that can be read in only one way",
+            f"write a date as YYYY-MM-DD, like `2024-01-31`, or write {as_text} for text",
+        )
+    if "#" in token:
+        return Misspelt(
+            f"the `#` in {shown} could start a comment",
+            f"put a space before it if it does, or write {as_text} for text",
+        )
+    if token[0] in "'\u2018\u201c":
+        return Misspelt(f"{shown} has the wrong kind of quotes", 'use straight double quotes: "')
+    return Misspelt(
+        f"{shown} is not a number, a date or a plain word",
+        f"write a number in digits alone, like `1500.5`, or write {as_text} for text or a name",
+    )

@@ -1,0 +1,1 @@
+"""Learning rules from a table, refining them, and the concept lattice."""

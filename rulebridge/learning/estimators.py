@@ -1,0 +1,277 @@
+"""The learners as scikit-learn classifiers. No other module imports scikit-learn."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge.learning.examples import Training
+from rulebridge.learning.learn import learned
+from rulebridge.learning.learners import configure
+from rulebridge.learning.learners.bounded import BUDGET
+from rulebridge.learning.training.weights import ClassWeight
+from rulebridge.runtime import Decisions
+from rulebridge.tables.frames import as_frame, is_foreign, names_of
+from rulebridge.tables.reading import as_names
+
+
+class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A subclass names its learner, and stores that learner's options in `__init__`."""
+
+    _learner: str
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn `rules_`. `X` may hold text, categories, booleans, dates and missing values."""
+        return self._fit(X, y, None)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        # If this fit fails, an earlier one's rules must not meet the new columns.
+        self.__dict__.pop("rules_", None)
+        X = as_frame(X) if is_foreign(X) else X
+        with _as_bad_input():
+            cells = X if isinstance(X, pd.DataFrame) else _array(X)
+            validate_data(self, X, y, skip_check_array=True)
+            labels, classes = _labels(y)
+            if len(labels) != len(cells):
+                raise ValueError(f"X has {len(cells):,} rows, but y has {len(labels):,}")
+
+        if isinstance(cells, pd.DataFrame):
+            names = names_of(cells)
+        else:
+            names = list(
+                getattr(self, "feature_names_in_", [f"x{i}" for i in range(cells.shape[1])])
+            )
+        target = name if isinstance(name := getattr(y, "name", None), str) and name else "class"
+        while target in names:
+            target += "_"
+        table = pd.concat(
+            [_frame(cells, names).reset_index(drop=True), labels.rename(target)], axis=1
+        )
+        table.index = getattr(cells, "index", table.index)
+        weights, options = sample_weight, self.get_params()
+        if isinstance(weights, Real):
+            weights = np.full(len(table), weights)
+        elif isinstance(weights, pd.Series):
+            weights = weights.to_numpy()
+        # A fold may lack a rare class. As in scikit-learn, that passes if all others have a weight.
+        costs, present = options.pop("class_weight", None), classes.tolist()
+        if isinstance(costs, Mapping) and costs.keys() >= set(present):
+            costs = {label: costs[label] for label in present}
+        are_counts = options.pop("weights_are_counts", False)
+        training = Training(
+            target,
+            as_names(options.pop("ignore")),
+            # What a classifier is given are classes, however many numbers they are.
+            [*as_names(options.pop("nominal")), target],
+            weights,
+            costs,
+            weights_are_counts=weights is not None and are_counts,
+            # scikit-learn expects whole weights to give the probabilities of repeated rows.
+            keeps_scale=True,
+        )
+        self.rules_ = learned(configure(self._learner, options), table, training)
+        self.classes_ = classes
+        self._names = names
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of each row."""
+        decisions = self._decide(X)
+        answers = self._positions(outcome.label for outcome in decisions.model.outcomes)
+        return np.asarray(self.classes_[answers].take(decisions.positions))
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Each row's probabilities, in the order of `classes_`."""
+        shares = self._decide(X).probabilities()
+        table = np.zeros((len(shares), len(self.classes_)))
+        table[:, self._positions(self.rules_.classes)] = shares
+        return table
+
+    def _decide(self, X: Any) -> Decisions:
+        check_is_fitted(self)
+        # Where both tables name their columns, their order and any other columns do not matter.
+        model, named = self.rules_.model, hasattr(self, "feature_names_in_")
+        if is_foreign(X):
+            X = as_frame(X, only=model.inputs if named else None)
+        if isinstance(X, pd.DataFrame) and named:
+            return Decisions.of(model, X)
+        with _as_bad_input():
+            cells = X if isinstance(X, pd.DataFrame) else _array(X)
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return Decisions.of(model, _frame(cells, self._names))
+
+    def _positions(self, labels: Iterable[Any]) -> list[int]:
+        position = {label: index for index, label in enumerate(self.classes_.tolist())}
+        return [position[label] for label in labels]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "rules_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class RuleListClassifier(_RuleClassifier):
+    """A short decision list. The parameters are those of `rulebridge.learn`.
+
+    Attributes
+    ----------
+    rules_ : RuleSet
+        The rules, to print, save or export. The columns of an array are called `x0`, `x1`, ...
+    classes_ : ndarray
+        The classes, sorted.
+    """
+
+    _learner = "list"
+
+    def __init__(
+        self,
+        *,
+        max_rules: int | None = None,
+        max_conditions: int | None = None,
+        simplicity: float = 1.0,
+        positive: Any = None,
+        not_equal: bool = True,
+        effort: str = "normal",
+        find_rare: bool = True,
+        class_weight: ClassWeight = None,
+        weights_are_counts: bool = False,
+        ignore: Iterable[str] | None = None,
+        nominal: Iterable[str] | None = None,
+    ) -> None:
+        self.max_rules = max_rules
+        self.max_conditions = max_conditions
+        self.simplicity = simplicity
+        self.positive = positive
+        self.not_equal = not_equal
+        self.effort = effort
+        self.find_rare = find_rare
+        self.class_weight = class_weight
+        self.weights_are_counts = weights_are_counts
+        self.ignore = ignore
+        self.nominal = nominal
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn `rules_`. `X` may hold text, categories, booleans, dates and missing values."""
+        return self._fit(X, y, sample_weight)
+
+
+class ILAClassifier(_RuleClassifier):
+    """The shortest rules that make no error. See `rulebridge.learn` and `RuleListClassifier`."""
+
+    _learner = "ila"
+
+    def __init__(
+        self,
+        *,
+        penalty: float | None = None,
+        budget: int = BUDGET,
+        ignore: Iterable[str] | None = None,
+        nominal: Iterable[str] | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.budget = budget
+        self.ignore = ignore
+        self.nominal = nominal
+
+
+class RulearnerClassifier(_RuleClassifier):
+    """Rules from the concept lattice. See `rulebridge.learn` and `RuleListClassifier`."""
+
+    _learner = "rulearner"
+
+    def __init__(
+        self,
+        *,
+        mode: str = "list",
+        noise: float = 0.0,
+        positive: Any = None,
+        budget: int = BUDGET,
+        ignore: Iterable[str] | None = None,
+        nominal: Iterable[str] | None = None,
+    ) -> None:
+        self.mode = mode
+        self.noise = noise
+        self.positive = positive
+        self.budget = budget
+        self.ignore = ignore
+        self.nominal = nominal
+
+
+class FCLSClassifier(_RuleClassifier):
+    """Graded rules and exemplars. See `rulebridge.learn` and `RuleListClassifier`."""
+
+    _learner = "fcls"
+
+    def __init__(
+        self,
+        *,
+        mode: str = "weighted",
+        max_error: float = 0.0,
+        min_coverage: float = 0.0,
+        beam_width: int = 3,
+        max_tries: int = 5,
+        finish: bool = True,
+        positive: Any = None,
+        budget: int = BUDGET,
+        ignore: Iterable[str] | None = None,
+        nominal: Iterable[str] | None = None,
+    ) -> None:
+        self.mode = mode
+        self.max_error = max_error
+        self.min_coverage = min_coverage
+        self.beam_width = beam_width
+        self.max_tries = max_tries
+        self.finish = finish
+        self.positive = positive
+        self.budget = budget
+        self.ignore = ignore
+        self.nominal = nominal
+
+    def typicality(self, X: Any) -> NDArray[np.float64]:
+        """Each row's relative similarity to its closest rule, from -1 to 1."""
+        return self._decide(X).typicality().to_numpy(np.float64)
+
+
+def _labels(y: Any) -> tuple["pd.Series[Any]", NDArray[Any]]:
+    """The target column, and its sorted classes."""
+    # scikit-learn would turn nullable booleans and integers into floats.
+    cells = y.dropna().to_numpy() if isinstance(y, pd.Series) else column_or_1d(y, warn=True)
+    known = cells[~pd.isna(cells)]
+    if known.dtype.kind in "OU":
+        known = known[known != ""]
+    classes = np.array(sorted(pd.unique(known)), known.dtype)
+    check_classification_targets(np.array(classes.tolist() * 2))
+    return y.reset_index(drop=True) if isinstance(y, pd.Series) else pd.Series(cells), classes
+
+
+def _array(X: Any) -> NDArray[Any]:
+    # numpy would turn the numbers in a list of mixed rows into text.
+    cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
+    return np.asarray(check_array(cells, dtype=None, ensure_all_finite=False))
+
+
+def _frame(cells: pd.DataFrame | NDArray[Any], names: list[str]) -> pd.DataFrame:
+    if isinstance(cells, pd.DataFrame):
+        return cells.set_axis(names, axis=1)
+    frame = pd.DataFrame(cells, columns=names, copy=False)
+    return frame.infer_objects() if cells.dtype == object else frame
+
+
+@contextmanager
+def _as_bad_input() -> Iterator[None]:
+    """scikit-learn's complaints about the input, as our own kind of error."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise RulebridgeError(str(error)) from None

@@ -1,0 +1,319 @@
+"""The rows to learn from: all of a table's, or a sample that stands for them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rulebridge._support.diagnostics import RulebridgeError, count, log, quote
+from rulebridge._support.validation import require_flag
+from rulebridge.learning.stray_cells import refuse_notes_as_classes, refuse_stray_words
+from rulebridge.learning.training.dataset import Dataset, encode
+from rulebridge.learning.training.giveaways import note_giveaways
+from rulebridge.learning.training.targets import MAX_CLASSES
+from rulebridge.learning.training.weights import ClassWeight, ceiling, note_reading
+from rulebridge.model import Attribute, Domain, Kind, Model, Policy, Target, Value, canonical
+from rulebridge.sources import is_elsewhere, opened
+from rulebridge.sources.source import TICKETS, Reading, Source, categories_in
+from rulebridge.tables import schema
+from rulebridge.tables.columns import Floats
+from rulebridge.tables.frames import as_frame, listed_values, series_of
+
+#: A sample has about this many cells, within these numbers of rows.
+SAMPLE_CELLS, FEWEST_ROWS, MOST_ROWS = 25_000_000, 100_000, 1_000_000
+#: A class of up to this many rows is always kept whole.
+_RARE = 30
+
+
+@dataclass(frozen=True)
+class Training:
+    """The options of `learn` that are about the table."""
+
+    target: str
+    ignore: Collection[str] = ()
+    nominal: Collection[str] = ()
+    weights: Any = None
+    class_weight: ClassWeight = None
+    weights_are_counts: bool = False
+    weights_in_rules: bool = False
+    #: Whether the rules' counts add up relative weights as they are, unless they average below 1.
+    keeps_scale: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("weights_are_counts", "weights_in_rules"):
+            require_flag(name, getattr(self, name))
+            if getattr(self, name) and self.weights is None:
+                raise RulebridgeError(
+                    f"`--{name.replace('_', '-')}` needs weights",
+                    "name their column with `--weights` (in Python, `weights=`)",
+                )
+
+    @property
+    def left_out(self) -> set[str]:
+        """The columns that rules must not use."""
+        if isinstance(self.weights, str) and not self.weights_in_rules:
+            return {*self.ignore, self.weights}
+        return set(self.ignore)
+
+    def unit(self, mean: float) -> float:
+        """The weight that is one row in the rules' counts."""
+        if self.weights_are_counts:
+            return 1.0
+        return min(mean, 1.0) if self.keeps_scale else mean
+
+
+@dataclass(frozen=True)
+class Examples:
+    frame: pd.DataFrame
+    training: Training
+
+    def encoded(self, ignore: Iterable[str] = ()) -> Dataset:
+        """With these columns left out too."""
+        data = self._weighed(ignore).with_class_weight(self.training.class_weight)
+        each = data.weights * data.class_weights[data.labels] / data.observations
+        if heavy := int(np.count_nonzero(each > ceiling(each, data.observations))):
+            log.warning(
+                f"the search gave less weight to {count(heavy, 'row')} that would outweigh the "
+                "rest; for a single case, write a rule of your own"
+            )
+        return data
+
+    def _encoded(self, ignore: Iterable[str], share: float = 1.0) -> Dataset:
+        own = self.training
+        return encode(
+            self.frame,
+            own.target,
+            ignore={*own.left_out, *ignore},
+            nominal=own.nominal,
+            weights=own.weights,
+            weights_are_counts=own.weights_are_counts,
+            share=share,
+        )
+
+    def _weighed(self, ignore: Iterable[str]) -> Dataset:
+        """With the row weights in the unit of the counts."""
+        own, data = self.training, self._encoded(ignore)
+        if own.weights is None:
+            return data
+        note_reading(are_counts=own.weights_are_counts, are_whole=not (data.weights % 1).any())
+        usual = np.minimum(data.weights, ceiling(data.weights, data.observations))
+        return replace(data, weights=data.weights / own.unit(usual.mean()))
+
+    def rows(self, data: Dataset) -> int:
+        """How many the table has to learn from."""
+        return len(data)
+
+    def declared(self, attributes: Sequence[Attribute]) -> tuple[Attribute, ...]:
+        """With all the values that the table has, or with none where those may be private."""
+        return tuple(self._declaration(attribute) for attribute in attributes)
+
+    def _declaration(self, attribute: Attribute) -> Attribute:
+        if attribute.kind is not Kind.NOMINAL:
+            return attribute
+        return schema.declaration(
+            attribute, series_of(self.frame, [attribute.name])[attribute.name]
+        )
+
+    def tally(self, model: Model, data: Dataset) -> Floats:
+        """`data.tally`, of the whole table."""
+        return data.tally(model)
+
+    def completed(self, model: Model, data: Dataset) -> Model:
+        """A model that was learned from `data`, with the values and counts of the whole table."""
+        model = replace(model, attributes=self.declared(model.attributes))
+        note_giveaways(data, model.inputs)
+        return _in_listed_order(model, listed_values(self.frame)).as_counted()
+
+
+@dataclass(frozen=True)
+class Sample(Examples):
+    source: Source
+    reading: Reading
+    #: The rows that have a label and a weight, and each label's weight, in rows.
+    size: int
+    totals: dict[Value, float]
+    unit: float
+
+    def _weighed(self, ignore: Iterable[str]) -> Dataset:
+        """Each class weighs its share of the table, and the sample as much as so many rows do."""
+        share = len(self.frame) / self.size
+        data = self._encoded(ignore, share)
+        labels = categories_in(self.frame, self.training.target)
+        wanted = np.array([self.totals.get(label, 0) * share for label in labels.values])
+        scales = wanted / labels.totals(data.weights)
+        data = replace(data, weights=data.weights * scales[labels.codes])
+        log.warning(
+            f"searched a sample of {len(data):,} of the {self.size:,} rows; "
+            "the counts, classes and values come from all rows"
+        )
+        return data
+
+    def rows(self, data: Dataset) -> int:
+        return self.size
+
+    def declared(self, attributes: Sequence[Attribute]) -> tuple[Attribute, ...]:
+        attributes = super().declared(attributes)
+        listed = [attribute for attribute in attributes if attribute.kind is Kind.NOMINAL]
+        values = {attribute.name: set(attribute.values) for attribute in listed}
+        log.info("looking for values that the sample lacks")
+        for frame in self.source.unlisted(self.reading, listed) if listed else ():
+            for name in frame:
+                values[str(name)].update(map(canonical, categories_in(frame, str(name)).values))
+        return tuple(
+            self._declaration(replace(a, values=tuple(sorted(values[a.name]))))
+            if len(values.get(a.name, ())) > len(a.values)
+            else a
+            for a in attributes
+        )
+
+    def tally(self, model: Model, data: Dataset) -> Floats:
+        log.info(f"counting on all {self.size:,} rows")
+        totals = np.zeros((len(model.rules) + 1, len(model.target.classes)))
+        found = self.source.tally(model, self.training.target, self.training.weights)
+        for (position, label), total in found.items():
+            if label in model.target.classes:
+                totals[position, model.target.classes.index(label)] = total / self.unit
+        return totals
+
+    def completed(self, model: Model, data: Dataset) -> Model:
+        counts = map(data.counts, self.tally(model, data))
+        return super().completed(model.with_counts(enumerate(counts)), data)
+
+
+def _in_listed_order(model: Model, listed: Mapping[str, list[Value]]) -> Model:
+    """Learners see sorted values, so that each format gives the same rules."""
+
+    def ordered(name: str, values: tuple[Value, ...]) -> tuple[Value, ...]:
+        place = {value: index for index, value in enumerate(listed.get(name, ()))}
+        return tuple(sorted(values, key=lambda value: place.get(value, len(place))))
+
+    if not listed:
+        return model
+    attributes = tuple(
+        replace(a, values=ordered(a.name, a.values)) if a.kind is Kind.NOMINAL else a
+        for a in model.attributes
+    )
+    name, classes = model.target.name, model.target.classes
+    if model.policy is not Policy.VOTE:  # there, the order of the classes settles ties
+        classes = ordered(name, classes)
+    counts = (sorted(own.counts, key=lambda n: classes.index(n[0])) for own in model.outcomes)
+    model = replace(model, attributes=attributes, target=Target(name, classes))
+    return model.with_counts(enumerate(map(tuple, counts)))
+
+
+@contextmanager
+def examples_in(
+    table: Any, training: Training, rules: Model | None = None, most: int | None = None
+) -> Iterator[Examples]:
+    """`rules` give columns their types. A source gives no more than the `most` rows."""
+    if is_elsewhere(table):
+        with opened(table) as source:
+            yield examples_from(source, training, rules, most)
+    else:
+        yield Examples(as_frame(table, rules) if rules else as_frame(table), training)
+
+
+def examples_from(
+    source: Source, training: Training, rules: Model | None = None, most: int | None = None
+) -> Examples:
+    training, reading = _resolved(source, training, rules)
+    if rules is not None:
+        source.check_inputs(rules)
+    size = min(max(SAMPLE_CELLS // len(reading.domains), FEWEST_ROWS), MOST_ROWS, most or MOST_ROWS)
+    if not source.exceeds(size):
+        frame = source.whole(reading)
+        if source.is_loose:
+            refuse_notes_as_classes(frame, training.target)
+        if source.is_loose and not (labelled := frame[training.target].notna()).all():
+            refuse_stray_words(source, reading, frame[labelled])
+        return Examples(frame, training)
+    if not isinstance(training.weights, str | None):
+        raise RulebridgeError(
+            f"{source.path} is too large for a list of weights", "name the column that holds them"
+        )
+    return _sample(source, training, reading, size, most)
+
+
+def _resolved(source: Source, given: Training, rules: Model | None) -> tuple[Training, Reading]:
+    """With names as the table spells them, and the columns to read."""
+    known = {a.name: rules.inputs.get(a.name, a.domain) for a in rules.attributes} if rules else {}
+    target, ignored = source.resolve(given.target), list(map(source.resolve, given.ignore))
+    nominal = [name for name in map(source.resolve, given.nominal) if name not in ignored]
+    weights = source.resolve(given.weights) if isinstance(given.weights, str) else None
+    needed = {target, weights, *known}
+    domains = {n: known.get(n) for n in source.names if n not in ignored or n in needed}
+    domains |= {weights: Domain.NUMBER} if weights else {}
+    domains[target] = rules.target.domain if rules else None
+    guessed = {*nominal, *([] if rules else [target])} - known.keys()
+    ignore = [name for name in ignored if name in domains and name != target]
+    training = replace(
+        given, target=target, ignore=ignore, nominal=nominal, weights=weights or given.weights
+    )
+    return training, Reading(domains, guessed, rules)
+
+
+def _sample(
+    source: Source, training: Training, reading: Reading, size: int, most: int | None
+) -> Sample:
+    target, weights = training.target, training.weights
+    log.info("counting the rows of each class")
+    kept, totals = Counter[Value](), dict[Value, float]()
+    unlabelled, invalid, whole = 0, 0, True
+    for stratum in source.strata(reading, target, weights):
+        if stratum.label is None:
+            unlabelled += stratum.rows
+            continue
+        invalid += stratum.rows - stratum.valid
+        if stratum.kept:
+            kept[stratum.label] += stratum.kept
+            totals[stratum.label] = totals.get(stratum.label, 0) + stratum.total
+            whole = whole and stratum.whole
+        if len(kept) > MAX_CLASSES or stratum.label in (np.inf, -np.inf):
+            raise RulebridgeError(
+                f"column {quote(target)} does not look like classes",
+                f"rules choose among at most {MAX_CLASSES:,} classes, none of them infinite: "
+                "group the values into a few bands, or choose another target",
+            )
+    if invalid:
+        raise RulebridgeError(
+            f"a weight must be a number from 0 to 1e15, but in {count(invalid, 'row')} of column "
+            f"{quote(weights)} it is not",
+            "correct those weights; 0 leaves a row out",
+        )
+    if not (rows := kept.total()):
+        raise RulebridgeError(
+            f"no row has a label in column {quote(target)}"
+            + " and a weight above 0" * bool(weights),
+            "fill it in, or choose another target",
+        )
+    if unlabelled:
+        log.warning(f"left out {count(unlabelled, 'row')} with no label")
+    if weights:
+        note_reading(are_counts=training.weights_are_counts, are_whole=whole)
+
+    limits = _ticket_limits(kept, size, weighted=most is None)
+    log.info(f"drawing a sample from {count(rows, 'row')}")
+    frame = source.draw(reading, target, weights, limits)
+    if source.is_loose:
+        refuse_stray_words(source, reading, frame)
+    # As in a frame, whole numbers may have become floats to make room for a missing label.
+    if unlabelled and frame[target].dtype.kind == "f" and not (frame[target] % 1).any():
+        frame[target] = frame[target].astype(np.int64)
+    one = training.unit(sum(totals.values()) / rows)
+    in_rows = {label: total / one for label, total in totals.items()}
+    return Sample(frame, training, source, reading, rows, in_rows, one)
+
+
+def _ticket_limits(rows: Counter[Value], size: int, *, weighted: bool) -> dict[Value, int]:
+    """A learner that weighs no rows needs the classes in their true shares, and `size` at most."""
+    # As in `Dataset.sample`, rare classes share an eighth of the sample among them.
+    quota = max(size / 8 / len(rows), _RARE) if weighted else min(_RARE, size / 2 / len(rows))
+    share = size / rows.total()
+    if not weighted:  # room for the rare classes, and for chance
+        rare = sum(n * share / 4 < quota for n in rows.values())
+        share = max(size - quota * rare - 5 * size**0.5, size / 4) / rows.total()
+    return {label: int(min(max(share, quota / n), 1) * TICKETS) for label, n in rows.items()}

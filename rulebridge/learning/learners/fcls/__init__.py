@@ -1,0 +1,197 @@
+"""FCLS: Zhang and Michalski, "An Integration of Rule Induction and Exemplar-Based Learning for
+Graded Concepts" (1995).
+
+It covers each class with weighted threshold rules, and keeps what they get wrong as exemplars.
+docs/papers.md gives the formulas that we had to rebuild, and the departures.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from rulebridge._support.diagnostics import choose, count, log
+from rulebridge._support.validation import require_flag, require_share, require_whole
+from rulebridge.learning.learners.bounded import BUDGET, Budget
+from rulebridge.learning.learners.fcls.concept import Concept, Entry, Mask
+from rulebridge.learning.learners.fcls.grid import Draft, Grid, as_categories
+from rulebridge.learning.learners.fcls.kernels import Limits, acceptable
+from rulebridge.learning.learners.fcls.search import Search
+from rulebridge.learning.learners.limits import require_rows
+from rulebridge.learning.training.dataset import Dataset
+from rulebridge.learning.training.weights import find_class
+from rulebridge.model import Like, Model, Policy, Rule
+
+_MODES = dict.fromkeys(["dnf", "threshold", "weighted"])
+#: Each exemplar is measured against every row.
+_MAX_ROWS = 50_000
+_SECOND_TRY_ROWS = 5000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fcls:
+    """The learner's options; `rulebridge.learn` documents them."""
+
+    mode: str = "weighted"
+    max_error: float = 0.0
+    min_coverage: float = 0.0
+    beam_width: int = 3
+    max_tries: int = 5
+    finish: bool = True
+    positive: Any = None
+    budget: int = BUDGET
+    most_rows: ClassVar[int | None] = _MAX_ROWS
+
+    def __post_init__(self) -> None:
+        choose(self.mode, _MODES, "mode")
+        require_share("max_error", self.max_error, below=1)
+        require_share("min_coverage", self.min_coverage)
+        require_whole("beam_width", self.beam_width, least=1)
+        require_whole("max_tries", self.max_tries, least=1)
+        require_flag("finish", self.finish)
+        require_whole("budget", self.budget, least=0)
+
+    def fit(self, data: Dataset) -> Model:
+        require_rows("fcls", len(data), _MAX_ROWS)
+        model = self._fit(data)
+        graded = self.finish and self.mode != "dnf" and self.min_coverage < 1
+        worth_it = len(data) <= _SECOND_TRY_ROWS and len(model.rules) > 2 * len(data.target.classes)
+        # A scale of a few steps often has a sharp edge, which graded distances blur.
+        if graded and worth_it and (coded := as_categories(data)) is not None:
+            other = self._fit(coded)
+            return other if 2 * other.condition_count <= model.condition_count else model
+        return model
+
+    def _fit(self, data: Dataset) -> Model:
+        classes, grid = data.target.classes, Grid(data)
+        positive = None if self.positive is None else find_class(self.positive, classes)
+        totals = np.bincount(data.labels, data.costs, len(classes))
+        present = np.flatnonzero(totals).tolist()
+        commonest = max([c for c in present if c != positive] or present, key=totals.__getitem__)
+        labels = [label for label in present if positive in (None, label)]
+        concept = Concept(grid.data, None if positive is None else commonest)
+        if len(present) > 1 and grid.attributes:
+            if self.min_coverage < 1:
+                self._cover(grid, concept, labels)
+            if self.finish:
+                concept = _pruned(concept)
+            self._keep_exemplars(concept, labels)
+        rules = [Rule(entry.condition, classes[entry.label]) for entry in concept.entries]
+        default = concept.default if rules else commonest
+        return grid.data.model(rules, None if default is None else classes[default], Policy.CLOSEST)
+
+    def _cover(self, grid: Grid, concept: Concept, labels: list[int]) -> None:
+        """Add rules until the error is within bounds.
+
+        The finish goes on until each class has a rule or, if no error is allowed, each row has.
+        """
+        thorough = Budget(self.budget, "the search ran out of steps, so later rules are crisp")
+        quick = Budget(self.budget, "the crisp search ran out too, so the rest are exemplars")
+        open_labels = list(labels)
+        while quick.left >= 0:
+            needy = open_labels
+            if concept.error() <= self.max_error and (self.max_error or not self.finish):
+                described = {entry.label for entry in concept.entries}
+                needy = [label for label in open_labels if self.finish and label not in described]
+            if (label := _neediest(concept, needy, ~concept.covered)) is None:
+                break
+            wanted = (grid.data.labels == label) & ~concept.covered
+            search = Search(grid, label, wanted, self._limits(grid, label, wanted))
+            budget = thorough if thorough.left > 0 else quick
+            if not any(
+                self._add(grid, concept, label, search, d)
+                for d in self._drafts(search, budget is thorough)
+            ):
+                open_labels.remove(label)
+            budget.spend(search.steps)
+            log.info(f"found {count(len(concept.entries), 'rule')}")
+
+    def _limits(self, grid: Grid, label: int, wanted: Mask) -> Limits:
+        costs, own = grid.data.costs, grid.data.labels == label
+        # A condition must pay for the bits that name it with the bits that its rows carry.
+        surprise = math.log2(1 + costs[~own].sum() / costs[wanted].sum())
+        return Limits(
+            max_error=float(self.max_error),
+            min_rows=float(self.min_coverage * costs[own].sum()),
+            price=0.3 * math.log2(grid.shape.first[-1]) / max(surprise, 0.5),
+            thresholds=self.mode != "dnf",
+            weights=self.mode == "weighted",
+        )
+
+    def _drafts(self, search: Search, thorough: bool) -> Iterator[Draft]:
+        """Rules to offer, best first."""
+        drafts = search.generate(self.beam_width if thorough else 1)
+        if thorough and drafts and self.mode != "dnf":
+            drafts = [search.optimise(drafts, self.beam_width, self.max_tries), *drafts]
+        if thorough and self.finish and (finished := search.finish(drafts)):
+            yield finished
+        yield from drafts
+
+    def _add(self, grid: Grid, concept: Concept, label: int, search: Search, draft: Draft) -> bool:
+        def gain(right: Any, wrong: Any) -> Any:
+            return np.where(
+                acceptable(right, wrong, search.limits), np.maximum(right - wrong, 0), -1
+            )
+
+        like: Like | None = concept.with_threshold(
+            grid.like(draft),
+            label,
+            gain if self.finish else search.quality,
+            exact=not grid.shape.graded[draft.weights > 0].any(),
+            lower=draft.limit > 0,
+        )
+        if like is None:
+            return False
+        scores, own = concept.scores(like), grid.data.labels == label
+        if not ((scores >= 0) & own & ~concept.covered).any():
+            return False
+        concept.add(label, like, scores)
+        return True
+
+    def _keep_exemplars(self, concept: Concept, labels: list[int]) -> None:
+        untried = np.ones(len(concept.data), bool)
+        while concept.error() > self.max_error:
+            wrong = concept.wrong() & untried
+            if (label := _neediest(concept, labels, wrong)) is None:
+                break
+            row = int(np.argmax(wrong & (concept.data.labels == label)))
+            untried[row] = False
+            concept.keep_exemplar(row)
+            log.info(f"kept {len(concept.entries):,} rules and exemplars")
+
+
+def _neediest(concept: Concept, labels: list[int], rows: Mask) -> int | None:
+    """The class with the largest share of its rows among `rows`; None if they hold none."""
+    labelled, weights = concept.data.labels[rows], concept.data.weights[rows]
+    shares = np.bincount(labelled, weights, len(concept.sizes)) / np.maximum(concept.sizes, 1e-300)
+    return max(
+        (label for label in labels if shares[label] > 0), key=shares.__getitem__, default=None
+    )
+
+
+def _pruned(concept: Concept) -> Concept:
+    """Drop rules that later ones made needless. Then, if one class took far more rules than any
+    other, and `otherwise` in their place makes no more errors, use that."""
+    data, kept = concept.data, list(concept.entries)
+    own = {entry: entry.covers[data.labels[entry.covers] == entry.label] for entry in kept}
+    times = np.bincount(np.concatenate([np.zeros(0, np.intp), *own.values()]))
+    for entry in sorted(kept, key=lambda entry: len(own[entry])):
+        if (times[own[entry]] > 1).all():
+            kept.remove(entry)
+            times[own[entry]] -= 1
+
+    def rebuilt(entries: list[Entry], default: int | None) -> Concept:
+        result = Concept(data, default)
+        for entry in entries:
+            result.add(entry.label, entry.condition)
+        return result
+
+    concept = concept if len(kept) == len(own) else rebuilt(kept, concept.default)
+    ranked = Counter(entry.label for entry in kept).most_common(2)
+    if concept.default is None and len(ranked) == 2 and ranked[0][1] >= 2 * ranked[1][1] + 1:
+        simpler = rebuilt([entry for entry in kept if entry.label != ranked[0][0]], ranked[0][0])
+        return simpler if simpler.error() <= concept.error() else concept
+    return concept

@@ -1,0 +1,192 @@
+"""The table as FCLS searches it: a few values for each attribute, and whole-number distances.
+
+A search works on a `Draft`. Only the finished rule is measured with the evaluator's own distances.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulebridge.learning.training.cuts import Sorted
+from rulebridge.learning.training.dataset import Dataset
+from rulebridge.learning.training.features import (
+    FEW_VALUES,
+    Features,
+    Parts,
+    bands,
+    categories,
+    few_values,
+)
+from rulebridge.learning.training.rounding import as_number, as_value, roundest
+from rulebridge.model import Attribute, Between, Compare, Kind, Like, OneOf, Op, Test, Trait, Value
+from rulebridge.model.long_numbers import LONG
+from rulebridge.tables.columns import Categories, Floats
+
+Whole = NDArray[np.int64]
+
+#: A weight that stands for `required`. A weight of 0 means that there is no condition.
+REQUIRED = -1
+_MAX_VALUES = 64
+_BANDS = 8
+
+
+class Shape(NamedTuple):
+    """The attributes, for the kernels. Attribute `a` has the values `first[a]` to `first[a + 1]`.
+
+    Value 0 is "missing". Values are numbered as the tests of `Features` are.
+    """
+
+    first: Whole
+    #: Whether a condition is one range, and whether the distance from it grows with the gap.
+    ordered: NDArray[np.bool_]
+    graded: NDArray[np.bool_]
+    #: Where each value's band starts, where its rows lie on average, and where it ends.
+    low: Floats
+    middle: Floats
+    high: Floats
+    #: A distance of 1 is this many units.
+    unit: int
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """The values that a rule allows, each attribute's weight, and the most distance it covers."""
+
+    allowed: NDArray[np.bool_]
+    weights: Whole
+    limit: int = 0
+
+    @property
+    def total(self) -> int:
+        return max(1, int(self.weights[self.weights > 0].sum()))
+
+
+class Grid:
+    def __init__(self, data: Dataset) -> None:
+        self.data = replace(data, attributes=tuple(_with_range(data, a) for a in data.attributes))
+        split = {a: _split(data, a) for a in self.data.attributes}
+        split = {a: own for a, own in split.items() if len(own[0].tests) > 1}
+        self.attributes = tuple(split)
+        parts = {a.name: own for a, (own, _) in split.items()}
+        self.features = Features(replace(data, attributes=self.attributes), parts)
+        first = np.cumsum([1, *(len(own.tests) for own in parts.values())])
+        graded = np.array([a.kind in (Kind.NUMBER, Kind.ORDERED) for a in split], bool)
+        places = np.hstack([np.zeros((3, 1)), *(place for _, place in split.values())])
+        finer = (graded & (np.diff(first) > 2)).any()
+        self.shape = Shape(
+            first,
+            np.array([a.has_order for a in split], bool),
+            graded,
+            places[0],
+            places[1],
+            places[2],
+            6 if finer else 1,
+        )
+        #: Each attribute's (down) value in each row (across).
+        self.values = np.zeros((len(parts), len(data)), np.int32)
+        for index, own in enumerate(parts.values()):
+            self.values[index] = np.where(own.column.codes < 0, 0, own.column.codes + first[index])
+
+    def span(self, index: int) -> slice:
+        return slice(self.shape.first[index], self.shape.first[index + 1])
+
+    def everything(self) -> Draft:
+        allowed = np.arange(self.shape.first[-1]) > 0
+        return Draft(allowed, np.zeros(len(self.attributes), np.int64))
+
+    def like(self, draft: Draft) -> Like:
+        """The draft's members, with weights in lowest terms and a threshold of 1."""
+        divisor = math.gcd(*draft.weights[draft.weights > 0].tolist())
+        return Like(
+            tuple(
+                Trait(self._test(index, draft), None if weight == REQUIRED else weight // divisor)
+                for index, weight in enumerate(draft.weights.tolist())
+                if weight
+            )
+        )
+
+    def _test(self, index: int, draft: Draft) -> Test:
+        attribute, span = self.attributes[index], self.span(index)
+        name, chosen = attribute.name, np.flatnonzero(draft.allowed[span]).tolist()
+        listed = self.features.parts[name].column.values
+        if not attribute.has_order:
+            values = tuple(listed[code] for code in chosen)
+            return Compare(name, Op.EQ, values[0]) if len(values) == 1 else OneOf(name, values)
+
+        def end(places: Floats, code: int) -> Value:
+            ordered = attribute.kind is Kind.ORDERED
+            return listed[code] if ordered else as_value(attribute, float(places[span][code]))
+
+        low, high = end(self.shape.low, chosen[0]), end(self.shape.high, chosen[-1])
+        if chosen[0] == 0:
+            return Compare(name, Op.LE, high)
+        if chosen[-1] == len(listed) - 1:
+            return Compare(name, Op.GE, low)
+        if low == high and not (isinstance(low, float) and abs(low) >= LONG):
+            return Compare(name, Op.EQ, low)
+        return Between(name, low, Op.LE, Op.LE, high)
+
+
+def as_categories(data: Dataset) -> Dataset | None:
+    """The table with its scales of a few whole steps as plain categories; None if it has none."""
+    scales = {}
+    for attribute in data.attributes:
+        column = data.columns[attribute.name]
+        if isinstance(column, Categories):
+            steps = column if attribute.kind is Kind.ORDERED else None
+        else:
+            steps = few_values(attribute, column, FEW_VALUES)
+            steps = steps if steps and all(type(v) is int for v in steps.values) else None
+        if steps is not None and 2 < len(steps.values) <= FEW_VALUES:
+            scales[attribute.name] = steps
+    attributes = (
+        Attribute(a.name, Kind.NOMINAL, scales[a.name].values) if a.name in scales else a
+        for a in data.attributes
+    )
+    return (
+        replace(data, attributes=tuple(attributes), columns={**data.columns, **scales})
+        if scales
+        else None
+    )
+
+
+def _with_range(data: Dataset, attribute: Attribute) -> Attribute:
+    if attribute.kind is not Kind.NUMBER:
+        return attribute
+    column = np.asarray(data.columns[attribute.name])
+    finite = column[np.isfinite(column)] if np.isfinite(column).any() else np.zeros(1)
+    low, high = map(as_number, (float(finite.min()), float(finite.max())))
+    return replace(attribute, range=(low, high))
+
+
+def _split(data: Dataset, attribute: Attribute) -> tuple[Parts, Floats]:
+    """An attribute's values, and the low, middle and high (down) of each (across)."""
+    column = data.columns[attribute.name]
+    if isinstance(column, Categories):
+        if attribute.kind is not Kind.ORDERED:
+            kept = column.commonest(_MAX_VALUES)
+            column = column.recoded(tuple(column.values[code] for code in kept))
+        return categories(attribute, column), np.tile(
+            np.arange(len(column.values), dtype=float), (3, 1)
+        )
+
+    ordered = Sorted(column, data.labels, data.costs)
+    cuts = np.union1d(ordered.quantile_cuts(_BANDS), ordered.entropy_cuts(at_most=_BANDS))
+    parts = bands(attribute, column, ordered, cuts)
+    if not len(cuts):
+        return parts, np.zeros((3, 0))
+    # A strict bound is at distance 0 from its own value, so each band is closed at both ends.
+    gaps = list(zip(ordered.values[cuts].tolist(), ordered.values[cuts + 1].tolist(), strict=True))
+    if attribute.kind is Kind.NUMBER:
+        gaps = [
+            (roundest(a, math.nextafter(b, a)), roundest(math.nextafter(a, b), b)) for a, b in gaps
+        ]
+    highs, lows = zip(*gaps, strict=True)
+    least, most = attribute.range or (ordered.values[0], ordered.values[-1])
+    pieces = np.split(ordered.values.clip(max(least, -1e150), min(most, 1e150)), cuts + 1)
+    return parts, np.array(
+        [[least, *lows], [piece.mean() for piece in pieces], [*highs, most]], float
+    )

@@ -1,0 +1,89 @@
+"""The literals of a finished list as conditions that an expert would write."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+
+from rulebridge.learning.training.bitsets import Bits
+from rulebridge.learning.training.candidates import Candidates, Form, ranks
+from rulebridge.learning.training.kernels import Literals, cover
+from rulebridge.learning.training.rounding import below
+from rulebridge.model import (
+    Attribute,
+    Between,
+    Compare,
+    Condition,
+    Kind,
+    Missing,
+    OneOf,
+    Op,
+    Test,
+    all_of,
+)
+from rulebridge.tables.columns import Categories, Floats, as_float
+
+
+def condition_of(candidates: Candidates, literals: Literals, reach: Bits) -> Condition:
+    """A condition that takes the same rows of `reach`, with its tests in column order."""
+    by_attribute: dict[str, list[Test]] = {}
+    for test in _tests(candidates, literals, reach):
+        by_attribute.setdefault(test.attribute, []).append(test)
+    names = (name for name in candidates.data.columns if name in by_attribute)
+    return all_of([test for name in names for test in _as_range(by_attribute[name])])
+
+
+def _tests(candidates: Candidates, literals: Literals, reach: Bits) -> Iterator[Test]:
+    cuts = [n for n in literals.tolist() if candidates.tests[n >> 1][0].form is Form.AT_MOST]
+    rest = np.array([n for n in literals.tolist() if n not in cuts], np.int64)
+    for group, members in groupby(rest.tolist(), key=candidates.space.group.__getitem__):
+        tests = [candidates.tests[literal >> 1] for literal in members]
+        family, negated = tests[0][0], bool(group & 1)
+        name, column = family.attribute.name, candidates.data.columns[family.attribute.name]
+        if family.form is Form.PRESENT:
+            yield Missing(name, negated=not negated)
+        elif isinstance(column, Categories):
+            values = tuple(column.values[int(code)] for _, code in tests)
+            single = Compare(name, Op.NE if negated else Op.EQ, values[0])
+            yield single if len(values) == 1 else OneOf(name, values, negated)
+    if cuts:
+        rows = candidates.layout.members(cover(candidates.space, reach, rest))
+        yield from _thresholds(candidates, cuts, rows)
+
+
+def _thresholds(candidates: Candidates, literals: list[int], rows: np.ndarray) -> Iterator[Compare]:
+    """Move each cut to a round number, within the gap among the `rows` that it alone decides."""
+    tests = [candidates.tests[literal >> 1] for literal in literals]
+    values = [ranks(candidates.data.columns[family.attribute.name][rows]) for family, _ in tests]
+    passes = np.array(
+        [
+            own > cut if literal & 1 else own <= cut
+            for literal, (_, cut), own in zip(literals, tests, values, strict=True)
+        ]
+    )
+    for index, (literal, (family, cut)) in enumerate(zip(literals, tests, strict=True)):
+        passes[index] = True
+        own, decided = values[index], values[index][passes.all(axis=0)]
+        if not (decided <= cut).any() or not (decided > cut).any():
+            decided = ranks(candidates.data.columns[family.attribute.name])
+        test, point = _place(family.attribute, decided, cut)
+        lower = own < point if test.op is Op.LT else own <= point
+        passes[index] = (~lower & (own == own)) if literal & 1 else lower
+        yield Compare(test.attribute, test.op.negated, test.value) if literal & 1 else test
+
+
+def _place(attribute: Attribute, values: Floats, cut: float) -> tuple[Compare, float]:
+    """A test for the `values` up to `cut`, and its threshold on their scale."""
+    low, high = float(values[values <= cut].max()), float(values[values > cut].min())
+    if attribute.kind is Kind.ORDERED:
+        return Compare(attribute.name, Op.LT, attribute.values[int(cut) + 1]), cut + 1
+    test = below(attribute, low, high)
+    return test, as_float(test.value)
+
+
+def _as_range(tests: list[Test]) -> list[Test]:
+    """Join a lower and an upper bound on one attribute."""
+    match sorted(tests, key=lambda test: isinstance(test, Compare) and test.op in (Op.LT, Op.LE)):
+        case [Compare(name, Op.GT | Op.GE as above, low), Compare(_, Op.LT | Op.LE as under, high)]:
+            return [Between(name, low, above.mirrored, under, high)]
+    return tests

@@ -1,0 +1,249 @@
+"""`rulebridge.refine`."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rulebridge._support.diagnostics import RulebridgeError, count, listing, log, quote
+from rulebridge.analysis.simplify.costs import (
+    may_hide_costs,
+    refuse_trading_recall,
+    require_plain_counts,
+)
+from rulebridge.language.document import Document
+from rulebridge.learning.examples import Examples, Training, examples_in
+from rulebridge.learning.learners.rule_list import RuleListLearner
+from rulebridge.learning.refine.counts import renewed
+from rulebridge.learning.refine.expectations import pinned
+from rulebridge.learning.refine.search import Refiner
+from rulebridge.learning.training.copies import with_copies_as_one
+from rulebridge.learning.training.dataset import Dataset
+from rulebridge.learning.training.giveaways import note_giveaways
+from rulebridge.learning.training.targets import MANY_CLASSES
+from rulebridge.learning.training.weights import ClassWeight
+from rulebridge.model import (
+    Attribute,
+    Default,
+    Domain,
+    Kind,
+    Model,
+    Policy,
+    Target,
+    Value,
+    tests_in,
+    values_in,
+)
+from rulebridge.ruleset import RuleSet, model_of, revised
+from rulebridge.runtime import Decisions
+from rulebridge.runtime.costs import Score
+from rulebridge.runtime.gains import Rows
+from rulebridge.runtime.scores import true_classes
+from rulebridge.tables.columns import Categories, Column, Floats, read_column
+from rulebridge.tables.frames import Table, names_of, series_of
+from rulebridge.tables.reading import as_names
+
+
+def refine(
+    rules: RuleSet,
+    table: Table,
+    *,
+    target: str | None = None,
+    ignore: Iterable[str] | None = None,
+    nominal: Iterable[str] | None = None,
+    weights: Any = None,
+    weights_are_counts: bool = False,
+    weights_in_rules: bool = False,
+    class_weight: ClassWeight = None,
+    simplicity: float = 1.0,
+) -> RuleSet:
+    """Learn from a table around the rules that are there, changing as few of them as pays.
+
+    `locked` rules stay byte for byte and keep their rows, and `expect` lines that hold go on
+    holding. `target` names the column of classes. Errors cost what the rules' `costs` line says,
+    unless `class_weight` replaces it. The other options are those of `learn`.
+    """
+    old = refinable(rules)
+    training = Training(
+        str(target or old.target.name),
+        as_names(ignore),
+        as_names(nominal),
+        weights,
+        class_weight,
+        weights_are_counts,
+        weights_in_rules,
+    )
+    with examples_in(table, training, old) as examples:
+        return Refinement(rules, examples, simplicity).result()
+
+
+def refinable(rules: RuleSet) -> Model:
+    if (model := model_of(rules)).policy is Policy.CLOSEST:
+        raise RulebridgeError(
+            "rules under `policy closest` cannot be refined: each one bears on every row",
+            "learn them again with `--learner fcls`",
+        )
+    return model
+
+
+class Refinement:
+    """Rules and a table, read in each other's terms."""
+
+    def __init__(self, rules: RuleSet, examples: Examples, simplicity: float) -> None:
+        self._rules, self._examples, old = rules, examples, rules.model
+        self._learner = RuleListLearner(simplicity=simplicity)
+        frame, training = examples.frame, examples.training
+        target = training.target
+        if training.weights is None:
+            require_plain_counts(old, "name the column of weights with `--weights`")
+        truth, _ = true_classes(old, frame, target)
+        tested = dict(Decisions.of(old, frame).columns)
+        self._declares = Document(str(rules)).declares_attributes
+        ignored = {*training.left_out, target}
+        usable = [name for name in names_of(frame) if name not in ignored]
+        typed = {
+            n: old.attribute[n]
+            for n in usable
+            if n in old.attribute and (self._declares or old.inputs[n] is not Domain.ANY)
+        }
+        if self._declares and any(rule.counts and not rule.locked for rule in old.rules):
+            # `learn` declared all that it was allowed to use.
+            if others := [name for name in usable if name not in typed]:
+                log.warning(
+                    f"left out what the rules do not declare: {listing(map(quote, others))}; "
+                    "an `attribute` line lets a column in"
+                )
+            ignored.update(others)
+        # The rules may know classes that this table lacks, so their costs are set further down.
+        plain = replace(training, class_weight=None)
+        if len(old.target.classes) > MANY_CLASSES:
+            plain = replace(plain, nominal=[*plain.nominal, target])
+        data = replace(examples, training=plain).encoded((ignored | typed.keys()) - {target})
+        attributes, columns = {a.name: a for a in data.attributes}, dict(data.columns)
+        read = {n: read_column(series, typed[n]) for n, series in series_of(frame, typed).items()}
+        for name, column in read.items():
+            attributes[name], columns[name] = _for_learning(typed[name], column[data.source_rows])
+        order = [name for name in usable if name in attributes]
+        self.data = replace(
+            _relabelled(data, old.target.classes, truth[data.source_rows]),
+            attributes=tuple(attributes[name] for name in order),
+            columns={name: columns[name] for name in order},
+            stated_costs=old.costs,
+        )
+        if training.class_weight is not None:
+            self.data = self.data.with_class_weight(training.class_weight)
+        if not self.data.class_weights[self.data.labels].any():
+            raise RulebridgeError(
+                "every class that this table has costs 0",
+                "give one of them a cost above 0, in the `costs` line or with `--class-weight`",
+            )
+        # The learner takes an undeclared level for missing. Each change is judged as rules see it.
+        seen = {
+            **data.columns,
+            **{n: c[data.source_rows] for n, c in (read | tested).items()},
+        }
+        everything = {**old.attribute, **attributes}
+        self._old = replace(
+            old,
+            target=self.data.target,
+            attributes=tuple(everything.values()),
+            costs=self.data.stated_costs,
+        )
+        self._judged = replace(self.data, attributes=self._old.attributes, columns=seen)
+
+    def result(self) -> RuleSet:
+        model, origins = self._refined(np.ones(len(self.data)))
+        if may_hide_costs(self._old):
+            refuse_trading_recall(self.score_as_given(), self._judged.score(model))
+        totals = self._examples.tally(model, self._judged)
+        model = renewed(self._old, model, origins, list(map(self.data.counts, totals)))
+        added = [name for name in model.inputs if name not in self._old.inputs]
+        note_giveaways(self.data, [name for name in added if name in self.data.columns])
+        rows = [dict(expectation.row) for expectation in model.expectations]
+        answers = zip(model.expectations, Decisions.of_rows(model, rows).answers(), strict=True)
+        if failing := sum(expectation.label != answer for expectation, answer in answers):
+            log.warning(f"`check` shows {count(failing, '`expect` line')} that failed before too")
+        return revised(self._rules, self._declared(model), origins)
+
+    def scores(self, held: Floats) -> tuple[Score, Score]:
+        """Before and after, on the share `held` of each row, which is kept from the refining."""
+        judged = self._judged.portion(held)
+        return judged.score(self._old), judged.score(self._refined(1 - held)[0])
+
+    def score_as_given(self) -> Score:
+        return self._judged.score(self._old)
+
+    def _refined(self, shares: Floats) -> tuple[Model, list[int | None]]:
+        old, data = self._old, with_copies_as_one(self.data.portion(shares))
+        rows = Rows(
+            old.attribute,
+            self._judged[shares > 0].columns,
+            data.target.classes,
+            data.labels,
+            data.costs,
+        )
+        draft = pinned(old, Refiner(old, data, rows, self._learner).run())
+        default = (
+            None
+            if draft.default is None
+            else replace(old.default or Default(draft.default), label=draft.default)
+        )
+        last = [len(old.rules) if old.default else None] * (default is not None)
+        return replace(old, rules=tuple(draft.rules), default=default), [
+            s.origin for s in draft.slots
+        ] + last
+
+    def _declared(self, model: Model) -> Model:
+        """With no more declared than before, apart from what the new rules name."""
+        old = self._rules.model
+        named: dict[str, dict[Any, None]] = {}
+        for test in (test for rule in model.rules for test in tests_in(rule.condition)):
+            named.setdefault(test.attribute, {}).update(dict.fromkeys(values_in(test)))
+        attributes = [
+            replace(a, values=tuple(dict.fromkeys([*a.values, *named.get(a.name, ())])))
+            if a.values
+            else a
+            for a in old.attributes
+        ]
+        attributes += self._examples.declared(
+            [a for a in model.attributes if a.name in named and a.name not in old.attribute]
+        )
+        said = {label for own in model.outcomes for label in (own.label, *dict(own.counts))}
+        said.update(dict(model.costs.by_class) if model.costs else ())
+        classes = tuple(c for c in model.target.classes if c in said or c in old.target.classes)
+        rules = model.rules
+        if not self._declares:  # without a declaration, levels have no order
+            rules = tuple(
+                replace(rule, condition=normal)
+                if any(model.attribute[t.attribute].kind is Kind.ORDERED for t in tests_in(normal))
+                else rule
+                for rule, normal in zip(rules, model.conditions, strict=True)
+            )
+        return replace(
+            model,
+            target=Target(model.target.name, classes),
+            attributes=tuple(attributes),
+            rules=rules,
+        )
+
+
+def _relabelled(data: Dataset, known: tuple[Value, ...], labels: Categories) -> Dataset:
+    """With the rules' classes, as they spell and order them, and then any new ones."""
+    present = sorted(labels.values[code] for code in np.unique(labels.codes))
+    classes = tuple(dict.fromkeys([*known, *present]))
+    codes = labels.recoded(classes).codes.astype(np.intp)
+    return replace(data, target=Target(data.target.name, classes), labels=codes)
+
+
+def _for_learning(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
+    """Levels in their declared order, and categories with those that are new."""
+    if not isinstance(column, Categories):
+        return attribute, column
+    new = sorted(set(column.values).difference(attribute.values))
+    if new and attribute.kind is Kind.ORDERED:
+        levels = listing(map(quote, new), 5)
+        log.warning(f"no rule can name {levels} until {quote(attribute.name)} declares its place")
+    if attribute.kind is Kind.NOMINAL:
+        attribute = replace(attribute, values=(*attribute.values, *new))
+    return attribute, column.recoded(attribute.values or tuple(sorted(column.values)))

@@ -1,0 +1,56 @@
+"""The roundest threshold in a gap: experts read `2500` more gladly than `2487.35`."""
+
+import math
+from datetime import date
+from decimal import ROUND_HALF_DOWN, Context, Decimal, localcontext
+from functools import lru_cache
+
+from rulebridge.model import Attribute, Compare, Kind, Op, Value
+from rulebridge.tables.columns import EPOCH
+
+
+def below(attribute: Attribute, low: float, high: float) -> Compare:
+    """A test on a number or date that holds for `low` and fails for `high`."""
+    if attribute.kind is Kind.DATE:
+        days = (date.fromordinal(int(days) + EPOCH) for days in (low, high))
+        return Compare(attribute.name, Op.LT, roundest_day(*days))
+    point = roundest(low, high)
+    return Compare(attribute.name, Op.LT if point == high else Op.LE, as_value(attribute, point))
+
+
+def as_value(attribute: Attribute, point: float) -> Value:
+    """A cell of a number or date column, as rules write it."""
+    if attribute.kind is Kind.DATE:
+        return date.fromordinal(int(point) + EPOCH)
+    return as_number(point)
+
+
+def as_number(point: float) -> float:
+    """`30` rather than `30.0`."""
+    return int(point) if point.is_integer() and abs(point) < 1e15 else point
+
+
+@lru_cache(1024)
+def roundest(low: float, high: float) -> float:
+    """The roundest finite number from `low` to `high`; among several, the nearest to the middle."""
+    if low <= 0 <= high:
+        return 0.0
+    if math.isinf(low) or math.isinf(high):
+        return low if math.isfinite(low) else high
+    with localcontext(Context(prec=40)):
+        start, end = Decimal(repr(low)), Decimal(repr(high))
+        largest = max(abs(start), abs(end)).adjusted()
+        for exponent in range(largest, largest - 18, -1):
+            for step in (Decimal(5).scaleb(exponent), Decimal(1).scaleb(exponent)):
+                number = float(((start + end) / 2 / step).to_integral_value(ROUND_HALF_DOWN) * step)
+                if low <= number <= high:
+                    return number
+    return low
+
+
+def roundest_day(low: date, high: date) -> date:
+    """New Year's Day or the first of a month after `low` and up to `high`, or a day midway."""
+    middle = high - (high - low) // 2
+    starts = (near.replace(month=1, day=1) for near in (middle, high))
+    firsts = (near.replace(day=1) for near in (middle, high))
+    return next((day for day in (*starts, *firsts) if day > low), middle)

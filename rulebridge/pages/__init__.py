@@ -1,0 +1,1 @@
+"""What people look at: reports, notebook tables and pictures."""

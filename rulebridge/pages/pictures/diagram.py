@@ -1,0 +1,126 @@
+"""What a picture of a lattice shows and says, in any format."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from rulebridge._support.colours import class_colours
+from rulebridge._support.controls import one_line
+from rulebridge._support.diagnostics import count, listing, shorten
+from rulebridge.language import print_condition
+from rulebridge.language.spelling import spell
+from rulebridge.learning.lattice.concepts import Concepts
+from rulebridge.learning.lattice.context import members
+from rulebridge.model import Model, Test, Value
+from rulebridge.tables.columns import is_missing
+
+#: In a longer table, the names of rows would bury the picture.
+_MOST_NAMED = 100
+
+
+@dataclass(frozen=True)
+class Node:
+    rows: int
+    intent: list[Test]
+    #: The reduced labels: a feature stands at its highest node, and a row at its lowest.
+    features: list[Test]
+    names: list[str]
+    counts: dict[Value, int]
+    label: Value | None
+    #: The name of the rule that Rulearner made of it.
+    rule: str | None
+
+    @property
+    def condition(self) -> str:
+        return " and ".join(map(print_condition, self.intent))
+
+    @property
+    def tooltip(self) -> str:
+        shares = listing(f"{shorten(plain(c), 60)} {n:,}" for c, n in self.counts.items())
+        lines = [
+            count(self.rows, "row") + f": {shares}" * bool(shares),
+            shorten(self.condition, 600) if self.rows else "No row has every feature.",
+            listing(shorten(name, 60) for name in self.names),
+            f"Rulearner's rule {self.rule}" if self.rule else "",
+        ]
+        return "\n".join(filter(None, lines))
+
+
+@dataclass(frozen=True)
+class Diagram:
+    nodes: list[Node]
+    edges: list[tuple[int, int]]
+    colours: Mapping[Value, str]
+    target: str | None
+    rules: Model | None
+    title: str
+    #: What is shown and what is left out, in sentences.
+    caption: list[str]
+
+
+def plain(value: Value) -> str:
+    """A name or value for a label, where it needs no quotes."""
+    return one_line(value) if isinstance(value, str) else spell(value)
+
+
+def class_of(counts: Mapping[Value, int], noise: float) -> Value | None:
+    enough = (1 - noise) * sum(counts.values()) - 1e-9
+    return next((label for label, rows in counts.items() if rows >= enough), None)
+
+
+def diagram_of(
+    concepts: Concepts, names: Sequence[object] | None, noise: float, rules: Model | None
+) -> Diagram:
+    """`names` has one for each row of the table. A row without a name is counted from 1."""
+    context, is_cut = concepts.context, concepts.is_cut
+    features, rows = list(concepts.intents), list(concepts.extents)
+    for upper, lower in concepts.edges:
+        features[lower] &= ~concepts.intents[upper]
+        rows[upper] &= ~concepts.extents[lower]
+    # Below a cut, a row's own node may be missing.
+    named: list[list[str]] = [[]] * len(concepts)
+    if len(context) <= _MOST_NAMED and not is_cut:
+        given = (None if names is None else names[position] for position in context.positions)
+        called = [
+            f"#{position + 1}" if is_missing(name) else one_line(name)
+            for position, name in zip(context.positions, given, strict=True)
+        ]
+        named = list(members(rows, called))
+    chosen: dict[int, str] = {}
+    if rules is not None:
+        chosen = dict(zip(context.extents(rules.conditions), rules.names, strict=False))
+
+    tests, extents = list(context.features), concepts.extents
+    labels = members(concepts.intents, tests), members(features, tests), named, extents
+    nodes = []
+    for intent, own, own_rows, extent in zip(*labels, strict=True):
+        counts = context.counts(extent)
+        label, rule = class_of(counts, noise), chosen.get(extent)
+        nodes.append(Node(extent.bit_count(), intent, own, own_rows, counts, label, rule))
+
+    target = None if context.data is None else one_line(context.data.target.name)
+    title = f"Concept lattice of {count(len(context), 'row')} and {count(len(tests), 'feature')}"
+    caption = [_shown(concepts, is_cut)]
+    if rules is not None:
+        caption.append(_chosen(len(rules.rules), sum(node.rule is not None for node in nodes)))
+    return Diagram(
+        nodes, concepts.edges, class_colours(context.classes), target, rules, title, caption
+    )
+
+
+def _shown(concepts: Concepts, is_cut: bool) -> str:
+    size = count(len(concepts), "concept")
+    if not is_cut:
+        empty = " with rows" * (concepts.least > 0)
+        return f"All {size}{empty} are shown." if len(concepts) > 1 else "There is one concept."
+    support = f"{count(concepts.least, 'row')} ({concepts.least / len(concepts.context):.1%})"
+    return f"Cut by support: only the {size} with at least {support}. Smaller ones are left out."
+
+
+def _chosen(rules: int, shown: int) -> str:
+    chose = f"Rulearner chose {count(rules, 'node')}"
+    if shown == rules:
+        return f"{chose}."
+    below = rules - shown
+    if rules > 1 and not shown:
+        return f"{chose}, all of which fall below the cut."
+    return f"{chose}, of which {below:,} {'falls' if below == 1 else 'fall'} below the cut."

@@ -1,0 +1,155 @@
+"""A lattice as SVG. It has no style sheet, script or id, so that it can stand inside any page."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rulebridge._support.colours import is_dark
+from rulebridge._support.diagnostics import RulebridgeError, count, shorten
+from rulebridge._support.templating import render_html
+from rulebridge.language import print_condition
+from rulebridge.language.spelling import spell
+from rulebridge.pages.pictures.diagram import Diagram, Node, plain
+from rulebridge.pages.pictures.labels import FONT, LINE, Line, feature_lines, name_lines
+from rulebridge.pages.pictures.layout import Box, lay_out
+
+MAX_NODES = 5000
+_MARGIN, _PADDING, _RING = 24, 4, 5
+_MOST_CLASSES, _FIRST_RULES, _LONGEST = 40, 5, 120
+
+
+@dataclass(frozen=True)
+class _Figure:
+    """A node: a card of features, a disc with the number of rows, a rule's tag, names of rows."""
+
+    node: Node
+    radius: float
+    features: list[Line]
+    names: list[Line]
+
+    @property
+    def card_width(self) -> int:
+        return math.ceil(max((line.width + 2 * _PADDING for line in self.features), default=0))
+
+    @property
+    def card_height(self) -> int:
+        return (LINE * len(self.features) + _PADDING) * bool(self.features)
+
+    @property
+    def tag_width(self) -> int:
+        return math.ceil(Line(self.node.rule, True).width + 2 * _PADDING) if self.node.rule else 0
+
+    @property
+    def rim(self) -> float:
+        """A chosen node has a ring around its disc."""
+        return self.radius + 3 * bool(self.node.rule)
+
+    @property
+    def foot(self) -> float:
+        """Where the names of rows begin."""
+        return self.rim + (LINE - 1) * bool(self.node.rule)
+
+    @property
+    def box(self) -> Box:
+        names = [line.width for line in self.names]
+        width = max(2 * self.rim, self.card_width, self.tag_width, *names)
+        return Box(width, self.rim + self.card_height, self.foot + (LINE + 1) * len(self.names))
+
+    @property
+    def arcs(self) -> Iterator[tuple[object, float, float]]:
+        """Each class with the start and the length of its part of the ring."""
+        start, unit = 0.0, 2 * math.pi * (self.radius - _RING / 2) / self.node.rows
+        for label, rows in self.node.counts.items():
+            yield label, round(start, 2), round(rows * unit, 2)
+            start += rows * unit
+
+
+def to_svg(diagram: Diagram) -> str:
+    if len(diagram.nodes) > MAX_NODES:
+        raise RulebridgeError(
+            f"an SVG picture takes up to {MAX_NODES:,} concepts, not {len(diagram.nodes):,}",
+            "lower `max_nodes`, or write GraphML",
+        )
+    figures = [
+        _Figure(node, 9 + 3 * max(2, len(_short(node.rows))), feature_lines(node), name_lines(node))
+        for node in diagram.nodes
+    ]
+    layout = lay_out([figure.box for figure in figures], diagram.edges)
+    key, rules = _key(diagram), _rules(diagram)
+    lines = [*diagram.caption, *key, *(text for *_, text in rules)]
+    width = max(layout.width, *(Line(text).width + 50 for text in lines))
+    return render_html(
+        "lattice/svg.j2",
+        diagram=diagram,
+        figures=figures,
+        layout=layout,
+        key=key,
+        rules=rules,
+        swatches=list(_swatches(diagram, width)),
+        width=math.ceil(width),
+        margin=_MARGIN,
+        ring=_RING,
+        font=FONT,
+        leading=LINE,
+        short=_short,
+        is_dark=is_dark,
+        zip=zip,
+    )
+
+
+def _short(rows: int) -> str:
+    if rows < 10_000:
+        return str(rows)
+    return f"{rows // 1000}k" if rows < 10**6 else f"{rows / 10**6:.1f}M"
+
+
+def _key(diagram: Diagram) -> list[str]:
+    nodes = diagram.nodes
+    key = ["A node counts the rows that have every feature boxed at it or on a path up from it."]
+    if any(node.names for node in nodes):
+        numbered = any(name.startswith("#") for node in nodes for name in node.names)
+        key.append(
+            "They are named at it or on a path down from it." + " #1 is the first row." * numbered
+        )
+    if diagram.colours:
+        key.append(
+            "A filled node has a class. A hollow one is mixed, and its ring shows the shares."
+        )
+    if any(node.rule and node.label is None for node in nodes):
+        key.append("A mixed node can be chosen once earlier rules have taken its other rows.")
+    return key
+
+
+def _rules(diagram: Diagram) -> list[tuple[str, bool, str]]:
+    """The marked rules and the first few others: the name, whether it is marked, and the text."""
+    model = diagram.rules
+    if model is None:
+        return []
+    marked, lines = {node.rule for node in diagram.nodes}, []
+    for position, (name, rule) in enumerate(zip(model.names, model.rules, strict=False)):
+        if name in marked or position < _FIRST_RULES:
+            condition = shorten(print_condition(rule.plain, model.attribute), _LONGEST)
+            text = f"if {condition} then {shorten(spell(rule.label), 40)}"
+            lines.append((name, name in marked, text + " (below the cut)" * (name not in marked)))
+    if more := len(model.rules) - len(lines):
+        lines.append(("", False, f"and {count(more, 'more rule')} below the cut"))
+    if model.default is not None:
+        lines.append(("", False, f"otherwise {shorten(spell(model.default.label), 40)}"))
+    return lines
+
+
+def _swatches(diagram: Diagram, width: float) -> Iterator[tuple[int, int, str | None, str]]:
+    """The legend's entries, as x, line, colour and text."""
+    if diagram.target is None:
+        return
+    entries: list[tuple[str | None, str]] = [(None, f"{shorten(diagram.target, 40)}:")]
+    entries += [(colour, shorten(plain(label), 40)) for label, colour in diagram.colours.items()]
+    if (more := len(diagram.colours) - _MOST_CLASSES) > 0:
+        entries[-more:] = [(None, f"and {more:,} more")]
+    x = line = 0
+    for colour, text in entries:
+        own = math.ceil(Line(text).width) + (30 if colour else 10)
+        if x + own > min(width, 1200):
+            x, line = 0, line + 1
+        yield x, line, colour, text
+        x += own

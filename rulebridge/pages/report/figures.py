@@ -1,0 +1,129 @@
+"""The numbers of a page: from a table, or else from the counts that the rules hold."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rulebridge.model import Model, Policy, Value
+from rulebridge.runtime import Decisions, evaluate
+from rulebridge.runtime.block import blocks
+from rulebridge.runtime.scores import true_classes
+from rulebridge.tables.columns import Floats
+
+
+@dataclass(frozen=True)
+class Record:
+    """The rows that one outcome decides."""
+
+    rows: float
+    #: None if the true classes are not known.
+    correct: float | None
+    #: The others by true class, the commonest first. None stands for all that the rules lack.
+    wrong: Sequence[tuple[Value | None, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    model: Model
+    #: Rows by outcome (down; last, no answer) and by true class (across; last, any other).
+    #: Only the table knows those other labels, so they have no names here.
+    counts: Floats
+    #: The size of the table, or None for stored counts.
+    table_rows: int | None = None
+    labelled: bool = True
+    #: Under `vote`, the rows on which each rule fires.
+    votes: Sequence[int] = ()
+
+    @classmethod
+    def stored(cls, model: Model) -> "Figures":
+        counts, place = _zeros(model), _places(model)
+        for position, outcome in enumerate(model.outcomes):
+            for label, rows in model.valid_counts(outcome):
+                counts[position, place[label]] = rows
+        return cls(model, counts)
+
+    @classmethod
+    def measured(cls, model: Model, frame: pd.DataFrame, target: str | None) -> "Figures":
+        """Like `evaluate`, it leaves out the rows that have no label in `target`."""
+        counts, decisions = _zeros(model), Decisions.of(model, frame)
+        if target is None:
+            counted = np.ones(len(frame), bool)
+            counts[:, -1] = np.bincount(decisions.positions, minlength=len(counts))
+        else:
+            counted, scores = true_classes(model, frame, target)[1], evaluate(model, frame, target)
+            decided, known = scores.counts.to_numpy(), len(model.target.classes)
+            whole = np.vstack([decided, scores.classes["rows"].to_numpy() - decided.sum(0)])
+            counts[:, :known], counts[:, known] = whole[:, :known], whole[:, known:].sum(1)
+        votes = _votes(decisions, counted) if model.policy is Policy.VOTE else ()
+        return cls(model, counts, len(frame), target is not None, votes)
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.counts.sum())
+
+    @property
+    def unanswered(self) -> float:
+        return float(self.counts[-1].sum())
+
+    @cached_property
+    def left(self) -> list[float]:
+        """For each outcome, the rows that are decided further down, or not at all."""
+        return list(map(float, self.counts.sum(1)[:0:-1].cumsum()[::-1]))
+
+    @cached_property
+    def records(self) -> list[Record | None]:
+        """For each outcome. It is None where there is no table and a rule has no counts."""
+        labels, place = (*self.model.target.classes, None), _places(self.model)
+        records: list[Record | None] = []
+        for position, outcome in enumerate(self.model.outcomes):
+            own, right = self.counts[position], place[outcome.label]
+            if self.table_rows is None and not self.model.valid_counts(outcome):
+                records.append(None)
+            elif not self.labelled:
+                records.append(Record(float(own.sum()), None, ()))
+            else:
+                wrong = [(labels[i], float(own[i])) for i in _commonest(own) if i != right]
+                records.append(Record(float(own.sum()), float(own[right]), wrong))
+        return records
+
+    @cached_property
+    def confusion(self) -> Floats:
+        """Rows by true class (down; last, any other) and by answer (across; last, none)."""
+        place = _places(self.model)
+        answers = [*(place[outcome.label] for outcome in self.model.outcomes), len(place)]
+        by_answer = np.zeros((len(place) + 1, len(place) + 1))
+        np.add.at(by_answer, answers, self.counts)
+        return by_answer.T
+
+    @property
+    def correct(self) -> float:
+        return float(self.confusion[:-1, :-1].trace())
+
+    def mistakes(self, truth: int) -> list[tuple[int, float]]:
+        """The wrong answers that one line of `confusion` has, the commonest first."""
+        line, known = self.confusion[truth], len(self.model.target.classes)
+        return [(a, float(line[a])) for a in _commonest(line) if a != truth or a == known]
+
+
+def _zeros(model: Model) -> Floats:
+    return np.zeros((len(model.outcomes) + 1, len(model.target.classes) + 1))
+
+
+def _places(model: Model) -> Mapping[Value, int]:
+    return {label: index for index, label in enumerate(model.target.classes)}
+
+
+def _commonest(counts: Floats) -> list[int]:
+    return sorted(np.flatnonzero(counts).tolist(), key=lambda index: -counts[index])
+
+
+def _votes(decisions: Decisions, counted: NDArray[np.bool_]) -> list[int]:
+    votes = [0] * len(decisions.model.rules)
+    for rows, block in blocks(decisions.columns, len(counted)):
+        for position, condition in enumerate(decisions.model.conditions):
+            votes[position] += int(np.count_nonzero(block.holds(condition) & counted[rows]))
+    return votes

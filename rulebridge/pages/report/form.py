@@ -1,0 +1,98 @@
+"""The form to try a case. It hands text to the JavaScript export, which reads and decides it."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from rulebridge._support.diagnostics import RulebridgeError, free_name, log
+from rulebridge._support.templating import render
+from rulebridge.formats.javascript.writer import export_javascript
+from rulebridge.model import Domain, Kind, Model, Policy, Value, canonical
+from rulebridge.model.rule_base import RECOUNT, STALE_COUNTS
+from rulebridge.pages.report.wording import plain
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    domain: Domain
+    #: The values to choose from, or None if one is typed.
+    choices: tuple[str, ...] | None = None
+    #: A value that the rules do not name. All such values get the same answers.
+    other: str | None = None
+
+
+class Form:
+    """For one model, or for an old and a new one."""
+
+    def __init__(self, models: Sequence[Model], *, runs: bool) -> None:
+        self._models, self.fields = models, _fields(models)
+        self.scripts: list[str] = []
+        #: Why there are no scripts.
+        self.refusal: str | None = None
+        try:
+            if self.fields and runs:
+                self.scripts = [*map(_script, models), render("report/form.js.j2")]
+        except RulebridgeError as error:
+            self.refusal = str(error).splitlines()[0]
+            log.warning(f"the page has no form to try a case: {self.refusal}")
+
+    def setup(self, rank: Mapping[Value, int]) -> dict[str, object]:
+        """What the script needs to know. `rank` is each class's place among the colours."""
+        sides = [
+            {
+                "names": model.names,
+                "counted": [
+                    n for n, o in zip(model.names, model.outcomes, strict=True) if o.counts
+                ],
+                "stale": None if model.has_probabilities else f"{STALE_COUNTS}; {RECOUNT}",
+                "ranks": [rank[label] for label in model.target.classes],
+            }
+            for model in self._models
+        ]
+        return {"fields": list(map(vars, self.fields)), "sides": sides}
+
+    def case(self, row: Mapping[str, Value | None]) -> list[str]:
+        """What each field holds for this row."""
+        values = (row.get(field.name) for field in self.fields)
+        return ["" if value is None else plain(canonical(value)) for value in values]
+
+
+def _script(model: Model) -> str:
+    detail = {Policy.VOTE: "votes", Policy.CLOSEST: "scores"}.get(model.policy)
+    return render(
+        "report/rules.js.j2", export=export_javascript(model), detail=model.rules and detail
+    )
+
+
+def _fields(models: Sequence[Model]) -> list[Field]:
+    domains: dict[str, Domain] = {}
+    named: dict[str, list[Value]] = defaultdict(list)
+    typed: set[str] = set()
+    for model in models:
+        for name, domain in model.inputs.items():
+            if domains.get(name, Domain.ANY) is Domain.ANY:
+                domains[name] = domain
+            named[name] += model.known_values[name]
+            if model.attribute[name].kind in (Kind.NUMBER, Kind.DATE):
+                typed.add(name)
+    return [
+        Field(name, domain) if name in typed else _list(name, domain, named[name])
+        for name, domain in domains.items()
+    ]
+
+
+def _list(name: str, domain: Domain, values: Sequence[Value]) -> Field:
+    if domain is Domain.BOOLEAN:
+        return Field(name, domain, ("true", "false"))
+    choices = dict.fromkeys(plain(canonical(value)) for value in values)
+    return Field(name, domain, tuple(choices), _unlisted(domain, choices))
+
+
+def _unlisted(domain: Domain, choices: Container[str]) -> str:
+    if domain is Domain.DATE:
+        days = (date.fromordinal(day).isoformat() for day in itertools.count(1))
+        return next(day for day in days if day not in choices)
+    return "inf" if domain is Domain.NUMBER else free_name("other", choices)

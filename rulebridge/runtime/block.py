@@ -1,0 +1,159 @@
+"""Conditions and distances on a stretch of rows."""
+
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulebridge.model import (
+    And,
+    AtLeast,
+    Between,
+    Compare,
+    Gap,
+    Missing,
+    Normal,
+    OneOf,
+    Op,
+    Or,
+    Similarity,
+    Term,
+    Test,
+    Value,
+)
+from rulebridge.tables.columns import Categories, Column, Floats, as_float, missing_in
+
+Mask = NDArray[np.bool_]
+Inputs = Mapping[str, Column]
+#: For a test, the categories that it last met, and its result for each.
+Tables = dict[OneOf, tuple[tuple[Value, ...], Mask]]
+
+#: Rows are taken in blocks that stay in the processor's cache.
+BLOCK_SIZE = 1 << 17
+#: Comparing with so many values in turn is quicker than looking each cell up.
+_FEW = 8
+_ORDER = {Op.LT: np.less, Op.LE: np.less_equal, Op.GT: np.greater, Op.GE: np.greater_equal}
+
+
+def blocks(columns: Inputs, size: int, start: int = 0) -> Iterator[tuple[slice, "Block"]]:
+    """The rows from `start` up to `size`."""
+    tables: Tables = {}
+    for first in range(start, size, BLOCK_SIZE):
+        rows = slice(first, min(first + BLOCK_SIZE, size))
+        own = {name: column[rows] for name, column in columns.items()}
+        yield rows, Block(own, rows.stop - first, tables)
+
+
+class Block:
+    """Rules share tests and terms, so each is worked out once. Callers must not change results."""
+
+    def __init__(self, columns: Inputs, size: int, tables: Tables) -> None:
+        self._columns = columns
+        self.size = size
+        self._tables = tables
+        self._tests: dict[Test, Mask] = {}
+        self._terms: dict[Term, Floats] = {}
+
+    def holds(self, condition: Normal, among: Mask | None = None) -> Mask:
+        """Outside the rows `among`, the result may be anything."""
+        match condition:
+            case Compare() | OneOf() | Missing():
+                if (mask := self._tests.get(condition)) is not None:
+                    return mask
+                mask = self._test(condition)
+                if len(self._tests) * max(self.size, 1000) < 1 << 26:
+                    self._tests[condition] = mask
+                return mask
+            case And(parts):
+                for part in parts:
+                    mask = self.holds(part, among)
+                    among = mask if among is None else among & mask
+                    if not np.count_nonzero(among):
+                        break
+                assert among is not None
+                return among
+            case Between():
+                low, high = condition.sides
+                return self.holds(low) & self.holds(high)
+            case Or(parts):
+                masks = (self.holds(part, among) for part in parts)
+                return reduce(np.logical_or, masks, np.zeros(self.size, bool))
+            case AtLeast(needed, members):
+                weighed = (self.holds(m.condition, among) * np.int32(m.weight) for m in members)
+                return np.asarray(sum(weighed) >= needed)
+        raise AssertionError(f"not in normal form: {condition}")
+
+    def distance(self, rule: Similarity) -> Floats:
+        distance = np.zeros(self.size)
+        for term in rule.terms:
+            if (costs := self._terms.get(term)) is None:
+                costs = self._term(term)
+                if len(self._terms) * self.size < 1 << 24:
+                    self._terms[term] = costs
+            distance += costs
+        if rule.required is None:
+            return distance
+        return np.where(self.holds(rule.required), distance, rule.total)
+
+    def relative_similarity(self, rule: Similarity) -> Floats:
+        margin = rule.reach - rule.threshold.denominator * self.distance(rule)
+        if rule.reach == 0:
+            return np.where(margin == 0, 1.0, margin / rule.floor)
+        return margin / np.where(margin >= 0, rule.reach, rule.floor or rule.reach)
+
+    def _term(self, term: Term) -> Floats:
+        costs = np.full(self.size, float(term.weight))
+        for condition, cost in reversed(term.cases):
+            own = self._gap(cost) if isinstance(cost, Gap) else cost
+            costs = np.where(self.holds(condition), own, costs)
+        return costs
+
+    def _gap(self, gap: Gap) -> Floats:
+        values = np.asarray(self._columns[gap.attribute])
+        nearest = np.full(self.size, gap.widest)
+        for low, high in gap.intervals:
+            sides = [low - values] if low > -np.inf else []
+            sides += [values - high] if high < np.inf else []
+            nearest = np.minimum(nearest, reduce(np.maximum, sides, np.zeros(self.size)))
+        return np.asarray(gap.weight * nearest / gap.widest)
+
+    def _test(self, test: Compare | OneOf | Missing) -> Mask:
+        column = self._columns[test.attribute]
+        if isinstance(test, Missing):
+            missing = missing_in(column)
+            return ~missing if test.negated else missing
+        if isinstance(column, Categories):
+            assert isinstance(test, OneOf)
+            return _looked_up(self._table(test, column), column.codes)
+        if isinstance(test, Compare):
+            return np.asarray(_ORDER[test.op](column, as_float(test.value)))
+        listed = _one_of(column, [as_float(value) for value in test.values])
+        return ~(listed | np.isnan(column)) if test.negated else listed
+
+    def _table(self, test: OneOf, column: Categories) -> Mask:
+        """The test's result for each category, and last, at -1, for a missing value."""
+        listed, table = self._tables.get(test, (None, None))
+        if table is None or listed is not column.values:
+            wanted = set(test.values)
+            values = (float(value) if type(value) is int else value for value in column.values)
+            table = np.array([*((v in wanted) != test.negated for v in values), False])
+            self._tables[test] = column.values, table
+        return table
+
+
+def _looked_up(table: Mask, codes: NDArray[Any]) -> Mask:
+    if len(codes) > 1000:
+        for result in (True, False):
+            found = np.flatnonzero(table == result)
+            if len(found) <= _FEW:
+                listed = _one_of(codes, np.where(found == len(table) - 1, -1, found).tolist())
+                return listed if result else ~listed
+    return table.take(codes)
+
+
+def _one_of(cells: NDArray[Any], values: list[Any]) -> Mask:
+    if 0 < len(values) <= _FEW:
+        return np.asarray(reduce(np.logical_or, (cells == value for value in values)))
+    return np.isin(cells, values)

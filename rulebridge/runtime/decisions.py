@@ -1,0 +1,136 @@
+"""What the rules say about each row of a frame, as pandas objects."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge.model import Model, Policy, Value
+from rulebridge.model.long_numbers import too_long
+from rulebridge.runtime.block import Inputs, blocks
+from rulebridge.runtime.decide import Positions, decide, nearest, votes
+from rulebridge.runtime.inputs import InputCheck, read_input
+from rulebridge.runtime.records import read_record
+from rulebridge.tables.columns import column_of, values_of
+from rulebridge.tables.frames import names_of, series_of
+
+_ONE_ROW = pd.RangeIndex(1)
+
+
+@dataclass(frozen=True)
+class Decisions:
+    model: Model
+    columns: Inputs
+    index: pd.Index
+    #: The positions, where a database has worked them out.
+    known: Positions | None = None
+
+    @classmethod
+    def of(cls, model: Model, frame: pd.DataFrame) -> "Decisions":
+        """For a whole table, with a note on each column that is not as the rules expect."""
+        decisions = cls.of_part(model, frame)
+        check = InputCheck(model, names_of(frame), case="keep")
+        check.add(decisions.columns)
+        check.finish()
+        return decisions
+
+    @classmethod
+    def of_part(cls, model: Model, frame: pd.DataFrame) -> "Decisions":
+        """For some rows of a table. The caller runs an `InputCheck` on all of them."""
+        columns = {
+            name: read_input(model, name, series)
+            for name, series in series_of(frame, model.inputs).items()
+        }
+        for name, threshold in model.long_numbers:
+            # Any other cell is on the right side of the threshold, however it was rounded.
+            if np.any(columns[name] == float(threshold)):
+                raise too_long(name, threshold)
+        return cls(model, columns, frame.index)
+
+    @classmethod
+    def of_record(cls, model: Model, row: Mapping[str, Any]) -> "Decisions | None":
+        """A shortcut for one row of plain values. Any other must be made a frame."""
+        columns = read_record(model, row)
+        return None if columns is None else cls(model, columns, _ONE_ROW.view())
+
+    @classmethod
+    def of_rows(cls, model: Model, rows: Sequence[Mapping[str, Value | None]]) -> "Decisions":
+        """For rows of our own making, whose values have the right types."""
+        columns = {
+            name: column_of([row.get(name) for row in rows], model.attribute[name])
+            for name in model.inputs
+        }
+        return cls(model, columns, pd.RangeIndex(len(rows)))
+
+    def rows(self) -> Iterator[dict[str, Value | None]]:
+        """The rows as they were read, with values of built-in types."""
+        for part, block in blocks(self.columns, len(self.index)):
+            cells = {n: values_of(c[part], self.model.inputs[n]) for n, c in self.columns.items()}
+            yield from ({n: own[i] for n, own in cells.items()} for i in range(block.size))
+
+    @cached_property
+    def positions(self) -> Positions:
+        """Each row's place in `model.outcomes`. One past the end means no answer."""
+        if self.known is not None:
+            return self.known
+        return decide(self.model, self.columns, len(self.index))
+
+    def answers(self) -> list[Value | None]:
+        labels = [*(outcome.label for outcome in self.model.outcomes), None]
+        return [labels[position] for position in self.positions.tolist()]
+
+    def used(self) -> NDArray[np.bool_]:
+        """For each rule, whether it decides some row or, under `vote`, fires on one."""
+        used = np.isin(np.arange(len(self.model.rules)), self.positions)
+        if self.model.policy is Policy.VOTE:
+            for _, block in blocks(self.columns, len(self.index)):
+                used |= np.array([block.holds(c).any() for c in self.model.conditions], bool)
+        return used
+
+    def labels(self) -> pd.Series:
+        labels = [outcome.label for outcome in self.model.outcomes]
+        return self._spread(labels, self.model.target.name)
+
+    def names(self) -> pd.Series:
+        return self._spread(self.model.names, "rule")
+
+    def probabilities(self) -> pd.DataFrame:
+        classes = list(self.model.target.classes)
+        table = [*map(self.model.probabilities, self.model.outcomes), [np.nan] * len(classes)]
+        shares = np.array(table).take(self.positions, 0)
+        if self.model.policy is Policy.VOTE:
+            for rows, block in blocks(self.columns, len(self.index)):
+                totals = votes(self.model, block).T
+                cast = totals.sum(axis=1, keepdims=True)
+                np.divide(totals, cast, out=shares[rows], where=cast > 0)
+        return pd.DataFrame(shares, self.index, classes, copy=False)
+
+    def typicality(self) -> pd.Series:
+        if self.model.policy is not Policy.CLOSEST:
+            raise RulebridgeError(
+                f"rules under `policy {self.model.policy}` have no typicality",
+                "it needs `policy closest`, which the learner `fcls` writes",
+            )
+        scores = np.full(len(self.index), np.nan)
+        for rows, block in blocks(self.columns, len(self.index) if self.model.rules else 0):
+            _, scores[rows] = nearest(self.model, block)
+        return pd.Series(scores, self.index, name="typicality")
+
+    def _spread(self, values: Sequence[Value], name: str) -> pd.Series:
+        """Give each row its outcome's value."""
+        choices = _choices(self.model.may_not_answer, *values)
+        taken = choices.take(self.positions.astype(np.intp))
+        return pd.Series(taken, self.index, choices.dtype, name, copy=False)
+
+
+@lru_cache(maxsize=16, typed=True)
+def _choices(or_none: bool, *values: Value) -> Any:
+    """Only an object column holds None beside any type."""
+    if or_none or len(set(map(type, values))) > 1:
+        return pd.Series([*values, None], dtype=object).array
+    return pd.Series(values).array

@@ -1,0 +1,82 @@
+"""Rows that are given as dicts, in which an absent key is a missing value."""
+
+import re
+from collections.abc import Collection, Mapping
+from difflib import SequenceMatcher
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from rulebridge._support.diagnostics import RulebridgeError, quote
+from rulebridge.model import Domain, Kind, Model
+from rulebridge.tables.columns import Categories, Column, looks
+
+_SCALARS = frozenset({str, float, int, bool, type(None), np.float64})
+_FIRST, _ABSENT = np.array([0]), Categories(np.array([-1]), ())
+
+
+def read_record(model: Model, row: Mapping[str, Any]) -> dict[str, Column] | None:
+    """The columns that the rules test, or None if some value must be converted or checked.
+
+    Making a frame of one row would take ten times as long as running the rules.
+    """
+    refuse_misspelt_keys(model, row.keys(), model.inputs)
+    if not _SCALARS.issuperset(map(type, row.values())) or model.long_numbers:
+        return None
+    if any(word in row for _, word in model.bare_words):
+        return None
+    columns: dict[str, Column] = {}
+    for name, domain in model.inputs.items():
+        attribute, value = model.attribute[name], row.get(name)
+        if attribute.kind is Kind.NUMBER and (
+            value is None or isinstance(value, float) or (type(value) is int and abs(value) < 1e300)
+        ):
+            columns[name] = np.array([value], float)
+        elif domain is Domain.TEXT and value is None:
+            columns[name] = _ABSENT
+        elif (domain is Domain.BOOLEAN and type(value) is bool) or (
+            domain is Domain.TEXT and type(value) is str and _needs_no_note(model, name, value)
+        ):
+            columns[name] = Categories(_FIRST, (value,))
+        else:
+            return None
+    return columns
+
+
+def _needs_no_note(model: Model, name: str, value: str) -> bool:
+    known = model.known_values[name]
+    if value in known or model.attribute[name].values:
+        return value in known
+    return bool(value) and all(looks(value) != looks(own) for own in known)
+
+
+def refuse_misspelt_keys(model: Model, keys: Collection[Any], wanted: Collection[str]) -> None:
+    """Refuse a row that lacks one of `wanted`, and has a key of nearly that name."""
+    lacking = tuple(name for name in wanted if name not in keys)
+    if not lacking:
+        return
+    others = tuple(str(k) for k in keys if k not in model.attribute and k != model.target.name)
+    if slip := _slip(others, lacking):
+        raise RulebridgeError(
+            f"there is no attribute {quote(slip[0])}",
+            f"did you mean {quote(slip[1])}? If that one is missing, give it as None",
+        )
+
+
+@lru_cache(maxsize=100)
+def _slip(keys: tuple[str, ...], lacking: tuple[str, ...]) -> tuple[str, str] | None:
+    pairs = ((key, name) for key in keys for name in lacking if key != name)
+    return next((pair for pair in pairs if _is_misspelling(*pair)), None)
+
+
+def _is_misspelling(key: str, name: str) -> bool:
+    """Whether they differ only in letter case, in separators, or by a slip of the pen."""
+    first, second = (re.sub(r"[\W_]", "", word[:200].casefold()) for word in (key, name))
+    if not first or re.findall(r"\d+", first) != re.findall(r"\d+", second):
+        return False  # `month_1` is no slip for `month_2`
+    if first == second:
+        return True
+    if min(len(first), len(second)) < 3:
+        return False
+    return sorted(first) == sorted(second) or SequenceMatcher(None, first, second).ratio() >= 0.8
