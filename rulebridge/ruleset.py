@@ -16,7 +16,7 @@ from rulebridge.language.document import Document
 from rulebridge.language.layout import canonical_text
 from rulebridge.language.printer import print_statement
 from rulebridge.language.revision import Revision
-from rulebridge.model import DEFAULT_NAME, Model, Policy, Rule, Target, Value, same_ranks
+from rulebridge.model import DEFAULT_NAME, Model, Rule, Target, Value, same_ranks
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -240,7 +240,7 @@ class RuleSet:
     def _edited(self, text: str) -> RuleSet:
         model = parse_model(text)
         # Classes that no `target` line lists rank by first appearance, and their rank settles ties.
-        if model.policy is Policy.VOTE and not same_ranks(self._model, model):
+        if model.policy.is_weighted and not same_ranks(self._model, model):
             kept = [label for label in self.classes if label in model.target.classes]
             ranked = Target(self.target, tuple(dict.fromkeys([*kept, *model.target.classes])))
             return self._edited(Document(text).with_target(print_statement(ranked, model)))

@@ -12,6 +12,7 @@ from typing import Any
 
 from rulebridge._support.diagnostics import RulebridgeError
 from rulebridge._support.files import PathLike
+from rulebridge.model import CLOSEST, FIRST, VOTE, Support
 
 RULE_TEXT = "rules"
 
@@ -20,6 +21,8 @@ RULE_TEXT = "rules"
 class Format:
     """Code is named as `module:name` within this package, and is imported on use."""
 
+    #: What its writer and its reader can handle.
+    support: Support
     suffixes: tuple[str, ...] = ()
     #: A function from a `Model` to the file's content. Its keyword arguments are the options.
     writer: str | None = None
@@ -34,6 +37,7 @@ class Format:
 
 FORMATS: Mapping[str, Format] = {
     "sql": Format(
+        Support(policies=(FIRST, VOTE, CLOSEST)),
         (".sql",),
         writer="sql.writer:export_sql",
         reader="sql.reader:read_sql",
@@ -46,29 +50,34 @@ FORMATS: Mapping[str, Format] = {
         },
     ),
     "python": Format(
+        Support(policies=(FIRST, VOTE, CLOSEST)),
         (".py",),
         writer="python.writer:export_python",
         reader="python.reader:read_python",
         engines={"python": "python.engine:Python"},
     ),
     "javascript": Format(
+        Support(policies=(FIRST, VOTE, CLOSEST)),
         (".js", ".mjs"),
         writer="javascript.writer:export_javascript",
         engines={"node": "javascript.engine:Node"},
     ),
     "prolog": Format(
+        Support(policies=(FIRST, VOTE, CLOSEST)),
         (".pl", ".pro", ".prolog"),
         writer="prolog.writer:export_prolog",
         reader="prolog.reader:read_prolog",
         engines={"swipl": "prolog.engine:SwiProlog", "gprolog": "prolog.engine:GnuProlog"},
     ),
     "clips": Format(
+        Support(policies=(FIRST, VOTE, CLOSEST)),
         (".clp",),
         writer="clips.writer:export_clips",
         reader="clips.reader:read_clips",
         engines={"clipspy": "clips.engine:ClipsPy", "clips": "clips.engine:ClipsShell"},
     ),
     "pmml": Format(
+        Support(policies=(FIRST, VOTE, CLOSEST)),
         (".pmml",),
         writer="pmml.writer:export_pmml",
         reader="pmml.reader:read_pmml",
@@ -76,6 +85,8 @@ FORMATS: Mapping[str, Format] = {
         signature=r"\A\s*<(?s:.*?)<?PMML\b",
     ),
     "dmn": Format(
+        # FEEL's decimals round differently from doubles, so near ties of distances would differ.
+        Support(policies=(FIRST, VOTE)),
         (".dmn",),
         writer="dmn.writer:export_dmn",
         reader="dmn.reader:read_dmn",
@@ -83,18 +94,24 @@ FORMATS: Mapping[str, Format] = {
         signature=r"\A\s*<(?s:.*?)definitions\b",
     ),
     "xlsx": Format(
+        Support(policies=(FIRST, VOTE, CLOSEST)),
         (".xlsx", ".xlsm"),
         writer="xlsx.writer:export_xlsx",
         reader="xlsx.reader:read_xlsx",
         binary=True,
     ),
     "weka": Format(
+        Support(policies=(FIRST,)),
         reader="weka:read_weka",
         signature=r"^(JRIP rules:|PART decision list|J48 (un)?pruned tree)",
     ),
-    "sklearn": Format(reader="sklearn.tree_text:read_tree_text", signature=r"^\|-+ "),
+    "sklearn": Format(
+        Support(policies=(FIRST,)), reader="sklearn.tree_text:read_tree_text", signature=r"^\|-+ "
+    ),
     "wittgenstein": Format(
-        reader="wittgenstein:read_wittgenstein", signature=r"\A\s*(<Ruleset )?\[\["
+        Support(policies=(FIRST,)),
+        reader="wittgenstein:read_wittgenstein",
+        signature=r"\A\s*(<Ruleset )?\[\[",
     ),
 }
 

@@ -15,7 +15,11 @@ from rulebridge.language.scope import Scope
 from rulebridge.language.syntax import parse_statements
 from rulebridge.language.tokens import Node, edge, on_one_line
 from rulebridge.model import (
+    CLOSEST,
     DEFAULT_NAME,
+    FIRST,
+    POLICIES,
+    VOTE,
     Comments,
     Condition,
     Costs,
@@ -104,7 +108,7 @@ def _declare(
 
     Returns the policy, or None if it is misspelt.
     """
-    policy: Policy | None = Policy.FIRST
+    policy: Policy | None = FIRST
     seen: set[str] = set()
     for node, own in zip(statements, comments, strict=True):
         keyword, name, *rest = node.children
@@ -114,11 +118,11 @@ def _declare(
             scope.declare_target(name, rest[0])
         elif node.data == "attribute":
             scope.declare_attribute(name, rest[0], rest[1], own)
-        elif node.data == "policy" and name.lower() in list(Policy):
-            policy = Policy(name.lower())
+        elif node.data == "policy" and name.lower() in POLICIES:
+            policy = POLICIES[name.lower()]
         elif node.data == "policy":
             policy = None
-            help = suggest(name, Policy, "policies")
+            help = suggest(name, POLICIES, "policies")
             scope.report("unknown-policy", f"there is no policy {quote(name)}", help, name)
         seen.add(node.data)
     return policy
@@ -134,19 +138,19 @@ def _rule(
     elif name is not None:
         names.add(name)
 
-    def require(needed: Policy, token: Token) -> None:
-        if policy not in (needed, None):
-            message = f"{quote(token)} has no meaning under `policy {policy}`"
-            scope.report("wrong-policy", message, f"set `policy {needed}`, or take it out", token)
+    def refuse(token: Token, needed: Policy) -> None:
+        message = f"{quote(token)} has no meaning under `policy {policy}`"
+        scope.report("wrong-policy", message, f"set `policy {needed}`, or take it out", token)
 
     condition: Condition | Like
     if head.data == "plain":
         condition = bind_condition(head.children[1], scope)
     else:
-        require(Policy.CLOSEST, head.children[head.data == "like"])
+        if policy is not None and not policy.is_graded:
+            refuse(head.children[head.data == "like"], CLOSEST)
         condition = (bind_like if head.data == "like" else bind_exemplar)(head, scope)
-    if keyword is not None:
-        require(Policy.VOTE, keyword)
+    if keyword is not None and policy is not None and not policy.is_weighted:
+        refuse(keyword, VOTE)
     return Rule(
         condition,
         _label(scope, then, label),

@@ -16,7 +16,7 @@ from rulebridge.learning.training.dataset import Dataset, encode
 from rulebridge.learning.training.giveaways import note_giveaways
 from rulebridge.learning.training.targets import MAX_CLASSES
 from rulebridge.learning.training.weights import ClassWeight, ceiling, note_reading
-from rulebridge.model import Attribute, Domain, Kind, Model, Policy, Target, Value, canonical
+from rulebridge.model import Attribute, Domain, Kind, Model, Target, Value, canonical
 from rulebridge.sources import is_elsewhere, opened
 from rulebridge.sources.source import TICKETS, Reading, Source, categories_in
 from rulebridge.tables import schema
@@ -198,7 +198,7 @@ def _in_listed_order(model: Model, listed: Mapping[str, list[Value]]) -> Model:
         for a in model.attributes
     )
     name, classes = model.target.name, model.target.classes
-    if model.policy is not Policy.VOTE:  # there, the order of the classes settles ties
+    if not model.policy.is_weighted:  # there, the order of the classes settles ties
         classes = ordered(name, classes)
     counts = (sorted(own.counts, key=lambda n: classes.index(n[0])) for own in model.outcomes)
     model = replace(model, attributes=attributes, target=Target(name, classes))

@@ -24,6 +24,7 @@ from rulebridge.model.conditions import (
     values_in,
 )
 from rulebridge.model.normal import Normal, canonical, normalise
+from rulebridge.model.policies import CLOSEST, FIRST, POLICIES, VOTE, CrispPolicy, Policy
 from rulebridge.model.rule_base import (
     DEFAULT_NAME,
     Costs,
@@ -32,16 +33,20 @@ from rulebridge.model.rule_base import (
     Default,
     Expectation,
     Model,
-    Policy,
     Rule,
     Target,
     same_ranks,
 )
 from rulebridge.model.similarity import Gap, Similarity, Term, similarity
+from rulebridge.model.support import Support
 
 __all__ = [
+    "CLOSEST",
     "DEFAULT_NAME",
+    "FIRST",
     "MAX_LISTED",
+    "POLICIES",
+    "VOTE",
     "And",
     "AtLeast",
     "Attribute",
@@ -52,6 +57,7 @@ __all__ = [
     "Costs",
     "Counted",
     "Counts",
+    "CrispPolicy",
     "Default",
     "Domain",
     "Expectation",
@@ -70,6 +76,7 @@ __all__ = [
     "Rule",
     "Scale",
     "Similarity",
+    "Support",
     "Target",
     "Term",
     "Test",

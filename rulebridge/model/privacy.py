@@ -82,7 +82,7 @@ def _mostly(pattern: re.Pattern[str], values: Sequence[Value]) -> bool:
 
 def _can_be_unlisted(attribute: Attribute, model: Model) -> bool:
     """Whether the list has a value that no rule names, and plays no part in a distance."""
-    if attribute.name not in model.inputs:
+    if attribute.name not in model.tested:
         return True
     if len(model.named_values[attribute.name]) == len(attribute.values):
         return False

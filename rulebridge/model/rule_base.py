@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from functools import cached_property
 
 from rulebridge._support.diagnostics import RulebridgeError, free_name
@@ -21,6 +20,7 @@ from rulebridge.model.conditions import (
 )
 from rulebridge.model.long_numbers import is_long, refuse_rounding
 from rulebridge.model.normal import Normal, canonical, normalise
+from rulebridge.model.policies import FIRST, Policy
 from rulebridge.model.similarity import Similarity, similarity
 
 #: What `fired` calls the `otherwise` line. No rule may take this name.
@@ -32,14 +32,6 @@ Counts = tuple[tuple[Value, float], ...]
 #: Why rules have no probabilities, and the way on. Exported code says the same.
 STALE_COUNTS = "the rules have changed since their counts were taken, so they have no probabilities"
 RECOUNT = "count again with `rulebridge evaluate RULES DATA --update`, or `rules.recount(table)`"
-
-
-class Policy(StrEnum):
-    """How the rules that fire on a row become one answer."""
-
-    FIRST = "first"
-    VOTE = "vote"
-    CLOSEST = "closest"
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +108,7 @@ class Model:
     attributes: tuple[Attribute, ...]
     rules: tuple[Rule, ...]
     default: Default | None = None
-    policy: Policy = Policy.FIRST
+    policy: Policy = FIRST
     expectations: tuple[Expectation, ...] = ()
     header: tuple[str, ...] = field(default=(), compare=False, repr=False)
     footer: tuple[str, ...] = field(default=(), compare=False, repr=False)
@@ -143,7 +135,7 @@ class Model:
 
     @cached_property
     def conditions(self) -> tuple[Normal, ...]:
-        """Each rule's condition in normal form, under `first` and `vote`."""
+        """Each rule's condition in normal form, unless the policy is graded."""
         refuse_rounding(self.tests)
         return tuple(normalise(rule.plain, self.attribute) for rule in self.rules)
 
@@ -155,7 +147,7 @@ class Model:
 
     def conditions_of(self, position: int) -> list[Normal]:
         """All that one rule asks of a row, under any policy."""
-        if self.policy is not Policy.CLOSEST:
+        if not self.policy.is_graded:
             return [self.conditions[position]]
         rule = self.similarities[position]
         cases = [condition for term in rule.terms for condition, _ in term.cases]
@@ -163,7 +155,12 @@ class Model:
 
     @cached_property
     def inputs(self) -> Mapping[str, Domain]:
-        """The columns that the rules test, in declared order, and what each must hold."""
+        """The columns that are read from a row, in declared order, and what each must hold."""
+        return self.tested
+
+    @cached_property
+    def tested(self) -> Mapping[str, Domain]:
+        """The attributes that conditions test, in declared order, and the domain of each."""
         tested = {test.attribute for test in self.tests}
         compared = {test.attribute for test in self.tests if not isinstance(test, Missing)}
         return {
@@ -215,12 +212,17 @@ class Model:
         return tuple(names) if self.default is None else (*names, DEFAULT_NAME)
 
     @property
+    def policy_in_effect(self) -> Policy:
+        """With no rules, every policy comes down to the default."""
+        return self.policy if self.rules else FIRST
+
+    @property
     def default_label(self) -> Value | None:
         return None if self.default is None else self.default.label
 
     @property
     def may_not_answer(self) -> bool:
-        return self.default is None and self.policy is not Policy.CLOSEST
+        return self.default is None and not self.policy.is_graded
 
     @property
     def condition_count(self) -> int:
@@ -241,7 +243,7 @@ class Model:
     @cached_property
     def _checksum(self) -> str:
         conditions = (c for index in range(len(self.rules)) for c in self.conditions_of(index))
-        return checksum(self.policy.value, conditions, ordered=self.policy is not Policy.VOTE)
+        return checksum(self.policy, conditions, ordered=self.policy.is_ordered)
 
     @cached_property
     def has_stale_counts(self) -> bool:
@@ -257,12 +259,8 @@ class Model:
     @cached_property
     def has_probabilities(self) -> bool:
         """False where they would come from stale counts."""
-        sources = {
-            Policy.FIRST: self.outcomes,
-            Policy.VOTE: self.outcomes[len(self.rules) :],
-            Policy.CLOSEST: (),
-        }
-        return not (self.has_stale_counts and any(own.counts for own in sources[self.policy]))
+        sources = self.policy.counted_outcomes(self)
+        return not (self.has_stale_counts and any(outcome.counts for outcome in sources))
 
     def probabilities(self, outcome: Rule | Default) -> tuple[float, ...]:
         """Each class's probability where `outcome` decides, unless that is by a vote.
@@ -274,7 +272,7 @@ class Model:
         classes = self.target.classes
         counts = dict(outcome.counts)
         total = sum(counts.values())
-        if not total or self.policy is Policy.CLOSEST:
+        if not total or self.policy.is_graded:
             return tuple(float(label == outcome.label) for label in classes)
         return tuple((counts.get(label, 0) + 1 / len(classes)) / (total + 1) for label in classes)
 

@@ -9,7 +9,7 @@ from rulebridge._support.notebook import cell, kept
 from rulebridge.language import print_condition
 from rulebridge.language.highlighting import highlighted
 from rulebridge.language.printer import print_counts
-from rulebridge.model import Model, Policy, Rule
+from rulebridge.model import Model, Rule
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +26,7 @@ def rule_frame(model: Model) -> pd.DataFrame:
     is_whole = all(rows % 1 == 0 for outcome in model.outcomes for _, rows in outcome.counts)
     counted = dict.fromkeys(("rows", "correct"), "Int64" if is_whole else "Float64")
     frame = frame.astype({"weight": "Int64", "locked": bool, "precision": float, **counted})
-    return frame if model.policy is Policy.VOTE else frame.drop(columns="weight")
+    return frame if model.policy.is_weighted else frame.drop(columns="weight")
 
 
 def rules_html(model: Model) -> str:

@@ -10,10 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rulebridge._support.diagnostics import RulebridgeError
-from rulebridge.model import Model, Policy, Value
+from rulebridge.model import CLOSEST, VOTE, Model, Value
 from rulebridge.model.long_numbers import too_long
 from rulebridge.runtime.block import Inputs, blocks
-from rulebridge.runtime.decide import Positions, decide, nearest, votes
+from rulebridge.runtime.decide import Positions, decide
 from rulebridge.runtime.inputs import InputCheck, read_input
 from rulebridge.runtime.records import read_record
 from rulebridge.tables.columns import column_of, values_of
@@ -87,7 +87,7 @@ class Decisions:
     def used(self) -> NDArray[np.bool_]:
         """For each rule, whether it decides some row or, under `vote`, fires on one."""
         used = np.isin(np.arange(len(self.model.rules)), self.positions)
-        if self.model.policy is Policy.VOTE:
+        if self.model.policy.is_weighted:
             for _, block in blocks(self.columns, len(self.index)):
                 used |= np.array([block.holds(c).any() for c in self.model.conditions], bool)
         return used
@@ -103,22 +103,22 @@ class Decisions:
         classes = list(self.model.target.classes)
         table = [*map(self.model.probabilities, self.model.outcomes), [np.nan] * len(classes)]
         shares = np.array(table).take(self.positions, 0)
-        if self.model.policy is Policy.VOTE:
+        if self.model.policy is VOTE:
             for rows, block in blocks(self.columns, len(self.index)):
-                totals = votes(self.model, block).T
+                totals = VOTE.totals(self.model, block).T
                 cast = totals.sum(axis=1, keepdims=True)
                 np.divide(totals, cast, out=shares[rows], where=cast > 0)
         return pd.DataFrame(shares, self.index, classes, copy=False)
 
     def typicality(self) -> pd.Series:
-        if self.model.policy is not Policy.CLOSEST:
+        if self.model.policy is not CLOSEST:
             raise RulebridgeError(
                 f"rules under `policy {self.model.policy}` have no typicality",
                 "it needs `policy closest`, which the learner `fcls` writes",
             )
         scores = np.full(len(self.index), np.nan)
         for rows, block in blocks(self.columns, len(self.index) if self.model.rules else 0):
-            _, scores[rows] = nearest(self.model, block)
+            _, scores[rows] = CLOSEST.nearest(self.model, block)
         return pd.Series(scores, self.index, name="typicality")
 
     def _spread(self, values: Sequence[Value], name: str) -> pd.Series:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rulebridge.model import Attribute, Condition, Policy, Rule, Value, normalise
+from rulebridge.model import FIRST, VOTE, Attribute, Condition, Policy, Rule, Value, normalise
 from rulebridge.runtime.block import Block, Mask
 from rulebridge.tables.columns import Column, Floats
 
@@ -42,15 +42,11 @@ class Rows:
         return np.asarray(self.labels == (-2 if label is None else self.classes.index(label)))
 
 
-class Stakes(ABC):
+class Sweep(ABC):
     """A walk down the rules. Each is lifted out and then, changed or not, put back or left out."""
 
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
-
-    @staticmethod
-    def of(policy: Policy, rows: Rows, rules: list[Rule], default: Value | None) -> "Stakes":
-        return (_Votes if policy is Policy.VOTE else _List)(rows, rules, default)
 
     @abstractmethod
     def lift(self, rule: Rule) -> None: ...
@@ -79,7 +75,7 @@ class Stakes(ABC):
         return np.asarray(change * self.won(label, weight) * self.rows.costs)
 
 
-class _List(Stakes):
+class _ListSweep(Sweep):
     def __init__(self, rows: Rows, rules: list[Rule], default: Value | None) -> None:
         super().__init__(rows)
         # Packed, since there is one for each rule: the rows that those from it on get right.
@@ -110,7 +106,7 @@ class _List(Stakes):
         return self._reach
 
 
-class _Votes(Stakes):
+class _VoteSweep(Sweep):
     def __init__(self, rows: Rows, rules: list[Rule], default: Value | None) -> None:
         super().__init__(rows)
         self._by_default = rows.members(default)
@@ -119,24 +115,28 @@ class _Votes(Stakes):
             self.put(rule)
 
     def lift(self, rule: Rule) -> None:
-        self._totals[self.rows.classes.index(rule.label)] -= rule.weight * self.rows.covers(
-            rule.plain
-        )
+        self._add(rule, -rule.weight)
 
     def put(self, rule: Rule) -> None:
-        self._totals[self.rows.classes.index(rule.label)] += rule.weight * self.rows.covers(
-            rule.plain
-        )
+        self._add(rule, rule.weight)
+
+    def _add(self, rule: Rule, weight: int) -> None:
+        self._totals[self.rows.classes.index(rule.label)] += weight * self.rows.covers(rule.plain)
 
     def right(self) -> Mask:
         return np.where(
-            self.unanswered(), self._by_default, self._totals.argmax(0) == self.rows.labels
+            self.unanswered(), self._by_default, VOTE.winners(self._totals) == self.rows.labels
         )
 
     def won(self, label: Value, weight: int) -> Mask:
         totals, position = self._totals.copy(), self.rows.classes.index(label)
         totals[position] += weight
-        return np.asarray(totals.argmax(0) == position)
+        return np.asarray(VOTE.winners(totals) == position)
 
     def unanswered(self) -> Mask:
         return np.asarray(~self._totals.any(0))
+
+
+def sweep_of(policy: Policy, rows: Rows, rules: list[Rule], default: Value | None) -> Sweep:
+    sweeps: dict[Policy, type[_ListSweep | _VoteSweep]] = {FIRST: _ListSweep, VOTE: _VoteSweep}
+    return sweeps[policy](rows, rules, default)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from rulebridge._support.diagnostics import RulebridgeError
-from rulebridge.model import Model, Policy
+from rulebridge.model import Model
 from rulebridge.runtime.decisions import Decisions
 from rulebridge.runtime.records import refuse_misspelt_keys
 from rulebridge.runtime.scores import Evaluation, evaluate, evaluate_tally
@@ -35,7 +35,7 @@ def answers(model: Model, table: Any, wanted: Answers) -> Any:
 
 def needs_columns(model: Model) -> bool:
     """Whether probabilities take more than the deciding rule."""
-    return model.policy is Policy.VOTE
+    return model.policy.is_weighted
 
 
 def scores(model: Model, table: Any, target: str) -> Evaluation:

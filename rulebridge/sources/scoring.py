@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge.formats import FORMATS
 from rulebridge.formats.sql.writer import DIALECTS
 from rulebridge.formats.sql.writer.columns import Added
 from rulebridge.formats.sql.writer.standard import Sql
@@ -25,6 +26,7 @@ def plain_writer(dialect: str) -> Sql:
 
 class Scoring:
     def __init__(self, model: Model, dialect: str) -> None:
+        FORMATS["sql"].support.require(model, "SQL")
         self.writer = DIALECTS[dialect](_renamed(model))
         self.added = Added.by(self.writer)
         self.rule = self.writer.identifier(self.added.rule)

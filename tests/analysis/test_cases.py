@@ -10,15 +10,15 @@ from hypothesis import strategies as st
 
 import rulebridge as rb
 from rulebridge.analysis.cases import cases_for
-from rulebridge.analysis.logic import First, Formula, Space, Vote
+from rulebridge.analysis.logic import Circuit, ListLogic, Space, VoteLogic
 from rulebridge.analysis.logic.circuit import constant
-from rulebridge.model import Or, Policy, normalise
+from rulebridge.model import FIRST, VOTE, Or, normalise
 from rulebridge.model import tests_in as leaves
 from rulebridge.runtime import Decisions
 from tests.helpers.mutants import mutants
 from tests.helpers.strategies import models, models_with_rows
 
-EXACT = [Policy.FIRST, Policy.VOTE]
+EXACT = [FIRST, VOTE]
 
 
 def labels(model, rows):
@@ -27,14 +27,14 @@ def labels(model, rows):
 
 @given(st.lists(st.tuples(st.integers(1, 40), st.booleans()), max_size=9), st.integers(0, 200))
 def test_sums_and_comparisons(weighed, bound):
-    formula = Formula()
-    inputs = [formula.variable() for _ in weighed]
-    total = formula.total((weight, x) for (weight, _), x in zip(weighed, inputs, strict=True))
+    circuit = Circuit()
+    inputs = [circuit.variable() for _ in weighed]
+    total = circuit.total((weight, x) for (weight, _), x in zip(weighed, inputs, strict=True))
     right = sum(weight for weight, on in weighed if on)
-    gates = [formula.equal(total, constant(right)), formula.at_least(total, bound)]
+    gates = [circuit.equal(total, constant(right)), circuit.at_least(total, bound)]
 
-    assert formula.solve(x if on else -x for (_, on), x in zip(weighed, inputs, strict=True))
-    assert [formula.value(gate) for gate in gates] == [True, right >= bound]
+    assert circuit.solve(x if on else -x for (_, on), x in zip(weighed, inputs, strict=True))
+    assert [circuit.value(gate) for gate in gates] == [True, right >= bound]
 
 
 @pytest.mark.parametrize("policy", EXACT)
@@ -42,14 +42,14 @@ def test_sums_and_comparisons(weighed, bound):
 def test_the_logic_answers_as_the_evaluator_does(policy, data):
     model = data.draw(models(policy))
     space, rng = Space(model), random.Random(0)
-    rules = (First if policy is Policy.FIRST else Vote)(space, model)
+    rules = (ListLogic if policy is FIRST else VoteLogic)(space, model)
     answer = rules.answer
     rows, solved = [], []
     for _ in range(20):
         cells = {axis: rng.randrange(-1, len(axis.cells)) for axis in space.axes.values()}
         fixed = (a.within(range(c, c + 1)) if c >= 0 else [-a.present] for a, c in cells.items())
-        assert space.formula.solve(literal for literals in fixed for literal in literals)
-        code = sum(space.formula.value(digit) << place for place, digit in enumerate(answer))
+        assert space.circuit.solve(literal for literals in fixed for literal in literals)
+        code = sum(space.circuit.value(digit) << place for place, digit in enumerate(answer))
         for end in ("example", "lowest", "highest"):
             rows.append(
                 {a.attribute.name: getattr(a.cells[c], end) for a, c in cells.items() if c >= 0}

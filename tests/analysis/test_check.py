@@ -10,11 +10,11 @@ from hypothesis import given
 
 import rulebridge as rb
 from rulebridge.cli import main
-from rulebridge.model import Policy
+from rulebridge.model import FIRST, VOTE
 from tests.helpers.small import ROWS, answer, answers, holds, seeds, some_model, without
 from tests.helpers.strategies import models
 
-EXACT = [Policy.FIRST, Policy.VOTE]
+EXACT = [FIRST, VOTE]
 
 
 def found(text, **options):
@@ -45,7 +45,7 @@ def test_findings_are_those_of_brute_force(policy, rng):
     for position, name in enumerate(fires):
         if not fires[name].any():
             expected.add(("impossible", name))
-        elif policy is Policy.FIRST and not (rules.fired(ROWS) == name).any():
+        elif policy is FIRST and not (rules.fired(ROWS) == name).any():
             expected.add(("shadowed", name))
         elif answers(without(model, position)).equals(right):
             expected.add(("redundant", name))
@@ -55,7 +55,7 @@ def test_findings_are_those_of_brute_force(policy, rng):
     assert findings.decided
     assert {(f.code, f.rule) for f in findings if f.code != "conflict"} == expected
     assert any(f.code == "conflict" for f in findings) == (
-        policy is Policy.VOTE and tied(model, ROWS).any()
+        policy is VOTE and tied(model, ROWS).any()
     )
     for finding in findings:
         row = finding.witness
@@ -187,7 +187,7 @@ def test_the_graph_is_that_of_brute_force(policy, rng):
     edges = {}
     for a, b in combinations(range(len(fires)), 2):
         if (fires[a] & fires[b]).any():
-            opposed = policy is Policy.FIRST and model.rules[a].label != model.rules[b].label
+            opposed = policy is FIRST and model.rules[a].label != model.rules[b].label
             inside = not (fires[b] & ~fires[a]).any()
             edges[model.names[a], model.names[b]] = (
                 "subsumes" if inside else "overrides" if opposed else "overlaps"

@@ -9,7 +9,7 @@ from hypothesis import given
 import rulebridge as rb
 from rulebridge.cli import main
 from rulebridge.language.printer import print_statement
-from rulebridge.model import Policy
+from rulebridge.model import CLOSEST, POLICIES
 from tests.helpers.mutants import mutants
 from tests.helpers.small import answer, answers, holds, seeds, some_model
 from tests.helpers.strategies import models_with_rows
@@ -27,9 +27,9 @@ def rows_in(model, region):
 @pytest.mark.parametrize("policies", [("first", "first"), ("vote", "vote"), ("first", "vote")])
 @given(seeds)
 def test_the_proof_and_the_regions_are_those_of_brute_force(policies, rng):
-    old = some_model(rng, Policy(policies[0]))
+    old = some_model(rng, POLICIES[policies[0]])
     slips = [m for kind, m in mutants(old) if kind != "threshold"]
-    new = replace(rng.choice(slips), policy=Policy(policies[1]))
+    new = replace(rng.choice(slips), policy=POLICIES[policies[1]])
     before, after = answers(old), answers(new)
 
     found = rb.diff(rb.RuleSet(old), rb.RuleSet(new), regions=999)
@@ -63,7 +63,7 @@ def test_a_verdict_on_any_two_models_is_true(case, rng):
     elif found.equivalent:
         assert old.predict(rows).tolist() == new.predict(rows).tolist()
     else:
-        assert (model.policy, "undecided" in str(found)) == (Policy.CLOSEST, True)
+        assert (model.policy, "undecided" in str(found)) == (CLOSEST, True)
     json.dumps(found.to_dict(), default=str)
 
 

@@ -16,7 +16,7 @@ from hypothesis import given, settings
 import rulebridge as rb
 from rulebridge.analysis.explain import changes
 from rulebridge.cli import main
-from rulebridge.model import Like, Policy, Rule, Trait
+from rulebridge.model import CLOSEST, FIRST, POLICIES, Like, Rule, Trait
 from tests.helpers import small
 from tests.helpers.strategies import models_with_rows
 
@@ -63,7 +63,7 @@ def folder(tmp_path, monkeypatch):
 def some_model(rng, policy):
     """Under `closest`, numbers and dates only match or do not, so brute force is exact."""
     model = small.some_model(rng, policy)
-    if policy is not Policy.CLOSEST:
+    if policy is not CLOSEST:
         return model
 
     def graded(rule):
@@ -81,7 +81,7 @@ def differing(row):
 def described(model, change, row):
     """The rows that a change speaks of. What `row` lacks and the change omits may be anything."""
     inside = ~differing({n: row.get(n) for n in CELLS})[[*row.keys() - change.values]].any(axis=1)
-    head = str(rb.RuleSet(replace(model, rules=(), default=None, policy=Policy.FIRST)))
+    head = str(rb.RuleSet(replace(model, rules=(), default=None, policy=FIRST)))
     for edit in change.edits:
         inside &= rb.parse(f"{head}\nif {edit.condition} then yes").fired(small.ROWS).notna()
     assert inside.any()
@@ -171,7 +171,7 @@ def test_the_nearest_change_in_words(text, row, change):
     assert str(rb.parse(f"{text}\notherwise a").explain(row)).endswith(f"b, if {change}")
 
 
-@pytest.mark.parametrize("policy", Policy)
+@pytest.mark.parametrize("policy", POLICIES.values())
 @settings(max_examples=25)
 @given(small.seeds)
 def test_changes_against_brute_force(policy, rng):
@@ -230,7 +230,7 @@ def test_awkward_models_agree_with_predict(drawn):
         found = rules.explain(row)
         assert found.answer == rules.predict(row)[0]
         assert (found.rule and found.rule.name) == rules.fired(row)[0]
-        if model.policy is Policy.CLOSEST:
+        if model.policy is CLOSEST:
             assert found.typicality == rules.typicality(row)[0]
         for change in (change for change in found.changes if change.edits):
             assert rules.predict(row | change.values)[0] == change.answer

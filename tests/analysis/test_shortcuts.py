@@ -18,7 +18,7 @@ from rulebridge.analysis.logic import Space
 from rulebridge.analysis.logic.boxes import Boxes
 from rulebridge.analysis.logic.trials import Trials
 from rulebridge.language.lexer import Scanner, Unclosed
-from rulebridge.model import Policy, normalise
+from rulebridge.model import FIRST, VOTE, normalise
 from rulebridge.model.tidy import NEVER
 from rulebridge.model.trimming import trimmed
 from rulebridge.runtime import block
@@ -74,7 +74,7 @@ def test_a_dict_is_answered_like_a_list_of_one(case):
         pd.testing.assert_frame_equal(rules.predict_proba(row), rules.predict_proba([row]))
 
 
-@pytest.mark.parametrize("policy", [Policy.FIRST, Policy.VOTE])
+@pytest.mark.parametrize("policy", [FIRST, VOTE])
 @given(seeds)
 def test_a_change_that_trials_find_harmful_changes_an_answer(policy, rng):
     model = some_model(rng, policy)

@@ -9,11 +9,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 import rulebridge as rb
 from rulebridge.cli import main
-from rulebridge.model import Policy
+from rulebridge.model import FIRST, VOTE
 from tests.helpers.small import ROWS, answers, seeds, some_model
 from tests.helpers.strategies import models_with_rows
 
-EXACT = [Policy.FIRST, Policy.VOTE]
+EXACT = [FIRST, VOTE]
 
 
 @pytest.mark.parametrize("policy", EXACT)
@@ -36,7 +36,7 @@ def test_no_answer_changes_and_nothing_dead_is_left(policy, rng):
 
 @given(seeds)
 def test_locked_rules_keep_their_rows_and_inherited_counts_are_right(rng):
-    model = some_model(rng, Policy.FIRST, locks=True)
+    model = some_model(rng, FIRST, locks=True)
     table = ROWS.assign(y=rng.choices(model.target.classes, k=len(ROWS)))
     rules = rb.RuleSet(model).recount(table)
 

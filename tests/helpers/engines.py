@@ -53,7 +53,7 @@ def get(name):
 
     def run(rules, rows):
         if name == "feelin" and rules.model.policy == "closest" and len(rules):
-            with pytest.raises(rb.RulebridgeError, match="DMN cannot"):
+            with pytest.raises(rb.RulebridgeError, match="does not support"):
                 export(name, rules)
             pytest.skip("DMN refuses `policy closest`")
         given = answers(name, rules, rows)

@@ -2,7 +2,7 @@
 
 import rulebridge as rb
 from rulebridge.analysis.logic.contrast import Contrast
-from rulebridge.model import Policy
+from rulebridge.model import CLOSEST
 from rulebridge.model.privacy import without_private_values
 
 
@@ -10,10 +10,10 @@ def assert_same_answers(back, rules, rows=()):
     """On `rows` and, unless under `closest`, on every possible row."""
     rows = list(rows)
     assert back.predict(rows).tolist() == rules.predict(rows).tolist()
-    if Policy.CLOSEST in (back.model.policy, rules.model.policy):
+    if CLOSEST in (back.model.policy, rules.model.policy):
         return
     contrast = Contrast(rules.model, back.model)
-    differ = contrast.formula.solve([contrast.differ])
+    differ = contrast.circuit.solve([contrast.differ])
     assert differ is False, f"they differ on {contrast.space.row()}:\n{back}"
 
 

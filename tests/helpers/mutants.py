@@ -7,6 +7,7 @@ from fractions import Fraction
 from itertools import permutations
 
 from rulebridge.model import (
+    VOTE,
     And,
     AtLeast,
     Between,
@@ -18,7 +19,6 @@ from rulebridge.model import (
     OneOf,
     Op,
     Or,
-    Policy,
 )
 
 
@@ -31,7 +31,7 @@ def mutants(model):
             for kind, condition in _conditions(rule.condition, model.attribute)
         ]
         changed += [("class", replace(rule, label=c)) for c in _others(model, rule.label)]
-        if model.policy is Policy.VOTE:
+        if model.policy is VOTE:
             weights = {1, rule.weight - 1, rule.weight + 1, rule.weight + 4} - {0, rule.weight}
             changed += [("weight", replace(rule, weight=weight)) for weight in sorted(weights)]
         for kind, other in changed:

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 
 import rulebridge as rb
 from rulebridge.model import (
+    FIRST,
+    VOTE,
     And,
     AtLeast,
     Attribute,
@@ -26,7 +28,6 @@ from rulebridge.model import (
     OneOf,
     Op,
     Or,
-    Policy,
     Rule,
     Target,
 )
@@ -72,7 +73,7 @@ def _condition(rng, depth):
 
 
 def some_rule(rng, policy):
-    weight = rng.randint(1, 3) if policy is Policy.VOTE else 1
+    weight = rng.randint(1, 3) if policy is VOTE else 1
     return Rule(_condition(rng, rng.choice([1, 1, 1, 2])), rng.choice(CLASSES), weight=weight)
 
 
@@ -97,7 +98,7 @@ def answer(model, row):
 
 
 def holds(model, condition, rows=ROWS):
-    alone = replace(model, rules=(Rule(condition, "yes"),), default=None, policy=Policy.FIRST)
+    alone = replace(model, rules=(Rule(condition, "yes"),), default=None, policy=FIRST)
     return rb.RuleSet(alone).fired(rows).notna()
 
 

@@ -6,6 +6,9 @@ from datetime import date, timedelta
 from hypothesis import strategies as st
 
 from rulebridge.model import (
+    CLOSEST,
+    POLICIES,
+    VOTE,
     And,
     AtLeast,
     Attribute,
@@ -24,7 +27,6 @@ from rulebridge.model import (
     OneOf,
     Op,
     Or,
-    Policy,
     Rule,
     Target,
     Trait,
@@ -121,7 +123,7 @@ def graded(declared):
 
 @st.composite
 def models(draw, policy=None):
-    policy = policy or draw(st.sampled_from(Policy))
+    policy = policy or draw(st.sampled_from(list(POLICIES.values())))
     names = draw(st.lists(texts, min_size=1, max_size=4, unique_by=lambda n: n.encode().lower()))
     declared = tuple(draw(attributes(name)) for name in names)
     classes = draw(distinct(1))
@@ -129,9 +131,9 @@ def models(draw, policy=None):
     rows = st.integers(0, 99) | st.just(0.25)
     counts = st.dictionaries(labels, rows).map(lambda counted: tuple(counted.items()))
     conditions = st.recursive(st.one_of(map(single_tests, declared)), _joined, max_leaves=6)
-    if policy is Policy.CLOSEST:
+    if policy is CLOSEST:
         conditions = st.one_of(graded(declared), graded(declared), conditions)
-    weights = st.integers(1, 3 if policy is Policy.VOTE else 1)
+    weights = st.integers(1, 3 if policy is VOTE else 1)
     titles = draw(st.lists(texts.filter("otherwise".__ne__), min_size=1, max_size=5, unique=True))
     rules = tuple(
         draw(

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rulebridge as rb
-from rulebridge.model import Policy
+from rulebridge.model import VOTE
 from rulebridge.model import tests_in as leaves
 from tests.helpers import literal
 from tests.learning.test_learn import lines
@@ -123,7 +123,7 @@ def test_a_penalty_and_noise_see_past_wrong_labels(loans):
 def test_an_unordered_rule_weighs_the_rows_that_it_covers(loans):
     rules = rb.learn(loans, "decision", learner="rulearner", mode="unordered", noise=0.1)
 
-    assert rules.model.policy is Policy.VOTE
+    assert rules.model.policy is VOTE
     for rule, line in zip(rules, lines(rules), strict=True):
         alone = rb.parse(f"if {line.split(' -> ')[0]} then x")
         assert rule.weight == alone.predict(loans).notna().sum()

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 
 import rulebridge as rb
 from rulebridge.cli import main
-from rulebridge.model import Expectation, Policy
+from rulebridge.model import FIRST, VOTE, Expectation
 from tests.helpers.small import ROWS, answers, seeds, some_model
 
 
@@ -108,11 +108,11 @@ def test_votes_are_refined_too():
     assert len(refined) <= 3
 
 
-@pytest.mark.parametrize("policy", [Policy.FIRST, Policy.VOTE])
+@pytest.mark.parametrize("policy", [FIRST, VOTE])
 @settings(max_examples=settings().max_examples // 2)
 @given(seeds)
 def test_locks_and_expectations_hold_whatever_the_data_says(policy, rng):
-    model, truth = some_model(rng, policy, locks=True), some_model(rng, Policy.FIRST)
+    model, truth = some_model(rng, policy, locks=True), some_model(rng, FIRST)
     table = ROWS.assign(y=answers(truth).replace("none", "no")).sample(
         600, random_state=rng.randrange(99)
     )
@@ -133,7 +133,7 @@ def test_locks_and_expectations_hold_whatever_the_data_says(policy, rng):
 
     assert locked(refined) == locked(rules)
     assert all(refined.predict(dict(e.row))[0] == e.label for e in expectations)
-    if policy is Policy.FIRST:
+    if policy is FIRST:
         assert (locked_rows(refined) >= locked_rows(rules)).all()
     assert refined.evaluate(table).accuracy >= rules.evaluate(table).accuracy or "keeps an" in str(
         refined
@@ -146,7 +146,10 @@ def test_locks_and_expectations_hold_whatever_the_data_says(policy, rng):
         ("if age < 18 then no", "no column `class`"),
         ("target decision\nif height > 2 then no", "no column `height`"),
         ("target decision\nif age < 18 then 0", "should hold numbers"),
-        ("target decision\npolicy closest\nexemplar (job = chef) then no", "cannot be refined"),
+        (
+            "target decision\npolicy closest\nexemplar (job = chef) then no",
+            "does not support `policy closest`",
+        ),
     ],
 )
 def test_what_does_not_fit_is_refused(text, says):

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 
 import rulebridge as rb
 from rulebridge.cli import main
-from rulebridge.model import Policy
+from rulebridge.model import FIRST, VOTE
 from tests.helpers.small import ROWS, answers, seeds, some_model
 from tests.learning.test_refine import applicants
 from tests.learning.test_weights import risky
@@ -166,11 +166,11 @@ def test_a_locked_rule_that_gains_rows_keeps_its_counts_as_stale_ones(dropped, n
     assert "the lock keeps the old counts" in notes.text
 
 
-@pytest.mark.parametrize("policy", [Policy.FIRST, Policy.VOTE])
+@pytest.mark.parametrize("policy", [FIRST, VOTE])
 @settings(max_examples=settings().max_examples // 2)
 @given(seeds)
 def test_no_count_is_stale_under_a_fresh_checksum(policy, rng):
-    model, truth = some_model(rng, policy, locks=rng.random() < 0.5), some_model(rng, Policy.FIRST)
+    model, truth = some_model(rng, policy, locks=rng.random() < 0.5), some_model(rng, FIRST)
     table = ROWS.assign(y=answers(truth).replace("none", "no"))
     rules = rb.RuleSet(replace(model, expectations=())).recount(table)
 

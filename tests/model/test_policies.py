@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rulebridge as rb
-from rulebridge.model import Policy
+from rulebridge.model import VOTE
 from tests.helpers.strategies import models_with_rows
 from tests.runtime.test_evaluation import truth
 
@@ -22,7 +22,7 @@ policy closest
 """
 
 
-@given(models_with_rows(Policy.VOTE))
+@given(models_with_rows(VOTE))
 def test_a_vote_adds_the_weights_of_the_rules_that_hold(case):
     model, rows = case
     rules = rb.RuleSet(model)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 
 import rulebridge as rb
-from rulebridge.model import Policy, canonical
+from rulebridge.model import CLOSEST, POLICIES, canonical
 from rulebridge.pages.report.wording import plain, shown
 from tests.helpers import browser, engines, strategies
 
@@ -93,7 +93,7 @@ def test_the_form_answers_as_predict_does(tab, visit, loans):
         assert lit(tab) == LOANS.fired(row).dropna().tolist()
 
 
-@pytest.mark.parametrize("policy", Policy)
+@pytest.mark.parametrize("policy", POLICIES.values())
 def test_the_form_answers_as_predict_does_for_any_rules(tab, visit, policy):
     def typed(cell):
         return None if cell in (None, "") or cell != cell else shown(canonical(cell))
@@ -110,7 +110,7 @@ def test_the_form_answers_as_predict_does_for_any_rules(tab, visit, policy):
         answers, fired = rules.predict(rows).tolist(), rules.fired(rows).tolist()
         assert list(labels) == ["no answer" if a is None else shown(a) for a in answers]
         assert list(names) == [name and shown(name) for name in fired]
-        if policy is Policy.CLOSEST:
+        if policy is CLOSEST:
             pairs = zip(scores, rules.typicality(rows), strict=True)
             assert all(math.isclose(float(a), b, abs_tol=0.00051) for a, b in pairs)
 

@@ -9,6 +9,7 @@ from hypothesis import given
 
 import rulebridge as rb
 from rulebridge.model import (
+    FIRST,
     And,
     AtLeast,
     Between,
@@ -19,7 +20,6 @@ from rulebridge.model import (
     Not,
     OneOf,
     Or,
-    Policy,
 )
 from tests.helpers.strategies import models_with_rows
 
@@ -68,7 +68,7 @@ def truth(condition, row, attributes):
             return order(low, low_op, cell) and order(cell, high_op, high)
 
 
-@given(models_with_rows(Policy.FIRST))
+@given(models_with_rows(FIRST))
 def test_the_evaluator_agrees_with_three_valued_logic(case):
     model, rows = case
     last = "otherwise" if model.default else None

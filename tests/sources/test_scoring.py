@@ -11,7 +11,7 @@ import pytest
 from hypothesis import assume, given, note, settings
 
 import rulebridge as rb
-from rulebridge.model import Policy
+from rulebridge.model import CLOSEST, POLICIES
 from rulebridge.sources.scoring import plain_writer
 from rulebridge.sources.source import Source
 from rulebridge.tables import limits
@@ -23,11 +23,11 @@ def holdable(kind, policy, cell):
     if not isinstance(cell, float):
         return cell
     # PostgreSQL raises an error where a distance underflows.
-    tiny = (kind, policy) == ("postgres", Policy.CLOSEST) and abs(cell) < 1e-100
+    tiny = (kind, policy) == ("postgres", CLOSEST) and abs(cell) < 1e-100
     return None if tiny or (kind == "mysql" and not math.isfinite(cell)) else cell
 
 
-@pytest.mark.parametrize("policy", Policy)
+@pytest.mark.parametrize("policy", POLICIES.values())
 @pytest.mark.parametrize("kind", [*DATABASES, "parquet", SPARK])
 def test_a_source_answers_and_counts_as_predict_does(kind, policy, monkeypatch):
     monkeypatch.setattr(limits, "PART_BYTES", 1)  # so that DuckDB counts a file

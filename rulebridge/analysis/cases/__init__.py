@@ -11,11 +11,13 @@ from rulebridge.analysis.cases.case import BLANKS, Case
 from rulebridge.analysis.cases.graded import graded_cases
 from rulebridge.analysis.cases.precedence import ListProbes, VoteProbes
 from rulebridge.analysis.logic import Axis, Space
-from rulebridge.model import Domain, Model, Policy, Value
+from rulebridge.model import CLOSEST, FIRST, VOTE, Domain, Model, Policy, Support, Value
 
+_PROBES: dict[Policy, type[ListProbes | VoteProbes]] = {FIRST: ListProbes, VOTE: VoteProbes}
 _RANDOM_ROWS = 500
 #: The solver's budget for each case that may be built.
 _STEPS = 5000
+_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,15 @@ class Cases:
 
 def cases_for(model: Model, limit: int) -> Cases:
     """At most `limit` distinct cases, the most telling first, and the same ones each time."""
+    _SUPPORT.require(model, "`verify`")
     space, rng = Space(model), random.Random(0)
     drawn = list(islice(_random_cases(model, space, rng), min(_RANDOM_ROWS, limit // 4)))
     built: Iterable[Case]
-    if model.policy is Policy.CLOSEST:
+    if model.policy.is_graded:
         built = graded_cases(model, space, drawn, rng)
     else:
-        probes = (ListProbes if model.policy is Policy.FIRST else VoteProbes)(space, model)
-        space.formula.budget = _STEPS * max(limit, 1000)
+        probes = _PROBES[model.policy_in_effect](space, model)
+        space.circuit.budget = _STEPS * max(limit, 1000)
         built = probes.cases()
     distinct: dict[str, Case] = {}
     complete = True
@@ -47,7 +50,7 @@ def cases_for(model: Model, limit: int) -> Cases:
     for case in drawn:
         distinct.setdefault(case.key, case)
     return Cases(
-        list(distinct.values()), complete and not (space.formula.undecided or space.formula.spent)
+        list(distinct.values()), complete and not (space.circuit.undecided or space.circuit.spent)
     )
 
 
@@ -69,7 +72,7 @@ def _with_times(cases: Iterable[Case], space: Space) -> Iterator[Case]:
 
 def _random_cases(model: Model, space: Space, rng: random.Random) -> Iterator[Case]:
     """They stand a chance against what the rules cannot foresee, such as a rule that was added."""
-    axes = {a.name: space.axes.get(a.name) or Axis(space.formula, a, ()) for a in model.attributes}
+    axes = {a.name: space.axes.get(a.name) or Axis(space.circuit, a, ()) for a in model.attributes}
     while True:
         yield Case({name: _draw(axis, rng) for name, axis in axes.items()}, "a random row")
 

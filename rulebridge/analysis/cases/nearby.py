@@ -25,8 +25,8 @@ def fitting_row(model: Model, space: Space, position: int) -> Row:
     condition = model.rules[position].condition
     parts = [t.condition for t in condition.traits] if isinstance(condition, Like) else [condition]
     wanted = [space.holds(normalise(part, model.attribute)) for part in parts]
-    if not space.formula.solve(wanted):
-        space.formula.solve([literal for literal in wanted if space.formula.solve([literal])])
+    if not space.circuit.solve(wanted):
+        space.circuit.solve([literal for literal in wanted if space.circuit.solve([literal])])
     return space.row()
 
 

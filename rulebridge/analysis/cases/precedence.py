@@ -5,7 +5,7 @@ from itertools import combinations
 
 from rulebridge.analysis.cases.case import rule_name
 from rulebridge.analysis.cases.probes import Found, Probes
-from rulebridge.analysis.logic import First, Lit, Space, Vote
+from rulebridge.analysis.logic import ListLogic, Lit, Space, VoteLogic
 from rulebridge.language.spelling import spell
 from rulebridge.model import Model
 
@@ -13,7 +13,7 @@ from rulebridge.model import Model
 class ListProbes(Probes):
     def __init__(self, space: Space, model: Model) -> None:
         super().__init__(space, model)
-        self.rules: First = First(space, model)
+        self.rules: ListLogic = ListLogic(space, model)
 
     def outcomes(self) -> Found:
         rules = self.rules
@@ -44,7 +44,7 @@ class ListProbes(Probes):
 class VoteProbes(Probes):
     def __init__(self, space: Space, model: Model) -> None:
         super().__init__(space, model)
-        self.rules: Vote = Vote(space, model)
+        self.rules: VoteLogic = VoteLogic(space, model)
 
     def outcomes(self) -> Found:
         rules = self.rules

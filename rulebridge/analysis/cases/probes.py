@@ -14,7 +14,7 @@ from itertools import chain, pairwise, takewhile
 from rulebridge._support.diagnostics import shorten
 from rulebridge.analysis.cases.case import BLANKS, Case, rule_name
 from rulebridge.analysis.cases.nearby import fitting_row, nearby_cases
-from rulebridge.analysis.logic import First, Lit, Space, Vote
+from rulebridge.analysis.logic import Lit, Logic, Space
 from rulebridge.formats.running import Row
 from rulebridge.language import print_condition
 from rulebridge.model import (
@@ -39,10 +39,10 @@ Found = Iterator[Case | None]
 
 
 class Probes(ABC):
-    rules: First | Vote
+    rules: Logic
 
     def __init__(self, space: Space, model: Model) -> None:
-        self.space, self.formula, self.model = space, space.formula, model
+        self.space, self.circuit, self.model = space, space.circuit, model
         #: For each rule that `outcomes` has found one for, a row that it decides.
         self.decided: dict[int, Row] = {}
 
@@ -55,8 +55,8 @@ class Probes(ABC):
             self._each_test(_Site.absent_values),
             self._each_test(_Site.other_values),
         )
-        yield from filter(None, takewhile(lambda _: not self.formula.spent, found))
-        if self.formula.undecided or self.formula.spent:
+        yield from filter(None, takewhile(lambda _: not self.circuit.spent, found))
+        if self.circuit.undecided or self.circuit.spent:
             model, space = self.model, Space(self.model)
             positions = range(len(model.rules))
             rows = {p: self.decided.get(p) or fitting_row(model, space, p) for p in positions}
@@ -71,7 +71,7 @@ class Probes(ABC):
         """Rows that turn on how the policy weighs one rule against another."""
 
     def find(self, assumptions: Sequence[Lit], purpose: str) -> Case | None:
-        return Case(self.space.row(), purpose) if self.formula.solve(assumptions) else None
+        return Case(self.space.row(), purpose) if self.circuit.solve(assumptions) else None
 
     def nearest(self, steps: int, within: Callable[[int], list[Lit]], purpose: str) -> Case | None:
         """A case for the least of `range(steps)` that has one. A later step allows more."""
@@ -79,9 +79,9 @@ class Probes(ABC):
             return None
         if case := self.find(within(0), purpose):
             return case
-        if steps == 1 or not self.formula.solve(within(steps - 1)):
+        if steps == 1 or not self.circuit.solve(within(steps - 1)):
             return None
-        bisect_left(range(1, steps - 1), True, key=lambda n: bool(self.formula.solve(within(n))))
+        bisect_left(range(1, steps - 1), True, key=lambda n: bool(self.circuit.solve(within(n))))
         return Case(self.space.row(), purpose)  # the last solution is that of the least step
 
     def _each_test(self, probe: Callable[["_Site"], Found]) -> Found:
@@ -91,7 +91,7 @@ class Probes(ABC):
 
     def _leaves(self, condition: Normal, around: list[Lit]) -> Iterator[tuple[Leaf, list[Lit]]]:
         """Each test, with what must hold for the whole condition to follow it."""
-        space, formula = self.space, self.formula
+        space, circuit = self.space, self.circuit
         match condition:
             case Between():
                 yield from self._leaves(And(condition.sides), around)
@@ -104,12 +104,12 @@ class Probes(ABC):
             case AtLeast(needed, members):
                 points = space.points(condition)
                 for member in members:
-                    barely = -formula.at_least(points, needed + member.weight)
-                    nearly = formula.at_least(points, needed - member.weight)
-                    holds, enough = space.holds(member.condition), formula.at_least(points, needed)
+                    barely = -circuit.at_least(points, needed + member.weight)
+                    nearly = circuit.at_least(points, needed - member.weight)
+                    holds, enough = space.holds(member.condition), circuit.at_least(points, needed)
                     tips = [
-                        formula.choice(holds, barely, nearly),
-                        formula.choice(holds, enough, -enough),
+                        circuit.choice(holds, barely, nearly),
+                        circuit.choice(holds, enough, -enough),
                     ]
                     yield from self._leaves(member.condition, around + tips)
             case Compare() | OneOf() | Missing():

@@ -15,9 +15,11 @@ from rulebridge.analysis.logic import budget_for
 from rulebridge.analysis.logic.contrast import Contrast
 from rulebridge.language import parse_model
 from rulebridge.language.document import Document
-from rulebridge.model import Policy, same_ranks
+from rulebridge.model import CLOSEST, FIRST, VOTE, Support, same_ranks
 from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.tables.frames import Table, as_frame
+
+_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
 
 
 def check(rules: RuleSet, data: Table | None = None, *, effort: float = 1) -> Findings:
@@ -27,6 +29,7 @@ def check(rules: RuleSet, data: Table | None = None, *, effort: float = 1) -> Fi
     multiplies the work that may go into proofs.
     """
     model, text = model_of(rules), str(rules)
+    _SUPPORT.require(model, "`check`")
     remarks = [] if data is None else list(on_data(model, as_frame(data, model)))
     proven = [each for each in flaws(model, budget_for(effort)) if not _settles_ties(rules, each)]
     dead = {remark.at for remark in proven if remark.code in ("impossible", "shadowed")}
@@ -63,7 +66,7 @@ def check(rules: RuleSet, data: Table | None = None, *, effort: float = 1) -> Fi
 def _settles_ties(rules: RuleSet, remark: Remark) -> bool:
     """Without a list of classes, a rule that names one first is needed for that class's rank."""
     model, (_, position) = rules.model, remark.at
-    if remark.code != "redundant" or model.policy is not Policy.VOTE or not model.outcomes[1:]:
+    if remark.code != "redundant" or not model.policy.is_weighted or not model.outcomes[1:]:
         return False
     rule, earlier = model.rules[position], {own.label for own in model.rules[:position]}
     if {rule.label, *dict(rule.counts)} <= earlier:
@@ -72,4 +75,4 @@ def _settles_ties(rules: RuleSet, remark: Remark) -> bool:
     if same_ranks(model, without):
         return False
     contrast = Contrast(model, without)
-    return contrast.formula.possible([contrast.differ]) is not False
+    return contrast.circuit.possible([contrast.differ]) is not False

@@ -38,7 +38,7 @@ def failed_expectations(model: Model) -> Iterator[Remark]:
 
 def target_as_input(model: Model) -> Iterator[Remark]:
     """For a file without `attribute` lines, where the name may be meant as an earlier answer."""
-    if (name := model.target.name) in model.inputs:
+    if (name := model.target.name) in model.tested:
         yield Remark(
             "target-as-input",
             ("rule", _first_to_test(model, name)),

@@ -20,14 +20,17 @@ from rulebridge.analysis.wording import Witness
 from rulebridge.formats.reading.columns import as_domain, typed_test
 from rulebridge.formats.running import Row
 from rulebridge.model import (
+    CLOSEST,
+    FIRST,
+    VOTE,
     Between,
     Compare,
     Domain,
     Kind,
     Like,
     Model,
-    Policy,
     Scale,
+    Support,
     domain_of,
     map_tests,
     same_ranks,
@@ -40,6 +43,7 @@ from rulebridge.tables.columns import NOUNS
 from rulebridge.tables.frames import Table, as_frame, names_of
 
 _TRIED = 10_000
+_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
 
 
 def diff(
@@ -59,6 +63,8 @@ def diff(
     """
     require_whole("regions", regions, least=1)
     before, after, budget = model_of(old), model_of(new), budget_for(effort)
+    for model in (before, after):
+        _SUPPORT.require(model, "`diff`")
     caveats = list(dict.fromkeys([*old.caveats, *new.caveats, *_unlike_types(before, after)]))
     after = in_types_of(before, after)
     before = in_types_of(after, before)
@@ -91,16 +97,16 @@ def _compared(
     if (
         outcome_keys(before) == outcome_keys(after)
         and before.policy is after.policy
-        and (before.policy is not Policy.VOTE or same_ranks(before, after))
+        and (not before.policy.is_weighted or same_ranks(before, after))
     ):
         return Difference(True, None, (), None, edits, effect)
 
-    if any(model.policy is Policy.CLOSEST and model.rules for model in (before, after)):
+    if any(model.policy.is_graded and model.rules for model in (before, after)):
         reason = "logic cannot reason about the distances of `policy closest`"
     else:
         contrast = Contrast(before, after, budget)
         found = tuple(islice(regions_of(contrast), regions + 1))
-        unsettled = bool(contrast.formula.undecided)
+        unsettled = bool(contrast.circuit.undecided)
         reason = "the search reached its limit, which a higher `--effort` raises"
         if found or not unsettled:
             more = f"there may be more regions: {reason}" if unsettled else None

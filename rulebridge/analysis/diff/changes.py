@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from rulebridge.language.printer import print_statement
-from rulebridge.model import Between, Default, Kind, Model, Policy, Rule, conjuncts, tests_in
+from rulebridge.model import Between, Default, Kind, Model, Rule, conjuncts, tests_in
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def changes(old: Model, new: Model) -> list[Change]:
     found = []
     if old.policy is not new.policy:
         found.append(Change("changed", "policy", f"policy {old.policy}", f"policy {new.policy}"))
-    for name in (name for name in old.inputs if name in new.inputs):
+    for name in (name for name in old.tested if name in new.tested):
         first, second = old.attribute[name], new.attribute[name]
         both_ordered = first.kind is second.kind is Kind.ORDERED
         if (both_ordered or (first.range and second.range)) and first != second:
@@ -76,7 +76,7 @@ def outcome_keys(model: Model) -> list[object]:
     keys: list[object] = []
     for position, rule in enumerate(model.rules):
         form: object
-        if model.policy is Policy.CLOSEST:
+        if model.policy.is_graded:
             form = model.similarities[position]
         else:
             condition = model.conditions[position]

@@ -33,7 +33,7 @@ class Region:
 
 def regions_of(contrast: Contrast) -> Iterator[Region]:
     """They cover the whole difference, unless the solver gives up. They may overlap."""
-    formula, uncovered = contrast.formula, [contrast.differ]
+    circuit, uncovered = contrast.circuit, [contrast.differ]
     conditions = {
         fires: condition
         for side in contrast.sides
@@ -41,13 +41,13 @@ def regions_of(contrast: Contrast) -> Iterator[Region]:
     }
     while (witness := contrast.space.example(uncovered)) is not None:
         old, new = (
-            next(c for c in contrast.labels if formula.value(s.answers(c))) for s in contrast.sides
+            next(c for c in contrast.labels if circuit.value(s.answers(c))) for s in contrast.sides
         )
-        firing = [fires for fires in conditions if formula.value(fires)]
-        silent = [-fires for fires in conditions if not formula.value(fires)]
-        other = -formula.all_of([contrast.sides[0].answers(old), contrast.sides[1].answers(new)])
-        reasons = formula.needed(firing + silent, [other])
-        uncovered.append(-formula.all_of(reasons))
+        firing = [fires for fires in conditions if circuit.value(fires)]
+        silent = [-fires for fires in conditions if not circuit.value(fires)]
+        other = -circuit.all_of([contrast.sides[0].answers(old), contrast.sides[1].answers(new)])
+        reasons = circuit.needed(firing + silent, [other])
+        uncovered.append(-circuit.all_of(reasons))
         held = set(firing)
         inside = [conditions[lit] for lit in reasons if lit in held]
         outside = [conditions[-lit] for lit in reasons if lit not in held]

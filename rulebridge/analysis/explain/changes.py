@@ -15,7 +15,7 @@ from rulebridge.analysis.explain.solving import Solver
 from rulebridge.analysis.logic import Space
 from rulebridge.analysis.logic.boxes import Boxes
 from rulebridge.language import print_condition
-from rulebridge.model import Condition, Domain, Missing, OneOf, Policy, Value
+from rulebridge.model import Condition, Domain, Missing, OneOf, Value
 from rulebridge.model.tidy import plainest
 
 #: The solver's steps for all classes together, and at least for each.
@@ -47,18 +47,18 @@ def changes_of(case: Case, fixed: Container[str]) -> Iterator[Change]:
 class _Search:
     def __init__(self, case: Case, steps: int) -> None:
         self._case, self._steps, self.space = case, steps, Space(case.model)
-        graded = case.model.policy is Policy.CLOSEST
+        graded = case.model.policy.is_graded
         self._solver = None if graded else Solver(case.model, self.space)
 
     def find(self, moves: Moves, wanted: Sequence[int]) -> dict[int, _Found]:
         found = {} if self._case.unasked else self._listed(moves, wanted)
         if self._solver is not None:
-            formula = self._solver.formula
+            circuit = self._solver.circuit
             for place in (place for place in wanted if place not in found):
-                formula.allow(self._steps)
-                undecided = formula.undecided
+                circuit.allow(self._steps)
+                undecided = circuit.undecided
                 point = self._solver.smallest(moves, moves.model.target.classes[place])
-                found[place] = point, formula.undecided == undecided
+                found[place] = point, circuit.undecided == undecided
         if doubtful := [place for place in wanted if not found.get(place, (None, False))[1]]:
             starts = [point for point, _ in found.values() if point is not None]
             tried = enumeration.descend(moves, doubtful, starts)
@@ -88,7 +88,7 @@ class _Search:
         chosen = {each.name: (each, int(i)) for each, i in zip(moves.options, point, strict=True)}
         row = {name: each.values[i] for name, (each, i) in chosen.items()}
         region = {name: [each.cells[i]] for name, (each, i) in chosen.items()}
-        self.space.formula.allow(self._steps)
+        self.space.circuit.allow(self._steps)
         for name in reversed([name for name in chosen if name in case.unasked]):
             rest = {other: cells for other, cells in region.items() if other != name}
             if solver is None:

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from rulebridge.analysis.explain.moves import Moves, Points
-from rulebridge.model import Like, Policy, conjuncts, normalise, tests_in
+from rulebridge.model import Like, conjuncts, normalise, tests_in
 from rulebridge.runtime.block import Block
 
 #: For each class: the rules to start from, the points to keep, and the random ones to try.
@@ -56,7 +56,7 @@ def descend(moves: Moves, wanted: Sequence[int], known: Iterable[Points]) -> dic
 def _fitting(moves: Moves, wanted: Sequence[int]) -> Iterator[Points]:
     """For the closest rules of each class, the nearest point that passes their tests."""
     model = moves.model
-    scores = moves.case.scores() if model.policy is Policy.CLOSEST else [0.0] * len(model.rules)
+    scores = moves.case.scores() if model.policy.is_graded else [0.0] * len(model.rules)
     ranked = [model.rules[p] for p in np.argsort(np.negative(scores), kind="stable")]
     blocks = {
         each.name: (i, Block({each.name: each.column}, len(each), {}))

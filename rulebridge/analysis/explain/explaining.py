@@ -11,7 +11,9 @@ from rulebridge.analysis.explain.parts import RuleResult
 from rulebridge.analysis.explain.results import Results
 from rulebridge.analysis.explain.summary import Explanation
 from rulebridge.analysis.explain.typed import attribute_named
-from rulebridge.model import Like, Model, Policy, canonical
+from rulebridge.model import CLOSEST, FIRST, VOTE, Like, Model, Support, canonical
+
+_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
 
 
 @collector_paused()
@@ -19,6 +21,7 @@ def explain_values(
     model: Model, row: Row, *, fixed: Iterable[str] = (), unasked: Iterable[str] = ()
 ) -> Explanation:
     """For values of the right types. The answer must not hang on the `unasked` attributes."""
+    _SUPPORT.require(model, "`explain`")
     held = tuple(dict.fromkeys(attribute_named(model, name).name for name in fixed))
     case = Case(model, row, unasked)
     results = Results(case)
@@ -35,18 +38,16 @@ def explain_values(
     rules: list[RuleResult] = []
     for position in range(len(model.rules)):
         rules.append(results.of(position))
-        if model.policy is Policy.FIRST and rules[-1].fired:
+        if model.policy is FIRST and rules[-1].fired:
             break
     rule = None
     if (deciding := _deciding(case, rules)) is not None:
         rule = rules[deciding] if deciding < len(rules) else results.of(deciding)
     basics = replace(basics, rule=rule, others=tuple(r for r in rules if r is not rule))
-    if model.policy is Policy.VOTE:
-        tally = dict.fromkeys(model.target.classes, 0)
-        for voter in (r for r in rules if r.fired):
-            tally[voter.label] += voter.weight
-        return replace(basics, tally=tally)
-    if model.policy is Policy.CLOSEST and rules:
+    if model.policy is VOTE:
+        fired = [own for own, result in zip(model.rules, rules, strict=True) if result.fired]
+        return replace(basics, tally=VOTE.tally(fired, model.target))
+    if model.policy.is_graded and rules:
         exemplars = [
             result
             for result, own in zip(rules, model.rules, strict=True)
@@ -76,7 +77,7 @@ def _deciding(case: Case, rules: Sequence[RuleResult]) -> int | None:
         return case.position if case.position < len(model.outcomes) else None
     if model.default and model.default.label == case.answer and not any(r.fired for r in rules):
         return len(rules)
-    graded = model.policy is Policy.CLOSEST
+    graded = model.policy.is_graded
     sure = [
         position
         for position, rule in enumerate(rules)

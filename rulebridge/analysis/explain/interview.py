@@ -13,13 +13,14 @@ import numpy as np
 from rulebridge.analysis.explain.case import Case, Row, attribute_of
 from rulebridge.analysis.explain.contenders import contenders, labels_of
 from rulebridge.analysis.explain.moves import Moves
-from rulebridge.analysis.logic import First, Lit, Space, logic_of
-from rulebridge.model import Model, Policy
+from rulebridge.analysis.logic import ListLogic, Lit, Space, logic_of
+from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Support
 
 #: The solver's steps for one question. Where they do not settle a doubt, the question is asked.
 _STEPS = 3_000_000
 #: Under `closest`, how many rows are tried where there are too many to list.
 _SAMPLE = 4000
+_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Interview:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        graded = model.policy is Policy.CLOSEST
+        _SUPPORT.require(model, "`consult`")
+        graded = model.policy.is_graded
         self._next = _next_graded if graded else _Pair(model).next
 
     def next(self, answers: Row) -> Question | None:
@@ -44,38 +46,38 @@ class Interview:
 
 
 class _Pair:
-    """Two rows in one formula, under `first` or `vote`."""
+    """Two rows in one circuit, under `first` or `vote`."""
 
     def __init__(self, model: Model) -> None:
         one = Space(model)
-        other = Space(model, formula=one.formula)
-        self._formula, self._axes = one.formula, one.axes
+        other = Space(model, circuit=one.circuit)
+        self._circuit, self._axes = one.circuit, one.axes
         self._one, self._other = logic_of(one, model), logic_of(other, model)
-        self._differ = -self._formula.equal(self._one.answer, self._other.answer)
+        self._differ = -self._circuit.equal(self._one.answer, self._other.answer)
         self._tied = {name: axis.tied_to(other.axes[name]) for name, axis in one.axes.items()}
         self._idle: set[str] = set()
 
     def next(self, case: Case) -> Question | None:
-        formula = self._formula
-        formula.allow(_STEPS)
+        circuit = self._circuit
+        circuit.allow(_STEPS)
         known = [self._axes[n].among([self._axes[n].cell_of(v)]) for n, v in case.row.items()]
-        if formula.possible([*known, -self._one.answers(case.answer)]) is False:
+        if circuit.possible([*known, -self._one.answers(case.answer)]) is False:
             return None
         for position, condition in enumerate(case.model.conditions):
             for name in dict.fromkeys(case.wanted(condition)):
                 if name in self._idle:
                     continue
                 apart = [*known, *(t for n, t in self._tied.items() if n != name), self._differ]
-                if formula.possible([*apart, *self._hangs_on(position)]) is not False:
+                if circuit.possible([*apart, *self._hangs_on(position)]) is not False:
                     return Question(name, position)
-                if formula.possible(apart) is False:
+                if circuit.possible(apart) is False:
                     self._idle.add(name)
         return None
 
     def _hangs_on(self, position: int) -> list[Lit]:
         """The rule counts for one row, and does not fire on the other."""
         one = self._one
-        counts = one.decides(position) if isinstance(one, First) else one.fires[position]
+        counts = one.decides(position) if isinstance(one, ListLogic) else one.fires[position]
         return [counts, -self._other.fires[position]]
 
 

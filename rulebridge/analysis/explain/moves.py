@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from rulebridge.analysis.explain.case import Case
 from rulebridge.analysis.logic import Axis, Space
-from rulebridge.model import Gap, Kind, Model, Policy, Value, canonical
+from rulebridge.model import Gap, Kind, Model, Value, canonical
 from rulebridge.runtime.decide import decide
 from rulebridge.tables.columns import Column, Floats, as_float, column_of
 
@@ -105,7 +105,7 @@ def is_usual(axis: Axis, cell: int) -> bool:
 
 
 def _graded(model: Model) -> set[str]:
-    rules = model.similarities if model.policy is Policy.CLOSEST else ()
+    rules = model.similarities if model.policy.is_graded else ()
     costs = (cost for rule in rules for term in rule.terms for _, cost in term.cases)
     return {cost.attribute for cost in costs if isinstance(cost, Gap)}
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from rulebridge.analysis.explain.case import Case, parts_of
 from rulebridge.analysis.explain.parts import Result, RuleResult, TestResult
 from rulebridge.language.printer import print_condition, print_statement
-from rulebridge.model import Condition, Like, Model, Not, Policy, Rule, Test, normalise, tests_in
+from rulebridge.model import Condition, Like, Model, Not, Rule, Test, normalise, tests_in
 
 
 def bare_text(model: Model, position: int) -> str:
@@ -34,7 +34,7 @@ class Results:
         if not isinstance(outcome, Rule):
             return result
         result = replace(result, tests=tuple(self._tests(outcome.condition)), weight=outcome.weight)
-        if model.policy is not Policy.CLOSEST:
+        if not model.policy.is_graded:
             return replace(result, fired=case.holds(model.conditions[position]))
         worst, score = case.bound(position, best=False), self.scores[position]
         may = case.block.relative_similarity(case.bound(position, best=True))[0] >= 0

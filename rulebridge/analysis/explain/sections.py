@@ -12,7 +12,7 @@ from rulebridge._support.wording import amount, percent
 from rulebridge.analysis.explain.parts import Change, Edit, Result, RuleResult, TestResult
 from rulebridge.analysis.explain.phrases import series
 from rulebridge.language.spelling import spell, value_text
-from rulebridge.model import DEFAULT_NAME, Policy
+from rulebridge.model import CLOSEST, DEFAULT_NAME, FIRST, VOTE
 
 if TYPE_CHECKING:
     from rulebridge.analysis.explain.summary import Explanation
@@ -42,7 +42,7 @@ def conclusion(found: Explanation) -> str:
 
 def sections(found: Explanation, most: int) -> list[Section]:
     """A list of rules shows at most `most`."""
-    middle = {Policy.FIRST: _first, Policy.VOTE: _vote, Policy.CLOSEST: _closest}[found.policy]
+    middle = {FIRST: _first, VOTE: _vote, CLOSEST: _closest}[found.policy]
     fixed = f", with {series(map(spell, found.fixed), 'and')} fixed" if found.fixed else ""
     parts = [
         *([] if found.rule is None else [_rule("Rule", found.rule)]),

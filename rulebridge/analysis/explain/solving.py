@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from rulebridge.analysis.explain.moves import Moves, Points, is_usual
-from rulebridge.analysis.logic import First, Lit, Space, Vote, logic_of
+from rulebridge.analysis.logic import Lit, Logic, Space, logic_of
 from rulebridge.model import Kind, Model, Value
 
 #: The cells of each attribute. One that is left out may have any value, or none.
@@ -16,17 +16,17 @@ Region = Mapping[str, Sequence[int]]
 
 class Solver:
     def __init__(self, model: Model, space: Space) -> None:
-        self._model, self._space, self.formula = model, space, space.formula
+        self._model, self._space, self.circuit = model, space, space.circuit
         self._exempt: dict[int, list[Lit]] = {}
 
     @cached_property
-    def _logic(self) -> First | Vote:
+    def _logic(self) -> Logic:
         return logic_of(self._space, self._model)
 
     def smallest(self, moves: Moves, label: Value) -> Points | None:
-        """The smallest point with that answer, unless `formula.undecided` has risen."""
+        """The smallest point with that answer, unless `circuit.undecided` has risen."""
         given = [self._logic.answers(label), *(o.axis.among(o.cells) for o in moves.options)]
-        if not self.formula.solve(given):
+        if not self.circuit.solve(given):
             return None
         best = self._point(moves)
 
@@ -37,7 +37,7 @@ class Solver:
             nonlocal best
             if size()[1 + most] <= radius:
                 return True
-            if found := self.formula.solve([*given, self._beyond(moves, most, radius)]):
+            if found := self.circuit.solve([*given, self._beyond(moves, most, radius)]):
                 best = self._point(moves)
             return bool(found)
 
@@ -55,7 +55,7 @@ class Solver:
     def certain(self, region: Region, label: Value) -> bool:
         """Whether every row of the region is proven to have that answer."""
         inside = [self._space.axes[name].among(cells) for name, cells in region.items()]
-        return self.formula.possible([*inside, -self._logic.answers(label)]) is False
+        return self.circuit.possible([*inside, -self._logic.answers(label)]) is False
 
     def widest(self, region: Region, name: str, label: Value) -> list[int]:
         """The cells around its own that one attribute may have, with the answer still certain."""
@@ -79,11 +79,11 @@ class Solver:
     def _beyond(self, moves: Moves, most: int, radius: float) -> Lit:
         """A literal to assume where at most `most` attributes move further than `radius`."""
         if most not in self._exempt:
-            self._exempt[most] = self.formula.few(len(moves.options), most)
-        limit = self.formula.variable()
+            self._exempt[most] = self.circuit.few(len(moves.options), most)
+        limit = self.circuit.variable()
         for each, exempt in zip(moves.options, self._exempt[most], strict=True):
             near = each.cells[: each.distances.searchsorted(radius, "right")]
-            self.formula.require(-limit, exempt, each.axis.among(near))
+            self.circuit.require(-limit, exempt, each.axis.among(near))
         return limit
 
     def _point(self, moves: Moves) -> Points:

@@ -1,7 +1,19 @@
 """Questions about all possible rows, answered exactly by a SAT solver."""
 
-from rulebridge.analysis.logic.circuit import Formula, Lit, budget_for
-from rulebridge.analysis.logic.policies import First, Vote, logic_of
+from rulebridge.analysis.logic.circuit import Bits, Circuit, Lit, budget_for
+from rulebridge.analysis.logic.rules import ListLogic, Logic, VoteLogic, logic_of
 from rulebridge.analysis.logic.space import Axis, Cell, Space
 
-__all__ = ["Axis", "Cell", "First", "Formula", "Lit", "Space", "Vote", "budget_for", "logic_of"]
+__all__ = [
+    "Axis",
+    "Bits",
+    "Cell",
+    "Circuit",
+    "ListLogic",
+    "Lit",
+    "Logic",
+    "Space",
+    "VoteLogic",
+    "budget_for",
+    "logic_of",
+]

@@ -20,7 +20,7 @@ _BUDGET = 150_000_000
 _MOST_RETRIED = 40
 
 
-class Formula:
+class Circuit:
     """Gates only define new variables, so they rule nothing out. Equal gates are shared."""
 
     def __init__(self) -> None:

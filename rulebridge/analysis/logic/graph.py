@@ -9,23 +9,26 @@ from rulebridge._support.diagnostics import RulebridgeError
 from rulebridge._support.garbage_collection import collector_paused
 from rulebridge.analysis.logic.boxes import Boxes, meet
 from rulebridge.analysis.logic.circuit import Lit
-from rulebridge.analysis.logic.policies import First, logic_of
+from rulebridge.analysis.logic.rules import ListLogic, logic_of
 from rulebridge.analysis.logic.space import Space
 from rulebridge.analysis.logic.trials import Trials
-from rulebridge.model import Model, Policy
+from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Support
+
+_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
 
 
 @collector_paused()
 def rule_graph(model: Model) -> "nx.DiGraph[str]":
     """`RuleSet.graph` describes it."""
-    if model.policy is Policy.CLOSEST and model.rules:
+    _SUPPORT.require(model, "`graph`")
+    if model.policy.is_graded and model.rules:
         raise RulebridgeError(
             "undecided: under `policy closest`, logic cannot tell which rules overlap",
             "`typicality` and `fired` show that on a table",
         )
     space = Space(model)
-    space.formula.budget *= 3
-    logic, boxes, possible = logic_of(space, model), Boxes(space), space.formula.possible
+    space.circuit.budget *= 3
+    logic, boxes, possible = logic_of(space, model), Boxes(space), space.circuit.possible
     graph: nx.DiGraph[str] = nx.DiGraph()
     for position, rule in enumerate(model.rules):
         graph.add_node(model.names[position], position=position, label=rule.label)
@@ -54,7 +57,7 @@ def rule_graph(model: Model) -> "nx.DiGraph[str]":
             if (rest or more) and possible([fires[first], fires[second]]) is False:
                 continue
             opposed = label != model.rules[second].label
-            if overrides := opposed and model.policy is Policy.FIRST:
+            if overrides := opposed and model.policy is FIRST:
                 rivals[first].append(second)
                 rivals[second].append(first)
             subsumes = (rest or more or box.keys() <= other.keys()) and contains(first, second)
@@ -67,14 +70,14 @@ def rule_graph(model: Model) -> "nx.DiGraph[str]":
         graph.add_edges_from(edges(first, live[index + 1 :]))
     for position, own in enumerate(rivals):
         ends = 0, len(fires) - 1
-        if isinstance(logic, First):
+        if isinstance(logic, ListLogic):
             ends = _leeway(logic, trials, position, own)
         graph.nodes[names[position]].update(earliest=ends[0], latest=ends[1])
-    graph.graph["decided"] = not space.formula.undecided
+    graph.graph["decided"] = not space.circuit.undecided
     return graph
 
 
-def _leeway(logic: First, trials: Trials, position: int, rivals: list[int]) -> tuple[int, int]:
+def _leeway(logic: ListLogic, trials: Trials, position: int, rivals: list[int]) -> tuple[int, int]:
     """The first and the last position that the rule could have without changing an answer.
 
     Only passing one of its `rivals`, which overlap it with another class, can do that.
@@ -84,7 +87,7 @@ def _leeway(logic: First, trials: Trials, position: int, rivals: list[int]) -> t
         def harmful(rival: int) -> bool:
             return (
                 trials.contested(*sorted((position, rival)))
-                or logic.formula.possible(changes(position, abs(rival - position))) is not False
+                or logic.circuit.possible(changes(position, abs(rival - position))) is not False
             )
 
         # It is usually the nearest one.

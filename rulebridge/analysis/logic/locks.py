@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from rulebridge.analysis.logic.contrast import Contrast
-from rulebridge.analysis.logic.policies import First
+from rulebridge.analysis.logic.rules import ListLogic
 from rulebridge.analysis.logic.space import Space
-from rulebridge.model import Model, Policy, Rule
+from rulebridge.model import FIRST, Model, Rule
 
 
 @dataclass(frozen=True)
@@ -24,22 +24,22 @@ class Place:
             for own in (old, new)
         )
         locked = [position for position, rule in enumerate(before.rules) if rule.locked]
-        if self.model.policy is Policy.VOTE:
+        if self.model.policy is not FIRST:
             return not locked or _keeps_winners(before, after, locked)
         if new is None or not any(rule.locked for rule in self.below):
             return True
         space = Space(before, alone := replace(before, rules=(new,)))
-        logic, further = First(space, before), (p for p in locked if p >= len(self.above))
+        logic, further = ListLogic(space, before), (p for p in locked if p >= len(self.above))
         taken = [
             space.holds(alone.conditions[0]),
-            space.formula.any_of(map(logic.decides, further)),
+            space.circuit.any_of(map(logic.decides, further)),
         ]
-        return space.formula.possible(taken) is False
+        return space.circuit.possible(taken) is False
 
 
 def _keeps_winners(before: Model, after: Model, locked: Sequence[int]) -> bool:
     """Wherever a locked rule fires and its class wins, that class still does."""
     contrast = Contrast(before, after)
-    formula, old = contrast.formula, contrast.sides[0]
-    wins = (formula.all_of([old.fires[p], old.answers(before.rules[p].label)]) for p in locked)
-    return formula.possible([contrast.differ, formula.any_of(wins)]) is False
+    circuit, old = contrast.circuit, contrast.sides[0]
+    wins = (circuit.all_of([old.fires[p], old.answers(before.rules[p].label)]) for p in locked)
+    return circuit.possible([contrast.differ, circuit.any_of(wins)]) is False

@@ -15,7 +15,7 @@ from itertools import groupby, pairwise
 from typing import cast
 
 from rulebridge._support.diagnostics import free_name
-from rulebridge.analysis.logic.circuit import FALSE, Bits, Formula, Lit
+from rulebridge.analysis.logic.circuit import FALSE, Bits, Circuit, Lit
 from rulebridge.model import (
     And,
     AtLeast,
@@ -51,17 +51,17 @@ class Cell:
 class Axis:
     """One attribute's cells. Those of numbers and dates rise."""
 
-    def __init__(self, formula: Formula, attribute: Attribute, named: Iterable[Value]) -> None:
-        self._formula, self.attribute = formula, attribute
+    def __init__(self, circuit: Circuit, attribute: Attribute, named: Iterable[Value]) -> None:
+        self._circuit, self.attribute = circuit, attribute
         listed = (False, True) if attribute.domain is Domain.BOOLEAN else attribute.values
         values = dict.fromkeys(map(canonical, (*listed, *named)))
         self.cells = list(_cells(attribute.domain, list(values)))
         #: The cell of each named value.
         self.position = {c.example: i for i, c in enumerate(self.cells) if c.example in values}
         # The k-th says that there is a value, in cell k or a later one.
-        self._from = [*(formula.variable() for _ in self.cells), FALSE]
+        self._from = [*(circuit.variable() for _ in self.cells), FALSE]
         for lower, higher in pairwise(self._from):
-            formula.require(lower, -higher)
+            circuit.require(lower, -higher)
 
     @property
     def present(self) -> Lit:
@@ -81,22 +81,22 @@ class Axis:
         return range(cut) if test.op in (Op.LT, Op.LE) else range(cut, len(self.cells))
 
     def holds(self, test: Compare | OneOf | Missing) -> Lit:
-        formula = self._formula
+        circuit = self._circuit
         if isinstance(test, Missing):
             return self.present if test.negated else -self.present
         if isinstance(test, Compare):
-            return formula.all_of(self.within(self.passing(test)))
+            return circuit.all_of(self.within(self.passing(test)))
         among = self.among(self.position[value] for value in test.values)
-        return formula.all_of([self.present, -among]) if test.negated else among
+        return circuit.all_of([self.present, -among]) if test.negated else among
 
     def among(self, cells: Iterable[int]) -> Lit:
         """The value is in one of `cells`. The cell after the last stands for a missing value."""
-        formula, listed = self._formula, sorted(set(cells))
+        circuit, listed = self._circuit, sorted(set(cells))
         absent = [-self.present] * (len(self.cells) in listed)
         pairs = enumerate(listed[: len(listed) - len(absent)])
         runs = (list(run) for _, run in groupby(pairs, lambda pair: pair[1] - pair[0]))
-        spans = (formula.all_of(self.within(range(run[0][1], run[-1][1] + 1))) for run in runs)
-        return formula.any_of([*spans, *absent])
+        spans = (circuit.all_of(self.within(range(run[0][1], run[-1][1] + 1))) for run in runs)
+        return circuit.any_of([*spans, *absent])
 
     def cell_of(self, value: Value | None) -> int:
         if value is None:
@@ -110,45 +110,45 @@ class Axis:
 
     def tied_to(self, twin: "Axis") -> Lit:
         """A literal to assume where this axis and its copy must be in the same cell."""
-        tied = self._formula.variable()
+        tied = self._circuit.variable()
         for own, other in zip(self._from[:-1], twin._from[:-1], strict=True):
-            self._formula.require(-tied, -own, other)
-            self._formula.require(-tied, own, -other)
+            self._circuit.require(-tied, -own, other)
+            self._circuit.require(-tied, own, -other)
         return tied
 
     def solved(self) -> int | None:
         """The cell in the last solution."""
-        reached = bisect_left(self._from, True, key=lambda lit: not self._formula.value(lit))
+        reached = bisect_left(self._from, True, key=lambda lit: not self._circuit.value(lit))
         return reached - 1 if reached else None
 
 
 class Space:
     """The rows that some models can tell apart. They must agree on each attribute's domain.
 
-    Two spaces in one `formula` are two rows.
+    Two spaces in one `circuit` are two rows.
     """
 
-    def __init__(self, *models: Model, formula: Formula | None = None) -> None:
-        self.formula = formula or Formula()
-        attributes = {name: _declaration(name, models) for model in models for name in model.inputs}
+    def __init__(self, *models: Model, circuit: Circuit | None = None) -> None:
+        self.circuit = circuit or Circuit()
+        attributes = {name: _declaration(name, models) for model in models for name in model.tested}
         named: dict[str, list[Value]] = defaultdict(list)
         for model in models:
-            for name in model.inputs:
+            for name in model.tested:
                 named[name] += model.attribute[name].values
             for rule in model.rules:
                 for test in tests_in(rule.condition):
                     named[test.attribute] += values_in(test)
-        self.axes = {name: Axis(self.formula, a, named[name]) for name, a in attributes.items()}
+        self.axes = {name: Axis(self.circuit, a, named[name]) for name, a in attributes.items()}
         self._known: dict[Normal, Lit] = {}
 
     def holds(self, condition: Normal) -> Lit:
         match condition:
             case And(parts):
-                return self.formula.all_of(map(self.holds, parts))
+                return self.circuit.all_of(map(self.holds, parts))
             case Or(parts):
-                return self.formula.any_of(map(self.holds, parts))
+                return self.circuit.any_of(map(self.holds, parts))
             case AtLeast():
-                return self.formula.at_least(self.points(condition), condition.needed)
+                return self.circuit.at_least(self.points(condition), condition.needed)
             case Between():
                 return self.holds(And(condition.sides))
             case Compare() | OneOf() | Missing():
@@ -158,7 +158,7 @@ class Space:
         raise AssertionError(f"not in normal form: {condition}")
 
     def points(self, condition: AtLeast) -> Bits:
-        return self.formula.total((m.weight, self.holds(m.condition)) for m in condition.members)
+        return self.circuit.total((m.weight, self.holds(m.condition)) for m in condition.members)
 
     @cached_property
     def usual(self) -> list[Lit]:
@@ -173,8 +173,8 @@ class Space:
     def example(self, assumptions: list[Lit]) -> dict[str, Value | None] | None:
         """A row on which `assumptions` hold, as ordinary as they allow."""
         wishes = [wish for wish in self.usual if wish not in assumptions]
-        while (found := self.formula.solve(assumptions + wishes)) is False:
-            blamed = self.formula.blamed()
+        while (found := self.circuit.solve(assumptions + wishes)) is False:
+            blamed = self.circuit.blamed()
             if not (spoilt := [wish for wish in wishes if wish in blamed]):
                 break
             wishes.remove(spoilt[-1])
@@ -188,11 +188,11 @@ class Space:
 
 def _declaration(name: str, models: Iterable[Model]) -> Attribute:
     """Of the models' declarations, the one in whose terms the most tests can be written."""
-    testing = (model for model in models if name in model.inputs)
+    testing = (model for model in models if name in model.tested)
     best = max(
         testing,
         key=lambda model: (
-            model.inputs[name] is not Domain.ANY,
+            model.tested[name] is not Domain.ANY,
             model.attribute[name].kind in (Kind.NUMBER, Kind.DATE),
             bool(model.attribute[name].values),
         ),

@@ -7,13 +7,12 @@ the solver must assign every variable. Finding none proves nothing.
 from __future__ import annotations
 
 import random
-from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate
 from operator import xor
 
 from rulebridge.analysis.logic.boxes import Box, Boxes, Mask, meet
-from rulebridge.model import Model, Normal, Policy, Value
+from rulebridge.model import FIRST, CrispPolicy, Model, Normal, Value
 from rulebridge.model.tidy import NEVER
 
 #: The cell of each attribute that has a value.
@@ -31,7 +30,8 @@ class Trials:
     def __init__(self, boxes: Boxes, model: Model) -> None:
         self._boxes, self._model, self._random = boxes, model, random.Random(0)
         self.shapes = [boxes.of(condition) for condition in model.conditions]
-        self.weights = [rule.weight for rule in model.rules]
+        #: The rules, of which only the classes and weights are read.
+        self.rules = list(model.rules)
         self._all = (1 << len(model.rules)) - 1
         self._loose = sum(1 << p for p, (_, rest) in enumerate(self.shapes) if rest)
         flips = {name: [0] * (whole.bit_length() + 1) for name, whole in boxes.whole.items()}
@@ -63,9 +63,12 @@ class Trials:
             for inner, outer in ((new, old), (old, new))
             for name in boxes.outside(inner, outer)
         ]
-        regions += [old] * bool(rest) + [new] * bool(old_rest)
+        if rest:
+            regions.append(old)
+        if old_rest:
+            regions.append(new)
         # In a list, only a later rule can take over a row.
-        others = self.shapes[position + 1 :] if self._model.policy is Policy.FIRST else self.shapes
+        others = self.shapes[position + 1 :] if self._model.policy is FIRST else self.shapes
         for point, firing in self._tried([old] if condition == NEVER else regions, others):
             fires = boxes.admits(new, rest, point)
             toggled = sorted({*firing} ^ {position})
@@ -86,7 +89,7 @@ class Trials:
         regions = [region for region in regions if all(region.values())]
         for company in _COMPANY if regions else ():
             region = self._random.choice(regions)
-            for box, _ in self._random.choices(others, k=company * bool(others)):
+            for box, _ in self._random.choices(others, k=company if others else 0):
                 region = _shared(region, box) if meet(box, region) else region
             point = {name: self._cell(mask) for name, mask in region.items()}
             rules = self._all
@@ -104,15 +107,11 @@ class Trials:
         return start + next(_members(mask >> start))
 
     def _answer(self, firing: list[int]) -> Value | None:
-        model = self._model
+        policy = self._model.policy
         if not firing:
-            return model.default_label
-        if model.policy is not Policy.VOTE:
-            return model.rules[firing[0]].label
-        totals = Counter[Value]()
-        for position in firing:
-            totals[model.rules[position].label] += self.weights[position]
-        return max(model.target.classes, key=totals.__getitem__)
+            return self._model.default_label
+        assert isinstance(policy, CrispPolicy)
+        return policy.answer([self.rules[position] for position in firing], self._model.target)
 
 
 def _shared(first: Box, second: Box) -> Box:

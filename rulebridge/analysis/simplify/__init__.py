@@ -8,13 +8,14 @@ from rulebridge.analysis.simplify.counts import inherited_counts, with_unlocked_
 from rulebridge.analysis.simplify.pruning import Origins, Pruner
 from rulebridge.analysis.simplify.reordering import relisted
 from rulebridge.analysis.simplify.tolerance import traded
-from rulebridge.model import Model, Policy
+from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Support
 from rulebridge.ruleset import RuleSet, model_of, revised
 from rulebridge.runtime import evaluate
 from rulebridge.tables.frames import Table, as_frame
 
 #: A list is written afresh only if that leaves less than this share of its conditions.
 _WORTH_RELISTING = 0.9
+_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
 
 
 def simplify(
@@ -31,13 +32,14 @@ def simplify(
     the accuracy on `data` falls by no more than that. `locked` rules stay as they are.
     """
     old, budget = model_of(rules), 3 * budget_for(effort)
+    _SUPPORT.require(old, "`simplify`")
     if tolerance is not None:
         require_share("tolerance", tolerance)
         if data is None:
             raise RulebridgeError("a tolerance needs data to measure accuracy on", "give that too")
     frame = None if data is None else as_frame(data, old)
     target = target or old.target.name
-    if old.policy is Policy.CLOSEST and old.rules:
+    if old.policy.is_graded and old.rules:
         log.warning("undecided: logic cannot reason about `policy closest`, so nothing was changed")
         return rules
 
@@ -55,7 +57,7 @@ def simplify(
 
 def _exactly(old: Model, origins: Origins, budget: int, *, count: bool) -> tuple[Model, Origins]:
     pruner, plain = Pruner(budget), not any(r.name or r.locked or [*r.comments] for r in old.rules)
-    lists = relisted(old, Space(old)) if plain and old.policy is Policy.FIRST else []
+    lists = relisted(old, Space(old)) if plain and old.policy is FIRST else []
     lists = sorted((each for each in lists if each.outcomes), key=lambda each: each.condition_count)
     shortest = lists[0].condition_count if lists else old.condition_count
     # Pruning a much longer list would take long, and not catch up.
@@ -75,10 +77,10 @@ def _exactly(old: Model, origins: Origins, budget: int, *, count: bool) -> tuple
     if model == old:
         return old, origins
     contrast = Contrast(old, model, budget)
-    if (differ := contrast.formula.possible([contrast.differ])) is None:
+    if (differ := contrast.circuit.possible([contrast.differ])) is None:
         log.warning("undecided: the result could not be proven equivalent, so nothing was changed")
         return old, origins
     assert not differ, "each step was proven to change no answer"
-    if count and old.policy is Policy.FIRST and any(outcome.counts for outcome in old.outcomes):
+    if count and old.policy is FIRST and any(outcome.counts for outcome in old.outcomes):
         model = inherited_counts(old, model, contrast.space)
     return model, kept

@@ -4,21 +4,21 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from rulebridge.analysis.logic import First, Space
+from rulebridge.analysis.logic import ListLogic, Space
 from rulebridge.model import Counts, Model, Value
 
 
 def inherited_counts(old: Model, new: Model, space: Space) -> Model:
     """A rule that takes whole old ones has their sum. One that takes a part of one has none."""
-    formula, before, after = space.formula, First(space, old), First(space, new)
+    circuit, before, after = space.circuit, ListLogic(space, old), ListLogic(space, new)
     totals = [Counter[Value]() for _ in new.outcomes]
     unknown: set[int] = set()
     for position, outcome in enumerate(old.outcomes):
         heirs: list[int] = []
-        while found := formula.solve(
+        while found := circuit.solve(
             [before.decides(position), *(-after.decides(h) for h in heirs)]
         ):
-            heirs.append(sum(map(formula.value, after.reaches)) - 1)
+            heirs.append(sum(map(circuit.value, after.reaches)) - 1)
         if found is None:
             unknown.update(range(len(totals)))
         elif len(heirs) == 1:

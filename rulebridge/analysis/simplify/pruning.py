@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rulebridge.analysis.logic import First, Lit, Space, Vote
+from rulebridge.analysis.logic import ListLogic, Lit, Space, VoteLogic
 from rulebridge.analysis.logic.boxes import Box, Boxes
 from rulebridge.analysis.logic.circuit import FALSE, TRUE
 from rulebridge.analysis.logic.trials import Trials
 from rulebridge.model import (
+    FIRST,
+    VOTE,
     Condition,
     Default,
     Model,
@@ -38,12 +40,10 @@ class Pruner:
         """Passes over the rules, until one changes nothing."""
         while model.rules:
             space = Space(model)
-            space.formula.budget = self._budget
-            smaller, kept = (_VotePass if model.policy is Policy.VOTE else _ListPass)(
-                model, space
-            ).run()
-            self._budget -= space.formula.steps
-            self.decided &= not (space.formula.undecided or space.formula.spent)
+            space.circuit.budget = self._budget
+            smaller, kept = _PASSES[model.policy](model, space).run()
+            self._budget -= space.circuit.steps
+            self.decided &= not (space.circuit.undecided or space.circuit.spent)
             if smaller == model:
                 break
             model, origins = smaller, [None if k is None else origins[k] for k in kept]
@@ -52,7 +52,7 @@ class Pruner:
 
 class _Pass(ABC):
     def __init__(self, model: Model, space: Space) -> None:
-        self.model, self.space, self.formula, self.boxes = model, space, space.formula, Boxes(space)
+        self.model, self.space, self.circuit, self.boxes = model, space, space.circuit, Boxes(space)
         self.trials = Trials(self.boxes, model)
 
     @abstractmethod
@@ -61,7 +61,7 @@ class _Pass(ABC):
 
     def harmless(self, position: int, condition: Condition) -> bool:
         normal = self.normal(condition)
-        if self.formula.spent or self.trials.harms(self.origin(position), normal):
+        if self.circuit.spent or self.trials.harms(self.origin(position), normal):
             return False
         return self.provably_harmless(position, self.space.holds(normal))
 
@@ -73,7 +73,7 @@ class _Pass(ABC):
         return normalise(condition, self.model.attribute)
 
     def smallest(self, position: int, condition: Condition) -> Condition:
-        while not self.formula.spent:
+        while not self.circuit.spent:
             options = (c for c in self._options(condition) if self.harmless(position, c))
             if (smaller := next(options, None)) is None:
                 break
@@ -97,7 +97,7 @@ class _ListPass(_Pass):
 
     def __init__(self, model: Model, space: Space) -> None:
         super().__init__(model, space)
-        self.logic, self.reach = First(space, model), TRUE
+        self.logic, self.reach = ListLogic(space, model), TRUE
         self._boxes = [box if not rest else None for box, rest in self.trials.shapes]
         #: Rules by what they share if they differ in only one attribute.
         self._alike: dict[object, list[int]] = defaultdict(list)
@@ -108,7 +108,7 @@ class _ListPass(_Pass):
         self._locked = [FALSE]
         for position in reversed(range(len(model.rules))):
             decides = self.logic.decides(position) if model.rules[position].locked else FALSE
-            self._locked.append(self.formula.any_of([decides, self._locked[-1]]))
+            self._locked.append(self.circuit.any_of([decides, self._locked[-1]]))
         self._locked.reverse()
 
     def run(self) -> tuple[Model, Origins]:
@@ -132,16 +132,16 @@ class _ListPass(_Pass):
                     rule, own = replace(rule, condition=condition), self.space.holds(normal)
             rules.append(rule)
             kept.append(position)
-            self.reach = self.formula.all_of([self.reach, -own])
+            self.reach = self.circuit.all_of([self.reach, -own])
         if not rules and model.default is None:
             return model, list(range(len(model.rules)))  # rule text has to say something
         return replace(model, rules=tuple(rules)), kept + [len(model.rules)] * bool(model.default)
 
     def provably_harmless(self, position: int, new: Lit) -> bool:
-        formula, label = self.formula, self.model.rules[position].label
+        circuit, label = self.circuit, self.model.rules[position].label
         old = self.logic.fires[position]
-        felt = formula.any_of([self.logic.differs(position + 1, label), self._locked[position + 1]])
-        return formula.possible([self.reach, formula.choice(old, -new, new), felt]) is False
+        felt = circuit.any_of([self.logic.differs(position + 1, label), self._locked[position + 1]])
+        return circuit.possible([self.reach, circuit.choice(old, -new, new), felt]) is False
 
     def _merged(self, position: int) -> Condition:
         """Its condition, joined with later ones of its class that differ in one range or set."""
@@ -180,18 +180,18 @@ class _VotePass(_Pass):
 
     def run(self) -> tuple[Model, Origins]:
         self._kept, position = list(range(len(self.model.outcomes))), 0
-        self._logic: Vote | None = None
+        self._logic: VoteLogic | None = None
         kept, rules = self._kept, list(self.model.rules)
         # Unlocked rules that have been passed, by where they fire and their class.
         passed: dict[tuple[Lit, Value], int] = {}
-        while position < len(rules) and not self.formula.spent:
+        while position < len(rules) and not self.circuit.spent:
             if (rule := rules[position]).locked:
                 position += 1
                 continue
             twin = passed.get(self._key(rule))
             if twin is not None:
                 rules[twin] = replace(rules[twin], weight=rules[twin].weight + rule.weight)
-                self.trials.weights[kept[twin]] = rules[twin].weight
+                self.trials.rules[kept[twin]] = rules[twin]
             if twin is not None or (len(kept) > 1 and self.harmless(position, NEVER)):
                 self.trials.change(kept[position], NEVER)
                 del rules[position], kept[position]
@@ -213,9 +213,12 @@ class _VotePass(_Pass):
         return self.space.holds(self.normal(rule.plain)), rule.label
 
     def provably_harmless(self, position: int, new: Lit) -> bool:
-        logic = self._logic = self._logic or Vote(self.space, self.model)
+        logic = self._logic = self._logic or VoteLogic(self.space, self.model)
         return all(
-            self.formula.possible([*logic.matters(position, fires), -new if fires else new])
+            self.circuit.possible([*logic.matters(position, fires), -new if fires else new])
             is False
             for fires in (True, False)
         )
+
+
+_PASSES: dict[Policy, type[_ListPass | _VotePass]] = {FIRST: _ListPass, VOTE: _VotePass}

@@ -87,7 +87,7 @@ def relisted(model: Model, space: Space) -> list[Model]:
             box[each.name] = box.get(each.name, each.mask) & each.mask
         assert label is not None
         return Rule(
-            boxes.condition({name: box[name] for name in model.inputs if name in box}), label
+            boxes.condition({name: box[name] for name in model.tested if name in box}), label
         )
 
     return [
@@ -107,7 +107,7 @@ def _leaves(model: Model, boxes: Boxes) -> list[tuple[Box, Value | None]] | None
 
     def add(pieces: list[Box], label: Value | None) -> None:
         """Pieces that make up one box count as one."""
-        names = [name for name in model.inputs if pieces and all(name in p for p in pieces)]
+        names = [name for name in model.tested if pieces and all(name in p for p in pieces)]
         hull = {name: reduce(or_, (piece[name] for piece in pieces)) for name in names}
         hull = {name: mask for name, mask in hull.items() if mask != boxes.whole[name]}
         joined = pieces[1:] and not any(meet(hull, other) for other in earlier)

@@ -17,7 +17,7 @@ from rulebridge.model import Model, Rule, Value
 from rulebridge.model.trimming import size, trimmed
 from rulebridge.runtime import Decisions, evaluate
 from rulebridge.runtime.costs import Score, cost_of_each
-from rulebridge.runtime.gains import Rows, Slot, Stakes
+from rulebridge.runtime.gains import Rows, Slot, Sweep, sweep_of
 from rulebridge.runtime.scores import true_classes
 from rulebridge.tables.columns import joined
 
@@ -36,15 +36,15 @@ def traded(
     slots = [Slot(*pair) for pair in zip(model.rules, origins, strict=False)]
     default, price = model.default_label, 0.0
     while price <= 2 * allowance:
-        stakes = Stakes.of(model.policy, rows, [slot.rule for slot in slots], default)
+        sweep = sweep_of(model.policy_in_effect, rows, [slot.rule for slot in slots], default)
         kept: list[Slot] = []
         for position, slot in enumerate(slots):
-            stakes.lift(slot.rule)
+            sweep.lift(slot.rule)
             place = Place(model, [s.rule for s in kept], [s.rule for s in slots[position + 1 :]])
-            loss, rule = _cut(stakes, slot.rule, place, price, allowance)
+            loss, rule = _cut(sweep, slot.rule, place, price, allowance)
             allowance -= loss
             if rule is not None:
-                stakes.put(rule)
+                sweep.put(rule)
                 kept.append(replace(slot, rule=rule))
         price = price if kept != slots else max(0.25, 1.5 * price)
         slots = kept
@@ -60,12 +60,12 @@ def traded(
 
 
 def _cut(
-    stakes: Stakes, rule: Rule, place: Place, price: float, allowance: float
+    sweep: Sweep, rule: Rule, place: Place, price: float, allowance: float
 ) -> tuple[float, Rule | None]:
     """Find the cut to one rule that pays best. Return the rows that it loses, and what is left."""
     if rule.locked:
         return 0, rule
-    gains, rows = stakes.gains(rule.label, rule.weight), stakes.rows
+    gains, rows = sweep.gains(rule.label, rule.weight), sweep.rows
     worth, own = rows.worth(gains, rule.plain), size(rule.plain)
     options: list[tuple[float, float, Rule | None]] = []
     if place.model.default or place.above or place.below:  # rule text has to say something

@@ -11,7 +11,7 @@ from rulebridge._support.templating import render
 from rulebridge.formats.clips.writer import START
 from rulebridge.formats.clips.writer.productions import Clips
 from rulebridge.formats.running.engine import Answer, Engine, Row, absent
-from rulebridge.model import Model, Policy, Value
+from rulebridge.model import FIRST, Model, Value
 
 #: The driver prints this line after loading the code, and after each row.
 _MARK = "rulebridge: done"
@@ -36,7 +36,7 @@ class _Clips(Engine):
             target=write.target,
             mark=_MARK,
             end=_END,
-            may_tie=model.policy is Policy.FIRST and len(saliences) < code.count("(defrule"),
+            may_tie=model.policy is FIRST and len(saliences) < code.count("(defrule"),
         )
         cells = "".join(f"{_cell(write, row.get(name))}\n" for row in rows for name in write.slot)
         files = {"rules.clp": code, "driver.bat": driver, "rows.txt": cells, "answers.txt": ""}

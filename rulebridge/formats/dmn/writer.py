@@ -14,6 +14,7 @@ from rulebridge.formats.writing.grid import Cell, GridRow, grid_columns, grid_ro
 from rulebridge.formats.writing.markup import XmlWriter, unused
 from rulebridge.formats.writing.writer import Terms
 from rulebridge.model import (
+    FIRST,
     Between,
     Comments,
     Compare,
@@ -22,7 +23,6 @@ from rulebridge.model import (
     Model,
     OneOf,
     Op,
-    Policy,
     Test,
     Value,
     tests_in,
@@ -117,7 +117,7 @@ class Dmn(XmlWriter):
         columns = grid_columns(model, rows.values())
         rest = (row.remainder for row in rows.values() if row.remainder)
         tested = {*columns, *(test.attribute for each in rest for test in tests_in(each))}
-        return Table(rows, columns, [name for name in model.inputs if name in tested])
+        return Table(rows, columns, [name for name in model.tested if name in tested])
 
     def remarks(self, position: int) -> list[str]:
         return tags.remarks(self.model, position, named=True)
@@ -190,15 +190,9 @@ class Dmn(XmlWriter):
 
 def export_dmn(model: Model) -> str:
     writer = Dmn(model)
-    if model.rules and model.policy is Policy.CLOSEST:
-        raise writer.refusal(
-            "cannot run `policy closest`: FEEL's decimal arithmetic rounds differently from "
-            "doubles, so a near tie could go to another rule",
-            "export to PMML, or use `policy first` or `policy vote`",
-        )
     context = {"model": model, "write": writer, "names": writer.names, "types": _TYPES}
     context["key"] = _key(model.target.name)
-    if model.policy is Policy.FIRST or not model.rules:
+    if model.policy is FIRST or not model.rules:
         return render("dmn/first.j2", table=writer.table(range(len(model.outcomes))), **context)
     voters: dict[Value, list[int]] = {label: [] for label in model.target.classes}
     for position, rule in enumerate(model.rules):

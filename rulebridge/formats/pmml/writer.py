@@ -13,6 +13,8 @@ from rulebridge.formats.writing.markup import XmlWriter, unused
 from rulebridge.formats.writing.writer import Terms
 from rulebridge.language.printer import print_counts
 from rulebridge.model import (
+    CLOSEST,
+    FIRST,
     AtLeast,
     Compare,
     Counts,
@@ -22,7 +24,6 @@ from rulebridge.model import (
     Normal,
     OneOf,
     Op,
-    Policy,
     Value,
     domain_of,
 )
@@ -228,8 +229,8 @@ class Predicates(Expressions):
 
 def export_pmml(model: Model) -> str:
     if not model.rules:
-        model = replace(model, policy=Policy.FIRST)
-    writer = (Predicates if model.policy is Policy.FIRST else Expressions)(model, Fields(model))
+        model = replace(model, policy=FIRST)
+    writer = (Predicates if model.policy is FIRST else Expressions)(model, Fields(model))
     if len(model.inputs) > _MAX_FIELDS:
         raise writer.refusal(
             f"engines such as JPMML load no model that tests over {_MAX_FIELDS:,} attributes",
@@ -249,12 +250,12 @@ def export_pmml(model: Model) -> str:
 
 def _counted(model: Model) -> list[tuple[str, dict[Value, float]]]:
     """The name and the probabilities of each outcome whose probabilities come from its counts."""
-    if model.policy is Policy.CLOSEST or not model.has_probabilities:
+    if model.policy is CLOSEST or not model.has_probabilities:
         return []
     return [
         (name, dict(zip(model.target.classes, model.probabilities(outcome), strict=True)))
         for name, outcome in zip(model.names, model.outcomes, strict=True)
-        if outcome.counts and (model.policy is Policy.FIRST or outcome is model.default)
+        if outcome.counts and (model.policy is FIRST or outcome is model.default)
     ]
 
 

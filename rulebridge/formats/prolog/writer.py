@@ -46,12 +46,12 @@ class Prolog(Writer):
     def compare(self, test: Compare) -> Terms:
         name = test.attribute
         # ISO dates sort as their atoms do.
-        order = ("@" if self.model.inputs[name] is Domain.DATE else "") + _NUMBER_ORDER[test.op]
+        order = ("@" if self.model.tested[name] is Domain.DATE else "") + _NUMBER_ORDER[test.op]
         return [self._lookup(name), f"{self.number(name)} {order} {self.literal(test.value)}"]
 
     def one_of(self, test: OneOf) -> Terms:
         name, values = test.attribute, self.literals(test.values)
-        variable, numeric = self._variable[name], self.model.inputs[name] is Domain.NUMBER
+        variable, numeric = self._variable[name], self.model.tested[name] is Domain.NUMBER
         if len(test.values) > 1:
             member = f"{'number_in' if numeric else 'memberchk'}({variable}, [{values}])"
             return [self._lookup(name), f"\\+ {member}" if test.negated else member]

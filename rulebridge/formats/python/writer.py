@@ -10,7 +10,17 @@ from rulebridge.formats import tags
 from rulebridge.formats.writing.layout import Group, fits
 from rulebridge.formats.writing.module import ModuleWriter
 from rulebridge.formats.writing.writer import Terms
-from rulebridge.model import Between, Counts, Domain, Missing, Model, Normal, OneOf, Policy, Value
+from rulebridge.model import (
+    CLOSEST,
+    Between,
+    Counts,
+    Domain,
+    Missing,
+    Model,
+    Normal,
+    OneOf,
+    Value,
+)
 
 #: Comments that a type checker, linter or formatter would take for an order.
 _DIRECTIVE = re.compile(r"\s*(noqa|(type|mypy|pyright|ruff|flake8|fmt|isort)\s*:)", re.IGNORECASE)
@@ -61,7 +71,7 @@ class Python(ModuleWriter):
         return self._tagged(tags.declarations(self.model)[1:])
 
     def caption(self, position: int) -> Iterable[str]:
-        counted = self.model.policy is not Policy.CLOSEST
+        counted = self.model.policy is not CLOSEST
         comments = tags.remarks(self.model, position, named=True, counted=counted)
         # Linters object to a bare `#` that stands alone.
         return (
@@ -95,7 +105,7 @@ class Python(ModuleWriter):
         return terms if set(terms).isdisjoint(f"not {term}" for term in terms) else [self.never]
 
     def one_of(self, test: OneOf) -> Terms:
-        if self.model.inputs[test.attribute] is not Domain.BOOLEAN:
+        if self.model.tested[test.attribute] is not Domain.BOOLEAN:
             return super().one_of(test)
         # mypy rejects `x is True` where an earlier test has ruled that out.
         truth = f"{'' if test.values[0] else 'not '}{self.variable[test.attribute]}"

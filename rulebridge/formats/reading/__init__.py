@@ -10,7 +10,8 @@ __all__ = ["Source", "read"]
 
 
 def read(source: Source, format: str) -> Model:
-    reader = resolve(choose(format, READABLE, "format").reader)
+    known = choose(format, READABLE, "format")
+    reader = resolve(known.reader)
     try:
         with collector_paused():
             model: Model = reader(source)
@@ -18,4 +19,5 @@ def read(source: Source, format: str) -> Model:
         raise RulebridgeError(
             f"{source.filename} is nested too deeply to be read", "flatten it into a list of rules"
         ) from None
+    known.support.require(model, f"the {format} import")
     return model

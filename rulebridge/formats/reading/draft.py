@@ -17,6 +17,8 @@ from rulebridge.language.syntax import parse_statements
 from rulebridge.language.tokens import statement_span
 from rulebridge.model import (
     DEFAULT_NAME,
+    FIRST,
+    VOTE,
     And,
     Attribute,
     Comments,
@@ -105,7 +107,7 @@ class Draft:
 
     def finish(
         self,
-        policy: Policy = Policy.FIRST,
+        policy: Policy = FIRST,
         target: str | None = None,
         classes: Sequence[Value] = (),
     ) -> Model:
@@ -183,7 +185,7 @@ class Draft:
         """Under `vote` their order settles ties, so there the code's order counts."""
         declared = self.target.classes if self.target else ()
         listed = list(map(self._label, listed))
-        reordered = policy is Policy.VOTE and listed != [c for c in declared if c in listed]
+        reordered = policy is VOTE and listed != [c for c in declared if c in listed]
         labels = [*listed, *declared] if reordered else [*declared, *listed]
         labels += [
             label for outcome in outcomes for label in (outcome.label, *dict(outcome.counts))

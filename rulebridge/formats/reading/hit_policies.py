@@ -135,11 +135,11 @@ class HitPolicy:
         self, rows: Sequence[Hit], limits: Sequence[Condition], kind: Callable[[Hit], Hashable]
     ) -> tuple[Hit, Hit, str] | None:
         space, conditions = space_of([*(row.condition for row in rows), *limits])
-        formula, holds = space.formula, list(map(space.holds, conditions))
+        circuit, holds = space.circuit, list(map(space.holds, conditions))
         for allowed in holds[len(rows) :]:
-            formula.require(allowed)
-        pair = first_overlap(formula, list(zip(map(kind, rows), holds, strict=False)))
-        if formula.undecided:
+            circuit.require(allowed)
+        pair = first_overlap(circuit, list(zip(map(kind, rows), holds, strict=False)))
+        if circuit.undecided:
             message = f"too large to prove that no rows overlap, as {self.name} needs; if some do, "
             self.source.caveat(self.place, message + "the upper one decides")
             return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rulebridge.analysis.logic import Formula, Lit, Space
+from rulebridge.analysis.logic import Circuit, Lit, Space
 from rulebridge.model import (
     Attribute,
     Condition,
@@ -31,16 +31,16 @@ def space_of(conditions: Sequence[Condition]) -> tuple[Space, Sequence[Normal]]:
 
 
 def first_overlap(
-    formula: Formula, members: Sequence[tuple[object, Lit]]
+    circuit: Circuit, members: Sequence[tuple[object, Lit]]
 ) -> tuple[int, int] | None:
     """The positions of two members of different kinds that can hold at once, if there are any."""
     kinds: dict[object, list[Lit]] = {}
     for kind, literal in members:
         kinds.setdefault(kind, []).append(literal)
-    some = [(1, formula.any_of(own)) for own in kinds.values()]
-    found = len(some) > 1 and formula.solve([formula.at_least(formula.total(some), 2)])
+    some = [(1, circuit.any_of(own)) for own in kinds.values()]
+    found = len(some) > 1 and circuit.solve([circuit.at_least(circuit.total(some), 2)])
     if found is False:
         return None
     # Where the solver gave up, any of them may be the ones.
-    held = [i for i, (_, literal) in enumerate(members) if not found or formula.value(literal)]
+    held = [i for i, (_, literal) in enumerate(members) if not found or circuit.value(literal)]
     return held[0], next(i for i in held if members[i][0] != members[held[0]][0])

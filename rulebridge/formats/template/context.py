@@ -104,7 +104,7 @@ def context_of(model: ast.Model) -> Mapping[str, Any]:
         "target": model.target.name,
         "classes": model.target.classes,
         "class_type": model.target.domain.value,
-        "policy": model.policy.value,
+        "policy": str(model.policy),
         "attributes": tuple(copier.attribute.values()),
         "rules": outcomes[: len(model.rules)],
         "default": None if model.default is None else outcomes[-1],
@@ -125,7 +125,7 @@ class _Copier:
                 kind=declared.kind.value,
                 values=declared.values,
                 range=declared.range,
-                tested=name in model.inputs,
+                tested=name in model.tested,
                 comments=tuple(declared.comments),
             )
             for name, declared in model.attribute.items()
@@ -144,7 +144,7 @@ class _Copier:
         )
         if isinstance(outcome, ast.Default):
             return Rule(*shared)
-        is_graded = model.policy is ast.Policy.CLOSEST
+        is_graded = model.policy.is_graded
         return Rule(
             *shared,
             weight=outcome.weight,

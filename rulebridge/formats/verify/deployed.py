@@ -9,7 +9,7 @@ from rulebridge.analysis.cases import cases_for
 from rulebridge.analysis.cases.case import Case, fitted
 from rulebridge.analysis.logic.contrast import Contrast
 from rulebridge.formats import READABLE, reading
-from rulebridge.model import Domain, Model, Policy
+from rulebridge.model import Domain, Model
 
 
 def deployed_cases(model: Model, source: reading.Source, format: str, limit: int) -> list[Case]:
@@ -34,11 +34,11 @@ def deployed_cases(model: Model, source: reading.Source, format: str, limit: int
 
 
 def _cases(model: Model, other: Model, limit: int) -> Iterator[Case]:
-    if Policy.CLOSEST not in (model.policy, other.policy):
+    if not (model.policy.is_graded or other.policy.is_graded):
         contrast = Contrast(model, other)
         if (row := contrast.space.example([contrast.differ])) is not None:
             yield Case(row, "a row on which the file's rules differ")
-        if not contrast.formula.undecided:
+        if not contrast.circuit.undecided:
             return
     if other != model:
         for case in cases_for(other, limit).cases:

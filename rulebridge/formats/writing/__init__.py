@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from rulebridge._support.diagnostics import RulebridgeError, choose, listing, quote
@@ -20,4 +21,9 @@ def export(model: Model, target: str | None, options: Mapping[str, Any]) -> str 
                 f"the {target} export has no option {quote(option)}",
                 f"its options are {listing(map(quote, known))}" if known else "leave it out",
             )
+    if not format.support.covers(model):
+        model = replace(model, policy=model.policy_in_effect)
+    others = [name for name, other in WRITABLE.items() if other.support.covers(model)]
+    advice = f"export to {listing(others)} instead" if others else None
+    format.support.require(model, f"the {target} export", advice)
     return exporter(without_private_values(model), **options)

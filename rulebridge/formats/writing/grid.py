@@ -51,7 +51,7 @@ def grid_row(condition: Normal) -> GridRow:
 def grid_columns(model: Model, rows: Iterable[GridRow]) -> list[str]:
     """The attributes that have a cell in any of `rows`, in declared order."""
     used = {name for row in rows for name in row.cells}
-    return [name for name in model.inputs if name in used]
+    return [name for name in model.tested if name in used]
 
 
 def _cell(condition: Normal) -> Cell | None:

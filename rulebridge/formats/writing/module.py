@@ -78,7 +78,7 @@ class ModuleWriter(Writer):
         return [*self.order_guard(test.attribute), comparison]
 
     def order_guard(self, name: str) -> Terms:
-        is_date = self.model.inputs[name] is Domain.DATE
+        is_date = self.model.tested[name] is Domain.DATE
         return self.missing(Missing(name, negated=True)) if is_date else []
 
     def one_of(self, test: OneOf) -> Terms:
@@ -89,7 +89,7 @@ class ModuleWriter(Writer):
         return [*guard, self.equals(variable, value, test.negated)]
 
     def missing(self, test: Missing) -> Terms:
-        variable, domain = self.variable[test.attribute], self.model.inputs[test.attribute]
+        variable, domain = self.variable[test.attribute], self.model.tested[test.attribute]
         if domain is Domain.NUMBER:
             return [self.is_nan(variable, test.negated)]
         return [self.equals(variable, "" if domain in self.textual else None, test.negated)]

@@ -22,7 +22,6 @@ from rulebridge.model import (
     Normal,
     OneOf,
     Or,
-    Policy,
     Rule,
     Similarity,
     Term,
@@ -63,15 +62,14 @@ class Writer(ABC):
         """Render the template in `folder` that is named after the model's policy."""
         model = self.model
         clauses = [self._clause(position) for position in range(len(model.outcomes))]
-        # With no rules, every policy comes down to the default.
-        template = f"{folder}/{model.policy if model.rules else Policy.FIRST}.j2"
+        template = f"{folder}/{model.policy_in_effect}.j2"
         return render(template, model=model, clauses=clauses, write=self, **context)
 
     def _clause(self, position: int) -> Clause:
         name, outcome = self.model.names[position], self.model.outcomes[position]
         if isinstance(outcome, Default):
             return Clause(name, outcome, [])
-        if self.model.policy is not Policy.CLOSEST:
+        if not self.model.policy.is_graded:
             return Clause(name, outcome, self.terms(self.model.conditions[position]))
         graded = self.model.similarities[position]
         required = [] if graded.required is None else self.terms(graded.required)

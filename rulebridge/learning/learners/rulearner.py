@@ -30,10 +30,10 @@ from rulebridge.learning.training.kernels import (
     tally_into,
 )
 from rulebridge.learning.training.weights import find_class
-from rulebridge.model import Model, Policy, Rule
+from rulebridge.model import FIRST, VOTE, Model, Rule
 from rulebridge.tables.columns import Floats
 
-_POLICIES = {"list": Policy.FIRST, "unordered": Policy.VOTE}
+_POLICIES = {"list": FIRST, "unordered": VOTE}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +59,7 @@ class Rulearner:
             return data.model([], classes[0], policy)
         features = Features(data)
         labels = list(range(len(classes))) if positive is None else [positive]
-        covering = _Covering(features, labels, float(self.noise), relabel=policy is Policy.FIRST)
+        covering = _Covering(features, labels, float(self.noise), relabel=policy is FIRST)
         rules: list[Rule] = []
         needed = np.zeros(len(classes))
         for label, intent in covering.nodes(self.budget):
@@ -69,7 +69,7 @@ class Rulearner:
                 # The top node holds for every row, which is what `otherwise` says.
                 return data.model(rules, classes[label], policy)
             rows = round(float(features.layout.weigh(extent).sum()))
-            weight = max(1, rows) if policy is Policy.VOTE else 1
+            weight = max(1, rows) if policy is VOTE else 1
             rules.append(Rule(features.condition(intent), classes[label], weight=weight))
             needed[label] += 1
             if len(rules) % 100 == 0:

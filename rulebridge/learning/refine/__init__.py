@@ -24,12 +24,14 @@ from rulebridge.learning.training.giveaways import note_giveaways
 from rulebridge.learning.training.targets import MANY_CLASSES
 from rulebridge.learning.training.weights import ClassWeight
 from rulebridge.model import (
+    FIRST,
+    VOTE,
     Attribute,
     Default,
     Domain,
     Kind,
     Model,
-    Policy,
+    Support,
     Target,
     Value,
     tests_in,
@@ -43,6 +45,8 @@ from rulebridge.runtime.scores import true_classes
 from rulebridge.tables.columns import Categories, Column, Floats, read_column
 from rulebridge.tables.frames import Table, names_of, series_of
 from rulebridge.tables.reading import as_names
+
+_SUPPORT = Support(policies=(FIRST, VOTE))
 
 
 def refine(
@@ -79,11 +83,8 @@ def refine(
 
 
 def refinable(rules: RuleSet) -> Model:
-    if (model := model_of(rules)).policy is Policy.CLOSEST:
-        raise RulebridgeError(
-            "rules under `policy closest` cannot be refined: each one bears on every row",
-            "learn them again with `--learner fcls`",
-        )
+    model = model_of(rules)
+    _SUPPORT.require(model, "`refine`", "learn the rules again from all rows")
     return model
 
 

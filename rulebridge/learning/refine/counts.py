@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rulebridge._support.diagnostics import listing, log, quote
-from rulebridge.analysis.logic import First
-from rulebridge.analysis.logic.circuit import Lit
+from rulebridge.analysis.logic import ListLogic
 from rulebridge.analysis.logic.contrast import Contrast
-from rulebridge.analysis.logic.policies import Vote
+from rulebridge.analysis.logic.rules import VoteLogic
 from rulebridge.model import Counts, Model, Rule
 from rulebridge.model.rule_base import RECOUNT
 
@@ -48,29 +47,14 @@ def renewed(
 def _unchanged(old: Model, new: Model, origins: Sequence[int | None]) -> set[int]:
     """The outcomes that say what they did, and are proven to decide the same possible rows."""
     contrast = Contrast(old, new)
-    formula, (before, after) = contrast.formula, contrast.sides
+    circuit, (before, after) = contrast.circuit, contrast.sides
+    assert isinstance(before, ListLogic | VoteLogic)
+    assert isinstance(after, ListLogic | VoteLogic)
     positions = set()
     for position, origin in enumerate(origins):
         if origin is None or old.outcomes[origin] != new.outcomes[position]:
             continue
-        same = formula.equal([_decides(before, origin)], [_decides(after, position)])
-        if formula.possible([-same]) is False:
+        same = circuit.equal([before.decides(origin)], [after.decides(position)])
+        if circuit.possible([-same]) is False:
             positions.add(position)
     return positions
-
-
-def _decides(logic: First | Vote, position: int) -> Lit:
-    """Under `vote`, the winning class is credited to its heaviest rule that fires."""
-    if isinstance(logic, First):
-        return logic.decides(position)
-    rules, fires = logic.model.rules, logic.fires
-    if position == len(rules):
-        return -logic.formula.any_of(fires)
-    own = rules[position]
-    ahead = (
-        fires[other]
-        for other, rule in enumerate(rules)
-        if rule.label == own.label and (rule.weight, -other) > (own.weight, -position)
-    )
-    wins = [fires[position], logic.answers(own.label), -logic.formula.any_of(ahead)]
-    return logic.formula.all_of(wins)

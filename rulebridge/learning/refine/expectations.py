@@ -5,6 +5,7 @@ from dataclasses import replace
 from rulebridge.analysis.logic.locks import Place
 from rulebridge.learning.refine.search import Draft
 from rulebridge.model import (
+    VOTE,
     Attribute,
     Comments,
     Compare,
@@ -15,7 +16,6 @@ from rulebridge.model import (
     Model,
     OneOf,
     Op,
-    Policy,
     Rule,
     Value,
     all_of,
@@ -42,7 +42,7 @@ def pinned(old: Model, draft: Draft) -> Draft:
         index = min(broken, key=lambda i: (len(rows[i]), i))
         expectation, rules, at = old.expectations[index], draft.rules, int(now.positions[index])
         against = sum(rule.weight for rule in rules if rule.label != expectation.label)
-        weight = 1 + against * (old.policy is Policy.VOTE)
+        weight = 1 + against * (old.policy is VOTE)
         for condition in _conditions(expectation, now.model, old):
             rule = Rule(condition, expectation.label, comments=_WHY, weight=weight)
             fixed = replace(draft, slots=(*draft.slots[:at], Slot(rule, None), *draft.slots[at:]))
@@ -58,7 +58,7 @@ def pinned(old: Model, draft: Draft) -> Draft:
 def _conditions(expectation: Expectation, new: Model, old: Model) -> list[Condition]:
     given = [_is(old.attribute[name], value) for name, value in expectation.row]
     stated = {name for each in old.expectations for name, _ in each.row}
-    tested = {*new.inputs, *old.inputs, *stated} or {*old.attribute}
+    tested = {*new.tested, *old.tested, *stated} or {*old.attribute}
     omitted = tested.difference(dict(expectation.row))
     exact = [*given, *(Missing(name) for name in old.attribute if name in omitted)]
     return [all_of(tests) for tests in (given, exact) if tests]

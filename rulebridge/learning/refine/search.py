@@ -16,6 +16,7 @@ from rulebridge.learning.learners.rule_list.search import RULE_COST
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.rounding import below
 from rulebridge.model import (
+    VOTE,
     And,
     Between,
     Compare,
@@ -23,7 +24,6 @@ from rulebridge.model import (
     Kind,
     Model,
     Op,
-    Policy,
     Rule,
     Value,
     all_of,
@@ -33,7 +33,7 @@ from rulebridge.model import (
 from rulebridge.model.tidy import ALWAYS, NEVER, complement, tidy, written
 from rulebridge.model.trimming import size, trimmed
 from rulebridge.runtime.block import Mask
-from rulebridge.runtime.gains import Rows, Slot, Stakes
+from rulebridge.runtime.gains import Rows, Slot, Sweep, sweep_of
 from rulebridge.tables.columns import Floats
 
 #: What any change to an existing rule or default costs, and a new rule besides, in conditions.
@@ -73,7 +73,7 @@ class Refiner:
     def run(self) -> Draft:
         start = Draft.of(self._old)
         drafts = [start, *map(self._settled, [start, *self._continued(start)])]
-        errors = [self._stakes(draft).errors() for draft in drafts]
+        errors = [self._sweep(draft).errors() for draft in drafts]
         best = drafts[self._proposer.cheapest(errors, list(map(self._cost, drafts)))]
         slots = (
             Slot(self._given.rules[s.origin], s.origin)
@@ -83,8 +83,8 @@ class Refiner:
         )
         return replace(best, slots=tuple(slots))
 
-    def _stakes(self, draft: Draft) -> Stakes:
-        return Stakes.of(self._old.policy, self._rows, draft.rules, draft.default)
+    def _sweep(self, draft: Draft) -> Sweep:
+        return sweep_of(self._old.policy, self._rows, draft.rules, draft.default)
 
     def _cost(self, draft: Draft) -> float:
         old = self._old
@@ -115,7 +115,7 @@ class Refiner:
         left = np.ones(len(self._data), bool)
         for rule in start.rules:
             left &= ~self._rows.covers(rule.plain)
-        if left.any() and self._old.policy is not Policy.VOTE:
+        if left.any() and self._old.policy is not VOTE:
             tail = self._learner.fit(self._data[left])
             new = (Slot(replace(rule, counts=()), None) for rule in tail.rules)
             if tail.rules:
@@ -125,26 +125,26 @@ class Refiner:
         """Old rules get the first chance, or new ones would make up for their faults."""
         for adding in (False, True):
             for _ in range(_SWEEPS):
-                before, draft = draft, self._sweep(draft, adding=adding)
+                before, draft = draft, self._pass_over(draft, adding=adding)
                 if draft == before:
                     break
         return draft
 
-    def _sweep(self, draft: Draft, *, adding: bool) -> Draft:
-        stakes, rules = self._stakes(draft), draft.rules
-        self._price = self._proposer.price(stakes.errors())
+    def _pass_over(self, draft: Draft, *, adding: bool) -> Draft:
+        sweep, rules = self._sweep(draft), draft.rules
+        self._price = self._proposer.price(sweep.errors())
         done: list[Slot] = []
         for position in range(len(rules) + 1):
             for label in self._openings(rules, position) if adding else ():
-                while rule := self._new(stakes, label, self._place(done, rules[position:])):
-                    stakes.put(rule)
+                while rule := self._new(sweep, label, self._place(done, rules[position:])):
+                    sweep.put(rule)
                     _add(done, rule)
             for slot in draft.slots[position : position + 1]:
-                stakes.lift(slot.rule)
-                if best := self._best(stakes, slot, self._place(done, rules[position + 1 :])):
-                    stakes.put(best)
+                sweep.lift(slot.rule)
+                if best := self._best(sweep, slot, self._place(done, rules[position + 1 :])):
+                    sweep.put(best)
                     done.append(Slot(best, slot.origin))
-        return Draft(tuple(done), self._default(stakes.unanswered(), draft.default))
+        return Draft(tuple(done), self._default(sweep.unanswered(), draft.default))
 
     def _place(self, done: list[Slot], rest: list[Rule]) -> Place:
         return Place(self._old, [slot.rule for slot in done], rest)
@@ -157,7 +157,7 @@ class Refiner:
         return [label] if label != rules[position].label else []
 
     def _weights(self, place: Place) -> list[int]:
-        if self._old.policy is not Policy.VOTE:
+        if self._old.policy is not VOTE:
             return [1]
         weights = sorted(rule.weight for rule in (*place.above, *place.below)) or [1]
         return sorted({1, weights[len(weights) // 2], min(weights[-1] + 1, _HEAVIEST)})
@@ -166,10 +166,10 @@ class Refiner:
         """In errors saved, after its charge."""
         return round(self._rows.worth(gains, slot.rule.plain) - self._price * self._charge(slot), 6)
 
-    def _new(self, stakes: Stakes, label: Value, place: Place) -> Rule | None:
+    def _new(self, sweep: Sweep, label: Value, place: Place) -> Rule | None:
         options = []
         for weight in self._weights(place):
-            gains = stakes.gains(label, weight)
+            gains = sweep.gains(label, weight)
             if (found := self._proposer.rule_for(label, gains != 0, self._price)) is not None:
                 rules = (Rule(c, label, weight=weight) for c in self._around_locks(found, label))
                 options += [(self._worth(Slot(rule, None), gains), rule) for rule in rules]
@@ -185,27 +185,27 @@ class Refiner:
             for r, c in zip(old.rules, old.conditions, strict=True)
             if r.locked and r.label != label
         )
-        if old.policy is Policy.VOTE and (guards := list(map(complement, locked))):
+        if old.policy is VOTE and (guards := list(map(complement, locked))):
             guarded = tidy(And((normalise(condition, old.attribute), *guards)))
             yield from [written(guarded, old.attribute)] * (guarded not in (ALWAYS, NEVER))
 
-    def _best(self, stakes: Stakes, slot: Slot, place: Place) -> Rule | None:
+    def _best(self, sweep: Sweep, slot: Slot, place: Place) -> Rule | None:
         """The rule as it is, changed in one way, or gone."""
         rule, rows = slot.rule, self._rows
         if rule.locked:
             return rule
-        gains = stakes.gains(rule.label, rule.weight)
+        gains = sweep.gains(rule.label, rule.weight)
         conditions = (rule.plain, *self._conditions(rule, gains))
         options = [(replace(rule, condition=condition), gains) for condition in conditions]
-        own = rows.covers(rule.plain) & stakes.won(rule.label, _HEAVIEST)
+        own = rows.covers(rule.plain) & sweep.won(rule.label, _HEAVIEST)
         totals = np.bincount(rows.labels[own], rows.costs[own], len(rows.classes))
         others = [
             replace(rule, label=rows.classes[c]) for c in np.argsort(-totals, kind="stable")[:2]
         ]
-        if self._old.policy is Policy.VOTE:
+        if self._old.policy is VOTE:
             weights = {max(1, rule.weight // 2), 2 * rule.weight, *self._weights(place)}
             others += [replace(rule, weight=w) for w in sorted(weights) if w <= _HEAVIEST]
-        options += [(o, stakes.gains(o.label, o.weight)) for o in others if o != rule]
+        options += [(o, sweep.gains(o.label, o.weight)) for o in others if o != rule]
         scored: list[tuple[float, Rule | None]] = [
             (self._worth(Slot(other, slot.origin), its), other) for other, its in options
         ]

@@ -17,7 +17,18 @@ from rulebridge.learning.training.weights import (
     in_effective_rows,
     row_weights,
 )
-from rulebridge.model import Attribute, Costs, Counts, Default, Model, Policy, Rule, Target, Value
+from rulebridge.model import (
+    FIRST,
+    Attribute,
+    Costs,
+    Counts,
+    Default,
+    Model,
+    Policy,
+    Rule,
+    Target,
+    Value,
+)
 from rulebridge.runtime import decide, tally
 from rulebridge.runtime.costs import Score, cost_of_each
 from rulebridge.tables import schema
@@ -119,9 +130,7 @@ class Dataset:
     def score(self, model: Model) -> Score:
         return Score.of(model, self.target.classes, self.tally(model))
 
-    def model(
-        self, rules: Sequence[Rule], default: Value | None, policy: Policy = Policy.FIRST
-    ) -> Model:
+    def model(self, rules: Sequence[Rule], default: Value | None, policy: Policy = FIRST) -> Model:
         """The rules with their counts on these rows."""
         last = None if default is None else Default(default)
         bare = Model(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rulebridge.model import Model, Policy, Value
+from rulebridge.model import VOTE, Model, Value
 from rulebridge.runtime import Decisions, evaluate
 from rulebridge.runtime.block import blocks
 from rulebridge.runtime.scores import true_classes
@@ -58,7 +58,7 @@ class Figures:
             decided, known = scores.counts.to_numpy(), len(model.target.classes)
             whole = np.vstack([decided, scores.classes["rows"].to_numpy() - decided.sum(0)])
             counts[:, :known], counts[:, known] = whole[:, :known], whole[:, known:].sum(1)
-        votes = _votes(decisions, counted) if model.policy is Policy.VOTE else ()
+        votes = _votes(decisions, counted) if model.policy is VOTE else ()
         return cls(model, counts, len(frame), target is not None, votes)
 
     @cached_property

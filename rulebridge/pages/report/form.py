@@ -9,7 +9,7 @@ from datetime import date
 from rulebridge._support.diagnostics import RulebridgeError, free_name, log
 from rulebridge._support.templating import render
 from rulebridge.formats.javascript.writer import export_javascript
-from rulebridge.model import Domain, Kind, Model, Policy, Value, canonical
+from rulebridge.model import CLOSEST, VOTE, Domain, Kind, Model, Value, canonical
 from rulebridge.model.rule_base import RECOUNT, STALE_COUNTS
 from rulebridge.pages.report.wording import plain
 
@@ -61,7 +61,7 @@ class Form:
 
 
 def _script(model: Model) -> str:
-    detail = {Policy.VOTE: "votes", Policy.CLOSEST: "scores"}.get(model.policy)
+    detail = {VOTE: "votes", CLOSEST: "scores"}.get(model.policy)
     return render(
         "report/rules.js.j2", export=export_javascript(model), detail=model.rules and detail
     )

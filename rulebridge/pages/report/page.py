@@ -19,7 +19,7 @@ from rulebridge.analysis.check import check
 from rulebridge.analysis.check.findings import Finding
 from rulebridge.language.printer import print_condition, print_statement
 from rulebridge.language.spelling import spell
-from rulebridge.model import Model, tests_in
+from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Support, tests_in
 from rulebridge.model.privacy import without_private_values
 from rulebridge.pages.report import wording
 from rulebridge.pages.report.figures import Figures
@@ -35,6 +35,8 @@ from rulebridge.pages.report.samples import wrong_rows
 from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.runtime import Decisions
 from rulebridge.tables.frames import Table, as_frame
+
+_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
 
 
 def report(
@@ -75,6 +77,8 @@ def describe(
     models: Sequence[Model], rules: RuleSet, frame: pd.DataFrame | None, request: Request
 ) -> dict[str, Any]:
     """What the templates show of `rules`. The form runs all `models`, of which theirs is last."""
+    for each in models:
+        _SUPPORT.require(each, "`report`")
     if withheld := request.withholds(models):
         log.warning(
             "left out the exemplars, which are rows of a table, and the form that runs them; "
@@ -139,7 +143,7 @@ def _without_cells(finding: Finding, model: Model) -> Finding:
     """Only this finding quotes the table. Witnesses are built by logic, or are `expect` lines."""
     if finding.code != "unknown-value":
         return finding
-    name = next(name for name in map(quote, model.inputs) if finding.message.startswith(name))
+    name = next(name for name in map(quote, model.tested) if finding.message.startswith(name))
     return replace(finding, message=f"{name} has undeclared values in the data (not shown here)")
 
 

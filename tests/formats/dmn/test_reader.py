@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 import rulebridge as rb
-from rulebridge.model import Policy
+from rulebridge.model import POLICIES
 from tests.helpers.imports import assert_came_back, assert_same_answers
 from tests.helpers.strategies import models_with_rows
 from tests.helpers.xml_checks import (
@@ -50,7 +50,7 @@ young: if age < 40 and job is missing then yes
 otherwise ask
 """
 TYPES = {"x": "number", "t": "string", "b": "boolean", "d": "date"}
-cases = models_with_rows(Policy.FIRST) | models_with_rows(Policy.VOTE)
+cases = models_with_rows(POLICIES["first"]) | models_with_rows(POLICIES["vote"])
 
 
 def exported(text):

@@ -11,7 +11,7 @@ from lxml import etree
 import rulebridge as rb
 from rulebridge.formats.dmn.engine import npm_package
 from rulebridge.formats.running import EngineError, MissingEngineError, find
-from rulebridge.model import Policy
+from rulebridge.model import FIRST, VOTE
 from tests.helpers import engines
 from tests.helpers.strategies import models
 
@@ -46,7 +46,7 @@ def labels(rules, values, *edits):
     return [a.error or a.label for a in run(rules, [{"x": x} for x in values], *edits)]
 
 
-@given(models(Policy.FIRST) | models(Policy.VOTE))
+@given(models(FIRST) | models(VOTE))
 def test_the_export_follows_the_schema_and_its_diagram_shows_everything(model):
     root = tree(rb.RuleSet(model))
 
@@ -296,7 +296,7 @@ def test_an_old_feelin_counts_as_missing(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("text", "says"),
     [
-        ("policy closest\nexemplar (x = a) then a", "rounds differently from doubles"),
+        ("policy closest\nexemplar (x = a) then a", "does not support `policy closest`"),
         ('if x = "a\\u0001" then a', "cannot hold the character"),
         ('if "x\\uffff" = 1 then a', "cannot hold the character"),
         ("otherwise 9007199254740993", "would round the class"),

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 
 import rulebridge as rb
 from rulebridge.formats.running import EngineError
-from rulebridge.model import Comments, Policy
+from rulebridge.model import CLOSEST, POLICIES, Comments
 from tests.helpers import engines
 from tests.helpers.strategies import WRONG, models, models_with_rows
 from tests.language.test_text import RELEASED
@@ -27,7 +27,7 @@ def test_the_python_export_gives_the_same_probabilities_and_rule(case):
     for row, name, shares in zip(
         rows, rules.fired(rows), rules.predict_proba(rows).to_numpy(), strict=True
     ):
-        if model.policy is Policy.CLOSEST:
+        if model.policy is CLOSEST:
             assert module["typicality"](row) == rules.typicality(row)[0]
         assert module["explain"](row)["rule"] == name
         assert module["predict_proba"](row) == (
@@ -105,7 +105,7 @@ def modules(tmp_path_factory):
     texts = [path.read_text("utf-8") for path in sorted(RELEASED.parent.glob("*.rules"))]
     # Each starts with a comment that is too long for a line.
     found = [rb.parse(text.partition("\n")[2]).model for text in texts]
-    for policy in Policy:
+    for policy in POLICIES.values():
         settings(max_examples=30)(given(models(policy))(lambda model: found.append(model)))()
         names = "type float str int bool list tuple votes isnan l o self sum min predict"
         tests = [f"{name} > 1" for name in names.split()] + ["t = a", "b = true", "d = 2024-01-01"]

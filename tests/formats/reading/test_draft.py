@@ -9,7 +9,7 @@ from rulebridge.formats import tags
 from rulebridge.formats.reading import Source
 from rulebridge.formats.reading.branches import Branch, add_branches
 from rulebridge.formats.reading.draft import Draft, Outcome
-from rulebridge.model import And, Compare, Missing, OneOf, Op, Or, Policy
+from rulebridge.model import CLOSEST, FIRST, And, Compare, Missing, OneOf, Op, Or
 from rulebridge.model.tidy import ALWAYS, complement, tidy
 from tests.helpers import engines
 from tests.helpers.imports import assert_came_back, assert_same_answers
@@ -21,7 +21,7 @@ def test_the_normal_form_and_the_tags_hold_all_that_matters(case):
     model, rows = case
     draft = Draft(Source("file"))
     draft.declare(enumerate(tags.declarations(model)))
-    normal = model.similarities if model.policy is Policy.CLOSEST else model.conditions
+    normal = model.similarities if model.policy is CLOSEST else model.conditions
     for position, outcome in enumerate(model.outcomes):
         found = Outcome(
             outcome.label,
@@ -34,7 +34,7 @@ def test_the_normal_form_and_the_tags_hold_all_that_matters(case):
     assert_came_back(rb.RuleSet(draft.finish(model.policy)), rb.RuleSet(model), rows)
 
 
-@given(models_with_rows(Policy.FIRST))
+@given(models_with_rows(FIRST))
 def test_the_complement_holds_exactly_where_the_condition_does_not(case):
     model, rows = case
     draft = Draft(Source("file"))

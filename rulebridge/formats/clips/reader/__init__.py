@@ -16,7 +16,7 @@ from rulebridge.formats.reading.expert.meaning import add_rules
 from rulebridge.formats.reading.expert.remarks import Remarks
 from rulebridge.formats.reading.overlap import first_overlap, space_of
 from rulebridge.formats.reading.source import Source
-from rulebridge.model import Domain, Model, Policy, Value
+from rulebridge.model import FIRST, VOTE, Domain, Model, Policy, Value
 
 
 def read_clips(source: Source) -> Model:
@@ -33,9 +33,9 @@ def read_clips(source: Source) -> Model:
         with placed(source, form.span):
             found.append(production(Scope(program, slots, notes, form), form, policy))
     # Of equals, one that tests nothing comes last, so that it hides no other.
-    found.sort(key=lambda each: (each.place, policy is Policy.FIRST and each.rule.is_unconditional))
-    classes = _classes(program, found) if policy is Policy.VOTE else []
-    if policy is not Policy.VOTE:
+    found.sort(key=lambda each: (each.place, policy is FIRST and each.rule.is_unconditional))
+    classes = _classes(program, found) if policy is VOTE else []
+    if policy is not VOTE:
         _refuse_ties(source, found, policy)
     with placed(source, program.constructs[TEMPLATE].span):
         domains = {name: slots.domain.get(name, Domain.TEXT) for name in slots.span}
@@ -88,12 +88,12 @@ def _refuse_ties(source: Source, found: Sequence[Production], policy: Policy) ->
     if not groups:
         return
     space, conditions = space_of([rule.condition for group in groups for rule in group])
-    formula, rest = space.formula, map(space.holds, conditions)
+    circuit, rest = space.circuit, map(space.holds, conditions)
     for group in groups:
         members = [(rule.label, next(rest)) for rule in group]
-        if pair := first_overlap(formula, members):
+        if pair := first_overlap(circuit, members):
             first, second = sorted((group[i] for i in pair), key=lambda rule: rule.span.start)
-            word = "salience" if policy is Policy.FIRST else "rank"
+            word = "salience" if policy is FIRST else "rank"
             raise source.error(
                 second.span,
                 f"this rule and {quote(first.name)} have the same {word} and different classes, "
@@ -101,6 +101,6 @@ def _refuse_ties(source: Source, found: Sequence[Production], policy: Policy) ->
                 f"give each its own {word}: the {'higher' if word == 'salience' else 'lower'} wins",
                 "ambiguous",
             )
-        if policy is Policy.FIRST:
+        if policy is FIRST:
             for _, literal in members:
-                formula.require(-literal)
+                circuit.require(-literal)

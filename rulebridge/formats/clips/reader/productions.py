@@ -15,14 +15,14 @@ from rulebridge.formats.clips.writer import MAX_SALIENCE
 from rulebridge.formats.clips.writer.productions import name_of
 from rulebridge.formats.reading.expert.constants import Misfit, real, whole
 from rulebridge.formats.reading.expert.meaning import Found
-from rulebridge.model import And, Policy, Value
+from rulebridge.model import CLOSEST, FIRST, VOTE, And, Policy, Value
 
 #: The salience at which `close-case` gives the answer.
 _CLOSING = -2
 _ACTIONS = {
-    Policy.FIRST: '(modify ?case ({} "CLASS"))',
-    Policy.VOTE: '(vote "CLASS" WEIGHT)',
-    Policy.CLOSEST: '(consider "CLASS" RANK SCORE)',
+    FIRST: '(modify ?case ({} "CLASS"))',
+    VOTE: '(vote "CLASS" WEIGHT)',
+    CLOSEST: '(consider "CLASS" RANK SCORE)',
 }
 
 
@@ -40,11 +40,11 @@ def production(scope: Scope, form: Form, policy: Policy) -> Production:
         raise Misfit("this rule has no `=>`", "check its brackets")
     arrow = form.index("=>", 2)
     salience, elements = _salience(form[2:arrow])
-    if policy is not Policy.FIRST and salience <= _CLOSING:
+    if policy is not FIRST and salience <= _CLOSING:
         message = "with this salience the rule may fire after the answer is given"
         raise Misfit(message, "take the salience out: it plays no part in this file")
     tests = Expressions(scope)
-    condition = left_side(tests, elements, "nil" if policy is Policy.FIRST else "PENDING")
+    condition = left_side(tests, elements, "nil" if policy is FIRST else "PENDING")
     name, place = str(form[1]), float(-salience)
     description = scope.program.descriptions.get(f"defrule {name}")
     rule = Found(
@@ -52,20 +52,20 @@ def production(scope: Scope, form: Form, policy: Policy) -> Production:
     )
     action = _action(scope, form[arrow + 1 :])
     match policy, action:
-        case Policy.FIRST, ["modify", case, [scope.slots.target, answer]]:
+        case "first", ["modify", case, [scope.slots.target, answer]]:
             scope.require_case(case)
-        case Policy.VOTE, ["vote", answer, weight]:
+        case "vote", ["vote", answer, weight]:
             rule = replace(rule, weight=whole(weight, "a weight", 0))
-        case Policy.CLOSEST, ["consider", answer, rank, score]:
+        case "closest", ["consider", answer, rank, score]:
             scope.require("relative-similarity" if isinstance(score, Form) else "consider")
             place, rule = real(rank, "a rank"), replace(rule, score=distances.score(tests, score))
-        case Policy.CLOSEST, ["try-rule", title, answer, rank, score]:
+        case "closest", ["try-rule", title, answer, rank, score]:
             constant(title)
             place, rule = real(rank, "a rank"), replace(rule, score=interactive.score(scope, score))
         case _, ["try-rule", title, answer, third, test]:
             constant(title)
             rule = replace(rule, condition=And((condition, interactive.condition(scope, test))))
-            if policy is Policy.FIRST:
+            if policy is FIRST:
                 scope.require_case(third)
             else:
                 rule = replace(rule, weight=whole(third, "a weight", 0))

@@ -10,7 +10,7 @@ from rulebridge.formats.reading.expert.helpers import Definition, Stock, sample
 from rulebridge.formats.reading.expert.remarks import wording
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.writing.dialogue import LISTED_WORDS
-from rulebridge.model import Kind, Policy
+from rulebridge.model import CLOSEST, FIRST, VOTE, Kind, Policy
 
 #: What the user may edit besides the rules.
 TEMPLATE, QUESTIONS = "deftemplate case", "deffacts questions"
@@ -78,8 +78,8 @@ class Program:
 
     @property
     def policy(self) -> Policy:
-        marks = {"deffunction vote": Policy.VOTE, "deffunction relative-similarity": Policy.CLOSEST}
-        return next((marks[key] for key in marks if key in self.constructs), Policy.FIRST)
+        marks = {"deffunction vote": VOTE, "deffunction relative-similarity": CLOSEST}
+        return next((marks[key] for key in marks if key in self.constructs), FIRST)
 
     def target(self) -> str:
         """The slot that the file fills."""

@@ -3,7 +3,7 @@
 from rulebridge.formats.clips.writer.interactive import InteractiveClips
 from rulebridge.formats.clips.writer.productions import Clips
 from rulebridge.formats.writing.dialogue import instructions, questions
-from rulebridge.model import Model, Policy, tests_in
+from rulebridge.model import FIRST, Model, tests_in
 
 #: Salience runs from -10,000 to 10,000, and the type check takes the highest.
 MAX_SALIENCE = 10_000
@@ -17,7 +17,7 @@ START = "(main)"
 def export_clips(model: Model, *, interactive: bool = False, start: bool = False) -> str:
     interactive = interactive or start
     writer = InteractiveClips(model) if interactive else Clips(model)
-    if model.policy is Policy.FIRST and len(model.outcomes) > 2 * MAX_SALIENCE:
+    if model.policy is FIRST and len(model.outcomes) > 2 * MAX_SALIENCE:
         raise writer.refusal(f"cannot order more than {2 * MAX_SALIENCE:,} rules", "use fewer")
     # Gaps leave room for a rule added by hand.
     step = max(1, min(10, (MAX_SALIENCE - 1) // max(1, len(model.rules))))

@@ -22,7 +22,7 @@ class InteractiveClips(Clips):
         return self._holds(test.attribute, f"{test.op} {self.literal(test.value)}")
 
     def one_of(self, test: OneOf) -> Terms:
-        word = "on" if self.model.inputs[test.attribute] is Domain.DATE else "in"
+        word = "on" if self.model.tested[test.attribute] is Domain.DATE else "in"
         values = self.literals(test.values, " ")
         return self._holds(test.attribute, f"{'not-' if test.negated else ''}{word} {values}")
 

@@ -45,7 +45,7 @@ class Clips(Writer):
 
     def compare(self, test: Compare) -> Terms:
         variable, value = self.variable[test.attribute], self.literal(test.value)
-        if self.model.inputs[test.attribute] is Domain.DATE:
+        if self.model.tested[test.attribute] is Domain.DATE:
             return [
                 f"(is-date {variable})",
                 f"({test.op} (str-compare (day {variable}) {value}) 0)",
@@ -54,7 +54,7 @@ class Clips(Writer):
 
     def one_of(self, test: OneOf) -> Terms:
         variable, values = self.variable[test.attribute], self.literals(test.values, " ")
-        match self.model.inputs[test.attribute]:
+        match self.model.tested[test.attribute]:
             case Domain.BOOLEAN:
                 return [f"(eq {variable} {values})"]
             case Domain.NUMBER:

@@ -12,7 +12,7 @@ from rulebridge.formats.reading.draft import Outcome
 from rulebridge.formats.reading.hit_policies import Hit, HitPolicy
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.reading.xml_file import XmlFile
-from rulebridge.model import Condition, Missing, Model, Policy, Target, Value
+from rulebridge.model import FIRST, VOTE, Condition, Missing, Model, Policy, Target, Value
 from rulebridge.model.tidy import ALWAYS
 
 __all__ = ["read_dmn"]
@@ -32,10 +32,11 @@ def read_dmn(source: Source) -> Model:
     target = table.output.get("name") or original(variable, labels) or variable or None
     allowed = _allowed(table, decision)
     draft.target = Target(target or "class", tuple(allowed)) if allowed else None
+    policy: Policy
     if needed := _needed(file, decision):
-        policy, classes = Policy.VOTE, add_votes(table, needed)
+        policy, classes = VOTE, add_votes(table, needed)
     else:
-        policy, classes = Policy.FIRST, []
+        policy, classes = FIRST, []
         _add_rows(table, allowed)
     draft.footer += [*file.take_comments(root), *description(table.element)]
     model = draft.finish(policy, target, classes)

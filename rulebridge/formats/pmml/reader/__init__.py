@@ -7,7 +7,7 @@ from rulebridge.formats.pmml.reader.schema import drop_our_comments, the_model
 from rulebridge.formats.pmml.reader.tree import add_tree
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.reading.xml_file import XmlFile, lines_of
-from rulebridge.model import Model, Policy, Value
+from rulebridge.model import FIRST, Model, Policy, Value
 
 __all__ = ["read_pmml"]
 
@@ -22,9 +22,10 @@ def read_pmml(source: Source) -> Model:
         draft.header += [x for note in header.findall("Annotation") for x in lines_of(note.text)]
         file.declare((header, line) for line in extensions(header, "tag"))
     predicates = Predicates(Fields(file, model))
+    policy: Policy
     if model.tag == "TreeModel":
         add_tree(predicates, model)
-        policy, classes = Policy.FIRST, list[Value]()
+        policy, classes = FIRST, list[Value]()
     else:
         policy, classes = add_rule_set(predicates, file.one(model, "RuleSet"))
     draft.footer += [*file.take_comments(root), *extensions(root, "comment")]

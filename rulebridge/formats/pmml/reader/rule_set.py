@@ -14,7 +14,7 @@ from rulebridge.formats.reading.absorption import both, readable
 from rulebridge.formats.reading.branches import Branch, add_branches
 from rulebridge.formats.reading.draft import Outcome
 from rulebridge.language.conditions import MAX_TOTAL_WEIGHT
-from rulebridge.model import Condition, Policy, Value
+from rulebridge.model import FIRST, VOTE, Condition, Policy, Value
 from rulebridge.model.tidy import ALWAYS
 
 
@@ -39,7 +39,7 @@ def add_rule_set(predicates: Predicates, rule_set: Element) -> tuple[Policy, lis
         _add_votes(predicates, method, rules)
         if default:
             file.draft.default(default)
-        return Policy.VOTE, []
+        return VOTE, []
     if criterion == "weightedMax":
         rules.sort(key=lambda rule: -_weight(predicates, rule.element))
         file.caveat(
@@ -51,7 +51,7 @@ def add_rule_set(predicates: Predicates, rule_set: Element) -> tuple[Policy, lis
     if default and all(branch.condition != ALWAYS for branch in branches):
         branches.append(Branch(ALWAYS, default))
     add_branches(file.draft, branches)
-    return Policy.FIRST, []
+    return FIRST, []
 
 
 def _rules(predicates: Predicates, parent: Element, outer: Condition) -> Iterator[_Rule]:

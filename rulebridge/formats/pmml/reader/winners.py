@@ -15,7 +15,7 @@ from rulebridge.formats.pmml.reader.schema import content
 from rulebridge.formats.pmml.reader.values import parsed
 from rulebridge.formats.reading.absorption import readable
 from rulebridge.formats.reading.draft import Outcome
-from rulebridge.model import Policy, Value
+from rulebridge.model import CLOSEST, VOTE, Policy, Value
 
 
 class Winners(Calls):
@@ -42,8 +42,8 @@ class Winners(Calls):
                 raise self.unexpected(rule, "a SimpleRule")
         if "relative" in self.fields.functions:
             self._add_closest()
-            return Policy.CLOSEST, []
-        return Policy.VOTE, self._add_votes()
+            return CLOSEST, []
+        return VOTE, self._add_votes()
 
     def _add_votes(self) -> list[Value]:
         rules, default = list(self._rules), fallback(self.fields, self._rule_set)

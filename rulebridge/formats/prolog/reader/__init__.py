@@ -17,7 +17,10 @@ from rulebridge.formats.reading.expert.remarks import Remarks
 from rulebridge.formats.reading.overlap import first_overlap, space_of
 from rulebridge.formats.reading.source import Source
 from rulebridge.model import (
+    CLOSEST,
     DEFAULT_NAME,
+    FIRST,
+    VOTE,
     Attribute,
     Condition,
     Domain,
@@ -46,7 +49,7 @@ def read_prolog(source: Source) -> Model:
             rules += _rules(source, entry, policy, domains, classes)
     for label, span in _facts(program, "default_class/1", constant):
         rules.append(Found(DEFAULT_NAME, span, label, ALWAYS, weight=0))
-    if policy is Policy.VOTE:
+    if policy is VOTE:
         _note_on_votes(program, rules)
     if not draft.target and {*classes, *(rule.label for rule in rules)} <= {"true", "false"}:
         classes = [label == "true" for label in classes]
@@ -112,10 +115,10 @@ def _rules(
     rule = Found(
         None if is_nameless else str(constant(title)), entry.span, constant(answer), ALWAYS
     )
-    body, goals = Body(source, domains, case, counted=policy is Policy.VOTE), entry.goals
-    if policy is Policy.FIRST:
+    body, goals = Body(source, domains, case, counted=policy is VOTE), entry.goals
+    if policy is FIRST:
         return [replace(rule, condition=body.ways(goals)[0])]
-    if policy is Policy.CLOSEST:
+    if policy is CLOSEST:
         if not goals or not isinstance(more[0], Variable):
             return [replace(rule, condition=body.ways(goals)[0], score=real(more[0], "a score"))]
         (condition,) = body.ways(goals[:-1])
@@ -136,7 +139,7 @@ def _votes(ways: list[Condition]) -> list[Condition]:
         return ways
     space, conditions = space_of(ways)
     members = list(enumerate(map(space.holds, conditions)))
-    return ways if first_overlap(space.formula, members) else [Or(tuple(ways))]
+    return ways if first_overlap(space.circuit, members) else [Or(tuple(ways))]
 
 
 def _note_on_votes(program: Program, rules: list[Found]) -> None:

@@ -19,12 +19,12 @@ from rulebridge.formats.reading.expert.helpers import Definition, Stock, sample
 from rulebridge.formats.reading.expert.remarks import wording
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.writing.dialogue import LISTED_WORDS
-from rulebridge.model import Policy
+from rulebridge.model import CLOSEST, FIRST, VOTE, Policy
 
 RULES = {
-    Policy.FIRST: "decision_rule/3",
-    Policy.VOTE: "voting_rule/4",
-    Policy.CLOSEST: "graded_rule/4",
+    FIRST: "decision_rule/3",
+    VOTE: "voting_rule/4",
+    CLOSEST: "graded_rule/4",
 }
 _DECLARATIONS = {"attribute_type/2", "tested_attributes/1", "target/1", "listed_values/2"}
 _VOTING = {"declared_class/1", "default_class/1"}
@@ -115,8 +115,8 @@ class Program:
                 "this is not a whole Prolog export of rulebridge, as it lacks classify/2",
                 "start from `rulebridge export --to prolog`, and edit the rules in that file",
             )
-        marks = {"election/3": Policy.VOTE, "like/3": Policy.CLOSEST}
-        policy = next((marks[name] for name in marks if name in defined), Policy.FIRST)
+        marks = {"election/3": VOTE, "like/3": CLOSEST}
+        policy = next((marks[name] for name in marks if name in defined), FIRST)
         interactive = "consultation/0" in defined or bool(self.entries["target/1"])
         stock = _stock(policy, interactive, self._is_large, LISTED_WORDS in self.source.text)
         if "drop_compiled_copy/0" not in defined:
@@ -124,7 +124,7 @@ class Program:
             needed = (d for d in stock.definitions if "drop_compiled_copy" not in repr(d.shape))
             stock = replace(stock, definitions=tuple(needed))
         stock.check(self.source, self.helpers)
-        used = {RULES[policy], *_DECLARATIONS, *(_VOTING if policy is Policy.VOTE else ())}
+        used = {RULES[policy], *_DECLARATIONS, *(_VOTING if policy is VOTE else ())}
         for name in (name for name, entries in self.entries.items() if entries):
             if name not in used:
                 message = f"this file decides by {RULES[policy]}, and never calls {name}"

@@ -11,10 +11,10 @@ from rulebridge.formats.python.reader.module import Imported, Module, parameters
 from rulebridge.formats.python.reader.syntax import Remarks, Unreadable, docstring, does_nothing
 from rulebridge.formats.python.writer import export_python
 from rulebridge.language import parse_model
-from rulebridge.model import Policy
+from rulebridge.model import CLOSEST, FIRST, VOTE, Policy
 
 #: The function that holds the rules.
-HOME = {Policy.FIRST: "_decide", Policy.VOTE: "_votes", Policy.CLOSEST: "_scores"}
+HOME = {FIRST: "_decide", VOTE: "_votes", CLOSEST: "_scores"}
 #: What does not change what a function does.
 _IGNORED = {"annotation", "returns", "type_comment", "kind", "ctx"}
 _EVERY_TYPE = "if n > 1 and t = a and b = true and d = 2024-01-01 then a"
@@ -46,7 +46,7 @@ def original(policy: Policy) -> Original:
             found.shapes[name].append(_shape(function, default_of(module, policy)))
     earlier = Module(ast.parse(text.replace(*_EARLIER)))
     found.shapes["_number"].append(_shape(earlier.functions["_number"], None))
-    if policy is Policy.CLOSEST:
+    if policy is CLOSEST:
         # A person may delete the default, and leave the name `score`.
         decide = module.functions["_decide"]
         decide.body = [each for each in decide.body if not isinstance(each, ast.If)]
@@ -56,7 +56,7 @@ def original(policy: Policy) -> Original:
 
 def default_of(module: Module, policy: Policy) -> ast.expr | None:
     """The answer where no rule fires, if it stands apart from the rules."""
-    for statement in module.functions["_decide"].body if policy is not Policy.FIRST else ():
+    for statement in module.functions["_decide"].body if policy is not FIRST else ():
         match statement:
             case ast.If(_, [ast.Return(answer)]):
                 return answer

@@ -115,7 +115,7 @@ class Conditions:
             lines = {
                 name: line
                 for (name, own), line in self._unlike_none.items()
-                if own is form and model.inputs.get(name) in domains
+                if own is form and model.tested.get(name) in domains
             }
             if lines:
                 names = listing(map(quote, lines))

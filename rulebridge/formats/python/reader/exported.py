@@ -27,6 +27,9 @@ from rulebridge.formats.reading.branches import add_branches
 from rulebridge.formats.reading.draft import Draft, Outcome
 from rulebridge.formats.reading.source import Source
 from rulebridge.model import (
+    CLOSEST,
+    FIRST,
+    VOTE,
     And,
     Comments,
     Condition,
@@ -64,7 +67,7 @@ def read_export(source: Source, module: Module, remarks: Remarks) -> Model:
     boilerplate.check(module, policy)
     draft = Draft(source)
     export = _Export(draft, module, policy, remarks)
-    {Policy.FIRST: export.first, Policy.VOTE: export.vote, Policy.CLOSEST: export.closest}[policy]()
+    {FIRST: export.first, VOTE: export.vote, CLOSEST: export.closest}[policy]()
     draft.footer += tags.unescaped(remarks.texts((module.tree.body[-1].end_lineno or 0) + 1))
     others = [*docstring(module.tree), *remarks.texts()]
     ours = boilerplate.original(policy).remarks
@@ -117,7 +120,7 @@ class _Export(Decisions):
     def _read_counts(self) -> Iterator[tuple[Value | None, Counts]]:
         outer = self.scope.outer
         for name, counted in _items(self._module.constants.get("_COUNTS", ast.Dict([], []))):
-            if self._policy is Policy.CLOSEST:
+            if self._policy is CLOSEST:
                 message = "under `policy closest`, counts do not give the probabilities"
                 raise Unreadable(name, message, "leave `_COUNTS` empty")
             counts = {self._label(label, outer): outer.number(n) for label, n in _items(counted)}
@@ -266,7 +269,7 @@ class _Export(Decisions):
             comments = self.remarks.texts(decide.lineno, node.end_lineno)
             if outcome := self._pair(node, comments, Scope(self._module, decide)):
                 self.draft.default(outcome)
-            elif self._policy is Policy.CLOSEST:
+            elif self._policy is CLOSEST:
                 message = "under `policy closest`, every row gets an answer"
                 raise Unreadable(node, message, "give a class, or delete this `if`")
 

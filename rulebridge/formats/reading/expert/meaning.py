@@ -8,7 +8,19 @@ from rulebridge._support.diagnostics import Span
 from rulebridge.formats.reading.draft import Draft, Outcome
 from rulebridge.formats.reading.expert.remarks import Remarks
 from rulebridge.formats.reading.source import Source
-from rulebridge.model import And, Condition, Missing, Or, Policy, Similarity, Test, Value, map_tests
+from rulebridge.model import (
+    CLOSEST,
+    FIRST,
+    And,
+    Condition,
+    Missing,
+    Or,
+    Policy,
+    Similarity,
+    Test,
+    Value,
+    map_tests,
+)
 from rulebridge.model.tidy import ALWAYS, NEVER, tidy
 
 
@@ -44,11 +56,11 @@ def add_rules(draft: Draft, remarks: Remarks, policy: Policy, rules: Sequence[Fo
     for rule in rules:
         lines = [*comments.pop(rule.span, ()), *rule.comments]
         outcome = Outcome(rule.label, rule.span, lines, rule.name, weight=rule.weight or 1)
-        if policy is Policy.FIRST and rule.is_unconditional:
+        if policy is FIRST and rule.is_unconditional:
             draft.default(outcome)
         elif rule.is_unconditional and 0 in (rule.weight, rule.score):
             defaults.append(outcome)
-        elif policy is Policy.CLOSEST:
+        elif policy is CLOSEST:
             draft.rule(_similarity(draft.source, rule, has_default, bool(defaults)), outcome)
         else:
             draft.rule(rule.condition, outcome)

@@ -25,7 +25,7 @@ from rulebridge.formats.sql.reader.script import (
 )
 from rulebridge.formats.sql.reader.votes import in_listed_order, read_votes
 from rulebridge.formats.sql.writer.comments import TITLE
-from rulebridge.model import Model, Policy, Value
+from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Policy, Value
 
 __all__ = ["read_sql"]
 
@@ -68,13 +68,14 @@ def _read(source: Source, script: Script) -> Model:
     lookup = lookup_in(query.decision, script.dialect)
     decision = lookup.rule if lookup else query.decision
     decisions = Decisions(conditions, margins, lookup)
-    policy, classes = Policy.FIRST, list[Value]()
+    policy: Policy
+    policy, classes = FIRST, list[Value]()
     if (contest := contest_in(decision)) is None:
         branches = decisions.branches(decision)
         margins.share_out(query.decision)
         add_branches(draft, branches)
     elif any(is_graded(score) for score, _ in contest.listed):
-        policy, graded = Policy.CLOSEST, read_graded(contest, conditions, decisions)
+        policy, graded = CLOSEST, read_graded(contest, conditions, decisions)
         margins.share_out(query.decision)
         for similarity, outcome in graded:
             draft.rule(similarity, outcome) if similarity else draft.default(outcome)
@@ -82,7 +83,7 @@ def _read(source: Source, script: Script) -> Model:
         if lookup:
             raise Refused(decision, "votes are for classes, not rules", "name the classes here")
         voters, default = read_votes(contest, conditions, decisions)
-        policy, classes = Policy.VOTE, list(voters)
+        policy, classes = VOTE, list(voters)
         margins.share_out(query.decision)
         for condition, outcome in in_listed_order(list(voters.values())):
             draft.rule(condition, outcome)

@@ -124,7 +124,7 @@ class Doubts:
 
     def report(self, source: Source, model: Model) -> None:
         for doubt, places in self._found.items():
-            names = [name for name in places if model.inputs.get(name) in doubt.domains]
+            names = [name for name in places if model.tested.get(name) in doubt.domains]
             if names:
                 message = doubt.message.format(listing(map(quote, names), 5))
                 source.caveat(edge(places[names[0]]), message)

@@ -4,13 +4,12 @@ import re
 
 from rulebridge.formats import tags
 from rulebridge.formats.sql.writer.standard import Sql
-from rulebridge.model import Domain, Policy
+from rulebridge.model import CLOSEST, FIRST, VOTE, Domain
 
 _POLICIES = {
-    Policy.FIRST: "The first WHEN that holds decides.",
-    Policy.VOTE: "Each rule that holds adds its weight to its class, and the first highest total "
-    "wins.",
-    Policy.CLOSEST: "Each rule scores from -1 to 1 by its distance from the row, and the first "
+    FIRST: "The first WHEN that holds decides.",
+    VOTE: "Each rule that holds adds its weight to its class, and the first highest total wins.",
+    CLOSEST: "Each rule scores from -1 to 1 by its distance from the row, and the first "
     "highest wins.",
 }
 _UNTESTED = "This dialect is written from its manual, and rulebridge has not run it."
@@ -37,7 +36,7 @@ def header(writer: Sql) -> list[str]:
         f"Decision rules for {model.target.name}, exported by rulebridge for {writer.language}.",
         *[_UNTESTED] * (not writer.tested),
         *[f"For this many rules, run this first: {writer.setting}"] * bool(writer.setting),
-        _POLICIES[model.policy if model.rules else Policy.FIRST],
+        _POLICIES[model.policy_in_effect],
         _MISSING,
         *(f"{domain.capitalize()} columns: {writer.types[domain]}." for domain in used),
         *tags.declarations(model),
@@ -48,7 +47,7 @@ def header(writer: Sql) -> list[str]:
 def remarks(writer: Sql, *, named: bool) -> dict[str, list[str]]:
     """The comment lines of each outcome, by its name. `named` says that the code has the names."""
     model, lines = writer.model, {}
-    grouped = model.policy is Policy.VOTE and bool(model.rules)
+    grouped = model.policy is VOTE and bool(model.rules)
     for position, name in enumerate(model.names):
         lines[name] = tags.remarks(model, position, named=named and not grouped)
         if grouped and position < len(model.rules) and name != f"r{position + 1}":

@@ -6,7 +6,7 @@ from typing import ClassVar
 from rulebridge._support.diagnostics import log
 from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.formats.writing.writer import Terms
-from rulebridge.model import Domain, Model, OneOf, Policy
+from rulebridge.model import CLOSEST, Domain, Model, OneOf
 
 _TRUTH_WORDS = {"f", "false", "no", "t", "true", "yes"}
 
@@ -34,7 +34,7 @@ class DuckDb(Sql):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        if model.policy is Policy.CLOSEST and len(model.rules) > 500:
+        if model.policy is CLOSEST and len(model.rules) > 500:
             log.warning("DuckDB is slow to plan over 500 graded rules; the other targets are not")
 
     def one_of(self, test: OneOf) -> Terms:

@@ -8,6 +8,9 @@ from typing import ClassVar
 from rulebridge.formats.sql.writer.standard import LONGEST_CHAIN, Sql
 from rulebridge.formats.writing.writer import Terms
 from rulebridge.model import (
+    CLOSEST,
+    FIRST,
+    VOTE,
     And,
     AtLeast,
     Between,
@@ -18,7 +21,6 @@ from rulebridge.model import (
     Normal,
     OneOf,
     Or,
-    Policy,
     Value,
 )
 
@@ -58,7 +60,7 @@ class Sqlite(Sql):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        room = {Policy.FIRST: 60, Policy.VOTE: 40, Policy.CLOSEST: 20}[model.policy]
+        room = {FIRST: 60, VOTE: 40, CLOSEST: 20}[model.policy]
         self.limit_depth(_parser_depth, room)
 
     def _typed(self, name: str) -> str:
@@ -66,7 +68,7 @@ class Sqlite(Sql):
 
     def _guard(self, test: Compare | Between | OneOf) -> Terms:
         """A cast makes 12 of `12,000`, 0 of a word, and a day of `45000` or `12:30`."""
-        is_cast = self.model.inputs[test.attribute] in (Domain.NUMBER, Domain.DATE)
+        is_cast = self.model.tested[test.attribute] in (Domain.NUMBER, Domain.DATE)
         return [self._typed(test.attribute)] if is_cast else []
 
     def compare(self, test: Compare) -> Terms:
@@ -80,13 +82,13 @@ class Sqlite(Sql):
         return super().literal(int(value) if isinstance(value, bool) else value)
 
     def missing(self, test: Missing) -> Terms:
-        if self.model.inputs[test.attribute] in TYPED:
+        if self.model.tested[test.attribute] in TYPED:
             typed = self._typed(test.attribute)
             return [typed if test.negated else f"({typed}) IS NOT 1"]
         return super().missing(test)
 
     def one_of(self, test: OneOf) -> Terms:
-        if self.model.inputs[test.attribute] is not Domain.BOOLEAN:
+        if self.model.tested[test.attribute] is not Domain.BOOLEAN:
             return super().one_of(test) + self._guard(test)
         # A column without a type keeps the text '1' apart from the number.
         spellings = "1, '1', 'true'" if test.values[0] else "0, '0', 'false'"

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from rulebridge._support.diagnostics import quote
 from rulebridge.formats.sql.writer.standard import Sql
-from rulebridge.model import And, AtLeast, Domain, Model, Normal, Or, Policy, Value
+from rulebridge.model import CLOSEST, And, AtLeast, Domain, Model, Normal, Or, Value
 
 #: Strings that are joined with `+` are cut to this size.
 _MOST_JOINED_BYTES = 8000
@@ -51,7 +51,7 @@ class TSql(Sql):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         # CASE nests ten deep at most, and NULLIF counts as one.
-        self.limit_depth(_case_depth, 6 if model.policy is Policy.CLOSEST else 8)
+        self.limit_depth(_case_depth, 6 if model.policy is CLOSEST else 8)
 
     @staticmethod
     def folded(name: str) -> str:

@@ -9,6 +9,7 @@ from rulebridge.formats.xlsx.cells import Heading, Sheet, Vocabulary, fold
 from rulebridge.formats.xlsx.reader.book import Cell
 from rulebridge.language.spelling import Misspelt
 from rulebridge.model import (
+    CLOSEST,
     Attribute,
     Compare,
     Condition,
@@ -76,7 +77,7 @@ class ConditionColumn:
                 for value in values_in(test):
                     self._usage.add(value)
         if like is None and weight != 1:
-            require(Policy.CLOSEST, self._policy, "a cell's weight")
+            require(CLOSEST, self._policy, "a cell's weight")
             message = "a cell has a weight or is required only in a rule with a threshold"
             raise Misspelt(message, f"take it out, or fill in the column `{Heading.THRESHOLD}`")
         if like and like.exemplar and not is_example(Trait(condition, weight)):

@@ -1,7 +1,7 @@
 """The sheet of declarations."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar, cast
@@ -24,6 +24,7 @@ from rulebridge.formats.xlsx.cells import (
 from rulebridge.formats.xlsx.reader.book import Cell, Mistakes, Page
 from rulebridge.language.spelling import Misspelt
 from rulebridge.model import (
+    POLICIES,
     Attribute,
     Comments,
     Costs,
@@ -82,8 +83,7 @@ def read_declarations(page: Page | None, draft: Draft, mistakes: Mistakes) -> Po
             help = "only an attribute has a type and values; each class has a row of its own"
             mistakes.add(page, extra, "this cell should be empty", help)
         if word == "policy":
-            policies = {own.value: own for own in Policy}
-            policy = mistakes.read(page, name, partial(_one_of, policies, "policies"))
+            policy = mistakes.read(page, name, partial(_one_of, POLICIES, "policies"))
         elif word == "target":
             target = mistakes.read(page, name, read_name) or target
         elif word == "class":
@@ -124,7 +124,7 @@ def _declared_rows(page: Page, mistakes: Mistakes) -> Iterable[tuple[int, dict[s
         mistakes.add(page, Cell("", 1, 1), "the headings are not at the top", help)
 
 
-def _one_of(choices: dict[str, T], plural: str, text: str) -> T:
+def _one_of(choices: Mapping[str, T], plural: str, text: str) -> T:
     if fold(text) not in choices:
         raise Misspelt(f"{quote(text)} is none of the {plural}", suggest(text, choices, plural))
     return choices[fold(text)]

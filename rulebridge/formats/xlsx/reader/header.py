@@ -23,7 +23,7 @@ from rulebridge.formats.xlsx.reader import corner, outputs
 from rulebridge.formats.xlsx.reader.book import Cell, Mistakes, Page, Row
 from rulebridge.formats.xlsx.reader.conditions import attribute_named
 from rulebridge.language.spelling import Misspelt
-from rulebridge.model import Policy
+from rulebridge.model import CLOSEST, FIRST, VOTE, Policy
 
 #: Other words for our headings. They count unless an attribute has that name.
 _SYNONYMS = {
@@ -37,7 +37,7 @@ _SYNONYMS = {
 _REMARKS = re.compile(r"(description|explanation|justification|rationale|reason|source|why)s?")
 _BOUNDS = re.compile(r"(min|max|minimum|maximum|from|to)([ _.].*)?|.*[ _(](min|max|from|to)\)?")
 _NUMERAL = re.compile(r"[-\d.%]+")
-_POLICIES = {Heading.WEIGHT: Policy.VOTE, Heading.THRESHOLD: Policy.CLOSEST}
+_POLICIES = {Heading.WEIGHT: VOTE, Heading.THRESHOLD: CLOSEST}
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Header:
     cells: dict[int, Cell]
     #: The rows below it, by number.
     body: dict[int, Row]
-    policy: Policy = Policy.FIRST
+    policy: Policy = FIRST
     target: str | None = None
     own: dict[Heading, int] = field(default_factory=dict)
     comments: list[int] = field(default_factory=list)
@@ -65,7 +65,7 @@ class Header:
 def read_header(page: Page, draft: Draft, policy: Policy | None, mistakes: Mistakes) -> Header:
     """`policy` is the declared one. Without it, the columns tell."""
     number = _header_row(page)
-    header = Header(number, page.rows[number], _body(page, number), policy or Policy.FIRST)
+    header = Header(number, page.rows[number], _body(page, number), policy or FIRST)
     known = {**draft.source.columns, **draft.columns.declared}
     _read_hit_policy(page, header, draft, mistakes)
     synonyms = _SYNONYMS | {h.split()[-1]: h for h, p in _POLICIES.items() if p is policy}
@@ -89,7 +89,7 @@ def read_header(page: Page, draft: Draft, policy: Policy | None, mistakes: Mista
                 header.target = mistakes.read(page, cell._replace(text=target), read_name)
             if policy is None and own in _POLICIES:
                 header.policy = _POLICIES[own]
-    if header.hit_policy and header.policy is not Policy.FIRST:
+    if header.hit_policy and header.policy is not FIRST:
         message = f"a hit policy does not go with the policy `{header.policy}`"
         raise draft.source.error(header.hit_policy.place, message, "keep one of the two")
     _check_own(page, header, draft, mistakes)

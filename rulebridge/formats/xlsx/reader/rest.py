@@ -17,7 +17,7 @@ from rulebridge.language import parse_model
 from rulebridge.language.printer import print_statement
 from rulebridge.language.spelling import Misspelt, spell
 from rulebridge.language.syntax import parse_statements
-from rulebridge.model import Attribute, Domain, Like, Model, Policy, Target, Value
+from rulebridge.model import CLOSEST, Attribute, Domain, Like, Model, Target, Value
 
 _BLANK = Model(Target("class", ()), (), ())
 _SAMPLES: dict[Domain, Value] = {
@@ -42,7 +42,7 @@ def read_rest(
     """
     # Rule text learns of an attribute from a rule too, and then still takes others.
     lines = [_using(own) if is_open else print_statement(own, _BLANK) for own in attributes]
-    texts = ["\n".join([f"policy {Policy.CLOSEST}", *lines, ""])]
+    texts = ["\n".join([f"policy {CLOSEST}", *lines, ""])]
     # A syntax error stops the parser, so each cell is first tried alone.
     texts += [mistakes.read(page, cell, partial(_as_rule, graded)) or "" for cell, graded in cells]
     try:

@@ -37,6 +37,9 @@ from rulebridge.formats.xlsx.reader.header import read_header
 from rulebridge.formats.xlsx.reader.rest import read_rest, read_threshold
 from rulebridge.language.spelling import Misspelt
 from rulebridge.model import (
+    CLOSEST,
+    FIRST,
+    VOTE,
     Attribute,
     Condition,
     Kind,
@@ -245,7 +248,7 @@ class RuleTable:
         """Under the other policies, a rule that always fires is not the same as `otherwise`."""
         column, rows = self._header.own[Heading.CLASS], reversed(self._page.rows.items())
         last = next(own for own, row in rows if column in row)
-        return self.policy is Policy.FIRST and number == last
+        return self.policy is FIRST and number == last
 
     def _says_otherwise(self, cell: Cell) -> bool:
         if len(cell.text) > 20 or (word := fold(cell.text)) not in OTHERWISE:
@@ -267,12 +270,12 @@ class RuleTable:
     def _weight(self, text: str) -> int:
         weight = 1 if fold(text) == "-" else read_weight(text)
         if weight != 1:
-            require(Policy.VOTE, self.policy, "a weight")
+            require(VOTE, self.policy, "a weight")
         return weight
 
     def _threshold(self, text: str) -> Like | None:
         if like := read_threshold(text):
-            require(Policy.CLOSEST, self.policy, "a threshold")
+            require(CLOSEST, self.policy, "a threshold")
         return like
 
     def _check_order(self, lines: list[_Line]) -> None:

@@ -21,7 +21,7 @@ from rulebridge.formats.xlsx.cells import (
 )
 from rulebridge.formats.xlsx.writer.conditions import Conditions
 from rulebridge.formats.xlsx.writer.workbook import ANSWER, ASIDE, Column, Table, workbook
-from rulebridge.model import Attribute, Kind, Like, Model, Policy, Rule, Value
+from rulebridge.model import CLOSEST, FIRST, VOTE, Attribute, Kind, Like, Model, Rule, Value
 
 #: With more attributes than this, only those in use get a column.
 _FEW = 12
@@ -29,9 +29,9 @@ _FEW = 12
 _FIRST_CLASS = 4
 _COMMENT = Column(Heading.COMMENT, ASIDE, (24, 40))
 _CAPTIONS = {
-    Policy.FIRST: "Rules: the first row that fits decides",
-    Policy.VOTE: "Rules: each row that fits votes for its class",
-    Policy.CLOSEST: "Rules: the closest row decides",
+    FIRST: "Rules: the first row that fits decides",
+    VOTE: "Rules: each row that fits votes for its class",
+    CLOSEST: "Rules: the closest row decides",
 }
 
 
@@ -41,7 +41,7 @@ def export_xlsx(model: Model) -> bytes:
 
 
 def _rules(model: Model) -> Table:
-    names, policy = _shown(model, set(model.inputs)), model.policy
+    names, policy = _shown(model, set(model.tested)), model.policy
     speller, rows = Conditions(model), []
     for name, outcome in zip(model.names, model.outcomes, strict=True):
         cells: dict[str, str] = {}
@@ -49,9 +49,9 @@ def _rules(model: Model) -> Table:
         if isinstance(outcome, Rule):
             name, locked = spell_alone(name), "yes" * outcome.locked
             cells, rest = speller.row(outcome.condition)
-            strength = str(outcome.weight) if policy is Policy.VOTE else _threshold(outcome)
+            strength = str(outcome.weight) if policy is VOTE else _threshold(outcome)
         row = [name, locked, *(cells.get(name, "") for name in names), rest]
-        row += [spell_alone(outcome.label), *[strength] * (policy is not Policy.FIRST)]
+        row += [spell_alone(outcome.label), *[strength] * (policy is not FIRST)]
         rows.append([*row, spell_comments(outcome.comments), spell_counts(outcome.counts)])
     columns = [
         Column(Heading.NAME, ASIDE),
@@ -59,8 +59,8 @@ def _rules(model: Model) -> Table:
         *(Column(spell_heading(name)) for name in names),
         Column(Heading.REST, widths=(12, 40)),
         _class_column(model, Heading.CLASS),
-        *[Column(Heading.WEIGHT, ANSWER)] * (policy is Policy.VOTE),
-        *[Column(Heading.THRESHOLD, ANSWER)] * (policy is Policy.CLOSEST),
+        *[Column(Heading.WEIGHT, ANSWER)] * (policy is VOTE),
+        *[Column(Heading.THRESHOLD, ANSWER)] * (policy is CLOSEST),
         _COMMENT,
         Column(Heading.COUNTS, ASIDE, (10, 34)),
     ]
@@ -85,7 +85,7 @@ def _threshold(rule: Rule) -> str:
 
 def _declarations(model: Model) -> Table:
     rows = [
-        ["policy", model.policy.value, "", "", ""],
+        ["policy", str(model.policy), "", "", ""],
         ["target", spell_alone(model.target.name), "", "", spell_comments(model.header)],
         *(["class", spell_alone(label), "", "", ""] for label in model.target.classes),
         *(

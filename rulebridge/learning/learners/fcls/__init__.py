@@ -23,7 +23,7 @@ from rulebridge.learning.learners.fcls.search import Search
 from rulebridge.learning.learners.limits import require_rows
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.weights import find_class
-from rulebridge.model import Like, Model, Policy, Rule
+from rulebridge.model import CLOSEST, Like, Model, Rule
 
 _MODES = dict.fromkeys(["dnf", "threshold", "weighted"])
 #: Each exemplar is measured against every row.
@@ -81,7 +81,7 @@ class Fcls:
             self._keep_exemplars(concept, labels)
         rules = [Rule(entry.condition, classes[entry.label]) for entry in concept.entries]
         default = concept.default if rules else commonest
-        return grid.data.model(rules, None if default is None else classes[default], Policy.CLOSEST)
+        return grid.data.model(rules, None if default is None else classes[default], CLOSEST)
 
     def _cover(self, grid: Grid, concept: Concept, labels: list[int]) -> None:
         """Add rules until the error is within bounds.
