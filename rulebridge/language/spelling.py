@@ -3,10 +3,10 @@
 import json
 import math
 import re
-from datetime import date
 
 from rulebridge._support.diagnostics import quote
 from rulebridge.model import Value
+from rulebridge.model.scalars import ISO_DAY, TRUTH_WORDS, parse_day
 
 #: Words that are never a bare name or a bare text value, in any letter case.
 RESERVED = ("and", "false", "if", "missing", "not", "or", "otherwise", "then", "true")
@@ -20,7 +20,6 @@ _RESERVED = re.compile("|".join(RESERVED), re.IGNORECASE)
 _CONTEXTUAL = re.compile("|".join(CONTEXTUAL), re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d]\w*(?:[-.]\w+)*")
 _NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9][0-9]*)(\.[0-9]+)?|(\.[0-9]+))([eE][+-]?[0-9]+)?")
-_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
 class Misspelt(Exception):
@@ -55,18 +54,15 @@ def read(token: str) -> Value:
     if token.startswith('"'):
         return _read_quoted(token)
     if _WORD.fullmatch(token):
-        return {"true": True, "false": False}.get(token.lower(), str(token))
+        return TRUTH_WORDS.get(token.lower(), str(token))
     if number := _NUMBER.fullmatch(token):
         if not math.isfinite(float(token)):
             raise Misspelt(f"{quote(token)} is too large a number", "stay within 1e308")
         return float(token) if any(number.groups()) else int(token)
-    if _DATE.fullmatch(token):
-        try:
-            return date.fromisoformat(token)
-        except ValueError:
-            raise Misspelt(
-                f"{quote(token)} is not a day of the calendar", "write a date as YYYY-MM-DD"
-            ) from None
+    if ISO_DAY.fullmatch(token):
+        if day := parse_day(token):
+            return day
+        raise Misspelt(f"{quote(token)} is not a day of the calendar", "write a date as YYYY-MM-DD")
     raise _explain(token)
 
 

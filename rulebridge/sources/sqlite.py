@@ -1,6 +1,5 @@
 """A SQLite file. Any cell can have any type there, so a column's cells decide what it holds."""
 
-import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -12,11 +11,11 @@ import pyarrow as pa
 from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge.formats.sql.writer.sqlite import TYPED
 from rulebridge.model import Domain
+from rulebridge.model.scalars import ISO_DAY
 from rulebridge.sources.columns import Column, Field, Guise, truths
 from rulebridge.sources.database import Database, ticket
 from rulebridge.tables.numerals import PLACEHOLDERS
 
-_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 #: A result can have 2,000 columns.
 _AT_ONCE = 500
 
@@ -97,7 +96,7 @@ class Sqlite(Database):
                 Field(day, pa.date32()),
                 f"date({day}, '+0 days') IS NOT {day} OR {day} < '0001' "
                 f"OR substr({text.sql}, 11, 1) NOT IN ('', ' ', 'T')",
-                likely=all(_DAY.match(str(end)) for end in (found, most)),
+                likely=all(ISO_DAY.match(str(end)) for end in (found, most)),
             ),
             Domain.BOOLEAN: Guise(
                 Field(f"({word} IN ('1', 'true'))", pa.bool_()),

@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from rulebridge._support.diagnostics import RulebridgeError, count, log, quote
 from rulebridge.model import Attribute, Domain, Kind, Scale, Value, canonical
 from rulebridge.model.long_numbers import LONG
+from rulebridge.model.scalars import parse_day_of_timestamp, parse_truth
 from rulebridge.tables.places import point_at
 
 if TYPE_CHECKING:
@@ -35,17 +36,7 @@ NOUNS = {
 #: The key in a frame's `attrs` for what its file's percent cells were read as, by column.
 SCALES = "rulebridge.scales"
 EPOCH = date(1970, 1, 1).toordinal()
-#: What a file may have in a column that rules declare boolean, in any letter case.
-TRUTHS = {
-    spelling: truth
-    for truth, spellings in (
-        (True, "true t yes y on 1 1.0 wahr vrai verdadero vero waar"),
-        (False, "false f no n off 0 0.0 falsch faux falso onwaar"),
-    )
-    for spelling in spellings.split()
-}
 
-_ISO_DAY = re.compile(r"(\d{4}-\d\d-\d\d)([T ].*)?", re.ASCII)
 _LONG_ID = re.compile(r"-?\d{16,}", re.ASCII)
 _ADVICE = {
     Domain.NUMBER: "correct those cells, or make them missing",
@@ -260,7 +251,7 @@ def _text(cell: Any) -> Value:
 
 
 def _boolean(cell: Any) -> Value:
-    truth = {"true": 1, "false": 0}.get(cell.lower()) if isinstance(cell, str) else cell
+    truth = parse_truth(cell) if isinstance(cell, str) else cell
     if truth not in (0, 1):
         raise ValueError(cell)
     return bool(truth)
@@ -269,8 +260,8 @@ def _boolean(cell: Any) -> Value:
 def _date(cell: Any) -> Value:
     if isinstance(cell, np.datetime64):
         cell = str(cell)
-    if isinstance(cell, str) and (match := _ISO_DAY.fullmatch(cell)):
-        return date.fromisoformat(match[1])
+    if isinstance(cell, str) and (day := parse_day_of_timestamp(cell)):
+        return day
     if not isinstance(cell, date):
         raise ValueError(cell)
     return cell.date() if isinstance(cell, datetime) else cell

@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 
 from rulebridge.model import Domain
 from rulebridge.model.long_numbers import LONG
+from rulebridge.model.scalars import TYPED_TRUTHS
 from rulebridge.tables import dates, numerals
 from rulebridge.tables.arrow import to_pandas
 from rulebridge.tables.buffers import empty_as_null, may_need_cleaning
 from rulebridge.tables.cells import as_text
-from rulebridge.tables.columns import TRUTHS, looks
+from rulebridge.tables.columns import looks
 from rulebridge.tables.evidence import PROBE, Text
 from rulebridge.tables.readings import Reading
 
@@ -93,7 +94,7 @@ def _numbers(text: Text, reading: Reading) -> Any:
 
 
 def _booleans(text: Text, _: Reading) -> Any:
-    values = pd.array(list(map(TRUTHS.get, pc.utf8_lower(text.cells).to_pylist())), "boolean")
+    values = pd.array(list(map(TYPED_TRUTHS.get, pc.utf8_lower(text.cells).to_pylist())), "boolean")
     return values if values.isna().any() else values.to_numpy(bool)
 
 

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulebridge.model import Domain
+from rulebridge.model.scalars import TRUTH_WORDS
 from rulebridge.tables import dates, numerals
 from rulebridge.tables.arrow import to_numpy
 from rulebridge.tables.buffers import empty_as_null, has_codes, has_point
@@ -134,7 +135,7 @@ class Text:
             return {}
         point, comma = (numerals.is_numeral(cells, mark) for mark in ".,")
         marked = np.asarray(pc.match_substring_regex(cells, "[.,]"))
-        truths = np.asarray(pc.is_in(pc.utf8_lower(cells), pa.array(["true", "false"], cells.type)))
+        truths = np.asarray(pc.is_in(pc.utf8_lower(cells), pa.array(list(TRUTH_WORDS), cells.type)))
         doubtful = point & comma & marked
         where = {
             "present": np.ones(len(cells), bool),

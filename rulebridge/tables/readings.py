@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from rulebridge._support.diagnostics import RulebridgeError, listing, quote
 from rulebridge.model import Attribute, Domain, Value
 from rulebridge.model.long_numbers import LONG
+from rulebridge.model.scalars import TRUTH_WORDS
 from rulebridge.tables import dates, numerals
 from rulebridge.tables.cells import Declared
 from rulebridge.tables.columns import looks
@@ -212,8 +213,8 @@ def _lose_nothing(spellings: Iterable[str]) -> bool:
 def _values(spellings: Iterable[str], declared: Declared) -> dict[str, Value]:
     """Codes are numbers or booleans if they can all be spelled again from those."""
     own = list(spellings)
-    if sorted(map(str.lower, own)) == ["false", "true"] and not declared.ordered:
-        return {cell: cell.lower() == "true" for cell in own}
+    if sorted(map(str.lower, own)) == sorted(TRUTH_WORDS) and not declared.ordered:
+        return {cell: TRUTH_WORDS[cell.lower()] for cell in own}
     for kind in (int, float):
         try:
             numbers = {cell: kind(cell) for cell in own}

@@ -8,7 +8,8 @@ from contextlib import suppress
 from rulebridge._support.diagnostics import RulebridgeError, listing, nearest, quote, suggest
 from rulebridge.language.spelling import Misspelt, read, spell
 from rulebridge.model import Attribute, Domain, Model, Value, canonical, domain_of
-from rulebridge.tables.columns import TRUTHS, looks
+from rulebridge.model.scalars import TYPED_TRUTHS
+from rulebridge.tables.columns import looks
 
 EXPECTED = {
     Domain.NUMBER: "a number, like 2500 or 2.5e3",
@@ -129,8 +130,8 @@ def _convert(text: str, domain: Domain) -> Value:
     if domain is Domain.TEXT:
         return text
     if domain is Domain.BOOLEAN:
-        if text.lower() in TRUTHS:
-            return TRUTHS[text.lower()]
+        if text.lower() in TYPED_TRUTHS:
+            return TYPED_TRUTHS[text.lower()]
         close = nearest(text, ["yes", "no", "true", "false", "unknown"])
         raise Typo(f"{quote(text)} is not yes or no", close and f"did you mean {quote(close)}?")
     with suppress(Misspelt):

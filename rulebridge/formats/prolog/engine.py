@@ -13,6 +13,7 @@ from rulebridge._support.templating import render
 from rulebridge.formats.prolog.writer import GNU_INTEGERS, term
 from rulebridge.formats.running.engine import Answer, Engine, Row
 from rulebridge.model import Domain, Model, Value
+from rulebridge.model.scalars import TRUTH_WORDS
 
 #: The driver prints this between loading the code and running it.
 _LOADED = "rulebridge: loaded"
@@ -60,7 +61,7 @@ class _Prolog(Engine):
             return Answer(error=line.strip())
         label, rule = (self.text(x) if isinstance(x, list) else x for x in json.loads(line))
         if model.target.domain is Domain.BOOLEAN:
-            label = {"true": True, "false": False}.get(label, label)
+            label = TRUTH_WORDS.get(label, label)
         return Answer(label, None if rule is None else str(rule))
 
 

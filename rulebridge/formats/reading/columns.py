@@ -1,7 +1,6 @@
 """The attributes of an imported model: as the file or a table declares them, or by use."""
 
 import sys
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 
@@ -21,6 +20,7 @@ from rulebridge.model import (
     domain_of,
     values_in,
 )
+from rulebridge.model.scalars import TRUTH_WORDS, parse_day
 
 _LARGEST = sys.float_info.max
 
@@ -94,11 +94,10 @@ class Columns:
 
 def as_domain(value: Value, domain: Domain) -> Value:
     """Languages without dates or booleans write ISO text, and 1 and 0 or the words."""
-    if domain is Domain.DATE and isinstance(value, str) and len(value) == 10 and value[4] == "-":
-        with suppress(ValueError):
-            return date.fromisoformat(value)
-    if domain is Domain.BOOLEAN and value in (0, 1, "false", "true"):
-        return value in (1, "true")
+    if domain is Domain.DATE and isinstance(value, str):
+        return parse_day(value) or value
+    if domain is Domain.BOOLEAN and value in (0, 1, *TRUTH_WORDS):
+        return TRUTH_WORDS[value] if isinstance(value, str) else bool(value)
     return value
 
 

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import datetime
 from decimal import Decimal
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,6 +17,7 @@ from typing import Any, ClassVar, Self
 
 from rulebridge._support.diagnostics import RulebridgeError, shorten
 from rulebridge.model import Domain, Model, Target, Value
+from rulebridge.model.scalars import parse_day, parse_day_of_timestamp, parse_truth_or_digit
 
 #: Values of built-in types, by attribute. An absent name, None, NaN and "" are missing, and an
 #: engine passes each of them on as it is, if it can.
@@ -28,7 +29,6 @@ TIME_LIMIT = 900
 _PLAIN_NUMBER = re.compile(
     r"\s*[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)\s*", re.ASCII | re.IGNORECASE
 )
-_PLAIN_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ])", re.ASCII)
 
 
 class MissingEngineError(RulebridgeError):
@@ -99,10 +99,10 @@ class Engine(ABC):
             return None
         if domain is Domain.NUMBER and _PLAIN_NUMBER.fullmatch(text):
             return float(text)
-        if domain is Domain.BOOLEAN and text.lower() in ("true", "false", "1", "0"):
-            return text.lower() in ("true", "1")
-        if domain is Domain.DATE and _PLAIN_DATE.match(text):
-            return date.fromisoformat(text[:10])
+        if domain is Domain.BOOLEAN and (truth := parse_truth_or_digit(text)) is not None:
+            return truth
+        if domain is Domain.DATE and (day := parse_day_of_timestamp(text)):
+            return day
         if domain is Domain.TEXT:
             return text
         raise ValueError(text)
@@ -190,10 +190,7 @@ def _typed(label: Any, target: Target) -> Any:
     """Engines without dates or booleans answer with ISO text, or 1 and 0."""
     match label, target.domain:
         case str(), Domain.DATE:
-            try:
-                return date.fromisoformat(label)
-            except ValueError:
-                return label
+            return parse_day(label) or label
         case ((0 | 1), Domain.BOOLEAN):
             return bool(label)
         case Decimal(), _:

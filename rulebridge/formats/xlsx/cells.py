@@ -13,6 +13,7 @@ from enum import StrEnum
 from rulebridge._support.diagnostics import LINE_END, quote, suggest
 from rulebridge.language.spelling import Misspelt, read, spell
 from rulebridge.model import Attribute, Counts, Domain, Kind, Scale, Value, domain_of
+from rulebridge.model.scalars import TYPED_TRUTHS
 
 
 class Sheet(StrEnum):
@@ -77,8 +78,6 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\uf
 _SIGNS = {"≥": ">=", "≤": "<=", "≠": "!=", "<>": "!=", "=>": ">=", "=<": "<=", "==": "="}
 _SIGN = re.compile("|".join([_QUOTED, *_SIGNS, "\u2212"]))
 _PERCENT = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)) ?%")
-_YES = {"true": True, "yes": True, "y": True, "1": True}
-_TRUTH = _YES | {"false": False, "no": False, "n": False, "0": False}
 _EXAMPLES = {Domain.NUMBER: "a number, like `2500` or `0.5`", Domain.DATE: "a date, as YYYY-MM-DD"}
 
 
@@ -269,7 +268,7 @@ class Vocabulary:
         if self.domain is Domain.TEXT:
             return token
         if self.domain is Domain.BOOLEAN:
-            return _TRUTH.get(token.lower(), token)
+            return TYPED_TRUTHS.get(token.lower(), token)
         if match := re.fullmatch(r"([\d.]+) ?[-\u2013\u2014] ?([\d.]+)", token):
             low, high = match.groups()
             raise Misspelt(
@@ -312,7 +311,7 @@ class Vocabulary:
 
 def read_mark(text: str) -> bool:
     """A tick in a box."""
-    marks = _TRUTH | dict.fromkeys(("x", "locked", "\u2713", "\u2714"), True)
+    marks = TYPED_TRUTHS | dict.fromkeys(("x", "locked", "\u2713", "\u2714"), True)
     if fold(text) not in (*marks, "", "-"):
         raise Misspelt(f"{quote(text)} is neither yes nor no", "write `yes`, or leave it empty")
     return marks.get(fold(text), False)

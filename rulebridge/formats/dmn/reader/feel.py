@@ -13,6 +13,7 @@ from rulebridge._support.caching import cache_path
 from rulebridge._support.diagnostics import quote
 from rulebridge._support.files import resource
 from rulebridge.model import Value
+from rulebridge.model.scalars import parse_day
 
 Node = Tree[Any]
 
@@ -118,9 +119,6 @@ def _string(text: str) -> str:
 
 
 def _date(text: str) -> date:
-    try:
-        if len(text) == 10 and text[4] == text[7] == "-":
-            return date.fromisoformat(text)
-    except ValueError:
-        pass
+    if day := parse_day(text):
+        return day
     raise FeelError(f"{quote(text)} is not a date", 'write it like `date("2024-01-31")`')

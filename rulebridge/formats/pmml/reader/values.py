@@ -2,9 +2,7 @@
 
 import math
 import re
-from contextlib import suppress
 from dataclasses import replace
-from datetime import date
 from decimal import Decimal
 
 from rulebridge._support.diagnostics import quote
@@ -13,6 +11,7 @@ from rulebridge.formats.reading.absorption import Simple, both, either
 from rulebridge.formats.reading.float32 import float32, float32_cut
 from rulebridge.formats.reading.xml_file import XmlFile
 from rulebridge.model import Compare, Condition, Domain, Missing, OneOf, Op, Value, canonical
+from rulebridge.model.scalars import parse_day, parse_truth_or_digit
 from rulebridge.model.tidy import negation
 
 DOMAINS = {
@@ -24,7 +23,6 @@ DOMAINS = {
     "date": Domain.DATE,
 }
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(\.[0-9]*)?|(\.[0-9]+))([eE][+-]?[0-9]{1,4})?")
-_BOOLEANS = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
 _ITEM = re.compile(r'\s*(?:"((?:\\"|[^"])*+)"|([^\s"]+))(?=\s|\Z)', re.ASCII)
 
 
@@ -34,11 +32,10 @@ def parsed(text: str, type: str) -> Value | None:
         return text
     text = text.strip()
     if type == "boolean":
-        return _BOOLEANS.get(text.lower())
+        return {"1.0": True, "0.0": False}.get(text, parse_truth_or_digit(text))
     if type == "date":
-        with suppress(ValueError):
-            return date.fromisoformat(text)
-    elif (match := _NUMBER.fullmatch(text)) and math.isfinite(number := float(text)):
+        return parse_day(text)
+    if (match := _NUMBER.fullmatch(text)) and math.isfinite(number := float(text)):
         return number if match.lastindex else int(Decimal(text))
     return None
 
