@@ -17,7 +17,6 @@ from rulebridge.analysis.diff.regions import regions_of
 from rulebridge.analysis.logic import budget_for
 from rulebridge.analysis.logic.contrast import Contrast
 from rulebridge.analysis.wording import Witness
-from rulebridge.formats.reading.columns import as_domain, typed_test
 from rulebridge.formats.running import Row
 from rulebridge.model import (
     CLOSEST,
@@ -37,6 +36,7 @@ from rulebridge.model import (
     tests_in,
     values_in,
 )
+from rulebridge.model.retyping import as_domain, typed_test
 from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.runtime import Decisions, evaluate
 from rulebridge.tables.columns import NOUNS

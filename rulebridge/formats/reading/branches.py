@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rulebridge.formats.reading.columns import as_domain
 from rulebridge.formats.reading.draft import Draft, Outcome
 from rulebridge.model import And, Condition, Domain, OneOf, Value, conjuncts
+from rulebridge.model.retyping import as_domain
 from rulebridge.model.tidy import ALWAYS, complement, tidy
 
 #: Tests in all rules together. Each level of nesting repeats its conditions in the rules below it.

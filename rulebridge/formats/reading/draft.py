@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from rulebridge._support.diagnostics import LINE_END, RuleTextError, free_name, quote
-from rulebridge.formats.reading.columns import Columns, as_domain, typed_test
+from rulebridge.formats.reading.columns import Columns
 from rulebridge.formats.reading.graded import NoSuchRule, like_from
 from rulebridge.formats.reading.source import Place, Source
 from rulebridge.formats.tags import Caption, read_caption, read_declarations
@@ -45,6 +45,7 @@ from rulebridge.model import (
     map_tests,
     tests_in,
 )
+from rulebridge.model.retyping import as_domain, typed_test
 from rulebridge.model.tidy import ALWAYS, NEVER, tidy, written
 
 

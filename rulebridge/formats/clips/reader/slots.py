@@ -7,10 +7,10 @@ from rulebridge.formats.clips.reader.forms import Form, Item, String, constant, 
 from rulebridge.formats.clips.reader.program import CHECK, QUESTIONS, TEMPLATE, Program
 from rulebridge.formats.clips.writer import MAX_SALIENCE
 from rulebridge.formats.clips.writer.productions import name_of
-from rulebridge.formats.reading.columns import as_domain
 from rulebridge.formats.reading.expert.constants import Misfit, placed
 from rulebridge.formats.reading.source import Source
 from rulebridge.model import Attribute, Domain, Kind
+from rulebridge.model.retyping import as_domain
 
 _CHECKS = {
     "numberp": Domain.NUMBER,

@@ -9,7 +9,6 @@ from rulebridge._support.diagnostics import Span, listing, quote
 from rulebridge.formats.prolog.reader.goals import Body, atom, constant, items
 from rulebridge.formats.prolog.reader.program import RULES, Entry, Program
 from rulebridge.formats.prolog.reader.terms import Term, Variable
-from rulebridge.formats.reading.columns import as_domain
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.expert.constants import Misfit, placed, real, whole
 from rulebridge.formats.reading.expert.meaning import Found, add_rules
@@ -30,6 +29,7 @@ from rulebridge.model import (
     Policy,
     Value,
 )
+from rulebridge.model.retyping import as_domain
 from rulebridge.model.tidy import ALWAYS
 
 T = TypeVar("T")

@@ -9,9 +9,10 @@ from itertools import pairwise
 from rulebridge._support.diagnostics import listing, quote
 from rulebridge.formats.python.reader.scope import Column, Scope
 from rulebridge.formats.python.reader.syntax import Unreadable
-from rulebridge.formats.reading.columns import Columns, as_domain
+from rulebridge.formats.reading.columns import Columns
 from rulebridge.formats.reading.source import Source
 from rulebridge.model import Attribute, Domain, Kind, Missing, Value, canonical, domain_of
+from rulebridge.model.retyping import as_domain
 
 
 class Types:

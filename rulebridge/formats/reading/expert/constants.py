@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from fractions import Fraction
 
 from rulebridge._support.diagnostics import Span, quote
-from rulebridge.formats.reading.columns import as_domain
 from rulebridge.formats.reading.source import Source
 from rulebridge.model import Domain, Value, domain_of
+from rulebridge.model.retyping import as_domain
 
 
 class Misfit(Exception):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date
 
 from rulebridge._support.diagnostics import quote
-from rulebridge.formats.reading.columns import Columns, as_domain
+from rulebridge.formats.reading.columns import Columns
 from rulebridge.formats.sql.reader.caveats import Doubts
 from rulebridge.formats.sql.reader.guards import MARK
 from rulebridge.formats.sql.reader.nodes import Node, Refused, outside
@@ -23,6 +23,7 @@ from rulebridge.model import (
     domain_of,
     map_tests,
 )
+from rulebridge.model.retyping import as_domain
 from rulebridge.model.tidy import ALWAYS, NEVER, tidy
 
 

@@ -8,7 +8,6 @@ from functools import partial
 from sqlglot import exp
 
 from rulebridge.formats.reading.absorption import both
-from rulebridge.formats.reading.columns import as_domain
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.sql.reader.caveats import Doubts
 from rulebridge.formats.sql.reader.cells import Cells
@@ -39,6 +38,7 @@ from rulebridge.formats.sql.reader.values import (
     within,
 )
 from rulebridge.model import And, Condition, Domain, Missing, Op, Or, domain_of
+from rulebridge.model.retyping import as_domain
 from rulebridge.model.tidy import ALWAYS, NEVER, complement, tidy
 
 #: How SQLite's exports test a boolean.

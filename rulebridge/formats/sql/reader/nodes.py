@@ -12,8 +12,8 @@ from typing import Any
 from sqlglot import ErrorLevel, exp
 
 from rulebridge._support.diagnostics import Span, quote
-from rulebridge.formats.reading.columns import as_domain
 from rulebridge.model import Domain, Value, domain_of
+from rulebridge.model.retyping import as_domain
 
 Node = Any
 Type = exp.DataType.Type

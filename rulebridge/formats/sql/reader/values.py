@@ -8,7 +8,6 @@ from itertools import islice
 from sqlglot import exp
 
 from rulebridge.formats.reading.absorption import both
-from rulebridge.formats.reading.columns import as_domain
 from rulebridge.formats.sql.reader.nodes import Node, Refused, cast_domain, outside, too_large
 from rulebridge.model import (
     And,
@@ -22,6 +21,7 @@ from rulebridge.model import (
     domain_of,
     tests_in,
 )
+from rulebridge.model.retyping import as_domain
 from rulebridge.model.tidy import ALWAYS, NEVER, complement
 
 #: In one comparison, once the CASEs inside it are spelt out.
