@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from rulebridge.ruleset import RuleSet
     from rulebridge.runtime import Evaluation
     from rulebridge.sources import open_table
-    from rulebridge.tables.reading import read_table
+    from rulebridge.tables.read_table import read_table
 
 __version__ = "0.4.0"
 __all__ = [
@@ -71,7 +71,7 @@ _HOMES = {
     "learn": "learning.learn",
     "load": "formats.loading",
     "parse": "formats.loading",
-    "read_table": "tables.reading",
+    "read_table": "tables.read_table",
     "Verification": "formats.verify",
     "verify": "formats.verify",
     "check": "analysis.check",

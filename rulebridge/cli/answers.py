@@ -14,18 +14,17 @@ from rulebridge.runtime import Decisions
 from rulebridge.runtime.inputs import InputCheck
 from rulebridge.sources.database import Database
 from rulebridge.sources.files import Files
-from rulebridge.sources.running import needs_columns
-from rulebridge.tables import percent
-from rulebridge.tables.cells import TEXT, Cells, Column, as_text, is_number, of_values
+from rulebridge.sources.source import needs_columns
+from rulebridge.tables.arrow import as_text, is_number, replaced
 from rulebridge.tables.dates import from_serial
-from rulebridge.tables.opening import Part, TableFile
-from rulebridge.tables.writing.retyping import lossless_types, retyped
-from rulebridge.tables.writing.text import replaced
+from rulebridge.tables.raw import TEXT, RawColumn, RawTable, of_values, percent_as_shown
+from rulebridge.tables.table_file import TableFile, TablePart
+from rulebridge.tables.writers.retyping import lossless_types, retyped
 
 
 def answered(
     table: TableFile | Database, model: Model, format: str | None, *, probabilities: bool
-) -> Iterator[Cells]:
+) -> Iterator[RawTable]:
     """`format` is the one that the parts are to be written in."""
     is_text = format in (None, "csv", "tsv")
     if isinstance(table, Database):
@@ -49,7 +48,7 @@ def answered(
             case_numbers = pa.array(np.cumsum(cells.is_case) - 1, mask=~cells.is_case)
             added = [own.take(case_numbers) for own in added]
         columns = [
-            Column(name, pa.chunked_array([own]), TEXT)
+            RawColumn(name, pa.chunked_array([own]), TEXT)
             for name, own in zip(names, added, strict=True)
         ]
         yield replace(cells, columns=[*cells.columns, *columns])
@@ -57,7 +56,7 @@ def answered(
         log.info(f"answered {count(rows, 'row')}")
 
 
-def _in_file(table: TableFile, model: Model, is_text: bool) -> Iterator[tuple[Cells, Decisions]]:
+def _in_file(table: TableFile, model: Model, is_text: bool) -> Iterator[tuple[RawTable, Decisions]]:
     domains = {table.resolve(name): domain for name, domain in model.inputs.items()}
     if not is_text:
         as_they_came = (_readable_again(part, model) for part in table.all_parts())
@@ -75,7 +74,7 @@ def _in_file(table: TableFile, model: Model, is_text: bool) -> Iterator[tuple[Ce
     check.finish()
 
 
-def _readable_again(part: Part, model: Model) -> Cells:
+def _readable_again(part: TablePart, model: Model) -> RawTable:
     """The rows, with those numbers spelled out whose meaning rests on a sheet's formats."""
     columns = list(part.rows.columns)
     for name, domain in model.inputs.items():
@@ -83,7 +82,7 @@ def _readable_again(part: Part, model: Model) -> Cells:
         column = columns[position]
         is_percent = domain is Domain.TEXT or model.attribute[name].scale is Scale.PERCENT
         if column.formatting.has_percent and is_percent:
-            columns[position] = percent.as_shown(column, part.path)
+            columns[position] = percent_as_shown(column, part.path)
         elif column.formatting.from_1904 and domain is Domain.DATE:
             texts = as_text(column.cells).to_pylist()
             days = [from_serial(text or "", from_1904=True) for text in texts]
@@ -95,21 +94,21 @@ def _readable_again(part: Part, model: Model) -> Cells:
 
 def _in_database(
     table: Database, model: Model, with_columns: bool
-) -> Iterator[tuple[Cells, Decisions]]:
+) -> Iterator[tuple[RawTable, Decisions]]:
     for rows, decisions in table.answered(model, with_columns=with_columns):
-        yield Cells.of_arrow(rows, table.path, min(decisions.index[:1], default=1)), decisions
+        yield RawTable.of_arrow(rows, table.path, min(decisions.index[:1], default=1)), decisions
 
 
-def for_a_terminal(cells: Cells) -> Cells:
+def for_a_terminal(cells: RawTable) -> RawTable:
     """With control characters made visible, so that no cell can steer the terminal."""
     return replace(cells, columns=list(map(_visible, cells.columns)))
 
 
-def _visible(column: Column) -> Column:
+def _visible(column: RawColumn) -> RawColumn:
     cells = column.cells
     if not (is_number(cells.type) or pa.types.is_boolean(cells.type)):
         cells = replaced(as_text(cells), r"\p{C}", visible)
-    return Column(visible(column.heading), cells)
+    return RawColumn(visible(column.heading), cells)
 
 
 def _choices(values: Sequence[Value], is_text: bool) -> pa.Array:

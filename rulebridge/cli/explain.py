@@ -76,7 +76,7 @@ def _file_row(
 
     from rulebridge.analysis.explain.rows import read_row
     from rulebridge.sources.files import Files
-    from rulebridge.tables.opening import TableFile
+    from rulebridge.tables.table_file import TableFile
 
     wanted = {name: domain for name, domain in model.inputs.items() if name not in given}
     table, rows = open_table(path, options), 0

@@ -47,7 +47,7 @@ def predict(
         )
 
     from rulebridge.cli.answers import answered, for_a_terminal
-    from rulebridge.tables.writing import output_format, writing
+    from rulebridge.tables.writers import output_format, writing
 
     format, packing = output_format(output, to)
     on_screen = output is None and is_terminal(sys.stdout)

@@ -25,7 +25,7 @@ from rulebridge.model import Model
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rulebridge.tables.opening import Reader
+    from rulebridge.tables.table_file import OpenTable
 
 dialect_option = click.option(
     "--dialect",
@@ -38,7 +38,7 @@ dialect_option = click.option(
 class _Data:
     """The table of `--data`. It is read whole for its types, and as the rules say for counts."""
 
-    reader: "Reader"
+    reader: "OpenTable"
 
     def frame_for(self, models: Sequence[Model]) -> "pd.DataFrame | None":
         if models:

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from rulebridge.sources.database import Database
-    from rulebridge.sources.source import Source
-    from rulebridge.tables.opening import Reader, TableFile
+    from rulebridge.sources.source import TableSource
+    from rulebridge.tables.table_file import OpenTable, TableFile
 
 _READ_OPTIONS = (
     "table_format",
@@ -78,7 +78,7 @@ def open_table(path: str, options: dict[str, Any]) -> "TableFile | Database":
     It stays open until the command ends. The command's output may not be one of its files.
     """
     from rulebridge.sources import handle
-    from rulebridge.tables.opening import TableFile, open_file
+    from rulebridge.tables.table_file import TableFile, open_file
 
     given = ReadOptions(
         **{name.removeprefix("table_"): options.pop(name) for name in _READ_OPTIONS}
@@ -96,30 +96,30 @@ def open_table(path: str, options: dict[str, Any]) -> "TableFile | Database":
     return table
 
 
-def open_source(path: str, options: dict[str, Any]) -> "Source":
+def open_source(path: str, options: dict[str, Any]) -> "TableSource":
     """The same, for a command that takes a table of any size."""
     from rulebridge.sources.files import Files
-    from rulebridge.sources.source import Source
+    from rulebridge.sources.source import TableSource
 
     table = open_table(path, options)
-    if isinstance(table, Source):
+    if isinstance(table, TableSource):
         return table
     return click.get_current_context().with_resource(Files(table))
 
 
-def open_optional(path: str | None, options: dict[str, Any]) -> "Reader | None":
+def open_optional(path: str | None, options: dict[str, Any]) -> "OpenTable | None":
     return None if path is None else open_table(path, options)
 
 
 def frame_for(
-    reader: "Reader | None", models: Sequence[Model], target: str | None
+    reader: "OpenTable | None", models: Sequence[Model], target: str | None
 ) -> "pd.DataFrame | None":
     """The columns that the models test and, if the file has it, that of the classes."""
     if reader is None:
         return None
 
     from rulebridge.runtime.inputs import refuse_doubts
-    from rulebridge.tables.opening import inputs_of
+    from rulebridge.tables.table_file import inputs_of
 
     wanted = inputs_of(models)
     for model in models:

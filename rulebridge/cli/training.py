@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from rulebridge.learning.training.dataset import Dataset
     from rulebridge.learning.training.weights import ClassWeight
     from rulebridge.tables.columns import Floats
-    from rulebridge.tables.opening import Reader
+    from rulebridge.tables.table_file import OpenTable
 
 #: From this many rows or rules on, learning is slow and one fold is enough for a steady score.
 _MANY_ROWS, _MANY_RULES = 50_000, 200
@@ -124,7 +124,7 @@ def read_examples(
     return examples
 
 
-def column_names(given: Iterable[str], table: Reader) -> list[str]:
+def column_names(given: Iterable[str], table: OpenTable) -> list[str]:
     """Column names, given one at a time or with commas between them."""
     groups = ([item] if item in table.names else map(str.strip, item.split(",")) for item in given)
     return [name for names in groups for name in names]

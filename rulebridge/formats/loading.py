@@ -107,7 +107,7 @@ def load(
     except RuleTextError as error:
         if format or named != RULE_TEXT or filename.lower().endswith(".rules"):
             raise
-        from rulebridge.tables.formats import SUFFIXES
+        from rulebridge.tables.readers import SUFFIXES
 
         if filename.lower().rpartition(".")[2] in SUFFIXES:
             raise RuleTextError(
@@ -142,12 +142,14 @@ def from_sklearn(
 def _with_columns(source: Source, data: Table | None) -> Source:
     if data is None:
         return source
+    from rulebridge.tables.attributes import declaration, infer_attribute
     from rulebridge.tables.frames import as_frame, names_of, series_of
-    from rulebridge.tables.schema import declaration, typed
 
     frame = as_frame(data)
     series = series_of(frame, names_of(frame))
-    columns = {name: typed(name, cells, nominal=False)[0] for name, cells in series.items()}
+    columns = {
+        name: infer_attribute(name, cells, nominal=False)[0] for name, cells in series.items()
+    }
 
     def declared(name: str) -> Attribute:
         return declaration(columns[name], series[name])

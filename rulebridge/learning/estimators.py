@@ -20,7 +20,7 @@ from rulebridge.learning.learners.bounded import BUDGET
 from rulebridge.learning.training.weights import ClassWeight
 from rulebridge.runtime import Decisions
 from rulebridge.tables.frames import as_frame, is_foreign, names_of
-from rulebridge.tables.reading import as_names
+from rulebridge.tables.options import as_names
 
 
 class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -18,8 +18,8 @@ from rulebridge.learning.training.targets import MAX_CLASSES
 from rulebridge.learning.training.weights import ClassWeight, ceiling, note_reading
 from rulebridge.model import Attribute, Domain, Kind, Model, Target, Value, canonical
 from rulebridge.sources import is_elsewhere, opened
-from rulebridge.sources.source import TICKETS, Reading, Source, categories_in
-from rulebridge.tables import schema
+from rulebridge.sources.source import TICKETS, ColumnSelection, TableSource, categories_in
+from rulebridge.tables.attributes import declaration
 from rulebridge.tables.columns import Floats
 from rulebridge.tables.frames import as_frame, listed_values, series_of
 
@@ -114,9 +114,7 @@ class Examples:
     def _declaration(self, attribute: Attribute) -> Attribute:
         if attribute.kind is not Kind.NOMINAL:
             return attribute
-        return schema.declaration(
-            attribute, series_of(self.frame, [attribute.name])[attribute.name]
-        )
+        return declaration(attribute, series_of(self.frame, [attribute.name])[attribute.name])
 
     def tally(self, model: Model, data: Dataset) -> Floats:
         """`data.tally`, of the whole table."""
@@ -131,8 +129,8 @@ class Examples:
 
 @dataclass(frozen=True)
 class Sample(Examples):
-    source: Source
-    reading: Reading
+    source: TableSource
+    reading: ColumnSelection
     #: The rows that have a label and a weight, and each label's weight, in rows.
     size: int
     totals: dict[Value, float]
@@ -218,7 +216,7 @@ def examples_in(
 
 
 def examples_from(
-    source: Source, training: Training, rules: Model | None = None, most: int | None = None
+    source: TableSource, training: Training, rules: Model | None = None, most: int | None = None
 ) -> Examples:
     training, reading = _resolved(source, training, rules)
     if rules is not None:
@@ -238,7 +236,9 @@ def examples_from(
     return _sample(source, training, reading, size, most)
 
 
-def _resolved(source: Source, given: Training, rules: Model | None) -> tuple[Training, Reading]:
+def _resolved(
+    source: TableSource, given: Training, rules: Model | None
+) -> tuple[Training, ColumnSelection]:
     """With names as the table spells them, and the columns to read."""
     known = {a.name: rules.inputs.get(a.name, a.domain) for a in rules.attributes} if rules else {}
     target, ignored = source.resolve(given.target), list(map(source.resolve, given.ignore))
@@ -253,11 +253,11 @@ def _resolved(source: Source, given: Training, rules: Model | None) -> tuple[Tra
     training = replace(
         given, target=target, ignore=ignore, nominal=nominal, weights=weights or given.weights
     )
-    return training, Reading(domains, guessed, rules)
+    return training, ColumnSelection(domains, guessed, rules)
 
 
 def _sample(
-    source: Source, training: Training, reading: Reading, size: int, most: int | None
+    source: TableSource, training: Training, reading: ColumnSelection, size: int, most: int | None
 ) -> Sample:
     target, weights = training.target, training.weights
     log.info("counting the rows of each class")

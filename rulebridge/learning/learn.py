@@ -9,7 +9,7 @@ from rulebridge.learning.learners import Learner, configure
 from rulebridge.learning.training.weights import ClassWeight
 from rulebridge.ruleset import RuleSet
 from rulebridge.tables.frames import Table
-from rulebridge.tables.reading import as_names
+from rulebridge.tables.options import as_names
 
 
 def learn(

@@ -5,12 +5,13 @@ import pandas as pd
 import pyarrow as pa
 
 from rulebridge._support.diagnostics import RulebridgeError
-from rulebridge.sources.source import Reading, Source
-from rulebridge.tables import numerals, quantities
-from rulebridge.tables.places import point_at
+from rulebridge.sources.source import ColumnSelection, TableSource
+from rulebridge.tables import numerals
+from rulebridge.tables.attributes import stray_words_error
+from rulebridge.tables.columns import point_at
 
 
-def refuse_stray_words(source: Source, reading: Reading, sample: pd.DataFrame) -> None:
+def refuse_stray_words(source: TableSource, reading: ColumnSelection, sample: pd.DataFrame) -> None:
     """One word makes text of a column of numbers, even from a row that `sample` lacks."""
     free = (
         n for n, domain in reading.domains.items() if not domain and n not in reading.categories
@@ -22,7 +23,7 @@ def refuse_stray_words(source: Source, reading: Reading, sample: pd.DataFrame) -
     for piece in source.pieces(reading.only(suspects)) if suspects else ():
         for name in suspects:
             if (words := _words(piece[name])).any() and _are_numbers(sample[name]):
-                raise quantities.stray_words(name, piece[name], words)
+                raise stray_words_error(name, piece[name], words)
 
 
 def refuse_notes_as_classes(frame: pd.DataFrame, target: str) -> None:

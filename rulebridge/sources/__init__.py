@@ -1,6 +1,6 @@
 """Tables that stay where they are: files of any size, databases and Spark frames.
 
-Each kind is a `Source`, in a module of its own that is imported when it is opened.
+Each kind is a `TableSource`, in a module of its own that is imported when it is opened.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from rulebridge._support.files import PathLike
     from rulebridge.model import Model
     from rulebridge.sources.database import Database
-    from rulebridge.sources.source import Source
+    from rulebridge.sources.source import TableSource
 
 _DATABASES = {
     "sqlite": "sqlite:Sqlite",
@@ -55,9 +55,9 @@ class Handle:
             database.open(self.table, self.query)
             yield database
 
-    def opened(self) -> AbstractContextManager[Source]:
+    def opened(self) -> AbstractContextManager[TableSource]:
         from rulebridge.sources.files import Files
-        from rulebridge.tables.opening import open_file
+        from rulebridge.tables.table_file import open_file
 
         if isinstance(self.where, Address):
             return self.database()
@@ -65,8 +65,8 @@ class Handle:
 
     def frame_for(self, models: Sequence[Model]) -> pd.DataFrame:
         """All of the table, read as `models` declare, for a function that needs it in memory."""
-        from rulebridge.tables.opening import inputs_of, open_file
-        from rulebridge.tables.reading import read_whole
+        from rulebridge.tables.read_table import read_whole
+        from rulebridge.tables.table_file import inputs_of, open_file
 
         inputs = inputs_of(models)
         if not isinstance(self.where, Address):
@@ -101,7 +101,7 @@ def open_table(
         Those of `read_table` that say how a file is written. A database takes only `missing`
         and `case="keep"`.
     """
-    from rulebridge.tables.reading import as_names
+    from rulebridge.tables.options import as_names
 
     known = [field.name for field in fields(ReadOptions)]
     for name in options:
@@ -147,7 +147,7 @@ def is_elsewhere(table: object) -> bool:
     return isinstance(table, Handle | str | os.PathLike) or is_spark(table)
 
 
-def opened(table: Any) -> AbstractContextManager[Source]:
+def opened(table: Any) -> AbstractContextManager[TableSource]:
     if is_spark(table):
         from rulebridge.sources.spark import Spark
 

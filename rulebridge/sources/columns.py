@@ -12,7 +12,7 @@ from rulebridge.tables import numerals
 
 
 @dataclass(frozen=True)
-class Field:
+class Expression:
     sql: str
     type: pa.DataType
 
@@ -31,16 +31,16 @@ class Field:
             return pa.array(cells).cast(self.type)
         return pa.array(cells, self.type)
 
-    def exact(self, writer: Sql) -> "Field":
+    def exact(self, writer: Sql) -> "Expression":
         """As the export reads it: a double, a day, or text that no collation makes equal."""
         if pa.types.is_integer(self.type) or self.domain is Domain.BOOLEAN:
             return self
         # MySQL's export needs no cast for numbers.
         casts = {Domain.NUMBER: "({0} + 0e0)", **writer.casts}
         types = {Domain.NUMBER: pa.float64(), Domain.DATE: pa.date32(), Domain.TEXT: pa.string()}
-        return Field(f"({casts[self.domain].format(self.sql)})", types[self.domain])
+        return Expression(f"({casts[self.domain].format(self.sql)})", types[self.domain])
 
-    def without(self, missing: Sequence[str], writer: Sql) -> "Field":
+    def without(self, missing: Sequence[str], writer: Sql) -> "Expression":
         """NULL in place of the cells that the user calls missing."""
         values: list[Any] = list(missing) if self.domain is Domain.TEXT else []
         if self.domain is Domain.NUMBER and missing:
@@ -55,41 +55,41 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Guise:
+class Conversion:
     """Another way to read a column, which is right if no cell is a `misfit`."""
 
-    field: Field
+    field: Expression
     misfit: str
     #: Whether to try it where no rules say what the column holds.
     likely: bool = False
 
 
 @dataclass(frozen=True)
-class Column:
+class DatabaseColumn:
     #: The cells as they are stored, and as rules see them.
-    stored: Field
-    read: Field
-    guises: Mapping[Domain, Guise] = field(default_factory=dict)
+    stored: Expression
+    read: Expression
+    guises: Mapping[Domain, Conversion] = field(default_factory=dict)
 
     @classmethod
     def of(
         cls,
-        stored: Field,
+        stored: Expression,
         writer: Sql,
         missing: Sequence[str] = (),
         *,
         likely_boolean: bool = False,
-    ) -> "Column":
+    ) -> "DatabaseColumn":
         read = stored.exact(writer).without(missing, writer)
         return cls(stored, read, truths(read, likely=likely_boolean))
 
 
-def truths(number: Field, *, likely: bool = False) -> dict[Domain, Guise]:
+def truths(number: Expression, *, likely: bool = False) -> dict[Domain, Conversion]:
     """A column of numbers may hold booleans as 1 and 0."""
     if number.domain is not Domain.NUMBER:
         return {}
-    truth = Field(f"({number.sql} <> 0)", pa.bool_())
-    return {Domain.BOOLEAN: Guise(truth, f"{number.sql} NOT IN (0, 1)", likely)}
+    truth = Expression(f"({number.sql} <> 0)", pa.bool_())
+    return {Domain.BOOLEAN: Conversion(truth, f"{number.sql} NOT IN (0, 1)", likely)}
 
 
 def in_calendar(column: str) -> str:

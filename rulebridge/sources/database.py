@@ -16,12 +16,11 @@ from rulebridge.runtime import Decisions
 from rulebridge.runtime.inputs import InputCheck
 from rulebridge.runtime.scores import Tally
 from rulebridge.sources.address import Address, table_path
-from rulebridge.sources.columns import Column, Field
+from rulebridge.sources.columns import DatabaseColumn, Expression
 from rulebridge.sources.scoring import Scoring, plain_writer
-from rulebridge.sources.source import STEP, TICKETS, Reading, Source, Stratum
-from rulebridge.tables.columns import NOUNS, is_missing, read_column
+from rulebridge.sources.source import STEP, TICKETS, ColumnSelection, Stratum, TableSource
+from rulebridge.tables.columns import NOUNS, find_column, is_missing, read_column
 from rulebridge.tables.frames import from_arrow
-from rulebridge.tables.places import find_column
 
 T = TypeVar("T")
 
@@ -31,7 +30,7 @@ BATCH = 500_000
 _MOST_CONDITIONS = 2000
 
 
-class Database(Source):
+class Database(TableSource):
     dialect: ClassVar[str]
     #: The query for the names of the tables and views.
     catalogue: ClassVar[str]
@@ -43,8 +42,8 @@ class Database(Source):
         self.address, self.missing = address, missing
         self.writer = plain_writer(self.dialect)
         super().__init__(self.writer.language)
-        self._columns: dict[str, Column] = {}
-        self._fields: dict[tuple[str, Domain | None], Field] = {}
+        self._columns: dict[str, DatabaseColumn] = {}
+        self._fields: dict[tuple[str, Domain | None], Expression] = {}
 
     @abstractmethod
     def connect(self) -> None:
@@ -55,7 +54,7 @@ class Database(Source):
         """The names of the columns of `relation`."""
 
     @abstractmethod
-    def columns(self, names: Sequence[str]) -> Iterable[Column]: ...
+    def columns(self, names: Sequence[str]) -> Iterable[DatabaseColumn]: ...
 
     def open(self, table: str | None, query: str | None) -> None:
         self.guarded(self.connect)
@@ -102,7 +101,7 @@ class Database(Source):
         cursor.execute(sql)
         return cursor
 
-    def batches(self, sql: str, fields: Sequence[Field]) -> Iterator[list[pa.Array]]:
+    def batches(self, sql: str, fields: Sequence[Expression]) -> Iterator[list[pa.Array]]:
         cursor = self.guarded(self.stream, sql)
         while rows := self.guarded(cursor.fetchmany, 1 + BATCH // len(fields)):
             yield [f.array(c) for f, c in zip(fields, zip(*rows, strict=True), strict=True)]
@@ -122,14 +121,14 @@ class Database(Source):
         some = f"SELECT 1 AS one FROM {self.relation} LIMIT {rows + 1}"
         return bool(self.ask(f"SELECT count(*) FROM ({some}) AS head")[0][0] > rows)
 
-    def fields(self, domains: Mapping[str, Domain | None]) -> list[Field]:
+    def fields(self, domains: Mapping[str, Domain | None]) -> list[Expression]:
         """The named columns, each in its wanted domain if it can be read as that."""
         own = [self.names[self._position(name, taken=domains)] for name in domains]
         new = [name for name in own if name not in self._columns]
         self._columns.update(zip(new, self.columns(new), strict=True))
         return list(map(self._field, own, domains.values()))
 
-    def _field(self, name: str, wanted: Domain | None) -> Field:
+    def _field(self, name: str, wanted: Domain | None) -> Expression:
         if (name, wanted) not in self._fields:
             column = self._columns[name]
             tried = (
@@ -142,25 +141,27 @@ class Database(Source):
     def _has_row(self, condition: str) -> bool:
         return bool(self.ask(f"SELECT 1 FROM {self.relation} WHERE {condition} LIMIT 1"))
 
-    def select(self, fields: Sequence[Field], **more: str) -> str:
+    def select(self, fields: Sequence[Expression], **more: str) -> str:
         """The query that has `fields` as `c0`, `c1`, ..., and `more` under their own names."""
         named = {f"c{index}": field.sql for index, field in enumerate(fields)} | more
         listed = ", ".join(f"{sql} AS {name}" for name, sql in named.items())
         return f"SELECT {listed or '1 AS one'} FROM {self.relation}"
 
     def numbered(
-        self, sql: str, fields: Sequence[Field]
+        self, sql: str, fields: Sequence[Expression]
     ) -> Iterator[tuple[list[pa.Array], pd.Index]]:
         """At least one batch, and the numbers of its rows, from 1."""
-        start, fields = 1, fields or [Field("one", pa.int64())]
+        start, fields = 1, fields or [Expression("one", pa.int64())]
         batches = self.batches(sql, fields)
         for arrays in chain([next(batches, [pa.array([], f.type) for f in fields])], batches):
             yield arrays, pd.RangeIndex(start, start := start + len(arrays[0]))
 
-    def frames(self, sql: str, names: Iterable[str], fields: list[Field]) -> Iterator[pd.DataFrame]:
+    def frames(
+        self, sql: str, names: Iterable[str], fields: list[Expression]
+    ) -> Iterator[pd.DataFrame]:
         return (as_piece(names, *batch) for batch in self.numbered(sql, fields))
 
-    def pieces(self, reading: Reading) -> Iterator[pd.DataFrame]:
+    def pieces(self, reading: ColumnSelection) -> Iterator[pd.DataFrame]:
         fields = self.fields(reading.domains)
         return self.frames(self.select(fields), reading.domains, fields)
 
@@ -173,9 +174,11 @@ class Database(Source):
                 f"the weights in column {quote(name)} are not all numbers",
                 "correct them, or convert them in a query",
             )
-        return Field(field.sql, pa.float64()).exact(self.writer).sql
+        return Expression(field.sql, pa.float64()).exact(self.writer).sql
 
-    def strata(self, reading: Reading, target: str, weights: str | None) -> Iterator[Stratum]:
+    def strata(
+        self, reading: ColumnSelection, target: str, weights: str | None
+    ) -> Iterator[Stratum]:
         (label,) = self.fields(reading.only([target]).domains)
         kept = "CASE WHEN w > 0 AND w < 1e15 THEN w END"
         rows = self.ask(
@@ -189,7 +192,11 @@ class Database(Source):
             yield Stratum(value, row[1], row[2], row[3], total, least, not row[6])
 
     def draw(
-        self, reading: Reading, target: str, weights: str | None, limits: Mapping[Value, int]
+        self,
+        reading: ColumnSelection,
+        target: str,
+        weights: str | None,
+        limits: Mapping[Value, int],
     ) -> pd.DataFrame:
         fields = self.fields(reading.domains)
         cases = (f"WHEN {self.writer.literal(label)} THEN {n}" for label, n in limits.items())
@@ -197,18 +204,18 @@ class Database(Source):
         sql = self.sampling(fields, f"CASE WHEN {self._weight(weights)} > 0 THEN {limit} END")
         return self.gathered(sql, reading.domains, fields)
 
-    def sampling(self, fields: Sequence[Field], limit: str) -> str:
+    def sampling(self, fields: Sequence[Expression], limit: str) -> str:
         rows = self.select(fields, n="row_number() OVER ()", below=limit)
         return (
             f"SELECT {', '.join(f'c{index}' for index in range(len(fields)))} "
             f"FROM ({rows}) AS numbered WHERE {ticket('n')} < below"
         )
 
-    def gathered(self, sql: str, names: Iterable[str], fields: list[Field]) -> pd.DataFrame:
+    def gathered(self, sql: str, names: Iterable[str], fields: list[Expression]) -> pd.DataFrame:
         """`frames` as one."""
         return pd.concat(self.frames(sql, names, fields))
 
-    def whole(self, reading: Reading) -> pd.DataFrame:
+    def whole(self, reading: ColumnSelection) -> pd.DataFrame:
         fields = self.fields(reading.domains)
         return self.gathered(self.select(fields), reading.domains, fields)
 
@@ -220,7 +227,9 @@ class Database(Source):
             raise RulebridgeError(f"{self.path} has no row {number:,}", "give a lower `--row`")
         return frame.set_axis([number]).iloc[0]
 
-    def unlisted(self, reading: Reading, attributes: Sequence[Attribute]) -> Iterator[pd.DataFrame]:
+    def unlisted(
+        self, reading: ColumnSelection, attributes: Sequence[Attribute]
+    ) -> Iterator[pd.DataFrame]:
         domains = reading.only(attribute.name for attribute in attributes).domains
         fields = self.fields(domains)
         tests = [
@@ -240,7 +249,7 @@ class Database(Source):
     def check_inputs(self, model: Model, target: str | None = None) -> None:
         """The database counts the values, so that no row is fetched."""
         check = InputCheck(model, self.names, self.case, target)
-        domains = Reading.of(model, target).domains
+        domains = ColumnSelection.of(model, target).domains
         fields = dict(zip(domains, self.fields(domains), strict=True))
         in_doubt = any(word in self.names for _, word in model.bare_words)
         for name, known in check.categories.items():
@@ -251,7 +260,7 @@ class Database(Source):
                 continue
             del fields[name]
             sql = f"SELECT c0, count(*) FROM ({self.select([field])}) AS cells GROUP BY c0"
-            for frame in self.frames(sql, ["cell", "rows"], [field, Field("n", pa.int64())]):
+            for frame in self.frames(sql, ["cell", "rows"], [field, Expression("n", pa.int64())]):
                 cells = read_column(frame["cell"], Attribute(name, Kind.TEXT), field.domain)
                 check.add({name: cells}, frame["rows"].to_numpy(float))
         for name, field in fields.items():
@@ -288,7 +297,7 @@ class Database(Source):
             yield pa.table(arrays, self.names), decided
 
     def _decided(
-        self, model: Model, kept: list[Field], with_columns: bool
+        self, model: Model, kept: list[Expression], with_columns: bool
     ) -> Iterator[tuple[list[pa.Array], Decisions]]:
         scoring, inputs = None if with_columns else self.scoring(model), self.fields(model.inputs)
         check = InputCheck(model, self.names, self.case)
@@ -296,7 +305,7 @@ class Database(Source):
             fields, sql = [*inputs, *kept], self.select([*inputs, *kept])
         else:
             self.check_inputs(model)
-            fields = [Field(scoring.rule, pa.string()), *kept]
+            fields = [Expression(scoring.rule, pa.string()), *kept]
             names = [scoring.rule, *(f"c{len(inputs) + index}" for index in range(len(kept)))]
             scored = scoring.query(self.select([*inputs, *kept]))
             sql = f"SELECT {', '.join(names)} FROM ({scored}) AS scored"
@@ -321,5 +330,5 @@ def as_piece(names: Iterable[str], arrays: Sequence[pa.Array], index: pd.Index) 
     return from_arrow(pa.table(columns)).set_axis(index) if columns else pd.DataFrame(index=index)
 
 
-def _values(field: Field, cells: Sequence[Any]) -> list[Value | None]:
+def _values(field: Expression, cells: Sequence[Any]) -> list[Value | None]:
     return [None if is_missing(cell) else cell for cell in field.array(cells).to_pylist()]

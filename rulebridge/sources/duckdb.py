@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from rulebridge.sources.columns import Column, Field, in_calendar
+from rulebridge.sources.columns import DatabaseColumn, Expression, in_calendar
 from rulebridge.sources.database import BATCH, Database
 
 #: The types that a file can hold as they are. The others are read as their text.
@@ -46,21 +46,21 @@ class DuckDb(Database):
         self._schema = self._reader(f"SELECT * FROM {self.relation} LIMIT 0", 1).schema
         return list(self._schema.names)
 
-    def columns(self, names: Sequence[str]) -> Iterator[Column]:
+    def columns(self, names: Sequence[str]) -> Iterator[DatabaseColumn]:
         for name in names:
             sql, own = self.writer.identifier(name), self._schema.field(name).type
             if pa.types.is_interval(own) or not any(is_kept(own) for is_kept in _KEPT):
                 sql, own = f"{sql}::TEXT", pa.string()
             is_day = pa.types.is_date(own) or pa.types.is_timestamp(own)
-            stored = Field(in_calendar(sql) if is_day else sql, own)
-            yield Column.of(stored, self.writer, self.missing)
+            stored = Expression(in_calendar(sql) if is_day else sql, own)
+            yield DatabaseColumn.of(stored, self.writer, self.missing)
 
     def ask(self, sql: str) -> list[tuple[Any, ...]]:
         return list(
             self.guarded(lambda: self.connection.execute(f"RESET threads; {sql}").fetchall())
         )
 
-    def batches(self, sql: str, fields: Sequence[Field]) -> Iterator[list[pa.Array]]:
+    def batches(self, sql: str, fields: Sequence[Expression]) -> Iterator[list[pa.Array]]:
         # On several threads, a join or a grouping gives its rows in no fixed order.
         self.connection.execute("SET threads = 1")
         reader = self.guarded(self._reader, sql, 1 + BATCH // len(fields))

@@ -21,17 +21,17 @@ from rulebridge.sources.scoring import Scoring
 from rulebridge.sources.source import (
     STEP,
     TICKETS,
-    Reading,
-    Source,
+    ColumnSelection,
     Stratum,
+    TableSource,
     categories_in,
     weights_in,
 )
 from rulebridge.tables import limits
-from rulebridge.tables.cells import as_text
+from rulebridge.tables.arrow import as_text
 from rulebridge.tables.columns import Categories, Column, Floats
 from rulebridge.tables.frames import stacked
-from rulebridge.tables.opening import Part, Reader, TableFile
+from rulebridge.tables.table_file import OpenTable, TableFile, TablePart
 
 #: A table of up to this many bytes is kept in memory between passes.
 _HELD = 200_000_000
@@ -47,7 +47,7 @@ _TYPES = {
 }
 
 
-class Files(Source):
+class Files(TableSource):
     is_loose = True
 
     def __init__(self, table: TableFile) -> None:
@@ -65,11 +65,11 @@ class Files(Source):
             self._table.hold()
         return any(total > rows for total in accumulate(map(len, self._table.parts())))
 
-    def pieces(self, reading: Reading) -> Iterator[pd.DataFrame]:
+    def pieces(self, reading: ColumnSelection) -> Iterator[pd.DataFrame]:
         readers = self._table.parts() if self._table.has_rows else [self._table]
         return (_typed(reader, reading) for reader in readers)
 
-    def whole(self, reading: Reading) -> pd.DataFrame:
+    def whole(self, reading: ColumnSelection) -> pd.DataFrame:
         if self._table.fits(_HELD):
             return _typed(self._table, reading)
         return stacked(list(self.pieces(reading)))
@@ -85,9 +85,11 @@ class Files(Source):
             return pd.Series(values, rows, object, answers.name)
         return answers.set_axis(cases).reindex(rows)
 
-    def strata(self, reading: Reading, target: str, weights: str | None) -> Iterator[Stratum]:
+    def strata(
+        self, reading: ColumnSelection, target: str, weights: str | None
+    ) -> Iterator[Stratum]:
         # Rows are grouped by their label as it is spelled, since its type is not settled yet.
-        waiting: list[tuple[Part, pd.DataFrame]] = []
+        waiting: list[tuple[TablePart, pd.DataFrame]] = []
         position = self.names.index(target)
         for part in self._table.survey(reading.domains, reading.categories, reading.model):
             codes = pc.dictionary_encode(as_text(part.cells.columns[position].cells), "encode")
@@ -99,7 +101,11 @@ class Files(Source):
             yield from _strata(part, groups, reading, target)
 
     def draw(
-        self, reading: Reading, target: str, weights: str | None, limits: Mapping[Value, int]
+        self,
+        reading: ColumnSelection,
+        target: str,
+        weights: str | None,
+        limits: Mapping[Value, int],
     ) -> pd.DataFrame:
         frames: list[pd.DataFrame] = []
         start = 1
@@ -127,7 +133,9 @@ class Files(Source):
                 if len(own) <= _MANY_VALUES:
                     self._values[name] = own
 
-    def unlisted(self, reading: Reading, attributes: Sequence[Attribute]) -> Iterator[pd.DataFrame]:
+    def unlisted(
+        self, reading: ColumnSelection, attributes: Sequence[Attribute]
+    ) -> Iterator[pd.DataFrame]:
         names = [attribute.name for attribute in attributes]
         yield from (self._values[name].to_frame(name) for name in names if name in self._values)
         if others := [name for name in names if name not in self._values]:
@@ -158,15 +166,15 @@ class Files(Source):
         return totals
 
 
-def _typed(reader: Reader, reading: Reading) -> pd.DataFrame:
+def _typed(reader: OpenTable, reading: ColumnSelection) -> pd.DataFrame:
     return reader.frame(reading.domains, reading.categories, reading.model)
 
 
-def _labels(part: Part, reading: Reading, target: str) -> Categories:
+def _labels(part: TablePart, reading: ColumnSelection, target: str) -> Categories:
     return categories_in(_typed(part, reading.only([target])), target)
 
 
-def _weights(part: Part, reading: Reading, name: str | None) -> Floats:
+def _weights(part: TablePart, reading: ColumnSelection, name: str | None) -> Floats:
     if name is None:
         return np.ones(len(part))
     return weights_in(_typed(part, reading.only([name])), name)
@@ -189,7 +197,9 @@ def _groups(codes: pa.Array, weights: Floats) -> pd.DataFrame:
     ).fillna(np.inf)
 
 
-def _strata(part: Part, groups: pd.DataFrame, reading: Reading, target: str) -> Iterator[Stratum]:
+def _strata(
+    part: TablePart, groups: pd.DataFrame, reading: ColumnSelection, target: str
+) -> Iterator[Stratum]:
     """`part` has a row for each of `groups`."""
     labels = _labels(part, reading, target)
     values = (*labels.values, None)

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from rulebridge.formats.sql.engines.mysql import connect
-from rulebridge.sources.columns import Column, Field
+from rulebridge.sources.columns import DatabaseColumn, Expression
 from rulebridge.sources.mysql_settings import settings_of
 from rulebridge.sources.server import Server
 from rulebridge.sources.source import STEP, TICKETS
@@ -53,7 +53,7 @@ class MySql(Server):
         cursor.execute(sql)
         return cursor
 
-    def sampling(self, fields: Sequence[Field], limit: str) -> str:
+    def sampling(self, fields: Sequence[Expression], limit: str) -> str:
         # To number the rows, the server would first copy them all. A seeded RAND repeats itself.
         return f"{self.select(fields)} WHERE RAND({STEP}) * {TICKETS} < {limit}"
 
@@ -64,7 +64,7 @@ class MySql(Server):
         self._described = {field.name: field for field in cursor._result.fields}
         return list(self._described)
 
-    def columns(self, names: Sequence[str]) -> Iterator[Column]:
+    def columns(self, names: Sequence[str]) -> Iterator[DatabaseColumn]:
         from pymysql.constants import FIELD_TYPE
 
         for name in names:
@@ -75,30 +75,30 @@ class MySql(Server):
                 FIELD_TYPE.BIT,
             )
             stored = _stored(self.writer.identifier(name), described)
-            yield Column.of(stored, self.writer, self.missing, likely_boolean=is_truth)
+            yield DatabaseColumn.of(stored, self.writer, self.missing, likely_boolean=is_truth)
 
 
-def _stored(sql: str, described: Any) -> Field:
+def _stored(sql: str, described: Any) -> Expression:
     from pymysql.constants import FIELD_TYPE as T
     from pymysql.constants import FLAG
 
     kind, scale = described.type_code, described.scale
     if kind == T.BIT or (kind == T.LONGLONG and described.flags & FLAG.UNSIGNED):
-        return Field(f"CAST({sql} AS UNSIGNED)", pa.uint64())
+        return Expression(f"CAST({sql} AS UNSIGNED)", pa.uint64())
     if kind in (T.TINY, T.SHORT, T.INT24, T.LONG, T.LONGLONG):
-        return Field(sql, pa.int64())
+        return Expression(sql, pa.int64())
     if kind == T.YEAR:  # beside a YEAR, 69 would mean 2069
-        return Field(f"({sql} + 0)", pa.int64())
+        return Expression(f"({sql} + 0)", pa.int64())
     if kind in (T.FLOAT, T.DOUBLE):
         # A FLOAT would arrive rounded to six digits.
-        return Field(f"({sql} + 0e0)", pa.float32() if kind == T.FLOAT else pa.float64())
+        return Expression(f"({sql} + 0e0)", pa.float32() if kind == T.FLOAT else pa.float64())
     if kind in (T.DECIMAL, T.NEWDECIMAL):
-        return Field(
+        return Expression(
             sql, (pa.decimal128(38, scale) if described.length <= 38 else pa.decimal256(76, scale))
         )
     if kind in (T.DATE, T.DATETIME, T.TIMESTAMP):
         # `0000-00-00` stands for no date.
         dated = f"(CASE WHEN YEAR({sql}) * MONTH({sql}) * DAY({sql}) > 0 THEN {sql} END)"
-        return Field(dated, pa.date32() if kind == T.DATE else pa.timestamp("us"))
+        return Expression(dated, pa.date32() if kind == T.DATE else pa.timestamp("us"))
     is_blob = described.charsetnr == _BINARY and kind not in (T.TIME, T.JSON)
-    return Field(f"HEX({sql})" if is_blob else f"CONVERT({sql} USING utf8mb4)", pa.string())
+    return Expression(f"HEX({sql})" if is_blob else f"CONVERT({sql} USING utf8mb4)", pa.string())

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from rulebridge.formats.sql.engines.postgres import connect
-from rulebridge.sources.columns import Column, Field, in_calendar
+from rulebridge.sources.columns import DatabaseColumn, Expression, in_calendar
 from rulebridge.sources.server import Server
 
 _TYPES = {
@@ -71,7 +71,7 @@ class Postgres(Server):
         self._described = {column.name: column for column in described}
         return [column.name for column in described]
 
-    def columns(self, names: Sequence[str]) -> Iterator[Column]:
+    def columns(self, names: Sequence[str]) -> Iterator[DatabaseColumn]:
         for name in names:
             sql, described = self.writer.identifier(name), self._described[name]
             known = self.connection.adapters.types.get(described.type_code)
@@ -82,11 +82,11 @@ class Postgres(Server):
             if kind in ("date", "timestamp", "timestamptz"):
                 sql = in_calendar(sql)
             if kind == "numeric":
-                read = Column.of(Field(sql, pa.float64()), self.writer, self.missing)
-                yield Column(_decimal(sql, described), read.read, read.guises)
+                read = DatabaseColumn.of(Expression(sql, pa.float64()), self.writer, self.missing)
+                yield DatabaseColumn(_decimal(sql, described), read.read, read.guises)
             else:
-                stored = Field(sql, own) if own else Field(f"{sql}::text", pa.string())
-                yield Column.of(stored, self.writer, self.missing)
+                stored = Expression(sql, own) if own else Expression(f"{sql}::text", pa.string())
+                yield DatabaseColumn.of(stored, self.writer, self.missing)
 
 
 def _has_tls_mode(settings: Container[str]) -> bool:
@@ -95,9 +95,9 @@ def _has_tls_mode(settings: Container[str]) -> bool:
     return in_url or "PGSSLMODE" in os.environ or "PGSERVICE" in os.environ
 
 
-def _decimal(sql: str, described: Any) -> Field:
+def _decimal(sql: str, described: Any) -> Expression:
     """As text if no decimal type holds all that the column can."""
     digits, scale = described.precision, described.scale
     if digits is None or not 0 <= scale <= digits <= 38:
-        return Field(f"{sql}::text", pa.string())
-    return Field(f"NULLIF({sql}, 'NaN')", pa.decimal128(digits, scale))
+        return Expression(f"{sql}::text", pa.string())
+    return Expression(f"NULLIF({sql}, 'NaN')", pa.decimal128(digits, scale))

@@ -11,6 +11,7 @@ from rulebridge.runtime.decisions import Decisions
 from rulebridge.runtime.records import refuse_misspelt_keys
 from rulebridge.runtime.scores import Evaluation, evaluate, evaluate_tally
 from rulebridge.sources import is_elsewhere, is_spark, opened
+from rulebridge.sources.source import needs_columns
 from rulebridge.tables.frames import as_frame
 
 #: The methods of `Decisions`.
@@ -31,11 +32,6 @@ def answers(model: Model, table: Any, wanted: Answers) -> Any:
         pieces = source.decisions(model, with_columns=with_columns)
         found = pd.concat([getattr(piece, wanted)() for piece in pieces], ignore_index=True)
         return source.for_each_row(found)
-
-
-def needs_columns(model: Model) -> bool:
-    """Whether probabilities take more than the deciding rule."""
-    return model.policy.is_weighted
 
 
 def scores(model: Model, table: Any, target: str) -> Evaluation:

@@ -15,9 +15,10 @@ from rulebridge.model import Attribute, Domain, Kind, Model, Value
 from rulebridge.runtime import Decisions, tally
 from rulebridge.runtime.inputs import InputCheck
 from rulebridge.runtime.scores import Tally, read_truth, unknown_labels
-from rulebridge.tables import limits, schema
+from rulebridge.tables import limits
+from rulebridge.tables.attributes import infer_attribute
 from rulebridge.tables.columns import Categories, Floats, read_column
-from rulebridge.tables.opening import Reader
+from rulebridge.tables.table_file import OpenTable
 
 #: Row n, from 1, holds the ticket n * STEP % TICKETS, and a sample is the rows with low tickets.
 #: With STEP / TICKETS at the golden ratio, they spread evenly over any stretch or cycle of rows.
@@ -25,7 +26,7 @@ TICKETS, STEP = 2**31 - 1, 1_327_217_885
 
 
 @dataclass(frozen=True)
-class Reading:
+class ColumnSelection:
     """The columns to read, and their domains. Where that is None, the table decides."""
 
     domains: Mapping[str, Domain | None]
@@ -34,13 +35,15 @@ class Reading:
     model: Model | None = None
 
     @classmethod
-    def of(cls, model: Model, target: str | None = None, weights: str | None = None) -> "Reading":
+    def of(
+        cls, model: Model, target: str | None = None, weights: str | None = None
+    ) -> "ColumnSelection":
         """What it takes to run rules, and to score them."""
         extra = {weights: Domain.NUMBER, target: model.target.domain}
         wanted = {name: domain for name, domain in extra.items() if name is not None}
         return cls({**model.inputs, **wanted}, (), model)
 
-    def only(self, names: Iterable[str | None]) -> "Reading":
+    def only(self, names: Iterable[str | None]) -> "ColumnSelection":
         return replace(self, domains={n: self.domains[n] for n in names if n is not None})
 
 
@@ -57,7 +60,7 @@ class Stratum(NamedTuple):
     whole: bool
 
 
-class Source(Reader, ABC):
+class TableSource(OpenTable, ABC):
     """What is not done where the table is, is done here, on one piece of it at a time."""
 
     #: Whether a column's cells decide its type, so that one word makes text of all its numbers.
@@ -83,24 +86,32 @@ class Source(Reader, ABC):
         """Whether the table has more rows than that."""
 
     @abstractmethod
-    def pieces(self, reading: Reading) -> Iterator[pd.DataFrame]:
+    def pieces(self, reading: ColumnSelection) -> Iterator[pd.DataFrame]:
         """All rows, in at least one frame."""
 
     @abstractmethod
-    def whole(self, reading: Reading) -> pd.DataFrame: ...
+    def whole(self, reading: ColumnSelection) -> pd.DataFrame: ...
 
     @abstractmethod
-    def strata(self, reading: Reading, target: str, weights: str | None) -> Iterator[Stratum]:
+    def strata(
+        self, reading: ColumnSelection, target: str, weights: str | None
+    ) -> Iterator[Stratum]:
         """A label may come more than once."""
 
     @abstractmethod
     def draw(
-        self, reading: Reading, target: str, weights: str | None, limits: Mapping[Value, int]
+        self,
+        reading: ColumnSelection,
+        target: str,
+        weights: str | None,
+        limits: Mapping[Value, int],
     ) -> pd.DataFrame:
         """The rows that weigh above 0, and whose ticket is below the limit for their label."""
 
     @abstractmethod
-    def unlisted(self, reading: Reading, attributes: Sequence[Attribute]) -> Iterator[pd.DataFrame]:
+    def unlisted(
+        self, reading: ColumnSelection, attributes: Sequence[Attribute]
+    ) -> Iterator[pd.DataFrame]:
         """Frames of some of `attributes`, with at least all values that those do not list."""
 
     def frame(
@@ -114,12 +125,12 @@ class Source(Reader, ABC):
                 f"{self.path} has more than {most:,} rows, too many to read these columns whole",
                 "choose rows with a query; `learn`, `predict` and `evaluate` take any size",
             )
-        return self.whole(Reading(domains, categories, model))
+        return self.whole(ColumnSelection(domains, categories, model))
 
     def decisions(self, model: Model, *, with_columns: bool = False) -> Iterator[Decisions]:
         """Each piece's. Without `with_columns`, they may know only the deciding rules."""
         check = InputCheck(model, self.names, self.case)
-        for frame in self.pieces(Reading.of(model)):
+        for frame in self.pieces(ColumnSelection.of(model)):
             decisions = Decisions.of_part(model, frame)
             check.add(decisions.columns)
             yield decisions
@@ -135,7 +146,7 @@ class Source(Reader, ABC):
 
     def tally(self, model: Model, target: str, weights: str | None = None) -> Tally:
         found, check = Tally(int), InputCheck(model, self.names, self.case, target)
-        for frame in self.pieces(Reading.of(model, target, weights)):
+        for frame in self.pieces(ColumnSelection.of(model, target, weights)):
             truth, decisions = read_truth(model, frame, target), Decisions.of_part(model, frame)
             check.add({target: truth, **decisions.columns})
             labels = (None, *truth.values)
@@ -156,10 +167,15 @@ class Source(Reader, ABC):
 
 
 def categories_in(frame: pd.DataFrame, name: str) -> Categories:
-    _, column = schema.typed(name, frame[name], nominal=True)
+    _, column = infer_attribute(name, frame[name], nominal=True)
     assert isinstance(column, Categories)
     return column
 
 
 def weights_in(frame: pd.DataFrame, name: str) -> Floats:
     return np.asarray(read_column(frame[name], Attribute(name, Kind.NUMBER)))
+
+
+def needs_columns(model: Model) -> bool:
+    """Whether probabilities take more than the deciding rule."""
+    return model.policy.is_weighted

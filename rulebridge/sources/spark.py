@@ -11,10 +11,10 @@ from rulebridge._support.diagnostics import RulebridgeError, free_name, log, quo
 from rulebridge.model import Domain, Model
 from rulebridge.model.long_numbers import too_long
 from rulebridge.sources.address import Address
-from rulebridge.sources.columns import Column, Field
+from rulebridge.sources.columns import DatabaseColumn, Expression
 from rulebridge.sources.database import BATCH, Database, as_piece
 from rulebridge.sources.scoring import Scoring
-from rulebridge.sources.source import TICKETS, Reading
+from rulebridge.sources.source import TICKETS, ColumnSelection
 from rulebridge.tables.columns import NOUNS
 
 _TYPES = {
@@ -63,14 +63,14 @@ class Spark(Database):
     def cause(self, error: Exception) -> str:
         return str(error).strip().split("\n")[0]
 
-    def columns(self, names: Sequence[str]) -> Iterator[Column]:
+    def columns(self, names: Sequence[str]) -> Iterator[DatabaseColumn]:
         schema = self._given.schema
         for position in map(self.names.index, names):
             kind = schema[position].dataType.typeName()
             # From Spark 4 on, text may have a collation. Bytes have none.
             sql = {"binary": "hex({0})", "string": "binary({0})"}.get(kind, "{0}")
-            own = Field(sql.format(f"k{position}"), _TYPES.get(kind, pa.string()))
-            yield Column.of(own, self.writer)
+            own = Expression(sql.format(f"k{position}"), _TYPES.get(kind, pa.string()))
+            yield DatabaseColumn.of(own, self.writer)
 
     def _run(self, sql: str) -> Any:
         named = self._given.toDF(*(f"k{position}" for position in range(len(self.names))))
@@ -83,18 +83,18 @@ class Spark(Database):
     def ask(self, sql: str) -> list[tuple[Any, ...]]:
         return list(self.guarded(lambda: self._run(sql).collect()))
 
-    def batches(self, sql: str, fields: Sequence[Field]) -> Iterator[list[pa.Array]]:
+    def batches(self, sql: str, fields: Sequence[Expression]) -> Iterator[list[pa.Array]]:
         rows = self.guarded(lambda: self._run(sql).toLocalIterator())
         while some := self.guarded(lambda: list(islice(rows, 1 + BATCH // len(fields)))):
             yield [f.array(c) for f, c in zip(fields, zip(*some, strict=True), strict=True)]
 
-    def gathered(self, sql: str, names: Iterable[str], fields: list[Field]) -> pd.DataFrame:
+    def gathered(self, sql: str, names: Iterable[str], fields: list[Expression]) -> pd.DataFrame:
         if not hasattr(type(self._given), "toArrow"):  # before Spark 4
             return super().gathered(sql, names, fields)
         table = self.guarded(lambda: self._run(sql).toArrow())
         return as_piece(names, table.columns, pd.RangeIndex(1, len(table) + 1))
 
-    def sampling(self, fields: Sequence[Field], limit: str) -> str:
+    def sampling(self, fields: Sequence[Expression], limit: str) -> str:
         """A row's place depends on the partitions, so here its cells give it its ticket.
 
         Equal rows share a ticket, and are drawn in proportion to their number.
@@ -142,9 +142,9 @@ class Spark(Database):
         )
         return frame.toDF(*self.names, *map(self._free, new))
 
-    def _inputs(self, model: Model) -> Iterator[Field]:
+    def _inputs(self, model: Model) -> Iterator[Expression]:
         """A cell that the rules cannot read fails the job that meets it."""
-        fields = self.fields(dict.fromkeys(Reading.of(model).domains))
+        fields = self.fields(dict.fromkeys(ColumnSelection.of(model).domains))
         for field, (name, wanted) in zip(fields, model.inputs.items(), strict=True):
             fault = f"column {quote(name)} should hold {NOUNS.get(wanted)}, but has "
             if wanted in (field.domain, Domain.ANY):
@@ -156,7 +156,7 @@ class Spark(Database):
                 sql = (
                     f"CASE WHEN {cell} IS NULL THEN NULL WHEN {fits} THEN {value} ELSE {error} END"
                 )
-                yield Field(sql, field.type)
+                yield Expression(sql, field.type)
             else:
                 raise RulebridgeError(fault + NOUNS[field.domain], "cast it in Spark first")
 

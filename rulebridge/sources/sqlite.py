@@ -12,7 +12,7 @@ from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge.formats.sql.writer.sqlite import TYPED
 from rulebridge.model import Domain
 from rulebridge.model.scalars import ISO_DAY
-from rulebridge.sources.columns import Column, Field, Guise, truths
+from rulebridge.sources.columns import Conversion, DatabaseColumn, Expression, truths
 from rulebridge.sources.database import Database, ticket
 from rulebridge.tables.numerals import PLACEHOLDERS
 
@@ -47,12 +47,12 @@ class Sqlite(Database):
         self._declared = {row[1]: row[2] for row in self.ask("PRAGMA temp.table_info(rulebridge)")}
         return list(self._declared)
 
-    def sampling(self, fields: Sequence[Field], limit: str) -> str:
+    def sampling(self, fields: Sequence[Expression], limit: str) -> str:
         # This takes a fifth of the time of `row_number()`, which copies each row.
         self.connection.create_function("rulebridge_row", 0, count(1).__next__)
         return f"{self.select(fields)} WHERE {ticket('rulebridge_row()')} < {limit}"
 
-    def columns(self, names: Sequence[str]) -> Iterator[Column]:
+    def columns(self, names: Sequence[str]) -> Iterator[DatabaseColumn]:
         for start in range(0, len(names), _AT_ONCE):
             some = names[start : start + _AT_ONCE]
             cells = list(map(self._cell, some))
@@ -62,7 +62,7 @@ class Sqlite(Database):
             (found,) = self.ask(f"SELECT {asked} FROM {self.relation} LIMIT 1") or [highest]
             yield from map(self._column, some, cells, highest, found)
 
-    def _field(self, name: str, wanted: Domain | None) -> Field:
+    def _field(self, name: str, wanted: Domain | None) -> Expression:
         field = super()._field(name, wanted)
         if wanted is Domain.NUMBER and field.domain is not Domain.NUMBER:
             misfit = self._columns[name].guises[Domain.NUMBER].misfit
@@ -78,28 +78,28 @@ class Sqlite(Database):
         """NULLIF also sheds the column's collation and affinity."""
         cell = f"NULLIF({self.writer.identifier(name)} COLLATE BINARY, '')"
         for kind in (pa.string(), pa.float64()):
-            cell = Field(cell, kind).without(self.missing, self.writer).sql
+            cell = Expression(cell, kind).without(self.missing, self.writer).sql
         return cell
 
-    def _column(self, name: str, cell: str, most: Any, found: Any) -> Column:
+    def _column(self, name: str, cell: str, most: Any, found: Any) -> DatabaseColumn:
         """`found` answers the `_follow_up`."""
         is_truth = "BOOL" in self._declared[name].upper()
         if isinstance(most, int | float):
-            real = Field(f"CAST({cell} AS REAL)", pa.float64())
-            number = real if found else Field(cell, pa.int64())
-            return Column(number, number, truths(number, likely=is_truth))
+            real = Expression(f"CAST({cell} AS REAL)", pa.float64())
+            number = real if found else Expression(cell, pa.int64())
+            return DatabaseColumn(number, number, truths(number, likely=is_truth))
         is_text = most is None or (isinstance(found, str) and isinstance(most, str))
-        text = Field(cell if is_text else f"rulebridge_text({cell})", pa.string())
+        text = Expression(cell if is_text else f"rulebridge_text({cell})", pa.string())
         day, word = f"substr({text.sql}, 1, 10)", f"lower({text.sql})"
         guises = {
-            Domain.DATE: Guise(
-                Field(day, pa.date32()),
+            Domain.DATE: Conversion(
+                Expression(day, pa.date32()),
                 f"date({day}, '+0 days') IS NOT {day} OR {day} < '0001' "
                 f"OR substr({text.sql}, 11, 1) NOT IN ('', ' ', 'T')",
                 likely=all(ISO_DAY.match(str(end)) for end in (found, most)),
             ),
-            Domain.BOOLEAN: Guise(
-                Field(f"({word} IN ('1', 'true'))", pa.bool_()),
+            Domain.BOOLEAN: Conversion(
+                Expression(f"({word} IN ('1', 'true'))", pa.bool_()),
                 f"{word} NOT IN ('0', '1', 'false', 'true')",
                 likely=is_truth,
             ),
@@ -107,10 +107,10 @@ class Sqlite(Database):
         guises[Domain.NUMBER] = _as_numbers(cell)
         stored = self.writer.identifier(name)
         stored = stored if is_text and not self.missing else f"rulebridge_text({stored})"
-        return Column(Field(stored, pa.string()), text, guises)
+        return DatabaseColumn(Expression(stored, pa.string()), text, guises)
 
 
-def _as_numbers(cell: str) -> Guise:
+def _as_numbers(cell: str) -> Conversion:
     """Text is a number where it is one to the export, and a placeholder such as NA is missing.
 
     The export takes any other text for missing too. Here that is a misfit, since it may be a
@@ -118,8 +118,8 @@ def _as_numbers(cell: str) -> Guise:
     """
     is_number = TYPED[Domain.NUMBER].format(cell)
     placeholders = ", ".join(f"'{word}'" for word in PLACEHOLDERS)
-    return Guise(
-        Field(f"(CASE WHEN {is_number} THEN CAST({cell} AS REAL) END)", pa.float64()),
+    return Conversion(
+        Expression(f"(CASE WHEN {is_number} THEN CAST({cell} AS REAL) END)", pa.float64()),
         f"NOT ({is_number}) AND lower(trim({cell})) NOT IN ({placeholders})",
     )
 

@@ -1,5 +1,7 @@
 """Arrow's columns as pandas has them."""
 
+import json
+from datetime import datetime, time
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulebridge.model.long_numbers import LONG
-from rulebridge.tables.cells import is_number, readable
 
 
 def to_pandas(cells: pa.ChunkedArray) -> Any:
@@ -53,3 +54,66 @@ def _whole_decimals(cells: pa.ChunkedArray) -> Any:
         return to_pandas(cells.cast(pa.int64()))
     except pa.ArrowInvalid:
         return cells.to_pandas().array
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def readable(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without the layouts that most of Arrow's functions lack."""
+    kind = cells.type
+    if pa.types.is_string_view(kind):
+        return cells.cast(pa.large_string())
+    if pa.types.is_run_end_encoded(kind):
+        return readable(pc.run_end_decode(cells))
+    if pa.types.is_dictionary(kind) and (
+        pa.types.is_string_view(kind.value_type) or pa.types.is_unsigned_integer(kind.index_type)
+    ):
+        values = pa.large_string() if pa.types.is_string_view(kind.value_type) else kind.value_type
+        return cells.cast(pa.dictionary(pa.int32(), values, kind.ordered))
+    return cells
+
+
+def spelled(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool | dict | list):
+        return json.dumps(value, ensure_ascii=False, default=spelled)
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
+        return str(int(value))
+    if isinstance(value, datetime) and value.time() == time() and value.tzinfo is None:
+        return value.date().isoformat()
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Cells of any type as text. Null stays null."""
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        return as_text(cells.cast(kind.value_type))
+    if pa.types.is_timestamp(kind):
+        return pc.replace_substring_regex(cells.cast(pa.string()), r"\.0+($|[Z+-])", r"\1")
+    if is_text(kind) or is_number(kind) or pa.types.is_boolean(kind) or pa.types.is_date(kind):
+        return cells.cast(pa.string())
+    return pa.chunked_array([pa.array(map(spelled, cells.to_pylist()), pa.string())])
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
+
+
+def glued(*pieces: Any, between: str = "") -> pa.ChunkedArray:
+    """Row by row. A piece is a column or one text, and null in any makes the row null."""
+    return pc.binary_join_element_wise(*pieces, between)
+
+
+def replaced(cells: pa.ChunkedArray, pattern: str, change: Any) -> pa.ChunkedArray:
+    """With `change` applied to the few cells in which `pattern` is found."""
+    found = pc.match_substring_regex(cells, pattern).fill_null(False).combine_chunks()
+    if not found.true_count:
+        return cells
+    changed = pa.array(map(change, cells.filter(found).to_pylist()), pa.string())
+    return pa.chunked_array([pc.replace_with_mask(cells.combine_chunks(), found, changed)])

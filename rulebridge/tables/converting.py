@@ -13,19 +13,18 @@ from rulebridge.model import Domain
 from rulebridge.model.long_numbers import LONG
 from rulebridge.model.scalars import TYPED_TRUTHS
 from rulebridge.tables import dates, numerals
-from rulebridge.tables.arrow import to_pandas
+from rulebridge.tables.arrow import as_text, to_pandas
 from rulebridge.tables.buffers import empty_as_null, may_need_cleaning
-from rulebridge.tables.cells import as_text
 from rulebridge.tables.columns import looks
-from rulebridge.tables.evidence import PROBE, Text
-from rulebridge.tables.readings import Reading
+from rulebridge.tables.inference.evidence import PROBE, TextColumn
+from rulebridge.tables.inference.parsing import ColumnFormat
 
 
 class Misfit(Exception):
     """Cells that do not fit their column's type. The argument marks their rows."""
 
 
-def convert(text: Text, reading: Reading) -> Any:
+def convert(text: TextColumn, reading: ColumnFormat) -> Any:
     if reading.domain is Domain.NUMBER and reading.mark == "." and text.plain is not None:
         return _plain_numbers(text.plain, text.raw)
     if reading.values is not None:
@@ -59,7 +58,7 @@ def convert_typed(cells: pa.ChunkedArray, missing: tuple[str, ...]) -> Any:
     return to_pandas(cells)
 
 
-def _merged(cell: str, reading: Reading) -> str:
+def _merged(cell: str, reading: ColumnFormat) -> str:
     spelling = reading.spellings.get(looks(cell), cell.strip())
     return cell if spelling is None else spelling
 
@@ -72,7 +71,7 @@ def _plain_numbers(values: np.ndarray, cells: pa.ChunkedArray) -> Any:
     return whole_if_possible(values)
 
 
-def _categories(text: Text, reading: Reading) -> Any:
+def _categories(text: TextColumn, reading: ColumnFormat) -> Any:
     assert reading.values is not None
     codes, distinct = text.encoded
     values = {k: v for k, v in reading.values.items() if k not in text.options.missing}
@@ -84,7 +83,7 @@ def _categories(text: Text, reading: Reading) -> Any:
     return pd.Categorical.from_codes(positions, pd.Index(values.values()), text.declared.ordered)
 
 
-def _numbers(text: Text, reading: Reading) -> Any:
+def _numbers(text: TextColumn, reading: ColumnFormat) -> Any:
     if reading.truths:  # they count as 1 and 0, as they do in a frame
         return pd.array(_booleans(text, reading)).to_numpy(float, na_value=np.nan)
     numbers = pc.if_else(
@@ -93,12 +92,12 @@ def _numbers(text: Text, reading: Reading) -> Any:
     return whole_if_possible(numerals.to_numbers(numbers, reading.mark))
 
 
-def _booleans(text: Text, _: Reading) -> Any:
+def _booleans(text: TextColumn, _: ColumnFormat) -> Any:
     values = pd.array(list(map(TYPED_TRUTHS.get, pc.utf8_lower(text.cells).to_pylist())), "boolean")
     return values if values.isna().any() else values.to_numpy(bool)
 
 
-def _dates(text: Text, reading: Reading) -> Any:
+def _dates(text: TextColumn, reading: ColumnFormat) -> Any:
     cells, date_format = text.days.dictionary.to_pylist(), text.options.date_format
     days = dates.to_dates(cells, date_format, reading.day_first)
     if date_format is None and not text.declared.quoted and text.declared.domain is not Domain.DATE:

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rulebridge.tables.cells import is_text
+from rulebridge.tables.arrow import is_text
 from rulebridge.tables.threads import THREADS, side_by_side
 
 _PROBE = 1000

@@ -15,7 +15,7 @@ from rulebridge.model import Model
 from rulebridge.model.long_numbers import is_long
 from rulebridge.tables import limits
 from rulebridge.tables.arrow import to_pandas
-from rulebridge.tables.places import find_column
+from rulebridge.tables.columns import find_column
 
 #: The key in a frame's `attrs` for the columns that its file marks as not to be learned from.
 SET_ASIDE = "rulebridge.ignore"
@@ -58,8 +58,8 @@ def as_frame(
     if isinstance(own, pd.DataFrame):
         return own
     if isinstance(own, str | os.PathLike):
-        from rulebridge.tables.opening import inputs_of, open_file
-        from rulebridge.tables.reading import read_whole
+        from rulebridge.tables.read_table import read_whole
+        from rulebridge.tables.table_file import inputs_of, open_file
 
         return read_whole(open_file(own), models, inputs_of(models))
     if hasattr(type(own), "frame_for"):  # what `open_table` gives

@@ -2,8 +2,10 @@
 
 import re
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from rulebridge._support.diagnostics import RulebridgeError, choose, quote, require_text
 
@@ -68,4 +70,13 @@ def _numbers(text: str) -> range:
     raise RulebridgeError(
         f"{quote(text)} does not say which rows to skip",
         "give their numbers from 1, like `2`, `2-3`, or `40-` for all from there on",
+    )
+
+
+def as_names(names: Iterable[Any] | str | int | None) -> tuple[str, ...]:
+    """An option that lists names, given as a list or as one name."""
+    if names is None:
+        return ()
+    return tuple(
+        map(str, names if isinstance(names, Iterable) and not isinstance(names, str) else [names])
     )

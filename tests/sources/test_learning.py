@@ -13,7 +13,7 @@ import rulebridge as rb
 from rulebridge.cli import main
 from rulebridge.learning.examples import Training, examples_in
 from rulebridge.learning.learners import LEARNERS
-from rulebridge.tables.formats import delimited
+from rulebridge.tables.readers import delimited
 from tests.sources.stores import DATABASES, SPARK, located, spark, stored
 
 KINDS = [*DATABASES, "parquet", "csv", SPARK]

@@ -13,7 +13,7 @@ from hypothesis import assume, given, note, settings
 import rulebridge as rb
 from rulebridge.model import CLOSEST, POLICIES
 from rulebridge.sources.scoring import plain_writer
-from rulebridge.sources.source import Source
+from rulebridge.sources.source import TableSource
 from rulebridge.tables import limits
 from tests.helpers.strategies import models_with_rows
 from tests.sources.stores import ARROW, DATABASES, SPARK, answers, made, spark, stored
@@ -32,7 +32,7 @@ def holdable(kind, policy, cell):
 def test_a_source_answers_and_counts_as_predict_does(kind, policy, monkeypatch):
     monkeypatch.setattr(limits, "PART_BYTES", 1)  # so that DuckDB counts a file
     if kind != "parquet":  # nothing may be counted outside the database
-        monkeypatch.delattr(Source, "count")
+        monkeypatch.delattr(TableSource, "count")
 
     @settings(max_examples=max(settings().max_examples // (20 if kind == "spark" else 6), 3))
     @given(models_with_rows(policy))

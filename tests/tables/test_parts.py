@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import rulebridge as rb
 from rulebridge.model import Domain
 from rulebridge.tables.frames import stacked
-from rulebridge.tables.opening import open_file
 from rulebridge.tables.options import ReadOptions
+from rulebridge.tables.table_file import open_file
 from tests.tables.helpers import parts_of, read, save, values
 
 KINDS = [

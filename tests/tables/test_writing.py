@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 import rulebridge as rb
-from rulebridge.tables.cells import Cells
-from rulebridge.tables.writing import writing, xlsx
+from rulebridge.tables.raw import RawTable
+from rulebridge.tables.writers import writing, xlsx
 from tests.helpers import engines
 from tests.helpers.strategies import texts
 from tests.tables.helpers import cli, parts_of, save, values, workbook
@@ -153,7 +153,7 @@ def test_no_cell_steers_a_terminal(monkeypatch):
 @given(st.lists(st.tuples(texts, texts | st.just("_x0041_\x01\r\n")), min_size=1))
 def test_any_text_reads_back_as_it_was(pairs):
     rows = [list(pair) for pair in pairs]
-    cells = Cells.of_arrow(pa.table(list(map(list, zip(*rows, strict=True))), ["a", 'b"<']), "t")
+    cells = RawTable.of_arrow(pa.table(list(map(list, zip(*rows, strict=True))), ["a", 'b"<']), "t")
     for name in ("o.csv", "o.tsv", "o.jsonl", "o.xlsx"):
         with writing(name) as write:
             write(cells)

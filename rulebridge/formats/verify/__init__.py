@@ -17,7 +17,7 @@ from rulebridge.formats.verify.deployed import deployed_cases
 from rulebridge.formats.verify.report import Mismatch, Verification
 from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.tables.frames import Table
-from rulebridge.tables.opening import Reader
+from rulebridge.tables.table_file import OpenTable
 
 __all__ = ["Mismatch", "Verification", "verify"]
 
@@ -28,7 +28,7 @@ def verify(
     rules: RuleSet,
     to: str | None = None,
     *,
-    data: Table | Reader | None = None,
+    data: Table | OpenTable | None = None,
     file: files.PathLike | None = None,
     engine: str | None = None,
     cases: int = 20_000,

@@ -19,10 +19,10 @@ from rulebridge.model import Domain, Model, Value
 from rulebridge.runtime import Decisions
 from rulebridge.runtime.inputs import refuse_doubts
 from rulebridge.sources.address import Address
-from rulebridge.tables.cells import as_text
+from rulebridge.tables.arrow import as_text
+from rulebridge.tables.columns import name_row
 from rulebridge.tables.frames import as_frame, names_of
-from rulebridge.tables.opening import Reader, TableFile, open_file
-from rulebridge.tables.places import name_row
+from rulebridge.tables.table_file import OpenTable, TableFile, open_file
 
 #: What an engine holds for a cell that it cannot take as it is written.
 _UNKNOWN = object()
@@ -39,7 +39,7 @@ class Data:
     @classmethod
     def of(cls, model: Model, table: Any) -> Self:
         """`table` is one in memory, a path, a URL, a handle, or one that is open."""
-        if isinstance(table, Reader):
+        if isinstance(table, OpenTable):
             frame = table.frame(model.inputs, model=model)
             refuse_doubts(model, frame, table.names, table.case)
             written = {}

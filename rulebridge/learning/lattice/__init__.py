@@ -27,7 +27,7 @@ from rulebridge.pages.pictures import DRAWN_NODES, format_of, graphs, svg
 from rulebridge.pages.pictures.diagram import Diagram, class_of, diagram_of
 from rulebridge.ruleset import RuleSet
 from rulebridge.tables.frames import Table, as_frame, series_of
-from rulebridge.tables.reading import as_names
+from rulebridge.tables.options import as_names
 
 if TYPE_CHECKING:
     import networkx as nx

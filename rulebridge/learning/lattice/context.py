@@ -19,7 +19,7 @@ from rulebridge.learning.training.rounding import as_value
 from rulebridge.model import Attribute, Compare, Normal, Op, Test, Value
 from rulebridge.model.privacy import is_plain_category
 from rulebridge.runtime.block import Block
-from rulebridge.tables import schema
+from rulebridge.tables.attributes import usable_attributes
 from rulebridge.tables.columns import Categories, Column, distinct_cells
 from rulebridge.tables.frames import names_of, series_of, set_aside
 
@@ -60,7 +60,7 @@ def context_of(
             raise RulebridgeError("the table has no rows", "add some")
         unused = {*ignored, *(name for name in set_aside(frame) if name not in nominal)}
         used = series_of(frame, (name for name in names_of(frame) if name not in unused))
-        attributes, columns = schema.usable(used, nominal, np.ones(len(frame)))
+        attributes, columns = usable_attributes(used, nominal, np.ones(len(frame)))
         parts = {a: _unsupervised(a, columns[a.name]) for a in attributes}
         return Context(np.arange(len(frame)), dict(_features(parts, columns)), {}, None)
 

@@ -44,7 +44,7 @@ from rulebridge.runtime.gains import Rows
 from rulebridge.runtime.scores import true_classes
 from rulebridge.tables.columns import Categories, Column, Floats, read_column
 from rulebridge.tables.frames import Table, names_of, series_of
-from rulebridge.tables.reading import as_names
+from rulebridge.tables.options import as_names
 
 _SUPPORT = Support(policies=(FIRST, VOTE))
 

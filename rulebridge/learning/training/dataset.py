@@ -31,10 +31,9 @@ from rulebridge.model import (
 )
 from rulebridge.runtime import decide, tally
 from rulebridge.runtime.costs import Score, cost_of_each
-from rulebridge.tables import schema
-from rulebridge.tables.columns import Categories, Column, Floats, labelled_rows
+from rulebridge.tables.attributes import infer_attribute, note_spellings, usable_attributes
+from rulebridge.tables.columns import Categories, Column, Floats, find_column, labelled_rows
 from rulebridge.tables.frames import names_of, series_of, set_aside
-from rulebridge.tables.places import find_column
 
 #: An odd multiplier for hashing: 2^64 over the golden ratio.
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
@@ -181,7 +180,7 @@ def encode(
 
     used = [name for name in names if name != target and name not in ignore]
     observations = weights if weights_are_counts else np.ones(len(weights))
-    attributes, columns = schema.usable(series_of(frame, used), nominal, observations, share)
+    attributes, columns = usable_attributes(series_of(frame, used), nominal, observations, share)
     return Dataset(
         attributes,
         columns,
@@ -194,9 +193,9 @@ def encode(
 
 
 def _labels(target: str, series: pd.Series) -> Categories:
-    attribute, column = schema.typed(target, series, nominal=True)
+    attribute, column = infer_attribute(target, series, nominal=True)
     assert isinstance(column, Categories)
-    schema.note_spellings(attribute)
+    note_spellings(attribute)
     numbers = [value for value in column.values if isinstance(value, float)]
     # pandas turns whole numbers into floats to make room for a missing one.
     if numbers and all(n.is_integer() for n in numbers) and (column.codes < 0).any():

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from rulebridge._support.diagnostics import RulebridgeError, log, quote, suggest
 from rulebridge.language.spelling import spell
 from rulebridge.model import Attribute, Costs, Kind, Value
-from rulebridge.tables.columns import Floats, read_column
-from rulebridge.tables.places import point_at
+from rulebridge.tables.columns import Floats, point_at, read_column
 
 ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
 

@@ -12,8 +12,7 @@ from rulebridge.analysis.wording import Witness
 from rulebridge.model import Domain, Model, Value
 from rulebridge.runtime import Decisions
 from rulebridge.runtime.scores import true_classes
-from rulebridge.tables.columns import values_of
-from rulebridge.tables.places import name_row
+from rulebridge.tables.columns import name_row, values_of
 
 Group = TypeVar("Group", bound=Hashable)
 

@@ -21,7 +21,7 @@ from rulebridge.formats.sklearn.fitted.steps import (
     transformed,
 )
 from rulebridge.model import Model, Value
-from rulebridge.tables.schema import declaration
+from rulebridge.tables.attributes import declaration
 
 _SEARCHES = (GridSearchCV, RandomizedSearchCV)
 #: Importing these takes switching them on for the whole process.

@@ -1,0 +1,223 @@
+"""Where a table's bytes come from: files, folders, globs, standard input and file objects."""
+
+import codecs
+import glob
+import io
+import os
+import re
+import sys
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+from zipfile import ZipFile
+
+from rulebridge._support.diagnostics import LINE_END, RulebridgeError, listing, log, quote
+from rulebridge._support.files import PathLike, reporting
+from rulebridge.tables import limits, readers
+from rulebridge.tables.compression import DAMAGE, only_member, split_name, unpacking
+from rulebridge.tables.options import ReadOptions
+from rulebridge.tables.spool import Spool
+
+Origin = PathLike | IO[bytes] | IO[str]
+
+_READ = 1 << 20
+#: What Spark, Hadoop, Excel, macOS and git leave in a folder. None of it holds rows of the table.
+_BOOKKEEPING = re.compile(
+    r"(^|/)(_SUCCESS|_(common_)?metadata|_(started|committed)_\w*|\.DS_Store|\.git\w*)(/|$)"
+    r"|(^|/)(~\$|\._)|\.crc$"
+)
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """One file, which can be opened any number of times."""
+
+    name: str
+    home: Path | Spool
+    options: ReadOptions
+    suffix: str = ""
+    packing: str | None = None
+    #: What folders such as `year=2024` say of all its rows.
+    partition: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the bytes lie on a disk as they are."""
+        return isinstance(self.home, Path) and self.packing is None
+
+    @contextmanager
+    def open(self, *, seekable: bool = False) -> Iterator[IO[bytes]]:
+        """The unpacked bytes."""
+        with reporting("read", self.name), ExitStack() as stack:
+            home = self.home
+            file: Any = stack.enter_context(
+                home.open("rb") if isinstance(home, Path) else home.reader()
+            )
+            try:
+                if self.packing is not None:
+                    file = stack.enter_context(unpacking(file, self.packing, self.name))
+                    file = Spool(file).reader() if seekable else file
+                yield file
+            except (*DAMAGE, OSError) as error:
+                if getattr(error, "errno", None):
+                    raise
+                raise self.damaged(self.packing or self.suffix, error) from None
+
+    def damaged(self, format: str, cause: object) -> RulebridgeError:
+        return RulebridgeError(
+            f"{self.name} is cut short, damaged or no {format} file: {quote(cause)}",
+            "get the file again, or name its true format with `--format`",
+        )
+
+    def size(self, most: int) -> int:
+        """The number of unpacked bytes. Counting may stop anywhere past `most`."""
+        if isinstance(self.home, Path) and self.packing is None:
+            with reporting("read", self.name):
+                return self.home.stat().st_size
+        size = 0
+        with self.open() as file:
+            while size <= most and (block := file.read(_READ)):
+                size += len(block)
+        return size
+
+    def blocks(self) -> Iterator[tuple[bytes, bool]]:
+        """The text as UTF-8, in blocks of whole lines, each with whether it is the last.
+
+        The last has at least the file's last few lines, and lacks its line ends.
+        """
+        rest, foot = b"", limits.PART_BYTES // 100
+        for block in self.decoded():
+            if len(rest) > limits.MAX_ROW_BYTES + foot:
+                raise self.long_row()
+            data = rest + block
+            if len(data) < limits.PART_BYTES:
+                rest = data
+                continue
+            end = max(0, len(data.rstrip(b"\r\n")) - foot)
+            cut = data.rfind(b"\n", 0, end) + 1 or data.rfind(b"\r", 0, end) + 1
+            rest = data[cut:]
+            if cut:
+                yield data[:cut], False
+        yield rest.rstrip(b"\r\n"), True
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each line without its end, and its number."""
+        number = 1
+        for block, last in self.blocks():
+            text = block.decode()
+            lines = LINE_END.split(text) if "\r" in text else text.split("\n")
+            yield from enumerate(lines if last else lines[:-1], number)
+            number += len(lines) - 1
+
+    def long_row(self) -> RulebridgeError:
+        return RulebridgeError(
+            f"{self.name} has a row of more than {limits.MAX_ROW_BYTES // 10**6} MB",
+            "check that it is a table, and look for a quote that is never closed",
+        )
+
+    def decoded(self) -> Iterator[bytes]:
+        """The text as UTF-8, in blocks of whole characters."""
+        codec = codecs.lookup(self.options.encoding)
+        decoder, done = codec.incrementaldecoder(), 0
+        with self.open() as file:
+            while True:
+                raw = data = file.read(limits.PART_BYTES)
+                if codec.name != "utf-8" or decoder.getstate()[0] or not raw.isascii():
+                    try:
+                        data = decoder.decode(raw, not raw).encode(errors="replace")
+                    except UnicodeError as error:
+                        line = self._line_at(done + getattr(error, "start", 0))
+                        raise RulebridgeError(
+                            f"{self.name}, line {line}: this is not {codec.name.upper()} text",
+                            "save it as CSV UTF-8, or name its encoding, like `--encoding cp1252` "
+                            "or `utf-16`; if it is no text, name its `--format`",
+                        ) from None
+                if b"\0" in data:
+                    raise RulebridgeError(
+                        f"{self.name} holds NUL characters, so it is not a text table",
+                        "save it as CSV UTF-8, or pass `--encoding utf-16-le`, or its `--format`",
+                    )
+                if not raw:
+                    return
+                yield data if done else data.removeprefix(codecs.BOM_UTF8)
+                done += len(raw)
+
+    def _line_at(self, offset: int) -> int:
+        with self.open() as file:
+            sizes = (min(_READ, offset - start) for start in range(0, offset, _READ))
+            return 1 + sum(file.read(size).count(b"\n") for size in sizes)
+
+
+def sources_of(origin: Origin, options: ReadOptions) -> tuple[str, list[InputFile]]:
+    """What messages call the table, and its files in the order of their names."""
+    if isinstance(origin, str) and origin == "-":
+        return "standard input", [_named("standard input", Spool(sys.stdin.buffer), options)]
+    if hasattr(origin, "read"):
+        name = getattr(origin, "name", None)
+        name = name if isinstance(name, str) else "the file"
+        if isinstance(origin.read(0), str):
+            options = replace(options, encoding="utf-8")
+        # What `gzip.open` returns has the packed file's name.
+        packed = isinstance(origin, io.BufferedReader)
+        return name, [_named(name, Spool(origin), options, by_name=packed)]
+    with reporting("read", origin):
+        name, path = os.fspath(origin), Path(origin)
+        if path.is_file():
+            return name, [_named(name, path, options)]
+        if not path.is_dir() and (path.exists() or not re.search(r"[*?[]", name)):
+            pipe = path.open("rb")
+            spool = Spool(pipe)
+            weakref.finalize(spool, pipe.close)
+            return name, [_named(name, spool, options)]
+        return name, [
+            replace(_named(str(file), file, options), partition=partition)
+            for file, partition in _files_in(name, options)
+        ]
+
+
+def _files_in(
+    name: str, options: ReadOptions
+) -> Iterator[tuple[Path, tuple[tuple[str, str], ...]]]:
+    is_folder = Path(name).is_dir()
+    root = Path(name if is_folder else os.path.dirname(re.split(r"[*?[]", name)[0]))  # noqa: PTH120
+    found = root.rglob("*") if is_folder else map(Path, glob.glob(name, recursive=True))  # noqa: PTH207
+    files, others = [], []
+    for file in found:
+        path = file.relative_to(root)
+        # As in Spark and Hadoop, such names mark what is not part of the table, like `_temporary/`.
+        is_hidden = any(part.startswith(("_", ".", "~$")) for part in path.parts)
+        is_table = not is_folder or readers.is_table(file.name, options.format)
+        if file.is_file() and is_table and not is_hidden:
+            files.append(file)
+        elif (file.is_file() or file.is_symlink()) and not _BOOKKEEPING.search(path.as_posix()):
+            others.append(path.as_posix())
+    if others:
+        log.warning(
+            f"{name}: passed over {listing(map(quote, sorted(others)))}; a file is read if its "
+            "name ends as a table's does, and starts with neither `_` nor `.`"
+        )
+    if not files:
+        raise RulebridgeError(f"there is no table in {name}", "check the path, or give `--format`")
+    for file in sorted(files, key=_numbers_in_order):
+        folders = (part.partition("=") for part in file.relative_to(root).parts[:-1])
+        yield file, tuple((key, value) for key, equals, value in folders if key and equals)
+
+
+def _numbers_in_order(file: Path) -> tuple[str, str]:
+    """`part-2` comes before `part-10`."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.as_posix()), str(file)
+
+
+def _named(name: str, home: Path | Spool, options: ReadOptions, by_name: bool = True) -> InputFile:
+    suffix, packing = split_name(Path(name).name)
+    packing = packing if by_name else None
+    if options.format is not None:
+        suffix, given = split_name(options.format)
+        packing = given or (None if (suffix, packing) == ("xlsx", "zip") else packing)
+    elif packing == "zip":
+        with InputFile(name, home, options, "zip").open() as file:
+            suffix = split_name(only_member(ZipFile(file), name))[0]
+    return InputFile(name, home, options, suffix, packing)
