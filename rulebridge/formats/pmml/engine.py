@@ -11,8 +11,15 @@ from importlib import import_module
 from typing import Any
 
 from rulebridge.formats.pmml.writer import Fields
-from rulebridge.formats.running.engine import Answer, Engine, Row, absent, absent_java
-from rulebridge.formats.running.markup import parsed, sendable
+from rulebridge.formats.running.engine import (
+    Answer,
+    Engine,
+    Row,
+    absent,
+    absent_java,
+    parsed,
+    sendable,
+)
 from rulebridge.formats.running.worker import Worker
 from rulebridge.model import Domain, Model, Value
 

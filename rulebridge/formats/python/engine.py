@@ -2,7 +2,7 @@
 
 import sys
 
-from rulebridge.formats.running.modules import ModuleEngine
+from rulebridge.formats.running.engine import ModuleEngine
 
 
 class Python(ModuleEngine):

@@ -1,5 +1,7 @@
 """What every engine offers, and the process and folder that most of them need."""
 
+import json
+import math
 import os
 import re
 import shutil
@@ -9,13 +11,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from rulebridge._support.diagnostics import RulebridgeError, shorten
+from rulebridge._support.templating import render
+from rulebridge._support.xmltree import Element, XmlError, parse_xml
 from rulebridge.model import Domain, Model, Target, Value
 from rulebridge.model.scalars import parse_day, parse_day_of_timestamp, parse_truth_or_digit
 
@@ -196,3 +200,60 @@ def _typed(label: Any, target: Target) -> Any:
         case Decimal(), _:
             return int(label) if label in target.classes and label == int(label) else float(label)
     return label
+
+
+def parsed(code: str, engine: Engine) -> tuple[Element, str]:
+    """The root and its namespace."""
+    try:
+        return parse_xml(code)
+    except XmlError as error:
+        raise engine.failure(f"{error.cause} (line {error.line})") from None
+
+
+def sendable(value: Value | None) -> Value | None:
+    """A whole number that is too long for Java or JavaScript, as the double that rules see."""
+    return float(value) if isinstance(value, int) and abs(value) > 2**53 else value
+
+
+class ModuleEngine(Engine):
+    #: The file that the code is saved as.
+    module: ClassVar[str]
+    #: The script, and with `.j2` its template in templates/engines/.
+    driver: ClassVar[str]
+
+    @abstractmethod
+    def interpreter(self) -> list[str]:
+        """The command that runs a script."""
+
+    def whole_number(self, digits: str) -> float:
+        """The number that the driver means when it writes these digits."""
+        return int(digits)
+
+    def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
+        job = {
+            "classes": list(map(_cell, model.target.classes)),
+            "probabilities": model.has_probabilities,
+            "rows": [{name: _cell(value) for name, value in row.items()} for row in rows],
+        }
+        script = render(f"engines/{self.driver}.j2", module=self.module)
+        for name, text in {self.module: code, self.driver: script, "job": json.dumps(job)}.items():
+            (self.folder / name).write_bytes(text.encode())
+        results = self.folder / "answers"
+        results.unlink(missing_ok=True)
+        self.call(*self.interpreter(), self.driver)
+        if not results.exists():
+            raise self.failure("the code ended the program before all rows were answered")
+        return [_answer(**a) for a in json.loads(results.read_bytes(), parse_int=self.whole_number)]
+
+
+def _cell(value: Value | None) -> object:
+    """JSON has no dates, NaN or infinity."""
+    if isinstance(value, date):
+        return {"date": value.isoformat()}
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"number": json.dumps(value)}
+    return value
+
+
+def _answer(shares: list[tuple[Any, float]] | None = None, **said: Any) -> Answer:
+    return Answer(probabilities=dict(shares) if shares else None, **said)

@@ -19,7 +19,7 @@ from openpyxl.comments import Comment
 from openpyxl.styles import Font
 
 import rulebridge as rb
-from rulebridge.formats.xlsx.reader.loading import MAX_UNPACKED
+from rulebridge.formats.xlsx.reader.sheets import MAX_UNPACKED
 from rulebridge.language import print_model
 from rulebridge.language.spelling import spell
 from tests.helpers import engines

@@ -8,8 +8,7 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from rulebridge.formats.running.engine import TIME_LIMIT, absent
-from rulebridge.formats.sql.engines.database import records
-from rulebridge.formats.sql.engines.server import Server, program
+from rulebridge.formats.sql.engines.database import Server, program, records
 from rulebridge.model import Domain, Value
 
 _FOLDERS = ("/usr/sbin", "/usr/libexec", "/usr/local/mysql/bin")

@@ -4,11 +4,10 @@ from rulebridge._support.diagnostics import listing, quote, suggest
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.xlsx.cells import Sheet, fold
-from rulebridge.formats.xlsx.reader.book import Mistakes, Page
 from rulebridge.formats.xlsx.reader.cases import read_cases
 from rulebridge.formats.xlsx.reader.declarations import read_declarations, states_format
-from rulebridge.formats.xlsx.reader.loading import read_pages
 from rulebridge.formats.xlsx.reader.rules import RuleTable
+from rulebridge.formats.xlsx.reader.sheets import Mistakes, Page, read_pages
 from rulebridge.model import Model
 
 __all__ = ["read_xlsx"]

@@ -15,8 +15,8 @@ from rulebridge.formats.xlsx.cells import (
     quoted,
     read_comments,
 )
-from rulebridge.formats.xlsx.reader.book import Cell, Mistakes, Page, Row
 from rulebridge.formats.xlsx.reader.conditions import attribute_named, check_date
+from rulebridge.formats.xlsx.reader.sheets import Cell, Mistakes, Page, Row
 from rulebridge.language.spelling import Misspelt
 from rulebridge.model import Comments, Expectation, Value
 

@@ -21,7 +21,7 @@ from rulebridge.formats.xlsx.cells import (
     read_name,
     sealed,
 )
-from rulebridge.formats.xlsx.reader.book import Cell, Mistakes, Page
+from rulebridge.formats.xlsx.reader.sheets import Cell, Mistakes, Page
 from rulebridge.language.spelling import Misspelt
 from rulebridge.model import (
     POLICIES,

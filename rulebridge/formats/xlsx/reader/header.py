@@ -19,9 +19,9 @@ from rulebridge.formats.xlsx.cells import (
     quoted,
     read_name,
 )
-from rulebridge.formats.xlsx.reader import corner, outputs
-from rulebridge.formats.xlsx.reader.book import Cell, Mistakes, Page, Row
+from rulebridge.formats.xlsx.reader import layout
 from rulebridge.formats.xlsx.reader.conditions import attribute_named
+from rulebridge.formats.xlsx.reader.sheets import Cell, Mistakes, Page, Row
 from rulebridge.language.spelling import Misspelt
 from rulebridge.model import CLOSEST, FIRST, VOTE, Policy
 
@@ -120,9 +120,9 @@ def _header_row(page: Page) -> int:
 
     most = max(map(len, page.rows.values()))
     for (number, row), (following, headings) in pairwise(page.rows.items()):
-        if outputs.is_group_row(row, headings):
+        if layout.is_group_row(row, headings):
             return following
-        if len(row) == most and not corner.only_states_policy(row):
+        if len(row) == most and not layout.only_states_policy(row):
             return number
     return max(page.rows)
 
@@ -139,21 +139,21 @@ def _body(page: Page, top: int) -> dict[int, Row]:
 def _read_hit_policy(page: Page, header: Header, draft: Draft, mistakes: Mistakes) -> None:
     body, cell = list(header.body.values()), header.cells[min(header.cells)]
     known = {*draft.source.columns, *draft.columns.declared}
-    name = corner.in_corner(page, header.cells, body, known, mistakes)
+    name = layout.in_corner(page, header.cells, body, known, mistakes)
     if name:
         header.numbering = cell.column
-    elif stated := corner.stated_above(page, header.row, mistakes):
+    elif stated := layout.stated_above(page, header.row, mistakes):
         name, cell = stated
         header.numbering = cell.column if cell.column < min(header.cells) else None
     if name:
         header.hit_policy = HitPolicy(draft.source, name, page.place(cell.row, cell.column))
         header.hit_policy.require_one_class()
     for other in list(header.cells.values())[1:]:
-        if other.text not in known and corner.is_misplaced(other, body):
+        if other.text not in known and layout.is_misplaced(other, body):
             message = f"{quote(other.text)} could be a hit policy, or a name"
             help = f"make this the first column, or write {quote(quoted(other.text))}"
             mistakes.add(page, other, message, help)
-    if header.numbering and not corner.numbers_rules(corner.below(header.numbering, body)):
+    if header.numbering and not layout.numbers_rules(layout.below(header.numbering, body)):
         help = "number them 1, 2, 3 from the top down"
         mistakes.add(page, cell, "the column below the hit policy does not number the rules", help)
 
@@ -193,7 +193,7 @@ def _find_class(
     wanted = draft.source.target or (draft.target.name if draft.target else "")
     free = [column for column, name in names.items() if name not in draft.columns.declared]
     named = [column for column in free if fold(names[column]) == fold(wanted)]
-    shown = [column for column in outputs.shown_outputs(page, header.row) if column in free]
+    shown = [column for column in layout.shown_outputs(page, header.row) if column in free]
     if not (named or shown) and (not free or free[-1] != max(names)):
         help = "head it `then`, with the target's name after that, like `then decision`"
         mistakes.add(page, header.cells[max(header.cells)], "no column holds the class", help)
@@ -231,7 +231,7 @@ def _require_only_output(
         *before, last = names
         apart = header.hit_policy is not None and header.hit_policy.name in ("UNIQUE", "ANY")
         is_declared = names[last] in draft.columns.declared
-        if not (is_declared or outputs.is_input(last, before, rules, apart=apart)):
+        if not (is_declared or layout.is_input(last, before, rules, apart=apart)):
             mistakes.add(
                 page,
                 header.cells[last],
@@ -258,7 +258,7 @@ def _admit(
     declare = declare if draft.columns.declared else f"write {quote(quoted(name))}"
     if close := nearest(name, spare):
         raise Misspelt(unknown, f"did you mean {quote(close)}? If it is a new one, {declare}")
-    cells = corner.below(cell.column, list(header.body.values()))
+    cells = layout.below(cell.column, list(header.body.values()))
     if fold(name) in ("priority", "order", "rank", "salience"):
         raise Misspelt(
             f"{quote(name)} could hold conditions, or the order of the rules",
@@ -267,7 +267,7 @@ def _admit(
         )
     is_first = cell.column == min(header.cells) and Heading.NAME not in header.own
     is_only = len({*header.cells} - {*header.own.values(), *header.comments}) == 1
-    is_numbered = len(cells) > 1 and corner.numbers_rules(cells) and not is_only
+    is_numbered = len(cells) > 1 and layout.numbers_rules(cells) and not is_only
     if is_first and (is_numbered or fold(name) in ("name", "id", "no", "nr")):
         message = f"{quote(name)} could name the rules, or be an attribute"
         raise Misspelt(message, f"head it `rule`, or {declare}")

@@ -24,17 +24,18 @@ from rulebridge.formats.xlsx.cells import (
     sealed,
     split_list,
 )
-from rulebridge.formats.xlsx.reader.book import Cell, Mistakes, Page, Row
 from rulebridge.formats.xlsx.reader.conditions import (
     NO_EXEMPLAR,
     ConditionColumn,
     Usage,
     check_date,
     is_example,
+    read_rest,
+    read_threshold,
     require,
 )
 from rulebridge.formats.xlsx.reader.header import read_header
-from rulebridge.formats.xlsx.reader.rest import read_rest, read_threshold
+from rulebridge.formats.xlsx.reader.sheets import Cell, Mistakes, Page, Row
 from rulebridge.language.spelling import Misspelt
 from rulebridge.model import (
     CLOSEST,
