@@ -18,10 +18,11 @@ from rulebridge.learning.training.targets import MAX_CLASSES
 from rulebridge.learning.training.weights import ClassWeight, ceiling, note_reading
 from rulebridge.model import Attribute, Domain, Kind, Model, Target, Value, canonical
 from rulebridge.sources import is_elsewhere, opened
-from rulebridge.sources.source import TICKETS, ColumnSelection, TableSource, categories_in
+from rulebridge.sources.source import TICKETS, TableSource, categories_in
 from rulebridge.tables.attributes import declaration
 from rulebridge.tables.columns import Floats
 from rulebridge.tables.frames import as_frame, listed_values, series_of
+from rulebridge.tables.table_file import ColumnSelection
 
 #: A sample has about this many cells, within these numbers of rows.
 SAMPLE_CELLS, FEWEST_ROWS, MOST_ROWS = 25_000_000, 100_000, 1_000_000

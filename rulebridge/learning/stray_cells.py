@@ -5,10 +5,11 @@ import pandas as pd
 import pyarrow as pa
 
 from rulebridge._support.diagnostics import RulebridgeError
-from rulebridge.sources.source import ColumnSelection, TableSource
+from rulebridge.sources.source import TableSource
 from rulebridge.tables import numerals
 from rulebridge.tables.attributes import stray_words_error
 from rulebridge.tables.columns import point_at
+from rulebridge.tables.table_file import ColumnSelection
 
 
 def refuse_stray_words(source: TableSource, reading: ColumnSelection, sample: pd.DataFrame) -> None:

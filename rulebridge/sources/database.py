@@ -18,9 +18,10 @@ from rulebridge.runtime.scores import Tally
 from rulebridge.sources.address import Address, table_path
 from rulebridge.sources.columns import DatabaseColumn, Expression
 from rulebridge.sources.scoring import Scoring, plain_writer
-from rulebridge.sources.source import STEP, TICKETS, ColumnSelection, Stratum, TableSource
+from rulebridge.sources.source import STEP, TICKETS, Stratum, TableSource
 from rulebridge.tables.columns import NOUNS, find_column, is_missing, read_column
 from rulebridge.tables.frames import from_arrow
+from rulebridge.tables.table_file import ColumnSelection
 
 T = TypeVar("T")
 

@@ -18,20 +18,12 @@ import pyarrow.compute as pc
 from rulebridge.model import Attribute, Domain, Value
 from rulebridge.runtime import Decisions
 from rulebridge.sources.scoring import Scoring
-from rulebridge.sources.source import (
-    STEP,
-    TICKETS,
-    ColumnSelection,
-    Stratum,
-    TableSource,
-    categories_in,
-    weights_in,
-)
+from rulebridge.sources.source import STEP, TICKETS, Stratum, TableSource, categories_in, weights_in
 from rulebridge.tables import limits
 from rulebridge.tables.arrow import as_text
 from rulebridge.tables.columns import Categories, Column, Floats
 from rulebridge.tables.frames import stacked
-from rulebridge.tables.table_file import OpenTable, TableFile, TablePart
+from rulebridge.tables.table_file import ColumnSelection, OpenTable, TableFile, TablePart
 
 #: A table of up to this many bytes is kept in memory between passes.
 _HELD = 200_000_000

@@ -2,9 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -18,33 +17,11 @@ from rulebridge.runtime.scores import Tally, read_truth, unknown_labels
 from rulebridge.tables import limits
 from rulebridge.tables.attributes import infer_attribute
 from rulebridge.tables.columns import Categories, Floats, read_column
-from rulebridge.tables.table_file import OpenTable
+from rulebridge.tables.table_file import ColumnSelection, OpenTable
 
 #: Row n, from 1, holds the ticket n * STEP % TICKETS, and a sample is the rows with low tickets.
 #: With STEP / TICKETS at the golden ratio, they spread evenly over any stretch or cycle of rows.
 TICKETS, STEP = 2**31 - 1, 1_327_217_885
-
-
-@dataclass(frozen=True)
-class ColumnSelection:
-    """The columns to read, and their domains. Where that is None, the table decides."""
-
-    domains: Mapping[str, Domain | None]
-    #: Columns to take as categories.
-    categories: Container[str] = ()
-    model: Model | None = None
-
-    @classmethod
-    def of(
-        cls, model: Model, target: str | None = None, weights: str | None = None
-    ) -> "ColumnSelection":
-        """What it takes to run rules, and to score them."""
-        extra = {weights: Domain.NUMBER, target: model.target.domain}
-        wanted = {name: domain for name, domain in extra.items() if name is not None}
-        return cls({**model.inputs, **wanted}, (), model)
-
-    def only(self, names: Iterable[str | None]) -> "ColumnSelection":
-        return replace(self, domains={n: self.domains[n] for n in names if n is not None})
 
 
 class Stratum(NamedTuple):

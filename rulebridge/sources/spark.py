@@ -14,8 +14,9 @@ from rulebridge.sources.address import Address
 from rulebridge.sources.columns import DatabaseColumn, Expression
 from rulebridge.sources.database import BATCH, Database, as_piece
 from rulebridge.sources.scoring import Scoring
-from rulebridge.sources.source import TICKETS, ColumnSelection
+from rulebridge.sources.source import TICKETS
 from rulebridge.tables.columns import NOUNS
+from rulebridge.tables.table_file import ColumnSelection
 
 _TYPES = {
     **dict.fromkeys(["byte", "short", "integer", "long"], pa.int64()),

@@ -1,7 +1,7 @@
 """A table in files of any format, read whole or in parts with the same result."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain, groupby
 from pathlib import Path
@@ -33,6 +33,28 @@ _USUAL_RATIO = 20
 def open_file(origin: Origin, options: ReadOptions = ReadOptions()) -> "TableFile":  # noqa: B008
     """A file, a folder, a glob, `-` for standard input, or a file object."""
     return TableFile(*sources_of(origin, options), options)
+
+
+@dataclass(frozen=True)
+class ColumnSelection:
+    """The columns to read, and their domains. Where that is None, the table decides."""
+
+    domains: Mapping[str, Domain | None]
+    #: Columns to take as categories.
+    categories: Container[str] = ()
+    model: Model | None = None
+
+    @classmethod
+    def of(
+        cls, model: Model, target: str | None = None, weights: str | None = None
+    ) -> "ColumnSelection":
+        """What it takes to run rules, and to score them."""
+        extra = {weights: Domain.NUMBER, target: model.target.domain}
+        wanted = {name: domain for name, domain in extra.items() if name is not None}
+        return cls({**model.inputs, **wanted}, (), model)
+
+    def only(self, names: Iterable[str | None]) -> "ColumnSelection":
+        return replace(self, domains={n: self.domains[n] for n in names if n is not None})
 
 
 class OpenTable:
