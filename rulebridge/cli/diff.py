@@ -82,7 +82,7 @@ def diff(
     if page_only and as_json:
         raise click.UsageError("--json and the page would both go to standard output; name a file.")
     if output is not None:
-        from rulebridge.pages.report.request import check_page
+        from rulebridge.pages.report import check_page
 
         check_page(output, old, new, data)
     dialects = {path: dialect for path in (old, new) if format_of(path) == "sql"}
@@ -96,8 +96,7 @@ def diff(
 
         found = run_diff(before, after, frame, target=target, regions=regions, effort=effort)
     else:
-        from rulebridge.pages.report.change import review
-        from rulebridge.pages.report.request import Request
+        from rulebridge.pages.report import Request, review
 
         request = Request(target, samples, exemplars, title, effort)
         page, found = review(before, after, frame, request, regions)

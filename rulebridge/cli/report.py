@@ -50,8 +50,8 @@ def report(
     \b
     rulebridge report loans.rules --data examples/loans.csv -o loans.html
     """
+    from rulebridge.pages.report import check_page
     from rulebridge.pages.report import report as run_report
-    from rulebridge.pages.report.request import check_page
 
     check_page(output, rules, data)
     loaded = load(rules)

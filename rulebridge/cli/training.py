@@ -83,7 +83,7 @@ class HeldOut:
 
     def shares(self, data: Dataset) -> Iterator[Floats]:
         """For each run, the share of each row that is held out."""
-        from rulebridge.learning.holdout import folds_of
+        from rulebridge.learning.training.leakage import folds_of
 
         for run, held in zip(range(1, self.runs + 1), folds_of(data, self.folds), strict=False):
             messages().stage = f"held-out score, {run} of {self.runs}: "

@@ -16,7 +16,7 @@ from rulebridge._support.diagnostics import RulebridgeError
 from rulebridge.learning.examples import Training
 from rulebridge.learning.learn import learned
 from rulebridge.learning.learners import configure
-from rulebridge.learning.learners.bounded import BUDGET
+from rulebridge.learning.learners.limits import BUDGET
 from rulebridge.learning.training.weights import ClassWeight
 from rulebridge.runtime import Decisions
 from rulebridge.tables.frames import as_frame, is_foreign, names_of

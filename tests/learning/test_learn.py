@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import rulebridge as rb
 from rulebridge.language import print_condition
 from rulebridge.learning.learners import LEARNERS, configure, rule_list
-from rulebridge.learning.learners.rule_list.effort import EFFORTS
+from rulebridge.learning.learners.rule_list.tuning import EFFORTS
 from rulebridge.learning.training.dataset import encode
 from rulebridge.learning.training.rounding import roundest
 from rulebridge.model import Between, Kind, Op

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import rulebridge as rb
 from rulebridge.cli import main
-from rulebridge.learning.holdout import folds_of
 from rulebridge.learning.learners import LEARNERS
 from rulebridge.learning.training.dataset import encode
+from rulebridge.learning.training.leakage import folds_of
 from tests.learning.test_learn import lines, normal
 
 

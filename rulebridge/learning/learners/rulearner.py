@@ -13,8 +13,7 @@ import numpy as np
 
 from rulebridge._support.diagnostics import choose, count, log
 from rulebridge._support.validation import require_share, require_whole
-from rulebridge.learning.learners.bounded import BUDGET, Budget, greedy_rule
-from rulebridge.learning.learners.limits import MAX_ROWS, require_rows
+from rulebridge.learning.learners.limits import BUDGET, MAX_ROWS, Budget, greedy_rule, require_rows
 from rulebridge.learning.training.bitsets import Bits
 from rulebridge.learning.training.candidates import Space
 from rulebridge.learning.training.compiled import helper, kernel

@@ -3,26 +3,35 @@
 What is there has been paid for, so a rule that the new rows merely fail to support stays.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulebridge.analysis.logic.locks import Place
 from rulebridge.analysis.simplify.costs import counted_rows, with_bold_rules_locked
 from rulebridge.learning.learners.rule_list import RuleListLearner
-from rulebridge.learning.learners.rule_list.proposals import Proposer
+from rulebridge.learning.learners.rule_list.conditions import condition_of
+from rulebridge.learning.learners.rule_list.evidence import is_frail
 from rulebridge.learning.learners.rule_list.search import RULE_COST
+from rulebridge.learning.training.candidates import first_families
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.rounding import below
 from rulebridge.model import (
     VOTE,
     And,
+    Attribute,
     Between,
+    Comments,
     Compare,
     Condition,
+    Default,
+    Expectation,
     Kind,
+    Missing,
     Model,
+    OneOf,
     Op,
     Rule,
     Value,
@@ -32,6 +41,7 @@ from rulebridge.model import (
 )
 from rulebridge.model.tidy import ALWAYS, NEVER, complement, tidy, written
 from rulebridge.model.trimming import size, trimmed
+from rulebridge.runtime import Decisions
 from rulebridge.runtime.block import Mask
 from rulebridge.runtime.gains import Rows, Slot, Sweep, sweep_of
 from rulebridge.tables.columns import Floats
@@ -40,6 +50,7 @@ from rulebridge.tables.columns import Floats
 _EDIT_COST = 1.0
 _SWEEPS = 4
 _HEAVIEST = 10**6
+_WHY = Comments(("keeps an `expect` line true",))
 
 
 @dataclass(frozen=True)
@@ -277,3 +288,75 @@ def _with_side(test: Condition, old: Compare, new: Compare) -> Condition:
     if old.op in (Op.LT, Op.LE):
         return replace(test, high_op=new.op, high=new.value)
     return replace(test, low=new.value, low_op=new.op.mirrored)
+
+
+class Proposer:
+    def __init__(self, learner: RuleListLearner, data: Dataset) -> None:
+        sample = learner.sample(data)
+        families = list(first_families(data, sample, sample.labels, sample.costs))
+        self._search, self._classes = learner.search(data, families, None), data.target.classes
+        #: The classes that have rows, the rarest first.
+        self.labels = [self._classes[label] for label in self._search.rarest_first]
+
+    def price(self, errors: float) -> float:
+        return self._search.price(errors)
+
+    def cheapest(self, errors: Sequence[float], sizes: Sequence[float]) -> int:
+        return self._search.best_of(errors, sizes)
+
+    def rule_for(
+        self, label: Value, rows: NDArray[np.bool_], price: float, most: int | None = None
+    ) -> Condition | None:
+        """At most `most` conditions that take the `rows` of this class, and few of the others."""
+        search, position = self._search, self._classes.index(label)
+        in_play = np.ascontiguousarray(search.candidates.layout.split(rows, 2)[:, 1])
+        if not (in_play & search.members[position]).any():
+            return None
+        entry = search.grow(in_play, position, price, most)
+        if entry is None or is_frail(search, entry, in_play, price):
+            return None
+        return condition_of(search.candidates, entry.literals, in_play)
+
+
+def pinned(old: Model, draft: Draft) -> Draft:
+    """A rule covers all rows with the line's values or, if that would do harm, just its one row."""
+
+    def decided(own: Draft) -> Decisions:
+        default = None if own.default is None else Default(own.default)
+        return Decisions.of_rows(replace(old, rules=tuple(own.rules), default=default), rows)
+
+    def holding(decisions: Decisions) -> set[int]:
+        return {i for i, a in enumerate(decisions.answers()) if a == old.expectations[i].label}
+
+    rows = [dict(expectation.row) for expectation in old.expectations]
+    promised = holding(Decisions.of_rows(old, rows))
+    while broken := promised - (held := holding(now := decided(draft))):
+        index = min(broken, key=lambda i: (len(rows[i]), i))
+        expectation, rules, at = old.expectations[index], draft.rules, int(now.positions[index])
+        against = sum(rule.weight for rule in rules if rule.label != expectation.label)
+        weight = 1 + against * (old.policy is VOTE)
+        for condition in _conditions(expectation, now.model, old):
+            rule = Rule(condition, expectation.label, comments=_WHY, weight=weight)
+            fixed = replace(draft, slots=(*draft.slots[:at], Slot(rule, None), *draft.slots[at:]))
+            holds = (held & promised) | {index} <= holding(decided(fixed))
+            if holds and Place(old, rules[:at], rules[at:]).spares_locks(None, rule):
+                draft = fixed
+                break
+        else:
+            return Draft.of(old)
+    return draft
+
+
+def _conditions(expectation: Expectation, new: Model, old: Model) -> list[Condition]:
+    given = [_is(old.attribute[name], value) for name, value in expectation.row]
+    stated = {name for each in old.expectations for name, _ in each.row}
+    tested = {*new.tested, *old.tested, *stated} or {*old.attribute}
+    omitted = tested.difference(dict(expectation.row))
+    exact = [*given, *(Missing(name) for name in old.attribute if name in omitted)]
+    return [all_of(tests) for tests in (given, exact) if tests]
+
+
+def _is(attribute: Attribute, value: Value) -> Condition:
+    if attribute.values and value not in attribute.values:
+        return OneOf(attribute.name, attribute.values, negated=True)
+    return Compare(attribute.name, Op.EQ, value)

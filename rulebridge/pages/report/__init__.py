@@ -3,7 +3,306 @@
 A page gets passed around. So it takes only counts from a table, unless it is asked for rows.
 """
 
-from rulebridge.pages.report.change import diff_report
-from rulebridge.pages.report.page import report
+import base64
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Any
 
-__all__ = ["diff_report", "report"]
+import pandas as pd
+
+from rulebridge._support import files
+from rulebridge._support.colours import class_colours
+from rulebridge._support.controls import visible
+from rulebridge._support.diagnostics import RulebridgeError, log, quote, require_text
+from rulebridge._support.templating import render, render_html
+from rulebridge._support.validation import require_flag, require_whole
+from rulebridge._support.wording import amount, percent
+from rulebridge.analysis.check import check
+from rulebridge.analysis.check.findings import Finding
+from rulebridge.analysis.diff import diff, in_types_of
+from rulebridge.analysis.diff.changes import Change
+from rulebridge.analysis.diff.difference import Difference
+from rulebridge.language.highlighting import pieces
+from rulebridge.language.printer import print_condition, print_statement
+from rulebridge.language.spelling import spell
+from rulebridge.model import CLOSEST, FIRST, VOTE, Like, Model, Rule, Support, tests_in
+from rulebridge.model.privacy import without_private_values
+from rulebridge.pages.report import wording
+from rulebridge.pages.report.figures import Figures, flipped_rows, wrong_rows
+from rulebridge.pages.report.form import Form
+from rulebridge.ruleset import RuleSet, model_of
+from rulebridge.runtime import Decisions
+from rulebridge.tables.frames import Table, as_frame, names_of
+
+_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
+#: The kind of a piece of rule text, the piece, and whether the other side lacks it.
+Piece = tuple[str, str, bool]
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options that `report` and `diff_report` share."""
+
+    target: str | None
+    samples: int
+    exemplars: bool
+    title: str | None
+    effort: float
+
+    def __post_init__(self) -> None:
+        require_text(target=self.target, title=self.title)
+        require_whole("samples", self.samples, least=0)
+        require_flag("exemplars", self.exemplars)
+
+    def on(self, frame: pd.DataFrame | None, models: Sequence[Model]) -> "Request":
+        """With the column of true classes as `target`, if the table has one."""
+        if frame is not None:
+            own = (model.target.name for model in models if model.target.name in names_of(frame))
+            return replace(self, target=self.target or next(own, None))
+        if self.samples or self.target is not None:
+            option = "samples" if self.samples else "target"
+            raise RulebridgeError(f"`{option}` needs a table", "give one with `--data`")
+        return self
+
+    def withholds(self, models: Sequence[Model]) -> bool:
+        """Whether exemplars stay out. Those of rules with counts are taken for rows of a table."""
+        counted = any(outcome.counts for model in models for outcome in model.outcomes)
+        return counted and has_exemplars(models) and not self.exemplars
+
+
+def is_exemplar(rule: Rule) -> bool:
+    return isinstance(rule.condition, Like) and rule.condition.exemplar
+
+
+def has_exemplars(models: Sequence[Model]) -> bool:
+    return any(is_exemplar(rule) for model in models for rule in model.rules)
+
+
+def check_page(output: files.PathLike | None, *inputs: object) -> None:
+    """A slip in the arguments must not put a page in the place of rules or a table."""
+    if output is None:
+        return
+    files.check_output(output, *(each for each in inputs if isinstance(each, str | Path)))
+    if Path(output).suffix.lower() not in ("", ".html", ".htm"):
+        raise RulebridgeError(
+            f"a page is HTML, so it cannot be written to {output}",
+            "name a .html file; a browser prints that as a PDF",
+        )
+
+
+def delivered(page: str, output: files.PathLike | None) -> str:
+    if output is not None:
+        files.replace(output, page.encode())
+    return page
+
+
+def report(
+    rules: RuleSet,
+    data: Table | None = None,
+    *,
+    target: str | None = None,
+    samples: int = 0,
+    exemplars: bool = False,
+    title: str | None = None,
+    effort: float = 1,
+    output: files.PathLike | None = None,
+) -> str:
+    """One HTML page with the rules, their record, `check`'s findings and a form to try a case.
+
+    The figures are those of `data`, whose true classes are in the column `target`, or else the
+    counts in the rules. The page holds no cell of `data`, unless `samples` asks for so many of the
+    rows that each rule gets wrong. Learned exemplars are rows too, so they and the form that runs
+    them stay out without `exemplars`. `effort` is that of `check`. `output` names a file for it.
+    """
+    check_page(output, data)
+    model = without_private_values(model_of(rules))
+    frame = None if data is None else as_frame(data, model)
+    request = Request(target, samples, exemplars, title, effort).on(frame, [model])
+    wrong = {}
+    if samples and frame is not None:
+        if request.target is None:
+            raise RulebridgeError(
+                f"the table has no column {quote(model.target.name)} to tell which rows are wrong",
+                "name the column of true classes with `--target`",
+            )
+        wrong = wrong_rows(model, frame, request.target, samples)
+    context = describe([model], rules, frame, request)
+    return delivered(render_html("report/page.j2", **context, wrong=wrong), output)
+
+
+def describe(
+    models: Sequence[Model], rules: RuleSet, frame: pd.DataFrame | None, request: Request
+) -> dict[str, Any]:
+    """What the templates show of `rules`. The form runs all `models`, of which theirs is last."""
+    for each in models:
+        _SUPPORT.require(each, "`report`")
+    if withheld := request.withholds(models):
+        log.warning(
+            "left out the exemplars, which are rows of a table, and the form that runs them; "
+            "`--exemplars` puts them in"
+        )
+    model, form = models[-1], Form(models, runs=not withheld)
+    figures = (
+        Figures.stored(model) if frame is None else Figures.measured(model, frame, request.target)
+    )
+    findings = check(RuleSet(model, str(rules)), frame, effort=request.effort)
+    # With a table, the page does not use the stored counts, so it is no flaw that they differ.
+    remarks, notes = (
+        [
+            each if request.samples else _without_cells(each, model)
+            for each in part
+            if each.code != "stale-counts"
+        ]
+        for part in (findings, findings.notes)
+    )
+    about = defaultdict(list)
+    for index, finding in enumerate(remarks):
+        about[finding.rule].append(index)
+    expected = Decisions.of_rows(model, [dict(each.row) for each in model.expectations])
+    colours = class_colours(dict.fromkeys(c for m in reversed(models) for c in m.target.classes))
+    uses = Counter(n for r in model.rules for n in {t.attribute for t in tests_in(r.condition)})
+    scripts = [render("report/search.js.j2"), *form.scripts]
+    return {
+        "title": request.title,
+        "model": model,
+        "models": models,
+        "position": {name: position for position, name in enumerate(model.names)},
+        "colours": colours,
+        "rank": {label: rank for rank, label in enumerate(colours)},
+        "figures": figures,
+        "with_rows": bool(request.samples),
+        "exemplars": has_exemplars(models),
+        "withheld": withheld,
+        "is_exemplar": is_exemplar,
+        "findings": remarks,
+        "notes": notes,
+        "decided": findings.decided,
+        "about": dict(about),
+        "expected": list(
+            zip(model.expectations, expected.answers(), expected.positions.tolist(), strict=True)
+        ),
+        "uses": uses,
+        "form": form,
+        "scripts": scripts,
+        "hashes": list(map(_hash, scripts)),
+        "print_condition": print_condition,
+        "declared": lambda a: print_statement(a, model).removeprefix(
+            f"attribute {spell(a.name)}: "
+        ),
+        "visible": visible,
+        "amount": amount,
+        "percent": percent,
+        "say": wording,
+    }
+
+
+def _without_cells(finding: Finding, model: Model) -> Finding:
+    """Only this finding quotes the table. Witnesses are built by logic, or are `expect` lines."""
+    if finding.code != "unknown-value":
+        return finding
+    name = next(name for name in map(quote, model.tested) if finding.message.startswith(name))
+    return replace(finding, message=f"{name} has undeclared values in the data (not shown here)")
+
+
+def _hash(script: str) -> str:
+    """How a Content-Security-Policy names a script that may run."""
+    return "sha256-" + base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+
+
+def diff_report(
+    old: RuleSet,
+    new: RuleSet,
+    data: Table | None = None,
+    *,
+    target: str | None = None,
+    samples: int = 0,
+    exemplars: bool = False,
+    title: str | None = None,
+    regions: int = 20,
+    effort: float = 1,
+    output: files.PathLike | None = None,
+) -> str:
+    """One HTML page for reviewing a change, with a form that tries a case on both rule sets.
+
+    It holds no cell of `data`, unless `samples` asks for so many rows of each change of answer.
+    The other options are those of `report` and `diff`.
+    """
+    check_page(output, data)
+    request = Request(target, samples, exemplars, title, effort)
+    return delivered(review(old, new, data, request, regions)[0], output)
+
+
+def review(
+    old: RuleSet, new: RuleSet, data: Table | None, request: Request, regions: int
+) -> tuple[str, Difference]:
+    """The page, and what `diff` gives."""
+    old, new = given = _shipped(old), _shipped(new)
+    new = _beside(old, new)
+    old = _beside(new, old)
+    frame = None if data is None else as_frame(data, old.model, new.model)
+    request = request.on(frame, [new.model, old.model])
+    target, samples, effort = request.target, request.samples, request.effort
+    shown = found = diff(*given, frame, target=target, regions=regions, effort=effort)
+    if request.withholds([old.model, new.model]):
+        # The cases that are tried start from the exemplars.
+        shown = replace(found, witness=None, changes=tuple(map(_without_exemplars, found.changes)))
+    elif frame is not None and found.witness is not None and not found.regions and not samples:
+        # Where logic finds no region, the witness may be a row of the table.
+        shown = replace(found, witness=diff(old, new, regions=regions, effort=effort).witness)
+    flipped = {}
+    if samples and frame is not None:
+        flipped = flipped_rows(old.model, new.model, frame, target, samples)
+    # A change may also name an attribute or the policy, and a removed rule has its old name.
+    edited = {
+        change.rule: change.kind
+        for change in found.changes
+        if change.new and not change.new.startswith(("attribute ", "policy "))
+    }
+    page = render_html(
+        "report/change.j2",
+        **describe([old.model, new.model], new, frame, request),
+        difference=shown,
+        edited=edited,
+        kinds=Counter(change.kind for change in found.changes),
+        compared=_compared,
+        flipped=flipped,
+        wrong={},
+    )
+    return page, found
+
+
+def _shipped(rules: RuleSet) -> RuleSet:
+    model = without_private_values(model_of(rules))
+    return rules if model is rules.model else RuleSet(model, str(rules), rules.caveats)
+
+
+def _beside(other: RuleSet, rules: RuleSet) -> RuleSet:
+    """One form and one table must suit both sides."""
+    model = in_types_of(model_of(other), model_of(rules))
+    return rules if model is rules.model else RuleSet(model)
+
+
+def _without_exemplars(change: Change) -> Change:
+    def hidden(text: str | None) -> str | None:
+        own = text is not None and ("keyword", "exemplar") in pieces(text)
+        return "exemplar (\u2026)" if own else text
+
+    return replace(change, old=hidden(change.old), new=hidden(change.new))
+
+
+def _compared(change: Change) -> list[list[Piece]]:
+    """The old text and the new."""
+    old, new = (list(pieces(visible(text or ""))) for text in (change.old, change.new))
+    same = SequenceMatcher(None, old, new).get_matching_blocks()
+    kept = [{run[side] + step for run in same for step in range(run.size)} for side in (0, 1)]
+    return [
+        [
+            (*piece, change.kind == "changed" and index not in own)
+            for index, piece in enumerate(text)
+        ]
+        for text, own in zip((old, new), kept, strict=True)
+    ]

@@ -4,6 +4,7 @@ A first pass covers the rows, and sweeps then refit each rule against the rest o
 small table, a teacher adds made-up rows. docs/learning.md describes the method.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -13,19 +14,21 @@ from numpy.typing import NDArray
 from rulebridge._support.diagnostics import choose, count, log
 from rulebridge._support.validation import require_flag, require_positive, require_whole
 from rulebridge.learning.learners.rule_list.conditions import condition_of
-from rulebridge.learning.learners.rule_list.effort import EFFORTS
 from rulebridge.learning.learners.rule_list.evidence import with_rare_classes, without_chance
-from rulebridge.learning.learners.rule_list.outlines import CLEAN, outlines
-from rulebridge.learning.learners.rule_list.search import RuleList, Search, Settings
+from rulebridge.learning.learners.rule_list.search import Entry, RuleList, Search, Settings
 from rulebridge.learning.learners.rule_list.teaching import student
-from rulebridge.learning.learners.rule_list.thresholds import better_cuts
+from rulebridge.learning.learners.rule_list.tuning import EFFORTS
 from rulebridge.learning.training.bitsets import Layout
-from rulebridge.learning.training.candidates import Candidates, Family, first_families
-from rulebridge.learning.training.copies import in_fixed_order, with_copies_as_one
+from rulebridge.learning.training.candidates import Candidates, Family, Form, first_families, ranks
 from rulebridge.learning.training.dataset import Dataset
+from rulebridge.learning.training.kernels import cover
+from rulebridge.learning.training.leakage import in_fixed_order, with_copies_as_one
 from rulebridge.learning.training.weights import find_class
 from rulebridge.model import Model, Rule
 from rulebridge.tables.columns import Floats
+
+#: A table counts as clean if a first list errs on less than this share of it.
+CLEAN = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,3 +157,89 @@ def _model(search: Search, found: RuleList, positive: int | None) -> Model:
     left = data.tally(Model(data.target, data.attributes, tuple(rules)))[-1] * data.class_weights
     left[positive] = -1
     return data.model(rules, classes[int(np.argmax(left))])
+
+
+def outlines(search: Search, *, may_mix: bool = True) -> list[RuleList]:
+    """Pruned lists to start from: one from the rarest class up, and one in another order.
+
+    Mixing the classes gives the shortest lists on clean tables of several classes, and fits the
+    noise of others.
+    """
+
+    def pruned(rules: RuleList) -> RuleList:
+        return search.settle(rules, sweeps=1, starts=0)
+
+    if search.settings.one_sided:
+        return [pruned(_by_class(search, [1, 0]))]
+    first = pruned(_by_class(search, search.rarest_first))
+    is_clean = search.errors_of(first) < CLEAN * search.total
+    if may_mix and is_clean and len(search.rarest_first) > 2:
+        return [first, pruned(_surest_first(search))]
+    return [first, pruned(_by_class(search, search.rarest_first[::-1]))]
+
+
+def _by_class(search: Search, order: Sequence[int]) -> RuleList:
+    """Class by class; the last is the default."""
+    entries: list[Entry] = []
+    rest = search.candidates.everyone
+    for label in order[:-1]:
+        while entry := search.cautious(rest, label):
+            entries.append(entry)
+            rest = rest & ~entry.covers
+    return RuleList(tuple(entries), order[-1])
+
+
+def _surest_first(search: Search) -> RuleList:
+    """At each step, the most precise of the classes' rules. Only a leader is grown again."""
+    entries: list[Entry] = []
+    rest = search.candidates.everyone
+    # For each class: its rule's precision, the rule, and the length of the list when it was grown.
+    offers: dict[int, tuple[float, Entry, int]] = {}
+
+    def renew(label: int) -> None:
+        offers.pop(label, None)
+        if entry := search.cautious(rest, label):
+            totals = search.by_class(rest & entry.covers)
+            offers[label] = round((totals[label] + 5) / (totals.sum() + 10), 9), entry, len(entries)
+
+    for label in search.rarest_first:
+        renew(label)
+    while offers:
+        _, entry, grown = max(offers.values(), key=lambda offer: offer[0])
+        if grown == len(entries):
+            entries.append(entry)
+            rest = rest & ~entry.covers
+        renew(entry.label)
+    return RuleList(tuple(entries), int(search.by_class(rest).argmax()))
+
+
+def better_cuts(search: Search, rules: RuleList) -> list[Family]:
+    """New candidate tests, each of which would save errors in the place of one that `rules` use."""
+    found = {(family.attribute, cut): None for family, cut in _moves(search, rules)}
+    return [Family(attribute, Form.AT_MOST, np.array([cut])) for attribute, cut in found]
+
+
+def _moves(search: Search, rules: RuleList) -> Iterator[tuple[Family, float]]:
+    candidates, layout = search.candidates, search.candidates.layout
+    right = search.right(rules)
+    worthwhile = search.price(search.errors(right[0])) / 2
+    for (entry, reach), below in zip(search.reaching(rules), right[1:], strict=True):
+        in_play = reach & (below ^ search.members[entry.label])
+        for literal in entry.literals.tolist():
+            family, cut = candidates.tests[literal >> 1]
+            if family.form is not Form.AT_MOST or family.complete:
+                continue
+            others = entry.literals[entry.literals != literal]
+            near = in_play & candidates.around(family.attribute.name, cut)
+            rows = layout.members(cover(candidates.space, near, others))
+            values = ranks(candidates.data.columns[family.attribute.name][rows])
+            order = np.argsort(values)[: np.count_nonzero(values == values)]
+            values, words = values[order], layout.word[rows[order]]
+            # `<=` wants the gains below its cut, and `>` wants the losses there.
+            wanted = (layout.word_class[words] == entry.label) != bool(literal & 1)
+            earned = np.append(0, np.cumsum(np.where(wanted, 1, -1) * layout.word_weight[words]))
+            ends = np.flatnonzero(values[:-1] != values[1:])
+            if len(ends):
+                best = ends[np.argmax(np.round(earned[ends + 1], 6))]
+                if earned[best + 1] > earned[np.searchsorted(values, cut, "right")] + worthwhile:
+                    yield family, float(values[best])

@@ -4,25 +4,23 @@ A short list that is fitted to a few thousand rows takes some of their noise for
 averages that noise away, and can label as many made-up rows as the list needs to learn from it.
 """
 
+import warnings
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.random import RandomState
 from numpy.typing import NDArray
 
 from rulebridge._support.diagnostics import log
-from rulebridge.learning.learners.rule_list.effort import Effort
 from rulebridge.learning.learners.rule_list.forest import Forest
-from rulebridge.learning.learners.rule_list.linear import (
-    MOST_INPUTS,
-    Sources,
-    discriminate,
-    inputs_of,
-)
 from rulebridge.learning.learners.rule_list.search import RuleList, Search
+from rulebridge.learning.learners.rule_list.tuning import Effort
 from rulebridge.learning.training.bitsets import Layout
-from rulebridge.learning.training.candidates import Candidates
-from rulebridge.tables.columns import Floats
+from rulebridge.learning.training.candidates import Candidates, ranks
+from rulebridge.learning.training.dataset import Dataset
+from rulebridge.tables.columns import Categories, Column, Floats
 
 Rows = NDArray[np.intp]
 
@@ -35,6 +33,17 @@ _MIX, _NEAR = 0.35, 16
 _MOST_TRUST = 0.65
 #: The teacher's certainty is rounded to this many weights, or to more on a noisy table.
 _LEVELS = 3
+#: For each attribute, the rows (down) as numbers (across).
+Inputs = Mapping[str, NDArray[Any]]
+#: For each attribute, the real row that each made-up row has its cell from.
+Sources = Mapping[str, NDArray[np.intp]]
+
+#: Of a column's categories, the commonest are inputs.
+_VALUES = 32
+#: The time that a discriminant takes grows with the square of its inputs.
+MOST_INPUTS = 600
+#: Past this many cells of input, real or made up, the forest teaches alone.
+_MOST_CELLS = 10**8
 
 
 def student(search: Search, rules: RuleList, effort: Effort) -> Search | None:
@@ -63,8 +72,6 @@ def student(search: Search, rules: RuleList, effort: Effort) -> Search | None:
         fitted, linear = discriminate(inputs, truth, costs, sources)
         shares += _trust(fitted, forest.unseen, truth, costs) * (linear - shares)
     if effort.advisers:
-        from rulebridge.learning.learners.rule_list.advisers import advice
-
         advised = list(advice(inputs, truth, costs, sources))
         shares = np.mean([shares, *advised], axis=0)
 
@@ -130,3 +137,89 @@ def _verdicts(shares: Floats, levels: int) -> tuple[Rows, Floats]:
     rivals = (np.einsum("ij,ij->i", shares, shares) - best**2) / np.maximum(1 - best, 1e-6)
     level = np.floor((best - rivals) * levels + 1e-6).clip(0, levels - 1)
     return np.round(shares, 9).argmax(axis=1), (level + 0.5) / levels
+
+
+def inputs_of(data: Dataset) -> Inputs:
+    return {a.name: _numbers(data.columns[a.name], a.has_order) for a in data.attributes}
+
+
+def _numbers(column: Column, has_order: bool) -> NDArray[Any]:
+    """One-hot codes, or standard scores beside a mark for missing values."""
+    if isinstance(column, Categories) and not has_order:
+        return np.asarray((column.codes[:, None] == column.commonest(_VALUES)) * np.float32(1.4))
+    values = ranks(column)
+    finite = np.isfinite(values)
+    scores = np.zeros(len(values))
+    if (known := values[finite]).any():
+        known /= np.abs(known).max()  # or the squares might overflow
+        known -= known.mean()
+        scores[finite] = (known / (known.std() or 1)).clip(-4, 4)
+    return np.column_stack([scores] if finite.all() else [scores, ~finite]).astype(np.float32)
+
+
+def discriminate(
+    inputs: Inputs, truth: Floats, costs: Floats, sources: Sources
+) -> tuple[Floats, Floats]:
+    """Class shares for the real and the made-up rows, by Fisher's discriminant with a ridge.
+
+    `truth` has a 1 for each real row's class.
+    """
+    table = np.hstack(list(inputs.values()), dtype=np.float64)
+    rows, width = table.shape
+    totals = costs @ truth + 1e-9
+    means = (truth.T * costs) @ table / totals[:, None]
+    spread = (table - truth @ means) * np.sqrt(costs / costs.sum())[:, None]
+    ridge = 3 * width / rows + 0.002
+    slopes = np.linalg.solve(spread.T @ spread + ridge * np.eye(width), means.T)
+    offsets = np.log(totals) - (means * slopes.T).sum(axis=1) / 2
+
+    made_up, start = offsets, 0
+    for name, block in inputs.items():
+        own, start = slopes[start : start + block.shape[1]], start + block.shape[1]
+        made_up = made_up + (block @ own).take(sources[name], axis=0)
+    return _softmax(table @ slopes + offsets), _softmax(made_up)
+
+
+def _softmax(scores: Floats) -> Floats:
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def advice(inputs: Inputs, truth: Floats, costs: Floats, sources: Sources) -> Iterator[Floats]:
+    """Each adviser's class shares for the made-up rows."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.neural_network import MLPClassifier
+    from threadpoolctl import threadpool_limits
+
+    rows, classes = truth.shape
+    size = len(next(iter(sources.values())))
+    if size * sum(block.shape[1] for block in inputs.values()) > _MOST_CELLS:
+        return
+    real = np.hstack(list(inputs.values()))
+    made_up = np.hstack([block[sources[name]] for name, block in inputs.items()])
+    advisers = {
+        "a neural network": MLPClassifier(
+            (64,),
+            alpha=min(0.3, 300 / rows),
+            learning_rate_init=0.005,
+            max_iter=min(150, 10**6 // rows),
+            random_state=0,
+        ),
+        "boosted trees": HistGradientBoostingClassifier(
+            learning_rate=0.15,
+            max_iter=min(80, 10 + 600 // classes),
+            max_leaf_nodes=min(31, 4 + rows // 200),
+            min_samples_leaf=8,
+            l2_regularization=1,
+            early_stopping=False,
+            random_state=0,
+        ),
+    }
+    for name, adviser in advisers.items():
+        log.info(f"training {name} to learn from")
+        shares = np.zeros((size, classes))
+        # One thread adds up in one order. An adviser that has not converged is still of use.
+        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+            adviser.fit(real, truth.argmax(axis=1), sample_weight=costs / costs.mean())
+            shares[:, adviser.classes_] = adviser.predict_proba(made_up)
+        yield shares

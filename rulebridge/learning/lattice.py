@@ -17,14 +17,12 @@ from rulebridge._support.garbage_collection import collector_paused
 from rulebridge._support.notebook import cell
 from rulebridge._support.validation import require_flag, require_whole
 from rulebridge.language import print_condition
-from rulebridge.learning.lattice.concepts import Concepts, concepts_of
-from rulebridge.learning.lattice.context import Context, context_of, members
-from rulebridge.learning.learners.bounded import BUDGET
-from rulebridge.learning.learners.limits import MAX_ROWS
+from rulebridge.learning.concepts import Concepts, Context, concepts_of, context_of, members
+from rulebridge.learning.learners.limits import BUDGET, MAX_ROWS
 from rulebridge.learning.learners.rulearner import Rulearner
 from rulebridge.model import Compare, Op, Test, Value
-from rulebridge.pages.pictures import DRAWN_NODES, format_of, graphs, svg
-from rulebridge.pages.pictures.diagram import Diagram, class_of, diagram_of
+from rulebridge.pages.pictures import DRAWN_NODES, format_of, svg
+from rulebridge.pages.pictures.diagram import Diagram, class_of, diagram_of, to_dot, to_graphml
 from rulebridge.ruleset import RuleSet
 from rulebridge.tables.frames import Table, as_frame, series_of
 from rulebridge.tables.options import as_names
@@ -112,11 +110,11 @@ class Lattice:
 
     def to_dot(self) -> str:
         """The concepts of `to_svg`, for Graphviz to lay out."""
-        return graphs.to_dot(self._diagram(self._drawn))
+        return to_dot(self._diagram(self._drawn))
 
     def to_graphml(self) -> str:
         """All the concepts of `graph`, for programs such as Gephi and yEd."""
-        return graphs.to_graphml(self._diagram(self._concepts))
+        return to_graphml(self._diagram(self._concepts))
 
     def save(self, path: files.PathLike) -> None:
         """Write a .svg, .dot, .gv or .graphml file. It is replaced whole or not at all."""

@@ -4,6 +4,7 @@ Copies are one observation. Taken for several, they would make noise look like a
 that was held out would still be among the training rows.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rulebridge._support.diagnostics import log
+from rulebridge._support.diagnostics import count, log, quote
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.tables.columns import Categories, Column, Floats
 
@@ -27,6 +28,13 @@ _UNEVEN = 0.4
 _FINE = 50
 #: If there are no equal rows among this many of a larger table's, it has too few to matter.
 _GLANCE = 20_000
+#: A smaller share of copies hardly moves a score, and gets no note.
+_NOTABLE = 0.05
+_SAMPLE = 1000
+#: Neighbours in such a column differ in class at most this often, beside any two rows.
+_LEAK_DISAGREEMENT = 0.05
+#: Where chance would make fewer pairs of neighbours differ, their agreement proves nothing.
+_FEWEST_PAIRS = 10
 
 
 def equal_rows(data: Dataset) -> NDArray[np.intp] | None:
@@ -130,3 +138,56 @@ def _may_repeat(data: Dataset) -> bool:
     if len(data) <= 2 * _GLANCE or data.observations.max() > 1:
         return True
     return not pd.Index(data.sample(_GLANCE).digests(with_labels=False)).is_unique
+
+
+def folds_of(data: Dataset, folds: int) -> Iterator[Floats]:
+    """For each stratified fold in turn, the share of each row that it holds.
+
+    Copies of a row stay in one fold. A row that counts several others is dealt out among the folds.
+    """
+    order = data.shuffled_by_class()
+    first = np.empty(len(data), np.intp)
+    if (groups := equal_rows(data)) is None:
+        sizes = np.maximum(1, np.round(data.observations)).astype(np.intp)
+        first[order] = np.cumsum(sizes[order]) - sizes[order]
+    else:
+        sizes = np.ones(len(data), np.intp)
+        first[order] = pd.factorize(groups[order])[0]
+        if (copies := len(data) - int(first.max()) - 1) >= _NOTABLE * len(data):
+            log.warning(f"{count(copies, 'row')} repeat others; equal rows were held out together")
+    for fold in range(folds):
+        yield (sizes // folds + ((fold - first) % folds < sizes % folds)) / sizes
+
+
+def note_giveaways(data: Dataset, names: Iterable[str]) -> None:
+    """Warn of each of the columns `names` from which the class follows."""
+    data = data.sample(_SAMPLE) if len(data) > 2 * _SAMPLE else data
+    # Equal cells must come in a random order, and the table may be sorted by class.
+    data = data[np.random.RandomState(0).permutation(len(data))]
+    suspects = [name for name in names if _gives_away(data, name)]
+    if suspects and (groups := equal_rows(data)) is not None:
+        # A row agrees with its own copies in any column.
+        _, firsts = np.unique(groups * len(data.target.classes) + data.labels, return_index=True)
+        suspects = [name for name in suspects if _gives_away(data[np.sort(firsts)], name)]
+    for name in suspects:
+        log.warning(
+            f"column {quote(name)} alone gives the class away; if it is known only after the "
+            f'outcome, leave it out with `--ignore "{name}"`'
+        )
+
+
+def _gives_away(data: Dataset, name: str) -> bool:
+    """Whether rows that are neighbours in the column nearly always have one class."""
+    column = data.columns[name]
+    cells = column.codes if isinstance(column, Categories) else column
+    order = np.argsort(cells, kind="stable")
+    cells, labels = cells[order], data.labels[order]
+    differ = labels[1:] != labels[:-1]
+    totals = np.bincount(labels).astype(float)
+    if isinstance(column, Categories):
+        differ, boundaries = differ[cells[1:] == cells[:-1]], 0
+    else:
+        boundaries = int(np.count_nonzero(totals))
+    by_chance = len(differ) * (1 - chance_of_a_match(totals))
+    is_telling = by_chance >= max(_FEWEST_PAIRS, 2 * boundaries) and 2 * len(differ) > len(data)
+    return bool(is_telling and differ.sum() <= boundaries + _LEAK_DISAGREEMENT * by_chance)
