@@ -8,9 +8,11 @@ from rulebridge._support.controls import visible
 
 
 def amount(rows: float, noun: str = "") -> str:
-    """Row weights can make fractions."""
+    """A number of rows, which row weights can make a fraction."""
     number = f"{rows:,.2f}".rstrip("0").rstrip(".")
-    return f"{number} {noun}{'s' * (rows != 1)}" if noun else number
+    if not noun:
+        return number
+    return f"{number} {noun}" if rows == 1 else f"{number} {noun}s"
 
 
 def percent(part: float, whole: float = 1) -> str:

@@ -49,7 +49,8 @@ class Element:
         """The element and all inside it, in the order of the text."""
         waiting = [self]
         while waiting:
-            yield (element := waiting.pop())
+            element = waiting.pop()
+            yield element
             waiting += element.children[::-1]
 
 
@@ -69,7 +70,8 @@ def parse_xml(text: str) -> tuple[Element, str]:
             raise XmlError(parser.CurrentLineNumber, cause, "simplify the model")
         element = Element(name.removeprefix(prefix), attributes, parser.CurrentLineNumber, [])
         if comments:
-            element.above, comments[:] = tuple(comments), []
+            element.above = tuple(comments)
+            comments.clear()
         stack[-1].children.append(element)
         stack.append(element)
         pieces.append([])
@@ -78,7 +80,8 @@ def parse_xml(text: str) -> tuple[Element, str]:
         element = stack.pop()
         element.text = "".join(pieces.pop())
         if comments:
-            element.closing, comments[:] = tuple(comments), []
+            element.closing = tuple(comments)
+            comments.clear()
 
     def doctype(*_: object) -> None:
         cause = "the file has a DOCTYPE, which is not read"

@@ -34,7 +34,8 @@ def answered(
     labels = [outcome.label for outcome in model.outcomes]
     choices = [_choices(labels, is_text), _choices(model.names, is_text)]
     wanted = ["prediction", "rule"]
-    wanted += [f"probability_{_spelled(label)}" for label in model.target.classes] * probabilities
+    if probabilities:
+        wanted += [f"probability_{_spelled(label)}" for label in model.target.classes]
     names, rows = _free_names(wanted, table.names), 0
     for cells, decisions in parts:
         added = [own.take(decisions.positions) for own in choices]
@@ -66,7 +67,7 @@ def _in_file(table: TableFile, model: Model, is_text: bool) -> Iterator[tuple[Ra
         decisions = Decisions.of_part(model, part.frame(model.inputs, model=model))
         check.add(decisions.columns)
         if not is_settled and check.doubt():
-            # No answer is written before all rows have had their say.
+            # A later row may settle the doubt, so all rows are checked before any is written.
             Files(table).check_inputs(model)
             is_settled = True
         rows = _readable_again(part, model)

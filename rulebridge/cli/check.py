@@ -43,16 +43,16 @@ def check(
         for path, rules in loaded.items()
     }
     if as_json:
-        files = [{"file": path, **findings.to_dict()} for path, findings in reports.items()]
-        listed = {
-            key: [{"file": f["file"], **x} for f in files for x in f[key]]
-            for key in ("findings", "notes")
-        }
-        write_json({key: all(f[key] for f in files) for key in ("ok", "decided")} | listed)
+        report: dict[str, Any] = {"ok": True, "decided": True, "findings": [], "notes": []}
+        for path, findings in reports.items():
+            own = findings.to_dict()
+            for key in ("ok", "decided"):
+                report[key] &= own[key]
+            for key in ("findings", "notes"):
+                report[key] += [{"file": path, **each} for each in own[key]]
+        write_json(report)
     else:
-        names = (
-            path if format_of(path) == RULE_TEXT else f"{path} (as rule text)" for path in paths
-        )
-        for name, found in zip(names, reports.values(), strict=False):
-            show(found.render(name))
+        for path, findings in reports.items():
+            name = path if format_of(path) == RULE_TEXT else f"{path} (as rule text)"
+            show(findings.render(name))
     sys.exit(1 if any(reports.values()) else 0)

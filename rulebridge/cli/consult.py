@@ -93,7 +93,9 @@ class _Dialogue:
                 return read_typed(reply, attribute, known)
             except Typo as typo:
                 advice = f"; {typo.advice}" if typo.advice else ""
-                force = " Put it in double quotes if you mean it." * isinstance(typo, Unlisted)
+                force = ""
+                if isinstance(typo, Unlisted):
+                    force = " Put it in double quotes if you mean it."
                 stop = "" if advice.endswith("?") else "."
                 self.say(f"{typo.cause}{advice}{stop}{force}", paint=paint_report)
         raise RulebridgeError(

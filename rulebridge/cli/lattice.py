@@ -85,7 +85,7 @@ def lattice(
         **{name: value for name, value in options.items() if value is not None},
     )
     write(getattr(found, f"to_{to}")(), output)
-    wrote = f"wrote {count(len(found), 'concept')}" + f" to {output}" * bool(output)
+    wrote = f"wrote {count(len(found), 'concept')}" + (f" to {output}" if output else "")
     if (least := found.cut) is None:
         messages().say(wrote)
     else:

@@ -101,7 +101,7 @@ def learn(
         write_json({**report, "text": str(rules)})
     say = messages().say
     size = f"{count(len(rules), 'rule')} with {count(rules.condition_count, 'condition')}"
-    say(f"learned {size} from {count(rows, 'row')}" + (f" and wrote {output}" * bool(output)))
+    say(f"learned {size} from {count(rows, 'row')}" + (f" and wrote {output}" if output else ""))
     if held_out is not None:
         say(f"{held_out.accuracy:6.1%} accuracy on held-out rows ({plan})")
     say(f"{report['training_accuracy']:6.1%} on the training rows")

@@ -176,5 +176,5 @@ def _deliver(
     if report is not None:
         write_json({**sizes, **report, "text": str(new)})
     summary = ", ".join(f"{a:,} \u2192 {b:,} {noun}" for noun, (a, b) in sizes.items())
-    for line in (*lines, summary + f"; wrote {output}" * bool(output)):
+    for line in (*lines, f"{summary}; wrote {output}" if output else summary):
         messages().say(line)

@@ -130,8 +130,11 @@ def fmt(paths: tuple[str, ...], check: bool) -> None:
     rulebridge fmt loans.rules
     rulebridge fmt --check *.rules
     """
-    texts = {path: (str(r := load_rule_text(path)), str(r.formatted())) for path in paths}
-    changed = {path: new for path, (old, new) in texts.items() if new != old}
+    changed = {}
+    for path in paths:
+        rules = load_rule_text(path)
+        if (text := str(rules.formatted())) != str(rules):
+            changed[path] = text
     for path, text in changed.items():
         if not check:
             write(text, path)

@@ -29,7 +29,7 @@ class Document:
         self._newline = ending[0] if ending else "\n"
         # While it is being edited, the last line has an end like the others.
         self._unended = not text.endswith(("\r", "\n"))
-        self._text = text + self._newline * self._unended
+        self._text = text + self._newline if self._unended else text
         self._start = int(text.startswith("\ufeff"))
 
     @cached_property
@@ -72,7 +72,8 @@ class Document:
             return self._edited()
         block = self._block(position)
         lines = self._text[block.start : block.end]
-        lines += self._newline * (not lines.endswith(("\r", "\n")))
+        if not lines.endswith(("\r", "\n")):
+            lines += self._newline
         return self._edited((block, ""), self._insertion(before, lines))
 
     def replace(self, position: int, rule: str) -> str:
@@ -105,10 +106,10 @@ class Document:
             return self._edited()
         rest = (title or edge(head, 0)).start_pos or 0
         span = Span(rest if locked else keyword.start_pos, rest)
-        return self._edited(*self._rewrite(node, span, "locked " * locked))
+        return self._edited(*self._rewrite(node, span, "locked " if locked else ""))
 
     def with_default(self, label: Value | None) -> str:
-        """Its counts describe the data, so they stand."""
+        """The default keeps its counts, since it still takes the same rows."""
         last = self._outcomes[-1]
         if last.data != "default":
             line = "" if label is None else f"otherwise {spell(label)}{self._newline}"
@@ -141,8 +142,10 @@ class Document:
         node = self._outcomes[position]
         start = next(token for token in reversed(node.children[:-1]) if token is not None).end_pos
         end = statement_span(self._text, node).end
-        written = " " * (start == end) + print_counts(counts) if counts else ""
-        if counts and (gap := _GAP.match(self._text, start, end)):
+        if not counts:
+            return self._rewrite(node, Span(start, end), "")
+        written = f" {print_counts(counts)}" if start == end else print_counts(counts)
+        if gap := _GAP.match(self._text, start, end):
             start = gap.end()
         return self._rewrite(node, Span(start, end), written)
 
@@ -159,9 +162,9 @@ class Document:
         """A statement's lines, with the comment lines right above them."""
         text, span, index = self._text, statement_span(self._text, node), self._index[id(node)]
         floor = statement_span(text, self._statements[index - 1]).end if index else self._start
-        starts = [floor] * (not index) + [
-            m.end() for m in LINE_END.finditer(text, floor, span.start)
-        ]
+        starts = [end.end() for end in LINE_END.finditer(text, floor, span.start)]
+        if index == 0:
+            starts.insert(0, floor)
         rest = _REST_OF_LINE.match(text, span.end)
         if not starts:  # another statement stands before it on the line, and keeps the line's end
             return Span(span.start, span.end + len(rest[0].rstrip("\r\n") if rest else ""))

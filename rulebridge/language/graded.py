@@ -25,8 +25,9 @@ def bind_like(node: Node, scope: Scope) -> Like:
     seen: set[str] = set()
     traits = []
     for part, token in (member.children for member in members):
-        required = token is not None and token.lower() == "required"
-        weight = None if required else 1 if token is None else bind_whole(scope, token)
+        weight: int | None = 1
+        if token is not None:
+            weight = None if token.lower() == "required" else bind_whole(scope, token)
         traits.append(_trait(scope, bind_condition(part, scope, 1), weight, edge(part, 0), seen))
     if sum(trait.weight or 0 for trait in traits) > MAX_TOTAL_WEIGHT:
         message = f"these weights add up to more than {MAX_TOTAL_WEIGHT:,}"

@@ -37,7 +37,7 @@ def pieces(text: str) -> Iterator[tuple[str, str]]:
     before = bracket = ""
     for name, piece in found:
         if name == "IGNORED":
-            yield "comment" * piece.startswith("#"), piece
+            yield "comment" if piece.startswith("#") else "", piece
             continue
         word, (after, later) = piece.lower(), next(ahead)
         bracket = piece if piece in ("{", "[") else bracket
@@ -50,14 +50,19 @@ def pieces(text: str) -> Iterator[tuple[str, str]]:
         elif bracket or word in ("true", "false") or re.match(r"[-+.]?\d", word):
             kind = "value"
         elif before == "OP":
-            kind = "value" * (after != "OP")
+            kind = "" if after == "OP" else "value"
         elif word in CONTEXTUAL or (word, after[:1]) in (("costs", "["), ("counted", '"')):
             tested = after in _AFTER_NAME or (after, later) == ("not", "in")
-            kind = "keyword" * (not tested or before not in (*_BEFORE_NAME, "not", ""))
+            kind = "" if tested and before in (*_BEFORE_NAME, "not", "") else "keyword"
         else:
-            kind = "keyword" * (word in RESERVED)
+            kind = "keyword" if word in RESERVED else ""
         yield kind, piece
-        before = "OP" if name == "OP" else word if kind == "keyword" or name is None else "atom"
+        if name == "OP":
+            before = "OP"
+        elif kind == "keyword" or name is None:
+            before = word
+        else:
+            before = "atom"
         bracket = "" if piece in ("}", "]") else bracket
 
 

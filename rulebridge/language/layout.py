@@ -50,6 +50,10 @@ def _add_comments(lines: list[str], between: str, apart: bool) -> None:
         lines[-1] += f"  {beside}"
     if rows and not rows[-1]:
         rows.pop()  # the start of the next statement's line
-    for row in [""] * apart + (rows if any(rows) else []):
+    if not any(rows):
+        rows = []
+    if apart:
+        rows.insert(0, "")
+    for row in rows:
         if row or (lines and lines[-1]):
             lines.append(row)

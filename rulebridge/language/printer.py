@@ -46,7 +46,7 @@ def print_statement(node: Statement, model: Model) -> str:
     names = model.needs_quotes
     match node:
         case Target(name, classes):
-            return f"target {spell(name)}" + f": {_set(classes)}" * bool(classes)
+            return f"target {spell(name)}" + (f": {_set(classes)}" if classes else "")
         case Attribute():
             return f"attribute {spell(node.name)}: {_type(node)}"
         case Policy():
@@ -57,15 +57,18 @@ def print_statement(node: Statement, model: Model) -> str:
             return print_counted(node)
         case Expectation(label, row):
             cells = ", ".join(f"{spell(name)} = {_value(cell, names)}" for name, cell in row)
-            return f"expect {spell(label)}" + f" when {cells}" * bool(row)
+            return f"expect {spell(label)}" + (f" when {cells}" if row else "")
         case Default():
             words = ["otherwise", spell(node.label)]
         case Rule(condition):
-            words = ["locked"] * node.locked
-            words += [f"{spell_rule_name(node.name)}:"] if node.name else []
-            words += [] if isinstance(condition, Like) and condition.exemplar else ["if"]
+            words = ["locked"] if node.locked else []
+            if node.name:
+                words.append(f"{spell_rule_name(node.name)}:")
+            if not (isinstance(condition, Like) and condition.exemplar):
+                words.append("if")
             words += [print_condition(condition, names), "then", spell(node.label)]
-            words += [f"weight {node.weight}"] * (node.weight != 1)
+            if node.weight != 1:
+                words.append(f"weight {node.weight}")
     return " ".join([*words, print_counts(node.counts)] if node.counts else words)
 
 

@@ -21,7 +21,7 @@ NO_ANSWER = "(no answer)"
 #: Rows, or their weight, by the position of the deciding rule and by their label.
 Tally = defaultdict[tuple[int, Value | None], float]
 
-_MOST_STRANGERS = 1000
+_MOST_UNKNOWN_LABELS = 1000
 _UNLABELLED = "use `predict` for unlabelled rows"
 
 
@@ -145,19 +145,19 @@ def evaluate_tally(model: Model, found: Tally, target: str) -> Evaluation:
 
 def unknown_labels(model: Model, target: str, labels: Iterable[Value]) -> list[Value]:
     """Those that are none of the model's classes. Too many of them are an error."""
-    strangers = set(labels).difference(model.target.classes)
-    if len(strangers) > _MOST_STRANGERS:
+    unknown = set(labels).difference(model.target.classes)
+    if len(unknown) > _MOST_UNKNOWN_LABELS:
         raise RulebridgeError(
-            f"column {quote(target)} has {len(strangers):,} labels that the rules do not know",
+            f"column {quote(target)} has {len(unknown):,} labels that the rules do not know",
             "name the column of true classes with `--target`",
         )
-    return sorted(strangers)
+    return sorted(unknown)
 
 
 def _classes(model: Model, target: str, present: Iterable[Value]) -> tuple[Value, ...]:
-    if strangers := unknown_labels(model, target, present):
-        log.warning(f"the rules know no class {listing(map(quote, strangers), 5)}")
-    return (*model.target.classes, *strangers)
+    if unknown := unknown_labels(model, target, present):
+        log.warning(f"the rules know no class {listing(map(quote, unknown), 5)}")
+    return (*model.target.classes, *unknown)
 
 
 def _scores(model: Model, classes: Sequence[Value], counts: np.ndarray) -> Evaluation:

@@ -34,5 +34,9 @@ def fitted(row: Row, domains: Mapping[str, Domain]) -> Row:
     return {
         name: value
         for name, value in row.items()
-        if value is not None and value == value != "" and domain_of(value) is domains.get(name)
+        if value is not None and domain_of(value) is domains.get(name) and not _is_blank(value)
     }
+
+
+def _is_blank(value: Value) -> bool:
+    return value == "" or (isinstance(value, float) and math.isnan(value))

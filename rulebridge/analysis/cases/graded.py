@@ -1,6 +1,6 @@
 """Cases for `closest`: each rule's own row, rows near it, and the borders between answers.
 
-No solver reasons about distances, so a border is found by halving the way between two rows.
+No solver reasons about distances, so a border is found by bisection between two rows.
 """
 
 import math
@@ -16,8 +16,8 @@ from rulebridge.formats.running import Row
 from rulebridge.model import Model, Value
 from rulebridge.runtime import Decisions
 
-#: Ways that are walked from all rules together, and at least from each.
-_WAYS, _WAYS_EACH = 1500, 2
+#: How many pairs of rows are bisected for all rules together, and at least for each.
+_PAIRS, _PAIRS_EACH = 1500, 2
 _HALVINGS = 56
 
 
@@ -28,38 +28,44 @@ def graded_cases(
     near = nearby_cases(model, space, own)
     yield from islice(near, len(own))
     ends = [*own.values(), *(case.row for case in drawn)]
-    each = max(_WAYS_EACH, _WAYS // max(len(own), 1))
-    ways = [(row, rng.choice(ends)) for row in own.values() for _ in range(each)]
-    ways += [(rng.choice(ends), case.row) for case in drawn]
-    for row in _borders(model, ways, rng):
+    each = max(_PAIRS_EACH, _PAIRS // max(len(own), 1))
+    pairs = [(row, rng.choice(ends)) for row in own.values() for _ in range(each)]
+    pairs += [(rng.choice(ends), case.row) for case in drawn]
+    for row in _borders(model, pairs, rng):
         yield Case(row, "a border between two answers")
     yield from near
 
 
-def _borders(model: Model, ways: list[tuple[Row, Row]], rng: random.Random) -> Iterator[Row]:
-    """For each pair of rows with different answers, two on the way that are as close as can be."""
+def _borders(model: Model, pairs: list[tuple[Row, Row]], rng: random.Random) -> Iterator[Row]:
+    """Bisect each pair of rows that have different answers, and yield the last two rows.
+
+    All pairs are bisected in step, so that they share each run of the evaluator.
+    """
 
     def answers(rows: list[Row]) -> list[Value | None]:
         return Decisions.of_rows(model, rows).answers()
 
-    ways = [
-        ({n: a.get(n) for n in model.inputs}, {n: b.get(n) for n in model.inputs}) for a, b in ways
-    ]
-    starts, stops = (answers([way[end] for way in ways]) for end in (0, 1))
-    going = [(*way, a) for way, a, b in zip(ways, starts, stops, strict=True) if a != b]
+    nears: list[Row] = [{name: near.get(name) for name in model.inputs} for near, _ in pairs]
+    fars: list[Row] = [{name: far.get(name) for name in model.inputs} for _, far in pairs]
+    ends = zip(nears, fars, answers(nears), answers(fars), strict=True)
+    open_pairs = [(near, far, label) for near, far, label, other in ends if label != other]
     for _ in range(len(model.inputs).bit_length() + _HALVINGS):
-        steps = [(way, _halfway(model, way[0], way[1], rng)) for way in going]
-        yield from (row for way, middle in steps if middle is None for row in way[:2])
-        halved = [(way, middle) for way, middle in steps if middle is not None]
-        going = [
-            (middle, far, label) if answer == label else (near, middle, label)
-            for ((near, far, label), middle), answer in zip(
-                halved, answers([middle for _, middle in halved]), strict=True
-            )
-        ]
-        if not going:
+        halved, middles = [], []
+        for near, far, label in open_pairs:
+            if (middle := _halfway(model, near, far, rng)) is None:
+                yield from (near, far)
+            else:
+                halved.append((near, far, label))
+                middles.append(middle)
+        open_pairs = []
+        for (near, far, label), middle, answer in zip(
+            halved, middles, answers(middles), strict=True
+        ):
+            open_pairs.append((middle, far, label) if answer == label else (near, middle, label))
+        if not open_pairs:
             return
-    yield from (row for way in going for row in way[:2])
+    for near, far, _ in open_pairs:
+        yield from (near, far)
 
 
 def _halfway(model: Model, near: Row, far: Row, rng: random.Random) -> Row | None:

@@ -50,10 +50,10 @@ class Probes(ABC):
         """If the solver's budget runs out, plainer cases stand in for the rest."""
         found = chain(
             self.outcomes(),
-            self._each_test(_Site.named_values),
+            self._each_test(_TestCases.named_values),
             self.precedence(),
-            self._each_test(_Site.absent_values),
-            self._each_test(_Site.other_values),
+            self._each_test(_TestCases.absent_values),
+            self._each_test(_TestCases.other_values),
         )
         yield from filter(None, takewhile(lambda _: not self.circuit.spent, found))
         if self.circuit.undecided or self.circuit.spent:
@@ -84,10 +84,10 @@ class Probes(ABC):
         bisect_left(range(1, steps - 1), True, key=lambda n: bool(self.circuit.solve(within(n))))
         return Case(self.space.row(), purpose)  # the last solution is that of the least step
 
-    def _each_test(self, probe: Callable[["_Site"], Found]) -> Found:
+    def _each_test(self, probe: Callable[["_TestCases"], Found]) -> Found:
         for position, condition in enumerate(self.model.conditions):
             for test, around in self._leaves(condition, []):
-                yield from probe(_Site(self, position, test, around))
+                yield from probe(_TestCases(self, position, test, around))
 
     def _leaves(self, condition: Normal, around: list[Lit]) -> Iterator[tuple[Leaf, list[Lit]]]:
         """Each test, with what must hold for the whole condition to follow it."""
@@ -116,7 +116,7 @@ class Probes(ABC):
                 yield condition, around
 
 
-class _Site:
+class _TestCases:
     """One test in one rule, and the values to try it on."""
 
     def __init__(self, probes: Probes, position: int, test: Leaf, around: list[Lit]) -> None:

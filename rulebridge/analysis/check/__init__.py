@@ -1,4 +1,4 @@
-"""`rulebridge.check`."""
+"""`check`: what logic proves to be wrong with rules, and what rows show to be."""
 
 from bisect import bisect_right
 
@@ -64,9 +64,12 @@ def check(rules: RuleSet, data: Table | None = None, *, effort: float = 1) -> Fi
 
 
 def _settles_ties(rules: RuleSet, remark: Remark) -> bool:
-    """Without a list of classes, a rule that names one first is needed for that class's rank."""
+    """Whether a rule that looks redundant is needed for the order of the classes.
+
+    Without a `target` line, classes rank by their first mention, and that rank settles ties.
+    """
     model, (_, position) = rules.model, remark.at
-    if remark.code != "redundant" or not model.policy.is_weighted or not model.outcomes[1:]:
+    if remark.code != "redundant" or not model.policy.is_weighted or len(model.outcomes) < 2:
         return False
     rule, earlier = model.rules[position], {own.label for own in model.rules[:position]}
     if {rule.label, *dict(rule.counts)} <= earlier:

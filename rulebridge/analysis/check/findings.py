@@ -50,8 +50,12 @@ class Findings(list[Finding]):
         return all(note.code != "undecided" for note in self.notes)
 
     def to_dict(self) -> dict[str, Any]:
-        findings, notes = ([vars(each) for each in part] for part in (self, self.notes))
-        return {"ok": not self, "decided": self.decided, "findings": findings, "notes": notes}
+        return {
+            "ok": not self,
+            "decided": self.decided,
+            "findings": [vars(finding) for finding in self],
+            "notes": [vars(note) for note in self.notes],
+        }
 
     def render(self, filename: str = "<rules>") -> str:
         parts = []
@@ -63,7 +67,7 @@ class Findings(list[Finding]):
 
     def _total(self) -> str:
         total = count(len(self), "finding") if self else "no findings"
-        return total + ", but not all is decided" * (not self.decided)
+        return total if self.decided else f"{total}, but not all is decided"
 
     def __str__(self) -> str:
         return self.render()

@@ -84,7 +84,7 @@ def _dead(logic: Logic, position: int) -> Remark | None:
         if model.policy.is_weighted:
             why = "its vote never changes the winner"
     elif circuit.possible([logic.decides(position)]) is False:
-        takers = _takers(logic, position)
+        takers = _shadowing_rules(logic, position)
         message = f"{name} never decides: all its rows go to {names_text(model, takers)} first"
         help = f"move it above {quote(model.names[takers[0]])}, or delete it"
         return Remark("shadowed", at, message, help, logic.space.example([fires]), takers)
@@ -105,8 +105,8 @@ def _dead(logic: Logic, position: int) -> Remark | None:
     )
 
 
-def _takers(logic: ListLogic, position: int) -> tuple[int, ...]:
-    """Earlier rules that together take all of a rule's rows: one if that will do."""
+def _shadowing_rules(logic: ListLogic, position: int) -> tuple[int, ...]:
+    """Find earlier rules that together take all of a rule's rows. A single one is preferred."""
     circuit, fires = logic.circuit, logic.fires
     if circuit.solve([fires[position]]):
         for earlier in [p for p in range(position) if circuit.value(fires[p])]:
@@ -130,7 +130,7 @@ def _gap(logic: Logic) -> Iterator[Remark]:
 
 
 def _conflicts(logic: VoteLogic) -> Iterator[Remark]:
-    """A few ties for each two classes, each with a rule that the ones before did not have."""
+    """Find a few ties for each pair of classes. Each involves a rule that no earlier tie did."""
     model, circuit = logic.model, logic.circuit
     for pair in combinations(model.target.classes, 2):
         own = [p for p, rule in enumerate(model.rules) if rule.label in pair]

@@ -1,4 +1,4 @@
-"""`rulebridge.diff`."""
+"""`diff`: whether two rule sets answer alike on every possible row, and where they do not."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -76,7 +76,7 @@ def diff(
 
 
 def _qualified(found: Difference, caveats: Sequence[str]) -> Difference:
-    """What is left of a result that is not about all rows, or not about a whole file."""
+    """Weaken a result whose comparison left something out: a proof becomes undecided."""
     reasons = "; ".join(caveats)
     if found.equivalent:
         verdict = f"undecided: no difference was found, but that is no proof: {reasons}"
@@ -122,38 +122,32 @@ def _compared(
 
 
 def in_types_of(other: Model, model: Model) -> Model:
-    """Code may have 1 and 0 for what the other side has as booleans, and text for its dates."""
-    rules, attributes = model.rules, dict(model.attribute)
-    for name, domain in other.inputs.items():
-        tests = (test for rule in rules for test in tests_in(rule.condition))
-        if domain in (Domain.BOOLEAN, Domain.DATE) and model.inputs.get(name) not in (
-            None,
-            domain,
-            Domain.ANY,
-        ):
-            values = (
-                as_domain(v, domain) for t in tests if t.attribute == name for v in values_in(t)
-            )
-            fits = all(domain_of(value) is domain for value in values)
-            if fits and (domain is Domain.DATE or not _ordered(model, name)):
-                attributes[name] = replace(attributes[name], kind=Kind(domain.value), values=())
-    if attributes == model.attribute or any(isinstance(r.condition, Like) for r in rules):
+    """Give `model` booleans and dates where `other` has them, and it has 1 and 0 or ISO text."""
+    attributes = dict(model.attribute)
+    for name, domain in other.tested.items():
+        if _stands_for(model, name, domain):
+            attributes[name] = replace(attributes[name], kind=Kind(domain.value), values=())
+    if attributes == model.attribute or any(isinstance(r.condition, Like) for r in model.rules):
         return model
     typed = (
         replace(rule, condition=map_tests(normal, lambda t: typed_test(t, attributes[t.attribute])))
-        for rule, normal in zip(rules, model.conditions, strict=True)
+        for rule, normal in zip(model.rules, model.conditions, strict=True)
     )
     return replace(model, attributes=tuple(attributes.values()), rules=tuple(typed))
 
 
-def _ordered(model: Model, name: str) -> bool:
-    tests = (
-        test
-        for position in range(len(model.rules))
-        for c in model.conditions_of(position)
-        for test in tests_in(c)
-    )
-    return any(isinstance(test, Compare | Between) and test.attribute == name for test in tests)
+def _stands_for(model: Model, name: str, domain: Domain) -> bool:
+    """Whether an attribute of another type is tested just as a boolean or a date would be."""
+    if domain not in (Domain.BOOLEAN, Domain.DATE):
+        return False
+    if model.tested.get(name) in (None, domain, Domain.ANY):
+        return False
+    values = (value for test in model.tests if test.attribute == name for value in values_in(test))
+    if any(domain_of(as_domain(value, domain)) is not domain for value in values):
+        return False
+    conditions = (c for position in range(len(model.rules)) for c in model.conditions_of(position))
+    tests = (test for c in conditions for test in tests_in(c) if test.attribute == name)
+    return domain is Domain.DATE or not any(isinstance(test, Compare | Between) for test in tests)
 
 
 def _different_domains(old: Model, new: Model) -> Iterator[tuple[str, Domain, Domain]]:

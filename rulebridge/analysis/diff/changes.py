@@ -1,6 +1,7 @@
 """Which rules were added, removed, changed or moved, whatever that does to the answers."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
@@ -29,50 +30,54 @@ class Change:
 def changes(old: Model, new: Model) -> list[Change]:
     """A rule is the same if its normal form is, so spelling, names and counts play no part."""
     before, after = outcome_keys(old), outcome_keys(new)
-    steps = [
-        s
-        for s in SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
-        if s[0] != "equal"
-    ]
+    opcodes = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+    hunks = [(range(a, b), range(c, d)) for tag, a, b, c, d in opcodes if tag != "equal"]
+
+    # A rule that leaves one hunk and turns up in another has moved.
     gone: dict[object, list[int]] = defaultdict(list)
-    for position in (p for _, start, stop, _, _ in steps for p in range(start, stop)):
-        gone[before[position]].append(position)
-    moved = {
-        p: gone[after[p]].pop(0)
-        for *_, start, stop in steps
-        for p in range(start, stop)
-        if gone[after[p]]
-    }
-    found = []
-    if old.policy is not new.policy:
-        found.append(Change("changed", "policy", f"policy {old.policy}", f"policy {new.policy}"))
-    for name in (name for name in old.tested if name in new.tested):
-        first, second = old.attribute[name], new.attribute[name]
-        both_ordered = first.kind is second.kind is Kind.ORDERED
-        if (both_ordered or (first.range and second.range)) and first != second:
-            found.append(
-                Change("changed", name, *(print_statement(a, new) for a in (first, second)))
-            )
-    for _, old_start, old_stop, start, stop in steps:
-        left = [p for p in range(old_start, old_stop) if p in gone[before[p]]]
-        for position in range(start, stop):
+    for old_positions, _ in hunks:
+        for position in old_positions:
+            gone[before[position]].append(position)
+    moved_from = {}
+    for _, new_positions in hunks:
+        for position in new_positions:
+            if gone[after[position]]:
+                moved_from[position] = gone[after[position]].pop(0)
+
+    found = list(_changed_declarations(old, new))
+    for old_positions, new_positions in hunks:
+        left = [p for p in old_positions if p in gone[before[p]]]
+        for position in new_positions:
             name, text = new.names[position], _text(new, position)
-            if position in moved:
-                found.append(Change("moved", name, _text(old, moved[position]), text))
+            if position in moved_from:
+                found.append(Change("moved", name, _text(old, moved_from[position]), text))
                 continue
-            own = new.outcomes[position]
-            earlier = next((p for p in left if _akin(old.outcomes[p], own)), None)
+            outcome = new.outcomes[position]
+            earlier = next((p for p in left if _looks_edited(old.outcomes[p], outcome)), None)
             if earlier is None:
                 found.append(Change("added", name, None, text))
-            else:
-                left.remove(earlier)
-                declared = bool(found) and _text(old, earlier) == text  # only a declaration differs
-                found += [] if declared else [Change("changed", name, _text(old, earlier), text)]
+                continue
+            left.remove(earlier)
+            # If the text is the same, the change is in a declaration, which is already listed.
+            if not found or _text(old, earlier) != text:
+                found.append(Change("changed", name, _text(old, earlier), text))
         found += [Change("removed", old.names[p], _text(old, p), None) for p in left]
     return found
 
 
+def _changed_declarations(old: Model, new: Model) -> Iterator[Change]:
+    """Those that can change an answer: the policy, an order of levels, and a range."""
+    if old.policy is not new.policy:
+        yield Change("changed", "policy", f"policy {old.policy}", f"policy {new.policy}")
+    for name in (name for name in old.tested if name in new.tested):
+        first, second = old.attribute[name], new.attribute[name]
+        both_ordered = first.kind is second.kind is Kind.ORDERED
+        if (both_ordered or (first.range and second.range)) and first != second:
+            yield Change("changed", name, print_statement(first, new), print_statement(second, new))
+
+
 def outcome_keys(model: Model) -> list[object]:
+    """For each outcome, what it has in common with one that says the same in other words."""
     keys: list[object] = []
     for position, rule in enumerate(model.rules):
         form: object
@@ -86,7 +91,8 @@ def outcome_keys(model: Model) -> list[object]:
     return keys + ([model.default.label] if model.default else [])
 
 
-def _akin(old: Rule | Default, new: Rule | Default) -> bool:
+def _looks_edited(old: Rule | Default, new: Rule | Default) -> bool:
+    """Whether `new` is better shown as an edit of `old` than as another rule."""
     if isinstance(old, Default) or isinstance(new, Default):
         return type(old) is type(new)
     if old.name and new.name:

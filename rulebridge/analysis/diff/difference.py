@@ -65,15 +65,17 @@ class Difference:
         edits = list(map(str, self.changes[:_MOST_CHANGES]))
         if (more := len(self.changes) - _MOST_CHANGES) > 0:
             edits.append(f"and {count(more, 'more change')}")
-        verdict = ["equivalent: the two answer alike on every possible row"] * bool(self.equivalent)
-        if self.equivalent is False:
-            verdict = ["the answers differ:"]
-            verdict += [
-                f"  {region}\n    example: {row_text(region.witness)}" for region in self.regions
-            ]
+        verdict = []
+        if self.equivalent:
+            verdict.append("equivalent: the two answer alike on every possible row")
+        elif self.equivalent is False:
+            verdict.append("the answers differ:")
+            for region in self.regions:
+                verdict += [f"  {region}", f"    example: {row_text(region.witness)}"]
             if not self.regions and self.witness is not None:
                 verdict.append(f"  example: {row_text(self.witness)}")
-        verdict += [self.undecided] if self.undecided else []
+        if self.undecided:
+            verdict.append(self.undecided)
         parts = ["\n".join(edits), "\n".join(verdict), str(self.effect or "")]
         return "\n\n".join(filter(None, parts))
 

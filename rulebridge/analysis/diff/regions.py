@@ -26,13 +26,18 @@ class Region:
     witness: Witness
 
     def __str__(self) -> str:
-        exceptions = listing((f"({text})" for text in self.unless), 3)
-        change = f"{answer_text(self.old)} \u2192 {answer_text(self.new)}"
-        return f"{self.where}{f', except where {exceptions}' * bool(self.unless)}: {change}"
+        rows = self.where
+        if self.unless:
+            rows += ", except where " + listing((f"({text})" for text in self.unless), 3)
+        return f"{rows}: {answer_text(self.old)} \u2192 {answer_text(self.new)}"
 
 
 def regions_of(contrast: Contrast) -> Iterator[Region]:
-    """They cover the whole difference, unless the solver gives up. They may overlap."""
+    """Yield regions that cover the whole difference, unless the solver gives up. They may overlap.
+
+    Each starts from a row that no earlier region covers. It keeps just those facts about which
+    rules fire on that row that force its two answers.
+    """
     circuit, uncovered = contrast.circuit, [contrast.differ]
     conditions = {
         fires: condition
@@ -64,7 +69,7 @@ def _region(
 ) -> Region:
     boxes = Boxes(space)
     box, rest = boxes.of(And(tuple(inside)))
-    holes = _carved(boxes, box, list(map(boxes.of, outside)))
+    holes = _subtract(boxes, box, list(map(boxes.of, outside)))
     attributes = {name: axis.attribute for name, axis in space.axes.items()}
 
     def joined(own: Box, more: list[Normal]) -> list[Condition]:
@@ -90,10 +95,13 @@ def _region(
     )
 
 
-def _carved(
+def _subtract(
     boxes: Boxes, box: Box, holes: list[tuple[Box, list[Normal]]]
 ) -> list[tuple[Box, list[Normal]]]:
-    """Cut from `box` each hole that leaves it a box. Of the others, return what concerns it."""
+    """Shrink `box` in place by each hole that can be cut off one of its sides.
+
+    Return the other holes that overlap it, without the tests that the box already implies.
+    """
     while True:
         left = []
         for hole, rest in holes:

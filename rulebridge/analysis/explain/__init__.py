@@ -16,11 +16,12 @@ def explain(model: Model, row: Any, *, fixed: Iterable[str] = ()) -> Explanation
     """Explain a dict, a Series or a table of one row. No change touches the `fixed` attributes."""
     from rulebridge.analysis.explain.rows import read_row
 
-    values, strangers = read_row(model, row)
-    several = isinstance(fixed, Iterable) and not isinstance(fixed, str)
-    found = explain_values(model, values, fixed=fixed if several else [str(fixed)] * bool(fixed))
-    if strangers and model.inputs.keys() - values:
-        note = f"left out what is no attribute: {listing(map(quote, strangers))}"
+    values, unknown_keys = read_row(model, row)
+    if isinstance(fixed, str) or not isinstance(fixed, Iterable):
+        fixed = [str(fixed)] if fixed else []
+    found = explain_values(model, values, fixed=fixed)
+    if unknown_keys and model.inputs.keys() - values:
+        note = f"left out what is no attribute: {listing(map(quote, unknown_keys))}"
         found = replace(found, notes=(*found.notes, note))
     for note in found.notes:
         log.warning(note)

@@ -27,9 +27,11 @@ from rulebridge.tables.columns import column_of
 Row = Mapping[str, Value | None]
 
 
-class Case:
-    """The normal form has no `not`, so taking each test on an unasked attribute as false, and then
-    as true, bounds what any answers could make of a rule.
+class PartialRow:
+    """A row of which some attributes may not have been asked.
+
+    The normal form has no `not`. So a rule that fires with each test on those attributes false is
+    sure to fire, and one that fails with each of them true is sure to fail.
     """
 
     def __init__(self, model: Model, row: Row, unasked: Iterable[str] = ()) -> None:

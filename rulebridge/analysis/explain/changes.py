@@ -6,11 +6,11 @@ from itertools import islice
 import numpy as np
 
 from rulebridge.analysis.explain import enumeration
-from rulebridge.analysis.explain.case import Case
+from rulebridge.analysis.explain.case import PartialRow
 from rulebridge.analysis.explain.contenders import contenders, labels_of
 from rulebridge.analysis.explain.moves import Moves, Options, Points, is_usual
 from rulebridge.analysis.explain.parts import Change, Edit
-from rulebridge.analysis.explain.phrases import wish_text
+from rulebridge.analysis.explain.phrases import edit_text
 from rulebridge.analysis.explain.solving import Solver
 from rulebridge.analysis.logic import Space
 from rulebridge.analysis.logic.boxes import Boxes
@@ -21,11 +21,11 @@ from rulebridge.model.tidy import plainest
 #: The solver's steps for all classes together, and at least for each.
 _STEPS, _STEPS_EACH = 20_000_000, 500_000
 
-#: A point, or None if none was found; and whether that is proven the last word.
+#: The smallest point that was found, if any, and whether it is proven that none is smaller.
 _Found = tuple[Points | None, bool]
 
 
-def changes_of(case: Case, fixed: Container[str]) -> Iterator[Change]:
+def changes_of(case: PartialRow, fixed: Container[str]) -> Iterator[Change]:
     model = case.model
     classes, given = model.target.classes, {outcome.label for outcome in model.outcomes}
     others = [place for place, label in enumerate(classes) if label != case.answer]
@@ -45,7 +45,7 @@ def changes_of(case: Case, fixed: Container[str]) -> Iterator[Change]:
 
 
 class _Search:
-    def __init__(self, case: Case, steps: int) -> None:
+    def __init__(self, case: PartialRow, steps: int) -> None:
         self._case, self._steps, self.space = case, steps, Space(case.model)
         graded = case.model.policy.is_graded
         self._solver = None if graded else Solver(case.model, self.space)
@@ -69,7 +69,7 @@ class _Search:
         return found
 
     def _listed(self, moves: Moves, wanted: Sequence[int]) -> dict[int, _Found]:
-        """By trying every small change. Past one attribute, the solver is quicker."""
+        """Try every small change. For more than one attribute, the solver is quicker."""
         found: dict[int, _Found] = {}
         exact = not any(each.graded for each in moves.options)
         left = sum(len(each) > 1 for each in moves.options)
@@ -83,7 +83,7 @@ class _Search:
         return found if left else {place: found.get(place, (None, exact)) for place in wanted}
 
     def edits(self, moves: Moves, point: Points, label: Value) -> tuple[Edit, ...]:
-        """The point in words, with ranges for values where all of a range is proven to do."""
+        """Put a point into words. A value becomes a range if all of that is proven to do."""
         case, solver = self._case, self._solver
         chosen = {each.name: (each, int(i)) for each, i in zip(moves.options, point, strict=True)}
         row = {name: each.values[i] for name, (each, i) in chosen.items()}
@@ -92,7 +92,7 @@ class _Search:
         for name in reversed([name for name in chosen if name in case.unasked]):
             rest = {other: cells for other, cells in region.items() if other != name}
             if solver is None:
-                loose = Case(case.model, row, row.keys() - rest.keys())
+                loose = PartialRow(case.model, row, row.keys() - rest.keys())
                 region = rest if labels_of(case.model, contenders(loose)) == {label} else region
             elif solver.certain(rest, label):
                 region = rest
@@ -102,7 +102,7 @@ class _Search:
                 region[name] = solver.widest(region, name, label)
             test = self._test(chosen[name][0], row[name], region[name])
             text = print_condition(test, case.model.attribute)
-            edits.append(Edit(name, row[name], text, wish_text(test)))
+            edits.append(Edit(name, row[name], text, edit_text(test)))
         return tuple(edits)
 
     def _test(self, options: Options, value: Value | None, cells: Sequence[int]) -> Condition:

@@ -45,7 +45,8 @@ def descend(moves: Moves, wanted: Sequence[int], known: Iterable[Points]) -> dic
         for label in wanted:
             before = best.get(label, points[:0])
             best[label] = moves.smallest(np.vstack([before, points[answers == label]]), _KEPT)
-            improved += [] if np.array_equal(before[:1], best[label][:1]) else list(best[label])
+            if not np.array_equal(before[:1], best[label][:1]):
+                improved += list(best[label])
         if not improved:
             break
         points = np.vstack([part for point in improved for part in _near(moves, point, rng)])
@@ -74,7 +75,7 @@ def _fitting(moves: Moves, wanted: Sequence[int]) -> Iterator[Points]:
 
 
 def _near(moves: Moves, point: Points, rng: np.random.Generator) -> Iterator[Points]:
-    """With one move shortened, with several taken back, or with those traded for another."""
+    """Yield neighbours of a point: one move is shorter, some are undone, or one is new."""
     for i in np.flatnonzero(point):
         shorter = np.unique(np.geomspace(1, point[i], _NEARER).round()).astype(np.intp)
         nearer = np.tile(point, (len(shorter), 1))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rulebridge._support.diagnostics import nearest, quote, suggest
 from rulebridge._support.garbage_collection import collector_paused
-from rulebridge.analysis.explain.case import Case, Row
+from rulebridge.analysis.explain.case import PartialRow, Row
 from rulebridge.analysis.explain.changes import changes_of
 from rulebridge.analysis.explain.parts import RuleResult
 from rulebridge.analysis.explain.results import Results
@@ -23,7 +23,7 @@ def explain_values(
     """For values of the right types. The answer must not hang on the `unasked` attributes."""
     _SUPPORT.require(model, "`explain`")
     held = tuple(dict.fromkeys(attribute_named(model, name).name for name in fixed))
-    case = Case(model, row, unasked)
+    case = PartialRow(model, row, unasked)
     results = Results(case)
     basics = Explanation(
         model.target.name,
@@ -33,7 +33,7 @@ def explain_values(
         changes=tuple(changes_of(case, held)),
         fixed=held,
         unasked=tuple(name for name in model.inputs if name in case.unasked),
-        notes=tuple(_doubts(model, row)),
+        notes=tuple(_notes_on_values(model, row)),
     )
     rules: list[RuleResult] = []
     for position in range(len(model.rules)):
@@ -57,7 +57,7 @@ def explain_values(
     return basics
 
 
-def _doubts(model: Model, row: Row) -> Iterator[str]:
+def _notes_on_values(model: Model, row: Row) -> Iterator[str]:
     """A word on each value that is not declared, or is nearly one that the rules name."""
     for name, known in model.known_values.items():
         value = row.get(name)
@@ -70,7 +70,7 @@ def _doubts(model: Model, row: Row) -> Iterator[str]:
             yield f"no rule names {quote(value)} for {quote(name)}; did you mean {quote(close)}?"
 
 
-def _deciding(case: Case, rules: Sequence[RuleResult]) -> int | None:
+def _deciding(case: PartialRow, rules: Sequence[RuleResult]) -> int | None:
     """After a consultation, an outcome that is known to give the answer, if there is one."""
     model = case.model
     if not case.unasked:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulebridge.analysis.explain.case import Case, Row, attribute_of
+from rulebridge.analysis.explain.case import PartialRow, Row, attribute_of
 from rulebridge.analysis.explain.contenders import contenders, labels_of
 from rulebridge.analysis.explain.moves import Moves
 from rulebridge.analysis.logic import ListLogic, Lit, Space, logic_of
@@ -42,7 +42,7 @@ class Interview:
     def next(self, answers: Row) -> Question | None:
         """None once the answer is settled."""
         unasked = self._model.inputs.keys() - answers.keys()
-        return self._next(Case(self._model, answers, unasked)) if unasked else None
+        return self._next(PartialRow(self._model, answers, unasked)) if unasked else None
 
 
 class _Pair:
@@ -57,7 +57,7 @@ class _Pair:
         self._tied = {name: axis.tied_to(other.axes[name]) for name, axis in one.axes.items()}
         self._idle: set[str] = set()
 
-    def next(self, case: Case) -> Question | None:
+    def next(self, case: PartialRow) -> Question | None:
         circuit = self._circuit
         circuit.allow(_STEPS)
         known = [self._axes[n].among([self._axes[n].cell_of(v)]) for n, v in case.row.items()]
@@ -81,19 +81,19 @@ class _Pair:
         return [counts, -self._other.fires[position]]
 
 
-def _next_graded(case: Case) -> Question | None:
+def _next_graded(case: PartialRow) -> Question | None:
     model, left = case.model, contenders(case)
     if len(labels_of(model, left)) < 2:
         return None
     positions = [position for position in left if position < len(model.rules)]
     rivals = replace(model, rules=tuple(model.rules[position] for position in positions))
-    telling, sure = _telling(Case(rivals, case.row, case.unasked))
+    influential, sure = _influential(PartialRow(rivals, case.row, case.unasked))
     questions = _open_questions(case, positions)
-    chosen = (question for question in questions if question.attribute in telling)
-    return None if sure and not telling else next(chosen if telling else questions, None)
+    chosen = (question for question in questions if question.attribute in influential)
+    return None if sure and not influential else next(chosen if influential else questions, None)
 
 
-def _open_questions(case: Case, positions: list[int]) -> Iterator[Question]:
+def _open_questions(case: PartialRow, positions: list[int]) -> Iterator[Question]:
     for position in positions:
         rule = case.model.similarities[position]
         required = [] if rule.required is None else case.wanted(rule.required)
@@ -102,7 +102,7 @@ def _open_questions(case: Case, positions: list[int]) -> Iterator[Question]:
             yield from (Question(n, position) for n in names if n is not None and n in case.unasked)
 
 
-def _telling(case: Case) -> tuple[set[str], bool]:
+def _influential(case: PartialRow) -> tuple[set[str], bool]:
     """Attributes that are seen to change the answer, and whether all rows were tried."""
     moves = Moves(case, Space(case.model), case.row, unusual=True)
     free = {i: each for i, each in enumerate(moves.options) if each.name in case.unasked}

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from rulebridge.analysis.explain.case import Case
+from rulebridge.analysis.explain.case import PartialRow
 from rulebridge.analysis.logic import Axis, Space
 from rulebridge.model import Gap, Kind, Model, Value, canonical
 from rulebridge.runtime.decide import decide
@@ -30,7 +30,10 @@ _MOST_CELLS, _MOST_WORK = 4_000_000, 100_000_000
 
 @dataclass(frozen=True)
 class Options:
-    """One attribute's, nearest first. The first is the row's own, unless that was not asked."""
+    """The values that one attribute could take, nearest first.
+
+    The first is the row's own, unless that was not asked.
+    """
 
     axis: Axis
     values: tuple[Value | None, ...]
@@ -53,7 +56,9 @@ class Options:
 
 
 class Moves:
-    def __init__(self, case: Case, space: Space, fixed: Container[str], *, unusual: bool) -> None:
+    def __init__(
+        self, case: PartialRow, space: Space, fixed: Container[str], *, unusual: bool
+    ) -> None:
         self.case, self.model, self.space = case, case.model, space
         graded = _graded(self.model)
         self.options = [
@@ -82,7 +87,7 @@ class Moves:
         return np.column_stack([counts, longest])
 
     def smallest(self, points: Points, most: int = 1) -> Points:
-        """So many distinct points. On a tie, the earlier comes first."""
+        """Return the `most` smallest distinct points. On a tie, the earlier comes first."""
         ranked = points[np.lexsort(self.sizes(points).T[::-1])]
         distinct = {point.tobytes(): point for point in ranked[: most * 50]}
         return np.array(list(distinct.values())[:most], np.intp).reshape(-1, len(self.options))
@@ -110,11 +115,11 @@ def _graded(model: Model) -> set[str]:
     return {cost.attribute for cost in costs if isinstance(cost, Gap)}
 
 
-def _options(case: Case, axis: Axis, *, fixed: bool, unusual: bool, graded: bool) -> Options:
+def _options(case: PartialRow, axis: Axis, *, fixed: bool, unusual: bool, graded: bool) -> Options:
     name = axis.attribute.name
     asked, own = name not in case.unasked, case.row.get(name)
     home, distance = axis.cell_of(own), _measure(axis, own)
-    found = [(0.0, own, home)] * asked
+    found = [(0.0, own, home)] if asked else []
     for value, cell, low, high in () if fixed and asked else _values(axis, graded):
         if asked and (value == own if graded else cell == home):
             continue
@@ -158,9 +163,13 @@ def _measure(axis: Axis, own: Value | None) -> Callable[[Value, Value], float]:
         # One threshold has no extent of its own.
         ends = attribute.range or [*named, start, start - 365 if isinstance(own, date) else 0]
         half = max(ends) / 2 - min(ends) / 2 or 0.5
-        return lambda low, high: min(
-            max(as_float(low) / 2 - start / 2, start / 2 - as_float(high) / 2) / half, 1 / _LEAST
-        )
+
+        def distance(low: Value, high: Value) -> float:
+            # Halving each term keeps the difference of two huge numbers finite.
+            gap = max(as_float(low) / 2 - start / 2, start / 2 - as_float(high) / 2)
+            return min(gap / half, 1 / _LEAST)
+
+        return distance
     rank = {canonical(level): i for i, level in enumerate(attribute.values)}
     if attribute.kind is Kind.ORDERED and own is not None and canonical(own) in rank:
         place = rank[canonical(own)]

@@ -12,7 +12,7 @@ _DAYS = {Op.LT: "before ", Op.LE: "on or before ", Op.GT: "after ", Op.GE: "on o
 _MOST_VALUES = 8
 
 
-def wish_text(test: Condition) -> str:
+def edit_text(test: Condition) -> str:
     """`income were above 2500`."""
     assert isinstance(test, Compare | Between | OneOf | Missing)
     return f"{spell(test.attribute)} were {_values_text(test)}"
@@ -37,4 +37,5 @@ def _values_text(test: Compare | Between | OneOf | Missing) -> str:
     words = [spell(value) for value in test.values]
     if len(words) > _MOST_VALUES + 1:
         words[_MOST_VALUES:] = [f"one of {len(words) - _MOST_VALUES:,} others"]
-    return "anything but " * test.negated + series(words, "or")
+    listed = series(words, "or")
+    return f"anything but {listed}" if test.negated else listed

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from rulebridge.analysis.explain.case import Case, parts_of
+from rulebridge.analysis.explain.case import PartialRow, parts_of
 from rulebridge.analysis.explain.parts import Result, RuleResult, TestResult
 from rulebridge.language.printer import print_condition, print_statement
 from rulebridge.model import Condition, Like, Model, Not, Rule, Test, normalise, tests_in
@@ -18,7 +18,7 @@ def bare_text(model: Model, position: int) -> str:
 
 
 class Results:
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: PartialRow) -> None:
         self._case, self._model = case, case.model
 
     @cached_property

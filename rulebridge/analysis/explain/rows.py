@@ -28,13 +28,13 @@ def read_row(model: Model, row: Any) -> tuple[dict[str, Value | None], list[str]
     if len(frame) != 1:
         raise RulebridgeError(f"`explain` takes one row, not {count(len(frame), 'row')}", _FORMS)
     names = names_of(frame)
-    strangers = [n for n in names if n not in model.attribute and n != model.target.name]
+    unknown_keys = [n for n in names if n not in model.attribute and n != model.target.name]
     wanted = list(model.attribute if isinstance(row, Mapping) else model.inputs)
     if isinstance(row, Mapping | pd.Series | list | tuple):
         refuse_misspelt_keys(model, names, wanted)
         wanted = [name for name in wanted if name in names]
     columns = series_of(frame, wanted)
-    return {name: _value(model, name, series) for name, series in columns.items()}, strangers
+    return {name: _value(model, name, series) for name, series in columns.items()}, unknown_keys
 
 
 def _value(model: Model, name: str, series: pd.Series) -> Value | None:
@@ -52,7 +52,7 @@ def _value(model: Model, name: str, series: pd.Series) -> Value | None:
             )
         except Typo as typo:
             advice = typo.advice or "correct it, or give None for a missing value"
-        listed = "one of " * bool(attribute.values and not boolean)
+        listed = "one of " if attribute.values and not boolean else ""
         message = f"{quote(name)} should be {listed}{expected}, but is {quote(cell)}"
         raise RulebridgeError(message, advice) from None
     return str(cell) if domain is Domain.ANY and value is not None else value

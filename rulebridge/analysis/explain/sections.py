@@ -41,21 +41,16 @@ def conclusion(found: Explanation) -> str:
 
 
 def sections(found: Explanation, most: int) -> list[Section]:
-    """A list of rules shows at most `most`."""
+    """`most` is the largest number of rules that one section lists."""
     middle = {FIRST: _first, VOTE: _vote, CLOSEST: _closest}[found.policy]
     fixed = f", with {series(map(spell, found.fixed), 'and')} fixed" if found.fixed else ""
-    parts = [
-        *([] if found.rule is None else [_rule("Rule", found.rule)]),
-        *middle(found, most),
-        Section(
-            "Not asked, since no value could change the answer",
-            [("", listing(map(spell, found.unasked), 4 * most))] * bool(found.unasked),
-        ),
-        Section(
-            f"Other answers{fixed}",
-            [("", _change(change, found.unasked)) for change in found.changes],
-        ),
-    ]
+    parts = [] if found.rule is None else [_rule("Rule", found.rule)]
+    parts += middle(found, most)
+    if found.unasked:
+        names = listing(map(spell, found.unasked), 4 * most)
+        parts.append(Section("Not asked, since no value could change the answer", [("", names)]))
+    changes = [("", _change(change, found.unasked)) for change in found.changes]
+    parts.append(Section(f"Other answers{fixed}", changes))
     return [section for section in parts if section.lines or section.code]
 
 
@@ -84,7 +79,8 @@ def _vote(found: Explanation, most: int) -> Iterator[Section]:
     lines: list[Line] = []
     for label, total in sorted(found.tally.items(), key=lambda pair: -pair[1]) if voters else ():
         own = [f"{spell(rule.name)} ({rule.weight:,})" for rule in voters if rule.label == label]
-        lines.append((spell(label), f"{total:,}" + f", from {listing(own, most)}" * bool(own)))
+        sources = f", from {listing(own, most)}" if own else ""
+        lines.append((spell(label), f"{total:,}{sources}"))
     if voters and list(found.tally.values()).count(max(found.tally.values())) > 1:
         lines.append(("", "A tie goes to the class that is declared first."))
     left_open = _open(found, most)
@@ -122,7 +118,7 @@ def _closest(found: Explanation, most: int) -> Iterator[Section]:
 
 
 def _not_fired(title: str, found: Explanation, most: int) -> Section:
-    """Of many, those of other classes that miss the fewest tests, in the order of the rules."""
+    """If there are too many, prefer the rules of other classes that fail the fewest tests."""
     rules = [rule for rule in found.others if rule.fired is False]
     ranked = sorted(rules, key=lambda rule: (rule.label == found.answer, len(_causes(rule))))
     nearest = {rule.name for rule in ranked[:most]}
@@ -154,7 +150,7 @@ def _causes(rule: RuleResult) -> list[TestResult]:
 
 def _because(rule: RuleResult) -> str:
     names = dict.fromkeys(spell(test.attribute) for test in _causes(rule))
-    return f"; differs in {listing(names, 6)}" * bool(names)
+    return f"; differs in {listing(names, 6)}" if names else ""
 
 
 def _tests(tests: Sequence[TestResult]) -> str:
@@ -166,8 +162,9 @@ def _tests(tests: Sequence[TestResult]) -> str:
     else:
         texts = [f"{_names(lacking)} are missing"]
         texts += dict.fromkeys(_test(test) for test in tests if test not in unknown)
-    more = [f"and {count(len(texts) - _MOST_TESTS, 'more test')}"] * (len(texts) > _MOST_TESTS)
-    return "; ".join(texts[:_MOST_TESTS] + more)
+    if len(texts) > _MOST_TESTS:
+        texts[_MOST_TESTS:] = [f"and {count(len(texts) - _MOST_TESTS, 'more test')}"]
+    return "; ".join(texts)
 
 
 def _test(test: TestResult) -> str:
@@ -182,17 +179,17 @@ def _change(change: Change, unasked: Container[str]) -> str:
         return (
             f"{answer}: no change {'gives it' if change.proven else 'was found, but one may exist'}"
         )
-    text = f"{answer}, if {_wishes([e for e in change.edits if e.attribute not in unasked])}"
+    text = f"{answer}, if {_edits_text([e for e in change.edits if e.attribute not in unasked])}"
     needs = [edit for edit in change.edits if edit.attribute in unasked]
     if len(needs) > _MOST_UNASKED:
         names = _names([spell(edit.attribute) for edit in needs])
         text += f", for some values of {names}, which were not asked"
     elif needs:
-        text += f", provided that {_wishes(needs)}"
-    return text + " (not proven smallest)" * (not change.proven)
+        text += f", provided that {_edits_text(needs)}"
+    return text if change.proven else f"{text} (not proven smallest)"
 
 
-def _wishes(edits: Sequence[Edit]) -> str:
+def _edits_text(edits: Sequence[Edit]) -> str:
     texts = [edit.text for edit in edits]
     return ", and ".join(texts) if any(" or " in text for text in texts) else series(texts, "and")
 

@@ -31,9 +31,11 @@ class Solver:
         best = self._point(moves)
 
         def size() -> list[float]:
+            """The number of attributes that `best` changes, then its moves, longest first."""
             return [*moves.sizes(best[None])[0], *[0.0] * len(best)]
 
         def reaches(most: int, radius: float) -> bool:
+            """Whether some point has at most `most` moves beyond `radius`. It becomes `best`."""
             nonlocal best
             if size()[1 + most] <= radius:
                 return True
@@ -41,6 +43,7 @@ class Solver:
                 best = self._point(moves)
             return bool(found)
 
+        # Bisect for the fewest changed attributes, then for the length of each move in turn.
         bisect_left(range(int(size()[0])), True, lo=1, key=lambda most: reaches(most, 0))
         changed = int(size()[0])
         given.append(self._beyond(moves, changed, 0))

@@ -5,10 +5,10 @@ Most rules are boxes, and two boxes are compared much faster than the solver wou
 
 from collections.abc import Iterator, Mapping
 from functools import reduce
-from itertools import groupby, starmap
+from itertools import starmap
 from operator import and_, or_
 
-from rulebridge.analysis.logic.space import Axis, Space
+from rulebridge.analysis.logic.space import Axis, Space, runs
 from rulebridge.model import (
     And,
     AtLeast,
@@ -79,11 +79,13 @@ class Boxes:
 
     def test(self, name: str, mask: Mask) -> Condition:
         axis = self._axes[name]
+        bits = reversed(f"{mask:b}")
         cells = [
-            cell for cell, bit in enumerate(f"{mask:b}"[::-1][: len(axis.cells)]) if bit == "1"
+            cell for cell, bit in zip(range(len(axis.cells)), bits, strict=False) if bit == "1"
         ]
         choices = [plainest(test, {name: axis.attribute}) for test in _tests(axis, cells)]
-        choices += [Missing(name)] * (mask >> len(axis.cells))
+        if mask >> len(axis.cells):
+            choices.append(Missing(name))
         return choices[0] if len(choices) == 1 else Or(tuple(choices))
 
     def bounds(self, name: str, mask: Mask) -> list[Mask]:
@@ -91,11 +93,9 @@ class Boxes:
         axis = self._axes[name]
         present = self.whole[name] >> 1
         cells, lowest = mask & present, mask & -mask
-        if (
-            axis.attribute.kind not in (Kind.NUMBER, Kind.DATE)
-            or (cells + lowest) & cells
-            or not cells
-        ):
+        # Adding its lowest bit to an unbroken run of bits clears the whole run.
+        is_run = cells and not (cells + lowest) & cells
+        if axis.attribute.kind not in (Kind.NUMBER, Kind.DATE) or not is_run:
             return [mask]
         ends = [mask | present & -lowest, mask | lowest - 1]
         return [end for end in ends if end & present != present] or [mask]
@@ -133,14 +133,14 @@ def _tests(axis: Axis, cells: list[int]) -> Iterator[Test]:
     if len(cells) == len(axis.cells):
         yield Missing(name, negated=True)
     elif chosen <= named.keys():
-        yield from [OneOf(name, tuple(named[cell] for cell in cells))] * bool(cells)
+        if cells:
+            yield OneOf(name, tuple(named[cell] for cell in cells))
     elif _is_range(axis, cells):
         yield _range(axis, named, cells[0], cells[-1])
     elif len(chosen | named.keys()) == len(axis.cells):
         yield OneOf(name, tuple(v for cell, v in named.items() if cell not in chosen), negated=True)
     else:
-        for _, group in groupby(enumerate(cells), lambda pair: pair[1] - pair[0]):
-            run = [cell for _, cell in group]
+        for run in runs(cells):
             yield _range(axis, named, run[0], run[-1])
 
 

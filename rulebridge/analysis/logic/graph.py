@@ -71,13 +71,15 @@ def rule_graph(model: Model) -> "nx.DiGraph[str]":
     for position, own in enumerate(rivals):
         ends = 0, len(fires) - 1
         if isinstance(logic, ListLogic):
-            ends = _leeway(logic, trials, position, own)
+            ends = _movable_range(logic, trials, position, own)
         graph.nodes[names[position]].update(earliest=ends[0], latest=ends[1])
     graph.graph["decided"] = not space.circuit.undecided
     return graph
 
 
-def _leeway(logic: ListLogic, trials: Trials, position: int, rivals: list[int]) -> tuple[int, int]:
+def _movable_range(
+    logic: ListLogic, trials: Trials, position: int, rivals: list[int]
+) -> tuple[int, int]:
     """The first and the last position that the rule could have without changing an answer.
 
     Only passing one of its `rivals`, which overlap it with another class, can do that.

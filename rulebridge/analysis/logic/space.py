@@ -91,12 +91,13 @@ class Axis:
 
     def among(self, cells: Iterable[int]) -> Lit:
         """The value is in one of `cells`. The cell after the last stands for a missing value."""
-        circuit, listed = self._circuit, sorted(set(cells))
-        absent = [-self.present] * (len(self.cells) in listed)
-        pairs = enumerate(listed[: len(listed) - len(absent)])
-        runs = (list(run) for _, run in groupby(pairs, lambda pair: pair[1] - pair[0]))
-        spans = (circuit.all_of(self.within(range(run[0][1], run[-1][1] + 1))) for run in runs)
-        return circuit.any_of([*spans, *absent])
+        chosen, missing = set(cells), len(self.cells)
+        choices = [
+            self._circuit.all_of(self.within(run)) for run in runs(sorted(chosen - {missing}))
+        ]
+        if missing in chosen:
+            choices.append(-self.present)
+        return self._circuit.any_of(choices)
 
     def cell_of(self, value: Value | None) -> int:
         if value is None:
@@ -175,15 +176,23 @@ class Space:
         wishes = [wish for wish in self.usual if wish not in assumptions]
         while (found := self.circuit.solve(assumptions + wishes)) is False:
             blamed = self.circuit.blamed()
-            if not (spoilt := [wish for wish in wishes if wish in blamed]):
+            conflicting = [wish for wish in wishes if wish in blamed]
+            if not conflicting:
                 break
-            wishes.remove(spoilt[-1])
+            wishes.remove(conflicting[-1])
         return self.row() if found else None
 
     def row(self) -> dict[str, Value | None]:
         """The last solution."""
         cells = {name: axis.solved() for name, axis in self.axes.items()}
         return {n: None if i is None else self.axes[n].cells[i].example for n, i in cells.items()}
+
+
+def runs(cells: list[int]) -> Iterator[range]:
+    """Split rising numbers into unbroken stretches."""
+    for _, group in groupby(enumerate(cells), lambda pair: pair[1] - pair[0]):
+        run = [cell for _, cell in group]
+        yield range(run[0], run[-1] + 1)
 
 
 def _declaration(name: str, models: Iterable[Model]) -> Attribute:
@@ -228,7 +237,7 @@ def _numbers(above: float | None, below: float | None) -> Iterator[Cell]:
     high = math.inf if below is None else math.nextafter(below, -math.inf)
     if low > high:
         return
-    # Not every engine can reckon with the doubles that lie next to zero.
+    # Not every engine can compute with the doubles that lie next to zero.
     low = 1e-100 if above == 0 and high > 1e-100 else low
     high = -1e-100 if below == 0 and low < -1e-100 else high
     if above is None or below is None:

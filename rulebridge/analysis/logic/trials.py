@@ -1,4 +1,4 @@
-"""Single rows tried on rules that are being changed.
+"""Random rows, tried on a rule that is being changed or deleted.
 
 Most changes to a rule alter the answer of many rows. Finding one by trial takes microseconds, where
 the solver must assign every variable. Finding none proves nothing.
@@ -19,13 +19,13 @@ from rulebridge.model.tidy import NEVER
 Point = dict[str, int]
 
 #: For each trial, how many other rules the row is made to meet too.
-_COMPANY = (0, 1, 1, 0, 1, 1, 2, 2, 1, 2, 3, 1, 2, 3, 4, 6)
+_OTHER_RULES = (0, 1, 1, 0, 1, 1, 2, 2, 1, 2, 3, 1, 2, 3, 4, 6)
 #: Rules that are no boxes are tested one by one, which for more than these is slower than solving.
-_MOST_LOOSE = 30
+_MOST_NOT_BOXES = 30
 
 
 class Trials:
-    """Sets of rules are bits."""
+    """A set of rules is an integer, with one bit for each rule."""
 
     def __init__(self, boxes: Boxes, model: Model) -> None:
         self._boxes, self._model, self._random = boxes, model, random.Random(0)
@@ -33,7 +33,7 @@ class Trials:
         #: The rules, of which only the classes and weights are read.
         self.rules = list(model.rules)
         self._all = (1 << len(model.rules)) - 1
-        self._loose = sum(1 << p for p, (_, rest) in enumerate(self.shapes) if rest)
+        self._not_boxes = sum(1 << p for p, (_, rest) in enumerate(self.shapes) if rest)
         flips = {name: [0] * (whole.bit_length() + 1) for name, whole in boxes.whole.items()}
         for position, (box, _) in enumerate(self.shapes):
             for name, mask in box.items():
@@ -49,7 +49,7 @@ class Trials:
             self._all &= ~bit
             return
         new, rest = self.shapes[position] = self._boxes.of(condition)
-        self._loose = self._loose | bit if rest else self._loose & ~bit
+        self._not_boxes = self._not_boxes | bit if rest else self._not_boxes & ~bit
         for name in old.keys() | new.keys():
             for cell in _members(old.get(name, whole[name]) ^ new.get(name, whole[name])):
                 self._refusing[name][cell] ^= bit
@@ -69,7 +69,7 @@ class Trials:
             regions.append(new)
         # In a list, only a later rule can take over a row.
         others = self.shapes[position + 1 :] if self._model.policy is FIRST else self.shapes
-        for point, firing in self._tried([old] if condition == NEVER else regions, others):
+        for point, firing in self._draw_rows([old] if condition == NEVER else regions, others):
             fires = boxes.admits(new, rest, point)
             toggled = sorted({*firing} ^ {position})
             if fires != (position in firing) and self._answer(firing) != self._answer(toggled):
@@ -79,24 +79,24 @@ class Trials:
     def contested(self, earlier: int, later: int) -> bool:
         """Whether a row is found on which these are the first two rules to fire."""
         (box, _), (other, _) = self.shapes[earlier], self.shapes[later]
-        tried = self._tried([_shared(box, other)], [])
-        return any(firing[:2] == [earlier, later] for _, firing in tried)
+        drawn = self._draw_rows([_shared(box, other)], [])
+        return any(firing[:2] == [earlier, later] for _, firing in drawn)
 
-    def _tried(
+    def _draw_rows(
         self, regions: list[Box], others: list[tuple[Box, list[Normal]]]
     ) -> Iterator[tuple[Point, list[int]]]:
         """Rows in the regions, each with the rules that fire on it."""
         regions = [region for region in regions if all(region.values())]
-        for company in _COMPANY if regions else ():
+        for other_rules in _OTHER_RULES if regions else ():
             region = self._random.choice(regions)
-            for box, _ in self._random.choices(others, k=company if others else 0):
+            for box, _ in self._random.choices(others, k=other_rules if others else 0):
                 region = _shared(region, box) if meet(box, region) else region
             point = {name: self._cell(mask) for name, mask in region.items()}
             rules = self._all
             for name, refusing in self._refusing.items():
                 rules &= ~refusing[point.get(name, -1)]
-            if (rules & self._loose).bit_count() <= _MOST_LOOSE:
-                for position in _members(rules & self._loose):
+            if (rules & self._not_boxes).bit_count() <= _MOST_NOT_BOXES:
+                for position in _members(rules & self._not_boxes):
                     if not self._boxes.admits({}, self.shapes[position][1], point):
                         rules ^= 1 << position
                 yield point, list(_members(rules))

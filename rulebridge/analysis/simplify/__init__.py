@@ -1,4 +1,4 @@
-"""`rulebridge.simplify`."""
+"""`simplify`: smaller rules with the same answers or, given a tolerance, nearly the same."""
 
 from rulebridge._support.diagnostics import RulebridgeError, log
 from rulebridge._support.validation import require_share
@@ -6,15 +6,19 @@ from rulebridge.analysis.logic import Space, budget_for
 from rulebridge.analysis.logic.contrast import Contrast
 from rulebridge.analysis.simplify.counts import inherited_counts, with_unlocked_counts
 from rulebridge.analysis.simplify.pruning import Origins, Pruner
-from rulebridge.analysis.simplify.reordering import relisted
-from rulebridge.analysis.simplify.tolerance import traded
+from rulebridge.analysis.simplify.reordering import reordered
+from rulebridge.analysis.simplify.tolerance import within_tolerance
 from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Support
 from rulebridge.ruleset import RuleSet, model_of, revised
 from rulebridge.runtime import evaluate
 from rulebridge.tables.frames import Table, as_frame
 
 #: A list is written afresh only if that leaves less than this share of its conditions.
-_WORTH_RELISTING = 0.9
+_WORTH_REWRITING = 0.9
+#: A list of up to so many rules is always pruned as it stands.
+_SHORT_LIST = 50
+#: Pruning seldom takes a list down by more than this factor.
+_PRUNING_GAIN = 1.3
 _SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
 
 
@@ -46,9 +50,8 @@ def simplify(
     model, origins = _exactly(old, list(range(len(old.outcomes))), budget, count=frame is None)
     if frame is not None:
         if tolerance is not None:
-            model, origins = _exactly(
-                *traded(model, origins, frame, target, tolerance), budget, count=False
-            )
+            model, origins = within_tolerance(model, origins, frame, target, tolerance)
+            model, origins = _exactly(model, origins, budget, count=False)
         model = with_unlocked_counts(model, evaluate(model, frame, target).renewed_counts(model))
     elif all(o.counts for o in old.outcomes) and not all(o.counts for o in model.outcomes):
         log.warning("rules that now decide other rows have no counts; `--data` would give them")
@@ -56,20 +59,28 @@ def simplify(
 
 
 def _exactly(old: Model, origins: Origins, budget: int, *, count: bool) -> tuple[Model, Origins]:
-    pruner, plain = Pruner(budget), not any(r.name or r.locked or [*r.comments] for r in old.rules)
-    lists = relisted(old, Space(old)) if plain and old.policy is FIRST else []
-    lists = sorted((each for each in lists if each.outcomes), key=lambda each: each.condition_count)
+    """Prune the rules, or write them afresh if that is much shorter. Prove the result."""
+    pruner = Pruner(budget)
+    has_experts_marks = any(rule.name or rule.locked or list(rule.comments) for rule in old.rules)
+    lists = []
+    if old.policy is FIRST and not has_experts_marks:
+        lists = [each for each in reordered(old, Space(old)) if each.outcomes]
+        lists.sort(key=lambda each: each.condition_count)
     shortest = lists[0].condition_count if lists else old.condition_count
     # Pruning a much longer list would take long, and not catch up.
     model, kept = old, origins
-    if len(old.rules) <= 50 or old.condition_count <= 2 * shortest:
+    if len(old.rules) <= _SHORT_LIST or old.condition_count <= 2 * shortest:
         model, kept = pruner.pruned(old, origins)
-    limit = _WORTH_RELISTING * model.condition_count
-    for fresh in (each for each in lists if each.condition_count <= 1.3 * min(shortest, limit)):
-        last = [origins[-1] if old.default else None] * bool(fresh.default)
-        other = pruner.pruned(fresh, [*[None] * len(fresh.rules), *last])
-        if other[0].condition_count < min(limit, model.condition_count):
-            model, kept = other
+    limit = _WORTH_REWRITING * model.condition_count
+    for fresh in lists:
+        if fresh.condition_count > _PRUNING_GAIN * min(shortest, limit):
+            break
+        fresh_origins: Origins = [None] * len(fresh.outcomes)
+        if fresh.default and old.default:
+            fresh_origins[-1] = origins[-1]
+        pruned, pruned_origins = pruner.pruned(fresh, fresh_origins)
+        if pruned.condition_count < min(limit, model.condition_count):
+            model, kept = pruned, pruned_origins
     if not pruner.decided:
         log.warning(
             "undecided: the search reached its limit, so more may be needless; raise `--effort`"

@@ -1,4 +1,4 @@
-"""The counts of a list that answers as another does, where they follow from that one's."""
+"""The counts of simplified rules, as far as they follow from the old counts."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -9,7 +9,10 @@ from rulebridge.model import Counts, Model, Value
 
 
 def inherited_counts(old: Model, new: Model, space: Space) -> Model:
-    """A rule that takes whole old ones has their sum. One that takes a part of one has none."""
+    """Give a rule that takes over whole old rules the sum of their counts.
+
+    A rule that takes only some rows of an old one gets no counts.
+    """
     circuit, before, after = space.circuit, ListLogic(space, old), ListLogic(space, new)
     totals = [Counter[Value]() for _ in new.outcomes]
     unknown: set[int] = set()

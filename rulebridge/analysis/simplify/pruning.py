@@ -30,7 +30,7 @@ Origins = list[int | None]
 
 
 class Pruner:
-    """All that it does shares one budget."""
+    """Prunes models, all on one budget of solver steps."""
 
     def __init__(self, budget: int) -> None:
         self._budget = budget
@@ -57,7 +57,7 @@ class _Pass(ABC):
 
     @abstractmethod
     def provably_harmless(self, position: int, new: Lit) -> bool:
-        """Whether the rule could fire as `new` says."""
+        """Whether no answer would change if the rule fired just where `new` holds."""
 
     def harmless(self, position: int, condition: Condition) -> bool:
         normal = self.normal(condition)
@@ -93,7 +93,7 @@ class _Pass(ABC):
 
 
 class _ListPass(_Pass):
-    """From the top down. What lies below the rule in hand is untouched, so its gates stand."""
+    """Goes from the top down. The rules further down are unchanged, so their gates hold."""
 
     def __init__(self, model: Model, space: Space) -> None:
         super().__init__(model, space)
@@ -135,13 +135,17 @@ class _ListPass(_Pass):
             self.reach = self.circuit.all_of([self.reach, -own])
         if not rules and model.default is None:
             return model, list(range(len(model.rules)))  # rule text has to say something
-        return replace(model, rules=tuple(rules)), kept + [len(model.rules)] * bool(model.default)
+        if model.default:
+            kept.append(len(model.rules))
+        return replace(model, rules=tuple(rules)), kept
 
     def provably_harmless(self, position: int, new: Lit) -> bool:
         circuit, label = self.circuit, self.model.rules[position].label
         old = self.logic.fires[position]
-        felt = circuit.any_of([self.logic.differs(position + 1, label), self._locked[position + 1]])
-        return circuit.possible([self.reach, circuit.choice(old, -new, new), felt]) is False
+        matters = circuit.any_of(
+            [self.logic.differs(position + 1, label), self._locked[position + 1]]
+        )
+        return circuit.possible([self.reach, circuit.choice(old, -new, new), matters]) is False
 
     def _merged(self, position: int) -> Condition:
         """Its condition, joined with later ones of its class that differ in one range or set."""

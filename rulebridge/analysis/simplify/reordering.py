@@ -22,7 +22,7 @@ _DEEPEST = 200
 
 @dataclass(frozen=True)
 class _Bound:
-    """A limit on one attribute. Sets of leaves are bits."""
+    """A limit on one attribute, with the leaves that it excludes and includes, as bits."""
 
     name: str
     mask: Mask
@@ -43,8 +43,8 @@ class _Leaves:
 _List = list[tuple[list[_Bound], Value | None]]
 
 
-def relisted(model: Model, space: Space) -> list[Model]:
-    """Equivalent lists, with the likeliest defaults. None, unless the rules are boxes."""
+def reordered(model: Model, space: Space) -> list[Model]:
+    """Return a few equivalent lists, or none if some rule is not a box."""
     boxes = Boxes(space)
     if (leaves := _leaves(model, boxes)) is None:
         return []
@@ -101,6 +101,7 @@ def relisted(model: Model, space: Space) -> list[Model]:
 
 
 def _leaves(model: Model, boxes: Boxes) -> list[tuple[Box, Value | None]] | None:
+    """Cut all rows into disjoint boxes with one answer each. Give up if they are too many."""
     leaves: list[tuple[Box, Value | None]] = []
     uncovered: list[Box] = [{}]
     earlier: list[Box] = []
@@ -110,7 +111,7 @@ def _leaves(model: Model, boxes: Boxes) -> list[tuple[Box, Value | None]] | None
         names = [name for name in model.tested if pieces and all(name in p for p in pieces)]
         hull = {name: reduce(or_, (piece[name] for piece in pieces)) for name in names}
         hull = {name: mask for name, mask in hull.items() if mask != boxes.whole[name]}
-        joined = pieces[1:] and not any(meet(hull, other) for other in earlier)
+        joined = len(pieces) > 1 and not any(meet(hull, other) for other in earlier)
         leaves.extend((piece, label) for piece in ([hull] if joined else pieces))
 
     for rule, (box, rest) in zip(model.rules, map(boxes.of, model.conditions), strict=True):

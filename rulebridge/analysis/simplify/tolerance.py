@@ -22,11 +22,12 @@ from rulebridge.runtime.scores import true_classes
 from rulebridge.tables.columns import joined
 
 
-def traded(
+def within_tolerance(
     model: Model, origins: Origins, frame: pd.DataFrame, target: str, tolerance: float
 ) -> tuple[Model, Origins]:
-    """Sweeps at a rising price: a cut is made if it loses fewer rows than its conditions cost.
+    """Go over the rules again and again, at a rising price for each condition.
 
+    A condition or a rule goes if that loses fewer correct rows than its price.
     Each row weighs what the rules' `costs` line says of its class.
     """
     require_plain_counts(model, "simplify without a tolerance")
