@@ -3,6 +3,7 @@
 import random
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from lark import Lark, UnexpectedCharacters
 
 import rulebridge as rb
 from rulebridge._support.files import resource
-from rulebridge.analysis.logic import Space
+from rulebridge.analysis.logic import Logic, Space, logic_of
 from rulebridge.analysis.logic.boxes import Boxes
 from rulebridge.analysis.logic.trials import Trials
 from rulebridge.language.lexer import Scanner, Unclosed
@@ -57,10 +58,21 @@ def test_long_arrow_text_is_answered_like_objects_on_any_threads(policy, seed, m
         for bound in (0.01, 0.02, 0.1, 0.2, 0.9, 1)
     )
     rules = rb.parse(f"policy {policy}\n{''.join(lines)}")
-    fired = rules.fired(table)
-    monkeypatch.setattr(threads, "_LEAST_ROWS", size)
+    used, decide = set(), type(rules.model.policy).decide
 
+    def recording(*arguments):
+        used.add(threading.current_thread())
+        return decide(*arguments)
+
+    monkeypatch.setattr(type(rules.model.policy), "decide", recording)
+    monkeypatch.setattr(sys.modules["rulebridge.runtime.decide"], "THREADS", 3)
+    fired = rules.fired(table)
+    assert used
+    assert threading.current_thread() not in used
+
+    monkeypatch.setattr(threads, "_LEAST_ROWS", size)
     assert fired.equals(rules.fired(table))
+    assert threading.current_thread() in used
     assert fired.equals(rules.fired(table.astype(dict.fromkeys("stu", object))))
     assert fired[:900].equals(rules.fired(table[:900]))
 
@@ -89,6 +101,37 @@ def test_a_change_that_trials_find_harmful_changes_an_answer(policy, rng):
             model, normal = replace(model, rules=tuple(rules)), normalise(smaller, model.attribute)
             assert not (trials.harms(position, normal) and answers(model).equals(before))
             trials.change(position, normal)
+
+
+@pytest.mark.parametrize("policy", [FIRST, VOTE])
+def test_trials_find_nearly_all_the_rules_that_are_needed(policy):
+    rng, needed, found = random.Random(0), 0, 0
+    for _ in range(25):
+        model = some_model(rng, policy)
+        trials, before = Trials(Boxes(Space(model)), model), answers(model)
+        for position in range(len(model.rules)):
+            if not answers(without(model, position)).equals(before):
+                needed += 1
+                found += trials.harms(position, NEVER)
+
+    assert needed > 50
+    assert found > 0.75 * needed
+
+
+@pytest.mark.parametrize("policy", [FIRST, VOTE])
+@given(seeds)
+def test_the_logic_of_a_list_or_a_vote_asks_what_the_general_logic_does(policy, rng):
+    model = some_model(rng, policy)
+    space = Space(model)
+    general, special, circuit = Logic(space, model), logic_of(space, model), space.circuit
+
+    assert type(special) is not Logic
+    assert circuit.possible([-circuit.equal(general.answer, special.answer)]) is False
+    for position in range(len(model.rules)):
+        for fires in (True, False):
+            wanted, asked = general.matters(position, fires), special.matters(position, fires)
+            assert circuit.possible(asked) == circuit.possible(wanted)
+            assert circuit.possible([*asked, -circuit.all_of(wanted)]) is False
 
 
 def damaged_texts(number, seed=0):
