@@ -12,10 +12,9 @@ from rulebridge._support import files
 from rulebridge._support.diagnostics import RulebridgeError, quote, suggest
 from rulebridge.formats import require_rule_text_name, target_of, writing
 from rulebridge.language import parse_model, print_model
-from rulebridge.language.document import Document
+from rulebridge.language.document import Document, Revision
 from rulebridge.language.layout import canonical_text
 from rulebridge.language.printer import print_statement
-from rulebridge.language.revision import Revision
 from rulebridge.model import DEFAULT_NAME, Model, Rule, Target, Value, same_ranks
 
 if TYPE_CHECKING:

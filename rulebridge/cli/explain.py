@@ -1,14 +1,19 @@
-"""`rulebridge explain`."""
+"""`rulebridge explain` and `rulebridge consult`."""
 
+import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulebridge._support.diagnostics import RulebridgeError, count, log
-from rulebridge.cli.streams import json_option, show, stacked, write_json
+from rulebridge._support.diagnostics import RulebridgeError, count, log, quote
+from rulebridge.cli.streams import json_option, show, stacked, write, write_json
 from rulebridge.cli.tables import open_table, table_options
+from rulebridge.cli.terminal import Paint, paint_question, paint_report, paint_rules, readable
 from rulebridge.formats.loading import load
-from rulebridge.model import Model, Value
+from rulebridge.formats.writing.dialogue import instructions
+from rulebridge.language.spelling import spell
+from rulebridge.model import Attribute, Model, Value
 
 if TYPE_CHECKING:
     from rulebridge.analysis.explain import Explanation
@@ -95,3 +100,116 @@ def _file_row(
             return read_row(model, part.take(case).frame(wanted, model=model).iloc[0])[0]
         rows += len(part.rows)
     raise RulebridgeError(f"{path} has {count(rows, 'row')}", f"give a `--row` from 1 to {rows}")
+
+
+#: A pipe that never gives a usable answer is given up after so many lines.
+_MOST_TRIES = 100
+_LONGEST_LINE = 1 << 16
+
+
+@click.command()
+@case_options
+def consult(
+    rules: str, values: tuple[str, ...], fixed: tuple[str, ...], all_rules: bool, as_json: bool
+) -> None:
+    """Ask only what can still change the answer, then explain it.
+
+    Type `unknown` for a missing value, and `why` to see the rule being tried. NAME=VALUE answers
+    in advance. Answers may be piped in, one on each line.
+
+    \b
+    rulebridge consult loans.rules
+    rulebridge consult loans.rules age=34 < answers.txt
+    """
+    model = load(rules).model
+
+    from rulebridge.analysis.explain.explaining import explain_values
+    from rulebridge.analysis.explain.interview import Interview
+    from rulebridge.analysis.explain.typed import attribute_named, read_arguments
+
+    answers = read_arguments(model, values)
+    for name in fixed:
+        attribute_named(model, name)
+    interview, known, dialogue = Interview(model), model.known_values, _Dialogue(model, as_json)
+    try:
+        while question := interview.next(answers):
+            name = question.attribute
+            answers[name] = dialogue.ask(model.attribute[name], known[name], question.rule)
+    except KeyboardInterrupt:
+        dialogue.say("\nStopped before a conclusion was reached.")
+        sys.exit(130)
+    dialogue.close()
+    found = explain_values(model, answers, fixed=fixed, unasked=model.inputs.keys() - answers)
+    deliver(found, all_rules, as_json)
+
+
+class _Dialogue:
+    def __init__(self, model: Model, as_json: bool) -> None:
+        self._model, self._started = model, False
+        self._typing = sys.stdin is not None and sys.stdin.isatty()
+        # The questions stay out of JSON, and in sight when the result goes to a file.
+        self._aside = as_json or (self._typing and not sys.stdout.isatty())
+
+    def say(self, text: str, end: str = "\n", paint: Paint = str) -> None:
+        shown = readable(text, sys.stderr if self._aside else sys.stdout, paint)
+        if self._aside:
+            click.echo((shown + end).encode(), nl=False, err=True)
+        else:
+            write((shown + end).encode())
+
+    def close(self) -> None:
+        if self._started:
+            self.say("")
+
+    def ask(self, attribute: Attribute, known: Sequence[Value], rule: int) -> Value | None:
+        from rulebridge.analysis.explain.typed import Typo, Unlisted, hint, read_typed
+
+        if not self._started:
+            self._started = True
+            self.say(f"Answer the questions to decide {self._model.target.name}.")
+            self.say("\n".join(instructions(self._model)))
+        for _ in range(sys.maxsize if self._typing else _MOST_TRIES):
+            self.say("")
+            offer = f" ({hint(attribute, known)})?"
+            self.say(attribute.name, end="", paint=paint_question)
+            self.say(offer, end=" ")
+            reply = self._reply(attribute.name)
+            if reply.strip().lower() in ("why", "why?") and reply.strip() not in known:
+                self._why(rule)
+                continue
+            try:
+                return read_typed(reply, attribute, known)
+            except Typo as typo:
+                advice = f"; {typo.advice}" if typo.advice else ""
+                force = ""
+                if isinstance(typo, Unlisted):
+                    force = " Put it in double quotes if you mean it."
+                stop = "" if advice.endswith("?") else "."
+                self.say(f"{typo.cause}{advice}{stop}{force}", paint=paint_report)
+        raise RulebridgeError(
+            f"{_MOST_TRIES} lines in a row gave no value for {quote(attribute.name)}",
+            "give one answer on each line",
+        )
+
+    def _reply(self, name: str) -> str:
+        line = b"" if sys.stdin is None else sys.stdin.buffer.readline(_LONGEST_LINE)
+        if not line:
+            self.say("")
+            raise RulebridgeError(
+                "the input ended before a conclusion was reached",
+                f"give an answer for {quote(name)}, or `unknown`",
+            )
+        reply = line.decode(sys.stdin.encoding if self._typing else "utf-8-sig", "surrogateescape")
+        reply = reply.rstrip("\r\n")
+        if not self._typing:
+            self.say(reply)
+        return reply
+
+    def _why(self, position: int) -> None:
+        from rulebridge.analysis.explain.explaining import bare_text
+
+        name = spell(self._model.names[position])
+        self.say(f"Trying rule {name}:", end=" ")
+        self.say(bare_text(self._model, position), paint=paint_rules)
+        for comment in self._model.rules[position].comments:
+            self.say(f"  # {comment}", paint=paint_rules)

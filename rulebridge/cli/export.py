@@ -6,8 +6,7 @@ from typing import Any
 import click
 
 from rulebridge._support.files import check_output
-from rulebridge.cli.messages import messages
-from rulebridge.cli.signals import unwinding_on_signals
+from rulebridge.cli.messages import messages, unwinding_on_signals
 from rulebridge.cli.streams import (
     json_option,
     output_option,

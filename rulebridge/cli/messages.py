@@ -1,8 +1,9 @@
-"""Notes and progress on standard error."""
+"""Notes and progress on standard error, and ending a command cleanly when it is told to stop."""
 
 import atexit
 import gc
 import logging
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -86,3 +87,29 @@ def showing_messages() -> Iterator[None]:
         handler.stop()
         log.removeHandler(handler)
         log.setLevel(level)
+
+
+@contextmanager
+def unwinding_on_signals() -> Iterator[None]:
+    """Servers are then stopped and half-written files removed.
+
+    The exit status is the signal's, whatever a library makes of the interruption.
+    """
+    received: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) == 1:
+            raise KeyboardInterrupt
+
+    numbers = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+    # `nohup` has the process ignore a hang-up, and that must stand.
+    heeded = [number for number in numbers if signal.getsignal(number) is not signal.SIG_IGN]
+    before = {number: signal.signal(number, stop) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        if received:
+            sys.exit(128 + received[0])

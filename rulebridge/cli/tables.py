@@ -7,7 +7,7 @@ import click
 
 from rulebridge._support.diagnostics import RulebridgeError, log
 from rulebridge._support.files import check_output
-from rulebridge.cli.signals import unwinding_on_signals
+from rulebridge.cli.messages import unwinding_on_signals
 from rulebridge.cli.streams import stacked
 from rulebridge.model import Model
 from rulebridge.tables.options import ReadOptions

@@ -8,8 +8,13 @@ from lark import Token
 from rulebridge._support.diagnostics import Diagnostic, Span, quote, suggest
 from rulebridge._support.garbage_collection import collector_paused
 from rulebridge.language.comments import attach
-from rulebridge.language.conditions import MAX_TOTAL_WEIGHT, bind_condition, bind_whole
-from rulebridge.language.graded import bind_exemplar, bind_like
+from rulebridge.language.conditions import (
+    MAX_TOTAL_WEIGHT,
+    bind_condition,
+    bind_exemplar,
+    bind_like,
+    bind_whole,
+)
 from rulebridge.language.hints import no_class
 from rulebridge.language.scope import Scope
 from rulebridge.language.syntax import parse_statements

@@ -10,8 +10,7 @@ from rulebridge._support.caching import cache_path
 from rulebridge._support.diagnostics import Diagnostic, RulebridgeError, RuleTextError, Span
 from rulebridge._support.files import resource
 from rulebridge.language.hints import explain
-from rulebridge.language.lexer import Scanner, Unclosed
-from rulebridge.language.tokens import Node
+from rulebridge.language.tokens import Node, Scanner, Unclosed
 
 #: The longest rule text, in characters.
 MAX_SIZE = 20_000_000

@@ -1,9 +1,12 @@
-"""Where lark's tokens and trees stand in the text."""
+"""The tokens of rule text, and where they and their trees stand in it."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 from lark import Token
+from lark.common import LexerConf
+from lark.lexer import Lexer
 
 from rulebridge._support.diagnostics import LINE_END, Span
 
@@ -41,3 +44,36 @@ def on_one_line(text: str, first: Token, second: Token) -> bool:
 
 def _has_tokens(child: Node | Token | None) -> bool:
     return child is not None and (isinstance(child, Token) or bool(child.children))
+
+
+class Unclosed(Exception):
+    """A quote that is never closed, which is the only text that is no token."""
+
+    def __init__(self, start: int) -> None:
+        self.start = start
+
+
+class Scanner(Lexer):
+    """Finds the grammar's tokens twice as fast as lark's own lexer, which also counts lines."""
+
+    def __init__(self, conf: LexerConf) -> None:
+        terminals = sorted(conf.terminals, key=lambda each: -each.priority)
+        #: The type of each keyword and sign.
+        self._fixed = {t.pattern.value: t.name for t in terminals if t.pattern.type == "str"}
+        patterns = {t.name: t.pattern.to_regexp() for t in terminals if t.pattern.type == "re"}
+        ignored = "|".join(patterns.pop(name) for name in conf.ignore)
+        named = "|".join(f"(?P<{name}>{pattern})" for name, pattern in patterns.items())
+        self._token = re.compile(rf"(?:{ignored})*+(?:{named}|(?P<sign>.)|\Z)")
+
+    def lex(self, text: Any, parser_state: Any = None) -> Iterator[Token]:
+        fixed, new = self._fixed.get, str.__new__
+        for match in self._token.finditer(text):
+            if (kind := match.lastgroup) is None:
+                return
+            token = new(Token, value := match[kind])
+            token.start_pos, token.end_pos = match.span(kind)
+            if value == '"':
+                raise Unclosed(match.start(kind))
+            token.type, token.value = fixed(value.lower(), kind), value
+            token.line = token.column = token.end_line = token.end_column = None
+            yield token

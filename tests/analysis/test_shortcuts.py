@@ -18,7 +18,7 @@ from rulebridge._support.files import resource
 from rulebridge.analysis.logic import Logic, Space, logic_of
 from rulebridge.analysis.logic.boxes import Boxes
 from rulebridge.analysis.logic.trials import Trials
-from rulebridge.language.lexer import Scanner, Unclosed
+from rulebridge.language.tokens import Scanner, Unclosed
 from rulebridge.model import FIRST, VOTE, normalise
 from rulebridge.model.tidy import NEVER
 from rulebridge.model.trimming import trimmed

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 import rulebridge as rb
 from rulebridge.cli import main, messages
-from rulebridge.cli.signals import unwinding_on_signals
+from rulebridge.cli.messages import unwinding_on_signals
 from rulebridge.learning.learners import LEARNERS
 
 RULES = 'attribute zip: text\nattribute pay: number\nrich: if pay > 5 and zip != "10" then "a, b"\n'

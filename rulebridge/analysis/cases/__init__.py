@@ -9,7 +9,7 @@ from itertools import chain, islice
 from rulebridge._support.diagnostics import log
 from rulebridge.analysis.cases.case import BLANKS, Case
 from rulebridge.analysis.cases.graded import graded_cases
-from rulebridge.analysis.cases.precedence import ListProbes, VoteProbes
+from rulebridge.analysis.cases.probes import ListProbes, VoteProbes
 from rulebridge.analysis.logic import Axis, Space
 from rulebridge.model import CLOSEST, FIRST, VOTE, Domain, Model, Policy, Support, Value
 

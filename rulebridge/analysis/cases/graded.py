@@ -9,8 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import cast
 
-from rulebridge.analysis.cases.case import Case
-from rulebridge.analysis.cases.nearby import fitting_row, nearby_cases
+from rulebridge.analysis.cases.case import Case, fitting_row, nearby_cases
 from rulebridge.analysis.logic import Space
 from rulebridge.formats.running import Row
 from rulebridge.model import Model, Value

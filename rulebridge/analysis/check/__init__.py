@@ -1,23 +1,25 @@
 """`check`: what logic proves to be wrong with rules, and what rows show to be."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
 
-from rulebridge._support.diagnostics import LINE_END
-from rulebridge.analysis.check.evidence import (
-    failed_expectations,
-    notes_on_counts,
-    on_data,
-    target_as_input,
-)
+import numpy as np
+import pandas as pd
+
+from rulebridge._support.diagnostics import LINE_END, count, quote
 from rulebridge.analysis.check.findings import Finding, Findings, Remark
 from rulebridge.analysis.check.flaws import flaws
 from rulebridge.analysis.logic import budget_for
 from rulebridge.analysis.logic.contrast import Contrast
+from rulebridge.analysis.wording import answer_text, names_text
 from rulebridge.language import parse_model
 from rulebridge.language.document import Document
-from rulebridge.model import CLOSEST, FIRST, VOTE, Support, same_ranks
+from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Support, same_ranks, tests_in
+from rulebridge.model.rule_base import RECOUNT
 from rulebridge.ruleset import RuleSet, model_of
-from rulebridge.tables.frames import Table, as_frame
+from rulebridge.runtime import Decisions, evaluate
+from rulebridge.runtime.inputs import InputCheck
+from rulebridge.tables.frames import Table, as_frame, names_of
 
 _SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
 
@@ -79,3 +81,91 @@ def _settles_ties(rules: RuleSet, remark: Remark) -> bool:
         return False
     contrast = Contrast(model, without)
     return contrast.circuit.possible([contrast.differ]) is not False
+
+
+def failed_expectations(model: Model) -> Iterator[Remark]:
+    rows = [dict(expectation.row) for expectation in model.expectations]
+    decisions = Decisions.of_rows(model, rows)
+    for index, (label, position) in enumerate(
+        zip(decisions.answers(), decisions.positions.tolist(), strict=True)
+    ):
+        if label != (wanted := model.expectations[index].label):
+            by = () if label is None else (position,)
+            given = (
+                f"{names_text(model, by)} answers {answer_text(label)}" if by else "no rule answers"
+            )
+            yield Remark(
+                "expect",
+                ("expectation", index),
+                f"expected {answer_text(wanted)}, but {given}",
+                "correct the rules, or this line",
+                {**dict.fromkeys(model.inputs), **rows[index]},
+                by,
+            )
+
+
+def target_as_input(model: Model) -> Iterator[Remark]:
+    """For a file without `attribute` lines, where the name may be meant as an earlier answer."""
+    if (name := model.target.name) in model.tested:
+        yield Remark(
+            "target-as-input",
+            ("rule", _first_to_test(model, name)),
+            f"{quote(name)} is the target, but here it means a column of the table",
+            "a rule cannot test what other rules conclude, so write out their conditions; "
+            "if the column is meant, declare it and the others with `attribute` lines",
+        )
+
+
+def notes_on_counts(model: Model) -> Iterator[Remark]:
+    if model.has_stale_counts:
+        first = next(position for position, own in enumerate(model.outcomes) if own.counts)
+        message = "the rules have changed since their counts were taken"
+        yield Remark("counts", ("rule", first), message, RECOUNT, is_note=True)
+        return
+    for position, outcome in enumerate(model.outcomes):
+        counts = dict(outcome.counts)
+        most = max(counts, key=counts.__getitem__, default=None)
+        if most is not None and counts[most] > counts.get(outcome.label, 0):
+            yield Remark(
+                "counts",
+                ("rule", position),
+                f"{quote(model.names[position])} answers {quote(outcome.label)}, "
+                f"but more of its rows were {quote(most)}",
+                "its probabilities follow the counts; delete them if they should follow the class",
+                is_note=True,
+            )
+
+
+def on_data(model: Model, frame: pd.DataFrame) -> Iterator[Remark]:
+    decisions = Decisions.of(model, frame)
+    expected = Decisions.of_rows(model, [dict(each.row) for each in model.expectations])
+    for position in np.flatnonzero(~decisions.used() & ~expected.used()).tolist():
+        message = (
+            f"{quote(model.names[position])} has no part in any of the {count(len(frame), 'row')}"
+        )
+        yield Remark("unused", ("rule", position), message, "check its values against the data")
+    check = InputCheck(model, (), case="keep")
+    check.add(decisions.columns)
+    for name, values in check.unknown().items():
+        message = f"{quote(name)} has undeclared values in the data: {values}"
+        help = "such a value passes only `!=` and `not in`; declare it, or correct the data"
+        at = ("attribute", list(model.attribute).index(name))
+        yield Remark(
+            "unknown-value",
+            at if model.attribute[name].values else ("rule", _first_to_test(model, name)),
+            message,
+            help,
+        )
+    if model.target.name in names_of(frame) and any(own.counts for own in model.outcomes):
+        counted = evaluate(model, frame, model.target.name).renewed_counts(model)
+        if stale := [p for p, _ in counted if model.outcomes[p].counts]:
+            message = f"the counts of {names_text(model, stale)} are not those of this data"
+            help = "`rulebridge evaluate --update` renews them"
+            yield Remark(
+                "stale-counts", ("rule", stale[0]), message, help, related=tuple(stale[1:])
+            )
+
+
+def _first_to_test(model: Model, name: str) -> int:
+    tested = ({test.attribute for test in tests_in(rule.condition)} for rule in model.rules)
+    return next(position for position, names in enumerate(tested) if name in names)

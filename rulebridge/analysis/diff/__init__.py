@@ -12,8 +12,7 @@ from rulebridge._support.validation import require_whole
 from rulebridge.analysis.cases import cases_for
 from rulebridge.analysis.cases.case import fitted
 from rulebridge.analysis.diff.changes import changes, outcome_keys
-from rulebridge.analysis.diff.difference import Difference, Effect
-from rulebridge.analysis.diff.regions import regions_of
+from rulebridge.analysis.diff.difference import Difference, Effect, regions_of
 from rulebridge.analysis.logic import budget_for
 from rulebridge.analysis.logic.contrast import Contrast
 from rulebridge.analysis.wording import Witness

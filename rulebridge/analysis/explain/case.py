@@ -1,5 +1,6 @@
 """One row before the evaluator. In a consultation, some of its attributes are not asked."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -106,3 +107,23 @@ def parts_of(condition: Condition) -> tuple[Condition, ...]:
 
 def _always(name: str) -> Normal:
     return Or((Missing(name), Missing(name, negated=True)))
+
+
+def contenders(case: PartialRow) -> list[int]:
+    """Under `closest`, find the rules that could decide, whatever the unasked values are.
+
+    The position after the rules stands for `otherwise`. The list may have too many.
+    """
+    model = case.model
+    worst, best = case.scores(), case.scores(best=True)
+    # On a tie, the earlier rule wins.
+    leader = max(((score, -position) for position, score in enumerate(worst)), default=(-1.0, 0))
+    least = -math.inf if model.default is None else 0.0
+    rules = [p for p, score in enumerate(best) if (score, -p) >= leader and score >= least]
+    if model.default is not None and leader[0] < 0:
+        rules.append(len(model.rules))
+    return rules
+
+
+def labels_of(model: Model, positions: Iterable[int]) -> set[Value]:
+    return {model.outcomes[position].label for position in positions}

@@ -1,22 +1,36 @@
-"""For each other class, the smallest change to a row that gives it."""
+"""For each other class, the smallest change to a row that gives it.
 
-from collections.abc import Container, Iterator, Sequence
-from itertools import islice
+Small changes are all tried in the evaluator. Past those, the solver searches or, where it cannot, a
+local search does.
+"""
+
+import math
+from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import combinations, islice
 
 import numpy as np
 
-from rulebridge.analysis.explain import enumeration
-from rulebridge.analysis.explain.case import PartialRow
-from rulebridge.analysis.explain.contenders import contenders, labels_of
+from rulebridge.analysis.explain.case import PartialRow, contenders, labels_of
 from rulebridge.analysis.explain.moves import Moves, Options, Points, is_usual
 from rulebridge.analysis.explain.parts import Change, Edit
-from rulebridge.analysis.explain.phrases import edit_text
+from rulebridge.analysis.explain.sections import edit_text
 from rulebridge.analysis.explain.solving import Solver
 from rulebridge.analysis.logic import Space
 from rulebridge.analysis.logic.boxes import Boxes
 from rulebridge.language import print_condition
-from rulebridge.model import Condition, Domain, Missing, OneOf, Value
+from rulebridge.model import (
+    Condition,
+    Domain,
+    Like,
+    Missing,
+    OneOf,
+    Value,
+    conjuncts,
+    normalise,
+    tests_in,
+)
 from rulebridge.model.tidy import plainest
+from rulebridge.runtime.block import Block
 
 #: The solver's steps for all classes together, and at least for each.
 _STEPS, _STEPS_EACH = 20_000_000, 500_000
@@ -61,7 +75,7 @@ class _Search:
                 found[place] = point, circuit.undecided == undecided
         if doubtful := [place for place in wanted if not found.get(place, (None, False))[1]]:
             starts = [point for point, _ in found.values() if point is not None]
-            tried = enumeration.descend(moves, doubtful, starts)
+            tried = _descend(moves, doubtful, starts)
             found |= {place: (tried.get(place), False) for place in doubtful}
         if points := {place: point for place, (point, _) in found.items() if point is not None}:
             confirmed = moves.answers(np.array(list(points.values()))).tolist()
@@ -73,7 +87,7 @@ class _Search:
         found: dict[int, _Found] = {}
         exact = not any(each.graded for each in moves.options)
         left = sum(len(each) > 1 for each in moves.options)
-        for points in islice(enumeration.levels(moves), 1 if self._solver else None):
+        for points in islice(_levels(moves), 1 if self._solver else None):
             answers, left = moves.answers(points), left - 1
             for place in wanted:
                 if place not in found and (answers == place).any():
@@ -113,3 +127,84 @@ class _Search:
         if options.graded or (code and attribute.domain is not Domain.TEXT):
             return plainest(OneOf(attribute.name, (value,)), {attribute.name: attribute})
         return Boxes(self.space).test(attribute.name, sum(1 << cell for cell in cells))
+
+
+#: For each class: the rules to start from, the points to keep, and the random ones to try.
+_RULES, _KEPT, _TRIES = 12, 3, 96
+_ROUNDS, _NEARER = 12, 24
+
+
+def _levels(moves: Moves) -> Iterator[Points]:
+    """All points that change one attribute, then all that change two, while there is room."""
+    movable = {i: len(each) - 1 for i, each in enumerate(moves.options) if len(each) > 1}
+    room = moves.room
+    for number in range(1, len(movable) + 1):
+        parts = []
+        for chosen in combinations(movable, number):
+            shape = [movable[i] for i in chosen]
+            if (room := room - math.prod(shape)) < 0:
+                return
+            parts.append(np.zeros((math.prod(shape), len(moves.options)), np.intp))
+            parts[-1][:, chosen] = np.indices(shape).reshape(number, -1).T + 1
+        yield np.vstack(parts)
+
+
+def _descend(moves: Moves, wanted: Sequence[int], known: Iterable[Points]) -> dict[int, Points]:
+    """For each class, start from rows that have it, and take back as much as can be.
+
+    The result need not be the smallest. All classes share each run of the evaluator.
+    """
+    rng = np.random.default_rng(0)
+    starts = [*known, *_fitting(moves, wanted)]
+    drawn = _thinned(moves.drawn(8 * _TRIES, rng), rng)
+    points = np.vstack([drawn, *starts, *(_thinned(np.tile(s, (8, 1)), rng) for s in starts)])
+    best: dict[int, Points] = {}
+    for _ in range(_ROUNDS):
+        answers, improved = moves.answers(points), []
+        for label in wanted:
+            before = best.get(label, points[:0])
+            best[label] = moves.smallest(np.vstack([before, points[answers == label]]), _KEPT)
+            if not np.array_equal(before[:1], best[label][:1]):
+                improved += list(best[label])
+        if not improved:
+            break
+        points = np.vstack([part for point in improved for part in _near(moves, point, rng)])
+        points = rng.permutation(points)[: max(moves.room, 8 * _TRIES)]
+    return {label: kept[0] for label, kept in best.items() if len(kept)}
+
+
+def _fitting(moves: Moves, wanted: Sequence[int]) -> Iterator[Points]:
+    """For the closest rules of each class, the nearest point that passes their tests."""
+    model = moves.model
+    scores = moves.case.scores() if model.policy.is_graded else [0.0] * len(model.rules)
+    ranked = [model.rules[p] for p in np.argsort(np.negative(scores), kind="stable")]
+    blocks = {
+        each.name: (i, Block({each.name: each.column}, len(each), {}))
+        for i, each in enumerate(moves.options)
+    }
+    for label in wanted:
+        for rule in [r for r in ranked if r.label == model.target.classes[label]][:_RULES]:
+            point, whole = np.zeros(len(blocks), np.intp), rule.condition
+            like = isinstance(whole, Like)
+            for part in [t.condition for t in whole.traits] if like else conjuncts(rule.plain):
+                if len(names := {test.attribute for test in tests_in(part)}) == 1:
+                    i, block = blocks[names.pop()]
+                    point[i] = max(point[i], block.holds(normalise(part, model.attribute)).argmax())
+            yield point
+
+
+def _near(moves: Moves, point: Points, rng: np.random.Generator) -> Iterator[Points]:
+    """Yield neighbours of a point: one move is shorter, some are undone, or one is new."""
+    for i in np.flatnonzero(point):
+        shorter = np.unique(np.geomspace(1, point[i], _NEARER).round()).astype(np.intp)
+        nearer = np.tile(point, (len(shorter), 1))
+        nearer[:, i] -= shorter
+        yield nearer
+    yield (fewer := _thinned(np.tile(point, (_TRIES, 1)), rng))
+    other = rng.integers(len(point), size=(_TRIES, 1)) == np.arange(len(point))
+    yield np.where(other, moves.drawn(_TRIES, rng), fewer)
+
+
+def _thinned(points: Points, rng: np.random.Generator) -> Points:
+    """Each point with a random share of its moves taken back."""
+    return np.where(rng.random(points.shape) < rng.random((len(points), 1)), 0, points)

@@ -10,8 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulebridge.analysis.explain.case import PartialRow, Row, attribute_of
-from rulebridge.analysis.explain.contenders import contenders, labels_of
+from rulebridge.analysis.explain.case import PartialRow, Row, attribute_of, contenders, labels_of
 from rulebridge.analysis.explain.moves import Moves
 from rulebridge.analysis.logic import ListLogic, Lit, Space, logic_of
 from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Support

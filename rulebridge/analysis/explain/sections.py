@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import TYPE_CHECKING
 
 from rulebridge._support.diagnostics import count, listing
 from rulebridge._support.wording import amount, percent
 from rulebridge.analysis.explain.parts import Change, Edit, Result, RuleResult, TestResult
-from rulebridge.analysis.explain.phrases import series
 from rulebridge.language.spelling import spell, value_text
-from rulebridge.model import CLOSEST, DEFAULT_NAME, FIRST, VOTE
+from rulebridge.model import (
+    CLOSEST,
+    DEFAULT_NAME,
+    FIRST,
+    VOTE,
+    Between,
+    Compare,
+    Condition,
+    Missing,
+    OneOf,
+    Op,
+)
 
 if TYPE_CHECKING:
     from rulebridge.analysis.explain.summary import Explanation
@@ -196,3 +207,38 @@ def _edits_text(edits: Sequence[Edit]) -> str:
 
 def _names(names: Sequence[str]) -> str:
     return series(names, "and") if len(names) <= 6 else listing(names, 5)
+
+
+_EQUALITY = {Op.EQ: "", Op.NE: "anything but "}
+_AMOUNTS = {Op.LT: "below ", Op.LE: "at most ", Op.GT: "above ", Op.GE: "at least "}
+_DAYS = {Op.LT: "before ", Op.LE: "on or before ", Op.GT: "after ", Op.GE: "on or after "}
+_MOST_VALUES = 8
+
+
+def edit_text(test: Condition) -> str:
+    """`income were above 2500`."""
+    assert isinstance(test, Compare | Between | OneOf | Missing)
+    return f"{spell(test.attribute)} were {_values_text(test)}"
+
+
+def series(words: Iterable[str], last: str) -> str:
+    """`a, b or c`."""
+    *others, final = words
+    return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def _values_text(test: Compare | Between | OneOf | Missing) -> str:
+    match test:
+        case Missing(_, negated):
+            return "given" if negated else "missing"
+        case Compare(_, op, value):
+            return (_EQUALITY | (_DAYS if isinstance(value, date) else _AMOUNTS))[op] + spell(value)
+        case Between(_, low, Op.LE, Op.LE, high):
+            return f"from {spell(low)} to {spell(high)}"
+        case Between():
+            return " but ".join(map(_values_text, test.sides))
+    words = [spell(value) for value in test.values]
+    if len(words) > _MOST_VALUES + 1:
+        words[_MOST_VALUES:] = [f"one of {len(words) - _MOST_VALUES:,} others"]
+    listed = series(words, "or")
+    return f"anything but {listed}" if test.negated else listed

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rulebridge.analysis.logic.locks import Place
+from rulebridge.analysis.logic.contrast import Place
 from rulebridge.analysis.simplify.costs import (
     may_hide_costs,
     refuse_trading_recall,

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from rulebridge.analysis.logic.locks import Place
+from rulebridge.analysis.logic.contrast import Place
 from rulebridge.analysis.simplify.costs import counted_rows, with_bold_rules_locked
 from rulebridge.learning.learners.rule_list import RuleListLearner
 from rulebridge.learning.learners.rule_list.conditions import condition_of

@@ -1,22 +1,132 @@
-"""`rulebridge diff`."""
+"""`rulebridge report`, `check` and `diff`."""
 
 import sys
 from typing import Any
 
 import click
 
-from rulebridge.cli.report import page_options, write_page
+from rulebridge.cli.messages import messages
 from rulebridge.cli.rewrite import dialect_option
 from rulebridge.cli.streams import (
     effort_option,
     json_option,
+    output_option,
     show,
+    stacked,
     target_option,
+    write,
     write_json,
 )
 from rulebridge.cli.tables import frame_for, open_optional, table_options
-from rulebridge.formats import format_of
+from rulebridge.formats import RULE_TEXT, format_of
 from rulebridge.formats.loading import load
+
+page_options = stacked(
+    click.option(
+        "--exemplars", is_flag=True, help="Put learned exemplars, which are rows, into the page."
+    ),
+    click.option("--title", metavar="TEXT", help="The heading of the page."),
+)
+
+
+@click.command()
+@click.argument("rules")
+@click.option("--data", metavar="FILE", help="Take the figures from this table.")
+@target_option
+@click.option(
+    "--samples",
+    default=0,
+    metavar="N",
+    help="Put in N rows of the table that each rule gets wrong. Default: none.",
+)
+@page_options
+@effort_option
+@output_option
+@table_options
+def report(
+    rules: str,
+    data: str | None,
+    target: str | None,
+    samples: int,
+    exemplars: bool,
+    title: str | None,
+    effort: float,
+    output: str | None,
+    **options: Any,
+) -> None:
+    """Write an HTML page for the people who approve rules.
+
+    It shows RULES with their record and their flaws, and has a form to try a case. It works
+    offline, and holds no cell of the table unless --samples asks for some.
+
+    \b
+    rulebridge report loans.rules --data examples/loans.csv -o loans.html
+    """
+    from rulebridge.pages.report import check_page
+    from rulebridge.pages.report import report as run_report
+
+    check_page(output, rules, data)
+    loaded = load(rules)
+    frame = frame_for(open_optional(data, options), [loaded.model], target)
+    page = run_report(
+        loaded,
+        frame,
+        target=target,
+        samples=samples,
+        exemplars=exemplars,
+        title=title,
+        effort=effort,
+    )
+    write_page(page, output)
+
+
+def write_page(page: str, output: str | None) -> None:
+    write(page, output)
+    if output is not None:
+        messages().say(f"wrote {output}")
+
+
+@click.command()
+@click.argument("paths", metavar="RULES...", nargs=-1, required=True)
+@click.option("--data", metavar="FILE", help="Also find unused rules, stale counts and new values.")
+@effort_option
+@json_option
+@table_options
+def check(
+    paths: tuple[str, ...], data: str | None, effort: float, as_json: bool, **options: Any
+) -> None:
+    """Find rules that do nothing, ties, rows with no answer and failed `expect` lines.
+
+    The exit status is 1 if there is a finding. Notes do not count.
+
+    \b
+    rulebridge check loans.rules
+    rulebridge check loans.rules --data march.csv --json
+    """
+    loaded = {path: load(path) for path in paths}
+
+    from rulebridge.analysis.check import check as run_check
+
+    table = open_optional(data, options)
+    reports = {
+        path: run_check(rules, frame_for(table, [rules.model], None), effort=effort)
+        for path, rules in loaded.items()
+    }
+    if as_json:
+        report: dict[str, Any] = {"ok": True, "decided": True, "findings": [], "notes": []}
+        for path, findings in reports.items():
+            own = findings.to_dict()
+            for key in ("ok", "decided"):
+                report[key] &= own[key]
+            for key in ("findings", "notes"):
+                report[key] += [{"file": path, **each} for each in own[key]]
+        write_json(report)
+    else:
+        for path, findings in reports.items():
+            name = path if format_of(path) == RULE_TEXT else f"{path} (as rule text)"
+            show(findings.render(name))
+    sys.exit(1 if any(reports.values()) else 0)
+
 
 _NO_FILE = "-"
 
