@@ -8,10 +8,10 @@ import rulebridge as rb
 from rulebridge.language import parse_model, print_model
 from rulebridge.language.spelling import CONTEXTUAL, RESERVED
 from rulebridge.model import And, Attribute, Comments, Compare, Kind, Not, Op, Or
-from tests.helpers.paths import RELEASED
+from tests.helpers import paths
 from tests.helpers.strategies import models
 
-SAMPLE = RELEASED / "format-1-first.rules"
+RELEASED = paths.RELEASED / "format-1-first.rules"
 
 
 def all_comments(model):
@@ -29,7 +29,7 @@ def test_parse_of_print_is_the_same_model_with_the_same_comments(model):
 
 @given(st.data())
 def test_a_damaged_file_gives_rules_or_our_own_error(data):
-    words = SAMPLE.read_text("utf-8").split(" ")
+    words = RELEASED.read_text("utf-8").split(" ")
     scraps = st.sampled_from([*words, *'"(){}[]:,#\n\\', ""]) | st.text(max_size=3)
     for _ in range(data.draw(st.integers(1, 3))):
         words[data.draw(st.integers(0, len(words) - 1))] = data.draw(scraps)
@@ -45,7 +45,7 @@ def test_a_damaged_file_gives_rules_or_our_own_error(data):
 
 
 def test_a_file_of_format_1_opens_whole():
-    rules = rb.load(SAMPLE)
+    rules = rb.load(RELEASED)
     model = rules.model
 
     assert (len(rules), rules.condition_count, rules.target) == (5, 12, "claim outcome")
@@ -66,7 +66,9 @@ def test_a_file_of_format_1_opens_whole():
 
 
 def test_files_of_format_1_with_the_other_policies_open_whole():
-    vote, closest = (rb.load(SAMPLE.with_name(f"format-1-{p}.rules")) for p in ("vote", "closest"))
+    vote, closest = (
+        rb.load(RELEASED.with_name(f"format-1-{p}.rules")) for p in ("vote", "closest")
+    )
     ball = {"shape": "round", "size": "large", "bounce": 5}
 
     assert [rule.weight for rule in vote] == [12, 1, 13]
