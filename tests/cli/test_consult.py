@@ -4,6 +4,7 @@ import select
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -214,6 +215,7 @@ def test_in_a_terminal(interrupt):
         os.close(end)
         until(b"(a number)? ")
         if interrupt:
+            time.sleep(0.5)  # Python holds back a signal that comes just before a read starts
             process.send_signal(signal.SIGINT)
             assert b"Traceback" not in until(b"Stopped before a conclusion")
         else:
