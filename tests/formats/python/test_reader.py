@@ -270,12 +270,6 @@ def test_counts_that_a_renamed_rule_has_lost_are_noted(notes):
     assert "the counts of `old` are left out" in notes.text
 
 
-def test_an_export_of_an_earlier_release_is_read():
-    strict = 'if isnan(number) or type(value).__name__ in {"bool", "bool_"}:'
-
-    assert_came_back(read(edited("first", "if isnan(number):", strict)), RULES["first"], ROWS)
-
-
 def test_annotations_docstrings_and_unused_functions_may_change():
     code = edited("first", "value: Any", "value", "one row.", "a loan.")
     start, end = code.index("def predict_proba"), code.index("def _decide")

@@ -244,14 +244,6 @@ def test_an_edit_that_no_rule_can_hold_is_refused(policy, dialect, old, new, say
         rb.parse(code, "sql")
 
 
-def test_sqlite_as_an_earlier_release_wrote_it_is_read():
-    number, day = "CAST(NULLIF(`x`, '') AS REAL)", "substr(NULLIF(`d`, ''), 1, 10)"
-
-    back = rb.parse(f"CASE WHEN {number} < 1 AND {day} > '2024-01-01' THEN 'a' END", "sql")
-
-    assert "if x < 1 and d > 2024-01-01 then a" in str(back)
-
-
 def test_duckdbs_two_tests_of_a_truth_word_must_agree(notes):
     code = rb.parse("if c != yes then a").export("sql", dialect="duckdb")
 

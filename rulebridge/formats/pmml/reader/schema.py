@@ -6,7 +6,7 @@ from functools import cache
 from rulebridge._support.diagnostics import quote
 from rulebridge._support.files import resource
 from rulebridge._support.xmltree import Element, parse_xml
-from rulebridge.formats.pmml.writer import DAY_PATTERN, MAX_TERMS, export_pmml
+from rulebridge.formats.pmml.writer import MAX_TERMS, export_pmml
 from rulebridge.formats.reading.xml_file import XmlFile, vocabulary
 from rulebridge.language import parse_model
 
@@ -55,8 +55,6 @@ _KNOWN = vocabulary(
     },
     shared="/ Extension",
 )
-#: That of 0.2.0, which lets a few more texts pass for days.
-_LAX_DAY_PATTERN = r"^\d{4}-(0\d|10|11|12)-(0\d|1\d|2\d|30|31)((T|\s).*)?$"
 _NOT_MODELS = ("Header", "MiningBuildTask", "DataDictionary", "TransformationDictionary")
 
 
@@ -96,8 +94,6 @@ def shape(element: Element) -> object:
     text: str | float = element.text.strip()
     if re.fullmatch(r"-?[0-9]++\.?[0-9]*", element.text.strip()):
         text = float(text)
-    elif text == _LAX_DAY_PATTERN:
-        text = DAY_PATTERN
     return element.tag, element.attributes, text, list(map(shape, content(element)))
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 from rulebridge._support.diagnostics import Span
@@ -119,10 +119,6 @@ class Program:
         policy = next((marks[name] for name in marks if name in defined), FIRST)
         interactive = "consultation/0" in defined or bool(self.entries["target/1"])
         stock = _stock(policy, interactive, self._is_large, LISTED_WORDS in self.source.text)
-        if "drop_compiled_copy/0" not in defined:
-            # It plays no part in the answers, and the exports of 0.2.0 lack it.
-            needed = (d for d in stock.definitions if "drop_compiled_copy" not in repr(d.shape))
-            stock = replace(stock, definitions=tuple(needed))
         stock.check(self.source, self.helpers)
         used = {RULES[policy], *_DECLARATIONS, *(_VOTING if policy is VOTE else ())}
         for name in (name for name, entries in self.entries.items() if entries):

@@ -20,8 +20,6 @@ _IGNORED = {"annotation", "returns", "type_comment", "kind", "ctx"}
 _EVERY_TYPE = "if n > 1 and t = a and b = true and d = 2024-01-01 then a"
 #: With counts that fit no checksum, `predict_proba` raises an error.
 _STALE_DEFAULT = 'otherwise b [b 1]\ncounted "00000000"'
-#: A line of today's export, and how an earlier release wrote it.
-_EARLIER = ("if isnan(number):", 'if isnan(number) or type(value).__name__ in {"bool", "bool_"}:')
 
 
 @dataclass
@@ -44,8 +42,6 @@ def original(policy: Policy) -> Original:
         found.remarks.update(docstring(module.tree))
         for name, function in module.functions.items():
             found.shapes[name].append(_shape(function, default_of(module, policy)))
-    earlier = Module(ast.parse(text.replace(*_EARLIER)))
-    found.shapes["_number"].append(_shape(earlier.functions["_number"], None))
     if policy is CLOSEST:
         # A person may delete the default, and leave the name `score`.
         decide = module.functions["_decide"]

@@ -14,11 +14,6 @@ from rulebridge.model import Domain
 HOLE = "hole"
 #: What Transact-SQL's exports put after text, since its comparisons ignore final spaces.
 MARK = "|"
-#: How release 0.2 read columns in SQLite.
-_EARLIER = [
-    (Domain.NUMBER, "CAST(NULLIF({0}, '') AS REAL)"),
-    (Domain.DATE, "substr(NULLIF({0}, ''), 1, 10)"),
-]
 #: How release 0.3 tested that one holds a boolean.
 _EARLIER_BOOLEAN = "{0} COLLATE NOCASE IN (0, 1, 'false', 'true')"
 
@@ -60,7 +55,7 @@ def _typed_forms() -> list[Node]:
 @cache
 def _guards(dialect: str) -> dict[type, list[Guard]]:
     writer, guards = DIALECTS[dialect], dict[type, list[Guard]]()
-    forms = [(Domain.NUMBER, "{0} + 0e0"), *(_EARLIER if dialect == "sqlite" else ())]
+    forms = [(Domain.NUMBER, "{0} + 0e0")]
     hiding = set()
     for domain in Domain:
         cast = writer.casts.get(domain, "{0}")
