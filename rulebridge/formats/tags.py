@@ -32,6 +32,11 @@ class Caption:
     counts: Counts = ()
 
 
+def one_line(text: str) -> str:
+    """Text that cannot end the line comment that it stands in."""
+    return "".join(char if char.isprintable() else " " for char in text).rstrip()
+
+
 def escaped(comments: Iterable[str]) -> list[str]:
     """A user's comments, so that none passes for a tag."""
     return [re.sub(r"^\s*(?=@)", r"\g<0>@", line) for line in comments]

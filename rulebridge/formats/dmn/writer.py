@@ -1,7 +1,6 @@
 """DMN 1.3: decision tables, with cells in FEEL."""
 
 import re
-import unicodedata
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from decimal import Decimal
 
 from rulebridge._support.templating import render
 from rulebridge.formats import tags
+from rulebridge.formats.dmn.vocabulary import EXPLANATIONS, feel_name
 from rulebridge.formats.writing.grid import Cell, GridRow, grid_columns, grid_row
 from rulebridge.formats.writing.markup import XmlWriter, unused
 from rulebridge.formats.writing.writer import Terms
@@ -28,21 +28,6 @@ from rulebridge.model import (
     tests_in,
 )
 
-#: FEEL's keywords, its one-word types and functions, and what JavaScript engines cannot look up.
-_RESERVED = re.compile(
-    "and|between|else|every|external|false|for|function|if|in|instance|not|null|of|or|return"
-    "|satisfies|some|then|true|Any|Null|boolean|context|date|duration|list|number|range|string|time"
-    "|abs|after|all|any|append|before|ceiling|coincides|concatenate|contains|count|decimal|during"
-    "|even|exp|finishes|flatten|floor|includes|is|log|matches|max|mean|median|meets|min|mode|modulo"
-    "|now|odd|overlaps|product|remove|replace|reverse|sort|split|sqrt|starts|stddev|sublist"
-    "|substring|sum|today|union|__proto__"
-)
-#: The characters that may start a FEEL name, and those that may only follow.
-_START = (
-    r"A-Z_a-z\xc0-\xd6\xd8-\xf6\xf8-\u02ff\u0370-\u037d\u037f-\u1fff\u2070-\u218f\u2c00-\u2fef"
-    r"\u3001-\ud7ff\uf900-\ufdcf\ufdf0-\ufffd"
-)
-_FOLLOW = r"0-9\u0300-\u036f"
 _ESCAPES = str.maketrans({'"': r"\"", "\\": r"\\", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
 _TYPES = {
     Domain.NUMBER: "number",
@@ -50,12 +35,6 @@ _TYPES = {
     Domain.BOOLEAN: "boolean",
     Domain.DATE: "date",
     Domain.ANY: "Any",
-}
-#: What the rows that count votes say about themselves.
-EXPLANATIONS = {
-    "start": "A sum of no rows would be null.",
-    "none": "No rule fired.",
-    "tie": "A tie goes to the upper row.",
 }
 
 
@@ -213,12 +192,3 @@ def _key(target: str) -> str:
     word = "_".join(re.findall("[A-Za-z0-9_]+", target))[:100]
     word = word if re.match("[A-Za-z_]", word) else f"_{word}"
     return word if word == target else f"{word}-{zlib.crc32(target.encode()):08x}"
-
-
-def feel_name(name: str) -> str:
-    """One word, since only some engines take names with spaces."""
-    letters = "".join(c if unicodedata.category(c)[0] in "LMN" or c == "_" else " " for c in name)
-    word = "_".join(re.findall(f"[{_START}{_FOLLOW}]+", letters)) or "column"
-    if not re.match(f"[{_START}]", word):
-        return f"_{word}"
-    return f"{word}_" if _RESERVED.fullmatch(word) else word

@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import date
 
 from rulebridge.formats import tags
+from rulebridge.formats.pmml.vocabulary import OPERATORS
 from rulebridge.formats.writing.markup import XmlWriter, unused
 from rulebridge.formats.writing.writer import Terms
 from rulebridge.language.printer import print_counts
@@ -28,14 +29,6 @@ from rulebridge.model import (
     domain_of,
 )
 
-OPERATORS = {
-    Op.EQ: "equal",
-    Op.NE: "notEqual",
-    Op.LT: "lessThan",
-    Op.LE: "lessOrEqual",
-    Op.GT: "greaterThan",
-    Op.GE: "greaterOrEqual",
-}
 _TYPES = {
     Domain.NUMBER: "double",
     Domain.TEXT: "string",

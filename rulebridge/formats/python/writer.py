@@ -7,6 +7,7 @@ from datetime import date
 from typing import ClassVar
 
 from rulebridge.formats import tags
+from rulebridge.formats.python.vocabulary import CONTINUED, TYPES
 from rulebridge.formats.writing.layout import Group, fits
 from rulebridge.formats.writing.module import ModuleWriter
 from rulebridge.formats.writing.writer import Terms
@@ -24,8 +25,6 @@ from rulebridge.model import (
 
 #: Comments that a type checker, linter or formatter would take for an order.
 _DIRECTIVE = re.compile(r"\s*(noqa|(type|mypy|pyright|ruff|flake8|fmt|isort)\s*:)", re.IGNORECASE)
-#: Starts each further line of a long tag, and stands for one space.
-CONTINUED = "@   "
 
 
 class Python(ModuleWriter):
@@ -33,12 +32,7 @@ class Python(ModuleWriter):
     never = "False"
     step = "    "
     words: ClassVar = {word: word for word in ("and", "or", "==", "!=", "None")}
-    types: ClassVar = {
-        Domain.NUMBER: "float",
-        Domain.TEXT: "str",
-        Domain.BOOLEAN: "bool",
-        Domain.DATE: "date",
-    }
+    types = TYPES
     reserved = frozenset(
         {*keyword.kwlist, *types.values()}
         | {"abs", "datetime", "int", "isnan", "l", "list", "max", "min", "nan", "row", "sum"}

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge._support.templating import render
+from rulebridge.formats.tags import one_line
 from rulebridge.model import (
     And,
     AtLeast,
@@ -187,8 +188,8 @@ class Writer(ABC):
 
     @staticmethod
     def comment(text: str) -> str:
-        """Text that cannot end the line comment that it stands in."""
-        return "".join(char if char.isprintable() else " " for char in text).rstrip()
+        """The text of a line comment."""
+        return one_line(text)
 
 
 def variables(

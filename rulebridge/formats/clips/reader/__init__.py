@@ -9,7 +9,7 @@ from rulebridge.formats.clips.reader.productions import Production, production
 from rulebridge.formats.clips.reader.program import CLASSES, TEMPLATE, Program
 from rulebridge.formats.clips.reader.scope import Notes, Scope
 from rulebridge.formats.clips.reader.slots import Slots
-from rulebridge.formats.clips.writer.productions import name_of
+from rulebridge.formats.clips.vocabulary import name_of
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.expert.constants import Misfit, placed
 from rulebridge.formats.reading.expert.meaning import add_rules

@@ -11,8 +11,7 @@ from rulebridge.formats.clips.reader.forms import Form, Item, constant, is_varia
 from rulebridge.formats.clips.reader.patterns import left_side
 from rulebridge.formats.clips.reader.program import TEMPLATE
 from rulebridge.formats.clips.reader.scope import Note, Scope
-from rulebridge.formats.clips.writer import MAX_SALIENCE
-from rulebridge.formats.clips.writer.productions import name_of
+from rulebridge.formats.clips.vocabulary import MAX_SALIENCE, name_of
 from rulebridge.formats.reading.expert.constants import Misfit, real, whole
 from rulebridge.formats.reading.expert.meaning import Found
 from rulebridge.model import CLOSEST, FIRST, VOTE, And, Policy, Value

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 from rulebridge._support.diagnostics import Span, listing, quote
 from rulebridge.formats.clips.reader.forms import Form, String, is_variable, read_forms, shape, walk
-from rulebridge.formats.clips.writer import END, PROMISE, export_clips
-from rulebridge.formats.clips.writer.productions import name_of
+from rulebridge.formats.clips.vocabulary import END, PROMISE, name_of
+from rulebridge.formats.clips.writer import export_clips
 from rulebridge.formats.reading.expert.helpers import Definition, Stock, sample
 from rulebridge.formats.reading.expert.remarks import wording
 from rulebridge.formats.reading.source import Source

@@ -5,8 +5,7 @@ from dataclasses import replace
 from rulebridge._support.diagnostics import Span, quote, suggest
 from rulebridge.formats.clips.reader.forms import Form, Item, String, constant, is_variable, symbol
 from rulebridge.formats.clips.reader.program import CHECK, QUESTIONS, TEMPLATE, Program
-from rulebridge.formats.clips.writer import MAX_SALIENCE
-from rulebridge.formats.clips.writer.productions import name_of
+from rulebridge.formats.clips.vocabulary import MAX_SALIENCE, name_of
 from rulebridge.formats.reading.expert.constants import Misfit, placed
 from rulebridge.formats.reading.source import Source
 from rulebridge.model import Attribute, Domain, Kind

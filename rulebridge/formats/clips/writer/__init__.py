@@ -1,15 +1,11 @@
 """CLIPS: a `case` template and a production for each rule, ordered by salience."""
 
+from rulebridge.formats.clips.vocabulary import END, MAX_SALIENCE, PROMISE
 from rulebridge.formats.clips.writer.interactive import InteractiveClips
 from rulebridge.formats.clips.writer.productions import Clips
 from rulebridge.formats.writing.dialogue import instructions, questions
 from rulebridge.model import FIRST, Model, tests_in
 
-#: Salience runs from -10,000 to 10,000, and the type check takes the highest.
-MAX_SALIENCE = 10_000
-#: The rules stand last, so without these two comments a file that was cut off would look whole.
-PROMISE = "Keep the comment that follows the rules: `rulebridge import` looks for it."
-END = "End of the rules."
 #: A command, which `clips -f2` runs and `load` refuses.
 START = "(main)"
 

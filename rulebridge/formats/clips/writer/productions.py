@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Container, Iterable, Sequence
-from urllib.parse import unquote
 
 from rulebridge.formats.writing.annotations import Annotations
 from rulebridge.formats.writing.writer import Terms, Writer, variables
@@ -107,17 +106,6 @@ def _symbols(names: Iterable[str], taken: Container[str]) -> dict[str, str]:
             chars[0] = _encoded(name[0])
         symbols[name] = "".join(chars).replace("::", ":%3A")
     return symbols
-
-
-def name_of(symbol: str, target: str | None = None) -> str:
-    """The name that a symbol stands for. For an attribute, give the target's symbol.
-
-    In exports of 0.3, it was an attribute with the target's name that could end in a lone `%`.
-    """
-    try:
-        return unquote(symbol[:-1] if symbol == f"{target}%" else symbol, errors="strict")
-    except UnicodeDecodeError:
-        return symbol
 
 
 def _encoded(char: str) -> str:

@@ -8,7 +8,7 @@ from rulebridge._support.diagnostics import quote, suggest
 from rulebridge._support.xmltree import Element
 from rulebridge.formats import tags
 from rulebridge.formats.dmn.reader.feel import STRING, FeelError, literals
-from rulebridge.formats.dmn.writer import feel_name
+from rulebridge.formats.dmn.vocabulary import feel_name
 from rulebridge.formats.reading.xml_file import XmlFile, lines_of
 from rulebridge.model import Attribute, Comments, Domain, Kind, Value, domain_of
 

@@ -10,7 +10,7 @@ from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.reader.cells import Cell
 from rulebridge.formats.dmn.reader.feel import FeelError, Node, literal, name_of, parse
 from rulebridge.formats.dmn.reader.inputs import Inputs
-from rulebridge.formats.dmn.writer import EXPLANATIONS
+from rulebridge.formats.dmn.vocabulary import EXPLANATIONS
 from rulebridge.formats.reading.absorption import both, readable
 from rulebridge.formats.reading.draft import Outcome
 from rulebridge.formats.reading.xml_file import vocabulary

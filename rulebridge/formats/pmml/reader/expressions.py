@@ -14,7 +14,7 @@ from rulebridge.formats.pmml.reader.fields import MISSING, Fields, listed, type_
 from rulebridge.formats.pmml.reader.lookups import lookup
 from rulebridge.formats.pmml.reader.schema import EXPRESSIONS, check, content, our_functions, shape
 from rulebridge.formats.pmml.reader.values import DOMAINS, operand, parsed
-from rulebridge.formats.pmml.writer import OPERATORS
+from rulebridge.formats.pmml.vocabulary import OPERATORS
 from rulebridge.formats.reading.absorption import Simple, both, either, passes
 from rulebridge.model import (
     AtLeast,

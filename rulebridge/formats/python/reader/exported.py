@@ -22,7 +22,7 @@ from rulebridge.formats.python.reader.syntax import (
     docstring,
     shown,
 )
-from rulebridge.formats.python.writer import Python
+from rulebridge.formats.python.vocabulary import TYPES
 from rulebridge.formats.reading.branches import add_branches
 from rulebridge.formats.reading.draft import Draft, Outcome
 from rulebridge.formats.reading.source import Source
@@ -177,7 +177,7 @@ class _Export(Decisions):
         match last, statement in self.function.body:
             case ast.If(_, [ast.Assign(_, ast.Call(ast.Name(name), [_, key]) as call)]), True:
                 column = self.scope.meaning(call)
-                kind = Python.types.get(getattr(column, "domain", None) or Domain.ANY)
+                kind = TYPES.get(getattr(column, "domain", None) or Domain.ANY)
                 check = f"if type({variable}) is not {kind}:\n"
                 check += f"    {variable} = {name}({variable}, {ast.unparse(key)})"
                 widen = f"if type({variable}) is int:\n    {variable} = float({variable})\nel"

@@ -9,7 +9,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 
 from rulebridge._support.diagnostics import LINE_END, quote
-from rulebridge.formats.python.writer import CONTINUED, Python
+from rulebridge.formats.python.vocabulary import CONTINUED
+from rulebridge.formats.tags import one_line
 
 #: For conditions, and for decisions inside decisions.
 _DEEPEST = 100
@@ -52,7 +53,7 @@ def shown(node: ast.AST) -> str:
 
 def docstring(node: ast.Module | ast.FunctionDef) -> list[str]:
     """Its lines, fit to be comments."""
-    return list(map(Python.comment, (ast.get_docstring(node) or "").splitlines()))
+    return list(map(one_line, (ast.get_docstring(node) or "").splitlines()))
 
 
 def deeper(depth: int, node: ast.AST) -> int:

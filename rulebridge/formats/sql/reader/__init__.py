@@ -24,7 +24,7 @@ from rulebridge.formats.sql.reader.script import (
     possible_dialects,
 )
 from rulebridge.formats.sql.reader.votes import in_listed_order, read_votes
-from rulebridge.formats.sql.writer.comments import TITLE
+from rulebridge.formats.sql.vocabulary import TITLE
 from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Policy, Value
 
 __all__ = ["read_sql"]

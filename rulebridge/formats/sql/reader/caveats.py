@@ -11,7 +11,7 @@ from rulebridge.formats.reading.source import Source
 from rulebridge.formats.sql.reader.nodes import Node, edge
 from rulebridge.formats.sql.reader.script import Script
 from rulebridge.formats.sql.reader.values import Cell
-from rulebridge.formats.sql.writer import DIALECTS
+from rulebridge.formats.sql.vocabulary import DIALECTS
 from rulebridge.model import And, Compare, Condition, Domain, Missing, Model, OneOf, Op, values_in
 
 

@@ -12,8 +12,7 @@ from rulebridge._support.diagnostics import LINE_END, Span
 from rulebridge.formats import tags
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.sql.reader.nodes import Node, Refused, edge
-from rulebridge.formats.sql.writer import DIALECTS
-from rulebridge.formats.sql.writer.comments import is_own
+from rulebridge.formats.sql.vocabulary import DIALECTS, is_own_comment
 
 _COMMENT = re.compile(r"(?:--|#|//) ?([^\n]*)|/\*(.*?)\*/", re.S)
 _DEPTH = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
@@ -47,7 +46,7 @@ def comments_in(text: str, tokens: Sequence[Token], dialect: str) -> list[Commen
                 line = line[:-2] if dialect == "spark" and line.endswith("\\ .") else line
                 line = DIALECTS[dialect].read_remark(line)
                 found.append(Comment(line, span, 0 < start <= span.start < line_end))
-    return [comment for comment in found if not is_own(comment.text)]
+    return [comment for comment in found if not is_own_comment(comment.text)]
 
 
 def _lines(comment: re.Match[str]) -> Iterator[str]:

@@ -13,7 +13,7 @@ from rulebridge.formats.sql.reader.guards import HOLE, fits, pattern
 from rulebridge.formats.sql.reader.nodes import Node, Refused, arguments, bare, numeric, operands
 from rulebridge.formats.sql.reader.scores import Contest
 from rulebridge.formats.sql.reader.values import Cell
-from rulebridge.formats.sql.writer.postgres import FLUSHED, negligible
+from rulebridge.formats.sql.vocabulary import FLUSHED, negligible
 from rulebridge.model import Condition, Domain, Gap, Missing, Similarity, Term
 from rulebridge.model.tidy import tidy
 

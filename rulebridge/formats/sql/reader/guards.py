@@ -7,8 +7,7 @@ import sqlglot
 from sqlglot import exp
 
 from rulebridge.formats.sql.reader.nodes import Node, bare, constant
-from rulebridge.formats.sql.writer import DIALECTS
-from rulebridge.formats.sql.writer.sqlite import TYPED
+from rulebridge.formats.sql.vocabulary import DIALECTS, TYPED
 from rulebridge.model import Domain
 
 HOLE = "hole"

@@ -7,7 +7,7 @@ from sqlglot import exp
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.sql.reader.nodes import Node, Refused
 from rulebridge.formats.sql.reader.script import Script
-from rulebridge.formats.sql.writer import DIALECTS
+from rulebridge.formats.sql.vocabulary import DIALECTS
 
 
 class Names:

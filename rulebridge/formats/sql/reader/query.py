@@ -14,7 +14,7 @@ from rulebridge.formats.sql.reader.forms import decides
 from rulebridge.formats.sql.reader.nodes import MEANS, Node, Refused, bare, too_large
 from rulebridge.formats.sql.reader.rows import clauses_on_rows, row_changes
 from rulebridge.formats.sql.reader.script import Script
-from rulebridge.formats.sql.writer import DIALECTS
+from rulebridge.formats.sql.vocabulary import DIALECTS
 
 PREDICTION, RULE = re.compile(r"(?i)prediction(_\d+)?"), re.compile(r"(?i)rule(_\d+)?")
 _BESIDE_PREDICTION = re.compile(rf"{RULE.pattern}|(?s:(probability|votes)_.*)")

@@ -14,7 +14,7 @@ from rulebridge._support.diagnostics import Span, choose
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.sql.reader.comments import Comment, comments_in
 from rulebridge.formats.sql.reader.nodes import Node, Refused
-from rulebridge.formats.sql.writer import DIALECTS, dialect_of
+from rulebridge.formats.sql.vocabulary import DIALECTS, dialect_of
 
 #: Levels of brackets and CASE.
 DEEPEST = 200

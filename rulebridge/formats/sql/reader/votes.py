@@ -15,7 +15,7 @@ from rulebridge.formats.sql.reader.decisions import Decisions, class_in
 from rulebridge.formats.sql.reader.forms import choices
 from rulebridge.formats.sql.reader.nodes import Node, Refused, numeric, operands
 from rulebridge.formats.sql.reader.scores import Contest
-from rulebridge.formats.sql.writer.comments import POSITION
+from rulebridge.formats.sql.vocabulary import POSITION
 from rulebridge.model import Condition, Value
 from rulebridge.model.tidy import tidy
 

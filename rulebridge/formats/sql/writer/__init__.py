@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 from rulebridge._support.diagnostics import RulebridgeError, choose, log, quote, require_text
-from rulebridge.formats.sql.writer import comments
+from rulebridge.formats import tags
+from rulebridge.formats.sql import vocabulary
+from rulebridge.formats.sql.vocabulary import dialect_of
 from rulebridge.formats.sql.writer.bigquery import BigQuery
 from rulebridge.formats.sql.writer.columns import Added
 from rulebridge.formats.sql.writer.duckdb import DuckDb
@@ -14,7 +16,9 @@ from rulebridge.formats.sql.writer.spark import Spark
 from rulebridge.formats.sql.writer.sqlite import Sqlite
 from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.formats.sql.writer.tsql import TSql
-from rulebridge.model import Model
+from rulebridge.model import Domain, Model
+
+__all__ = ["DEFAULT_DIALECT", "DIALECTS", "dialect_of", "export_sql"]
 
 DIALECTS: Mapping[str, type[Sql]] = {
     "sqlite": Sqlite,
@@ -66,10 +70,10 @@ def export_sql(
         added=added,
         as_subquery=is_renamed and not view,
         guarded=[] if is_renamed or is_refused else names,
-        guard_caption=comments.GUARD,
-        header=comments.header(writer),
-        remarks=comments.remarks(writer, named=with_rule),
-        heaviest_caption=comments.HEAVIEST,
+        guard_caption=vocabulary.GUARD,
+        header=_header(writer),
+        remarks=_remarks(model, named=with_rule),
+        heaviest_caption=vocabulary.HEAVIEST,
         with_rule=with_rule,
         with_probabilities=probabilities,
     )
@@ -83,12 +87,33 @@ def export_sql(
     return code
 
 
-def dialect_of(code: str) -> str | None:
-    """The dialect that the header of an export names."""
-    named = (
-        n for n, w in DIALECTS.items() if f", exported by rulebridge for {w.language}." in code
+def _header(writer: Sql) -> list[str]:
+    """The footer stands here too, since a bare expression must not end in a comment."""
+    model = writer.model
+    lines = tags.escaped(model.header)
+    lines.append(
+        f"Decision rules for {model.target.name}, exported by rulebridge for {writer.language}."
     )
-    return next(named, None)
+    if not writer.tested:
+        lines.append(vocabulary.UNTESTED)
+    if writer.setting:
+        lines.append(f"For this many rules, run this first: {writer.setting}")
+    lines += [vocabulary.POLICY_COMMENTS[model.policy_in_effect], vocabulary.MISSING]
+    for domain in Domain:
+        if domain in model.inputs.values() and domain is not Domain.ANY:
+            lines.append(f"{domain.capitalize()} columns: {writer.types[domain]}.")
+    return [*lines, *tags.declarations(model), *tags.escaped(model.footer)]
+
+
+def _remarks(model: Model, *, named: bool) -> dict[str, list[str]]:
+    """The comment lines of each outcome, by its name. `named` says that the code has the names."""
+    is_grouped = model.policy_in_effect.is_weighted
+    lines = {}
+    for position, name in enumerate(model.names):
+        lines[name] = tags.remarks(model, position, named=named and not is_grouped)
+        if is_grouped and position < len(model.rules) and name != f"r{position + 1}":
+            lines[name].append(f"@position {position + 1}")
+    return lines
 
 
 def _path(writer: Sql, name: str) -> str:

@@ -1,49 +1,32 @@
 """BigQuery's GoogleSQL."""
 
 import unicodedata
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from rulebridge.formats.sql.writer.standard import Backslashed, Sql
+from rulebridge.formats.sql import vocabulary
+from rulebridge.formats.sql.writer.standard import Backslashed
 from rulebridge.model import Domain
 
 #: The Unicode categories that a name may have: letters, marks, numbers, connectors, dashes, spaces.
 _IN_NAMES = ("L", "M", "N", "Pc", "Pd", "Zs")
 
 
-class BigQuery(Backslashed):
-    language = "BigQuery"
+class BigQuery(vocabulary.BigQuery, Backslashed):
     tested = False
     qualifies_views = True
     hides_namesake = True
     identifier_quotes = "``"
-    bad_names: ClassVar[Mapping[str, str]] = {
+    bad_names: ClassVar = {
         r"(?s).{301}": "is longer than 300 characters",
         r'[\x01-\x1f!"$()*,./;?@\[\\\]^`{}~]': "holds a character that BigQuery forbids",
     }
-    types: ClassVar[Mapping[Domain, str]] = {
+    types: ClassVar = {
         Domain.NUMBER: "any number type",
         Domain.TEXT: "STRING",
         Domain.BOOLEAN: "BOOL",
         Domain.DATE: "DATE, DATETIME or TIMESTAMP",
         Domain.ANY: "any type that casts to STRING",
     }
-    casts: ClassVar[Mapping[Domain, str]] = {
-        Domain.NUMBER: "CAST({0} AS FLOAT64)",
-        Domain.TEXT: "COLLATE({0}, '')",
-        Domain.DATE: "CAST({0} AS DATE)",
-        # Only NaN differs from itself.
-        Domain.ANY: "IF({0} = {0}, CAST({0} AS STRING), NULL)",
-    }
-    blanks: ClassVar[Mapping[Domain, str]] = {
-        **Sql.blanks,
-        Domain.NUMBER: "IF(IS_NAN({0}), NULL, {0})",
-    }
-    nan_passes = ()
-
-    @staticmethod
-    def folded(name: str) -> str:
-        return name.lower()
 
     def name_fault(self, name: str) -> str | None:
         beyond_ascii = (char for char in name if not char.isascii())

@@ -1,9 +1,9 @@
 """DuckDB."""
 
-from collections.abc import Mapping
 from typing import ClassVar
 
 from rulebridge._support.diagnostics import log
+from rulebridge.formats.sql import vocabulary
 from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.formats.writing.writer import Terms
 from rulebridge.model import CLOSEST, Domain, Model, OneOf
@@ -11,26 +11,17 @@ from rulebridge.model import CLOSEST, Domain, Model, OneOf
 _TRUTH_WORDS = {"f", "false", "no", "t", "true", "yes"}
 
 
-class DuckDb(Sql):
-    language = "DuckDB"
+class DuckDb(vocabulary.DuckDb, Sql):
     # DuckDB would work out the operand of a CASE again for each WHEN.
     best = "by_list"
     renames_duplicates = True
-    types: ClassVar[Mapping[Domain, str]] = {
+    types: ClassVar = {
         Domain.NUMBER: "any number type",
         Domain.TEXT: "VARCHAR or ENUM",
         Domain.BOOLEAN: "BOOLEAN",
         Domain.DATE: "DATE or a timestamp",
         Domain.ANY: "any type",
     }
-    casts: ClassVar[Mapping[Domain, str]] = {
-        Domain.NUMBER: "{0}::DOUBLE",
-        Domain.TEXT: '{0}::TEXT COLLATE "C"',
-        Domain.DATE: "{0}::DATE",
-        Domain.ANY: "CASE WHEN typeof({0}) IN ('FLOAT', 'DOUBLE') "
-        "THEN trim({0}::TEXT, '-na') ELSE {0}::TEXT END",
-    }
-    blanks: ClassVar[Mapping[Domain, str]] = {**Sql.blanks, Domain.NUMBER: "NULLIF({0}, 'NaN')"}
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)

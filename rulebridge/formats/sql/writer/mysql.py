@@ -1,41 +1,30 @@
 """MySQL 8 and MariaDB, in any SQL mode that has `''` as a string. Neither can store NaN."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import ClassVar
 
+from rulebridge.formats.sql import vocabulary
 from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.model import Domain, tests_in, values_in
 
 
-class MySql(Sql):
-    language = "MySQL"
+class MySql(vocabulary.MySql, Sql):
     identifier_quotes = "``"
-    bad_names: ClassVar[Mapping[str, str]] = {
+    bad_names: ClassVar = {
         r"(?s).{65}": "is longer than 64 characters",
         r"[ \t-\r]\Z": "ends in white space",
         r"\A[\x01- \x7f]": "starts with white space",
         "[\U00010000-\U0010ffff]": "holds a character beyond U+FFFF",
     }
-    types: ClassVar[Mapping[Domain, str]] = {
+    types: ClassVar = {
         Domain.NUMBER: "any number type",
         Domain.TEXT: "VARCHAR, TEXT or ENUM",
         Domain.BOOLEAN: "BOOLEAN (1 or 0)",
         Domain.DATE: "DATE, DATETIME or TIMESTAMP",
         Domain.ANY: "any type",
     }
-    # Collations ignore case, accents or final spaces, and the two servers share no exact one.
-    casts: ClassVar[Mapping[Domain, str]] = {
-        Domain.TEXT: "CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
-        Domain.DATE: "DATE({0})",
-        Domain.ANY: "CAST({0} AS BINARY)",
-    }
     # What a backslash means depends on the SQL mode.
     special = r"[\x01-\x1f\\]"
-
-    @staticmethod
-    def folded(name: str) -> str:
-        return "".join(char.upper().lower()[0] for char in name)
 
     def value(self, name: str, *, may_pass_blank: bool = True) -> str:
         if name in self._beyond_doubles:

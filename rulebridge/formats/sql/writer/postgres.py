@@ -1,39 +1,23 @@
 """PostgreSQL."""
 
 import math
-from collections.abc import Mapping
 from typing import ClassVar
 
+from rulebridge.formats.sql import vocabulary
+from rulebridge.formats.sql.vocabulary import FLUSHED, negligible
 from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.model import Domain, Gap, Similarity, Term
 
-#: The first number, or 0 if that is no more than the second.
-FLUSHED = "COALESCE(NULLIF(greatest({0}, {1}), {1}), 0)"
 
-
-class Postgres(Sql):
-    language = "PostgreSQL"
-    without_compiling = "SET jit = off"
+class Postgres(vocabulary.Postgres, Sql):
     lateral = True
-    types: ClassVar[Mapping[Domain, str]] = {
+    types: ClassVar = {
         Domain.NUMBER: "any number type",
         Domain.TEXT: "text, varchar or an enum",
         Domain.BOOLEAN: "boolean",
         Domain.DATE: "date or a timestamp",
         Domain.ANY: "any type",
     }
-    casts: ClassVar[Mapping[Domain, str]] = {
-        Domain.NUMBER: "{0}::float8",
-        Domain.TEXT: '{0}::text COLLATE "C"',
-        Domain.DATE: "{0}::date",
-        Domain.ANY: "CASE WHEN pg_typeof({0}) IN ('real'::regtype, 'float8', 'numeric') "
-        "THEN NULLIF({0}::text, 'NaN') ELSE {0}::text END",
-    }
-    blanks: ClassVar[Mapping[Domain, str]] = {**Sql.blanks, Domain.NUMBER: "NULLIF({0}, 'NaN')"}
-
-    @staticmethod
-    def folded(name: str) -> str:
-        return name
 
     def name_fault(self, name: str) -> str | None:
         # PostgreSQL would cut it, and might then read another column.
@@ -62,11 +46,6 @@ class Postgres(Sql):
     def quoted(self, text: str) -> str:
         # In a plain string, what a backslash means depends on `standard_conforming_strings`.
         return "E" * ("\\" in text) + super().quoted(text.replace("\\", "\\\\"))
-
-
-def negligible(divisor: float) -> float:
-    """The largest double whose quotient by `divisor` rounds to 0."""
-    return math.floor(divisor / 2) * math.ulp(0)
 
 
 def _may_vanish(gap: Gap, divisor: int) -> bool:

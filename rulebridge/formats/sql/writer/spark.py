@@ -1,41 +1,27 @@
 """Spark SQL 3.5 and later."""
 
 import re
-from collections.abc import Mapping
 from typing import ClassVar
 
+from rulebridge.formats.sql import vocabulary
 from rulebridge.formats.sql.writer.standard import Backslashed, Sql
 from rulebridge.model import Domain
 
 
-class Spark(Backslashed):
-    language = "Spark SQL"
-    without_compiling = "SET spark.sql.codegen.wholeStage = false"
+class Spark(vocabulary.Spark, Backslashed):
     identifier_quotes = "``"
     # Spark replaces ${name} with a setting before it parses, in names, strings and comments alike.
-    bad_names: ClassVar[Mapping[str, str]] = {r"\$\{": "Spark would take for a variable"}
+    bad_names: ClassVar = {r"\$\{": "Spark would take for a variable"}
     special = rf"{Backslashed.special}|\$(?=\{{)"
     # Spark would copy the operand of a CASE into each WHEN.
     best = "by_array"
-    types: ClassVar[Mapping[Domain, str]] = {
+    types: ClassVar = {
         Domain.NUMBER: "any number type",
         Domain.TEXT: "STRING",
         Domain.BOOLEAN: "BOOLEAN",
         Domain.DATE: "DATE or a timestamp",
         Domain.ANY: "any type",
     }
-    casts: ClassVar[Mapping[Domain, str]] = {
-        Domain.NUMBER: "double({0})",
-        Domain.TEXT: "string({0})",
-        Domain.DATE: "date({0})",
-        Domain.ANY: "IF(typeof({0}) IN ('float', 'double'), "
-        "NULLIF(string({0}), 'NaN'), string({0}))",
-    }
-    blanks: ClassVar[Mapping[Domain, str]] = {**Sql.blanks, Domain.NUMBER: "nanvl({0}, NULL)"}
-
-    @staticmethod
-    def folded(name: str) -> str:
-        return name.upper().lower()
 
     @staticmethod
     def comment(text: str) -> str:

@@ -1,10 +1,11 @@
 """SQLite."""
 
 import math
-from collections.abc import Mapping
 from fractions import Fraction
 from typing import ClassVar
 
+from rulebridge.formats.sql import vocabulary
+from rulebridge.formats.sql.vocabulary import TYPED
 from rulebridge.formats.sql.writer.standard import LONGEST_CHAIN, Sql
 from rulebridge.formats.writing.writer import Terms
 from rulebridge.model import (
@@ -24,39 +25,22 @@ from rulebridge.model import (
     Value,
 )
 
-#: True for a value of the column's type, and false or NULL for any other.
-TYPED = {
-    Domain.NUMBER: "{0} = CAST({0} AS NUMERIC)",
-    Domain.BOOLEAN: "{0} COLLATE NOCASE IN (0, 1, '0', '1', 'false', 'true')",
-    # Without the sum, February 30 would pass.
-    Domain.DATE: "date(substr({0}, 1, 10), '+0 days') = substr({0}, 1, 10)",
-}
+__all__ = ["TYPED", "Sqlite"]
 
 
-class Sqlite(Sql):
-    language = "SQLite"
+class Sqlite(vocabulary.Sqlite, Sql):
     # SQLite takes a double-quoted name that is no column for text, where backticks fail.
     identifier_quotes = "``"
-    functions: ClassVar[Mapping[str, str]] = {}
+    functions: ClassVar = {}
     date_form = "'{0}'"
     renames_duplicates = True
-    types: ClassVar[Mapping[Domain, str]] = {
+    types: ClassVar = {
         Domain.NUMBER: "INTEGER, REAL or plain digits as TEXT; text such as NA or 1,200 is missing",
         Domain.TEXT: "TEXT",
         Domain.BOOLEAN: "1 or 0 (or 'true' or 'false')",
         Domain.DATE: "TEXT that starts with YYYY-MM-DD",
         Domain.ANY: "any type",
     }
-    # The shell's `.import` stores '' and NA as they are in any column, and all cells as text in a
-    # table that it creates. Other loaders store a code such as 7 as a number.
-    # NULLIF also sheds a NOCASE collation.
-    casts: ClassVar[Mapping[Domain, str]] = {
-        Domain.NUMBER: "CAST({0} AS REAL)",
-        Domain.TEXT: "NULLIF(CAST({0} AS TEXT), '')",
-        Domain.DATE: "date(substr({0}, 1, 10))",
-        Domain.ANY: "NULLIF({0}, '')",
-    }
-    blanks: ClassVar[Mapping[Domain, str]] = {}
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)

@@ -6,6 +6,7 @@ from datetime import date
 from typing import ClassVar
 
 from rulebridge._support.diagnostics import quote
+from rulebridge.formats.sql.vocabulary import Dialect
 from rulebridge.formats.writing.writer import Clause, Terms, Writer
 from rulebridge.model import (
     Between,
@@ -24,16 +25,12 @@ from rulebridge.model import (
 LONGEST_CHAIN = 50
 _LONGEST_SUM = 500
 _MOST_COMPILED = 500
-#: How a comment spells a character, such as `[U+00E9]`. Surrogates are no characters.
-_CODE_POINT = re.compile(r"\[U\+((?!D[89A-F]..\])[0-9A-F]{4,5})\]")
 
 
-class Sql(Writer):
+class Sql(Dialect, Writer):
     never = "1 = 0"
     #: False for a dialect that is written from its manual alone.
     tested: ClassVar[bool] = True
-    #: Stops the engine from compiling a query whole, which takes long or fails for a large one.
-    without_compiling: ClassVar[str | None] = None
     qualifies_views: ClassVar[bool] = False
     #: Whether added columns are worked out beside the table, where no name in it can hide them.
     lateral: ClassVar[bool] = False
@@ -50,17 +47,6 @@ class Sql(Writer):
     best: ClassVar[str] = "by_case"
     #: The column types that the expression expects, for its header.
     types: ClassVar[Mapping[Domain, str]]
-    #: How to read a column so that it compares as in the rules, where it would not as it is.
-    casts: ClassVar[Mapping[Domain, str]] = {}
-    #: How to turn that into NULL where it is blank: NaN or empty text.
-    blanks: ClassVar[Mapping[Domain, str]] = {
-        Domain.TEXT: "NULLIF({0}, '')",
-        Domain.ANY: "NULLIF({0}, '')",
-    }
-    #: The order tests that NaN passes.
-    nan_passes: ClassVar[tuple[Op, ...]] = (Op.GT, Op.GE)
-    #: What the engine's client would change, even in a comment.
-    unsafe: ClassVar[str | None] = None
     date_form: ClassVar[str] = "DATE '{0}'"
     #: Characters that are not written raw in a string. Shells and editors rewrite line ends.
     special: ClassVar[str] = r"[\x01-\x1f]"
@@ -88,11 +74,6 @@ class Sql(Writer):
             if max(map(depth, model.conditions_of(position)), default=0) > room:
                 reason = f"cannot read a condition as deeply nested as that of rule {quote(name)}"
                 raise self.refusal(reason, "split it into several rules")
-
-    @staticmethod
-    def folded(name: str) -> str:
-        """What the names share that the engine takes for one column."""
-        return name.encode().lower().decode()
 
     def name_fault(self, name: str) -> str | None:
         """Why `name` cannot be that of a column or table, if it cannot."""
@@ -143,16 +124,8 @@ class Sql(Writer):
         return self.concatenation(written) if written[1:] else "".join(written) or self.quoted("")
 
     def remark(self, text: str) -> str:
-        """The text of a line comment, which no client changes."""
-        line = self.comment(text)
-        if self.unsafe is None:
-            return line
-        return re.sub(rf"{self.unsafe}|\[(?=U\+)", lambda found: f"[U+{ord(found[0]):04X}]", line)
-
-    @classmethod
-    def read_remark(cls, line: str) -> str:
-        """The reverse of `remark`."""
-        return _CODE_POINT.sub(lambda found: chr(int(found[1], 16)), line) if cls.unsafe else line
+        """The text of a line comment."""
+        return self.escaped_comment(self.comment(text))
 
     def quoted(self, text: str) -> str:
         return "'" + text.replace("'", "''") + "'"

@@ -3,10 +3,11 @@
 import re
 import struct
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from rulebridge._support.diagnostics import quote
+from rulebridge.formats.sql import vocabulary
 from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.model import CLOSEST, And, AtLeast, Domain, Model, Normal, Or, Value
 
@@ -14,48 +15,30 @@ from rulebridge.model import CLOSEST, And, AtLeast, Domain, Model, Normal, Or, V
 _MOST_JOINED_BYTES = 8000
 
 
-class TSql(Sql):
-    language = "Transact-SQL"
+class TSql(vocabulary.TSql, Sql):
     tested = False
     identifier_quotes = "[]"
-    bad_names: ClassVar[Mapping[str, str]] = {
+    bad_names: ClassVar = {
         r"(?s).{129}": "is longer than 128 characters",
         r"\$\(": "sqlcmd would take for a variable",
         r"[\x01-\x1f]": "holds a control character, which sqlcmd may take for the end of a line",
     }
     # SQL Server would copy the operand of a CASE into each WHEN.
     best = "by_top"
-    types: ClassVar[Mapping[Domain, str]] = {
+    types: ClassVar = {
         Domain.NUMBER: "any number type",
         Domain.TEXT: "VARCHAR or NVARCHAR",
         Domain.BOOLEAN: "BIT",
         Domain.DATE: "DATE, DATETIME2 or the like",
         Domain.ANY: "any type",
     }
-    # Every collation ignores final spaces, so both sides of a comparison end in a mark.
-    casts: ClassVar[Mapping[Domain, str]] = {
-        Domain.NUMBER: "CAST({0} AS FLOAT)",
-        Domain.TEXT: "CAST({0} AS NVARCHAR(MAX)) COLLATE Latin1_General_100_BIN2 + N'|'",
-        Domain.DATE: "CAST({0} AS DATE)",
-        Domain.ANY: "DATALENGTH({0})",
-    }
-    blanks: ClassVar[Mapping[Domain, str]] = {
-        Domain.TEXT: "NULLIF({0}, N'|')",
-        Domain.ANY: "NULLIF({0}, 0)",
-    }
-    # sqlcmd reads a file in its code page, and replaces $(name) with a variable.
-    unsafe = r"[^\x00-\x7e]|\$(?=\()"
-    special = rf"{Sql.special}|{unsafe}"
+    special = rf"{Sql.special}|{vocabulary.TSql.unsafe}"
     date_form = "CAST('{0}' AS DATE)"
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         # CASE nests ten deep at most, and NULLIF counts as one.
         self.limit_depth(_case_depth, 6 if model.policy is CLOSEST else 8)
-
-    @staticmethod
-    def folded(name: str) -> str:
-        return name.lower().rstrip(" ")
 
     def render(self, folder: str, **context: Any) -> str:
         code = super().render(folder, **context)
