@@ -34,6 +34,9 @@ class Columns:
     def known(self, name: str) -> Attribute | None:
         return self.declared.get(name) or self._source.columns.get(name)
 
+    def all_known(self) -> dict[str, Attribute]:
+        return {**self._source.columns, **self.declared}
+
     def use(self, test: Test, place: Place, *, by_level: bool = False) -> None:
         """Code compares by size. With `by_level`, an ordered attribute compares as in rules."""
         name, table = test.attribute, self._source.columns

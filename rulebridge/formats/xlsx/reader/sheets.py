@@ -1,6 +1,6 @@
-"""A workbook's bytes as pages of text.
+"""A workbook's sheets as text, and the mistakes that are found in their cells.
 
-It takes openpyxl, since calamine does not tell what is struck through, hidden or noted on a cell.
+It uses openpyxl, since calamine does not tell what is struck through, hidden or noted on a cell.
 """
 
 import io
@@ -23,11 +23,21 @@ from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge.formats.reading.source import Source
 from rulebridge.language.spelling import Misspelt
 from rulebridge.language.syntax import MAX_MISTAKES
+from rulebridge.model import Domain
 
 T = TypeVar("T")
 
+#: The most that a workbook may unpack to, in bytes.
+MAX_UNPACKED = 100_000_000
+#: The most cells that merged and linked ranges may cover. openpyxl makes an object for each.
+MAX_COVERED = 500_000
+#: In a number format: text in quotes, an escaped character, a spacer, and a colour or locale.
+_LITERAL = re.compile(r'"[^"]*"|\\.|[_*].|\[[^\]]*\]')
+_OLD_FORMAT = b"\xd0\xcf\x11\xe0"
+_RETYPE = "format the cell as text, and type it again"
 
-class Cell(NamedTuple):
+
+class SheetCell(NamedTuple):
     #: A real number, date or boolean is spelt as in rule text.
     text: str
     row: int
@@ -39,15 +49,46 @@ class Cell(NamedTuple):
     wide: bool = False
 
 
-Row = dict[int, Cell]
+#: The cells that are filled in, by column, from left to right.
+SheetRow = dict[int, SheetCell]
+
+
+def first_cell(row: SheetRow) -> SheetCell:
+    return next(iter(row.values()))
+
+
+class Mistakes:
+    """Gathers the bad cells of a workbook, so that one run reports them all."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._sheets: dict[Sheet, int] = {}
+        self._found: dict[tuple[int, int, int], str] = {}
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def add(self, sheet: "Sheet", cell: SheetCell, message: str, help: str) -> None:
+        """Only the first mistake in each cell is kept."""
+        position = self._sheets.setdefault(sheet, len(self._sheets)), cell.row, cell.column
+        self._found.setdefault(position, str(self._source.error(sheet.place(cell), message, help)))
+        if len(self) >= MAX_MISTAKES:
+            self.raise_any(f"stopped after {MAX_MISTAKES} mistakes")
+
+    def raise_any(self, *last: str) -> None:
+        if self._found:
+            found = [message for _, message in sorted(self._found.items())]
+            raise RulebridgeError("\n\n".join([*found, *last]))
 
 
 @dataclass(eq=False)
-class Page:
+class Sheet:
     title: str
     hidden: bool
-    #: Only what is filled in, by row and column from 1, in order.
-    rows: dict[int, Row] = field(default_factory=dict)
+    #: The sheets of a workbook share these.
+    mistakes: Mistakes
+    #: The rows that are not empty, in order. Rows and columns count from 1.
+    rows: dict[int, SheetRow] = field(default_factory=dict)
     hidden_rows: set[int] = field(default_factory=set)
     #: The row and column of each cell that has a double line on its left.
     double_lines: set[tuple[int, int]] = field(default_factory=set)
@@ -56,60 +97,46 @@ class Page:
 
     @property
     def has_table(self) -> bool:
-        """A sheet of one column or of one row is a page of notes."""
+        """A sheet of one column or of one row holds only notes."""
         return sum(len(row) > 1 for row in self.rows.values()) > 1
 
-    def place(self, row: int, column: int | None = None) -> str:
-        within = f"row {row}" if column is None else f"cell {get_column_letter(column)}{row}"
-        return f"sheet {quote(self.title)}, {within}"
+    def rows_above(self, top: int) -> list[SheetRow]:
+        return [row for number, row in self.rows.items() if number < top]
 
+    def place(self, cell: SheetCell) -> str:
+        return f"sheet {quote(self.title)}, cell {get_column_letter(cell.column)}{cell.row}"
 
-class Mistakes:
-    """Gathers the bad cells, so that one run reports them all."""
+    def place_of_row(self, number: int) -> str:
+        return f"sheet {quote(self.title)}, row {number}"
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._pages: dict[Page, int] = {}
-        self._found: dict[tuple[int, int, int], str] = {}
+    def report(self, cell: SheetCell, message: str, help: str) -> None:
+        self.mistakes.add(self, cell, message, help)
 
-    def __len__(self) -> int:
-        return len(self._found)
+    def read(
+        self, cell: SheetCell | None, reader: Callable[[str], T], domain: Domain | None = None
+    ) -> T | None:
+        """What `reader` makes of a cell's text. An empty cell or a mistake gives None.
 
-    def add(self, page: Page, cell: Cell, message: str, help: str) -> None:
-        key = self._pages.setdefault(page, len(self._pages)), cell.row, cell.column
-        place = page.place(cell.row, cell.column)
-        self._found.setdefault(key, str(self._source.error(place, message, help)))
-        if len(self) >= MAX_MISTAKES:
-            self.raise_any(f"stopped after {MAX_MISTAKES} mistakes")
-
-    def read(self, page: Page, cell: Cell | None, reader: Callable[[str], T]) -> T | None:
-        """What `reader` makes of a cell. None for an empty one, or a mistake."""
+        `domain` is that of the cell's column, if it is known.
+        """
         if cell is None:
             return None
         try:
             if cell.flaw:
                 raise Misspelt(*cell.flaw)
+            if cell.is_date and domain not in (None, Domain.DATE):
+                raise Misspelt(
+                    f"this cell holds the date {cell.text}, which Excel may have made of what was "
+                    "typed",
+                    _RETYPE,
+                )
             return reader(cell.text)
         except Misspelt as error:
-            self.add(page, cell, *error.args)
+            self.report(cell, *error.args)
             return None
 
-    def raise_any(self, *last: str) -> None:
-        if self._found:
-            found = [message for _, message in sorted(self._found.items())]
-            raise RulebridgeError("\n\n".join([*found, *last]))
 
-
-#: The most that a workbook may unpack to, in bytes.
-MAX_UNPACKED = 100_000_000
-#: The most cells that merged and linked ranges may cover. openpyxl makes an object for each.
-MAX_COVERED = 500_000
-#: In a number format: text in quotes, an escaped character, a spacer, and a colour or locale.
-_LITERAL = re.compile(r'"[^"]*"|\\.|[_*].|\[[^\]]*\]')
-_OLD_FORMAT = b"\xd0\xcf\x11\xe0"
-
-
-def read_pages(source: Source) -> list[Page]:
+def read_sheets(source: Source, mistakes: Mistakes) -> list[Sheet]:
     if source.data.startswith(_OLD_FORMAT):
         message = "this is an old .xls workbook, or one with a password"
         raise source.error(None, message, "save it as .xlsx, without a password")
@@ -123,14 +150,13 @@ def read_pages(source: Source) -> list[Page]:
         # openpyxl passes over a sheet whose part is gone.
         if len(reader.parser.sheets) > len(reader.wb.sheetnames):
             raise ValueError("a sheet is missing")
-        pages = [_page(sheet) for sheet in reader.wb.worksheets]
+        return [_sheet(worksheet, mistakes) for worksheet in reader.wb.worksheets]
     except RulebridgeError:
         raise
     # zipfile, the XML parsers and openpyxl raise errors of a dozen kinds on a damaged file.
     except Exception as error:
         message = f"this is not an Excel workbook, or it is damaged ({quote(error)})"
         raise source.error(None, message, "save it again as .xlsx") from None
-    return pages
 
 
 def _check_size(source: Source) -> None:
@@ -167,31 +193,31 @@ def _check_size(source: Source) -> None:
                         raise
 
 
-def _page(sheet: Worksheet) -> Page:
-    page = Page(sheet.title, sheet.sheet_state != "visible")
-    cells: dict[tuple[int, int], Cell] = {}
+def _sheet(worksheet: Worksheet, mistakes: Mistakes) -> Sheet:
+    sheet = Sheet(worksheet.title, worksheet.sheet_state != "visible", mistakes)
+    cells: dict[tuple[int, int], SheetCell] = {}
     # `iter_rows` would make a cell for each gap, up to the farthest one that has a style.
-    for (row, column), found in cast(Any, sheet)._cells.items():
+    for (row, column), found in cast(Any, worksheet)._cells.items():
         if found.comment:
-            page.notes.setdefault(row, []).append(found.comment.text)
+            sheet.notes.setdefault(row, []).append(found.comment.text)
         if found.value is not None and str(found.value).strip():
             cells[row, column] = _cell(found)
             for side, at in ((found.border.left, column), (found.border.right, column + 1)):
                 if side is not None and side.style == "double":
-                    page.double_lines.add((row, at))
+                    sheet.double_lines.add((row, at))
     filled_rows = {row for row, _ in cells}
-    for merged in sheet.merged_cells.ranges:
+    for merged in worksheet.merged_cells.ranges:
         if first := cells.get((merged.min_row, merged.min_col)):
             # A row that holds nothing of its own only makes the row above it higher.
             for row in filled_rows.intersection(range(merged.min_row, merged.max_row + 1)):
                 cells[row, merged.min_col] = first._replace(wide=merged.max_col > merged.min_col)
     for (row, column), cell in sorted(cells.items()):
-        page.rows.setdefault(row, {})[column] = cell
-    page.hidden_rows = {row for row, shape in sheet.row_dimensions.items() if shape.hidden}
-    return page
+        sheet.rows.setdefault(row, {})[column] = cell
+    sheet.hidden_rows = {row for row, shape in worksheet.row_dimensions.items() if shape.hidden}
+    return sheet
 
 
-def _cell(found: Any) -> Cell:
+def _cell(found: Any) -> SheetCell:
     value, flaw, struck = found.value, None, found.font.strike
     # Excel stores the carriage return of pasted text as this code.
     text = str(value).replace("_x000D_\n", "\n")
@@ -215,17 +241,16 @@ def _cell(found: Any) -> Cell:
     if struck:
         message = f"{quote(text)} has text that is struck through, which may or may not count"
         flaw = message, "delete the text or its row, or remove the line"
-    return Cell(text, found.row, found.column, flaw, found.data_type == "d")
+    return SheetCell(text, found.row, found.column, flaw, found.data_type == "d")
 
 
 def _number(value: float, number_format: str) -> tuple[str, tuple[str, str] | None]:
     """The number with what its format adds to its meaning, and its flaw if it has one."""
-    retype = "format the cell as text, and type it again"
     if abs(value) >= 1e15:
-        return str(value), ("Excel keeps only 15 digits of a number as long as this", retype)
+        return str(value), ("Excel keeps only 15 digits of a number as long as this", _RETYPE)
     text = str(int(value)) if value == int(value) else str(value)
     if re.search("[<>\u2264\u2265\u2260]|0\\W?\\+", re.sub(r"\[[^\]]*\]", "", number_format)):
-        return text, ("this number's format shows a sign that the cell does not hold", retype)
+        return text, ("this number's format shows a sign that the cell does not hold", _RETYPE)
     if "%" in _LITERAL.sub("", number_format):
         return f"{Decimal(text).scaleb(2):f}%", None
     if re.fullmatch("0+", number_format) and text.isdigit():

@@ -1,21 +1,15 @@
 """A decision table in Excel, for an expert to edit. The sheets show all that the file holds."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from rulebridge._support.garbage_collection import collector_paused
 from rulebridge._support.templating import render
 from rulebridge.formats.writing.grid import Cell, GridRow, grid_row
-from rulebridge.formats.xlsx.cell_conditions import CellWriter, spell_weight
+from rulebridge.formats.xlsx import EXACT, EXEMPLAR, FORMAT, TYPE_NAMES, Heading, SheetName
 from rulebridge.formats.xlsx.cells import (
-    DECLARATION_HEADINGS,
-    EXACT,
-    EXEMPLAR,
-    FORMAT,
-    TYPE_NAMES,
-    Heading,
-    Sheet,
     fold,
+    is_plain,
     quoted,
     spell_alone,
     spell_comments,
@@ -24,7 +18,7 @@ from rulebridge.formats.xlsx.cells import (
     spell_listed,
     spell_rule_text,
 )
-from rulebridge.formats.xlsx.writer.workbook import ANSWER, ASIDE, Column, Table, workbook
+from rulebridge.formats.xlsx.writer.workbook import ANSWER, ASIDE, SheetColumn, TextSheet, workbook
 from rulebridge.language import print_condition
 from rulebridge.model import (
     CLOSEST,
@@ -32,13 +26,18 @@ from rulebridge.model import (
     VOTE,
     And,
     Attribute,
+    Between,
+    Compare,
     Condition,
     Gap,
     Kind,
     Like,
+    Missing,
     Model,
+    Op,
     Or,
     Rule,
+    Test,
     Trait,
     Value,
     all_of,
@@ -52,7 +51,7 @@ from rulebridge.model.tidy import plainest, written
 _FEW = 12
 #: The classes are listed from this row of the declarations on.
 _FIRST_CLASS = 4
-_COMMENT = Column(Heading.COMMENT, ASIDE, (24, 40))
+_COMMENT = SheetColumn(Heading.COMMENT, ASIDE, (24, 40))
 _CAPTIONS = {
     FIRST: "Rules: the first row that fits decides",
     VOTE: "Rules: each row that fits votes for its class",
@@ -65,140 +64,143 @@ def export_xlsx(model: Model) -> bytes:
     return workbook([_rules(model), _declarations(model), _cases(model), _guide(model)])
 
 
-def _rules(model: Model) -> Table:
-    names, policy = _shown(model, set(model.tested)), model.policy
-    speller, rows = Conditions(model), []
+def _rules(model: Model) -> TextSheet:
+    headings = _attribute_headings(model, set(model.tested))
+    class_column = _class_column(model, Heading.CLASS)
+    columns = [
+        SheetColumn(Heading.NAME, ASIDE),
+        SheetColumn(Heading.LOCKED, ASIDE, (10, 10), choices='"yes"'),
+        *map(SheetColumn, headings.values()),
+        SheetColumn(Heading.REST, widths=(12, 40)),
+        class_column,
+    ]
+    if model.policy.is_weighted:
+        columns.append(SheetColumn(Heading.WEIGHT, ANSWER))
+    if model.policy.is_graded:
+        columns.append(SheetColumn(Heading.THRESHOLD, ANSWER))
+    columns += [_COMMENT, SheetColumn(Heading.COUNTS, ASIDE, (10, 34))]
+
+    conditions, rows = _ConditionWriter(model), []
     for name, outcome in zip(model.names, model.outcomes, strict=True):
-        cells: dict[str, str] = {}
-        locked = rest = strength = ""
+        row = {
+            Heading.NAME: name,
+            class_column.heading: spell_alone(outcome.label),
+            Heading.COMMENT: spell_comments(outcome.comments),
+            Heading.COUNTS: spell_counts(outcome.counts),
+        }
         if isinstance(outcome, Rule):
-            name, locked = spell_alone(name), "yes" * outcome.locked
-            cells, rest = speller.row(outcome.condition)
-            strength = str(outcome.weight) if policy is VOTE else _threshold(outcome)
-        row = [name, locked, *(cells.get(name, "") for name in names), rest]
-        row += [spell_alone(outcome.label), *[strength] * (policy is not FIRST)]
-        rows.append([*row, spell_comments(outcome.comments), spell_counts(outcome.counts)])
-    columns = [
-        Column(Heading.NAME, ASIDE),
-        Column(Heading.LOCKED, ASIDE, (10, 10), choices='"yes"'),
-        *(Column(spell_heading(name)) for name in names),
-        Column(Heading.REST, widths=(12, 40)),
-        _class_column(model, Heading.CLASS),
-        *[Column(Heading.WEIGHT, ANSWER)] * (policy is VOTE),
-        *[Column(Heading.THRESHOLD, ANSWER)] * (policy is CLOSEST),
-        _COMMENT,
-        Column(Heading.COUNTS, ASIDE, (10, 34)),
-    ]
-    return Table(Sheet.RULES, columns, rows, frozen=1, caption=_CAPTIONS[policy])
+            cells, rest = conditions.row(outcome.condition)
+            row |= {headings[attribute]: text for attribute, text in cells.items()}
+            row[Heading.REST] = spell_rule_text(rest)
+            row[Heading.NAME] = spell_alone(name)
+            row[Heading.LOCKED] = "yes" if outcome.locked else ""
+            row[Heading.WEIGHT] = str(outcome.weight)
+            row[Heading.THRESHOLD] = _threshold(outcome.condition)
+        rows.append(row)
+    return TextSheet(SheetName.RULES, columns, rows, frozen=1, caption=_CAPTIONS[model.policy])
 
 
-def _shown(model: Model, used: set[str]) -> list[str]:
-    return [name for name in model.attribute if name in used or len(model.attributes) <= _FEW]
+def _attribute_headings(model: Model, used: set[str]) -> dict[str, str]:
+    are_few = len(model.attributes) <= _FEW
+    return {name: spell_heading(name) for name in model.attribute if are_few or name in used}
 
 
-def _class_column(model: Model, heading: Heading) -> Column:
+def _class_column(model: Model, heading: Heading) -> SheetColumn:
     last = _FIRST_CLASS + len(model.target.classes) - 1
-    choices = f"{Sheet.DECLARATIONS}!$B${_FIRST_CLASS}:$B${last}"
-    return Column(f"{heading} {spell_alone(model.target.name)}", ANSWER, choices=choices)
+    choices = f"{SheetName.DECLARATIONS}!$B${_FIRST_CLASS}:$B${last}"
+    return SheetColumn(f"{heading} {spell_alone(model.target.name)}", ANSWER, choices=choices)
 
 
-def _threshold(rule: Rule) -> str:
-    if not isinstance(rule.condition, Like):
+def _threshold(condition: Condition | Like) -> str:
+    if not isinstance(condition, Like):
         return EXACT
-    return EXEMPLAR if rule.condition.exemplar else str(rule.condition.threshold)
+    return EXEMPLAR if condition.exemplar else str(condition.threshold)
 
 
-def _declarations(model: Model) -> Table:
-    rows = [
-        ["policy", str(model.policy), "", "", ""],
-        ["target", spell_alone(model.target.name), "", "", spell_comments(model.header)],
-        *(["class", spell_alone(label), "", "", ""] for label in model.target.classes),
-        *(
-            [
-                "attribute",
-                spell_alone(a.name),
-                TYPE_NAMES[a.scale or a.kind],
-                _values(a),
-                spell_comments(a.comments),
-            ]
-            for a in model.attributes
-        ),
-    ]
+def _declarations(model: Model) -> TextSheet:
+    target, header = spell_alone(model.target.name), spell_comments(model.header)
+    rows = [{"what": "policy", "name": str(model.policy)}]
+    rows.append({"what": "target", "name": target, "comment": header})
+    rows += [{"what": "class", "name": spell_alone(label)} for label in model.target.classes]
+    rows += map(_declaration, model.attributes)
     if model.costs:
-        rows.append(["costs", spell_counts(model.costs.by_class), "", "", ""])
+        rows.append({"what": "costs", "name": spell_counts(model.costs.by_class)})
     if model.counted:
-        rows.append(["counted", quoted(model.counted.checksum), "", "", ""])
-    rows.append(["format", FORMAT, "", "", ""])
+        rows.append({"what": "counted", "name": quoted(model.counted.checksum)})
+    rows.append({"what": "format", "name": FORMAT})
     if model.footer:
-        rows.append(["note", "", "", "", spell_comments(model.footer)])
-    what, name, kind, values, _ = DECLARATION_HEADINGS
+        rows.append({"what": "note", "comment": spell_comments(model.footer)})
     columns = [
-        Column(what, ASIDE),
-        Column(name),
-        Column(kind, choices=f'"{",".join(TYPE_NAMES.values())}"'),
-        Column(values, widths=(24, 60)),
-        replace(_COMMENT, widths=(24, 70)),
+        SheetColumn("what", ASIDE),
+        SheetColumn("name"),
+        SheetColumn("type", choices=f'"{",".join(TYPE_NAMES.values())}"'),
+        SheetColumn("values", widths=(24, 60)),
+        SheetColumn("comment", ASIDE, (24, 70)),
     ]
-    return Table(Sheet.DECLARATIONS, columns, rows)
+    return TextSheet(SheetName.DECLARATIONS, columns, rows)
 
 
-def _values(attribute: Attribute) -> str:
-    if attribute.range is not None:
-        return f"{attribute.range[0]} to {attribute.range[1]}"
-    return (" < " if attribute.kind is Kind.ORDERED else ", ").join(
-        map(spell_listed, attribute.values)
-    )
+def _declaration(attribute: Attribute) -> dict[str, str]:
+    separator = " < " if attribute.kind is Kind.ORDERED else ", "
+    values = separator.join(map(spell_listed, attribute.values))
+    return {
+        "what": "attribute",
+        "name": spell_alone(attribute.name),
+        "type": TYPE_NAMES[attribute.scale or attribute.kind],
+        "values": " to ".join(map(str, attribute.range)) if attribute.range else values,
+        "comment": spell_comments(attribute.comments),
+    }
 
 
-def _cases(model: Model) -> Table:
-    def spell(name: str, value: Value | None) -> str:
-        listed = model.attribute[name].values
-        if listed and isinstance(value, str) and value not in listed:
-            # The quotes say that it is no slip of the pen.
-            return quoted(value)
-        return "" if value is None else spell_alone(value)
-
+def _cases(model: Model) -> TextSheet:
     given = {name for case in model.expectations for name, _ in case.row}
-    names = _shown(model, given | set(model.inputs))
-    rows = [
-        [
-            *(spell(name, row.get(name)) for name in names),
-            spell_alone(case.label),
-            spell_comments(case.comments),
-        ]
-        for case in model.expectations
-        for row in [dict(case.row)]
+    headings = _attribute_headings(model, given | set(model.inputs))
+    class_column = _class_column(model, Heading.EXPECTED)
+    rows = []
+    for case in model.expectations:
+        row = {class_column.heading: spell_alone(case.label)}
+        row[Heading.COMMENT] = spell_comments(case.comments)
+        for name, value in case.row:
+            listed = model.attribute[name].values
+            # Quotes tell the reader that a value which is not listed is no typing error.
+            is_new = listed and isinstance(value, str) and value not in listed
+            row[headings[name]] = quoted(str(value)) if is_new else spell_alone(value)
+        rows.append(row)
+    columns = [*map(SheetColumn, headings.values()), class_column, _COMMENT]
+    return TextSheet(SheetName.CASES, columns, rows)
+
+
+def _guide(model: Model) -> TextSheet:
+    lines = [line.split(" | ") for line in render("xlsx.j2", policy=model.policy).splitlines()]
+    rows = [{"topic": topic, "how it works": text} for topic, text in lines]
+    columns = [
+        SheetColumn("topic", ANSWER, (11, 26)),
+        SheetColumn("how it works", widths=(11, 100)),
     ]
-    columns = [Column(spell_heading(name)) for name in names]
-    return Table(Sheet.CASES, [*columns, _class_column(model, Heading.EXPECTED), _COMMENT], rows)
+    return TextSheet(SheetName.GUIDE, columns, rows)
 
 
-def _guide(model: Model) -> Table:
-    rows = [line.split(" | ") for line in render("xlsx.j2", policy=model.policy).splitlines()]
-    columns = [Column("topic", ANSWER, (11, 26)), Column("how it works", widths=(11, 100))]
-    return Table(Sheet.GUIDE, columns, rows)
-
-
-class Conditions:
-    """Spells a condition as a cell for each attribute, and rule text for what fits none."""
+class _ConditionWriter:
+    """Spells a condition as a cell for each attribute, and as rule text where it fits no cell."""
 
     def __init__(self, model: Model) -> None:
         self._attributes = model.attribute
-        names = set(map(fold, model.attribute))
-        self._writers = {a.name: CellWriter(a, names) for a in model.attributes}
         self._positions = {name: position for position, name in enumerate(model.attribute)}
+        self._folded_names = set(map(fold, model.attribute))
+        #: Listed values such as `not known`, for which a bare condition could be taken.
+        self._awkward_values = {
+            a.name: [fold(v) for v in a.values if isinstance(v, str) and not is_plain(v)]
+            for a in model.attributes
+        }
 
     def row(self, condition: Condition | Like) -> tuple[dict[str, str], str]:
-        cells, rest = (
-            self._like(condition) if isinstance(condition, Like) else self._plain(condition)
-        )
-        return cells, spell_rule_text(rest)
-
-    def _plain(self, condition: Condition) -> tuple[dict[str, str], str]:
+        """The cells by attribute, and the rule text."""
+        if isinstance(condition, Like):
+            return self._graded_row(condition)
         # What fits no cell stays as the expert wrote it, not in normal form.
         fitting, rest = [], []
         for part in _conjuncts(condition):
-            if self._fitted(part):
+            if self._as_cells(part):
                 fitting.append(part)
             else:
                 rest.append(part)
@@ -208,8 +210,8 @@ class Conditions:
         cells = {name: self._spell(cell) for name, cell in row.cells.items()}
         return cells, print_condition(all_of(rest), self._attributes) if rest else ""
 
-    def _like(self, like: Like) -> tuple[dict[str, str], str]:
-        """Cells are read in declared order, and then the rest.
+    def _graded_row(self, like: Like) -> tuple[dict[str, str], str]:
+        """The reader takes the cells in declared order, and then the rule text.
 
         A sum of three or more fractions may round differently in another order. There the cells
         stop at the first member that is out of order.
@@ -221,44 +223,76 @@ class Conditions:
         rest: list[Trait] = []
         reached = -1
         for trait in like.traits:
-            cell, position = self._member(trait), self._positions[trait.attribute]
+            cell, position = self._member_cell(trait), self._positions[trait.attribute]
             if keep_order and trait.weight is not None:
                 cell = cell if position > reached else None
                 reached = position if cell else len(self._positions)
             if cell:
-                cells[trait.attribute] = self._spell(cell) + spell_weight(trait.weight)
+                cells[trait.attribute] = self._spell(cell) + _spell_weight(trait.weight)
             else:
                 rest.append(trait)
         text = print_condition(Like(tuple(rest)), self._attributes)
         return cells, text.removeprefix("like (").removesuffix(") by 1")
 
-    def _member(self, trait: Trait) -> Cell | None:
-        """Its cell, if that keeps not only what the member allows but its distances too."""
-        if (row := self._fitted(trait.condition)) is None:
+    def _member_cell(self, trait: Trait) -> Cell | None:
+        """The cell for a member of `like`, if there is one that gives the same distances."""
+        row = self._as_cells(trait.condition)
+        if row is None:
             return None
         cell = row.cells[trait.attribute]
         shown = replace(trait, condition=cell[0] if len(cell) == 1 else Or(cell))
-        before, after = (similarity(Like((t,)), self._attributes) for t in (trait, shown))
-        return cell if before == after else None
+        before = similarity(Like((trait,)), self._attributes)
+        return cell if similarity(Like((shown,)), self._attributes) == before else None
 
-    def _fitted(self, condition: Condition) -> GridRow | None:
+    def _as_cells(self, condition: Condition) -> GridRow | None:
+        """None unless all of the condition fits into cells."""
         row = grid_row(normalise(condition, self._attributes))
-        # In normal form `!= true` is `= false`, which the attribute may not list.
-        listed = all(
-            value in (self._attributes[name].values or [value])
-            for name, cell in row.cells.items()
-            for test in cell
-            for value in values_in(test)
-            if isinstance(value, bool)
-        )
-        return row if row.remainder is None and listed else None
+        for name, cell in row.cells.items():
+            # In normal form `!= true` is `= false`, which the attribute may not list.
+            listed = self._attributes[name].values
+            truths = [v for test in cell for v in values_in(test) if isinstance(v, bool)]
+            if listed and any(truth not in listed for truth in truths):
+                return None
+        return row if row.remainder is None else None
 
     def _spell(self, cell: Cell) -> str:
+        attribute = self._attributes[cell[0].attribute]
+
+        def spell_value(value: Value) -> str:
+            is_name = isinstance(value, str) and fold(value) in self._folded_names
+            if is_name and value not in attribute.values:
+                return quoted(str(value))
+            return spell_listed(value)
+
         tests = [plainest(test, self._attributes) for test in cell]
-        return self._writers[cell[0].attribute].spell(tests)
+        text = " or ".join(_spell_test(test, spell_value, "") for test in tests)
+        if any(value and value in fold(text) for value in self._awkward_values[attribute.name]):
+            return " or ".join(_spell_test(test, lambda v: quoted(str(v)), "is ") for test in tests)
+        return text
+
+
+def _spell_test(test: Test, spell_value: Callable[[Value], str], verb: str) -> str:
+    match test:
+        case Missing(_, negated):
+            return verb + ("not missing" if negated else "missing")
+        case Between():
+            return " and ".join(_spell_test(side, spell_value, verb) for side in test.sides)
+        case Compare(_, op, value):
+            return {Op.EQ: "", Op.NE: "not "}.get(op, f"{op} ") + spell_value(value)
+    listed = ", ".join(map(spell_value, test.values))
+    if not test.negated:
+        return listed
+    return f"not ({listed})" if len(test.values) > 1 else f"not {listed}"
+
+
+def _spell_weight(weight: int | None) -> str:
+    if weight is None:
+        return " (required)"
+    return "" if weight == 1 else f" (weight {weight})"
 
 
 def _conjuncts(condition: Condition) -> Iterator[Condition]:
+    """The parts of an `and`, and of each `and` inside it."""
     if isinstance(condition, And):
         for part in condition.parts:
             yield from _conjuncts(part)

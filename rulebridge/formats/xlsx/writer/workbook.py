@@ -1,9 +1,10 @@
-"""Tables of text as an Excel workbook that looks tidy and has the same bytes each time."""
+"""Sheets of text as an Excel workbook that looks tidy and has the same bytes each time."""
 
 import io
+import math
 import zipfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from textwrap import wrap
@@ -37,23 +38,23 @@ _RULED = Side("thin", color="D9D9D9")
 
 
 @dataclass(frozen=True)
-class Look:
-    #: That of its cell style.
+class ColumnStyle:
+    #: The name of the cell style in Excel.
     name: str
     heading_fill: str
     color: str = "000000"
     bold: bool = False
 
 
-INPUT = Look("Condition", "DDE7F3")
-ANSWER = Look("Answer", "DFEEDA", bold=True)
-ASIDE = Look("Aside", "EDEDED", "595959")
+INPUT = ColumnStyle("Condition", "DDE7F3")
+ANSWER = ColumnStyle("Answer", "DFEEDA", bold=True)
+ASIDE = ColumnStyle("Aside", "EDEDED", "595959")
 
 
 @dataclass(frozen=True)
-class Column:
+class SheetColumn:
     heading: str
-    look: Look = INPUT
+    style: ColumnStyle = INPUT
     #: The least and greatest width in characters. Longer text wraps.
     widths: tuple[int, int] = (9, 30)
     #: A drop-down list, as a formula: a range, or `"a,b"`.
@@ -61,24 +62,26 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextSheet:
     title: str
-    columns: Sequence[Column]
-    rows: Sequence[Sequence[str]]
-    #: How many columns stay in view, like the headings.
+    columns: Sequence[SheetColumn]
+    #: Each row's texts by heading. Only the headings of `columns` are shown.
+    rows: Sequence[Mapping[str, str]]
+    #: How many columns stay in view when the sheet is scrolled.
     frozen: int = 0
     #: What each printed page says at its top.
     caption: str = ""
 
 
-def workbook(tables: Sequence[Table]) -> bytes:
+def workbook(sheets: Sequence[TextSheet]) -> bytes:
     book = Workbook()
     book.remove(book.worksheets[0])
-    for look in (INPUT, ANSWER, ASIDE):
-        _style(style := NamedStyle(look.name), look)
-        book.add_named_style(style)
-    for table in tables:
-        _fill(book.create_sheet(table.title), table)
+    for style in (INPUT, ANSWER, ASIDE):
+        named = NamedStyle(style.name)
+        _apply_style(named, style)
+        book.add_named_style(named)
+    for content in sheets:
+        _fill(book.create_sheet(content.title), content)
     book.properties.creator = "rulebridge"
     book.properties.created = book.properties.modified = _EPOCH
     timed, timeless = io.BytesIO(), io.BytesIO()
@@ -88,57 +91,57 @@ def workbook(tables: Sequence[Table]) -> bytes:
         for name in parts.namelist():
             entry = zipfile.ZipInfo(name)
             entry.create_system = 0
-            content = parts.read(name).replace(b"</worksheet>", _NO_FLAGS)
-            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+            part = parts.read(name).replace(b"</worksheet>", _NO_FLAGS)
+            archive.writestr(entry, part, zipfile.ZIP_DEFLATED)
     return timeless.getvalue()
 
 
-def _fill(sheet: Worksheet, table: Table) -> None:
-    if len(table.columns) > MAX_COLUMNS:
-        message = f"the sheet {table.title} would need more than Excel's {MAX_COLUMNS:,} columns"
+def _fill(sheet: Worksheet, content: TextSheet) -> None:
+    if len(content.columns) > MAX_COLUMNS:
+        message = f"the sheet {content.title} would need more than Excel's {MAX_COLUMNS:,} columns"
         raise RulebridgeError(message, "export to another target")
-    total, lines = 0, Counter[int]()
-    for number, column in enumerate(table.columns, start=1):
-        letter, texts = get_column_letter(number), [row[number - 1] for row in table.rows]
-        longest = max(len(line) for text in (column.heading, *texts) for line in text.split("\n"))
+    total_width, lines_in_row = 0, Counter[int]()
+    for number, column in enumerate(content.columns, start=1):
+        letter = get_column_letter(number)
+        texts = [str(column.heading), *(row.get(column.heading, "") for row in content.rows)]
+        longest = max(len(line) for text in texts for line in text.split("\n"))
         width = min(max(longest + _PADDING, column.widths[0]), column.widths[1])
-        total += width
+        total_width += width
         # Empty cells, and the rows that an expert adds, take the column's style.
-        whole = sheet.column_dimensions[letter]
-        whole.width = width
-        _style(whole, column.look)
-        for row, text in enumerate((column.heading, *texts), start=1):
+        sheet.column_dimensions[letter].width = width
+        _apply_style(sheet.column_dimensions[letter], column.style)
+        for row, text in enumerate(texts, start=1):
             if text:
-                _write(sheet, row, number, text, column.look)
+                _write(sheet, row, number, text, column.style)
             if len(text) > width - _PADDING or "\n" in text:
-                wrapped = (wrap(line, width - _PADDING) or [""] for line in text.split("\n"))
-                lines[row] = max(lines[row], sum(map(len, wrapped)))
+                lines = sum(len(wrap(line, width - _PADDING)) or 1 for line in text.split("\n"))
+                lines_in_row[row] = max(lines_in_row[row], lines)
         heading = sheet.cell(1, number)
         heading.font = Font("Calibri", 11, b=True)
-        heading.fill = PatternFill("solid", fgColor=column.look.heading_fill)
+        heading.fill = PatternFill("solid", fgColor=column.style.heading_fill)
         heading.border = Border(
             left=_RULED, right=_RULED, top=_RULED, bottom=Side("thin", color="595959")
         )
         if column.choices:
-            # It offers and does not insist: reading back is the judge.
+            # The list does not refuse other text. The reader checks that.
             choices = DataValidation("list", formula1=column.choices, allow_blank=True)
-            choices.add(f"{letter}2:{letter}{len(texts) + 1000}")
+            choices.add(f"{letter}2:{letter}{len(content.rows) + 1000}")
             sheet.add_data_validation(choices)
     # LibreOffice does not fit rows to their wrapped text on opening.
-    for row, needed in lines.items():
+    for row, needed in lines_in_row.items():
         sheet.row_dimensions[row].height = min(needed * _LINE_HEIGHT, _MAX_HEIGHT)
-    sheet.freeze_panes = f"{get_column_letter(table.frozen + 1)}2"
-    _set_up_printing(sheet, table, pages_across=-(-total // _PAGE_WIDTH))
+    sheet.freeze_panes = f"{get_column_letter(content.frozen + 1)}2"
+    _set_up_printing(sheet, content, pages_across=math.ceil(total_width / _PAGE_WIDTH))
 
 
-def _style(cells: StyleableObject | NamedStyle, look: Look) -> None:
-    cells.font = Font("Calibri", 11, b=look.bold, color=look.color)
+def _apply_style(cells: StyleableObject | NamedStyle, style: ColumnStyle) -> None:
+    cells.font = Font("Calibri", 11, b=style.bold, color=style.color)
     cells.alignment = Alignment("left", "center", wrap_text=True, indent=1)
     cells.border = Border(left=_RULED, right=_RULED, bottom=_RULED)
     cells.number_format = "@"
 
 
-def _write(sheet: Worksheet, row: int, column: int, text: str, look: Look) -> None:
+def _write(sheet: Worksheet, row: int, column: int, text: str, style: ColumnStyle) -> None:
     if len(text) > MAX_CELL // 2 and len(text.encode("utf-16-le")) > 2 * MAX_CELL:
         raise RulebridgeError(
             f"cell {get_column_letter(column)}{row} of the sheet {sheet.title} would be longer "
@@ -149,20 +152,20 @@ def _write(sheet: Worksheet, row: int, column: int, text: str, look: Look) -> No
     # openpyxl takes `=1+1` for a formula, and `#N/A` for an error.
     cell.data_type = "s"
     # Setting font, alignment and format for each cell is much slower.
-    cell.style = look.name
+    cell.style = style.name
     if text[0] in "=+-@":
         cell.quotePrefix = True
 
 
-def _set_up_printing(sheet: Worksheet, table: Table, pages_across: int) -> None:
+def _set_up_printing(sheet: Worksheet, content: TextSheet, pages_across: int) -> None:
     sheet.sheet_properties.pageSetUpPr = PageSetupProperties(fitToPage=True)
     sheet.page_setup.orientation = "landscape"
     sheet.page_setup.fitToWidth, sheet.page_setup.fitToHeight = pages_across, 0
     sheet.page_margins.left = sheet.page_margins.right = 0.5
     sheet.print_title_rows = "1:1"
-    if table.frozen and pages_across > 1:
-        sheet.print_title_cols = f"A:{get_column_letter(table.frozen)}"
+    if content.frozen and pages_across > 1:
+        sheet.print_title_cols = f"A:{get_column_letter(content.frozen)}"
     assert sheet.oddHeader is not None
     assert sheet.oddFooter is not None
-    sheet.oddHeader.left.text = table.caption or table.title
+    sheet.oddHeader.left.text = content.caption or content.title
     sheet.oddFooter.right.text = "Page &P of &N"
