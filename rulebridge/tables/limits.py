@@ -1,4 +1,4 @@
-"""The limits on tables, which docs/limits.md states."""
+"""The limits on tables, which docs/reference/limits.md states."""
 
 from rulebridge._support.diagnostics import RulebridgeError
 

@@ -67,7 +67,8 @@ otherwise a"""
 
 
 def test_the_manual_names_all_that_a_template_sees():
-    model, page = rb.load(RELEASED).model, (ROOT / "docs/exports/templates.md").read_text("utf-8")
+    model = rb.load(RELEASED).model
+    page = (ROOT / "docs/reference/formats/templates.md").read_text("utf-8")
     records = filter(is_dataclass, vars(context).values())
     names = [field.name for record in records for field in fields(record)]
     names += [*context.context_of(model), *filters.filters_for(model)]

@@ -1,4 +1,4 @@
-"""What a user's template sees. docs/exports/templates.md promises each of these fields.
+"""What a user's template sees. docs/reference/formats/templates.md promises each of these fields.
 
 They are copies of the AST's, so that the AST may change and a template can reach no method of it.
 """

@@ -2,7 +2,7 @@
 
 For each class, and for j = 1, 2, ..., it takes the combination of j values that occurs in the most
 unmarked rows of the class and in no row of another. The paper lists all combinations; branch and
-bound finds the same ones. docs/papers.md gives the departures.
+bound finds the same ones. docs/reference/learners.md gives the departures.
 """
 
 import math

@@ -2,7 +2,7 @@
 
 It takes, again and again, the node of the concept lattice that has a class and covers the most rows
 not yet covered. The lattice is never built: branch and bound walks its closed sets, each once, by
-prefix-preserving extension (Uno et al. 2004). docs/papers.md gives the departures.
+prefix-preserving extension (Uno et al. 2004). docs/reference/learners.md gives the departures.
 """
 
 from collections.abc import Iterator

@@ -2,7 +2,7 @@
 Graded Concepts" (1995).
 
 It covers each class with weighted threshold rules, and keeps what they get wrong as exemplars.
-docs/papers.md gives the formulas that we had to rebuild, and the departures.
+docs/reference/learners.md gives the formulas that we had to rebuild, and the departures.
 """
 
 import math

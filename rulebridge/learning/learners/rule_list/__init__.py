@@ -1,7 +1,7 @@
 """The default learner, `list`: a decision list with the least errors + price * conditions.
 
 A first pass covers the rows, and sweeps then refit each rule against the rest of the list. On a
-small table, a teacher adds made-up rows. docs/learning.md describes the method.
+small table, a teacher adds made-up rows. docs/reference/learners.md describes the method.
 """
 
 from collections.abc import Iterator, Sequence
