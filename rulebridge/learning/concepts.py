@@ -1,6 +1,8 @@
-"""A table as a formal context: which rows have which features.
+"""A table as a formal context, and its concepts (Ganter and Wille, "Formal Concept Analysis").
 
-Sets of rows are Python integers, with one bit for each row, since those are fast keys.
+A context says which rows have which features. A concept is a set of rows (its extent) with all the
+features that they share (its intent). Both are Python integers, with one bit for each row or
+feature, since those are fast keys.
 """
 
 import heapq
@@ -8,13 +10,14 @@ import math
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rulebridge._support.diagnostics import RulebridgeError, listing, log, quote
-from rulebridge.learning.training.cuts import Sorted
+from rulebridge.learning.training.cuts import SortedColumn
 from rulebridge.learning.training.dataset import Dataset, encode
 from rulebridge.learning.training.features import Parts, bands, categories, few_values, parts_of
 from rulebridge.learning.training.rounding import as_value
@@ -27,12 +30,12 @@ from rulebridge.tables.frames import names_of, series_of, set_aside
 
 #: Without a target, a number column with up to this many values gives a feature for each.
 _FEW_VALUES = 10
-MAX_CONCEPTS = 200_000
+_MAX_CONCEPTS = 200_000
 #: On tall or wide tables, memory and time set the limit: concepts times rows, or times features.
 _MAX_ROW_BITS = 500_000_000
 _MAX_FEATURE_CHECKS = 30_000_000
 #: The rows of all extents together, when they are held as sets.
-MAX_MEMBERS = 20_000_000
+_MAX_MEMBERS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,9 @@ class Context:
         return (_as_integer(block.holds(condition)) for condition in conditions)
 
     def counts(self, extent: int) -> dict[Value, int]:
-        return {c: n for c, rows in self.classes.items() if (n := (extent & rows).bit_count())}
+        """How many rows `extent` has of each class that it has at all."""
+        counts = {label: (extent & rows).bit_count() for label, rows in self.classes.items()}
+        return {label: rows for label, rows in counts.items() if rows}
 
 
 def context_of(
@@ -63,7 +68,7 @@ def context_of(
 ) -> Context:
     ignored = [*ignored, *_private_columns(frame, {target, *ignored, *nominal})]
     if target is None:
-        series_of(frame, (*ignored, *nominal))
+        series_of(frame, (*ignored, *nominal))  # refuses a name that the table lacks
         if not len(frame):
             raise RulebridgeError("the table has no rows", "add some")
         unused = {*ignored, *(name for name in set_aside(frame) if name not in nominal)}
@@ -101,7 +106,7 @@ def _unsupervised(attribute: Attribute, column: Column) -> Parts:
         return categories(attribute, column)
     if few := few_values(attribute, column, _FEW_VALUES):
         return categories(attribute, few)
-    ordered = Sorted(column, np.zeros(len(column), np.intp), np.ones(len(column)))
+    ordered = SortedColumn(column, np.zeros(len(column), np.intp), np.ones(len(column)))
     return bands(attribute, column, ordered, ordered.quantile_cuts(4))
 
 
@@ -132,14 +137,14 @@ def members(sets: Sequence[int], names: Sequence[Any]) -> Iterator[list[Any]]:
         batch = sets[start : start + step]
         packed = np.frombuffer(b"".join(bits.to_bytes(width, "little") for bits in batch), np.uint8)
         flags = np.unpackbits(packed, bitorder="little").view(bool)
-        found, end = lookup[np.flatnonzero(flags) % (8 * width)].tolist(), 0
-        for bits in batch:
-            yield found[end : (end := end + bits.bit_count())]
+        found = lookup[np.flatnonzero(flags) % (8 * width)].tolist()
+        for first, end in pairwise(accumulate(map(int.bit_count, batch), initial=0)):
+            yield found[first:end]
 
 
 @dataclass(frozen=True)
 class Concepts:
-    """Those with at least `least` rows, by falling size. An edge leads to one with fewer rows."""
+    """The concepts with at least `least` rows, by falling size. Edges lead to smaller ones."""
 
     context: Context
     least: int
@@ -162,16 +167,15 @@ class Concepts:
         )
 
     def require_room_for_sets(self) -> None:
-        if sum(map(int.bit_count, self.extents)) > MAX_MEMBERS:
-            raise _too_large(
-                f"its extents hold over {MAX_MEMBERS:,} rows", self.context, self.least
-            )
+        if sum(map(int.bit_count, self.extents)) > _MAX_MEMBERS:
+            cause = f"its extents hold over {_MAX_MEMBERS:,} rows"
+            raise _too_large(cause, self.context, self.least)
 
 
 def concepts_of(context: Context, least: int, most: int | None) -> Concepts:
     """The concepts with at least `least` rows, or as many more rows as leaves at most `most`."""
     features, rows = list(context.features.values()), len(context)
-    limit = min(MAX_CONCEPTS, _MAX_ROW_BITS // rows, _MAX_FEATURE_CHECKS // (1 + len(features)))
+    limit = min(_MAX_CONCEPTS, _MAX_ROW_BITS // rows, _MAX_FEATURE_CHECKS // (1 + len(features)))
     if most is not None:
         least = _support(features, rows, least, min(most, limit))
     common = [(position, own) for position, own in enumerate(features) if own.bit_count() >= least]
@@ -213,7 +217,8 @@ def _support(features: list[int], rows: int, least: int, most: int) -> int:
 
     The largest concepts are opened first, so the support rises early and the rest is never met.
     """
-    top, by_size = (1 << rows) - 1, sorted(((f.bit_count(), f) for f in features), reverse=True)
+    top = (1 << rows) - 1
+    by_size = sorted(((feature.bit_count(), feature) for feature in features), reverse=True)
     waiting, seen, largest = [(-rows, top)], {top}, [rows]
     while waiting and -waiting[0][0] >= least:
         _, extent = heapq.heappop(waiting)
@@ -221,7 +226,8 @@ def _support(features: list[int], rows: int, least: int, most: int) -> int:
             if support < least:
                 break
             child = extent & feature
-            if (size := child.bit_count()) >= least and child not in seen:
+            size = child.bit_count()
+            if size >= least and child not in seen:
                 seen.add(child)
                 heapq.heappush(waiting, (-size, child))
                 heapq.heappush(largest, size)

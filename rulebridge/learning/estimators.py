@@ -1,7 +1,8 @@
-"""The learners as scikit-learn classifiers. No other module imports scikit-learn."""
+"""The learners as scikit-learn classifiers."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -24,7 +25,7 @@ from rulebridge.tables.options import as_names
 
 
 class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A subclass names its learner, and stores that learner's options in `__init__`."""
+    """A subclass names its learner, and has that learner's options as its fields."""
 
     _learner: str
 
@@ -37,7 +38,7 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.__dict__.pop("rules_", None)
         X = as_frame(X) if is_foreign(X) else X
         with _as_bad_input():
-            cells = X if isinstance(X, pd.DataFrame) else _array(X)
+            cells = _cells(X)
             validate_data(self, X, y, skip_check_array=True)
             labels, classes = _labels(y)
             if len(labels) != len(cells):
@@ -45,17 +46,15 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         if isinstance(cells, pd.DataFrame):
             names = names_of(cells)
+        elif hasattr(self, "feature_names_in_"):
+            names = list(self.feature_names_in_)
         else:
-            names = list(
-                getattr(self, "feature_names_in_", [f"x{i}" for i in range(cells.shape[1])])
-            )
-        target = name if isinstance(name := getattr(y, "name", None), str) and name else "class"
-        while target in names:
-            target += "_"
-        table = pd.concat(
-            [_frame(cells, names).reset_index(drop=True), labels.rename(target)], axis=1
-        )
+            names = [f"x{index}" for index in range(cells.shape[1])]
+        target = _target_name(y, names)
+        columns = _frame(cells, names).reset_index(drop=True)
+        table = pd.concat([columns, labels.rename(target)], axis=1)
         table.index = getattr(cells, "index", table.index)
+
         weights, options = sample_weight, self.get_params()
         if isinstance(weights, Real):
             weights = np.full(len(table), weights)
@@ -104,7 +103,7 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(X, pd.DataFrame) and named:
             return Decisions.of(model, X)
         with _as_bad_input():
-            cells = X if isinstance(X, pd.DataFrame) else _array(X)
+            cells = _cells(X)
             validate_data(self, X, reset=False, skip_check_array=True)
         return Decisions.of(model, _frame(cells, self._names))
 
@@ -121,6 +120,7 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class RuleListClassifier(_RuleClassifier):
     """A short decision list. The parameters are those of `rulebridge.learn`.
 
@@ -133,110 +133,62 @@ class RuleListClassifier(_RuleClassifier):
     """
 
     _learner = "list"
-
-    def __init__(
-        self,
-        *,
-        max_rules: int | None = None,
-        max_conditions: int | None = None,
-        simplicity: float = 1.0,
-        positive: Any = None,
-        not_equal: bool = True,
-        effort: str = "normal",
-        find_rare: bool = True,
-        class_weight: ClassWeight = None,
-        weights_are_counts: bool = False,
-        ignore: Iterable[str] | None = None,
-        nominal: Iterable[str] | None = None,
-    ) -> None:
-        self.max_rules = max_rules
-        self.max_conditions = max_conditions
-        self.simplicity = simplicity
-        self.positive = positive
-        self.not_equal = not_equal
-        self.effort = effort
-        self.find_rare = find_rare
-        self.class_weight = class_weight
-        self.weights_are_counts = weights_are_counts
-        self.ignore = ignore
-        self.nominal = nominal
+    max_rules: int | None = None
+    max_conditions: int | None = None
+    simplicity: float = 1.0
+    positive: Any = None
+    not_equal: bool = True
+    effort: str = "normal"
+    find_rare: bool = True
+    class_weight: ClassWeight = None
+    weights_are_counts: bool = False
+    ignore: Iterable[str] | None = None
+    nominal: Iterable[str] | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn `rules_`. `X` may hold text, categories, booleans, dates and missing values."""
         return self._fit(X, y, sample_weight)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ILAClassifier(_RuleClassifier):
     """The shortest rules that make no error. See `rulebridge.learn` and `RuleListClassifier`."""
 
     _learner = "ila"
-
-    def __init__(
-        self,
-        *,
-        penalty: float | None = None,
-        budget: int = BUDGET,
-        ignore: Iterable[str] | None = None,
-        nominal: Iterable[str] | None = None,
-    ) -> None:
-        self.penalty = penalty
-        self.budget = budget
-        self.ignore = ignore
-        self.nominal = nominal
+    penalty: float | None = None
+    budget: int = BUDGET
+    ignore: Iterable[str] | None = None
+    nominal: Iterable[str] | None = None
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class RulearnerClassifier(_RuleClassifier):
     """Rules from the concept lattice. See `rulebridge.learn` and `RuleListClassifier`."""
 
     _learner = "rulearner"
-
-    def __init__(
-        self,
-        *,
-        mode: str = "list",
-        noise: float = 0.0,
-        positive: Any = None,
-        budget: int = BUDGET,
-        ignore: Iterable[str] | None = None,
-        nominal: Iterable[str] | None = None,
-    ) -> None:
-        self.mode = mode
-        self.noise = noise
-        self.positive = positive
-        self.budget = budget
-        self.ignore = ignore
-        self.nominal = nominal
+    mode: str = "list"
+    noise: float = 0.0
+    positive: Any = None
+    budget: int = BUDGET
+    ignore: Iterable[str] | None = None
+    nominal: Iterable[str] | None = None
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class FCLSClassifier(_RuleClassifier):
     """Graded rules and exemplars. See `rulebridge.learn` and `RuleListClassifier`."""
 
     _learner = "fcls"
-
-    def __init__(
-        self,
-        *,
-        mode: str = "weighted",
-        max_error: float = 0.0,
-        min_coverage: float = 0.0,
-        beam_width: int = 3,
-        max_tries: int = 5,
-        finish: bool = True,
-        positive: Any = None,
-        budget: int = BUDGET,
-        ignore: Iterable[str] | None = None,
-        nominal: Iterable[str] | None = None,
-    ) -> None:
-        self.mode = mode
-        self.max_error = max_error
-        self.min_coverage = min_coverage
-        self.beam_width = beam_width
-        self.max_tries = max_tries
-        self.finish = finish
-        self.positive = positive
-        self.budget = budget
-        self.ignore = ignore
-        self.nominal = nominal
+    mode: str = "weighted"
+    max_error: float = 0.0
+    min_coverage: float = 0.0
+    beam_width: int = 3
+    max_tries: int = 5
+    finish: bool = True
+    positive: Any = None
+    budget: int = BUDGET
+    ignore: Iterable[str] | None = None
+    nominal: Iterable[str] | None = None
 
     def typicality(self, X: Any) -> NDArray[np.float64]:
         """Each row's relative similarity to its closest rule, from -1 to 1."""
@@ -251,11 +203,23 @@ def _labels(y: Any) -> tuple["pd.Series[Any]", NDArray[Any]]:
     if known.dtype.kind in "OU":
         known = known[known != ""]
     classes = np.array(sorted(pd.unique(known)), known.dtype)
+    # Each is given twice, or scikit-learn would warn that there are as many classes as rows.
     check_classification_targets(np.array(classes.tolist() * 2))
     return y.reset_index(drop=True) if isinstance(y, pd.Series) else pd.Series(cells), classes
 
 
-def _array(X: Any) -> NDArray[Any]:
+def _target_name(y: Any, taken: list[str]) -> str:
+    name = getattr(y, "name", None)
+    if not isinstance(name, str) or not name:
+        name = "class"
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _cells(X: Any) -> pd.DataFrame | NDArray[Any]:
+    if isinstance(X, pd.DataFrame):
+        return X
     # numpy would turn the numbers in a list of mixed rows into text.
     cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
     return np.asarray(check_array(cells, dtype=None, ensure_all_finite=False))

@@ -1,7 +1,7 @@
 """The rows to learn from: all of a table's, or a sample that stands for them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,8 +13,8 @@ import pyarrow as pa
 from rulebridge._support.diagnostics import RulebridgeError, count, log, quote
 from rulebridge._support.validation import require_flag
 from rulebridge.learning.training.dataset import MAX_CLASSES, Dataset, encode
-from rulebridge.learning.training.leakage import note_giveaways
-from rulebridge.learning.training.weights import ClassWeight, ceiling, note_reading
+from rulebridge.learning.training.leakage import warn_of_leaks
+from rulebridge.learning.training.weights import ClassWeight, note_meaning, weight_cap
 from rulebridge.model import Attribute, Domain, Kind, Model, Target, Value, canonical
 from rulebridge.sources import is_elsewhere, opened
 from rulebridge.sources.source import TICKETS, TableSource, categories_in
@@ -69,14 +69,16 @@ class Training:
 
 @dataclass(frozen=True)
 class Examples:
+    """All the rows of a table."""
+
     frame: pd.DataFrame
     training: Training
 
     def encoded(self, ignore: Iterable[str] = ()) -> Dataset:
-        """With these columns left out too."""
+        """The rows as learners take them, without the columns `ignore` either."""
         data = self._weighed(ignore).with_class_weight(self.training.class_weight)
         each = data.weights * data.class_weights[data.labels] / data.observations
-        if heavy := int(np.count_nonzero(each > ceiling(each, data.observations))):
+        if heavy := int(np.count_nonzero(each > weight_cap(each, data.observations))):
             log.warning(
                 f"the search gave less weight to {count(heavy, 'row')} that would outweigh the "
                 "rest; for a single case, write a rule of your own"
@@ -96,26 +98,28 @@ class Examples:
         )
 
     def _weighed(self, ignore: Iterable[str]) -> Dataset:
-        """With the row weights in the unit of the counts."""
+        """The encoded rows, with their weights in the unit of the rules' counts."""
         own, data = self.training, self._encoded(ignore)
         if own.weights is None:
             return data
-        note_reading(are_counts=own.weights_are_counts, are_whole=not (data.weights % 1).any())
-        usual = np.minimum(data.weights, ceiling(data.weights, data.observations))
+        note_meaning(are_counts=own.weights_are_counts, are_whole=not (data.weights % 1).any())
+        usual = np.minimum(data.weights, weight_cap(data.weights, data.observations))
         return replace(data, weights=data.weights / own.unit(usual.mean()))
 
     def rows(self, data: Dataset) -> int:
-        """How many the table has to learn from."""
+        """How many rows the whole table has to learn from."""
         return len(data)
 
-    def declared(self, attributes: Sequence[Attribute]) -> tuple[Attribute, ...]:
-        """With all the values that the table has, or with none where those may be private."""
-        return tuple(self._declaration(attribute) for attribute in attributes)
+    def declared(
+        self, attributes: Sequence[Attribute], checked: Container[str] = ()
+    ) -> tuple[Attribute, ...]:
+        """The attributes with all their values, or with none where those may be private.
 
-    def _declaration(self, attribute: Attribute) -> Attribute:
-        if attribute.kind is not Kind.NOMINAL:
-            return attribute
-        return declaration(attribute, series_of(self.frame, [attribute.name])[attribute.name])
+        The values of the columns `checked` have already been checked against all of `frame`.
+        """
+        names = [a.name for a in attributes if a.kind is Kind.NOMINAL and a.name not in checked]
+        series = series_of(self.frame, names)
+        return tuple(declaration(a, series[a.name]) if a.name in series else a for a in attributes)
 
     def tally(self, model: Model, data: Dataset) -> Floats:
         """`data.tally`, of the whole table."""
@@ -123,17 +127,25 @@ class Examples:
 
     def completed(self, model: Model, data: Dataset) -> Model:
         """A model that was learned from `data`, with the values and counts of the whole table."""
-        model = replace(model, attributes=self.declared(model.attributes))
-        note_giveaways(data, model.inputs)
+        # Encoding has checked the columns of text, but only on the rows that it kept.
+        checked = set()
+        if len(data) == len(self.frame):
+            nominal = (a for a in data.attributes if a.kind is Kind.NOMINAL)
+            checked = {a.name for a in nominal if a.domain is Domain.TEXT}
+        model = replace(model, attributes=self.declared(model.attributes, checked))
+        warn_of_leaks(data, model.inputs)
         return _in_listed_order(model, listed_values(self.frame)).as_counted()
 
 
 @dataclass(frozen=True)
-class Sample(Examples):
+class SampledExamples(Examples):
+    """A sample of a table that is too large for memory. Counts and values come from all rows."""
+
     source: TableSource
-    reading: ColumnSelection
-    #: The rows that have a label and a weight, and each label's weight, in rows.
+    selection: ColumnSelection
+    #: The number of the table's rows that have a label and a weight.
     size: int
+    #: The weight of each class in the table, in rows. One row is a weight of `unit`.
     totals: dict[Value, float]
     unit: float
 
@@ -154,20 +166,24 @@ class Sample(Examples):
     def rows(self, data: Dataset) -> int:
         return self.size
 
-    def declared(self, attributes: Sequence[Attribute]) -> tuple[Attribute, ...]:
-        attributes = super().declared(attributes)
-        listed = [attribute for attribute in attributes if attribute.kind is Kind.NOMINAL]
-        values = {attribute.name: set(attribute.values) for attribute in listed}
+    def declared(
+        self, attributes: Sequence[Attribute], checked: Container[str] = ()
+    ) -> tuple[Attribute, ...]:
+        declared = {a.name: a for a in super().declared(attributes, checked)}
+        listed = [a for a in declared.values() if a.kind is Kind.NOMINAL]
+        values = {a.name: set(a.values) for a in listed}
         log.info("looking for values that the sample lacks")
-        for frame in self.source.unlisted(self.reading, listed) if listed else ():
-            for name in frame:
-                values[str(name)].update(map(canonical, categories_in(frame, str(name)).values))
-        return tuple(
-            self._declaration(replace(a, values=tuple(sorted(values[a.name]))))
-            if len(values.get(a.name, ())) > len(a.values)
-            else a
-            for a in attributes
-        )
+        if listed:
+            for frame in self.source.unlisted(self.selection, listed):
+                for name in map(str, frame):
+                    values[name].update(map(canonical, categories_in(frame, name).values))
+        grown = [
+            replace(a, values=tuple(sorted(values[a.name])))
+            for a in listed
+            if len(values[a.name]) > len(a.values)
+        ]
+        declared |= {a.name: a for a in super().declared(grown)}
+        return tuple(declared.values())
 
     def tally(self, model: Model, data: Dataset) -> Floats:
         log.info(f"counting on all {self.size:,} rows")
@@ -184,7 +200,10 @@ class Sample(Examples):
 
 
 def _in_listed_order(model: Model, listed: Mapping[str, list[Value]]) -> Model:
-    """Learners see sorted values, so that each format gives the same rules."""
+    """The model with values and classes in the order in which the table's header lists them.
+
+    Learners see sorted values, so that each file format gives the same rules.
+    """
 
     def ordered(name: str, values: tuple[Value, ...]) -> tuple[Value, ...]:
         place = {value: index for index, value in enumerate(listed.get(name, ()))}
@@ -208,7 +227,7 @@ def _in_listed_order(model: Model, listed: Mapping[str, list[Value]]) -> Model:
 def examples_in(
     table: Any, training: Training, rules: Model | None = None, most: int | None = None
 ) -> Iterator[Examples]:
-    """`rules` give columns their types. A source gives no more than the `most` rows."""
+    """Open a table. `rules` give columns their types, and `most` limits the size of a sample."""
     if is_elsewhere(table):
         with opened(table) as source:
             yield examples_from(source, training, rules, most)
@@ -219,52 +238,55 @@ def examples_in(
 def examples_from(
     source: TableSource, training: Training, rules: Model | None = None, most: int | None = None
 ) -> Examples:
-    training, reading = _resolved(source, training, rules)
+    training, selection = _resolved(source, training, rules)
     if rules is not None:
         source.check_inputs(rules)
-    size = min(max(SAMPLE_CELLS // len(reading.domains), FEWEST_ROWS), MOST_ROWS, most or MOST_ROWS)
+    size = max(SAMPLE_CELLS // len(selection.domains), FEWEST_ROWS)
+    size = min(size, MOST_ROWS, most or MOST_ROWS)
     if not source.exceeds(size):
-        frame = source.whole(reading)
+        frame = source.whole(selection)
         if source.is_loose:
-            refuse_notes_as_classes(frame, training.target)
-        if source.is_loose and not (labelled := frame[training.target].notna()).all():
-            refuse_stray_words(source, reading, frame[labelled])
+            _refuse_notes_as_classes(frame, training.target)
+            labelled = frame[training.target].notna()
+            if not labelled.all():
+                _refuse_stray_words(source, selection, frame[labelled])
         return Examples(frame, training)
     if not isinstance(training.weights, str | None):
         raise RulebridgeError(
             f"{source.path} is too large for a list of weights", "name the column that holds them"
         )
-    return _sample(source, training, reading, size, most)
+    return _sample(source, training, selection, size, most)
 
 
 def _resolved(
     source: TableSource, given: Training, rules: Model | None
 ) -> tuple[Training, ColumnSelection]:
-    """With names as the table spells them, and the columns to read."""
+    """The options with names as the table spells them, and the columns to read."""
     known = {a.name: rules.inputs.get(a.name, a.domain) for a in rules.attributes} if rules else {}
     target, ignored = source.resolve(given.target), list(map(source.resolve, given.ignore))
     nominal = [name for name in map(source.resolve, given.nominal) if name not in ignored]
     weights = source.resolve(given.weights) if isinstance(given.weights, str) else None
     needed = {target, weights, *known}
     domains = {n: known.get(n) for n in source.names if n not in ignored or n in needed}
-    domains |= {weights: Domain.NUMBER} if weights else {}
+    if weights:
+        domains[weights] = Domain.NUMBER
     domains[target] = rules.target.domain if rules else None
-    guessed = {*nominal, *([] if rules else [target])} - known.keys()
+    categories = set(nominal) if rules else {*nominal, target}
     ignore = [name for name in ignored if name in domains and name != target]
     training = replace(
         given, target=target, ignore=ignore, nominal=nominal, weights=weights or given.weights
     )
-    return training, ColumnSelection(domains, guessed, rules)
+    return training, ColumnSelection(domains, categories - known.keys(), rules)
 
 
 def _sample(
-    source: TableSource, training: Training, reading: ColumnSelection, size: int, most: int | None
-) -> Sample:
+    source: TableSource, training: Training, selection: ColumnSelection, size: int, most: int | None
+) -> SampledExamples:
     target, weights = training.target, training.weights
     log.info("counting the rows of each class")
     kept, totals = Counter[Value](), dict[Value, float]()
     unlabelled, invalid, whole = 0, 0, True
-    for stratum in source.strata(reading, target, weights):
+    for stratum in source.strata(selection, target, weights):
         if stratum.label is None:
             unlabelled += stratum.rows
             continue
@@ -285,32 +307,36 @@ def _sample(
             f"{quote(weights)} it is not",
             "correct those weights; 0 leaves a row out",
         )
-    if not (rows := kept.total()):
+    rows = kept.total()
+    if not rows:
+        weighed = " and a weight above 0" if weights else ""
         raise RulebridgeError(
-            f"no row has a label in column {quote(target)}"
-            + " and a weight above 0" * bool(weights),
+            f"no row has a label in column {quote(target)}{weighed}",
             "fill it in, or choose another target",
         )
     if unlabelled:
         log.warning(f"left out {count(unlabelled, 'row')} with no label")
     if weights:
-        note_reading(are_counts=training.weights_are_counts, are_whole=whole)
+        note_meaning(are_counts=training.weights_are_counts, are_whole=whole)
 
     limits = _ticket_limits(kept, size, weighted=most is None)
     log.info(f"drawing a sample from {count(rows, 'row')}")
-    frame = source.draw(reading, target, weights, limits)
+    frame = source.draw(selection, target, weights, limits)
     if source.is_loose:
-        refuse_stray_words(source, reading, frame)
+        _refuse_stray_words(source, selection, frame)
     # As in a frame, whole numbers may have become floats to make room for a missing label.
     if unlabelled and frame[target].dtype.kind == "f" and not (frame[target] % 1).any():
         frame[target] = frame[target].astype(np.int64)
     one = training.unit(sum(totals.values()) / rows)
     in_rows = {label: total / one for label, total in totals.items()}
-    return Sample(frame, training, source, reading, rows, in_rows, one)
+    return SampledExamples(frame, training, source, selection, rows, in_rows, one)
 
 
 def _ticket_limits(rows: Counter[Value], size: int, *, weighted: bool) -> dict[Value, int]:
-    """A learner that weighs no rows needs the classes in their true shares, and `size` at most."""
+    """For each class, the ticket below which a row is drawn into a sample of about `size` rows.
+
+    A learner that is not `weighted` needs the classes in their true shares, and `size` at most.
+    """
     # As in `Dataset.sample`, rare classes share an eighth of the sample among them.
     quota = max(size / 8 / len(rows), _RARE) if weighted else min(_RARE, size / 2 / len(rows))
     share = size / rows.total()
@@ -320,22 +346,29 @@ def _ticket_limits(rows: Counter[Value], size: int, *, weighted: bool) -> dict[V
     return {label: int(min(max(share, quota / n), 1) * TICKETS) for label, n in rows.items()}
 
 
-def refuse_stray_words(source: TableSource, reading: ColumnSelection, sample: pd.DataFrame) -> None:
+def _refuse_stray_words(
+    source: TableSource, selection: ColumnSelection, sample: pd.DataFrame
+) -> None:
     """One word makes text of a column of numbers, even from a row that `sample` lacks."""
-    free = (
-        n for n, domain in reading.domains.items() if not domain and n not in reading.categories
-    )
-    texts = (name for name in free if pd.api.types.is_string_dtype(sample[name].dtype))
-    suspects = [
-        n for n in texts if not (_words(sample[n].iloc[:50]).any() or _words(sample[n]).any())
-    ]
-    for piece in source.pieces(reading.only(suspects)) if suspects else ():
+    suspects = []
+    for name, domain in selection.domains.items():
+        if domain or name in selection.categories:
+            continue
+        cells = sample[name]
+        is_text = pd.api.types.is_string_dtype(cells.dtype)
+        # The first rows nearly always show that a column holds words.
+        if is_text and not _words(cells.iloc[:50]).any() and not _words(cells).any():
+            suspects.append(name)
+    if not suspects:
+        return
+    for piece in source.pieces(selection.only(suspects)):
         for name in suspects:
-            if (words := _words(piece[name])).any() and _are_numbers(sample[name]):
+            words = _words(piece[name])
+            if words.any() and _are_numbers(sample[name]):
                 raise stray_words_error(name, piece[name], words)
 
 
-def refuse_notes_as_classes(frame: pd.DataFrame, target: str) -> None:
+def _refuse_notes_as_classes(frame: pd.DataFrame, target: str) -> None:
     """A note below a table whose first column is the target would become a class."""
     if frame.index.name not in ("line", "row") or frame.shape[1] < 3 or len(frame) < 2:
         return
@@ -354,8 +387,8 @@ def _are_numbers(series: pd.Series) -> bool:
 
 
 def _words(series: pd.Series) -> np.ndarray:
+    """Which cells are neither numerals nor placeholders for a missing value."""
     codes, distinct = series.factorize()
     cells = pa.array(distinct.astype(str), pa.large_string())
-    return np.append(~numerals.is_numeral(cells) & ~numerals.is_placeholder(cells), False).take(
-        codes
-    )
+    is_word = ~numerals.is_numeral(cells) & ~numerals.is_placeholder(cells)
+    return np.append(is_word, False).take(codes)

@@ -41,6 +41,7 @@ class Lattice:
     """The concepts of a table. `lattice` makes one."""
 
     _context: Context
+    #: The fewest rows that a concept may have, and the most concepts.
     _least: int
     _most: int | None
     _index: pd.Index
@@ -51,7 +52,7 @@ class Lattice:
     @cached_property
     @collector_paused()
     def _concepts(self) -> Concepts:
-        """A picture can do without them, and so works where they are too many."""
+        """Built on first use, so that a picture works even where they are too many."""
         return concepts_of(self._context, self._least, self._most)
 
     @cached_property
@@ -126,19 +127,17 @@ class Lattice:
         return svg.to_svg(self._diagram(self._drawn))
 
     def _diagram(self, concepts: Concepts) -> Diagram:
-        context, rules, unmarked = self._context, None, []
-        labels = (class_of(context.counts(extent), self._noise) for extent in concepts.extents)
-        if self._learner is None:
-            pass
-        elif len(context) > _ALWAYS_MARKED and all(label is None for label in labels):
-            unmarked = ["Every node is mixed, so Rulearner was not run. Try a larger noise."]
-        elif self.rules is None:
-            unmarked = ["The table is too large for Rulearner's nodes to be marked."]
-        else:
-            rules = self.rules.model
-        diagram = diagram_of(concepts, self._names, self._noise, rules)
-        diagram.caption.extend(unmarked)
-        return diagram
+        rules, note = None, None
+        if self._learner is not None:
+            context = self._context
+            labels = (class_of(context.counts(extent), self._noise) for extent in concepts.extents)
+            if len(context) > _ALWAYS_MARKED and all(label is None for label in labels):
+                note = "Every node is mixed, so Rulearner was not run. Try a larger noise."
+            elif self.rules is None:
+                note = "The table is too large for Rulearner's nodes to be marked."
+            else:
+                rules = self.rules.model
+        return diagram_of(concepts, self._names, self._noise, rules, note)
 
     def __len__(self) -> int:
         return len(self._concepts)
@@ -200,24 +199,25 @@ def lattice(
     require_whole("max_nodes", max_nodes, least=1, optional=True)
     require_flag("rules", rules)
     learner = Rulearner(mode=mode, noise=noise, budget=budget)
-    frame, target = as_frame(table), None if target is None else str(target)
-    ignored, called = as_names(ignore), frame.index
+    frame = as_frame(table)
+    target = None if target is None else str(target)
+    ignored, row_names = as_names(ignore), frame.index
     if names is not None:
         ignored = (*ignored, str(names))
-        called = pd.Index(series_of(frame, [str(names)])[str(names)])
+        row_names = pd.Index(series_of(frame, [str(names)])[str(names)])
     context = context_of(frame, target, ignored, as_names(nominal))
     index = frame.index[context.positions]
     if not index.is_unique:
         raise RulebridgeError("the table's index repeats a label", "call `reset_index(drop=True)`")
 
     least = math.ceil(min_support * len(context) - 1e-9 if min_support < 1 else min_support)
-    is_named = names is not None or called.inferred_type == "string"
+    is_named = names is not None or row_names.inferred_type == "string"
     return Lattice(
         context,
         least,
         max_nodes,
         index,
-        called.tolist() if is_named else None,
+        row_names.tolist() if is_named else None,
         float(noise),
         learner if rules and target is not None else None,
     )

@@ -44,14 +44,14 @@ def _record(model: Model, position: int) -> dict[str, Any]:
     outcome = model.outcomes[position]
     rule = outcome if isinstance(outcome, Rule) else None
     counts = dict(model.valid_counts(outcome))
-    rows, correct = (sum(counts.values()), counts.get(outcome.label, 0)) if counts else (None, None)
+    rows, correct = sum(counts.values()), counts.get(outcome.label, 0)
     return {
         "condition": rule and print_condition(rule.condition, model.attribute),
         "class": outcome.label,
         "weight": rule and rule.weight,
         "locked": rule is not None and rule.locked,
-        "rows": rows,
-        "correct": correct,
-        "precision": counts.get(outcome.label, 0) / rows if rows else None,
+        "rows": rows if counts else None,
+        "correct": correct if counts else None,
+        "precision": correct / rows if rows else None,
         "comment": "\n".join(outcome.comments) or None,
     }

@@ -78,7 +78,7 @@ def test_a_teacher_raises_accuracy_at_either_effort(monkeypatch):
         return np.mean([rules.evaluate(test).accuracy for rules in learned])
 
     high, taught = accuracy(effort="high"), accuracy()
-    monkeypatch.setattr(rule_list, "student", lambda *_: None)
+    monkeypatch.setattr(rule_list, "taught_search", lambda *_: None)
 
     assert min(high, taught) > accuracy() + 0.015
 

@@ -33,17 +33,15 @@ LEARNERS: Mapping[str, Callable[..., Learner]] = {
 
 def configure(name: str, options: Mapping[str, Any]) -> Learner:
     learner = choose(name, LEARNERS, "learner")
-    known = inspect.signature(learner).parameters
     for option in options:
-        if option not in known:
-            owners = [
-                quote(n)
-                for n, other in LEARNERS.items()
-                if option in inspect.signature(other).parameters
-            ]
-            raise RulebridgeError(
-                f"the learner {quote(name)} has no option {quote(option)}"
-                + (f", which belongs to {listing(owners)}" if owners else ""),
-                f"its options are {listing(map(quote, known))}",
-            )
+        if option not in _options_of(name):
+            fault = f"the learner {quote(name)} has no option {quote(option)}"
+            if owners := [quote(other) for other in LEARNERS if option in _options_of(other)]:
+                fault += f", which belongs to {listing(owners)}"
+            known = listing(map(quote, _options_of(name)))
+            raise RulebridgeError(fault, f"its options are {known}")
     return learner(**options)
+
+
+def _options_of(name: str) -> list[str]:
+    return list(inspect.signature(LEARNERS[name]).parameters)

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from rulebridge._support.diagnostics import count, log, quote
 from rulebridge._support.validation import require_positive, require_whole
 from rulebridge.learning.learners.limits import BUDGET, MAX_ROWS, Budget, greedy_rule, require_rows
-from rulebridge.learning.training.bitsets import Bits
-from rulebridge.learning.training.candidates import Space
+from rulebridge.learning.training.bitsets import Bits, count_rows
+from rulebridge.learning.training.candidates import SearchSpace
 from rulebridge.learning.training.compiled import helper, kernel, popcount
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.features import Features
@@ -25,8 +25,10 @@ from rulebridge.learning.training.kernels import (
     EPSILON,
     NO_GROUP,
     Literals,
+    compare_columns,
+    copy_into,
     cover,
-    narrow,
+    cover_into,
     tally_into,
 )
 from rulebridge.model import Model, Rule
@@ -50,7 +52,8 @@ class Ila:
 
     def fit(self, data: Dataset) -> Model:
         require_rows("ila", len(data))
-        classes, in_order = data.target.classes, list(dict.fromkeys(data.labels.tolist()))
+        classes = data.target.classes
+        in_order = list(dict.fromkeys(data.labels.tolist()))  # of their first rows
         totals = np.bincount(data.labels, data.costs)
         default = max(in_order, key=totals.__getitem__)
         if len(in_order) == 1 or not data.attributes:
@@ -58,7 +61,7 @@ class Ila:
 
         features = Features(data)
         penalty = _FORBIDDEN if self.penalty is None else float(self.penalty)
-        budget = Budget(self.budget, "the exact search ran out of steps, so later rules are greedy")
+        budget = Budget(self.budget)
 
         def describe(labels: list[int], rows: Bits, penalty: float) -> list[tuple[int, Literals]]:
             separable, found = _separable(features, penalty), []
@@ -70,10 +73,11 @@ class Ila:
             return sorted(found, key=lambda rule: _error(features, rows, *rule))
 
         rules = describe(in_order, features.everyone, penalty)
-        if (left := _uncovered(features, rules)).any():
+        left = _uncovered(features, rules)
+        if left.any():
             log.warning(
-                f"no rule can tell {count(int(np.bitwise_count(left).sum()), 'row')} from rows of "
-                "another class, so the last rules follow the majority"
+                f"no rule can tell {count(count_rows(left), 'row')} from rows of another class, "
+                "so the last rules follow the majority"
             )
             rules += describe([c for c in in_order if c != default], left, min(penalty, 1.0))
             rest = features.by_class(_uncovered(features, rules), len(classes))
@@ -97,7 +101,8 @@ def _error(features: Features, rows: Bits, label: int, rule: Literals) -> float:
 def _rules_for(
     features: Features, among: Bits, label: int, separable: Bits, penalty: float, budget: Budget
 ) -> Iterator[Literals]:
-    space, own = features.space, among & features.members(label)
+    """The paper's loop for one class: the best rules of one feature, then of two, and so on."""
+    space, own = features.space, among & features.of_class(label)
     others = among & ~own
     unmarked = own & separable if penalty == _FORBIDDEN else own
     seeds = own & separable
@@ -108,7 +113,8 @@ def _rules_for(
             rule, ceiling, steps = _best(
                 space, features.layout.row, rows, label, size, penalty, ceiling, budget.left
             )
-            rule = rule if budget.spend(steps) else None
+            if not budget.spend(steps):
+                rule = None
         if rule is None:
             rule = greedy_rule(features, rows, label, seeds, 0.999 / penalty)
         if rule is None or not len(rule):
@@ -124,11 +130,10 @@ def _separable(features: Features, penalty: float) -> Bits:
 
     Searching for the others would run through every combination in vain.
     """
-    data, layout = features.data, features.layout
+    data = features.data
     codes = np.column_stack([parts.column.codes for parts in features.parts.values()])
-    _, firsts, alike = np.unique(
-        np.ascontiguousarray(codes, np.int32).view(f"V{4 * codes.shape[1]}").ravel(), True, True
-    )
+    as_bytes = np.ascontiguousarray(codes, np.int32).view(f"V{4 * codes.shape[1]}").ravel()
+    _, firsts, alike = np.unique(as_bytes, return_index=True, return_inverse=True)
     _, cell = np.unique(alike * len(data.target.classes) + data.labels, return_inverse=True)
     gains, total = np.bincount(cell, data.costs)[cell], np.bincount(alike, data.costs)[alike]
     # A row with a missing value also resembles every row that has the rest of its values.
@@ -142,21 +147,11 @@ def _separable(features: Features, penalty: float) -> Bits:
     place = np.cumsum(gapped)[alike[rows]] - 1
     gains[rows], total[rows] = wider[place, data.labels[rows]], wider.sum(axis=1)[place]
     losses = np.where(total - gains > EPSILON, total - gains, 0)
-    return np.ascontiguousarray(layout.split(gains > penalty * losses + EPSILON, 2)[:, 1])
+    return features.layout.where(gains > penalty * losses + EPSILON)
 
 
 @helper
-def _compare_columns(space: Space, rule: Literals, other: Literals) -> int:
-    """Below 0 if `rule` has the earlier columns, and above 0 if `other` has."""
-    for index in range(len(rule)):
-        difference = space.family[rule[index] >> 1] - space.family[other[index] >> 1]
-        if difference:
-            return int(difference)
-    return 0
-
-
-@helper
-def _first_row(space: Space, row_at: NDArray[np.intp], rows: Bits, label: int) -> int:
+def _first_row(space: SearchSpace, row_at: NDArray[np.intp], rows: Bits, label: int) -> int:
     first = len(row_at)
     for word in range(len(rows)):
         if rows[word] and space.word_class[word] == label:
@@ -167,7 +162,7 @@ def _first_row(space: Space, row_at: NDArray[np.intp], rows: Bits, label: int) -
 
 @kernel
 def _best(
-    space: Space,
+    space: SearchSpace,
     row_at: NDArray[np.intp],
     rows: Bits,
     label: int,
@@ -183,16 +178,13 @@ def _best(
     """
     tests = space.bits.shape[1]
     live, totals = np.empty((size + 1, len(rows)), np.uint64), np.empty((size, 2, tests))
-    rule, best, counts = (
-        np.zeros(size, np.int64),
-        np.zeros(size, np.int64),
-        np.zeros(tests, np.int64),
-    )
-    narrow(space, rows, rule[:0], NO_GROUP, live[0])
+    rule, best = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    counts = np.zeros(tests, np.int64)
+    cover_into(space, rows, rule[:0], NO_GROUP, live[0])
     steps = tally_into(space, live[0], label, totals[0], counts)
     best_score, best_row, depth = 0.0, 0, 0
     while depth >= 0 and steps <= budget:
-        rule[depth] += 2
+        rule[depth] += 2  # the next feature
         test = rule[depth] >> 1
         if test == tests:
             depth -= 1
@@ -207,16 +199,15 @@ def _best(
             continue
         order = -1
         if score <= best_score + EPSILON:
-            order = _compare_columns(space, rule[: depth + 1], best)
+            order = compare_columns(space, rule[: depth + 1], best)
         if order > 0:
             continue
-        narrow(space, live[depth], rule[depth : depth + 1], NO_GROUP, live[depth + 1])
+        cover_into(space, live[depth], rule[depth : depth + 1], NO_GROUP, live[depth + 1])
         if complete:
             row = _first_row(space, row_at, live[size], label)
             if order < 0 or row < best_row:
                 best_score, best_row = score, row
-                for index in range(size):
-                    best[index] = rule[index]
+                copy_into(rule, best)
         else:
             depth += 1
             rule[depth] = rule[depth - 1]

@@ -1,4 +1,8 @@
-"""The largest table that a learner takes."""
+"""Limits on the papers' learners: the rows that they take, and the steps of their search.
+
+Once the exact search of ILA or Rulearner has used up its steps, a greedy one takes over. It grows a
+rule around each of a few uncovered rows, and keeps the best.
+"""
 
 import math
 
@@ -6,16 +10,18 @@ import numpy as np
 
 from rulebridge._support.diagnostics import RulebridgeError, log
 from rulebridge.learning.training.bitsets import Bits
-from rulebridge.learning.training.candidates import Space
+from rulebridge.learning.training.candidates import SearchSpace
 from rulebridge.learning.training.compiled import kernel
 from rulebridge.learning.training.features import Features
-from rulebridge.learning.training.kernels import EPSILON, NO_GROUP, Literals, narrow, tally_into
+from rulebridge.learning.training.kernels import EPSILON, NO_GROUP, Literals, cover_into, tally_into
 
 #: The papers' learners account for every row, in time that grows with the square of their number.
 MAX_ROWS = 100_000
 #: The default budget, in millions of steps: a few seconds.
 BUDGET = 20_000
+#: About so many rows are tried for each greedy rule.
 _SEEDS = 8
+_GREEDY = "the exact search ran out of steps, so later rules are greedy"
 
 
 def require_rows(learner: str, rows: int, most: int = MAX_ROWS) -> None:
@@ -29,7 +35,7 @@ def require_rows(learner: str, rows: int, most: int = MAX_ROWS) -> None:
 class Budget:
     """Steps, not seconds, so that the same input gives the same rules on any machine."""
 
-    def __init__(self, millions: int, consequence: str) -> None:
+    def __init__(self, millions: int, consequence: str = _GREEDY) -> None:
         self.left = min(int(millions) * 10**6, 2**62)
         self._consequence = consequence
 
@@ -49,8 +55,8 @@ def greedy_rule(
     Seeds for which there is none are taken out of `seeds`. None means that no seed is left.
     """
     layout = features.layout
-    while len(open_rows := layout.members(seeds)):
-        found = []
+    while seeds.any():
+        open_rows, found = layout.members(seeds), []
         for row in open_rows[:: 1 + len(open_rows) // _SEEDS].tolist():
             rule, gains = _grow(features.space, rows, label, features.of_row(row), tolerance)
             if len(rule):
@@ -64,15 +70,18 @@ def greedy_rule(
 
 @kernel
 def _grow(
-    space: Space, rows: Bits, label: int, offered: Literals, tolerance: float
+    space: SearchSpace, rows: Bits, label: int, offered: Literals, tolerance: float
 ) -> tuple[Literals, float]:
-    """Add the `offered` feature with the best FOIL gain until the rule is good; drop spares."""
+    """Add the `offered` feature with the best FOIL gain until the rule is within `tolerance`.
+
+    Then drop the features that it does not need. Returns the rule, empty if none, and its gains.
+    """
     tests = space.bits.shape[1]
     totals, counts = np.empty((2, tests)), np.zeros(tests, np.int64)
     rule, live = np.empty(len(offered), np.int64), np.empty(len(rows), np.uint64)
     size = 0
     while True:
-        narrow(space, rows, rule[:size], NO_GROUP, live)
+        cover_into(space, rows, rule[:size], NO_GROUP, live)
         tally_into(space, live, label, totals, counts)
         gains, losses = totals[0, 0], totals[1, 0]
         if size and gains > 0 and losses <= tolerance * gains + EPSILON:
@@ -89,7 +98,7 @@ def _grow(
         rule[size] = best
         size += 1
     for index in range(size - 2, -1, -1):
-        narrow(space, rows, rule[:size], space.group[rule[index]], live)
+        cover_into(space, rows, rule[:size], space.group[rule[index]], live)
         tally_into(space, live, label, totals, counts)
         if totals[1, 0] <= tolerance * totals[0, 0] + EPSILON:
             size, gains = size - 1, totals[0, 0]

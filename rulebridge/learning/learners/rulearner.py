@@ -14,8 +14,8 @@ import numpy as np
 from rulebridge._support.diagnostics import choose, count, log
 from rulebridge._support.validation import require_share, require_whole
 from rulebridge.learning.learners.limits import BUDGET, MAX_ROWS, Budget, greedy_rule, require_rows
-from rulebridge.learning.training.bitsets import Bits
-from rulebridge.learning.training.candidates import Space
+from rulebridge.learning.training.bitsets import Bits, count_rows
+from rulebridge.learning.training.candidates import SearchSpace
 from rulebridge.learning.training.compiled import helper, kernel
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.features import Features
@@ -23,12 +23,13 @@ from rulebridge.learning.training.kernels import (
     EPSILON,
     NO_GROUP,
     Literals,
+    compare_columns,
+    copy_into,
     cover,
-    narrow,
+    cover_into,
     tally,
     tally_into,
 )
-from rulebridge.learning.training.weights import find_class
 from rulebridge.model import FIRST, VOTE, Model, Rule
 from rulebridge.tables.columns import Floats
 
@@ -53,35 +54,33 @@ class Rulearner:
     def fit(self, data: Dataset) -> Model:
         require_rows("rulearner", len(data))
         classes, policy = data.target.classes, _POLICIES[self.mode]
-        positive = None if self.positive is None else find_class(self.positive, classes)
+        positive = data.position_of(self.positive)
         if len(classes) == 1:
             return data.model([], classes[0], policy)
         features = Features(data)
         labels = list(range(len(classes))) if positive is None else [positive]
-        covering = _Covering(features, labels, float(self.noise), relabel=policy is FIRST)
+        covering = _Covering(features, labels, float(self.noise), relabel=policy.is_ordered)
         rules: list[Rule] = []
         needed = np.zeros(len(classes))
-        for label, intent in covering.nodes(self.budget):
-            if (
-                extent := cover(features.space, features.everyone, intent)
-            ).tobytes() == features.everyone.tobytes():
+        for label, intent in covering.nodes(Budget(self.budget)):
+            extent = cover(features.space, features.everyone, intent)
+            if np.array_equal(extent, features.everyone):
                 # The top node holds for every row, which is what `otherwise` says.
                 return data.model(rules, classes[label], policy)
             rows = round(float(features.layout.weigh(extent).sum()))
-            weight = max(1, rows) if policy is VOTE else 1
+            weight = max(1, rows) if policy.is_weighted else 1
             rules.append(Rule(features.condition(intent), classes[label], weight=weight))
             needed[label] += 1
             if len(rules) % 100 == 0:
                 log.info(f"found {count(len(rules), 'rule')}")
 
-        left, totals = (
-            features.by_class(r, len(classes)) for r in (covering.uncovered, features.everyone)
-        )
+        left = features.by_class(covering.uncovered, len(classes))
+        totals = features.by_class(features.everyone, len(classes))
         others = (label for label in range(len(classes)) if label != positive)
         # The class that was harder to describe is the likelier to have been described in part.
         default = max(others, key=lambda label: (left[label], totals[label], needed[label]))
-        lost = [covering.uncovered & features.members(c) for c in labels if c != default]
-        if rows := int(np.bitwise_count(lost).sum() if lost else 0):
+        lost = (covering.uncovered & features.of_class(c) for c in labels if c != default)
+        if rows := sum(map(count_rows, lost)):
             log.warning(
                 f"no node with a class covers {count(rows, 'row')} that `otherwise` gets wrong; "
                 "a larger `noise` lets more nodes have a class"
@@ -101,9 +100,8 @@ class _Covering:
         self._tolerance = noise / (1 - noise)
         self._relabel = relabel
 
-    def nodes(self, millions: int) -> Iterator[tuple[int, Literals]]:
+    def nodes(self, budget: Budget) -> Iterator[tuple[int, Literals]]:
         """The class and the intent of each node that is taken."""
-        budget = Budget(millions, "the exact search ran out of steps, so later rules are greedy")
         while self.uncovered.any() and (node := self._exact(budget)):
             yield node
             self._mark(node[1])
@@ -114,10 +112,11 @@ class _Covering:
         self.uncovered &= ~cover(self._features.space, self.uncovered, intent)
 
     def _exact(self, budget: Budget) -> tuple[int, Literals] | None:
-        space, node, covered = self._features.space, None, 0.0
+        """The best node of any class, or None if there is none or the budget runs out."""
+        space, node = self._features.space, None
+        intent, covered = np.zeros(0, np.int64), 0.0
         left = self._features.by_class(self.uncovered, len(self._features.data.target.classes))
         for label in sorted(self._labels, key=lambda label: -left[label]):
-            intent = np.zeros(0, np.int64) if node is None else node[1]
             better, intent, covered, steps = _best_node(
                 space,
                 self.uncovered,
@@ -130,28 +129,28 @@ class _Covering:
             )
             if not budget.spend(steps):
                 return None
-            node = (label, intent) if better else node
+            if better:
+                node = label, intent
         return node
 
     def _greedy(self) -> Iterator[tuple[int, Literals]]:
         features = self._features
-        members = {label: features.members(label) for label in self._labels}
-        seeds = {label: rows & self.uncovered for label, rows in members.items()}
+        seeds = {label: features.of_class(label) & self.uncovered for label in self._labels}
         while seeds:
-            label = max(seeds, key=lambda label: int(np.bitwise_count(seeds[label]).sum()))
-            rows = (
-                self.uncovered
-                if self._relabel
-                else self.uncovered | (features.everyone & ~members[label])
-            )
+            label = max(seeds, key=lambda label: count_rows(seeds[label]))
+            rows = self.uncovered
+            if not self._relabel:  # covered rows of other classes still count against a node
+                rows = rows | (features.everyone & ~features.of_class(label))
             seeds[label] &= self.uncovered
             rule = greedy_rule(features, rows, label, seeds[label], self._tolerance)
             if rule is None:
                 del seeds[label]
                 continue
+            # The node of the rule has all the features that the rule's rows share.
             totals, _ = tally(features.space, cover(features.space, features.everyone, rule), label)
             shared = totals.sum(axis=0) > totals[:, 0].sum() - EPSILON
-            yield label, (intent := 2 * np.flatnonzero(shared)[1:])
+            intent = 2 * np.flatnonzero(shared)[1:]
+            yield label, intent
             self._mark(intent)
 
 
@@ -162,14 +161,13 @@ def _shared(totals: Floats, test: int) -> bool:
 
 
 @helper
-def _precedes(space: Space, intent: Literals, other: Literals) -> bool:
+def _precedes(space: SearchSpace, intent: Literals, other: Literals) -> bool:
     """The order of nodes that cover equally many rows: by size, then columns, then values."""
     if len(intent) != len(other):
         return len(intent) < len(other)
-    for index in range(len(intent)):
-        own, others = space.family[intent[index] >> 1], space.family[other[index] >> 1]
-        if own != others:
-            return bool(own < others)
+    order = compare_columns(space, intent, other)
+    if order:
+        return order < 0
     for index in range(len(intent)):
         if intent[index] != other[index]:
             return bool(intent[index] < other[index])
@@ -178,7 +176,7 @@ def _precedes(space: Space, intent: Literals, other: Literals) -> bool:
 
 @kernel
 def _best_node(
-    space: Space,
+    space: SearchSpace,
     uncovered: Bits,
     label: int,
     tolerance: float,
@@ -187,9 +185,10 @@ def _best_node(
     rival_rows: float,
     budget: int,
 ) -> tuple[bool, Literals, float, int]:
-    """Whether a node of class `label` beats `rival`; the better one's intent and new rows; steps.
+    """Search for a node of class `label` that covers more new rows than the intent `rival` does.
 
-    A node has the class if it has at most `tolerance` rows of others for each of its own.
+    A node has the class if it has at most `tolerance` rows of others for each of its own. Returns
+    whether there is one, the intent and the new rows of the better node, and the steps taken.
     """
     words, tests = space.bits.shape
     deepest = 2
@@ -199,14 +198,10 @@ def _best_node(
     # For the node at each depth, the tallies of all its rows and of its uncovered ones.
     whole, new = np.empty((deepest, 2, tests)), np.empty((deepest, 2, tests))
     added, sizes = np.zeros(deepest, np.int64), np.zeros(deepest, np.int64)
-    intent, best, counts = (
-        np.empty(tests, np.int64),
-        np.empty(tests, np.int64),
-        np.zeros(tests, np.int64),
-    )
+    intent, best = np.empty(tests, np.int64), np.empty(tests, np.int64)
+    counts = np.zeros(tests, np.int64)
     best_size, best_rows, better = len(rival), rival_rows, False
-    for index in range(best_size):
-        best[index] = rival[index]
+    copy_into(rival, best)
     for word in range(words):
         extent[0, word] = space.bits[word, 0]
     judged = new if relabel else whole
@@ -214,14 +209,14 @@ def _best_node(
     while steps <= budget:
         # Visit the node at `depth`, which came from its parent by the feature `added[depth - 1]`.
         steps += tally_into(space, extent[depth], label, whole[depth], counts)
-        size, first_visit = 0, True
+        size, descend = 0, True
         for test in range(1, tests):
             if _shared(whole[depth], test):
                 intent[size] = 2 * test
                 size += 1
                 if depth and 2 * test < added[depth - 1] and not _shared(whole[depth - 1], test):
-                    first_visit = False
-        if first_visit:
+                    descend = False  # an earlier feature leads to this node too
+        if descend:
             for word in range(words):
                 fresh[word] = extent[depth, word] & uncovered[word]
             steps += tally_into(space, fresh, label, new[depth], counts)
@@ -232,10 +227,9 @@ def _best_node(
                     ties and _precedes(space, intent[:size], best[:best_size])
                 ):
                     best_size, best_rows, better = size, rows, True
-                    for index in range(size):
-                        best[index] = intent[index]
-                first_visit = False  # the nodes below cover no more, with more features
-        if first_visit:
+                    copy_into(intent[:size], best)
+                descend = False  # the nodes below cover no more, with more features
+        if descend:
             sizes[depth], added[depth] = size, added[depth - 1] if depth else 0
         else:
             depth -= 1
@@ -247,15 +241,14 @@ def _best_node(
             if test == tests:
                 depth -= 1
                 continue
-            bound = new[depth, 0, test] + min(
-                new[depth, 1, test], tolerance * judged[depth, 0, test]
-            )
+            tolerated = tolerance * judged[depth, 0, test]
+            bound = new[depth, 0, test] + min(new[depth, 1, test], tolerated)
             if bound <= EPSILON or bound < best_rows - EPSILON or _shared(whole[depth], test):
                 continue
             if bound > best_rows + EPSILON or sizes[depth] < best_size:
                 break
         if depth < 0:
             break
-        narrow(space, extent[depth], added[depth : depth + 1], NO_GROUP, extent[depth + 1])
+        cover_into(space, extent[depth], added[depth : depth + 1], NO_GROUP, extent[depth + 1])
         depth += 1
     return better, best[:best_size], best_rows, steps

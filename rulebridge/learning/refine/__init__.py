@@ -18,16 +18,15 @@ from rulebridge.analysis.simplify.costs import (
 from rulebridge.language.document import Document
 from rulebridge.learning.examples import Examples, Training, examples_in
 from rulebridge.learning.learners.rule_list import RuleListLearner
-from rulebridge.learning.refine.search import Refiner, pinned
+from rulebridge.learning.refine.search import Refiner
 from rulebridge.learning.training.dataset import MANY_CLASSES, Dataset
-from rulebridge.learning.training.leakage import note_giveaways, with_copies_as_one
+from rulebridge.learning.training.leakage import warn_of_leaks, with_copies_as_one
 from rulebridge.learning.training.weights import ClassWeight
 from rulebridge.model import (
     FIRST,
     VOTE,
     Attribute,
     Counts,
-    Default,
     Domain,
     Kind,
     Model,
@@ -91,43 +90,26 @@ def refinable(rules: RuleSet) -> Model:
 
 
 class Refinement:
-    """Rules and a table, read in each other's terms."""
+    """Rules, and a table that is read in their terms."""
 
     def __init__(self, rules: RuleSet, examples: Examples, simplicity: float) -> None:
         self._rules, self._examples, old = rules, examples, rules.model
         self._learner = RuleListLearner(simplicity=simplicity)
         frame, training = examples.frame, examples.training
-        target = training.target
         if training.weights is None:
             require_plain_counts(old, "name the column of weights with `--weights`")
-        truth, _ = true_classes(old, frame, target)
+        truth, _ = true_classes(old, frame, training.target)
         tested = dict(Decisions.of(old, frame).columns)
         self._declares = Document(str(rules)).declares_attributes
-        ignored = {*training.left_out, target}
-        usable = [name for name in names_of(frame) if name not in ignored]
-        typed = {
-            n: old.attribute[n]
-            for n in usable
-            if n in old.attribute and (self._declares or old.inputs[n] is not Domain.ANY)
-        }
-        if self._declares and any(rule.counts and not rule.locked for rule in old.rules):
-            # `learn` declared all that it was allowed to use.
-            if others := [name for name in usable if name not in typed]:
-                log.warning(
-                    f"left out what the rules do not declare: {listing(map(quote, others))}; "
-                    "an `attribute` line lets a column in"
-                )
-            ignored.update(others)
-        # The rules may know classes that this table lacks, so their costs are set further down.
-        plain = replace(training, class_weight=None)
-        if len(old.target.classes) > MANY_CLASSES:
-            plain = replace(plain, nominal=[*plain.nominal, target])
-        data = replace(examples, training=plain).encoded((ignored | typed.keys()) - {target})
+
+        usable, typed = self._usable_columns()
+        data = self._encoded({n for n in names_of(frame) if n in typed or n not in usable})
         attributes, columns = {a.name: a for a in data.attributes}, dict(data.columns)
         read = {n: read_column(series, typed[n]) for n, series in series_of(frame, typed).items()}
         for name, column in read.items():
             attributes[name], columns[name] = _for_learning(typed[name], column[data.source_rows])
         order = [name for name in usable if name in attributes]
+        #: The rows as the learner sees them.
         self.data = replace(
             _relabelled(data, old.target.classes, truth[data.source_rows]),
             attributes=tuple(attributes[name] for name in order),
@@ -141,28 +123,52 @@ class Refinement:
                 "every class that this table has costs 0",
                 "give one of them a cost above 0, in the `costs` line or with `--class-weight`",
             )
-        # The learner takes an undeclared level for missing. Each change is judged as rules see it.
-        seen = {
-            **data.columns,
-            **{n: c[data.source_rows] for n, c in (read | tested).items()},
-        }
-        everything = {**old.attribute, **attributes}
+
+        all_attributes = tuple({**old.attribute, **attributes}.values())
         self._old = replace(
-            old,
-            target=self.data.target,
-            attributes=tuple(everything.values()),
-            costs=self.data.stated_costs,
+            old, target=self.data.target, attributes=all_attributes, costs=self.data.stated_costs
         )
-        self._judged = replace(self.data, attributes=self._old.attributes, columns=seen)
+        # The learner takes an undeclared level for missing. Each change is judged as rules see it.
+        seen = {name: column[data.source_rows] for name, column in (read | tested).items()}
+        self._judged = replace(
+            self.data, attributes=all_attributes, columns={**data.columns, **seen}
+        )
+
+    def _usable_columns(self) -> tuple[list[str], dict[str, Attribute]]:
+        """The columns that new conditions may test, and the rules' types for some of them."""
+        old, training = self._rules.model, self._examples.training
+        ignored = {*training.left_out, training.target}
+        usable = [name for name in names_of(self._examples.frame) if name not in ignored]
+        typed = {
+            name: old.attribute[name]
+            for name in usable
+            if name in old.attribute and (self._declares or old.inputs[name] is not Domain.ANY)
+        }
+        if not self._declares or not any(rule.counts and not rule.locked for rule in old.rules):
+            return usable, typed
+        # `learn` declared all that it was allowed to use.
+        if others := [name for name in usable if name not in typed]:
+            log.warning(
+                f"left out what the rules do not declare: {listing(map(quote, others))}; "
+                "an `attribute` line lets a column in"
+            )
+        return list(typed), typed
+
+    def _encoded(self, ignored: set[str]) -> Dataset:
+        # The rules may know classes that this table lacks, so the classes' costs are set later.
+        training = replace(self._examples.training, class_weight=None)
+        if len(self._rules.classes) > MANY_CLASSES:
+            training = replace(training, nominal=[*training.nominal, training.target])
+        return replace(self._examples, training=training).encoded(ignored - {training.target})
 
     def result(self) -> RuleSet:
         model, origins = self._refined(np.ones(len(self.data)))
         if may_hide_costs(self._old):
             refuse_trading_recall(self.score_as_given(), self._judged.score(model))
         totals = self._examples.tally(model, self._judged)
-        model = renewed(self._old, model, origins, list(map(self.data.counts, totals)))
+        model = _with_renewed_counts(self._old, model, origins, list(map(self.data.counts, totals)))
         added = [name for name in model.inputs if name not in self._old.inputs]
-        note_giveaways(self.data, [name for name in added if name in self.data.columns])
+        warn_of_leaks(self.data, [name for name in added if name in self.data.columns])
         rows = [dict(expectation.row) for expectation in model.expectations]
         answers = zip(model.expectations, Decisions.of_rows(model, rows).answers(), strict=True)
         if failing := sum(expectation.label != answer for expectation, answer in answers):
@@ -178,6 +184,7 @@ class Refinement:
         return self._judged.score(self._old)
 
     def _refined(self, shares: Floats) -> tuple[Model, list[int | None]]:
+        """The rules refined on a share of each row, and each outcome's position among the old."""
         old, data = self._old, with_copies_as_one(self.data.portion(shares))
         rows = Rows(
             old.attribute,
@@ -186,53 +193,40 @@ class Refinement:
             data.labels,
             data.costs,
         )
-        draft = pinned(old, Refiner(old, data, rows, self._learner).run())
-        default = (
-            None
-            if draft.default is None
-            else replace(old.default or Default(draft.default), label=draft.default)
-        )
-        last = [len(old.rules) if old.default else None] * (default is not None)
-        return replace(old, rules=tuple(draft.rules), default=default), [
-            s.origin for s in draft.slots
-        ] + last
+        revision = Refiner(old, data, rows, self._learner).run()
+        origins = [slot.origin for slot in revision.slots]
+        if revision.default is not None:
+            origins.append(len(old.rules) if old.default else None)
+        return revision.applied_to(old), origins
 
     def _declared(self, model: Model) -> Model:
-        """With no more declared than before, apart from what the new rules name."""
+        """The model with no more declared than before, apart from what the new rules name."""
         old = self._rules.model
-        named: dict[str, dict[Any, None]] = {}
-        for test in (test for rule in model.rules for test in tests_in(rule.condition)):
-            named.setdefault(test.attribute, {}).update(dict.fromkeys(values_in(test)))
-        attributes = [
-            replace(a, values=tuple(dict.fromkeys([*a.values, *named.get(a.name, ())])))
-            if a.values
-            else a
-            for a in old.attributes
-        ]
+        named: dict[str, list[Value]] = {}
+        for rule in model.rules:
+            for test in tests_in(rule.condition):
+                named.setdefault(test.attribute, []).extend(values_in(test))
+        attributes = []
+        for attribute in old.attributes:
+            values = tuple(dict.fromkeys([*attribute.values, *named.get(attribute.name, ())]))
+            attributes.append(replace(attribute, values=values) if attribute.values else attribute)
         attributes += self._examples.declared(
             [a for a in model.attributes if a.name in named and a.name not in old.attribute]
         )
         said = {label for own in model.outcomes for label in (own.label, *dict(own.counts))}
         said.update(dict(model.costs.by_class) if model.costs else ())
         classes = tuple(c for c in model.target.classes if c in said or c in old.target.classes)
-        rules = model.rules
+        rules = list(model.rules)
         if not self._declares:  # without a declaration, levels have no order
-            rules = tuple(
-                replace(rule, condition=normal)
-                if any(model.attribute[t.attribute].kind is Kind.ORDERED for t in tests_in(normal))
-                else rule
-                for rule, normal in zip(rules, model.conditions, strict=True)
-            )
-        return replace(
-            model,
-            target=Target(model.target.name, classes),
-            attributes=tuple(attributes),
-            rules=rules,
-        )
+            for position, normal in enumerate(model.conditions):
+                if any(model.attribute[t.attribute].kind is Kind.ORDERED for t in tests_in(normal)):
+                    rules[position] = replace(rules[position], condition=normal)
+        target = Target(model.target.name, classes)
+        return replace(model, target=target, attributes=tuple(attributes), rules=tuple(rules))
 
 
 def _relabelled(data: Dataset, known: tuple[Value, ...], labels: Categories) -> Dataset:
-    """With the rules' classes, as they spell and order them, and then any new ones."""
+    """The rows with the rules' classes, as they spell and order them, and then any new ones."""
     present = sorted(labels.values[code] for code in np.unique(labels.codes))
     classes = tuple(dict.fromkeys([*known, *present]))
     codes = labels.recoded(classes).codes.astype(np.intp)
@@ -252,7 +246,7 @@ def _for_learning(attribute: Attribute, column: Column) -> tuple[Attribute, Colu
     return attribute, column.recoded(attribute.values or tuple(sorted(column.values)))
 
 
-def renewed(
+def _with_renewed_counts(
     old: Model, new: Model, origins: Sequence[int | None], counts: Sequence[Counts]
 ) -> Model:
     """`new`, with the `counts` of the table at hand wherever its own may no longer hold.

@@ -3,23 +3,21 @@
 What is there has been paid for, so a rule that the new rows merely fail to support stays.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rulebridge.analysis.logic.contrast import Place
 from rulebridge.analysis.simplify.costs import counted_rows, with_bold_rules_locked
 from rulebridge.learning.learners.rule_list import RuleListLearner
 from rulebridge.learning.learners.rule_list.conditions import condition_of
-from rulebridge.learning.learners.rule_list.evidence import is_frail
-from rulebridge.learning.learners.rule_list.search import RULE_COST
+from rulebridge.learning.learners.rule_list.evidence import rests_on_few_rows
+from rulebridge.learning.learners.rule_list.tuning import RULE_COST
 from rulebridge.learning.training.candidates import first_families
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.rounding import below
 from rulebridge.model import (
-    VOTE,
     And,
     Attribute,
     Between,
@@ -48,23 +46,31 @@ from rulebridge.tables.columns import Floats
 
 #: What any change to an existing rule or default costs, and a new rule besides, in conditions.
 _EDIT_COST = 1.0
-_SWEEPS = 4
-_HEAVIEST = 10**6
+_PASSES = 4
+_MAX_WEIGHT = 10**6
 _WHY = Comments(("keeps an `expect` line true",))
 
 
 @dataclass(frozen=True)
-class Draft:
+class Revision:
+    """Rules, each with its position among the old ones if it has one, and the default class."""
+
     slots: tuple[Slot, ...]
     default: Value | None
 
     @classmethod
-    def of(cls, model: Model) -> "Draft":
+    def of(cls, model: Model) -> "Revision":
         return cls(tuple(Slot(rule, p) for p, rule in enumerate(model.rules)), model.default_label)
 
     @property
     def rules(self) -> list[Rule]:
         return [slot.rule for slot in self.slots]
+
+    def applied_to(self, old: Model) -> Model:
+        default = None
+        if self.default is not None:
+            default = replace(old.default or Default(self.default), label=self.default)
+        return replace(old, rules=tuple(self.rules), default=default)
 
 
 class Refiner:
@@ -76,131 +82,151 @@ class Refiner:
         old = with_bold_rules_locked(old, totals)
         self._old, self._data, self._rows = old, data, rows
         self._learner = replace(learner, find_rare=False)
-        self._proposer = Proposer(learner, data)
+        # The list learner's search proposes new conditions, and sets the prices.
+        sample = learner.sample(data)
+        families = list(first_families(data, sample, sample.labels, sample.costs))
+        self._search = learner.search(data, families, None)
         # The rows that the rules were learned from are not here, but speak against a change.
-        self._inertia = min(2.0, counted_rows(old).total() / data.weights.sum())
+        self._counted_edit_cost = min(2.0, counted_rows(old).total() / data.weights.sum())
+        # Beside learned rules, a new one has to be worth a review. Beside none, it is the job.
+        has_learned = any(rule.counts and not rule.locked for rule in old.rules)
+        self._new_rule_cost = RULE_COST + (_EDIT_COST if has_learned else 0)
         self._price = 0.0
 
-    def run(self) -> Draft:
-        start = Draft.of(self._old)
-        drafts = [start, *map(self._settled, [start, *self._continued(start)])]
-        errors = [self._sweep(draft).errors() for draft in drafts]
-        best = drafts[self._proposer.cheapest(errors, list(map(self._cost, drafts)))]
-        slots = (
-            Slot(self._given.rules[s.origin], s.origin)
-            if s.rule.locked and s.origin is not None
-            else s
-            for s in best.slots
-        )
-        return replace(best, slots=tuple(slots))
+    def run(self) -> Revision:
+        start = Revision.of(self._old)
+        revisions = [start, *map(self._optimised, [start, *self._continued(start)])]
+        errors = [self._sweep(revision).errors() for revision in revisions]
+        best = revisions[self._search.best_of(errors, list(map(self._cost, revisions)))]
+        slots = list(best.slots)
+        for position, slot in enumerate(slots):
+            if slot.rule.locked and slot.origin is not None:  # perhaps only for the search
+                slots[position] = Slot(self._given.rules[slot.origin], slot.origin)
+        return _with_expectations_kept(self._given, replace(best, slots=tuple(slots)))
 
-    def _sweep(self, draft: Draft) -> Sweep:
-        return sweep_of(self._old.policy, self._rows, draft.rules, draft.default)
+    def _sweep(self, revision: Revision) -> Sweep:
+        return sweep_of(self._old.policy, self._rows, revision.rules, revision.default)
 
-    def _cost(self, draft: Draft) -> float:
+    def _cost(self, revision: Revision) -> float:
+        """What all the changes cost, in conditions."""
         old = self._old
-        cost = _EDIT_COST * (
-            len(old.rules) + (old.default is not None and draft.default != old.default.label)
-        )
-        for slot in draft.slots:
-            cost += self._charge(slot) - _EDIT_COST * (slot.origin is not None)
-        return cost
+        kept = sum(slot.origin is not None for slot in revision.slots)
+        edits = len(old.rules) - kept
+        if old.default is not None and revision.default != old.default.label:
+            edits += 1
+        return _EDIT_COST * edits + sum(map(self._charge, revision.slots))
 
     def _charge(self, slot: Slot) -> float:
-        """In conditions."""
+        """What it costs to add or change one rule, in conditions."""
         if slot.origin is None:
-            return RULE_COST + self._novelty + size(slot.rule.plain)
+            return self._new_rule_cost + size(slot.rule.plain)
         before = self._old.rules[slot.origin]
         if before == slot.rule:
             return 0
-        edit = _EDIT_COST + self._inertia * bool(before.counts)
+        edit = _EDIT_COST + (self._counted_edit_cost if before.counts else 0)
         return edit + max(0, size(slot.rule.plain) - size(before.plain))
 
-    @property
-    def _novelty(self) -> float:
-        """Beside learned rules, a new one has to be worth a review. Beside none, it is the job."""
-        return _EDIT_COST * any(rule.counts and not rule.locked for rule in self._old.rules)
-
-    def _continued(self, start: Draft) -> Iterator[Draft]:
+    def _continued(self, start: Revision) -> Iterator[Revision]:
         """The rules as they are, and below them a list that is learned from the rows they leave."""
         left = np.ones(len(self._data), bool)
         for rule in start.rules:
             left &= ~self._rows.covers(rule.plain)
-        if left.any() and self._old.policy is not VOTE:
+        if left.any() and self._old.policy.is_ordered:
             tail = self._learner.fit(self._data[left])
             new = (Slot(replace(rule, counts=()), None) for rule in tail.rules)
             if tail.rules:
-                yield Draft((*start.slots, *new), tail.default_label)
+                yield Revision((*start.slots, *new), tail.default_label)
 
-    def _settled(self, draft: Draft) -> Draft:
+    def _optimised(self, revision: Revision) -> Revision:
         """Old rules get the first chance, or new ones would make up for their faults."""
         for adding in (False, True):
-            for _ in range(_SWEEPS):
-                before, draft = draft, self._pass_over(draft, adding=adding)
-                if draft == before:
+            for _ in range(_PASSES):
+                before, revision = revision, self._revise_each(revision, adding=adding)
+                if revision == before:
                     break
-        return draft
+        return revision
 
-    def _pass_over(self, draft: Draft, *, adding: bool) -> Draft:
-        sweep, rules = self._sweep(draft), draft.rules
-        self._price = self._proposer.price(sweep.errors())
+    def _revise_each(self, revision: Revision, *, adding: bool) -> Revision:
+        """One pass down the rules, which keeps, changes or drops each, and may add new ones."""
+        sweep, rules = self._sweep(revision), revision.rules
+        self._price = self._search.price(sweep.errors())
         done: list[Slot] = []
         for position in range(len(rules) + 1):
-            for label in self._openings(rules, position) if adding else ():
-                while rule := self._new(sweep, label, self._place(done, rules[position:])):
+            labels = self._classes_to_add(rules, position) if adding else []
+            for label in labels:
+                while rule := self._new_rule(sweep, label, self._place(done, rules[position:])):
                     sweep.put(rule)
                     _add(done, rule)
-            for slot in draft.slots[position : position + 1]:
+            if position < len(rules):
+                slot = revision.slots[position]
                 sweep.lift(slot.rule)
-                if best := self._best(sweep, slot, self._place(done, rules[position + 1 :])):
+                if best := self._best_variant(
+                    sweep, slot, self._place(done, rules[position + 1 :])
+                ):
                     sweep.put(best)
                     done.append(Slot(best, slot.origin))
-        return Draft(tuple(done), self._default(sweep.unanswered(), draft.default))
+        return Revision(tuple(done), self._default(sweep.unanswered(), revision.default))
 
     def _place(self, done: list[Slot], rest: list[Rule]) -> Place:
         return Place(self._old, [slot.rule for slot in done], rest)
 
-    def _openings(self, rules: list[Rule], position: int) -> list[Value]:
+    def _classes_to_add(self, rules: list[Rule], position: int) -> list[Value]:
         """New rules may go first, last or below a lock; elsewhere they go on with a run."""
         if position in (0, len(rules)) or rules[position - 1].locked:
-            return self._proposer.labels
+            return [self._rows.classes[label] for label in self._search.rarest_first]
         label = rules[position - 1].label
         return [label] if label != rules[position].label else []
 
     def _weights(self, place: Place) -> list[int]:
-        if self._old.policy is not VOTE:
+        """The weights to try: 1, the median of the other rules', and one above them all."""
+        if not self._old.policy.is_weighted:
             return [1]
         weights = sorted(rule.weight for rule in (*place.above, *place.below)) or [1]
-        return sorted({1, weights[len(weights) // 2], min(weights[-1] + 1, _HEAVIEST)})
+        return sorted({1, weights[len(weights) // 2], min(weights[-1] + 1, _MAX_WEIGHT)})
 
     def _worth(self, slot: Slot, gains: Floats) -> float:
         """In errors saved, after its charge."""
         return round(self._rows.worth(gains, slot.rule.plain) - self._price * self._charge(slot), 6)
 
-    def _new(self, sweep: Sweep, label: Value, place: Place) -> Rule | None:
+    def _new_rule(self, sweep: Sweep, label: Value, place: Place) -> Rule | None:
+        """The new rule that is worth most in this place, if any pays and spares the locks."""
         options = []
         for weight in self._weights(place):
             gains = sweep.gains(label, weight)
-            if (found := self._proposer.rule_for(label, gains != 0, self._price)) is not None:
-                rules = (Rule(c, label, weight=weight) for c in self._around_locks(found, label))
-                options += [(self._worth(Slot(rule, None), gains), rule) for rule in rules]
+            found = self._propose(label, gains != 0)
+            if found is None:
+                continue
+            for condition in self._around_locks(found, label):
+                rule = Rule(condition, label, weight=weight)
+                options.append((self._worth(Slot(rule, None), gains), rule))
         options.sort(key=lambda option: -option[0])
         return next((r for worth, r in options if worth > 0 and place.spares_locks(None, r)), None)
+
+    def _propose(self, label: Value, rows: Mask, most: int | None = None) -> Condition | None:
+        """At most `most` conditions that take the `rows` of this class, and few of the others."""
+        search, position = self._search, self._rows.classes.index(label)
+        in_play = search.candidates.layout.where(rows)
+        if not (in_play & search.of_class[position]).any():
+            return None
+        entry = search.grow(in_play, position, self._price, most)
+        if entry is None or rests_on_few_rows(search, entry, in_play, self._price):
+            return None
+        return condition_of(search.candidates, entry.literals, in_play)
 
     def _around_locks(self, condition: Condition, label: Value) -> Iterator[Condition]:
         """A vote cannot stand below a locked rule, but it can keep off that rule's rows."""
         yield condition
         old = self._old
-        locked = (
-            c
-            for r, c in zip(old.rules, old.conditions, strict=True)
-            if r.locked and r.label != label
-        )
-        if old.policy is VOTE and (guards := list(map(complement, locked))):
+        if old.policy.is_ordered:
+            return
+        rules = zip(old.rules, old.conditions, strict=True)
+        guards = [complement(own) for rule, own in rules if rule.locked and rule.label != label]
+        if guards:
             guarded = tidy(And((normalise(condition, old.attribute), *guards)))
-            yield from [written(guarded, old.attribute)] * (guarded not in (ALWAYS, NEVER))
+            if guarded not in (ALWAYS, NEVER):
+                yield written(guarded, old.attribute)
 
-    def _best(self, sweep: Sweep, slot: Slot, place: Place) -> Rule | None:
+    def _best_variant(self, sweep: Sweep, slot: Slot, place: Place) -> Rule | None:
         """The rule as it is, changed in one way, or gone."""
         rule, rows = slot.rule, self._rows
         if rule.locked:
@@ -208,52 +234,48 @@ class Refiner:
         gains = sweep.gains(rule.label, rule.weight)
         conditions = (rule.plain, *self._conditions(rule, gains))
         options = [(replace(rule, condition=condition), gains) for condition in conditions]
-        own = rows.covers(rule.plain) & sweep.won(rule.label, _HEAVIEST)
+        own = rows.covers(rule.plain) & sweep.won(rule.label, _MAX_WEIGHT)
         totals = np.bincount(rows.labels[own], rows.costs[own], len(rows.classes))
-        others = [
-            replace(rule, label=rows.classes[c]) for c in np.argsort(-totals, kind="stable")[:2]
-        ]
-        if self._old.policy is VOTE:
+        commonest = np.argsort(-totals, kind="stable")[:2]
+        others = [replace(rule, label=rows.classes[position]) for position in commonest]
+        if self._old.policy.is_weighted:
             weights = {max(1, rule.weight // 2), 2 * rule.weight, *self._weights(place)}
-            others += [replace(rule, weight=w) for w in sorted(weights) if w <= _HEAVIEST]
+            others += [replace(rule, weight=w) for w in sorted(weights) if w <= _MAX_WEIGHT]
         options += [(o, sweep.gains(o.label, o.weight)) for o in others if o != rule]
         scored: list[tuple[float, Rule | None]] = [
             (self._worth(Slot(other, slot.origin), its), other) for other, its in options
         ]
-        scored.append((-self._price * _EDIT_COST * (slot.origin is not None), None))
+        dropping = 0.0 if slot.origin is None else -self._price * _EDIT_COST
+        scored.append((dropping, None))
         scored.sort(key=lambda option: -option[0])
         return next(
             other for _, other in scored if other == rule or place.spares_locks(rule, other)
         )
 
     def _conditions(self, rule: Rule, gains: Floats) -> Iterator[Condition]:
-        """With a part less, a threshold moved, or parts more."""
+        """The rule's condition with a part dropped, a threshold moved, or parts added."""
         condition = rule.plain
         parts = conjuncts(condition)
         yield from trimmed(condition)
         for index, part in enumerate(parts):
-            others, sides = (
-                parts[:index] + parts[index + 1 :],
-                part.sides if isinstance(part, Between) else (part,),
-            )
+            before, after = parts[:index], parts[index + 1 :]
+            sides = part.sides if isinstance(part, Between) else (part,)
             for side in sides:
-                beside = [*others, *(other for other in sides if other is not side)]
+                beside = [*before, *after, *(other for other in sides if other is not side)]
                 in_play = gains * self._rows.covers(all_of(beside)) if beside else gains
                 if isinstance(side, Compare) and (moved := self._moved(side, in_play)):
-                    yield all_of(
-                        [*parts[:index], _with_side(part, side, moved), *parts[index + 1 :]]
-                    )
+                    yield all_of([*before, _with_side(part, side, moved), *after])
         inside = (gains != 0) & self._rows.covers(condition)
-        if (more := self._proposer.rule_for(rule.label, inside, self._price, most=2)) is not None:
+        more = self._propose(rule.label, inside, most=2)
+        if more is not None:
             yield And((*parts, *conjuncts(more)))
 
     def _moved(self, test: Compare, gains: Floats) -> Compare | None:
         """The test with the threshold that gains most."""
         attribute = self._rows.attributes[test.attribute]
-        movable = (
-            attribute.kind in (Kind.NUMBER, Kind.DATE) and attribute.name in self._data.columns
-        )
-        if not movable or test.op in (Op.EQ, Op.NE):
+        if attribute.kind not in (Kind.NUMBER, Kind.DATE) or test.op in (Op.EQ, Op.NE):
+            return None
+        if attribute.name not in self._data.columns:
             return None
         column, upper = np.asarray(self._rows.columns[test.attribute]), test.op in (Op.LT, Op.LE)
         playing = (gains != 0) & np.isfinite(column)
@@ -290,64 +312,40 @@ def _with_side(test: Condition, old: Compare, new: Compare) -> Condition:
     return replace(test, low=new.value, low_op=new.op.mirrored)
 
 
-class Proposer:
-    def __init__(self, learner: RuleListLearner, data: Dataset) -> None:
-        sample = learner.sample(data)
-        families = list(first_families(data, sample, sample.labels, sample.costs))
-        self._search, self._classes = learner.search(data, families, None), data.target.classes
-        #: The classes that have rows, the rarest first.
-        self.labels = [self._classes[label] for label in self._search.rarest_first]
+def _with_expectations_kept(old: Model, revision: Revision) -> Revision:
+    """Add a rule for each `expect` line that the revision breaks. If none can, change nothing.
 
-    def price(self, errors: float) -> float:
-        return self._search.price(errors)
-
-    def cheapest(self, errors: Sequence[float], sizes: Sequence[float]) -> int:
-        return self._search.best_of(errors, sizes)
-
-    def rule_for(
-        self, label: Value, rows: NDArray[np.bool_], price: float, most: int | None = None
-    ) -> Condition | None:
-        """At most `most` conditions that take the `rows` of this class, and few of the others."""
-        search, position = self._search, self._classes.index(label)
-        in_play = np.ascontiguousarray(search.candidates.layout.split(rows, 2)[:, 1])
-        if not (in_play & search.members[position]).any():
-            return None
-        entry = search.grow(in_play, position, price, most)
-        if entry is None or is_frail(search, entry, in_play, price):
-            return None
-        return condition_of(search.candidates, entry.literals, in_play)
-
-
-def pinned(old: Model, draft: Draft) -> Draft:
-    """A rule covers all rows with the line's values or, if that would do harm, just its one row."""
-
-    def decided(own: Draft) -> Decisions:
-        default = None if own.default is None else Default(own.default)
-        return Decisions.of_rows(replace(old, rules=tuple(own.rules), default=default), rows)
-
-    def holding(decisions: Decisions) -> set[int]:
-        return {i for i, a in enumerate(decisions.answers()) if a == old.expectations[i].label}
-
+    The rule covers all rows with the line's values or, if that would do harm, just its one row.
+    """
     rows = [dict(expectation.row) for expectation in old.expectations]
-    promised = holding(Decisions.of_rows(old, rows))
-    while broken := promised - (held := holding(now := decided(draft))):
+
+    def holding(model: Model) -> set[int]:
+        answers = Decisions.of_rows(model, rows).answers()
+        return {i for i, answer in enumerate(answers) if answer == old.expectations[i].label}
+
+    promised = holding(old)
+    while broken := promised - holding(revision.applied_to(old)):
         index = min(broken, key=lambda i: (len(rows[i]), i))
-        expectation, rules, at = old.expectations[index], draft.rules, int(now.positions[index])
+        expectation, rules, new = old.expectations[index], revision.rules, revision.applied_to(old)
+        at = int(Decisions.of_rows(new, rows).positions[index])
         against = sum(rule.weight for rule in rules if rule.label != expectation.label)
-        weight = 1 + against * (old.policy is VOTE)
-        for condition in _conditions(expectation, now.model, old):
+        weight = 1 + against if old.policy.is_weighted else 1
+        wanted = (promised - broken) | {index}
+        for condition in _covering(expectation, new, old):
             rule = Rule(condition, expectation.label, comments=_WHY, weight=weight)
-            fixed = replace(draft, slots=(*draft.slots[:at], Slot(rule, None), *draft.slots[at:]))
-            holds = (held & promised) | {index} <= holding(decided(fixed))
+            slots = (*revision.slots[:at], Slot(rule, None), *revision.slots[at:])
+            fixed = replace(revision, slots=slots)
+            holds = wanted <= holding(fixed.applied_to(old))
             if holds and Place(old, rules[:at], rules[at:]).spares_locks(None, rule):
-                draft = fixed
+                revision = fixed
                 break
         else:
-            return Draft.of(old)
-    return draft
+            return Revision.of(old)
+    return revision
 
 
-def _conditions(expectation: Expectation, new: Model, old: Model) -> list[Condition]:
+def _covering(expectation: Expectation, new: Model, old: Model) -> list[Condition]:
+    """A condition on the values that the line gives, and one that wants all others missing too."""
     given = [_is(old.attribute[name], value) for name, value in expectation.row]
     stated = {name for each in old.expectations for name, _ in each.row}
     tested = {*new.tested, *old.tested, *stated} or {*old.attribute}

@@ -13,14 +13,16 @@ from rulebridge.tables.columns import Floats
 
 Bits = NDArray[np.uint64]
 
-#: More distinct weights than this are merged into as many bands, for the search alone.
-_MAX_WEIGHTS = 32
+#: More distinct weights than this are merged into bands, for the search alone.
+_MAX_WEIGHTS = 128
+_BANDS = 32
 
 
 @dataclass(frozen=True)
 class Layout:
     """Where each row's bit is, and what each word holds."""
 
+    #: For each row, its word, and its bit in that word.
     word: NDArray[np.intp]
     bit: Bits
     word_class: NDArray[np.int64]
@@ -36,7 +38,7 @@ class Layout:
         classes = int(labels.max()) + 1
         stratum = level * classes + labels
         sizes = np.bincount(stratum)
-        words = -(-sizes // 64)
+        words = (sizes + 63) // 64
         order = np.argsort(stratum.astype(np.min_scalar_type(len(sizes))), kind="stable")
         padding = 64 * words - sizes
         slot = np.empty(len(labels), np.intp)
@@ -56,6 +58,10 @@ class Layout:
     def everyone(self) -> Bits:
         return self.split(np.zeros(len(self.word), np.intp), 1)[:, 0]
 
+    def where(self, mask: NDArray[np.bool_]) -> Bits:
+        """The set of the rows for which `mask` is true."""
+        return np.ascontiguousarray(self.split(mask, 2)[:, 1])
+
     def members(self, rows: Bits) -> NDArray[np.intp]:
         """The row numbers in a set."""
         words = rows.nonzero()[0]
@@ -68,15 +74,19 @@ class Layout:
         return np.asarray(np.bitwise_count(rows) * self.word_weight)
 
 
+def count_rows(rows: Bits) -> int:
+    return int(np.bitwise_count(rows).sum())
+
+
 def _weight_levels(weights: Floats) -> tuple[Floats, NDArray[np.intp]]:
+    """A few weights, and the position of each row's among them."""
     if weights.min() == weights.max():
         return weights[:1], np.zeros(len(weights), np.intp)
     levels, level = np.unique(weights, return_inverse=True)
-    if len(levels) <= 4 * _MAX_WEIGHTS:
+    if len(levels) <= _MAX_WEIGHTS:
         return levels, level
     # Bands are of equal ratio. Rows too light to matter share the lowest.
     logs = np.log(np.maximum(weights, weights.mean() / 100))
-    _, level = np.unique(
-        np.round((logs - logs.min()) / (np.ptp(logs) or 1) * _MAX_WEIGHTS), return_inverse=True
-    )
+    bands = np.round((logs - logs.min()) / (np.ptp(logs) or 1) * _BANDS)
+    _, level = np.unique(bands, return_inverse=True)
     return np.bincount(level, weights) / np.bincount(level), level

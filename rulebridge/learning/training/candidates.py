@@ -18,6 +18,7 @@ from rulebridge.tables.columns import Categories, Column, Floats, missing_in
 
 #: Of a column with more values than this, only those that tell most are tested.
 MAX_VALUES = 2000
+#: A table with more columns than this gets fewer cuts for each.
 _WIDE = 250
 #: In a column of many values, one with fewer rows than this is rare.
 _FEW_ROWS = 8
@@ -42,7 +43,7 @@ class Family:
     signs: tuple[bool, bool] = (True, True)
 
 
-class Space(NamedTuple):
+class SearchSpace(NamedTuple):
     """What the kernels see.
 
     Test 0 holds for every row. Literal `2 * t` is test `t`, and `2 * t + 1` its negation.
@@ -76,21 +77,22 @@ class Candidates:
         self.tests: dict[int, tuple[Family, float]] = {}
         self.everyone = layout.everyone()
         zero = np.zeros(1, np.int64)
-        self.space = Space(
-            self.everyone[:, None],
-            self.everyone[None, :],
-            layout.word_class,
-            layout.word_weight,
-            zero,
-            zero,
-            zero + 1,
-            np.full(2, -1),
+        self.space = SearchSpace(
+            bits=self.everyone[:, None],
+            passing=self.everyone[None, :],
+            word_class=layout.word_class,
+            word_weight=layout.word_weight,
+            known=zero,
+            family=zero,
+            end=zero + 1,
+            group=np.full(2, -1),
         )
         self._not_equal = not_equal
+        #: For each attribute, its test for being present, and the first of its cuts.
         self._present: dict[str, int] = {}
         self._cuts: dict[str, int] = {}
 
-    def members(self, label: int) -> Bits:
+    def of_class(self, label: int) -> Bits:
         """The rows of one class."""
         return np.asarray(self.everyone * (self.layout.word_class == label))
 
@@ -137,8 +139,11 @@ class Candidates:
         """The same tests on made-up rows, each of whose cells comes from a row in `sources`."""
         other = copy(self)
         other.layout, other.everyone = layout, layout.everyone()
-        codes = ((f, self._without_rare(f).take(sources[f.attribute.name])) for f in self.families)
-        bits = np.hstack([other.everyone[:, None], *(other._rows(*pair) for pair in codes)])
+        blocks = [other.everyone[:, None]]
+        for family in self.families:
+            codes = self._without_rare(family).take(sources[family.attribute.name])
+            blocks.append(other._rows(family, codes))
+        bits = np.hstack(blocks)
         other.space = self.space._replace(
             bits=bits,
             passing=np.ascontiguousarray(bits.T),
@@ -171,6 +176,7 @@ class Candidates:
         return np.bitwise_or.accumulate(bits, axis=1) if family.form is Form.AT_MOST else bits
 
     def _groups(self, family: Family, first: int) -> NDArray[np.int64]:
+        """The entries of `SearchSpace.group` for each test (down) and its negation (across)."""
         literals = 2 * first + np.arange(2 * len(family.points)).reshape(-1, 2)
         if family.form is Form.EQUAL:
             literals[:] = literals[:1]
@@ -191,15 +197,13 @@ def first_families(
     data: Dataset, sample: Dataset, labels: NDArray[np.intp], weights: Floats
 ) -> Iterator[Family]:
     """`is missing`, each category, and the cuts of each ordered column, as `sample` suggests."""
-    whole = len(sample) == len(data)
+    whole, wide = len(sample) == len(data), len(data.attributes) > _WIDE
     for attribute in data.attributes:
         if missing_in(data.columns[attribute.name]).any():
             yield Family(attribute, Form.PRESENT, np.zeros(1))
         column = sample.columns[attribute.name]
         if attribute.has_order:
-            cuts, complete = candidate_cuts(
-                ranks(column), labels, weights, wide=len(data.attributes) > _WIDE
-            )
+            cuts, complete = candidate_cuts(ranks(column), labels, weights, wide=wide)
             yield Family(attribute, Form.AT_MOST, cuts, complete and whole)
         elif isinstance(column, Categories) and len(column.values) <= MAX_LISTED:
             yield category_family(attribute, column, labels, weights)
@@ -215,6 +219,7 @@ def first_families(
 def category_family(
     attribute: Attribute, column: Categories, labels: NDArray[np.intp], weights: Floats
 ) -> Family:
+    """A test for each category, or for the `MAX_VALUES` that tell most about the class."""
     size = len(column.values)
     if size <= MAX_VALUES:
         return Family(attribute, Form.EQUAL, np.arange(float(size)), complete=True)
@@ -226,8 +231,8 @@ def category_family(
     codes = column.codes + np.intp(1)
     _, cell = np.unique(codes * (labels.max() + 1) + labels, return_inverse=True)
     seen, of_value, of_class = (np.bincount(key, weights)[key] for key in (cell, codes, labels))
-    counted = weights > 0
-    ratio = np.divide(seen * weights.sum(), of_value * of_class, np.ones(len(seen)), where=counted)
+    ratio = np.ones(len(seen))
+    np.divide(seen * weights.sum(), of_value * of_class, out=ratio, where=weights > 0)
     told = np.bincount(codes, weights * np.log(ratio), size + 1)[1:]
     best = np.argsort(-np.round(told, 6), kind="stable")[:MAX_VALUES]
     return Family(attribute, Form.EQUAL, np.sort(best).astype(float))

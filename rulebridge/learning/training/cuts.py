@@ -12,17 +12,17 @@ from rulebridge.tables.columns import Floats
 
 #: A column with no more cuts than this offers them all.
 _FEW_CUTS = 32
-MAX_ENTROPY_CUTS = 1000
+_MAX_CUTS = 1000
 
 
-class Sorted:
+class SortedColumn:
     """A column's present values in order, with their classes and weights.
 
     A cut is the position of the last row below it.
     """
 
     def __init__(self, values: Floats, labels: NDArray[np.intp], weights: Floats) -> None:
-        order = np.argsort(values)[: np.count_nonzero(values == values)]
+        order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
         self.values, self._labels, self._weights = values[order], labels[order], weights[order]
         self.all_cuts = np.flatnonzero(self.values[:-1] != self.values[1:])
 
@@ -33,28 +33,31 @@ class Sorted:
         steps = below[-1] * np.arange(1, parts) / parts
         return np.unique(cuts[np.searchsorted(below[cuts], steps).clip(max=len(cuts) - 1)])
 
-    def entropy_cuts(self, at_least: int = 0, at_most: int = MAX_ENTROPY_CUTS) -> NDArray[Any]:
+    def entropy_cuts(self, at_least: int = 0, at_most: int = _MAX_CUTS) -> NDArray[Any]:
         """The cuts of Fayyad and Irani (1993): split by class entropy while MDL approves.
 
         The `at_least` best are made whether it approves or not.
         """
         cuts: list[int] = []
+        # The best cut of each part, by falling gain. `parts` are those not yet looked at.
         waiting: list[tuple[float, int, bool, int, int]] = []
         parts, classes = [(0, len(self.values))], int(self._labels.max(initial=0)) + 1
-        room = np.empty((4, classes))
+        scratch = np.empty((4, classes))
         while len(cuts) < at_most:
             for start, end in parts:
                 rows = slice(start, end)
                 cut, gain, approved = _best_cut(
-                    self.values[rows], self._labels[rows], self._weights[rows], room
+                    self.values[rows], self._labels[rows], self._weights[rows], scratch
                 )
                 if cut >= 0:
                     heapq.heappush(waiting, (-round(gain, 6), start + cut, approved, start, end))
             if not waiting:
                 break
             _, cut, approved, start, end = heapq.heappop(waiting)
-            parts = [(start, cut + 1), (cut + 1, end)] if approved or len(cuts) < at_least else []
-            cuts += [cut] if parts else []
+            parts = []
+            if approved or len(cuts) < at_least:
+                cuts.append(cut)
+                parts = [(start, cut + 1), (cut + 1, end)]
         return np.array(sorted(cuts), np.intp)
 
 
@@ -66,7 +69,7 @@ def candidate_cuts(
     Of many, quantiles are taken, and the cuts that best separate the classes: quantiles alone would
     miss a rare class at the edge of the range. A `wide` table gets fewer of both.
     """
-    column = Sorted(values, labels, weights)
+    column = SortedColumn(values, labels, weights)
     if len(column.all_cuts) <= _FEW_CUTS:
         return column.values[column.all_cuts], True
     parts, best = (4, 1) if wide else (16, 4)
@@ -81,11 +84,11 @@ def _x_log_x(x: float) -> float:
 
 @bare_kernel
 def _best_cut(
-    values: Floats, labels: NDArray[np.intp], weights: Floats, room: Floats
+    values: Floats, labels: NDArray[np.intp], weights: Floats, scratch: Floats
 ) -> tuple[int, float, bool]:
     """The cut that saves most bits (-1 if none does), those bits, and whether MDL approves."""
     # For each side of the cut: each class's weight, and x log x of that.
-    weight, terms, classes = room[:2], room[2:], room.shape[1]
+    weight, terms, classes = scratch[:2], scratch[2:], scratch.shape[1]
     for label in range(classes):
         weight[0, label] = weight[1, label] = terms[0, label] = 0.0
     below = above = below_terms = above_terms = 0.0
@@ -119,7 +122,7 @@ def _best_cut(
     for label in range(classes):
         terms[0, label] = terms[1, label] = 0.0
     for row in range(len(values)):
-        terms[0 + (row > best), labels[row]] = 1.0
+        terms[int(row > best), labels[row]] = 1.0
     for label in range(classes):
         kinds += terms[0, label] + terms[1, label] > 0
         kinds_below, kinds_above = kinds_below + terms[0, label], kinds_above + terms[1, label]

@@ -14,8 +14,10 @@ from rulebridge._support.diagnostics import RulebridgeError, log, quote
 from rulebridge.learning.training.weights import (
     ClassWeight,
     class_costs,
+    find_class,
     in_effective_rows,
     row_weights,
+    whole_as_int,
 )
 from rulebridge.model import (
     FIRST,
@@ -86,6 +88,10 @@ class Dataset:
         """What an error on each row costs, in the unit that the learners' prices are in."""
         return in_effective_rows(self.weights * self.class_weights[self.labels], self.observations)
 
+    def position_of(self, label: Any) -> int | None:
+        """The position of the class that an option names, or None if the option is not given."""
+        return None if label is None else find_class(label, self.target.classes)
+
     def with_class_weight(self, option: ClassWeight) -> "Dataset":
         costs = class_costs(option, self.target.classes, self.class_totals())
         return replace(self, stated_costs=costs)
@@ -110,9 +116,8 @@ class Dataset:
         share = size / len(self)
         kept = np.minimum(sizes, np.maximum(sizes * share, size / 8 / len(sizes))).astype(np.intp)
         order, starts = self.shuffled_by_class(), np.cumsum(sizes) - sizes
-        sample = self[
-            np.sort(np.concatenate([order[s : s + k] for s, k in zip(starts, kept, strict=True)]))
-        ]
+        rows = [order[start : start + n] for start, n in zip(starts, kept, strict=True)]
+        sample = self[np.sort(np.concatenate(rows))]
         scale = share * sizes / np.maximum(kept, 1)
         return replace(sample, weights=sample.weights * scale[sample.labels])
 
@@ -120,7 +125,7 @@ class Dataset:
         """A hash of each row's cells."""
         digest = self.labels.astype(np.uint64) if with_labels else np.zeros(len(self), np.uint64)
         for column in self.columns.values():
-            cells = column.codes + 0.0 if isinstance(column, Categories) else column + 0.0
+            cells = cells_of(column) + 0.0  # a copy as floats, in which -0.0 is 0.0
             cells[np.isnan(cells)] = np.nan  # there is more than one NaN
             for part in (cells.view(np.uint64), _SPREAD):
                 digest = (digest ^ part) * _SPREAD
@@ -144,10 +149,17 @@ class Dataset:
         return bare.with_counts(enumerate(map(self.counts, self.tally(bare))))
 
     def counts(self, totals: Floats) -> Counts:
-        rounded = (
-            (self.target.classes[i], round(float(totals[i]), 3)) for i in np.flatnonzero(totals)
-        )
-        return tuple((label, int(n) if n.is_integer() else n) for label, n in rounded if n)
+        """One line of `tally`, as a rule records it."""
+        counts = []
+        for position in np.flatnonzero(totals):
+            if rows := round(float(totals[position]), 3):
+                counts.append((self.target.classes[position], whole_as_int(rows)))
+        return tuple(counts)
+
+
+def cells_of(column: Column) -> NDArray[Any]:
+    """Numbers as they are, and categories as their codes."""
+    return column.codes if isinstance(column, Categories) else column
 
 
 def encode(
@@ -182,7 +194,7 @@ def encode(
         frame, labels = frame[kept], labels[kept]
     labels = _without_unused(labels)
     declared = target in nominal or isinstance(answers.dtype, pd.CategoricalDtype)
-    require_classes(target, labels, declared=declared)
+    _require_classes(target, labels, declared=declared)
 
     used = [name for name in names if name != target and name not in ignore]
     observations = weights if weights_are_counts else np.ones(len(weights))
@@ -210,11 +222,10 @@ def _labels(target: str, series: pd.Series) -> Categories:
 
 
 def _without_unused(column: Categories) -> Categories:
-    used = column.totals() > 0
-    return column.recoded(tuple(value for value, u in zip(column.values, used, strict=True) if u))
+    return column.recoded(tuple(column.values[code] for code in np.flatnonzero(column.totals())))
 
 
-def require_classes(target: str, labels: Categories, *, declared: bool) -> None:
+def _require_classes(target: str, labels: Categories, *, declared: bool) -> None:
     """Refuse ids and amounts. `declared` says that the user has called the values categories."""
     classes, rows = len(labels.values), len(labels)
     if classes <= MANY_CLASSES:

@@ -1,14 +1,14 @@
 """The bitset kernels that every learner uses: the rows that a rule covers, and their counts.
 
-A rule is an array of literals (see `Space`), with those of one group side by side. Among a set of
-rows, those of the class in question are gains and the others are losses.
+A rule is an array of literals (see `SearchSpace`), with those of one group side by side. Among a
+set of rows, those of the class in question are gains and the others are losses.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulebridge.learning.training.bitsets import Bits
-from rulebridge.learning.training.candidates import Space
+from rulebridge.learning.training.candidates import SearchSpace
 from rulebridge.learning.training.compiled import bare_kernel, helper, kernel, popcount
 from rulebridge.tables.columns import Floats
 
@@ -20,7 +20,7 @@ NO_GROUP = np.int64(-1)
 
 
 @bare_kernel
-def narrow(space: Space, rows: Bits, rule: Literals, skip: np.int64, out: Bits) -> None:
+def cover_into(space: SearchSpace, rows: Bits, rule: Literals, skip: np.int64, out: Bits) -> None:
     """Write to `out` the `rows` that meet each condition of `rule` but the group `skip`."""
     passing, group = space.passing, space.group
     for word in range(len(rows)):
@@ -29,7 +29,9 @@ def narrow(space: Space, rows: Bits, rule: Literals, skip: np.int64, out: Bits) 
     for end in range(1, len(rule) + 1):
         if end < len(rule) and group[rule[end]] == group[rule[start]]:
             continue
-        first, start, negated = start, end, rule[start] & 1
+        # One condition: the literals from `first` to `end`.
+        first, negated = start, rule[start] & 1
+        start = end
         if group[rule[first]] == skip:
             continue
         if negated or end - first == 1:
@@ -42,15 +44,16 @@ def narrow(space: Space, rows: Bits, rule: Literals, skip: np.int64, out: Bits) 
             for word in range(len(rows)):
                 listed, index = np.uint64(0), first
                 while out[word] & ~listed and index < end:
-                    listed, index = listed | passing[rule[index] >> 1, word], index + 1
+                    listed |= passing[rule[index] >> 1, word]
+                    index += 1
                 out[word] &= listed
 
 
 @helper
-def tally_into(space: Space, rows: Bits, label: int, totals: Floats, counts: Literals) -> int:
+def tally_into(space: SearchSpace, rows: Bits, label: int, totals: Floats, counts: Literals) -> int:
     """The hot loop: for each test, the gains (`totals[0]`) and losses (`[1]`) among `rows`.
 
-    `counts` is room to work in, all zeros before and after. Returns the steps taken, where a step
+    `counts` is scratch space, all zeros before and after. Returns the steps taken, where a step
     is about one machine word of work.
     """
     bits, tests = space.bits, len(counts)
@@ -64,33 +67,51 @@ def tally_into(space: Space, rows: Bits, label: int, totals: Floats, counts: Lit
         if not last and not rows[word]:
             continue
         if last or side != (space.word_class[word] != label) or weight != space.word_weight[word]:
-            for test in range(tests if side >= 0 else 0):
-                totals[side, test] += weight * (counts[test] + popcount(bits[held, test] & waiting))
-                counts[test] = 0
+            if side >= 0:  # a run of words of one side and one weight has ended
+                for test in range(tests):
+                    passed = counts[test] + popcount(bits[held, test] & waiting)
+                    totals[side, test] += weight * passed
+                    counts[test] = 0
             if last:
                 break
-            side, weight = 0 + (space.word_class[word] != label), space.word_weight[word]
+            side, weight = int(space.word_class[word] != label), space.word_weight[word]
             waiting = np.uint64(0)
         mask, busy = rows[word], busy + 1
         if waiting:
             for test in range(tests):
-                counts[test] += popcount(bits[word, test] & mask) + popcount(
-                    bits[held, test] & waiting
-                )
+                earlier = popcount(bits[held, test] & waiting)
+                counts[test] += earlier + popcount(bits[word, test] & mask)
             mask = np.uint64(0)
         held, waiting = word, mask
     return 16 * len(rows) + (busy + 16) * (tests + 32)
 
 
-def cover(space: Space, rows: Bits, rule: Literals) -> Bits:
+@helper
+def copy_into(rule: Literals, out: Literals) -> None:
+    """Write `rule` to the start of `out`. An assignment to a slice takes far longer to compile."""
+    for index in range(len(rule)):
+        out[index] = rule[index]
+
+
+@helper
+def compare_columns(space: SearchSpace, rule: Literals, other: Literals) -> int:
+    """Below 0 if `rule` has the earlier columns, and above 0 if `other` has."""
+    for index in range(len(rule)):
+        difference = space.family[rule[index] >> 1] - space.family[other[index] >> 1]
+        if difference:
+            return int(difference)
+    return 0
+
+
+def cover(space: SearchSpace, rows: Bits, rule: Literals) -> Bits:
     """The `rows` that meet `rule`."""
     covered = np.empty(len(rows), np.uint64)
-    narrow(space, rows, rule, NO_GROUP, covered)
+    cover_into(space, rows, rule, NO_GROUP, covered)
     return covered
 
 
 @kernel
-def tally(space: Space, rows: Bits, label: int) -> tuple[Floats, int]:
+def tally(space: SearchSpace, rows: Bits, label: int) -> tuple[Floats, int]:
     """The totals of `tally_into`, and its steps."""
     tests = space.bits.shape[1]
     totals = np.empty((2, tests))

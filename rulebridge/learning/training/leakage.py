@@ -1,7 +1,7 @@
-"""Rows that are copies of one another, as after a careless join or oversampling.
+"""Guards against leakage: rows that are copies of others, and columns that reveal the class.
 
-Copies are one observation. Taken for several, they would make noise look like a pattern, and a row
-that was held out would still be among the training rows.
+Copies, as after a careless join or oversampling, are one observation. Taken for several, they would
+make noise look like a pattern, and a row that was held out would still be among the training rows.
 """
 
 from collections.abc import Iterable, Iterator
@@ -13,25 +13,27 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rulebridge._support.diagnostics import count, log, quote
-from rulebridge.learning.training.dataset import Dataset
-from rulebridge.tables.columns import Categories, Column, Floats
+from rulebridge.learning.training.dataset import Dataset, cells_of
+from rulebridge.tables.columns import Categories, Floats
 
-#: A table counts as copied if this share of its distinct rows repeat. So does one class, if those
-#: are also at least so many.
-_COPIED, _FEWEST_COPIED = 0.2, 10
+#: A table counts as copied if this share of its distinct rows repeat.
+_COPIED = 0.2
+#: One class counts as copied at the same share, if at least so many of its distinct rows repeat.
+_FEWEST_COPIED = 10
 #: Copies have one class. Equal rows are no copies if their classes differ at least this share as
 #: often as those of any rows would.
-_DISAGREEMENT = 0.1
+_COPY_DISAGREEMENT = 0.1
 #: Rows occur unevenly if the standard deviation of their numbers is above this share of the mean.
 _UNEVEN = 0.4
-#: A column with so many values is a fine one in a table of any size.
+#: A column with so many values is fine-grained in a table of any size.
 _FINE = 50
 #: If there are no equal rows among this many of a larger table's, it has too few to matter.
-_GLANCE = 20_000
-#: A smaller share of copies hardly moves a score, and gets no note.
+_COPY_SAMPLE = 20_000
+#: A smaller share of copies hardly moves a held-out score, and gets no note.
 _NOTABLE = 0.05
-_SAMPLE = 1000
-#: Neighbours in such a column differ in class at most this often, beside any two rows.
+
+_LEAK_SAMPLE = 1000
+#: Neighbours in a column that leaks differ in class at most this share as often as any two rows.
 _LEAK_DISAGREEMENT = 0.05
 #: Where chance would make fewer pairs of neighbours differ, their agreement proves nothing.
 _FEWEST_PAIRS = 10
@@ -50,14 +52,14 @@ def equal_rows(data: Dataset) -> NDArray[np.intp] | None:
     rows = sizes.sum()
     found, by_chance = sizes @ (sizes - 1) / rows, rows - 1
     for column in data.columns.values():
-        values = pd.factorize(_cells(column), use_na_sentinel=False)[0]
-        by_chance *= chance_of_a_match(np.bincount(values, data.observations))
+        values = pd.factorize(cells_of(column), use_na_sentinel=False)[0]
+        by_chance *= _chance_of_a_match(np.bincount(values, data.observations))
         if by_chance < min(2, found / 2):
             return groups
     return None
 
 
-def chance_of_a_match(totals: NDArray[Any]) -> float:
+def _chance_of_a_match(totals: NDArray[Any]) -> float:
     """The chance that two rows, drawn at random, have the same one of some values."""
     return float(totals @ totals / totals.sum() ** 2)
 
@@ -100,12 +102,8 @@ def _are_even(sizes: Floats, labels: NDArray[np.intp]) -> bool:
 
 def _has_fine_column(data: Dataset, distinct: int) -> bool:
     """Whether one column has so many values that real rows would hardly be equal."""
-    values = (len(np.unique(_cells(column))) for column in data.columns.values())
+    values = (len(np.unique(cells_of(column))) for column in data.columns.values())
     return any(own >= min(distinct / 2, _FINE) for own in values)
-
-
-def _cells(column: Column) -> NDArray[Any]:
-    return column.codes if isinstance(column, Categories) else column
 
 
 def in_fixed_order(data: Dataset) -> Dataset:
@@ -131,13 +129,13 @@ def _classes_vary(data: Dataset, groups: NDArray[np.intp], copies: NDArray[np.in
     shares = np.bincount(data.labels, data.observations) / data.observations.sum()
     sizes, times = np.unique(np.bincount(groups, data.observations), return_counts=True)
     mixed_by_chance = times @ (1 - (shares ** sizes[:, None]).sum(axis=1))
-    return bool(copies.max() - groups.max() > _DISAGREEMENT * mixed_by_chance)
+    return bool(copies.max() - groups.max() > _COPY_DISAGREEMENT * mixed_by_chance)
 
 
 def _may_repeat(data: Dataset) -> bool:
-    if len(data) <= 2 * _GLANCE or data.observations.max() > 1:
+    if len(data) <= 2 * _COPY_SAMPLE or data.observations.max() > 1:
         return True
-    return not pd.Index(data.sample(_GLANCE).digests(with_labels=False)).is_unique
+    return not pd.Index(data.sample(_COPY_SAMPLE).digests(with_labels=False)).is_unique
 
 
 def folds_of(data: Dataset, folds: int) -> Iterator[Floats]:
@@ -146,6 +144,7 @@ def folds_of(data: Dataset, folds: int) -> Iterator[Floats]:
     Copies of a row stay in one fold. A row that counts several others is dealt out among the folds.
     """
     order = data.shuffled_by_class()
+    # Like cards: each row has `sizes` parts, dealt to the folds in turn from its `first` on.
     first = np.empty(len(data), np.intp)
     if (groups := equal_rows(data)) is None:
         sizes = np.maximum(1, np.round(data.observations)).astype(np.intp)
@@ -153,22 +152,24 @@ def folds_of(data: Dataset, folds: int) -> Iterator[Floats]:
     else:
         sizes = np.ones(len(data), np.intp)
         first[order] = pd.factorize(groups[order])[0]
-        if (copies := len(data) - int(first.max()) - 1) >= _NOTABLE * len(data):
+        copies = len(data) - int(first.max()) - 1
+        if copies >= _NOTABLE * len(data):
             log.warning(f"{count(copies, 'row')} repeat others; equal rows were held out together")
     for fold in range(folds):
-        yield (sizes // folds + ((fold - first) % folds < sizes % folds)) / sizes
+        gets_one_more = (fold - first) % folds < sizes % folds
+        yield (sizes // folds + gets_one_more) / sizes
 
 
-def note_giveaways(data: Dataset, names: Iterable[str]) -> None:
+def warn_of_leaks(data: Dataset, names: Iterable[str]) -> None:
     """Warn of each of the columns `names` from which the class follows."""
-    data = data.sample(_SAMPLE) if len(data) > 2 * _SAMPLE else data
+    data = data.sample(_LEAK_SAMPLE) if len(data) > 2 * _LEAK_SAMPLE else data
     # Equal cells must come in a random order, and the table may be sorted by class.
     data = data[np.random.RandomState(0).permutation(len(data))]
-    suspects = [name for name in names if _gives_away(data, name)]
+    suspects = [name for name in names if _leaks(data, name)]
     if suspects and (groups := equal_rows(data)) is not None:
         # A row agrees with its own copies in any column.
         _, firsts = np.unique(groups * len(data.target.classes) + data.labels, return_index=True)
-        suspects = [name for name in suspects if _gives_away(data[np.sort(firsts)], name)]
+        suspects = [name for name in suspects if _leaks(data[np.sort(firsts)], name)]
     for name in suspects:
         log.warning(
             f"column {quote(name)} alone gives the class away; if it is known only after the "
@@ -176,18 +177,17 @@ def note_giveaways(data: Dataset, names: Iterable[str]) -> None:
         )
 
 
-def _gives_away(data: Dataset, name: str) -> bool:
+def _leaks(data: Dataset, name: str) -> bool:
     """Whether rows that are neighbours in the column nearly always have one class."""
     column = data.columns[name]
-    cells = column.codes if isinstance(column, Categories) else column
-    order = np.argsort(cells, kind="stable")
-    cells, labels = cells[order], data.labels[order]
+    order = np.argsort(cells_of(column), kind="stable")
+    cells, labels = cells_of(column)[order], data.labels[order]
     differ = labels[1:] != labels[:-1]
     totals = np.bincount(labels).astype(float)
     if isinstance(column, Categories):
         differ, boundaries = differ[cells[1:] == cells[:-1]], 0
     else:
         boundaries = int(np.count_nonzero(totals))
-    by_chance = len(differ) * (1 - chance_of_a_match(totals))
+    by_chance = len(differ) * (1 - _chance_of_a_match(totals))
     is_telling = by_chance >= max(_FEWEST_PAIRS, 2 * boundaries) and 2 * len(differ) > len(data)
     return bool(is_telling and differ.sum() <= boundaries + _LEAK_DISAGREEMENT * by_chance)

@@ -12,17 +12,18 @@ from rulebridge.tables.columns import EPOCH
 def below(attribute: Attribute, low: float, high: float) -> Compare:
     """A test on a number or date that holds for `low` and fails for `high`."""
     if attribute.kind is Kind.DATE:
-        days = (date.fromordinal(int(days) + EPOCH) for days in (low, high))
-        return Compare(attribute.name, Op.LT, roundest_day(*days))
+        return Compare(attribute.name, Op.LT, _roundest_day(_as_date(low), _as_date(high)))
     point = roundest(low, high)
     return Compare(attribute.name, Op.LT if point == high else Op.LE, as_value(attribute, point))
 
 
 def as_value(attribute: Attribute, point: float) -> Value:
     """A cell of a number or date column, as rules write it."""
-    if attribute.kind is Kind.DATE:
-        return date.fromordinal(int(point) + EPOCH)
-    return as_number(point)
+    return _as_date(point) if attribute.kind is Kind.DATE else as_number(point)
+
+
+def _as_date(days: float) -> date:
+    return date.fromordinal(int(days) + EPOCH)
 
 
 def as_number(point: float) -> float:
@@ -48,7 +49,7 @@ def roundest(low: float, high: float) -> float:
     return low
 
 
-def roundest_day(low: date, high: date) -> date:
+def _roundest_day(low: date, high: date) -> date:
     """New Year's Day or the first of a month after `low` and up to `high`, or a day midway."""
     middle = high - (high - low) // 2
     starts = (near.replace(month=1, day=1) for near in (middle, high))

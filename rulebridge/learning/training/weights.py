@@ -44,7 +44,8 @@ def row_weights(
     series = pd.Series(cells, index)
     name = str(getattr(weights, "name", None) or "weights")
     values = np.asarray(read_column(series, Attribute(name, Kind.NUMBER)))
-    if (bad := labelled & ~((values >= 0) & (values < 1e15))).any():
+    bad = labelled & ~((values >= 0) & (values < 1e15))
+    if bad.any():
         raise RulebridgeError(
             f"a weight must be a number from 0 to 1e15, but there is {point_at(series, bad)}",
             "correct those weights; 0 leaves a row out",
@@ -55,7 +56,7 @@ def row_weights(
     return kept, values[kept]
 
 
-def note_reading(*, are_counts: bool, are_whole: bool) -> None:
+def note_meaning(*, are_counts: bool, are_whole: bool) -> None:
     """Say how the row weights are read."""
     if are_counts and not are_whole:
         raise RulebridgeError(
@@ -94,21 +95,27 @@ def class_costs(option: ClassWeight, classes: tuple[Value, ...], totals: Floats)
             f"{quote(option)} is not a class weight",
             'give "balanced", or a weight for each class that should not weigh 1',
         )
-    pairs = [(c, int(n) if n.is_integer() else n) for c, n in zip(classes, costs, strict=True)]
+    pairs = list(zip(classes, map(whole_as_int, costs), strict=True))
     # The line leaves out the classes that cost 1, unless all do.
     return Costs(tuple([(label, cost) for label, cost in pairs if cost != 1] or pairs))
 
 
+def whole_as_int(number: float) -> float:
+    """`30` rather than `30.0`."""
+    return int(number) if number.is_integer() else number
+
+
 def find_class(wanted: Any, classes: Sequence[Value]) -> int:
     """The position of a class that an option names, by its value or as it is typed."""
-    for position, label in enumerate(classes if np.ndim(wanted) == 0 else ()):
-        typed = wanted.lower() if isinstance(wanted, str) and isinstance(label, bool) else wanted
-        if wanted == label or typed == spell(label):
-            return position
+    if np.ndim(wanted) == 0:
+        for position, label in enumerate(classes):
+            is_truth_word = isinstance(wanted, str) and isinstance(label, bool)
+            if wanted == label or (wanted.lower() if is_truth_word else wanted) == spell(label):
+                return position
     raise RulebridgeError(f"there is no class {quote(wanted)}", suggest(wanted, classes, "classes"))
 
 
-def ceiling(weights: Floats, observations: Floats) -> float:
+def weight_cap(weights: Floats, observations: Floats) -> float:
     """The most that one observation may weigh. `weights` are those of one observation of each row.
 
     Only the `FEW_ROWS` heaviest can be above it. It lets each of them add a ninth to the variance
@@ -132,7 +139,7 @@ def in_effective_rows(costs: Floats, observations: Floats) -> Floats:
     each = costs / observations
     if each.min() == each.max():
         return observations.round(12)
-    each = np.minimum(each / ceiling(each, observations), 1)
+    each = np.minimum(each / weight_cap(each, observations), 1)
     scale = (each @ observations) / (each**2 @ observations)
     # Rounding keeps weights equal that differ only by the error of a division.
     return np.asarray(each * observations * scale).round(12)

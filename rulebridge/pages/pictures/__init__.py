@@ -1,4 +1,4 @@
-"""The concept lattice of a table, and pictures of it."""
+"""Pictures of a concept lattice, and their file formats."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""What a picture of a lattice shows and says, in any format."""
+"""What a picture of a lattice shows and says, and the same as DOT and GraphML."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -40,8 +40,9 @@ class Node:
     @property
     def tooltip(self) -> str:
         shares = listing(f"{shorten(plain(c), 60)} {n:,}" for c, n in self.counts.items())
+        size = count(self.rows, "row")
         lines = [
-            count(self.rows, "row") + f": {shares}" * bool(shares),
+            f"{size}: {shares}" if shares else size,
             shorten(self.condition, 600) if self.rows else "No row has every feature.",
             listing(shorten(name, 60) for name in self.names),
             f"Rulearner's rule {self.rule}" if self.rule else "",
@@ -67,54 +68,60 @@ def plain(value: Value) -> str:
 
 
 def class_of(counts: Mapping[Value, int], noise: float) -> Value | None:
+    """The class that all rows have but for a share of `noise`, or None if they are mixed."""
     enough = (1 - noise) * sum(counts.values()) - 1e-9
     return next((label for label, rows in counts.items() if rows >= enough), None)
 
 
 def diagram_of(
-    concepts: Concepts, names: Sequence[object] | None, noise: float, rules: Model | None
+    concepts: Concepts,
+    names: Sequence[object] | None,
+    noise: float,
+    rules: Model | None,
+    note: str | None,
 ) -> Diagram:
-    """`names` has one for each row of the table. A row without a name is counted from 1."""
-    context, is_cut = concepts.context, concepts.is_cut
-    features, rows = list(concepts.intents), list(concepts.extents)
+    """`names` has one for each row of the table. `note` says why no `rules` are marked."""
+    context, tests = concepts.context, list(concepts.context.features)
+    own_features, own_rows = list(concepts.intents), list(concepts.extents)
     for upper, lower in concepts.edges:
-        features[lower] &= ~concepts.intents[upper]
-        rows[upper] &= ~concepts.extents[lower]
+        own_features[lower] &= ~concepts.intents[upper]
+        own_rows[upper] &= ~concepts.extents[lower]
+    row_names: list[list[str]] = [[]] * len(concepts)
     # Below a cut, a row's own node may be missing.
-    named: list[list[str]] = [[]] * len(concepts)
-    if len(context) <= _MOST_NAMED and not is_cut:
-        given = (None if names is None else names[position] for position in context.positions)
-        called = [
-            f"#{position + 1}" if is_missing(name) else one_line(name)
-            for position, name in zip(context.positions, given, strict=True)
-        ]
-        named = list(members(rows, called))
+    if len(context) <= _MOST_NAMED and not concepts.is_cut:
+        row_names = list(members(own_rows, [_row_name(names, p) for p in context.positions]))
     chosen: dict[int, str] = {}
     if rules is not None:
         chosen = dict(zip(context.extents(rules.conditions), rules.names, strict=False))
 
-    tests, extents = list(context.features), concepts.extents
-    labels = members(concepts.intents, tests), members(features, tests), named, extents
-    nodes = []
-    for intent, own, own_rows, extent in zip(*labels, strict=True):
+    nodes, extents = [], concepts.extents
+    intents, features = members(concepts.intents, tests), members(own_features, tests)
+    for extent, intent, own, named in zip(extents, intents, features, row_names, strict=True):
         counts = context.counts(extent)
         label, rule = class_of(counts, noise), chosen.get(extent)
-        nodes.append(Node(extent.bit_count(), intent, own, own_rows, counts, label, rule))
+        nodes.append(Node(extent.bit_count(), intent, own, named, counts, label, rule))
 
     target = None if context.data is None else one_line(context.data.target.name)
     title = f"Concept lattice of {count(len(context), 'row')} and {count(len(tests), 'feature')}"
-    caption = [_shown(concepts, is_cut)]
+    caption = [_shown(concepts)]
     if rules is not None:
         caption.append(_chosen(len(rules.rules), sum(node.rule is not None for node in nodes)))
-    return Diagram(
-        nodes, concepts.edges, class_colours(context.classes), target, rules, title, caption
-    )
+    if note is not None:
+        caption.append(note)
+    colours = class_colours(context.classes)
+    return Diagram(nodes, concepts.edges, colours, target, rules, title, caption)
 
 
-def _shown(concepts: Concepts, is_cut: bool) -> str:
+def _row_name(names: Sequence[object] | None, position: int) -> str:
+    if names is None or is_missing(names[position]):
+        return f"#{position + 1}"
+    return one_line(names[position])
+
+
+def _shown(concepts: Concepts) -> str:
     size = count(len(concepts), "concept")
-    if not is_cut:
-        empty = " with rows" * (concepts.least > 0)
+    if not concepts.is_cut:
+        empty = " with rows" if concepts.least > 0 else ""
         return f"All {size}{empty} are shown." if len(concepts) > 1 else "There is one concept."
     support = f"{count(concepts.least, 'row')} ({concepts.least / len(concepts.context):.1%})"
     return f"Cut by support: only the {size} with at least {support}. Smaller ones are left out."
@@ -131,21 +138,20 @@ def _chosen(rules: int, shown: int) -> str:
 
 
 def to_dot(diagram: Diagram) -> str:
-    def stripes(node: Node) -> str:
+    def fill(node: Node) -> str:
         """Pale colours, for the text on them. Graphviz gives the last stripe what is left."""
         *others, last = node.counts
-        shares = (
-            f"{diagram.colours[c]}70;{node.counts[c] * 1000 // node.rows / 1000}" for c in others
-        )
-        return ":".join(
-            [*(s for s in shares if not s.endswith(";0.0")), f"{diagram.colours[last]}70"]
-        )
+        stripes = []
+        for label in others:
+            if thousandths := node.counts[label] * 1000 // node.rows:
+                stripes.append(f"{diagram.colours[label]}70;{thousandths / 1000}")
+        return ":".join([*stripes, f"{diagram.colours[last]}70"])
 
     return render(
         "lattice/dot.j2",
         diagram=diagram,
         label=_label,
-        stripes=stripes,
+        fill=fill,
         plain=plain,
         markup=lambda text: escape(shorten(text, 200).replace("\\", "\\\\")),
         quoted=_quoted,
@@ -172,15 +178,16 @@ def to_graphml(diagram: Diagram) -> str:
             fields |= {"class": plain(node.label), "color": diagram.colours[node.label]}
         graph.add_node(number, **{k: v for k, v in fields.items() if v not in (None, "")})
     graph.add_edges_from(diagram.edges)
-    nx.write_graphml_xml(graph, file := io.BytesIO())
+    file = io.BytesIO()
+    nx.write_graphml_xml(graph, file)
     return file.getvalue().decode()
 
 
 def _label(node: Node) -> str:
-    features = [shorten(print_condition(test), 80) for test in node.features] * bool(node.rows)
+    features = node.features if node.rows else []
     lines = [
-        *features[:5],
-        f"and {len(features) - 5:,} more" * (len(features) > 5),
+        *(shorten(print_condition(test), 80) for test in features[:5]),
+        f"and {len(features) - 5:,} more" if len(features) > 5 else "",
         count(node.rows, "row"),
         listing((shorten(name, 40) for name in node.names), 3),
         f"rule {node.rule}" if node.rule else "",

@@ -1,10 +1,12 @@
-"""Where the nodes of a layered graph stand, and how its edges run.
+"""Where the nodes of a graph stand, and how its edges run (Sugiyama, Tagawa and Toda 1981).
 
-Each layer is a band. An edge slants only between bands and is upright within one, where it has a
-lane of its own. So no edge meets a node or a label but its own.
+The nodes are put in layers. An edge gets a vertex in each layer that it passes, so that every link
+joins neighbouring layers. Each layer is ordered for few crossings, by barycentres and then by
+sifting (Matuszewski, Schönfeld and Molitor 1999).
+
+Each layer is drawn as a band. An edge slants only between bands and is upright within one, where it
+has a lane of its own. So no edge meets a node or a label but its own.
 """
-
-from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,7 +42,7 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Placement:
     centres: list[Point]
     #: From the foot of the upper node's box to the head of the lower one's.
     paths: list[list[Point]]
@@ -48,22 +50,37 @@ class Layout:
     height: float
 
 
-def lay_out(boxes: Sequence[Box], edges: Sequence[tuple[int, int]]) -> Layout:
+@dataclass(frozen=True)
+class _Layers:
+    """The vertices of a graph in layers. The first vertices are its nodes."""
+
+    #: The vertices of each layer, from left to right.
+    rows: list[Ints]
+    #: The vertices along each edge.
+    routes: list[list[int]]
+    #: Each link, once from either end: a vertex, and its neighbour.
+    ends: Ints
+    others: Ints
+
+
+def lay_out(boxes: Sequence[Box], edges: Sequence[tuple[int, int]]) -> Placement:
     """Each edge must lead from a lower number to a higher."""
     if not boxes:
-        return Layout([], [], 0, 0)
-    layers = layers_of(len(boxes), edges)
+        return Placement([], [], 0, 0)
+    layers = _layers_of(len(boxes), edges)
     sizes = np.zeros((sum(map(len, layers.rows)), 3))
     sizes[: len(boxes)] = [(box.width, box.above, box.below) for box in boxes]
     widths, above, below = sizes.T
     spaced = [_spacing(widths[row]) for row in layers.rows]
-    x = _across(layers, [gaps for gaps, _ in spaced])
+    x = _x_coordinates(layers, [gaps for gaps, _ in spaced])
     x -= (x - widths / 2).min()
 
     # Long slants get more height, or they could not be told apart.
     reach = np.zeros(len(x))
     np.maximum.at(reach, layers.ends, np.abs(x[layers.ends] - x[layers.others]))
-    y, head, foot, level, last = np.zeros(len(x)), np.zeros(len(x)), np.zeros(len(x)), 0.0, None
+    # For each vertex: its own height, and where its band begins and ends.
+    y, head, foot = np.zeros((3, len(x)))
+    level, last = 0.0, None
     for row, (_, lowered) in zip(layers.rows, spaced, strict=True):
         if last is not None:
             level += np.clip(min(reach[row].max(), reach[last].max()) / 5, 44, 400)
@@ -81,7 +98,7 @@ def lay_out(boxes: Sequence[Box], edges: Sequence[tuple[int, int]]) -> Layout:
         return list(dict.fromkeys((round(float(a), 1), round(float(b), 1)) for a, b in points))
 
     centres = [(round(float(x[n]), 1), round(float(y[n]), 1)) for n in range(len(boxes))]
-    return Layout(centres, list(map(path, layers.routes)), (x + widths / 2).max(), level)
+    return Placement(centres, list(map(path, layers.routes)), (x + widths / 2).max(), level)
 
 
 def _spacing(widths: Floats) -> tuple[Floats, np.ndarray]:
@@ -94,7 +111,7 @@ def _spacing(widths: Floats) -> tuple[Floats, np.ndarray]:
     return level, np.zeros(len(widths), bool)
 
 
-def _across(layers: Layers, gaps: list[Floats]) -> Floats:
+def _x_coordinates(layers: _Layers, gaps: list[Floats]) -> Floats:
     """Each vertex as near the middle of its neighbours as the order and the gaps allow."""
     # Left alone, a narrow layer would huddle in the middle, under a thicket of slants.
     room = 0.85 * max(own.sum() for own in gaps)
@@ -109,11 +126,11 @@ def _across(layers: Layers, gaps: list[Floats]) -> Floats:
     for _ in range(_ROUNDS):
         for row, offset in zip(layers.rows, offsets, strict=True):
             wanted = np.bincount(layers.ends, x[layers.others], len(x))[row] / degrees[row]
-            x[row] = offset + _rising((wanted - offset).tolist(), degrees[row].tolist())
+            x[row] = offset + _isotonic((wanted - offset).tolist(), degrees[row].tolist())
     return x
 
 
-def _rising(values: list[float], weights: list[int]) -> Floats:
+def _isotonic(values: list[float], weights: list[int]) -> Floats:
     """The nearest sequence that never falls, by pooling adjacent violators."""
     pools: list[tuple[float, int, int]] = []
     for value, weight in zip(values, weights, strict=True):
@@ -126,29 +143,14 @@ def _rising(values: list[float], weights: list[int]) -> Floats:
     return np.repeat([pool[0] for pool in pools], [pool[2] for pool in pools])
 
 
-@dataclass(frozen=True)
-class Layers:
-    """The first vertices are the nodes."""
-
-    #: The vertices of each layer, from left to right.
-    rows: list[Ints]
-    #: The vertices along each edge.
-    routes: list[list[int]]
-    #: Each link, once from either end: a vertex, and its neighbour.
-    ends: Ints
-    others: Ints
-
-
-def layers_of(nodes: int, edges: Sequence[tuple[int, int]]) -> Layers:
-    """Each edge must lead from a lower number to a higher."""
+def _layers_of(nodes: int, edges: Sequence[tuple[int, int]]) -> _Layers:
     depths, routes = _depths(nodes, edges), []
     for upper, lower in edges:
         passed = range(depths[upper] + 1, depths[lower])
         routes.append([upper, *range(len(depths), len(depths) + len(passed)), lower])
         depths += passed
-    links = np.array([link for route in routes for link in pairwise(route)], np.int64).reshape(
-        -1, 2
-    )
+    pairs = [link for route in routes for link in pairwise(route)]
+    links = np.array(pairs, np.int64).reshape(-1, 2)
     both = np.concatenate([links, links[:, ::-1]])
     ends, others = np.ascontiguousarray(both[np.argsort(both[:, 0], kind="stable")].T)
     depth = np.array(depths, np.int64)
@@ -157,17 +159,17 @@ def layers_of(nodes: int, edges: Sequence[tuple[int, int]]) -> Layers:
 
     # RandomState, unlike Generator, promises the same numbers in every version of numpy.
     random, tried = np.random.RandomState(0), []
-    sweep = _sweep(depth, ends, others)
+    sweep = _layer_sweep(depth, ends, others)
     for _ in range(min(_MOST_STARTS, 1 + _EFFORT // (1 + len(links) ** 2))):
         order = np.lexsort((random.permutation(len(depth)), depth))
         _by_barycentres(order, bounds, sweep)
         tried.append((_sift(order, bounds, first, others, _SIFTS), order))
     best = min(tried, key=lambda each: each[0])[1]
-    return Layers([best[start:stop] for start, stop in pairwise(bounds)], routes, ends, others)
+    return _Layers([best[start:stop] for start, stop in pairwise(bounds)], routes, ends, others)
 
 
 def _depths(nodes: int, edges: Sequence[tuple[int, int]]) -> list[int]:
-    """As high as each node can stand, and then lower where that shortens more edges."""
+    """Each node's layer: the highest that it can have, or lower where that shortens more edges."""
     depths, parents = [0] * nodes, [0] * nodes
     children: list[list[int]] = [[] for _ in range(nodes)]
     for upper, lower in sorted(edges):
@@ -180,13 +182,16 @@ def _depths(nodes: int, edges: Sequence[tuple[int, int]]) -> list[int]:
     return depths
 
 
-def _sweep(depth: Ints, ends: Ints, others: Ints) -> list[tuple[int, Ints, Ints]]:
+def _layer_sweep(depth: Ints, ends: Ints, others: Ints) -> list[tuple[int, Ints, Ints]]:
     """Each layer with its links to the one before it, down the graph and up again."""
     last = int(depth.max(initial=0))
     steps = [(layer, layer - 1) for layer in range(1, last + 1)]
     steps += [(layer, layer + 1) for layer in reversed(range(last))]
-    chosen = ((own, (depth[ends] == own) & (depth[others] == fixed)) for own, fixed in steps)
-    return [(layer, ends[links], others[links]) for layer, links in chosen]
+    sweep = []
+    for layer, fixed in steps:
+        links = (depth[ends] == layer) & (depth[others] == fixed)
+        sweep.append((layer, ends[links], others[links]))
+    return sweep
 
 
 def _by_barycentres(order: Ints, bounds: Ints, sweep: list[tuple[int, Ints, Ints]]) -> None:
@@ -259,6 +264,7 @@ def _sift(order: Ints, bounds: Ints, first: Ints, others: Ints, rounds: int) -> 
                     if place[others[link]] < start:
                         for index in range(above, place[others[link]]):
                             pull[index] += 1
+        # Three rounds in a row that each save at most one crossing in 500 are enough.
         idle = idle + 1 if turn and 500 * (before - crossings) <= crossings else 0
         if idle == 3:
             break

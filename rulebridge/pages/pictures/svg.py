@@ -5,6 +5,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 from rulebridge._support.colours import is_dark
 from rulebridge._support.diagnostics import RulebridgeError, count, shorten
@@ -15,8 +16,11 @@ from rulebridge.model import Between, Compare, Op, Test
 from rulebridge.pages.pictures.diagram import Diagram, Node, plain
 from rulebridge.pages.pictures.layout import Box, lay_out
 
-FONT, LINE = 11, 13
-_MOST_FEATURES, _MOST_NAMES = 3, 3
+T = TypeVar("T")
+
+_FONT, _LEADING = 11, 13
+#: The most features, and the most names of rows, that stand at one node.
+_MOST_LISTED = 3
 _WRAP, _LONGEST_LABEL = 16, 40
 #: In ems, rounded up from DejaVu Sans, which is the widest of the usual fonts.
 _WIDTHS = {
@@ -25,41 +29,45 @@ _WIDTHS = {
     **dict.fromkeys("<>=+#&~^\u2264\u2265w", 0.85),
     **dict.fromkeys("mMW@%", 1.0),
 }
-MAX_NODES = 5000
+_MAX_NODES = 5000
 _MARGIN, _PADDING, _RING = 24, 4, 5
 _MOST_CLASSES, _FIRST_RULES, _LONGEST = 40, 5, 120
 
 
 @dataclass(frozen=True)
-class Line:
+class _Line:
     text: str
     bold: bool = False
 
     @property
     def width(self) -> float:
         """An SVG cannot ask its viewer's font, so this estimate errs on the wide side."""
-        return FONT * (1.16 if self.bold else 1) * sum(map(_ems, self.text))
+        return _FONT * (1.16 if self.bold else 1) * sum(map(_ems, self.text))
 
 
-def feature_lines(node: Node) -> list[Line]:
+def _feature_lines(node: Node) -> list[_Line]:
     """Each column's name above its value, which halves the width."""
     if not node.rows:
         return []
-    shown = node.features[: _MOST_FEATURES - (len(node.features) > _MOST_FEATURES)]
-    lines = [
-        Line(line, bold)
-        for test in shown
-        for text, bold in ((plain(test.attribute), False), (_value(test), True))
-        for line in _wrapped(text)
-    ]
-    more = len(node.features) - len(shown)
-    return lines + [Line(f"+{more:,} more")] * (more > 0)
+    shown, more = _abridged(node.features)
+    lines = []
+    for test in shown:
+        lines += [_Line(line) for line in _wrapped(plain(test.attribute))]
+        lines += [_Line(line, bold=True) for line in _wrapped(_value(test))]
+    return lines + more
 
 
-def name_lines(node: Node) -> list[Line]:
-    shown = node.names[: _MOST_NAMES - (len(node.names) > _MOST_NAMES)]
-    more = len(node.names) - len(shown)
-    return [Line(shorten(name, _WRAP)) for name in shown + [f"+{more} more"] * (more > 0)]
+def _name_lines(node: Node) -> list[_Line]:
+    shown, more = _abridged(node.names)
+    return [_Line(shorten(name, _WRAP)) for name in shown] + more
+
+
+def _abridged(items: list[T]) -> tuple[list[T], list[_Line]]:
+    """The items that a node has room for, and a line that counts the others if there are any."""
+    if len(items) <= _MOST_LISTED:
+        return items, []
+    shown = items[: _MOST_LISTED - 1]
+    return shown, [_Line(f"+{len(items) - len(shown):,} more")]
 
 
 def _value(test: Test) -> str:
@@ -88,13 +96,16 @@ def _ems(char: str) -> float:
 
 
 @dataclass(frozen=True)
-class _Figure:
+class _Symbol:
     """A node: a card of features, a disc with the number of rows, a rule's tag, names of rows."""
 
     node: Node
-    radius: float
-    features: list[Line]
-    names: list[Line]
+    features: list[_Line]
+    names: list[_Line]
+
+    @property
+    def radius(self) -> int:
+        return 9 + 3 * max(2, len(_short(self.node.rows)))
 
     @property
     def card_width(self) -> int:
@@ -102,27 +113,27 @@ class _Figure:
 
     @property
     def card_height(self) -> int:
-        return (LINE * len(self.features) + _PADDING) * bool(self.features)
+        return _LEADING * len(self.features) + _PADDING if self.features else 0
 
     @property
     def tag_width(self) -> int:
-        return math.ceil(Line(self.node.rule, True).width + 2 * _PADDING) if self.node.rule else 0
+        return math.ceil(_Line(self.node.rule, True).width + 2 * _PADDING) if self.node.rule else 0
 
     @property
     def rim(self) -> float:
         """A chosen node has a ring around its disc."""
-        return self.radius + 3 * bool(self.node.rule)
+        return self.radius + 3 if self.node.rule else self.radius
 
     @property
     def foot(self) -> float:
         """Where the names of rows begin."""
-        return self.rim + (LINE - 1) * bool(self.node.rule)
+        return self.rim + _LEADING - 1 if self.node.rule else self.rim
 
     @property
     def box(self) -> Box:
         names = [line.width for line in self.names]
         width = max(2 * self.rim, self.card_width, self.tag_width, *names)
-        return Box(width, self.rim + self.card_height, self.foot + (LINE + 1) * len(self.names))
+        return Box(width, self.rim + self.card_height, self.foot + (_LEADING + 1) * len(self.names))
 
     @property
     def arcs(self) -> Iterator[tuple[object, float, float]]:
@@ -134,23 +145,20 @@ class _Figure:
 
 
 def to_svg(diagram: Diagram) -> str:
-    if len(diagram.nodes) > MAX_NODES:
+    if len(diagram.nodes) > _MAX_NODES:
         raise RulebridgeError(
-            f"an SVG picture takes up to {MAX_NODES:,} concepts, not {len(diagram.nodes):,}",
+            f"an SVG picture takes up to {_MAX_NODES:,} concepts, not {len(diagram.nodes):,}",
             "lower `max_nodes`, or write GraphML",
         )
-    figures = [
-        _Figure(node, 9 + 3 * max(2, len(_short(node.rows))), feature_lines(node), name_lines(node))
-        for node in diagram.nodes
-    ]
-    layout = lay_out([figure.box for figure in figures], diagram.edges)
+    symbols = [_Symbol(node, _feature_lines(node), _name_lines(node)) for node in diagram.nodes]
+    layout = lay_out([symbol.box for symbol in symbols], diagram.edges)
     key, rules = _key(diagram), _rules(diagram)
     lines = [*diagram.caption, *key, *(text for *_, text in rules)]
-    width = max(layout.width, *(Line(text).width + 50 for text in lines))
+    width = max(layout.width, *(_Line(text).width + 50 for text in lines))
     return render_html(
         "lattice/svg.j2",
         diagram=diagram,
-        figures=figures,
+        symbols=symbols,
         layout=layout,
         key=key,
         rules=rules,
@@ -158,8 +166,8 @@ def to_svg(diagram: Diagram) -> str:
         width=math.ceil(width),
         margin=_MARGIN,
         ring=_RING,
-        font=FONT,
-        leading=LINE,
+        font=_FONT,
+        leading=_LEADING,
         short=_short,
         is_dark=is_dark,
         zip=zip,
@@ -176,10 +184,9 @@ def _key(diagram: Diagram) -> list[str]:
     nodes = diagram.nodes
     key = ["A node counts the rows that have every feature boxed at it or on a path up from it."]
     if any(node.names for node in nodes):
-        numbered = any(name.startswith("#") for node in nodes for name in node.names)
-        key.append(
-            "They are named at it or on a path down from it." + " #1 is the first row." * numbered
-        )
+        key.append("They are named at it or on a path down from it.")
+        if any(name.startswith("#") for node in nodes for name in node.names):
+            key[-1] += " #1 is the first row."
     if diagram.colours:
         key.append(
             "A filled node has a class. A hollow one is mixed, and its ring shows the shares."
@@ -199,7 +206,9 @@ def _rules(diagram: Diagram) -> list[tuple[str, bool, str]]:
         if name in marked or position < _FIRST_RULES:
             condition = shorten(print_condition(rule.plain, model.attribute), _LONGEST)
             text = f"if {condition} then {shorten(spell(rule.label), 40)}"
-            lines.append((name, name in marked, text + " (below the cut)" * (name not in marked)))
+            if name not in marked:
+                text += " (below the cut)"
+            lines.append((name, name in marked, text))
     if more := len(model.rules) - len(lines):
         lines.append(("", False, f"and {count(more, 'more rule')} below the cut"))
     if model.default is not None:
@@ -213,11 +222,12 @@ def _swatches(diagram: Diagram, width: float) -> Iterator[tuple[int, int, str | 
         return
     entries: list[tuple[str | None, str]] = [(None, f"{shorten(diagram.target, 40)}:")]
     entries += [(colour, shorten(plain(label), 40)) for label, colour in diagram.colours.items()]
-    if (more := len(diagram.colours) - _MOST_CLASSES) > 0:
+    more = len(diagram.colours) - _MOST_CLASSES
+    if more > 0:
         entries[-more:] = [(None, f"and {more:,} more")]
     x = line = 0
     for colour, text in entries:
-        own = math.ceil(Line(text).width) + (30 if colour else 10)
+        own = math.ceil(_Line(text).width) + (30 if colour else 10)
         if x + own > min(width, 1200):
             x, line = 0, line + 1
         yield x, line, colour, text

@@ -6,7 +6,7 @@ A page gets passed around. So it takes only counts from a table, unless it is as
 import base64
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -29,11 +29,11 @@ from rulebridge.analysis.diff.difference import Difference
 from rulebridge.language.highlighting import pieces
 from rulebridge.language.printer import print_condition, print_statement
 from rulebridge.language.spelling import spell
-from rulebridge.model import CLOSEST, FIRST, VOTE, Like, Model, Rule, Support, tests_in
+from rulebridge.model import CLOSEST, FIRST, VOTE, Attribute, Like, Model, Rule, Support, tests_in
 from rulebridge.model.privacy import without_private_values
 from rulebridge.pages.report import wording
 from rulebridge.pages.report.figures import Figures, flipped_rows, wrong_rows
-from rulebridge.pages.report.form import Form
+from rulebridge.pages.report.form import CaseForm
 from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.runtime import Decisions
 from rulebridge.tables.frames import Table, as_frame, names_of
@@ -71,15 +71,15 @@ class Request:
     def withholds(self, models: Sequence[Model]) -> bool:
         """Whether exemplars stay out. Those of rules with counts are taken for rows of a table."""
         counted = any(outcome.counts for model in models for outcome in model.outcomes)
-        return counted and has_exemplars(models) and not self.exemplars
+        return counted and _has_exemplars(models) and not self.exemplars
 
 
-def is_exemplar(rule: Rule) -> bool:
+def _is_exemplar(rule: Rule) -> bool:
     return isinstance(rule.condition, Like) and rule.condition.exemplar
 
 
-def has_exemplars(models: Sequence[Model]) -> bool:
-    return any(is_exemplar(rule) for model in models for rule in model.rules)
+def _has_exemplars(models: Sequence[Model]) -> bool:
+    return any(_is_exemplar(rule) for model in models for rule in model.rules)
 
 
 def check_page(output: files.PathLike | None, *inputs: object) -> None:
@@ -94,7 +94,7 @@ def check_page(output: files.PathLike | None, *inputs: object) -> None:
         )
 
 
-def delivered(page: str, output: files.PathLike | None) -> str:
+def _written(page: str, output: files.PathLike | None) -> str:
     if output is not None:
         files.replace(output, page.encode())
     return page
@@ -130,11 +130,11 @@ def report(
                 "name the column of true classes with `--target`",
             )
         wrong = wrong_rows(model, frame, request.target, samples)
-    context = describe([model], rules, frame, request)
-    return delivered(render_html("report/page.j2", **context, wrong=wrong), output)
+    context = _template_context([model], rules, frame, request)
+    return _written(render_html("report/page.j2", **context, wrong=wrong), output)
 
 
-def describe(
+def _template_context(
     models: Sequence[Model], rules: RuleSet, frame: pd.DataFrame | None, request: Request
 ) -> dict[str, Any]:
     """What the templates show of `rules`. The form runs all `models`, of which theirs is last."""
@@ -145,26 +145,21 @@ def describe(
             "left out the exemplars, which are rows of a table, and the form that runs them; "
             "`--exemplars` puts them in"
         )
-    model, form = models[-1], Form(models, runs=not withheld)
+    model, form = models[-1], CaseForm(models, runs=not withheld)
     figures = (
         Figures.stored(model) if frame is None else Figures.measured(model, frame, request.target)
     )
     findings = check(RuleSet(model, str(rules)), frame, effort=request.effort)
-    # With a table, the page does not use the stored counts, so it is no flaw that they differ.
-    remarks, notes = (
-        [
-            each if request.samples else _without_cells(each, model)
-            for each in part
-            if each.code != "stale-counts"
-        ]
-        for part in (findings, findings.notes)
-    )
+    remarks, notes = _shown(findings, model, request), _shown(findings.notes, model, request)
     about = defaultdict(list)
     for index, finding in enumerate(remarks):
         about[finding.rule].append(index)
-    expected = Decisions.of_rows(model, [dict(each.row) for each in model.expectations])
+    tests = Decisions.of_rows(model, [dict(each.row) for each in model.expectations])
+    expected = zip(model.expectations, tests.answers(), tests.positions.tolist(), strict=True)
     colours = class_colours(dict.fromkeys(c for m in reversed(models) for c in m.target.classes))
-    uses = Counter(n for r in model.rules for n in {t.attribute for t in tests_in(r.condition)})
+    uses: Counter[str] = Counter()
+    for rule in model.rules:
+        uses.update({test.attribute for test in tests_in(rule.condition)})
     scripts = [render("report/search.js.j2"), *form.scripts]
     return {
         "title": request.title,
@@ -175,24 +170,20 @@ def describe(
         "rank": {label: rank for rank, label in enumerate(colours)},
         "figures": figures,
         "with_rows": bool(request.samples),
-        "exemplars": has_exemplars(models),
+        "exemplars": _has_exemplars(models),
         "withheld": withheld,
-        "is_exemplar": is_exemplar,
+        "is_exemplar": _is_exemplar,
         "findings": remarks,
         "notes": notes,
         "decided": findings.decided,
         "about": dict(about),
-        "expected": list(
-            zip(model.expectations, expected.answers(), expected.positions.tolist(), strict=True)
-        ),
+        "expected": list(expected),
         "uses": uses,
         "form": form,
         "scripts": scripts,
         "hashes": list(map(_hash, scripts)),
         "print_condition": print_condition,
-        "declared": lambda a: print_statement(a, model).removeprefix(
-            f"attribute {spell(a.name)}: "
-        ),
+        "declared": lambda attribute: _declared_type(attribute, model),
         "visible": visible,
         "amount": amount,
         "percent": percent,
@@ -200,12 +191,24 @@ def describe(
     }
 
 
-def _without_cells(finding: Finding, model: Model) -> Finding:
-    """Only this finding quotes the table. Witnesses are built by logic, or are `expect` lines."""
-    if finding.code != "unknown-value":
-        return finding
-    name = next(name for name in map(quote, model.tested) if finding.message.startswith(name))
-    return replace(finding, message=f"{name} has undeclared values in the data (not shown here)")
+def _shown(findings: Iterable[Finding], model: Model, request: Request) -> list[Finding]:
+    """The findings for the page. They quote no cell of the table, unless samples are asked for."""
+    shown = []
+    for finding in findings:
+        # With a table, the page does not use the stored counts, so it is no flaw that they differ.
+        if finding.code == "stale-counts":
+            continue
+        # Only this finding quotes the table. Witnesses are built by logic, or are `expect` lines.
+        if finding.code == "unknown-value" and not request.samples:
+            name = next(filter(finding.message.startswith, map(quote, model.tested)))
+            message = f"{name} has undeclared values in the data (not shown here)"
+            finding = replace(finding, message=message)
+        shown.append(finding)
+    return shown
+
+
+def _declared_type(attribute: Attribute, model: Model) -> str:
+    return print_statement(attribute, model).removeprefix(f"attribute {spell(attribute.name)}: ")
 
 
 def _hash(script: str) -> str:
@@ -233,16 +236,18 @@ def diff_report(
     """
     check_page(output, data)
     request = Request(target, samples, exemplars, title, effort)
-    return delivered(review(old, new, data, request, regions)[0], output)
+    page, _ = review(old, new, data, request, regions)
+    return _written(page, output)
 
 
 def review(
     old: RuleSet, new: RuleSet, data: Table | None, request: Request, regions: int
 ) -> tuple[str, Difference]:
     """The page, and what `diff` gives."""
-    old, new = given = _shipped(old), _shipped(new)
-    new = _beside(old, new)
-    old = _beside(new, old)
+    given = _without_private_values(old), _without_private_values(new)
+    old, new = given
+    new = _in_types_of(old, new)
+    old = _in_types_of(new, old)
     frame = None if data is None else as_frame(data, old.model, new.model)
     request = request.on(frame, [new.model, old.model])
     target, samples, effort = request.target, request.samples, request.effort
@@ -264,7 +269,7 @@ def review(
     }
     page = render_html(
         "report/change.j2",
-        **describe([old.model, new.model], new, frame, request),
+        **_template_context([old.model, new.model], new, frame, request),
         difference=shown,
         edited=edited,
         kinds=Counter(change.kind for change in found.changes),
@@ -275,12 +280,12 @@ def review(
     return page, found
 
 
-def _shipped(rules: RuleSet) -> RuleSet:
+def _without_private_values(rules: RuleSet) -> RuleSet:
     model = without_private_values(model_of(rules))
     return rules if model is rules.model else RuleSet(model, str(rules), rules.caveats)
 
 
-def _beside(other: RuleSet, rules: RuleSet) -> RuleSet:
+def _in_types_of(other: RuleSet, rules: RuleSet) -> RuleSet:
     """One form and one table must suit both sides."""
     model = in_types_of(model_of(other), model_of(rules))
     return rules if model is rules.model else RuleSet(model)
@@ -294,15 +299,14 @@ def _without_exemplars(change: Change) -> Change:
     return replace(change, old=hidden(change.old), new=hidden(change.new))
 
 
-def _compared(change: Change) -> list[list[Piece]]:
-    """The old text and the new."""
+def _compared(change: Change) -> tuple[list[Piece], list[Piece]]:
+    """The old text and the new, with the pieces marked in which a changed rule differs."""
     old, new = (list(pieces(visible(text or ""))) for text in (change.old, change.new))
-    same = SequenceMatcher(None, old, new).get_matching_blocks()
-    kept = [{run[side] + step for run in same for step in range(run.size)} for side in (0, 1)]
-    return [
-        [
-            (*piece, change.kind == "changed" and index not in own)
-            for index, piece in enumerate(text)
-        ]
-        for text, own in zip((old, new), kept, strict=True)
-    ]
+    before: list[Piece] = []
+    after: list[Piece] = []
+    runs = SequenceMatcher(None, old, new).get_opcodes()
+    for tag, old_start, old_end, new_start, new_end in runs:
+        differs = change.kind == "changed" and tag != "equal"
+        before += [(kind, piece, differs) for kind, piece in old[old_start:old_end]]
+        after += [(kind, piece, differs) for kind, piece in new[new_start:new_end]]
+    return before, after

@@ -1,4 +1,7 @@
-"""The numbers of a page: from a table, or else from the counts that the rules hold."""
+"""What a page takes from a table: counts and, only on request, sample rows.
+
+Without a table, the counts are those that the rules hold. Only a `SampleRow` may hold a cell.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -11,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rulebridge.analysis.wording import Witness
-from rulebridge.model import VOTE, Domain, Model, Value
+from rulebridge.model import Domain, Model, Value
 from rulebridge.runtime import Decisions, evaluate
 from rulebridge.runtime.block import blocks
 from rulebridge.runtime.scores import true_classes
@@ -21,7 +24,7 @@ Group = TypeVar("Group", bound=Hashable)
 
 
 @dataclass(frozen=True)
-class Record:
+class OutcomeFigures:
     """The rows that one outcome decides."""
 
     rows: float
@@ -40,7 +43,7 @@ class Figures:
     #: The size of the table, or None for stored counts.
     table_rows: int | None = None
     labelled: bool = True
-    #: Under `vote`, the rows on which each rule fires.
+    #: Where rules have weights, the rows on which each rule fires.
     votes: Sequence[int] = ()
 
     @classmethod
@@ -59,11 +62,13 @@ class Figures:
             counted = np.ones(len(frame), bool)
             counts[:, -1] = np.bincount(decisions.positions, minlength=len(counts))
         else:
-            counted, scores = true_classes(model, frame, target)[1], evaluate(model, frame, target)
+            _, counted = true_classes(model, frame, target)
+            scores = evaluate(model, frame, target)
             decided, known = scores.counts.to_numpy(), len(model.target.classes)
-            whole = np.vstack([decided, scores.classes["rows"].to_numpy() - decided.sum(0)])
+            unanswered = scores.classes["rows"].to_numpy() - decided.sum(0)
+            whole = np.vstack([decided, unanswered])
             counts[:, :known], counts[:, known] = whole[:, :known], whole[:, known:].sum(1)
-        votes = _votes(decisions, counted) if model.policy is VOTE else ()
+        votes = _votes(decisions, counted) if model.policy.is_weighted else ()
         return cls(model, counts, len(frame), target is not None, votes)
 
     @cached_property
@@ -77,22 +82,23 @@ class Figures:
     @cached_property
     def left(self) -> list[float]:
         """For each outcome, the rows that are decided further down, or not at all."""
-        return list(map(float, self.counts.sum(1)[:0:-1].cumsum()[::-1]))
+        from_the_end = self.counts[1:].sum(1)[::-1].cumsum()
+        return list(map(float, from_the_end[::-1]))
 
     @cached_property
-    def records(self) -> list[Record | None]:
+    def records(self) -> list[OutcomeFigures | None]:
         """For each outcome. It is None where there is no table and a rule has no counts."""
         labels, place = (*self.model.target.classes, None), _places(self.model)
-        records: list[Record | None] = []
+        records: list[OutcomeFigures | None] = []
         for position, outcome in enumerate(self.model.outcomes):
             own, right = self.counts[position], place[outcome.label]
             if self.table_rows is None and not self.model.valid_counts(outcome):
                 records.append(None)
             elif not self.labelled:
-                records.append(Record(float(own.sum()), None, ()))
+                records.append(OutcomeFigures(float(own.sum()), None, ()))
             else:
                 wrong = [(labels[i], float(own[i])) for i in _commonest(own) if i != right]
-                records.append(Record(float(own.sum()), float(own[right]), wrong))
+                records.append(OutcomeFigures(float(own.sum()), float(own[right]), wrong))
         return records
 
     @cached_property
@@ -135,7 +141,7 @@ def _votes(decisions: Decisions, counted: NDArray[np.bool_]) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampleRow:
     #: Its line in the file, or its index in the frame.
     place: str
     #: Only the columns that the rules test.
@@ -145,7 +151,7 @@ class Sample:
 
 def wrong_rows(
     model: Model, frame: pd.DataFrame, target: str, most: int
-) -> dict[int, list[Sample]]:
+) -> dict[int, list[SampleRow]]:
     """The first rows that each outcome gets wrong, by its position."""
     decisions, truths = Decisions.of(model, frame), _truths(model, frame, target)
     rows = zip(decisions.positions.tolist(), decisions.answers(), truths, strict=True)
@@ -155,7 +161,7 @@ def wrong_rows(
 
 def flipped_rows(
     old: Model, new: Model, frame: pd.DataFrame, target: str | None, most: int
-) -> dict[tuple[Value | None, Value | None], list[Sample]]:
+) -> dict[tuple[Value | None, Value | None], list[SampleRow]]:
     """The first rows that go from each old answer to each new one."""
     before, after = Decisions.of(old, frame), Decisions.of(new, frame)
     pairs = enumerate(zip(before.answers(), after.answers(), strict=True))
@@ -176,7 +182,8 @@ def _first(
     most: int,
     sides: Sequence[Decisions],
     truths: Sequence[Value | None],
-) -> dict[Group, list[Sample]]:
+) -> dict[Group, list[SampleRow]]:
+    """The first `most` rows of each group, with the cells that any of the `sides` reads."""
     groups: dict[Group, list[int]] = defaultdict(list)
     for row, group in rows:
         if len(groups[group]) < most:
@@ -187,9 +194,8 @@ def _first(
         for name, domain in side.model.inputs.items():
             if name not in cells or domain is not Domain.ANY:
                 cells[name] = values_of(side.columns[name][picked], domain)
-    index = sides[0].index
-    samples = {
-        row: Sample(name_row(index, index[row]), {n: c[i] for n, c in cells.items()}, truths[row])
-        for i, row in enumerate(picked.tolist())
-    }
+    index, samples = sides[0].index, {}
+    for position, row in enumerate(picked.tolist()):
+        values = {name: column[position] for name, column in cells.items()}
+        samples[row] = SampleRow(name_row(index, index[row]), values, truths[row])
     return {group: [samples[row] for row in own] for group, own in groups.items()}

@@ -9,13 +9,16 @@ from datetime import date
 from rulebridge._support.diagnostics import RulebridgeError, free_name, log
 from rulebridge._support.templating import render
 from rulebridge.formats.javascript.writer import export_javascript
-from rulebridge.model import CLOSEST, VOTE, Domain, Kind, Model, Value, canonical
+from rulebridge.model import CLOSEST, FIRST, VOTE, Domain, Kind, Model, Policy, Value, canonical
 from rulebridge.model.rule_base import RECOUNT, STALE_COUNTS
 from rulebridge.pages.report.wording import plain
 
+#: The function of the JavaScript export that shows how an answer came about.
+_DETAILS: Mapping[Policy, str | None] = {FIRST: None, VOTE: "votes", CLOSEST: "scores"}
+
 
 @dataclass(frozen=True)
-class Field:
+class FormField:
     name: str
     domain: Domain
     #: The values to choose from, or None if one is typed.
@@ -24,7 +27,7 @@ class Field:
     other: str | None = None
 
 
-class Form:
+class CaseForm:
     """For one model, or for an old and a new one."""
 
     def __init__(self, models: Sequence[Model], *, runs: bool) -> None:
@@ -41,17 +44,16 @@ class Form:
 
     def setup(self, rank: Mapping[Value, int]) -> dict[str, object]:
         """What the script needs to know. `rank` is each class's place among the colours."""
-        sides = [
-            {
+        sides = []
+        for model in self._models:
+            outcomes = zip(model.names, model.outcomes, strict=True)
+            side = {
                 "names": model.names,
-                "counted": [
-                    n for n, o in zip(model.names, model.outcomes, strict=True) if o.counts
-                ],
+                "counted": [name for name, outcome in outcomes if outcome.counts],
                 "stale": None if model.has_probabilities else f"{STALE_COUNTS}; {RECOUNT}",
                 "ranks": [rank[label] for label in model.target.classes],
             }
-            for model in self._models
-        ]
+            sides.append(side)
         return {"fields": list(map(vars, self.fields)), "sides": sides}
 
     def case(self, row: Mapping[str, Value | None]) -> list[str]:
@@ -61,13 +63,11 @@ class Form:
 
 
 def _script(model: Model) -> str:
-    detail = {VOTE: "votes", CLOSEST: "scores"}.get(model.policy)
-    return render(
-        "report/rules.js.j2", export=export_javascript(model), detail=model.rules and detail
-    )
+    detail = _DETAILS[model.policy] if model.rules else None
+    return render("report/rules.js.j2", export=export_javascript(model), detail=detail)
 
 
-def _fields(models: Sequence[Model]) -> list[Field]:
+def _fields(models: Sequence[Model]) -> list[FormField]:
     domains: dict[str, Domain] = {}
     named: dict[str, list[Value]] = defaultdict(list)
     typed: set[str] = set()
@@ -79,19 +79,20 @@ def _fields(models: Sequence[Model]) -> list[Field]:
             if model.attribute[name].kind in (Kind.NUMBER, Kind.DATE):
                 typed.add(name)
     return [
-        Field(name, domain) if name in typed else _list(name, domain, named[name])
+        FormField(name, domain) if name in typed else _list(name, domain, named[name])
         for name, domain in domains.items()
     ]
 
 
-def _list(name: str, domain: Domain, values: Sequence[Value]) -> Field:
+def _list(name: str, domain: Domain, values: Sequence[Value]) -> FormField:
     if domain is Domain.BOOLEAN:
-        return Field(name, domain, ("true", "false"))
+        return FormField(name, domain, ("true", "false"))
     choices = dict.fromkeys(plain(canonical(value)) for value in values)
-    return Field(name, domain, tuple(choices), _unlisted(domain, choices))
+    return FormField(name, domain, tuple(choices), _unlisted(domain, choices))
 
 
 def _unlisted(domain: Domain, choices: Container[str]) -> str:
+    """A value that is none of the `choices`."""
     if domain is Domain.DATE:
         days = (date.fromordinal(day).isoformat() for day in itertools.count(1))
         return next(day for day in days if day not in choices)

@@ -17,44 +17,51 @@ from numpy.typing import NDArray
 
 from rulebridge._support.diagnostics import choose, count, log
 from rulebridge._support.validation import require_flag, require_share, require_whole
-from rulebridge.learning.learners.fcls.grid import Draft, Grid, as_categories
-from rulebridge.learning.learners.fcls.kernels import Limits, acceptable
-from rulebridge.learning.learners.fcls.search import Search
+from rulebridge.learning.learners.fcls.grid import Grid, GridRule, as_categories
+from rulebridge.learning.learners.fcls.kernels import RuleLimits, acceptable
+from rulebridge.learning.learners.fcls.search import RuleSearch
 from rulebridge.learning.learners.limits import BUDGET, Budget, require_rows
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.rounding import as_value
-from rulebridge.learning.training.weights import find_class
 from rulebridge.model import CLOSEST, Compare, Like, Missing, Model, Op, Rule, Trait, similarity
 from rulebridge.model.long_numbers import LONG
-from rulebridge.runtime.block import Block
+from rulebridge.runtime.block import Block, Mask
 from rulebridge.tables.columns import Categories, Floats
 
-Mask = NDArray[np.bool_]
 _MODES = dict.fromkeys(["dnf", "threshold", "weighted"])
 #: Each exemplar is measured against every row.
 _MAX_ROWS = 50_000
+#: Up to so many rows, a long description is learned again with short scales as categories.
 _SECOND_TRY_ROWS = 5000
+#: The share of its description length that a condition costs. Fitted on generated graded problems.
+_PRICE_SHARE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class _Entry:
+    """A rule or an exemplar, and the rows that it covers."""
+
     label: int
     condition: Like
     covers: NDArray[np.intp]
 
 
-class Concept:
-    """With a `default` class, that answers the rows which no entry covers."""
+class Description:
+    """The rules and exemplars found so far, and how they classify the training rows.
+
+    A `default` class, if there is one, answers the rows that no entry covers.
+    """
 
     def __init__(self, data: Dataset, default: int | None = None) -> None:
         self.data, self.default = data, default
-        self.entries: list[Entry] = []
+        self.entries: list[_Entry] = []
         #: Whether an entry of its own class covers each row.
         self.covered = np.zeros(len(data), bool)
         self.sizes = data.class_totals()
         self._attributes = {attribute.name: attribute for attribute in data.attributes}
         self._block = Block(data.columns, len(data), {})
         self._costs = data.costs
+        #: For each row, the best relative similarity of any entry, and that entry's class.
         self._best = np.full(len(data), -np.inf)
         self._nearest = np.full(len(data), -1)
 
@@ -63,7 +70,7 @@ class Concept:
 
     def add(self, label: int, condition: Like, scores: Floats | None = None) -> None:
         scores = self.scores(condition) if scores is None else scores
-        self.entries.append(Entry(label, condition, np.flatnonzero(scores >= 0)))
+        self.entries.append(_Entry(label, condition, np.flatnonzero(scores >= 0)))
         self.covered |= (scores >= 0) & (self.data.labels == label)
         self._nearest[scores > self._best] = label
         np.maximum(self._best, scores, out=self._best)
@@ -90,19 +97,19 @@ class Concept:
         right = np.bincount(level, self._costs * (own & ~self.covered)).cumsum()
         merits = merit(right, np.bincount(level, self._costs * ~own).cumsum())
         merits = np.where((levels < rule.total) & (lower | (levels == 0)), merits, -1)
-        if merits[best := int(np.argmax(merits))] < 0:
+        best = int(np.argmax(merits))
+        if merits[best] < 0:
             return None
         inside = 1 - Fraction(levels[best]) / rule.total
         if exact or not lower:
             return replace(like, threshold=inside)
         outside = 1 - Fraction(np.append(levels, rule.total)[best + 1]) / rule.total
-        simple = (
-            ((inside + outside) / 2).limit_denominator(n)
-            for n in (2, 4, 10, 30, 100, 10**3, 10**4, 10**6)
-        )
         margin = (inside - outside) / 10
-        fitting = (t for t in simple if outside + margin < t < inside - margin)
-        return replace(like, threshold=next(fitting, Fraction(1)))
+        for denominator in (2, 4, 10, 30, 100, 10**3, 10**4, 10**6):
+            threshold = ((inside + outside) / 2).limit_denominator(denominator)
+            if outside + margin < threshold < inside - margin:
+                return replace(like, threshold=threshold)
+        return replace(like, threshold=Fraction(1))
 
     def keep_exemplar(self, row: int) -> None:
         """Keep a row as an exemplar, unless rows just like it mostly have another class."""
@@ -122,7 +129,8 @@ class Concept:
             like = Like(tuple(Trait(Missing(name)) for name in self._attributes))
         scores = self.scores(like)
         taken = np.flatnonzero((scores == 1) & (self._best < 1))
-        gain = (self.data.labels[taken] == label) * 1.0 - ~self.wrong()[taken]
+        is_right, was_right = self.data.labels[taken] == label, ~self.wrong()[taken]
+        gain = is_right.astype(float) - was_right
         if (gain * self._costs[taken]).sum() > 0:
             self.add(label, like, scores)
 
@@ -163,23 +171,23 @@ class Fcls:
 
     def _fit(self, data: Dataset) -> Model:
         classes, grid = data.target.classes, Grid(data)
-        positive = None if self.positive is None else find_class(self.positive, classes)
+        positive = data.position_of(self.positive)
         totals = np.bincount(data.labels, data.costs, len(classes))
         present = np.flatnonzero(totals).tolist()
         commonest = max([c for c in present if c != positive] or present, key=totals.__getitem__)
         labels = [label for label in present if positive in (None, label)]
-        concept = Concept(grid.data, None if positive is None else commonest)
+        found = Description(grid.data, None if positive is None else commonest)
         if len(present) > 1 and grid.attributes:
             if self.min_coverage < 1:
-                self._cover(grid, concept, labels)
+                self._cover(grid, found, labels)
             if self.finish:
-                concept = _pruned(concept)
-            self._keep_exemplars(concept, labels)
-        rules = [Rule(entry.condition, classes[entry.label]) for entry in concept.entries]
-        default = concept.default if rules else commonest
+                found = _pruned(found)
+            self._keep_exemplars(found, labels)
+        rules = [Rule(entry.condition, classes[entry.label]) for entry in found.entries]
+        default = found.default if rules else commonest
         return grid.data.model(rules, None if default is None else classes[default], CLOSEST)
 
-    def _cover(self, grid: Grid, concept: Concept, labels: list[int]) -> None:
+    def _cover(self, grid: Grid, found: Description, labels: list[int]) -> None:
         """Add rules until the error is within bounds.
 
         The finish goes on until each class has a rule or, if no error is allowed, each row has.
@@ -189,89 +197,92 @@ class Fcls:
         open_labels = list(labels)
         while quick.left >= 0:
             needy = open_labels
-            if concept.error() <= self.max_error and (self.max_error or not self.finish):
-                described = {entry.label for entry in concept.entries}
+            if found.error() <= self.max_error and (self.max_error or not self.finish):
+                described = {entry.label for entry in found.entries}
                 needy = [label for label in open_labels if self.finish and label not in described]
-            if (label := _neediest(concept, needy, ~concept.covered)) is None:
+            if (label := _neediest(found, needy, ~found.covered)) is None:
                 break
-            wanted = (grid.data.labels == label) & ~concept.covered
-            search = Search(grid, label, wanted, self._limits(grid, label, wanted))
+            wanted = (grid.data.labels == label) & ~found.covered
+            search = RuleSearch(grid, label, wanted, self._limits(grid, label, wanted))
             budget = thorough if thorough.left > 0 else quick
-            if not any(
-                self._add(grid, concept, label, search, d)
-                for d in self._drafts(search, budget is thorough)
-            ):
+            offered = self._offered(search, thorough=budget is thorough)
+            if not any(self._add(grid, found, label, search, rule) for rule in offered):
                 open_labels.remove(label)
             budget.spend(search.steps)
-            log.info(f"found {count(len(concept.entries), 'rule')}")
+            log.info(f"found {count(len(found.entries), 'rule')}")
 
-    def _limits(self, grid: Grid, label: int, wanted: Mask) -> Limits:
+    def _limits(self, grid: Grid, label: int, wanted: Mask) -> RuleLimits:
         costs, own = grid.data.costs, grid.data.labels == label
         # A condition must pay for the bits that name it with the bits that its rows carry.
         surprise = math.log2(1 + costs[~own].sum() / costs[wanted].sum())
-        return Limits(
+        return RuleLimits(
             max_error=float(self.max_error),
             min_rows=float(self.min_coverage * costs[own].sum()),
-            price=0.3 * math.log2(grid.shape.first[-1]) / max(surprise, 0.5),
+            price=_PRICE_SHARE * math.log2(grid.shape.first[-1]) / max(surprise, 0.5),
             thresholds=self.mode != "dnf",
             weights=self.mode == "weighted",
         )
 
-    def _drafts(self, search: Search, thorough: bool) -> Iterator[Draft]:
+    def _offered(self, search: RuleSearch, *, thorough: bool) -> Iterator[GridRule]:
         """Rules to offer, best first."""
-        drafts = search.generate(self.beam_width if thorough else 1)
-        if thorough and drafts and self.mode != "dnf":
-            drafts = [search.optimise(drafts, self.beam_width, self.max_tries), *drafts]
-        if thorough and self.finish and (finished := search.finish(drafts)):
+        rules = search.generate(self.beam_width if thorough else 1)
+        if thorough and rules and self.mode != "dnf":
+            rules = [search.optimise(rules, self.beam_width, self.max_tries), *rules]
+        if thorough and self.finish and (finished := search.finish(rules)):
             yield finished
-        yield from drafts
+        yield from rules
 
-    def _add(self, grid: Grid, concept: Concept, label: int, search: Search, draft: Draft) -> bool:
+    def _add(
+        self, grid: Grid, found: Description, label: int, search: RuleSearch, rule: GridRule
+    ) -> bool:
+        """Add `rule` with its best threshold, and say whether that covers any new row."""
+
         def gain(right: Any, wrong: Any) -> Any:
-            return np.where(
-                acceptable(right, wrong, search.limits), np.maximum(right - wrong, 0), -1
-            )
+            is_acceptable = acceptable(right, wrong, search.limits)
+            return np.where(is_acceptable, np.maximum(right - wrong, 0), -1)
 
-        like: Like | None = concept.with_threshold(
-            grid.like(draft),
+        like = found.with_threshold(
+            grid.like(rule),
             label,
             gain if self.finish else search.quality,
-            exact=not grid.shape.graded[draft.weights > 0].any(),
-            lower=draft.limit > 0,
+            exact=not grid.shape.graded[rule.weights > 0].any(),
+            lower=rule.limit > 0,
         )
         if like is None:
             return False
-        scores, own = concept.scores(like), grid.data.labels == label
-        if not ((scores >= 0) & own & ~concept.covered).any():
+        scores, own = found.scores(like), grid.data.labels == label
+        if not ((scores >= 0) & own & ~found.covered).any():
             return False
-        concept.add(label, like, scores)
+        found.add(label, like, scores)
         return True
 
-    def _keep_exemplars(self, concept: Concept, labels: list[int]) -> None:
-        untried = np.ones(len(concept.data), bool)
-        while concept.error() > self.max_error:
-            wrong = concept.wrong() & untried
-            if (label := _neediest(concept, labels, wrong)) is None:
+    def _keep_exemplars(self, found: Description, labels: list[int]) -> None:
+        untried = np.ones(len(found.data), bool)
+        while found.error() > self.max_error:
+            wrong = found.wrong() & untried
+            if (label := _neediest(found, labels, wrong)) is None:
                 break
-            row = int(np.argmax(wrong & (concept.data.labels == label)))
+            row = int(np.argmax(wrong & (found.data.labels == label)))
             untried[row] = False
-            concept.keep_exemplar(row)
-            log.info(f"kept {len(concept.entries):,} rules and exemplars")
+            found.keep_exemplar(row)
+            log.info(f"kept {len(found.entries):,} rules and exemplars")
 
 
-def _neediest(concept: Concept, labels: list[int], rows: Mask) -> int | None:
+def _neediest(found: Description, labels: list[int], rows: Mask) -> int | None:
     """The class with the largest share of its rows among `rows`; None if they hold none."""
-    labelled, weights = concept.data.labels[rows], concept.data.weights[rows]
-    shares = np.bincount(labelled, weights, len(concept.sizes)) / np.maximum(concept.sizes, 1e-300)
-    return max(
-        (label for label in labels if shares[label] > 0), key=shares.__getitem__, default=None
-    )
+    data, sizes = found.data, found.sizes
+    shares = np.bincount(data.labels[rows], data.weights[rows], len(sizes)) / sizes.clip(min=1e-300)
+    present = [label for label in labels if shares[label] > 0]
+    return max(present, key=shares.__getitem__, default=None)
 
 
-def _pruned(concept: Concept) -> Concept:
-    """Drop rules that later ones made needless. Then, if one class took far more rules than any
-    other, and `otherwise` in their place makes no more errors, use that."""
-    data, kept = concept.data, list(concept.entries)
+def _pruned(found: Description) -> Description:
+    """Drop the rules that later ones made needless.
+
+    If one class then has far more rules than any other, it becomes the default in their place,
+    provided that this makes no more errors.
+    """
+    data, kept = found.data, list(found.entries)
     own = {entry: entry.covers[data.labels[entry.covers] == entry.label] for entry in kept}
     times = np.bincount(np.concatenate([np.zeros(0, np.intp), *own.values()]))
     for entry in sorted(kept, key=lambda entry: len(own[entry])):
@@ -279,15 +290,19 @@ def _pruned(concept: Concept) -> Concept:
             kept.remove(entry)
             times[own[entry]] -= 1
 
-    def rebuilt(entries: list[Entry], default: int | None) -> Concept:
-        result = Concept(data, default)
+    def rebuilt(entries: list[_Entry], default: int | None) -> Description:
+        result = Description(data, default)
         for entry in entries:
             result.add(entry.label, entry.condition)
         return result
 
-    concept = concept if len(kept) == len(own) else rebuilt(kept, concept.default)
+    if len(kept) < len(own):
+        found = rebuilt(kept, found.default)
     ranked = Counter(entry.label for entry in kept).most_common(2)
-    if concept.default is None and len(ranked) == 2 and ranked[0][1] >= 2 * ranked[1][1] + 1:
-        simpler = rebuilt([entry for entry in kept if entry.label != ranked[0][0]], ranked[0][0])
-        return simpler if simpler.error() <= concept.error() else concept
-    return concept
+    if found.default is not None or len(ranked) < 2:
+        return found
+    (label, most), (_, second_most) = ranked
+    if most <= 2 * second_most:
+        return found
+    simpler = rebuilt([entry for entry in kept if entry.label != label], label)
+    return simpler if simpler.error() <= found.error() else found

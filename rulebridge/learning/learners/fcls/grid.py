@@ -1,6 +1,6 @@
 """The table as FCLS searches it: a few values for each attribute, and whole-number distances.
 
-A search works on a `Draft`. Only the finished rule is measured with the evaluator's own distances.
+A search works on a `GridRule`. Only the finished rule is measured by the evaluator's distances.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulebridge.learning.training.cuts import Sorted
+from rulebridge.learning.training.cuts import SortedColumn
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.features import (
     FEW_VALUES,
@@ -25,7 +25,7 @@ from rulebridge.model import Attribute, Between, Compare, Kind, Like, OneOf, Op,
 from rulebridge.model.long_numbers import LONG
 from rulebridge.tables.columns import Categories, Floats
 
-Whole = NDArray[np.int64]
+Ints = NDArray[np.int64]
 
 #: A weight that stands for `required`. A weight of 0 means that there is no condition.
 REQUIRED = -1
@@ -39,7 +39,7 @@ class Shape(NamedTuple):
     Value 0 is "missing". Values are numbered as the tests of `Features` are.
     """
 
-    first: Whole
+    first: Ints
     #: Whether a condition is one range, and whether the distance from it grows with the gap.
     ordered: NDArray[np.bool_]
     graded: NDArray[np.bool_]
@@ -52,11 +52,11 @@ class Shape(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class GridRule:
     """The values that a rule allows, each attribute's weight, and the most distance it covers."""
 
     allowed: NDArray[np.bool_]
-    weights: Whole
+    weights: Ints
     limit: int = 0
 
     @property
@@ -65,26 +65,24 @@ class Draft:
 
 
 class Grid:
+    """The attributes that have at least two values, and each row's value of each."""
+
     def __init__(self, data: Dataset) -> None:
         self.data = replace(data, attributes=tuple(_with_range(data, a) for a in data.attributes))
-        split = {a: _split(data, a) for a in self.data.attributes}
-        split = {a: own for a, own in split.items() if len(own[0].tests) > 1}
-        self.attributes = tuple(split)
-        parts = {a.name: own for a, (own, _) in split.items()}
+        parts, places = {}, [np.zeros((3, 1))]
+        for attribute in self.data.attributes:
+            own, own_places = _split(data, attribute)
+            if len(own.tests) > 1:
+                parts[attribute.name] = own
+                places.append(own_places)
+        self.attributes = tuple(a for a in self.data.attributes if a.name in parts)
         self.features = Features(replace(data, attributes=self.attributes), parts)
         first = np.cumsum([1, *(len(own.tests) for own in parts.values())])
-        graded = np.array([a.kind in (Kind.NUMBER, Kind.ORDERED) for a in split], bool)
-        places = np.hstack([np.zeros((3, 1)), *(place for _, place in split.values())])
-        finer = (graded & (np.diff(first) > 2)).any()
-        self.shape = Shape(
-            first,
-            np.array([a.has_order for a in split], bool),
-            graded,
-            places[0],
-            places[1],
-            places[2],
-            6 if finer else 1,
-        )
+        ordered = np.array([a.has_order for a in self.attributes], bool)
+        graded = np.array([a.kind in (Kind.NUMBER, Kind.ORDERED) for a in self.attributes], bool)
+        low, middle, high = np.hstack(places)
+        has_fractions = (graded & (np.diff(first) > 2)).any()
+        self.shape = Shape(first, ordered, graded, low, middle, high, 6 if has_fractions else 1)
         #: Each attribute's (down) value in each row (across).
         self.values = np.zeros((len(parts), len(data)), np.int32)
         for index, own in enumerate(parts.values()):
@@ -93,24 +91,23 @@ class Grid:
     def span(self, index: int) -> slice:
         return slice(self.shape.first[index], self.shape.first[index + 1])
 
-    def everything(self) -> Draft:
+    def everything(self) -> GridRule:
         allowed = np.arange(self.shape.first[-1]) > 0
-        return Draft(allowed, np.zeros(len(self.attributes), np.int64))
+        return GridRule(allowed, np.zeros(len(self.attributes), np.int64))
 
-    def like(self, draft: Draft) -> Like:
-        """The draft's members, with weights in lowest terms and a threshold of 1."""
-        divisor = math.gcd(*draft.weights[draft.weights > 0].tolist())
-        return Like(
-            tuple(
-                Trait(self._test(index, draft), None if weight == REQUIRED else weight // divisor)
-                for index, weight in enumerate(draft.weights.tolist())
-                if weight
-            )
-        )
+    def like(self, rule: GridRule) -> Like:
+        """The rule's condition, with weights in lowest terms and a threshold of 1."""
+        divisor = math.gcd(*rule.weights[rule.weights > 0].tolist())
+        traits = [
+            Trait(self._test(index, rule), None if weight == REQUIRED else weight // divisor)
+            for index, weight in enumerate(rule.weights.tolist())
+            if weight
+        ]
+        return Like(tuple(traits))
 
-    def _test(self, index: int, draft: Draft) -> Test:
+    def _test(self, index: int, rule: GridRule) -> Test:
         attribute, span = self.attributes[index], self.span(index)
-        name, chosen = attribute.name, np.flatnonzero(draft.allowed[span]).tolist()
+        name, chosen = attribute.name, np.flatnonzero(rule.allowed[span]).tolist()
         listed = self.features.parts[name].column.values
         if not attribute.has_order:
             values = tuple(listed[code] for code in chosen)
@@ -142,15 +139,13 @@ def as_categories(data: Dataset) -> Dataset | None:
             steps = steps if steps and all(type(v) is int for v in steps.values) else None
         if steps is not None and 2 < len(steps.values) <= FEW_VALUES:
             scales[attribute.name] = steps
-    attributes = (
+    if not scales:
+        return None
+    attributes = tuple(
         Attribute(a.name, Kind.NOMINAL, scales[a.name].values) if a.name in scales else a
         for a in data.attributes
     )
-    return (
-        replace(data, attributes=tuple(attributes), columns={**data.columns, **scales})
-        if scales
-        else None
-    )
+    return replace(data, attributes=attributes, columns={**data.columns, **scales})
 
 
 def _with_range(data: Dataset, attribute: Attribute) -> Attribute:
@@ -169,11 +164,10 @@ def _split(data: Dataset, attribute: Attribute) -> tuple[Parts, Floats]:
         if attribute.kind is not Kind.ORDERED:
             kept = column.commonest(_MAX_VALUES)
             column = column.recoded(tuple(column.values[code] for code in kept))
-        return categories(attribute, column), np.tile(
-            np.arange(len(column.values), dtype=float), (3, 1)
-        )
+        positions = np.arange(len(column.values), dtype=float)
+        return categories(attribute, column), np.tile(positions, (3, 1))
 
-    ordered = Sorted(column, data.labels, data.costs)
+    ordered = SortedColumn(column, data.labels, data.costs)
     cuts = np.union1d(ordered.quantile_cuts(_BANDS), ordered.entropy_cuts(at_most=_BANDS))
     parts = bands(attribute, column, ordered, cuts)
     if not len(cuts):
@@ -187,6 +181,5 @@ def _split(data: Dataset, attribute: Attribute) -> tuple[Parts, Floats]:
     highs, lows = zip(*gaps, strict=True)
     least, most = attribute.range or (ordered.values[0], ordered.values[-1])
     pieces = np.split(ordered.values.clip(max(least, -1e150), min(most, 1e150)), cuts + 1)
-    return parts, np.array(
-        [[least, *lows], [piece.mean() for piece in pieces], [*highs, most]], float
-    )
+    middles = [piece.mean() for piece in pieces]
+    return parts, np.array([[least, *lows], middles, [*highs, most]], float)

@@ -1,4 +1,4 @@
-"""Distances from a draft, and the climb that finishes one."""
+"""The distances of rows from a rule, and the hill climbing that finishes a rule."""
 
 import math
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from rulebridge.learning.learners.fcls.grid import REQUIRED, Shape, Whole
+from rulebridge.learning.learners.fcls.grid import REQUIRED, Ints, Shape
 from rulebridge.learning.training.compiled import helper, kernel
 from rulebridge.learning.training.kernels import EPSILON
 from rulebridge.tables.columns import Floats
@@ -17,35 +17,45 @@ Flags = NDArray[np.bool_]
 #: What a climb maximises: how well similarity ranks all rows, how well it ranks the first ones,
 #: or the rows that the best acceptable threshold gains.
 AUC, TOP, GAIN = range(3)
+#: How much of a rule's price counts against each of those. Fitted on generated graded problems.
+_PRICE_SHARES = (0.25, 0.5, 1.0)
+#: The distance of a row that fails a required condition.
 _FAILS = 1 << 40
+#: The moves on one attribute. `_STAY` changes nothing. Moves from 0 set the weight to required,
+#: none, 1, 2 or 3. From `_FIRST_VALUE_MOVE` on, each value has two: to start or to end the range
+#: there or, in a set, to toggle the value or to keep it alone.
+_STAY, _DROP, _FIRST_VALUE_MOVE = -1, 1, 5
+#: In place of a weight, for a move that is of no use.
+_USELESS = -2
 
 
-class Rows(NamedTuple):
+class SearchRows(NamedTuple):
     """The uncovered rows of one class (side 0), and the rows of the other classes (side 1)."""
 
     values: NDArray[np.int32]
-    side: Whole
+    side: Ints
     weight: Floats
 
 
-class Limits(NamedTuple):
+class RuleLimits(NamedTuple):
     max_error: float
     min_rows: float
     #: What a condition costs, in rows.
     price: float
+    #: Whether a rule may have a threshold below 1, and weights that differ.
     thresholds: bool
     weights: bool
 
 
 @register_jitable  # type: ignore[untyped-decorator]
-def acceptable(right: Any, wrong: Any, limits: Limits) -> Any:
+def acceptable(right: Any, wrong: Any, limits: RuleLimits) -> Any:
     """Whether a rule may cover that many rows of its class and of others. Takes arrays too."""
     enough = (right > EPSILON) & (right > limits.min_rows - EPSILON)
     return enough & (wrong <= limits.max_error * (right + wrong) + EPSILON)
 
 
 @helper
-def _costs(shape: Shape, allowed: Flags, attribute: int, weight: int, out: Whole) -> None:
+def _costs(shape: Shape, allowed: Flags, attribute: int, weight: int, out: Ints) -> None:
     """The weighted distance of each value of one attribute; at 0, that of a missing one."""
     start, end = shape.first[attribute], shape.first[attribute + 1]
     whole = _FAILS if weight == REQUIRED else weight * shape.unit
@@ -64,13 +74,13 @@ def _costs(shape: Shape, allowed: Flags, attribute: int, weight: int, out: Whole
 
 
 @helper
-def _add(values: NDArray[np.int32], costs: Whole, sign: int, distance: Whole) -> None:
+def _add(values: NDArray[np.int32], costs: Ints, sign: int, distance: Ints) -> None:
     for row in range(len(distance)):
         distance[row] += sign * costs[values[row]]
 
 
 @kernel
-def distances(shape: Shape, rows: Rows, allowed: Flags, weights: Whole) -> Whole:
+def distances(shape: Shape, rows: SearchRows, allowed: Flags, weights: Ints) -> Ints:
     """Each row's distance in units. It is huge where a required condition fails."""
     distance, costs = np.zeros(len(rows.side), np.int64), np.empty(len(allowed), np.int64)
     for attribute in range(len(weights)):
@@ -82,34 +92,32 @@ def distances(shape: Shape, rows: Rows, allowed: Flags, weights: Whole) -> Whole
 
 @helper
 def _move(shape: Shape, attribute: int, move: int, old: Flags, weight: int, new: Flags) -> int:
-    """Write the attribute's values after `move` to `new`, and return its weight; -2 if no use.
-
-    Move -1 changes nothing, and 0 to 4 set the weight to required, none, 1, 2 or 3. Then each value
-    has two: to start or end the range there or, in a set, to toggle it or to keep it alone.
-    """
+    """Write the attribute's values after `move` to `new`, and return its new weight."""
     start, end = shape.first[attribute], shape.first[attribute + 1]
-    chosen, second, held, changed = start + (move - 5) // 2, (move - 5) % 2 == 1, 0, False
+    offset, second = divmod(move - _FIRST_VALUE_MOVE, 2)
+    chosen, held, changed = start + offset, 0, False
     lowest, highest = end, start
     for value in range(start, end):
         if old[value]:
             lowest, highest = min(lowest, value), value
     for value in range(start, end):
-        if move < 5:
-            new[value] = old[value] or move == 1
+        if move < _FIRST_VALUE_MOVE:
+            new[value] = old[value] or move == _DROP
         elif shape.ordered[attribute]:
             new[value] = lowest <= value <= chosen if second else chosen <= value <= highest
         else:
             new[value] = value == chosen if second else old[value] != (value == chosen)
-        held, changed = held + new[value], changed or new[value] != old[value]
-    if move < 0:
+        held += new[value]
+        changed |= new[value] != old[value]
+    if move == _STAY:
         return weight
-    if move < 5:
-        return move - 1 if weight and move - 1 != weight else -2
-    return (weight or 1) if changed and 0 < held < end - start else -2
+    if move < _FIRST_VALUE_MOVE:
+        return move - 1 if weight and move - 1 != weight else _USELESS
+    return (weight or 1) if changed and 0 < held < end - start else _USELESS
 
 
 @helper
-def _judge(counts: Floats, total: int, limits: Limits, merits: Floats) -> int:
+def _judge(counts: Floats, total: int, limits: RuleLimits, merits: Floats) -> int:
     """From the rows at each distance up to `total`, fill in the three merits, all in rows.
 
     Returns the distance up to which the rule gains most while it is acceptable.
@@ -134,28 +142,29 @@ def _judge(counts: Floats, total: int, limits: Limits, merits: Floats) -> int:
 
 
 @helper
-def _price(weight: int, limits: Limits) -> float:
-    return limits.price * (0.0 if weight == 0 else 1.0 if weight == 1 else 2.0)
+def _price(weight: int, limits: RuleLimits) -> float:
+    """A condition costs double if it is required or has a weight above 1."""
+    return limits.price * (weight if weight in (0, 1) else 2)
 
 
 @kernel
 def climb(
     shape: Shape,
-    rows: Rows,
-    limits: Limits,
+    rows: SearchRows,
+    limits: RuleLimits,
     aim: int,
     allowed: Flags,
-    weights: Whole,
-    distance: Whole,
-    best_allowed: Flags,
-    best_weights: Whole,
+    weights: Ints,
+    distance: Ints,
+    out: tuple[Flags, Ints],
     best_gain: float,
 ) -> tuple[float, int, int]:
     """Change one condition at a time, in place, while that raises the merit `aim` less the price.
 
-    An acceptable rule met on the way that beats `best_gain` is written to the `best_` arrays.
+    An acceptable rule met on the way that beats `best_gain` is written to `out`.
     Returns the best gain, that rule's limit (-1 if none beat it), and the steps taken.
     """
+    best_allowed, best_weights = out
     trial, chosen = np.empty(len(allowed), np.bool_), np.empty(len(allowed), np.bool_)
     costs, merits = np.empty(len(allowed), np.int64), np.empty(3)
     best_limit, steps, attribute, unchanged = -1, 0, 0, 0
@@ -177,9 +186,9 @@ def climb(
         counts = np.empty((2, rest + max(3, weight) * shape.unit + 1))
 
         leading, leading_weight, moved = -math.inf, weight, False
-        for move in range(-1, 5 + 2 * (end - start)):
+        for move in range(_STAY, _FIRST_VALUE_MOVE + 2 * (end - start)):
             new = _move(shape, attribute, move, allowed, weight, trial)
-            if move >= 0 and (new == -2 or (not limits.weights and new not in (0, 1))):
+            if move != _STAY and (new == _USELESS or (not limits.weights and new not in (0, 1))):
                 continue
             total = max(shape.unit, rest + max(0, new) * shape.unit)
             _costs(shape, trial, attribute, new, costs)
@@ -200,9 +209,9 @@ def climb(
                     best_allowed[value] = trial[value] if start <= value < end else allowed[value]
                 for other in range(len(weights)):
                     best_weights[other] = new if other == attribute else weights[other]
-            merit = merits[aim] - price * (0.25 if aim == AUC else 0.5 if aim == TOP else 1.0)
-            if move < 0 or merit > leading + EPSILON:
-                leading, leading_weight, moved = merit, new, move >= 0
+            merit = merits[aim] - price * _PRICE_SHARES[aim]
+            if move == _STAY or merit > leading + EPSILON:
+                leading, leading_weight, moved = merit, new, move != _STAY
                 for value in range(start, end):
                     chosen[value] = trial[value]
 
@@ -212,5 +221,6 @@ def climb(
         _costs(shape, allowed, attribute, leading_weight, costs)
         _add(rows.values[attribute], costs, 1, distance)
         steps += 32 * len(distance)
-        attribute, unchanged = (attribute + 1) % len(weights), 0 if moved else unchanged + 1
+        unchanged = 0 if moved else unchanged + 1
+        attribute = (attribute + 1) % len(weights)
     return best_gain, best_limit, steps

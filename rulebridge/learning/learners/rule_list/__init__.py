@@ -1,7 +1,8 @@
 """The default learner, `list`: a decision list with the least errors + price * conditions.
 
-A first pass covers the rows, and sweeps then refit each rule against the rest of the list. On a
-small table, a teacher adds made-up rows. docs/reference/learners.md describes the method.
+A first list comes from separate and conquer (Fürnkranz 1999). Optimisation passes then refit each
+rule against the rest of the list. On a small table, a teacher adds made-up rows.
+docs/reference/learners.md describes the method.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,20 +16,23 @@ from rulebridge._support.diagnostics import choose, count, log
 from rulebridge._support.validation import require_flag, require_positive, require_whole
 from rulebridge.learning.learners.rule_list.conditions import condition_of
 from rulebridge.learning.learners.rule_list.evidence import with_rare_classes, without_chance
-from rulebridge.learning.learners.rule_list.search import Entry, RuleList, Search, Settings
-from rulebridge.learning.learners.rule_list.teaching import student
-from rulebridge.learning.learners.rule_list.tuning import EFFORTS
+from rulebridge.learning.learners.rule_list.search import ListRule, ListSearch, RuleList, Settings
+from rulebridge.learning.learners.rule_list.teaching import taught_search
+from rulebridge.learning.learners.rule_list.tuning import (
+    CLEAN,
+    EFFORTS,
+    MAX_TAUGHT_SIMPLICITY,
+    MIN_TAUGHT_SIMPLICITY,
+)
 from rulebridge.learning.training.bitsets import Layout
 from rulebridge.learning.training.candidates import Candidates, Family, Form, first_families, ranks
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.kernels import cover
 from rulebridge.learning.training.leakage import in_fixed_order, with_copies_as_one
-from rulebridge.learning.training.weights import find_class
-from rulebridge.model import Model, Rule
-from rulebridge.tables.columns import Floats
+from rulebridge.model import Attribute, Model, Rule
 
-#: A table counts as clean if a first list errs on less than this share of it.
-CLEAN = 0.1
+#: The precision of a rule in a first list counts so many more rows, half of them right. Fitted.
+_PRIOR_ROWS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,56 +58,56 @@ class RuleListLearner:
 
     def fit(self, data: Dataset) -> Model:
         classes = data.target.classes
-        positive = None if self.positive is None else find_class(self.positive, classes)
+        positive = data.position_of(self.positive)
         if len(classes) == 1:
             return data.model([], classes[0])
 
         search, rules = self._best(with_copies_as_one(data), positive)
         rules = without_chance(search, rules)
-        if self.find_rare and (bolder := with_rare_classes(search, rules)) is not rules:
+        final = with_rare_classes(search, rules) if self.find_rare else rules
+        if final is not rules:
             log.warning(
                 "to find a rare class, the first rules accept many false alarms; "
                 "`--no-find-rare` keeps to the fewest errors"
             )
-            rules = bolder
-        return _model(search, rules, positive)
+        return _model(search, final, positive)
 
-    def _best(self, data: Dataset, positive: int | None) -> tuple[Search, RuleList]:
+    def _best(self, data: Dataset, positive: int | None) -> tuple[ListSearch, RuleList]:
         """A search on all rows, and the list for them."""
         effort = EFFORTS[self.effort]
         rows = max(len(data), data.observations.sum())
         is_small = rows <= effort.sample and round(data.costs.sum()) <= effort.taught_rows
-        # A teacher's smoothing is of no use to a much closer fit, or to a much shorter list.
-        teachable = is_small and 0.5 <= self.simplicity <= 3
+        teachable = is_small and MIN_TAUGHT_SIMPLICITY <= self.simplicity <= MAX_TAUGHT_SIMPLICITY
         # The teacher draws rows by their position, which must not depend on the table's order.
         data = in_fixed_order(data) if teachable else data
         sample = self.sample(data)
         log.info(f"finding candidate tests in {count(len(sample), 'row')}")
-        families = list(first_families(data, sample, *_stakes(sample, positive)))
+        families = list(first_families(data, sample, _labels(sample, positive), sample.costs))
         search = self.search(sample, families, positive)
         log.info("growing rules")
-        starts = outlines(search)
+        starts = _first_lists(search)
         rules = search.cheapest(starts)
         if teachable and search.errors_of(rules) < CLEAN / 2 * search.total:
             # What a list fits exactly, a teacher could only blur.
-            exact = _sharpen(search, search.improve(rules))
+            exact = _with_exact_cuts(search, search.improve(rules))
             if search.errors_of(exact) == 0:
                 return search, search.tidy(exact)
-        if teachable and (taught := student(search, rules, effort)):
+        if teachable and (taught := taught_search(search, rules, effort)):
             log.info("growing rules on real and made-up rows")
-            rules = taught.cheapest(outlines(taught, may_mix=False))
+            rules = taught.cheapest(_first_lists(taught, may_mix=False))
             rules = taught.tidy(taught.improve(rules))
             return search, search.tidy(search.adopt(rules))
         log.info(f"improving {count(len(rules.entries), 'rule')}")
         # The cheaper start need not end as the cheaper list, so where it is quick, both are tried.
         starts = starts if is_small else [rules]
-        rules = search.cheapest([_sharpen(search, search.improve(start)) for start in starts])
+        improved = [_with_exact_cuts(search, search.improve(start)) for start in starts]
+        rules = search.cheapest(improved)
         if sample is not data:
             log.info(f"refitting {count(len(rules.entries), 'rule')} on all {len(data):,} rows")
             search = self.search(data, search.candidates.families, positive)
             # Thresholds come first, or new rules would make up for the sample's.
-            rules = _sharpen(search, search.adopt(rules))
-            rules = _sharpen(search, search.settle(rules, sweeps=1, starts=1))
+            rules = _with_exact_cuts(search, search.adopt(rules))
+            rules = _with_exact_cuts(search, search.optimise(rules, passes=1, starts=1))
         no_rules = replace(rules, entries=())
         return search, search.cheapest([search.tidy(rules), search.tidy(no_rules)])
 
@@ -112,8 +116,9 @@ class RuleListLearner:
         size = EFFORTS[self.effort].sample
         return data.sample(size) if len(data) > 2 * size else data
 
-    def search(self, data: Dataset, families: list[Family], positive: int | None) -> Search:
-        candidates = Candidates(data, Layout.of(*_stakes(data, positive)), not_equal=self.not_equal)
+    def search(self, data: Dataset, families: list[Family], positive: int | None) -> ListSearch:
+        layout = Layout.of(_labels(data, positive), data.costs)
+        candidates = Candidates(data, layout, not_equal=self.not_equal)
         candidates.add(families)
         settings = Settings(
             classes=len(data.target.classes) if positive is None else 2,
@@ -123,26 +128,15 @@ class RuleListLearner:
             one_sided=positive is not None,
             breadth=EFFORTS[self.effort].breadth,
         )
-        return Search(candidates, settings)
+        return ListSearch(candidates, settings)
 
 
-def _stakes(data: Dataset, positive: int | None) -> tuple[NDArray[np.intp], Floats]:
-    """Each row's class as the search sees it, and the cost of an error on it."""
-    labels = data.labels if positive is None else (data.labels == positive).astype(np.intp)
-    return labels, data.costs
+def _labels(data: Dataset, positive: int | None) -> NDArray[np.intp]:
+    """Each row's class as the search sees it."""
+    return data.labels if positive is None else (data.labels == positive).astype(np.intp)
 
 
-def _sharpen(search: Search, rules: RuleList) -> RuleList:
-    for _ in range(3):
-        if not (cuts := better_cuts(search, rules)):
-            break
-        log.info(f"placing {count(len(cuts), 'threshold')} exactly")
-        search.candidates.add(cuts)
-        rules = search.settle(rules, sweeps=1, starts=0)
-    return rules
-
-
-def _model(search: Search, found: RuleList, positive: int | None) -> Model:
+def _model(search: ListSearch, found: RuleList, positive: int | None) -> Model:
     data = search.candidates.data
     classes = data.target.classes
     rules = [
@@ -154,12 +148,13 @@ def _model(search: Search, found: RuleList, positive: int | None) -> Model:
     ]
     if positive is None:
         return data.model(rules, classes[found.default])
+    # The default is the other class whose rows that no rule takes would cost most.
     left = data.tally(Model(data.target, data.attributes, tuple(rules)))[-1] * data.class_weights
     left[positive] = -1
     return data.model(rules, classes[int(np.argmax(left))])
 
 
-def outlines(search: Search, *, may_mix: bool = True) -> list[RuleList]:
+def _first_lists(search: ListSearch, *, may_mix: bool = True) -> list[RuleList]:
     """Pruned lists to start from: one from the rarest class up, and one in another order.
 
     Mixing the classes gives the shortest lists on clean tables of several classes, and fits the
@@ -167,40 +162,41 @@ def outlines(search: Search, *, may_mix: bool = True) -> list[RuleList]:
     """
 
     def pruned(rules: RuleList) -> RuleList:
-        return search.settle(rules, sweeps=1, starts=0)
+        return search.optimise(rules, passes=1, starts=0)
 
     if search.settings.one_sided:
         return [pruned(_by_class(search, [1, 0]))]
     first = pruned(_by_class(search, search.rarest_first))
     is_clean = search.errors_of(first) < CLEAN * search.total
     if may_mix and is_clean and len(search.rarest_first) > 2:
-        return [first, pruned(_surest_first(search))]
+        return [first, pruned(_by_precision(search))]
     return [first, pruned(_by_class(search, search.rarest_first[::-1]))]
 
 
-def _by_class(search: Search, order: Sequence[int]) -> RuleList:
+def _by_class(search: ListSearch, order: Sequence[int]) -> RuleList:
     """Class by class; the last is the default."""
-    entries: list[Entry] = []
+    entries: list[ListRule] = []
     rest = search.candidates.everyone
     for label in order[:-1]:
-        while entry := search.cautious(rest, label):
+        while entry := search.precise_rule(rest, label):
             entries.append(entry)
             rest = rest & ~entry.covers
     return RuleList(tuple(entries), order[-1])
 
 
-def _surest_first(search: Search) -> RuleList:
+def _by_precision(search: ListSearch) -> RuleList:
     """At each step, the most precise of the classes' rules. Only a leader is grown again."""
-    entries: list[Entry] = []
+    entries: list[ListRule] = []
     rest = search.candidates.everyone
     # For each class: its rule's precision, the rule, and the length of the list when it was grown.
-    offers: dict[int, tuple[float, Entry, int]] = {}
+    offers: dict[int, tuple[float, ListRule, int]] = {}
 
     def renew(label: int) -> None:
         offers.pop(label, None)
-        if entry := search.cautious(rest, label):
+        if entry := search.precise_rule(rest, label):
             totals = search.by_class(rest & entry.covers)
-            offers[label] = round((totals[label] + 5) / (totals.sum() + 10), 9), entry, len(entries)
+            precision = (totals[label] + _PRIOR_ROWS / 2) / (totals.sum() + _PRIOR_ROWS)
+            offers[label] = round(precision, 9), entry, len(entries)
 
     for label in search.rarest_first:
         renew(label)
@@ -213,18 +209,23 @@ def _surest_first(search: Search) -> RuleList:
     return RuleList(tuple(entries), int(search.by_class(rest).argmax()))
 
 
-def better_cuts(search: Search, rules: RuleList) -> list[Family]:
-    """New candidate tests, each of which would save errors in the place of one that `rules` use."""
-    found = {(family.attribute, cut): None for family, cut in _moves(search, rules)}
-    return [Family(attribute, Form.AT_MOST, np.array([cut])) for attribute, cut in found]
+def _with_exact_cuts(search: ListSearch, rules: RuleList) -> RuleList:
+    """Move thresholds to their best places, between the cuts that the search had to choose from."""
+    for _ in range(3):
+        cuts = dict.fromkeys(_better_cuts(search, rules))
+        if not cuts:
+            break
+        log.info(f"placing {count(len(cuts), 'threshold')} exactly")
+        search.candidates.add(Family(a, Form.AT_MOST, np.array([cut])) for a, cut in cuts)
+        rules = search.optimise(rules, passes=1, starts=0)
+    return rules
 
 
-def _moves(search: Search, rules: RuleList) -> Iterator[tuple[Family, float]]:
+def _better_cuts(search: ListSearch, rules: RuleList) -> Iterator[tuple[Attribute, float]]:
+    """New cuts, each of which would save errors in the place of one that `rules` use."""
     candidates, layout = search.candidates, search.candidates.layout
-    right = search.right(rules)
-    worthwhile = search.price(search.errors(right[0])) / 2
-    for (entry, reach), below in zip(search.reaching(rules), right[1:], strict=True):
-        in_play = reach & (below ^ search.members[entry.label])
+    worthwhile = search.price(search.errors_of(rules)) / 2
+    for entry, in_play in zip(rules.entries, search.in_play(rules), strict=True):
         for literal in entry.literals.tolist():
             family, cut = candidates.tests[literal >> 1]
             if family.form is not Form.AT_MOST or family.complete:
@@ -233,7 +234,7 @@ def _moves(search: Search, rules: RuleList) -> Iterator[tuple[Family, float]]:
             near = in_play & candidates.around(family.attribute.name, cut)
             rows = layout.members(cover(candidates.space, near, others))
             values = ranks(candidates.data.columns[family.attribute.name][rows])
-            order = np.argsort(values)[: np.count_nonzero(values == values)]
+            order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
             values, words = values[order], layout.word[rows[order]]
             # `<=` wants the gains below its cut, and `>` wants the losses there.
             wanted = (layout.word_class[words] == entry.label) != bool(literal & 1)
@@ -242,4 +243,4 @@ def _moves(search: Search, rules: RuleList) -> Iterator[tuple[Family, float]]:
             if len(ends):
                 best = ends[np.argmax(np.round(earned[ends + 1], 6))]
                 if earned[best + 1] > earned[np.searchsorted(values, cut, "right")] + worthwhile:
-                    yield family, float(values[best])
+                    yield family.attribute, float(values[best])

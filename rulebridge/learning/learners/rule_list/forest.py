@@ -12,15 +12,17 @@ from numpy.random import RandomState
 from numpy.typing import NDArray
 
 from rulebridge.learning.training.bitsets import Bits
-from rulebridge.learning.training.candidates import Candidates, Space
+from rulebridge.learning.training.candidates import Candidates, SearchSpace
 from rulebridge.learning.training.compiled import ZERO, bare_kernel, helper, popcount
 from rulebridge.learning.training.kernels import EPSILON
 from rulebridge.tables.columns import Floats
 
 Ints = NDArray[np.int64]
 
-#: The weight that a leaf must hold on a table with little noise.
+#: The weight that a leaf must hold on a table with little noise. Fitted.
 _LEAF = 1.5
+#: A split is the best of so many random tests, and of one more for so many families. Fitted.
+_TRIES, _FAMILIES_PER_TRY = 3, 5
 _DEPTH = 64
 #: Random tests are drawn once, and read round and round. The length is a prime.
 _DRAWS = 8191
@@ -57,7 +59,8 @@ class Forest:
         firsts = np.unique(space.family)[1:]
         drawn = firsts[random.randint(len(firsts), size=_DRAWS)]
         drawn += (random.rand(_DRAWS) * (space.end[drawn] - drawn)).astype(np.int64)
-        tries, least = round(noise * (3 + len(firsts) // 5)), noise**2 * _LEAF
+        tries = round(noise * (_TRIES + len(firsts) // _FAMILIES_PER_TRY))
+        least = noise**2 * _LEAF
         rows, stack = len(layout.word), _Stack.of(len(layout.word_class))
         nodes, shares = np.empty(2 * rows + 1, np.int64), np.empty((rows + 2, classes))
         halves = random.randint(0, 2**64, (trees, len(layout.word_class)), np.uint64)
@@ -89,14 +92,14 @@ class Forest:
 
 
 @helper
-def _start(space: Space, rows: Bits, stack: _Stack) -> None:
+def _start(space: SearchSpace, rows: Bits, stack: _Stack) -> None:
     for word in range(len(rows)):
         stack.words[0, word], stack.masks[0, word] = word, rows[word] & space.passing[0, word]
     stack.sizes[0] = len(rows)
 
 
 @helper
-def _split(space: Space, test: int, stack: _Stack, top: int) -> None:
+def _split(space: SearchSpace, test: int, stack: _Stack, top: int) -> None:
     """Move the rows of node `top` that pass `test` to a new node above it."""
     words, masks = stack.words, stack.masks
     kept = moved = 0
@@ -110,7 +113,7 @@ def _split(space: Space, test: int, stack: _Stack, top: int) -> None:
 
 
 @helper
-def _count(space: Space, test: int, stack: _Stack, top: int, out: Floats) -> float:
+def _count(space: SearchSpace, test: int, stack: _Stack, top: int, out: Floats) -> float:
     """Write the weight of the node's rows that pass `test` by class, and return its sum."""
     total = 0.0
     for label in range(len(out)):
@@ -125,7 +128,7 @@ def _count(space: Space, test: int, stack: _Stack, top: int, out: Floats) -> flo
 
 @bare_kernel
 def _grow(
-    space: Space,
+    space: SearchSpace,
     rows: Bits,
     drawn: Ints,
     cursor: int,
@@ -148,7 +151,8 @@ def _grow(
             most = max(most, whole[label])
         best, best_purity, tried = ZERO, 0.0, 0
         splits = total - most > EPSILON and total >= 2 * least and top < _DEPTH
-        for _ in range(6 * tries * splits):
+        # A test that leaves too little on one side is no try, so up to six times as many are drawn.
+        for _ in range(6 * tries if splits else 0):
             cursor = (cursor + 1) % _DRAWS
             passing = _count(space, drawn[cursor], stack, top, part)
             if passing < least or total - passing < least:
@@ -177,7 +181,7 @@ def _grow(
 
 @bare_kernel
 def _vote(
-    space: Space,
+    space: SearchSpace,
     rows: Bits,
     nodes: Ints,
     shares: Floats,
@@ -194,7 +198,9 @@ def _vote(
             top += 1
             continue
         for label in range(shares.shape[1]):
-            for index in range(stack.sizes[top] * (shares[leaf, label] > 0)):
+            if shares[leaf, label] <= 0:
+                continue
+            for index in range(stack.sizes[top]):
                 mask = stack.masks[top, index]
                 while mask:
                     below = mask - np.uint64(1)

@@ -1,7 +1,7 @@
 """The search for one rule, on bitsets.
 
-A rule is a sorted array of literals (see `Space`). It is fitted to a set of rows in play: those
-of its class are gains if it covers them, and the others are losses.
+A rule is a sorted array of literals (see `SearchSpace`). It is fitted to a set of rows in play:
+those of its class are gains if it covers them, and the others are losses.
 """
 
 import math
@@ -10,13 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from rulebridge.learning.training.bitsets import Bits
-from rulebridge.learning.training.candidates import Space
+from rulebridge.learning.training.candidates import SearchSpace
 from rulebridge.learning.training.compiled import ZERO, bare_kernel, helper, inlined
-from rulebridge.learning.training.kernels import EPSILON, NO_GROUP, Literals, narrow, tally_into
+from rulebridge.learning.training.kernels import (
+    EPSILON,
+    NO_GROUP,
+    Literals,
+    copy_into,
+    cover_into,
+    tally_into,
+)
 from rulebridge.tables.columns import Floats
 
 #: The most values that one rule names, over all its conditions.
 MAX_LITERALS = 64
+
+# These three are fitted. numba would not notice a change to them in `tuning`.
 #: The weight of the prior in the m-estimate of precision (Cestnik 1990).
 _M = 40.0
 #: A fresh rule is climbed from only if it has about this share of the best worth so far.
@@ -25,10 +34,11 @@ _CLOSE = 0.8
 _LEAST_RISE = 0.01
 
 
-class Terms(NamedTuple):
+class Objective(NamedTuple):
     """A rule is worth gains - `caution` * losses - `price` * conditions.
 
-    Each further value in a set costs `value_price`. A rule is grown from `starts` first tests.
+    Each further value in a set costs `value_price`. A rule is grown from `starts` first tests,
+    and is of no use unless it is worth more than `least_worth`.
     """
 
     price: float
@@ -36,10 +46,11 @@ class Terms(NamedTuple):
     caution: float
     max_conditions: int
     starts: int
+    least_worth: float
 
 
 class Scratch(NamedTuple):
-    """Room to work in. A kernel that makes no arrays compiles and runs faster."""
+    """Arrays to work in. A kernel that makes no arrays compiles and runs faster."""
 
     #: For each test, the gains (row 0) and losses (row 1) among all rows in play, and among the
     #: rows last tallied.
@@ -47,11 +58,11 @@ class Scratch(NamedTuple):
     totals: Floats
     counts: Literals
     rows: Bits
-    #: The best rule so far, the one in hand, a draft, and the first tests that were tried.
+    #: The best rule so far, the one in hand, a variant of that, and the first tests tried.
     rules: Literals
 
     @classmethod
-    def of(cls, space: Space) -> "Scratch":
+    def of(cls, space: SearchSpace) -> "Scratch":
         words, tests = space.bits.shape
         counts, rules = np.zeros(tests, np.int64), np.zeros((4, MAX_LITERALS), np.int64)
         whole, totals = np.empty((2, 2, tests))
@@ -59,20 +70,22 @@ class Scratch(NamedTuple):
 
 
 @helper
-def _cost(space: Space, rule: Literals, skip: np.int64, terms: Terms) -> tuple[float, int]:
+def _cost(
+    space: SearchSpace, rule: Literals, skip: np.int64, objective: Objective
+) -> tuple[float, int]:
     """The price of `rule` without the group `skip`, and its number of conditions."""
     cost, conditions, previous = 0.0, 0, -1
     for literal in rule:
         group = space.group[literal]
         if group != skip:
-            cost += terms.value_price if group == previous else terms.price
+            cost += objective.value_price if group == previous else objective.price
             conditions += group != previous
         previous = group
     return cost, conditions
 
 
 @helper
-def _insert(space: Space, rule: Literals, size: int, literal: int) -> None:
+def _insert(space: SearchSpace, rule: Literals, size: int, literal: int) -> None:
     """Add `literal` to the first `size` of `rule`, keeping each group together."""
     group = space.group
     while size and (group[rule[size - 1]], rule[size - 1]) > (group[literal], literal):
@@ -82,8 +95,13 @@ def _insert(space: Space, rule: Literals, size: int, literal: int) -> None:
 
 
 @helper
-def _best_condition(space: Space, net: Floats, taken: Literals, terms: Terms) -> tuple[int, float]:
-    """The leading literal of the condition that keeps most of `net`, and how much it keeps."""
+def _best_condition(
+    space: SearchSpace, net: Floats, taken: Literals, objective: Objective
+) -> tuple[int, float]:
+    """The leading literal of the condition that keeps most of `net`, and how much it keeps.
+
+    `net` has each test's gains less its losses. A set that is among the `taken` is not offered.
+    """
     group, best, best_value = space.group, -1, -math.inf
     for negated in range(2):
         sign, first = 1.0 - 2 * negated, 1
@@ -91,11 +109,12 @@ def _best_condition(space: Space, net: Floats, taken: Literals, terms: Terms) ->
             own, end = group[2 * first + negated], space.end[first]
             base = negated * net[space.known[first]]
             if end - first > 1 and own == group[2 * first + 2 + negated]:
+                # The literals join in a set, which takes each value that earns its price.
                 lead, value = first, base
                 for test in range(first, end):
-                    value += max(0.0, sign * net[test] - terms.value_price)
+                    value += max(0.0, sign * net[test] - objective.value_price)
                     lead = test if sign * net[test] > sign * net[lead] else lead
-                value += min(sign * net[lead], terms.value_price)
+                value += min(sign * net[lead], objective.value_price)
                 if own >= 0 and value > best_value + EPSILON:
                     free = True
                     for literal in taken:
@@ -112,7 +131,13 @@ def _best_condition(space: Space, net: Floats, taken: Literals, terms: Terms) ->
 
 @inlined
 def _climb(
-    space: Space, rows: Bits, label: int, rule: Literals, size: int, terms: Terms, scratch: Scratch
+    space: SearchSpace,
+    rows: Bits,
+    label: int,
+    rule: Literals,
+    size: int,
+    objective: Objective,
+    scratch: Scratch,
 ) -> tuple[int, float]:
     """Add, drop or swap one condition at a time while that pays. Returns size and worth."""
     group, totals, rest = space.group, scratch.totals, scratch.rules[2]
@@ -125,29 +150,30 @@ def _climb(
         position, tried = (position + 1) % (size + 1), tried + 1
         if repeated:
             continue
-        narrow(space, rows, rule[:size], skip, scratch.rows)
+        cover_into(space, rows, rule[:size], skip, scratch.rows)
         tally_into(space, scratch.rows, label, scratch.totals, scratch.counts)
         for test in range(len(net)):
-            net[test] -= terms.caution * totals[1, test]
-        cost, conditions = _cost(space, rule[:size], skip, terms)
+            net[test] -= objective.caution * totals[1, test]
+        cost, conditions = _cost(space, rule[:size], skip, objective)
         kept = ZERO
         for literal in rule[:size]:
             if group[literal] != skip:
                 rest[kept] = literal
                 kept += 1
         value = net[0] - cost if kept else -math.inf
-        if conditions < terms.max_conditions and kept < MAX_LITERALS:
-            lead, keeps = _best_condition(space, net, rest[:kept], terms)
-            if keeps - terms.price - cost > value + EPSILON:
+        if conditions < objective.max_conditions and kept < MAX_LITERALS:
+            lead, keeps = _best_condition(space, net, rest[:kept], objective)
+            if keeps - objective.price - cost > value + EPSILON:
+                # Add the leading literal, and the other values of its set that earn their price.
                 sign = 1.0 - 2 * (lead & 1)
                 value = sign * net[lead >> 1] + (lead & 1) * net[space.known[lead >> 1]]
-                value -= cost + terms.price
+                value -= cost + objective.price
                 _insert(space, rest, kept, lead)
                 kept += 1
                 for literal in range(group[lead], len(group), 2):
                     if group[literal] != group[lead] or kept == MAX_LITERALS:
                         break
-                    extra = sign * net[literal >> 1] - terms.value_price
+                    extra = sign * net[literal >> 1] - objective.value_price
                     if literal != lead and extra > 0:
                         _insert(space, rest, kept, literal)
                         kept, value = kept + 1, value + extra
@@ -162,7 +188,7 @@ def _climb(
 
 
 @helper
-def _foil_best(space: Space, totals: Floats, avoid: Literals, least: float) -> int:
+def _foil_best(space: SearchSpace, totals: Floats, avoid: Literals, least: float) -> int:
     """The literal with the greatest FOIL gain (Quinlan 1990), or -1 if none gains `least`."""
     share = totals[0, 0] / (totals[0, 0] + totals[1, 0])
     best, best_gain, first = -1, least, 1
@@ -190,12 +216,12 @@ def _foil_best(space: Space, totals: Floats, avoid: Literals, least: float) -> i
 
 @inlined
 def _grow(
-    space: Space,
+    space: SearchSpace,
     rows: Bits,
     label: int,
     rule: Literals,
     firsts: Literals,
-    terms: Terms,
+    objective: Objective,
     bar: float,
     scratch: Scratch,
 ) -> int:
@@ -206,65 +232,66 @@ def _grow(
     """
     totals, path = scratch.whole, scratch.rules[2]
     size, best, prior = 0, -math.inf, 0.0
+    cautious = objective.caution > 1
     for length in range(MAX_LITERALS):
         if length:
             totals = scratch.totals
-            narrow(space, rows, path[:length], NO_GROUP, scratch.rows)
+            cover_into(space, rows, path[:length], NO_GROUP, scratch.rows)
             tally_into(space, scratch.rows, label, totals, scratch.counts)
         gains, losses = totals[0, 0], totals[1, 0]
-        cost, conditions = _cost(space, path[:length], NO_GROUP, terms)
+        cost, conditions = _cost(space, path[:length], NO_GROUP, objective)
         if length == 0:
             prior = gains / (gains + losses)
-        cautious = terms.caution > 1
-        worth = gains - terms.caution * losses - cost
+        worth = gains - objective.caution * losses - cost
         score = (gains + _M * prior) / (gains + losses + _M) if cautious else worth
         if length and score > best + EPSILON:
             size, best = length, score
-            for index in range(size):
-                rule[index] = path[index]
-        hopeless = gains <= 0 or (
-            not cautious and gains - cost - terms.value_price <= max(best, bar)
-        )
-        if hopeless or conditions == terms.max_conditions:
+            copy_into(path[:size], rule)
+        if gains <= 0 or conditions == objective.max_conditions:
             break
-        avoid, least = (
-            firsts[: 0 if length else len(firsts) - 1],
-            _LEAST_RISE * gains * (length > 1),
-        )
+        if not cautious and gains - cost - objective.value_price <= max(best, bar):
+            break  # no longer rule can do better
+        avoid = firsts[: 0 if length else len(firsts) - 1]
+        least = _LEAST_RISE * gains if length > 1 else 0.0
         literal = _foil_best(space, totals, avoid, least + EPSILON)
         if literal < 0:
             break
         if length == 0:
             firsts[-1] = literal
         _insert(space, path, length, literal)
-    return size if terms.caution > 1 or best > bar else 0
+    return size if cautious or best > bar else 0
 
 
 @bare_kernel
 def fit_rule(
-    space: Space, rows: Bits, label: int, old: Literals, terms: Terms, scratch: Scratch
+    space: SearchSpace,
+    rows: Bits,
+    label: int,
+    old: Literals,
+    objective: Objective,
+    scratch: Scratch,
 ) -> tuple[int, float]:
     """Write the best rule for `label` on `rows` to `scratch.rules[0]`. Returns size and worth.
 
     It is `old` improved, or one that was grown afresh.
     """
     best, rule, firsts = scratch.rules[0], scratch.rules[1], scratch.rules[3]
-    if terms.starts:
+    if objective.starts:
         tally_into(space, rows, label, scratch.whole, scratch.counts)
+        if scratch.whole[0, 0] - objective.price <= objective.least_worth:
+            return 0, -math.inf  # not even one condition that took every gain and no loss would do
     best_size, best_worth = 0, -math.inf
-    for start in range(0 if len(old) else 1, terms.starts + 1):
+    for start in range(0 if len(old) else 1, objective.starts + 1):
         size = len(old)
-        for index in range(size):
-            rule[index] = old[index]
+        copy_into(old, rule)
         if start:
             firsts[start - 1] = 0
-            bar = _CLOSE * max(best_worth, 0.0) - 2 * terms.price
-            size = _grow(space, rows, label, rule, firsts[:start], terms, bar, scratch)
+            bar = _CLOSE * max(best_worth, 0.0) - 2 * objective.price
+            size = _grow(space, rows, label, rule, firsts[:start], objective, bar, scratch)
             if not size:
                 continue
-        size, worth = _climb(space, rows, label, rule, size, terms, scratch)
+        size, worth = _climb(space, rows, label, rule, size, objective, scratch)
         if worth > best_worth + EPSILON:
             best_size, best_worth = size, worth
-            for index in range(size):
-                best[index] = rule[index]
+            copy_into(rule[:size], best)
     return best_size, best_worth

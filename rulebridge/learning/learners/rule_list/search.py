@@ -7,23 +7,28 @@ from itertools import permutations
 
 import numpy as np
 
-from rulebridge.learning.learners.rule_list.kernels import MAX_LITERALS, Scratch, Terms, fit_rule
+from rulebridge.learning.learners.rule_list import tuning
+from rulebridge.learning.learners.rule_list.kernels import (
+    MAX_LITERALS,
+    Objective,
+    Scratch,
+    fit_rule,
+)
 from rulebridge.learning.training.bitsets import Bits
 from rulebridge.learning.training.candidates import Candidates
 from rulebridge.learning.training.kernels import EPSILON, Literals, cover
 from rulebridge.tables.columns import Floats
 
-#: What a rule costs before its conditions, and each further value of a set, in conditions.
-RULE_COST = 0.5
-VALUE_COST = 0.5
 #: A longer list would take too long to refit for each pair of its rules.
 _SHORT_LIST = 12
+#: Between two numbers of errors, the price is taken at so many levels.
+_LEVELS = 16
 
 _NO_LITERALS = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class ListRule:
     """A rule in the making, and what it earned above its price when it was last fitted."""
 
     label: int
@@ -34,10 +39,11 @@ class Entry:
 
 @dataclass(frozen=True)
 class RuleList:
-    entries: tuple[Entry, ...]
+    entries: tuple[ListRule, ...]
     default: int
 
-    def spelling(self) -> tuple[object, ...]:
+    def key(self) -> tuple[object, ...]:
+        """Equal for lists of the same rules."""
         return self.default, *((entry.label, entry.literals.tobytes()) for entry in self.entries)
 
 
@@ -49,32 +55,32 @@ class Settings:
     max_rules: int | None
     #: Rules are for class 1 alone, and the default is class 0.
     one_sided: bool
-    #: How many first tests a rule is grown from, and how often the list is swept.
+    #: See `Effort`.
     breadth: int
     #: A fixed price, in place of the one that follows from the errors.
     price: float | None = None
 
 
-class Search:
+class ListSearch:
     """The steps of the search on one table. Each takes a list and returns a better one."""
 
     def __init__(self, candidates: Candidates, settings: Settings) -> None:
         self.candidates = candidates
         self.settings = settings
-        self.members = list(map(candidates.members, range(settings.classes)))
+        self.of_class = list(map(candidates.of_class, range(settings.classes)))
         totals = self.by_class(candidates.everyone)
         self.total = float(totals.sum())
         self.rarest_first = [int(c) for c in np.argsort(totals, kind="stable") if totals[c] > 0]
         self._scratch = Scratch.of(candidates.space)
         #: The bits that name one test.
-        self.choice = math.log2(max(2, int(np.count_nonzero(candidates.space.group >= 0))))
+        self.bits_per_test = math.log2(max(2, int(np.count_nonzero(candidates.space.group >= 0))))
 
     def by_class(self, rows: Bits) -> Floats:
         return self.candidates.by_class(rows, self.settings.classes)
 
-    def entry(self, label: int, literals: Literals, worth: float = 0.0) -> Entry:
+    def entry(self, label: int, literals: Literals, worth: float = 0.0) -> ListRule:
         covers = cover(self.candidates.space, self.candidates.everyone, literals)
-        return Entry(label, literals, covers, worth)
+        return ListRule(label, literals, covers, worth)
 
     def price(self, errors: float) -> float:
         """How many errors a condition must save, in a list that makes `errors`.
@@ -89,15 +95,23 @@ class Search:
         rivals = max(1, len(self.rarest_first) - 1)
         bits = max(0.1, math.log2((1 - rate) / rate * rivals))
         chance = math.sqrt(rate * self.total / rivals)
-        price = min(0.72 * self.choice / bits + 0.035 * chance, self.total / 30)
-        return self.settings.simplicity * price
+        price = tuning.LENGTH_WEIGHT * self.bits_per_test / bits + tuning.CHANCE_WEIGHT * chance
+        return self.settings.simplicity * min(price, self.total / tuning.PRICE_DIVISOR)
 
     def right(self, rules: RuleList) -> list[Bits]:
         """For each position, the rows that the list from there on answers correctly."""
-        stack = [self.members[rules.default]]
+        stack = [self.of_class[rules.default]]
         for entry in reversed(rules.entries):
-            stack.append((entry.covers & self.members[entry.label]) | (stack[-1] & ~entry.covers))
+            stack.append((entry.covers & self.of_class[entry.label]) | (stack[-1] & ~entry.covers))
         return stack[::-1]
+
+    def in_play(self, rules: RuleList) -> list[Bits]:
+        """For each rule, the rows that reach it and on which it matters whether it fires."""
+        below = self.right(rules)[1:]
+        return [
+            reach & (right ^ self.of_class[entry.label])
+            for (entry, reach), right in zip(self.reaching(rules), below, strict=True)
+        ]
 
     def errors(self, right: Bits) -> float:
         return float(self.candidates.layout.weigh(self.candidates.everyone & ~right).sum())
@@ -105,14 +119,17 @@ class Search:
     def errors_of(self, rules: RuleList) -> float:
         return self.errors(self.right(rules)[0])
 
-    def size(self, entry: Entry) -> float:
+    def size(self, entry: ListRule) -> float:
         """What a rule costs, in conditions."""
         conditions = len(set(self.candidates.space.group[entry.literals].tolist()))
-        return RULE_COST + conditions + VALUE_COST * (len(entry.literals) - conditions)
+        return (
+            tuning.RULE_COST + conditions + tuning.VALUE_COST * (len(entry.literals) - conditions)
+        )
 
     def cheapest(self, lists: Sequence[RuleList]) -> RuleList:
         errors = list(map(self.errors_of, lists))
-        return lists[self.best_of(errors, [sum(map(self.size, rules.entries)) for rules in lists])]
+        sizes = [sum(map(self.size, rules.entries)) for rules in lists]
+        return lists[self.best_of(errors, sizes)]
 
     def best_of(self, errors: Sequence[float], sizes: Sequence[float]) -> int:
         """Which of some lists is the best; the first on a tie.
@@ -120,33 +137,35 @@ class Search:
         Each error saved counts at the price of its own level. At the final price alone, a list
         that has memorised noise would pay for itself.
         """
-
-        def cost(own_errors: float, size: float) -> float:
-            step = (own_errors - min(errors)) / 16
-            levels = (min(errors) + (index + 0.5) * step for index in range(16))
-            return sum(step / self.price(level) for level in levels) + size
-
-        return int(np.argmin(np.round(list(map(cost, errors, sizes)), 6)))
+        fewest, costs = min(errors), list(sizes)
+        for index, own in enumerate(errors):
+            if own > fewest:
+                step = (own - fewest) / _LEVELS
+                levels = (fewest + (level + 0.5) * step for level in range(_LEVELS))
+                costs[index] += sum(step / self.price(level) for level in levels)
+        return int(np.argmin(np.round(costs, 6)))
 
     def grow(
-        self, rows: Bits, label: int, price: float, most: int | None, caution: float = 1.0
-    ) -> Entry | None:
+        self, rows: Bits, label: int, price: float, most: int | None = None, caution: float = 1.0
+    ) -> ListRule | None:
         """A new rule of at most `most` conditions, if one earns its price on `rows`."""
-        terms = self._terms(price, self.settings.breadth, caution)
-        limited = terms._replace(max_conditions=most or terms.max_conditions)
-        return self._fit(rows, label, _NO_LITERALS, limited)
+        objective = self._objective(price, self.settings.breadth, caution)
+        if most is not None:
+            objective = objective._replace(max_conditions=most)
+        return self._fit(rows, label, _NO_LITERALS, objective)
 
     def adopt(self, rules: RuleList) -> RuleList:
         """A list from a search with the same tests on other rows."""
         return replace(rules, entries=tuple(self.entry(e.label, e.literals) for e in rules.entries))
 
     def improve(self, rules: RuleList) -> RuleList:
-        best = self.settle(rules, sweeps=self.settings.breadth, starts=self.settings.breadth)
+        """Optimise the rules, then their order, and then join pairs of them."""
+        best = self.optimise(rules, passes=self.settings.breadth, starts=self.settings.breadth)
         for _ in range(2):
-            lifted = self.short_first(best)
-            if lifted.spelling() == best.spelling():
+            lifted = self._short_first(best)
+            if lifted.key() == best.key():
                 break
-            lifted = self.settle(lifted, sweeps=1, starts=0)
+            lifted = self.optimise(lifted, passes=1, starts=0)
             if self.cheapest([best, lifted]) is best:
                 break
             best = lifted
@@ -155,19 +174,18 @@ class Search:
     def _joined(self, rules: RuleList) -> RuleList:
         """Let one rule take the place of two, wherever that adds no errors.
 
-        A sweep cannot do so: with the other in place, each of the two earns its price.
+        Refitting one at a time cannot do so: with the other in place, each earns its price.
         """
         errors = self.errors_of(rules)
-        terms = self._terms(self.price(errors), starts=0)
+        objective = self._objective(self.price(errors), starts=0)
         for kept, dropped in permutations(rules.entries, 2):
             tests = set(kept.literals.tolist())
             if kept.label != dropped.label or tests.isdisjoint(dropped.literals.tolist()):
                 continue
             entries = [entry for entry in rules.entries if entry is not dropped]
             shorter, position = replace(rules, entries=tuple(entries)), entries.index(kept)
-            _, reach = list(self.reaching(shorter))[position]
-            in_play = reach & (self.right(shorter)[position + 1] ^ self.members[kept.label])
-            if wider := self._fit(in_play, kept.label, kept.literals, terms):
+            in_play = self.in_play(shorter)[position]
+            if wider := self._fit(in_play, kept.label, kept.literals, objective):
                 entries[position] = wider
                 joined = replace(rules, entries=tuple(entries))
                 is_smaller = self.size(wider) < self.size(kept) + self.size(dropped)
@@ -175,35 +193,35 @@ class Search:
                     return self._joined(joined)
         return rules
 
-    def cautious(self, rows: Bits, label: int) -> Entry | None:
-        """A precise rule for a first pass, where the next can take the rows that it leaves."""
-        terms = self._terms(1.5 * self.price(0.02 * self.total), self.settings.breadth, caution=4.0)
-        return self._fit(rows, label, _NO_LITERALS, terms)
+    def precise_rule(self, rows: Bits, label: int) -> ListRule | None:
+        """A rule for a first list. It may leave rows of its class, for the next rule to take."""
+        price = tuning.FIRST_PRICE_FACTOR * self.price(tuning.FIRST_ERROR_RATE * self.total)
+        return self.grow(rows, label, price, caution=tuning.FIRST_CAUTION)
 
-    def settle(self, rules: RuleList, *, sweeps: int, starts: int) -> RuleList:
-        """Sweep until nothing changes, and then give up the poorest rules down to `max_rules`.
+    def optimise(self, rules: RuleList, *, passes: int, starts: int) -> RuleList:
+        """Refit the rules until none changes, and then give up the poorest down to `max_rules`.
 
         Each rule is also grown afresh from `starts` first tests. With none, no rule is added.
         """
         limit = math.inf if self.settings.max_rules is None else self.settings.max_rules
-        for _ in range(sweeps):
-            before, rules = rules, self._sweep(rules, limit, starts)
-            if rules.spelling() == before.spelling():
+        for _ in range(passes):
+            before, rules = rules, self._refit_each(rules, limit, starts)
+            if rules.key() == before.key():
                 break
         while (excess := len(rules.entries) - limit) > 0:
             poorest = sorted(rules.entries, key=lambda entry: entry.worth)[: math.ceil(excess / 4)]
             kept = tuple(entry for entry in rules.entries if entry not in poorest)
-            rules = self._sweep(replace(rules, entries=kept), limit, starts)
+            rules = self._refit_each(replace(rules, entries=kept), limit, starts)
         return rules
 
-    def short_first(self, rules: RuleList) -> RuleList:
+    def _short_first(self, rules: RuleList) -> RuleList:
         """Lift each rule above longer rules of other classes, as far as that adds no errors.
 
         This saves nothing by itself. But the rules passed may have had conditions only to keep
-        clear of the lifted rule's rows, and the next sweep drops those.
+        clear of the lifted rule's rows, and the next pass drops those.
         """
         layout = self.candidates.layout
-        entries: list[Entry] = []
+        entries: list[ListRule] = []
         # For each rule placed so far, the rows that it decides; and its class and length.
         placed = np.zeros((len(rules.entries), 2), np.int64)
         decided = np.zeros((len(rules.entries), len(layout.word_class)), np.uint64)
@@ -212,12 +230,12 @@ class Search:
             words = np.flatnonzero(entry.covers)
             taken = np.bitwise_count(decided[:last, words] & entry.covers[words])
             word_class, weight = layout.word_class[words], layout.word_weight[words]
-            change = (word_class == labels[:, None]) * 1 - (word_class == entry.label)
-            harm = np.cumsum((taken * weight * change).sum(axis=1)[::-1])[::-1]
-            places = np.flatnonzero(
-                (lengths > len(entry.literals)) & (labels != entry.label) & (harm < 1e-6)
-            )
-            place = int(places[0]) if len(places) else last
+            # The errors that it adds by passing each rule, and by passing all from there on.
+            change = (word_class == labels[:, None]).astype(int) - (word_class == entry.label)
+            added = (taken * weight * change).sum(axis=1)
+            harm = np.cumsum(added[::-1])[::-1]
+            is_open = (lengths > len(entry.literals)) & (labels != entry.label) & (harm < 1e-6)
+            place = int(is_open.argmax()) if is_open.any() else last
             passed = decided[place:last]
             own = (np.bitwise_or.reduce(passed) | reach) & entry.covers
             decided[place + 1 : last + 1] = passed & ~entry.covers
@@ -239,7 +257,7 @@ class Search:
             entries.pop()
         return RuleList(tuple(entries), default)
 
-    def reaching(self, rules: RuleList) -> Iterator[tuple[Entry, Bits]]:
+    def reaching(self, rules: RuleList) -> Iterator[tuple[ListRule, Bits]]:
         """Each rule, with the rows that no earlier rule has taken."""
         reach = self.candidates.everyone
         for entry in rules.entries:
@@ -254,32 +272,36 @@ class Search:
             left = reach & ~entry.covers
         yield left
 
-    def _sweep(self, rules: RuleList, limit: float, starts: int) -> RuleList:
-        """Refit each rule with the others fixed, and try new ones at the top, the bottom, and
-        after each run of one class.
+    def _refit_each(self, rules: RuleList, limit: float, starts: int) -> RuleList:
+        """One optimisation pass: refit each rule with the others fixed, and try new ones.
 
+        New rules may go at the top, at the bottom, and after each run of rules of one class.
         A rule matters for the rows that reach it and that either it or the list below it, but not
         both, would answer correctly.
         """
         right = self.right(rules)
-        terms = self._terms(self.price(self.errors(right[0])), starts)
+        objective = self._objective(self.price(self.errors(right[0])), starts)
         labels = [1] if self.settings.one_sided else self.rarest_first
-        entries: list[Entry] = []
+        entries: list[ListRule] = []
         reach = self.candidates.everyone
 
         def place(label: int, literals: Literals, below: int) -> bool:
+            """Fit a rule above the old rules from `below` on, and keep it if it pays."""
             nonlocal reach
-            if len(literals) == 0 and len(entries) + len(rules.entries) - below >= limit:
-                return False
-            entry = self._fit(reach & (right[below] ^ self.members[label]), label, literals, terms)
+            entry = self._fit(
+                reach & (right[below] ^ self.of_class[label]), label, literals, objective
+            )
             if entry is not None:
                 entries.append(entry)
                 reach = reach & ~entry.covers
             return entry is not None
 
-        def extend(candidates: Sequence[int], below: int) -> None:
-            for label in candidates:
-                while place(label, _NO_LITERALS, below):
+        def extend(classes: Sequence[int], below: int) -> None:
+            if not starts:
+                return
+            room = limit - (len(rules.entries) - below)
+            for label in classes:
+                while len(entries) < room and place(label, _NO_LITERALS, below):
                     pass
 
         extend(labels, 0)
@@ -291,13 +313,13 @@ class Search:
                 extend([entry.label], below)
         return RuleList(tuple(entries), self._majority(reach, rules.default))
 
-    def _fit(self, rows: Bits, label: int, old: Literals, terms: Terms) -> Entry | None:
+    def _fit(self, rows: Bits, label: int, old: Literals, objective: Objective) -> ListRule | None:
         """The best rule on `rows`, if it earns its price."""
         space = self.candidates.space
         if len(self._scratch.counts) != len(space.known):
             self._scratch = Scratch.of(space)
-        size, worth = fit_rule(space, rows, label, old, terms, self._scratch)
-        if worth <= RULE_COST * terms.price + 1e-6:
+        size, worth = fit_rule(space, rows, label, old, objective, self._scratch)
+        if worth <= objective.least_worth + 1e-6:
             return None
         return self.entry(label, self._scratch.rules[0, :size].copy(), worth)
 
@@ -306,6 +328,7 @@ class Search:
             return otherwise
         return int(np.argmax(self.by_class(rows)))
 
-    def _terms(self, price: float, starts: int, caution: float = 1.0) -> Terms:
+    def _objective(self, price: float, starts: int, caution: float = 1.0) -> Objective:
         conditions = min(self.settings.max_conditions or MAX_LITERALS, MAX_LITERALS)
-        return Terms(price, VALUE_COST * price, caution, int(conditions), starts)
+        value_price, least_worth = tuning.VALUE_COST * price, tuning.RULE_COST * price
+        return Objective(price, value_price, caution, int(conditions), starts, least_worth)

@@ -1,7 +1,8 @@
 """Learning from a teacher as well as from the table (after Domingos 1997).
 
 A short list that is fitted to a few thousand rows takes some of their noise for its own. A forest
-averages that noise away, and can label as many made-up rows as the list needs to learn from it.
+averages that noise away, and can label as many made-up rows as the list needs to learn from it. A
+linear discriminant joins it, since that sees additive effects which trees only approach in steps.
 """
 
 import warnings
@@ -15,38 +16,41 @@ from numpy.typing import NDArray
 
 from rulebridge._support.diagnostics import log
 from rulebridge.learning.learners.rule_list.forest import Forest
-from rulebridge.learning.learners.rule_list.search import RuleList, Search
-from rulebridge.learning.learners.rule_list.tuning import Effort
+from rulebridge.learning.learners.rule_list.search import ListSearch, RuleList
+from rulebridge.learning.learners.rule_list.tuning import RIVALS_EXPONENT, Effort
 from rulebridge.learning.training.bitsets import Layout
 from rulebridge.learning.training.candidates import Candidates, ranks
-from rulebridge.learning.training.dataset import Dataset
 from rulebridge.tables.columns import Categories, Column, Floats
 
-Rows = NDArray[np.intp]
+#: For each attribute, the rows (down) as numbers (across).
+Inputs = Mapping[str, NDArray[Any]]
+#: For each attribute, the real row that each made-up row has its cell from.
+CellSources = Mapping[str, NDArray[np.intp]]
 
+_FEWEST_ROWS = 50
+#: Of a column's categories, so many of the commonest are inputs.
+_VALUES = 32
+#: The time that a discriminant takes grows with the square of its inputs.
+_MOST_INPUTS = 600
+#: Past this many cells of made-up input, the slow teachers stay out.
+_MOST_CELLS = 10**8
+
+# The rest are fitted, as are the settings of the slow teachers.
 #: The evidence, in standard errors, that a forest knows something that the list does not.
 _EVIDENCE = 1.0
-_FEWEST_ROWS = 50
 #: A made-up row takes this share of its cells from a partner, at most `_NEAR` places away.
 _MIX, _NEAR = 0.35, 16
 #: The linear teacher is judged on rows that it has seen, so its say is limited.
 _MOST_TRUST = 0.65
 #: The teacher's certainty is rounded to this many weights, or to more on a noisy table.
 _LEVELS = 3
-#: For each attribute, the rows (down) as numbers (across).
-Inputs = Mapping[str, NDArray[Any]]
-#: For each attribute, the real row that each made-up row has its cell from.
-Sources = Mapping[str, NDArray[np.intp]]
-
-#: Of a column's categories, the commonest are inputs.
-_VALUES = 32
-#: The time that a discriminant takes grows with the square of its inputs.
-MOST_INPUTS = 600
-#: Past this many cells of input, real or made up, the forest teaches alone.
-_MOST_CELLS = 10**8
+#: The input for a category that a row has, and the largest standard score.
+_ONE_HOT, _MOST_SCORE = np.float32(1.4), 4
+#: The discriminant's ridge: this much for each input per row, and this much besides.
+_RIDGE_PER_INPUT, _LEAST_RIDGE = 3, 0.002
 
 
-def student(search: Search, rules: RuleList, effort: Effort) -> Search | None:
+def taught_search(search: ListSearch, rules: RuleList, effort: Effort) -> ListSearch | None:
     """A search on real and made-up rows, unless there is nothing to teach `rules`."""
     candidates, errors = search.candidates, search.errors_of(rules)
     layout, classes = candidates.layout, search.settings.classes
@@ -61,28 +65,29 @@ def student(search: Search, rules: RuleList, effort: Effort) -> Search | None:
     noise = _noise(errors / search.total, classes)
     forest = Forest(candidates, classes, effort.trees, random, noise)
     truth = np.eye(classes)[labels]
-    if _advantage(forest.unseen, _shares(search, rules), truth, costs) < _EVIDENCE:
+    if _advantage(forest.unseen, _list_shares(search, rules), truth, costs) < _EVIDENCE:
         return None
 
     size = max(effort.made_up * min(classes - 1, 2), effort.made_up_each * len(labels))
     sources = _made_up(candidates, forest, costs, size, random)
     unlabelled = candidates.mixed(Layout.of(np.zeros(size, np.intp), np.ones(size)), sources)
-    shares, inputs = forest.shares(unlabelled), inputs_of(candidates.data)
-    if sum(block.shape[1] for block in inputs.values()) <= MOST_INPUTS:
-        fitted, linear = discriminate(inputs, truth, costs, sources)
+    shares, data = forest.shares(unlabelled), candidates.data
+    inputs = {a.name: _numbers(data.columns[a.name], a.has_order) for a in data.attributes}
+    width = sum(block.shape[1] for block in inputs.values())
+    if width <= _MOST_INPUTS:
+        fitted, linear = _discriminant_shares(inputs, truth, costs, sources)
         shares += _trust(fitted, forest.unseen, truth, costs) * (linear - shares)
-    if effort.advisers:
-        advised = list(advice(inputs, truth, costs, sources))
-        shares = np.mean([shares, *advised], axis=0)
+    if effort.slow_teachers and size * width <= _MOST_CELLS:
+        shares = np.mean([shares, *_slow_teachers_shares(inputs, truth, costs, sources)], axis=0)
 
-    taught, certainty = _verdicts(shares, round(noise * _LEVELS))
+    taught, certainty = _labels_and_certainty(shares, round(noise * _LEVELS))
     # An unsure teacher counts for less, but not in proportion, or it would teach nothing.
-    weights = (1 - effort.real) * search.total / size * certainty / np.sqrt(certainty.mean())
-    both = Layout.of(np.append(labels, taught), np.append(effort.real * costs, weights))
+    each = (1 - effort.real_share) * search.total / size
+    weights = each * certainty / np.sqrt(certainty.mean())
+    both = Layout.of(np.append(labels, taught), np.append(effort.real_share * costs, weights))
     sources = {name: np.append(np.arange(len(labels)), rows) for name, rows in sources.items()}
-    # Many classes need many rules, and it is there that a teacher is furthest ahead.
-    price = effort.discount * search.price(errors) / (classes - 1) ** 0.15
-    return Search(candidates.mixed(both, sources), replace(search.settings, price=price))
+    price = effort.discount * search.price(errors) / (classes - 1) ** RIVALS_EXPONENT
+    return ListSearch(candidates.mixed(both, sources), replace(search.settings, price=price))
 
 
 def _noise(error_rate: float, classes: int) -> float:
@@ -96,19 +101,20 @@ def _noise(error_rate: float, classes: int) -> float:
 
 def _made_up(
     candidates: Candidates, forest: Forest, costs: Floats, size: int, random: RandomState
-) -> Sources:
+) -> CellSources:
     """Mix rows with partners that stand near them when some tree's leaves are lined up."""
     bases = np.searchsorted(np.cumsum(costs), (np.arange(size) + 0.5) / size * costs.sum())
     leaves, names = forest.leaves(candidates, 8), candidates.data.columns
     order = np.argsort(leaves + random.rand(*leaves.shape), axis=1)
     tree, step = random.randint(len(order), size=size), random.randint(-_NEAR, _NEAR, size=size)
-    place = np.argsort(order, axis=1)[tree, bases] + step + (step >= 0)
+    step[step >= 0] += 1  # a row is not its own partner
+    place = np.argsort(order, axis=1)[tree, bases] + step
     partners = order[tree, np.abs(place).clip(max=len(costs) - 1)]
     dice = np.frombuffer(random.bytes(size * len(names)), np.uint8).reshape(-1, size)
     return dict(zip(names, np.where(dice < 256 * _MIX, partners, bases), strict=True))
 
 
-def _shares(search: Search, rules: RuleList) -> Floats:
+def _list_shares(search: ListSearch, rules: RuleList) -> Floats:
     """For each row, the classes' shares among the rows that its rule decides."""
     layout = search.candidates.layout
     shares = np.empty((len(layout.word), search.settings.classes))
@@ -131,7 +137,7 @@ def _trust(other: Floats, own: Floats, truth: Floats, costs: Floats) -> float:
     return float(np.round(np.clip(best, 0, _MOST_TRUST), 3))
 
 
-def _verdicts(shares: Floats, levels: int) -> tuple[Rows, Floats]:
+def _labels_and_certainty(shares: Floats, levels: int) -> tuple[NDArray[np.intp], Floats]:
     """Each row's likeliest class, and how much likelier that is than a typical rival."""
     best = shares.max(axis=1)
     rivals = (np.einsum("ij,ij->i", shares, shares) - best**2) / np.maximum(1 - best, 1e-6)
@@ -139,26 +145,23 @@ def _verdicts(shares: Floats, levels: int) -> tuple[Rows, Floats]:
     return np.round(shares, 9).argmax(axis=1), (level + 0.5) / levels
 
 
-def inputs_of(data: Dataset) -> Inputs:
-    return {a.name: _numbers(data.columns[a.name], a.has_order) for a in data.attributes}
-
-
 def _numbers(column: Column, has_order: bool) -> NDArray[Any]:
     """One-hot codes, or standard scores beside a mark for missing values."""
     if isinstance(column, Categories) and not has_order:
-        return np.asarray((column.codes[:, None] == column.commonest(_VALUES)) * np.float32(1.4))
+        return np.asarray((column.codes[:, None] == column.commonest(_VALUES)) * _ONE_HOT)
     values = ranks(column)
     finite = np.isfinite(values)
     scores = np.zeros(len(values))
-    if (known := values[finite]).any():
+    known = values[finite]
+    if known.any():
         known /= np.abs(known).max()  # or the squares might overflow
         known -= known.mean()
-        scores[finite] = (known / (known.std() or 1)).clip(-4, 4)
+        scores[finite] = (known / (known.std() or 1)).clip(-_MOST_SCORE, _MOST_SCORE)
     return np.column_stack([scores] if finite.all() else [scores, ~finite]).astype(np.float32)
 
 
-def discriminate(
-    inputs: Inputs, truth: Floats, costs: Floats, sources: Sources
+def _discriminant_shares(
+    inputs: Inputs, truth: Floats, costs: Floats, sources: CellSources
 ) -> tuple[Floats, Floats]:
     """Class shares for the real and the made-up rows, by Fisher's discriminant with a ridge.
 
@@ -169,14 +172,15 @@ def discriminate(
     totals = costs @ truth + 1e-9
     means = (truth.T * costs) @ table / totals[:, None]
     spread = (table - truth @ means) * np.sqrt(costs / costs.sum())[:, None]
-    ridge = 3 * width / rows + 0.002
+    ridge = _RIDGE_PER_INPUT * width / rows + _LEAST_RIDGE
     slopes = np.linalg.solve(spread.T @ spread + ridge * np.eye(width), means.T)
     offsets = np.log(totals) - (means * slopes.T).sum(axis=1) / 2
 
     made_up, start = offsets, 0
     for name, block in inputs.items():
-        own, start = slopes[start : start + block.shape[1]], start + block.shape[1]
-        made_up = made_up + (block @ own).take(sources[name], axis=0)
+        end = start + block.shape[1]
+        made_up = made_up + (block @ slopes[start:end]).take(sources[name], axis=0)
+        start = end
     return _softmax(table @ slopes + offsets), _softmax(made_up)
 
 
@@ -185,19 +189,18 @@ def _softmax(scores: Floats) -> Floats:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-def advice(inputs: Inputs, truth: Floats, costs: Floats, sources: Sources) -> Iterator[Floats]:
-    """Each adviser's class shares for the made-up rows."""
+def _slow_teachers_shares(
+    inputs: Inputs, truth: Floats, costs: Floats, sources: CellSources
+) -> Iterator[Floats]:
+    """Class shares for the made-up rows from two models that err in other ways than a forest."""
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.neural_network import MLPClassifier
     from threadpoolctl import threadpool_limits
 
     rows, classes = truth.shape
-    size = len(next(iter(sources.values())))
-    if size * sum(block.shape[1] for block in inputs.values()) > _MOST_CELLS:
-        return
     real = np.hstack(list(inputs.values()))
     made_up = np.hstack([block[sources[name]] for name, block in inputs.items()])
-    advisers = {
+    teachers = {
         "a neural network": MLPClassifier(
             (64,),
             alpha=min(0.3, 300 / rows),
@@ -215,11 +218,11 @@ def advice(inputs: Inputs, truth: Floats, costs: Floats, sources: Sources) -> It
             random_state=0,
         ),
     }
-    for name, adviser in advisers.items():
+    for name, teacher in teachers.items():
         log.info(f"training {name} to learn from")
-        shares = np.zeros((size, classes))
-        # One thread adds up in one order. An adviser that has not converged is still of use.
+        shares = np.zeros((len(made_up), classes))
+        # One thread adds up in one order. A teacher that has not converged is still of use.
         with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-            adviser.fit(real, truth.argmax(axis=1), sample_weight=costs / costs.mean())
-            shares[:, adviser.classes_] = adviser.predict_proba(made_up)
+            teacher.fit(real, truth.argmax(axis=1), sample_weight=costs / costs.mean())
+            shares[:, teacher.classes_] = teacher.predict_proba(made_up)
         yield shares
