@@ -12,7 +12,6 @@ from rulebridge.model import (
     AtLeast,
     Between,
     Compare,
-    Gap,
     Missing,
     Normal,
     OneOf,
@@ -22,6 +21,17 @@ from rulebridge.model import (
     Term,
     Test,
     Value,
+)
+from rulebridge.model.distances import cost_of
+from rulebridge.model.formulas import (
+    Call,
+    Choice,
+    Formula,
+    Function,
+    Number,
+    Operation,
+    Operator,
+    Reference,
 )
 from rulebridge.tables.columns import Categories, Column, Floats, as_float, missing_in
 
@@ -35,6 +45,14 @@ BLOCK_SIZE = 1 << 17
 #: Comparing with so many values in turn is quicker than looking each cell up.
 _FEW = 8
 _ORDER = {Op.LT: np.less, Op.LE: np.less_equal, Op.GT: np.greater, Op.GE: np.greater_equal}
+_ARITHMETIC: Mapping[Operator | Function, np.ufunc] = {
+    Operator.ADD: np.add,
+    Operator.SUBTRACT: np.subtract,
+    Operator.MULTIPLY: np.multiply,
+    Operator.DIVIDE: np.divide,
+    Function.MIN: np.minimum,
+    Function.MAX: np.maximum,
+}
 
 
 def blocks(columns: Inputs, size: int, start: int = 0) -> Iterator[tuple[slice, "Block"]]:
@@ -54,7 +72,7 @@ class Block:
         self.size = size
         self._tables = tables
         self._tests: dict[Test, Mask] = {}
-        self._terms: dict[Term, Floats] = {}
+        self._terms: dict[Term, Floats | float] = {}
 
     def holds(self, condition: Normal, among: Mask | None = None) -> Mask:
         """Outside the rows `among`, the result may be anything."""
@@ -85,11 +103,30 @@ class Block:
                 return np.asarray(sum(weighed) >= needed)
         raise AssertionError(f"not in normal form: {condition}")
 
+    def value(self, formula: Formula) -> Floats | float:
+        """A formula's value in each row, or one number if it is a constant."""
+        match formula:
+            case Number(number):
+                return float(number)
+            case Reference(name):
+                return np.asarray(self._columns[name])
+            case Call(Function.ABS, (argument,)):
+                return np.abs(self.value(argument))
+            case Operation(operation, operands) | Call(operation, operands):
+                return reduce(_ARITHMETIC[operation], map(self.value, operands))
+            case Choice(cases, otherwise):
+                values = self.value(otherwise)
+                for condition, value in reversed(cases):
+                    values = np.where(self.holds(condition), self.value(value), values)
+                return values
+        raise AssertionError(f"cannot evaluate {formula}")
+
     def distance(self, rule: Similarity) -> Floats:
+        """The value of `distance_of(rule)`, from terms that other rules may share."""
         distance = np.zeros(self.size)
         for term in rule.terms:
             if (costs := self._terms.get(term)) is None:
-                costs = self._term(term)
+                costs = self.value(cost_of(term))
                 if len(self._terms) * self.size < 1 << 24:
                     self._terms[term] = costs
             distance += costs
@@ -98,26 +135,11 @@ class Block:
         return np.where(self.holds(rule.required), distance, rule.total)
 
     def relative_similarity(self, rule: Similarity) -> Floats:
+        """As the formula of that name, which needs two quotients where this takes one."""
         margin = rule.reach - rule.threshold.denominator * self.distance(rule)
         if rule.reach == 0:
             return np.where(margin == 0, 1.0, margin / rule.floor)
         return margin / np.where(margin >= 0, rule.reach, rule.floor or rule.reach)
-
-    def _term(self, term: Term) -> Floats:
-        costs = np.full(self.size, float(term.weight))
-        for condition, cost in reversed(term.cases):
-            own = self._gap(cost) if isinstance(cost, Gap) else cost
-            costs = np.where(self.holds(condition), own, costs)
-        return costs
-
-    def _gap(self, gap: Gap) -> Floats:
-        values = np.asarray(self._columns[gap.attribute])
-        nearest = np.full(self.size, gap.widest)
-        for low, high in gap.intervals:
-            sides = [low - values] if low > -np.inf else []
-            sides += [values - high] if high < np.inf else []
-            nearest = np.minimum(nearest, reduce(np.maximum, sides, np.zeros(self.size)))
-        return np.asarray(gap.weight * nearest / gap.widest)
 
     def _test(self, test: Compare | OneOf | Missing) -> Mask:
         column = self._columns[test.attribute]
@@ -138,12 +160,14 @@ class Block:
         if table is None or listed is not column.values:
             wanted = set(test.values)
             values = (float(value) if type(value) is int else value for value in column.values)
-            table = np.array([*((v in wanted) != test.negated for v in values), False])
+            results = [(value in wanted) != test.negated for value in values]
+            table = np.array([*results, False])
             self._tables[test] = column.values, table
         return table
 
 
 def _looked_up(table: Mask, codes: NDArray[Any]) -> Mask:
+    """`table[codes]`. If few codes pass the test, or few fail it, it compares with those."""
     if len(codes) > 1000:
         for result in (True, False):
             found = np.flatnonzero(table == result)

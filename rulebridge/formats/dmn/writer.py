@@ -14,7 +14,6 @@ from rulebridge.formats.writing.grid import Cell, GridRow, grid_columns, grid_ro
 from rulebridge.formats.writing.markup import XmlWriter, unused
 from rulebridge.formats.writing.writer import Terms
 from rulebridge.model import (
-    FIRST,
     Between,
     Comments,
     Compare,
@@ -91,12 +90,30 @@ class Dmn(XmlWriter):
         return f"{Decimal(repr(value)):f}"
 
     def table(self, positions: Iterable[int]) -> Table:
-        model, rules = self.model, len(self.model.rules)
-        rows = {n: grid_row(model.conditions[n]) if n < rules else GridRow({}) for n in positions}
+        model = self.model
+        rows = {
+            position: grid_row(model.conditions[position])
+            if position < len(model.rules)
+            else GridRow({})
+            for position in positions
+        }
         columns = grid_columns(model, rows.values())
-        rest = (row.remainder for row in rows.values() if row.remainder)
-        tested = {*columns, *(test.attribute for each in rest for test in tests_in(each))}
+        tested = set(columns)
+        for row in rows.values():
+            if row.remainder:
+                tested.update(test.attribute for test in tests_in(row.remainder))
         return Table(rows, columns, [name for name in model.tested if name in tested])
+
+    def totals(self) -> list[tuple[Value, str, Table]]:
+        """Each class that rules vote for, with a new variable for its total, and its table."""
+        voters: dict[Value, list[int]] = {label: [] for label in self.model.target.classes}
+        for position, rule in enumerate(self.model.rules):
+            voters[rule.label].append(position)
+        return [
+            (label, self.names.new(f"votes for {label}"), self.table(positions))
+            for label, positions in voters.items()
+            if positions
+        ]
 
     def remarks(self, position: int) -> list[str]:
         return tags.remarks(self.model, position, named=True)
@@ -119,7 +136,8 @@ class Dmn(XmlWriter):
             case Compare(_, op, value):
                 return f"{op} {self.literal(value)}"
             case Between(_, low, low_op, high_op, high):
-                start, end = "[("[low_op is Op.LT], "])"[high_op is Op.LT]
+                start = "(" if low_op is Op.LT else "["
+                end = ")" if high_op is Op.LT else "]"
                 return f"{start}{self.literal(low)}..{self.literal(high)}{end}"
             case OneOf(name, values, negated):
                 listed = self.literals(values)
@@ -135,18 +153,18 @@ class Dmn(XmlWriter):
         return " and ".join(self.terms(row.remainder)) if row.remainder else "-"
 
     def compare(self, test: Compare) -> Terms:
-        return [f"{self.number(test.attribute)} {test.op} {self.literal(test.value)}"]
+        return [f"{self.reference(test.attribute)} {test.op} {self.literal(test.value)}"]
 
     def one_of(self, test: OneOf) -> Terms:
         guard = self.missing(Missing(test.attribute, negated=True)) if test.negated else []
         if len(test.values) == 1:
             op = Op.NE if test.negated else Op.EQ
             return [*guard, *self.compare(Compare(test.attribute, op, test.values[0]))]
-        listed = f"{self.number(test.attribute)} in ({self.literals(test.values)})"
+        listed = f"{self.reference(test.attribute)} in ({self.literals(test.values)})"
         return [*guard, f"not({listed})" if test.negated else f"({listed})"]
 
     def missing(self, test: Missing) -> Terms:
-        name, blanks = self.number(test.attribute), self._blanks(test.attribute)
+        name, blanks = self.reference(test.attribute), self._blanks(test.attribute)
         if test.negated:
             return [f"{name} != {blank}" for blank in blanks]
         equal = [f"{name} = {blank}" for blank in blanks]
@@ -156,36 +174,32 @@ class Dmn(XmlWriter):
         return f"({' or '.join(' and '.join(terms) for terms in choices)})"
 
     def at_least(self, needed: int, members: Sequence[tuple[int, Terms]]) -> str:
-        points = (self.choice([(terms, str(weight))], "0") for weight, terms in members)
+        points = (self.points(weight, terms) for weight, terms in members)
         return f"sum([{', '.join(points)}]) >= {needed}"
 
     def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
         branches = (f"if {' and '.join(terms)} then {value} else " for terms, value in cases)
         return f"({''.join(branches)}{otherwise})"
 
-    def number(self, name: str) -> str:
+    def reference(self, name: str) -> str:
         return self.names.attribute[name]
 
 
 def export_dmn(model: Model) -> str:
     writer = Dmn(model)
-    context = {"model": model, "write": writer, "names": writer.names, "types": _TYPES}
-    context["key"] = _key(model.target.name)
-    if model.policy is FIRST or not model.rules:
-        return render("dmn/first.j2", table=writer.table(range(len(model.outcomes))), **context)
-    voters: dict[Value, list[int]] = {label: [] for label in model.target.classes}
-    for position, rule in enumerate(model.rules):
-        voters[rule.label].append(position)
-    totals = [
-        (label, writer.names.new(f"votes for {label}"), writer.table(positions))
-        for label, positions in voters.items()
-        if positions
-    ]
-    return render("dmn/vote.j2", totals=totals, explanations=EXPLANATIONS, **context)
+    return render(
+        f"dmn/{model.policy_in_effect}.j2",
+        model=model,
+        write=writer,
+        names=writer.names,
+        types=_TYPES,
+        key=_key(model.target.name),
+        explanations=EXPLANATIONS,
+    )
 
 
 def _key(target: str) -> str:
-    """What the ids start with by which an engine tells the decisions of several files apart.
+    """The prefix of the ids by which an engine tells the decisions of several files apart.
 
     Camunda takes only ASCII there. A checksum parts names that differ in the other characters.
     """

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from rulebridge.formats.writing.layout import Group
 from rulebridge.formats.writing.module import ModuleWriter
-from rulebridge.formats.writing.writer import Terms
+from rulebridge.formats.writing.writer import Terms, pascal_case
 from rulebridge.model import Counts, Domain, Model, Value
 
 KEYWORDS = frozenset(
@@ -41,9 +41,8 @@ class JavaScript(ModuleWriter):
     @staticmethod
     def join_words(words: list[str]) -> str:
         first, *rest = words
-        return (first.lower() if first.isupper() else first[0].lower() + first[1:]) + "".join(
-            word[0].upper() + word[1:] for word in rest
-        )
+        start = first.lower() if first.isupper() else first[0].lower() + first[1:]
+        return start + pascal_case(rest)
 
     def literal(self, value: Value) -> str:
         if isinstance(value, bool):
@@ -64,7 +63,7 @@ class JavaScript(ModuleWriter):
         return f"{'!' if negated else ''}Number.isNaN({variable})"
 
     def at_least(self, needed: int, members: Sequence[tuple[int, Terms]]) -> str:
-        points = [self.choice([(terms, str(weight))], "0") for weight, terms in members]
+        points = [self.points(weight, terms) for weight, terms in members]
         return Group("", [Group("", points, "+"), str(needed)], ">=")
 
     def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:

@@ -16,6 +16,7 @@ from rulebridge.language.printer import print_counts
 from rulebridge.model import (
     CLOSEST,
     FIRST,
+    VOTE,
     AtLeast,
     Compare,
     Counts,
@@ -28,6 +29,7 @@ from rulebridge.model import (
     Value,
     domain_of,
 )
+from rulebridge.model.formulas import Formula, Operator
 
 _TYPES = {
     Domain.NUMBER: "double",
@@ -65,6 +67,7 @@ class Fields:
         self.day = {n: self.of("day", n) for n, held in model.inputs.items() if held is Domain.DATE}
 
     def tested(self, attribute: str) -> str:
+        """The field that a test on an attribute compares."""
         return self.day.get(attribute, attribute)
 
     def _new(self, wanted: str) -> str:
@@ -100,19 +103,27 @@ class Expressions(XmlWriter):
         kind = "double" if isinstance(value, date) else _TYPES[domain_of(value)]
         return f'<Constant dataType="{kind}">{self.text(_operand(value))}</Constant>'
 
-    def number(self, name: str) -> str:
+    def number(self, value: float) -> str:
+        return self.constant(value)
+
+    def reference(self, name: str) -> str:
         return self.element("FieldRef", field=name)
 
     def call(self, function: str, arguments: Sequence[str]) -> str:
-        """An argument is an element, or a bare number."""
-        elements = [
-            each if each.startswith("<") else f'<Constant dataType="double">{each}</Constant>'
-            for each in arguments
-        ]
-        return self.element("Apply", elements, function=function)
+        return self.element("Apply", arguments, function=function)
 
-    def arithmetic(self, operator: str, operands: Sequence[str]) -> str:
-        return self.call(operator, operands)
+    def bracketed(self, formula: Formula) -> str:
+        """Elements nest without brackets."""
+        return self.formula(formula)
+
+    def operation(self, operator: Operator, operands: Sequence[str]) -> str:
+        """PMML's operators take two operands, and its `sum` does not promise an order."""
+        most = MAX_TERMS if operator is Operator.ADD else 2
+        result = operands[0]
+        for start in range(1, len(operands), most - 1):
+            chunk = [result, *operands[start : start + most - 1]]
+            result = self.call(f"add{len(chunk)}" if operator is Operator.ADD else operator, chunk)
+        return result
 
     def fold(self, function: str, arguments: Sequence[str]) -> str:
         """A function of two or more arguments, or the only one."""
@@ -127,11 +138,11 @@ class Expressions(XmlWriter):
         return self._test(_membership(test), test.attribute, test.values)
 
     def _test(self, function: str, name: str, values: Sequence[Value]) -> Terms:
-        operands = [self.number(self.fields.tested(name)), *map(self.constant, values)]
+        operands = [self.reference(self.fields.tested(name)), *map(self.constant, values)]
         return [self.element("Apply", operands, function=function, mapMissingTo="false")]
 
     def missing(self, test: Missing) -> Terms:
-        return [self.call(_presence(test), [self.number(self.fields.tested(test.attribute))])]
+        return [self.call(_presence(test), [self.reference(self.fields.tested(test.attribute))])]
 
     def all_of(self, terms: Terms) -> str:
         return self.fold("and", terms)
@@ -140,34 +151,26 @@ class Expressions(XmlWriter):
         return self.fold("or", list(map(self.all_of, choices)))
 
     def at_least(self, needed: int, members: Sequence[tuple[int, Terms]]) -> str:
-        return self.call("greaterOrEqual", [self.points(members), str(needed)])
+        return self.call("greaterOrEqual", [self.total(members), self.number(needed)])
 
-    def points(self, members: Sequence[tuple[int, Terms]]) -> str:
-        return self.fold("sum", [self.choice([(terms, str(w))], "0") for w, terms in members])
+    def total(self, members: Sequence[tuple[int, Terms]]) -> str:
+        return self.fold("sum", [self.points(weight, terms) for weight, terms in members])
 
     def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
         # Several cases exclude each other and cost less than `otherwise`, so they need no nesting.
         each = [self.call("if", [self.all_of(terms), value, otherwise]) for terms, value in cases]
         return self.fold("min", each)
 
-    def in_order(self, terms: Sequence[str]) -> str:
-        """Add from left to right, which `sum` does not promise."""
-        total = terms[0] if terms else self.constant(0)
-        for start in range(1, len(terms), MAX_TERMS - 1):
-            chunk = [total, *terms[start : start + MAX_TERMS - 1]]
-            total = self.call(f"add{len(chunk)}", chunk)
-        return total
-
     def adders(self) -> dict[int, str]:
-        """The body of each function that `in_order` calls, by its number of terms."""
+        """The body of each function that `operation` adds with, by its number of terms."""
         sizes = {
             min(len(rule.terms) - start + 1, MAX_TERMS)
             for rule in self.model.similarities
             for start in range(1, len(rule.terms), MAX_TERMS - 1)
         }
-        bodies = {1: self.number("term1")}
+        bodies = {1: self.reference("term1")}
         for size in range(2, MAX_TERMS + 1):
-            bodies[size] = self.call("+", [bodies[size - 1], self.number(f"term{size}")])
+            bodies[size] = self.call("+", [bodies[size - 1], self.reference(f"term{size}")])
         return {size: bodies[size] for size in sorted(sizes)}
 
 
@@ -187,7 +190,7 @@ class Predicates(Expressions):
             return super().terms(condition)
         members = [(m.weight, self._expressions.terms(m.condition)) for m in condition.members]
         field = self.fields.of("points", len(self.counters) + 1)
-        self.counters[field] = self._expressions.points(members)
+        self.counters[field] = self._expressions.total(members)
         return self.compare(Compare(field, Op.GE, condition.needed))
 
     def compare(self, test: Compare) -> Terms:
@@ -203,7 +206,9 @@ class Predicates(Expressions):
     def one_of(self, test: OneOf) -> Terms:
         values = list(map(_operand, test.values))
         # Engines read escapes and white space in an Array differently.
-        if len(values) == 1 or any(c in '"\\' or not c.isprintable() for v in values for c in v):
+        characters = "".join(values)
+        needs_escapes = '"' in characters or "\\" in characters or not characters.isprintable()
+        if len(values) == 1 or needs_escapes:
             each = [self.compare(equality)[0] for equality in _equalities(test)]
             return each if test.negated else [self.fold("or", each)]
         if self.model.attribute[test.attribute].domain is Domain.TEXT:
@@ -220,10 +225,14 @@ class Predicates(Expressions):
         return self.element("CompoundPredicate", arguments, booleanOperator=function)
 
 
+#: Under `first`, predicates hold the conditions. Under the others, derived fields do.
+_WRITERS = {FIRST: Predicates, VOTE: Expressions, CLOSEST: Expressions}
+
+
 def export_pmml(model: Model) -> str:
-    if not model.rules:
-        model = replace(model, policy=FIRST)
-    writer = (Predicates if model.policy is FIRST else Expressions)(model, Fields(model))
+    if model.policy is not model.policy_in_effect:
+        model = replace(model, policy=model.policy_in_effect)
+    writer = _WRITERS[model.policy](model, Fields(model))
     if len(model.inputs) > _MAX_FIELDS:
         raise writer.refusal(
             f"engines such as JPMML load no model that tests over {_MAX_FIELDS:,} attributes",
@@ -243,12 +252,13 @@ def export_pmml(model: Model) -> str:
 
 def _counted(model: Model) -> list[tuple[str, dict[Value, float]]]:
     """The name and the probabilities of each outcome whose probabilities come from its counts."""
-    if model.policy is CLOSEST or not model.has_probabilities:
+    if not model.has_probabilities:
         return []
+    counted = {id(outcome) for outcome in model.policy.counted_outcomes(model)}
     return [
         (name, dict(zip(model.target.classes, model.probabilities(outcome), strict=True)))
         for name, outcome in zip(model.names, model.outcomes, strict=True)
-        if outcome.counts and (model.policy is FIRST or outcome is model.default)
+        if outcome.counts and id(outcome) in counted
     ]
 
 

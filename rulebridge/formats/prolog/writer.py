@@ -10,8 +10,20 @@ from collections.abc import Iterable, Sequence
 from rulebridge._support.diagnostics import RulebridgeError
 from rulebridge.formats.writing.annotations import Annotations
 from rulebridge.formats.writing.dialogue import instructions, questions
-from rulebridge.formats.writing.writer import Clause, Terms, Writer, variables
-from rulebridge.model import Compare, Domain, Gap, Missing, Model, OneOf, Op, Term, Value, tests_in
+from rulebridge.formats.writing.writer import Terms, Writer, pascal_case, variables
+from rulebridge.model import (
+    Compare,
+    Domain,
+    Gap,
+    Missing,
+    Model,
+    OneOf,
+    Op,
+    Similarity,
+    Term,
+    Value,
+    tests_in,
+)
 
 _NUMBER_ORDER = {Op.LT: "<", Op.LE: "=<", Op.GT: ">", Op.GE: ">="}
 _ESCAPES = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
@@ -34,11 +46,7 @@ class Prolog(Writer):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.remarks = Annotations(model)
-        self._variable = variables(
-            model.inputs,
-            lambda words: "".join(w[0].upper() + w[1:] for w in words),
-            {"Case", "Score"},
-        )
+        self._variable = variables(model.inputs, pascal_case, {"Case", "Score"})
 
     def literal(self, value: Value) -> str:
         return term(self.holdable(value) if isinstance(value, str) else value)
@@ -47,7 +55,7 @@ class Prolog(Writer):
         name = test.attribute
         # ISO dates sort as their atoms do.
         order = ("@" if self.model.tested[name] is Domain.DATE else "") + _NUMBER_ORDER[test.op]
-        return [self._lookup(name), f"{self.number(name)} {order} {self.literal(test.value)}"]
+        return [self._lookup(name), f"{self.reference(name)} {order} {self.literal(test.value)}"]
 
     def one_of(self, test: OneOf) -> Terms:
         name, values = test.attribute, self.literals(test.values)
@@ -75,12 +83,13 @@ class Prolog(Writer):
         goals = (f"{weight}-({', '.join(terms)})" for weight, terms in members)
         return f"at_least({needed}, {self._list(goals)})"
 
-    def like(self, clause: Clause) -> str:
-        """The body of a rule under `closest`."""
-        assert clause.graded is not None
-        required = [f"required({_goal(clause.terms)})"] if clause.terms else []
-        members, threshold = self._list([*required, *clause.costs]), clause.graded.threshold
-        return f"like({members}, {threshold.numerator}/{threshold.denominator}, Score)"
+    def like(self, rule: Similarity) -> str:
+        """The body of a graded rule. The helper like/3 does the arithmetic."""
+        members = self.costs(rule)
+        if required := self.required(rule):
+            members.insert(0, f"required({_goal(required)})")
+        threshold = f"{rule.threshold.numerator}/{rule.threshold.denominator}"
+        return f"like({self._list(members)}, {threshold}, Score)"
 
     def cost(self, term: Term) -> str:
         gap = term.cases[0][1]
@@ -98,7 +107,7 @@ class Prolog(Writer):
         steps = (f"{cost}-({', '.join(terms)})" for terms, cost in cases)
         return f"graded({otherwise}, {self._list(steps)})"
 
-    def number(self, name: str) -> str:
+    def reference(self, name: str) -> str:
         return self._variable[name]
 
     @staticmethod

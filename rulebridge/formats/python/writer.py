@@ -12,7 +12,6 @@ from rulebridge.formats.writing.layout import Group, fits
 from rulebridge.formats.writing.module import ModuleWriter
 from rulebridge.formats.writing.writer import Terms
 from rulebridge.model import (
-    CLOSEST,
     Between,
     Counts,
     Domain,
@@ -22,6 +21,7 @@ from rulebridge.model import (
     OneOf,
     Value,
 )
+from rulebridge.model.formulas import Precedence
 
 #: Comments that a type checker, linter or formatter would take for an order.
 _DIRECTIVE = re.compile(r"\s*(noqa|(type|mypy|pyright|ruff|flake8|fmt|isort)\s*:)", re.IGNORECASE)
@@ -30,6 +30,7 @@ _DIRECTIVE = re.compile(r"\s*(noqa|(type|mypy|pyright|ruff|flake8|fmt|isort)\s*:
 class Python(ModuleWriter):
     language = "Python"
     never = "False"
+    choice_precedence = Precedence.CHOICE
     step = "    "
     words: ClassVar = {word: word for word in ("and", "or", "==", "!=", "None")}
     types = TYPES
@@ -65,12 +66,13 @@ class Python(ModuleWriter):
         return self._tagged(tags.declarations(self.model)[1:])
 
     def caption(self, position: int) -> Iterable[str]:
-        counted = self.model.policy is not CLOSEST
+        """The comment lines above one outcome."""
+        counted = not self.model.policy.is_graded
         comments = tags.remarks(self.model, position, named=True, counted=counted)
+        if any(map(self.comment, comments)):
+            return self._tagged(comments)
         # Linters object to a bare `#` that stands alone.
-        return (
-            self._tagged(comments) if any(map(self.comment, comments)) else ["#:"] * len(comments)
-        )
+        return ["#:"] * len(comments)
 
     def _tagged(self, comments: Iterable[str]) -> Iterator[str]:
         """Comment lines, with long tags broken so that linters accept them at any depth."""
@@ -125,7 +127,6 @@ class Python(ModuleWriter):
         return self.listed("sum([", points, f"]) >= {needed}")
 
     def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
-        # It needs no brackets, since it stands in a list.
         parts: list[str] = []
         for terms, value in cases:
             parts += [Group("else " if parts else "", [value], ""), self.all_of(terms, "if ")]

@@ -19,7 +19,7 @@ from rulebridge.formats.python.writer import Python
 from rulebridge.formats.sql.writer import DIALECTS
 from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.formats.template import c
-from rulebridge.formats.writing.writer import Writer, variables
+from rulebridge.formats.writing.writer import Writer, pascal_case, variables
 from rulebridge.model import Model, Value
 
 #: What no attribute's `variable` is called.
@@ -28,7 +28,7 @@ KEYWORDS = frozenset({*c.KEYWORDS, *javascript.KEYWORDS, *keyword.kwlist, "row"}
 _STYLES: Mapping[str, Callable[[list[str]], str]] = {
     "snake": Python.join_words,
     "camel": javascript.JavaScript.join_words,
-    "pascal": lambda words: "".join(word[0].upper() + word[1:] for word in words),
+    "pascal": pascal_case,
 }
 
 

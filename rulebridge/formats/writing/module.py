@@ -13,6 +13,7 @@ from rulebridge.formats.writing.layout import Group, lines
 from rulebridge.formats.writing.writer import Terms, Writer, variables
 from rulebridge.language import print_condition
 from rulebridge.model import Comments, Compare, Domain, Missing, Model, Normal, OneOf, Rule, Value
+from rulebridge.model.formulas import Formula, Operator
 from rulebridge.model.rule_base import RECOUNT, STALE_COUNTS
 
 #: Up to 60 characters, ending after a space if there is one.
@@ -78,15 +79,16 @@ class ModuleWriter(Writer):
         return [*self.order_guard(test.attribute), comparison]
 
     def order_guard(self, name: str) -> Terms:
+        """A missing date, unlike NaN, does not fail an order test by itself."""
         is_date = self.model.tested[name] is Domain.DATE
         return self.missing(Missing(name, negated=True)) if is_date else []
 
     def one_of(self, test: OneOf) -> Terms:
-        variable, (value, *others) = self.variable[test.attribute], test.values
+        variable = self.variable[test.attribute]
         guard = self.missing(Missing(test.attribute, negated=True)) if test.negated else []
-        if others:
+        if len(test.values) > 1:
             return [*guard, self.among(variable, self.each_literal(test.values), test.negated)]
-        return [*guard, self.equals(variable, value, test.negated)]
+        return [*guard, self.equals(variable, test.values[0], test.negated)]
 
     def missing(self, test: Missing) -> Terms:
         variable, domain = self.variable[test.attribute], self.model.tested[test.attribute]
@@ -106,13 +108,16 @@ class ModuleWriter(Writer):
         return Group(opening, terms, self.words["and"], closing)
 
     def any_of(self, choices: Sequence[Terms]) -> str:
-        parts = (self.all_of(terms, "(", ")") if terms[1:] else terms[0] for terms in choices)
+        parts = (self.all_of(terms, "(", ")") if len(terms) > 1 else terms[0] for terms in choices)
         return Group("(", parts, self.words["or"], ")")
 
-    def number(self, name: str) -> str:
+    def reference(self, name: str) -> str:
         return self.variable[name]
 
-    def arithmetic(self, operator: str, operands: Sequence[str]) -> str:
+    def bracketed(self, formula: Formula) -> str:
+        return Group("(", [self.formula(formula)], "", ")")
+
+    def operation(self, operator: Operator, operands: Sequence[str]) -> str:
         return Group("", operands, operator)
 
     def call(self, function: str, arguments: Sequence[str]) -> str:

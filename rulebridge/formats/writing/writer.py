@@ -1,6 +1,5 @@
-"""What all exporters share: the walk over a condition in normal form."""
+"""What all exporters share: the walks over a condition in normal form, and over a formula."""
 
-import math
 import re
 import unicodedata
 from abc import ABC, abstractmethod
@@ -17,7 +16,6 @@ from rulebridge.model import (
     Between,
     Compare,
     Default,
-    Gap,
     Missing,
     Model,
     Normal,
@@ -28,6 +26,18 @@ from rulebridge.model import (
     Term,
     Value,
 )
+from rulebridge.model.distances import cost_of, distance_of
+from rulebridge.model.formulas import (
+    Call,
+    Choice,
+    Formula,
+    Number,
+    Operation,
+    Operator,
+    Precedence,
+    Reference,
+    precedence_of,
+)
 
 #: Pieces of code that must all hold. Each can stand as it is beside an "and".
 Terms = list[str]
@@ -35,17 +45,14 @@ Terms = list[str]
 
 @dataclass(frozen=True)
 class Clause:
-    """A rule or the default, for a template.
-
-    `terms` is the condition or, under `closest`, the required part of it. The default has none.
-    """
+    """A rule or the default, for a template."""
 
     name: str
     outcome: Rule | Default
+    #: The code of the condition. The default and a graded rule have none.
     terms: Terms
-    #: Under `closest`: the rule in normal form, and the code of each term of its distance.
+    #: Under a graded policy, the rule in normal form.
     graded: Similarity | None = None
-    costs: Sequence[str] = ()
 
 
 class Writer(ABC):
@@ -54,7 +61,10 @@ class Writer(ABC):
     language: ClassVar[str]
     #: Characters that the language cannot hold in a name or value.
     forbidden: ClassVar[re.Pattern[str]] = re.compile("\0")
+    #: A condition that is false.
     never: ClassVar[str]
+    #: How tightly a choice binds, as the language spells it.
+    choice_precedence: ClassVar[Precedence] = Precedence.ATOM
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -70,35 +80,17 @@ class Writer(ABC):
         name, outcome = self.model.names[position], self.model.outcomes[position]
         if isinstance(outcome, Default):
             return Clause(name, outcome, [])
-        if not self.model.policy.is_graded:
-            return Clause(name, outcome, self.terms(self.model.conditions[position]))
-        graded = self.model.similarities[position]
-        required = [] if graded.required is None else self.terms(graded.required)
-        return Clause(name, outcome, required, graded, list(map(self.cost, graded.terms)))
+        if self.model.policy.is_graded:
+            return Clause(name, outcome, [], self.model.similarities[position])
+        return Clause(name, outcome, self.terms(self.model.conditions[position]))
 
-    def cost(self, term: Term) -> str:
-        cases = [
-            (self.has_number(cost.attribute), self._gap(cost))
-            if isinstance(cost, Gap)
-            else (self.terms(condition), self.addend(int(cost) if cost % 1 == 0 else cost))
-            for condition, cost in term.cases
-        ]
-        return self.choice(cases, str(term.weight))
-
-    def _gap(self, gap: Gap) -> str:
-        value, widest, gaps = self.number(gap.attribute), self.literal(gap.widest), []
-        for low, high in gap.intervals:
-            sides = [[self.literal(low), value]] if low > -math.inf else []
-            sides += [[value, self.literal(high)]] if high < math.inf else []
-            differences = [self.arithmetic("-", side) for side in sides]
-            gaps.append(
-                self.call("abs", differences[-1:])
-                if low == high
-                else self.call("max", [*differences, "0"])
-            )
-        nearest = self.call("min", [*gaps, widest])
-        weighed = nearest if gap.weight == 1 else self.arithmetic("*", [str(gap.weight), nearest])
-        return self.arithmetic("/", [weighed, widest])
+    def voters(self, clauses: Iterable[Clause]) -> dict[Value, list[Clause]]:
+        """The rules of each class that has any, in the order of the classes."""
+        by_class: dict[Value, list[Clause]] = {label: [] for label in self.model.target.classes}
+        for clause in clauses:
+            if isinstance(clause.outcome, Rule):
+                by_class[clause.outcome.label].append(clause)
+        return {label: own for label, own in by_class.items() if own}
 
     def terms(self, condition: Normal) -> Terms:
         match condition:
@@ -142,27 +134,73 @@ class Writer(ABC):
     @abstractmethod
     def literal(self, value: Value) -> str: ...
 
-    @abstractmethod
-    def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
-        """The number of the first case that holds, fit to stand in a sum."""
+    def points(self, weight: int, terms: Terms) -> str:
+        """The weight where the terms hold, and else 0."""
+        return self.choice([(terms, self.number(weight))], self.number(0))
+
+    def required(self, rule: Similarity) -> Terms:
+        return [] if rule.required is None else self.terms(rule.required)
+
+    def costs(self, rule: Similarity) -> list[str]:
+        """The terms of a distance, for an export whose helper adds them up."""
+        return [self.cost(term) for term in rule.terms]
+
+    def cost(self, term: Term) -> str:
+        return self.formula(cost_of(term))
+
+    def distance(self, rule: Similarity) -> str:
+        return self.formula(distance_of(rule))
+
+    def formula(self, formula: Formula) -> str:
+        match formula:
+            case Number(value):
+                return self.number(value)
+            case Reference(name):
+                return self.reference(name)
+            case Operation(operator, (first, *others)):
+                # Doubles round at each step, so `a + (b + c)` keeps its brackets.
+                own = precedence_of(formula)
+                later = [self.operand(other, own + 1) for other in others]
+                return self.operation(operator, [self.operand(first, own), *later])
+            case Call(function, arguments):
+                return self.call(function, [self.formula(argument) for argument in arguments])
+            case Choice(cases, otherwise):
+                written = [
+                    (self.case_terms(condition), self.operand(value, Precedence.SUM))
+                    for condition, value in cases
+                ]
+                return self.choice(written, self.formula(otherwise))
+        raise AssertionError(f"{self.language} has no spelling for {formula}")
+
+    def operand(self, formula: Formula, precedence: int) -> str:
+        """A formula, in brackets unless it binds at least as tightly as `precedence`."""
+        own = self.choice_precedence if isinstance(formula, Choice) else precedence_of(formula)
+        return self.formula(formula) if own >= precedence else self.bracketed(formula)
+
+    def bracketed(self, formula: Formula) -> str:
+        return f"({self.formula(formula)})"
+
+    def number(self, value: float) -> str:
+        """A number that takes part in arithmetic as a double does."""
+        return self.literal(value)
 
     @abstractmethod
-    def number(self, name: str) -> str:
-        """The value of a number attribute, where `has_number` holds."""
+    def reference(self, name: str) -> str:
+        """The value of an attribute that is not missing."""
 
-    def has_number(self, name: str) -> Terms:
-        return self.missing(Missing(name, negated=True))
-
-    def addend(self, number: float) -> str:
-        """A number that adds to others as a double does."""
-        return self.literal(number)
-
-    def arithmetic(self, operator: str, operands: Sequence[str]) -> str:
+    def operation(self, operator: Operator, operands: Sequence[str]) -> str:
         return f" {operator} ".join(operands)
 
     def call(self, function: str, arguments: Sequence[str]) -> str:
-        """`abs`, or `min` or `max` of two or more numbers."""
         return f"{function}({', '.join(arguments)})"
+
+    def case_terms(self, condition: Normal) -> Terms:
+        """The condition of a case, whose value may do arithmetic on what it tests."""
+        return self.terms(condition)
+
+    @abstractmethod
+    def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
+        """The value of the first case that holds."""
 
     def literals(self, values: Iterable[Value], separator: str = ", ") -> str:
         return separator.join(map(self.literal, values))
@@ -190,6 +228,10 @@ class Writer(ABC):
     def comment(text: str) -> str:
         """The text of a line comment."""
         return one_line(text)
+
+
+def pascal_case(words: list[str]) -> str:
+    return "".join(word[0].upper() + word[1:] for word in words)
 
 
 def variables(

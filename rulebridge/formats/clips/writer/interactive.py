@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from rulebridge.formats.clips.writer.productions import Clips
 from rulebridge.formats.writing.writer import Clause, Terms
-from rulebridge.model import Compare, Domain, Gap, Missing, OneOf, Term
+from rulebridge.model import Compare, Domain, Gap, Missing, Normal, OneOf, Term
 
 #: Before each term of a rule but the first.
 _LINE = "\n" + " " * 9
@@ -43,10 +43,12 @@ class InteractiveClips(Clips):
         """The last argument of `try-rule`."""
         if clause.graded is None:
             return self.all_of(clause.terms, _LINE) if clause.terms else "(no-other-rule)"
-        required = [f"(required {self.all_of(clause.terms)})"] if clause.terms else []
-        members = "".join(_LINE + member for member in (*required, *clause.costs))
+        members = self.costs(clause.graded)
+        if required := self.required(clause.graded):
+            members.insert(0, f"(required {self.all_of(required)})")
+        lines = "".join(_LINE + member for member in members)
         threshold = clause.graded.threshold
-        return f"(like {threshold.numerator} {threshold.denominator}{members})"
+        return f"(like {threshold.numerator} {threshold.denominator}{lines})"
 
     def cost(self, term: Term) -> str:
         gap = term.cases[0][1]
@@ -56,6 +58,9 @@ class InteractiveClips(Clips):
         ranges = " ".join(self.literal(end) if math.isfinite(end) else "open" for end in ends)
         slot, widest = self.slot[gap.attribute], self.literal(gap.widest)
         return f"(near {gap.weight} ?case {slot} {widest} {ranges})"
+
+    def case_terms(self, condition: Normal) -> Terms:
+        return self.terms(condition)
 
     def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
         if len(cases) == 1:

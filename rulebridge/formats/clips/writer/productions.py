@@ -5,7 +5,8 @@ from collections.abc import Container, Iterable, Sequence
 
 from rulebridge.formats.writing.annotations import Annotations
 from rulebridge.formats.writing.writer import Terms, Writer, variables
-from rulebridge.model import Compare, Domain, Missing, Model, OneOf, Value
+from rulebridge.model import Compare, Domain, Missing, Model, Normal, OneOf, Value
+from rulebridge.model.formulas import Formula, Operator
 
 _DELIMITERS = frozenset(' "%&();<|~')
 _NO_SYMBOL = re.compile(r"[?$\[].*|[:=*]|[+-]?(\d++\.?\d*|\.\d+)([eE][+-]?\d+)?", re.DOTALL)
@@ -19,12 +20,8 @@ class Clips(Writer):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.remarks = Annotations(model)
-        self.variable = {
-            name: f"?{variable}"
-            for name, variable in variables(
-                model.inputs, lambda w: "-".join(w).lower(), {"case"}
-            ).items()
-        }
+        words = variables(model.inputs, lambda words: "-".join(words).lower(), {"case"})
+        self.variable = {name: f"?{word}" for name, word in words.items()}
         self.slot = _symbols(model.attribute, {"id"})
         self.target = _symbols([model.target.name], {"id"})[model.target.name]
         if model.target.name in model.attribute:
@@ -75,7 +72,7 @@ class Clips(Writer):
         return f"(or {' '.join(map(self.all_of, choices))})"
 
     def at_least(self, needed: int, members: Sequence[tuple[int, Terms]]) -> str:
-        points = [f"(if {self.all_of(terms)} then {weight} else 0)" for weight, terms in members]
+        points = [self.points(weight, terms) for weight, terms in members]
         total = points[0] if len(points) == 1 else "(+ " + ("\n" + " " * 16).join(points) + ")"
         return f"(>= {total} {needed})"
 
@@ -84,17 +81,25 @@ class Clips(Writer):
             otherwise = f"(if {self.all_of(terms)} then {value} else {otherwise})"
         return otherwise
 
-    def number(self, name: str) -> str:
+    def case_terms(self, condition: Normal) -> Terms:
+        match condition:
+            case Missing(name, True) if self.model.tested[name] is Domain.NUMBER:
+                return [f"(is-number {self.variable[name]})"]
+        return self.terms(condition)
+
+    def reference(self, name: str) -> str:
         return self.variable[name]
 
-    def has_number(self, name: str) -> Terms:
-        return [f"(is-number {self.variable[name]})"]
+    def bracketed(self, formula: Formula) -> str:
+        """Each call has its brackets anyway."""
+        return self.formula(formula)
 
-    def arithmetic(self, operator: str, operands: Sequence[str]) -> str:
-        return f"({operator} {' '.join(operands)})"
+    def operation(self, operator: Operator, operands: Sequence[str]) -> str:
+        space = "\n" + " " * 12 if operator is Operator.ADD else " "
+        return f"({operator} {space.join(operands)})"
 
     def call(self, function: str, arguments: Sequence[str]) -> str:
-        return self.arithmetic(function, arguments)
+        return f"({function} {' '.join(arguments)})"
 
 
 def _symbols(names: Iterable[str], taken: Container[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rulebridge._support.diagnostics import free_name
 from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.language.spelling import spell
-from rulebridge.model import VOTE, Model, Value
+from rulebridge.model import Model, Value
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Added:
         """Those that a query has under these options."""
         if not (rule or probabilities):
             return [self.prediction]
-        voters = {each.label for each in model.rules} if model.policy is VOTE else set()
+        voters = {each.label for each in model.rules} if model.policy.is_weighted else set()
         return [
             self.prediction,
             self.rule,

@@ -6,7 +6,7 @@ from rulebridge._support.diagnostics import log
 from rulebridge.formats.sql import vocabulary
 from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.formats.writing.writer import Terms
-from rulebridge.model import CLOSEST, Domain, Model, OneOf
+from rulebridge.model import Domain, Model, OneOf
 
 _TRUTH_WORDS = {"f", "false", "no", "t", "true", "yes"}
 
@@ -25,7 +25,7 @@ class DuckDb(vocabulary.DuckDb, Sql):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        if model.policy is CLOSEST and len(model.rules) > 500:
+        if model.policy.is_graded and len(model.rules) > 500:
             log.warning("DuckDB is slow to plan over 500 graded rules; the other targets are not")
 
     def one_of(self, test: OneOf) -> Terms:

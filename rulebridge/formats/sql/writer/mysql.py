@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from rulebridge.formats.sql import vocabulary
 from rulebridge.formats.sql.writer.standard import Sql
-from rulebridge.model import Domain, tests_in, values_in
+from rulebridge.model import Domain, values_in
 
 
 class MySql(vocabulary.MySql, Sql):
@@ -28,23 +28,27 @@ class MySql(vocabulary.MySql, Sql):
 
     def value(self, name: str, *, may_pass_blank: bool = True) -> str:
         if name in self._beyond_doubles:
-            return self.number(name)
+            return self.reference(name)
         return super().value(name, may_pass_blank=may_pass_blank)
 
     @cached_property
     def _beyond_doubles(self) -> set[str]:
         """Columns that meet a number so large that a BIGINT has more digits than a double."""
-        tests = (test for rule in self.model.rules for test in tests_in(rule.condition))
-        named = ((test.attribute, value) for test in tests for value in values_in(test))
-        return {name for name, v in named if isinstance(v, int | float) and abs(v) >= 2**53}
+        return {
+            test.attribute
+            for test in self.model.tests
+            for value in values_in(test)
+            if isinstance(value, int | float) and abs(value) >= 2**53
+        }
 
-    def number(self, name: str) -> str:
+    def reference(self, name: str) -> str:
         # Whole numbers would divide as decimals, to four places.
         return f"({self.identifier(name)} + 0e0)"
 
     def quoted(self, text: str) -> str:
         # The file is UTF-8, whatever the connection is set to.
-        return "_utf8mb4" * (not text.isascii()) + super().quoted(text)
+        introducer = "" if text.isascii() else "_utf8mb4"
+        return introducer + super().quoted(text)
 
     def character(self, code: int) -> str:
         return f"_utf8mb4 x'{code:02x}'"

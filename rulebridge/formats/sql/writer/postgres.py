@@ -4,9 +4,21 @@ import math
 from typing import ClassVar
 
 from rulebridge.formats.sql import vocabulary
-from rulebridge.formats.sql.vocabulary import FLUSHED, negligible
+from rulebridge.formats.sql.vocabulary import negligible
 from rulebridge.formats.sql.writer.standard import Sql
-from rulebridge.model import Domain, Gap, Similarity, Term
+from rulebridge.model import Domain, Similarity
+from rulebridge.model.formulas import (
+    Call,
+    Choice,
+    Formula,
+    Function,
+    Negative,
+    Number,
+    Operation,
+    Operator,
+    Replaced,
+    map_operands,
+)
 
 
 class Postgres(vocabulary.Postgres, Sql):
@@ -27,34 +39,52 @@ class Postgres(vocabulary.Postgres, Sql):
         # Beside a float8, a NUMERIC literal converts to the nearest double.
         return repr(number)
 
-    def addend(self, number: float) -> str:
-        return self.literal(number) + "::float8" * isinstance(number, float)
+    def number(self, value: float) -> str:
+        # NUMERIC literals would add and divide as decimals.
+        return f"{self.literal(value)}::float8" if isinstance(value, float) else self.literal(value)
 
-    def cost(self, term: Term) -> str:
-        gap = term.cases[0][1]
-        if not isinstance(gap, Gap) or not _may_vanish(gap, 1):
-            return super().cost(term)
-        nearest, _, widest = self._gap(gap).rpartition(" / ")
-        quotient = f"{_flushed(nearest, gap.widest)} / {widest}"
-        return self.choice([(self.has_number(gap.attribute), quotient)], str(term.weight))
-
-    def dividend(self, distance: str, rule: Similarity) -> str:
-        costs = (cost for term in rule.terms for _, cost in term.cases)
-        at_risk = any(isinstance(cost, Gap) and _may_vanish(cost, rule.floor) for cost in costs)
-        return _flushed(distance, rule.floor) if at_risk else distance
+    def score_formula(self, rule: Similarity) -> Formula:
+        return _without_underflow(super().score_formula(rule))
 
     def quoted(self, text: str) -> str:
+        if "\\" not in text:
+            return super().quoted(text)
         # In a plain string, what a backslash means depends on `standard_conforming_strings`.
-        return "E" * ("\\" in text) + super().quoted(text.replace("\\", "\\\\"))
+        return "E" + super().quoted(text.replace("\\", "\\\\"))
 
 
-def _may_vanish(gap: Gap, divisor: int) -> bool:
-    """Only around 0 are doubles so dense that a gap can be next to nothing."""
-    ends = (end for interval in gap.intervals for end in interval)
-    return any(math.ulp(end) / 2 / gap.widest / divisor < 1e-320 for end in ends)
-
-
-def _flushed(distance: str, divisor: float) -> str:
+def _without_underflow(score: Formula) -> Formula:
     """PostgreSQL raises an error for a quotient that underflows, where other engines give 0."""
-    least = negligible(divisor)
-    return FLUSHED.format(distance, least) if least else distance
+    changed = map_operands(score, _without_underflow)
+    match changed:
+        case Operation(Operator.DIVIDE, (dividend, Number(divisor))):
+            if negligible(divisor) and _smallest(score) < 1e-320:
+                flushed = _flushed(dividend, Number(negligible(divisor)))
+                return Operation(Operator.DIVIDE, (flushed, Number(divisor)))
+    return changed
+
+
+def _flushed(distance: Formula, least: Number) -> Formula:
+    """0 in place of a distance that is no more than `least`."""
+    if isinstance(distance, Negative):
+        return Negative(_flushed(distance.operand, least))
+    return Replaced(Call(Function.MAX, (distance, least)), least, Number(0))
+
+
+def _smallest(part: Formula) -> float:
+    """A lower bound on the size of a part of a score, where that is not 0."""
+    match part:
+        case Number(value):
+            return abs(value) or math.inf
+        case Negative(operand):
+            return _smallest(operand)
+        case Operation(Operator.SUBTRACT, (Number(end), _) | (_, Number(end))):
+            # Only around 0 are doubles so dense that a gap can be next to nothing.
+            return math.ulp(end) / 2
+        case Operation(Operator.DIVIDE, (dividend, Number(divisor))):
+            return _smallest(dividend) / divisor
+        case Operation(_, operands) | Call(_, operands):
+            return min(map(_smallest, operands))
+        case Choice(cases, otherwise):
+            return min(_smallest(otherwise), *(_smallest(value) for _, value in cases))
+    return 0

@@ -31,7 +31,7 @@ class Snowflake(vocabulary.Snowflake, Backslashed):
         escaped = super().string
         pieces = filter(None, re.split("([\U00010000-\U0010ffff])", text))
         written = [self.character(ord(p)) if p[0] > "\uffff" else escaped(p) for p in pieces]
-        return self.concatenation(written) if written[1:] else "".join(written) or "''"
+        return self.joined_strings(written)
 
     def fraction(self, number: float) -> str:
         # A bare literal is a fixed-point number, even with an exponent.

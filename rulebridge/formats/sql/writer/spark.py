@@ -29,4 +29,4 @@ class Spark(vocabulary.Spark, Backslashed):
         is_tag = re.match(r"@\w", text)
         line = Sql.comment(text).replace("${", r"$\u007b" if is_tag else "$ {")
         # After a final backslash, the comment would go on over the next line.
-        return line + " ." * line.endswith("\\")
+        return f"{line} ." if line.endswith("\\") else line

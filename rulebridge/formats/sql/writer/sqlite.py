@@ -44,6 +44,7 @@ class Sqlite(vocabulary.Sqlite, Sql):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
+        # The rest of the parser's stack is taken by the code around a condition.
         room = {FIRST: 60, VOTE: 40, CLOSEST: 20}[model.policy]
         self.limit_depth(_parser_depth, room)
 
@@ -95,8 +96,9 @@ def _parser_depth(condition: Normal) -> int:
     """How many of the 100 places on SQLite 3.40's parser stack the connectives can take."""
     match condition:
         case And(parts) | Or(parts):
-            return 3 + 3 * (len(parts) > LONGEST_CHAIN) + max(map(_parser_depth, parts), default=0)
+            own = 6 if len(parts) > LONGEST_CHAIN else 3
+            return own + max(map(_parser_depth, parts), default=0)
         case AtLeast(_, members):
-            deepest = max(_parser_depth(member.condition) for member in members)
-            return 6 + 3 * (len(members) > LONGEST_CHAIN) + deepest
+            own = 9 if len(members) > LONGEST_CHAIN else 6
+            return own + max(_parser_depth(member.condition) for member in members)
     return 0

@@ -17,8 +17,19 @@ from rulebridge.model import (
     Normal,
     OneOf,
     Op,
+    Rule,
     Similarity,
     Value,
+)
+from rulebridge.model.distances import distance_of, relative_similarity
+from rulebridge.model.formulas import (
+    Choice,
+    Formula,
+    Negative,
+    Operation,
+    Operator,
+    Precedence,
+    Replaced,
 )
 
 #: Engines limit the depth of an expression, and a chain of n terms is n deep.
@@ -29,8 +40,11 @@ _MOST_COMPILED = 500
 
 class Sql(Dialect, Writer):
     never = "1 = 0"
+    # A CASE needs no brackets, but as a factor it is easier to read with them.
+    choice_precedence = Precedence.PRODUCT
     #: False for a dialect that is written from its manual alone.
     tested: ClassVar[bool] = True
+    #: Whether a view and its table must be named with their dataset.
     qualifies_views: ClassVar[bool] = False
     #: Whether added columns are worked out beside the table, where no name in it can hide them.
     lateral: ClassVar[bool] = False
@@ -43,7 +57,7 @@ class Sql(Dialect, Writer):
     #: What a name cannot be or hold, and the words for that.
     bad_names: ClassVar[Mapping[str, str]] = {}
     functions: ClassVar[Mapping[str, str]] = {"min": "least", "max": "greatest"}
-    #: The template macro in sql/best.j2 that picks the answer with the highest score.
+    #: The template macro in sql/parts.j2 that picks the answer with the highest score.
     best: ClassVar[str] = "by_case"
     #: The column types that the expression expects, for its header.
     types: ClassVar[Mapping[Domain, str]]
@@ -89,7 +103,7 @@ class Sql(Dialect, Writer):
     def value(self, name: str, *, may_pass_blank: bool = True) -> str:
         """A column's value, NULL where it is missing.
 
-        A test that no blank passes anyway need not have that done.
+        A test that NaN and empty text fail anyway can spare turning those into NULL.
         """
         domain = self.model.inputs[name]
         value = self.casts.get(domain, "{0}").format(self.identifier(name))
@@ -116,12 +130,19 @@ class Sql(Dialect, Writer):
         return repr(number) if "e" in repr(number) else f"{number!r}e0"
 
     def string(self, text: str) -> str:
+        # The split gives plain text and special characters by turns.
+        pieces = re.split(f"({self.special})", text)
         written = [
             self.character(ord(piece)) if index % 2 else self.quoted(piece)
-            for index, piece in enumerate(re.split(f"({self.special})", text))
+            for index, piece in enumerate(pieces)
             if piece
         ]
-        return self.concatenation(written) if written[1:] else "".join(written) or self.quoted("")
+        return self.joined_strings(written)
+
+    def joined_strings(self, strings: list[str]) -> str:
+        if len(strings) > 1:
+            return self.concatenation(strings)
+        return strings[0] if strings else self.quoted("")
 
     def remark(self, text: str) -> str:
         """The text of a line comment."""
@@ -171,18 +192,34 @@ class Sql(Dialect, Writer):
         return f"({self.chain(written, 'OR')})"
 
     def at_least(self, needed: int, members: Sequence[tuple[int, Terms]]) -> str:
-        points = [
-            f"CASE WHEN {self.chain(terms, 'AND')} THEN {weight} ELSE 0 END"
-            for weight, terms in members
-        ]
+        points = [self.points(weight, terms) for weight, terms in members]
         return "(" + self.chain(points, "+", "\n      ") + f") >= {needed}"
 
     def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
         whens = (f"WHEN {self.chain(terms, 'AND')} THEN {value}" for terms, value in cases)
         return f"CASE {' '.join(whens)} ELSE {otherwise} END"
 
-    def number(self, name: str) -> str:
+    def formula(self, formula: Formula) -> str:
+        match formula:
+            case Negative(operand):
+                return f"-{self.operand(operand, Precedence.ATOM)}"
+            case Replaced(operand, old, new):
+                unless_old = f"NULLIF({self.formula(operand)}, {self.formula(old)})"
+                return f"COALESCE({unless_old}, {self.formula(new)})"
+        return super().formula(formula)
+
+    def bracketed(self, formula: Formula) -> str:
+        match formula:
+            case Choice() | Operation(Operator.ADD):
+                return f"(\n      {self.formula(formula)}\n    )"
+        return super().bracketed(formula)
+
+    def reference(self, name: str) -> str:
         return self.value(name, may_pass_blank=False)
+
+    def operation(self, operator: Operator, operands: Sequence[str]) -> str:
+        space = "\n    " if operator is Operator.ADD else " "
+        return f"{space}{operator} ".join(operands)
 
     def call(self, function: str, arguments: Sequence[str]) -> str:
         while len(arguments) > LONGEST_CHAIN:
@@ -193,34 +230,45 @@ class Sql(Dialect, Writer):
             return arguments[0]
         return super().call(self.functions.get(function, function), arguments)
 
-    def relative_similarity(self, clause: Clause) -> str:
-        rule = clause.graded
-        assert rule is not None
-        # Brackets would change the order of the additions, and so their rounding.
-        if len(clause.costs) > _LONGEST_SUM:
+    def score(self, clause: Clause) -> str:
+        """An outcome's relative similarity. The default has that of a row at a rule's threshold."""
+        if clause.graded is None:
+            return "0"
+        # `chain` would change the order of the additions, and so their rounding.
+        if len(clause.graded.terms) > _LONGEST_SUM:
             reason = f"cannot add the more than {_LONGEST_SUM} members of rule {quote(clause.name)}"
             raise self.refusal(reason, "use fewer columns")
-        distance = "\n    + ".join(clause.costs) or "0"
-        if clause.terms:
-            distance = self.choice([(clause.terms, distance)], str(rule.total))
-        reach, floor, scale = (
-            self.addend(float(n)) for n in (rule.reach, rule.floor, rule.threshold.denominator)
-        )
-        if rule.reach == 0:
-            dividend = self.dividend(f"(\n      {distance}\n    )", rule)
-            return f"COALESCE(NULLIF(-{dividend} / {floor}, 0), 1)"
-        margin = f"({reach} - {scale} * (\n      {distance}\n    ))"
-        if rule.floor in (0, rule.reach):
-            return f"{margin} / {reach}"
-        # The margin's sign decides its divisor, and so which of the two quotients is the right one.
-        quotients = [f"{margin} / {reach}", f"{margin} / {floor}"]
-        return self.call("min" if rule.reach > rule.floor else "max", quotients)
+        return self.formula(self.score_formula(clause.graded))
 
-    def dividend(self, distance: str, rule: Similarity) -> str:
-        """A rule's distance, fit to be divided by its `floor`."""
-        return distance
+    def score_formula(self, rule: Similarity) -> Formula:
+        return relative_similarity(rule, distance_of(rule))
+
+    def commented(self, lines: Sequence[str], code: str) -> str:
+        """An operand on a line of its own, below its comments."""
+        comments = "".join(f"  -- {self.remark(line)}\n" for line in lines)
+        return f"\n{comments}  {code}"
+
+    def votes(self, voters: Sequence[Clause], remarks: Mapping[str, Sequence[str]]) -> str:
+        """The total of one class. `remarks` has each rule's comment lines, by its name."""
+        points = []
+        for clause in voters:
+            assert isinstance(clause.outcome, Rule)
+            vote = self.points(clause.outcome.weight, clause.terms)
+            points.append(self.commented(remarks[clause.name], vote))
+        return self.chain(points, "+")
+
+    def vote_share(self, label: Value, totals: Mapping[Value, str]) -> str:
+        """A class's probability, given the columns that hold the totals."""
+        model, unvoted = self.model, "NULL"
+        if model.default is not None:
+            position = model.target.classes.index(label)
+            unvoted = self.literal(model.probabilities(model.default)[position])
+        all_votes = self.chain(list(totals.values()), "+")
+        share = f"{self.number(1.0)} * {totals.get(label, 0)} / NULLIF({all_votes}, 0)"
+        return f"COALESCE({share}, {unvoted})"
 
     def chain(self, terms: Terms, operator: str, space: str = " ") -> str:
+        """Join terms, in bracketed groups if they are many. The operator must be associative."""
         while len(terms) > LONGEST_CHAIN:
             starts = range(0, len(terms), LONGEST_CHAIN)
             terms = [f"({self.chain(terms[i : i + LONGEST_CHAIN], operator)})" for i in starts]
@@ -234,6 +282,5 @@ class Backslashed(Sql):
 
     def string(self, text: str) -> str:
         short = {"\\": r"\\", "'": r"\'", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
-        return (
-            "'" + re.sub(self.special, lambda m: short.get(m[0], rf"\u{ord(m[0]):04x}"), text) + "'"
-        )
+        escaped = re.sub(self.special, lambda m: short.get(m[0], rf"\u{ord(m[0]):04x}"), text)
+        return f"'{escaped}'"

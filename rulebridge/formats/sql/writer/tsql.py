@@ -3,13 +3,12 @@
 import re
 import struct
 import sys
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from rulebridge._support.diagnostics import quote
 from rulebridge.formats.sql import vocabulary
 from rulebridge.formats.sql.writer.standard import Sql
-from rulebridge.model import CLOSEST, And, AtLeast, Domain, Model, Normal, Or, Value
+from rulebridge.model import And, AtLeast, Domain, Model, Normal, Or, Value
 
 #: Strings that are joined with `+` are cut to this size.
 _MOST_JOINED_BYTES = 8000
@@ -38,7 +37,7 @@ class TSql(vocabulary.TSql, Sql):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         # CASE nests ten deep at most, and NULLIF counts as one.
-        self.limit_depth(_case_depth, 6 if model.policy is CLOSEST else 8)
+        self.limit_depth(_case_depth, 6 if model.policy.is_graded else 8)
 
     def render(self, folder: str, **context: Any) -> str:
         code = super().render(folder, **context)
@@ -76,7 +75,9 @@ class TSql(vocabulary.TSql, Sql):
 
 
 def _case_depth(condition: Normal) -> int:
-    parts: Sequence[Normal] = condition.parts if isinstance(condition, And | Or) else ()
-    if isinstance(condition, AtLeast):
-        return 1 + max(_case_depth(member.condition) for member in condition.members)
-    return max(map(_case_depth, parts), default=0)
+    match condition:
+        case And(parts) | Or(parts):
+            return max(map(_case_depth, parts), default=0)
+        case AtLeast(_, members):
+            return 1 + max(_case_depth(member.condition) for member in members)
+    return 0
