@@ -237,7 +237,3 @@ def is_own_comment(line: str) -> bool:
 def negligible(divisor: float) -> float:
     """The largest double whose quotient by `divisor` rounds to 0."""
     return math.floor(divisor / 2) * math.ulp(0)
-
-
-#: The first number, or 0 if that is no more than the second.
-FLUSHED = "COALESCE(NULLIF(greatest({0}, {1}), {1}), 0)"

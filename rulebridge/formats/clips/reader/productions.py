@@ -1,20 +1,45 @@
-"""One production as a rule, and its place among the others."""
+"""One production as a rule, with its score and its place among the others."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from rulebridge._support.diagnostics import quote
-from rulebridge.formats.clips.reader import distances, interactive
+from rulebridge.formats.clips.reader import interactive
 from rulebridge.formats.clips.reader.expressions import Expressions
 from rulebridge.formats.clips.reader.forms import Form, Item, constant, is_variable
 from rulebridge.formats.clips.reader.patterns import left_side
 from rulebridge.formats.clips.reader.program import TEMPLATE
 from rulebridge.formats.clips.reader.scope import Note, Scope
 from rulebridge.formats.clips.vocabulary import MAX_SALIENCE, name_of
-from rulebridge.formats.reading.expert.constants import Misfit, real, whole
+from rulebridge.formats.reading.expert.constants import Misfit, real, threshold, whole
 from rulebridge.formats.reading.expert.meaning import Found
-from rulebridge.model import CLOSEST, FIRST, VOTE, And, Policy, Value
+from rulebridge.formats.reading.graded import (
+    EXPORT_AGAIN,
+    NoSuchFormula,
+    not_a_distance,
+    read_distance,
+)
+from rulebridge.model import (
+    CLOSEST,
+    FIRST,
+    VOTE,
+    And,
+    Domain,
+    Policy,
+    Similarity,
+    Value,
+)
+from rulebridge.model.formulas import (
+    Call,
+    Choice,
+    Formula,
+    Function,
+    Number,
+    Operation,
+    Operator,
+    Reference,
+)
 
 #: The salience at which `close-case` gives the answer.
 _CLOSING = -2
@@ -57,7 +82,7 @@ def production(scope: Scope, form: Form, policy: Policy) -> Production:
             rule = replace(rule, weight=whole(weight, "a weight", 0))
         case "closest", ["consider", answer, rank, score]:
             scope.require("relative-similarity" if isinstance(score, Form) else "consider")
-            place, rule = real(rank, "a rank"), replace(rule, score=distances.score(tests, score))
+            place, rule = real(rank, "a rank"), replace(rule, score=_score(tests, score))
         case "closest", ["try-rule", title, answer, rank, score]:
             constant(title)
             place, rule = real(rank, "a rank"), replace(rule, score=interactive.score(scope, score))
@@ -110,3 +135,48 @@ def _label(answer: Item) -> Value:
         message = f"the symbol {quote(answer)} has a meaning of its own, and is no class"
         raise Misfit(message, "put it in double quotes, or name another class")
     return constant(answer)
+
+
+def _score(tests: Expressions, item: Item) -> Similarity | float:
+    """The score that an ordinary production gives to `consider`."""
+    match item:
+        case int() | float():
+            return item
+        case ["relative-similarity", total, p, q, distance]:
+            total, least = whole(total, "the total weight"), threshold(p, q)
+        case _:
+            help = f"write it as the other rules do, or {EXPORT_AGAIN}"
+            raise Misfit("cannot tell this rule's score", help)
+    try:
+        found = read_distance(_formula(tests, distance), least)
+    except NoSuchFormula as error:
+        raise Misfit(*error.args) from None
+    if found.total != total:
+        message = f"the weights of this rule add up to {found.total}, not {total}"
+        raise Misfit(message, f"write (relative-similarity {found.total} ...)")
+    return found
+
+
+def _formula(tests: Expressions, item: Item) -> Formula:
+    def each(parts: Sequence[Item]) -> tuple[Formula, ...]:
+        return tuple(_formula(tests, part) for part in parts)
+
+    match item:
+        case int() | float():
+            return Number(item)
+        case str() if is_variable(item):
+            return Reference(tests.scope.held(item, Domain.NUMBER))
+        case ["+" | "-" | "*" | "/" as operator, *parts] if len(parts) > 1:
+            return Operation(Operator(operator), each(parts))
+        case ["abs" | "min" | "max" as function, *parts]:
+            return Call(Function(function), each(parts))
+    # An attribute with many levels has a chain of `if`s that is too long for recursion.
+    cases = []
+    while True:
+        match item:
+            case ["if", test, "then", value, "else", item]:
+                cases.append((tests.truth(test).true, _formula(tests, value)))
+            case _ if cases:
+                return Choice(tuple(cases), _formula(tests, item))
+            case _:
+                raise not_a_distance(item)

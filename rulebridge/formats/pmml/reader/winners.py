@@ -1,21 +1,90 @@
 """Our `vote` and `closest`: derived fields work out the scores, and SimpleRules pick the winner."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from itertools import groupby
 
-from rulebridge._support.diagnostics import quote
+from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.pmml.reader.calls import Calls
-from rulebridge.formats.pmml.reader.distances import similarity_of
+from rulebridge.formats.pmml.reader.fields import MISSING, type_of
 from rulebridge.formats.pmml.reader.outcomes import fallback, outcome_of
 from rulebridge.formats.pmml.reader.predicates import Predicates
 from rulebridge.formats.pmml.reader.schema import content
 from rulebridge.formats.pmml.reader.values import parsed
 from rulebridge.formats.reading.absorption import readable
 from rulebridge.formats.reading.draft import Outcome
-from rulebridge.model import CLOSEST, VOTE, Policy, Value
+from rulebridge.formats.reading.graded import NoSuchFormula, read_distance
+from rulebridge.model import CLOSEST, VOTE, Missing, Policy, Similarity, Value
+from rulebridge.model.formulas import (
+    Call,
+    Choice,
+    Formula,
+    Function,
+    Number,
+    Operation,
+    Operator,
+    Reference,
+)
+
+
+class Calls:
+    """The arithmetic of our own export, which must keep the form that it was given."""
+
+    def __init__(self, predicates: Predicates) -> None:
+        self.predicates, self.fields, self.file = predicates, predicates.fields, predicates.file
+
+    def unexpected(self, element: Element, expected: str) -> RulebridgeError:
+        return self.file.error(
+            element,
+            f"this {element.tag} is no part of a vote or a similarity: expected {expected}",
+            "write it like its neighbours, or make this change in the rules and export them again",
+        )
+
+    def is_call(self, element: Element, function: str) -> bool:
+        if element.attributes != {"function": function}:
+            return False
+        if function in self.fields.functions or function.startswith(("add", "relative")):
+            self.predicates.verify(element)
+        return True
+
+    def arguments(self, element: Element, function: str, count: int) -> list[Element]:
+        if not self.is_call(element, function) or len(found := content(element)) != count:
+            raise self.unexpected(element, f"`{function}` with {count} arguments")
+        return found
+
+    def terms(self, element: Element, function: str) -> list[Element]:
+        """The arguments of a function that is left out where it would have only one."""
+        return content(element) if self.is_call(element, function) else [element]
+
+    def constant(self, element: Element) -> float:
+        plain = element.tag == "Constant" and element.attributes in ({}, {"dataType": "double"})
+        value = parsed(element.text, "double") if plain else None
+        if not isinstance(value, int | float):
+            raise self.unexpected(element, "a Constant of the type `double`")
+        return value
+
+    def whole(self, element: Element, least: int) -> int:
+        if (value := self.constant(element)) % 1 or value < least:
+            raise self.unexpected(element, f"a whole number, {least} or more")
+        return int(value)
+
+    def reference(self, element: Element) -> str:
+        if element.tag != "FieldRef" or list(element.attributes) != ["field"]:
+            raise self.unexpected(element, "a plain FieldRef")
+        return element.get("field")
+
+    def referred(self, element: Element) -> Element:
+        self.reference(element)
+        return self.derived(element, "double")
+
+    def derived(self, user: Element, type: str) -> Element:
+        field = self.fields.find(user.get("field"), user)
+        if field.tag != "DerivedField" or type_of(field) != type:
+            raise self.unexpected(user, f"the name of a DerivedField of the type `{type}`")
+        return field
 
 
 class Winners(Calls):
@@ -54,20 +123,17 @@ class Winners(Calls):
         for total, group in groupby(map(self._voter, rules), key=lambda voter: voter[0]):
             _, votes, outcomes = zip(*group, strict=True)
             label = outcomes[0].label
-            if (
-                total in totals
-                or label in totals.values()
-                or {o.label for o in outcomes} != {label}
-            ):
+            is_mixed = any(outcome.label != label for outcome in outcomes)
+            if is_mixed or total in totals or label in totals.values():
                 message = "the SimpleRules of one class must stand together, and share one total"
                 help = "to change a rule's class, move its vote to the other class's total too"
                 raise self.file.source.error(outcomes[0].place, message, help)
             if twice := next((vote for vote in votes if vote in voters), None):
                 raise self.file.error(twice, "this votes for two classes", "give each its own")
-            self._same_fields(total, "sum", votes)
+            self._require_just(total, "sum", votes)
             totals[total] = label
             voters |= zip(votes, outcomes, strict=True)
-        self._same_fields(self._the_best(), "max", list(totals))
+        self._require_just(self._the_best(), "max", list(totals))
         for field in self.fields.declared.values():
             if field in voters:
                 vote = self.predicates.points(self.predicates.formula(field))
@@ -93,9 +159,9 @@ class Winners(Calls):
             self._best[self._tested(first, "lessThan", 0)] = None
             default = self._outcome(rules.pop(0))
         scores = [self._leader(self.predicates.of(rule)) for rule in rules]
-        self._same_fields(self._the_best(), "max", scores)
+        self._require_just(self._the_best(), "max", scores)
         for rule, score in zip(rules, scores, strict=True):
-            graded = similarity_of(self, self.predicates.formula(score))
+            graded = _similarity_of(self, self.predicates.formula(score))
             self.file.draft.rule(graded, self._outcome(rule, score))
         if default:
             self.file.draft.default(default)
@@ -120,30 +186,89 @@ class Winners(Calls):
         return score
 
     def _the_best(self) -> Element:
-        best, *others = self._best or [self._rule_set]
-        if others or best is self._rule_set:
-            raise self.unexpected(best, "the one field that all scores are compared with")
-        return best
+        fields = list(self._best)
+        if len(fields) != 1:
+            place = fields[0] if fields else self._rule_set
+            raise self.unexpected(place, "the one field that all scores are compared with")
+        return fields[0]
 
-    def _same_fields(self, field: Element, function: str, picked: Sequence[Element]) -> None:
+    def _require_just(self, field: Element, function: str, picked: Sequence[Element]) -> None:
         """A sum or maximum must be of just the fields that the SimpleRules ask for."""
         terms = map(self.referred, self.terms(self.predicates.formula(field), function))
-        # A class that no rule votes for has a total of 0.
-        scores = (
-            term for term in terms if "relative" in self.fields.functions or self._counts(term)
-        )
-        found, wanted = Counter(scores), Counter(set(picked))
+        if "relative" in self.fields.functions:
+            found = Counter(terms)
+        else:
+            # A class that no rule votes for has a total of 0.
+            found = Counter(term for term in terms if not self._is_zero(term))
         name = quote(field.get("name"))
-        for term in found - wanted:
+        for term in found - Counter(set(picked)):
             message = f"{name} counts {quote(term.get('name'))} twice, or no SimpleRule asks for it"
             raise self.file.error(field, message, "add a SimpleRule for it, or take it out here")
-        for term in picked if wanted - found else ():
+        for term in picked:
             if term not in found:
                 message = (
                     f"a SimpleRule asks for {quote(term.get('name'))}, which {name} leaves out"
                 )
                 raise self.file.error(field, message, "add it here, or delete that SimpleRule")
 
-    def _counts(self, field: Element) -> bool:
+    def _is_zero(self, field: Element) -> bool:
         formula = self.predicates.formula(field)
-        return formula.tag != "Constant" or self.constant(formula) != 0
+        return formula.tag == "Constant" and self.constant(formula) == 0
+
+
+def _similarity_of(calls: Calls, score: Element) -> Similarity:
+    """A rule under `closest`, from the call of `relative` that scores it."""
+    distance, weights, above, below = calls.arguments(score, "relative", 4)
+    # `relative` calls it.
+    calls.predicates.verify(Element("Apply", {"function": "scale"}, score.line, []))
+    total, p, q = calls.whole(weights, 1), calls.whole(above, 0), calls.whole(below, 1)
+    if p > q or math.gcd(p, q) > 1:
+        raise calls.unexpected(above, "a threshold from 0 to 1, in its lowest terms")
+    try:
+        rule = read_distance(_formula(calls, distance), Fraction(p, q))
+    except NoSuchFormula as error:
+        raise calls.file.error(error.origin, *error.args) from None
+    if rule.total != total:
+        raise calls.unexpected(weights, f"the sum of the rule's weights, {rule.total}")
+    return rule
+
+
+def _formula(calls: Calls, element: Element) -> Formula:
+    if element.tag == "Constant":
+        return Number(calls.constant(element), origin=element)
+    if element.tag == "FieldRef":
+        return Reference(_measured_attribute(calls, element), origin=element)
+    name, parts = element.get("function"), content(element)
+    if name == "if" or (name == "min" and parts and parts[0].get("function") == "if"):
+        return _choice(calls, element)
+    is_sum = name == f"add{len(parts)}"
+    is_known = is_sum or name in ("-", "*", "/", *Function)
+    if not is_known or not calls.is_call(element, name):
+        raise calls.unexpected(element, "the arithmetic of a distance")
+    operands = tuple(_formula(calls, part) for part in parts)
+    if name in tuple(Function):
+        return Call(Function(name), operands, origin=element)
+    return Operation(Operator.ADD if is_sum else Operator(name), operands, origin=element)
+
+
+def _choice(calls: Calls, element: Element) -> Formula:
+    """One `if`, or the least of several whose conditions exclude each other."""
+    branches = [calls.arguments(each, "if", 3) for each in calls.terms(element, "min")]
+    weight, *others = (_formula(calls, otherwise) for _, _, otherwise in branches)
+    if any(other != weight for other in others):
+        raise calls.unexpected(element, "cases that all end in the same weight")
+    cases = [
+        (calls.predicates.state(test, True), _formula(calls, then)) for test, then, _ in branches
+    ]
+    return Choice(tuple(cases), weight, origin=element)
+
+
+def _measured_attribute(calls: Calls, reference: Element) -> str:
+    name = calls.reference(reference)
+    attribute = calls.file.draft.columns.declared.get(name)
+    if not attribute or calls.predicates.where(reference, MISSING) != Missing(name):
+        raise calls.unexpected(reference, "gaps from the value of one plain input")
+    if attribute.range is None:
+        help = 'give its DataField an `<Extension name="range" value="0..100"/>`'
+        raise calls.file.error(reference, f"the range of {quote(name)} is not declared", help)
+    return name
