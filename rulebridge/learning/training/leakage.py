@@ -162,11 +162,13 @@ def folds_of(data: Dataset, folds: int) -> Iterator[Floats]:
 
 def warn_of_leaks(data: Dataset, names: Iterable[str]) -> None:
     """Warn of each of the columns `names` from which the class follows."""
-    data = data.sample(_LEAK_SAMPLE) if len(data) > 2 * _LEAK_SAMPLE else data
-    # Equal cells must come in a random order, and the table may be sorted by class.
-    data = data[np.random.RandomState(0).permutation(len(data))]
-    suspects = [name for name in names if _leaks(data, name)]
-    if suspects and (groups := equal_rows(data)) is not None:
+    # Only those columns are sampled, since a table may have many more.
+    tested = _shuffled_sample(replace(data, columns={name: data.columns[name] for name in names}))
+    suspects = [name for name in tested.columns if _leaks(tested, name)]
+    if not suspects:
+        return
+    data = _shuffled_sample(data)
+    if (groups := equal_rows(data)) is not None:
         # A row agrees with its own copies in any column.
         _, firsts = np.unique(groups * len(data.target.classes) + data.labels, return_index=True)
         suspects = [name for name in suspects if _leaks(data[np.sort(firsts)], name)]
@@ -175,6 +177,12 @@ def warn_of_leaks(data: Dataset, names: Iterable[str]) -> None:
             f"column {quote(name)} alone gives the class away; if it is known only after the "
             f'outcome, leave it out with `--ignore "{name}"`'
         )
+
+
+def _shuffled_sample(data: Dataset) -> Dataset:
+    """Equal cells must come in a random order, and the table may be sorted by class."""
+    data = data.sample(_LEAK_SAMPLE) if len(data) > 2 * _LEAK_SAMPLE else data
+    return data[np.random.RandomState(0).permutation(len(data))]
 
 
 def _leaks(data: Dataset, name: str) -> bool:

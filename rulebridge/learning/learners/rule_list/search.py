@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulebridge.learning.learners.rule_list import tuning
 from rulebridge.learning.learners.rule_list.kernels import (
@@ -220,22 +221,18 @@ class ListSearch:
         This saves nothing by itself. But the rules passed may have had conditions only to keep
         clear of the lifted rule's rows, and the next pass drops those.
         """
-        layout = self.candidates.layout
         entries: list[ListRule] = []
         # For each rule placed so far, the rows that it decides; and its class and length.
         placed = np.zeros((len(rules.entries), 2), np.int64)
-        decided = np.zeros((len(rules.entries), len(layout.word_class)), np.uint64)
+        decided = np.zeros((len(rules.entries), len(self.candidates.everyone)), np.uint64)
         for last, (entry, reach) in enumerate(self.reaching(rules)):
             labels, lengths = placed[:last].T
-            words = np.flatnonzero(entry.covers)
-            taken = np.bitwise_count(decided[:last, words] & entry.covers[words])
-            word_class, weight = layout.word_class[words], layout.word_weight[words]
-            # The errors that it adds by passing each rule, and by passing all from there on.
-            change = (word_class == labels[:, None]).astype(int) - (word_class == entry.label)
-            added = (taken * weight * change).sum(axis=1)
-            harm = np.cumsum(added[::-1])[::-1]
-            is_open = (lengths > len(entry.literals)) & (labels != entry.label) & (harm < 1e-6)
-            place = int(is_open.argmax()) if is_open.any() else last
+            places = np.flatnonzero((lengths > len(entry.literals)) & (labels != entry.label))
+            if len(places):
+                top = places[0]
+                harm = self._harm_of_lifting(entry, labels[top:], decided[top:last])
+                places = places[harm[places - top] < 1e-6]
+            place = int(places[0]) if len(places) else last
             passed = decided[place:last]
             own = (np.bitwise_or.reduce(passed) | reach) & entry.covers
             decided[place + 1 : last + 1] = passed & ~entry.covers
@@ -243,6 +240,15 @@ class ListSearch:
             decided[place], placed[place] = own, (entry.label, len(entry.literals))
             entries.insert(place, entry)
         return replace(rules, entries=tuple(entries))
+
+    def _harm_of_lifting(self, entry: ListRule, labels: NDArray[np.int64], decided: Bits) -> Floats:
+        """The errors that `entry` adds if it moves from below some rules to just above each."""
+        layout, words = self.candidates.layout, np.flatnonzero(entry.covers)
+        taken = np.bitwise_count(decided[:, words] & entry.covers[words])
+        word_class = layout.word_class[words]
+        change = (word_class == labels[:, None]).astype(int) - (word_class == entry.label)
+        added = (taken * layout.word_weight[words] * change).sum(axis=1)
+        return np.asarray(np.cumsum(added[::-1])[::-1])
 
     def tidy(self, rules: RuleList) -> RuleList:
         """Give each rule the class of most of its rows, and drop rules that change no answer."""
