@@ -17,7 +17,6 @@ Log loss takes no probability as below 1e-6. Over a group, scores are means, siz
 means, and times are sums.
 """
 
-import argparse
 import multiprocessing
 import os
 import sys
@@ -25,6 +24,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
 import pandas as pd
+from harness import argument_parser, sets_in
 from peers import LEARNERS, plot, tables
 from peers.folds import cross_validate, read_set
 from peers.learner import NotInstalledError
@@ -39,9 +39,7 @@ COLUMNS = [
 
 
 def parse_arguments():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argument_parser(__doc__)
     add = parser.add_argument
     add("folders", nargs="*", type=Path, metavar="FOLDER")
     add(
@@ -91,9 +89,10 @@ def note(text):
 def find_sets(folders, names):
     paths = []
     for folder in folders:
-        if not (found := [path for path in folder.glob("*.csv") if path.name != "peers.csv"]):
+        found = sets_in(folder)
+        if not found:
             sys.exit(f"There is no CSV file in {folder}.")
-        paths += sorted(path for path in found if not names or path.stem in names)
+        paths += [path for path in found if not names or path.stem in names]
     if unknown := set(names or ()) - {path.stem for path in paths}:
         sys.exit(f"There is no set {', '.join(sorted(unknown))}.")
     return paths

@@ -8,12 +8,12 @@ accuracy on the same five folds of each seed. The second shows the number of rul
 on the training rows, as the weight of the rarer class rises.
 """
 
-import argparse
 import logging
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from harness import argument_parser, print_table, sets_in
 from peers.folds import read_set
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import StratifiedKFold
@@ -40,39 +40,31 @@ def compare(table, seeds):
             }
 
 
-def sweep(table):
+def by_weight(table):
     rarer = table["class"].value_counts().idxmin()
     for weight in WEIGHTS:
         rules = rb.learn(table, "class", class_weight={rarer: weight})
         yield f"{len(rules)} ({rules.evaluate(table).recall[rarer]:.0%})"
 
 
-def print_row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+def summary(table, seeds):
+    folds = pd.DataFrame(compare(table, seeds))
+    scores = (f"{100 * folds[learner].mean():.1f}" for learner in ("rules", "tree"))
+    return [*scores, f"{folds.conditions.mean():.0f}", f"{folds.fewest.min():.0f}"]
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argument_parser(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=1, help="of the folds, from 0 (default: 1)")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    paths = sorted(path for path in arguments.folder.glob("*.csv") if path.name != "peers.csv")
-    tables = {path.stem: read_set(path) for path in paths}
+    tables = {path.stem: read_set(path) for path in sets_in(arguments.folder)}
 
-    print_row("Set", "Rules %", "Tree %", "Conditions", "Fewest rows of a rule")
-    print("|---|" + "---:|" * 4)
-    for name, table in tables.items():
-        folds = pd.DataFrame(compare(table, arguments.seeds))
-        scores = (f"{100 * folds[learner].mean():.1f}" for learner in ("rules", "tree"))
-        print_row(name, *scores, f"{folds.conditions.mean():.0f}", f"{folds.fewest.min():.0f}")
-    print()
-    print_row("Rules (recall) at a weight of", *WEIGHTS)
-    print("|---|" + "---:|" * len(WEIGHTS))
-    for name, table in tables.items():
-        print_row(name, *sweep(table))
+    header = ["Set", "Rules %", "Tree %", "Conditions", "Fewest rows of a rule"]
+    print_table(header, ([name, *summary(own, arguments.seeds)] for name, own in tables.items()))
+    header = ["Rules (recall) at a weight of", *WEIGHTS]
+    print_table(header, ([name, *by_weight(own)] for name, own in tables.items()))
 
 
 if __name__ == "__main__":

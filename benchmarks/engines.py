@@ -6,21 +6,11 @@ A database is timed on the query alone, over a table that is already there. The 
 through `verify`'s drivers, which pass rows in and answers out; starting and loading are subtracted.
 """
 
-import time
-
 from generated_rules import rows, rule_set
+from harness import best_wall_seconds, print_table
 
 from rulebridge.formats import ENGINES
 from rulebridge.formats.running import find
-
-
-def seconds(work):
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def in_database(engine, rules, cases):
@@ -29,7 +19,7 @@ def in_database(engine, rules, cases):
     def timed(sql):
         if "CASE" in sql:
             counting = f"SELECT a, count(*) FROM (SELECT {expression} AS a FROM cases) t GROUP BY a"
-            taken.append(seconds(lambda: query(counting)))
+            taken.append(best_wall_seconds(query, counting))
         return query(sql)
 
     engine.query = timed
@@ -37,14 +27,15 @@ def in_database(engine, rules, cases):
     return len(cases) / taken[0]
 
 
-def through_driver(engine, rules, code, cases):
-    few, many = (seconds(lambda c=c: engine.run(rules.model, code, c)) for c in (cases[:1], cases))
+def through_driver(engine, rules, target, cases):
+    code = rules.export(target)
+    few = best_wall_seconds(engine.run, rules.model, code, cases[:1])
+    many = best_wall_seconds(engine.run, rules.model, code, cases)
     return len(cases) / (many - few)
 
 
-def main():
+def rates():
     rules, cases = rule_set(50), rows(200_000)
-    print("| Engine | Rows per second | Timed |\n|---|---:|---|")
     for target, names in ENGINES.items():
         for name in names:
             if (engine := find(target, name)).lacks():
@@ -53,13 +44,10 @@ def main():
                 if target == "sql":
                     rate, how = in_database(engine, rules, cases), "the query"
                 else:
-                    code = rules.export(target)
-                    rate, how = (
-                        through_driver(engine, rules, code, cases[:20_000]),
-                        "with the driver",
-                    )
-            print(f"| {engine.title} | {float(f'{rate:.2g}'):,.0f} | {how} |", flush=True)
+                    rate = through_driver(engine, rules, target, cases[:20_000])
+                    how = "with the driver"
+            yield engine.title, f"{float(f'{rate:.2g}'):,.0f}", how
 
 
 if __name__ == "__main__":
-    main()
+    print_table(["Engine", "Rows per second", "Timed"], rates())

@@ -5,17 +5,13 @@ python benchmarks/explaining.py
 
 import json
 import logging
-import os
 import random
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-from features import table
 from generated_rules import NUMBERS, TEXTS, VALUES, rows, rule_set
+from harness import command, cpu_timed, print_columns
 
 import rulebridge as rb
 from rulebridge.analysis.explain.interview import Interview
@@ -38,14 +34,6 @@ def graded_set(size):
     return rb.parse("".join([*declared, "policy closest\n", *(rule() for _ in range(size))]))
 
 
-def command(*words, typed=None):
-    """Its output and its time, from start to exit."""
-    before = os.times()
-    line = [sys.executable, "-m", "rulebridge", *words, "--json"]
-    done = subprocess.run(line, input=typed, capture_output=True, text=True, check=True)
-    return json.loads(done.stdout), sum(os.times()[2:4]) - sum(before[2:4])
-
-
 def replies(model, row):
     """What a user with this row would type."""
     interview, answers = Interview(model), {}
@@ -59,17 +47,15 @@ def measure(size, policy, path):
     rules.save(path)
     times, changes = [], []
     for row in ROWS:
-        start = time.process_time()
-        changes += rules.explain(row).changes
-        times.append(time.process_time() - start)
+        explanation, seconds = cpu_timed(rules.explain, row)
+        changes += explanation.changes
+        times.append(seconds)
     row, answer = ROWS[0], rules.predict(ROWS[0])[0]
     given = [f"{name}={value}" for name, value in row.items() if value is not None]
-    explained, explaining = command("explain", path, *given)
-    start = time.process_time()
-    typed = replies(rules.model, row)
-    each = (time.process_time() - start) / max(len(typed), 1)
-    consulted, consulting = command("consult", path, typed="".join(typed))
-    assert explained["answer"] == consulted["answer"] == answer
+    explained, explaining = cpu_timed(command, "explain", path, *given, "--json")
+    typed, choosing = cpu_timed(replies, rules.model, row)
+    consulted, consulting = cpu_timed(command, "consult", path, "--json", typed="".join(typed))
+    assert all(json.loads(done.stdout)["answer"] == answer for done in (explained, consulted))
     return {
         "`rules.explain`, median": f"{statistics.median(times):.2g}",
         "`rules.explain`, slowest": f"{max(times):.2g}",
@@ -78,7 +64,7 @@ def measure(size, policy, path):
         "`rulebridge explain`": f"{explaining:.2g}",
         "`rulebridge consult`": f"{consulting:.2g}",
         "Questions": str(len(typed)),
-        "Choosing one question": f"{each:.2g}",
+        "Choosing one question": f"{choosing / max(len(typed), 1):.2g}",
     }
 
 
@@ -88,7 +74,8 @@ def main():
     cases = [(size, policy) for policy in ("first", "vote", "closest") for size in (10, 1000)]
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder) / "generated.rules")
-        table("Explaining", {f"{size:,}, `{p}`": measure(size, p, path) for size, p in cases})
+        columns = {f"{size:,}, `{policy}`": measure(size, policy, path) for size, policy in cases}
+    print_columns("Explaining", columns)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,6 @@ is timed with two encoders: one for the whole vector, as the tree was trained on
 one that skips each column which this tree never looks at. Neither checks types, as our module does.
 """
 
-import argparse
 import logging
 import sys
 import time
@@ -20,6 +19,7 @@ from pathlib import Path
 import m2cgen
 import numpy as np
 import pandas as pd
+from harness import argument_parser, print_table, sets_in
 from sklearn.model_selection import train_test_split
 from sklearn.tree import DecisionTreeClassifier
 
@@ -145,24 +145,20 @@ def measure(table):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argument_parser(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("sets", nargs="*", help="default: all")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     sys.setrecursionlimit(10_000)  # m2cgen recurses through deep trees
 
-    found = sorted(path.stem for path in arguments.folder.glob("*.csv") if path.stem != "peers")
+    found = [path.stem for path in sets_in(arguments.folder)]
     tables = {n: rb.read_table(arguments.folder / f"{n}.csv") for n in arguments.sets or found}
     results = pd.DataFrame.from_dict({name: measure(t) for name, t in tables.items()}, "index")
     ratios = results.filter(like="Ratio")
     results.loc["**geometric mean**"] = np.exp(np.log(ratios).mean())
     results[ratios.columns] = results[ratios.columns].map("{:.2f}".format)
-
-    print("| Set |", " | ".join(results.columns), "|")
-    print("|---|" + "---:|" * len(results.columns))
-    for name, cells in results.fillna("").iterrows():
-        print(f"| {name} |", " | ".join(cells), "|")
+    print_table(["Set", *results.columns], results.fillna("").itertuples())
 
 
 if __name__ == "__main__":

@@ -8,17 +8,15 @@ Table readers, `explain`, `report` and `lattice` have scripts of their own.
 import compileall
 import itertools
 import logging
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 from generated_rules import rows, rule_set
+from harness import command, cpu_cell, print_columns
 
 import rulebridge as rb
 from rulebridge.formats import READABLE, WRITABLE
@@ -33,27 +31,9 @@ ESTIMATORS = {
 }
 
 
-def cpu():
-    """Ours, and that of the processes that have ended."""
-    times = os.times()
-    return time.process_time() + times.children_user + times.children_system
-
-
-def timed(work, *arguments, **options):
-    start = cpu()
-    result = work(*arguments, **options)
-    return result, f"{cpu() - start:.2g}"
-
-
-def seconds(work, *arguments, **options):
-    return timed(work, *arguments, **options)[1]
-
-
-def command(line):
+def command_cell(line):
     """Status 1 is a finding or a difference."""
-    done = subprocess.run([sys.executable, "-m", "rulebridge", *line.split()], capture_output=True)
-    assert done.returncode in (0, 1), done.stderr
-    assert b"Traceback" not in done.stderr, done.stderr
+    return cpu_cell(command, *line.split(), statuses=(0, 1))
 
 
 def unread(rules):
@@ -74,21 +54,21 @@ def learning(size, commands):
         # The papers' methods are for tables a tenth as long, and with fewer columns.
         own = table if name == "list" else table.iloc[: size // 10, -9:]
         own.to_csv("own.csv", index=False)
-        title = f"`{name}`" + ", a tenth of the rows" * (name != "list")
-        yield f"`learn`, {title}", seconds(rb.learn, own, "y", learner=name)
+        title = "`list`" if name == "list" else f"`{name}`, a tenth of the rows"
+        yield f"`learn`, {title}", cpu_cell(rb.learn, own, "y", learner=name)
         fit = getattr(rb, estimator)().fit
-        yield f"`{estimator}.fit`", seconds(fit, own.drop(columns="y"), own["y"])
+        yield f"`{estimator}.fit`", cpu_cell(fit, own.drop(columns="y"), own["y"])
         if commands:
             line = f"learn own.csv --target y --learner {name} --folds 0"
-            yield f"`rulebridge learn`, {title}", seconds(command, line)
+            yield f"`rulebridge learn`, {title}", command_cell(line)
     old = rule_set(10, seed=2).remove(0)
     old.save("old.rules")
-    yield "`refine`", seconds(rb.refine, old, table)
+    yield "`refine`", cpu_cell(rb.refine, old, table)
     for method in ("predict", "predict_proba", "evaluate"):
-        yield f"`{method}`", seconds(getattr(old, method), table)
+        yield f"`{method}`", cpu_cell(getattr(old, method), table)
     for line in ("refine --folds 0", "predict", "evaluate") if commands else ():
         name = line.split()[0]
-        yield f"`rulebridge {name}`", seconds(command, f"{line} old.rules table.csv")
+        yield f"`rulebridge {name}`", command_cell(f"{line} old.rules table.csv")
 
 
 def predicting(size, commands):
@@ -105,27 +85,28 @@ def predicting(size, commands):
         ("a frame, by the estimator", estimator.predict, frames),
         ("a dict, by the exported Python", module["predict"], records),
     ):
-        yield name, seconds(list, map(predict, inputs))
+        yield name, cpu_cell(list, map(predict, inputs))
 
 
 def text(size, commands):
     rules = rule_set(size)
     rules.save("own.rules")
-    yield "`parse`", seconds(unread, rules)
-    yield "`formatted`", seconds(unread(rules).formatted)
-    yield "`add`", seconds(unread(rules).add, "if x0 > 1 then k1")
+    yield "`parse`", cpu_cell(unread, rules)
+    yield "`formatted`", cpu_cell(unread(rules).formatted)
+    yield "`add`", cpu_cell(unread(rules).add, "if x0 > 1 then k1")
     for target in WRITABLE:
-        yield f"export `{target}`", seconds(unread(rules).export, target, output=f"own-{target}")
+        yield f"export `{target}`", cpu_cell(unread(rules).export, target, output=f"own-{target}")
     for format in (name for name in WRITABLE if name in READABLE):
-        yield f"import `{format}`", seconds(rb.load, f"own-{format}", format)
-        unread(rules), unread(rules)  # the parser forgets the text that the import has printed
+        yield f"import `{format}`", cpu_cell(rb.load, f"own-{format}", format)
+        for _ in range(2):  # the parser forgets the text that the import has printed
+            unread(rules)
     lines = {
         "fmt": "own.rules --check",
         "export": "own.rules --to sql",
         "import": "own-sql --from sql",
     }
     for name, rest in lines.items() if commands else ():
-        yield f"`rulebridge {name}`", seconds(command, f"{name} {rest}")
+        yield f"`rulebridge {name}`", command_cell(f"{name} {rest}")
 
 
 def reviewing(size, commands):
@@ -144,22 +125,16 @@ def reviewing(size, commands):
             "`graph`": rb.RuleSet.graph,
         }
         for name, job in work.items():
-            yield f"{name}, `{policy}`", seconds(job, unread(rules))
-    yield "`verify` in SQLite, `first`", seconds(rb.verify, unread(rules), "sql")
+            yield f"{name}, `{policy}`", cpu_cell(job, unread(rules))
+    yield "`verify` in SQLite, `first`", cpu_cell(rb.verify, unread(rules), "sql")
     rules.save("own.rules")
     edited.save("edited.rules")
     lines = {"check": "", "diff": "edited.rules", "simplify": ""}
     for name, rest in lines.items() if commands else ():
-        yield f"`rulebridge {name}`, `first`", seconds(command, f"{name} own.rules {rest}")
+        yield f"`rulebridge {name}`, `first`", command_cell(f"{name} own.rules {rest}")
     if commands:
         line = "verify own.rules --to sql --cases 1000"
-        yield "`rulebridge verify --cases 1000`, `first`", seconds(command, line)
-
-
-def table(corner, columns):
-    print(f"\n| {corner} |", " | ".join(columns), "|\n|---|" + "---:|" * len(columns))
-    for name in next(iter(columns.values())):
-        print(f"| {name} |", " | ".join(own[name] for own in columns.values()), "|", flush=True)
+        yield "`rulebridge verify --cases 1000`, `first`", command_cell(line)
 
 
 PARTS = {
@@ -176,7 +151,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for part, title, sizes, unit in map(PARTS.get, sys.argv[1:] or PARTS):
             dict(part(sizes[0] // 2, commands=False))  # imports, grammars and kernels
-            table(title, {f"{size:,} {unit}": dict(part(size, commands=True)) for size in sizes})
+            columns = {f"{size:,} {unit}": dict(part(size, commands=True)) for size in sizes}
+            print_columns(title, columns)
 
 
 if __name__ == "__main__":

@@ -12,11 +12,11 @@ def rule_set(size, policy="first", seed=0):
     rng, width = random.Random(seed), min(60.0, round(1000 / size, 2))
 
     def rule():
-        x, y, low = *rng.sample(NUMBERS, 2), round(rng.uniform(0, 100 - width), 2)
+        x, y = rng.sample(NUMBERS, 2)
+        low = round(rng.uniform(0, 100 - width), 2)
         tests = f"{low} < {x} <= {low + width:.2f} and {y} > {rng.randrange(100)}"
-        return (
-            f"if {tests} and {rng.choice(TEXTS)} = {rng.choice(VALUES)} then k{rng.randrange(5)}\n"
-        )
+        category = f"{rng.choice(TEXTS)} = {rng.choice(VALUES)}"
+        return f"if {tests} and {category} then k{rng.randrange(5)}\n"
 
     declared = [f"attribute {name}: number\n" for name in NUMBERS]
     declared += [f"attribute {name}: {{{', '.join(VALUES)}}}\n" for name in TEXTS]

@@ -8,10 +8,10 @@ itself. With WORDs, only the cases whose names hold one are run.
 
 import logging
 import sys
-import time
 
 import numpy as np
 import pandas as pd
+from harness import cpu_timed, print_table
 from sklearn.metrics import log_loss, roc_auc_score
 
 import rulebridge as rb
@@ -89,20 +89,20 @@ def labelled(draw, rows, seed):
 
 def measure(draw, rows):
     (train, _), (test, truth) = labelled(draw, rows, 1), labelled(draw, TEST_ROWS, 2)
-    start = time.process_time()
-    rules = rb.learn(train, "y")
-    seconds = time.process_time() - start
+    rules, seconds = cpu_timed(rb.learn, train, "y")
     scores, chances = rules.evaluate(test), rules.predict_proba(test).to_numpy()
-    two = truth.shape[1] == 2
+    found, auc = "", ""
+    if truth.shape[1] == 2:
+        found = f"{scores.recall[1]:.0%} / {np.nan_to_num(scores.precision[1]):.0%}"
+        ours, best = (roc_auc_score(test.y, own[:, 1]) for own in (chances, truth))
+        auc = f"{ours:.2f} ({best:.2f})"
     return [
         f"{rows:,}",
         f"{len(rules)} / {rules.condition_count}",
         f"{scores.accuracy:.1%} ({(truth.argmax(axis=1) == test.y).mean():.1%})",
-        f"{scores.recall[1]:.0%} / {np.nan_to_num(scores.precision[1]):.0%}" if two else "",
+        found,
         f"{log_loss(test.y, chances):.3f} ({log_loss(test.y, truth):.3f})",
-        "{:.2f} ({:.2f})".format(*(roc_auc_score(test.y, p[:, 1]) for p in (chances, truth)))
-        if two
-        else "",
+        auc,
         f"{seconds:.2g}",
     ]
 
@@ -110,14 +110,10 @@ def measure(draw, rows):
 def main():
     logging.disable(logging.WARNING)
     measure(*CASES["the same, in a small table"])  # compiles
-    print(
-        "| Case | Rows | Rules / conditions | Accuracy (best) | Recall / precision "
-        "| Log loss (best) | AUC (best) | CPU s |"
-    )
-    print("|---|" + "---:|" * 7)
-    for name, case in CASES.items():
-        if any(word in name for word in sys.argv[1:] or [""]):
-            print("|", " | ".join([name, *measure(*case)]), "|", flush=True)
+    header = ["Case", "Rows", "Rules / conditions", "Accuracy (best)", "Recall / precision"]
+    header += ["Log loss (best)", "AUC (best)", "CPU s"]
+    names = [name for name in CASES if any(word in name for word in sys.argv[1:] or [""])]
+    print_table(header, ([name, *measure(*CASES[name])] for name in names))
 
 
 if __name__ == "__main__":

@@ -8,11 +8,12 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from harness import best_wall_seconds, command, print_columns
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
@@ -30,16 +31,6 @@ def generate(rows, seed=7):
         table[f"c{i}"] = rng.choice([f"v{j}" for j in range(4 + 3 * i)], rows)
     signal = 1.5 * (table.x4 > 0.3) * (table.x1 < 1) + np.sin(2 * table.x3) + table.c2.eq("v1")
     return table.assign(y=np.where(signal + rng.normal(size=rows) > 1, "yes", "no"))
-
-
-def seconds(work):
-    """The best of three runs; of one, if that takes long."""
-    times = []
-    while len(times) < 3 and sum(times) < 5:
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def measure(rows, folder):
@@ -61,20 +52,16 @@ def measure(rows, folder):
     mixed = table.assign(**{name: table[name].str.replace("v", "Va") for name in texts})
     mixed_rules = rb.parse(re.sub(r"\bv(?=\d)", "Va", str(rules)))
 
-    def python(*arguments):
-        return lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-
-    def command(*arguments):
-        return python("-m", "rulebridge", *arguments)
+    boosting = HistGradientBoostingClassifier()
+    learning = partial(command, "learn", data, "--target", "y")
+    importing = partial(subprocess.run, [sys.executable, "-c", "import pandas"], check=True)
 
     work = {
         "`read_table`": lambda: rb.read_table(data),
         "peer: `pandas.read_csv`": lambda: pd.read_csv(data),
         "`learn`": lambda: rb.learn(table, "y"),
         "`RuleListClassifier.fit`": lambda: rb.RuleListClassifier().fit(X, y),
-        "peer: `HistGradientBoostingClassifier.fit`": lambda: HistGradientBoostingClassifier().fit(
-            categorical, y
-        ),
+        "peer: `HistGradientBoostingClassifier.fit`": lambda: boosting.fit(categorical, y),
         "`predict`, text columns in one letter case": lambda: rules.predict(table),
         "`predict`, text columns in both cases": lambda: mixed_rules.predict(mixed),
         "`predict`, categorical columns": lambda: rules.predict(categorical),
@@ -83,23 +70,19 @@ def measure(rows, folder):
         "peer: the same with its `OrdinalEncoder`, on text columns": lambda: pipeline.predict(X),
         "`evaluate`": lambda: rules.evaluate(table),
         "exported Python, row by row": lambda: list(map(module["predict"], records)),
-        "`rulebridge learn`, with its held-out score": command("learn", data, "--target", "y"),
-        "`rulebridge predict`": command("predict", saved, data, "-o", folder / "out.csv"),
-        "`rulebridge export`": command("export", saved, "--to", "sql"),
-        'peer: `python -c "import pandas"`': python("-c", "import pandas"),
+        "`rulebridge learn`, with its held-out score": learning,
+        "`rulebridge predict`": lambda: command("predict", saved, data, "-o", folder / "out.csv"),
+        "`rulebridge export`": lambda: command("export", saved, "--to", "sql"),
+        'peer: `python -c "import pandas"`': importing,
     }
-    return {name: seconds(job) for name, job in work.items()}
+    return {name: f"{best_wall_seconds(job):.2g}" for name, job in work.items()}
 
 
 def main():
     compileall.compile_dir(Path(rb.__file__).parent, quiet=2)  # as an installer does
     sizes = [int(rows) for rows in sys.argv[1:]] or [1000, 1_000_000]
     with tempfile.TemporaryDirectory() as folder:
-        results = [measure(rows, Path(folder)) for rows in sizes]
-    print("| Seconds |", " | ".join(f"{rows:,} rows" for rows in sizes), "|")
-    print("|---|" + "---:|" * len(sizes))
-    for name in results[0]:
-        print(f"| {name} |", " | ".join(f"{times[name]:.2g}" for times in results), "|")
+        print_columns("Seconds", {f"{rows:,} rows": measure(rows, Path(folder)) for rows in sizes})
 
 
 if __name__ == "__main__":

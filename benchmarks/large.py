@@ -7,7 +7,6 @@ command runs in a process of its own. A server's own memory, and Spark's, is not
 databases are started as the tests start them, so run this from a checkout, on Linux or macOS.
 """
 
-import argparse
 import os
 import subprocess
 import sys
@@ -21,6 +20,7 @@ import pyarrow.parquet as pq
 
 sys.path.append(str(Path(__file__).parents[1]))
 
+from harness import argument_parser, print_table
 from interfaces import generate
 
 import rulebridge as rb
@@ -104,26 +104,27 @@ def measure(kind, rows, folder):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argument_parser(__doc__)
     parser.add_argument("kinds", nargs="*", default=[*FILES, *stores.DATABASES, "spark"])
     parser.add_argument("--rows", type=int, default=30 * MILLION)
     parser.add_argument("--database-rows", type=int, default=2 * MILLION)
     given = parser.parse_args()
     unseen = generate(MILLION, 0)
 
-    def report(title, rows, figures, rules):
+    def line(title, rows, figures, rules):
         accuracy = f"{rules.evaluate(unseen).accuracy:.2%}"
-        cells = [title, f"{rows:,}", *figures, str(rules.condition_count), accuracy]
-        print(f"| {' | '.join(cells)} |", flush=True)
+        return [title, f"{rows:,}", *figures, rules.condition_count, accuracy]
 
-    print("| Table | Rows | `learn` | `evaluate` | `predict` | Conditions | Accuracy on new rows |")
-    print("|---|" + "---:|" * 6)
-    report("in memory", MILLION, [""] * 3, rb.learn(generate(MILLION, 1), "y"))
-    with engines.RUNNING:
+    def lines():
+        yield line("in memory", MILLION, [""] * 3, rb.learn(generate(MILLION, 1), "y"))
         for kind in given.kinds:
             rows = given.rows if kind in FILES else given.database_rows
             with tempfile.TemporaryDirectory() as folder:
-                report(kind, rows, *measure(kind, rows, Path(folder)))
+                yield line(kind, rows, *measure(kind, rows, Path(folder)))
+
+    header = ["Table", "Rows", "`learn`", "`evaluate`", "`predict`", "Conditions"]
+    with engines.RUNNING:
+        print_table([*header, "Accuracy on new rows"], lines())
 
 
 if __name__ == "__main__":

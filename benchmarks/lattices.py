@@ -7,19 +7,18 @@ column `class`. Times are CPU seconds.
 """
 
 import logging
-import os
 import re
 import runpy
 import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from generated_rules import rows, rule_set
+from harness import command, cpu_timed, print_table
 
 import rulebridge as rb
 from rulebridge.cli.terminal import paint_rules
@@ -28,30 +27,19 @@ from rulebridge.cli.terminal import paint_rules
 TABLES = [(5, 3, 20), (10, 4, 50), (300, 8, 100), (30, 6, 400), (70, 7, 1100), (100, 8, 5000)]
 DOT_SECONDS = 30
 
-crossings = runpy.run_path(Path(__file__).parents[1] / "tests" / "helpers" / "pictures.py")[
-    "crossings"
-]
+HELPERS = Path(__file__).parents[1] / "tests" / "helpers"
+crossings = runpy.run_path(HELPERS / "pictures.py")["crossings"]
 
 
-def timed(job):
-    start = time.process_time()
-    return job(), time.process_time() - start
-
-
-def run(command, **options):
-    """Standard error, and the seconds of a process; None if it ran out of time."""
-    before = os.times()
+def run_dot(source):
+    """Its standard error, and its seconds; None if it ran out of time."""
+    line = ["dot", "-v", "-Tsvg"]
+    options = {"input": source, "capture_output": True, "check": True, "timeout": DOT_SECONDS}
     try:
-        said = subprocess.run(command, capture_output=True, check=True, **options).stderr
+        done, seconds = cpu_timed(subprocess.run, line, **options)
     except subprocess.TimeoutExpired as late:
         return (late.stderr or b"").decode(), None
-    return said.decode(), sum(os.times()[2:4]) - sum(before[2:4])
-
-
-def show(title, header, lines):
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|---|{'---:|' * (len(header) - 1)}")
-    for line in lines:
-        print(f"| {' | '.join(line)} |", flush=True)
+    return done.stderr.decode(), seconds
 
 
 def layouts():
@@ -60,9 +48,8 @@ def layouts():
         table = pd.DataFrame(np.random.default_rng(0).integers(0, 3, (size, columns)))
         found = rb.lattice(table, max_nodes=most)
         concepts = len(found)  # builds them, so that only the drawing is timed
-        svg, ours = timed(found.to_svg)
-        dot = found.to_dot().encode()
-        said, theirs = run(["dot", "-v", "-Tsvg"], input=dot, timeout=DOT_SECONDS)
+        svg, ours = cpu_timed(found.to_svg)
+        said, theirs = run_dot(found.to_dot().encode())
         counted = re.search(r"mincross lattice: (\d+) crossings", said)
         yield [
             f"{concepts:,}",
@@ -89,7 +76,7 @@ def displays():
             "`to_frame()`": rules.to_frame,
             "Rule text in colour": lambda rules=rules: paint_rules(str(rules)),
         }.items():
-            jobs[name].append(f"{1000 * timed(job)[1]:.1f}")
+            jobs[name].append(f"{1000 * cpu_timed(job)[1]:.1f}")
     return [[name, *times[1:]] for name, times in jobs.items()]
 
 
@@ -99,15 +86,15 @@ def commands(folder):
             with path.open(encoding="utf-8") as file:
                 if "class" not in file.readline().strip().split(","):
                     continue
-            command = [sys.executable, "-m", "rulebridge", "lattice", path, "--target", "class"]
-            said, seconds = run([*command, "-o", Path(scratch, "picture.svg")])
-            yield [path.stem, re.search(r"wrote (\S+) concept", said)[1], f"{seconds:.1f}"]
+            options = ["--target", "class", "-o", Path(scratch, "picture.svg")]
+            done, seconds = cpu_timed(command, "lattice", path, *options)
+            yield [path.stem, re.search(r"wrote (\S+) concept", done.stderr)[1], f"{seconds:.1f}"]
 
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     header = ["Concepts", "Edges", "Our seconds", "dot's", "Our crossings", "dot's"]
-    show("A lattice as SVG", header, layouts())
-    show("Display", ["Milliseconds for", "10 rules", "1,000 rules"], displays())
+    print_table(header, layouts(), "A lattice as SVG")
+    print_table(["Milliseconds for", "10 rules", "1,000 rules"], displays(), "Display")
     for folder in sys.argv[1:]:
-        show("The command", ["Table", "Concepts drawn", "Seconds"], commands(Path(folder)))
+        print_table(["Table", "Concepts drawn", "Seconds"], commands(Path(folder)), "The command")

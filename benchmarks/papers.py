@@ -6,29 +6,22 @@ FOLDER holds `papers/` and `bench/`, each with CSV files whose target column is 
 are ila, rulearner, fcls, speed and bench; all run by default. `speed` needs `.[benchmark]`.
 """
 
-import argparse
 import logging
 import multiprocessing
 import resource
 import runpy
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import graded_problems as problems
 import numpy as np
 import pandas as pd
+from harness import argument_parser, print_table, sets_in, wall_timed
 
 import rulebridge as rb
 
 MODES = ("dnf", "threshold", "weighted")
 SEEDS = range(10)
-
-
-def show(title, header, rows):
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|---|{'---:|' * (len(header) - 1)}")
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
 def read(folder, name, nominal=True):
@@ -41,11 +34,6 @@ def random_split(table, rows, seed):
     return table.iloc[order[:rows]], table.iloc[order[rows:]]
 
 
-def timed(work):
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
-
-
 def ila(folder):
     def size(name):
         rules = rb.learn(read(folder, name), "class", learner="ila")
@@ -55,18 +43,17 @@ def ila(folder):
         table, figures = read(folder, name), []
         for train, test in (random_split(table, round(share * len(table)), s) for s in range(5)):
             rules = rb.learn(train, "class", learner="ila")
-            figures.append(
-                (rules.evaluate(test).accuracy, (rules.fired(test) == "otherwise").mean())
-            )
+            by_default = (rules.fired(test) == "otherwise").mean()
+            figures.append((rules.evaluate(test).accuracy, by_default))
         return "{:.1f} ({:.1f})".format(*100 * np.mean(figures, axis=0))
 
     papers = {"object": "5, 1.20", "weather": "5, 1.80", "season": "5, 1.40"}
     others = ["balloons-yellow-small", "balance-scale", "tic-tac-toe"]
     rows = ([name, papers.get(name, "-"), size(name)] for name in [*papers, *others])
-    show("ILA: rules, and their mean conditions", ["Data", "Paper", "Ours"], rows)
+    print_table(["Data", "Paper", "Ours"], rows, "ILA: rules, and their mean conditions")
     rows = ([name, *(unseen(name, share) for share in (2 / 3, 1 / 2, 1 / 3))] for name in others)
     title = "ILA: % right on unseen rows (% that only the default answered), five splits"
-    show(title, ["Training share", "2/3", "1/2", "1/3"], rows)
+    print_table(["Training share", "2/3", "1/2", "1/3"], rows, title)
 
 
 def rulearner(folder):
@@ -81,7 +68,9 @@ def rulearner(folder):
         ("positive", {"positive": 1}, 70.4),
     ]
     rows = ([name, 100, accuracy(1, own), paper, accuracy(2, own)] for name, own, paper in setups)
-    show("Rulearner: % right", ["Set-up", "MONK 1, paper", "ours", "MONK 2, paper", "ours"], rows)
+    print_table(
+        ["Set-up", "MONK 1, paper", "ours", "MONK 2, paper", "ours"], rows, "Rulearner: % right"
+    )
 
 
 def fcls_figures(splits, **options):
@@ -112,9 +101,8 @@ def fcls(folder):
     ]
     splits = {f"{name}, {n}": [p.split(n, s) for s in SEEDS] for name, p, n, _ in generated}
     for name, n, _ in real:
-        splits[f"{name}, {n}"] = [
-            random_split(read(folder, name, nominal=False), n, s) for s in SEEDS
-        ]
+        table = read(folder, name, nominal=False)
+        splits[f"{name}, {n}"] = [random_split(table, n, seed) for seed in SEEDS]
     rows = (
         [
             name,
@@ -125,7 +113,9 @@ def fcls(folder):
         for (name, own), (*_, paper) in zip(splits.items(), [*generated, *real], strict=True)
     )
     header = ["Problem, rows", "Paper: dnf / threshold / weighted", *MODES, "weighted, no finish"]
-    show("FCLS: % right ± 95% interval (rules and exemplars), ten training sets", header, rows)
+    print_table(
+        header, rows, "FCLS: % right ± 95% interval (rules and exemplars), ten training sets"
+    )
 
     def best(flipped, mode):
         noisy = [problems.M_OF_N.split(200, seed, flipped) for seed in SEEDS]
@@ -137,7 +127,7 @@ def fcls(folder):
     noise = [(0.05, 91), (0.1, 88), (0.15, 85), (0.2, 80)]
     rows = ([f"{x:.0%}", paper, best(x, "threshold"), best(x, "weighted")] for x, paper in noise)
     title = "FCLS: 5 of 7 with flipped labels, the best of six `max_error` = `min_coverage`"
-    show(title, ["Flipped", "Paper", "threshold", "weighted"], rows)
+    print_table(["Flipped", "Paper", "threshold", "weighted"], rows, title)
 
     shares = (0.1, 0.2, 0.3, 0.5, 0.7, 1)
     sweeps = [("lymph, 100", "90, 78"), ("vote, 80", "90, 84"), ("labor, 27", "-")]
@@ -146,18 +136,15 @@ def fcls(folder):
         for name, paper in sweeps
     )
     header = ["Data, rows", "Paper: best, exemplars alone", *map(str, shares)]
-    show("FCLS: % right by `min_coverage`", header, rows)
+    print_table(header, rows, "FCLS: % right by `min_coverage`")
 
 
 def concepts_lattice(table):
     import concepts
 
     flags = pd.get_dummies(table)
-    return len(
-        concepts.Context(
-            [f"r{i}" for i in flags.index], list(flags), flags.to_numpy().tolist()
-        ).lattice
-    )
+    names = [f"r{row}" for row in flags.index]
+    return len(concepts.Context(names, list(flags), flags.to_numpy().tolist()).lattice)
 
 
 def speed(folder):
@@ -167,38 +154,36 @@ def speed(folder):
     results = []
     for learner in ("ila", "rulearner"):
         rb.learn(nursery[:50], "class", learner=learner)  # compiles
-        rules, ours = timed(lambda name=learner: rb.learn(nursery, "class", learner=name))
-        expected, theirs = timed(
-            lambda name=learner: literal[name](rows, nursery["class"].tolist())
-        )
+        rules, ours = wall_timed(rb.learn, nursery, "class", learner=learner)
+        expected, theirs = wall_timed(literal[learner], rows, nursery["class"].tolist())
         assert len(rules) == len(expected)
         job = f"`{learner}` on 1,500 rows of nursery, against a literal reading"
         results.append([job, f"{ours:.3f}", f"{theirs:.2f}", f"{theirs / ours:.0f}"])
 
     board = read(folder, "tic-tac-toe").drop(columns="class")
     assert concepts_lattice(board[:30]) == len(rb.lattice(board[:30]))
-    _, ours = timed(lambda: rb.lattice(board).graph)
+    _, ours = wall_timed(lambda: rb.lattice(board).graph)
     peer = multiprocessing.get_context("spawn").Process(target=concepts_lattice, args=[board])
-    _, theirs = timed(lambda: (peer.start(), peer.join(100 * ours + 5)))
+    _, theirs = wall_timed(lambda: (peer.start(), peer.join(100 * ours + 5)))
     assert peer.exitcode in (None, 0)
     over = "over " if peer.is_alive() else ""
     peer.terminate()
     job = "The lattice of tic-tac-toe, against `concepts`"
     results.append([job, f"{ours:.2f}", f"{over}{theirs:.0f}", f"{over}{theirs / ours:.0f}"])
-    show("Speed", ["Job", "Our seconds", "Theirs", "Times faster"], results)
+    print_table(["Job", "Our seconds", "Theirs", "Times faster"], results, "Speed")
 
 
 def whole_file(path, learner):
     """Seconds, peak megabytes (on Linux), and whether the budget ran out."""
     notes = []
     logging.getLogger("rulebridge").addFilter(lambda record: notes.append(record.getMessage()))
-    _, seconds = timed(lambda: rb.learn(rb.read_table(path), "class", learner=learner))
+    _, seconds = wall_timed(lambda: rb.learn(rb.read_table(path), "class", learner=learner))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return seconds, peak, any("ran out" in note for note in notes)
 
 
 def bench(folder):
-    paths = [path for path in sorted((folder / "bench").glob("*.csv")) if path.name != "peers.csv"]
+    paths = sets_in(folder / "bench")
 
     def summary(learner):
         with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
@@ -209,16 +194,16 @@ def bench(folder):
         return [f"`{learner}`", slowest, f"{max(peaks):.0f}", f"{sum(bounded)} of {len(paths)}"]
 
     header = ["Learner", "Most seconds", "Most MB", "Files past the budget"]
-    show(
-        "Each whole file in `bench/`, in a new process",
+    print_table(
         header,
         map(summary, ("ila", "rulearner", "fcls")),
+        "Each whole file in `bench/`, in a new process",
     )
 
 
 def main():
     parts = {part.__name__: part for part in (ila, rulearner, fcls, speed, bench)}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argument_parser(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
     arguments = parser.parse_args()

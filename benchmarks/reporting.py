@@ -4,16 +4,14 @@ python benchmarks/reporting.py
 """
 
 import logging
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import pandas as pd
-from features import table, timed
 from generated_rules import rows, rule_set
+from harness import command, cpu_cell, print_columns
 
 import rulebridge as rb
 
@@ -33,31 +31,29 @@ TYPING = """([selector, texts]) => texts.map((text) => {
 })"""
 
 
-def command(*arguments):
-    before = os.times()
-    subprocess.run(
-        [sys.executable, "-m", "rulebridge", *arguments], check=True, capture_output=True
-    )
-    return f"{sum(os.times()[2:4]) - sum(before[2:4]):.2g}"
-
-
 def measure(size, policy, chromium, folder):
     rules, data = rule_set(size, policy), pd.DataFrame(rows(10_000))
     data["y"] = rules.predict(data).mask(data.index % 10 == 0, "k1")
     edited = rules.replace(size // 2, "if x0 > 99 and c0 = u then k2")
     text, csv, page = (folder / name for name in ("r.rules", "t.csv", "r.html"))
-    rules.save(text), data.to_csv(csv, index=False)
+    rules.save(text)
+    data.to_csv(csv, index=False)
     figures = {
-        "`rb.report`, s": timed(rb.report, rules)[1],
-        "`rb.report` on 10,000 rows, s": timed(rb.report, rules, data)[1],
-        "The same with 3 samples, s": timed(lambda: rb.report(rules, data, samples=3))[1],
-        "`rb.diff_report` on 10,000 rows, s": timed(rb.diff_report, rules, edited, data)[1],
-        "`rulebridge report`, s": command("report", text, "-o", page),
-        "`rulebridge report --data`, s": command("report", text, "--data", csv, "-o", page),
+        "`rb.report`, s": cpu_cell(rb.report, rules),
+        "`rb.report` on 10,000 rows, s": cpu_cell(rb.report, rules, data),
+        "The same with 3 samples, s": cpu_cell(rb.report, rules, data, samples=3),
+        "`rb.diff_report` on 10,000 rows, s": cpu_cell(rb.diff_report, rules, edited, data),
+        "`rulebridge report`, s": cpu_cell(command, "report", text, "-o", page),
+        "`rulebridge report --data`, s": cpu_cell(
+            command, "report", text, "--data", csv, "-o", page
+        ),
         "That page, kB": f"{page.stat().st_size // 1000:,}",
     }
     with browser.visiting(chromium) as tab:
-        loads = [(tab.goto(page.as_uri()), tab.evaluate(LOADED))[1] for _ in range(3)]
+        loads = []
+        for _ in range(3):
+            tab.goto(page.as_uri())
+            loads.append(tab.evaluate(LOADED))
         searches = tab.evaluate(TYPING, ["#search", ["x", "x1", "x1 k", "x1 k2", ""] * 3])
         cases = tab.evaluate(TYPING, ["#case input", [str(7 * step) for step in range(15)]])
     return figures | {
@@ -75,7 +71,7 @@ def main():
     with browser.chromium() as chromium, tempfile.TemporaryDirectory() as folder:
         cases = [(10, "first"), (1000, "first"), (1000, "vote")]
         columns = {f"{n:,} rules, `{p}`": measure(n, p, chromium, Path(folder)) for n, p in cases}
-    table("Reporting", columns)
+    print_columns("Reporting", columns)
 
 
 if __name__ == "__main__":

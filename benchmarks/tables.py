@@ -13,6 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from harness import print_table
 from interfaces import generate
 
 import rulebridge as rb
@@ -95,10 +96,9 @@ def measure(setup, work, path):
     return f"{seconds:.2g} s, {peak:,.0f} MB"
 
 
-def main():
+def lines():
     table = generate(1_000_000)
     predict = "main(['predict', rules, path, '-o', out], standalone_mode=False)"
-    print("| Format | Usual rows | Job | 1x | 10x | 100x |\n|---|---:|---|---:|---:|---:|")
     with tempfile.TemporaryDirectory() as folder:
         rb.learn(table.head(50_000), "y").save(Path(folder, "t.rules"))
         for format in [name for name in sys.argv[1:] if name in USUAL] or USUAL:
@@ -111,9 +111,8 @@ def main():
                 jobs["`predict`, to the same format"] = (COMMAND, predict)
                 jobs |= {f"peer: a copy by {name}": job for name, job in COPIERS[format].items()}
             for name, job in jobs.items():
-                cells = " | ".join(measure(*job, path) for path in paths)
-                print(f"| {format} | {USUAL[format]:,} | {name} | {cells} |", flush=True)
+                yield format, f"{USUAL[format]:,}", name, *(measure(*job, path) for path in paths)
 
 
 if __name__ == "__main__":
-    main()
+    print_table(["Format", "Usual rows", "Job", "1x", "10x", "100x"], lines())

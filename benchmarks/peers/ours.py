@@ -8,12 +8,10 @@ from rulebridge.model.conditions import Between, OneOf, tests_in
 
 
 def version():
-
     return f"rulebridge {rb.__version__}"
 
 
 def fit(train, test, **options):
-
     logging.getLogger("rulebridge").setLevel(logging.ERROR)
     rules, seconds = timed(rb.learn, train, target="class", **options)
     classes = train["class"].cat.categories
@@ -26,7 +24,6 @@ def fit(train, test, **options):
 
 
 def _sizes(condition):
-
     for test in tests_in(condition):
         if isinstance(test, Between):
             yield from (1, 1)
