@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -11,14 +12,14 @@ import pandas as pd
 import pyarrow as pa
 
 from rulebridge._support.diagnostics import RulebridgeError, listing, quote, shorten
+from rulebridge.formats.running.engine import absent
 from rulebridge.model import Attribute, Domain, Kind, Model, Value
 from rulebridge.runtime import Decisions
 from rulebridge.runtime.inputs import InputCheck
 from rulebridge.runtime.scores import Tally
 from rulebridge.sources.address import Address, table_path
-from rulebridge.sources.columns import DatabaseColumn, Expression
-from rulebridge.sources.scoring import Scoring, plain_writer
 from rulebridge.sources.source import STEP, TICKETS, Stratum, TableSource
+from rulebridge.sources.sql import DatabaseColumn, Expression, Scoring, plain_writer
 from rulebridge.tables.columns import NOUNS, find_column, is_missing, read_column
 from rulebridge.tables.frames import from_arrow
 from rulebridge.tables.table_file import ColumnSelection
@@ -333,3 +334,25 @@ def as_piece(names: Iterable[str], arrays: Sequence[pa.Array], index: pd.Index) 
 
 def _values(field: Expression, cells: Sequence[Any]) -> list[Value | None]:
     return [None if is_missing(cell) else cell for cell in field.array(cells).to_pylist()]
+
+
+#: Drivers leave a bad certificate file, a lacking package and bad text to these.
+_OTHER_ERRORS = (OSError, RuntimeError, UnicodeError)
+
+
+class Server(Database):
+    """Its driver is an extra, which has the dialect's name."""
+
+    #: The driver's package, and what pip calls it.
+    driver: ClassVar[tuple[str, str]]
+
+    def __init__(self, address: Address, missing: Sequence[str]) -> None:
+        super().__init__(address, missing)
+        package, requirement = self.driver
+        if lacking := absent(package):
+            raise RulebridgeError(
+                f"reading {self.path} needs {lacking}",
+                f"run `pip install {requirement}`, "
+                f'or `pip install ".[{self.dialect}]"` in a checkout',
+            )
+        self.errors = (import_module(package).Error, *_OTHER_ERRORS)

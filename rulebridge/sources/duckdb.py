@@ -7,8 +7,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from rulebridge.sources.columns import DatabaseColumn, Expression, in_calendar
 from rulebridge.sources.database import BATCH, Database
+from rulebridge.sources.sql import DatabaseColumn, Expression, in_calendar
 
 #: The types that a file can hold as they are. The others are read as their text.
 _KEPT = (pa.types.is_primitive, pa.types.is_decimal)

@@ -17,8 +17,8 @@ import pyarrow.compute as pc
 
 from rulebridge.model import Attribute, Domain, Value
 from rulebridge.runtime import Decisions
-from rulebridge.sources.scoring import Scoring
 from rulebridge.sources.source import STEP, TICKETS, Stratum, TableSource, categories_in, weights_in
+from rulebridge.sources.sql import Scoring
 from rulebridge.tables import limits
 from rulebridge.tables.arrow import as_text
 from rulebridge.tables.columns import Categories, Column, Floats

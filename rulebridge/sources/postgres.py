@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from rulebridge.formats.sql.engines.postgres import connect
-from rulebridge.sources.columns import DatabaseColumn, Expression, in_calendar
-from rulebridge.sources.server import Server
+from rulebridge.sources.database import Server
+from rulebridge.sources.sql import DatabaseColumn, Expression, in_calendar
 
 _TYPES = {
     "bool": pa.bool_(),

@@ -11,10 +11,9 @@ from rulebridge._support.diagnostics import RulebridgeError, free_name, log, quo
 from rulebridge.model import Domain, Model
 from rulebridge.model.long_numbers import too_long
 from rulebridge.sources.address import Address
-from rulebridge.sources.columns import DatabaseColumn, Expression
 from rulebridge.sources.database import BATCH, Database, as_piece
-from rulebridge.sources.scoring import Scoring
 from rulebridge.sources.source import TICKETS
+from rulebridge.sources.sql import DatabaseColumn, Expression, Scoring
 from rulebridge.tables.columns import NOUNS
 from rulebridge.tables.table_file import ColumnSelection
 

@@ -12,8 +12,8 @@ from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge.formats.sql.writer.sqlite import TYPED
 from rulebridge.model import Domain
 from rulebridge.model.scalars import ISO_DAY
-from rulebridge.sources.columns import Conversion, DatabaseColumn, Expression, truths
 from rulebridge.sources.database import Database, ticket
+from rulebridge.sources.sql import Conversion, DatabaseColumn, Expression, truths
 from rulebridge.tables.numerals import PLACEHOLDERS
 
 #: A result can have 2,000 columns.

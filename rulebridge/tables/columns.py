@@ -214,7 +214,7 @@ def distinct_cells(series: pd.Series, name: str) -> tuple[NDArray[Any], list[Any
     """Each row's position among the distinct cells (-1 for a null), and those cells."""
     import pandas as pd
 
-    from rulebridge.tables.distinct import factorize
+    from rulebridge.tables.frames import factorize
 
     try:
         return factorize(series)

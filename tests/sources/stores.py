@@ -18,7 +18,7 @@ import pytest
 import rulebridge as rb
 from rulebridge.formats.running import find
 from rulebridge.model import Domain
-from rulebridge.sources.scoring import plain_writer
+from rulebridge.sources.sql import plain_writer
 from tests.helpers import engines
 
 DATABASES = ["sqlite", "duckdb", "postgres", "mysql"]

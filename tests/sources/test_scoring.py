@@ -12,8 +12,8 @@ from hypothesis import assume, given, note, settings
 
 import rulebridge as rb
 from rulebridge.model import CLOSEST, POLICIES
-from rulebridge.sources.scoring import plain_writer
 from rulebridge.sources.source import TableSource
+from rulebridge.sources.sql import plain_writer
 from rulebridge.tables import limits
 from tests.helpers.strategies import models_with_rows
 from tests.sources.stores import ARROW, DATABASES, SPARK, answers, made, spark, stored

@@ -13,13 +13,22 @@ import pyarrow as pa
 
 from rulebridge._support.diagnostics import RulebridgeError, listing, log, quote
 from rulebridge.model import Domain, Kind, Scale
-from rulebridge.tables import dates, limits, percent
+from rulebridge.tables import dates, limits
 from rulebridge.tables.arrow import as_text, has_long_numbers, is_number, is_text, spelled
 from rulebridge.tables.columns import NOUNS, SCALES, find_column, point_at, rounded_ids
-from rulebridge.tables.converting import Misfit, convert, convert_typed
 from rulebridge.tables.frames import LISTED, SET_ASIDE
 from rulebridge.tables.inference.evidence import Evidence, TextColumn, marks_shown
-from rulebridge.tables.inference.parsing import ColumnFormat, Judge, Request, leaves_open
+from rulebridge.tables.inference.parsing import (
+    ColumnFormat,
+    Judge,
+    Misfit,
+    Request,
+    convert,
+    convert_typed,
+    leaves_open,
+    rescaled,
+    undeclared,
+)
 from rulebridge.tables.options import ReadOptions
 from rulebridge.tables.raw import TEXT, RawColumn, RawTable, percent_as_shown
 from rulebridge.tables.threads import side_by_side
@@ -228,9 +237,9 @@ class TypeInference:
         found = Scale.PERCENT if has_signs else Scale.FRACTION
         declared = None if attribute is None else attribute.scale
         if declared is None and found is Scale.FRACTION and attribute and job[1].domain:
-            raise percent.undeclared(attribute.name, cells.path)
+            raise undeclared(attribute.name, cells.path)
         wanted = self._scales.setdefault(job, declared or found)
-        return values if wanted is found else percent.rescaled(values, wanted, column, cells.path)
+        return values if wanted is found else rescaled(values, wanted, column, cells.path)
 
 
 def _has_long_ids(column: RawColumn) -> bool:

@@ -16,8 +16,7 @@ import pyarrow.compute as pc
 from rulebridge.model import Domain
 from rulebridge.model.scalars import TRUTH_WORDS
 from rulebridge.tables import dates, numerals
-from rulebridge.tables.arrow import to_numpy
-from rulebridge.tables.buffers import empty_as_null, has_codes, has_point
+from rulebridge.tables.arrow import empty_as_null, has_codes, has_point, to_numpy
 from rulebridge.tables.options import ReadOptions
 from rulebridge.tables.raw import RawColumn
 

@@ -19,7 +19,7 @@ from rulebridge.tables.columns import note_skipped
 from rulebridge.tables.inference.evidence import unwrapped
 from rulebridge.tables.options import ReadOptions
 from rulebridge.tables.raw import RawColumn, RawTable, lines_index
-from rulebridge.tables.readers.header import HEAD, Rows, find_header, find_separator, rows_of
+from rulebridge.tables.readers.extra_rows import HEAD, Rows, find_header, find_separator, rows_of
 from rulebridge.tables.readers.input_file import InputFile
 
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\r|\n|$)")

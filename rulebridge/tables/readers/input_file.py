@@ -6,6 +6,7 @@ import io
 import os
 import re
 import sys
+import tempfile
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,7 +20,6 @@ from rulebridge._support.files import PathLike, reporting
 from rulebridge.tables import limits, readers
 from rulebridge.tables.compression import DAMAGE, only_member, split_name, unpacking
 from rulebridge.tables.options import ReadOptions
-from rulebridge.tables.spool import Spool
 
 Origin = PathLike | IO[bytes] | IO[str]
 
@@ -36,7 +36,7 @@ class InputFile:
     """One file, which can be opened any number of times."""
 
     name: str
-    home: Path | Spool
+    home: "Path | Spool"
     options: ReadOptions
     suffix: str = ""
     packing: str | None = None
@@ -211,7 +211,7 @@ def _numbers_in_order(file: Path) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.as_posix()), str(file)
 
 
-def _named(name: str, home: Path | Spool, options: ReadOptions, by_name: bool = True) -> InputFile:
+def _named(name: str, home: "Path | Spool", options: ReadOptions, by_name: bool = True) -> InputFile:
     suffix, packing = split_name(Path(name).name)
     packing = packing if by_name else None
     if options.format is not None:
@@ -221,3 +221,54 @@ def _named(name: str, home: Path | Spool, options: ReadOptions, by_name: bool = 
         with InputFile(name, home, options, "zip").open() as file:
             suffix = split_name(only_member(ZipFile(file), name))[0]
     return InputFile(name, home, options, suffix, packing)
+
+
+class Spool:
+    """A stream that can be read only once, kept in a nameless file as far as it has been read."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self._copy = tempfile.TemporaryFile()  # noqa: SIM115
+        self._size, self._ended = 0, False
+        weakref.finalize(self, self._copy.close)
+
+    def reader(self) -> IO[bytes]:
+        """A new one, at the start."""
+        return io.BufferedReader(_Cursor(self))
+
+    def reach(self, end: float) -> int:
+        self._copy.seek(self._size)
+        while self._size < end and not self._ended:
+            data = self._stream.read(_READ)
+            self._size += self._copy.write(data.encode() if isinstance(data, str) else data)
+            self._ended = not data
+        return self._size
+
+    def read_at(self, start: int, buffer: Any) -> int:
+        self.reach(start + len(buffer))
+        self._copy.seek(start)
+        return int(self._copy.readinto(buffer))  # type: ignore[attr-defined,unused-ignore]
+
+
+class _Cursor(io.RawIOBase):
+    """One reader's place in a spool."""
+
+    def __init__(self, spool: Spool) -> None:
+        self._spool, self._at = spool, 0
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._spool.read_at(self._at, buffer)
+        self._at += size
+        return size
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        start = self._spool.reach(float("inf")) if whence == 2 else self._at * whence
+        if start + offset < 0:
+            raise OSError("seek before the start")
+        self._at = start + offset
+        return self._at

@@ -15,7 +15,6 @@ import pyarrow.json
 from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge.tables import limits
 from rulebridge.tables.raw import UNDECLARED, Declared, RawColumn, RawTable, lines_index, of_values
-from rulebridge.tables.readers import json_array
 from rulebridge.tables.readers.input_file import InputFile
 
 _QUOTED = Declared(quoted=True)
@@ -27,7 +26,7 @@ _PROBE = 200
 def read(source: InputFile) -> Iterator[RawTable]:
     line, empty = 1, True
     is_array = next(source.decoded(), b"").lstrip().startswith(b"[")
-    noun, blocks = ("row", json_array.as_lines(source)) if is_array else ("line", source.blocks())
+    noun, blocks = ("row", as_lines(source)) if is_array else ("line", source.blocks())
     for block, last in blocks:
         count = block.count(b"\n") + last
         if (columns := _flat(block, count, source.name)) is not None:
@@ -136,3 +135,42 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_object)
+
+_SPACE = re.compile(r"[ \t\r\n]*+")
+_AFTER = re.compile(r"[ \t\r\n]*+([],])")
+#: It only finds where a row ends, so it converts no number.
+_ROW_FINDER = json.JSONDecoder(parse_int=len, parse_float=len)
+
+
+def as_lines(source: InputFile) -> Iterator[tuple[bytes, bool]]:
+    """Like `InputFile.blocks`."""
+    text, mark, done = "", "", 0
+    for block in source.decoded():
+        text, start, rows = text + block.decode(), 0, []
+        if not mark:
+            mark, start = "[", text.index("[") + 1
+        while mark != "]" and (row := _next_row(text, start)):
+            own, mark, start = row
+            rows.append(own.replace("\n", " ").replace("\r", " ") + "\n")
+        text, done = text[start:].lstrip(), done + len(rows)
+        if rows:
+            yield "".join(rows).encode(), False
+        if len(text) > limits.MAX_ROW_BYTES:
+            break
+    if (mark, text) not in (("]", ""), ("[", "]")):
+        raise RulebridgeError(
+            f"{source.name}, row {done + 1}: the JSON array is cut short or broken here",
+            f"write one array of objects, each of at most {limits.MAX_ROW_BYTES // 10**6} MB",
+        )
+    yield b"", True
+
+
+def _next_row(text: str, start: int) -> tuple[str, str, int] | None:
+    """Its text, the comma or bracket after it, and where that ends. None if it is not all there."""
+    start += len(_SPACE.match(text, start)[0])  # type: ignore[index]
+    try:
+        end = _ROW_FINDER.raw_decode(text, start)[1]
+    except (ValueError, RecursionError):
+        return None
+    after = _AFTER.match(text, end)
+    return (text[start:end], after[1], after.end()) if after else None

@@ -17,7 +17,7 @@ from rulebridge.tables import numerals
 from rulebridge.tables.arrow import spelled
 from rulebridge.tables.columns import note_skipped
 from rulebridge.tables.raw import Formatting, RawColumn, RawTable, lines_index, of_values
-from rulebridge.tables.readers.header import HEAD, find_header
+from rulebridge.tables.readers.extra_rows import HEAD, find_header
 from rulebridge.tables.readers.input_file import InputFile
 from rulebridge.tables.readers.xlsx_xml import Details, Place, check_size, details_of
 

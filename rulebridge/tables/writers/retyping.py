@@ -7,8 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulebridge.model import Domain
-from rulebridge.tables.arrow import as_text
-from rulebridge.tables.buffers import empty_as_null, oddly_spelled
+from rulebridge.tables.arrow import as_text, empty_as_null, oddly_spelled
 from rulebridge.tables.raw import RawColumn, RawTable
 
 _TYPES = (pa.int64(), pa.float64(), pa.bool_(), pa.date32())

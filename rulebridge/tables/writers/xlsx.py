@@ -15,12 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulebridge._support.diagnostics import RulebridgeError, quote
-from rulebridge.tables.arrow import as_text, glued, is_number, replaced, spelled
-from rulebridge.tables.buffers import bytes_of
+from rulebridge.tables.arrow import as_text, bytes_of, glued, is_number, replaced, spelled
 from rulebridge.tables.compression import zip_member
 from rulebridge.tables.raw import RawColumn, RawTable
-from rulebridge.tables.writers import Write
-from rulebridge.tables.writers.text import slices
+from rulebridge.tables.writers import Write, slices
 
 #: Excel's limits. It counts a cell's length in UTF-16 units.
 MAX_ROWS, MAX_COLUMNS, MAX_CELL = 1_048_576, 16_384, 32_767
