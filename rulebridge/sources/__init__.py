@@ -65,12 +65,11 @@ class Handle:
 
     def frame_for(self, models: Sequence[Model]) -> pd.DataFrame:
         """All of the table, read as `models` declare, for a function that needs it in memory."""
-        from rulebridge.tables.read_table import read_whole
         from rulebridge.tables.table_file import inputs_of, open_file
 
         inputs = inputs_of(models)
         if not isinstance(self.where, Address):
-            return read_whole(open_file(self.where, self.options), models, inputs)
+            return open_file(self.where, self.options).all_columns(models, inputs)
         with self.database() as database:
             frame = database.frame_for({name: inputs.get(name) for name in database.names}, models)
         return frame.reset_index(drop=True)

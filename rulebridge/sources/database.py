@@ -109,10 +109,10 @@ class Database(TableSource):
             yield [f.array(c) for f, c in zip(fields, zip(*rows, strict=True), strict=True)]
         cursor.close()
 
-    def _position(self, name: str, taken: Container[str] = ()) -> int:
+    def position(self, name: str, taken: Container[str] = ()) -> int:
         if name in self.names:  # if it is there twice, no option of ours can rename it
             return find_column(name, self.names, self.path)
-        return super()._position(name, taken)
+        return super().position(name, taken)
 
     def describe(self) -> list[str]:
         read = {name: field.domain for (name, _), field in self._fields.items()}
@@ -125,7 +125,7 @@ class Database(TableSource):
 
     def fields(self, domains: Mapping[str, Domain | None]) -> list[Expression]:
         """The named columns, each in its wanted domain if it can be read as that."""
-        own = [self.names[self._position(name, taken=domains)] for name in domains]
+        own = [self.names[self.position(name, taken=domains)] for name in domains]
         new = [name for name in own if name not in self._columns]
         self._columns.update(zip(new, self.columns(new), strict=True))
         return list(map(self._field, own, domains.values()))

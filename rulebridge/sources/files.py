@@ -83,7 +83,7 @@ class Files(TableSource):
         # Rows are grouped by their label as it is spelled, since its type is not settled yet.
         waiting: list[tuple[TablePart, pd.DataFrame]] = []
         position = self.names.index(target)
-        for part in self._table.survey(reading.domains, reading.categories, reading.model):
+        for part in self._table.survey(reading):
             codes = pc.dictionary_encode(as_text(part.cells.columns[position].cells), "encode")
             groups = _groups(codes.combine_chunks().indices, _weights(part, reading, weights))
             waiting.append((part.take(groups.pop("first").to_numpy()), groups))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rulebridge._support.diagnostics import RulebridgeError
-from rulebridge.model import Attribute, Domain, Kind, Model, Value
+from rulebridge.model import Attribute, Kind, Model, Value
 from rulebridge.runtime import Decisions, tally
 from rulebridge.runtime.inputs import InputCheck
 from rulebridge.runtime.scores import Tally, read_truth, unknown_labels
@@ -91,18 +91,13 @@ class TableSource(OpenTable, ABC):
     ) -> Iterator[pd.DataFrame]:
         """Frames of some of `attributes`, with at least all values that those do not list."""
 
-    def frame(
-        self,
-        domains: Mapping[str, Domain | None],
-        categories: Container[str] = (),
-        model: Model | None = None,
-    ) -> pd.DataFrame:
-        if self.exceeds(most := limits.MAX_CELLS // max(len(domains), 1)):
+    def read(self, selection: ColumnSelection) -> pd.DataFrame:
+        if self.exceeds(most := limits.MAX_CELLS // max(len(selection.domains), 1)):
             raise RulebridgeError(
                 f"{self.path} has more than {most:,} rows, too many to read these columns whole",
                 "choose rows with a query; `learn`, `predict` and `evaluate` take any size",
             )
-        return self.whole(ColumnSelection(domains, categories, model))
+        return self.whole(selection)
 
     def decisions(self, model: Model, *, with_columns: bool = False) -> Iterator[Decisions]:
         """Each piece's. Without `with_columns`, they may know only the deciding rules."""

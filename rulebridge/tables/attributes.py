@@ -1,4 +1,8 @@
-"""What each column of a training table is: its attribute type, or just an identifier."""
+"""What each column of a training table is: its attribute type, or just an identifier.
+
+Text that looks like numbers or dates must not quietly become a thousand categories, nor be left out
+as an identifier. It is read as what it looks like, or refused.
+"""
 
 import math
 import re
@@ -7,6 +11,7 @@ from collections.abc import Container, Mapping
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
+from itertools import compress
 from numbers import Integral, Real
 from typing import Any
 
@@ -26,18 +31,19 @@ from rulebridge.tables.columns import (
     Floats,
     categories_of,
     distinct_cells,
+    group_by_looks,
     is_missing,
-    looks,
     missing_in,
     point_at,
     read_column,
-    rounded_ids,
+    rounded_ids_error,
     scale_of,
 )
 from rulebridge.tables.dates import could_be_date
 from rulebridge.tables.frames import is_listed
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#")
+#: The words in the name of an identifier, and in that of what may be a running number.
 _KEY = re.compile(r"(.* )?(id|identifier|idx|key|pk|rowid|uid)|(id|unnamed)( .*)?")
 _COUNTER = re.compile(
     r"(.* )?(#|case|line|n|no|nr|num|number|record|row|rownames|rownum|seq|serial|sr?no)"
@@ -52,11 +58,40 @@ _VERY_FEW_VALUES = 5
 #: What a value that few rows have may look like in a plain category: a code or a single word.
 _TERM = re.compile(r"\S{1,20}")
 
+#: So many of a column's values are looked at one by one.
+_SAMPLED_VALUES = 999
+_UNIT = r"[^\d\s@.A-Z-][^\d\s@]{0,7}|[A-Z][^\d\s]{1,2}|[KM]|"
+#: A number with what stands before and after it: `CHF 12.50`, `<5`, `12 kg`.
+_AMOUNT = re.compile(rf"(\D{{0,6}}?) *(\d(?:[\d.,' ]*\d)?) *({_UNIT})")
+#: Before a whole number, other letters make a code of it, as in `INV 1023`.
+_CURRENCY = re.compile(
+    r"[\W_]*(USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|R\$|Rs|kr)?[\W_]*"
+)
+_MOST_UNITS = 5
+_YEAR, _DAY, _MONTH = r"(1[89]|20)\d\d", r"(0?[1-9]|[12]\d|3[01])", r"[^\W\d]{3,10}\.?"
+#: Two or three parts of a date, with anything after them that could be a time.
+_DATE = re.compile(
+    rf"""
+    ([^\W\d]+[.,]*\ )?                                       # a weekday
+    ( {_YEAR} \D{{1,2}} ({_DAY}|{_MONTH}) (\D{{1,2}} {_DAY})?
+    | ({_DAY}\D{{1,4}})? ({_DAY}|{_MONTH}) (\D{{1,4}} {_DAY})? \D{{1,4}} {_YEAR}
+    | {_DAY} [-./] {_DAY} [-./] \d\d
+    | (?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) [-\ ]* ({_YEAR}|\d\d?)
+    | {_YEAR} [01]\d [0-3]\d (?=[T ])
+    )
+    ([^\d./-] .{{0,30}})?
+    """,
+    re.VERBOSE,
+)
+
 
 def usable_attributes(
     table: Mapping[str, pd.Series], nominal: Container[str], rows: Floats, share: float = 1.0
 ) -> tuple[tuple[Attribute, ...], dict[str, Column]]:
-    """The columns that are neither empty nor identifiers. `rows` are the row weights."""
+    """The columns that are neither empty nor identifiers.
+
+    `rows` are the row weights, and `share` is how much of its table a sample holds.
+    """
     attributes, columns, identifiers = [], {}, []
     for name, series in table.items():
         attribute, column = infer_attribute(name, series, nominal=name in nominal)
@@ -87,7 +122,7 @@ def infer_attribute(name: str, series: pd.Series, *, nominal: bool) -> tuple[Att
     """A column's attribute and its cells. The values of categories come in a fixed order."""
     dtype = series.dtype
     if dtype.kind in "fiuM" and not (nominal or _would_merge(series)):
-        return _quantity(name, series, Kind.DATE if dtype.kind == "M" else Kind.NUMBER)
+        return _number_or_date(name, series, Kind.DATE if dtype.kind == "M" else Kind.NUMBER)
 
     codes, cells = distinct_cells(series, name)
     domains = {_domain(cell) for cell in cells if not is_missing(cell)}
@@ -95,7 +130,7 @@ def infer_attribute(name: str, series: pd.Series, *, nominal: bool) -> tuple[Att
     declared = isinstance(dtype, pd.CategoricalDtype)
     is_quantity = domain in (Domain.NUMBER, Domain.DATE) and not (nominal or declared)
     if is_quantity and not _would_merge(series):
-        return _quantity(name, series, Kind(domain.value))
+        return _number_or_date(name, series, Kind(domain.value))
     if domain is Domain.NUMBER and _has_long_ids(name, cells):
         domain = Domain.TEXT
     if dtype.kind in "cm":
@@ -115,11 +150,11 @@ def infer_attribute(name: str, series: pd.Series, *, nominal: bool) -> tuple[Att
     if domain is Domain.BOOLEAN:
         return Attribute(name, Kind.BOOLEAN), column
     if domain is Domain.TEXT and not (nominal or declared):
-        refuse_text_among_numbers(name, series, column)
+        _refuse_text_among_numbers(name, series, column)
     return Attribute(name, Kind.NOMINAL, column.values), column
 
 
-def _quantity(name: str, series: pd.Series, kind: Kind) -> tuple[Attribute, Column]:
+def _number_or_date(name: str, series: pd.Series, kind: Kind) -> tuple[Attribute, Column]:
     attribute = Attribute(name, kind, scale=scale_of(series) if kind is Kind.NUMBER else None)
     return attribute, read_column(series, attribute)
 
@@ -141,7 +176,7 @@ def _has_long_ids(name: str, numbers: list[Any]) -> bool:
     """Whether categories that are numbers keep their digits only as text."""
     long = [n for n in numbers if not is_missing(n) and LONG <= abs(n) < math.inf]
     if not all(isinstance(number, Integral | Decimal) for number in long):
-        raise rounded_ids(f"column {quote(name)}")
+        raise rounded_ids_error(f"column {quote(name)}")
     return bool(long)
 
 
@@ -180,10 +215,8 @@ def _are_shared(rows: Mapping[Value, int]) -> bool:
 
 
 def note_spellings(attribute: Attribute) -> None:
-    spellings: dict[str, list[str]] = {}
-    for value in attribute.values:
-        spellings.setdefault(looks(value), []).append(quote(value))
-    if alike := [" and ".join(group) for group in spellings.values() if len(group) > 1]:
+    groups = group_by_looks(attribute.values).values()
+    if alike := [" and ".join(map(quote, group)) for group in groups if len(group) > 1]:
         log.warning(
             f"column {quote(attribute.name)} has values that differ only in letter case or form, "
             f"and they count as different: {listing(alike, 3)}; "
@@ -196,11 +229,13 @@ def _note_serial_days(attribute: Attribute, column: Column) -> None:
     if attribute.kind is not Kind.NUMBER or isinstance(column, Categories):
         return
     first, last = _SERIAL_DAYS
-    if not any(((own < first) | (own > last)).any() for own in (column[:50], column)):
-        log.warning(
-            f"column {quote(attribute.name)} is learned as numbers; if they are Excel's serial "
-            f'numbers for dates, read the file with `--dates "{attribute.name}"`'
-        )
+    for numbers in (column[:50], column):  # the first few mostly settle it
+        if ((numbers < first) | (numbers > last)).any():
+            return
+    log.warning(
+        f"column {quote(attribute.name)} is learned as numbers; if they are Excel's serial "
+        f'numbers for dates, read the file with `--dates "{attribute.name}"`'
+    )
 
 
 def _identifies_rows(attribute: Attribute, column: Column, rows: Floats, share: float) -> bool:
@@ -210,9 +245,10 @@ def _identifies_rows(attribute: Attribute, column: Column, rows: Floats, share: 
             return False
         present = rows[column.codes >= 0].sum()
         return bool(present >= 5 and len(column.values) > 0.9 * present)
-    words, is_key = _words(attribute.name), _is_key(attribute.name)
-    named = is_key or attribute.name in ("...1", "level_0") or (words and _COUNTER.fullmatch(words))
-    if attribute.kind is not Kind.NUMBER or not named:
+    name, is_key = attribute.name, _is_key(attribute.name)
+    # R and pandas give those two names to their row numbers.
+    is_counter = name in ("...1", "level_0") or _COUNTER.fullmatch(_words(name))
+    if attribute.kind is not Kind.NUMBER or not (is_key or is_counter):
         return False
     values = column[np.isfinite(column)]
     if len(values) < 3 or (values % 1).any() or len(np.unique(values)) <= 0.9 * len(values):
@@ -239,31 +275,6 @@ def _domain(cell: Any) -> Domain:
     return Domain.DATE if isinstance(cell, date | np.datetime64) else Domain.TEXT
 
 
-#: So many of a column's values are looked at one by one.
-_SOME = 999
-_UNIT = r"[^\d\s@.A-Z-][^\d\s@]{0,7}|[A-Z][^\d\s]{1,2}|[KM]|"
-#: A number with what stands before and after it: `CHF 12.50`, `<5`, `12 kg`.
-_AMOUNT = re.compile(rf"(\D{{0,6}}?) *(\d(?:[\d.,' ]*\d)?) *({_UNIT})")
-#: Before a whole number, other letters make a code of it, as in `INV 1023`.
-_SIGNS = re.compile(r"[\W_]*(USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|R\$|Rs|kr)?[\W_]*")
-_MOST_UNITS = 5
-_YEAR, _DAY, _MONTH = r"(1[89]|20)\d\d", r"(0?[1-9]|[12]\d|3[01])", r"[^\W\d]{3,10}\.?"
-#: Two or three parts of a date, with anything after them that could be a time.
-_DATE = re.compile(
-    rf"""
-    ([^\W\d]+[.,]*\ )?                                       # a weekday
-    ( {_YEAR} \D{{1,2}} ({_DAY}|{_MONTH}) (\D{{1,2}} {_DAY})?
-    | ({_DAY}\D{{1,4}})? ({_DAY}|{_MONTH}) (\D{{1,4}} {_DAY})? \D{{1,4}} {_YEAR}
-    | {_DAY} [-./] {_DAY} [-./] \d\d
-    | (?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) [-\ ]* ({_YEAR}|\d\d?)
-    | {_YEAR} [01]\d [0-3]\d (?=[T ])
-    )
-    ([^\d./-] .{{0,30}})?
-    """,
-    re.VERBOSE,
-)
-
-
 def _as_quantity(
     attribute: Attribute, series: pd.Series, column: Categories
 ) -> tuple[Attribute, Column]:
@@ -271,28 +282,29 @@ def _as_quantity(
 
     Any other comes back as it is. If its cells look so and cannot be read, that is an error.
     """
-    name, some = attribute.name, _some(column)
-    are_dates = _are_mostly([bool(_DATE.fullmatch(v)) or could_be_date(v, None) for v in some])
-    if not (are_dates or _are_amounts(some)):
+    name, sample = attribute.name, _sampled_values(column)
+    are_dates = _are_mostly([bool(_DATE.fullmatch(v)) or could_be_date(v) for v in sample])
+    if not (are_dates or _are_amounts(sample)):
         return attribute, column
     quantity = Attribute(name, Kind.DATE if are_dates else Kind.NUMBER)
     # Rules take a number or a date that is plain text as they take any other.
     with suppress(RulebridgeError):
-        if are_dates or not any(map(_has_leading_zero, some)):
+        if are_dates or not any(map(_has_leading_zero, sample)):
             return quantity, read_column(series, quantity)
 
     cells = pa.array(column.values, pa.large_string())
     if are_dates:
-        is_odd = np.array([not could_be_date(str(value), None) for value in column.values])
+        is_odd = np.array([not could_be_date(str(value)) for value in column.values])
         advice = f'name their form with `--dates "{name}" --date-format FORMAT`, such as %d.%m.%Y'
     else:
-        is_odd = ~numerals.is_numeral(cells, ".") | [*map(_has_leading_zero, cells.to_pylist())]
+        has_leading_zero = np.array([_has_leading_zero(cell) for cell in cells.to_pylist()])
+        is_odd = ~numerals.is_numeral(cells, ".") | has_leading_zero
         advice = "write the numbers alone, without units or zeros before them"
-    if not (is_odd.any() and _are_mostly(is_odd)):
-        advice = "correct those cells, or read them as missing with `--missing TEXT`"
     if not is_odd.any():
         is_odd[:] = True
         advice = "convert the column; `read_table` does so for a CSV file"
+    elif not _are_mostly(is_odd):
+        advice = "correct those cells, or read them as missing with `--missing TEXT`"
     raise RulebridgeError(
         f"column {quote(name)} looks like {'dates' if are_dates else 'numbers'}, but cannot be "
         f"read as such: it has {point_at(series, _by_row(is_odd, column))}",
@@ -300,31 +312,31 @@ def _as_quantity(
     )
 
 
-def refuse_text_among_numbers(name: str, series: pd.Series, column: Categories) -> None:
-    """A few different numbers and words are categories. Many numbers are not."""
-    some = _some(column)
-    if sum(any(map(str.isdigit, value[:3])) for value in some) < 2:
+def _refuse_text_among_numbers(name: str, series: pd.Series, column: Categories) -> None:
+    """Refuse many different numbers with a few words among them. A few of each are categories."""
+    sample = _sampled_values(column)
+    if sum(any(map(str.isdigit, value[:3])) for value in sample) < 2:
         return
     rows = column.totals()
     if len(rows) <= min(FEW_VALUES, rows.sum() / 2):
         return
     cells = pa.array(column.values, pa.large_string())
-    numeral = numerals.is_numeral(cells)
     if numerals.has_codes(cells):
         return
-    if numeral.all():
+    is_numeral = numerals.is_numeral(cells)
+    if is_numeral.all():
         _refuse_decimal_commas(name, series, column, cells)
-    if numeral.all() or all(could_be_date(value, None) for value in some):
+    if is_numeral.all() or all(could_be_date(value) for value in sample):
         if MAX_LISTED < len(rows) <= 0.9 * rows.sum():
             log.warning(
                 f"column {quote(name)} is text, so rules cannot test it with `<` or `>`; "
-                f"convert it if it holds {'quantities' if numeral.all() else 'dates'}"
+                f"convert it if it holds {'quantities' if is_numeral.all() else 'dates'}"
             )
         return
-    words = ~numeral & ~numerals.is_placeholder(cells)
-    share = rows[numeral].sum() / max(1, rows[numeral | words].sum())
-    stray = words if words.any() else ~numeral
-    if share >= 0.9 or (share > 0.5 and numeral.sum() >= 6 * stray.sum()):
+    words = ~is_numeral & ~numerals.is_placeholder(cells)
+    share = rows[is_numeral].sum() / max(1, rows[is_numeral | words].sum())
+    stray = words if words.any() else ~is_numeral
+    if share >= 0.9 or (share > 0.5 and is_numeral.sum() >= 6 * stray.sum()):
         raise stray_words_error(name, series, _by_row(stray, column))
 
 
@@ -357,13 +369,10 @@ def _are_amounts(values: list[str]) -> bool:
     """Whether most are numbers, bare or with one of a few units, and no codes made of digits."""
     parts = [match.groups() for value in values if (match := _AMOUNT.fullmatch(value))]
     numbers = pa.array([number for _, number, _ in parts], pa.string())
-    units = Counter(
-        (before, after)
-        for (before, number, after), is_numeral in zip(
-            parts, numerals.is_numeral(numbers), strict=True
-        )
-        if is_numeral and (_SIGNS.fullmatch(before) or not number.isdigit())
-    )
+    units = Counter[tuple[str, str]]()
+    for before, number, after in compress(parts, numerals.is_numeral(numbers)):
+        if _CURRENCY.fullmatch(before) or not number.isdigit():
+            units[before, after] += 1
     amounts = sum(count for _, count in units.most_common(_MOST_UNITS))
     return 2 * amounts > len(values) and not _are_codes(values)
 
@@ -387,8 +396,9 @@ def _are_mostly(flags: list[bool] | np.ndarray) -> bool:
     return 2 * int(np.count_nonzero(flags)) > len(flags)
 
 
-def _some(column: Categories) -> list[str]:
-    return [str(value)[:100] for value in column.values[:: 1 + len(column.values) // _SOME]]
+def _sampled_values(column: Categories) -> list[str]:
+    step = 1 + len(column.values) // _SAMPLED_VALUES
+    return [str(value)[:100] for value in column.values[::step]]
 
 
 def _by_row(by_value: np.ndarray, column: Categories) -> np.ndarray:

@@ -8,12 +8,12 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,8 @@ from rulebridge.model.scalars import parse_day_of_timestamp, parse_truth
 
 if TYPE_CHECKING:
     import pandas as pd
+
+T = TypeVar("T", bound=Value)
 
 NOUNS = {
     Domain.NUMBER: "numbers",
@@ -141,7 +143,7 @@ def read_column(series: pd.Series, attribute: Attribute, domain: Domain | None =
 
 
 def column_of(values: Sequence[Value | None], attribute: Attribute) -> Column:
-    """The same for values that are known to have the right type. It checks and notes nothing."""
+    """`read_column` for values that are known to have the right type. It checks nothing."""
     present = [None if value != value or value == "" else value for value in values]
     if attribute.kind in (Kind.NUMBER, Kind.DATE):
         return np.array([np.nan if value is None else as_float(value) for value in present])
@@ -153,10 +155,12 @@ def column_of(values: Sequence[Value | None], attribute: Attribute) -> Column:
 def values_of(column: Column, domain: Domain) -> list[Value | None]:
     """The reverse of `column_of`."""
     if isinstance(column, Categories):
-        values = ["present"] if domain is Domain.ANY else [*map(canonical, column.values)]
+        values = ["present"] if domain is Domain.ANY else list(map(canonical, column.values))
         return [values[code] if code >= 0 else None for code in column.codes.tolist()]
-    typed = (lambda x: date.fromordinal(int(x) + EPOCH)) if domain is Domain.DATE else canonical
-    return [None if math.isnan(x) else typed(x) for x in column.tolist()]
+    if domain is Domain.DATE:
+        days = column.tolist()
+        return [None if math.isnan(day) else date.fromordinal(int(day) + EPOCH) for day in days]
+    return [None if math.isnan(number) else canonical(number) for number in column.tolist()]
 
 
 def read_categories(series: pd.Series, attribute: Attribute, domain: Domain) -> Categories:
@@ -178,13 +182,13 @@ def categories_of(
 
     In a text column, a cell such as the number 2 counts as its spelling if the attribute declares
     that, or if `lenient`. Otherwise it is refused: codes in place of names would match no rule.
-    Long ids can be tested only as text, so beside those any number counts that has kept its digits.
+    Long ids can be tested only as text, so beside those a number counts unless it was rounded.
     """
     convert = _CONVERTERS[domain]
     known = set(attribute.values)
     has_long_ids = any(isinstance(value, str) and _LONG_ID.fullmatch(value) for value in known)
     values: list[Value | None] = []
-    wrong = np.zeros(len(cells) + 1, dtype=bool)
+    wrong = np.zeros(len(cells) + 1, dtype=bool)  # the last is for the code -1
     for index, cell in enumerate(cells):
         if type(cell) is str and domain is Domain.TEXT:
             values.append(cell or None)
@@ -194,10 +198,10 @@ def categories_of(
         except (ValueError, OverflowError):
             value, wrong[index] = None, True
         if domain is Domain.TEXT and value is not None and isinstance(cell, Real | Decimal | date):
-            is_rounded = isinstance(cell, float) and abs(cell) >= LONG
-            wrong[index] = (is_rounded and has_long_ids) or not (
-                lenient or value in known or has_long_ids
-            )
+            if has_long_ids:
+                wrong[index] = isinstance(cell, float) and abs(cell) >= LONG
+            else:
+                wrong[index] = not (lenient or value in known)
         values.append(value)
     if wrong.any() and wrong[codes].any():
         raise RulebridgeError(
@@ -234,7 +238,7 @@ def is_missing(cell: Any) -> bool:
     return bool(pd.isna(cell) is True)
 
 
-def _number(cell: Any) -> Value:
+def _to_number(cell: Any) -> Value:
     if not isinstance(cell, Real | Decimal | str | np.bool_):
         raise ValueError(cell)
     number = float(cell)
@@ -243,20 +247,20 @@ def _number(cell: Any) -> Value:
     return int(cell) if isinstance(cell, Integral) else number
 
 
-def _text(cell: Any) -> Value:
+def _to_text(cell: Any) -> Value:
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
-def _boolean(cell: Any) -> Value:
+def _to_boolean(cell: Any) -> Value:
     truth = parse_truth(cell) if isinstance(cell, str) else cell
     if truth not in (0, 1):
         raise ValueError(cell)
     return bool(truth)
 
 
-def _date(cell: Any) -> Value:
+def _to_date(cell: Any) -> Value:
     if isinstance(cell, np.datetime64):
         cell = str(cell)
     if isinstance(cell, str) and (day := parse_day_of_timestamp(cell)):
@@ -267,17 +271,24 @@ def _date(cell: Any) -> Value:
 
 
 _CONVERTERS: dict[Domain, Callable[[Any], Value]] = {
-    Domain.NUMBER: _number,
-    Domain.TEXT: _text,
-    Domain.BOOLEAN: _boolean,
-    Domain.DATE: _date,
+    Domain.NUMBER: _to_number,
+    Domain.TEXT: _to_text,
+    Domain.BOOLEAN: _to_boolean,
+    Domain.DATE: _to_date,
     Domain.ANY: lambda cell: True,
 }
 
 
 def looks(value: Value) -> str:
-    """What values share that differ only in letter case, padding or how a letter is encoded."""
+    """The value without what readers overlook: letter case, padding and a letter's encoding."""
     return unicodedata.normalize("NFKC", str(value)).casefold().strip()
+
+
+def group_by_looks(values: Iterable[T]) -> dict[str, list[T]]:
+    groups: dict[str, list[T]] = {}
+    for value in values:
+        groups.setdefault(looks(value), []).append(value)
+    return groups
 
 
 def find_column(name: str, names: Sequence[str], source: str = "the table") -> int:
@@ -294,21 +305,15 @@ def find_column(name: str, names: Sequence[str], source: str = "the table") -> i
     return names.index(name)
 
 
-def rounded_ids(column: str) -> RulebridgeError:
+def rounded_ids_error(column: str) -> RulebridgeError:
     return RulebridgeError(
         f"{column} holds long numbers as floats, which may have lost their last digits",
         "get the column again from where it came, as text or as integers",
     )
 
 
-def note_skipped(path: str, place: str, text: str, rows: int) -> None:
-    """Show what `--skip-rows` has met, from the first of so many `rows`."""
-    more = f" and {rows - 1:,} more" if rows > 1 else ""
-    log.warning(f"{path}: skipped {place} ({quote(text)}){more}")
-
-
 def name_row(index: pd.Index, label: object) -> str:
-    """By its line in a file, and by its index in a frame."""
+    """Name a row by its line in a file, or by its index in a frame."""
     return f"{'line' if index.name == 'line' else 'row'} {label}"
 
 

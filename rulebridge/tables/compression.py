@@ -1,4 +1,4 @@
-"""Compressed files."""
+"""Compressed files. pyarrow is imported only for Zstandard, so that this module loads quickly."""
 
 import bz2
 import gzip
@@ -12,36 +12,34 @@ from typing import IO, Any
 
 from rulebridge._support.diagnostics import RulebridgeError, count, listing, quote
 
-PACKINGS = ("gz", "bz2", "xz", "zst", "zip")
+_COMPRESSIONS = ("gz", "bz2", "xz", "zst", "zip")
 #: What the libraries raise on a damaged file, besides `OSError`.
-DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
+DAMAGE_ERRORS = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 
 
 def split_name(name: str) -> tuple[str, str | None]:
-    """The suffix and the packing that a file's name ends in: `csv` and `gz`."""
-    *_, suffix, last = f"..{name}".lower().split(".")
-    return (suffix, last) if last in PACKINGS else (last, None)
+    """The suffix and the compression that a file's name ends in, such as `csv` and `gz`."""
+    rest, _, last = name.lower().rpartition(".")
+    if last in _COMPRESSIONS:
+        return rest.rpartition(".")[2], last
+    return last, None
 
 
-@contextmanager
-def unpacking(file: IO[bytes], packing: str, path: str) -> Iterator[Any]:
-    stream: Any
-    if packing == "zip":
+def decompressed(file: IO[bytes], compression: str, path: str) -> Any:
+    """A stream to read from, which the caller closes."""
+    if compression == "zip":
         archive = zipfile.ZipFile(file)
         try:
-            stream = archive.open(only_member(archive, path))
+            return archive.open(only_member(archive, path))
         except RuntimeError:
             raise RulebridgeError(
                 f"{path} is encrypted, or packed by a rare method", "unpack it first"
             ) from None
-    elif packing == "zst":
+    if compression == "zst":
         import pyarrow as pa
 
-        stream = pa.CompressedInputStream(file, "zstd")
-    else:
-        stream = {"gz": gzip, "bz2": bz2, "xz": lzma}[packing].open(file)
-    with stream:
-        yield stream
+        return pa.CompressedInputStream(file, "zstd")
+    return {"gz": gzip, "bz2": bz2, "xz": lzma}[compression].open(file)
 
 
 def only_member(archive: zipfile.ZipFile, path: str) -> str:
@@ -59,32 +57,36 @@ def only_member(archive: zipfile.ZipFile, path: str) -> str:
 
 
 @contextmanager
-def packed(file: IO[bytes], packing: str | None, member: str = "") -> Iterator[Any]:
-    """A stream that packs into `file`, with the same bytes each time. `file` stays open."""
-    if packing is None:
+def compressing(file: IO[bytes], compression: str | None, member: str) -> Iterator[Any]:
+    """A stream that compresses into `file`, with the same bytes each time. `file` stays open."""
+    if compression is None:
         yield file
-    elif packing == "zip":
+    elif compression == "zip":
         with zipfile.ZipFile(file, "w") as archive, zip_member(archive, member) as stream:
             yield stream
-    elif packing == "zst":
-        yield _Frames(file)
-    elif packing == "gz":
-        with gzip.GzipFile("", "wb", 3, file, mtime=0) as zipped:
-            yield zipped
+    elif compression == "zst":
+        yield _ZstandardWriter(file)
     else:
-        with bz2.open(file, "wb") if packing == "bz2" else lzma.open(file, "wb", preset=1) as own:
-            yield own
+        with _compressor(file, compression) as stream:
+            yield stream
+
+
+def _compressor(file: IO[bytes], compression: str) -> Any:
+    if compression == "gz":
+        return gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0)
+    return bz2.open(file, "wb") if compression == "bz2" else lzma.open(file, "wb", preset=1)
 
 
 def zip_member(archive: zipfile.ZipFile, name: str, *, huge: bool = True) -> IO[bytes]:
+    """A new member that records neither the time nor the system."""
     entry = zipfile.ZipInfo(name)
     entry.compress_type, entry.create_system, entry.external_attr = zipfile.ZIP_DEFLATED, 0, 0x20
     entry._compresslevel = 1  # type: ignore[attr-defined]  # public only from Python 3.13
     return archive.open(entry, "w", force_zip64=huge)
 
 
-class _Frames:
-    """Zstandard, a frame for each write. pyarrow's own stream would close the file."""
+class _ZstandardWriter:
+    """Writes a frame for each call. pyarrow's own stream would close the file."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
+from enum import Enum
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -36,48 +37,61 @@ _SERIAL = re.compile(r"[1-6]\d{4}([.,]\d+)?", re.ASCII)
 _EXCEL_EPOCH, _MAC_EPOCH = date(1899, 12, 30), date(1904, 1, 1)
 
 
+class Order(Enum):
+    """How a date such as `03/04/2026` can be read."""
+
+    DAY_FIRST = "day first"
+    MONTH_FIRST = "month first"
+    EITHER = "either"
+
+
 class Ambiguous(Exception):
     """Dates that could be read in two ways. The arguments are a cell, the doubt, and formats."""
 
 
 def without_times(cells: pa.Array, date_format: str | None) -> pa.Array:
     """Cells without their time of day, unless `date_format` reads that too."""
-    return (
-        cells
-        if re.search("%[HIX]", date_format or "")
-        else pc.replace_substring_regex(cells, _TIME, r"\1")
+    if date_format and re.search("%[HIX]", date_format):
+        return cells
+    return pc.replace_substring_regex(cells, _TIME, r"\1")
+
+
+def could_be_date(cell: str, date_format: str | None = None) -> bool:
+    """Whether a cell has the shape of a date, whatever its order of day and month."""
+    day = _without_time(cell)
+    for shape in _UNAMBIGUOUS:
+        match = shape.fullmatch(day)
+        # A code such as `12ABC2024` has no month.
+        if match and (match["month"].isdigit() or match["month"].lower() in _MONTH_NUMBERS):
+            return True
+    return bool(
+        _EITHER_ORDER.fullmatch(day) or _short_year_formats(day) or _by_format(cell, date_format)
     )
 
 
-def could_be_date(cell: str, date_format: str | None) -> bool:
-    """Whether a cell has the shape of a date, whatever its order of day and month."""
-    cell, whole = _without_time(cell), cell
-    # A code such as `12ABC2024` has no month.
-    months = (match["month"] for shape in _UNAMBIGUOUS if (match := shape.fullmatch(cell)))
-    shaped = any(month.isdigit() or month.lower() in _MONTH_NUMBERS for month in months)
-    shaped = shaped or bool(_EITHER_ORDER.fullmatch(cell))
-    return shaped or bool(_short_year_formats(cell) or _by_format(whole, date_format))
-
-
-def order_shown(cells: Sequence[str]) -> dict[str, str]:
-    """A cell that can only be `day first`, one only `month first`, and one in `either order`."""
-    shown: dict[str, str] = {}
+def orders_in(cells: Sequence[str]) -> dict[Order, str]:
+    """The first cell for each order, as they come. A date like `05/05/2026` shows none."""
+    examples: dict[Order, str] = {}
     for match in filter(None, map(_EITHER_ORDER.fullmatch, cells)):
         day_first, month_first = _in_order(match, True), _in_order(match, False)
-        if day_first != month_first:
-            only = "day first" if day_first else "month first"
-            shown.setdefault("either order" if day_first and month_first else only, match[0])
-    return shown
+        if day_first == month_first:
+            continue
+        if day_first and month_first:
+            examples.setdefault(Order.EITHER, match[0])
+        else:
+            examples.setdefault(Order.DAY_FIRST if day_first else Order.MONTH_FIRST, match[0])
+    return examples
 
 
-def is_day_first(shown: Mapping[str, str]) -> bool:
-    """The order that the earliest proof in `order_shown` gives."""
-    proof = next((key for key in shown if key in ("day first", "month first")), None)
-    if proof is None and (cell := shown.get("either order")):
-        mark = "/" if "/" in cell else "-"
-        formats = [mark.join(parts) for parts in (["%d", "%m", "%Y"], ["%m", "%d", "%Y"])]
+def is_day_first(examples: Mapping[Order, str]) -> bool:
+    """Go by the earliest of `orders_in` that can be read in only one order."""
+    for order in examples:
+        if order is not Order.EITHER:
+            return order is Order.DAY_FIRST
+    if cell := examples.get(Order.EITHER):
+        formats = ["%d/%m/%Y", "%m/%d/%Y"] if "/" in cell else ["%d-%m-%Y", "%m-%d-%Y"]
         raise Ambiguous(cell, "could have its day or its month first", formats)
-    return proof != "month first"
+    return True
 
 
 def to_dates(
@@ -91,9 +105,10 @@ def to_dates(
     if date_format is not None:
         return days
     if short := [cell for cell in cells if _short_year_formats(cell)]:
-        formats = _short_year_formats(min(short, key=lambda cell: len(_short_year_formats(cell))))
+        formats = min(map(_short_year_formats, short), key=len)
         raise Ambiguous(short[0], "does not say its century", formats)
-    day_first = is_day_first(order_shown(cells)) if day_first is None else day_first
+    if day_first is None:
+        day_first = is_day_first(orders_in(cells))
     return [
         _in_order(match, day_first) if (match := _EITHER_ORDER.fullmatch(cell)) else day
         for cell, day in zip(cells, days, strict=True)

@@ -1,5 +1,6 @@
 """The tables that the Python interface accepts, as pandas frames."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -23,6 +24,8 @@ from rulebridge.tables.threads import THREADS, side_by_side
 SET_ASIDE = "rulebridge.ignore"
 #: The same for the columns whose values it lists.
 LISTED = "rulebridge.listed"
+#: So many of a column's first cells tell whether its values repeat.
+_PROBE = 1000
 
 
 class ArrowStream(Protocol):
@@ -56,32 +59,30 @@ def as_frame(
     A file is read as `models` declare, and a row that lacks one of their inputs is missing that
     value. Columns other than `only` and `optional` may be left out.
     """
-    own: Any = table
-    if isinstance(own, pd.DataFrame):
-        return own
-    if isinstance(own, str | os.PathLike):
-        from rulebridge.tables.read_table import read_whole
+    given: Any = table
+    if isinstance(given, pd.DataFrame):
+        return given
+    if isinstance(given, str | os.PathLike):
         from rulebridge.tables.table_file import inputs_of, open_file
 
-        return read_whole(open_file(own), models, inputs_of(models))
-    if hasattr(type(own), "frame_for"):  # what `open_table` gives
-        return cast(pd.DataFrame, own.frame_for(models))
-    keys = [name for model in models for name in model.inputs]
-    if isinstance(own, pd.Series):
-        label: Any = 0 if own.name is None else own.name
-        return _of_rows([dict(zip(map(str, own.index), own, strict=True))], keys).set_axis([label])
-    if isinstance(own, np.ndarray) and (own.dtype.names or own.ndim == 2):
-        return _of_array(own)
-    if isinstance(own, Mapping) and any(map(pd.api.types.is_list_like, own.values())):
-        try:
-            return pd.DataFrame({name: _exact(cells) for name, cells in own.items()})
-        except (TypeError, ValueError) as error:
-            raise RulebridgeError(f"these columns do not make a table: {error}") from None
-    rows = [own] if isinstance(own, Mapping) else own
-    if isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows):
-        return _of_rows(rows, keys)
-    if is_foreign(own):
-        return _of_foreign(own, only, optional)
+        return open_file(given).all_columns(models, inputs_of(models))
+    if hasattr(type(given), "frame_for"):  # what `open_table` gives
+        return cast(pd.DataFrame, given.frame_for(models))
+    inputs = [name for model in models for name in model.inputs]
+    if isinstance(given, pd.Series):
+        row = dict(zip(map(str, given.index), given, strict=True))
+        label: Any = 0 if given.name is None else given.name
+        return _of_rows([row], inputs).set_axis([label])
+    if isinstance(given, np.ndarray) and (given.dtype.names or given.ndim == 2):
+        return _of_array(given)
+    if isinstance(given, Mapping):
+        has_columns = any(map(pd.api.types.is_list_like, given.values()))
+        return _of_columns(given) if has_columns else _of_rows([given], inputs)
+    if isinstance(given, list | tuple) and all(isinstance(row, Mapping) for row in given):
+        return _of_rows(given, inputs)
+    if is_foreign(given):
+        is_polars = hasattr(type(given), "collect_schema")
+        return (_of_polars if is_polars else _of_arrow_stream)(given, list(only or ()), optional)
     raise RulebridgeError(
         f"a {type(table).__name__} is not a table with named columns",
         "pass a pandas, Polars or Arrow table, a 2-D array, a list of dicts, or a file's path",
@@ -103,11 +104,16 @@ def from_arrow(table: pa.Table) -> pd.DataFrame:
     return frame
 
 
-def _exact(cells: Any) -> Any:
-    """Beside a gap, pandas would make floats of long whole numbers."""
-    if isinstance(cells, list | tuple) and any(map(is_long, cells)):
-        return np.array(cells, object)
-    return cells
+def _of_columns(columns: Mapping[str, Any]) -> pd.DataFrame:
+    exact = dict(columns)
+    try:
+        for name, cells in columns.items():
+            # Beside a gap, pandas would make floats of long whole numbers.
+            if isinstance(cells, list | tuple) and any(map(is_long, cells)):
+                exact[name] = np.array(cells, object)
+        return pd.DataFrame(exact)
+    except (TypeError, ValueError) as error:
+        raise RulebridgeError(f"these columns do not make a table: {error}") from None
 
 
 def _of_array(cells: np.ndarray) -> pd.DataFrame:
@@ -117,42 +123,48 @@ def _of_array(cells: np.ndarray) -> pd.DataFrame:
     else:
         columns = {name: np.atleast_1d(cells[name]) for name in cells.dtype.names}
     try:
-        own = {n: np.char.decode(c) if c.dtype.kind == "S" else c for n, c in columns.items()}
-        return pd.DataFrame(own, copy=False).infer_objects()
+        columns = {n: np.char.decode(c) if c.dtype.kind == "S" else c for n, c in columns.items()}
+        return pd.DataFrame(columns, copy=False).infer_objects()
     except ValueError as error:
         raise RulebridgeError(f"this array does not make a table: {error}") from None
 
 
-def _of_rows(rows: Sequence[Mapping[str, Any]], keys: Iterable[str]) -> pd.DataFrame:
-    names = dict.fromkeys(name for row in rows for name in row) | dict.fromkeys(keys)
+def _of_rows(rows: Sequence[Mapping[str, Any]], inputs: Iterable[str]) -> pd.DataFrame:
+    names = dict.fromkeys(name for row in rows for name in row) | dict.fromkeys(inputs)
     limits.check_columns(len(names), "the table")
     columns = {name: [row.get(name) for row in rows] for name in names}
     return pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), dtype=object)
 
 
-def _of_foreign(table: Any, only: Iterable[str] | None, optional: Container[str]) -> pd.DataFrame:
-    is_polars = hasattr(type(table), "collect_schema")
-    if not is_polars:
-        try:
-            table = pa.table(table)
-        except pa.ArrowException:
-            raise RulebridgeError(
-                f"a {type(table).__name__} is not a table with named columns", "pass all the table"
-            ) from None
-    names = table.collect_schema().names() if is_polars else table.column_names
-    wanted = list(dict.fromkeys([*only, *(n for n in names if n in optional)] if only else ()))
-    # With all columns at hand, the error for one that is absent can suggest another. Polars takes
-    # `*` and `^a$` for patterns.
-    if wanted and all(names.count(name) == 1 and name[:1] not in "*^" for name in wanted):
-        table = table.select(wanted)
-    if not is_polars:
-        return from_arrow(table)
-    table = table.collect() if hasattr(type(table), "collect") else table
+def _of_arrow_stream(stream: Any, only: list[str], optional: Container[str]) -> pd.DataFrame:
+    try:
+        table = pa.table(stream)
+    except pa.ArrowException:
+        raise RulebridgeError(
+            f"a {type(stream).__name__} is not a table with named columns", "pass all the table"
+        ) from None
+    return from_arrow(_selected(table, table.column_names, only, optional))
+
+
+def _of_polars(table: Any, only: list[str], optional: Container[str]) -> pd.DataFrame:
+    table = _selected(table, table.collect_schema().names(), only, optional)
+    if hasattr(type(table), "collect"):
+        table = table.collect()
     frame = from_arrow(table.to_arrow())
     for name, dtype in table.schema.items():
         if type(dtype).__name__ == "Enum":  # older versions do not tell Arrow that it has an order
             frame[name] = frame[name].cat.set_categories(list(dtype.categories), ordered=True)
     return frame
+
+
+def _selected(table: Any, names: list[str], only: list[str], optional: Container[str]) -> Any:
+    """Leave out the columns that are not needed, so that they are not converted."""
+    wanted = list(dict.fromkeys(only + [name for name in names if name in optional]))
+    # With all columns at hand, the error for one that is absent can suggest another. Polars takes
+    # `*` and `^a$` for patterns.
+    if only and all(names.count(name) == 1 and name[:1] not in "*^" for name in wanted):
+        return table.select(wanted)
+    return table
 
 
 def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -173,9 +185,9 @@ def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 def _would_be_rounded(parts: list[pd.Series]) -> bool:
     """Whether one part has long whole numbers, and another has floats for the sake of a gap."""
-    whole = [part for part in parts if part.dtype.kind in "iu" and part.count()]
     if len({part.dtype for part in parts}) == 1:
         return False
+    whole = [part for part in parts if part.dtype.kind in "iu" and part.count()]
     return any(is_long(int(end)) for part in whole for end in (part.min(), part.max()))
 
 
@@ -191,8 +203,8 @@ def is_listed(series: pd.Series) -> bool:
 
 def listed_values(frame: pd.DataFrame) -> dict[str, list[Any]]:
     """The values that the frame's file lists for its columns, in the file's order."""
-    own = (frame[name] for name in frame.attrs.get(LISTED, ()) if name in frame.columns)
-    return {str(s.name): s.cat.categories.tolist() for s in own if s.dtype == "category"}
+    listed = (frame[name] for name in frame.attrs.get(LISTED, ()) if name in frame.columns)
+    return {str(s.name): s.cat.categories.tolist() for s in listed if s.dtype == "category"}
 
 
 def names_of(frame: pd.DataFrame) -> list[str]:
@@ -201,63 +213,65 @@ def names_of(frame: pd.DataFrame) -> list[str]:
 
 def series_of(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.Series]:
     """The named columns. One that the frame lacks, or has twice, is an error."""
-    have, names = names_of(frame), list(names)
+    present, names = names_of(frame), list(names)
     limits.check_columns(len(names), "the table")
-    times, labels = Counter(have), dict(zip(have, frame.columns.tolist(), strict=True))
+    times = Counter(present)
     for name in names:
         if times[name] != 1:
-            find_column(name, have)
+            find_column(name, present)  # this raises the error
+    labels = dict(zip(present, frame.columns.tolist(), strict=True))
     return {name: frame[labels[name]] for name in names}
 
 
-_PROBE = 1000
-
-
 def factorize(series: pd.Series) -> tuple[NDArray[Any], list[Any]]:
-    """Each row's position (-1 for a null), and the cells. Equal cells may be listed apart."""
+    """Each row's position (-1 for a null), and the cells. Equal cells may be listed apart.
+
+    This is most of the work of `predict`.
+    """
     array: Any = series.array
     if isinstance(array, pd.Categorical):
         return array.codes, array.categories.tolist()
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         cells = array.__arrow_array__()
         if is_text(cells.type) and len(cells):
-            return _of_text(cells)
+            return _factorize_text(cells)
     if series.dtype == object:
-        return _of_objects(series.to_numpy())
+        return _factorize_objects(series.to_numpy())
     codes, distinct = series.factorize()
     return codes, distinct.tolist()
 
 
-def _of_text(cells: pa.ChunkedArray) -> tuple[NDArray[Any], list[Any]]:
+def _factorize_text(cells: pa.ChunkedArray) -> tuple[NDArray[Any], list[Any]]:
     # Uniting the threads' findings is cheap only if the values repeat.
     repeats = len(cells) > _PROBE * THREADS and len(cells[:_PROBE].unique()) < _PROBE / 2
-    step = -(-len(cells) // THREADS) if repeats else len(cells)
+    step = math.ceil(len(cells) / THREADS) if repeats else len(cells)
     work = [cells[start : start + step].dictionary_encode for start in range(0, len(cells), step)]
     parts = side_by_side(work, step)
     codes, done = np.empty(len(cells), np.int32), 0
     position: dict[str, int] = {}
     for part in parts:
         values = part.chunks[-1].dictionary.to_pylist()
-        lookup = np.array([*(position.setdefault(v, len(position)) for v in values), -1], np.int32)
+        positions = [position.setdefault(value, len(position)) for value in values]
+        lookup = np.array([*positions, -1], np.int32)
         for chunk in part.chunks:
-            own = np.asarray(chunk.indices.fill_null(-1) if chunk.null_count else chunk.indices)
-            codes[done : done + len(own)] = own if part is parts[0] else lookup.take(own)
-            done += len(own)
+            indices = np.asarray(chunk.indices.fill_null(-1) if chunk.null_count else chunk.indices)
+            codes[done : done + len(chunk)] = indices if part is parts[0] else lookup.take(indices)
+            done += len(chunk)
     return codes, list(position)
 
 
-def _of_objects(cells: NDArray[Any]) -> tuple[NDArray[Any], list[Any]]:
+def _factorize_objects(cells: NDArray[Any]) -> tuple[NDArray[Any], list[Any]]:
     if len(cells) > _PROBE and len(set(map(id, cells[:_PROBE]))) < _PROBE / 2:
         # Most cells are one of a few objects, whose addresses are quicker to compare.
         codes, addresses = pd.factorize(np.frombuffer(cells.tobytes(), np.intp))
         rows = np.empty(len(addresses), np.intp)
         rows[codes] = np.arange(len(cells))
-        inner, distinct = _by_value(cells[rows])
+        inner, distinct = _factorize_by_value(cells[rows])
         return inner.take(codes), distinct
-    return _by_value(cells)
+    return _factorize_by_value(cells)
 
 
-def _by_value(cells: NDArray[Any]) -> tuple[NDArray[Any], list[Any]]:
+def _factorize_by_value(cells: NDArray[Any]) -> tuple[NDArray[Any], list[Any]]:
     codes, distinct = pd.factorize(cells)
     if pd.api.types.infer_dtype(cells).startswith(("mixed", "datetime")):
         # Equal cells can still differ: 1 and True, or one instant in two time zones.

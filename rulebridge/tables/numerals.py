@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulebridge.model.long_numbers import LONG
+
 #: Ways to say "no value" among numbers, dates and booleans. Among text they are text.
 PLACEHOLDERS = ["", "-", "--", ".", "?", "#n/a", "n.a.", "n/a", "na", "nan", "nat", "none", "null"]
 #: What a spreadsheet shows for a formula that has no value.
@@ -14,10 +16,12 @@ PLACEHOLDERS += ("#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")
 #: NULL in the dumps of MySQL, PostgreSQL and Hive.
 PLACEHOLDERS += ("\\n",)
 
+#: Thousands separators, besides the point and the comma.
 _GROUPERS = " '\u00a0\u2009\u202f\u2019"
 UNITS = "$€£¥₹%"
 #: How accounts write a sign after the number. A debit is negative, as on a bank statement.
 _LAST_SIGN = "[ \u00a0]?([\u2212-]|DR|Dr|dr|CR|Cr|cr)"
+#: By decimal mark, the numbers in which it cannot be a thousands separator.
 _PROOF = {
     mark: re.compile(
         rf"-?(\d*[{mark}](\d\d?|\d{{4,}})|(0|\d{{4,}}|\d+[{other}]\d{{3}})[{mark}]\d+)"
@@ -27,6 +31,7 @@ _PROOF = {
 
 
 def _pattern(mark: str) -> str:
+    """Of a number with that decimal mark. Its sign stands first or last, or is brackets."""
     other = "," if mark == "." else "."
     grouped = rf"[1-9]\d{{0,2}}([{other}{_GROUPERS}]\d{{3}})+"
     if mark == ".":
@@ -57,27 +62,6 @@ def has_codes(cells: pa.Array) -> bool:
     return bool(pc.any(pc.match_substring_regex(suspects, r"^(0\d+|[+-]?\d{16,})$")).as_py())
 
 
-def units_shown(cells: pa.Array) -> dict[str, str]:
-    """A numeral in each unit that `cells` have, and one in `no unit` that is not zero."""
-    marked = pc.match_substring_regex(cells, f"[{UNITS}]")
-    bare, cells = cells.filter(pc.invert(marked)), cells.filter(marked)
-    groups = {unit: cells.filter(pc.match_substring(cells, unit)) for unit in UNITS}
-    groups["no unit"] = bare.filter(pc.match_substring_regex(bare, "[1-9]"))
-    return {unit: group[0].as_py() for unit, group in groups.items() if len(group)}
-
-
-def sides_shown(cells: pa.Array) -> dict[str, str]:
-    """A numeral that is marked `debit`, one marked `credit`, and an `unmarked` one."""
-    is_marked = pc.match_substring_regex(cells, "[Rr]")
-    marked, bare = cells.filter(is_marked), cells.filter(pc.invert(is_marked))
-    groups = {
-        "debit": marked.filter(pc.match_substring_regex(marked, "[Dd]")),
-        "credit": marked.filter(pc.match_substring_regex(marked, "[Cc]")),
-        "unmarked": bare.filter(pc.match_substring_regex(bare, "[1-9]")),
-    }
-    return {side: group[0].as_py() for side, group in groups.items() if len(group)}
-
-
 def proves(cell: str, mark: str) -> bool:
     """Whether a cell is a number in which `mark` cannot be a thousands separator."""
     return bool(_PROOF[mark].fullmatch(cell.strip()))
@@ -93,6 +77,19 @@ def to_numbers(cells: pa.Array, mark: str) -> np.ndarray:
     digits = pc.replace_substring(digits, mark, ".")
     sizes = np.array(pc.cast(digits, pa.float64()), dtype=np.float64)
     return np.where(is_negative, -sizes, sizes)
+
+
+def numbers_or_nan(cells: pa.Array, mark: str) -> np.ndarray:
+    """Convert any cells. Each that is no numeral becomes NaN."""
+    return to_numbers(pc.if_else(is_numeral(cells.fill_null(""), mark), cells, None), mark)
+
+
+def whole_if_possible(numbers: np.ndarray) -> np.ndarray:
+    """Floats as integers, if none of them would change."""
+    for part in (numbers[:50], numbers):  # the first few mostly settle it
+        if not ((np.abs(part) < LONG) & (part == np.floor(part))).all():
+            return numbers
+    return numbers.astype(np.int64)
 
 
 def shifted(numbers: np.ndarray, places: int) -> np.ndarray:

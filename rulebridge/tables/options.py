@@ -45,12 +45,12 @@ class ReadOptions:
             raise RulebridgeError(
                 f"there is no text encoding {quote(self.encoding)}", "try utf-8, utf-16 or cp1252"
             ) from None
-        self.skipped  # noqa: B018 - it checks `skip_rows`
+        self.skipped  # noqa: B018 - parsing `skip_rows` checks it
 
     @cached_property
     def skipped(self) -> list[range]:
         """The numbers of the lines, or of a sheet's rows, to skip."""
-        return [_numbers(text.strip()) for item in self.skip_rows for text in item.split(",")]
+        return [_row_numbers(text.strip()) for item in self.skip_rows for text in item.split(",")]
 
     @property
     def has_only_cases(self) -> bool:
@@ -61,12 +61,13 @@ class ReadOptions:
         return any(line in numbers for numbers in self.skipped)
 
 
-def _numbers(text: str) -> range:
+def _row_numbers(text: str) -> range:
     if match := _ROWS.fullmatch(text):
         first, dash, last = match.groups()
-        numbers = range(int(first), int(last or (sys.maxsize - 1 if dash else first)) + 1)
-        if numbers:
-            return numbers
+        if not last:
+            last = sys.maxsize - 1 if dash else first
+        if int(first) <= int(last):
+            return range(int(first), int(last) + 1)
     raise RulebridgeError(
         f"{quote(text)} does not say which rows to skip",
         "give their numbers from 1, like `2`, `2-3`, or `40-` for all from there on",
@@ -77,6 +78,6 @@ def as_names(names: Iterable[Any] | str | int | None) -> tuple[str, ...]:
     """An option that lists names, given as a list or as one name."""
     if names is None:
         return ()
-    return tuple(
-        map(str, names if isinstance(names, Iterable) and not isinstance(names, str) else [names])
-    )
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return (str(names),)
+    return tuple(map(str, names))

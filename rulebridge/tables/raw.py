@@ -1,6 +1,6 @@
-"""Rows of a file as they came, whatever its format."""
+"""Rows of a file as they came, whatever its format, before their types are inferred."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,25 +13,36 @@ import pyarrow.compute as pc
 from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge.model import Domain
 from rulebridge.tables import numerals
-from rulebridge.tables.arrow import is_text, readable, spelled
+from rulebridge.tables.arrow import in_common_layout, is_text, spelled, text_cells
+
+_CELLS_AT_ONCE = 500_000
+#: Rules cannot test lists, bytes or durations.
+_UNTESTABLE_TYPES = (
+    pa.types.is_nested,
+    pa.types.is_binary,
+    pa.types.is_large_binary,
+    pa.types.is_duration,
+)
 
 
 @dataclass(frozen=True)
 class Declared:
-    """What a file says about a column of text. By default nothing, and the cells decide."""
+    """What a file says about a column of text. By default it says nothing, and the cells decide."""
 
     domain: Domain | None = None
     #: The categories, as they are spelled. `()` stands for those that occur.
     values: tuple[str, ...] | None = None
     ordered: bool = False
     date_format: str | None = None
-    #: Text in a format that has numbers and booleans of its own, but no dates.
+    #: Whether it is text in a format that has numbers and booleans of its own, but no dates.
     quoted: bool = False
-    #: Not to be learned from.
+    #: Whether it is not to be learned from.
     ignored: bool = False
 
 
-UNDECLARED, TEXT = Declared(), Declared(Domain.TEXT)
+UNDECLARED = Declared()
+TEXT = Declared(Domain.TEXT)
+IGNORED_TEXT = Declared(Domain.TEXT, ignored=True)
 
 
 @dataclass(frozen=True)
@@ -59,7 +70,13 @@ class RawColumn:
     def is_text(self) -> bool:
         return is_text(self.cells.type)
 
+    @property
+    def is_unused(self) -> bool:
+        """Whether it has neither a heading nor a value."""
+        return not self.heading.strip() and not self.filled().any()
+
     def filled(self) -> np.ndarray:
+        """For each cell, whether it holds more than white space."""
         if not self.is_text:
             return np.asarray(self.cells.is_valid())
         return np.asarray(pc.not_equal(pc.utf8_trim_whitespace(self.cells), "").fill_null(False))
@@ -68,13 +85,21 @@ class RawColumn:
         originals = self.originals and [self.originals[row] for row in rows.tolist()]
         return replace(self, cells=self.cells.take(rows), originals=originals)
 
+    def refuse_mixed_percent(self, path: str) -> None:
+        if self.formatting.is_mixed:
+            raise RulebridgeError(
+                f"{path}: column {quote(self.heading)} mixes percent cells and plain numbers",
+                "write all its numbers in one unit",
+            )
+
 
 @dataclass(frozen=True)
 class RawTable:
-    """`lines` has the line that each row starts on, or its number if the format has no lines."""
+    """All rows of a file, or a part of them."""
 
     path: str
     columns: Sequence[RawColumn]
+    #: The line that each row starts on, or its number if the format has no lines.
     lines: pd.Index
     separator: str = ","
     #: Whether later rows of the file may bring other columns or types.
@@ -88,37 +113,31 @@ class RawTable:
 
     @classmethod
     def of_arrow(cls, table: pa.Table, path: str, first_row: int = 1) -> "RawTable":
-        columns = [
-            RawColumn(name, cells, _declared(name, cells.type))
-            for name, cells in zip(table.column_names, map(readable, table.columns), strict=True)
-        ]
-        rows = pd.RangeIndex(first_row, first_row + table.num_rows, name="row")
-        return cls(path, columns, rows)
+        columns = list(map(_of_arrow, table.column_names, table.columns))
+        return cls(path, columns, pd.RangeIndex(first_row, first_row + table.num_rows, name="row"))
 
     def __len__(self) -> int:
         return len(self.lines)
 
-    @property
-    def size(self) -> int:
-        """The bytes that it takes in memory."""
-        return sum(column.cells.nbytes for column in self.columns)
-
     @cached_property
     def names(self) -> list[str]:
-        return [own.heading.strip() or f"Unnamed: {i}" for i, own in enumerate(self.columns)]
-
-    @property
-    def keys(self) -> list[str]:
-        """The headings as they came, for a format in which each column needs one."""
-        return [own.heading or name for own, name in zip(self.columns, self.names, strict=True)]
+        return [column.heading.strip() or f"Unnamed: {i}" for i, column in enumerate(self.columns)]
 
     def take(self, rows: np.ndarray) -> "RawTable":
         columns = [column.take(rows) for column in self.columns]
         is_case = None if self.is_case is None else self.is_case[rows]
         return replace(self, columns=columns, lines=self.lines[rows], is_case=is_case)
 
+    def without(self, rows: np.ndarray) -> "RawTable":
+        return self.take(np.delete(np.arange(len(self)), rows))
+
+    def slices(self) -> Iterator[slice]:
+        """The rows in batches to write, since Arrow's text ends at 2 GB and markup is long."""
+        step = max(1, _CELLS_AT_ONCE // len(self.columns))
+        return (slice(start, start + step) for start in range(0, len(self), step))
+
     def cases(self) -> "RawTable":
-        """Without totals and repeated headers."""
+        """The rows without totals and repeated headers."""
         if self.is_case is None:
             return self
         return replace(self.take(np.flatnonzero(self.is_case)), is_case=None)
@@ -127,26 +146,22 @@ class RawTable:
         """The positions of the rows in which each cell is empty, or is one of `marks`."""
         rows = np.arange(len(self))
         for column in self.columns:
-            own = column if len(rows) == len(self) else column.take(rows)
-            is_empty = ~own.filled()
-            if marks and own.is_text:
-                is_empty |= np.asarray(pc.is_in(own.cells, pa.array(marks, own.cells.type)))
+            rest = column if len(rows) == len(self) else column.take(rows)
+            is_empty = ~rest.filled()
+            if marks and rest.is_text:
+                is_empty |= np.asarray(pc.is_in(rest.cells, pa.array(marks, rest.cells.type)))
             rows = rows[is_empty]
             if not len(rows):
                 break
         return rows
 
 
-def _declared(name: str, kind: pa.DataType) -> Declared:
-    """Rules cannot test lists, bytes or durations, and should not test pandas' row numbers."""
-    untestable = (
-        pa.types.is_nested,
-        pa.types.is_binary,
-        pa.types.is_large_binary,
-        pa.types.is_duration,
-    )
-    ignored = name.startswith("__index_level_") or any(test(kind) for test in untestable)
-    return Declared(Domain.TEXT if is_text(kind) else None, ignored=ignored)
+def _of_arrow(name: str, cells: pa.ChunkedArray) -> RawColumn:
+    cells = in_common_layout(cells)
+    is_pandas_index = name.startswith("__index_level_")
+    ignored = is_pandas_index or any(has_type(cells.type) for has_type in _UNTESTABLE_TYPES)
+    domain = Domain.TEXT if is_text(cells.type) else None
+    return RawColumn(name, cells, Declared(domain, ignored=ignored))
 
 
 def lines_index(lines: Any, noun: str = "line") -> pd.Index:
@@ -156,38 +171,36 @@ def lines_index(lines: Any, noun: str = "line") -> pd.Index:
 def of_values(heading: str, values: Sequence[Any], declared: Declared = UNDECLARED) -> RawColumn:
     """Python values in their own type if they share one, and else as text.
 
-    `declared` is for a column that is all text.
+    `declared` applies only if all the values are text.
     """
     kinds = set(map(type, values)) - {type(None)}
-    if not kinds & {dict, list} and (len(kinds) <= 1 or kinds == {int, float}):
+    is_nested = dict in kinds or list in kinds
+    if not is_nested and (len(kinds) <= 1 or kinds == {int, float}):
         try:
             cells = pa.chunked_array([pa.array(values)])
-        except (OverflowError, pa.ArrowInvalid):  # a whole number too large
+        except (OverflowError, pa.ArrowInvalid):  # a whole number is too large
             pass
         else:
             return RawColumn(heading, cells, declared if str in kinds else UNDECLARED)
-    text = pa.chunked_array([pa.array(map(spelled, values), pa.string())])
-    nested = Declared(Domain.TEXT, ignored=True)
-    return RawColumn(heading, text, nested if kinds & {dict, list} else UNDECLARED, values)
+    cells = text_cells(map(spelled, values))
+    return RawColumn(heading, cells, IGNORED_TEXT if is_nested else UNDECLARED, values)
 
 
 def percent_as_shown(column: RawColumn, path: str) -> RawColumn:
-    """A sheet's column of percent cells as a text file would have it."""
-    _refuse_mixed(column, path)
+    """A sheet's column of percent cells as a text file would have it: 0.15 as `15%`."""
+    column.refuse_mixed_percent(path)
     values = column.originals or column.cells.to_pylist()
-    numbers = [value if type(value) in (int, float) else np.nan for value in values]
-    shifted = numerals.shifted(np.array(numbers, float), 2).tolist()
+    fractions = [value if type(value) in (int, float) else np.nan for value in values]
+    percentages = numerals.shifted(np.array(fractions, float), 2).tolist()
     texts = [
-        spelled(value) if np.isnan(number) else f"{spelled(number)}%"
-        for value, number in zip(values, shifted, strict=True)
+        spelled(value) if np.isnan(percentage) else f"{spelled(percentage)}%"
+        for value, percentage in zip(values, percentages, strict=True)
     ]
-    cells = pa.chunked_array([pa.array(texts, pa.string())])
-    return replace(column, cells=cells, originals=texts, formatting=Formatting())
+    return replace(column, cells=text_cells(texts), originals=texts, formatting=Formatting())
 
 
-def _refuse_mixed(column: RawColumn, path: str) -> None:
-    if column.formatting.is_mixed:
-        raise RulebridgeError(
-            f"{path}: column {quote(column.heading)} mixes percent cells and plain numbers",
-            "write all its numbers in one unit",
-        )
+def without_formula_quotes(cells: pa.Array) -> pa.Array:
+    """`="00420"` as `00420`. Programs write a code that way so that Excel keeps it as text."""
+    if not pc.any(pc.match_substring(cells, '="')).as_py():
+        return cells
+    return pc.replace_substring_regex(cells, r'^\s*="([^"]*)"\s*$', r"\1")

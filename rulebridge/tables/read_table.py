@@ -1,15 +1,14 @@
 """`rulebridge.read_table`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from typing import Protocol
 
-import numpy as np
 import pandas as pd
 
 from rulebridge.model import Domain, Model
 from rulebridge.tables.options import ReadOptions, as_names
 from rulebridge.tables.readers.input_file import Origin
-from rulebridge.tables.table_file import TableFile, inputs_of, open_file
+from rulebridge.tables.table_file import open_file
 
 
 class HasModel(Protocol):
@@ -90,21 +89,12 @@ def read_table(
         rename_duplicates=rename_duplicates,
         skip_rows=as_names(skip_rows),
     )
-    table, models = open_file(path, options), [] if rules is None else [rules.model]
+    table = open_file(path, options)
     table.hold()
-    declared = {model.target.name: model.target.domain for model in models} | inputs_of(models)
-    declared |= dict.fromkeys(map(table.resolve, as_names(text)), Domain.TEXT)
-    return read_whole(table, models, declared)
-
-
-def read_whole(
-    table: TableFile, models: Sequence[Model], declared: Mapping[str, Domain]
-) -> pd.DataFrame:
-    """The cases, each with its number among all rows, from 0."""
-    table.hold()
-    frame = table.frame_for({name: declared.get(name) for name in table.names}, models)
-    is_case = table.is_case
-    frame.index = (
-        pd.RangeIndex(len(frame)) if is_case is None else pd.Index(np.flatnonzero(is_case))
-    )
-    return frame
+    models, declared = [], {}
+    if rules is not None:
+        model = rules.model
+        models, declared = [model], {model.target.name: model.target.domain, **model.inputs}
+    for name in as_names(text):
+        declared[table.resolve(name)] = Domain.TEXT
+    return table.all_columns(models, declared)

@@ -1,5 +1,6 @@
 """A table in files of any format, read whole or in parts with the same result."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -11,37 +12,30 @@ import pandas as pd
 import pyarrow as pa
 
 from rulebridge._support.diagnostics import RulebridgeError, log, quote
-from rulebridge.model import Domain, Model, Scale, Value
+from rulebridge.model import Domain, Model, Scale
 from rulebridge.tables import limits, readers
 from rulebridge.tables.columns import SCALES, find_column
 from rulebridge.tables.frames import stacked
-from rulebridge.tables.inference import Job, TypeInference
-from rulebridge.tables.inference.parsing import Request
+from rulebridge.tables.inference import TypeInference
+from rulebridge.tables.inference.parsing import ColumnRequest
 from rulebridge.tables.options import ReadOptions
 from rulebridge.tables.raw import RawColumn, RawTable
-from rulebridge.tables.readers import extra_rows
-from rulebridge.tables.readers.input_file import InputFile, Origin, sources_of
-from rulebridge.tables.readers.schema import Layout, with_partition
+from rulebridge.tables.readers.extra_rows import with_extra_rows_marked
+from rulebridge.tables.readers.input_file import InputFile, Origin, input_files
+from rulebridge.tables.readers.schema import Schema, with_partition
 
-#: The formats that are read part by part.
-_IN_PARTS = ("csv", "tsv", "parquet", "jsonl")
-#: The formats that people lay out, with totals and the like.
-_LAID_OUT = ("csv", "tsv", "tab", "xlsx")
+#: Compressed text seldom grows more than this when it is unpacked.
 _USUAL_RATIO = 20
-
-
-def open_file(origin: Origin, options: ReadOptions = ReadOptions()) -> "TableFile":  # noqa: B008
-    """A file, a folder, a glob, `-` for standard input, or a file object."""
-    return TableFile(*sources_of(origin, options), options)
 
 
 @dataclass(frozen=True)
 class ColumnSelection:
-    """The columns to read, and their domains. Where that is None, the table decides."""
+    """The columns to read, and their domains. Where a domain is None, the table decides it."""
 
     domains: Mapping[str, Domain | None]
-    #: Columns to take as categories.
+    #: Columns that stay text unless they hold booleans, or numbers that lose nothing as such.
     categories: Container[str] = ()
+    #: Where values in another letter case are merged, they take the spelling of these rules.
     model: Model | None = None
 
     @classmethod
@@ -49,25 +43,39 @@ class ColumnSelection:
         cls, model: Model, target: str | None = None, weights: str | None = None
     ) -> "ColumnSelection":
         """What it takes to run rules, and to score them."""
-        extra = {weights: Domain.NUMBER, target: model.target.domain}
-        wanted = {name: domain for name, domain in extra.items() if name is not None}
-        return cls({**model.inputs, **wanted}, (), model)
+        domains = dict(model.inputs)
+        if weights is not None:
+            domains[weights] = Domain.NUMBER
+        if target is not None:
+            domains[target] = model.target.domain
+        return cls(domains, (), model)
 
-    def only(self, names: Iterable[str | None]) -> "ColumnSelection":
-        return replace(self, domains={n: self.domains[n] for n in names if n is not None})
+    def only(self, names: Iterable[str]) -> "ColumnSelection":
+        return replace(self, domains={name: self.domains[name] for name in names})
 
 
-class OpenTable:
-    """A table or a part of one."""
+def inputs_of(models: Sequence[Model]) -> dict[str, Domain]:
+    """The columns that any of `models` read, and what each must hold."""
+    domains: dict[str, Domain] = {}
+    for model in models:
+        for name, domain in model.inputs.items():
+            if domains.get(name, Domain.ANY) is Domain.ANY:
+                domains[name] = domain
+    return domains
 
+
+class OpenTable(ABC):
+    """A file, a part of one, or a table in a database: whatever columns can be read from."""
+
+    #: What messages call it. That holds no part of a URL.
     path: str
     names: list[str]
     #: What the user has said of values in another letter case: "merge", "keep" or nothing.
     case: str | None = None
 
-    def resolve(self, name: str) -> str:
-        """The header's spelling of `name`, which may be in another letter case."""
-        return self.names[self._position(name)]
+    @abstractmethod
+    def read(self, selection: ColumnSelection) -> pd.DataFrame:
+        """The selected columns, indexed by line or row."""
 
     def frame(
         self,
@@ -75,12 +83,7 @@ class OpenTable:
         categories: Container[str] = (),
         model: Model | None = None,
     ) -> pd.DataFrame:
-        """The named columns, indexed by line. Where a domain is None, the table decides it.
-
-        The `categories` stay text unless they are booleans, or numbers that lose nothing as such.
-        Where values in another letter case are merged, they take the spelling of `model`.
-        """
-        return self._frame(self._requests(domains, categories, model))
+        return self.read(ColumnSelection(domains, categories, model))
 
     def frame_for(
         self, domains: Mapping[str, Domain | None], models: Sequence[Model]
@@ -88,27 +91,13 @@ class OpenTable:
         """`frame`, for any number of models."""
         return self.frame(domains, model=models[-1] if models else None)
 
-    def _requests(
-        self, domains: Mapping[str, Domain | None], categories: Container[str], model: Model | None
-    ) -> dict[str, Job]:
-        known = {} if model is None else _values_of(model)
-        attributes = {} if model is None else model.attribute
-        requests = {}
-        for name, domain in domains.items():
-            # One column does not stand for two that differ only in case.
-            position = self._position(name, taken=domains)
-            free = name in categories or domain is Domain.ANY
-            request = Request(
-                None if free else domain, name in categories, known.get(name), attributes.get(name)
-            )
-            requests[name] = position, request
-        return requests
+    def resolve(self, name: str) -> str:
+        """The header's spelling of `name`, which may be in another letter case."""
+        return self.names[self.position(name)]
 
-    def _frame(self, requests: Mapping[str, Job]) -> pd.DataFrame:
-        raise NotImplementedError
-
-    def _position(self, name: str, taken: Container[str] = ()) -> int:
-        alike = self._alike.get(name.casefold(), [])
+    def position(self, name: str, taken: Container[str] = ()) -> int:
+        """Find a column. One in another letter case will do, unless its name is `taken`."""
+        alike = self._positions_in_any_case.get(name.casefold(), [])
         same = [position for position in alike if self.names[position] == name]
         if len(same) > 1:
             raise RulebridgeError(
@@ -121,57 +110,80 @@ class OpenTable:
         return same[0] if same else find_column(name, self.names, self.path)
 
     @cached_property
-    def _alike(self) -> dict[str, list[int]]:
+    def _positions_in_any_case(self) -> dict[str, list[int]]:
         positions: dict[str, list[int]] = {}
         for position, name in enumerate(self.names):
             positions.setdefault(name.casefold(), []).append(position)
         return positions
 
 
+def _requests(table: OpenTable, selection: ColumnSelection) -> dict[str, ColumnRequest]:
+    model, known, attributes = selection.model, {}, {}
+    if model is not None:
+        known = {name: model.known_values[name] for name in model.inputs}
+        known[model.target.name] = model.target.classes
+        attributes = dict(model.attribute)
+    requests = {}
+    for name, domain in selection.domains.items():
+        position = table.position(name, taken=selection.domains)
+        is_category = name in selection.categories
+        wanted = None if is_category or domain is Domain.ANY else domain
+        requests[name] = ColumnRequest(
+            position, wanted, is_category, known.get(name), attributes.get(name)
+        )
+    return requests
+
+
 class TablePart(OpenTable):
-    """Some rows of a table, typed as the whole of it is.
+    """Some rows of a file, typed as the whole of it is.
 
     `cells` has the cases among them, and `rows` has the totals and repeated headers too.
     """
 
-    def __init__(self, rows: RawTable, typist: TypeInference) -> None:
+    def __init__(self, rows: RawTable, inference: TypeInference) -> None:
         self.rows, self.cells = rows, rows.cases()
         self.path, self.names = rows.path, rows.names
-        self._typist = typist
+        self._inference = inference
 
     def __len__(self) -> int:
         return len(self.cells)
 
     def take(self, rows: np.ndarray) -> "TablePart":
-        return TablePart(self.cells.take(rows), self._typist)
+        return TablePart(self.cells.take(rows), self._inference)
 
-    def _frame(self, requests: Mapping[str, Job]) -> pd.DataFrame:
-        return self._typist.frame(self.cells, requests, whole=False)
+    def read(self, selection: ColumnSelection) -> pd.DataFrame:
+        return self._inference.frame(self.cells, _requests(self, selection), is_whole=False)
+
+
+def open_file(origin: Origin, options: ReadOptions = ReadOptions()) -> "TableFile":  # noqa: B008
+    """Open a file, a folder, a glob, `-` for standard input, or a file object."""
+    return TableFile(*input_files(origin, options), options)
 
 
 class TableFile(OpenTable):
-    def __init__(self, path: str, sources: list[InputFile], options: ReadOptions) -> None:
-        self.path, self.options, self._sources = path, options, sources
+    def __init__(self, path: str, files: list[InputFile], options: ReadOptions) -> None:
+        self.path, self.options, self._files = path, options, files
         self.case = options.case
-        self.format = readers.format_of(sources[0])
+        self.format = readers.format_of(files[0])
         if options.sheet is not None and self.format != "xlsx":
             raise RulebridgeError(f"{path} is no workbook", "leave out `--sheet`")
-        if options.skip_rows and self.format not in _LAID_OUT:
+        if options.skip_rows and self.format not in readers.LAID_OUT:
             raise RulebridgeError(f"{path} is no text table or sheet", "leave out `--skip-rows`")
         #: Of all rows, whether each is a case, once they have been read. None if all are.
         self.is_case: np.ndarray | None = None
-        #: All of the table, once it has been read whole.
-        self._held: list[RawTable] | None = None
+        #: All parts, once the table is held in memory.
+        self._held: list[RawTable] = []
+        #: The first part that has cases, or else the last.
         self._first: RawTable | None = None
         self._size: int | None = None
 
     @property
     def files(self) -> list[Path]:
         """Every file that is read."""
-        sources = self._sources
+        files = self._files
         if self.format == "c45":
-            sources = [own for s in sources for own in readers.module_of(s).pair_of(s)]
-        return [source.home for source in sources if isinstance(source.home, Path)]
+            files = [own for file in files for own in readers.module_of(file).pair_of(file)]
+        return [file.home for file in files if isinstance(file.home, Path)]
 
     @cached_property
     def names(self) -> list[str]:  # type: ignore[override]
@@ -179,19 +191,23 @@ class TableFile(OpenTable):
 
     @property
     def has_rows(self) -> bool:
-        return bool(len(self._head))
+        return len(self._head) > 0
 
     @property
     def decimal(self) -> str:
-        return "," if (self.options.decimal or self._typist.shown) == "," else "."
+        return "," if (self.options.decimal or self._inference.proven_marks) == "," else "."
+
+    def describe(self) -> list[str]:
+        """A line for each type, with the columns that have been read as that."""
+        return self._inference.describe()
 
     def fits(self, size: int) -> bool:
         """Whether the unpacked table has at most so many bytes."""
         if self._size is None:
             total = 0
-            for source in self._sources:
-                measure = getattr(readers.module_of(source), "size", None)
-                total += measure(source) if measure else source.size(size - total)
+            for file in self._files:
+                measure = getattr(readers.module_of(file), "size", None)
+                total += measure(file) if measure else file.size(most=size - total)
                 if total > size:
                     return False
             self._size = total
@@ -199,27 +215,28 @@ class TableFile(OpenTable):
 
     def parts(self) -> Iterator[TablePart]:
         """The parts that have cases."""
-        return (part for part in self.all_parts() if len(part))
+        return filter(len, self.all_parts())
 
     def all_parts(self) -> Iterator[TablePart]:
-        return (TablePart(rows, self._typist) for rows in self._rows())
+        return (TablePart(rows, self._inference) for rows in self._fitted_parts())
 
-    def survey(
-        self, domains: Mapping[str, Domain | None], categories: Container[str], model: Model | None
-    ) -> Iterator[TablePart]:
-        """`parts`, which settles on the way how `frame` is to read these columns."""
-        pieces = self._typist.survey(self._requests(domains, categories, model).values())
-        return (TablePart(cells, self._typist) for cells in pieces)
+    def survey(self, selection: ColumnSelection) -> Iterator[TablePart]:
+        """Yield the `parts`, and settle on the way how the selected columns are to be read."""
+        parts = self._inference.survey(_requests(self, selection).values())
+        return (TablePart(cases, self._inference) for cases in parts)
+
+    def read(self, selection: ColumnSelection) -> pd.DataFrame:
+        return self._read_whole(_requests(self, selection))
 
     def frame_for(
         self, domains: Mapping[str, Domain | None], models: Sequence[Model]
     ) -> pd.DataFrame:
         """Each column is read for the last model that tests it."""
-        requests = self._requests(domains, (), models[-1] if models else None)
+        requests = _requests(self, ColumnSelection(domains, (), models[-1] if models else None))
         for model in models:
             tested = {name: domain for name, domain in domains.items() if name in model.inputs}
-            requests |= self._requests(tested, (), model)
-        frame = self._frame(requests)
+            requests |= _requests(self, ColumnSelection(tested, (), model))
+        frame = self._read_whole(requests)
         for name in frame.attrs.get(SCALES, ()):
             scales = {m.attribute[name].scale or Scale.PERCENT for m in models if name in m.inputs}
             if len(scales) > 1:
@@ -229,125 +246,124 @@ class TableFile(OpenTable):
                 )
         return frame
 
-    def describe(self) -> list[str]:
-        """A line for each type, with the columns that have been read as that."""
-        return self._typist.describe()
-
-    def _frame(self, requests: Mapping[str, Job]) -> pd.DataFrame:
+    def all_columns(self, models: Sequence[Model], declared: Mapping[str, Domain]) -> pd.DataFrame:
+        """The whole table. Each case is indexed by its number among all rows, from 0."""
         self.hold()
-        by_file = [_joined(list(own)) for _, own in groupby(self._pieces(), lambda c: c.path)]
-        alone = len(by_file) == 1
-        files = by_file or [self._head]
-        return stacked([self._typist.frame(cells, requests, whole=alone) for cells in files])
+        frame = self.frame_for({name: declared.get(name) for name in self.names}, models)
+        if self.is_case is None:
+            frame.index = pd.RangeIndex(len(frame))
+        else:
+            frame.index = pd.Index(np.flatnonzero(self.is_case))
+        return frame
 
     def hold(self) -> None:
-        """Read the table whole, so that nothing has to be read twice."""
-        if self._held is not None:
+        """Keep the table in memory, so that nothing has to be read twice."""
+        if self._held:
             return
-        # Measuring a packed file means unpacking it, which can wait until it swells unusually.
-        packed = [s.home for s in self._sources if s.packing and isinstance(s.home, Path)]
-        room = min(_USUAL_RATIO * sum(path.stat().st_size for path in packed), limits.MAX_BYTES)
-        measured = self.format not in ("csv", "tsv", "jsonl")
-        if measured:
+        # To measure compressed text means to unpack it, which can wait until it swells unusually.
+        is_measured = self.format not in ("csv", "tsv", "jsonl")
+        if is_measured:
             self._check_size()
+        packed = [f.home for f in self._files if f.compression and isinstance(f.home, Path)]
+        room = min(_USUAL_RATIO * sum(path.stat().st_size for path in packed), limits.MAX_BYTES)
         held = []
-        for cells in chain.from_iterable(map(self._read, self._sources)):
-            held.append(cells)
-            if not measured and (room := room - cells.size) < 0:
+        for part in self._raw_parts():
+            held.append(part)
+            room -= sum(column.cells.nbytes for column in part.columns)
+            if room < 0 and not is_measured:
                 self._check_size()
-                measured = True
+                is_measured = True
         self._held = held
 
     def _check_size(self) -> None:
         if not self.fits(limits.MAX_BYTES):
             raise limits.too_large(self.path)
 
-    def _pieces(self) -> Iterator[RawTable]:
-        """The cases, part by part."""
-        return (cases for rows in self._rows() if len(cases := rows.cases()))
+    def _read_whole(self, requests: Mapping[str, ColumnRequest]) -> pd.DataFrame:
+        self.hold()
+        by_file = groupby(self._case_parts(), key=lambda part: part.path)
+        tables = [_concatenated(list(parts)) for _, parts in by_file]
+        is_whole = len(tables) == 1
+        frames = [
+            self._inference.frame(table, requests, is_whole=is_whole)
+            for table in tables or [self._head]
+        ]
+        return stacked(frames)
 
-    def _rows(self) -> Iterator[RawTable]:
-        layout, no_cases, done = self._layout, list[int](), 0
-        for rows in self._held or chain.from_iterable(map(self._read, self._sources)):
-            if rows.is_case is not None:
-                no_cases += (done + np.flatnonzero(~rows.is_case)).tolist()
-            done += len(rows)
-            if len(rows):
-                yield layout.fit(rows)
-        if no_cases:
+    def _case_parts(self) -> Iterator[RawTable]:
+        return filter(len, (rows.cases() for rows in self._fitted_parts()))
+
+    def _fitted_parts(self) -> Iterator[RawTable]:
+        """The parts that have rows, each with the table's columns. At the end, set `is_case`."""
+        schema, done = self._schema, 0
+        extra_rows: list[int] = []
+        for part in self._held or self._raw_parts():
+            if part.is_case is not None:
+                extra_rows += (done + np.flatnonzero(~part.is_case)).tolist()
+            done += len(part)
+            if len(part):
+                yield schema.fit(part)
+        if extra_rows:
             self.is_case = np.ones(done, bool)
-            self.is_case[no_cases] = False
+            self.is_case[extra_rows] = False
 
-    def _read(self, source: InputFile) -> Iterator[RawTable]:
-        read = partial(readers.module_of(source).read, source)
-        may_have_others = readers.format_of(source) in _LAID_OUT and not self.options.has_only_cases
+    def _raw_parts(self) -> Iterator[RawTable]:
+        return chain.from_iterable(map(self._parts_of, self._files))
+
+    def _parts_of(self, file: InputFile) -> Iterator[RawTable]:
+        read = partial(readers.module_of(file).read, file)
+        if readers.format_of(file) in readers.LAID_OUT and not self.options.has_only_cases:
+            parts = with_extra_rows_marked(read, file.options)
+        else:
+            parts = read()
         last_skipped = max((lines[-1] for lines in self.options.skipped), default=0)
-        for rows in extra_rows.marked(read, source.options) if may_have_others else read():
-            if len(self._sources) > 1 and len(rows) and rows.lines[0] < last_skipped:
+        for part in parts:
+            if len(self._files) > 1 and len(part) and part.lines[0] < last_skipped:
                 raise RulebridgeError(
                     f"{self.path} has several files, in which only rows above the cases can be "
                     "skipped: the same numbers further down would be other rows in each",
                     "delete those rows from the files, or read one file at a time",
                 )
-            yield with_partition(rows, source.partition)
+            yield with_partition(part, file.partition)
 
     @cached_property
-    def _layout(self) -> Layout:
-        is_alone = self._held is None and len(self._sources) == 1
-        if is_alone and (self.format not in _IN_PARTS or self.fits(limits.PART_BYTES)):
+    def _schema(self) -> Schema:
+        is_one_file = not self._held and len(self._files) == 1
+        if is_one_file and (self.format not in readers.IN_PARTS or self.fits(limits.PART_BYTES)):
             self.hold()
-        return Layout.of(
-            self._telling(),
-            any_keys=self.format == "jsonl",
+        return Schema.of(
+            self._opening_parts(),
+            may_differ=self.format == "jsonl",
             rename_duplicates=self.options.rename_duplicates,
         )
 
-    def _telling(self) -> Iterator[RawTable]:
-        """As much of each file as it takes to know its columns, and to find the first rows."""
-        for pieces in [self._held] if self._held else map(self._read, self._sources):
-            for cells in pieces:
+    def _opening_parts(self) -> Iterator[RawTable]:
+        """As much of each file as it takes to know its columns, and to find the first cases."""
+        for parts in [self._held] if self._held else map(self._parts_of, self._files):
+            for part in parts:
                 if self._first is None or not len(self._first):
-                    self._first = cells.cases()
-                yield cells
-                if not (self._held or cells.open_ended) and len(self._first):
+                    self._first = part.cases()
+                yield part
+                if len(self._first) and not self._held and not part.open_ended:
                     break
 
     @cached_property
     def _head(self) -> RawTable:
-        layout = self._layout
+        schema = self._schema  # this finds `_first`
         assert self._first is not None
-        return layout.fit(self._first)
+        return schema.fit(self._first)
 
     @cached_property
-    def _typist(self) -> TypeInference:
-        return TypeInference(self.path, self._head, self.options, self._pieces)
+    def _inference(self) -> TypeInference:
+        return TypeInference(self.path, self._head, self.options, self._case_parts)
 
 
-def _joined(pieces: list[RawTable]) -> RawTable:
-    first = pieces[0]
-    if len(pieces) == 1:
+def _concatenated(parts: list[RawTable]) -> RawTable:
+    first, later = parts[0], parts[1:]
+    if not later:
         return first
-    columns = [
-        RawColumn(
-            own[0].heading,
-            pa.chunked_array(c for o in own for c in o.cells.chunks),
-            own[0].declared,
-        )
-        for own in zip(*(cells.columns for cells in pieces), strict=True)
-    ]
-    return replace(first, columns=columns, lines=first.lines.append([c.lines for c in pieces[1:]]))
-
-
-def inputs_of(models: Sequence[Model]) -> dict[str, Domain]:
-    """The columns that any of `models` test, and what each must hold."""
-    domains: dict[str, Domain] = {}
-    for model in models:
-        domains |= {
-            n: d for n, d in model.inputs.items() if domains.get(n, Domain.ANY) is Domain.ANY
-        }
-    return domains
-
-
-def _values_of(model: Model) -> dict[str, tuple[Value, ...]]:
-    values = {name: model.known_values[name] for name in model.inputs}
-    return values | {model.target.name: model.target.classes}
+    columns = []
+    for position, column in enumerate(first.columns):
+        chunks = [chunk for part in parts for chunk in part.columns[position].cells.chunks]
+        columns.append(RawColumn(column.heading, pa.chunked_array(chunks), column.declared))
+    return replace(first, columns=columns, lines=first.lines.append([part.lines for part in later]))

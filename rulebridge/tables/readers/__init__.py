@@ -1,7 +1,10 @@
-"""The formats of tables. Each is a module here, imported when a file of its kind is read.
+"""Reading files into raw tables. Each format is a module here, imported when it is needed.
 
-A module has `read(source)`, which yields `Cells`: at least once, even if there are no rows. If a
-file's size does not tell how much memory its table takes, the module has `size(source)` too.
+A module has `read(file)`, which yields `Cells`: at least once, even if there are no rows. If a
+file's size does not tell how much memory its table takes, the module has `size(file)` too.
+
+`input_file` gives the bytes. `extra_rows` and `totals` find the rows that are no cases, and
+`schema` gives all parts of a table the same columns.
 """
 
 from importlib import import_module
@@ -35,22 +38,27 @@ SUFFIXES = {name: name for name in FORMATS} | {
     "data": "c45",
     "test": "c45",
 }
+#: The formats that are read part by part.
+IN_PARTS = ("csv", "tsv", "parquet", "jsonl")
+#: The formats that people lay out, with titles, totals and the like.
+LAID_OUT = ("csv", "tsv", "tab", "xlsx")
+#: The suffixes of tables that cannot be read.
 UNREAD = ("xls", "xlsb", "ods", "feather", "sav", "dta", "sas7bdat", "rds", "pkl")
 
 
-def format_of(source: "InputFile") -> str:
-    if source.options.format is not None:
-        choose(SUFFIXES.get(source.suffix, source.options.format), FORMATS, "table format")
-    elif source.suffix in UNREAD:
+def format_of(file: "InputFile") -> str:
+    if file.options.format is not None:
+        choose(SUFFIXES.get(file.suffix, file.options.format), FORMATS, "table format")
+    elif file.suffix in UNREAD:
         raise RulebridgeError(
-            f"{source.name} is in the format {source.suffix}, which cannot be read",
+            f"{file.name} is in the format {file.suffix}, which cannot be read",
             "save it as xlsx, CSV or Parquet",
         )
-    return SUFFIXES.get(source.suffix, "csv")
+    return SUFFIXES.get(file.suffix, "csv")
 
 
-def module_of(source: "InputFile") -> ModuleType:
-    return import_module(f"{__name__}.{FORMATS[format_of(source)]}")
+def module_of(file: "InputFile") -> ModuleType:
+    return import_module(f"{__name__}.{FORMATS[format_of(file)]}")
 
 
 def is_table(name: str, format: str | None) -> bool:

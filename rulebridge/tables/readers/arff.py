@@ -2,20 +2,27 @@
 
 import re
 from collections.abc import Iterator
-
-import pyarrow as pa
+from dataclasses import replace
 
 from rulebridge._support.diagnostics import RulebridgeError, log, quote
 from rulebridge.model import Domain
+from rulebridge.tables.arrow import text_cells
 from rulebridge.tables.raw import TEXT, Declared, RawColumn, RawTable
-from rulebridge.tables.readers.comma_rows import read_rows, wrong_width
+from rulebridge.tables.readers.comma_rows import (
+    Declarations,
+    Lines,
+    check_width,
+    read_rows,
+    uncommented_lines,
+)
 from rulebridge.tables.readers.input_file import InputFile
 
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
-_CODE = re.compile(rf"(?:{_QUOTED}|[^%])*+")
+_BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%])*+")
 _BETWEEN_COMMAS = re.compile(rf"(?:^|,)\s*+((?:{_QUOTED})(?=\s*(?:,|$))|[^,]*)")
 _WORD = re.compile(rf"{_QUOTED}|[^\s,]+")
+#: In a sparse row, an index and a value, or else whatever stands there.
 _PAIR = re.compile(rf"\s*+(\d{{1,9}})\s+({_QUOTED}|[^,]+)\s*(?:,|$)|(.+)")
 _WEIGHT = re.compile(r"[,\s]\{\s*([\d.eE+-]+)\s*\}$")
 _ESCAPE = re.compile(r"\\(?:([0-3][0-7]{2}|[0-7]{1,2})|u(?i:((?!d[89a-f])[0-9a-f]{4}))|(.))")
@@ -28,51 +35,46 @@ _DATE_PARTS = {
 }  # fmt: skip
 
 
-def read(source: InputFile) -> Iterator[RawTable]:
-    path = source.name
-    lines = ((number, code) for number, text in source.lines() if (code := _code(text)))
-    attributes = list(_attributes(lines, path))
-    # What a sparse row leaves out is 0, or the value that is declared first.
-    zeros = [
-        own.values[0] if own.values else "0" if own.domain is Domain.NUMBER else None
-        for _, own in attributes
-    ]
-    width, weights = len(attributes), dict[int, str]()
+def read(file: InputFile) -> Iterator[RawTable]:
+    path = file.name
+    lines = uncommented_lines(file, "%", _BEFORE_COMMENT)
+    declarations = _declarations(lines, path)
+    defaults = [_sparse_default(declared) for _, declared in declarations]
+    weights: dict[int, str] = {}
 
     def split(number: int, text: str) -> list[str | None]:
         if text.endswith("}") and (weight := _WEIGHT.search(text)):
-            weights[number], text = weight[1], text[: weight.start()].rstrip(", \t")
+            weights[number] = weight[1]
+            text = text[: weight.start()].rstrip(", \t")
+        place = f"{path}, line {number}"
         if text.startswith("{"):
-            return _sparse(text, zeros, f"{path}, line {number}")
-        if len(row := _values(text, width)) != width:
-            raise wrong_width(path, number, len(row), width, "the header")
+            return _sparse_row(text, defaults, place)
+        row = _dense_row(text, len(declarations))
+        check_width(row, len(declarations), place, "the header")
         return row
 
-    cells, numbers = read_rows(lines, width, path, split, "['\"{]")
-    columns = [RawColumn(n, own, kind) for (n, kind), own in zip(attributes, cells, strict=True)]
+    table = read_rows(lines, declarations, path, split, special="['\"{]")
     if weights:
         log.warning(f"{path} gives its rows weights; `--weights row_weight` uses them")
-        own = pa.chunked_array([[weights.get(number, "1") for number in numbers]])
-        columns.append(RawColumn("row_weight", own, Declared(Domain.NUMBER, ignored=True)))
-    yield RawTable(path, columns, numbers)
+        cells = text_cells([weights.get(number, "1") for number in table.lines])
+        column = RawColumn("row_weight", cells, Declared(Domain.NUMBER, ignored=True))
+        table = replace(table, columns=[*table.columns, column])
+    yield table
 
 
-def _code(line: str) -> str:
-    """Without its comment."""
-    match = _CODE.match(line) if "%" in line else None
-    return (match[0] if match else line).strip()
-
-
-def _attributes(lines: Iterator[tuple[int, str]], path: str) -> Iterator[tuple[str, Declared]]:
-    found = False
+def _declarations(lines: Lines, path: str) -> Declarations:
+    """Read the header, up to `@data`."""
+    declarations: Declarations = []
     for number, text in lines:
-        if found and text.lower() == "@data":
-            return
+        if declarations and text.lower() == "@data":
+            return declarations
         if match := _ATTRIBUTE.fullmatch(text):
-            kind, found = [match[2] or next(lines, (0, ""))[1]], True
-            while kind[0].startswith("{") and not kind[-1].endswith("}"):
-                kind.append(next(lines, (0, "}"))[1])
-            yield _unquoted(match[1]), _declared(" ".join(kind), f"{path}, line {number}")
+            # The type may start on the next line, and a list of values may go on for several.
+            pieces = [match[2] or next(lines, (0, ""))[1]]
+            while pieces[0].startswith("{") and not pieces[-1].endswith("}"):
+                pieces.append(next(lines, (0, "}"))[1])
+            declared = _declared(" ".join(pieces), f"{path}, line {number}")
+            declarations.append((_unquoted(match[1]), declared))
         elif not text.lower().startswith("@relation"):
             raise RulebridgeError(
                 f"{path}, line {number}: expected `@attribute` or `@data`, not {quote(text)}",
@@ -112,17 +114,25 @@ def _date_format(java: str, place: str) -> str:
     return re.sub(r"'[^']*'|([A-Za-z])\1*", part, _unquoted(java).replace("%", "%%"))
 
 
-def _values(text: str, width: int) -> list[str | None]:
+def _dense_row(text: str, width: int) -> list[str | None]:
     """Commas separate values. So does white space, if commas alone give too few."""
     quoted = "'" in text or '"' in text
     cells = _BETWEEN_COMMAS.findall(text) if quoted else text.split(",")
-    if len(cells) != width and len(words := _WORD.findall(text)) == width:
-        cells = words
+    if len(cells) != width:
+        words = _WORD.findall(text)
+        cells = words if len(words) == width else cells
     return list(map(_value, cells))
 
 
-def _sparse(text: str, zeros: list[str | None], place: str) -> list[str | None]:
-    row = zeros.copy()
+def _sparse_default(declared: Declared) -> str | None:
+    """What a sparse row leaves out is 0, or the value that is declared first."""
+    if declared.values:
+        return declared.values[0]
+    return "0" if declared.domain is Domain.NUMBER else None
+
+
+def _sparse_row(text: str, defaults: list[str | None], place: str) -> list[str | None]:
+    row = defaults.copy()
     for index, cell, stray in _PAIR.findall(text[1:].removesuffix("}").strip()):
         if stray or int(index) >= len(row) or not text.endswith("}"):
             raise RulebridgeError(
@@ -147,4 +157,6 @@ def _unquoted(cell: str) -> str:
 def _unescaped(match: re.Match[str]) -> str:
     """The escapes of Java's `StreamTokenizer`, and the `\\u` that Weka and liac-arff add."""
     octal, code, other = match.groups()
-    return _LETTERS.get(other, other) if other else chr(int(octal, 8) if octal else int(code, 16))
+    if other:
+        return _LETTERS.get(other, other)
+    return chr(int(octal, 8) if octal else int(code, 16))

@@ -3,6 +3,7 @@
 import codecs
 import glob
 import io
+import math
 import os
 import re
 import sys
@@ -18,12 +19,15 @@ from zipfile import ZipFile
 from rulebridge._support.diagnostics import LINE_END, RulebridgeError, listing, log, quote
 from rulebridge._support.files import PathLike, reporting
 from rulebridge.tables import limits, readers
-from rulebridge.tables.compression import DAMAGE, only_member, split_name, unpacking
+from rulebridge.tables.compression import DAMAGE_ERRORS, decompressed, only_member, split_name
 from rulebridge.tables.options import ReadOptions
 
 Origin = PathLike | IO[bytes] | IO[str]
+#: What folders such as `year=2024` say of all rows of a file: keys and values.
+Partition = tuple[tuple[str, str], ...]
 
-_READ = 1 << 20
+_BLOCK_BYTES = 1 << 20
+_WILDCARD = re.compile(r"[*?[]")
 #: What Spark, Hadoop, Excel, macOS and git leave in a folder. None of it holds rows of the table.
 _BOOKKEEPING = re.compile(
     r"(^|/)(_SUCCESS|_(common_)?metadata|_(started|committed)_\w*|\.DS_Store|\.git\w*)(/|$)"
@@ -31,22 +35,76 @@ _BOOKKEEPING = re.compile(
 )
 
 
+class Spool:
+    """A stream that can be read only once, kept in a nameless file as far as it has been read."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self._copy = tempfile.TemporaryFile()  # noqa: SIM115
+        self._size, self._ended = 0, False
+        weakref.finalize(self, self._copy.close)
+
+    def reader(self) -> IO[bytes]:
+        """A new reader, at the start."""
+        return io.BufferedReader(_Cursor(self))
+
+    def reach(self, end: float) -> int:
+        """Copy the stream at least up to `end`, if it is that long. Return the copy's size."""
+        self._copy.seek(self._size)
+        while self._size < end and not self._ended:
+            data = self._stream.read(_BLOCK_BYTES)
+            self._size += self._copy.write(data.encode() if isinstance(data, str) else data)
+            self._ended = not data
+        return self._size
+
+    def read_at(self, start: int, buffer: Any) -> int:
+        self.reach(start + len(buffer))
+        self._copy.seek(start)
+        return int(self._copy.readinto(buffer))  # type: ignore[attr-defined,unused-ignore]
+
+
+class _Cursor(io.RawIOBase):
+    """One reader's place in a spool."""
+
+    def __init__(self, spool: Spool) -> None:
+        self._spool, self._at = spool, 0
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._spool.read_at(self._at, buffer)
+        self._at += size
+        return size
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if whence == os.SEEK_END:
+            start = self._spool.reach(math.inf)
+        else:
+            start = self._at if whence == os.SEEK_CUR else 0
+        if start + offset < 0:
+            raise OSError("seek before the start")
+        self._at = start + offset
+        return self._at
+
+
 @dataclass(frozen=True)
 class InputFile:
     """One file, which can be opened any number of times."""
 
     name: str
-    home: "Path | Spool"
+    home: Path | Spool
     options: ReadOptions
     suffix: str = ""
-    packing: str | None = None
-    #: What folders such as `year=2024` say of all its rows.
-    partition: tuple[tuple[str, str], ...] = ()
+    compression: str | None = None
+    partition: Partition = ()
 
     @property
     def is_plain(self) -> bool:
         """Whether the bytes lie on a disk as they are."""
-        return isinstance(self.home, Path) and self.packing is None
+        return isinstance(self.home, Path) and self.compression is None
 
     @contextmanager
     def open(self, *, seekable: bool = False) -> Iterator[IO[bytes]]:
@@ -57,14 +115,14 @@ class InputFile:
                 home.open("rb") if isinstance(home, Path) else home.reader()
             )
             try:
-                if self.packing is not None:
-                    file = stack.enter_context(unpacking(file, self.packing, self.name))
+                if self.compression is not None:
+                    file = stack.enter_context(decompressed(file, self.compression, self.name))
                     file = Spool(file).reader() if seekable else file
                 yield file
-            except (*DAMAGE, OSError) as error:
-                if getattr(error, "errno", None):
+            except (*DAMAGE_ERRORS, OSError) as error:
+                if getattr(error, "errno", None):  # the system's error, and not the file's
                     raise
-                raise self.damaged(self.packing or self.suffix, error) from None
+                raise self.damaged(self.compression or self.suffix, error) from None
 
     def damaged(self, format: str, cause: object) -> RulebridgeError:
         return RulebridgeError(
@@ -74,12 +132,12 @@ class InputFile:
 
     def size(self, most: int) -> int:
         """The number of unpacked bytes. Counting may stop anywhere past `most`."""
-        if isinstance(self.home, Path) and self.packing is None:
+        if isinstance(self.home, Path) and self.compression is None:
             with reporting("read", self.name):
                 return self.home.stat().st_size
         size = 0
         with self.open() as file:
-            while size <= most and (block := file.read(_READ)):
+            while size <= most and (block := file.read(_BLOCK_BYTES)):
                 size += len(block)
         return size
 
@@ -88,15 +146,16 @@ class InputFile:
 
         The last has at least the file's last few lines, and lacks its line ends.
         """
-        rest, foot = b"", limits.PART_BYTES // 100
+        rest = b""
+        held_back = limits.PART_BYTES // 100
         for block in self.decoded():
-            if len(rest) > limits.MAX_ROW_BYTES + foot:
-                raise self.long_row()
+            if len(rest) > limits.MAX_ROW_BYTES + held_back:
+                raise self._long_row_error()
             data = rest + block
             if len(data) < limits.PART_BYTES:
                 rest = data
                 continue
-            end = max(0, len(data.rstrip(b"\r\n")) - foot)
+            end = max(0, len(data.rstrip(b"\r\n")) - held_back)
             cut = data.rfind(b"\n", 0, end) + 1 or data.rfind(b"\r", 0, end) + 1
             rest = data[cut:]
             if cut:
@@ -112,7 +171,7 @@ class InputFile:
             yield from enumerate(lines if last else lines[:-1], number)
             number += len(lines) - 1
 
-    def long_row(self) -> RulebridgeError:
+    def _long_row_error(self) -> RulebridgeError:
         return RulebridgeError(
             f"{self.name} has a row of more than {limits.MAX_ROW_BYTES // 10**6} MB",
             "check that it is a table, and look for a quote that is never closed",
@@ -125,7 +184,8 @@ class InputFile:
         with self.open() as file:
             while True:
                 raw = data = file.read(limits.PART_BYTES)
-                if codec.name != "utf-8" or decoder.getstate()[0] or not raw.isascii():
+                is_within_character = bool(decoder.getstate()[0])
+                if codec.name != "utf-8" or is_within_character or not raw.isascii():
                     try:
                         data = decoder.decode(raw, not raw).encode(errors="replace")
                     except UnicodeError as error:
@@ -147,43 +207,45 @@ class InputFile:
 
     def _line_at(self, offset: int) -> int:
         with self.open() as file:
-            sizes = (min(_READ, offset - start) for start in range(0, offset, _READ))
+            sizes = (min(_BLOCK_BYTES, offset - start) for start in range(0, offset, _BLOCK_BYTES))
             return 1 + sum(file.read(size).count(b"\n") for size in sizes)
 
 
-def sources_of(origin: Origin, options: ReadOptions) -> tuple[str, list[InputFile]]:
+def input_files(origin: Origin, options: ReadOptions) -> tuple[str, list[InputFile]]:
     """What messages call the table, and its files in the order of their names."""
     if isinstance(origin, str) and origin == "-":
-        return "standard input", [_named("standard input", Spool(sys.stdin.buffer), options)]
+        return "standard input", [_input_file("standard input", Spool(sys.stdin.buffer), options)]
     if hasattr(origin, "read"):
         name = getattr(origin, "name", None)
         name = name if isinstance(name, str) else "the file"
         if isinstance(origin.read(0), str):
             options = replace(options, encoding="utf-8")
         # What `gzip.open` returns has the packed file's name.
-        packed = isinstance(origin, io.BufferedReader)
-        return name, [_named(name, Spool(origin), options, by_name=packed)]
+        is_unpacked = not isinstance(origin, io.BufferedReader)
+        return name, [_input_file(name, Spool(origin), options, is_unpacked=is_unpacked)]
     with reporting("read", origin):
         name, path = os.fspath(origin), Path(origin)
         if path.is_file():
-            return name, [_named(name, path, options)]
-        if not path.is_dir() and (path.exists() or not re.search(r"[*?[]", name)):
-            pipe = path.open("rb")
+            return name, [_input_file(name, path, options)]
+        if not path.is_dir() and (path.exists() or not _WILDCARD.search(name)):
+            pipe = path.open("rb")  # or the error for a file that is not there
             spool = Spool(pipe)
             weakref.finalize(spool, pipe.close)
-            return name, [_named(name, spool, options)]
+            return name, [_input_file(name, spool, options)]
         return name, [
-            replace(_named(str(file), file, options), partition=partition)
+            replace(_input_file(str(file), file, options), partition=partition)
             for file, partition in _files_in(name, options)
         ]
 
 
-def _files_in(
-    name: str, options: ReadOptions
-) -> Iterator[tuple[Path, tuple[tuple[str, str], ...]]]:
+def _files_in(name: str, options: ReadOptions) -> Iterator[tuple[Path, Partition]]:
     is_folder = Path(name).is_dir()
-    root = Path(name if is_folder else os.path.dirname(re.split(r"[*?[]", name)[0]))  # noqa: PTH120
-    found = root.rglob("*") if is_folder else map(Path, glob.glob(name, recursive=True))  # noqa: PTH207
+    if is_folder:
+        root = Path(name)
+        found = list(root.rglob("*"))
+    else:
+        root = Path(os.path.dirname(_WILDCARD.split(name)[0]))  # noqa: PTH120
+        found = list(map(Path, glob.glob(name, recursive=True)))  # noqa: PTH207
     files, others = [], []
     for file in found:
         path = file.relative_to(root)
@@ -211,64 +273,18 @@ def _numbers_in_order(file: Path) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.as_posix()), str(file)
 
 
-def _named(name: str, home: "Path | Spool", options: ReadOptions, by_name: bool = True) -> InputFile:
-    suffix, packing = split_name(Path(name).name)
-    packing = packing if by_name else None
+def _input_file(
+    name: str, home: Path | Spool, options: ReadOptions, *, is_unpacked: bool = False
+) -> InputFile:
+    suffix, compression = split_name(Path(name).name)
+    if is_unpacked:
+        compression = None
     if options.format is not None:
         suffix, given = split_name(options.format)
-        packing = given or (None if (suffix, packing) == ("xlsx", "zip") else packing)
-    elif packing == "zip":
+        if (suffix, compression) == ("xlsx", "zip"):  # a workbook is itself a zip file
+            compression = None
+        compression = given or compression
+    elif compression == "zip":
         with InputFile(name, home, options, "zip").open() as file:
             suffix = split_name(only_member(ZipFile(file), name))[0]
-    return InputFile(name, home, options, suffix, packing)
-
-
-class Spool:
-    """A stream that can be read only once, kept in a nameless file as far as it has been read."""
-
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-        self._copy = tempfile.TemporaryFile()  # noqa: SIM115
-        self._size, self._ended = 0, False
-        weakref.finalize(self, self._copy.close)
-
-    def reader(self) -> IO[bytes]:
-        """A new one, at the start."""
-        return io.BufferedReader(_Cursor(self))
-
-    def reach(self, end: float) -> int:
-        self._copy.seek(self._size)
-        while self._size < end and not self._ended:
-            data = self._stream.read(_READ)
-            self._size += self._copy.write(data.encode() if isinstance(data, str) else data)
-            self._ended = not data
-        return self._size
-
-    def read_at(self, start: int, buffer: Any) -> int:
-        self.reach(start + len(buffer))
-        self._copy.seek(start)
-        return int(self._copy.readinto(buffer))  # type: ignore[attr-defined,unused-ignore]
-
-
-class _Cursor(io.RawIOBase):
-    """One reader's place in a spool."""
-
-    def __init__(self, spool: Spool) -> None:
-        self._spool, self._at = spool, 0
-
-    def readable(self) -> bool:
-        return True
-
-    seekable = readable
-
-    def readinto(self, buffer: Any) -> int:
-        size = self._spool.read_at(self._at, buffer)
-        self._at += size
-        return size
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        start = self._spool.reach(float("inf")) if whence == 2 else self._at * whence
-        if start + offset < 0:
-            raise OSError("seek before the start")
-        self._at = start + offset
-        return self._at
+    return InputFile(name, home, options, suffix, compression)

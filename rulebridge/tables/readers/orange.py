@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,78 +11,91 @@ import pyarrow.compute as pc
 from rulebridge._support.diagnostics import log, quote
 from rulebridge.model import Domain
 from rulebridge.tables.raw import TEXT, UNDECLARED, Declared, RawColumn, RawTable
-from rulebridge.tables.readers.delimited import Top
+from rulebridge.tables.readers.delimited import DelimitedText
 from rulebridge.tables.readers.input_file import InputFile
 
 _TYPES = {
-    spelling: declared
-    for spellings, declared in (
-        ("c continuous n numeric", Declared(Domain.NUMBER)),
-        ("d discrete categorical", Declared(values=())),
-        ("s string text", TEXT),
-        ("t time", UNDECLARED),  # it may hold dates, times of day or seconds
-    )
-    for spelling in spellings.split()
+    **dict.fromkeys(["c", "continuous", "n", "numeric"], Declared(Domain.NUMBER)),
+    **dict.fromkeys(["d", "discrete", "categorical"], Declared(values=())),
+    **dict.fromkeys(["s", "string", "text"], TEXT),
+    **dict.fromkeys(["t", "time"], UNDECLARED),  # it may hold dates, times of day or seconds
 }
-_ASIDE = {"m", "meta", "i", "ignore", "w", "weight"}
-_FLAGS = {*_ASIDE, "c", "class"}
-_SPELLED_FLAGS = {flag for flag in _FLAGS if len(flag) > 1}
+_IGNORING_FLAGS = {"m", "meta", "i", "ignore", "w", "weight"}
+_FLAGS = {*_IGNORING_FLAGS, "c", "class"}
+#: A flag, a type and a name.
 _PREFIXED = re.compile(r"(?=\w)([cmi]?)([CDST]?)#(.+)")
 _MISSING = ("?", "~", ".", "NA", "nan", "")
 
-#: The names, their types, and the last line of the header.
-_Header = tuple[list[str], list[Declared], int]
+
+class _Header(NamedTuple):
+    names: list[str]
+    declared: list[Declared]
+    last_line: int
 
 
-def read(source: InputFile) -> Iterator[RawTable]:
-    top = Top(source)
-    names, types, end = _three_rows(top) or _one_row(top) or (top.header, None, top.end)
-    for cells in top.rows_after(end, names):
-        if types is not None:
-            pairs = zip(cells.columns, types, strict=True)
-            cells = replace(cells, columns=[_column(*pair) for pair in pairs])
-        yield cells
+def read(file: InputFile) -> Iterator[RawTable]:
+    text = DelimitedText(file)
+    header = _header_of_three_rows(text) or _header_of_one_row(text)
+    if header is None:
+        yield from text.rows_after(text.header_line, text.header)
+        return
+    for part in text.rows_after(header.last_line, header.names):
+        yield replace(part, columns=list(map(_column, part.columns, header.declared)))
 
 
-def _three_rows(top: Top) -> _Header | None:
-    if len(top.below) < 2:
+def _header_of_three_rows(text: DelimitedText) -> _Header | None:
+    if len(text.first_rows) < 2:
         return None
-    width, first, end = len(top.header), top.below[0][1], top.below[1][1]
-    kinds, marks = ([c.strip() for c in row + [""] * width][:width] for row, _ in top.below[:2])
-    flags = [{word.lower() for word in _words(cell) if "=" not in word} for cell in marks]
-    used = set[str]().union(*flags)
-    named = [kind.lower() for kind in kinds if kind.lower() in _TYPES]
-    strays = [k for k in kinds if len(_words(k)) == 1 and k.lower() not in _TYPES]
+    width = len(text.header)
+    type_row, flag_row = text.first_rows[:2]
+    types = _padded(type_row.cells, width)
+    flags = [
+        {word.lower() for word in _words(cell) if "=" not in word}
+        for cell in _padded(flag_row.cells, width)
+    ]
+    used_flags = set[str]().union(*flags)
+    known = [kind.lower() for kind in types if kind.lower() in _TYPES]
+    unknown = [kind for kind in types if len(_words(kind)) == 1 and kind.lower() not in _TYPES]
     # A letter may be a value in plain TSV, but `discrete` or `class` below a header is not.
-    flagged = bool(used & _SPELLED_FLAGS)
-    is_sure = bool(flagged or {"continuous", "discrete"} & {*named}) and len(named) > len(strays)
+    has_flag_word = any(len(flag) > 1 for flag in used_flags & _FLAGS)
+    has_type_word = "continuous" in known or "discrete" in known
+    is_sure = (has_flag_word or has_type_word) and len(known) > len(unknown)
     # The row of flags may be an empty line or be left out.
-    if not flagged and (end > first + 1 or (is_sure and not used <= _FLAGS)):
-        flags, used, end = [set()] * width, set(), first + (end > first + 1)
-    if not (is_sure or (not strays and used <= _FLAGS and (used or named))):
+    last_line = flag_row.line
+    has_empty_line = flag_row.line > type_row.line + 1
+    if not has_flag_word and (has_empty_line or (is_sure and not used_flags <= _FLAGS)):
+        flags, used_flags = [set()] * width, set()
+        last_line = type_row.line + 1 if has_empty_line else type_row.line
+    all_fit = not unknown and used_flags <= _FLAGS and bool(used_flags or known)
+    if not (is_sure or all_fit):
         return None
-    for stray in strays:
-        log.warning(f"{quote(stray)} is no type of Orange's, so the cells decide that column's")
-    return top.header, list(map(_declared, kinds, flags)), end
+    for kind in unknown:
+        log.warning(f"{quote(kind)} is no type of Orange's, so the cells decide that column's")
+    return _Header(text.header, list(map(_declared, types, flags)), last_line)
+
+
+def _header_of_one_row(text: DelimitedText) -> _Header | None:
+    names, declared, prefix_letters = [], [], 0
+    for heading in text.header:
+        match = _PREFIXED.fullmatch(heading.strip())
+        flag, kind, name = match.groups() if match else ("", "", heading)
+        names.append(name)
+        declared.append(_declared(kind, {flag}))
+        prefix_letters += len(flag + kind)
+    # One `C#` may well be part of a name.
+    return _Header(names, declared, text.header_line) if prefix_letters > 1 else None
 
 
 def _declared(kind: str, flags: set[str]) -> Declared:
-    values = tuple(dict.fromkeys(_words(kind))) if len(_words(kind)) > 1 else None
-    own = _TYPES.get(kind.lower()) or Declared(values=values)
-    return replace(own, ignored=bool(flags & _ASIDE))
+    """`kind` is the name of a type, or a list of values."""
+    words = _words(kind)
+    values = tuple(dict.fromkeys(words)) if len(words) > 1 else None
+    declared = _TYPES.get(kind.lower(), Declared(values=values))
+    return replace(declared, ignored=bool(flags & _IGNORING_FLAGS))
 
 
-def _one_row(top: Top) -> _Header | None:
-    matches = [_PREFIXED.fullmatch(name.strip()) for name in top.header]
-    # One `C#` may well be part of a name.
-    if sum(len(match[1] + match[2]) for match in matches if match) < 2:
-        return None
-    parts = [m.groups() if m else ("", "", n) for m, n in zip(matches, top.header, strict=True)]
-    types = [
-        replace(_TYPES.get(kind.lower(), UNDECLARED), ignored=flag in _ASIDE)
-        for flag, kind, _ in parts
-    ]
-    return [name for *_, name in parts], types, top.end
+def _padded(cells: list[str], width: int) -> list[str]:
+    return [cell.strip() for cell in cells[:width]] + [""] * (width - len(cells))
 
 
 def _words(cell: str) -> list[str]:

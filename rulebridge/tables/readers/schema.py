@@ -1,7 +1,7 @@
 """The columns of a whole table, to which each of its parts is fitted."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from urllib.parse import unquote
@@ -18,114 +18,115 @@ _Key = tuple[str, int]
 
 
 @dataclass(frozen=True)
-class Field:
+class _ColumnType:
     heading: str
     type: pa.DataType
     declared: Declared
-    used: bool
+
+    def united(self, later: "_ColumnType") -> "_ColumnType":
+        """The type that holds the cells of both."""
+        if pa.types.is_null(self.type):
+            return later
+        if pa.types.is_null(later.type):
+            return self
+        declared = self.declared
+        if declared != later.declared:
+            declared = Declared(ignored=declared.ignored or later.declared.ignored)
+        if self.type == later.type:
+            return replace(self, declared=declared)
+        schemas = [pa.schema([("", self.type)]), pa.schema([("", later.type)])]
+        try:
+            kind = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        except pa.ArrowException:
+            kind = pa.string()
+        return _ColumnType(self.heading, kind, declared if is_text(kind) else UNDECLARED)
 
 
 @dataclass(frozen=True)
-class Layout:
-    fields: dict[_Key, Field]
+class Schema:
+    types: dict[_Key, _ColumnType]
     rename_duplicates: bool
 
     @classmethod
-    def of(cls, parts: Iterable[RawTable], *, any_keys: bool, rename_duplicates: bool) -> "Layout":
-        """With `any_keys`, a part may lack columns that others have."""
-        fields: dict[_Key, Field] = {}
-        first, named = "", None
-        for cells in parts:
-            columns = dict(_keyed(cells))
+    def of(
+        cls, parts: Iterable[RawTable], *, may_differ: bool, rename_duplicates: bool
+    ) -> "Schema":
+        """With `may_differ`, a part may lack columns that others have."""
+        types: dict[_Key, _ColumnType] = {}
+        used: set[_Key] = set()
+        first_path, first_names = "", None
+        for part in parts:
+            columns = _by_key(part)
             names = {key for key in columns if key[0]}
-            if named is None:
-                first, named = cells.path, names
-            elif names != named and not any_keys:
-                odd = listing(sorted(quote(name) for name, _ in names ^ named), 5)
+            if first_names is None:
+                first_path, first_names = part.path, names
+            elif names != first_names and not may_differ:
+                odd = listing(sorted(quote(name) for name, _ in names ^ first_names), 5)
                 raise RulebridgeError(
-                    f"{cells.path} and {first} are not parts of one table: only one has {odd}",
+                    f"{part.path} and {first_path} are not parts of one table: only one has {odd}",
                     "name one file, or a glob that finds only files with the same columns",
                 )
             for key, column in columns.items():
-                used = bool(key[0] or column.filled().any())
-                own = Field(column.heading, column.cells.type, column.declared, used)
-                fields[key] = _both(fields.get(key, own), own)
-            limits.check_columns(len(fields), cells.path)
-        return cls({key: own for key, own in fields.items() if own.used}, rename_duplicates)
+                found = _ColumnType(column.heading, column.cells.type, column.declared)
+                types[key] = types[key].united(found) if key in types else found
+                if not column.is_unused:
+                    used.add(key)
+            limits.check_columns(len(types), part.path)
+        return cls({key: types[key] for key in types if key in used}, rename_duplicates)
 
     @cached_property
-    def headings(self) -> list[str]:
-        taken = {name for name, _ in self.fields}
-        headings = []
-        for (name, earlier), field in self.fields.items():
-            headings.append(field.heading)
+    def _headings(self) -> dict[_Key, str]:
+        headings = {key: kind.heading for key, kind in self.types.items()}
+        taken = {name for name, _ in self.types}
+        for name, earlier in self.types:
             if name and earlier and self.rename_duplicates:
-                headings[-1] = free_name(name, taken)
-                taken.add(headings[-1])
-                log.warning(f"another column is called {quote(name)}; it is now {headings[-1]}")
+                new_name = headings[name, earlier] = free_name(name, taken)
+                taken.add(new_name)
+                log.warning(f"another column is called {quote(name)}; it is now {new_name}")
         return headings
 
-    def fit(self, cells: RawTable) -> RawTable:
-        own = dict(_keyed(cells))
+    def fit(self, part: RawTable) -> RawTable:
+        found = _by_key(part)
         columns = [
-            _fitted(own.get(key), heading, field, cells)
-            for heading, (key, field) in zip(self.headings, self.fields.items(), strict=True)
+            _fitted(found.get(key), self._headings[key], kind, part)
+            for key, kind in self.types.items()
         ]
-        return replace(cells, columns=columns)
+        return replace(part, columns=columns)
 
 
-def with_partition(cells: RawTable, partition: Iterable[tuple[str, str]]) -> RawTable:
-    """With the columns that Spark and Hive write only into the names of folders."""
-    added = [
-        RawColumn(name, pa.chunked_array([pa.repeat(text, len(cells))]))
-        for key, value in partition
-        if (name := unquote(key)) not in cells.names
-        for text in ["" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)]
-    ]
-    return replace(cells, columns=[*cells.columns, *added]) if added else cells
+def with_partition(part: RawTable, partition: Iterable[tuple[str, str]]) -> RawTable:
+    """Add the columns that Spark and Hive write only into the names of folders."""
+    added = []
+    for key, value in partition:
+        text = "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        if unquote(key) not in part.names:
+            added.append(RawColumn(unquote(key), pa.chunked_array([pa.repeat(text, len(part))])))
+    return replace(part, columns=[*part.columns, *added]) if added else part
 
 
-def _keyed(cells: RawTable) -> Iterator[tuple[_Key, RawColumn]]:
-    seen = Counter[str]()
-    for column in cells.columns:
+def _by_key(part: RawTable) -> dict[_Key, RawColumn]:
+    columns, seen = {}, Counter[str]()
+    for column in part.columns:
         name = column.heading.strip()
-        yield (name, seen[name]), column
+        columns[name, seen[name]] = column
         seen[name] += 1
+    return columns
 
 
-def _both(first: Field, second: Field) -> Field:
-    used = first.used or second.used
-    if pa.types.is_null(first.type) or pa.types.is_null(second.type):
-        return replace(second if pa.types.is_null(first.type) else first, used=used)
-    declared = first.declared
-    if declared != second.declared:
-        declared = Declared(ignored=declared.ignored or second.declared.ignored)
-    if first.type == second.type:
-        return replace(first, declared=declared, used=used)
-    schemas = [pa.schema([("", own.type)]) for own in (first, second)]
-    try:
-        kind = pa.unify_schemas(schemas, promote_options="permissive").types[0]
-    except pa.ArrowException:
-        kind = pa.string()
-    return Field(first.heading, kind, declared if is_text(kind) else UNDECLARED, used)
-
-
-def _fitted(column: RawColumn | None, heading: str, field: Field, cells: RawTable) -> RawColumn:
+def _fitted(column: RawColumn | None, heading: str, kind: _ColumnType, part: RawTable) -> RawColumn:
     if column is None or pa.types.is_null(column.cells.type):
-        return RawColumn(
-            heading, pa.chunked_array([pa.nulls(len(cells), field.type)]), field.declared
-        )
-    column = replace(column, heading=heading, declared=field.declared)
-    if column.cells.type == field.type:
+        return RawColumn(heading, pa.chunked_array([pa.nulls(len(part), kind.type)]), kind.declared)
+    column = replace(column, heading=heading, declared=kind.declared)
+    if column.cells.type == kind.type:
         return column
-    if is_text(field.type) and not column.is_text:
-        text = as_text(column.cells).cast(field.type)
+    if is_text(kind.type) and not column.is_text:
+        text = as_text(column.cells).cast(kind.type)
         return replace(column, cells=text, originals=column.cells.to_pylist())
     try:
-        return replace(column, cells=column.cells.cast(field.type), originals=None)
+        return replace(column, cells=column.cells.cast(kind.type), originals=None)
     except pa.ArrowException:
         raise RulebridgeError(
-            f"{cells.path}: column {quote(heading)} holds {column.cells.type} values that would "
-            f"change as {field.type}, which it holds elsewhere",
+            f"{part.path}: column {quote(heading)} holds {column.cells.type} values that would "
+            f"change as {kind.type}, which it holds elsewhere",
             "write the column in one type throughout",
         ) from None

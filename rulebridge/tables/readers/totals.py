@@ -8,10 +8,9 @@ chance, and counts only if those are high, alone or together with the totals tha
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow.compute as pc
 
 from rulebridge.tables import numerals
-from rulebridge.tables.arrow import is_number, to_numpy
+from rulebridge.tables.arrow import first_texts, is_number, to_numpy
 from rulebridge.tables.columns import Floats
 from rulebridge.tables.inference.evidence import PROBE, TextColumn
 from rulebridge.tables.options import ReadOptions
@@ -35,24 +34,26 @@ _LEVELS = 3
 _NOTHING, _WORD, _NUMBER = 0, 1, 2
 
 
-def may_hold_total(cells: RawTable, top: RawTable | None, options: ReadOptions) -> bool:
+def may_hold_total(table: RawTable, top: RawTable | None, options: ReadOptions) -> bool:
     """A quick test for a part that no total has come before. One column mostly settles it.
 
     In a later part, a total is at least as large as the sum of the file's first rows, `top`.
     """
-    rows, has_number = np.arange(len(cells)), np.zeros(len(cells), bool)
-    for index, column in enumerate(cells.columns):
-        is_whole = top is None or len(rows) == len(cells)
-        numbers = _numbers_in(column if is_whole else column.take(rows), cells.separator, options)
+    rows, has_number = np.arange(len(table)), np.zeros(len(table), bool)
+    for index, column in enumerate(table.columns):
+        is_whole = top is None or len(rows) == len(table)
+        numbers = _numbers_in(column if is_whole else column.take(rows), table.separator, options)
         if numbers is None:
             continue
         if top is None:
             terms = np.nan_to_num(numbers)
-            numbers, sums = numbers[rows], (np.cumsum(terms) - terms)[rows]
-            fits = _are_equal(numbers, sums) | np.isnan(numbers)
+            sums_above = np.cumsum(terms) - terms
+            numbers = numbers[rows]
+            fits = _are_equal(numbers, sums_above[rows]) | np.isnan(numbers)
         else:
             first = _numbers_in(top.columns[index], top.separator, options)
-            fits = ~(np.abs(numbers) < (0 if first is None else abs(np.nansum(first))))
+            least = 0 if first is None else abs(np.nansum(first))
+            fits = (np.abs(numbers) >= least) | np.isnan(numbers)
         rows, numbers = rows[fits], numbers[fits]
         has_number[rows[np.abs(numbers) > 0]] = True
         if not len(rows):
@@ -68,14 +69,15 @@ class _Rows:
     contents: np.ndarray
 
     @classmethod
-    def of(cls, cells: RawTable, options: ReadOptions) -> "_Rows":
-        shape = len(cells), len(cells.columns)
+    def of(cls, table: RawTable, options: ReadOptions) -> "_Rows":
+        shape = len(table), len(table.columns)
         numbers, contents = np.zeros(shape), np.full(shape, _NOTHING, np.int8)
-        for index, column in enumerate(cells.columns):
+        for index, column in enumerate(table.columns):
             contents[column.filled(), index] = _WORD
-            if (own := _numbers_in(column, cells.separator, options)) is not None:
-                contents[~np.isnan(own), index] = _NUMBER
-                numbers[:, index] = np.nan_to_num(own)
+            values = _numbers_in(column, table.separator, options)
+            if values is not None:
+                contents[~np.isnan(values), index] = _NUMBER
+                numbers[:, index] = np.nan_to_num(values)
         return cls(numbers, contents)
 
     def __len__(self) -> int:
@@ -124,8 +126,8 @@ class _Group:
         return _GAP if (total.contents[0] < self.recent.contents.min(axis=0)).any() else 1
 
 
-class Totals:
-    """Takes the parts of one file in their order."""
+class TotalFinder:
+    """Finds the totals of one file, whose parts it must be given in their order."""
 
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
@@ -136,20 +138,25 @@ class Totals:
         #: For each higher level, the sums and the number of the groups since its last total.
         self._levels: list[tuple[Floats | float, int]] = [(0.0, 0)] * _LEVELS
 
-    def find(self, cells: RawTable) -> list[int]:
+    def find(self, table: RawTable) -> list[int]:
         """The positions of the totals in the next part."""
-        rows = _Rows.of(cells, self._options)
+        rows = _Rows.of(table, self._options)
         positions = np.flatnonzero((rows.contents == _NUMBER).any(axis=1))
         rows = rows[positions]
         at_start = self._open or _Group.of(rows[:0])
         group, start, odds = at_start, 0, 1.0
         sure: list[int] = []
         unsure: list[int] = []
-        while odds > 1 / _SURE and (found := self._next_total(group, rows[start:])):
-            distance, own_odds = found
+        while odds > 1 / _SURE:
+            found = self._next_total(group, rows[start:])
+            if found is None:
+                break
+            distance, odds_of_match = found
             unsure.append(start + distance)
-            group, start, odds = _Group.of(rows[:0]), start + distance + 1, odds * own_odds
-            if odds >= self._needed_odds(is_at_end=cells.is_last and start == len(rows)):
+            group = _Group.of(rows[:0])
+            start += distance + 1
+            odds *= odds_of_match
+            if odds >= self._needed_odds(is_at_end=table.is_last and start == len(rows)):
                 self.has_found_any = True
                 sure += unsure
                 unsure, odds = [], 1.0
@@ -243,12 +250,13 @@ def _numbers_in(column: RawColumn, separator: str, options: ReadOptions) -> Floa
         return None
     else:
         text = TextColumn(column, options)
-        numbers = _spelled_numbers(text, separator) if text.plain is None else text.plain
+        plain = text.plain_numbers
+        numbers = _spelled_numbers(text, separator) if plain is None else plain
     return np.where(np.abs(numbers) < 1e100, numbers, np.nan)
 
 
 def _starts_with_words(column: RawColumn) -> bool:
-    first = pc.utf8_trim_whitespace(column.cells[:PROBE].fill_null("")).combine_chunks()
+    first = first_texts(column.cells, PROBE)
     return not (numerals.is_numeral(first).any() or numerals.is_placeholder(first).all())
 
 
@@ -256,6 +264,5 @@ def _spelled_numbers(text: TextColumn, separator: str) -> Floats:
     """With the decimal mark that fits the most cells, or else the one that goes with the file."""
     codes, cells = text.encoded
     marks = text.options.decimal or (",." if separator == ";" else ".,")
-    fits = {mark: numerals.is_numeral(cells, mark) for mark in marks}
-    mark = max(marks, key=lambda mark: fits[mark].sum())
-    return numerals.to_numbers(pc.if_else(fits[mark], cells, None), mark).take(codes)
+    mark = max(marks, key=lambda mark: numerals.is_numeral(cells, mark).sum())
+    return numerals.numbers_or_nan(cells, mark).take(codes)

@@ -25,7 +25,8 @@ _CELL = re.compile(rb"<c[\s>/]")
 _FORMULA = re.compile(rb"<f[\s>/]")
 #: A formula whose result is absent, empty or 0.
 _BARE_FORMULA = re.compile(
-    rb"<f(?:\s[^>]*+)?(?:(?<=/)>|/>|>[^<]*+</f>)\s*+(<v\s*/>|<v>(0?)</v>)?\s*+</c>"
+    rb"<f(?:\s[^>]*+)?(?:(?<=/)>|/>|>[^<]*+</f>)"
+    rb"\s*+(?P<value><v\s*/>|<v>(?P<zero>0?)</v>)?\s*+</c>"
 )
 _TEXT_RESULT = re.compile(rb"""[^>]*?\st=["']str["']""")
 _LONG_NUMBER = re.compile(rb"<v>(-?\d{16,300})</v>")
@@ -36,7 +37,7 @@ _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')
 
 
 @dataclass
-class Details:
+class SheetDetails:
     #: Whether days are counted from 1904, as on early Macs.
     from_1904: bool = False
     has_merged_cells: bool = False
@@ -48,19 +49,20 @@ class Details:
     long_numbers: dict[Place, int] = field(default_factory=dict)
 
 
-def details_of(archive: ZipFile, sheet_name: str) -> Details:
+def details_of(archive: ZipFile, sheet_name: str) -> SheetDetails:
     """A damaged workbook gives a `LookupError`, a `ValueError` or an `XmlError`."""
-    book_part = _related(archive, "")["officeDocument"]
-    book, parts = _tree(archive, book_part), _related(archive, book_part)
+    book_part = _related_parts(archive, "")["officeDocument"]
+    book, parts = _tree(archive, book_part), _related_parts(archive, book_part)
     sheets = {sheet.get("name"): sheet for sheet in book.findall("sheets", "sheet")}
-    keys = {name.rpartition("}")[2]: key for name, key in sheets[sheet_name].attributes.items()}
+    # The names of attributes start with their namespace in braces.
+    attributes = {k.rpartition("}")[2]: value for k, value in sheets[sheet_name].attributes.items()}
     styles = _percent_styles(_tree(archive, parts["styles"])) if "styles" in parts else []
     percent = re.compile(rb""" s=["'](?:%s)["']""" % "|".join(styles).encode())
-    patterns = [_BARE_FORMULA, _LONG_NUMBER, percent] if styles else [_BARE_FORMULA, _LONG_NUMBER]
+    patterns = [_BARE_FORMULA, _LONG_NUMBER] + ([percent] if styles else [])
 
-    details = Details(from_1904=_is_set(book, "workbookPr", "date1904"))
+    details = SheetDetails(from_1904=_is_set(book, "workbookPr", "date1904"))
     formulas, zeros, row = 0, [], -1
-    for block in _blocks(archive, parts[keys["id"]]):
+    for block in _blocks(archive, parts[attributes["id"]]):
         details.has_merged_cells |= b"<mergeCell" in block
         formulas += len(_FORMULA.findall(block))
         present = [pattern for pattern in patterns if pattern.search(block)]
@@ -75,9 +77,9 @@ def details_of(archive: ZipFile, sheet_name: str) -> Details:
                     details.percent.append((row, column))
                 elif match.re is _LONG_NUMBER:
                     details.long_numbers[row, column] = int(match[1])
-                elif match[2]:
+                elif match["zero"]:
                     zeros.append((row, column))
-                elif not (match[1] and _TEXT_RESULT.match(text, start)):
+                elif not (match["value"] and _TEXT_RESULT.match(text, start)):
                     details.unsaved.append((row, column))
     # XlsxWriter saves 0 for each formula, and asks that all be worked out on opening.
     if len(zeros) == formulas and _is_set(book, "calcPr", "fullCalcOnLoad"):
@@ -123,13 +125,13 @@ def is_percent_format(number_format: str) -> bool:
 def _percent_styles(styles: Element) -> list[str]:
     """The numbers of the cell styles that multiply by 100 and show `%`."""
     is_percent = dict.fromkeys(_PERCENT_FORMATS, True)
-    for own in styles.findall("numFmts", "numFmt"):
-        is_percent[own.get("numFmtId")] = is_percent_format(own.get("formatCode"))
+    for custom in styles.findall("numFmts", "numFmt"):
+        is_percent[custom.get("numFmtId")] = is_percent_format(custom.get("formatCode"))
     formats = enumerate(style.get("numFmtId") for style in styles.findall("cellXfs", "xf"))
     return [str(number) for number, format in formats if is_percent.get(format)]
 
 
-def _related(archive: ZipFile, part: str) -> dict[str, str]:
+def _related_parts(archive: ZipFile, part: str) -> dict[str, str]:
     """The parts that `part` refers to, by the id of each reference and by its type."""
     folder, name = posixpath.split(part)
     members = {member.lower().replace("\\", "/"): member for member in archive.namelist()}
@@ -158,7 +160,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def check_size(archive: ZipFile, path: str) -> None:
-    """calamine holds every cell between the first and the last, and dies if it cannot."""
+    """calamine holds every cell between the first and the last, and crashes if it cannot."""
     if sum(member.file_size for member in archive.infolist()) > limits.MAX_BYTES:
         raise limits.too_large(path)
     for member in archive.infolist():
@@ -167,12 +169,14 @@ def check_size(archive: ZipFile, path: str) -> None:
         rows, letters, rest = 0, {b"Z"}, b""
         with archive.open(member) as sheet:
             while block := sheet.read(1 << 22):
-                text, rest = rest + block, block[-500:]
+                text = rest + block
+                rest = block[-500:]  # a cell may lie across two blocks
                 last_value = max(text.rfind(b"v></"), text.rfind(b"is></"), 0)
                 if row := _ROW.match(text, max(0, text.rfind(b" r=", 0, last_value))):
                     rows = max(rows, int(row[1]))
                 letters.update(_FAR_CELL.findall(text))
-        columns = _column_number(max(letters, key=lambda own: (len(own), own))[:4])
+        last_column = max(letters, key=lambda name: (len(name), name))
+        columns = _column_number(last_column[:4])
         # A cell that holds anything takes many bytes.
         if rows * columns > max(limits.MAX_CELLS // 10, member.file_size):
             raise RulebridgeError(

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulebridge.model import Domain
-from rulebridge.tables.arrow import as_text, empty_as_null, oddly_spelled
+from rulebridge.tables.arrow import as_text, empty_as_null, text_buffers
 from rulebridge.tables.raw import RawColumn, RawTable
 
 _TYPES = (pa.int64(), pa.float64(), pa.bool_(), pa.date32())
@@ -20,32 +21,37 @@ def lossless_types(
     parts: Iterable[RawTable], domains: Mapping[str, Domain], *, decimal: str
 ) -> dict[int, pa.DataType]:
     """By position. Only in a column that is declared a number is `6.50` the same as `6.5`."""
+    all_types = [kind for kind in _TYPES if decimal == "." or kind != pa.float64()]
     fitting: dict[int, list[pa.DataType]] = {}
-    types = [kind for kind in _TYPES if decimal == "." or kind != pa.float64()]
-    for cells in parts:
-        for position, (name, column) in enumerate(zip(cells.names, cells.columns, strict=True)):
-            domain = domains.get(name, column.declared.domain)
-            if not _is_untyped(column) or domain is Domain.TEXT:
+    for part in parts:
+        for position, column in enumerate(part.columns):
+            domain = domains.get(part.names[position], column.declared.domain)
+            candidates = fitting.get(position, all_types)
+            if not candidates or not _is_untyped(column) or domain is Domain.TEXT:
                 fitting[position] = []
-            elif fitting.get(position) != [] and len(
-                own := empty_as_null(column.cells).drop_null()
-            ):
-                kinds = fitting.get(position, types)
-                fitting[position] = [k for k in kinds if _fits(own, k, domain is Domain.NUMBER)]
-        if len(fitting) == len(cells.columns) and not any(fitting.values()):
+                continue
+            cells = empty_as_null(column.cells).drop_null()
+            if len(cells):
+                fitting[position] = [
+                    kind
+                    for kind in candidates
+                    # A long cast that fails is slow, so the first cells are tried first.
+                    if _loses_nothing(cells[:50], kind, domain)
+                    and _loses_nothing(cells, kind, domain)
+                ]
+        if len(fitting) == len(part.columns) and not any(fitting.values()):
             break
     return {position: kinds[0] for position, kinds in fitting.items() if kinds}
 
 
-def retyped(cells: RawTable, types: Mapping[int, pa.DataType]) -> RawTable:
-    """An empty cell of a text file becomes null too."""
-    columns = [
-        RawColumn(own.heading, empty_as_null(own.cells).cast(types.get(position, pa.string())))
-        if _is_untyped(own)
-        else own
-        for position, own in enumerate(cells.columns)
-    ]
-    return replace(cells, columns=columns)
+def retyped(part: RawTable, types: Mapping[int, pa.DataType]) -> RawTable:
+    """Give the columns their `lossless_types`. An empty cell of a text file becomes null."""
+    columns = list(part.columns)
+    for position, column in enumerate(part.columns):
+        if _is_untyped(column):
+            cells = empty_as_null(column.cells).cast(types.get(position, pa.string()))
+            columns[position] = RawColumn(column.heading, cells)
+    return replace(part, columns=columns)
 
 
 def _is_untyped(column: RawColumn) -> bool:
@@ -54,22 +60,33 @@ def _is_untyped(column: RawColumn) -> bool:
     return column.is_text and not has_type
 
 
-def _fits(cells: pa.ChunkedArray, kind: pa.DataType, is_number: bool) -> bool:
-    for part in (cells[:50], cells):
-        try:
-            values = part.cast(kind)
-        except pa.ArrowInvalid:
-            return False
-        is_float = kind == pa.float64()
-        if is_float:
-            part = oddly_spelled(part)
-            values = part.cast(kind)
-            if not pc.all(pc.is_finite(values), min_count=0).as_py():
-                return False
-        changed = part.filter(pc.not_equal(as_text(values), part))
-        if is_float:
-            same = pc.match_substring_regex(changed, _NUMBER if is_number else _SAME_DIGITS)
-            changed = changed.filter(pc.invert(same))
-        if len(changed):
-            return False
-    return True
+def _loses_nothing(cells: pa.ChunkedArray, kind: pa.DataType, domain: Domain | None) -> bool:
+    try:
+        values = cells.cast(kind)
+    except pa.ArrowInvalid:
+        return False
+    if kind != pa.float64():
+        return _all(pc.equal(as_text(values), cells))
+    cells = _oddly_spelled(cells)
+    values = cells.cast(kind)
+    changed = cells.filter(pc.not_equal(as_text(values), cells))
+    harmless = _NUMBER if domain is Domain.NUMBER else _SAME_DIGITS
+    return _all(pc.is_finite(values)) and _all(pc.match_substring_regex(changed, harmless))
+
+
+def _all(flags: pa.ChunkedArray) -> bool:
+    return bool(pc.all(flags, min_count=0).as_py())
+
+
+def _oddly_spelled(numbers: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Of cells that are numbers, those that might lose a digit or a sign as a float."""
+    chunks = []
+    for chunk, offsets, data in text_buffers(numbers):
+        starts = offsets[:-1] + (data[offsets[:-1]] == ord("-"))
+        first, second = data.take(starts, mode="clip"), data.take(starts + 1, mode="clip")
+        last = data[offsets[1:] - 1]
+        begins_well = (first > ord("0")) | ((first == ord("0")) & (second == ord(".")))
+        is_usual = begins_well & (last > ord("0")) & (np.diff(offsets) <= 15)
+        has_letters = (data[offsets[0] :] > ord("9")).any()
+        chunks.append(chunk if has_letters else chunk.filter(~is_usual))
+    return pa.chunked_array(chunks, numbers.type)

@@ -6,7 +6,7 @@ each file with the time.
 
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -15,10 +15,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulebridge._support.diagnostics import RulebridgeError, quote
-from rulebridge.tables.arrow import as_text, bytes_of, glued, is_number, replaced, spelled
+from rulebridge.tables.arrow import (
+    as_text,
+    bytes_of,
+    glued,
+    is_number,
+    replaced,
+    spelled,
+    text_cells,
+    without_dictionary,
+)
 from rulebridge.tables.compression import zip_member
 from rulebridge.tables.raw import RawColumn, RawTable
-from rulebridge.tables.writers import Write, slices
 
 #: Excel's limits. It counts a cell's length in UTF-16 units.
 MAX_ROWS, MAX_COLUMNS, MAX_CELL = 1_048_576, 16_384, 32_767
@@ -39,30 +47,30 @@ _ESCAPED = re.compile(f"{_UNFIT}|_(?=x[0-9A-Fa-f]{{4}}_)")
 
 
 @contextmanager
-def writer(file: IO[bytes], format: str) -> Iterator[Write]:
-    rows = size = 0
+def workbook_writer(file: IO[bytes]) -> Iterator[Callable[[RawTable], None]]:
+    written_rows = written_bytes = 0
 
     def add(text: bytes) -> None:
-        nonlocal size
-        size += len(text)
-        if size > _MAX_XML - 100:
+        nonlocal written_bytes
+        written_bytes += len(text)
+        if written_bytes > _MAX_XML - 100:
             raise _too_much("more than 2 GB of cells")
         sheet.write(text)
 
-    def write(cells: RawTable) -> None:
-        nonlocal rows
-        if len(cells.columns) > MAX_COLUMNS:
+    def write(part: RawTable) -> None:
+        nonlocal written_rows
+        if len(part.columns) > MAX_COLUMNS:
             raise _too_much(f"more than {MAX_COLUMNS:,} columns")
-        if (rows or 1) + len(cells) > MAX_ROWS:
+        if max(written_rows, 1) + len(part) > MAX_ROWS:
             raise _too_much(f"more than {MAX_ROWS - 1:,} rows below its header")
-        if not rows:
-            add(_top(cells).encode())
-            rows = 1
-        for part in slices(cells):
-            numbers = np.arange(rows + 1, rows + 1 + len(cells.lines[part]))
-            marked = [_cells(column, part).fill_null("<c/>") for column in cells.columns]
-            add(bytes_of(glued('<row r="', pa.array(numbers).cast("str"), '">', *marked, "</row>")))
-            rows += len(numbers)
+        if not written_rows:
+            add(_sheet_start(part).encode())
+            written_rows = 1
+        for rows in part.slices():
+            numbers = pa.array(np.arange(len(part.lines[rows])) + written_rows + 1)
+            cells = [_column_markup(column, rows).fill_null("<c/>") for column in part.columns]
+            add(bytes_of(glued('<row r="', numbers.cast(pa.string()), '">', *cells, "</row>")))
+            written_rows += len(numbers)
 
     with zipfile.ZipFile(file, "w") as archive:
         for name, text in _fixed_parts().items():
@@ -77,15 +85,15 @@ def _too_much(what: str) -> RulebridgeError:
     return RulebridgeError(f"a sheet cannot hold {what}", "write a .csv or .parquet file")
 
 
-def _top(cells: RawTable) -> str:
+def _sheet_start(part: RawTable) -> str:
     """All that comes before the first row of data. The header stays in view."""
-    headings = [column.heading for column in cells.columns]
+    headings = [column.heading for column in part.columns]
     widths = []
-    for index, column in enumerate(cells.columns, 1):
+    for index, column in enumerate(part.columns, 1):
         longest = pc.max(pc.utf8_length(as_text(column.cells[:200]))).as_py() or 0
         width = min(50, max(8, longest, len(column.heading))) + 2
         widths.append(f'<col min="{index}" max="{index}" width="{width}" customWidth="1"/>')
-    header = _text(pa.chunked_array([headings]), "the header", f' s="{_HEADING}"')
+    header = _text_markup(text_cells(headings), "the header", f' s="{_HEADING}"')
     return (
         f'{_XML}<worksheet {_MAIN}><sheetViews><sheetView workbookViewId="0">'
         '<pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/>'
@@ -94,34 +102,35 @@ def _top(cells: RawTable) -> str:
     )
 
 
-def _cells(column: RawColumn, rows: slice) -> pa.ChunkedArray:
+def _column_markup(column: RawColumn, rows: slice) -> pa.ChunkedArray:
     place = f"column {quote(column.heading)}"
     if column.originals is None:
-        return _marked(column.cells[rows], place)
-    values = column.originals[rows]
-    marked: Any = np.full(len(values), None)
-    for kind in set(map(type, values)) - {type(None)}:
-        where = [index for index, value in enumerate(values) if type(value) is kind]
-        own = [values[index] for index in where]
-        is_plain = kind not in (dict, list) and (kind is not int or max(map(abs, own)) < 2**63)
-        cells = pa.chunked_array([own if is_plain else list(map(spelled, own))])
-        marked[where] = _marked(cells, place).to_pylist()
-    return pa.chunked_array([pa.array(marked, pa.string())])
+        return _markup(column.cells[rows], place)
+    # In a column of mixed types, each cell keeps its own.
+    originals = column.originals[rows]
+    markup: Any = np.full(len(originals), None)
+    for kind in set(map(type, originals)) - {type(None)}:
+        positions = [index for index, value in enumerate(originals) if type(value) is kind]
+        values = [originals[index] for index in positions]
+        if kind in (dict, list) or (kind is int and max(map(abs, values)) >= 2**63):
+            values = list(map(spelled, values))
+        markup[positions] = _markup(pa.chunked_array([values]), place).to_pylist()
+    return text_cells(markup)
 
 
-def _marked(cells: pa.ChunkedArray, place: str) -> pa.ChunkedArray:
+def _markup(cells: pa.ChunkedArray, place: str) -> pa.ChunkedArray:
     """What a sheet cannot hold as a number or a date without a change, it holds as text."""
-    kind = cells.type
-    if pa.types.is_dictionary(kind):
-        return _marked(cells.cast(kind.value_type), place)
+    cells = without_dictionary(cells)
+    kind, style = cells.type, ""
     if pa.types.is_boolean(kind):
         return glued('<c t="b"><v>', as_text(cells.cast(pa.int8())), "</v></c>")
     if pa.types.is_floating(kind):
-        cells = pc.if_else(pc.is_nan(cells), None, cells)
-        fits, style, numbers = pc.is_finite(cells), "", cells
+        numbers = cells = pc.if_else(pc.is_nan(cells), None, cells)
+        fits = pc.is_finite(cells)
     elif is_number(kind):
+        numbers = cells
         digits = pc.replace_substring_regex(as_text(cells), r"^[-0.]+|\.0*$|\.", "")
-        fits, style, numbers = pc.less_equal(pc.binary_length(digits), 15), "", cells
+        fits = pc.less_equal(pc.binary_length(digits), 15)
     elif pa.types.is_date(kind) or (pa.types.is_timestamp(kind) and kind.tz is None):
         moments = np.asarray(cells.cast(pa.timestamp("ms"), safe=False).cast(pa.int64()), float)
         days = moments / 86_400_000 - _EPOCH
@@ -129,14 +138,14 @@ def _marked(cells: pa.ChunkedArray, place: str) -> pa.ChunkedArray:
         fits = pa.array((days >= _FIRST_DAY) & (days < _LAST_DAY))
         style = f' s="{_MOMENT if (days % 1 > 0).any() else _DAY}"'
     else:
-        return _text(as_text(cells), place)
-    marked = glued(f"<c{style}><v>", as_text(numbers), "</v></c>")
+        return _text_markup(as_text(cells), place)
+    markup = glued(f"<c{style}><v>", as_text(numbers), "</v></c>")
     if pc.all(fits, min_count=0).as_py():
-        return marked
-    return pc.if_else(fits, marked, _text(as_text(cells), place))
+        return markup
+    return pc.if_else(fits, markup, _text_markup(as_text(cells), place))
 
 
-def _text(cells: pa.ChunkedArray, place: str, style: str = "") -> pa.ChunkedArray:
+def _text_markup(cells: pa.ChunkedArray, place: str, style: str = "") -> pa.ChunkedArray:
     for cell in cells.filter(pc.greater(pc.binary_length(cells), MAX_CELL)).to_pylist():
         if len(cell.encode("utf-16-le")) > 2 * MAX_CELL:
             raise _too_much(f"a cell of more than {MAX_CELL:,} characters, as in {place}")
