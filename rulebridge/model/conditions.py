@@ -6,7 +6,7 @@ A test on a missing value is unknown, as in SQL, and a rule fires only when its 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
@@ -26,15 +26,28 @@ class Op(StrEnum):
     @property
     def negated(self) -> Op:
         """`x < 1` is false when `x >= 1` is true."""
-        return Op({"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}[self])
+        return _NEGATED[self]
 
     @property
     def mirrored(self) -> Op:
         """`1 < x` says the same as `x > 1`."""
-        return Op(self.translate(str.maketrans("<>", "><")))
+        return _MIRRORED.get(self, self)
+
+    @property
+    def is_lower_bound(self) -> bool:
+        return self in (">", ">=")
+
+    @property
+    def is_upper_bound(self) -> bool:
+        return self in ("<", "<=")
 
     def holds(self, left: Any, right: Any) -> bool:
-        return bool(getattr(operator, self.name.lower())(left, right))
+        return bool(_FUNCTIONS[self](left, right))
+
+
+_NEGATED = {Op.EQ: Op.NE, Op.NE: Op.EQ, Op.LT: Op.GE, Op.LE: Op.GT, Op.GT: Op.LE, Op.GE: Op.LT}
+_MIRRORED = {Op.LT: Op.GT, Op.LE: Op.GE, Op.GT: Op.LT, Op.GE: Op.LE}
+_FUNCTIONS = {op: getattr(operator, op.name.lower()) for op in Op}
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +69,10 @@ class Between:
     high_op: Op
     high: Value
 
+    @staticmethod
+    def of(lower: Compare, upper: Compare) -> Between:
+        return Between(lower.attribute, lower.value, lower.op.mirrored, upper.op, upper.value)
+
     @property
     def sides(self) -> tuple[Compare, Compare]:
         return (
@@ -71,6 +88,13 @@ class OneOf:
     attribute: str
     values: tuple[Value, ...]
     negated: bool = False
+
+    @property
+    def shortest(self) -> Compare | OneOf:
+        """The same test, with `=` or `!=` if the set has one value."""
+        if len(self.values) != 1:
+            return self
+        return Compare(self.attribute, Op.NE if self.negated else Op.EQ, self.values[0])
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,6 +169,18 @@ def conjuncts(condition: Condition) -> tuple[Condition, ...]:
 
 def all_of(parts: Sequence[Condition]) -> Condition:
     return parts[0] if len(parts) == 1 else And(tuple(parts))
+
+
+def any_of(parts: Sequence[Condition]) -> Condition:
+    return parts[0] if len(parts) == 1 else Or(tuple(parts))
+
+
+def split_ranges(parts: Iterable[Condition]) -> list[Condition]:
+    """The parts of an `and`, with each range as its two bounds."""
+    split: list[Condition] = []
+    for part in parts:
+        split += part.sides if isinstance(part, Between) else [part]
+    return split
 
 
 def tests_in(condition: Condition | Like) -> Iterator[Test]:

@@ -10,7 +10,7 @@ It settles the meaning once, so that none of them needs three-valued logic:
 - a condition that cannot hold is the empty `Or`.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import cast
 
 from rulebridge.model.attributes import Attribute, Domain, Kind, Value, domain_of
@@ -26,7 +26,10 @@ from rulebridge.model.conditions import (
     OneOf,
     Op,
     Or,
+    Test,
+    map_tests,
 )
+from rulebridge.model.tidy import negation
 
 #: A condition in normal form. Its parts are in normal form too.
 Normal = Condition
@@ -36,38 +39,28 @@ def normalise(
     condition: Condition, attributes: Mapping[str, Attribute], negate: bool = False
 ) -> Normal:
     """The normal form that holds exactly when `condition` is true (with `negate`, false)."""
+    if negate:
+        # Order tests on levels become sets first, so that their opposite is `not in`.
+        with_sets = map_tests(condition, lambda test: _with_levels_listed(test, attributes))
+        condition = negation(with_sets)
     match condition:
         case Not(part):
-            return normalise(part, attributes, not negate)
+            return normalise(part, attributes, negate=True)
         case And(parts) | Or(parts):
-            connective = And if isinstance(condition, And) != negate else Or
-            return _join(connective, (normalise(part, attributes, negate) for part in parts))
+            return _join(type(condition), (normalise(part, attributes) for part in parts))
         case AtLeast(needed, members):
-            if negate:
-                needed = sum(member.weight for member in members) - needed + 1
-            return AtLeast(
-                needed,
-                tuple(
-                    Member(normalise(m.condition, attributes, negate), m.weight) for m in members
-                ),
-            )
-        case Missing(name, negated):
-            return Missing(name, negated != negate)
+            normal = (Member(normalise(m.condition, attributes), m.weight) for m in members)
+            return AtLeast(needed, tuple(normal))
+    match test := _with_levels_listed(condition, attributes):
         case OneOf(name, values, negated):
-            return _set(attributes[name], values, negated != negate)
+            return _set(attributes[name], values, negated)
         case Compare(name, Op.EQ | Op.NE as op, value):
-            return _set(attributes[name], [value], (op is Op.NE) != negate)
-        case Compare() | Between() if attributes[condition.attribute].kind is Kind.ORDERED:
-            attribute = attributes[condition.attribute]
-            sides = condition.sides if isinstance(condition, Between) else (condition, condition)
-            first, second = (_levels(attribute, side) for side in sides)
-            return _set(attribute, [level for level in first if level in second], negate)
+            return _set(attributes[name], [value], op is Op.NE)
         case Compare(name, op, value):
-            return Compare(name, op.negated if negate else op, canonical(value))
+            return Compare(name, op, canonical(value))
         case Between(name, low, low_op, high_op, high):
-            if negate:
-                return normalise(And(condition.sides), attributes, negate)
             return Between(name, canonical(low), low_op, high_op, canonical(high))
+    return test
 
 
 def _join(connective: type[And] | type[Or], parts: Iterable[Normal]) -> Normal:
@@ -77,19 +70,35 @@ def _join(connective: type[And] | type[Or], parts: Iterable[Normal]) -> Normal:
     return flat[0] if len(flat) == 1 else connective(tuple(flat))
 
 
-def _levels(attribute: Attribute, test: Compare) -> dict[Value, None]:
-    """The levels of an ordered attribute that pass an order test, lowest first."""
-    cut = attribute.values.index(test.value) + (test.op in (Op.LE, Op.GT))
-    below = test.op in (Op.LT, Op.LE)
-    return dict.fromkeys(attribute.values[:cut] if below else attribute.values[cut:])
+def _with_levels_listed(test: Test, attributes: Mapping[str, Attribute]) -> Test:
+    """An order test on an ordered attribute as the set of its levels. Other tests stay."""
+    if isinstance(test, Between):
+        bounds: Sequence[Compare] = test.sides
+    elif isinstance(test, Compare) and test.op not in (Op.EQ, Op.NE):
+        bounds = [test]
+    else:
+        return test
+    attribute = attributes[test.attribute]
+    if attribute.kind is not Kind.ORDERED:
+        return test
+    levels = attribute.values
+    start, stop = 0, len(levels)
+    for bound in bounds:
+        cut = levels.index(bound.value) + (bound.op in (Op.LE, Op.GT))
+        if bound.op.is_upper_bound:
+            stop = cut
+        else:
+            start = cut
+    return OneOf(attribute.name, levels[start:stop])
 
 
 def _set(attribute: Attribute, values: Iterable[Value], negated: bool) -> Normal:
     members = tuple(dict.fromkeys(map(canonical, values)))
     if attribute.domain is Domain.BOOLEAN:
         members = tuple(value for value in (True, False) if (value in members) != negated)
-        negated = len(members) == 2
-        members = () if negated else members
+        if len(members) == 2:
+            return Missing(attribute.name, negated=True)
+        negated = False
     if not members:
         return Missing(attribute.name, negated=True) if negated else Or(())
     return OneOf(attribute.name, members, negated)

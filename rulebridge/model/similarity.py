@@ -14,19 +14,18 @@ from typing import cast
 
 from rulebridge.model.attributes import Attribute, Domain, Kind
 from rulebridge.model.conditions import (
-    And,
     Between,
-    Compare,
     Condition,
     Like,
     Missing,
     OneOf,
-    Or,
+    Op,
     all_of,
     tests_in,
     values_in,
 )
-from rulebridge.model.normal import Normal, normalise
+from rulebridge.model.normal import Normal, canonical, normalise
+from rulebridge.model.value_set import ValueSet
 
 #: Past this size, differences could overflow, so a number only matches or does not.
 _LARGEST = 1e150
@@ -88,9 +87,11 @@ def similarity(condition: Condition | Like, attributes: Mapping[str, Attribute])
     for trait in condition.traits:
         attribute = attributes[trait.attribute]
         term = _term(trait.condition, attribute, attribute.domain, trait.weight or 1)
-        if term is not None and trait.weight is None:
+        if term is None:
+            continue
+        if trait.weight is None:
             required.append(trait.condition)
-        elif term is not None:
+        else:
             terms.append(term)
     joined = normalise(all_of(required), attributes) if required else None
     return Similarity(joined, tuple(terms), condition.threshold)
@@ -108,9 +109,8 @@ def _term(condition: Condition, attribute: Attribute, domain: Domain, weight: in
         return _linear(normal, attribute, weight, crisp)
     if not attribute.values:
         return crisp
-    numeric = domain is Domain.NUMBER
-    levels = [float(cast(float, v)) if numeric else v for v in attribute.values]
-    allowed = [rank for rank, level in enumerate(levels) if _holds(normal, level)]
+    levels, values = attribute.values, ValueSet.of(normal)
+    allowed = [rank for rank, level in enumerate(levels) if canonical(level) in values]
     if len(allowed) == len(levels):
         return None
     if attribute.kind is not Kind.ORDERED or not allowed:
@@ -118,49 +118,49 @@ def _term(condition: Condition, attribute: Attribute, domain: Domain, weight: in
     gaps = [min(abs(rank - other) for other in allowed) for rank in range(len(levels))]
 
     def at(gap: int) -> Normal:
-        values = tuple(v for v, own in zip(attribute.values, gaps, strict=True) if own == gap)
-        return normalise(OneOf(attribute.name, values), {attribute.name: attribute})
+        own_levels = tuple(v for v, own in zip(levels, gaps, strict=True) if own == gap)
+        return normalise(OneOf(attribute.name, own_levels), {attribute.name: attribute})
 
     return Term(tuple((at(gap), weight * gap / max(gaps)) for gap in range(max(gaps))), weight)
 
 
 def _linear(normal: Normal, attribute: Attribute, weight: int, crisp: Term) -> Term | None:
+    """The term for a number, whose distance grows with its gap to the values that are allowed."""
     assert attribute.range is not None
     low, high = map(float, attribute.range)
-    ends = sorted({float(cast(float, end)) for test in tests_in(normal) for end in values_in(test)})
-    if max(map(abs, (low, high, *ends))) > _LARGEST:
+    named = (cast(float, value) for test in tests_in(normal) for value in values_in(test))
+    if max(map(abs, (low, high, *named))) > _LARGEST:
         return crisp
-    # The condition cannot change between two of the numbers that it names.
-    pieces = [(end, end, end) for end in ends]
-    pieces += [(a, b, math.nextafter(a, b)) for a, b in pairwise([-math.inf, *ends, math.inf])]
-    if all(_holds(normal, x) for x in (low, high, *(x for *_, x in pieces if low <= x <= high))):
+    allowed = ValueSet.of(normal)
+    declared = ValueSet.of(Between(attribute.name, low, Op.LE, Op.LE, high))
+    if not _intervals(declared & ~allowed):
         return None
-    intervals: list[Interval] = []
-    for start, end, _ in sorted(piece for piece in pieces if _holds(normal, piece[2])):
-        joins = intervals and intervals[-1][1] >= start
-        intervals.append((intervals.pop()[0] if joins else start, end))
+    intervals = _intervals(allowed)
     if not intervals:
         return crisp
-    middles = ((first[1] + second[0]) / 2 for first, second in pairwise(intervals))
-    widest = max(
-        min(max(start - x, x - end, 0) for start, end in intervals)
-        for x in (low, high, *(x for x in middles if low <= x <= high))
-    )
+
+    def gap_at(number: float) -> float:
+        return min(max(start - number, number - end, 0) for start, end in intervals)
+
+    # The gap is widest at an end of the declared range, or halfway between two intervals.
+    middles = [(first[1] + second[0]) / 2 for first, second in pairwise(intervals)]
+    widest = max(gap_at(number) for number in (low, high, *middles) if low <= number <= high)
+    if not widest:
+        return crisp
     gap = Gap(attribute.name, tuple(intervals), widest, weight)
-    return Term(((Missing(attribute.name, negated=True), gap),), weight) if widest else crisp
+    return Term(((Missing(attribute.name, negated=True), gap),), weight)
 
 
-def _holds(normal: Normal, value: object) -> bool:
-    """Whether a condition on one attribute allows a value that is present."""
-    match normal:
-        case And(parts):
-            return all(_holds(part, value) for part in parts)
-        case Or(parts):
-            return any(_holds(part, value) for part in parts)
-        case Between():
-            return _holds(And(normal.sides), value)
-        case OneOf(_, values, negated):
-            return (value in values) != negated
-        case Compare(_, op, bound):
-            return op.holds(value, bound)
-    raise AssertionError(f"not a test of one value: {normal}")
+def _intervals(numbers: ValueSet) -> list[Interval]:
+    """The ranges that hold a double, with their ends included. Those that then touch are joined."""
+    intervals: list[Interval] = []
+    for low, high in numbers.ranges():
+        start = float(low.value) if low else -math.inf
+        end = float(high.value) if high else math.inf
+        is_open = low and high and low.is_above and not high.is_above
+        if is_open and math.nextafter(start, end) == end:
+            continue
+        if intervals and intervals[-1][1] == start:
+            start = intervals.pop()[0]
+        intervals.append((start, end))
+    return intervals

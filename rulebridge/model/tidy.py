@@ -1,13 +1,12 @@
-"""Conditions as code spells them, made into what a person would write.
+"""Rewriting conditions: their opposites, and the form that a person would write.
 
 Here a condition is simply true or not. Code has guards for missing values that rules do not need.
+Checksums in rule files are taken of tidied conditions, so what `tidy` gives must not change.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, cast
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
-from rulebridge.model.attributes import Attribute, Kind, Value, domain_of
+from rulebridge.model.attributes import Attribute, Kind, domain_of
 from rulebridge.model.conditions import (
     And,
     AtLeast,
@@ -22,10 +21,15 @@ from rulebridge.model.conditions import (
     Or,
     Test,
     map_tests,
+    split_ranges,
 )
+from rulebridge.model.value_set import ValueSet
 
 ALWAYS, NEVER = And(()), Or(())
-_LOWER = (Op.GT, Op.GE)
+
+
+def constant(holds: bool) -> Condition:
+    return ALWAYS if holds else NEVER
 
 
 def negation(condition: Condition) -> Condition:
@@ -41,26 +45,28 @@ def complement(condition: Condition) -> Condition:
 def _opposite(condition: Condition, *, or_missing: bool) -> Condition:
     match condition:
         case Not(part):
-            return _opposite(negation(part), or_missing=or_missing)
+            return complement(negation(part)) if or_missing else part
         case And(parts) | Or(parts):
             opposites = tuple(_opposite(part, or_missing=or_missing) for part in parts)
             return Or(opposites) if isinstance(condition, And) else And(opposites)
         case AtLeast(needed, members):
-            return AtLeast(
-                sum(member.weight for member in members) - needed + 1,
-                tuple(
-                    Member(_opposite(m.condition, or_missing=or_missing), m.weight) for m in members
-                ),
-            )
+            failing = (_opposite(m.condition, or_missing=or_missing) for m in members)
+            return falls_short(needed, members, failing)
         case Missing(name, negated):
             return Missing(name, not negated)
         case Between():
             return _opposite(And(condition.sides), or_missing=or_missing)
-        case Compare():
-            opposite: Condition = replace(condition, op=condition.op.negated)
-        case OneOf():
-            opposite = replace(condition, negated=not condition.negated)
+        case Compare(name, op, value):
+            opposite: Condition = Compare(name, op.negated, value)
+        case OneOf(name, values, negated):
+            opposite = OneOf(name, values, not negated)
     return Or((opposite, Missing(condition.attribute))) if or_missing else opposite
+
+
+def falls_short(needed: int, members: Sequence[Member], failing: Iterable[Condition]) -> AtLeast:
+    """The opposite of `at least`, given where each member fails: too much weight is lost."""
+    weights = [member.weight for member in members]
+    return AtLeast(sum(weights) - needed + 1, tuple(map(Member, failing, weights)))
 
 
 def tidy(condition: Condition) -> Condition:
@@ -76,7 +82,11 @@ def tidy(condition: Condition) -> Condition:
             return both(_conjuncts(flat.parts)) if isinstance(flat, And) else flat
         case Or(parts):
             flat = either(map(tidy, parts))
-            return either(_disjuncts(flat.parts)) if isinstance(flat, Or) else flat
+            return (
+                either(_merged(flat.parts, _kind_in_or, Or).values())
+                if isinstance(flat, Or)
+                else flat
+            )
         case AtLeast(needed, members):
             members = tuple(Member(tidy(m.condition), m.weight) for m in members if m.weight)
             needed -= sum(m.weight for m in members if m.condition == ALWAYS)
@@ -113,55 +123,63 @@ def _joined(connective: type[And | Or], parts: Iterable[Condition]) -> Condition
     return kept[0] if len(kept) == 1 else connective(tuple(kept))
 
 
-def cut(bound: Compare) -> tuple[Any, bool]:
-    """Where an order test cuts: just below its value, or just above."""
-    return bound.value, bound.op in (Op.GT, Op.LE)
-
-
-def _conjuncts(parts: Sequence[Condition]) -> Sequence[Condition]:
-    """A guard goes where another part implies it, and tests on one attribute merge."""
+def _conjuncts(parts: Sequence[Condition]) -> Iterable[Condition]:
+    """Drop the guards that other parts imply, and merge the tests on each attribute."""
     if len({part.attribute for part in parts if isinstance(part, Test)}) == len(parts):
         return parts
     present = {name for part in parts if not isinstance(part, Missing) for name in present_in(part)}
-    merged: dict[object, Condition] = {}
-    for part in (side for p in parts for side in (p.sides if isinstance(p, Between) else [p])):
-        key: object = part
-        match part:
-            case Missing(name, True) if name in present:
-                continue
-            case OneOf(name, values, True):
-                earlier = cast(OneOf, merged.get(key := (name, domain_of(values[0]), None), part))
-                part = OneOf(name, tuple(dict.fromkeys(earlier.values + values)), True)
-            case Compare(name, op, value):
-                other = cast(
-                    Compare, merged.get(key := (name, domain_of(value), op in _LOWER), part)
-                )
-                part = (max if op in _LOWER else min)(other, part, key=cut)
-        merged[key] = part
-    for key, lower in list(merged.items()):
-        if isinstance(lower, Compare) and lower.op in _LOWER:
-            upper_key = (lower.attribute, domain_of(lower.value), False)
-            if isinstance(upper := merged.pop(upper_key, None), Compare):
-                merged[key] = Between(
-                    lower.attribute, lower.value, lower.op.mirrored, upper.op, upper.value
-                )
-    return list(merged.values())
-
-
-def _disjuncts(parts: Sequence[Condition]) -> list[Condition]:
-    """`x = a or x = b` is a set."""
-    merged: dict[object, Condition] = {}
-    sets: dict[object, dict[Value, None]] = {}
-    for part in parts:
-        key: object = part
-        if isinstance(part, OneOf) and not part.negated:
-            key = part.attribute, domain_of(part.values[0])
-            sets.setdefault(key, {}).update(dict.fromkeys(part.values))
-        merged.setdefault(key, part)
-    return [
-        replace(cast(OneOf, part), values=tuple(sets[key])) if key in sets else part
-        for key, part in merged.items()
+    needed = [
+        part
+        for part in split_ranges(parts)
+        if not (isinstance(part, Missing) and part.negated and part.attribute in present)
     ]
+    merged = _merged(needed, _kind_in_and, And)
+    for kind, lower in list(merged.items()):
+        if isinstance(lower, Compare) and lower.op.is_lower_bound:
+            upper_kind = _kind_in_and(Compare(lower.attribute, Op.LT, lower.value))
+            if isinstance(upper := merged.pop(upper_kind, None), Compare):
+                merged[kind] = Between.of(lower, upper)
+    return merged.values()
+
+
+def _kind_in_and(part: Condition) -> Hashable:
+    """Under `and`, lower bounds merge with each other. So do upper bounds, and `not in` tests."""
+    if isinstance(part, Compare):
+        return part.attribute, domain_of(part.value), part.op.is_lower_bound
+    if isinstance(part, OneOf) and part.negated:
+        return part.attribute, domain_of(part.values[0])
+    return part
+
+
+def _kind_in_or(part: Condition) -> Hashable:
+    """Under `or`, only `in` tests merge."""
+    if isinstance(part, OneOf) and not part.negated:
+        return part.attribute, domain_of(part.values[0])
+    return part
+
+
+def _merged(
+    parts: Iterable[Condition],
+    kind_of: Callable[[Condition], Hashable],
+    connective: type[And | Or],
+) -> dict[Hashable, Condition]:
+    """One condition for each kind of part, at the place of the first. A repeated part goes."""
+    groups: dict[Hashable, list[Condition]] = {}
+    for part in parts:
+        groups.setdefault(kind_of(part), []).append(part)
+    merged: dict[Hashable, Condition] = {}
+    for kind, group in groups.items():
+        first = group[0]
+        if kind is first:
+            # These are repeats, though they may be spelt differently, as `1` and `1.0` are.
+            merged[kind] = group[-1] if connective is And else first
+        elif isinstance(first, OneOf) and (len(group) > 1 or len(first.values) > 1):
+            merged[kind] = ValueSet.of(connective(tuple(group))).listing(first.attribute)
+        elif isinstance(first, Compare) and len(group) > 1:
+            (merged[kind],) = ValueSet.of(connective(tuple(group))).bounds(first.attribute)
+        else:
+            merged[kind] = first
+    return merged
 
 
 def present_in(condition: Condition) -> set[str]:
@@ -179,6 +197,7 @@ def present_in(condition: Condition) -> set[str]:
 
 
 def written(condition: Condition, attributes: Mapping[str, Attribute]) -> Condition:
+    """The condition with each test in its plainest form."""
     return map_tests(condition, lambda test: plainest(test, attributes))
 
 
@@ -188,14 +207,16 @@ def plainest(test: Test, attributes: Mapping[str, Attribute]) -> Test:
         return test
     name, attribute = test.attribute, attributes[test.attribute]
     if len(test.values) == 1:
-        return Compare(name, Op.NE if test.negated else Op.EQ, test.values[0])
+        return test.shortest
     levels = attribute.values
-    if attribute.kind is Kind.ORDERED and not test.negated and set(test.values) <= set(levels):
-        low, *_, high = ranks = sorted(map(levels.index, set(test.values))) * 2
-        if high - low + 1 == len(ranks) // 2:
-            if high == len(levels) - 1:
-                return Compare(name, Op.GE, levels[low])
-            if low == 0:
-                return Compare(name, Op.LE, levels[high])
-            return Between(name, levels[low], Op.LE, Op.LE, levels[high])
-    return test
+    if attribute.kind is not Kind.ORDERED or test.negated or not set(test.values) <= set(levels):
+        return test
+    ranks = sorted(map(levels.index, set(test.values)))
+    low, high = ranks[0], ranks[-1]
+    if high - low + 1 != len(ranks):
+        return test
+    if high == len(levels) - 1:
+        return Compare(name, Op.GE, levels[low])
+    if low == 0:
+        return Compare(name, Op.LE, levels[high])
+    return Between(name, levels[low], Op.LE, Op.LE, levels[high])

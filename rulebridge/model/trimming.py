@@ -3,19 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rulebridge.model import And, AtLeast, Between, Compare, Condition, Not, OneOf, Op, Or, tests_in
+from rulebridge.model import And, AtLeast, Between, Condition, Not, OneOf, Or, Test, tests_in
 
 
 def size(condition: Condition) -> float:
-    """Its conditions, and a little for each further value of a set."""
-    return sum(
-        2
-        if isinstance(test, Between)
-        else 0.9 + len(test.values) / 10
-        if isinstance(test, OneOf)
-        else 1
-        for test in tests_in(condition)
-    )
+    """The number of its tests, in which a range counts twice and a set a little for each value."""
+    return sum(map(_size_of_test, tests_in(condition)))
+
+
+def _size_of_test(test: Test) -> float:
+    if isinstance(test, OneOf):
+        return 0.9 + len(test.values) / 10
+    return 2 if isinstance(test, Between) else 1
 
 
 def trimmed(condition: Condition) -> Iterator[Condition]:
@@ -34,21 +33,16 @@ def trimmed(condition: Condition) -> Iterator[Condition]:
         case AtLeast(needed, members):
             for index, member in enumerate(members):
                 before, after = members[:index], members[index + 1 :]
-                total = sum(other.weight for other in before + after)
+                others = before + after
+                total = sum(other.weight for other in others)
                 # As if the member never held, and as if it always did.
                 for still in (needed, needed - member.weight):
                     if 0 < still <= total:
-                        yield _at_least(AtLeast(still, before + after))
+                        yield others[0].condition if len(others) == 1 else AtLeast(still, others)
                 for smaller in trimmed(member.condition):
                     yield AtLeast(needed, (*before, replace(member, condition=smaller), *after))
         case Between():
             yield from condition.sides
         case OneOf(name, values, negated) if len(values) > 1:
             for index in range(len(values)):
-                left = values[:index] + values[index + 1 :]
-                single = Compare(name, Op.NE if negated else Op.EQ, left[0])
-                yield OneOf(name, left, negated) if left[1:] else single
-
-
-def _at_least(condition: AtLeast) -> Condition:
-    return condition if condition.members[1:] else condition.members[0].condition
+                yield OneOf(name, values[:index] + values[index + 1 :], negated).shortest

@@ -1,7 +1,9 @@
-"""Conditions put together from many pieces, without the tests that their neighbours settle."""
+"""Simplifying a condition that was put together from many pieces, such as the path in a tree.
+
+Within an `and`, each test is a fact that may settle the other tests on its attribute.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 
 from rulebridge.model import (
     And,
@@ -9,45 +11,35 @@ from rulebridge.model import (
     Between,
     Compare,
     Condition,
+    Domain,
     Member,
     Missing,
     OneOf,
-    Op,
     Or,
-    Value,
     conjuncts,
     domain_of,
-    values_in,
 )
-from rulebridge.model.tidy import ALWAYS, NEVER, both, cut, either, tidy
+from rulebridge.model.conditions import split_ranges
+from rulebridge.model.tidy import ALWAYS, NEVER, both, constant, either, tidy
+from rulebridge.model.value_set import SimpleTest, ValueSet, passes
 
-__all__ = ["Simple", "both", "either", "passes", "readable", "settled"]
-
-#: A test in its simplest form: a `Compare` is an order test.
-Simple = Compare | OneOf | Missing
-
-
-def passes(test: Simple, value: Value | None) -> bool:
-    if isinstance(test, Missing):
-        return (value is None) != test.negated
-    if value is None:
-        return False
-    if isinstance(test, OneOf):
-        return (value in test.values) != test.negated
-    return test.op.holds(value, test.value)
+#: For each attribute, tests that are known to hold.
+_Facts = Mapping[str, tuple[SimpleTest, ...]]
 
 
 def settled(condition: Condition) -> Condition:
     """An equivalent condition: `x = a and (x != b or x is missing)` is `x = a`."""
     parts = conjuncts(condition)
-    if len({part.attribute for part in parts if isinstance(part, Simple)}) == len(parts):
+    if len({part.attribute for part in parts if isinstance(part, SimpleTest)}) == len(parts):
         return condition
     condition = tidy(condition)
-    while (simpler := _given(condition, {})) != condition:
-        if (simpler := tidy(simpler)) == condition:
-            break
+    while True:
+        simpler = _given(condition, {})
+        if simpler != condition:
+            simpler = tidy(simpler)
+        if simpler == condition:
+            return condition
         condition = simpler
-    return condition
 
 
 def readable(condition: Condition) -> Condition:
@@ -56,7 +48,8 @@ def readable(condition: Condition) -> Condition:
     return condition if simpler == NEVER else simpler
 
 
-def _given(condition: Condition, facts: Mapping[str, tuple[Simple, ...]]) -> Condition:
+def _given(condition: Condition, facts: _Facts) -> Condition:
+    """What is left of a condition where the facts hold."""
     match condition:
         case Or(parts):
             return either(_given(part, facts) for part in parts)
@@ -66,20 +59,18 @@ def _given(condition: Condition, facts: Mapping[str, tuple[Simple, ...]]) -> Con
         case Between():
             return _given(And(condition.sides), facts)
         case And(parts):
-            flat: list[Condition] = [
-                x for p in parts for x in (p.sides if isinstance(p, Between) else [p])
-            ]
+            flat = split_ranges(parts)
             known = dict(facts)
-            for position in sorted(range(len(flat)), key=lambda n: _vagueness(flat[n])):
+            for position in sorted(range(len(flat)), key=lambda n: _turn(flat[n])):
                 flat[position] = part = _given(flat[position], known)
-                if isinstance(part, Simple):
+                if isinstance(part, SimpleTest):
                     known[part.attribute] = (*known.get(part.attribute, ()), part)
             return both(_factored(flat))
         case OneOf(_, (bool(), bool()), True):
             return NEVER
         case Compare() | OneOf() | Missing():
             for fact in facts.get(condition.attribute, ()):
-                if isinstance(condition, Simple):
+                if isinstance(condition, SimpleTest):
                     condition = _beside(condition, fact)
     return condition
 
@@ -97,30 +88,33 @@ def _factored(parts: Iterable[Condition]) -> Iterator[Condition]:
         yield either([both(others), key]) if others else key
 
 
-def _vagueness(part: Condition) -> int:
+def _turn(part: Condition) -> int:
+    """The parts that say most about an attribute become facts first."""
     if isinstance(part, OneOf):
-        return 2 * part.negated
-    return 1 if isinstance(part, Compare) else 3 if isinstance(part, Missing) else 4
+        return 2 if part.negated else 0
+    if isinstance(part, Compare):
+        return 1
+    return 3 if isinstance(part, Missing) else 4
 
 
-def _beside(test: Simple, fact: Simple) -> Condition:
+def _domain(test: Compare | OneOf) -> Domain:
+    return domain_of(test.value if isinstance(test, Compare) else test.values[0])
+
+
+def _beside(test: SimpleTest, fact: SimpleTest) -> Condition:
     """What is left of `test` where `fact`, on the same attribute, holds."""
-    if fact == Missing(fact.attribute):
-        return ALWAYS if passes(test, None) else NEVER
+    if isinstance(fact, Missing) and not fact.negated:
+        return constant(passes(test, None))
     if isinstance(test, Missing):
-        return ALWAYS if test.negated else NEVER
-    if len({domain_of(value) for each in (test, fact) for value in values_in(each)[:1]}) > 1:
+        return constant(test.negated)
+    if isinstance(fact, Missing) or _domain(test) is not _domain(fact):
         return test
-    if isinstance(fact, OneOf) and not fact.negated:
-        verdicts = {passes(test, value) for value in fact.values}
-        if len(verdicts) == 1:
-            return ALWAYS if True in verdicts else NEVER
+    possible, passing = ValueSet.of(fact), ValueSet.of(test)
+    if possible <= passing:
+        return ALWAYS
+    if possible.isdisjoint(passing):
+        return NEVER
     if isinstance(test, OneOf):
-        values = tuple(value for value in test.values if passes(fact, value))
-        return replace(test, values=values) if values else ALWAYS if test.negated else NEVER
-    if not isinstance(fact, Compare):
-        return test
-    is_upper = fact.op in (Op.LT, Op.LE)
-    if not (cut(fact) <= cut(test) if is_upper else cut(fact) >= cut(test)):
-        return test
-    return ALWAYS if is_upper == (test.op in (Op.LT, Op.LE)) else NEVER
+        values = tuple(value for value in test.values if value in possible)
+        return OneOf(test.attribute, values, test.negated)
+    return test

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from rulebridge.formats.reading.draft import Draft, Outcome
 from rulebridge.model import And, Condition, Domain, OneOf, Value, conjuncts
@@ -29,6 +30,7 @@ class Barred:
     """Rows that later rules must leave alone."""
 
     def __init__(self) -> None:
+        #: For each barred condition, the values that it lists, and the guard that keeps it out.
         self._each: list[tuple[dict[str, set[Value]], Condition]] = []
 
     def __bool__(self) -> bool:
@@ -38,7 +40,7 @@ class Barred:
         self._each.append((_listed(condition), complement(condition)))
 
     def around(self, condition: Condition) -> list[Condition]:
-        """What a rule needs besides its condition. For another value of a column, nothing."""
+        """The guards that a rule needs. It needs none against other values of a listed column."""
         own = _listed(condition) if self._each else {}
         return [
             guard
@@ -68,7 +70,8 @@ def add_branches(draft: Draft, branches: Sequence[Branch]) -> None:
             barred.add(And(path))
             continue
         guards = barred.around(And(path))
-        if (tests := tests + len(path) + len(guards)) > _MOST_TESTS:
+        tests += len(path) + len(guards)
+        if tests > _MOST_TESTS:
             message = f"as a list of rules, this would have over {_MOST_TESTS:,} tests"
             raise draft.source.error(outcome.place, message, "simplify it, or prune the tree")
         condition = tidy(And((*path, *guards)))
@@ -92,12 +95,11 @@ def _leaves(
 
 
 def _always_taken(branches: Sequence[Branch]) -> bool:
-    return any(
-        branch.condition == ALWAYS
-        and not (
-            branch.falls_through
-            and isinstance(branch.then, Sequence)
-            and not _always_taken(branch.then)
-        )
-        for branch in branches
-    )
+    """Whether no row gets past these branches."""
+    for branch in branches:
+        if branch.condition != ALWAYS:
+            continue
+        is_open = branch.falls_through and isinstance(branch.then, Sequence)
+        if not is_open or _always_taken(cast(Sequence[Branch], branch.then)):
+            return True
+    return False

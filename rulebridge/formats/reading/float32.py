@@ -41,7 +41,8 @@ def float32(number: float) -> float:
 def _rank_at_or_below(number: float) -> int:
     nearest = float32(number)
     size: int = struct.unpack("<I", struct.pack("<f", abs(nearest)))[0]
-    return (-size if nearest < 0 else size) - (nearest > number)
+    rank = -size if nearest < 0 else size
+    return rank - 1 if nearest > number else rank
 
 
 def _value(rank: int) -> float:

@@ -22,9 +22,12 @@ def space_of(conditions: Sequence[Condition]) -> tuple[Space, Sequence[Normal]]:
 
     The values that an attribute is tested for must be of one domain.
     """
-    tests = [test for condition in conditions for test in tests_in(condition)]
-    kinds = dict.fromkeys((test.attribute for test in tests), Kind.TEXT)
-    kinds |= {t.attribute: Kind(domain_of(v).value) for t in tests for v in values_in(t)[:1]}
+    kinds: dict[str, Kind] = {}
+    for test in (test for condition in conditions for test in tests_in(condition)):
+        if values := values_in(test):
+            kinds[test.attribute] = Kind(domain_of(values[0]).value)
+        else:
+            kinds.setdefault(test.attribute, Kind.TEXT)
     attributes = tuple(Attribute(name, kind) for name, kind in kinds.items())
     model = Model(Target("", ("",)), attributes, tuple(Rule(each, "") for each in conditions))
     return Space(model), model.conditions
@@ -37,10 +40,13 @@ def first_overlap(
     kinds: dict[object, list[Lit]] = {}
     for kind, literal in members:
         kinds.setdefault(kind, []).append(literal)
-    some = [(1, circuit.any_of(own)) for own in kinds.values()]
-    found = len(some) > 1 and circuit.solve([circuit.at_least(circuit.total(some), 2)])
+    if len(kinds) < 2:
+        return None
+    kinds_that_hold = circuit.total([(1, circuit.any_of(own)) for own in kinds.values()])
+    found = circuit.solve([circuit.at_least(kinds_that_hold, 2)])
     if found is False:
         return None
     # Where the solver gave up, any of them may be the ones.
     held = [i for i, (_, literal) in enumerate(members) if not found or circuit.value(literal)]
-    return held[0], next(i for i in held if members[i][0] != members[held[0]][0])
+    first_kind = members[held[0]][0]
+    return held[0], next(i for i in held if members[i][0] != first_kind)

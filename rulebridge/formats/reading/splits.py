@@ -8,17 +8,14 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from itertools import compress, filterfalse
-from typing import Any, cast
 
 from rulebridge.formats.reading.draft import Draft, Outcome
-from rulebridge.model import And, Compare, Condition, Missing, OneOf, Op, Or, Value
+from rulebridge.model import And, Compare, Condition, Missing, OneOf, Or, Value
 from rulebridge.model.tidy import ALWAYS, tidy
+from rulebridge.model.value_set import ValueSet, passes
 
 #: One value of a column. None is the missing one.
 Point = Value | None
-#: A place on the number line: just below a number, or just above it.
-_Cut = tuple[float, bool]
 
 
 @dataclass(frozen=True)
@@ -39,10 +36,12 @@ Node = Split | Outcome
 
 
 class _Others(Enum):
-    INSIDE = auto()
-    BARRED = auto()
+    """What a node's rules must do with the values that the tree does not single out."""
+
+    TAKE = auto()
+    LEAVE = auto()
     #: The tree refuses them.
-    FREE = auto()
+    EITHER = auto()
 
 
 @dataclass(frozen=True)
@@ -50,61 +49,56 @@ class _Region:
     """The values of one column that a node's rules must take, and those that they must leave."""
 
     column: str
-    inside: tuple[Point, ...]
+    taken: tuple[Point, ...]
     barred: tuple[Point, ...] = ()
-    others: _Others = _Others.INSIDE
-    #: The others are barred where these fail.
-    bounds: tuple[Compare, ...] = ()
-    #: The cuts between which they lie, as `bounds` say.
-    above: _Cut = (-math.inf, False)
-    below: _Cut = (math.inf, True)
+    others: _Others = _Others.TAKE
+    #: The range to which the path has narrowed the others. Those outside it must be left.
+    span: ValueSet = ValueSet(starts_inside=True)  # noqa: RUF009
 
     @property
     def is_empty(self) -> bool:
-        return not self.inside and self.others is not _Others.INSIDE
+        return not self.taken and self.others is not _Others.TAKE
 
-    def side(
-        self, others: Compare | bool | None, ways: Sequence[bool | None], *, left: bool
-    ) -> "_Region":
-        """What goes one way at a split. `ways` are those of `inside`."""
-        taken, rest = (
-            tuple(compress(self.inside, [way is side for way in ways])) for side in (left, not left)
-        )
-        own = replace(self, inside=taken, barred=self.barred + rest)
-        if self.others is not _Others.INSIDE:
-            return own
-        if isinstance(others, Compare):
-            cut = cast(float, others.value), others.op is Op.LE
-            if self.above < cut < self.below:
-                kept = [bound for bound in self.bounds if _is_upper(bound) != left]
-                if left:
-                    return replace(own, bounds=(*kept, others), below=cut)
-                return replace(
-                    own, bounds=(*kept, replace(others, op=others.op.negated)), above=cut
-                )
-            others = cut >= self.below
-        if others is None:
-            return replace(own, others=_Others.FREE)
-        return own if others is left else replace(own, others=_Others.BARRED)
+    def side(self, split: Split, ways: Sequence[bool | None], *, left: bool) -> "_Region":
+        """What goes one way at a split. `ways` says whether each of `taken` goes left."""
+        going: dict[bool | None, list[Point]] = {True: [], False: [], None: []}
+        for point, way in zip(self.taken, ways, strict=True):
+            going[way].append(point)
+        others, span = self.others, self.span
+        if others is _Others.TAKE:
+            others, span = self._others_after(split.others, left=left)
+        barred = (*self.barred, *going[not left])
+        return _Region(self.column, tuple(going[left]), barred, others, span)
+
+    def _others_after(self, way: Compare | bool | None, *, left: bool) -> tuple[_Others, ValueSet]:
+        if way is None:
+            return _Others.EITHER, self.span
+        # scikit-learn sends only the missing value right with the threshold infinity.
+        if isinstance(way, Compare) and passes(way, math.inf) == passes(way, -math.inf):
+            way = passes(way, math.inf)
+        if not isinstance(way, Compare):
+            return _Others.TAKE if way is left else _Others.LEAVE, self.span
+        span = self.span & (ValueSet.of(way) if left else ~ValueSet.of(way))
+        return (_Others.LEAVE, self.span) if span.is_empty else (_Others.TAKE, span)
 
     def condition(self) -> Condition:
-        inside, barred = _present(self.inside), _present(self.barred)
-        if self.bounds:
-            barred = tuple(filter(self._in_bounds, barred))
-        bars_a_value = barred or self.bounds or self.others is _Others.BARRED
-        if not bars_a_value:
+        bounds = self.span.bounds(self.column)
+        taken, barred = _present(self.taken), _present(self.barred)
+        if bounds:
+            barred = tuple(value for value in barred if value in self.span)
+        if not (barred or bounds or self.others is _Others.LEAVE):
             return Missing(self.column, negated=True) if None in self.barred else ALWAYS
         parts: list[Condition] = []
-        if self.others is _Others.INSIDE or (
-            self.others is _Others.FREE and not self.bounds and len(barred) < len(inside)
-        ):
-            parts.append(And((*self.bounds, *[OneOf(self.column, barred, True)] * bool(barred))))
-            inside = tuple(filterfalse(self._in_bounds, inside)) if self.bounds else ()
-        parts += [OneOf(self.column, inside)] * bool(inside)
-        return Or((*parts, *[Missing(self.column)] * (None in self.inside)))
-
-    def _in_bounds(self, point: Any) -> bool:
-        return all(bound.op.holds(point, bound.value) for bound in self.bounds)
+        may_list_barred = self.others is _Others.EITHER and not bounds
+        if self.others is _Others.TAKE or (may_list_barred and len(barred) < len(taken)):
+            exclusions = [OneOf(self.column, barred, negated=True)] if barred else []
+            parts.append(And((*bounds, *exclusions)))
+            taken = tuple(value for value in taken if value not in self.span) if bounds else ()
+        if taken:
+            parts.append(OneOf(self.column, taken))
+        if None in self.taken:
+            parts.append(Missing(self.column))
+        return Or(tuple(parts))
 
 
 def add_tree(draft: Draft, nodes: Sequence[Node], points: Mapping[str, Sequence[Value]]) -> None:
@@ -130,19 +124,15 @@ def _rules(
             continue
         name = node.column
         region = path.get(name) or _Region(name, (*points.get(name, ()), None))
-        ways = list(map(node.goes_left, region.inside))
+        ways = list(map(node.goes_left, region.taken))
         for child, left in ((node.right, False), (node.left, True)):
-            if not (own := region.side(node.others, ways, left=left)).is_empty:
+            own = region.side(node, ways, left=left)
+            if not own.is_empty:
                 pending.append((child, path | {name: own}))
 
 
 def _present(points: tuple[Point, ...]) -> tuple[Value, ...]:
-    gap = points.index(None) if None in points else len(points)
-    return cast(tuple[Value, ...], points[:gap] + points[gap + 1 :])
-
-
-def _is_upper(bound: Compare) -> bool:
-    return bound.op in (Op.LT, Op.LE)
+    return tuple(point for point in points if point is not None)
 
 
 def as_count(rows: float) -> float:

@@ -1,6 +1,6 @@
 """A condition as a row of a decision table, in no particular language."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -17,6 +17,7 @@ from rulebridge.model import (
     conjuncts,
 )
 from rulebridge.model.tidy import tidy
+from rulebridge.model.value_set import ValueSet
 
 #: Tests on one attribute, of which any may hold. A negated test stands alone, and the low end of
 #: a range is below its high end.
@@ -39,8 +40,8 @@ def grid_row(condition: Normal) -> GridRow:
     for part in conjuncts(condition):
         cell = _cell(part)
         if cell and (earlier := cells.get(cell[0].attribute)):
-            both = _both(*earlier, *cell) if len(earlier) == len(cell) == 1 else None
-            cell = _cell(both) if both else None
+            merged = _merged([*earlier, *cell]) if len(earlier) == len(cell) == 1 else None
+            cell = _cell(merged) if merged else None
         if cell:
             cells[cell[0].attribute] = cell
         else:
@@ -55,10 +56,11 @@ def grid_columns(model: Model, rows: Iterable[GridRow]) -> list[str]:
 
 
 def _cell(condition: Normal) -> Cell | None:
+    """None if the condition fits no cell."""
     choices = condition.parts if isinstance(condition, Or) else (condition,)
     tests: list[Test] = []
     for choice in choices:
-        test = _both(*choice.parts) if isinstance(choice, And) else choice
+        test = _merged(choice.parts) if isinstance(choice, And) else choice
         if not isinstance(test, Test):
             return None
         if isinstance(test, OneOf | Missing) and test.negated and len(choices) > 1:
@@ -70,15 +72,15 @@ def _cell(condition: Normal) -> Cell | None:
     return tuple(tests) if len({test.attribute for test in tests}) == 1 else None
 
 
-def _both(*parts: Normal) -> Test | None:
+def _merged(parts: Sequence[Normal]) -> Test | None:
     """The one test that holds where all of `parts` do, if there is one."""
     tests = [part for part in parts if isinstance(part, Test)]
     if len(tests) < len(parts) or len({test.attribute for test in tests}) > 1:
         return None
-    merged = conjuncts(tidy(And(parts)))
+    merged = conjuncts(tidy(And(tuple(parts))))
     if len(merged) == 1:
         return cast(Test, merged[0])
-    sets = [test for test in merged if isinstance(test, OneOf)]
-    named = dict.fromkeys(value for test in sets for value in test.values)
-    values = tuple(v for v in named if all((v in test.values) != test.negated for test in sets))
-    return OneOf(sets[0].attribute, values) if values and len(sets) == len(merged) else None
+    if not all(isinstance(test, OneOf) for test in merged):
+        return None
+    common = ValueSet.of(And(merged))
+    return None if common.is_empty else common.listing(tests[0].attribute)

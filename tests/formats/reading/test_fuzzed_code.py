@@ -2,7 +2,6 @@
 
 import random
 import re
-from contextlib import suppress
 
 import pytest
 
@@ -52,17 +51,29 @@ def damaged(code, rng):
     return "".join(words[: rng.randrange(len(words)) if rng.random() < 0.05 else None])
 
 
-def reads_or_refuses(code, format):
-    with suppress(rb.RulebridgeError):
+def imported(code, format):
+    """The rules, which must be sound, or None if the code is refused."""
+    try:
         rules = rb.parse(code, format)
-        assert rb.parse(str(rules)) == rules, code
+    except rb.RulebridgeError:
+        return None
+    assert rb.parse(str(rules)) == rules, code
+    return rules
+
+
+@pytest.mark.parametrize("format", WRITTEN)
+def test_the_code_is_read_before_it_is_damaged(format):
+    for code in dict.fromkeys(samples(format)):
+        assert imported(code, format) is not None, code
 
 
 @pytest.mark.parametrize("format", WRITTEN)
 def test_damaged_code(format):
     rng, codes = random.Random(0), samples(format)
-    for _ in range(200):
-        reads_or_refuses(damaged(rng.choice(codes), rng), format)
+    results = [imported(damaged(rng.choice(codes), rng), format) for _ in range(200)]
+
+    # About a tenth of the damage leaves code that can be read, such as a change in a comment.
+    assert 5 <= sum(rules is not None for rules in results) <= 100
 
 
 NESTS = {
@@ -82,6 +93,12 @@ NESTS = {
         ],
     ),
 }
+#: The nests that rules can say. Eight deep, each gives 1 on the first of `ROWS` alone.
+READABLE = {
+    *("(@)", "NOT @", '@ COLLATE "C"', "IIF(@, y, z)", "CASE @ WHEN 1 THEN y END"),
+    *("not @", "(@ or 0)", "any([@])", "sum([@]) > 0"),
+}
+ROWS = {"x": [1, 0], "y": [1, 0], "z": [1, 0]}
 
 
 @pytest.mark.parametrize(
@@ -89,5 +106,11 @@ NESTS = {
 )
 def test_deep_nests(format, layer):
     before, after = layer.split("@")
-    for depth in (8, 900):
-        reads_or_refuses(NESTS[format][0].format(f"{before * depth}x{after * depth}"), format)
+    shallow, _ = (
+        imported(NESTS[format][0].format(f"{before * depth}x{after * depth}"), format)
+        for depth in (8, 900)
+    )
+
+    assert (shallow is not None) == (layer in READABLE)
+    if shallow is not None:
+        assert [answer == 1 for answer in shallow.predict(ROWS)] == [True, False]

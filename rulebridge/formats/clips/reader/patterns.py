@@ -4,18 +4,11 @@ from collections.abc import Sequence, Set
 from functools import partial
 
 from rulebridge._support.diagnostics import quote
-from rulebridge.formats.clips.reader.expressions import (
-    Expressions,
-    Part,
-    Truth,
-    every,
-    opposite,
-    some,
-)
+from rulebridge.formats.clips.reader.expressions import Expressions
 from rulebridge.formats.clips.reader.forms import Form, Item, is_variable, symbol
 from rulebridge.formats.reading.expert.constants import Misfit, placed
+from rulebridge.formats.reading.lowering import Connective, Operand, Truth, short_circuit
 from rulebridge.model import Condition
-from rulebridge.model.tidy import ALWAYS, NEVER
 
 
 def left_side(tests: Expressions, elements: Sequence[Item], state: str) -> Condition:
@@ -31,8 +24,8 @@ def left_side(tests: Expressions, elements: Sequence[Item], state: str) -> Condi
     fields = [field for field in pattern[1:] if field != [scope.slots.target, state]]
     if len(fields) != len(pattern) - 2:
         raise Misfit(f"this rule does not wait for ({scope.slots.target} {state})", help)
-    slots = [field.head for field in pattern[1:] if isinstance(field, Form)]
-    if len({*slots} - {""}) < len(pattern) - 1:
+    slots = {field.head for field in pattern[1:] if isinstance(field, Form) and field.head}
+    if len(slots) < len(pattern) - 1:
         raise Misfit("a pattern must name each slot once", "join the tests on a slot with &")
     parts = [partial(_field, tests, field) for field in fields if isinstance(field, Form)]
     for element in elements[1:]:
@@ -42,7 +35,7 @@ def left_side(tests: Expressions, elements: Sequence[Item], state: str) -> Condi
             case _:
                 with placed(scope.program.source, getattr(element, "span", pattern.span)):
                     raise Misfit("only a `test` can follow the pattern", help)
-    return every(parts, frozenset()).true
+    return short_circuit(Connective.AND, parts, frozenset()).true
 
 
 def _field(tests: Expressions, field: Form, present: Set[str]) -> Truth:
@@ -50,23 +43,26 @@ def _field(tests: Expressions, field: Form, present: Set[str]) -> Truth:
     with placed(scope.program.source, field.span):
         slot, items = symbol(field[0]), field[1:]
         if slot not in scope.slots:
-            scope.slots.attribute(slot)
+            scope.slots.attribute(slot)  # it refuses the name
         match items:
             # A variable at the start stands apart: `?x&a|b` is `?x&(a|b)`.
             case [str(first)] | [str(first), "&", _, *_] if first[0] == "?" and first[1:2] != "*":
                 if first != "?":
                     scope.bind(first, slot)
-                if not (items := items[2:]):
-                    return Truth(ALWAYS, NEVER)
+                items = items[2:]
+                if not items:
+                    return Truth.constant(True)
         name = scope.slots.attribute(slot)
         if "|" not in items and _hides_tests(_split(items, "&")):
             message = "CLIPS can misjudge a pattern that joins a constant and other tests with &"
             raise Misfit(message, "write the constant alone")
-        choices = (
-            partial(every, [_term(tests, name, term) for term in _split(choice, "&")])
-            for choice in _split(items, "|")
-        )
-        return some(choices, present)
+        choices = (_all_terms(tests, name, choice) for choice in _split(items, "|"))
+        return short_circuit(Connective.OR, choices, present)
+
+
+def _all_terms(tests: Expressions, name: str, items: Sequence[Item]) -> Operand:
+    terms = [_term(tests, name, term) for term in _split(items, "&")]
+    return partial(short_circuit, Connective.AND, terms)
 
 
 def _hides_tests(terms: Sequence[list[Item]]) -> bool:
@@ -76,12 +72,13 @@ def _hides_tests(terms: Sequence[list[Item]]) -> bool:
     return len(sizes) > 1 and 1 in sizes and not is_guarded
 
 
-def _term(tests: Expressions, name: str, items: Sequence[Item]) -> Part:
+def _term(tests: Expressions, name: str, items: Sequence[Item]) -> Operand:
     match items:
         case ["~", first, *rest] if first != "~":
-            return opposite(_term(tests, name, [first, *rest]))
+            term = _term(tests, name, [first, *rest])
+            return lambda present: ~term(present)
         case [":", Form() as expression]:
-            return tests.part(expression)
+            return tests.operand(expression)
         case [constant]:
             return partial(tests.same, name, [constant])
     raise Misfit(

@@ -80,6 +80,7 @@ class Scope:
             raise Misfit("this is not given the rule's case", help)
 
     def typed(self, name: str, domain: Domain | None) -> str:
+        """Settle an attribute's type, or check it against the one that it has. Returns `name`."""
         if domain and (own := self.slots.domain.setdefault(name, domain)) is not domain:
             message = f"this test is for the type {domain}, and {quote(name)} has the type {own}"
             raise Misfit(message, "check the slot, or test it as the other rules do")
@@ -90,5 +91,9 @@ class Scope:
         constants = [constant(item) for item in items]
         if "" in constants:
             self.note(Note.STRICT)
-        domain = self.slots.domain.setdefault
-        return tuple(cell(name, domain(name, domain_of(c)), c) for c in constants if c != "")
+        values = []
+        for each in constants:
+            if each != "":
+                domain = self.slots.domain.setdefault(name, domain_of(each))
+                values.append(cell(name, domain, each))
+        return tuple(values)

@@ -6,14 +6,13 @@ from rulebridge.formats.dmn.reader.feel import Node, literals
 from rulebridge.formats.dmn.reader.inputs import Inputs, description, original
 from rulebridge.formats.dmn.reader.table import Table
 from rulebridge.formats.dmn.reader.votes import add_votes
-from rulebridge.formats.reading.absorption import either
 from rulebridge.formats.reading.branches import Branch, add_branches
 from rulebridge.formats.reading.draft import Outcome
 from rulebridge.formats.reading.hit_policies import Hit, HitPolicy
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.reading.xml_file import XmlFile
 from rulebridge.model import FIRST, VOTE, Condition, Missing, Model, Policy, Target, Value
-from rulebridge.model.tidy import ALWAYS
+from rulebridge.model.tidy import ALWAYS, either
 
 __all__ = ["read_dmn"]
 
@@ -28,15 +27,16 @@ def read_dmn(source: Source) -> Model:
     draft.header += [*file.take_comments(root, inner=False), *description(root)]
     draft.header += [*file.take_comments(decision, inner=False), *description(decision)]
     table = Table(Inputs(file), decision)
-    variable, labels = decision.get("name"), [decision.get("label"), table.output.get("label")]
+    variable = decision.get("name")
+    labels = [decision.get("label"), table.output.get("label")]
     target = table.output.get("name") or original(variable, labels) or variable or None
     allowed = _allowed(table, decision)
     draft.target = Target(target or "class", tuple(allowed)) if allowed else None
-    policy: Policy
+    policy: Policy = FIRST
+    classes: list[Value] = []
     if needed := _needed(file, decision):
         policy, classes = VOTE, add_votes(table, needed)
     else:
-        policy, classes = FIRST, []
         _add_rows(table, allowed)
     draft.footer += [*file.take_comments(root), *description(table.element)]
     model = draft.finish(policy, target, classes)
@@ -93,13 +93,11 @@ def _add_rows(table: Table, ranking: list[Value]) -> None:
     policy.require_one_class()
     elements = {Hit(r.condition, r.result, r.element.line): r.element for r in table.rows()}
     rows = policy.ordered(list(elements), ranking, _limits(table))
-    branches = [
-        Branch(
-            row.condition, None if row.result is None else table.outcome(elements[row], row.result)
-        )
-        for row in rows
-    ]
-    for entry in table.output.findall("defaultOutputEntry")[:1]:
+    branches = []
+    for row in rows:
+        outcome = None if row.result is None else table.outcome(elements[row], row.result)
+        branches.append(Branch(row.condition, outcome))
+    if entry := table.output.find("defaultOutputEntry"):
         label = table.constant(entry)
         if label is not None and all(row.condition != ALWAYS for row in rows):
             branches.append(Branch(ALWAYS, Outcome(label, entry.line)))

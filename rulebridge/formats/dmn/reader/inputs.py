@@ -18,6 +18,8 @@ _DOMAINS = {
     "boolean": Domain.BOOLEAN,
     "date": Domain.DATE,
 }
+#: A string, perhaps unfinished, or a `<` that stands between two levels.
+_STRING_OR_LESS = re.compile(rf"({STRING.pattern}?)|(?<=\s)<(?=\s)")
 
 
 class Inputs:
@@ -39,10 +41,14 @@ class Inputs:
             self._add_input(node)
 
     def _add_input(self, node: Element) -> None:
-        variable, table = " ".join(node.get("name").split()), self.file.source.columns
-        spare = [] if variable in self._tagged else self._tagged
-        name = original(variable, [node.get("label")]) or original(variable, spare) or variable
-        if name in self.attributes.values() or (variable in table and name not in table):
+        variable = " ".join(node.get("name").split())
+        # An export respells a name that FEEL cannot have, and keeps it in the label or a tag.
+        name = original(variable, [node.get("label")])
+        if name is None and variable not in self._tagged:
+            name = original(variable, self._tagged)
+        table = self.file.source.columns
+        is_taken = name in self.attributes.values()
+        if name is None or is_taken or (variable in table and name not in table):
             name = variable
         self.attributes[variable] = name
         self._add_type(name, node.find("variable") or node)
@@ -61,14 +67,18 @@ class Inputs:
 
     def resolved(self, typed: Element) -> tuple[str, list[Element]]:
         """The base type, and the item definitions that lead to it."""
-        name, chain = typed.get("typeRef").strip() or "Any", list[Element]()
-        # In DMN 1.1 a type has a prefix, as in `feel:string`.
-        while (item := self._items.get(name := name.rpartition(":")[2])) and item not in chain:
+        name = typed.get("typeRef").strip() or "Any"
+        chain: list[Element] = []
+        while True:
+            # In DMN 1.1 a type has a prefix, as in `feel:string`.
+            name = name.rpartition(":")[2]
+            item = self._items.get(name)
+            if item is None or item in chain:
+                return name, chain
             if item.get("isCollection") == "true" or not item.find("typeRef"):
-                break
+                return name, chain
             chain.append(item)
             name = item.findtext("typeRef").strip()
-        return name, chain
 
     def allowed(self, typed: Element) -> list[Element]:
         chain = self.resolved(typed)[1]
@@ -98,7 +108,7 @@ class Inputs:
         # Our export lists values in a description, with `<` between levels.
         texts = [item.findtext("description") for item in chain]
         for text in (*texts, *(tests.findtext("text") for tests in limits)):
-            commas = re.sub(f"({STRING.pattern}?)|(?<=\\s)<(?=\\s)", lambda m: m[1] or ",", text)
+            commas = _STRING_OR_LESS.sub(lambda found: found[1] or ",", text)
             values = tuple(dict.fromkeys(literals(commas)))
             if {domain_of(value) for value in values} == {domain}:
                 kind = Kind.NOMINAL if commas == text or len(values) < 2 else Kind.ORDERED
@@ -112,7 +122,8 @@ class Inputs:
             help = suggest(variable, self.attributes, "inputs")
             raise FeelError(f"there is no input {quote(variable)}", help)
         if value is not None:
-            own = self.domains.setdefault(name, domain := domain_of(value))
+            domain = domain_of(value)
+            own = self.domains.setdefault(name, domain)
             if own is not domain:
                 message = (
                     f"{quote(name)} is of the type {own}, and {quote(value)} of the type {domain}"
@@ -123,11 +134,12 @@ class Inputs:
 
 def original(variable: str, names: Iterable[str]) -> str | None:
     """The name, if any, that an export turns into this variable."""
-    spelt = ((name, feel_name(name)) for name in names if name)
-    fits = (
-        n for n, own in spelt if variable.startswith(own) and not variable[len(own) :].strip("_")
-    )
-    return next(fits, None)
+    for name in filter(None, names):
+        spelt = feel_name(name)
+        # Underscores are added where two names would be spelt alike.
+        if variable.startswith(spelt) and not variable.removeprefix(spelt).strip("_"):
+            return name
+    return None
 
 
 def description(element: Element) -> list[str]:

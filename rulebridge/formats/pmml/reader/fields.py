@@ -1,11 +1,11 @@
-"""The DataDictionary and the MiningSchema: the attributes, and what is done to each input."""
+"""The DataDictionary and the MiningSchema: the inputs, what is done to each, and the target."""
 
 from dataclasses import dataclass, replace
 from typing import cast
 
 from rulebridge._support.diagnostics import quote, suggest
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.pmml.reader.target import TargetField
+from rulebridge.formats.pmml.reader.schema import content, shape
 from rulebridge.formats.pmml.reader.values import (
     DOMAINS,
     before_rounding,
@@ -15,27 +15,31 @@ from rulebridge.formats.pmml.reader.values import (
     value_of,
     within,
 )
-from rulebridge.formats.reading.absorption import Simple, both, either, passes
 from rulebridge.formats.reading.xml_file import XmlFile
 from rulebridge.model import (
     Attribute,
     Comments,
     Compare,
     Condition,
+    Counts,
     Domain,
     Kind,
     Missing,
     OneOf,
     Op,
     Scale,
+    Target,
+    Test,
     Value,
     canonical,
     domain_of,
     map_tests,
     values_in,
 )
-from rulebridge.model.tidy import ALWAYS, NEVER, complement, negation
+from rulebridge.model.tidy import ALWAYS, NEVER, both, complement, either, negation
+from rulebridge.model.value_set import SimpleTest, passes
 
+#: A test names no attribute while it is handed down through derived fields.
 MISSING = Missing("")
 
 
@@ -69,7 +73,7 @@ class Fields:
             help = 'give exactly one MiningField the usageType "target"'
             raise file.error(model, f"this model has {len(targets)} targets", help)
         field = self.find(targets[0].get("name"), targets[0])
-        self.target = TargetField(file, model, field, dated=_is_dated(field))
+        self.target = TargetField(file, model, field)
         file.draft.columns.declared = {
             name: self._attribute(each)
             for name, each in self.declared.items()
@@ -101,8 +105,10 @@ class Fields:
     def _named(self, elements: list[Element]) -> dict[str, Element]:
         named: dict[str, Element] = {}
         for element in elements:
-            if named.setdefault(name := self.file.needed(element, "name"), element) is not element:
+            name = self.file.needed(element, "name")
+            if name in named:
                 raise self.file.error(element, f"{quote(name)} is declared twice", "delete one")
+            named[name] = element
         return named
 
     def find(self, name: str, user: Element) -> Element:
@@ -118,18 +124,23 @@ class Fields:
         if field.get("optype") != "continuous" and type != "boolean":
             texts += listed(field)
         values = tuple(dict.fromkeys(value_of(file, field, text, type) for text in texts if text))
-        ordered = len(values) > 1 and (levels == texts or field.get("optype") == "ordinal")
-        kind = Kind.ORDERED if ordered else Kind.NOMINAL if values else Kind(DOMAINS[type].value)
-        extent = None
-        for text in extensions(field, "range") if kind is Kind.NUMBER else ():
-            ends = (value_of(file, field, end, "double") for end in text.partition("..")[::2])
-            extent = cast(tuple[float, float], tuple(ends))
+        if not values:
+            kind = Kind(DOMAINS[type].value)
+        elif len(values) > 1 and (levels == texts or field.get("optype") == "ordinal"):
+            kind = Kind.ORDERED
+        else:
+            kind = Kind.NOMINAL
+        extent = scale = None
+        if kind is Kind.NUMBER:
+            for text in extensions(field, "range"):
+                low, _, high = text.partition("..")
+                ends = value_of(file, field, low, "double"), value_of(file, field, high, "double")
+                extent = cast(tuple[float, float], ends)
+            scale = next((own for own in Scale if own in extensions(field, "scale")), None)
         comments = Comments((*file.take_comments(field), *extensions(field, "comment")))
-        scales = extensions(field, "scale") if kind is Kind.NUMBER else []
-        scale = next((own for own in Scale if own in scales), None)
         return Attribute(field.get("name"), kind, values, comments, extent, scale)
 
-    def where(self, field: Element, test: Simple, user: Element) -> Condition:
+    def where(self, field: Element, test: SimpleTest, user: Element) -> Condition:
         """Where an input, as the model sees it, passes a test."""
         if (name := field.attributes["name"]) not in self._inputs:
             self._inputs[name] = self._input(field, user)
@@ -144,13 +155,14 @@ class Fields:
                 condition = both([condition, complement(guard)])
         return condition
 
-    def _note_empty_text(self, field: Element, test: Simple) -> None:
+    def _note_empty_text(self, field: Element, test: SimpleTest) -> None:
         is_replaced = bool(self._inputs[field.get("name")].stand_ins)
         asks_for_it = not isinstance(test, OneOf) or test.negated or "" in test.values
         if is_replaced or asks_for_it:
             self.file.caveat(field, "rules take empty text for missing, and the file does not")
 
-    def _raw(self, input: Input, test: Simple, user: Element) -> Condition:
+    def _raw(self, input: Input, test: SimpleTest, user: Element) -> Condition:
+        """Where an input, as the row has it, passes a test."""
         name, own = input.name, DOMAINS[input.type]
         if isinstance(test, Missing):
             return Missing(name, test.negated)
@@ -161,13 +173,10 @@ class Fields:
                 return either(OneOf(name, (v,)) for v in (True, False) if passes(test, v))
             message = f"{quote(name)} holds {input.type} values, and is read here as {asked}"
             raise self.file.error(user, message, "rules convert no types: test it as it is")
-        if isinstance(test, Compare):
-            test = Compare(name, test.op, test.value)
-        else:
-            test = OneOf(name, test.values, test.negated)
+        test = replace(test, attribute=name)
         return self.unrounded(test, user) if input.type == "float" else test
 
-    def unrounded(self, test: Simple, user: Element) -> Condition:
+    def unrounded(self, test: SimpleTest, user: Element) -> Condition:
         if not isinstance(test, Missing):
             self.file.note(
                 user, "the file rounds numbers to 32 bits; thresholds are moved to answer the same"
@@ -185,8 +194,15 @@ class Fields:
             raise file.error(field, message, f"use one of {', '.join(DOMAINS)}")
         plain = Input(name, type, ())
 
-        def own(condition: Condition) -> Condition:
-            return map_tests(condition, lambda test: self._raw(plain, cast(Simple, test), field))
+        def on_row(test: Test) -> Condition:
+            return self._raw(plain, cast(SimpleTest, test), field)
+
+        stand_ins = self._stand_ins(field, mining)
+        return Input(name, type, tuple((map_tests(c, on_row), value) for c, value in stand_ins))
+
+    def _stand_ins(self, field: Element, mining: Element) -> list[tuple[Condition, Value | None]]:
+        """What a MiningField puts in place of missing values, invalid ones and outliers."""
+        file, name, type = self.file, field.get("name"), type_of(field)
 
         def among(property: str) -> Condition:
             # "NaN" and "?" can be no cell of a number column, and "" is missing to rules anyway.
@@ -217,7 +233,7 @@ class Fields:
                 counted = complement(invalid) if treatment == "asIs" else ALWAYS
                 value = given(side) if outliers == "asExtremeValues" else filler
                 steps.append((both([beyond, counted]), value))
-        return replace(plain, stand_ins=tuple((own(c), x) for c, x in steps if c != NEVER))
+        return [(condition, value) for condition, value in steps if condition != NEVER]
 
 
 def type_of(field: Element) -> str:
@@ -242,3 +258,66 @@ def extensions(element: Element, name: str) -> list[str]:
 
 def _is_dated(field: Element) -> bool:
     return type_of(field) == "string" and "date" in extensions(field, "type")
+
+
+class TargetField:
+    """What the classes are. The outputs must not change them."""
+
+    def __init__(self, file: XmlFile, model: Element, field: Element) -> None:
+        self._file = file
+        name, title = field.get("name"), model.get("modelName")
+        # An export adds underscores to the name of a target that an attribute has too.
+        self.name = title if title and _pads(name, title) else name
+        for prior in model.findall("Targets", "Target", "TargetValue"):
+            if "priorProbability" in prior.attributes:
+                message = "prior probabilities, which stand in for no answer, are not supported"
+                raise file.error(prior, message, "delete them")
+        type = self._output_type(model) or field.get("dataType", "string")
+        self._type = "date" if _is_dated(field) else type
+        values = [v for v in field.findall("Value") if v.get("property", "valid") == "valid"]
+        labels = (self.label(value, "value") for value in values)
+        classes = tuple(dict.fromkeys(label for label in labels if label is not None))
+        file.draft.target = Target(self.name, classes) if classes else None
+
+    def _output_type(self, model: Element) -> str | None:
+        """The type of our output `prediction`, which must be the class and no more."""
+        outputs = model.findall("Output", "OutputField")
+        classes = [o for o in outputs if o.get("feature", "predictedValue") == "predictedValue"]
+        for output in outputs:
+            if _pads(output.get("name"), "prediction"):
+                passed_on = [[_unless_empty(source.get("name"))] for source in classes]
+                if output not in classes and list(map(shape, content(output))) not in passed_on:
+                    message = f"the output {quote(output.get('name'))} is not simply the class"
+                    raise self._file.error(output, message, "make this change in the rules")
+                return output.get("dataType") or None
+        for output in outputs:
+            if output.get("feature") in ("transformedValue", "decision"):
+                message = "outputs that are worked out from the class are left out"
+                self._file.caveat(output, message)
+        return None
+
+    def label(self, element: Element, attribute: str) -> Value | None:
+        """None for empty text, which is no answer."""
+        text = self._file.needed(element, attribute)
+        return value_of(self._file, element, text, self._type) if text else None
+
+    def counts(self, element: Element, attribute: str = "recordCount") -> Counts:
+        shares = element.findall("ScoreDistribution")
+        pairs = ((self.label(s, "value"), number(self._file, s, attribute)) for s in shares)
+        return tuple((label, rows) for label, rows in pairs if label is not None)
+
+
+def _pads(name: str, wanted: str) -> bool:
+    """Whether `name` is `wanted`, perhaps with underscores after it."""
+    return name.startswith(wanted) and not name.removeprefix(wanted).strip("_")
+
+
+def _unless_empty(field: str) -> object:
+    """The shape of the expression that turns the class "" into a missing value."""
+
+    def call(function: str, *arguments: Element) -> Element:
+        return Element("Apply", {"function": function}, 0, list(arguments))
+
+    text = Element("FieldRef", {"field": field}, 0, [])
+    zero = Element("Constant", {"dataType": "double"}, 0, [], "0")
+    return shape(call("if", call("greaterThan", call("stringLength", text), zero), text))

@@ -2,18 +2,28 @@
 
 import math
 from dataclasses import dataclass
+from enum import StrEnum
 
 from rulebridge._support.diagnostics import quote
 from rulebridge._support.xmltree import Element
 from rulebridge.formats import tags
 from rulebridge.formats.pmml.reader.predicates import Predicates
-from rulebridge.formats.reading.absorption import both, either, settled
+from rulebridge.formats.reading.absorption import settled
 from rulebridge.formats.reading.branches import Branch, add_branches
 from rulebridge.formats.reading.draft import Outcome
 from rulebridge.model import Condition
-from rulebridge.model.tidy import ALWAYS, NEVER, complement
+from rulebridge.model.tidy import ALWAYS, NEVER, both, complement, either
 
-_BLENDING = ("weightedConfidence", "aggregateNodes")
+
+class _OnUnknown(StrEnum):
+    """What a row does at a test that is unknown. The first is the default."""
+
+    SKIP = "none"
+    NO_ANSWER = "nullPrediction"
+    STOP = "lastPrediction"
+    DEFAULT_CHILD = "defaultChild"
+    WEIGH = "weightedConfidence"
+    AGGREGATE = "aggregateNodes"
 
 
 @dataclass(frozen=True)
@@ -29,11 +39,14 @@ _NOTHING = _Part([], total=False)
 
 
 def add_tree(predicates: Predicates, model: Element) -> None:
-    root, branches = predicates.file.one(model, "Node"), list[Branch]()
-    waiting = [(predicates.truth(predicates.of(root), True), _Tree(predicates, model).part(root))]
+    root = predicates.file.one(model, "Node")
+    entry = predicates.truth(predicates.of(root), True)
+    waiting = [(entry, _Tree(predicates, model).part(root))]
+    branches: list[Branch] = []
     while waiting:
         path, part = waiting.pop()
-        if (path := settled(path)) == NEVER:
+        path = settled(path)
+        if path == NEVER:
             continue
         if isinstance(part.arms, Outcome):
             branches.append(Branch(path, part.arms))
@@ -45,17 +58,18 @@ def add_tree(predicates: Predicates, model: Element) -> None:
 class _Tree:
     def __init__(self, predicates: Predicates, model: Element) -> None:
         self._predicates, self._file = predicates, predicates.file
-        exact = ("none", "nullPrediction", "lastPrediction", "defaultChild")
-        self._on_unknown = self._file.choice(model, "missingValueStrategy", *exact, *_BLENDING)
-        ends = ("returnNullPrediction", "returnLastPrediction")
-        self._stops_early = self._file.choice(model, "noTrueChildStrategy", *ends) == ends[1]
-        if self._on_unknown in _BLENDING:
+        self._on_unknown = _OnUnknown(self._file.choice(model, "missingValueStrategy", *_OnUnknown))
+        without_child = self._file.choice(
+            model, "noTrueChildStrategy", "returnNullPrediction", "returnLastPrediction"
+        )
+        self._stops_early = without_child == "returnLastPrediction"
+        if self._on_unknown in (_OnUnknown.WEIGH, _OnUnknown.AGGREGATE):
             self._file.caveat(
                 model,
                 f"on a missing value the tree blends several leaves ({self._on_unknown}), which "
                 "rules cannot; they give the class of the node that tests it, if that has one",
             )
-            self._on_unknown = "lastPrediction"
+            self._on_unknown = _OnUnknown.STOP
         # scikit-learn's trees have shares of 1, which as counts would give wrong probabilities.
         nodes = (node for node in model.walk() if node.tag == "Node")
         sizes = (sum(rows for _, rows in predicates.fields.target.counts(node)) for node in nodes)
@@ -70,20 +84,21 @@ class _Tree:
             return self._answer(node, leaf=True)
         parts = list(map(self.part, children))
         entries, stuck, rest = self._routes(children, parts)
-        if self._on_unknown == "defaultChild" and stuck != NEVER:
+        if self._on_unknown is _OnUnknown.DEFAULT_CHILD and stuck != NEVER:
             chosen = self._default_child(node, children)
             entries.append(either([entries.pop(chosen), stuck]))
             parts.append(parts.pop(chosen))
             stuck = NEVER
         endings = [
-            (stuck, self._on_unknown == "lastPrediction"),
+            (stuck, self._on_unknown is _OnUnknown.STOP),
             (rest, self._stops_early and "score" in node.attributes),
         ]
         for way, answers in endings:
             if way != NEVER:
                 entries.append(way)
                 parts.append(self._answer(node, leaf=False) if answers else _NOTHING)
-        if total := all(part.total for part in parts):
+        total = all(part.total for part in parts)
+        if total:
             entries[-1] = ALWAYS
         return _Part(list(zip(entries, parts, strict=True)), total)
 
@@ -91,7 +106,8 @@ class _Tree:
         self, children: list[Element], parts: list[_Part]
     ) -> tuple[list[Condition], Condition, Condition]:
         """Where a row enters each child, where it meets an unknown test, and where all fail."""
-        truth, skips_unknown = self._predicates.truth, self._on_unknown == "none"
+        truth = self._predicates.truth
+        skips_unknown = self._on_unknown is _OnUnknown.SKIP
         entries, stuck, failures = [], [], []
         passed: Condition = ALWAYS
         for child, part in zip(children, parts, strict=True):
@@ -103,10 +119,12 @@ class _Tree:
             failures.append(complement(holds) if skips_unknown else truth(predicate, False))
             if not (skips_unknown and part.total):
                 passed = settled(both([passed, failures[-1]]))
-        return entries, either(stuck), NEVER if settled(both(failures)) == NEVER else passed
+        all_fail = NEVER if settled(both(failures)) == NEVER else passed
+        return entries, either(stuck), all_fail
 
     def _default_child(self, node: Element, children: list[Element]) -> int:
-        wanted, ids = self._file.needed(node, "defaultChild"), [c.get("id") for c in children]
+        wanted = self._file.needed(node, "defaultChild")
+        ids = [child.get("id") for child in children]
         if ids.count(wanted) != 1:
             message = f"the default child {quote(wanted)} is not one child of this node"
             raise self._file.error(node, message, "correct it")

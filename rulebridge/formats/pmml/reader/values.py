@@ -2,17 +2,19 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import replace
+from datetime import date
 from decimal import Decimal
 
 from rulebridge._support.diagnostics import quote
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.reading.absorption import Simple, both, either
 from rulebridge.formats.reading.float32 import float32, float32_cut
 from rulebridge.formats.reading.xml_file import XmlFile
 from rulebridge.model import Compare, Condition, Domain, Missing, OneOf, Op, Value, canonical
-from rulebridge.model.scalars import parse_day, parse_truth_or_digit
-from rulebridge.model.tidy import negation
+from rulebridge.model.scalars import parse_truth_or_digit
+from rulebridge.model.tidy import both, either, negation
+from rulebridge.model.value_set import SimpleTest
 
 DOMAINS = {
     "string": Domain.TEXT,
@@ -34,10 +36,15 @@ def parsed(text: str, type: str) -> Value | None:
     if type == "boolean":
         return {"1.0": True, "0.0": False}.get(text, parse_truth_or_digit(text))
     if type == "date":
-        return parse_day(text)
-    if (match := _NUMBER.fullmatch(text)) and math.isfinite(number := float(text)):
-        return number if match.lastindex else int(Decimal(text))
-    return None
+        # This also reads 20240131, which is how an export compares days.
+        with suppress(ValueError):
+            return date.fromisoformat(text)
+        return None
+    match = _NUMBER.fullmatch(text)
+    if match is None or not math.isfinite(float(text)):
+        return None
+    is_whole = match.lastindex is None
+    return int(Decimal(text)) if is_whole else float(text)
 
 
 def value_of(file: XmlFile, element: Element, text: str, type: str) -> Value:
@@ -73,7 +80,9 @@ def number(file: XmlFile, element: Element, attribute: str) -> float:
 def items(file: XmlFile, array: Element) -> list[str]:
     file.needed(array, "type")
     file.choice(array, "type", "string", "real", "int")
-    text, found, position = array.text.rstrip(" \t\r\n"), [], 0
+    text = array.text.rstrip(" \t\r\n")
+    found = []
+    position = 0
     while match := _ITEM.match(text, position):
         found.append(match[2] or match[1].replace('\\"', '"'))
         position = match.end()
@@ -87,7 +96,7 @@ def items(file: XmlFile, array: Element) -> list[str]:
 
 
 def within(file: XmlFile, interval: Element) -> Condition:
-    """Tests on no attribute in particular."""
+    """The tests of an Interval. They name no attribute, since they are yet to be put to one."""
     closures = ("closedClosed", "closedOpen", "openClosed", "openOpen")
     file.needed(interval, "closure")
     closure = file.choice(interval, "closure", *closures)
@@ -103,7 +112,7 @@ def within(file: XmlFile, interval: Element) -> Condition:
     return both(bounds) if bounds else Missing("", negated=True)
 
 
-def before_rounding(test: Simple) -> Condition:
+def before_rounding(test: SimpleTest) -> Condition:
     """What a double must pass for its rounding to 32 bits to pass `test`."""
     match test:
         case Compare(name, op, int() | float() as threshold):

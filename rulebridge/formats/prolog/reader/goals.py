@@ -1,6 +1,9 @@
-"""The body of a rule as a condition, or as the distances of `like/3`."""
+"""The body of a rule as a condition, or as the distances of `like/3`.
 
-from collections.abc import Mapping, Sequence
+A goal is never false or unknown: it succeeds some number of times, and `\\+` holds where that is 0.
+"""
+
+from collections.abc import Mapping, Sequence, Set
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -16,7 +19,6 @@ from rulebridge.formats.reading.expert.constants import (
     threshold,
     whole,
 )
-from rulebridge.formats.reading.expert.meaning import given, joined
 from rulebridge.formats.reading.source import Source
 from rulebridge.model import (
     And,
@@ -29,12 +31,15 @@ from rulebridge.model import (
     Missing,
     OneOf,
     Op,
-    Or,
     Similarity,
+    Test,
     Value,
+    all_of,
+    map_tests,
 )
 from rulebridge.model import Term as Cost
-from rulebridge.model.tidy import ALWAYS, NEVER, complement
+from rulebridge.model.conditions import any_of
+from rulebridge.model.tidy import ALWAYS, NEVER, complement, tidy
 
 _ARITHMETIC = {"<": Op.LT, "=<": Op.LE, ">": Op.GT, ">=": Op.GE, "=:=": Op.EQ, "=\\=": Op.NE}
 _ORDER = {"@<": Op.LT, "@=<": Op.LE, "@>": Op.GT, "@>=": Op.GE}
@@ -72,7 +77,7 @@ class Body:
         parts = [self._goal(goal) for goal in goals]
         if prod(map(len, parts)) > _MOST_WAYS:
             raise Misfit("this rule can vote many times over", "put each `;` inside once/1")
-        return [joined(And, way) for way in product(*parts)]
+        return [all_of(way) for way in product(*parts)]
 
     def _once(self, goal: Term) -> Condition:
         counted, self._counted = self._counted, False
@@ -98,7 +103,7 @@ class Body:
         except Misfit as error:
             raise self._source.error(goal.span, *error.args) from None
         self._depth -= 1
-        return ways if self._counted else [joined(Or, ways)]
+        return ways if self._counted else [any_of(ways)]
 
     def _meaning(self, goal: Compound) -> Ways:
         match goal.name, goal.args:
@@ -114,9 +119,10 @@ class Body:
                 return [self._once(inner)]
             case "\\+" | "not", (inner,):
                 before = dict(self._bound)
-                condition, self._bound = self._once(inner), before
+                condition = self._once(inner)
+                self._bound = before
                 present = {b.attribute for b in before.values() if b.is_sure and b.attribute}
-                return [given(complement(condition), present)]
+                return [_failure(condition, present)]
             case "member" | "memberchk" | "number_in", (item, members):
                 name, numeric = self._held(item), goal.name == "number_in"
                 values = self._values(name, items(members), numeric)
@@ -138,7 +144,9 @@ class Body:
         raise Misfit(f"cannot read the goal {quote(goal.indicator.lstrip(LIST[0]))}", _KNOWN)
 
     def _choice(self, goal: Compound) -> Ways:
-        before, afterwards, ways = self._bound, [], []
+        before = self._bound
+        afterwards: list[_Bindings] = []
+        ways: Ways = []
         for branch in operands(goal, ";"):
             self._bound = dict(before)
             ways += self._goal(branch)
@@ -160,7 +168,8 @@ class Body:
     def _lookup(self, name: str, value: Term) -> Condition:
         if not isinstance(value, Variable):
             return OneOf(name, self._values(name, [value], numeric=False))
-        if value == self._case or self._bound.get(value, (name,))[0] != name:
+        binding = self._bound.get(value)
+        if value == self._case or (binding and binding.attribute != name):
             message = f"{quote(value.name)} already stands for something other than {quote(name)}"
             raise Misfit(message, "give each attribute its own variable")
         self._bound[value] = _Binding(name, True)
@@ -197,8 +206,10 @@ class Body:
             self._require_number(name)
         constants = [constant(term, domain is Domain.BOOLEAN) for term in terms]
         values = tuple(cell(name, domain, c) for c in constants if numeric or c != "")
-        if domain is Domain.NUMBER and not numeric:
-            for value in (v for v in values if isinstance(v, int) or not v):
+        if domain is not Domain.NUMBER or numeric:
+            return values
+        for value in values:
+            if isinstance(value, int) or value == 0:
                 other = f"the whole number {value}" if isinstance(value, int) else "both zeros"
                 message = f"{quote(name)} arrives as a float, which does not unify with {other}"
                 raise Misfit(message, "compare numbers with =:=, =\\= or number_in/2")
@@ -214,7 +225,7 @@ class Body:
         match goal:
             case Compound("like", (members, Compound("/", (p, q)), Variable() as own)):
                 found = [self._member(member) for member in items(members)]
-                if own == result != self._case and own not in self._bound:
+                if own == result and own != self._case and own not in self._bound:
                     required = [each for each in found if not isinstance(each, Cost)]
                     costs = tuple(each for each in found if isinstance(each, Cost))
                     return Similarity(And(tuple(required)), costs, threshold(p, q))
@@ -232,12 +243,24 @@ class Body:
                 cases = tuple((self._optional(own), real(cost, "a cost")) for cost, own in pairs)
                 return Cost(cases, whole(weight, "a weight"))
             case Compound("near", (weight, case, own, ranges, widest)) if items(ranges):
-                self._require_number(name := self._attribute(case, own))
+                name = self._attribute(case, own)
+                self._require_number(name)
                 intervals = tuple(map(_range, items(ranges)))
                 gap = Gap(name, intervals, real(widest, "a gap"), whole(weight, "a weight"))
                 return Cost(((Missing(name, negated=True), gap),), gap.weight)
         help = "write required/1, trait/2, graded/2 or near/5, as the comment on like/3 says"
         raise Misfit("cannot read a member of like/3", help)
+
+
+def _failure(success: Condition, present: Set[str]) -> Condition:
+    """Where a goal fails, among the rows in which the `present` attributes have a value."""
+
+    def settled(test: Test) -> Condition:
+        if isinstance(test, Missing) and test.attribute in present:
+            return ALWAYS if test.negated else NEVER
+        return test
+
+    return tidy(map_tests(complement(success), settled))
 
 
 def _either(paths: Sequence[_Bindings]) -> _Bindings:

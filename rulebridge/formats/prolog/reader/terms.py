@@ -48,13 +48,22 @@ class Clause(NamedTuple):
     span: Span
 
 
-def _table(*rows: tuple[int, str, str]) -> dict[str, tuple[int, int, int]]:
-    """Each operator's priority, and the highest that its left and right operands may have."""
-    return {
-        name: (priority, priority - (kind[0] != "y"), priority - (kind[-1] != "y"))
-        for priority, kind, names in rows
-        for name in names.split()
-    }
+class _Priorities(NamedTuple):
+    """An operator's own priority, and the highest that its operands may have."""
+
+    own: int
+    left: int
+    right: int
+
+
+def _table(*rows: tuple[int, str, str]) -> dict[str, _Priorities]:
+    """As in op/3, a `y` lets the operand on that side have the operator's own priority."""
+    table: dict[str, _Priorities] = {}
+    for priority, kind, names in rows:
+        left = priority if kind.startswith("y") else priority - 1
+        right = priority if kind.endswith("y") else priority - 1
+        table |= dict.fromkeys(names.split(), _Priorities(priority, left, right))
+    return table
 
 
 _INFIX = _table(
@@ -86,6 +95,14 @@ class _Operator(NamedTuple):
     name: str
     start: int
     inside: Sequence[Any] | None = None
+
+
+class _Waiting(NamedTuple):
+    """An operator whose right operand is still being read. A prefix operator has no left one."""
+
+    operator: _Operator
+    priorities: _Priorities
+    left: tuple[Term, ...] = ()
 
 
 class _Builder(Transformer[Token, list[Clause]]):
@@ -135,39 +152,40 @@ class _Builder(Transformer[Token, list[Clause]]):
         """Operator precedence on a stack, so that a long conjunction needs no recursion."""
         if len(items) == 1:
             return self._operand(items[0])
-        # Each is an operator, its priority, the most for its right operand, and its left one.
-        waiting: list[tuple[_Operator, int, int, tuple[Term, ...]]] = []
+        waiting: list[_Waiting] = []
         term: Term | None = None
-        priority = 0
 
-        def close(term: Term, priority: int, most: int) -> tuple[Term, int]:
-            while waiting and waiting[-1][1] <= most:
-                operator, own, right, left = waiting.pop()
-                if priority > right:
+        def close(term: Term, most: int) -> Term:
+            """Apply the waiting operators of priority up to `most`, from the innermost out."""
+            priority = 0
+            while waiting and waiting[-1].priorities.own <= most:
+                operator, priorities, left = waiting.pop()
+                if priority > priorities.right:
                     raise self._error(operator.start, "these operators need brackets")
-                term, priority = Compound(operator.name, (*left, term), operator.start), own
-            return term, priority
+                term = Compound(operator.name, (*left, term), operator.start)
+                priority = priorities.own
+            return term
 
         for item in items:
             operator = _as_operator(item)
             if term is None:
                 if operator and operator.inside is None and operator.name in _PREFIX:
-                    own, _, right = _PREFIX[operator.name]
-                    waiting.append((operator, own, right, ()))
-                elif waiting and _is_sign(waiting[-1][0], waiting[-1][3], item):
-                    term, priority = -self._number(item.value, waiting.pop()[0].start), 0
+                    waiting.append(_Waiting(operator, _PREFIX[operator.name]))
+                elif waiting and _is_sign(waiting[-1], item):
+                    term = -self._number(item.value, waiting.pop().operator.start)
                 else:
-                    term, priority = self._operand(item), 0
+                    term = self._operand(item)
                 continue
             if operator is None or operator.name not in _INFIX:
-                raise self._unexpected(item, waiting[-1][0].start if waiting else _start(items, 0))
-            own, left, right = _INFIX[operator.name]
-            term, priority = close(term, priority, left)
-            waiting.append((operator, own, right, (term,)))
-            term, priority = self._term(operator.inside) if operator.inside else None, 0
+                near = waiting[-1].operator.start if waiting else _start(items, 0)
+                raise self._unexpected(item, near)
+            priorities = _INFIX[operator.name]
+            left = close(term, priorities.left)
+            waiting.append(_Waiting(operator, priorities, (left,)))
+            term = self._term(operator.inside) if operator.inside else None
         if term is None:
-            raise self._error(waiting[-1][0].start, "nothing follows this")
-        return close(term, priority, 1200)[0]
+            raise self._error(waiting[-1].operator.start, "nothing follows this")
+        return close(term, 1200)
 
     def _operand(self, item: Any) -> Term:
         if type(item) is _Operator:
@@ -196,18 +214,22 @@ class _Builder(Transformer[Token, list[Clause]]):
         has_base = text.startswith(("0x", "0o", "0b"))
         if len(text) > 400 or (not has_base and math.isinf(float(text))):
             raise self._error(start, "this number is too large", "write one that a float can hold")
-        return int(text, 0) if has_base else int(text) if text.isdigit() else float(text)
+        if has_base:
+            return int(text, 0)
+        return int(text) if text.isdigit() else float(text)
 
     def _unquoted(self, text: str, start: int) -> str:
         def meant(escape: re.Match[str]) -> str:
-            if escape[0] == "''" or escape[3] in _LETTERS:
-                return _LETTERS.get(escape[3], "'")
-            code = 0 if escape[3] else int(escape[1] or escape[2], 16 if escape[1] else 8)
+            hexadecimal, octal, letter = escape.groups()
+            if escape[0] == "''":
+                return "'"
+            if letter in _LETTERS:
+                return _LETTERS[letter]
+            code = int(hexadecimal, 16) if hexadecimal else int(octal or "0", 8)
             if not 0 < code <= sys.maxunicode or 0xD800 <= code < 0xE000:
                 message = f"cannot read the escape {quote(escape[0])}"
-                raise self._error(
-                    start, message, "write a backslash twice, or the character itself"
-                )
+                help = "write a backslash twice, or the character itself"
+                raise self._error(start, message, help)
             return chr(code)
 
         if "\0" in text:
@@ -237,10 +259,11 @@ def _as_operator(item: Any) -> _Operator | None:
     return item if type(item) is _Operator else None
 
 
-def _is_sign(operator: _Operator, left: tuple[Term, ...], item: Any) -> bool:
-    """Only a `-` that touches a number makes it negative."""
-    touches = type(item) is Token and item.type == "NUMBER" and item.start_pos == operator.start + 1
-    return touches and operator.name == "-" and not left
+def _is_sign(before: _Waiting, item: Any) -> bool:
+    """Only a prefix `-` that touches a number makes it negative."""
+    if before.operator.name != "-" or before.left or type(item) is not Token:
+        return False
+    return item.type == "NUMBER" and item.start_pos == before.operator.start + 1
 
 
 def read_clauses(source: Source) -> tuple[list[Clause], list[Comment]]:

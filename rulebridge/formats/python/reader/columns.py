@@ -1,13 +1,12 @@
 """The type of each column, which decides what a test on it means."""
 
 import ast
-from contextlib import suppress
 from datetime import date
 from functools import cached_property
 from itertools import pairwise
 
 from rulebridge._support.diagnostics import listing, quote
-from rulebridge.formats.python.reader.scope import Column, Scope
+from rulebridge.formats.python.reader.scope import ColumnExpression, Scope
 from rulebridge.formats.python.reader.syntax import Unreadable
 from rulebridge.formats.reading.columns import Columns
 from rulebridge.formats.reading.source import Source
@@ -42,14 +41,15 @@ class Types:
         attribute = self._columns.known(name)
         return bool(attribute and attribute.values)
 
-    def _known(self, column: Column) -> Domain | None:
+    def _known(self, column: ColumnExpression) -> Domain | None:
         if column.domain or column.name in self._used:
             return column.domain or self._used[column.name]
         attribute = self._columns.known(column.name)
         return attribute.domain if attribute else None
 
-    def use(self, column: Column, domain: Domain, node: ast.expr) -> None:
-        if (known := self._known(column) or domain) is not domain:
+    def use(self, column: ColumnExpression, domain: Domain, node: ast.expr) -> None:
+        known = self._known(column)
+        if known not in (None, domain):
             raise Unreadable(
                 node,
                 f"{quote(column.name)} holds {known} values, but is tested as {domain} here",
@@ -57,13 +57,17 @@ class Types:
             )
         self._used[column.name] = domain
 
-    def comparand(self, column: Column, value: Value, node: ast.expr, *, ordered: bool) -> Value:
+    def comparand(
+        self, column: ColumnExpression, value: Value, node: ast.expr, *, ordered: bool = False
+    ) -> Value:
         """The value as rules have it. Python finds values of two types unequal; rules refuse."""
         known, written = self._known(column), type(value)
         if known is Domain.BOOLEAN and value in (0, 1):
             value = bool(value)
-        elif not column.domain and (day := as_domain(value, Domain.DATE)) is not value:
-            value = day if (known or self._compared.get(column.name)) is Domain.DATE else value
+        elif not column.domain:
+            day = as_domain(value, Domain.DATE)
+            if day is not value and (known or self._compared.get(column.name)) is Domain.DATE:
+                value = day
         self.use(column, domain_of(value), node)
         if isinstance(value, date):
             self.declare(column.name, Domain.DATE)
@@ -72,25 +76,22 @@ class Types:
             if not column.domain and self._days.setdefault(column.name, written) is not written:
                 message = f"{quote(column.name)} is tested both as text and as a date"
                 raise Unreadable(node, message, "write all its days in one way")
-        if ordered:
-            self._order(column.name, value, node)
+        if ordered and isinstance(value, str | bool):
+            how = "text by the alphabet" if isinstance(value, str) else "False and True as numbers"
+            help = f"list the values of {quote(column.name)} that you mean, after `in`"
+            raise Unreadable(node, f"Python orders {how}, which rules do not", help)
         if isinstance(value, int) and float(value) != value:
             help = "rules compare numbers as 64-bit floats: use text for a long code"
             raise Unreadable(node, "this number is too long to be compared exactly", help)
         return canonical(value)
 
-    def _order(self, name: str, value: Value, node: ast.expr) -> None:
-        if isinstance(value, str | bool):
-            how = "text by the alphabet" if isinstance(value, str) else "False and True as numbers"
-            help = f"list the values of {quote(name)} that you mean, after `in`"
-            raise Unreadable(node, f"Python orders {how}, which rules do not", help)
-
-    def for_truth(self, column: Column) -> Domain:
+    def for_truth(self, column: ColumnExpression) -> Domain:
         """The type of a column that stands alone as a condition."""
         domain = self._known(column) or self._compared.get(column.name) or column.likely
         if domain is None:
             self._guessed.append(column.name)
-        self._used[column.name] = domain = domain or Domain.BOOLEAN
+            domain = Domain.BOOLEAN
+        self._used[column.name] = domain
         self.declare(column.name, domain)
         return domain
 
@@ -109,24 +110,27 @@ class Types:
                         self._note(found, node.subject, part.value, ordered=False)
         return found
 
-    def _note(self, found: dict[str, Domain], *sides: ast.expr, ordered: bool) -> None:
-        with suppress(Unreadable):
-            assigned, bound = self._scope.assigned, self._scope.bound
-            one, other = (
-                self._scope.meaning(
-                    assigned.get(side.id, side)
-                    if isinstance(side, ast.Name) and side.id not in bound
-                    else side
-                )
-                for side in sides
-            )
-            column, values = (one, other) if isinstance(one, Column) else (other, one)
-            for value in values if isinstance(values, tuple) else [values]:
-                if isinstance(column, Column) and isinstance(value, Value):
-                    # ISO text sorts as its days do.
-                    if ordered and isinstance(as_domain(value, Domain.DATE), date):
-                        found[column.name] = Domain.DATE
-                    found.setdefault(column.name, domain_of(value))
+    def _note(
+        self, found: dict[str, Domain], left: ast.expr, right: ast.expr, *, ordered: bool
+    ) -> None:
+        try:
+            column, values = self._meaning_ahead(left), self._meaning_ahead(right)
+        except Unreadable:
+            return
+        if not isinstance(column, ColumnExpression):
+            column, values = values, column
+        for value in values if isinstance(values, tuple) else [values]:
+            if isinstance(column, ColumnExpression) and isinstance(value, Value):
+                # ISO text sorts as its days do.
+                if ordered and isinstance(as_domain(value, Domain.DATE), date):
+                    found[column.name] = Domain.DATE
+                found.setdefault(column.name, domain_of(value))
+
+    def _meaning_ahead(self, node: ast.expr) -> object:
+        """A name that is only set further down stands for what it will be set to."""
+        if isinstance(node, ast.Name) and node.id not in self._scope.bound:
+            node = self._scope.assigned.get(node.id, node)
+        return self._scope.meaning(node)
 
     def report(self, source: Source) -> None:
         if self._guessed:

@@ -3,94 +3,103 @@
 import ast
 import math
 import operator
-from collections.abc import Callable, Sequence
-from itertools import islice, pairwise
+from collections.abc import Callable, Sequence, Set
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from rulebridge._support.diagnostics import listing, quote
 from rulebridge.formats.python.reader.columns import Types
-from rulebridge.formats.python.reader.scope import ASKS_FOR_NAN, PANDAS, Column, Form, Named, Scope
+from rulebridge.formats.python.reader.scope import (
+    ASKS_FOR_NAN,
+    PANDAS,
+    Blank,
+    ColumnExpression,
+    Named,
+    Scope,
+)
 from rulebridge.formats.python.reader.syntax import Unreadable, deeper, shown
 from rulebridge.formats.reading.draft import Draft
-from rulebridge.model import (
-    And,
-    AtLeast,
-    Compare,
-    Condition,
-    Domain,
-    Member,
-    Missing,
-    Model,
-    OneOf,
-    Op,
-    Or,
-    Value,
-    all_of,
-    tests_in,
-)
-from rulebridge.model.tidy import ALWAYS, NEVER, complement, negation, present_in, tidy
+from rulebridge.formats.reading.lowering import Connective, Truth, count_tests, short_circuit
+from rulebridge.model import Compare, Condition, Domain, Missing, Model, OneOf, Op, Value
+from rulebridge.model.tidy import complement, negation, tidy
 
 #: The columns that are known to have a value.
 Known = frozenset[str]
 
 _ORDERS: dict[type, Op] = {ast.Lt: Op.LT, ast.LtE: Op.LE, ast.Gt: Op.GT, ast.GtE: Op.GE}
-_HOLDS = {Op.LT: operator.lt, Op.LE: operator.le, Op.GT: operator.gt, Op.GE: operator.ge}
+_CONNECTIVES: dict[object, Connective] = {
+    ast.And: Connective.AND,
+    ast.Or: Connective.OR,
+    "builtins.all": Connective.AND,
+    "builtins.any": Connective.OR,
+}
 #: Each use of a name repeats its tests, so names for names could multiply them without end.
 _MOST_NAMED_TESTS = 1000
 #: The blanks that code may take for values: their names, and the types of column that have them.
-_BLANKS = {
-    Form.NAN: ("NaN", (Domain.NUMBER, Domain.ANY)),
-    Form.EMPTY: ('""', (Domain.TEXT, Domain.ANY)),
+_TAKEN_FOR_VALUES = {
+    Blank.NAN: ("NaN", (Domain.NUMBER, Domain.ANY)),
+    Blank.EMPTY: ('""', (Domain.TEXT, Domain.ANY)),
 }
 
 
 class Conditions:
+    """Rules treat every blank as None, so this also checks whether the code does.
+
+    One test may tell a blank from None while its whole condition does not. Such a condition is
+    read twice more, supposing the column to hold each of the two, and the results are compared.
+    """
+
     def __init__(self, draft: Draft, scope: Scope, function: ast.FunctionDef) -> None:
         self.types = Types(draft.columns, scope, function)
         self._source, self._scope = draft.source, scope
         #: Columns on whose None the code raises, and the first line where it does.
         self._raising: dict[str, int] = {}
-        #: Where a test has another answer for this form of a missing value than for None.
-        self._doubts: dict[tuple[str, Form], None] = {}
-        #: The same for NaN and "" where the code does not ask for them. That is only a caveat.
-        self._unasked: dict[tuple[str, Form], None] = {}
-        #: The first line on which a whole condition tells such a blank from None.
-        self._unlike_none: dict[tuple[str, Form], int] = {}
-        self._supposed: tuple[str, Form] | None = None
+        #: The blanks that a test in this condition asks for. If they matter, it is refused.
+        self._asked: dict[tuple[str, Blank], None] = {}
+        #: Those that it only happens to tell from None. If they matter, that is a caveat.
+        self._unasked: dict[tuple[str, Blank], None] = {}
+        #: The first line on which such a blank matters.
+        self._unlike_none: dict[tuple[str, Blank], int] = {}
+        self._supposed: dict[str, Blank] = {}
+        #: Whether all that has been read gives True or False, and not a column's value.
         self._all_bool = True
 
     def read(self, node: ast.expr, known: Known, *, as_value: bool = False) -> Condition:
-        """Right for rows that have the `known` columns. `as_value`: it must give True or False."""
+        return self.truth(node, known, as_value=as_value).true
 
-        def supposing(name: str, form: Form) -> Condition:
-            self._supposed = name, form
-            return tidy(self._read(node, True, known, as_value, 0))
+    def truth(self, node: ast.expr, known: Known, *, as_value: bool = False) -> Truth:
+        """It is right for rows that have the `known` columns. A value must be True or False."""
 
-        def tells_from_none(name: str, form: Form) -> bool:
-            return supposing(name, form) != supposing(name, Form.NONE)
+        def supposing(name: str, blank: Blank) -> Condition:
+            self._supposed = {name: blank}
+            return tidy(self._read(node, as_value, 0, known).true)
 
-        self._supposed, self._doubts, self._unasked = None, {}, {}
-        condition = self._read(node, True, known, as_value, 0)
-        for name, form in list(self._doubts):
-            if tells_from_none(name, form):
-                other = '""' if form is Form.EMPTY else "an absent key"
+        def tells_from_none(name: str, blank: Blank) -> bool:
+            return supposing(name, blank) != supposing(name, Blank.NONE)
+
+        self._supposed, self._asked, self._unasked = {}, {}, {}
+        truth = self._read(node, as_value, 0, known)
+        for name, blank in list(self._asked):
+            if tells_from_none(name, blank):
+                other = '""' if blank is Blank.EMPTY else "an absent key"
                 raise Unreadable(
                     node,
                     f"this tells {other} from None in {quote(name)}, but to rules both are missing",
                     'treat them alike, as `not row.get("x")` and `(row.get("x") or 0) == 0` do',
                 )
-        for blank in list(self._unasked):
-            if blank not in self._unlike_none and tells_from_none(*blank):
-                self._unlike_none[blank] = node.lineno
-        return condition
+        for name, blank in list(self._unasked):
+            if (name, blank) not in self._unlike_none and tells_from_none(name, blank):
+                self._unlike_none[name, blank] = node.lineno
+        return truth
 
     def named(self, node: ast.expr, known: Known) -> Named:
         self._all_bool = True
         condition = self.read(node, known)
-        if any(islice(tests_in(condition), _MOST_NAMED_TESTS, None)):
+        if count_tests(condition) > _MOST_NAMED_TESTS:
             message = f"this name stands for over {_MOST_NAMED_TESTS:,} tests"
             raise Unreadable(node, message, "write them where they are used")
-        return Named(condition, self._all_bool)
+        return Named(Truth(condition, complement(condition)), self._all_bool)
 
     def is_condition(self, node: ast.expr) -> bool:
         match node:
@@ -99,8 +108,8 @@ class Conditions:
             case ast.Name(name):
                 return isinstance(self._scope.bound.get(name), Named)
             case ast.Call(function):
-                tests = (*ASKS_FOR_NAN, "builtins.any", "builtins.all")
-                return self._scope.path(function) in tests
+                path = self._scope.path(function)
+                return path in ASKS_FOR_NAN or path in _CONNECTIVES
         return False
 
     def report(self, model: Model) -> None:
@@ -111,86 +120,76 @@ class Conditions:
                 f"the code raises an error on None in {listing(map(quote, self._raising))}; the "
                 "rules answer as it would on its default or else on NaN",
             )
-        for form, (word, domains) in _BLANKS.items():
+        for blank, (word, domains) in _TAKEN_FOR_VALUES.items():
             lines = {
                 name: line
                 for (name, own), line in self._unlike_none.items()
-                if own is form and model.tested.get(name) in domains
+                if own is blank and model.tested.get(name) in domains
             }
             if lines:
                 names = listing(map(quote, lines))
                 message = f"rules take {word} in {names} for missing, and the code does not"
                 self._source.caveat(min(lines.values()), message)
 
-    def _read(self, node: ast.expr, want: bool, known: Known, valued: bool, at: int) -> Condition:
-        """Where `node` is true or, without `want`, false. `at` is the depth."""
-        at = deeper(at, node)
+    def _read(self, node: ast.expr, as_value: bool, depth: int, known: Set[str]) -> Truth:
+        depth = deeper(depth, node)
         match node:
             case ast.Compare(left, [op], [right]):
-                return self._compare(node, left, op, right, want, known, at)
+                return self._compare(node, left, op, right, depth, known)
             case ast.Compare(left, ops, rights):
                 links = zip(pairwise([left, *rights]), ops, strict=True)
-                parts = [self._compare(node, a, op, b, want, known, at) for (a, b), op in links]
-                return (And if want else Or)(tuple(parts))
-            case ast.BoolOp(connective, operands):
-                both = isinstance(connective, ast.And)
-                return self._joined(operands, both, want, known, valued, at)
+                truths = [self._compare(node, a, op, b, depth, known) for (a, b), op in links]
+                return Truth.joined(Connective.AND, truths)
+            case ast.BoolOp(word, values):
+                operands = (partial(self._read, value, as_value, depth) for value in values)
+                return short_circuit(_CONNECTIVES[type(word)], operands, known)
             case ast.UnaryOp(ast.Not(), operand):
                 all_bool = self._all_bool
-                condition = self._read(operand, not want, known, False, at)
+                truth = self._read(operand, False, depth, known)
                 self._all_bool = all_bool
-                return condition
-            case ast.Call(function, [argument], []) if self.is_condition(node):
+                return ~truth
+            case ast.Call(function, [argument], []):
                 path = self._scope.path(function)
                 if path in ASKS_FOR_NAN:
-                    return self._is_nan(node, str(path), argument, want, known)
-                if isinstance(argument, ast.List | ast.Tuple):
+                    return self._is_nan(node, str(path), argument, known)
+                if path in _CONNECTIVES and isinstance(argument, ast.List | ast.Tuple):
                     # All members are evaluated, so none guards another.
-                    parts = [self._read(each, want, known, False, at) for each in argument.elts]
-                    return (And if want == (path == "builtins.all") else Or)(tuple(parts))
-        return self._truth(node, want, known, valued)
+                    truths = [self._read(each, False, depth, known) for each in argument.elts]
+                    return Truth.joined(_CONNECTIVES[path], truths)
+        return self._alone(node, as_value, known)
 
-    def _joined(
-        self, nodes: Sequence[ast.expr], both: bool, want: bool, known: Known, valued: bool, at: int
-    ) -> Condition:
-        parts: list[Condition] = []
-        for node in nodes:
-            if parts:
-                known |= present_in(parts[-1] if both == want else complement(parts[-1]))
-            parts.append(self._read(node, want, known, valued, at))
-        return all_of(parts) if both == want else Or(tuple(parts))
-
-    def _truth(self, node: ast.expr, want: bool, known: Known, valued: bool) -> Condition:
+    def _alone(self, node: ast.expr, as_value: bool, known: Set[str]) -> Truth:
+        """A column, a name or a constant that stands as a condition."""
         found = self._scope.meaning(node)
-        if isinstance(found, Column):
+        if isinstance(found, ColumnExpression):
             self._all_bool = False
             domain = self.types.for_truth(found)
             if domain is Domain.BOOLEAN:
-                ask = operator.pos if valued else bool
-                return self._test(node, found, OneOf(found.name, (True,)), ask, want, known)
-            if not valued:
-                zero = (0,) * (domain is Domain.NUMBER)
-                return self._test(node, found, OneOf(found.name, zero, True), bool, want, known)
-        elif isinstance(found, Named) and (found.is_bool or not valued):
+                # As a value, None is neither answer, so it counts as an error, as in `+None`.
+                ask = operator.pos if as_value else bool
+                return self._test(node, found, OneOf(found.name, (True,)), ask, known)
+            if not as_value:
+                falsy = (0,) if domain is Domain.NUMBER else ()
+                return self._test(node, found, OneOf(found.name, falsy, True), bool, known)
+        elif isinstance(found, Named) and (found.is_bool or not as_value):
             self._all_bool &= found.is_bool
-            return found.condition if want else complement(found.condition)
+            return found.truth
         elif isinstance(found, bool):
-            return ALWAYS if found == want else NEVER
+            return Truth.constant(found)
         help = 'compare a column with a value, as in `x > 0` or `x == "a" or x == "b"`'
         raise Unreadable(node, f"{shown(node)} is not a test that gives True or False", help)
 
-    def _is_nan(
-        self, node: ast.expr, path: str, argument: ast.expr, want: bool, known: Known
-    ) -> Condition:
-        if not isinstance(column := self._scope.meaning(argument), Column):
+    def _is_nan(self, node: ast.expr, path: str, argument: ast.expr, known: Set[str]) -> Truth:
+        column = self._scope.meaning(argument)
+        if not isinstance(column, ColumnExpression):
             raise Unreadable(node, f"{shown(argument)} is not a column", "test a column")
         never = OneOf(column.name, ())
         if path in PANDAS:
-            want = want == PANDAS[path]
-            return self._test(node, column, never, lambda x: x is None or x != x, want, known)
+            is_missing = self._test(node, column, never, lambda x: x is None or x != x, known)
+            return is_missing if PANDAS[path] else ~is_missing
         self.types.use(column, Domain.NUMBER, node)
         self.types.declare(column.name, Domain.NUMBER)
-        return self._test(node, column, never, math.isnan, want, known, on_error=True)
+        return self._test(node, column, never, math.isnan, known, on_error=True)
 
     def _compare(
         self,
@@ -198,40 +197,42 @@ class Conditions:
         left: ast.expr,
         op: ast.cmpop,
         right: ast.expr,
-        want: bool,
-        known: Known,
-        at: int,
-    ) -> Condition:
+        depth: int,
+        known: Set[str],
+    ) -> Truth:
         order = _ORDERS.get(type(op))
         if order and isinstance(left, ast.Call | ast.BinOp) and (points := self._points(left)):
-            return self._tally(points, order, self._scope.number(right), want, known, at)
+            bound = self._scope.number(right)
+            return Truth.of_sum(self._terms(points, depth, known), order, bound)
         column, value = self._scope.meaning(left), self._scope.meaning(right)
-        among = isinstance(op, ast.In | ast.NotIn)
-        if isinstance(value, Column) and not among:
-            column, value, order = value, column, order and order.mirrored
-        if isinstance(value, Column) and isinstance(column, Column):
+        if isinstance(value, ColumnExpression) and not isinstance(op, ast.In | ast.NotIn):
+            column, value = value, column
+            order = order and order.mirrored
+        if isinstance(value, ColumnExpression) and isinstance(column, ColumnExpression):
             help = "work out their difference beforehand, as a column of its own"
             raise Unreadable(node, "rules cannot compare one column with another", help)
-        kind: Any = Value if order else tuple if among else Value | None
-        if isinstance(op, ast.Is | ast.IsNot):
-            kind = bool | None
-        if not isinstance(column, Column) or not isinstance(value, kind):
+        if not isinstance(column, ColumnExpression) or not _suits(op, value):
             help = 'write a test like `x >= 5`, `x == "a"`, `x in {"a", "b"}` or `x is None`'
             raise Unreadable(node, f"cannot read the comparison {shown(node)}", help)
         if order:
-            bound, holds = self.types.comparand(column, value, node, ordered=True), _HOLDS[order]
-            test = Compare(column.name, order, bound)
-            return self._test(node, column, test, lambda x: holds(x, value), want, known)
-        want = want != isinstance(op, ast.NotEq | ast.NotIn | ast.IsNot)
-        values = value if among else (value,)
-        real = (each for each in values if each is not None and each != "")
-        typed = tuple(self.types.comparand(column, each, node, ordered=False) for each in real)
-        if "" in values and column.blanks[Form.EMPTY] == "" != column.blanks[Form.NONE]:
-            self._doubts[column.name, Form.EMPTY] = None
-        ask = values.__contains__
+            cut = self.types.comparand(column, value, node, ordered=True)
+            ask = partial(order.mirrored.holds, value)
+            return self._test(node, column, Compare(column.name, order, cut), ask, known)
+        equal = self._equal(node, column, op, value, known)
+        return ~equal if isinstance(op, ast.NotEq | ast.NotIn | ast.IsNot) else equal
+
+    def _equal(
+        self, node: ast.expr, column: ColumnExpression, op: ast.cmpop, value: Any, known: Set[str]
+    ) -> Truth:
+        """`==`, `in` or `is`, without any `not`."""
+        values = value if isinstance(value, tuple) else (value,)
+        present = (each for each in values if each is not None and each != "")
+        test = OneOf(column.name, tuple(self.types.comparand(column, v, node) for v in present))
+        if "" in values and column.blanks[Blank.EMPTY] == "" and column.blanks[Blank.NONE] != "":
+            self._asked[column.name, Blank.EMPTY] = None
         if isinstance(op, ast.Is | ast.IsNot):
-            ask = lambda x: x is value  # noqa: E731
-        return self._test(node, column, OneOf(column.name, typed), ask, want, known)
+            return self._test(node, column, test, partial(operator.is_, value), known)
+        return self._test(node, column, test, values.__contains__, known)
 
     def _points(self, node: ast.expr) -> list[ast.expr]:
         """The members of `sum([a, b])` or `a + b`, if they are conditions."""
@@ -246,57 +247,73 @@ class Conditions:
         factors = (factor for member in members for factor in _factors(member))
         return members[::-1] if any(map(self.is_condition, factors)) else []
 
-    def _tally(
-        self, points: Sequence[ast.expr], op: Op, limit: float, want: bool, known: Known, at: int
-    ) -> Condition:
-        needed = math.ceil(limit) if op in (Op.GE, Op.LT) else math.floor(limit) + 1
-        want, members, all_bool = want == (op in (Op.GE, Op.GT)), [], self._all_bool
+    def _terms(
+        self, points: Sequence[ast.expr], depth: int, known: Set[str]
+    ) -> list[tuple[Truth, int]]:
+        """The members of a sum, each a condition that may be multiplied by a weight."""
+        all_bool = self._all_bool
+        terms = []
         for point in points:
             *weights, test = sorted(_factors(point), key=self.is_condition)
-            weight = math.prod(self._scope.weight(each, least=0) for each in weights)
-            members.append(Member(self._read(test, want, known, True, at), weight))
-        self._all_bool, total = all_bool, sum(member.weight for member in members)
-        return AtLeast(needed if want else total - needed + 1, tuple(members))
+            weight = self._scope.weight(weights[0], least=0) if weights else 1
+            terms.append((self._read(test, True, depth, known), weight))
+        self._all_bool = all_bool
+        return terms
 
     def _test(
         self,
         node: ast.expr,
-        column: Column,
+        column: ColumnExpression,
         test: Compare | OneOf,
         ask: Callable[[Any], object],
-        want: bool,
-        known: Known,
+        known: Set[str],
         on_error: bool = False,
-    ) -> Condition:
-        """`test` is what the code asks of a value, and `ask` gives its answer on a missing one."""
+    ) -> Truth:
+        """`test` is what the code asks of a value, and `ask` gives its answer on a blank.
+
+        Where that raises an error, the answer for an absent key stands in, or else `on_error`.
+        """
         name = column.name
         self.types.see(name, node)
-        supposed = self._supposed is not None and self._supposed[0] == name
-        form = self._supposed[1] if self._supposed and supposed else Form.NONE
-        answer, absent = _answer(ask, column.blanks[form]), _answer(ask, column.blanks[Form.ABSENT])
-        if name not in known and self._supposed is None:
+        answer = _answer(ask, column.blanks[self._supposed.get(name, Blank.NONE)])
+        on_absent = _answer(ask, column.blanks[Blank.ABSENT])
+        if on_absent is None:
+            on_absent = on_error
+        if name not in known and not self._supposed:
             if answer is None:
                 self._raising.setdefault(name, node.lineno)
-            elif answer != (on_error if absent is None else absent):
-                self._doubts[name, Form.ABSENT] = None
-            for blank in _BLANKS:
+            elif answer != on_absent:
+                self._asked[name, Blank.ABSENT] = None
+            for blank in _TAKEN_FOR_VALUES:
                 if _answer(ask, column.blanks[blank]) not in (answer, None):
                     self._unasked[name, blank] = None
-        when_missing = want == next(x for x in (answer, absent, on_error) if x is not None)
-        if supposed:
-            return ALWAYS if when_missing else NEVER
+        on_missing = on_absent if answer is None else answer
+        if name in self._supposed:
+            return Truth.constant(on_missing)
         if isinstance(test, OneOf) and not test.values:
-            if test.negated == want:
-                return ALWAYS if when_missing else Missing(name, negated=True)
-            return Missing(name) if when_missing else NEVER
-        holds = test if want else self._opposite(test)
-        return Or((holds, Missing(name))) if when_missing and name not in known else holds
+            # Every value that is present gets the same answer.
+            if test.negated == on_missing:
+                return Truth.constant(on_missing)
+            return Truth(Missing(name, test.negated), Missing(name, not test.negated))
+        truth = Truth(test, self._opposite(test))
+        return truth if name in known else truth.on_missing(name, on_missing)
 
     def _opposite(self, test: Compare | OneOf) -> Condition:
-        match test:
-            case OneOf(name, (bool(value),), False) if not self.types.has_levels(name):
-                return OneOf(name, (not value,))
+        """The opposite of `x = true` reads best as `x = false`."""
+        if isinstance(test, OneOf) and not test.negated and len(test.values) == 1:
+            (value,) = test.values
+            if isinstance(value, bool) and not self.types.has_levels(test.attribute):
+                return OneOf(test.attribute, (not value,))
         return negation(test)
+
+
+def _suits(op: ast.cmpop, value: object) -> bool:
+    """Whether rules can compare a column with this, by this operator."""
+    if isinstance(op, ast.In | ast.NotIn):
+        return isinstance(value, tuple)
+    if isinstance(op, ast.Is | ast.IsNot):
+        return isinstance(value, bool | None)
+    return isinstance(value, Value) or (value is None and type(op) not in _ORDERS)
 
 
 def _answer(ask: Callable[[Any], object], blank: object) -> bool | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from rulebridge._support.diagnostics import quote
 from rulebridge.formats.python.reader.conditions import Conditions, Known
-from rulebridge.formats.python.reader.scope import Column, Scope
+from rulebridge.formats.python.reader.scope import ColumnExpression, Scope
 from rulebridge.formats.python.reader.syntax import (
     Remarks,
     Unreadable,
@@ -21,7 +21,7 @@ from rulebridge.formats.python.reader.syntax import (
 from rulebridge.formats.reading.branches import Barred, Branch
 from rulebridge.formats.reading.draft import Draft, Outcome
 from rulebridge.model import And, Condition
-from rulebridge.model.tidy import ALWAYS, complement, present_in
+from rulebridge.model.tidy import ALWAYS, present_in
 
 #: Arms of one `if` that may give no answer. Each adds its condition to all later arms.
 _MOST_OPEN_ARMS = 200
@@ -53,6 +53,7 @@ class Decisions:
     ) -> None:
         self.draft, self.scope, self.function, self.remarks = draft, scope, function, remarks
         self.conditions = Conditions(draft, scope, function)
+        #: The variable that the function sets and then returns, if there is one.
         self._result: str | None = None
         #: What each statement so far has stored in that variable. The last one counts first.
         self._stores: list[Choice] = []
@@ -73,7 +74,8 @@ class Decisions:
         """Read a statement that decides nothing itself, and say whether this was one."""
         if self._fills(statement):
             return True
-        if (assigned := assignment(statement)) is None or assigned[0] == self._result:
+        assigned = assignment(statement)
+        if assigned is None or assigned[0] == self._result:
             return does_nothing(statement)
         name, value = assigned
         if name in self.scope.bound:
@@ -99,10 +101,10 @@ class Decisions:
                 return False
         before = self.scope.bound.get(name)
         # Under another `if`, the name would have two meanings afterwards.
-        if isinstance(before, Column) and statement in self.function.body:
+        if isinstance(before, ColumnExpression) and statement in self.function.body:
             with suppress(Unreadable):
                 after = self.scope.meaning(ast.copy_location(value, statement))
-                if isinstance(after, Column) and after.name == before.name:
+                if isinstance(after, ColumnExpression) and after.name == before.name:
                     self.scope.bound[name] = after
                     return True
         return False
@@ -126,8 +128,10 @@ class Decisions:
             yield condition, body, inside, known
 
     def _test(self, test: ast.expr | None, known: Known) -> tuple[Condition, Known, Known]:
-        condition = ALWAYS if test is None else self.conditions.read(test, known)
-        return condition, known | present_in(condition), known | present_in(complement(condition))
+        if test is None:
+            return ALWAYS, known, known
+        truth = self.conditions.truth(test, known)
+        return truth.true, known | present_in(truth.true), known | present_in(truth.false)
 
     def _result_variable(self) -> str | None:
         for statement in statements_in(self.function.body):
@@ -141,7 +145,8 @@ class Decisions:
         for statement in body:
             match statement:
                 case ast.Return(ast.Name(name)) if name == self._result:
-                    returned.then(stored := self._latest(0))
+                    stored = self._latest(0)
+                    returned.then(stored)
                     if not stored.sure:
                         message = f"{quote(name)} may not have been set here"
                         raise Unreadable(statement, message, "add an `else`, or set it first")
@@ -153,7 +158,8 @@ class Decisions:
                 case ast.If() | ast.Match():
                     effect, known = self._decision(statement, known, deeper(depth, statement))
                     returned.then(effect.returned)
-                    self._stores += [effect.stored] * bool(effect.stored.branches)
+                    if effect.stored.branches:
+                        self._stores.append(effect.stored)
                 case _ if assigned := assignment(statement):
                     self._stores.append(self._answer(assigned[1], known, depth))
                 case _:
@@ -163,6 +169,7 @@ class Decisions:
         return Effect(returned, stored)
 
     def _latest(self, start: int) -> Choice:
+        """What the result variable holds after the stores from `start` on."""
         stored = Choice()
         for store in reversed(self._stores[start:]):
             stored.then(store)
@@ -173,7 +180,10 @@ class Decisions:
     def _decision(
         self, statement: ast.If | ast.Match, known: Known, depth: int
     ) -> tuple[Effect, Known]:
-        returns, stores, all_return = [], [], True
+        """Its effect, and the columns that are known to have a value after it."""
+        returns: list[tuple[Condition, Choice]] = []
+        stores: list[tuple[Condition, Choice]] = []
+        all_return = True
         for condition, body, inside, past in self.arms(statement, known):
             with self.nested():
                 effect = self._block(body, inside, depth)
@@ -181,7 +191,8 @@ class Decisions:
             # Rows that have been given an answer never get to the result variable.
             stores.append((condition, Choice(sure=True) if effect.returned.sure else effect.stored))
             all_return &= effect.returned.sure
-            known = past if all_return else known
+            if all_return:
+                known = past
         return Effect(_first_of(statement, returns), _first_of(statement, stores)), known
 
     def _answer(self, node: ast.expr, known: Known, depth: int) -> Choice:
@@ -214,7 +225,8 @@ def _first_of(node: ast.AST, choices: Sequence[tuple[Condition, Choice]]) -> Cho
             branches.append(Branch(own, choice.branches, falls_through=True))
         if not choice.sure:
             barred.add(condition)
-    return Choice(branches, not barred and any(condition == ALWAYS for condition, _ in choices))
+    has_else = any(condition == ALWAYS for condition, _ in choices)
+    return Choice(branches, sure=has_else and not barred)
 
 
 def no_rule(statement: ast.stmt) -> Unreadable:

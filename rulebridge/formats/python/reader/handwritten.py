@@ -6,7 +6,7 @@ import re
 from rulebridge._support.diagnostics import listing, quote
 from rulebridge.formats.python.reader.decisions import Decisions
 from rulebridge.formats.python.reader.module import Module, parameters
-from rulebridge.formats.python.reader.scope import Column, Row, Scope
+from rulebridge.formats.python.reader.scope import ColumnExpression, Row, Scope
 from rulebridge.formats.python.reader.syntax import Remarks, Unreadable, docstring
 from rulebridge.formats.reading.branches import add_branches
 from rulebridge.formats.reading.draft import Draft
@@ -55,26 +55,38 @@ def _chosen(module: Module) -> ast.FunctionDef:
 
 
 def _scope(module: Module, function: ast.FunctionDef) -> Scope:
-    scope, own, given = Scope(module, function), function.args, parameters(function)
-    if own.vararg or own.kwarg:
+    """Each parameter is a column, unless there is just one, and the function looks into it."""
+    if function.args.vararg or function.args.kwarg:
         help = "name each column as a parameter, or take one row"
         raise Unreadable(function, "`*` and `**` parameters do not name their columns", help)
-    named = [*own.posonlyargs, *own.args][::-1]
-    defaults = dict(zip(named, own.defaults[::-1], strict=False))
-    defaults |= {p: node for p, node in zip(own.kwonlyargs, own.kw_defaults, strict=True) if node}
+    scope = Scope(module, function)
+    given, defaults = parameters(function), _defaults(function.args)
     for parameter in given:
-        words = re.findall(r"\w+", ast.unparse(parameter.annotation or ast.Constant(None)))
-        types = set(words) - {"None", "Optional", "Union", "typing", "datetime"}
-        likely = _ANNOTATIONS.get(min(types)) if types and types <= set(_ANNOTATIONS) else None
-        if len(given) == 1 and not likely and _holds_row(function, parameter.arg):
-            scope.bound[parameter.arg], scope.rows_have_fields = Row(), True
+        name, likely = parameter.arg, _annotated_domain(parameter)
+        if len(given) == 1 and not likely and _holds_row(function, name):
+            scope.bound[name] = Row()
+            scope.rows_have_fields = True
         else:
             default = scope.outer.value(defaults[parameter]) if parameter in defaults else None
-            scope.bound[parameter.arg] = Column(parameter.arg, likely=likely).with_default(default)
+            scope.bound[name] = ColumnExpression(name, likely=likely).with_default(default)
     return scope
 
 
+def _defaults(arguments: ast.arguments) -> dict[ast.arg, ast.expr]:
+    positional = [*arguments.posonlyargs, *arguments.args]
+    defaults = dict(zip(reversed(positional), reversed(arguments.defaults), strict=False))
+    by_keyword = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+    return defaults | {parameter: default for parameter, default in by_keyword if default}
+
+
+def _annotated_domain(parameter: ast.arg) -> Domain | None:
+    words = re.findall(r"\w+", ast.unparse(parameter.annotation)) if parameter.annotation else []
+    types = set(words) - {"None", "Optional", "Union", "typing", "datetime"}
+    return _ANNOTATIONS[min(types)] if types and types <= set(_ANNOTATIONS) else None
+
+
 def _holds_row(function: ast.FunctionDef, name: str) -> bool:
+    """Whether the name is indexed, or has an attribute read that is no method besides `get`."""
     methods = set()
     for node in ast.walk(function):
         match node:

@@ -30,6 +30,7 @@ class Module:
         self.constants: dict[str, ast.expr] = {}
         self._imports: dict[str, Imported] = {}
         self._lines: dict[str, int] = {}
+        #: What Python evaluates when it runs the statement that is being read.
         self._evaluated: list[ast.AST] = []
         self._lazy_annotations = False
         for statement in tree.body:
@@ -55,16 +56,18 @@ class Module:
         """Refuse another function that could change a constant between two calls."""
         others = (function for function in self.functions.values() if function not in checked)
         for node in (node for function in others for node in ast.walk(function)):
-            match node:
-                case ast.Global([name, *_]):
-                    pass
-                case ast.Attribute(ast.Name(name)) | ast.Subscript(ast.Name(name), _, ast.Store()):
-                    if not isinstance(self.constants.get(name), ast.List | ast.Set | ast.Call):
-                        continue
-                case _:
-                    continue
-            help = "move that function to another file"
-            raise Unreadable(node, f"this could change {quote(name)} between two calls", help)
+            if name := self._changed_by(node):
+                help = "move that function to another file"
+                raise Unreadable(node, f"this could change {quote(name)} between two calls", help)
+
+    def _changed_by(self, node: ast.AST) -> str | None:
+        match node:
+            case ast.Global(names):
+                return names[0]
+            case ast.Attribute(ast.Name(name)) | ast.Subscript(ast.Name(name), _, ast.Store()):
+                is_mutable = isinstance(self.constants.get(name), ast.List | ast.Set | ast.Call)
+                return name if is_mutable else None
+        return None
 
     def _define(self, statement: ast.stmt) -> None:
         match statement:
@@ -82,9 +85,7 @@ class Module:
                 self._evaluated += filter(None, [*arguments.defaults, *arguments.kw_defaults])
                 self._annotate(returns, *(a.annotation for a in parameters(statement)))
                 self.functions[self._new(name, statement)] = statement
-            case ast.ClassDef(name, bases, [], body, decorators) if all(
-                map(_is_field, body)
-            ) and all(self.path(getattr(d, "func", d)) in _HARMLESS for d in decorators):
+            case ast.ClassDef(name, bases, [], body, decorators) if self._is_record(statement):
                 self._evaluated += [*bases, *decorators]
                 self._evaluated += filter(None, (getattr(field, "value", None) for field in body))
                 self._annotate(*(getattr(field, "annotation", None) for field in body))
@@ -99,6 +100,12 @@ class Module:
                 self.constants[self._new(assigned[0], statement)] = assigned[1]
             case _ if not does_nothing(statement):
                 raise _runs(statement)
+
+    def _is_record(self, node: ast.ClassDef) -> bool:
+        """Whether a class has only fields, and only decorators such as `dataclass`."""
+        decorators = (getattr(each, "func", each) for each in node.decorator_list)
+        is_harmless = all(self.path(decorator) in _HARMLESS for decorator in decorators)
+        return is_harmless and all(map(_is_field, node.body))
 
     def _import(self, alias: ast.alias, name: str, path: str) -> None:
         if name == "*":

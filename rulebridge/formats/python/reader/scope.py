@@ -19,10 +19,16 @@ from rulebridge.formats.python.reader.module import (
     undefined,
 )
 from rulebridge.formats.python.reader.syntax import Unreadable, assignment, shown, statements_in
-from rulebridge.model import Condition, Domain, Value, domain_of
+from rulebridge.formats.reading.lowering import Truth
+from rulebridge.model import Domain, Value, domain_of
 
 #: Functions that ask for a missing value, and their answer on one.
-PANDAS = {f"pandas.{name}": "not" not in name for name in ("isna", "isnull", "notna", "notnull")}
+PANDAS = {
+    "pandas.isna": True,
+    "pandas.isnull": True,
+    "pandas.notna": False,
+    "pandas.notnull": False,
+}
 ASKS_FOR_NAN = {**PANDAS, "math.isnan": True, "numpy.isnan": True}
 _NANS = ("math.nan", "numpy.nan", "numpy.NaN", "pandas.NA")
 _SAME: dict[type, bool] = {ast.Is: True, ast.Eq: True, ast.IsNot: False, ast.NotEq: False}
@@ -30,7 +36,7 @@ _SAME: dict[type, bool] = {ast.Is: True, ast.Eq: True, ast.IsNot: False, ast.Not
 _PRESENT = object()
 
 
-class Form(IntEnum):
+class Blank(IntEnum):
     """The ways in which a row can lack a value. Rules do not tell them apart, but code can."""
 
     NONE = 0
@@ -40,24 +46,29 @@ class Form(IntEnum):
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnExpression:
+    """An expression that gives a column's value, and perhaps a default where that is missing."""
+
     name: str
-    #: What the expression gives for each `Form` of a missing value.
+    #: What the expression gives for each `Blank`.
     blanks: tuple[object, ...] = (None, None, "", nan)
     #: The type that the code itself makes sure of, and the one that it only suggests.
     domain: Domain | None = None
     likely: Domain | None = None
 
-    def with_default(self, default: Value | None) -> "Column":
+    def with_default(self, default: Value | None) -> "ColumnExpression":
         likely = self.likely or (None if default is None else domain_of(default))
         return replace(self, blanks=(None, default, "", nan), likely=likely)
+
+
+Column = ColumnExpression
 
 
 @dataclass(frozen=True)
 class Named:
     """A condition in a local variable. `a and b` need not give True or False itself."""
 
-    condition: Condition
+    truth: Truth
     is_bool: bool
 
 
@@ -74,10 +85,11 @@ class Scope:
         self.checkers: Mapping[str, tuple[Domain | None, object]] = {}
         self.rows_have_fields = False
         #: An assignment anywhere in a function hides the module's name in all of it.
-        self.assigned = dict(
-            filter(None, map(assignment, statements_in(function.body if function else ())))
-        )
-        self._locals = {*self.assigned, *(p.arg for p in parameters(function))} if function else ()
+        self.assigned: dict[str, ast.expr] = {}
+        self._locals: set[str] = set()
+        if function:
+            self.assigned = dict(filter(None, map(assignment, statements_in(function.body))))
+            self._locals = {*self.assigned, *(each.arg for each in parameters(function))}
         self.outer: Scope = Scope(module) if function else self
         self._constants: dict[str, Any] = {}
 
@@ -88,7 +100,7 @@ class Scope:
         return None if getattr(root, "id", None) in self._locals else self.module.path(node)
 
     def meaning(self, node: ast.expr) -> Any:
-        """A `Column`, `Named` or `Row`, a value, None, or a tuple of values."""
+        """A `ColumnExpression`, `Named` or `Row`, a value, None, or a tuple of values."""
         match node:
             case ast.Name(name):
                 return self.bound[name] if name in self.bound else self._global(node)
@@ -102,9 +114,9 @@ class Scope:
             case ast.Tuple(members) | ast.List(members) | ast.Set(members):
                 return tuple(map(self.value, members))
             case ast.Subscript(row, key) if self._is_row(row):
-                return Column(self.text(key))
+                return ColumnExpression(self.text(key))
             case ast.Attribute(row, name) if self._is_row(row) and self.rows_have_fields:
-                return Column(name)
+                return ColumnExpression(name)
             case ast.BoolOp(ast.Or(), [first, second]):
                 if column := self._filled(self.meaning(first), self.meaning(second)):
                     return column
@@ -152,24 +164,27 @@ class Scope:
                 return self.path(function) == "builtins.float" and text.lower() == "nan"
         return self.path(node) in _NANS
 
-    def filled_by(self, node: ast.IfExp) -> Column | None:
+    def filled_by(self, node: ast.IfExp) -> ColumnExpression | None:
         """`0 if x is None else x`, or the same the other way round."""
         if ast.IfExp in (type(node.body), type(node.orelse)):
             return None
-        for kept, filler, want in (node.orelse, node.body, True), (node.body, node.orelse, False):
+        for kept, filler in (node.orelse, node.body), (node.body, node.orelse):
             with suppress(Unreadable):
                 column = self.meaning(kept)
-                if isinstance(column, Column) and (value := self.value(filler)) is not None:
-                    blanks = (
-                        value if self._holds_on(each, node.test, column) == want else each
-                        for each in column.blanks
-                    )
-                    if self._holds_on(_PRESENT, node.test, column) != want:
-                        likely = column.likely or domain_of(value)
-                        return replace(column, blanks=tuple(blanks), likely=likely)
+                value = self.value(filler) if isinstance(column, ColumnExpression) else None
+                # The answer of the test that leads to the filler.
+                fills = filler is node.body
+                if value is None or self._holds_on(_PRESENT, node.test, column) == fills:
+                    continue
+                blanks = tuple(
+                    value if self._holds_on(blank, node.test, column) == fills else blank
+                    for blank in column.blanks
+                )
+                likely = column.likely or domain_of(value)
+                return ColumnExpression(column.name, blanks, column.domain, likely)
         return None
 
-    def _holds_on(self, cell: object, test: ast.expr, column: Column) -> bool:
+    def _holds_on(self, cell: object, test: ast.expr, column: ColumnExpression) -> bool:
         """The answer of a test that only asks whether `column` is missing."""
         match test:
             case ast.UnaryOp(ast.Not(), operand):
@@ -189,6 +204,9 @@ class Scope:
         """Whether this names one of the module's own functions."""
         name = getattr(node, "id", None)
         return name in self.module.functions and name not in self._locals
+
+    def _is_defined(self, name: str) -> bool:
+        return name in self._locals or self.module.meaning(name) is not None
 
     def _is_row(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Name) and isinstance(self.bound.get(node.id), Row)
@@ -210,28 +228,37 @@ class Scope:
         return self._constants[node.id]
 
     @staticmethod
-    def _filled(column: object, filler: object) -> Column | None:
+    def _filled(column: object, filler: object) -> ColumnExpression | None:
         """`x or 0`. With `x or 5`, a value that is there, 0, would change too."""
-        if not isinstance(column, Column) or not isinstance(filler, Value):
+        if not isinstance(column, ColumnExpression) or not isinstance(filler, Value):
             return None
         domain = domain_of(filler)
         if (filler and not isinstance(filler, str | date)) or column.domain not in (None, domain):
             return None
-        return Column(column.name, tuple(blank or filler for blank in column.blanks), domain)
+        return ColumnExpression(
+            column.name, tuple(blank or filler for blank in column.blanks), domain
+        )
 
     def _call(self, node: ast.Call) -> Any:
         path = self.path(node.func)
         match node:
             case ast.Call(ast.Attribute(row, "get"), [key, *rest], []) if self._is_row(row):
                 if len(rest) <= 1:
-                    return Column(self.text(key)).with_default(next(map(self.value, rest), None))
+                    column = ColumnExpression(self.text(key))
+                    return column.with_default(self.value(rest[0]) if rest else None)
             case ast.Call(ast.Name(name), [given, *rest], []) if name in self.checkers:
                 domain, blank = self.checkers[name]
                 if not self.is_function(node.func):
                     raise undefined(ast.copy_location(ast.Name(name), node))
                 column = self.meaning(given)
-                fits = len(list(map(self.value, rest))) == (domain is not None)
-                if fits and isinstance(column, Column) and column.domain in (None, domain):
+                # A function that checks a type is also given the column's name, for its message.
+                others = [self.value(each) for each in rest]
+                fits = len(others) == (1 if domain else 0)
+                if (
+                    fits
+                    and isinstance(column, ColumnExpression)
+                    and column.domain in (None, domain)
+                ):
                     return self._checked(node, column, domain, blank)
             case ast.Call(_, [], []) if path in COLLECTIONS:
                 return ()
@@ -247,15 +274,16 @@ class Scope:
                     message = f"{shown(node)} is not a day of the calendar"
                     raise Unreadable(node, message, "write it like date(2024, 1, 31)") from None
         root = node.func.value if isinstance(node.func, ast.Attribute) else node.func
-        if isinstance(root, ast.Name) and not (
-            root.id in self._locals or self.module.meaning(root.id)
-        ):
+        if isinstance(root, ast.Name) and not self._is_defined(root.id):
             raise undefined(root)
         help = "work it out beforehand, as a column of its own"
         raise Unreadable(node, f"rules cannot hold the call {shown(node)}", help)
 
     @staticmethod
-    def _checked(node: ast.Call, column: Column, domain: Domain | None, blank: object) -> Column:
+    def _checked(
+        node: ast.Call, column: ColumnExpression, domain: Domain | None, blank: object
+    ) -> ColumnExpression:
+        """The column after one of an export's checks, which turns what is missing into `blank`."""
         given = [
             each for each in column.blanks if isinstance(each, Value) and each not in ("", nan)
         ]
@@ -263,4 +291,4 @@ class Scope:
             message = f"the default for {quote(column.name)} is not of the column's type"
             raise Unreadable(node, message, "leave the default out")
         blanks = tuple(each if each in given else blank for each in column.blanks)
-        return Column(column.name, blanks, domain)
+        return ColumnExpression(column.name, blanks, domain)

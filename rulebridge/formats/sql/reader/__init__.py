@@ -34,7 +34,9 @@ _FRAMES_PER_LEVEL = 40
 
 
 def read_sql(source: Source) -> Model:
-    named, refusals = named_dialect(source), []
+    named = named_dialect(source)
+    unparsed: list[Refused] = []
+    parsed: list[Refused] = []
     with _room_to_nest():
         try:
             dialects = [named] if named else possible_dialects(source.text)
@@ -46,11 +48,10 @@ def read_sql(source: Source) -> Model:
                 script = parse(source.text, dialect, sure=bool(named))
                 return _read(source, script)
             except Refused as refusal:
-                refusals.append(
-                    (bool(script), refusal.place.start if refusal.place else 0, refusal)
-                )
+                (parsed if script else unparsed).append(refusal)
     # The dialect that got furthest is the likeliest.
-    raise _error(source, max(refusals, key=lambda each: each[:2])[2])
+    furthest = max(parsed or unparsed, key=lambda each: each.place.start if each.place else 0)
+    raise _error(source, furthest)
 
 
 def _read(source: Source, script: Script) -> Model:
@@ -68,8 +69,8 @@ def _read(source: Source, script: Script) -> Model:
     lookup = lookup_in(query.decision, script.dialect)
     decision = lookup.rule if lookup else query.decision
     decisions = Decisions(conditions, margins, lookup)
-    policy: Policy
-    policy, classes = FIRST, list[Value]()
+    policy: Policy = FIRST
+    classes: list[Value] = []
     if (contest := contest_in(decision)) is None:
         branches = decisions.branches(decision)
         margins.share_out(query.decision)
@@ -78,7 +79,10 @@ def _read(source: Source, script: Script) -> Model:
         policy, graded = CLOSEST, read_graded(contest, conditions, decisions)
         margins.share_out(query.decision)
         for similarity, outcome in graded:
-            draft.rule(similarity, outcome) if similarity else draft.default(outcome)
+            if similarity:
+                draft.rule(similarity, outcome)
+            else:
+                draft.default(outcome)
     else:
         if lookup:
             raise Refused(decision, "votes are for classes, not rules", "name the classes here")
@@ -91,7 +95,10 @@ def _read(source: Source, script: Script) -> Model:
             draft.default(default)
     target: str | None = query.name
     if not target or PREDICTION.fullmatch(target):
-        target = draft.target.name if draft.target else title[1] if title else target
+        if draft.target:
+            target = draft.target.name
+        elif title:
+            target = title[1]
     model = draft.finish(policy, target, classes)
     if query.row_changes:
         message = "the query also chooses, joins or groups rows, and the rules answer for every row"
@@ -99,7 +106,7 @@ def _read(source: Source, script: Script) -> Model:
     if conditions.against_null:
         message = "a comparison with NULL is never true or false; IS NULL asks for it"
         source.note(edge(conditions.against_null[0]), message)
-    conditions.doubts.report(source, model)
+    conditions.discrepancies.report(source, model)
     return model
 
 

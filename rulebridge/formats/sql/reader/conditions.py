@@ -1,25 +1,22 @@
 """SQL's three-valued conditions. Each is read as the rows where it is true, or false."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from sqlglot import exp
 
-from rulebridge.formats.reading.absorption import both
 from rulebridge.formats.reading.draft import Draft
-from rulebridge.formats.sql.reader.caveats import Doubts
-from rulebridge.formats.sql.reader.cells import Cells
+from rulebridge.formats.reading.lowering import MOST_TESTS, Budget, Connective, compare_sum, lower
+from rulebridge.formats.sql.reader.columns import ColumnTests, Discrepancies, Names
 from rulebridge.formats.sql.reader.forms import OPS, PREDICATES, array_members, choices, fallbacks
 from rulebridge.formats.sql.reader.guards import HOLE, fits, guarded, pattern, typed
-from rulebridge.formats.sql.reader.names import Names
 from rulebridge.formats.sql.reader.nodes import (
     Node,
     Refused,
     bare,
     constant,
-    edge,
     numeric,
     operands,
     outside,
@@ -27,11 +24,10 @@ from rulebridge.formats.sql.reader.nodes import (
 )
 from rulebridge.formats.sql.reader.script import Script
 from rulebridge.formats.sql.reader.values import (
-    MOST_TESTS,
     Cases,
-    Cell,
     Leaf,
     Points,
+    WrappedColumn,
     cast,
     total,
     where,
@@ -39,8 +35,9 @@ from rulebridge.formats.sql.reader.values import (
 )
 from rulebridge.model import And, Condition, Domain, Missing, Op, Or, domain_of
 from rulebridge.model.retyping import as_domain
-from rulebridge.model.tidy import ALWAYS, NEVER, complement, tidy
+from rulebridge.model.tidy import ALWAYS, NEVER, both, complement, tidy
 
+_CONNECTIVES = {exp.And: Connective.AND, exp.Or: Connective.OR}
 #: How SQLite's exports test a boolean.
 _ANY_CASE = f"{HOLE} COLLATE NOCASE"
 _TRUTH_WORDS: dict[object, bool] = {
@@ -56,25 +53,20 @@ _MOST_WRAPPINGS = 5
 
 class Conditions:
     def __init__(self, script: Script, draft: Draft) -> None:
-        self.dialect, self.doubts = script.dialect, Doubts(script)
-        self.cells = Cells(draft.columns, self.doubts)
-        self._names, self._columns = Names(script, draft), draft.columns
+        self.dialect = script.dialect
+        self.discrepancies = Discrepancies(script)
+        self._tests = ColumnTests(draft.columns, self.discrepancies)
+        self._names = Names(script, draft)
         #: Tests such as `x = NULL`, which are seldom meant.
         self.against_null: list[Node] = []
-        self._seen: set[str] = set()
         # An expression is read again wherever a query or a fallback refers to it.
-        self._steps = 100_000 + 10 * len(script.tokens)
+        self.budget = Budget(10 * len(script.tokens), too_large)
         #: The kinds of the expressions that are being worked out, from the outermost in.
         self._open: list[type] = []
 
     def when(self, node: Node, owner: Node = None, wanted: bool = True) -> Condition:
         """Where one WHEN of the CASE or IF `owner` is taken."""
-        return self.cells.settled(self._when(node, owner, wanted))
-
-    def step(self, node: Node) -> None:
-        self._steps -= 1
-        if self._steps < 0:
-            raise too_large(node)
+        return self._tests.settled(self._when(node, owner, wanted))
 
     def _when(self, node: Node, owner: Node, wanted: bool = True) -> Condition:
         if type(owner) is exp.Case and owner.this:
@@ -82,49 +74,67 @@ class Conditions:
         return self._holds(node, wanted)
 
     def _holds(self, node: Node, wanted: bool) -> Condition:
-        """Where `node` is true or, if that is `wanted`, false. Elsewhere it may be NULL."""
+        """Where `node` is true or, if false is `wanted`, false. Elsewhere it may be NULL."""
         node = bare(node)
-        if (column := typed(node, self.dialect)) and type(bare(column)) is exp.Column:
+        kind = type(node)
+        checked = typed(node, self.dialect)
+        if checked and type(bare(checked)) is exp.Column:
             # It is false only on text that stands for a missing value, which NULL does not share.
-            cell = replace(self._cell(bare(column)), hides_blanks=wanted)
-            present = self.doubts.see(cell, Missing(cell.name, negated=True), node)
+            column = replace(self._column(bare(checked)), hides_blanks=wanted)
+            present = self.discrepancies.see(column, Missing(column.name, negated=True), node)
             return present if wanted else NEVER
-        if op := OPS.get(kind := type(node)):
-            if (members := array_members(node)) is not None:
-                among = exp.In(this=node.this.copy(), expressions=[each.copy() for each in members])
-                return self._among(among, wanted == (op is Op.EQ))
-            if type(node.this) in OPS:
-                message = "SQL does not read a chain of comparisons as a range"
-                raise Refused(node, message, "write it like `18 <= age AND age < 30`")
-            return self._comparison(node.this, op if wanted else op.negated, node.expression, node)
-        if kind in (exp.And, exp.Or):
-            parts = (self._holds(part, wanted) for part in operands(node, kind))
-            return self._joined(parts, every=(kind is exp.And) == wanted)
+        if kind in OPS:
+            return self._operator(node, OPS[kind], wanted)
+        if kind in _CONNECTIVES:
+            return self._joined(_CONNECTIVES[kind], list(operands(node, kind)), wanted, self._holds)
         if kind is exp.Not:
-            return self._holds(node.this, not wanted)
+            return lower(Connective.NOT, [node.this], wanted, self._holds)
         if kind is exp.In:
             return self._among(node, wanted)
         if kind is exp.Between and not node.args.get("symmetric"):
-            sides = (
-                self._comparison(node.this, op if wanted else op.negated, node.args[end], node)
-                for op, end in ((Op.GE, "low"), (Op.LE, "high"))
-            )
-            return self._joined(sides, every=wanted)
+            return self._between(node, wanted)
         if kind in (exp.Is, exp.NullSafeEQ, exp.NullSafeNEQ):
             negated = kind is exp.NullSafeNEQ or bool(node.args.get("negate"))
             return self._same(node) if wanted != negated else complement(self._same(node))
         if kind in PREDICATES:
             raise outside(node, "a test")
-        if kind is exp.If and (either := self._words_or_booleans(node, wanted)):
-            return either
+        if kind is exp.If and (doubled := self._words_or_booleans(node, wanted)):
+            return doubled
         return where(self.cases(node, "a test"), partial(self._truth, wanted, node), node)
 
-    def _joined(self, parts: Iterator[Condition], *, every: bool) -> Condition:
-        return self.doubts.conjunction(parts) if every else Or(tuple(parts))
+    def _joined(
+        self,
+        connective: Connective,
+        parts: Sequence[Node],
+        wanted: bool,
+        holds: Callable[[Node, bool], Condition],
+    ) -> Condition:
+        mark = self.discrepancies.mark()
+        condition = lower(connective, parts, wanted, holds)
+        if isinstance(condition, And):
+            self.discrepancies.drop_guarded(mark, condition.parts)
+        return condition
+
+    def _operator(self, node: Node, op: Op, wanted: bool) -> Condition:
+        if (members := array_members(node)) is not None:
+            among = exp.In(this=node.this.copy(), expressions=[each.copy() for each in members])
+            return self._among(among, wanted == (op is Op.EQ))
+        if type(node.this) in OPS:
+            message = "SQL does not read a chain of comparisons as a range"
+            raise Refused(node, message, "write it like `18 <= age AND age < 30`")
+        return self._comparison(node.this, op if wanted else op.negated, node.expression, node)
+
+    def _between(self, node: Node, wanted: bool) -> Condition:
+        def within_end(end: str, wanted: bool) -> Condition:
+            op = Op.GE if end == "low" else Op.LE
+            return self._comparison(node.this, op if wanted else op.negated, node.args[end], node)
+
+        return self._joined(Connective.AND, ["low", "high"], wanted, within_end)
 
     def _truth(self, wanted: bool, node: Node, leaf: Leaf) -> Condition:
-        if isinstance(leaf, Cell):
-            return self.cells.truth(leaf, wanted, node)
+        """A value that stands as a condition."""
+        if isinstance(leaf, WrappedColumn):
+            return self._tests.truth(leaf, wanted, node)
         return self._compared(leaf, Op.NE if wanted else Op.EQ, 0, node)
 
     def _same(self, node: Node) -> Condition:
@@ -141,8 +151,8 @@ class Conditions:
 
     def _is_null(self, node: Node) -> Condition:
         def test(leaf: Leaf) -> Condition:
-            if isinstance(leaf, Cell):
-                return self.cells.missing(leaf, node)
+            if isinstance(leaf, WrappedColumn):
+                return self._tests.missing(leaf, node)
             return ALWAYS if leaf is None else NEVER
 
         return where(self.cases(node), test, node)
@@ -150,56 +160,60 @@ class Conditions:
     def _among(self, node: Node, wanted: bool) -> Condition:
         if any(value for key, value in node.args.items() if key not in ("this", "expressions")):
             raise outside(node, "a test")
-        listed, holes = [constant(each) for each in node.expressions], list[Node]()
+        listed = [constant(each) for each in node.expressions]
         truth = _TRUTH_WORDS.get(tuple(listed)) if self.dialect == "sqlite" else None
+        holes: list[Node] = []
         is_ours = truth is not None and fits(node.this, pattern(_ANY_CASE, self.dialect), holes)
-        if is_ours and type(column := bare(holes[0])) is exp.Column:
-            return self.cells.among(self._cell(column), [bool(truth)], not wanted, node)
-        values, cases = [value for value in listed if value is not None], self.cases(node.this)
-        if len(cases) == 1 and isinstance(cell := cases[0][1], Cell) and values == listed != []:
-            return self.cells.among(cell, values, not wanted, node)
-        op = Op.EQ if wanted else Op.NE
-        parts = tuple(self._comparison(node.this, op, each, node) for each in node.expressions)
-        return Or(parts) if wanted else And(parts)
+        if is_ours and type(bare(holes[0])) is exp.Column:
+            return self._tests.among(self._column(bare(holes[0])), [bool(truth)], not wanted, node)
+        cases = self.cases(node.this)
+        subject = cases[0][1]
+        values = [value for value in listed if value is not None]
+        if len(cases) == 1 and isinstance(subject, WrappedColumn) and values and values == listed:
+            return self._tests.among(subject, values, not wanted, node)
+
+        def equals(member: Node, wanted: bool) -> Condition:
+            return self._comparison(node.this, Op.EQ if wanted else Op.NE, member, node)
+
+        return lower(Connective.OR, node.expressions, wanted, equals)
 
     def _words_or_booleans(self, node: Node, wanted: bool) -> Condition | None:
         """DuckDB's exports test `yes` twice, since it loads a column of such words as BOOLEAN."""
-        holes: list[Node] = []
-        if not fits(
-            node, pattern(f"IF(typeof({HOLE}) = 'BOOLEAN', {HOLE}, {HOLE})", "duckdb"), holes
-        ):
+        form = pattern(f"IF(typeof({HOLE}) = 'BOOLEAN', {HOLE}, {HOLE})", "duckdb")
+        if not fits(node, form, []):
             return None
         second = tidy(self._holds(node.args["false"], wanted))
-        with self.doubts.without_blanks():
-            first = tidy(self._holds(node.args["true"], wanted))
+        mark = self.discrepancies.mark()
+        first = tidy(self._holds(node.args["true"], wanted))
+        self.discrepancies.drop_all(mark)  # a BOOLEAN column has no blanks
         if first != second:
             raise Refused(node, "the two tests in this IF differ", "make the same change in both")
         return second
 
     def _comparison(self, left: Node, op: Op, right: Node, node: Node) -> Condition:
         lefts, rights = self.cases(left), self.cases(right)
-        if len(lefts) == len(rights) == 1:
-            if lefts[0][1] is None or rights[0][1] is None:
-                self.against_null.append(node)
-            return self._compared(lefts[0][1], op, rights[0][1], node)
-        return where(
-            lefts, lambda a: where(rights, lambda b: self._compared(a, op, b, node), node), node
-        )
+        if len(lefts) == len(rights) == 1 and None in (lefts[0][1], rights[0][1]):
+            self.against_null.append(node)
+
+        def with_left(value: Leaf) -> Condition:
+            return where(rights, lambda other: self._compared(value, op, other, node), node)
+
+        return where(lefts, with_left, node)
 
     def _compared(self, left: Leaf, op: Op, right: Leaf, node: Node) -> Condition:
-        self.step(node)
+        self.budget.spend(node)
         if left is None or right is None:
             return NEVER
-        if isinstance(right, Cell | Points):
-            if isinstance(left, Cell | Points):
+        if isinstance(right, WrappedColumn | Points):
+            if isinstance(left, WrappedColumn | Points):
                 help = "write text in single quotes, or compare the columns in the table first"
                 raise Refused(node, "a rule cannot compare one column with another", help)
             return self._compared(right, op.mirrored, left, node)
-        if isinstance(left, Cell):
-            return self.cells.compared(left, op, right, node)
+        if isinstance(left, WrappedColumn):
+            return self._tests.compared(left, op, right, node)
         if isinstance(left, Points):
             if isinstance(right, int | float) and math.isfinite(right):
-                return left.compared(op, right)
+                return compare_sum(left.members, op, right, left.base)
             raise outside(node, "a test")
         a, b = (int(x) if isinstance(x, bool) else as_domain(x, Domain.DATE) for x in (left, right))
         if domain_of(a) is not domain_of(b) or (isinstance(a, str) and op not in (Op.EQ, Op.NE)):
@@ -208,15 +222,17 @@ class Conditions:
 
     def cases(self, node: Node, what: str = "a column or a constant") -> Cases:
         """The values that an expression can have, each with its condition."""
-        if node is None or type(node := bare(node)) is exp.Null:
+        node = bare(node)
+        if node is None or type(node) is exp.Null:
             return [(ALWAYS, None)]
-        self.step(node)
+        self.budget.spend(node)
         if type(node) is exp.Column:
-            return [(ALWAYS, self._cell(node))]
-        if (found := guarded(node, self.dialect)) and type(column := bare(found[1])) is exp.Column:
-            guard, name = found[0], self._cell(column).name
-            is_exact = guard.domain is Domain.TEXT
-            return [(ALWAYS, Cell(name, guard.domain, guard.hides_blanks, guard.marked, is_exact))]
+            return [(ALWAYS, self._column(node))]
+        guard, inner = guarded(node, self.dialect) or (None, None)
+        if guard and type(bare(inner)) is exp.Column:
+            name, is_exact = self._names.of(bare(inner)), guard.domain is Domain.TEXT
+            column = WrappedColumn(name, guard.domain, guard.hides_blanks, guard.marked, is_exact)
+            return [(ALWAYS, column)]
         if (value := constant(node)) is not None:
             return [(ALWAYS, value)]
         self._open.append(exp.Predicate if type(node) in PREDICATES else type(node))
@@ -228,20 +244,19 @@ class Conditions:
             raise too_large(node)
         return cases
 
-    def _cell(self, column: Node) -> Cell:
-        if (name := self._names.of(column)) not in self._seen:
-            self._seen.add(name)
-            self._columns.use(Missing(name), edge(column))
-        return Cell(name)
+    def _column(self, node: Node) -> WrappedColumn:
+        return WrappedColumn(self._names.of(node))
 
     def _worked_out(self, node: Node, what: str) -> Iterator[tuple[Condition, Leaf]]:
         if type(node) in PREDICATES:
-            yield from ((self._holds(node, truth), truth) for truth in (True, False))
+            yield self._holds(node, True), True
+            yield self._holds(node, False), False
             yield ALWAYS, None
         elif found := choices(node):
-            for when, then in found[0]:
+            arms, otherwise = found
+            for when, then in arms:
                 yield from within(self._when(when, node), self.cases(then))
-            yield from self.cases(found[1])
+            yield from self.cases(otherwise)
         elif parts := fallbacks(node):
             yield from self._first_present(parts)
         elif type(node) is exp.Collate and node.expression.name == "C":  # it compares exactly
@@ -256,33 +271,41 @@ class Conditions:
             raise outside(node, what)
 
     def _first_present(self, parts: Sequence[Node]) -> Iterator[tuple[Condition, Leaf]]:
+        """COALESCE."""
         cases = self.cases(parts[0])
         others = list(self._first_present(parts[1:])) if parts[1:] else []
         if len(cases) * len(others) > MOST_TESTS:
             raise too_large(parts[0])
         for condition, leaf in cases:
-            if isinstance(leaf, Cell) and others:
-                yield from within(both([condition, self.cells.missing(leaf, parts[0])]), others)
-            yield from within(condition, others) if leaf is None and others else [(condition, leaf)]
+            if isinstance(leaf, WrappedColumn) and others:
+                yield from within(both([condition, self._tests.missing(leaf, parts[0])]), others)
+            if leaf is None and others:
+                yield from within(condition, others)
+            else:
+                yield condition, leaf
 
     def _unless(self, node: Node) -> Iterator[tuple[Condition, Leaf]]:
+        """NULLIF."""
         if (value := constant(node.expression)) is None:
             if type(bare(node.expression)) is not exp.Null:
                 raise outside(node, "a column or a constant")
             yield from self.cases(node.this)
             return
+        is_blank = value == "" or (isinstance(value, float) and math.isnan(value))
         for condition, leaf in self.cases(node.this):
-            if isinstance(leaf, Cell) and (value == "" or value != value) and not leaf.marked:
+            if isinstance(leaf, WrappedColumn) and is_blank and not leaf.marked:
                 yield condition, replace(leaf, hides_blanks=True)
             else:
                 yield both([condition, self._compared(leaf, Op.NE, value, node)]), leaf
                 yield condition, None
 
     def _addends(self, node: Node) -> Iterator[tuple[int, Cases]]:
+        """The terms of a sum, each with the whole number that it is multiplied by."""
         pending = [(1, node)]
         while pending:
             factor, part = pending.pop()
-            self.step(part := bare(part))
+            part = bare(part)
+            self.budget.spend(part)
             if type(part) in (exp.Add, exp.Sub):
                 sign = 1 if type(part) is exp.Add else -1
                 pending += [(sign * factor, part.expression), (factor, part.this)]

@@ -40,7 +40,8 @@ def lookup_in(node: Node, dialect: str) -> Lookup | None:
         column = column.this
     if type(column) is not exp.Column or type(bare(column)) is exp.Column:
         return None
-    mark, classes = MARK * bool(guard and guard.marked), dict[Value, Node]()
+    mark = MARK if guard and guard.marked else ""
+    classes: dict[Value, Node] = {}
     for each in node.args["ifs"]:
         name = constant(each.this)
         if not (RULE.fullmatch(column.name) and isinstance(name, str) and name.endswith(mark)):
@@ -74,7 +75,9 @@ class Decisions:
                 help = "add a WHEN with its name to the CASE of the prediction"
                 raise Refused(place, "this rule is given no class", help)
             node = self._lookup.classes.get(value, self._lookup.otherwise)
-            name, value, ends = str(value), class_in(node), (*ends, node)
+            name = str(value)
+            value = class_in(node)
+            ends = (*ends, node)
         if value == "":
             message = "the answer is empty text, which rules take for no answer"
             raise Refused(place, message, "write NULL, or give the class a name")
@@ -89,16 +92,19 @@ class Decisions:
         return _listed(self._then(node, None, answer))
 
     def _then(self, node: Node, when: Node, answer: Answer) -> Then:
+        """What an expression comes to. `when` is the innermost WHEN that leads to it."""
         conditions = self._conditions
         if node is None:
             return answer(None, node, when)
-        conditions.step(node := bare(node))
+        node = bare(node)
+        conditions.budget.spend(node)
         if found := choices(node):
+            arms, otherwise = found
             branches = [
                 Branch(conditions.when(own, node), self._then(then, own, answer))
-                for own, then in found[0]
+                for own, then in arms
             ]
-            return [*branches, *_listed(self._then(found[1], None, answer))]
+            return [*branches, *_listed(self._then(otherwise, None, answer))]
         if parts := fallbacks(node):
             return self._first_present(parts, when, answer)
         if type(node) is exp.Nullif and (hidden := constant(node.expression)) is not None:
@@ -111,10 +117,8 @@ class Decisions:
             return self._then(node.this, when, unless)
         if type(node) in PREDICATES:
             return [
-                *(
-                    Branch(conditions.when(node, wanted=truth), answer(truth, node, when))
-                    for truth in (True, False)
-                ),
+                Branch(conditions.when(node, wanted=True), answer(True, node, when)),
+                Branch(conditions.when(node, wanted=False), answer(False, node, when)),
                 Branch(ALWAYS, answer(None, node, when)),
             ]
         return answer(class_in(node), node, when)

@@ -5,7 +5,6 @@ import struct
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import date
 from itertools import groupby
 from typing import Any
 
@@ -25,6 +24,7 @@ _DOMAINS = {
     Type.NVARCHAR: Domain.TEXT,
     Type.DATE: Domain.DATE,
 }
+_EXACT = {Type.DECIMAL, Type.INT, Type.BIGINT}
 #: The key in a column's `meta` for the expression or column of a subquery that it stands for.
 MEANS = "means"
 
@@ -89,7 +89,7 @@ def edge(node: Node, *, last: bool = False) -> Span | None:
             inner = list(part.iter_expressions(reverse=not last))
             if not inner and "start" in part.meta:
                 return Span(part.meta["start"], part.meta["end"] + 1)
-            if not inner and part.comments:
+            if not inner and part.comments:  # TRUE, FALSE and NULL have their position there
                 return Span(*map(int, part.comments[0].split()))
             pending += inner
         node = node.parent
@@ -99,9 +99,6 @@ def edge(node: Node, *, last: bool = False) -> Span | None:
 def span(node: Node) -> Span | None:
     first, last = edge(node), edge(node, last=True)
     return first and last and Span(first.start, max(first.end, last.end))
-
-
-_EXACT = {exp.DataType.Type.DECIMAL, exp.DataType.Type.INT, exp.DataType.Type.BIGINT}
 
 
 def constant(node: Node) -> Value | None:
@@ -171,17 +168,21 @@ def _national_text(calls: Iterable[Node]) -> str | None:
 
 
 def _joined(node: Node) -> Value | None:
+    """Text that is joined from pieces, or a product of two numbers."""
     parts: list[Any] = []
-    for are_national, run in groupby(operands(node, type(node)), lambda n: called(n) == "NCHAR"):
-        for value in [_national_text(run)] if are_national else map(constant, run):
+    pieces = operands(node, type(node))
+    for are_national, run in groupby(pieces, key=lambda piece: called(piece) == "NCHAR"):
+        nodes = list(run)
+        for value in [_national_text(nodes)] if are_national else map(constant, nodes):
             if value is None:
                 return None
             parts.append(value)
     if isinstance(node, exp.Mul):
+        if len(parts) != 2 or type(parts[0]) not in (int, float) or not abs(parts[0]) < 2**63:
+            return None
         # Whole numbers multiply alike everywhere. So does the power of two in SQLite's exports.
-        exact = {type(part) for part in parts} == {int} or parts[1:] == [2.0**-500]
-        fits = exact and len(parts) == 2 and type(parts[0]) in (int, float)
-        return parts[0] * parts[1] if fits and abs(parts[0]) < 2**63 else None
+        is_exact = all(type(part) is int for part in parts) or parts[1] == 2.0**-500
+        return parts[0] * parts[1] if is_exact else None
     if all(isinstance(part, str) for part in parts):
         # `+` joins text only in Transact-SQL, whose strings we write as N'..'.
         national = not isinstance(node, exp.Add) or node.find(exp.National, exp.Anonymous)
@@ -190,7 +191,8 @@ def _joined(node: Node) -> Value | None:
 
 
 def _cast(node: Node) -> Value | None:
-    value, domain = constant(node.this) if node.this else None, cast_domain(node)
+    value = constant(node.this) if node.this else None
+    domain = cast_domain(node)
     # PostgreSQL prints constants as (5)::numeric and '-1'::integer.
     if (
         isinstance(node, exp.Cast)
@@ -204,5 +206,5 @@ def _cast(node: Node) -> Value | None:
     if domain is Domain.NUMBER and isinstance(value, str | int) and not isinstance(value, bool):
         with suppress(ValueError):
             return float(value)
-    value = as_domain(value, domain) if not isinstance(value, date) else value
+    value = as_domain(value, domain)
     return value if domain_of(value) is domain else None

@@ -1,10 +1,10 @@
-"""The column of a query that decides, and the columns of the table that it reads."""
+"""A query: the column that decides, the columns that it reads, and what it does to rows."""
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlglot import exp
 
@@ -12,24 +12,40 @@ from rulebridge._support.diagnostics import listing, quote
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.sql.reader.forms import decides
 from rulebridge.formats.sql.reader.nodes import MEANS, Node, Refused, bare, too_large
-from rulebridge.formats.sql.reader.rows import clauses_on_rows, row_changes
 from rulebridge.formats.sql.reader.script import Script
 from rulebridge.formats.sql.vocabulary import DIALECTS
 
-PREDICTION, RULE = re.compile(r"(?i)prediction(_\d+)?"), re.compile(r"(?i)rule(_\d+)?")
+PREDICTION = re.compile(r"(?i)prediction(_\d+)?")
+RULE = re.compile(r"(?i)rule(_\d+)?")
 _BESIDE_PREDICTION = re.compile(rf"{RULE.pattern}|(?s:(probability|votes)_.*)")
 #: SQL Server's tools write these above a view.
 _USUAL_SETTINGS = ("SET ANSI_NULLS ON", "SET QUOTED_IDENTIFIER ON")
 _MOST_TABLES = 200
 _PASS_ON = "select the columns from one table, under their own names"
+#: The parts of a SELECT, a subquery or a table that leave its rows as they are. `Query` follows
+#: FROM, WITH and each JOIN by itself.
+_HARMLESS = {
+    *("this", "db", "catalog", "alias", "expressions", "from_", "with_", "joins", "into"),
+    *("order", "sort", "cluster", "distribute", "windows", "hint"),
+}
+#: Functions that make one row of many, or many of one.
+_RESHAPING = (exp.AggFunc, exp.UDTF, exp.GenerateSeries)
 
 
 @dataclass(frozen=True, eq=False)
-class Scope:
+class _Select:
     """A SELECT, and what it reads from: by lower-case name, a subquery or None for a table."""
 
     select: Node
-    sources: Mapping[str, "Scope | None"]
+    sources: Mapping[str, "_Select | None"]
+
+
+class _Selected(NamedTuple):
+    """A column of a SELECT. Its name is empty if it has none."""
+
+    name: str
+    node: Node
+    scope: _Select
 
 
 class Query:
@@ -50,7 +66,7 @@ class Query:
             for column in self.decision.find_all(exp.Column):
                 self._note_table(column)
 
-    def _scope(self, query: Node, named: Mapping[str, tuple[Node, Any]]) -> Scope:
+    def _scope(self, query: Node, named: Mapping[str, tuple[Node, Any]]) -> _Select:
         """`named` has the common table expressions in sight, each with those that it sees."""
         select = query.unnest()
         if not isinstance(select, exp.Select) or select.args.get("laterals"):
@@ -60,18 +76,19 @@ class Query:
         named = dict(named)
         for cte in select.ctes:
             named[cte.alias.lower()] = (cte, dict(named))
-        self.row_changes += row_changes(query)
-        sources: dict[str, Scope | None] = {}
+        self.row_changes += _row_changes(query)
+        sources: dict[str, _Select | None] = {}
         for clause in (select.args["from_"], *select.args.get("joins", ())):
             table, sight = clause.this, named
             if next(self._tables) > _MOST_TABLES:
                 raise Refused(table, "this query reads too many tables", _PASS_ON)
             if beside := _lateral(clause):
-                self.row_changes += row_changes(beside)
-                sources[table.alias.lower()] = Scope(beside, dict(sources))
+                self.row_changes += _row_changes(beside)
+                sources[table.alias.lower()] = _Select(beside, dict(sources))
                 continue
-            self.row_changes += [clause] if isinstance(clause, exp.Join) else []
-            self.row_changes += clauses_on_rows(table)
+            if isinstance(clause, exp.Join):
+                self.row_changes.append(clause)
+            self.row_changes += _clauses_on_rows(table)
             inner: Node = None
             if isinstance(table, exp.Subquery):
                 inner = table
@@ -82,33 +99,37 @@ class Query:
             if renames or reshapes or not isinstance(table, exp.Table | exp.Subquery):
                 raise Refused(table, "cannot follow the columns through this", _PASS_ON)
             sources[table.alias_or_name.lower()] = inner and self._scope(inner.this, sight)
-        return Scope(select, sources)
+        return _Select(select, sources)
 
-    def _decision(self, scope: Scope) -> tuple[str, Node]:
+    def _decision(self, scope: _Select) -> tuple[str, Node]:
         columns = list(self._columns(scope))
         wanted = (self._draft.source.target or "").lower()
-        found = [each for each in columns if wanted and each[0].lower() == wanted]
-        found = found or [each for each in columns if decides(self._followed(*each[1:]))]
-        ours = [each for each in columns if PREDICTION.fullmatch(each[0])]
-        others = [name for name, *_ in found if not PREDICTION.fullmatch(name)]
-        if len(ours) == 1 and not any(n.lower() == wanted for n in others if wanted):
-            found = ours if all(map(_BESIDE_PREDICTION.fullmatch, others)) else found
+        found = [each for each in columns if wanted and each.name.lower() == wanted]
+        if not found:
+            found = [each for each in columns if decides(self._followed(each))]
+        # An export's other columns decide too, but its prediction stands for them all.
+        predictions = [each for each in columns if PREDICTION.fullmatch(each.name)]
+        others = [each.name for each in found if not PREDICTION.fullmatch(each.name)]
+        is_export = len(predictions) == 1 and all(map(_BESIDE_PREDICTION.fullmatch, others))
+        if is_export and wanted not in map(str.lower, others):
+            found = predictions
         if not found:
             message = "no column of this query is a CASE"
             raise Refused(scope.select, message, "name the column that decides with --target")
         if len(found) > 1:
-            names = listing([quote(name or "(unnamed)") for name, *_ in found], 8)
+            names = listing([quote(each.name or "(unnamed)") for each in found], 8)
             help = "name the one to read with --target"
-            raise Refused(found[1][1], f"several columns decide something: {names}", help)
-        name, node, own = found[0]
-        self._link(node, own)
-        return name, bare(node)
+            raise Refused(found[1].node, f"several columns decide something: {names}", help)
+        (decision,) = found
+        self._link(decision.node, decision.scope)
+        return decision.name, bare(decision.node)
 
-    def _columns(self, scope: Scope) -> Iterator[tuple[str, Node, Scope]]:
+    def _columns(self, scope: _Select) -> Iterator[_Selected]:
         """The columns that a SELECT spells out, or that its `*` takes from a subquery."""
         for column in scope.select.expressions:
             if not _is_star(column):
-                yield column.alias_or_name if _is_named(column) else "", column.unalias(), scope
+                name = column.alias_or_name if isinstance(column, exp.Alias | exp.Column) else ""
+                yield _Selected(name, column.unalias(), scope)
                 continue
             star = column.find(exp.Star)
             if any(value for key, value in star.args.items() if key != "except_"):
@@ -117,32 +138,36 @@ class Query:
             for name, inner in scope.sources.items():
                 if inner and column.text("table").lower() in ("", name):
                     for each in self._columns(inner):
-                        if each[0].lower() not in dropped:
+                        if each.name.lower() not in dropped:
                             yield each
 
-    def _followed(self, node: Node, scope: Scope) -> Node:
-        while isinstance(node, exp.Column) and (found := self._definition(node, scope)):
-            node, scope = found
-        return node
+    def _followed(self, column: _Selected) -> Node:
+        """The expression that a column stands for, through any number of subqueries."""
+        while isinstance(column.node, exp.Column):
+            definition = self._definition(column.node, column.scope)
+            if definition is None:
+                break
+            column = definition
+        return column.node
 
-    def _definition(self, column: Node, scope: Scope) -> tuple[Node, Scope] | None:
+    def _definition(self, column: Node, scope: _Select) -> _Selected | None:
         """What a subquery has under the name of a column."""
         name, table = column.name.lower(), column.table.lower()
         if table and table not in scope.sources:
             message = f"{quote(column.table)} is no table of this query"
             raise Refused(column, message, "select a field of a structure as a column first")
         found = [
-            (node, own)
+            each
             for source, inner in scope.sources.items()
             if inner and table in ("", source)
-            for label, node, own in self._columns(inner)
-            if label.lower() == name
+            for each in self._columns(inner)
+            if each.name.lower() == name
         ]
         if len(found) > 1:
             raise Refused(column, f"several columns are called {quote(column.name)}", _PASS_ON)
         return found[0] if found else None
 
-    def _link(self, node: Node, scope: Scope) -> None:
+    def _link(self, node: Node, scope: _Select) -> None:
         """Point each column in `node` at what it stands for."""
         if id(node) in self._sizes:
             return
@@ -151,27 +176,29 @@ class Query:
             for each in scope.select.expressions
             if isinstance(each, exp.Alias) and each.this is not node
         }
-        definitions: dict[tuple[str, str], tuple[Node, Scope] | None] = {}
+        definitions: dict[tuple[str, str], _Selected | None] = {}
         size = 0
         for column in node.walk():
             size += 1
             if type(column) is not exp.Column:
                 continue
-            if (key := (column.table, column.name)) not in definitions:
+            key = column.table, column.name
+            if key not in definitions:
                 definitions[key] = self._checked(column, scope, aliases)
             if found := definitions[key]:
-                column.meta[MEANS] = found[0]
-                size += self._sizes[id(found[0])]
+                column.meta[MEANS] = found.node
+                size += self._sizes[id(found.node)]
         if size > self._largest:
             raise too_large(node)
         self._sizes[id(node)] = size
 
     def _checked(
-        self, column: Node, scope: Scope, aliases: Mapping[str, Node]
-    ) -> tuple[Node, Scope] | None:
+        self, column: Node, scope: _Select, aliases: Mapping[str, Node]
+    ) -> _Selected | None:
+        """The definition of a column, once it is clear that the name can mean nothing else."""
         name = quote(column.name)
         if found := self._definition(column, scope):
-            node, own = found
+            _, node, own = found
             self._link(node, own)
             if isinstance(bare(node), exp.Column) and bare(node).name == column.name:
                 return found
@@ -245,28 +272,65 @@ def _is_star(column: Node) -> bool:
     return isinstance(column.this if isinstance(column, exp.Column) else column, exp.Star)
 
 
-def _is_named(column: Node) -> bool:
-    return isinstance(column, exp.Alias | exp.Column)
-
-
 def _mentions(node: Node, name: str) -> bool:
     return any(column.name.lower() == name.lower() for column in node.find_all(exp.Column))
 
 
-def _adds_nulls(scope: Scope, inner: Scope) -> bool:
+def _adds_nulls(scope: _Select, inner: _Select) -> bool:
     """Whether a column of `inner` may turn NULL on its way up to `scope`."""
     if scope is inner:
         return False
     clauses = scope.select.args
     joins = clauses.get("joins", ())
+    outer_sides = {join.side for join in joins if join.side}
     for position, source in enumerate(scope.sources.values()):
         if source and inner in _within(source):
-            padded = any(join.side and (position or join.side != "LEFT") for join in joins)
+            # A left join never pads the first table.
+            padded = bool(outer_sides - {"LEFT"} if position == 0 else outer_sides)
             return padded or bool(clauses.get("group")) or _adds_nulls(source, inner)
     return False
 
 
-def _within(scope: Scope) -> Iterator[Scope]:
+def _within(scope: _Select) -> Iterator[_Select]:
     yield scope
     for source in scope.sources.values():
-        yield from _within(source) if source else ()
+        if source:
+            yield from _within(source)
+
+
+def _row_changes(query: Node) -> Iterator[Node]:
+    """What may change the rows in one SELECT and its brackets, but not in what it reads from."""
+    while isinstance(query, exp.Subquery):
+        yield from _clauses_on_rows(query)
+        query = query.this
+    yield from _clauses_on_rows(query)
+    for column in query.expressions:
+        # A function that the parser does not know may be of either kind.
+        kinds = _RESHAPING if decides(column) else (*_RESHAPING, exp.Anonymous)
+        for node in column.walk(prune=_gives_one_value):
+            if isinstance(node, kinds):
+                yield node
+
+
+def _clauses_on_rows(node: Node) -> Iterator[Node]:
+    """Such as WHERE, GROUP BY, DISTINCT, LIMIT and TABLESAMPLE, and whatever else is not known."""
+    for key, clause in node.args.items():
+        if clause and key not in _HARMLESS and not _keeps_every_row(clause):
+            yield clause if isinstance(clause, exp.Expr) else node
+
+
+def _keeps_every_row(clause: Node) -> bool:
+    """An export's guard on names: `WHERE NOT EXISTS (SELECT a, b FROM .. WHERE 1 = 0)`."""
+    match clause:
+        case exp.Where(this=exp.Not(this=exp.Exists(this=exp.Select() as select))):
+            parts = {key for key, value in select.args.items() if value}
+            return (
+                parts == {"expressions", "from_", "joins", "where"}
+                and all(isinstance(column, exp.Column) for column in select.expressions)
+                and select.args["where"].this.sql(comments=False) == "1 = 0"
+            )
+    return False
+
+
+def _gives_one_value(node: Node) -> bool:
+    return isinstance(node, exp.Window | exp.Subquery | exp.Select)

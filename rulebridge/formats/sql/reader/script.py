@@ -53,6 +53,7 @@ def named_dialect(source: Source) -> str | None:
 
 def possible_dialects(text: str) -> list[str]:
     """Those to try. None of them accepts what would mean something else in another."""
+    # The first character of each string, quoted name and comment.
     quotes = set()
     for found in _TEXT.finditer(text):
         piece = found[0]
@@ -128,9 +129,10 @@ def _check_structure(tokens: Sequence[Token]) -> None:
                 raise Refused(_span(waiting[-1]), message, "add it")
             elif kind is TokenType.WHEN:
                 waiting.append(token)
-            elif waiting and (
-                kind is TokenType.END if innermost is TokenType.CASE else kind in _CLOSERS
-            ):
+            elif innermost is TokenType.CASE:
+                if kind is TokenType.END:
+                    waiting.pop()
+            elif waiting and kind in _CLOSERS:
                 waiting.pop()
             if len(waiting) > DEEPEST:
                 message = f"this is nested more than {DEEPEST} levels deep"

@@ -34,6 +34,7 @@ def condition_of(candidates: Candidates, literals: Literals, reach: Bits) -> Con
 
 
 def _tests(candidates: Candidates, literals: Literals, reach: Bits) -> Iterator[Test]:
+    """A literal is twice the index of a candidate test, plus 1 if the test is negated."""
     cuts = [n for n in literals.tolist() if candidates.tests[n >> 1][0].form is Form.AT_MOST]
     rest = np.array([n for n in literals.tolist() if n not in cuts], np.int64)
     for group, members in groupby(rest.tolist(), key=candidates.space.group.__getitem__):
@@ -44,8 +45,7 @@ def _tests(candidates: Candidates, literals: Literals, reach: Bits) -> Iterator[
             yield Missing(name, negated=not negated)
         elif isinstance(column, Categories):
             values = tuple(column.values[int(code)] for _, code in tests)
-            single = Compare(name, Op.NE if negated else Op.EQ, values[0])
-            yield single if len(values) == 1 else OneOf(name, values, negated)
+            yield OneOf(name, values, negated).shortest
     if cuts:
         rows = candidates.layout.members(cover(candidates.space, reach, rest))
         yield from _thresholds(candidates, cuts, rows)
@@ -68,8 +68,13 @@ def _thresholds(candidates: Candidates, literals: list[int], rows: np.ndarray) -
             decided = ranks(candidates.data.columns[family.attribute.name])
         test, point = _place(family.attribute, decided, cut)
         lower = own < point if test.op is Op.LT else own <= point
-        passes[index] = (~lower & (own == own)) if literal & 1 else lower
-        yield Compare(test.attribute, test.op.negated, test.value) if literal & 1 else test
+        if literal & 1:
+            is_present = own == own
+            passes[index] = ~lower & is_present
+            yield Compare(test.attribute, test.op.negated, test.value)
+        else:
+            passes[index] = lower
+            yield test
 
 
 def _place(attribute: Attribute, values: Floats, cut: float) -> tuple[Compare, float]:
@@ -83,7 +88,8 @@ def _place(attribute: Attribute, values: Floats, cut: float) -> tuple[Compare, f
 
 def _as_range(tests: list[Test]) -> list[Test]:
     """Join a lower and an upper bound on one attribute."""
-    match sorted(tests, key=lambda test: isinstance(test, Compare) and test.op in (Op.LT, Op.LE)):
-        case [Compare(name, Op.GT | Op.GE as above, low), Compare(_, Op.LT | Op.LE as under, high)]:
-            return [Between(name, low, above.mirrored, under, high)]
+    lower = [test for test in tests if isinstance(test, Compare) and test.op.is_lower_bound]
+    upper = [test for test in tests if isinstance(test, Compare) and test.op.is_upper_bound]
+    if len(tests) == 2 and lower and upper:
+        return [Between.of(lower[0], upper[0])]
     return tests
