@@ -1,6 +1,10 @@
-"""What the CLIPS writer and reader share."""
+"""What the CLIPS writer and reader share: names, and the normal form of helpers."""
 
+import re
+from collections.abc import Iterable
 from urllib.parse import unquote
+
+from rulebridge.formats.checksums import checksum
 
 #: Salience runs from -10,000 to 10,000, and the type check takes the highest.
 MAX_SALIENCE = 10_000
@@ -8,11 +12,54 @@ MAX_SALIENCE = 10_000
 PROMISE = "Keep the comment that follows the rules: `rulebridge import` looks for it."
 END = "End of the rules."
 
+# A construct is known by its kind and its name.
+TEMPLATE = "deftemplate case"
+QUESTIONS = "deffacts questions"
+CHECK = "defrule check-types"
+CLASSES = "defglobal ?*classes*"
+CHECKSUMS = "defglobal ?*checksums*"
+_DECLARATIONS = {TEMPLATE, QUESTIONS, CHECK, CLASSES, CHECKSUMS}
+_HELPER_RULES = {"defrule open-case", "defrule close-case"}
+
+#: A local variable, and what a loop or a query adds to it: `?slot-index`, `?open:rank`.
+_LOCAL = re.compile(r"(\$?)\?([^*:][^:]*?)(-index|:.*)?")
+_FLOAT = re.compile(r"-?[0-9]+\.[0-9]+(e[-+]?[0-9]+)?")
+#: In normal form, what stands before a symbol that names the target's slot.
+_BEFORE_TARGET = (
+    r"\( case \(|\( (?:modify|duplicate) \?\d+ \(|\( readable"
+    r"|TRUE \( bind \?\d+ \( fact-slot-value \?\d+"
+)
+
+
+def is_helper(construct: str) -> bool:
+    if construct.startswith("defrule "):
+        return construct in _HELPER_RULES
+    return construct not in _DECLARATIONS
+
+
+def helper_checksum(tokens: Iterable[str], target: str) -> str:
+    """It is blind to the names of variables, and to that of the target's slot.
+
+    A token is a bracket, a symbol, a number, or `"` and the text of a string.
+    """
+    numbers: dict[str, int] = {}
+    words = []
+    for token in tokens:
+        if local := _LOCAL.fullmatch(token):
+            number = numbers.setdefault(local[2], len(numbers))
+            words.append(f"{local[1]}?{number}{local[3] or ''}")
+        elif token.startswith('"'):
+            words.append(f'"{len(token)}{token}')
+        else:
+            words.append(repr(float(token)) if _FLOAT.fullmatch(token) else token)
+    named = rf"({_BEFORE_TARGET}) {re.escape(target)} "
+    return checksum(re.sub(named, r"\1 <the target> ", " ".join(words)))
+
 
 def name_of(symbol: str, target: str | None = None) -> str:
     """The name that a symbol stands for. For an attribute, give the target's symbol.
 
-    In exports of 0.3, it was an attribute with the target's name that could end in a lone `%`.
+    In an export of 0.3.0, the slot of an attribute with the target's name ends in a lone `%`.
     """
     try:
         return unquote(symbol[:-1] if symbol == f"{target}%" else symbol, errors="strict")

@@ -4,12 +4,15 @@ PMML has two languages. Predicates select rules, but can only compare a field wi
 Expressions can count and measure, and reach a predicate as derived fields.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
+from rulebridge._support.xmltree import parse_xml
 from rulebridge.formats import tags
-from rulebridge.formats.pmml.vocabulary import OPERATORS
+from rulebridge.formats.checksums import Checksums
+from rulebridge.formats.pmml.vocabulary import OPERATORS, element_checksum
 from rulebridge.formats.writing.markup import XmlWriter, unused
 from rulebridge.formats.writing.writer import Terms
 from rulebridge.language.printer import print_counts
@@ -41,7 +44,9 @@ _TYPES = {
 #: JPMML does not load a model with more input fields, or more output fields.
 _MAX_FIELDS = 1000
 #: The most terms that one function adds. It keeps long sums within XML parsers' depth limits.
-MAX_TERMS = 16
+_MAX_TERMS = 16
+#: Keeps the place of the checksums, until the code is there. XML cannot hold it.
+_CHECKSUMS = "\0"
 #: A day of the calendar, with or without a time.
 DAY_PATTERN = (
     r"^(?!0000)(\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)"
@@ -118,7 +123,7 @@ class Expressions(XmlWriter):
 
     def operation(self, operator: Operator, operands: Sequence[str]) -> str:
         """PMML's operators take two operands, and its `sum` does not promise an order."""
-        most = MAX_TERMS if operator is Operator.ADD else 2
+        most = _MAX_TERMS if operator is Operator.ADD else 2
         result = operands[0]
         for start in range(1, len(operands), most - 1):
             chunk = [result, *operands[start : start + most - 1]]
@@ -164,12 +169,12 @@ class Expressions(XmlWriter):
     def adders(self) -> dict[int, str]:
         """The body of each function that `operation` adds with, by its number of terms."""
         sizes = {
-            min(len(rule.terms) - start + 1, MAX_TERMS)
+            min(len(rule.terms) - start + 1, _MAX_TERMS)
             for rule in self.model.similarities
-            for start in range(1, len(rule.terms), MAX_TERMS - 1)
+            for start in range(1, len(rule.terms), _MAX_TERMS - 1)
         }
         bodies = {1: self.reference("term1")}
-        for size in range(2, MAX_TERMS + 1):
+        for size in range(2, _MAX_TERMS + 1):
             bodies[size] = self.call("+", [bodies[size - 1], self.reference(f"term{size}")])
         return {size: bodies[size] for size in sorted(sizes)}
 
@@ -238,7 +243,7 @@ def export_pmml(model: Model) -> str:
             f"engines such as JPMML load no model that tests over {_MAX_FIELDS:,} attributes",
             "test fewer",
         )
-    return writer.render(
+    code = writer.render(
         "pmml",
         fields=writer.fields,
         types=_TYPES,
@@ -247,7 +252,17 @@ def export_pmml(model: Model) -> str:
         expectations=tags.declarations(replace(model, attributes=()))[1:],
         label_type=_label_type(model),
         counted=_counted(model),
+        checksums=_CHECKSUMS,
     )
+    return code.replace(_CHECKSUMS, " ".join(_checksums(code, model).lines()), 1)
+
+
+def _checksums(code: str, model: Model) -> Checksums:
+    """The user's text holds no raw `<`, so all that these patterns find is our own."""
+    definitions = re.findall("<DefineFunction .*?</DefineFunction>", code, re.DOTALL)
+    functions = [parse_xml(definition)[0] for definition in definitions]
+    helpers = [(function.get("name"), element_checksum(function)) for function in functions]
+    return Checksums.of(model.policy, helpers, re.findall("<!--(.*?)-->", code))
 
 
 def _counted(model: Model) -> list[tuple[str, dict[Value, float]]]:

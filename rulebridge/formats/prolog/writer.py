@@ -5,12 +5,21 @@ The lookup of a missing value fails, and with it the test.
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge.formats.checksums import Checksums
+from rulebridge.formats.prolog.vocabulary import (
+    EDITABLE,
+    TOKEN,
+    helper_checksum,
+    is_comment,
+    normal_form,
+)
 from rulebridge.formats.writing.annotations import Annotations
 from rulebridge.formats.writing.dialogue import instructions, questions
-from rulebridge.formats.writing.writer import Terms, Writer, pascal_case, variables
+from rulebridge.formats.writing.writer import Terms, Writer, pascal_case, sample_model, variables
 from rulebridge.model import (
     Compare,
     Domain,
@@ -19,6 +28,7 @@ from rulebridge.model import (
     Model,
     OneOf,
     Op,
+    Policy,
     Similarity,
     Term,
     Value,
@@ -133,21 +143,70 @@ def export_prolog(model: Model, *, interactive: bool = False) -> str:
             raise RulebridgeError(
                 f"GNU Prolog cannot read the class {label}", "write the classes in quotes"
             )
-    return render_prolog(model, interactive=interactive, large=_too_large_to_compile(model))
-
-
-def render_prolog(model: Model, *, interactive: bool, large: bool) -> str:
-    writer = Prolog(model)
-    code = writer.render(
-        "prolog",
-        interactive=interactive,
-        questions=questions(writer) if interactive else [],
-        instructions=instructions(model) if interactive else [],
-        large=large,
-    )
+    large = _too_large_to_compile(model)
+    lines = tuple(instructions(model)) if interactive else ()
+    checksums = _checksums(model.policy_in_effect, lines, large)
+    code = _render(model, lines, large, checksums.lines())
     # SWI-Prolog otherwise reads the file in the locale's encoding. GNU Prolog has bytes only.
     encoding = ":- if(current_prolog_flag(dialect, swi)).\n:- encoding(utf8).\n:- endif.\n\n"
     return code if code.isascii() else encoding + code
+
+
+def _render(model: Model, instructions: Sequence[str], large: bool, checksums: list[str]) -> str:
+    """Only an interactive file has `instructions`."""
+    writer = Prolog(model)
+    return writer.render(
+        "prolog",
+        interactive=bool(instructions),
+        questions=questions(writer) if instructions else [],
+        instructions=instructions,
+        large=large,
+        checksums=checksums,
+    )
+
+
+@cache
+def _checksums(policy: Policy, instructions: tuple[str, ...], large: bool) -> Checksums:
+    tokens = TOKEN.findall(_render(sample_model(policy), instructions, large, []))
+    comments = [token.lstrip("%").strip() for token in tokens if is_comment(token)]
+    return Checksums.of(policy, _helpers(t for t in tokens if not is_comment(t)), comments)
+
+
+def _helpers(tokens: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """The name and the checksum of each helper clause in our own code."""
+    guards: list[str] = []
+    clause: list[str] = []
+    for token in tokens:
+        clause.append(token)
+        if token != ".":
+            continue
+        name, code = _indicator(clause), normal_form(clause)
+        clause = []
+        if name == ":- if":
+            guards.append(code)
+        elif name == ":- else":
+            guards[-1] += code
+        elif name == ":- endif":
+            guards.pop()
+        elif name not in EDITABLE and name != ":- dynamic":
+            yield name, helper_checksum(guards, code)
+
+
+def _indicator(clause: Sequence[str]) -> str:
+    """Such as `classify/2`, or `:- initialization` for a directive."""
+    if clause[0] == ":-":
+        return f":- {clause[1]}"
+    arity = depth = 0
+    for token in clause[1:]:
+        if token in ("(", "\\+(", "[", "{"):
+            depth += 1
+        elif token in (")", "]", "}"):
+            depth -= 1
+        if depth == 0:
+            break
+        if depth == 1 and (token == "," or arity == 0):
+            arity += 1
+    return f"{clause[0]}/{arity}"
 
 
 def term(value: Value) -> str:

@@ -1,16 +1,19 @@
 """Python: a module that needs only the standard library."""
 
+import ast
 import keyword
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from functools import cache
 from typing import ClassVar
 
 from rulebridge.formats import tags
-from rulebridge.formats.python.vocabulary import CONTINUED, TYPES
+from rulebridge.formats.checksums import Checksums
+from rulebridge.formats.python.vocabulary import CONTINUED, RULES_FUNCTION, TYPES, helper_checksum
 from rulebridge.formats.writing.layout import Group, fits
 from rulebridge.formats.writing.module import ModuleWriter
-from rulebridge.formats.writing.writer import Terms
+from rulebridge.formats.writing.writer import Terms, sample_model
 from rulebridge.model import (
     Between,
     Counts,
@@ -19,6 +22,7 @@ from rulebridge.model import (
     Model,
     Normal,
     OneOf,
+    Policy,
     Value,
 )
 from rulebridge.model.formulas import Precedence
@@ -142,9 +146,42 @@ class Python(ModuleWriter):
 
 
 def export_python(model: Model) -> str:
+    return _render(model, _checksums(model.policy_in_effect).lines())
+
+
+def _render(model: Model, checksums: list[str]) -> str:
     whole = all(type(label) is int for label in model.target.classes)
     return Python(model).render(
         "python",
         label_type="int" if whole else Python.types[model.target.domain],
         or_none=" | None" if model.may_not_answer else "",
+        checksums=checksums,
     )
+
+
+@cache
+def _checksums(policy: Policy) -> Checksums:
+    """A person may add or delete the default, so the helpers of both forms pass."""
+    samples = [
+        sample_model(policy),
+        sample_model(policy, has_default=False),
+        sample_model(policy, is_stale=True),
+    ]
+    helpers: dict[tuple[str, str], None] = {}
+    comments: list[str] = []
+    imports: set[str] = set()
+    for sample in samples:
+        code = _render(sample, [])
+        module = ast.parse(code)
+        comments += (ast.get_docstring(module) or "").splitlines()
+        comments += re.findall("# (.*)", code)
+        for node in module.body:
+            if isinstance(node, ast.ImportFrom):
+                imports.update(f"{node.module}.{alias.name}" for alias in node.names)
+            elif isinstance(node, ast.FunctionDef) and node.name != RULES_FUNCTION.get(policy):
+                helpers[node.name, helper_checksum(node)] = None
+                if node.name == "_decide" and policy.is_graded:
+                    # Without the default's `if`, and with the name `score` left as it is.
+                    node.body = [each for each in node.body if not isinstance(each, ast.If)]
+                    helpers[node.name, helper_checksum(node)] = None
+    return Checksums.of(policy, helpers, comments, sorted(imports))

@@ -6,8 +6,6 @@ from rulebridge._support.diagnostics import quote
 from rulebridge.formats.writing.writer import Writer
 from rulebridge.model import Domain, Model, OneOf, Value, tests_in
 
-LISTED_WORDS = "Where unknown or why is listed, it means that value: type nothing, or why?"
-
 
 @dataclass(frozen=True)
 class Question:
@@ -41,5 +39,5 @@ def instructions(model: Model) -> list[str]:
         'Put a value in double quotes to give it just as it is, listed or not: "why".',
     ]
     if any({"unknown", "why"} & set(attribute.values) for attribute in model.attributes):
-        lines.append(LISTED_WORDS)
+        lines.append("Where unknown or why is listed, it means that value: type nothing, or why?")
     return lines

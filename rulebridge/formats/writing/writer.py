@@ -13,16 +13,21 @@ from rulebridge.formats.tags import one_line
 from rulebridge.model import (
     And,
     AtLeast,
+    Attribute,
     Between,
     Compare,
+    Counted,
     Default,
+    Kind,
     Missing,
     Model,
     Normal,
     OneOf,
     Or,
+    Policy,
     Rule,
     Similarity,
+    Target,
     Term,
     Value,
 )
@@ -228,6 +233,18 @@ class Writer(ABC):
     def comment(text: str) -> str:
         """The text of a line comment."""
         return one_line(text)
+
+
+def sample_model(policy: Policy, *, has_default: bool = True, is_stale: bool = False) -> Model:
+    """Rules without comments whose export has every helper, to take the checksums from."""
+    kinds = (Kind.NUMBER, Kind.TEXT, Kind.BOOLEAN, Kind.DATE)
+    attributes = tuple(Attribute(f"some {kind}", kind) for kind in kinds)
+    tests: list[Normal] = [Missing(attribute.name) for attribute in attributes]
+    tests.append(OneOf("some text", ("a",)))
+    rules = tuple(Rule(test, "a", counts=(("a", 1),)) for test in tests)
+    default = Default("a", (("a", 1),)) if has_default else None
+    counted = Counted("00000000") if is_stale else None
+    return Model(Target("class", ("a",)), attributes, rules, default, policy, counted=counted)
 
 
 def pascal_case(words: list[str]) -> str:

@@ -6,10 +6,10 @@ from itertools import groupby
 from rulebridge._support.diagnostics import Span, quote
 from rulebridge.formats.clips.reader.forms import Form, constant
 from rulebridge.formats.clips.reader.productions import Production, production
-from rulebridge.formats.clips.reader.program import CLASSES, TEMPLATE, Program
+from rulebridge.formats.clips.reader.program import Program
 from rulebridge.formats.clips.reader.scope import Notes, Scope
 from rulebridge.formats.clips.reader.slots import Slots
-from rulebridge.formats.clips.vocabulary import name_of
+from rulebridge.formats.clips.vocabulary import CLASSES, TEMPLATE, name_of
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.expert.constants import Misfit, placed
 from rulebridge.formats.reading.expert.meaning import add_rules
@@ -22,9 +22,9 @@ from rulebridge.model import FIRST, VOTE, Domain, Model, Policy, Value
 def read_clips(source: Source) -> Model:
     program, draft = Program(source), Draft(source)
     target, policy = program.target(), program.policy
-    stock = program.checked(target)
+    checksums = program.checked(target)
     slots, notes = Slots(program, target), Notes(program)
-    remarks = Remarks(draft, program.comments, stock.comments, _statements(program))
+    remarks = Remarks(draft, program.comments, checksums, _statements(program))
     for name in slots.span:
         if known := draft.columns.known(name):
             slots.domain.setdefault(name, known.domain)

@@ -9,9 +9,8 @@ from rulebridge.formats.clips.reader import interactive
 from rulebridge.formats.clips.reader.expressions import Expressions
 from rulebridge.formats.clips.reader.forms import Form, Item, constant, is_variable
 from rulebridge.formats.clips.reader.patterns import left_side
-from rulebridge.formats.clips.reader.program import TEMPLATE
 from rulebridge.formats.clips.reader.scope import Note, Scope
-from rulebridge.formats.clips.vocabulary import MAX_SALIENCE, name_of
+from rulebridge.formats.clips.vocabulary import MAX_SALIENCE, TEMPLATE, name_of
 from rulebridge.formats.reading.expert.constants import Misfit, real, threshold, whole
 from rulebridge.formats.reading.expert.meaning import Found
 from rulebridge.formats.reading.graded import (

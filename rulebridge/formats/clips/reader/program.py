@@ -1,22 +1,42 @@
 """The constructs of a file, sorted into its rule base and the helpers that run it."""
 
-from functools import lru_cache
+from collections.abc import Iterator
 
 from rulebridge._support.diagnostics import Span, listing, quote
-from rulebridge.formats.clips.reader.forms import Form, String, is_variable, read_forms, shape, walk
-from rulebridge.formats.clips.vocabulary import END, PROMISE, name_of
-from rulebridge.formats.clips.writer import export_clips
-from rulebridge.formats.reading.expert.helpers import Definition, Stock, sample
-from rulebridge.formats.reading.expert.remarks import wording
+from rulebridge.formats.checksums import Checksums
+from rulebridge.formats.clips.reader.forms import (
+    Form,
+    Item,
+    String,
+    is_variable,
+    read_forms,
+    walk,
+)
+from rulebridge.formats.clips.vocabulary import (
+    CHECK,
+    CHECKSUMS,
+    END,
+    PROMISE,
+    TEMPLATE,
+    helper_checksum,
+    is_helper,
+)
+from rulebridge.formats.reading.helpers import (
+    LISTED_IN_0_3,
+    Helper,
+    check_helpers,
+    check_policy,
+    checksums_of_0_3,
+)
 from rulebridge.formats.reading.source import Source
-from rulebridge.formats.writing.dialogue import LISTED_WORDS
-from rulebridge.model import CLOSEST, FIRST, VOTE, Kind, Policy
+from rulebridge.model import CLOSEST, FIRST, VOTE, Policy
 
-#: What the user may edit besides the rules.
-TEMPLATE, QUESTIONS = "deftemplate case", "deffacts questions"
-CHECK, CLASSES = "defrule check-types", "defglobal ?*classes*"
-_OUR_RULES = {"defrule open-case", "defrule close-case", CHECK}
 _KINDS = {"defrule", "deffunction", "deftemplate", "deffacts", "defglobal"}
+#: An export has these only if some attribute has their type.
+_OPTIONAL = {
+    f"deffunction {name}"
+    for name in ("is-boolean", "is-date", "day", "consists-of", "is-calendar-day")
+}
 
 
 class Program:
@@ -29,8 +49,9 @@ class Program:
         self.constructs: dict[str, Form] = {}
         #: The string that may follow a construct's name.
         self.descriptions: dict[str, str] = {}
+        #: Rules that a later one of the same name replaces.
         self._replaced: list[Form] = []
-        #: Where each becomes known. `(save)` announces a function before it defines it.
+        #: Where each construct becomes known. `(save)` announces a function before it defines it.
         self._starts: dict[str, int] = {}
         for form in (part for whole in self.forms for part in _parts(whole)):
             key = self._key(form)
@@ -47,7 +68,8 @@ class Program:
         match form:
             case [str(kind), str(name), *rest] if kind in _KINDS:
                 form[1] = name = name.removeprefix("MAIN::")
-                self.descriptions.pop(key := f"{kind} {name}", None)
+                key = f"{kind} {name}"
+                self.descriptions.pop(key, None)
                 if rest and isinstance(rest[0], String):
                     self.descriptions[key] = rest[0].text
                     del form[2]
@@ -64,16 +86,7 @@ class Program:
         return [
             form
             for key, form in self.constructs.items()
-            if form.head == "defrule" and key not in _OUR_RULES
-        ]
-
-    @property
-    def helpers(self) -> list[Definition]:
-        return [
-            Definition(key, shape(form), form.span)
-            for key, form in self.constructs.items()
-            if key not in (TEMPLATE, QUESTIONS, CHECK, CLASSES)
-            and (form.head != "defrule" or key in _OUR_RULES)
+            if form.head == "defrule" and key != CHECK and not is_helper(key)
         ]
 
     @property
@@ -95,34 +108,44 @@ class Program:
                     return slot
         raise self.source.error(None, "there are no rules here", "check that the file is whole")
 
-    def checked(self, target: str) -> Stock:
-        """What a fresh export holds, once the helpers here have proved to be the same."""
+    def checked(self, target: str) -> Checksums:
+        """The checksums of the export's own code, once the helpers have proved to have them."""
         said = {comment.text.strip() for comment in self.comments}
         if PROMISE in said and END not in said:
+            end = len(self.source.text.rstrip())
             raise self.source.error(
-                Span(end := len(self.source.text.rstrip()), end),
+                Span(end, end),
                 "the file ends without the comment that follows the rules, so some may be lost",
                 f"check that it is whole, and then add the line `; {END}`",
             )
-        marks = {"deffunction is-boolean": Kind.BOOLEAN, "deffunction is-date": Kind.DATE}
-        stock = _stock(
-            self.policy,
-            "deftemplate question" in self.constructs,
-            LISTED_WORDS in self.source.text,
-            target,
-            tuple(kind for key, kind in marks.items() if key in self.constructs),
-        )
-        stock.check(self.source, self.helpers)
-        order = [TEMPLATE, *(definition.name for definition in stock.definitions)]
-        for place, key in enumerate(order[1:], start=1):
-            words = {item for item in walk(self.constructs[key]) if isinstance(item, str)}
-            for used in (earlier for earlier in order[:place] if earlier.split()[1] in words):
-                self.require(used, self.constructs[key])
+        checksums = self._checksums()
+        forms = {key: form for key, form in self.constructs.items() if is_helper(key)}
+        helpers = [
+            Helper(key, helper_checksum(_tokens(form), target), form.span)
+            for key, form in forms.items()
+        ]
+        check_helpers(self.source, checksums, helpers, _OPTIONAL)
+        check_policy(self.source, checksums, self.policy)
+        by_name = {key.partition(" ")[2]: key for key in (TEMPLATE, *checksums.helpers)}
+        for form in forms.values():
+            for item in walk(form):
+                if isinstance(item, str) and item in by_name and item != target:
+                    self.require(by_name[item], form)
         if self._replaced:
             names = listing((quote(form[1]) for form in self._replaced), 5)
             message = f"left out, as a later rule of its name replaces it ({names})"
             self.source.note(self._replaced[0].span, message)
-        return stock
+        return checksums
+
+    def _checksums(self) -> Checksums:
+        if carried := self.constructs.get(CHECKSUMS):
+            lines = [item.text for item in walk(carried) if isinstance(item, String)]
+            return Checksums.read(" ".join(lines))
+        features = {
+            "interactive": "deftemplate question" in self.constructs,
+            "listed": LISTED_IN_0_3 in self.source.text,
+        }
+        return checksums_of_0_3("clips", self.policy, *(n for n in features if features[n]))
 
     def require(self, key: str, user: Form) -> None:
         """CLIPS reads from the top, and drops a construct that uses what it has not yet read."""
@@ -144,15 +167,13 @@ def _parts(form: Form) -> list[Form]:
     return parts
 
 
-@lru_cache(maxsize=16)
-def _stock(
-    policy: Policy, interactive: bool, listed_words: bool, target: str, kinds: tuple[Kind, ...]
-) -> Stock:
-    """`target` is the symbol of the slot that the file fills."""
-    name = name_of(target.removesuffix("%"))
-    model = sample(policy, listed_words, name, kinds, is_input_too=target.endswith("%"))
-    program = Program(Source("export", export_clips(model, interactive=interactive)))
-    # A file that starts by itself differs in its opening comments, and may have lost its last line.
-    opening = export_clips(model, start=interactive).partition("(deftemplate")[0]
-    _, comments = read_forms(Source("export", opening))
-    return Stock(tuple(program.helpers), wording([*program.comments, *comments]))
+def _tokens(form: Form) -> Iterator[str]:
+    """As `helper_checksum` takes them. A form may be too deep for recursion."""
+    pending: list[Item] = [form]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Form):
+            yield "("
+            pending += [")", *reversed(item)]
+        else:
+            yield f'"{item.text}' if isinstance(item, String) else str(item)

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from rulebridge._support.diagnostics import Span, quote, suggest
 from rulebridge.formats.clips.reader.forms import Form, Item, String, constant, is_variable, symbol
-from rulebridge.formats.clips.reader.program import CHECK, QUESTIONS, TEMPLATE, Program
-from rulebridge.formats.clips.vocabulary import MAX_SALIENCE, name_of
+from rulebridge.formats.clips.reader.program import Program
+from rulebridge.formats.clips.vocabulary import CHECK, MAX_SALIENCE, QUESTIONS, TEMPLATE, name_of
 from rulebridge.formats.reading.expert.constants import Misfit, placed
 from rulebridge.formats.reading.source import Source
 from rulebridge.model import Attribute, Domain, Kind
@@ -76,7 +76,8 @@ class Slots:
         self._all.add(slot)
         if is_attribute:
             self.name[slot], self.span[name] = name, form.span
-            self.domain |= {name: domain} if domain else {}
+            if domain:
+                self.domain[name] = domain
             if set(facets.get("type", ())) not in _WHOLE_TYPES:
                 message = f"the type of the slot {quote(slot)} bars values that the rules take"
                 source.caveat(form.span, message)
@@ -124,7 +125,8 @@ class Slots:
             case {"attribute": [slot], "kind": [str(kind)], **rest} if (
                 set(rest) <= {"listed"} and kind in _CHECKS.values()
             ):
-                self._typed(name := self.attribute(slot), Domain(kind))
+                name = self.attribute(slot)
+                self._typed(name, Domain(kind))
                 self._listed[name] = fields.get("listed", [])
             case _:
                 help = "write it like (question (attribute age) (kind number))"

@@ -1,14 +1,11 @@
-"""The part of PMML that is read, and the fixed pieces of our own export."""
-
-import re
-from functools import cache
+"""The part of PMML that is read, and the checksums of our own export's functions and comments."""
 
 from rulebridge._support.diagnostics import quote
-from rulebridge._support.files import resource
-from rulebridge._support.xmltree import Element, parse_xml
-from rulebridge.formats.pmml.writer import MAX_TERMS, export_pmml
+from rulebridge._support.xmltree import Element
+from rulebridge.formats.checksums import Checksums
+from rulebridge.formats.pmml.vocabulary import element_checksum
+from rulebridge.formats.reading.helpers import checksums_of_0_3
 from rulebridge.formats.reading.xml_file import XmlFile, vocabulary
-from rulebridge.language import parse_model
 
 PREDICATES = "SimplePredicate SimpleSetPredicate CompoundPredicate True False"
 EXPRESSIONS = "Constant FieldRef Apply NormDiscrete Discretize MapValues"
@@ -89,29 +86,32 @@ def content(element: Element) -> list[Element]:
     return [child for child in element.children if child.tag != "Extension"]
 
 
-def shape(element: Element) -> object:
-    """An element apart from layout, the order of attributes and the spelling of numbers."""
-    text: str | float = element.text.strip()
-    if re.fullmatch(r"-?[0-9]++\.?[0-9]*", element.text.strip()):
-        text = float(text)
-    return element.tag, element.attributes, text, list(map(shape, content(element)))
+def shape(element: Element) -> str:
+    """Equal for elements that differ only in how they are written."""
+    return element_checksum(element)
 
 
-@cache
-def our_functions() -> dict[str, object]:
-    """The shape of each function that an export defines, taken from one that needs them all."""
-    cells = [f"x{n} = true" for n in range(MAX_TERMS)]
-    rules = [f"exemplar ({', '.join(cells[: n + 1])}) then a" for n in range(MAX_TERMS)]
-    text = "\n".join(["policy closest", *rules, "if day = 2024-01-31 then a"])
-    root, _ = parse_xml(export_pmml(parse_model(text)))
-    functions = root.findall("TransformationDictionary", "DefineFunction")
-    return {function.get("name"): shape(function) for function in functions}
+def our_functions(root: Element | None = None) -> dict[str, str]:
+    """The `shape` of each function that is ours: in the file with this root, or in 0.3.0.
+
+    A file defines only those that it needs, and a person may copy another from a second export.
+    """
+    return {name: own[0] for known in _checksums(root) for name, own in known.helpers.items()}
 
 
 def drop_our_comments(root: Element) -> None:
-    templates = (resource("templates", f"pmml/{name}.j2") for name in ("base", "vote", "closest"))
-    ours = [found.split() for found in re.findall("<!--(.*?)-->", "".join(templates))]
+    checksums = _checksums(root)
+
+    def kept(comments: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(text for text in comments if not any(c.has_comment(text) for c in checksums))
+
     for element in root.walk():
         if element.above or element.closing:
-            element.above = tuple(text for text in element.above if text.split() not in ours)
-            element.closing = tuple(text for text in element.closing if text.split() not in ours)
+            element.above, element.closing = kept(element.above), kept(element.closing)
+
+
+def _checksums(root: Element | None) -> list[Checksums]:
+    """Those of 0.3.0, and then any that the file carries."""
+    extensions = root.findall("Header", "Extension") if root else []
+    carried = [each.get("value") for each in extensions if each.get("name") == "checksums"]
+    return [checksums_of_0_3("pmml", policy=""), *map(Checksums.read, carried)]

@@ -7,8 +7,9 @@ from typing import TypeVar
 
 from rulebridge._support.diagnostics import Span, listing, quote
 from rulebridge.formats.prolog.reader.goals import Body, atom, constant, items
-from rulebridge.formats.prolog.reader.program import RULES, Entry, Program
+from rulebridge.formats.prolog.reader.program import Entry, Program
 from rulebridge.formats.prolog.reader.terms import Term, Variable
+from rulebridge.formats.prolog.vocabulary import RULES
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.expert.constants import Misfit, placed, real, whole
 from rulebridge.formats.reading.expert.meaning import Found, add_rules
@@ -37,8 +38,8 @@ T = TypeVar("T")
 
 def read_prolog(source: Source) -> Model:
     program, draft = Program(source), Draft(source)
-    policy, stock = program.checked()
-    remarks = Remarks(draft, program.comments, stock.comments, program.spans)
+    policy, checksums = program.checked()
+    remarks = Remarks(draft, program.comments, checksums, program.spans)
     attributes = _attributes(program)
     remarks.declare(attributes)
     domains = {attribute.name: attribute.domain for attribute, _ in attributes}
@@ -55,8 +56,9 @@ def read_prolog(source: Source) -> Model:
         classes = [label == "true" for label in classes]
         rules = [replace(rule, label=rule.label == "true") for rule in rules]
     add_rules(draft, remarks, policy, rules)
-    named = [name for name, _ in _facts(program, "target/1", atom)]
-    return draft.finish(policy, next(iter(named), None if draft.target else remarks.title), classes)
+    names = [name for name, _ in _facts(program, "target/1", atom)]
+    titled = None if draft.target else remarks.title
+    return draft.finish(policy, names[0] if names else titled, classes)
 
 
 def _facts(program: Program, indicator: str, read: Callable[..., T]) -> Iterator[tuple[T, Span]]:
@@ -92,10 +94,11 @@ def _attributes(program: Program) -> list[tuple[Attribute, Span]]:
 
     for attribute, span in _facts(program, "attribute_type/2", typed):
         found.setdefault(attribute.name, (attribute, span))
-    if len([*_facts(program, "tested_attributes/1", lambda x: [*map(declared, items(x))])]) != 1:
+    tested = _facts(program, "tested_attributes/1", lambda names: list(map(declared, items(names))))
+    if len(list(tested)) != 1:
         message = "there must be exactly one tested_attributes/1 fact"
         raise program.source.error(None, message, "copy it from a fresh export")
-    for attribute, _ in reversed([*_facts(program, "listed_values/2", listed)]):
+    for attribute, _ in reversed(list(_facts(program, "listed_values/2", listed))):
         found[attribute.name] = (attribute, found[attribute.name][1])
     return list(found.values())
 
@@ -118,18 +121,20 @@ def _rules(
     body, goals = Body(source, domains, case, counted=policy is VOTE), entry.goals
     if policy is FIRST:
         return [replace(rule, condition=body.ways(goals)[0])]
+    (last,) = more
     if policy is CLOSEST:
-        if not goals or not isinstance(more[0], Variable):
-            return [replace(rule, condition=body.ways(goals)[0], score=real(more[0], "a score"))]
+        if not goals or not isinstance(last, Variable):
+            return [replace(rule, condition=body.ways(goals)[0], score=real(last, "a score"))]
         (condition,) = body.ways(goals[:-1])
-        return [replace(rule, condition=condition, score=body.score(goals[-1], more[0]))]
+        return [replace(rule, condition=condition, score=body.score(goals[-1], last))]
+    assert policy is VOTE
     if not any(label == rule.label and type(label) is type(rule.label) for label in classes):
         message = f"the class {quote(rule.label)} has no declared_class/1 fact"
         raise Misfit(message, "add one, at the place that the class takes in a tie")
-    weight, ways = whole(more[0], "a weight"), _votes(body.ways(goals))
+    weight = whole(last, "a weight")
     return [
-        replace(rule, name=None if later else rule.name, condition=way, weight=weight)
-        for later, way in enumerate(ways)
+        replace(rule, name=rule.name if number == 0 else None, condition=way, weight=weight)
+        for number, way in enumerate(_votes(body.ways(goals)))
     ]
 
 

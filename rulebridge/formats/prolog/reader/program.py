@@ -3,34 +3,38 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 
 from rulebridge._support.diagnostics import Span
+from rulebridge.formats.checksums import Checksums
 from rulebridge.formats.prolog.reader.terms import (
     LIST,
     Compound,
     Term,
     operands,
     read_clauses,
-    shape,
 )
-from rulebridge.formats.prolog.writer import render_prolog
-from rulebridge.formats.reading.expert.helpers import Definition, Stock, sample
-from rulebridge.formats.reading.expert.remarks import wording
+from rulebridge.formats.prolog.vocabulary import (
+    CHECKSUMS,
+    DECLARATIONS,
+    EDITABLE,
+    RULES,
+    TOKEN,
+    VOTING,
+    helper_checksum,
+    normal_form,
+)
+from rulebridge.formats.reading.helpers import (
+    LISTED_IN_0_3,
+    Helper,
+    check_helpers,
+    check_policy,
+    checksums_of_0_3,
+)
 from rulebridge.formats.reading.source import Source
-from rulebridge.formats.writing.dialogue import LISTED_WORDS
 from rulebridge.model import CLOSEST, FIRST, VOTE, Policy
 
-RULES = {
-    FIRST: "decision_rule/3",
-    VOTE: "voting_rule/4",
-    CLOSEST: "graded_rule/4",
-}
-_DECLARATIONS = {"attribute_type/2", "tested_attributes/1", "target/1", "listed_values/2"}
-_VOTING = {"declared_class/1", "default_class/1"}
-_EDITABLE = {*RULES.values(), *_DECLARATIONS, *_VOTING}
 #: The test around the rules of a large file, which both Prologs load all the same.
-_LARGE = (("\\+", 1), ("current_prolog_flag", 2), ("dialect", 0), ("gprolog", 0))
+_LARGE = normal_form(TOKEN.findall(r":- if(\+ current_prolog_flag(dialect, gprolog))."))
 
 
 @dataclass(frozen=True)
@@ -48,14 +52,15 @@ class Program:
         clauses, self.comments = read_clauses(source)
         self.spans = [clause.span for clause in clauses]
         self.entries: dict[str, list[Entry]] = defaultdict(list)
-        self.helpers: list[Definition] = []
+        self._helpers: list[Helper] = []
         #: The predicates that are declared dynamic or discontiguous.
         self.declared: set[str] = set()
         self._is_large = False
-        #: The open `:- if` directives, and whether each has reached its `:- else`.
-        self._guards: list[tuple[object, bool]] = []
+        #: The open `:- if` directives, as `helper_checksum` takes them.
+        self._guards: list[str] = []
         self._last: str | None = None
-        self._strays: list[Entry] = []
+        #: Clauses that stand apart from the earlier ones of their predicate.
+        self._scattered: list[Entry] = []
         for term, span in clauses:
             match term:
                 case Compound(":-", (Compound() as goal,)):
@@ -74,41 +79,45 @@ class Program:
 
     def _clause(self, term: Compound, entry: Entry) -> None:
         name = entry.head.indicator
-        if name not in _EDITABLE or term.name == "-->":
-            self.helpers.append(Definition(name, (*self._guards, shape(term)), entry.span))
-        elif self._guards not in ([], [(_LARGE, False)]):
+        if name not in EDITABLE or term.name == "-->":
+            self._add_helper(name, entry.span)
+        elif self._guards not in ([], [_LARGE]):
             message = "whether this clause is loaded depends on an `:- if`"
             raise self.source.error(entry.span, message, "move it to the others of its kind")
         else:
             if self.entries[name] and self._last != name:
-                self._strays.append(entry)
+                self._scattered.append(entry)
             self.entries[name].append(entry)
         self._last = name
 
     def _directive(self, goal: Compound, span: Span) -> None:
         match goal.name, goal.args:
-            case "if", (test,):
-                self._guards.append((shape(test), False))
-                self._is_large |= shape(test) == _LARGE
-            case "else", () if self._guards and not self._guards[-1][1]:
-                self._guards[-1] = (self._guards[-1][0], True)
+            case "if", (_,):
+                self._guards.append(self._code(span))
+                self._is_large |= self._guards[-1] == _LARGE
+            case "else", () if self._guards and not self._guards[-1].endswith(self._code(span)):
+                self._guards[-1] += self._code(span)
             case "endif", () if self._guards:
                 self._guards.pop()
                 self._last = None
             case "dynamic" | "discontiguous", names:
                 self.declared |= {self._indicator(x, span) for own in names for x in _listed(own)}
-            case ("encoding", (Compound("utf8", ()),)) | (
-                "use_module",
-                (Compound("library", (Compound("lists" | "apply", ()),)),),
-            ):
+            case "encoding", (Compound("utf8", ()),):
+                pass
+            case "use_module", (Compound("library", (Compound("lists" | "apply", ()),)),):
                 pass
             case _:
-                own = (*self._guards, shape(goal))
-                self.helpers.append(Definition(f":- {goal.name}", own, span))
+                self._add_helper(f":- {goal.name}", span)
 
-    def checked(self) -> tuple[Policy, Stock]:
+    def _code(self, span: Span) -> str:
+        return normal_form(TOKEN.findall(self.source.text, span.start, span.end))
+
+    def _add_helper(self, name: str, span: Span) -> None:
+        self._helpers.append(Helper(name, helper_checksum(self._guards, self._code(span)), span))
+
+    def checked(self) -> tuple[Policy, Checksums]:
         """The policy that the helpers carry out, once they have proved to be ours."""
-        defined = {helper.name for helper in self.helpers}
+        defined = {helper.name for helper in self._helpers}
         if not defined & {"classify/2", "classify/3"}:
             raise self.source.error(
                 None,
@@ -117,22 +126,39 @@ class Program:
             )
         marks = {"election/3": VOTE, "like/3": CLOSEST}
         policy = next((marks[name] for name in marks if name in defined), FIRST)
-        interactive = "consultation/0" in defined or bool(self.entries["target/1"])
-        stock = _stock(policy, interactive, self._is_large, LISTED_WORDS in self.source.text)
-        stock.check(self.source, self.helpers)
-        used = {RULES[policy], *_DECLARATIONS, *(_VOTING if policy is VOTE else ())}
-        for name in (name for name, entries in self.entries.items() if entries):
-            if name not in used:
+        checksums = self._carried_checksums() or self._released_checksums(policy, defined)
+        check_helpers(self.source, checksums, self._helpers)
+        check_policy(self.source, checksums, policy)
+        used = {RULES[policy], *DECLARATIONS, *(VOTING if policy is VOTE else ())}
+        for name, entries in self.entries.items():
+            if entries and name not in used:
                 message = f"this file decides by {RULES[policy]}, and never calls {name}"
                 help = "write the clause like the other rules, or delete it"
-                raise self.source.error(self.entries[name][0].span, message, help)
-        for entry in [e for e in self._strays if e.head.indicator not in self.declared][:1]:
+                raise self.source.error(entries[0].span, message, help)
+        undeclared = [e for e in self._scattered if e.head.indicator not in self.declared]
+        if undeclared:
+            entry = undeclared[0]
             self.source.caveat(
                 entry.span,
                 f"this clause stands apart from the others of {entry.head.indicator}. It is read "
                 "as in SWI-Prolog; GNU Prolog may ignore it",
             )
-        return policy, stock
+        return policy, checksums
+
+    def _carried_checksums(self) -> Checksums | None:
+        if not self.entries[CHECKSUMS]:
+            return None
+        (listed,) = self.entries[CHECKSUMS][0].head.args
+        lines = [line.name for line in _listed(listed) if isinstance(line, Compound)]
+        return Checksums.read(" ".join(lines))
+
+    def _released_checksums(self, policy: Policy, defined: set[str]) -> Checksums:
+        features = {
+            "interactive": "consultation/0" in defined or bool(self.entries["target/1"]),
+            "large": self._is_large,
+            "listed": LISTED_IN_0_3 in self.source.text,
+        }
+        return checksums_of_0_3("prolog", policy, *(name for name in features if features[name]))
 
     def _indicator(self, term: Term, span: Span) -> str:
         match term:
@@ -143,10 +169,3 @@ class Program:
 
 def _listed(term: Term) -> Iterable[Term]:
     return term.args if isinstance(term, Compound) and term.name == LIST else operands(term, ",")
-
-
-@cache
-def _stock(policy: Policy, interactive: bool, large: bool, listed_words: bool) -> Stock:
-    code = render_prolog(sample(policy, listed_words), interactive=interactive, large=large)
-    program = Program(Source("export", code))
-    return Stock(tuple(program.helpers), wording(program.comments))

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from rulebridge._support.diagnostics import listing, quote
 from rulebridge.formats import tags
-from rulebridge.formats.python.reader import boilerplate
-from rulebridge.formats.python.reader.boilerplate import HOME
+from rulebridge.formats.python.reader.boilerplate import check_helpers, checksums_in
 from rulebridge.formats.python.reader.conditions import Known
 from rulebridge.formats.python.reader.decisions import Decisions, no_rule
 from rulebridge.formats.python.reader.graded import Graded
@@ -22,9 +21,10 @@ from rulebridge.formats.python.reader.syntax import (
     docstring,
     shown,
 )
-from rulebridge.formats.python.vocabulary import TYPES
+from rulebridge.formats.python.vocabulary import RULES_FUNCTION, TYPES, default_in
 from rulebridge.formats.reading.branches import add_branches
 from rulebridge.formats.reading.draft import Draft, Outcome
+from rulebridge.formats.reading.helpers import check_policy
 from rulebridge.formats.reading.source import Source
 from rulebridge.model import (
     CLOSEST,
@@ -43,6 +43,7 @@ from rulebridge.model import (
 )
 from rulebridge.model.tidy import complement
 
+#: The helpers that read a column: the domain of each, and what it makes of a missing value.
 _CHECKERS = {
     "_any": (None, None),
     "_number": (Domain.NUMBER, math.nan),
@@ -63,15 +64,18 @@ def read_export(source: Source, module: Module, remarks: Remarks) -> Model:
         if name not in (module.constants if name.isupper() else functions):
             message = f"this export has lost its {quote(name)}"
             raise Unreadable(None, message, "check that the file is whole")
-    policy = next(policy for policy in reversed(HOME) if HOME[policy] in functions)
-    boilerplate.check(module, policy)
+    policy = next(
+        policy for policy in reversed(RULES_FUNCTION) if RULES_FUNCTION[policy] in functions
+    )
+    checksums = checksums_in(module, policy)
+    check_helpers(module, policy, checksums, {"predict", "_decide", "_relative", *_CHECKERS})
+    check_policy(source, checksums, policy)
     draft = Draft(source)
     export = _Export(draft, module, policy, remarks)
     {FIRST: export.first, VOTE: export.vote, CLOSEST: export.closest}[policy]()
     draft.footer += tags.unescaped(remarks.texts((module.tree.body[-1].end_lineno or 0) + 1))
     others = [*docstring(module.tree), *remarks.texts()]
-    ours = boilerplate.original(policy).remarks
-    draft.header += tags.unescaped(line for line in others if line not in ours)
+    draft.header += tags.unescaped(line for line in others if not checksums.has_comment(line))
     model = draft.finish(policy)
     export.report(model)
     return model
@@ -79,7 +83,7 @@ def read_export(source: Source, module: Module, remarks: Remarks) -> Model:
 
 class _Export(Decisions):
     def __init__(self, draft: Draft, module: Module, policy: Policy, remarks: Remarks) -> None:
-        function = module.functions[HOME[policy]]
+        function = module.functions[RULES_FUNCTION[policy]]
         scope = Scope(module, function)
         match function.args:
             case ast.arguments([], [row], None, [], [], None, []):
@@ -105,11 +109,15 @@ class _Export(Decisions):
         """Read what stands above the functions."""
         constants, outer = self._module.constants, self.scope.outer
         comments = self.remarks.take(last=min(f.lineno for f in self._module.functions.values()))
-        tagged = [line for line, text in comments if tags.is_declaration(text)] or [0]
-        lines = range(min((constants["CLASSES"].end_lineno or 0) + 1, tagged[0]), tagged[-1] + 1)
+        tagged = [line for line, text in comments if tags.is_declaration(text)]
+        lines = range(0)
+        if tagged:
+            below_classes = (constants["CLASSES"].end_lineno or 0) + 1
+            lines = range(min(below_classes, tagged[0]), tagged[-1] + 1)
         self.draft.declare(comment for comment in comments if comment[0] in lines)
         self.draft.header += tags.unescaped(text for line, text in comments if line not in lines)
-        classes = outer.meaning(listed := constants["CLASSES"])
+        listed = constants["CLASSES"]
+        classes = outer.meaning(listed)
         is_sequence = isinstance(listed, ast.Tuple | ast.List)
         if not is_sequence or not classes or None in classes or len(set(classes)) < len(classes):
             help = 'list each once, like ("yes", "no")'
@@ -161,7 +169,8 @@ class _Export(Decisions):
             case _ if not super().prepare(statement, known):
                 return False
             case _:
-                variable = (assignment(statement) or [""])[0]
+                assigned = assignment(statement)
+                variable = assigned[0] if assigned else ""
         if isinstance(column := self.scope.bound.get(variable), Column):
             if column.domain:
                 self.conditions.types.declare(column.name, column.domain)
@@ -178,10 +187,7 @@ class _Export(Decisions):
             case ast.If(_, [ast.Assign(_, ast.Call(ast.Name(name), [_, key]) as call)]), True:
                 column = self.scope.meaning(call)
                 kind = TYPES.get(getattr(column, "domain", None) or Domain.ANY)
-                check = f"if type({variable}) is not {kind}:\n"
-                check += f"    {variable} = {name}({variable}, {ast.unparse(key)})"
-                widen = f"if type({variable}) is int:\n    {variable} = float({variable})\nel"
-                forms = [check, widen + check] if kind == "float" else [check]
+                forms = _type_checks(variable, kind, f"{name}({variable}, {ast.unparse(key)})")
                 used = {node.id: node for node in ast.walk(statement) if isinstance(node, ast.Name)}
                 if ast.unparse(statement) in forms and all(
                     self.scope.path(node) in (f"builtins.{word}", f"datetime.{word}")
@@ -264,14 +270,21 @@ class _Export(Decisions):
         self._default()
 
     def _default(self) -> None:
-        if node := boilerplate.default_of(self._module, self._policy):
-            decide = self._module.functions["_decide"]
+        decide = self._module.functions["_decide"]
+        if node := default_in(decide):
             comments = self.remarks.texts(decide.lineno, node.end_lineno)
             if outcome := self._pair(node, comments, Scope(self._module, decide)):
                 self.draft.default(outcome)
             elif self._policy is CLOSEST:
                 message = "under `policy closest`, every row gets an answer"
                 raise Unreadable(node, message, "give a class, or delete this `if`")
+
+
+def _type_checks(variable: str, kind: str | None, call: str) -> list[str]:
+    """The `if` statements that give a variable the same value as `call` alone would."""
+    check = f"if type({variable}) is not {kind}:\n    {variable} = {call}"
+    widening = f"if type({variable}) is int:\n    {variable} = float({variable})"
+    return [check, f"{widening}\nel{check}"] if kind == "float" else [check]
 
 
 def _items(node: ast.expr) -> list[tuple[ast.expr, ast.expr]]:

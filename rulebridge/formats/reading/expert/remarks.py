@@ -3,27 +3,21 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from rulebridge._support.diagnostics import LINE_END, Span
 from rulebridge.formats import tags
+from rulebridge.formats.checksums import Checksums
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.expert.parsing import Comment
 from rulebridge.language.spelling import Misspelt
 from rulebridge.model import Attribute, Comments, Model, Target
 
 _TITLE = re.compile(r"Decision rules for (.*), exported by rulebridge\.")
+#: The one other line of ours that names the target, and so has no fixed checksum.
+_USAGE = re.compile(r"Assert a case and \(run\): the rules fill the slot \S+\.")
 _BLANK_LINE = re.compile(r"(?>\r\n|\r|\n)[ \t]*[\r\n]")
-
-
-def wording(comments: Sequence[Comment]) -> frozenset[str]:
-    """The lines that an exporter adds, for `Remarks` to know them by."""
-    return frozenset(_words(c) for c in comments if c.text and not c.text.startswith("@"))
-
-
-def _words(comment: Comment) -> str:
-    return " ".join(comment.text.split())
 
 
 class Remarks:
@@ -36,7 +30,7 @@ class Remarks:
         self,
         draft: Draft,
         comments: Sequence[Comment],
-        stock: Container[str],
+        checksums: Checksums,
         statements: Sequence[Span],
     ) -> None:
         self._draft, self._text = draft, draft.source.text
@@ -46,17 +40,22 @@ class Remarks:
         self._expectations: list[Comment] = []
         self._own: dict[Span | None, list[Comment]] = defaultdict(list)
         starts = [span.start for span in statements]
-        for comment in self._without_declarations(comments, stock):
-            after = bisect_right(starts, comment.span.start)
-            if after and not LINE_END.search(
-                self._text, statements[after - 1].end, comment.span.start
-            ):
-                after -= 1
-            self._own[statements[after] if after < len(statements) else None].append(comment)
+        for comment in self._without_declarations(comments, checksums):
+            self._own[self._owner(comment, statements, starts)].append(comment)
         self._declare(self._declarations)
 
+    def _owner(
+        self, comment: Comment, statements: Sequence[Span], starts: Sequence[int]
+    ) -> Span | None:
+        following = bisect_right(starts, comment.span.start)
+        if following > 0:
+            previous = statements[following - 1]
+            if not LINE_END.search(self._text, previous.end, comment.span.start):
+                return previous
+        return statements[following] if following < len(statements) else None
+
     def _without_declarations(
-        self, comments: Sequence[Comment], stock: Container[str]
+        self, comments: Sequence[Comment], checksums: Checksums
     ) -> Iterator[Comment]:
         """The user's comments and the `@rule` tags. A declaration keeps the lines just above it."""
         run: list[Comment] = []
@@ -64,9 +63,14 @@ class Remarks:
         for comment in comments:
             gap = self._text[end : comment.span.start]
             joined = not gap.strip() and not _BLANK_LINE.search(gap)
-            title = _TITLE.fullmatch(comment.text)
-            self.title = title[1] if title else self.title
-            ours = bool(title) or _words(comment) in stock or (ours and joined and not comment.text)
+            if title := _TITLE.fullmatch(comment.text):
+                self.title = title[1]
+            if comment.text:
+                ours = bool(title or _USAGE.fullmatch(comment.text))
+                ours = ours or checksums.has_comment(comment.text)
+            else:
+                # An empty line goes with the line above it.
+                ours = ours and joined
             tag = comment.text.split()[0] if tags.is_declaration(comment.text) else None
             if ours or not joined or tag == "@target":
                 yield from run
@@ -85,18 +89,20 @@ class Remarks:
 
     def declare(self, attributes: Sequence[tuple[Attribute, Span]]) -> None:
         """Put the code's own attributes first. A tag adds to one only where they agree."""
-        tagged, merged = self._draft.columns.declared, {}
+        tagged = self._draft.columns.declared
+        merged = {}
         for own, span in attributes:
             tag = tagged.get(own.name, own)
             comments = tags.unescaped(c.text for c in self._own.pop(span, ()))
             attribute = tag if tag.domain is own.domain else own
-            if own.values and list(own.values) != list(attribute.values):
-                attribute = _relisted(attribute, own)
+            # A dialogue lists the values that it offers. An order that the tag gives them stays.
+            if own.values and set(own.values) != set(attribute.values):
+                attribute = own
             merged[own.name] = replace(attribute, comments=Comments((*tag.comments, *comments)))
         self._draft.columns.declared = merged
         if self._expectations:
             # The test cases are checked against all attributes, and not all have a tag.
-            known = Model(self._draft.target or Target("class", ("a",)), (*merged.values(),), ())
+            known = Model(self._draft.target or Target("class", ("a",)), tuple(merged.values()), ())
             lines = tags.declarations(known)[0 if self._draft.target else 1 :]
             place = self._expectations[0].span
             self._declare([*(Comment(place, line) for line in lines), *self._expectations])
@@ -108,23 +114,19 @@ class Remarks:
         for name, span in rules:
             for comment in self._own.pop(span, ()):
                 meant = _tagged_name(comment) or name
-                # A tag that names no rule is from one that was renamed or, if apart, deleted.
-                if meant != name and meant in named:
+                is_apart = _BLANK_LINE.search(self._text, comment.span.end, span.start)
+                if meant == name:
+                    lines[span].append(comment.text)
+                elif meant in named:
                     lines[named[meant]].append(comment.text)
-                elif meant == name or not _BLANK_LINE.search(
-                    self._text, comment.span.end, span.start
-                ):
+                elif not is_apart:
+                    # A tag that names no rule is from one that was renamed or, if apart, deleted.
                     lines[span].append(comment.text)
         first = min((span.start for span in lines), default=0)
         for comment in (c for own in self._own.values() for c in own if not _tagged_name(c)):
             end = self._draft.header if comment.span.start < first else self._draft.footer
             end += tags.unescaped([comment.text])
         return lines
-
-
-def _relisted(tag: Attribute, own: Attribute) -> Attribute:
-    """With the values that a dialogue offers. An order that the tag gives them stays."""
-    return tag if set(tag.values) == set(own.values) else own
 
 
 def _tagged_name(comment: Comment) -> str | None:
