@@ -1,7 +1,6 @@
 """CLIPS, as the shell or inside clipspy. Both run one batch file in a process of their own."""
 
 import re
-import shutil
 import subprocess
 import sys
 from abc import abstractmethod
@@ -10,8 +9,8 @@ from collections.abc import Sequence
 from rulebridge._support.templating import render
 from rulebridge.formats.clips.writer import START
 from rulebridge.formats.clips.writer.productions import Clips
-from rulebridge.formats.running.engine import Answer, Engine, Row, absent
-from rulebridge.model import FIRST, Model, Value
+from rulebridge.formats.running.engine import Answer, Engine, Row, absent, absent_program
+from rulebridge.model import Model, Value
 
 #: The driver prints this line after loading the code, and after each row.
 _MARK = "rulebridge: done"
@@ -23,11 +22,16 @@ _SYMBOLS = {"nil": None, "TRUE": True, "FALSE": False}
 
 
 class _Clips(Engine):
+    largest_integer = 2**63 - 1
+
     def takes(self, value: Value) -> bool:
         return not Clips.forbidden.search(str(value))
 
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
-        write, saliences = Clips(model), set(re.findall(r"\(salience\s+(-?\d+)", code))
+        write = Clips(model)
+        saliences = set(re.findall(r"\(salience\s+(-?\d+)", code))
+        # Only where the first rule to fire decides can equal saliences change the answer.
+        first_decides = model.policy.is_ordered and not model.policy.is_graded
         code = code.rstrip().removesuffix(f"\n{START}") + "\n"
         driver = render(
             "engines/clips.j2",
@@ -36,21 +40,25 @@ class _Clips(Engine):
             target=write.target,
             mark=_MARK,
             end=_END,
-            may_tie=model.policy is FIRST and len(saliences) < code.count("(defrule"),
+            may_tie=first_decides and len(saliences) < code.count("(defrule"),
         )
-        cells = "".join(f"{_cell(write, row.get(name))}\n" for row in rows for name in write.slot)
-        files = {"rules.clp": code, "driver.bat": driver, "rows.txt": cells, "answers.txt": ""}
-        for name, text in files.items():
-            (self.folder / name).write_bytes(text.encode())
+        cells = (row.get(name) for row in rows for name in write.slot)
+        # The driver knows the symbols `absent`, `nan`, `inf` and `-inf`.
+        lines = "".join(
+            "absent\n" if cell is None else f"{write.literal(cell)}\n" for cell in cells
+        )
+        self.write_files(
+            {"rules.clp": code, "driver.bat": driver, "rows.txt": lines, "answers.txt": ""}
+        )
         done = self.drive()
         # Version 6.30 prints errors with the output, and later ones apart from it.
         printed, errors = (said.split(f"{_MARK}\n") for said in (done.stdout, done.stderr))
         if len(printed) == 1:
             raise self.failure(f"{done.stderr}{done.stdout}" or "it stopped while loading the code")
-        loading, *complaints = map(_complaint, errors if errors[1:] else printed)
+        loading, *complaints = map(_complaint, errors if len(errors) > 1 else printed)
         if loading:
             raise self.failure(loading)
-        *answers, _ = (self.folder / "answers.txt").read_bytes().split(_END.encode())
+        answers = (self.folder / "answers.txt").read_bytes().split(_END.encode())[:-1]
         return [
             Answer(error=complaint) if complaint else _answer(answer.decode(errors="replace"))
             for answer, complaint in zip(answers, complaints, strict=False)
@@ -66,7 +74,7 @@ class ClipsPy(_Clips):
     install = "install it with `pip install clipspy`"
 
     def lacks(self) -> str | None:
-        return absent("clips") and "the Python package clipspy"
+        return "the Python package clipspy" if absent("clips") else None
 
     def drive(self) -> subprocess.CompletedProcess[str]:
         script = "import clips; clips.Environment().batch_star('driver.bat')"
@@ -78,18 +86,11 @@ class ClipsShell(_Clips):
     install = "install it from clipsrules.net, or with `apt-get install clips`"
 
     def lacks(self) -> str | None:
-        return None if shutil.which("clips") else "the program clips"
+        return absent_program("clips")
 
     def drive(self) -> subprocess.CompletedProcess[str]:
         # At the end of its input the shell prompts for ever, should the driver be cut short.
         return self.call("clips", "-f2", "driver.bat", stdin="(exit)\n")
-
-
-def _cell(write: Clips, cell: Value | None) -> str:
-    """The driver knows the symbols `absent`, `nan`, `inf` and `-inf`."""
-    if cell is None:
-        return "absent"
-    return write.literal(float(cell) if isinstance(cell, int) and abs(cell) >= 2**63 else cell)
 
 
 def _complaint(said: str) -> str | None:

@@ -1,14 +1,13 @@
-"""DMN with feelin, which evaluates FEEL. Walking the decisions and tables is our part."""
+"""DMN with feelin, which evaluates FEEL. The driver script walks the decisions and tables."""
 
 import json
-import math
 import os
 import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import datetime
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -18,13 +17,24 @@ from rulebridge._support.diagnostics import quote
 from rulebridge._support.templating import render
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.writer import Names
-from rulebridge.formats.running.engine import Answer, Engine, Row, parsed, sendable
+from rulebridge.formats.running.engine import Answer, Engine, Row, json_cell
 from rulebridge.model import Model, Value
+
+_BASE_TYPES = {"Any", "boolean", "date", "number", "string"}
+_HIT_POLICIES = {
+    *("FIRST", "UNIQUE", "ANY", "PRIORITY", "RULE ORDER", "COLLECT"),
+    *("COLLECT SUM", "COLLECT MIN", "COLLECT MAX", "COLLECT COUNT"),
+}
+
+
+class _Unsupported(Exception):
+    """The file is not DMN, or uses a part of it that is not supported."""
 
 
 class Feelin(Engine):
     title = "feelin"
     install = "install Node.js 20 or later, and run `npm install --global feelin@8`"
+    largest_integer = 2**53
 
     def lacks(self) -> str | None:
         if not shutil.which("node"):
@@ -41,29 +51,28 @@ class Feelin(Engine):
         return npm_package("feelin")
 
     def start(self) -> None:
-        (self.folder / "driver.mjs").write_text(render("engines/feelin.j2"), "utf-8")
+        self.write_files({"driver.mjs": render("engines/feelin.j2")})
 
-    def moment(self, timestamp: datetime) -> Value:
+    def passed_timestamp(self, timestamp: datetime) -> Value:
         return timestamp.date()
 
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
         names = Names(model)
+        root, namespace = self.read_xml(code)
         try:
-            job = plan(*parsed(code, self), model.target.name, names.target)
-        except UnreadableError as error:
+            job = _plan(root, namespace, model.target.name, names.target)
+        except _Unsupported as error:
             raise self.failure(error) from None
-        attributes = {variable: name for name, variable in names.attribute.items()}
-        for each in job["inputs"]:
-            name = each["label"] if each["label"] in model.attribute else each["name"]
-            name = name if name in model.attribute else attributes.get(name)
+        attribute_of = {variable: name for name, variable in names.attribute.items()}
+        for given in job["inputs"]:
+            candidates = given["label"], given["name"], attribute_of.get(given["name"])
+            name = next((name for name in candidates if name in model.attribute), None)
             if name is None:
-                raise self.failure(f"the input {quote(str(each['name']))} is not an attribute")
-            each["values"] = [_sent(row.get(name), each["type"]) for row in rows]
+                raise self.failure(f"the input {quote(given['name'])} is not an attribute")
+            given["values"] = [_sent(row.get(name), given["type"]) for row in rows]
         request = json.dumps({**job, "size": len(rows)})
         done = self.call("node", "driver.mjs", str(self._package), stdin=request)
-        # A double such as 1e20 is written without a point, and is not that whole number.
-        replies = json.loads(done.stdout, parse_int=lambda digits: sendable(int(digits)))
-        return [Answer(**reply) for reply in replies]
+        return [Answer(**reply) for reply in self.read_json(done.stdout)]
 
 
 def npm_package(name: str) -> Path | None:
@@ -87,69 +96,56 @@ def _module_folders() -> Iterator[Path]:
 
 def _sent(value: Value | None, declared: str) -> Any:
     """FEEL has no NaN, and only a string can be empty, so a caller has to pass those as null."""
-    if isinstance(value, date):
-        return {"date": str(value)}
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else {"sign": math.copysign(1, value)}
-    return None if value == "" and declared not in ("string", "Any") else sendable(value)
+    if value != value or (value == "" and declared not in ("string", "Any")):
+        return None
+    return json_cell(value)
 
 
-_BASE_TYPES = {"Any", "boolean", "date", "number", "string"}
-_HIT_POLICIES = {
-    *("FIRST", "UNIQUE", "ANY", "PRIORITY", "RULE ORDER", "COLLECT"),
-    *("COLLECT SUM", "COLLECT MIN", "COLLECT MAX", "COLLECT COUNT"),
-}
+def _plan(root: Element, namespace: str, label: str, name: str) -> dict[str, Any]:
+    """The decision of this label or name and all that it needs, as plain data for the driver.
 
-
-class UnreadableError(Exception):
-    """The file is not DMN, or uses a part of it that is not supported."""
-
-
-def plan(root: Element, namespace: str, label: str, name: str) -> dict[str, Any]:
-    """The inputs and decisions that lead to the decision of this label or name, which is last."""
+    Each decision comes after those that it needs.
+    """
     if root.tag != "definitions" or not namespace.endswith("/MODEL/"):
-        raise UnreadableError("the file is not DMN 1.2 or later")
+        raise _Unsupported("the file is not DMN 1.2 or later")
     for element in root.walk():
-        if "feel" not in (language := element.get("expressionLanguage", "feel")).lower():
-            raise UnreadableError(f"the language {quote(language)} is not supported")
+        language = element.get("expressionLanguage", "feel")
+        if "feel" not in language.lower():
+            raise _Unsupported(f"the language {quote(language)} is not supported")
     decisions = root.findall("decision")
     found = [d for d in decisions if d.get("label") == label]
     found = found or [d for d in decisions if d.get("name") == name]
     if len(found) != 1:
-        raise UnreadableError(f"the file must have one decision called {quote(name)}")
+        raise _Unsupported(f"the file must have one decision called {quote(name)}")
     nodes = {f"#{node.get('id')}": node for node in [*decisions, *root.findall("inputData")]}
     items = {item.get("name"): item for item in root.findall("itemDefinition")}
     needs: dict[Element, list[Element]] = {}
     while found:
-        if (node := found.pop()) not in needs:
+        node = found.pop()
+        if node not in needs:
             needs[node] = _needed(node, nodes)
             found += needs[node]
     try:
         order = list(TopologicalSorter(needs).static_order())
     except CycleError:
-        raise UnreadableError("its decisions need each other in a circle") from None
-    return {
-        "inputs": [_variable(node, items) for node in order if node not in decisions],
-        "decisions": [
-            {
-                **_variable(node, items),
-                "scope": [other.get("name") for other in needs[node]],
-                **_logic(node, items),
-            }
-            for node in order
-            if node in decisions
-        ],
-    }
+        raise _Unsupported("its decisions need each other in a circle") from None
+    inputs = [_variable(node, items) for node in order if node not in decisions]
+    steps = []
+    for node in order:
+        if node in decisions:
+            scope = [other.get("name") for other in needs[node]]
+            steps.append({**_variable(node, items), "scope": scope, **_logic(node, items)})
+    return {"inputs": inputs, "decisions": steps}
 
 
 def _needed(node: Element, nodes: Mapping[str, Element]) -> list[Element]:
     if node.find("knowledgeRequirement") is not None:
-        raise UnreadableError("business knowledge models and decision services are not supported")
+        raise _Unsupported("business knowledge models and decision services are not supported")
     required = (link for each in node.findall("informationRequirement") for link in each.children)
     links = [link.get("href") for link in required if link.get("href")]
     for link in links:
         if link not in nodes:
-            raise UnreadableError(f"{quote(link)} is needed, and is not in the file")
+            raise _Unsupported(f"{quote(link)} is needed, and is not in the file")
     return [nodes[link] for link in links]
 
 
@@ -161,14 +157,15 @@ def _variable(node: Element, items: Mapping[str, Element]) -> dict[str, Any]:
 def _type(typed: Element | None, items: Mapping[str, Element], *limits: str) -> dict[str, Any]:
     """A base type, and the unary tests that a value must pass."""
     name = "Any" if typed is None else typed.get("typeRef", "Any")
-    allowed, left = list(limits), dict(items)
-    while (item := left.pop(name, None)) is not None:
+    allowed, unvisited = list(limits), dict(items)
+    while name in unvisited:
+        item = unvisited.pop(name)
         if item.get("isCollection") == "true" or item.find("typeRef") is None:
             break
         allowed += _texts(item, "allowedValues")
         name = item.findtext("typeRef").strip()
     if name not in _BASE_TYPES:
-        raise UnreadableError(f"the type {quote(name)} is not supported")
+        raise _Unsupported(f"the type {quote(name)} is not supported")
     return {"type": name, "allowed": allowed}
 
 
@@ -178,13 +175,13 @@ def _logic(decision: Element, items: Mapping[str, Element]) -> dict[str, Any]:
         return {"expression": expressions[0]}
     table = decision.find("decisionTable")
     if table is None:
-        raise UnreadableError(f"{name} is neither a decision table nor a literal expression")
+        raise _Unsupported(f"{name} is neither a decision table nor a literal expression")
     policy = f"{table.get('hitPolicy', 'UNIQUE')} {table.get('aggregation')}".strip()
     if policy not in _HIT_POLICIES:
-        raise UnreadableError(f"the hit policy {policy} of {name} is not supported")
+        raise _Unsupported(f"the hit policy {policy} of {name} is not supported")
     outputs = table.findall("output")
     if len(outputs) != 1:
-        raise UnreadableError(f"{name} has {len(outputs)} output columns; only one is supported")
+        raise _Unsupported(f"{name} has {len(outputs)} output columns; only one is supported")
     columns = [
         {
             "expression": "".join(_texts(column, "inputExpression")),
@@ -196,17 +193,17 @@ def _logic(decision: Element, items: Mapping[str, Element]) -> dict[str, Any]:
     for number, rule in enumerate(table.findall("rule"), start=1):
         entries, results = _texts(rule, "inputEntry"), _texts(rule, "outputEntry")
         if (len(entries), len(results)) != (len(columns), 1):
-            raise UnreadableError(f"row {number} of {name} does not have a cell for each column")
+            raise _Unsupported(f"row {number} of {name} does not have a cell for each column")
         rules.append({"entries": entries, "result": results[0], "name": rule.get("label") or None})
     ranking = _texts(outputs[0], "outputValues")
     if policy == "PRIORITY" and not ranking:
-        raise UnreadableError(f"{name} has the hit policy PRIORITY, and lists no output values")
+        raise _Unsupported(f"{name} has the hit policy PRIORITY, and lists no output values")
     return {
         "policy": policy,
         "columns": columns,
         "rules": rules,
         "output": _type(outputs[0], items, *ranking),
-        "ranking": next(iter(ranking), None),
+        "ranking": ranking[0] if ranking else None,
         "fallback": next(iter(_texts(outputs[0], "defaultOutputEntry")), "null"),
     }
 

@@ -17,11 +17,12 @@ from rulebridge.formats.running.engine import (
     Row,
     absent,
     absent_java,
-    parsed,
-    sendable,
 )
 from rulebridge.formats.running.worker import Worker
 from rulebridge.model import Domain, Model, Value
+
+#: The names of the target fields, and for each row its error, if any, and its fields.
+_Scores = tuple[list[str], list[tuple[str | None, dict[str, Any]]]]
 
 
 class Jpmml(Engine):
@@ -30,6 +31,7 @@ class Jpmml(Engine):
         "install Java 11 or later (`apt-get install default-jre-headless`), and run "
         "`pip install jpmml-evaluator`, which is under the AGPL"
     )
+    largest_integer = 2**53
 
     def lacks(self) -> str | None:
         return absent("jpmml_evaluator") or absent_java()
@@ -38,47 +40,38 @@ class Jpmml(Engine):
         self._worker = Worker(self, f"{__name__}:scorer")
 
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
-        parsed(code, self)
+        self.read_xml(code)
         cells = [
             {a.name: _sent(row.get(a.name), a.domain) for a in model.attributes} for row in rows
         ]
-        reply = self._worker(code, cells)
-        names, columns = Fields(model), reply["fields"]
-        entry = (
-            names.prediction if names.prediction in columns else next(iter(reply["targets"]), "")
-        )
-
-        def answer(row: int) -> Answer:
-            def read(field: str) -> Any:
-                return columns[field][row] if field in columns else None
-
-            shares = {
-                label: share
-                for label, field in names.probability.items()
-                if (share := read(field)) is not None
-            }
-            return Answer(read(entry), read(names.rule), shares or None)
-
-        return [
-            answer(row) if error is None else Answer(error=error)
-            for row, error in enumerate(reply["errors"])
-        ]
+        targets, results = self._worker(code, cells)
+        names, answers = Fields(model), []
+        for error, fields in results:
+            if error is not None:
+                answers.append(Answer(error=error))
+                continue
+            # A deployed file may have the target and no output fields.
+            label = fields.get(names.prediction, fields.get(targets[0]) if targets else None)
+            shares = {c: fields.get(name) for c, name in names.probability.items()}
+            shares = {c: share for c, share in shares.items() if share is not None}
+            answers.append(Answer(label, fields.get(names.rule), shares or None))
+        return answers
 
 
 def _sent(value: Value | None, domain: Domain) -> Value | None:
     """JPMML would take a NaN in a text field for the word. Its Python package passes None."""
     if domain is Domain.TEXT and value != value:
         return None
-    return str(value) if isinstance(value, date) else sendable(value)
+    return str(value) if isinstance(value, date) else value
 
 
 @contextmanager
-def scorer() -> Iterator[Callable[[str, list[Row]], dict[str, Any]]]:
+def scorer() -> Iterator[Callable[[str, list[Row]], _Scores]]:
     jpmml = import_module("jpmml_evaluator")
     yield partial(_score, jpmml, jpmml.make_backend("jpype"))
 
 
-def _score(jpmml: Any, backend: Any, code: str, rows: list[Row]) -> dict[str, Any]:
+def _score(jpmml: Any, backend: Any, code: str, rows: list[Row]) -> _Scores:
     builder = jpmml.LoadingModelEvaluatorBuilder(backend).setLocatable(True)
     evaluator = builder.loadString(code).build().verify()
     inputs = [field.getName() for field in evaluator.getInputFields()]
@@ -91,8 +84,9 @@ def _score(jpmml: Any, backend: Any, code: str, rows: list[Row]) -> dict[str, An
     results = jpmml.PythonEvaluatorUtil.evaluateAll(
         backend, evaluator.javaEvaluator, table, None, 1
     )
-    return {
-        "targets": [field.getName() for field in evaluator.getTargetFields()],
-        "fields": dict(zip(results["columns"], results["data"], strict=True)),
-        "errors": results["errors"] or [None] * len(rows),
-    }
+    columns = dict(zip(results["columns"], results["data"], strict=True))
+    scores = [
+        (error, {name: cells[row] for name, cells in columns.items()})
+        for row, error in enumerate(results["errors"] or [None] * len(rows))
+    ]
+    return [field.getName() for field in evaluator.getTargetFields()], scores

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import shutil
 import subprocess
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from typing import ClassVar
 
 from rulebridge._support.templating import render
 from rulebridge.formats.prolog.writer import GNU_INTEGERS, term
-from rulebridge.formats.running.engine import Answer, Engine, Row
+from rulebridge.formats.running.engine import Answer, Engine, Row, absent_program
 from rulebridge.model import Domain, Model, Value
 from rulebridge.model.scalars import TRUTH_WORDS
 
@@ -23,22 +22,18 @@ class _Prolog(Engine):
     program: ClassVar[str]
     #: Both engines carry on after a clause that they cannot load, and only say so.
     complaint: ClassVar[re.Pattern[str]]
+    largest_integer = GNU_INTEGERS - 1
 
     def lacks(self) -> str | None:
-        return None if shutil.which(self.program) else f"the program {self.program}"
+        return absent_program(self.program)
 
     def takes(self, value: Value) -> bool:
         return "\0" not in str(value)
 
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
-        files = {
-            "rules.pl": code,
-            "rows.pl": "".join(map(_row, rows)),
-            "driver.pl": render("engines/prolog.j2", loaded=_LOADED),
-            "answers.txt": "",
-        }
-        for name, text in files.items():
-            (self.folder / name).write_bytes(text.encode())
+        driver = render("engines/prolog.j2", loaded=_LOADED)
+        self.write_files({"rules.pl": code, "driver.pl": driver})
+        self.write_files({"rows.pl": "".join(map(_row, rows)), "answers.txt": ""})
         done = self.drive(rows)
         loading = "".join(said.partition(_LOADED)[0] for said in (done.stdout, done.stderr))
         if found := self.complaint.search(loading):
@@ -92,7 +87,8 @@ class GnuProlog(_Prolog):
 
     def drive(self, rows: Sequence[Row]) -> subprocess.CompletedProcess[str]:
         # Atoms are never collected. The code keeps the default room, and the rows get their own.
-        atoms = {str(cell) for row in rows for cell in row.values() if not _is_number(cell)}
+        cells = (cell for row in rows for cell in row.values())
+        atoms = {str(cell) for cell in cells if not isinstance(cell, int | float)}
         goal = "consult(driver), rulebridge_main ; true"
         room = {"MAX_ATOM": str(32_768 + len(atoms))}
         return self.call(self.program, "--init-goal", goal, "--init-goal", "halt", env=room)
@@ -109,9 +105,4 @@ def _row(row: Row) -> str:
 def _cell(cell: Value) -> str:
     if isinstance(cell, float) and not math.isfinite(cell):
         return f"special('{cell}')"
-    # GNU Prolog cannot read it whole, and the rules compare doubles.
-    return term(float(cell) if isinstance(cell, int) and abs(cell) >= GNU_INTEGERS else cell)
-
-
-def _is_number(cell: Value | None) -> bool:
-    return isinstance(cell, int | float)
+    return term(cell)

@@ -10,10 +10,8 @@ class Python(ModuleEngine):
     install = "run rulebridge in an ordinary Python installation"
     module = "exported_rules.py"
     driver = "driver.py"
+    # Without -B, code of the same size written in the same second would run from the cache.
+    interpreter = (sys.executable, "-I", "-S", "-B", "-X", "utf8")
 
     def lacks(self) -> str | None:
         return None if sys.executable else "python"
-
-    def interpreter(self) -> list[str]:
-        # Without -B, code of the same size written in the same second would run from the cache.
-        return [sys.executable, "-I", "-S", "-B", "-X", "utf8"]

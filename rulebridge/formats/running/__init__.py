@@ -9,7 +9,7 @@ __all__ = ["Answer", "Engine", "EngineError", "MissingEngineError", "Row", "find
 
 def find(target: str, name: str | None = None) -> Engine:
     """The named engine, or the first one for `target` that is installed. It is not yet started."""
-    homes = choose(target, ENGINES, "export target")
-    wanted = homes.values() if name is None else [choose(name, homes, f"{target} engine")]
-    engines: list[Engine] = [resolve(home)() for home in wanted]
-    return next((each for each in engines if not each.lacks()), engines[0])
+    by_name = choose(target, ENGINES, "export target")
+    wanted = by_name.values() if name is None else [choose(name, by_name, f"{target} engine")]
+    engines: list[Engine] = [resolve(path)() for path in wanted]
+    return next((engine for engine in engines if not engine.lacks()), engines[0])

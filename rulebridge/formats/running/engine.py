@@ -1,4 +1,4 @@
-"""What every engine offers, and the process and folder that most of them need."""
+"""What every engine offers, and the folder, files and processes that most of them need."""
 
 import json
 import math
@@ -10,7 +10,7 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from importlib.util import find_spec
@@ -62,6 +62,8 @@ class Engine(ABC):
     title: str
     #: How to install it.
     install: ClassVar[str]
+    #: A whole number beyond this is passed as a double, which is how the rules see it too.
+    largest_integer: ClassVar[float] = math.inf
 
     def __init__(self) -> None:
         self.cleanup = ExitStack()
@@ -114,9 +116,16 @@ class Engine(ABC):
     def check_beside(self, model: Model, code: str, others: Sequence[str]) -> None:  # noqa: B027
         """Raise an error if `code` would be confused by a table that has these columns too."""
 
-    def moment(self, timestamp: datetime) -> Value:
+    def passed_timestamp(self, timestamp: datetime) -> Value:
         """A timestamp as the export's users would pass it."""
         return timestamp.isoformat()
+
+    def _passed(self, value: Value | None) -> Value | None:
+        if isinstance(value, datetime):
+            return self.passed_timestamp(value)
+        if isinstance(value, int) and abs(value) > self.largest_integer:
+            return float(value)
+        return value
 
     @abstractmethod
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
@@ -128,26 +137,47 @@ class Engine(ABC):
 
     def run(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
         """The answer for each row, with classes in the types that `model` gives them."""
-        rows = [
-            {name: self.moment(v) if isinstance(v, datetime) else v for name, v in row.items()}
-            for row in rows
-        ]
+        rows = [{name: self._passed(value) for name, value in row.items()} for row in rows]
         answers = self.execute(model, code, rows)
         if len(answers) != len(rows):
             raise self.failure(f"it gave {len(answers):,} answers for {len(rows):,} rows")
-        return [
-            replace(
-                answer,
-                label=_typed(answer.label, model.target),
-                probabilities=answer.probabilities
-                and {_typed(label, model.target): p for label, p in answer.probabilities.items()},
+        typed = []
+        for answer in answers:
+            shares = answer.probabilities
+            if shares:
+                shares = {_typed(label, model.target): share for label, share in shares.items()}
+            typed.append(
+                Answer(_typed(answer.label, model.target), answer.rule, shares, answer.error)
             )
-            for answer in answers
-        ]
+        return typed
+
+    def write_files(self, texts: Mapping[str, str]) -> None:
+        """Put files into the private folder, with their line ends as they are."""
+        for name, text in texts.items():
+            (self.folder / name).write_bytes(text.encode())
+
+    def read_json(self, text: str | bytes) -> Any:
+        """JavaScript writes a large double as its shortest digits padded with zeros."""
+        return json.loads(text, parse_int=lambda digits: self._passed(int(digits)))
+
+    def read_xml(self, code: str) -> tuple[Element, str]:
+        """The root and its namespace."""
+        try:
+            return parse_xml(code)
+        except XmlError as error:
+            raise self.failure(f"{error.cause} (line {error.line})") from None
+
+    @property
+    def log(self) -> Path:
+        """Where a process that stays up writes its messages."""
+        return self.folder / "engine.log"
+
+    def end_of_log(self) -> str:
+        return self.log.read_text("utf-8", "replace")[-1000:]
 
     @property
     def environment(self) -> dict[str, str]:
-        """Ours, but what a program leaves among temporary files goes with the private folder."""
+        """That of this process, but with temporary files in the private folder."""
         # Java would keep its statistics in the system's folder all the same.
         java = f"{os.environ.get('JAVA_TOOL_OPTIONS', '')} -XX:-UsePerfData"
         temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self.folder))
@@ -182,8 +212,12 @@ class Engine(ABC):
 
 
 def absent(package: str) -> str | None:
-    """For `lacks`."""
+    """What `lacks` says of a Python package."""
     return None if find_spec(package) else f"the Python package {package}"
+
+
+def absent_program(name: str) -> str | None:
+    return None if shutil.which(name) else f"the program {name}"
 
 
 def absent_java() -> str | None:
@@ -202,52 +236,8 @@ def _typed(label: Any, target: Target) -> Any:
     return label
 
 
-def parsed(code: str, engine: Engine) -> tuple[Element, str]:
-    """The root and its namespace."""
-    try:
-        return parse_xml(code)
-    except XmlError as error:
-        raise engine.failure(f"{error.cause} (line {error.line})") from None
-
-
-def sendable(value: Value | None) -> Value | None:
-    """A whole number that is too long for Java or JavaScript, as the double that rules see."""
-    return float(value) if isinstance(value, int) and abs(value) > 2**53 else value
-
-
-class ModuleEngine(Engine):
-    #: The file that the code is saved as.
-    module: ClassVar[str]
-    #: The script, and with `.j2` its template in templates/engines/.
-    driver: ClassVar[str]
-
-    @abstractmethod
-    def interpreter(self) -> list[str]:
-        """The command that runs a script."""
-
-    def whole_number(self, digits: str) -> float:
-        """The number that the driver means when it writes these digits."""
-        return int(digits)
-
-    def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
-        job = {
-            "classes": list(map(_cell, model.target.classes)),
-            "probabilities": model.has_probabilities,
-            "rows": [{name: _cell(value) for name, value in row.items()} for row in rows],
-        }
-        script = render(f"engines/{self.driver}.j2", module=self.module)
-        for name, text in {self.module: code, self.driver: script, "job": json.dumps(job)}.items():
-            (self.folder / name).write_bytes(text.encode())
-        results = self.folder / "answers"
-        results.unlink(missing_ok=True)
-        self.call(*self.interpreter(), self.driver)
-        if not results.exists():
-            raise self.failure("the code ended the program before all rows were answered")
-        return [_answer(**a) for a in json.loads(results.read_bytes(), parse_int=self.whole_number)]
-
-
-def _cell(value: Value | None) -> object:
-    """JSON has no dates, NaN or infinity."""
+def json_cell(value: Value | None) -> object:
+    """A value for a driver script. JSON has no dates, NaN or infinity."""
     if isinstance(value, date):
         return {"date": value.isoformat()}
     if isinstance(value, float) and not math.isfinite(value):
@@ -255,5 +245,34 @@ def _cell(value: Value | None) -> object:
     return value
 
 
-def _answer(shares: list[tuple[Any, float]] | None = None, **said: Any) -> Answer:
-    return Answer(probabilities=dict(shares) if shares else None, **said)
+class ModuleEngine(Engine):
+    """An engine that imports the export as a module, from a driver script.
+
+    Rows and answers pass through JSON files, so nothing that the module prints gets among them.
+    """
+
+    #: The file that the code is saved as.
+    module: ClassVar[str]
+    #: The script, and with `.j2` its template in templates/engines/.
+    driver: ClassVar[str]
+    #: The command that runs a script.
+    interpreter: ClassVar[tuple[str, ...]]
+
+    def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
+        job = {
+            "classes": list(map(json_cell, model.target.classes)),
+            "probabilities": model.has_probabilities,
+            "rows": [{name: json_cell(value) for name, value in row.items()} for row in rows],
+        }
+        script = render(f"engines/{self.driver}.j2", module=self.module)
+        self.write_files({self.module: code, self.driver: script, "job": json.dumps(job)})
+        results = self.folder / "answers"
+        results.unlink(missing_ok=True)
+        self.call(*self.interpreter, self.driver)
+        if not results.exists():
+            raise self.failure("the code ended the program before all rows were answered")
+        answers = []
+        for said in self.read_json(results.read_bytes()):
+            shares = dict(said.pop("shares", ()))
+            answers.append(Answer(probabilities=shares or None, **said))
+        return answers

@@ -1,4 +1,4 @@
-"""A child process that stays up between requests, for a driver that must not share ours.
+"""A child process that stays up between requests, for a driver that needs a process of its own.
 
 It runs a context manager that yields a function. Requests and results travel as pickles.
 """
@@ -18,14 +18,14 @@ from rulebridge.formats.running.engine import TIME_LIMIT, Engine
 
 
 class Worker:
-    def __init__(self, engine: Engine, home: str, env: Mapping[str, str] | None = None) -> None:
-        """`home` is the context manager's `module:name`. The engine's cleanup ends the process."""
-        self._engine, self._log = engine, engine.folder / "worker.log"
-        # The child finds its modules where we do, though it starts in another folder.
+    def __init__(self, engine: Engine, session: str, env: Mapping[str, str] | None = None) -> None:
+        """`session` is the context manager's `module:name`. The engine's cleanup ends it."""
+        self._engine = engine
+        # The child finds its modules where this process does, though it starts in another folder.
         path = os.pathsep.join(map(os.path.abspath, sys.path))
-        with self._log.open("wb") as log:
+        with engine.log.open("wb") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", __name__, home],
+                [sys.executable, "-m", __name__, session],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -36,17 +36,18 @@ class Worker:
 
     def __call__(self, *arguments: Any) -> Any:
         """Call the function. What it raises becomes an `EngineError`."""
-        process, watchdog = self._process, threading.Timer(TIME_LIMIT, self._process.kill)
+        process = self._process
         assert process.stdin is not None
         assert process.stdout is not None
         deadline = time.monotonic() + TIME_LIMIT
+        watchdog = threading.Timer(TIME_LIMIT, process.kill)
         watchdog.start()
         try:
             pickle.dump(arguments, process.stdin)
             process.stdin.flush()
             error, result = pickle.load(process.stdout)
         except (EOFError, OSError):
-            error = "it stopped:\n" + self._log.read_text("utf-8", "replace")[-1000:]
+            error = "it stopped:\n" + self._engine.end_of_log()
             if time.monotonic() >= deadline:
                 error = f"it had not finished after {TIME_LIMIT} seconds"
         finally:
@@ -61,20 +62,20 @@ class Worker:
         self._process.kill()
 
 
-def _serve(home: str) -> None:
+def _serve(session: str) -> None:
     # Whatever the driver prints goes to the log, and it reads nothing.
     requests, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    with resolve_name(home)() as function:
+    with resolve_name(session)() as function:
         while requests.peek(1):
             arguments = pickle.load(requests)
+            reply: tuple[str | None, Any]
             try:
                 reply = None, function(*arguments)
             except Exception as error:
-                pickle.dump((str(error), None), results)
-            else:
-                pickle.dump(reply, results)
+                reply = str(error), None
+            pickle.dump(reply, results)
             results.flush()
 
 

@@ -16,7 +16,7 @@ from rulebridge.formats import ENGINES, READABLE, reading, target_of
 from rulebridge.formats.reading import Source
 from rulebridge.formats.running import find
 from rulebridge.formats.sql.writer import DEFAULT_DIALECT, DIALECTS, dialect_of
-from rulebridge.formats.verify.comparison import Comparison, Data, Loading
+from rulebridge.formats.verify.comparison import Comparison, TableCases
 from rulebridge.formats.verify.report import Mismatch, Verification
 from rulebridge.model import Domain, Model
 from rulebridge.ruleset import RuleSet, model_of
@@ -55,46 +55,47 @@ def verify(
     if file is None:
         code = rules.export(to, **options)
     else:
-        if idle := [name for name in options if name != "dialect" or to != "sql"]:
-            raise RulebridgeError(
-                f"{quote(idle[0])} has no effect on a deployed file", "leave it out"
-            )
+        for name in options:
+            if (to, name) != ("sql", "dialect"):
+                message = f"{quote(name)} has no effect on a deployed file"
+                raise RulebridgeError(message, "leave it out")
         code = files.read_text(file, limit=_LARGEST_FILE, advice="save it with the encoding UTF-8")
         code = code.removeprefix("\ufeff")
     if to == "sql":
         engine = _database(options.get("dialect") or dialect_of(code) or DEFAULT_DIALECT, engine)
-    table = Data.of(model, data) if data is not None else None
+    table = None if data is None else TableCases(model, data)
     with find(to, engine) as running:
         built = cases_for(model, cases)
         source = Source(str(file), code, dialect=engine if to == "sql" else None)
-        own = [] if file is None else deployed_cases(model, source, to, cases)
+        from_file = [] if file is None else _deployed_cases(model, source, to, cases)
         comparison = Comparison(model, running, code, same_names=file is None)
-        rows, cleaned = 0, {}
         try:
-            tried = comparison.run(chain(built.cases, own))
+            cases_run, rows_run = comparison.run(chain(built.cases, from_file)), 0
             if table is not None:
                 running.check_beside(model, code, table.names)
-                loading = Loading(table, running)
-                rows = comparison.run(loading.cases())
-                cleaned = loading.cleaned
+                rows_run = comparison.run(table.cases(running))
         except RulebridgeError as error:
-            raise type(error)(f"{file}: {error}") if file is not None else error from None
+            if file is None:
+                raise
+            raise type(error)(f"{file}: {error}") from None
+    rule_names = model.names[: len(model.rules)]
     return Verification(
-        running.title,
-        None if file is None else str(file),
-        tried,
-        rows,
-        comparison.skipped,
-        built.complete,
-        tuple(name for name in model.names[: len(model.rules)] if name not in comparison.reached),
-        tuple(sorted(comparison.mismatches, key=lambda each: each.differs_in != "class")),
-        model.has_probabilities,
-        tuple(cleaned.values()),
+        engine=running.title,
+        file=None if file is None else str(file),
+        cases=cases_run,
+        rows=rows_run,
+        skipped=comparison.skipped,
+        complete=built.complete,
+        unreached=tuple(name for name in rule_names if name not in comparison.reached),
+        mismatches=tuple(sorted(comparison.mismatches, key=lambda m: m.differs_in != "class")),
+        has_probabilities=model.has_probabilities,
+        cleaned=() if table is None else tuple(table.cleaned.values()),
     )
 
 
 def _database(dialect: str, engine: str | None) -> str:
-    if not (writer := choose(dialect, DIALECTS, "SQL dialect")).tested:
+    writer = choose(dialect, DIALECTS, "SQL dialect")
+    if not writer.tested:
         raise RulebridgeError(
             f"there is no engine here that runs {writer.language}",
             "run the export there on some of your rows, and compare that with `predict`",
@@ -106,10 +107,11 @@ def _database(dialect: str, engine: str | None) -> str:
     return dialect
 
 
-def deployed_cases(model: Model, source: reading.Source, format: str, limit: int) -> list[Case]:
-    """There are none if the file cannot be imported. The engine is the judge either way."""
+def _deployed_cases(model: Model, source: Source, format: str, limit: int) -> list[Case]:
+    """Cases from a deployed file's own rules, if it can be imported, for what only it has."""
     if format not in READABLE:
         return []
+    # The import's notes would confuse, since only the engine's answers count.
     muted = logging.Filter("nothing")
     log.addFilter(muted)
     try:
@@ -122,12 +124,13 @@ def deployed_cases(model: Model, source: reading.Source, format: str, limit: int
     finally:
         log.removeFilter(muted)
     domains = {attribute.name: attribute.domain for attribute in model.attributes}
-    if any(own not in (domains.get(name), Domain.ANY) for name, own in other.inputs.items()):
+    if any(domain not in (domains.get(name), Domain.ANY) for name, domain in other.inputs.items()):
         return []
-    return [Case(fitted(c.row, domains), c.purpose) for c in _cases(model, other, limit)]
+    return [Case(fitted(c.row, domains), c.purpose) for c in _differing(model, other, limit)]
 
 
-def _cases(model: Model, other: Model, limit: int) -> Iterator[Case]:
+def _differing(model: Model, other: Model, limit: int) -> Iterator[Case]:
+    """A row on which the two differ or, where the solver cannot tell, the cases of `other`."""
     if not (model.policy.is_graded or other.policy.is_graded):
         contrast = Contrast(model, other)
         if (row := contrast.space.example([contrast.differ])) is not None:

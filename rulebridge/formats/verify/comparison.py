@@ -1,11 +1,11 @@
-"""Running cases in an engine, and holding its answers against the evaluator's."""
+"""Running cases in an engine, and comparing its answers with the evaluator's."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
 import pyarrow as pa
 
@@ -25,57 +25,53 @@ from rulebridge.tables.frames import as_frame, names_of
 from rulebridge.tables.table_file import OpenTable, TableFile, open_file
 
 _BATCH = 20_000
+#: What an engine holds for a cell that it cannot take as it is written.
+_UNKNOWN = object()
 
 
 class Comparison:
-    """Where rules have been added or removed, a deployed file rightly has other names for them."""
-
     def __init__(self, model: Model, engine: Engine, code: str, *, same_names: bool) -> None:
+        """Without `same_names`, rules may be named otherwise, as in a file that lacks some."""
         self._model, self._engine, self._code, self._same_names = model, engine, code, same_names
         self.mismatches: list[Mismatch] = []
         self.reached: set[str | None] = set()
         self.skipped = 0
-        self._shares = False
+        self._gives_probabilities = False
 
     def run(self, cases: Iterator[Case]) -> int:
+        """Return how many were run. Those that the engine cannot be handed are skipped."""
         done = 0
         while batch := list(islice(cases, _BATCH)):
-            held = [
-                case for case in batch if all(map(self._takes, (case.held or case.row).values()))
-            ]
-            self.skipped += len(batch) - len(held)
-            done += len(held)
+            taken = [case for case in batch if self._takes(case.held or case.row)]
+            self.skipped += len(batch) - len(taken)
+            done += len(taken)
             log.info(f"running {count(done, 'row')} in {self._engine.title}")
-            self._compare(held)
+            self._compare(taken)
         return done
 
-    def _takes(self, value: Value | None) -> bool:
-        return value is None or value != value or value == "" or self._engine.takes(value)
+    def _takes(self, row: Row) -> bool:
+        present = (value for value in row.values() if value not in (None, "") and value == value)
+        return all(map(self._engine.takes, present))
 
     def _compare(self, cases: Sequence[Case]) -> None:
-        model, rows = self._model, [case.row for case in cases]
-        decisions = Decisions.of_rows(model, rows)
+        model = self._model
+        decisions = Decisions.of_rows(model, [case.row for case in cases])
         answers = self._engine.run(model, self._code, [case.held or case.row for case in cases])
         # Code that gives probabilities for some rows owes them for all.
-        self._shares |= model.has_probabilities and any(each.probabilities for each in answers)
-        outcomes = [*zip(model.outcomes, model.names, strict=True), (None, None)]
-        for case, position, shares, actual in zip(
-            cases,
-            decisions.positions.tolist(),
-            _probabilities(decisions),
-            answers,
-            strict=True,
-        ):
-            outcome, name = outcomes[position]
-            self.reached.add(name)
-            expected = Answer() if outcome is None else Answer(outcome.label, name, shares)
+        if model.has_probabilities and any(answer.probabilities for answer in answers):
+            self._gives_probabilities = True
+        positions, shares = decisions.positions.tolist(), _probabilities(decisions)
+        for case, position, share, actual in zip(cases, positions, shares, answers, strict=True):
+            expected = Answer()
+            if position < len(model.outcomes):
+                expected = Answer(model.outcomes[position].label, model.names[position], share)
+            self.reached.add(expected.rule)
             if differs_in := self._difference(expected, actual):
                 is_rule = position < len(model.rules)
                 text = print_condition(model.rules[position].condition) if is_rule else None
                 row = dict.fromkeys(model.inputs) | dict(case.row)
-                self.mismatches.append(
-                    Mismatch(row, case.purpose, differs_in, expected, actual, text)
-                )
+                mismatch = Mismatch(row, case.purpose, differs_in, expected, actual, text)
+                self.mismatches.append(mismatch)
 
     def _difference(self, expected: Answer, actual: Answer) -> str | None:
         same_type = isinstance(actual.label, bool) == isinstance(expected.label, bool)
@@ -83,10 +79,11 @@ class Comparison:
             return "class"
         if self._same_names and actual.rule not in (None, expected.rule):
             return "rule"
-        right, given = expected.probabilities or {}, actual.probabilities or {}
-        for label in right.keys() | given.keys() if self._shares else ():
-            if not math.isclose(given.get(label, 0), right.get(label, 0), abs_tol=1e-9):
-                return "probabilities"
+        if self._gives_probabilities:
+            right, given = expected.probabilities or {}, actual.probabilities or {}
+            for label in right.keys() | given.keys():
+                if not math.isclose(given.get(label, 0), right.get(label, 0), abs_tol=1e-9):
+                    return "probabilities"
         return None
 
 
@@ -98,75 +95,59 @@ def _probabilities(decisions: Decisions) -> Sequence[dict[Value, float] | None]:
     return [dict(zip(classes, row, strict=True)) for row in rows]
 
 
-#: What an engine holds for a cell that it cannot take as it is written.
-_UNKNOWN = object()
+class TableCases:
+    """The rows of the user's table, as `predict` reads them and as an engine would hold them.
 
+    `predict` cleans up a file's cells. Whoever loads that file into an engine gets them as written.
+    """
 
-@dataclass(frozen=True)
-class Data:
-    #: All columns of the table.
-    names: list[str]
-    decisions: Decisions
-    #: The cells of the tested columns as they are written, if the table is a file.
-    written: Mapping[str, list[str]]
-
-    @classmethod
-    def of(cls, model: Model, table: Any) -> Self:
+    def __init__(self, model: Model, table: Any) -> None:
         """`table` is one in memory, a path, a URL, a handle, or one that is open."""
-        if isinstance(table, OpenTable):
-            frame = table.frame(model.inputs, model=model)
-            refuse_doubts(model, frame, table.names, table.case)
-            written = {}
-            if isinstance(table, TableFile):
-                written = {name: _written(table, name) for name in model.inputs}
-            return cls(table.names, Decisions.of(model, frame), written)
-        if sources.is_spark(table) or not sources.is_elsewhere(table):
-            frame = as_frame(table, model)
-            return cls(list(names_of(frame)), Decisions.of(model, frame), {})
-        handle = table if isinstance(table, sources.Handle) else sources.open_table(table)
-        if isinstance(handle.where, Address):
-            with handle.database() as database:
-                return cls.of(model, database)
-        return cls.of(model, open_file(handle.where, handle.options))
-
-
-class Loading:
-    """Makes a case of each row, and keeps track of the cells that the engine holds otherwise."""
-
-    def __init__(self, data: Data, engine: Engine) -> None:
-        self._data = data
-        domains = data.decisions.model.inputs
-        self._held = {name: cache(partial(_held, engine, domains[name])) for name in data.written}
-        #: By column.
+        #: By column, the cells so far that the engine holds otherwise.
         self.cleaned: dict[str, CleanedCells] = {}
+        #: The cells of the model's inputs as they are written, if the table is a file.
+        self._written: dict[str, list[str]] = {}
+        if isinstance(table, OpenTable):
+            self._read(model, table)
+        elif sources.is_spark(table) or not sources.is_elsewhere(table):
+            frame = as_frame(table, model)
+            self.names, self._decisions = list(names_of(frame)), Decisions.of(model, frame)
+        else:
+            handle = table if isinstance(table, sources.Handle) else sources.open_table(table)
+            if isinstance(handle.where, Address):
+                with handle.database() as database:
+                    self._read(model, database)
+            else:
+                self._read(model, open_file(handle.where, handle.options))
 
-    def cases(self) -> Iterator[Case]:
-        index, rows = self._data.decisions.index, self._data.decisions.rows()
-        for position, (label, row) in enumerate(zip(index, rows, strict=True)):
+    def _read(self, model: Model, table: OpenTable) -> None:
+        frame = table.frame(model.inputs, model=model)
+        refuse_doubts(model, frame, table.names, table.case)
+        if isinstance(table, TableFile):
+            self._written = {name: _written(table, name) for name in model.inputs}
+        self.names, self._decisions = table.names, Decisions.of(model, frame)
+
+    def cases(self, engine: Engine) -> Iterator[Case]:
+        index, domains = self._decisions.index, self._decisions.model.inputs
+        held_for = cache(partial(_held, engine))
+        for position, (label, row) in enumerate(zip(index, self._decisions.rows(), strict=True)):
             place = name_row(index, label)
-            changed = self._changed(row, position, place)
-            if not changed:
+            changed, reasons = {}, []
+            for name, texts in self._written.items():
+                text = texts[position]
+                held = held_for(domains[name], text)
+                if held == row[name]:
+                    continue
+                found = self.cleaned.get(name) or CleanedCells(name, 0, text, place, row[name])
+                self.cleaned[name] = replace(found, count=found.count + 1)
+                if held is not _UNKNOWN:
+                    changed[name] = held
+                    reasons.append(f"{quote(name)} is written {quote(text)}")
+            if changed:
+                purpose = f"{place} of the data, where {' and '.join(reasons)}"
+                yield Case(row, purpose, {**row, **changed})
+            else:
                 yield Case(row, f"{place} of the data")
-                continue
-            cells = (
-                f"{quote(name)} is written {quote(self._data.written[name][position])}"
-                for name in changed
-            )
-            yield Case(row, f"{place} of the data, where {' and '.join(cells)}", {**row, **changed})
-
-    def _changed(self, row: Row, position: int, place: str) -> dict[str, Value | None]:
-        """The values that the engine is known to hold in place of those of `row`."""
-        changed = {}
-        for name, cells in self._data.written.items():
-            held = self._held[name](cells[position])
-            if held == row[name]:
-                continue
-            first = CleanedCells(name, 0, cells[position], place, row[name])
-            found = self.cleaned.get(name, first)
-            self.cleaned[name] = replace(found, count=found.count + 1)
-            if held is not _UNKNOWN:
-                changed[name] = held
-        return changed
 
 
 def _written(table: TableFile, name: str) -> list[str]:
@@ -181,7 +162,7 @@ def _written(table: TableFile, name: str) -> list[str]:
 
 
 def _held(engine: Engine, domain: Domain, text: str) -> Any:
-    """In the form of `Decisions.rows`."""
+    """What the engine holds for a cell, in the form that `Decisions.rows` has."""
     if domain is Domain.ANY:
         return "present" if text else None
     try:

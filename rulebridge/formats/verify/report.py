@@ -1,5 +1,6 @@
 """What `verify` found, as data and as text."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,9 +8,10 @@ from rulebridge._support.diagnostics import count, listing, quote, shorten
 from rulebridge._support.notebook import cell
 from rulebridge.formats.running import Answer, Row
 from rulebridge.language.spelling import spell
-from rulebridge.model import Value
+from rulebridge.model import DEFAULT_NAME, Value
 from rulebridge.model.rule_base import RECOUNT, STALE_COUNTS
 
+#: How many mismatches are shown as text, and how many are listed in JSON.
 _SHOWN, _LISTED = 5, 100
 
 
@@ -72,20 +74,27 @@ class Verification:
         listed = [
             {
                 **vars(mismatch),
-                "row": {name: _plain(value) for name, value in mismatch.row.items()},
-                "expected": _fields(mismatch.expected),
-                "actual": _fields(mismatch.actual),
+                "row": {name: _for_json(value) for name, value in mismatch.row.items()},
+                "expected": _answer_fields(mismatch.expected),
+                "actual": _answer_fields(mismatch.actual),
             }
             for mismatch in self.mismatches[:_LISTED]
         ]
         counted = {"mismatch_count": len(self.mismatches), "mismatches": listed}
-        cleaned = [{**vars(cells), "read": _plain(cells.read)} for cells in self.cleaned]
+        cleaned = [{**vars(cells), "read": _for_json(cells.read)} for cells in self.cleaned]
         return {"ok": self.ok, **vars(self), **counted, "cleaned": cleaned}
 
     def __str__(self) -> str:
-        lines = [line for each in self.mismatches[:_SHOWN] for line in _describe(each, self.engine)]
-        notes = (f"note: {note}" for note in self._notes())
-        return "\n".join([*lines, f"{'ok' if self.ok else 'failed'}: {self._verdict()}", *notes])
+        lines = []
+        titles, width = ("row:", "rules:", f"{self.engine}:"), max(len(self.engine), 5) + 1
+        for mismatch in self.mismatches[:_SHOWN]:
+            lines.append(f"mismatch: {mismatch.purpose}")
+            for title, text in zip(titles, _sides(mismatch), strict=True):
+                lines.append(f"  {title:{width}} {text}")
+            lines.append("")
+        lines.append(f"{'ok' if self.ok else 'failed'}: {self._verdict()}")
+        lines += [f"note: {note}" for note in self._notes()]
+        return "\n".join(lines)
 
     __repr__ = __str__
 
@@ -99,20 +108,20 @@ class Verification:
         subject = f"{self.file or 'the export'} in {self.engine}"
         tried = f"{count(self.cases, 'case')} built from them"
         tried += f" and {count(self.rows, 'row')} of data" if self.rows else ""
-        if self.ok and self.cleaned:
-            return f"{subject} answers as the rules do on {tried}, once the data is cleaned up"
-        if self.ok:
-            return f"{subject} answers as the rules do on {tried}"
-        return f"{subject} differs from the rules on {len(self.mismatches):,} of {tried}"
+        if not self.ok:
+            return f"{subject} differs from the rules on {len(self.mismatches):,} of {tried}"
+        proviso = ", once the data is cleaned up" if self.cleaned else ""
+        return f"{subject} answers as the rules do on {tried}{proviso}"
 
     def _notes(self) -> list[str]:
-        notes = [
-            f"{self.engine} would not hold {count(cells.count, 'cell')} of {quote(cells.column)} "
-            f"as `predict` reads them, such as {quote(cells.written)} in {cells.place}, which is "
-            f"{'missing' if cells.read is None else _shown(cells.read)}; convert them as you load "
-            "the table"
-            for cells in self.cleaned
-        ]
+        notes = []
+        for cells in self.cleaned:
+            read = "missing" if cells.read is None else _value_text(cells.read)
+            notes.append(
+                f"{self.engine} would not hold {count(cells.count, 'cell')} of "
+                f"{quote(cells.column)} as `predict` reads them, such as {quote(cells.written)} "
+                f"in {cells.place}, which is {read}; convert them as you load the table"
+            )
         if not self.complete:
             notes.append("a limit left out some cases; a higher `--cases` builds more")
         if self.skipped:
@@ -124,52 +133,50 @@ class Verification:
         return notes
 
 
-def _describe(mismatch: Mismatch, engine: str) -> list[str]:
-    width = max(len(engine), 5) + 1
-    sides = zip(("row:", "rules:", f"{engine}:"), _sides(mismatch), strict=True)
-    return [
-        f"mismatch: {mismatch.purpose}",
-        *(f"  {who:{width}} {said}" for who, said in sides),
-        "",
-    ]
-
-
 def _sides(mismatch: Mismatch) -> tuple[str, str, str]:
     """The row, what the rules say, and what the engine says."""
-    cells = [f"{spell(name)} = {_shown(v)}" for name, v in mismatch.row.items() if v is not None]
+    cells = [
+        f"{spell(name)} = {_value_text(v)}" for name, v in mismatch.row.items() if v is not None
+    ]
     if len(cells) < len(mismatch.row) or not cells:
         cells.append("the rest missing" if cells else "all missing")
     shares = mismatch.differs_in == "probabilities"
-    expected = _said(mismatch.expected, shares)
+    expected = _answer_text(mismatch.expected, shares)
     expected += f": {shorten(mismatch.condition, 300)}" if mismatch.condition else ""
-    return ", ".join(cells), expected, _said(mismatch.actual, shares)
+    return ", ".join(cells), expected, _answer_text(mismatch.actual, shares)
 
 
-def _said(answer: Answer, with_shares: bool) -> str:
+def _answer_text(answer: Answer, with_shares: bool) -> str:
     if answer.error is not None:
         return f"an error: {shorten(' '.join(answer.error.split()), 300)}"
-    said = "no answer" if answer.label is None else _shown(answer.label)
+    said = "no answer" if answer.label is None else _value_text(answer.label)
     if with_shares and answer.probabilities:
-        said += f" ({', '.join(f'{_shown(c)} {p:.6g}' for c, p in answer.probabilities.items())})"
-    if answer.rule == "otherwise":
+        said += (
+            f" ({', '.join(f'{_value_text(c)} {p:.6g}' for c, p in answer.probabilities.items())})"
+        )
+    if answer.rule == DEFAULT_NAME:
         return f"{said}, by otherwise"
-    return said + (f", by rule {_shown(answer.rule)}" if answer.rule else "")
+    return said + (f", by rule {_value_text(answer.rule)}" if answer.rule else "")
 
 
-def _shown(value: Any) -> str:
-    return "NaN" if value != value else spell(value) if isinstance(value, Value) else repr(value)
+def _value_text(value: Any) -> str:
+    if value != value:
+        return "NaN"
+    return spell(value) if isinstance(value, Value) else repr(value)
 
 
-def _fields(answer: Answer) -> dict[str, Any]:
-    shares = answer.probabilities and {str(c): _plain(p) for c, p in answer.probabilities.items()}
+def _answer_fields(answer: Answer) -> dict[str, Any]:
+    shares = answer.probabilities and {
+        str(c): _for_json(p) for c, p in answer.probabilities.items()
+    }
     return {
-        "prediction": _plain(answer.label),
+        "prediction": _for_json(answer.label),
         "rule": answer.rule,
         "probabilities": shares,
         "error": answer.error,
     }
 
 
-def _plain(value: Any) -> Any:
+def _for_json(value: Any) -> Any:
     """JSON has no NaN and no infinity."""
-    return str(value) if isinstance(value, float) and value - value != 0 else value
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,4 +1,4 @@
-"""What all databases share: a table of the rows, and finding the answers in a query's result."""
+"""What databases share: a table of the rows, reading a query's result, and starting a server."""
 
 import os
 import shutil
@@ -8,7 +8,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -23,8 +23,10 @@ from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.model import Domain, Model, Value
 
 _TIMESTAMP = pa.timestamp("us")
-#: The cell by which a column of the table is known again in a result.
-_OTHER = "the table's own value"
+#: A cell by which one of the table's own columns can be recognised in a result.
+_MARKER = "the table's own value"
+#: Seconds that a server may take to start, and to stop.
+_PATIENCE = 120
 
 #: The names of the columns, and the rows.
 Result = tuple[list[str], list[tuple[Any, ...]]]
@@ -33,7 +35,12 @@ Result = tuple[list[str], list[tuple[Any, ...]]]
 class Database(Engine):
     dialect: ClassVar[str]
     #: The type of a column of each domain.
-    types: ClassVar[Mapping[Domain, str]]
+    types: ClassVar[dict[Domain, str]] = {
+        Domain.NUMBER: "DOUBLE",
+        Domain.TEXT: "TEXT",
+        Domain.BOOLEAN: "BOOLEAN",
+        Domain.DATE: "DATE",
+    }
     timestamp: ClassVar[str] = "TIMESTAMP"
     #: A DB-API connection, and the errors that it raises.
     connection: Any
@@ -43,7 +50,7 @@ class Database(Engine):
     def fill(self, table: str, cells: pa.Table) -> None:
         """Put `cells` into the empty table, column by position."""
 
-    def moment(self, timestamp: datetime) -> Value:
+    def passed_timestamp(self, timestamp: datetime) -> Value:
         return timestamp
 
     def query(self, sql: str) -> Result:
@@ -68,12 +75,11 @@ class Database(Engine):
         for name in others:
             if name.lower() not in statement.added or writer.folded(name) in tested:
                 continue
-            beside = {
-                n: own for n, own in columns.items() if writer.folded(n) != writer.folded(name)
-            }
+            folded = writer.folded(name)
+            beside = {other: d for other, d in columns.items() if writer.folded(other) != folded}
             beside[name] = Domain.TEXT
             try:
-                result = self._result(writer, statement, beside, [{name: _OTHER}])
+                result = self._result(writer, statement, beside, [{name: _MARKER}])
             except EngineError as error:
                 raise _clash(name, f"so {error}") from None
             if _passes_on(name, result, writer):
@@ -83,13 +89,12 @@ class Database(Engine):
         self, writer: Sql, statement: Statement, columns: Mapping[str, Domain], rows: Sequence[Row]
     ) -> Result:
         cells = _cells(columns, rows)
-        types = (
-            self.timestamp if field.type == _TIMESTAMP else self.types[domain]
-            for field, domain in zip(list(cells.schema)[1:], columns.values(), strict=True)
-        )
-        declared = [f"{writer.identifier(n)} {own}" for n, own in zip(columns, types, strict=True)]
+        declared = [f"{ROW_NUMBER} BIGINT"]
+        for (name, domain), held in zip(columns.items(), cells.schema.types[1:], strict=True):
+            sql_type = self.timestamp if held == _TIMESTAMP else self.types[domain]
+            declared.append(f"{writer.identifier(name)} {sql_type}")
         with ExitStack() as undo:
-            self.create(statement.table, ", ".join([f"{ROW_NUMBER} BIGINT", *declared]))
+            self.create(statement.table, ", ".join(declared))
             undo.callback(self.query, f"DROP TABLE {statement.table}")
             try:
                 self.fill(statement.table, cells)
@@ -112,7 +117,7 @@ class Database(Engine):
 def _passes_on(name: str, result: Result, writer: Sql) -> bool:
     """Whether the result has the table's column `name` under the name of one that it adds."""
     titles, rows = result
-    kept = [title for i, title in enumerate(titles) if any(row[i] == _OTHER for row in rows)]
+    kept = [title for i, title in enumerate(titles) if any(row[i] == _MARKER for row in rows)]
     namesakes = [title for title in titles if writer.folded(title) == writer.folded(name)]
     # Where the table's column keeps the name, it is the added one that has been renamed.
     return name in kept and (len(namesakes) > 1 or writer.renames_duplicates)
@@ -130,6 +135,7 @@ def _columns(writer: Sql, code: str) -> dict[str, Domain]:
     """The attributes that the rules test, and any other that edited code may."""
     model, mentioned = writer.model, code.lower()
     names = [*model.inputs, *(name for name in model.attribute if name.lower() in mentioned)]
+    # Of names that the database takes for the same, the first stays.
     distinct = {writer.folded(name): name for name in reversed(names)}.values()
     return {name: model.attribute[name].domain for name in distinct if not writer.name_fault(name)}
 
@@ -145,10 +151,8 @@ def _cells(columns: Mapping[str, Domain], rows: Sequence[Row]) -> pa.Table:
             blank = None if domain is Domain.TEXT else ""
             cells = [None if cell != cell or cell == blank else cell for cell in cells]
         if any(isinstance(cell, datetime) for cell in cells):
-            cells = [
-                c if isinstance(c, datetime | None) else datetime.combine(c, datetime.min.time())
-                for c in cells
-            ]
+            midnight = datetime.min.time()
+            cells = [datetime.combine(c, midnight) if type(c) is date else c for c in cells]
             arrays.append(pa.array(cells, _TIMESTAMP))
         else:
             arrays.append(pa.array(cells, types.get(domain, pa.string())))
@@ -160,18 +164,21 @@ def records(cells: pa.Table) -> list[tuple[Any, ...]]:
 
 
 def _answers(result: Result, writer: Sql, statement: Statement) -> list[Answer]:
-    (names, rows), model, added = result, writer.model, Added.by(writer)
+    names, rows = result
+    model, added = writer.model, Added.by(writer)
     position = {name: names.index(name) for name in names if name not in model.attribute}
-    if (number := position.pop(ROW_NUMBER, None)) is not None:
+    number = position.pop(ROW_NUMBER, None)
+    if number is not None:
         rows.sort(key=lambda row: row[number])
     elif statement.reorders:
         raise RulebridgeError(
             "the query sorts its rows, so its answers cannot be matched with the cases",
             "have it select `*`, or leave out ORDER BY",
         )
-    titles = [added.prediction, model.target.name, *(position if len(position) == 1 else ())]
-    label = next((position[title] for title in titles if title in position), None)
-    if label is None and len(names) == 2 and number == 0:
+    label = position.get(added.prediction, position.get(model.target.name))
+    if label is None and len(position) == 1:
+        (label,) = position.values()
+    elif label is None and len(names) == 2 and number == 0:
         label = 1  # a bare expression is named after its text, or after a column in it
     if label is None:
         raise RulebridgeError(
@@ -190,11 +197,9 @@ def _answers(result: Result, writer: Sql, statement: Statement) -> list[Answer]:
     ]
 
 
-#: Seconds for starting, and for stopping.
-_PATIENCE = 120
-
-
 class Server(Database):
+    """A private server, on a socket in the private folder and on no network."""
+
     stop_signal: ClassVar[signal.Signals] = signal.SIGTERM
 
     @abstractmethod
@@ -206,8 +211,7 @@ class Server(Database):
         as_root = hasattr(os, "geteuid") and os.geteuid() == 0
         if as_root:
             shutil.chown(self.folder, "nobody")
-        log = self.folder / "server.log"
-        output = self.cleanup.enter_context(log.open("wb"))
+        output = self.cleanup.enter_context(self.log.open("wb"))
 
         def launch(command: list[str | Path]) -> subprocess.Popen[bytes]:
             try:
@@ -233,7 +237,7 @@ class Server(Database):
                     return
                 except self.errors:
                     time.sleep(0.03)
-        raise self.failure("it did not start:\n" + log.read_text("utf-8", "replace")[-1000:])
+        raise self.failure("it did not start:\n" + self.end_of_log())
 
     def _stop(self, process: subprocess.Popen[bytes]) -> None:
         process.send_signal(self.stop_signal)
@@ -243,7 +247,7 @@ class Server(Database):
             process.kill()
 
 
-def program(name: str, *folders: str | Path) -> Path | None:
+def find_program(name: str, *folders: str | Path) -> Path | None:
     """A program on the PATH, or else in one of the folders where packages put it."""
     found = shutil.which(name) or shutil.which(name, path=os.pathsep.join(map(str, folders)))
     return Path(found) if found else None

@@ -1,25 +1,15 @@
 """DuckDB, in memory."""
 
-from collections.abc import Mapping
-from typing import ClassVar
-
 import pyarrow as pa
 
 from rulebridge.formats.running.engine import absent
 from rulebridge.formats.sql.engines.database import Database
-from rulebridge.model import Domain
 
 
 class DuckDb(Database):
     title = "DuckDB"
     dialect = "duckdb"
     install = "run `pip install duckdb`"
-    types: ClassVar[Mapping[Domain, str]] = {
-        Domain.NUMBER: "DOUBLE",
-        Domain.TEXT: "VARCHAR",
-        Domain.BOOLEAN: "BOOLEAN",
-        Domain.DATE: "DATE",
-    }
 
     def lacks(self) -> str | None:
         return absent("duckdb")

@@ -1,14 +1,13 @@
 """MariaDB or MySQL, whichever is installed."""
 
 import math
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import pyarrow as pa
 
 from rulebridge.formats.running.engine import TIME_LIMIT, absent
-from rulebridge.formats.sql.engines.database import Server, program, records
+from rulebridge.formats.sql.engines.database import Server, find_program, records
 from rulebridge.model import Domain, Value
 
 _FOLDERS = ("/usr/sbin", "/usr/libexec", "/usr/local/mysql/bin")
@@ -21,16 +20,11 @@ class MySql(Server):
         "mariadb-server`; macOS: `brew install mariadb`); it need not be running"
     )
     timestamp = "DATETIME"
-    types: ClassVar[Mapping[Domain, str]] = {
-        Domain.NUMBER: "DOUBLE",
-        Domain.TEXT: "MEDIUMTEXT",
-        Domain.BOOLEAN: "BOOLEAN",
-        Domain.DATE: "DATE",
-    }
+    types = Server.types | {Domain.TEXT: "MEDIUMTEXT"}
 
     def __init__(self) -> None:
         super().__init__()
-        self._server = program("mysqld", *_FOLDERS) or program("mariadbd", *_FOLDERS)
+        self._server = find_program("mysqld", *_FOLDERS) or find_program("mariadbd", *_FOLDERS)
         self._is_mariadb = bool(self._server and self._server.with_name("mariadbd").exists())
         self.title = "MariaDB" if self._is_mariadb else "MySQL"
 
@@ -47,12 +41,10 @@ class MySql(Server):
         assert self._server is not None
         data = ["--no-defaults", f"--datadir={self.folder / 'data'}"]
         prepare: list[str | Path] = [self._server, *data, "--initialize-insecure"]
-        serve: list[str | Path] = [
-            self._server,
-            *(*data, f"--socket={self.folder / 'socket'}", "--skip-networking"),
-            *("--loose-mysqlx=OFF", "--skip-log-bin", "--default-storage-engine=MyISAM"),
-            *("--character-set-server=utf8mb4", "--max-allowed-packet=1G"),
-        ]
+        serve: list[str | Path] = [self._server, *data, f"--socket={self.folder / 'socket'}"]
+        serve += ["--skip-networking", "--loose-mysqlx=OFF", "--skip-log-bin"]
+        serve += ["--default-storage-engine=MyISAM", "--character-set-server=utf8mb4"]
+        serve += ["--max-allowed-packet=1G"]
         if self._is_mariadb:  # it needs no system tables if it checks no passwords
             prepare, serve = ["mkdir", "data"], [*serve, "--skip-grant-tables", "--skip-innodb"]
         self.serve(prepare, serve)

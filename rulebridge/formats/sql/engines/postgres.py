@@ -1,14 +1,13 @@
 """PostgreSQL."""
 
 import signal
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import pyarrow as pa
 
 from rulebridge.formats.running.engine import TIME_LIMIT, absent
-from rulebridge.formats.sql.engines.database import Server, program, records
+from rulebridge.formats.sql.engines.database import Server, find_program, records
 from rulebridge.model import Domain, Value
 
 
@@ -20,12 +19,7 @@ class Postgres(Server):
         "postgresql`; macOS: `brew install postgresql`); it need not be running"
     )
     stop_signal = signal.SIGINT
-    types: ClassVar[Mapping[Domain, str]] = {
-        Domain.NUMBER: "float8",
-        Domain.TEXT: "text",
-        Domain.BOOLEAN: "boolean",
-        Domain.DATE: "date",
-    }
+    types = Server.types | {Domain.NUMBER: "float8"}
 
     def lacks(self) -> str | None:
         return absent("psycopg") if _initdb() else "its server"
@@ -36,15 +30,14 @@ class Postgres(Server):
     def start(self) -> None:
         import psycopg
 
-        self.errors, initdb = (psycopg.Error,), _initdb()
+        self.errors = (psycopg.Error,)
+        initdb = _initdb()
         assert initdb is not None
-        settings = ["listen_addresses=", f"statement_timeout={TIME_LIMIT}s"]
+        postgres = initdb.resolve().with_name("postgres")
+        settings = ["--listen_addresses=", f"--statement_timeout={TIME_LIMIT}s"]
         self.serve(
             [initdb, "-Ddata", "-Atrust", "-Urulebridge", "-EUTF8", "--no-locale", "--no-sync"],
-            [
-                *(initdb.resolve().with_name("postgres"), "-Ddata", "-F", "-k", self.folder),
-                *(f"--{setting}" for setting in settings),
-            ],
+            [postgres, "-Ddata", "-F", "-k", self.folder, *settings],
         )
 
     def connect(self) -> Any:
@@ -74,4 +67,4 @@ def connect(**settings: Any) -> Any:
 
 def _initdb() -> Path | None:
     homes = [*Path("/usr/lib/postgresql").glob("*/bin"), *Path("/usr").glob("pgsql-*/bin")]
-    return program("initdb", *sorted(homes, reverse=True))
+    return find_program("initdb", *sorted(homes, reverse=True))

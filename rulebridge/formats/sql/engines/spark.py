@@ -1,10 +1,9 @@
-"""Spark, in a process of its own: in ours, it would join any session that the user has open."""
+"""Spark, in a process of its own, so that it does not join a session that the user has open."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -27,12 +26,7 @@ class Spark(Database):
     install = "run `pip install pyspark`, and install Java 17 or later"
     errors = ()
     timestamp = "TIMESTAMP_NTZ"
-    types: ClassVar[Mapping[Domain, str]] = {
-        Domain.NUMBER: "DOUBLE",
-        Domain.TEXT: "STRING",
-        Domain.BOOLEAN: "BOOLEAN",
-        Domain.DATE: "DATE",
-    }
+    types = Database.types | {Domain.TEXT: "STRING"}
 
     def lacks(self) -> str | None:
         return absent("pyspark") or absent_java()

@@ -2,9 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Mapping
 from contextlib import closing
-from typing import ClassVar
 
 import pyarrow as pa
 
@@ -20,9 +18,8 @@ class Sqlite(Database):
     install = "use a Python that was built with it"
     timestamp = "TEXT"
     errors = (sqlite3.Error,)
-    types: ClassVar[Mapping[Domain, str]] = {
+    types = Database.types | {
         Domain.NUMBER: "NUMERIC",
-        Domain.TEXT: "TEXT",
         Domain.BOOLEAN: "INTEGER",
         Domain.DATE: "TEXT",
     }

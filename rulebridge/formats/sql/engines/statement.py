@@ -33,7 +33,8 @@ def statement_in(code: str, dialect: str) -> Statement:
     reader = sqlglot.Dialect.get_or_raise(dialect)
     try:
         tokens = reader.tokenize(code)
-        parts = [list(p) for end, p in groupby(tokens, _ends_statement) if not end]
+        groups = groupby(tokens, lambda token: token.token_type is TokenType.SEMICOLON)
+        parts = [list(part) for is_semicolon, part in groups if not is_semicolon]
         if len(parts) == 1 and tokens[0].text.upper() not in _STARTS:
             expression = code[: parts[0][-1].end + 1]
             return Statement(f"SELECT {ROW_NUMBER}, {expression} FROM cases", "cases")
@@ -51,35 +52,35 @@ def statement_in(code: str, dialect: str) -> Statement:
             f"cannot read the SQL: {cause}", "check it, and the dialect"
         ) from None
     assert tree is not None
-    return _without_schemas(tree, code, queries[0])
+    return _statement(tree, code, queries[0])
 
 
-def _ends_statement(token: Token) -> bool:
-    return token.token_type is TokenType.SEMICOLON
-
-
-def _without_schemas(tree: exp.Expr, code: str, tokens: list[Token]) -> Statement:
+def _statement(tree: exp.Expr, code: str, tokens: list[Token]) -> Statement:
     def spelt(table: exp.Table) -> str:
         return code[table.this.meta["start"] : table.this.meta["end"] + 1]
 
-    made = tree.this.find(exp.Table) if isinstance(tree, exp.Create) else None
+    created = tree.this.find(exp.Table) if isinstance(tree, exp.Create) else None
     tables = [table for table in tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
-    inner = {cte.alias for cte in tree.find_all(exp.CTE)}
-    read = {t.name: spelt(t) for t in tables if t is not made and (t.db or t.name not in inner)}
+    cte_names = {cte.alias for cte in tree.find_all(exp.CTE)}
+    read = {
+        t.name: spelt(t) for t in tables if t is not created and (t.db or t.name not in cte_names)
+    }
     if len(read) != 1 or not isinstance(tree, exp.Query | exp.Create):
         raise RulebridgeError(
             f"the file's query reads {listing(map(quote, read)) or 'no table'}",
             "give a SELECT or a view that reads one table, with a column for each attribute",
         )
-    sql, end = "", tokens[-1].end + 1
-    for table in sorted(tables, key=lambda table: -table.this.meta["start"]):
-        sql, end = code[table.this.meta["start"] : end] + sql, table.parts[0].meta["start"]
+    # Copy the statement without what stands before each table's own name.
+    sql, start = "", tokens[0].start
+    for table in sorted(tables, key=lambda table: table.this.meta["start"]):
+        sql += code[start : table.parts[0].meta["start"]]
+        start = table.this.meta["start"]
+    sql += code[start : tokens[-1].end + 1]
     creates = None
-    if made is not None:
+    if created is not None:
         stored = "MATERIALIZED " if tree.find(exp.MaterializedProperty) else ""
-        creates = stored + tree.args["kind"], spelt(made)
+        creates = stored + tree.args["kind"], spelt(created)
     ordered = any(select.args.get("order") for select in tree.find_all(exp.Select))
-    sql = code[tokens[0].start : end] + sql
     return Statement(sql, next(iter(read.values())), creates, ordered, _added_names(tree))
 
 
