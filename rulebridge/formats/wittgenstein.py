@@ -9,15 +9,7 @@ from functools import cache
 
 from rulebridge._support.diagnostics import Span, listing, quote, suggest
 from rulebridge.formats.reading.draft import Outcome
-from rulebridge.formats.reading.printed import (
-    NUMBER,
-    Printout,
-    could_hold,
-    domain_by_use,
-    number_of,
-    rejoined,
-    typed_value,
-)
+from rulebridge.formats.reading.printed import NUMBER, Printout, could_hold, number_of, rejoined
 from rulebridge.formats.reading.source import Source
 from rulebridge.model import And, Between, Compare, Condition, Domain, Kind, Model, Op
 
@@ -34,7 +26,7 @@ def read_wittgenstein(source: Source) -> Model:
     printout = Printout(source, "a rule set that wittgenstein printed", ["True", "False"])
     reader = _Reader(printout)
     rules = [(place, list(reader.tests(place))) for place in _rules(whole)]
-    reader.infer_types(test for _, tests in rules for test in tests)
+    reader.infer_types([test for _, tests in rules for test in tests])
     positive, negative = printout.label.values()
     printout.caveat(f"{quote(positive)} stands for the model's `pos_class`, which is not printed.")
     for place, tests in rules:
@@ -69,13 +61,20 @@ def _spellings(words: Iterable[str]) -> dict[str, list[str]]:
     return found
 
 
+def _is_surely_bin(word: str) -> bool:
+    """The ends of bins are floats, so `<0.0` is a bin and `<0` a label."""
+    bin = _BIN.fullmatch(word)
+    return bin is not None and all(re.search("[.e]", end) for end in bin.groups() if end)
+
+
 class _Reader:
     def __init__(self, printout: Printout) -> None:
         self._printout, self._source = printout, printout.source
-        self._columns = columns = printout.source.columns
+        columns = self._columns = printout.source.columns
+        #: The data's names, and each column's values, by what is left of them in print.
         self._names = _spellings(columns)
         self._values = cache(lambda name: _spellings(map(str, columns[name].values)))
-        self._domains = {name: column.domain for name, column in columns.items()}
+        #: The attributes whose values may be bins such as `2.5-4.0`.
         self._binned = {name for name, column in columns.items() if column.kind is Kind.NUMBER}
 
     def tests(self, place: Span) -> Iterator[tuple[str, str]]:
@@ -94,13 +93,13 @@ class _Reader:
             if re.search(r'["\\]|\]V|V\[', piece) and not self._is_known(piece):
                 message = f"{quote(piece)} does not show how its name and value are spelt"
                 raise self._source.error(place, message, "give data that has this value")
-            yield self._restored(place, piece) if self._columns else self._bare(piece)
+            yield self._from_data(place, piece) if self._columns else self._without_data(piece)
 
-    def _bare(self, piece: str) -> tuple[str, str]:
+    def _without_data(self, piece: str) -> tuple[str, str]:
         self._printout.caveat(
             "Names and values are printed without their spaces. With data, they get them back."
         )
-        # `a<=5=True` has it in the name, and `a=<=5` in the value.
+        # `a<=5=True` has `<=` in its name, and `a=<=5` in its value.
         first = re.search(r"(?<![<>])=", piece) or re.search("=", piece)
         assert first
         return piece[: first.start()], piece[first.end() :]
@@ -122,7 +121,7 @@ class _Reader:
     def _is_known(self, piece: str) -> bool:
         return any(self._fits(*reading) for reading in self._readings(piece))
 
-    def _restored(self, place: Span, piece: str) -> tuple[str, str]:
+    def _from_data(self, place: Span, piece: str) -> tuple[str, str]:
         readings = self._readings(piece)
         name, _, word = _squashed(piece).partition("=")
         if not readings and re.fullmatch("[0-9]{1,9}", name):
@@ -131,41 +130,33 @@ class _Reader:
             message = f"there is no column {quote(name)} in the data"
             advice = suggest(name, self._columns, "columns")
             raise self._source.error(place, message, advice, "unknown-column")
+        fitting = [reading for reading in readings if self._fits(*reading)]
         found = [
             (name, spelling)
-            for name, word in [own for own in readings if self._fits(*own)] or readings
+            for name, word in fitting or readings
             for spelling in self._values(name).get(word, [word])
         ]
         if len(found) > 1:
             tests = listing(quote(f"{name} = {word}") for name, word in found)
-            message = f"{quote(piece)} could be any of {tests}"
-            raise self._source.error(
-                place, message, "give data that has only the one that is meant"
-            )
+            advice = "give data that has only the one that is meant"
+            raise self._source.error(place, f"{quote(piece)} could be any of {tests}", advice)
         name, word = found[0]
-        if self._domains[name] is Domain.TEXT and not self._fits(name, _squashed(word)):
+        if self._columns[name].domain is Domain.TEXT and not self._fits(name, _squashed(word)):
             self._printout.caveat(f"Values of {quote(name)} may have lost their spaces in print.")
         return name, word
 
-    def infer_types(self, tests: Iterable[tuple[str, str]]) -> None:
-        """Without data. The ends of bins are floats, so `<0.0` is a bin and `<0` a label."""
-        words: dict[str, set[str]] = {}
-        for name, word in tests:
-            if name not in self._domains:
-                words.setdefault(name, set()).add(word)
-        for name, own in words.items():
-            bins = [_BIN.fullmatch(word) for word in own]
-            if all(
-                bin and all(re.search("[.e]", end) for end in filter(None, bin.groups()))
-                for bin in bins
-            ):
-                self._binned.add(name)
-            self._domains[name] = Domain.NUMBER if name in self._binned else domain_by_use(own)
+    def infer_types(self, tests: list[tuple[str, str]]) -> None:
+        """Without data, an attribute is binned if all of its values are bins."""
+        unknown = {name for name, _ in tests} - self._columns.keys()
+        binned = unknown - {name for name, word in tests if not _is_surely_bin(word)}
+        self._binned |= binned
+        self._printout.domains |= dict.fromkeys(binned, Domain.NUMBER)
+        self._printout.infer_domains(tests)
 
     def condition(self, place: Span, name: str, word: str) -> Condition:
-        if name not in self._binned or not (bin := _BIN.fullmatch(word)):
-            value = typed_value(self._source, place, name, self._domains[name], word)
-            return Compare(name, Op.EQ, value)
+        bin = _BIN.fullmatch(word) if name in self._binned else None
+        if bin is None:
+            return Compare(name, Op.EQ, self._printout.value(place, name, word))
         self._printout.caveat(
             "Bins of numbers are read as wittgenstein's default engine makes them: "
             "each holds its upper end, and no missing value."

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,7 +14,6 @@ from rulebridge.model import Attribute, Domain, Model, Value, domain_of
 
 #: As Python and Java print one.
 NUMBER = r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
-DEEPEST = 200
 #: How often one name and value may hold the text that also separates tests.
 _MOST_PIECES = 8
 _NUMBER = re.compile(NUMBER)
@@ -22,8 +21,8 @@ _NUMBER = re.compile(NUMBER)
 Line = tuple[int, str]
 
 
-def lines_of(text: str) -> list[Line]:
-    """The lines that say something, with their numbers and without the space around them."""
+def numbered_lines(text: str) -> list[Line]:
+    """The lines that are not empty, with their numbers and without the space around them."""
     numbered = enumerate(map(str.strip, LINE_END.split(text)), start=1)
     return [(number, line) for number, line in numbered if line]
 
@@ -40,17 +39,17 @@ def value_in(domain: Domain, word: str) -> Value | None:
         return word or None
     if domain is Domain.NUMBER:
         return number_of(word)
-    value = _plain(word)
+    value = _by_look(word)
     return value if domain_of(value) is domain else None
 
 
-def domain_by_use(words: Iterable[str]) -> Domain:
+def _domain_by_use(words: Iterable[str]) -> Domain:
     """As a table of these words would be read: `1, 2` are numbers, and `1, 2+` or `01` text."""
-    domains = {domain_of(_plain(word)) for word in set(words)}
+    domains = {domain_of(_by_look(word)) for word in set(words)}
     return domains.pop() if len(domains) == 1 else Domain.TEXT
 
 
-def _plain(word: str) -> Value:
+def _by_look(word: str) -> Value:
     if word[:1] not in ("", '"', "+", "."):
         with suppress(Misspelt, ValueError):
             return read(word)
@@ -62,22 +61,13 @@ def could_hold(column: Attribute, word: str) -> bool:
     return value is not None and (not column.values or value in column.values)
 
 
-def typed_value(source: Source, place: Place, name: str, domain: Domain, word: str) -> Value:
-    if (value := value_in(domain, word)) is None:
-        raise source.error(
-            place,
-            f"{quote(word)} is no value of {quote(name)}, which is a {domain} column",
-            "check that the file is whole, and that the data is what the model was trained on",
-        )
-    return value
-
-
 def rejoined(pieces: Sequence[str], glue: str, is_test: Callable[[str], bool]) -> Iterator[str]:
     """Put together the pieces of each test that was split where its name or value holds `glue`."""
     start = 0
     while start < len(pieces):
-        ends = range(min(len(pieces), start + _MOST_PIECES), start + 1, -1)
-        end = next((end for end in ends if is_test(glue.join(pieces[start:end]))), start + 1)
+        end = min(len(pieces), start + _MOST_PIECES)
+        while end > start + 1 and not is_test(glue.join(pieces[start:end])):
+            end -= 1
         yield glue.join(pieces[start:end])
         start = end
 
@@ -89,24 +79,12 @@ class Printout:
         self, source: Source, title: str, labels: Sequence[str], target: str | None = None
     ) -> None:
         """`labels` are the classes as printed, and `target` is the name printed for them."""
-        self._title = title
-        columns = source.columns
-
-        def fits(column: Attribute) -> bool:
-            typed = all(value_in(column.domain, label) is not None for label in labels)
-            return typed and any(could_hold(column, label) for label in labels)
-
+        self._title, columns = title, source.columns
         named = source.target or target
-        listing_all = [
-            name
-            for name, column in columns.items()
-            if column.values and all(could_hold(column, label) for label in labels)
-        ]
-        only = listing_all[0] if len(listing_all) == 1 else None
-        self.target = named or (only if only and "class" not in columns else "class")
+        self.target = named or _likely_target(columns, labels)
         #: The data's column of classes.
         self.column = columns.get(self.target)
-        if self.column and not fits(self.column):
+        if self.column and not _could_be_target(self.column, labels):
             self.target = free_name("prediction", columns)
             source.note(
                 None,
@@ -114,20 +92,45 @@ class Printout:
                 f"its target is called {quote(self.target)}",
             )
             self.column = None
-        domain = self.column.domain if self.column else domain_by_use(labels)
-        self.label = {word: typed_value(source, None, self.target, domain, word) for word in labels}
+        self._target_in_data = named or self.target
         self.source = replace(source, target=self.target)
         self.draft = Draft(self.source)
-        self._labelled = named or self.target
+        #: The domain of each attribute, as far as it is known.
+        self.domains = {name: column.domain for name, column in columns.items()}
+        domain = self.column.domain if self.column else _domain_by_use(labels)
+        #: The class that each printed label stands for.
+        self.label = {word: self._typed(None, self.target, domain, word) for word in labels}
+
+    def infer_domains(self, tests: Iterable[tuple[str, str]]) -> None:
+        """Take the domains that are not known from the names and values in the printed tests."""
+        words: dict[str, list[str]] = {}
+        for name, word in tests:
+            words.setdefault(name, []).append(word)
+        for name in words.keys() - self.domains.keys():
+            self.domains[name] = _domain_by_use(words[name])
+
+    def value(self, place: Place, name: str, word: str) -> Value:
+        """What a printed word stands for as a value of this attribute."""
+        return self._typed(place, name, self.domains[name], word)
+
+    def _typed(self, place: Place, name: str, domain: Domain, word: str) -> Value:
+        value = value_in(domain, word)
+        if value is None:
+            raise self.source.error(
+                place,
+                f"{quote(word)} is no value of {quote(name)}, which is a {domain} column",
+                "check that the file is whole, and that the data is what the model was trained on",
+            )
+        return value
 
     def by_position(self, position: int, name: str) -> str:
         """The data's column for one that a model fitted on a bare array knows by its number."""
-        names = [own for own in self.source.columns if own not in (self._labelled, "class")]
+        names = [n for n in self.source.columns if n not in (self._target_in_data, "class")]
         if position >= len(names):
             return name
         self.caveat(
             "The model has no column names, so the data's columns are taken in their order, "
-            f"from {quote(names[0])}, without {quote(self._labelled)}."
+            f"from {quote(names[0])}, without {quote(self._target_in_data)}."
         )
         return names[position]
 
@@ -138,3 +141,18 @@ class Printout:
         listed = self.column.values if self.column else ()
         self.draft.header[:0] = [f"From {self._title}.", *self.source.caveats]
         return self.draft.finish(classes=[*classes, *listed])
+
+
+def _likely_target(columns: Mapping[str, Attribute], labels: Sequence[str]) -> str:
+    """The column `class`, or else the only one that lists all of the labels."""
+    fitting = [
+        name
+        for name, column in columns.items()
+        if column.values and all(could_hold(column, label) for label in labels)
+    ]
+    return fitting[0] if len(fitting) == 1 and "class" not in columns else "class"
+
+
+def _could_be_target(column: Attribute, labels: Sequence[str]) -> bool:
+    have_its_type = all(value_in(column.domain, label) is not None for label in labels)
+    return have_its_type and any(could_hold(column, label) for label in labels)

@@ -18,9 +18,10 @@ from rulebridge.formats.reading.float32 import float32, float32_cut
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.reading.splits import Node, Point, Split, add_tree
 from rulebridge.formats.sklearn.steps import (
-    Cell,
-    Column,
+    BLANKS,
     Feature,
+    OriginalColumn,
+    Special,
     as_number,
     cell_of,
     passes_through,
@@ -31,13 +32,142 @@ from rulebridge.formats.sklearn.steps import (
 from rulebridge.model import Attribute, Compare, Domain, Kind, Model, Op, Value, domain_of
 from rulebridge.tables.attributes import declaration
 
-#: Cells that rules take for one missing value, and that scikit-learn may tell apart.
-BLANKS = {Cell.NAN: "NaN", None: "None", "": "empty text"}
-_LARGEST = sys.float_info.max
+_SEARCHES = (GridSearchCV, RandomizedSearchCV)
+#: Importing these takes switching them on for the whole process.
+_EXPERIMENTAL_SEARCHES = "sklearn.model_selection._search_successive_halving"
+
+
+def read_fitted(source: Source, model: Any, feature_names: Iterable[str] | None) -> Model:
+    """The source's columns are those of the user's table, since a tree does not record types."""
+    target = source.target or "class"
+    *steps, tree = _chain(model)
+    if type(tree) not in (DecisionTreeClassifier, ExtraTreeClassifier):
+        raise RulebridgeError(
+            f"a {type(tree).__name__} cannot be read as rules",
+            "give a fitted DecisionTreeClassifier or ExtraTreeClassifier, alone or in a Pipeline",
+        )
+    require_fitted(tree)
+    if tree.n_outputs_ != 1:
+        message = f"this {type(tree).__name__} has {tree.n_outputs_} outputs, and rules have one"
+        raise RulebridgeError(message, "fit one tree for each")
+    columns = [OriginalColumn(name) for name in _names([*steps, tree], feature_names)]
+    features: Sequence[Feature] = [Feature(column) for column in columns]
+    for step in steps:
+        features = transformed(step, features)
+    require_width(tree, features)
+
+    used = {feature.column.name for feature in features}
+    inputs = {c.name: _Input.of(c, source.columns.get(c.name)) for c in columns if c.name in used}
+    if target in inputs:
+        message = f"the model has a column {quote(target)}, so its target needs another name"
+        raise RulebridgeError(message, "pass `target=`")
+    classes = [
+        label if isinstance(label, float) else _as_value(label, target)
+        for label in map(cell_of, tree.classes_)
+    ]
+    # The table need not have every column of the model.
+    draft = Draft(replace(source, columns={}))
+    draft.columns.declared = {name: declaration(i.attribute) for name, i in inputs.items()}
+    nodes = _nodes(tree.tree_, features, inputs, classes)
+    add_tree(draft, nodes, {name: i.points for name, i in inputs.items()})
+    draft.header = [f"From a scikit-learn {type(tree).__name__}."]
+    if any(not feature.encoded for feature in features):
+        draft.header.append(
+            "It rounds numbers to 32 bits. The long thresholds are where its answer changes."
+        )
+    for caveat in _caveats(inputs, features):
+        source.caveat(None, caveat)
+        draft.header.append(caveat)
+    return draft.finish(classes=classes)
+
+
+def _chain(model: Any) -> list[Any]:
+    """The steps that a row goes through, and last what predicts."""
+    if type(model) in _SEARCHES or type(model).__module__ == _EXPERIMENTAL_SEARCHES:
+        if not hasattr(model, "best_estimator_"):
+            message = f"this {type(model).__name__} has no best estimator"
+            raise RulebridgeError(message, "fit it with `refit=True`")
+        return _chain(model.best_estimator_)
+    if type(model) is Pipeline and model.steps:
+        return [*(step for _, step in model.steps[:-1]), *_chain(model.steps[-1][1])]
+    return [model]
+
+
+def _names(steps: Sequence[Any], given: Iterable[str] | None) -> list[str]:
+    first = next(step for step in _flat(steps) if not passes_through(step))
+    if not hasattr(first, "n_features_in_"):
+        transformed(first, [])  # raises the error that says whether it is unfitted or unknown
+    fitted = [str(name) for name in getattr(first, "feature_names_in_", ())]
+    if given is None:
+        return fitted or [f"x{position}" for position in range(first.n_features_in_)]
+    is_list = isinstance(given, Iterable) and not isinstance(given, str)
+    names = [str(name) for name in given] if is_list else []
+    if not len(names) == len(set(names) - {""}) == first.n_features_in_:
+        raise RulebridgeError(
+            f"the model has {count(first.n_features_in_, 'column')}",
+            "give `feature_names` as a list with a name of its own for each",
+        )
+    if fitted and names != fitted and set(names) == set(fitted):
+        message = "`feature_names` has the model's columns in another order"
+        raise RulebridgeError(message, "leave it out: the model knows their names")
+    return names
+
+
+def _flat(steps: Iterable[Any]) -> Iterable[Any]:
+    for step in steps:
+        if type(step) is Pipeline:
+            yield from _flat(inner for _, inner in step.steps)
+        else:
+            yield step
+
+
+def _nodes(
+    tree: Any, features: Sequence[Feature], inputs: Mapping[str, "_Input"], classes: Sequence[Value]
+) -> list[Node]:
+    nodes: list[Node] = []
+    for left, right, position, threshold, missing_left, shares, rows in zip(
+        tree.children_left.tolist(),
+        tree.children_right.tolist(),
+        tree.feature.tolist(),
+        tree.threshold.tolist(),
+        tree.missing_go_to_left.tolist(),
+        tree.value[:, 0].tolist(),
+        tree.weighted_n_node_samples.tolist(),
+        strict=True,
+    ):
+        if left < 0:
+            counts = tuple((c, share * rows) for c, share in zip(classes, shares, strict=True))
+            nodes.append(Outcome(classes[shares.index(max(shares))], None, counts=counts))
+        else:
+            feature = features[position]
+            column = inputs[feature.column.name]
+            nodes.append(column.split(feature, threshold, bool(missing_left), left, right))
+    return nodes
+
+
+def _caveats(inputs: Mapping[str, "_Input"], features: Sequence[Feature]) -> Iterable[str]:
+    if any(feature.scaled and not feature.encoded for feature in features):
+        yield "Thresholds of scaled columns are exact for tables of 64-bit numbers."
+    for blank, word in BLANKS.items():
+        names = [n for n, i in inputs.items() if i.tells_blanks_apart and i.blanks[0] == blank]
+        if names:
+            yield (
+                f"Every missing value in {listing(map(quote, names))} goes the way of {word}. "
+                "The model takes other blanks for something else."
+            )
+    refusing = dict.fromkeys(feature.column.name for feature in features if _refuses(feature))
+    if refusing:
+        names = list(map(quote, refusing))
+        yield f"The model fails on a new or missing value in {listing(names)}. The rules answer."
+
+
+def _refuses(feature: Feature) -> bool:
+    cells = [Special.NAN, Special.OTHER] if feature.encoded else [Special.NAN]
+    return any(feature(cell) is Special.REFUSED for cell in cells)
 
 
 @dataclass
-class Input:
+class _Input:
     """An original column as the rules see it."""
 
     attribute: Attribute
@@ -49,20 +179,22 @@ class Input:
     tells_blanks_apart: bool = False
 
     @classmethod
-    def of(cls, column: Column, known: Attribute | None) -> "Input":
+    def of(cls, column: OriginalColumn, known: Attribute | None) -> "_Input":
         name = column.name
-        values = [plain(cell, name) for cell in column.categories if cell not in BLANKS]
+        values = [_as_value(cell, name) for cell in column.categories if cell not in BLANKS]
         domains = {domain_of(value) for value in values}
         if len(domains) > 1:
             message = f"the categories of {quote(name)} mix {' and '.join(sorted(domains))}"
             raise RulebridgeError(message, "give them one type, and fit again")
-        domain = domains.pop() if domains else known.domain if known else Domain.NUMBER
+        domain = known.domain if known else Domain.NUMBER
+        if domains:
+            domain = domains.pop()
         if known and known.domain is Domain.BOOLEAN and domain is Domain.NUMBER:
             domain = Domain.BOOLEAN
         blanks = [blank for blank in BLANKS if blank in column.categories]
         if not blanks and domain is not Domain.NUMBER:
             blanks = [blank for blank in BLANKS if blank in column.markers]
-        markers = [plain(cell, name) for cell in column.markers if cell not in BLANKS]
+        markers = [_as_value(cell, name) for cell in column.markers if cell not in BLANKS]
         points = tuple(dict.fromkeys(values + [m for m in markers if domain_of(m) is domain]))
         if domain is Domain.BOOLEAN:
             attribute, points = Attribute(name, Kind.BOOLEAN), (False, True)
@@ -71,15 +203,16 @@ class Input:
             attribute = Attribute(name, Kind.ORDERED if ordered else Kind.NOMINAL, points)
         else:
             attribute = Attribute(name, Kind(domain.value))
-        return cls(attribute, points, tuple(blanks) or (Cell.NAN,))
+        return cls(attribute, points, tuple(blanks) or (Special.NAN,))
 
     def split(
         self, feature: Feature, threshold: float, missing_left: bool, left: int, right: int
     ) -> Split:
         def way(cell: Any) -> bool | None:
+            """Whether an original cell goes left. None if the model fails on it."""
             number = as_number(feature(cell))
-            if isinstance(number, Cell):
-                return missing_left if number is Cell.NAN else None
+            if isinstance(number, Special):
+                return missing_left if number is Special.NAN else None
             return float32(number) <= threshold
 
         name, missing = self.attribute.name, self._way_of_blanks(way)
@@ -87,7 +220,7 @@ class Input:
         if self.attribute.kind is Kind.BOOLEAN:
             others = None
         elif feature.encoded:
-            others = way(Cell.OTHER)
+            others = way(Special.OTHER)
         elif self.attribute.domain is not Domain.NUMBER:
             raise RulebridgeError(
                 f"the tree takes {quote(name)} for a number, but it holds {self.attribute.domain}",
@@ -96,23 +229,25 @@ class Input:
         else:
             others = _cut(name, feature, threshold)
 
-        found: dict[bool | None, bool | None] = {}
-        refused = Cell.REFUSED
+        way_of_dummy: dict[bool | None, bool | None] = {}
 
         def goes_left(point: Point) -> bool | None:
             if point is None:
                 return missing
-            if feature.marks is None:
+            if feature.dummy is None:
                 return way(point)
             # A column may have thousands of dummies, and each has only two ways.
-            code = feature.marks[0](point)
-            kind = None if code is refused else code == feature.marks[1]
-            return found[kind] if kind in found else found.setdefault(kind, way(point))
+            code_of, marked = feature.dummy
+            code = code_of(point)
+            is_marked = None if code is Special.REFUSED else code == marked
+            if is_marked not in way_of_dummy:
+                way_of_dummy[is_marked] = way(point)
+            return way_of_dummy[is_marked]
 
         return Split(name, left, right, goes_left, others)
 
     def _way_of_blanks(self, way: Callable[[Any], bool | None]) -> bool | None:
-        ways = {blank: own for blank in BLANKS if (own := way(blank)) is not None}
+        ways = {blank: way(blank) for blank in BLANKS if way(blank) is not None}
         followed = {ways[blank] for blank in self.blanks if blank in ways}
         if len(followed) > 1:
             raise RulebridgeError(
@@ -124,7 +259,7 @@ class Input:
         return next(iter(followed or ways.values()), None)
 
 
-def plain(cell: Any, name: str) -> Value:
+def _as_value(cell: Any, name: str) -> Value:
     """A category as rules write it. An imputer turns whole numbers into floats."""
     if isinstance(cell, float) and math.isfinite(cell):
         return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
@@ -153,7 +288,7 @@ def _cut(name: str, feature: Feature, threshold: float) -> Compare | bool:
         return float32(feature(number)) <= threshold
 
     # Rounded arithmetic never reverses the order of two numbers, so there is one cut.
-    high: int = struct.unpack("<q", struct.pack("<d", _LARGEST))[0]
+    high: int = struct.unpack("<q", struct.pack("<d", sys.float_info.max))[0]
     low = -high
     if goes_left(low) == goes_left(high):
         return goes_left(low)
@@ -166,136 +301,3 @@ def _cut(name: str, feature: Feature, threshold: float) -> Compare | bool:
 def _double(rank: int) -> float:
     """A positive double's bits, read as an integer, are its rank among the doubles."""
     return math.copysign(struct.unpack("<d", struct.pack("<q", abs(rank)))[0], rank)
-
-
-_SEARCHES = (GridSearchCV, RandomizedSearchCV)
-#: Importing these takes switching them on for the whole process.
-_EXPERIMENTAL_SEARCHES = "sklearn.model_selection._search_successive_halving"
-
-
-def read_fitted(source: Source, model: Any, feature_names: Iterable[str] | None) -> Model:
-    """The source's columns are those of the user's table, since a tree does not record types."""
-    target = source.target or "class"
-    *steps, tree = _chain(model)
-    if type(tree) not in (DecisionTreeClassifier, ExtraTreeClassifier):
-        raise RulebridgeError(
-            f"a {type(tree).__name__} cannot be read as rules",
-            "give a fitted DecisionTreeClassifier or ExtraTreeClassifier, alone or in a Pipeline",
-        )
-    require_fitted(tree)
-    if tree.n_outputs_ != 1:
-        message = f"this {type(tree).__name__} has {tree.n_outputs_} outputs, and rules have one"
-        raise RulebridgeError(message, "fit one tree for each")
-    columns = [Column(name) for name in _names([*steps, tree], feature_names)]
-    features: Sequence[Feature] = [Feature(column) for column in columns]
-    for step in steps:
-        features = transformed(step, features)
-    require_width(tree, features)
-
-    used = {feature.column.name for feature in features}
-    inputs = {c.name: Input.of(c, source.columns.get(c.name)) for c in columns if c.name in used}
-    if target in inputs:
-        message = f"the model has a column {quote(target)}, so its target needs another name"
-        raise RulebridgeError(message, "pass `target=`")
-    classes = [
-        label if isinstance(label, float) else plain(label, target)
-        for label in map(cell_of, tree.classes_)
-    ]
-    # The table need not have every column of the model.
-    draft = Draft(replace(source, columns={}))
-    draft.columns.declared = {name: declaration(own.attribute) for name, own in inputs.items()}
-    nodes = _nodes(tree.tree_, features, inputs, classes)
-    add_tree(draft, nodes, {name: own.points for name, own in inputs.items()})
-    draft.header = [f"From a scikit-learn {type(tree).__name__}."]
-    if any(not feature.encoded for feature in features):
-        draft.header.append(
-            "It rounds numbers to 32 bits. The long thresholds are where its answer changes."
-        )
-    for caveat in _caveats(inputs, features):
-        source.caveat(None, caveat)
-        draft.header.append(caveat)
-    return draft.finish(classes=classes)
-
-
-def _chain(model: Any) -> list[Any]:
-    """The steps that a row goes through, and last what predicts."""
-    if type(model) in _SEARCHES or type(model).__module__ == _EXPERIMENTAL_SEARCHES:
-        if not hasattr(model, "best_estimator_"):
-            message = f"this {type(model).__name__} has no best estimator"
-            raise RulebridgeError(message, "fit it with `refit=True`")
-        return _chain(model.best_estimator_)
-    if type(model) is Pipeline and model.steps:
-        return [*(step for _, step in model.steps[:-1]), *_chain(model.steps[-1][1])]
-    return [model]
-
-
-def _names(steps: Sequence[Any], given: Iterable[str] | None) -> list[str]:
-    first = next(step for step in _flat(steps) if not passes_through(step))
-    if not hasattr(first, "n_features_in_"):
-        transformed(first, [])  # says whether it is unfitted or unknown
-    own = [str(name) for name in getattr(first, "feature_names_in_", ())]
-    if given is None:
-        return own or [f"x{position}" for position in range(first.n_features_in_)]
-    is_list = isinstance(given, Iterable) and not isinstance(given, str)
-    names = [str(name) for name in given] if is_list else []
-    if not len(names) == len(set(names) - {""}) == first.n_features_in_:
-        raise RulebridgeError(
-            f"the model has {count(first.n_features_in_, 'column')}",
-            "give `feature_names` as a list with a name of its own for each",
-        )
-    if own and names != own and set(names) == set(own):
-        message = "`feature_names` has the model's columns in another order"
-        raise RulebridgeError(message, "leave it out: the model knows their names")
-    return names
-
-
-def _flat(steps: Iterable[Any]) -> Iterable[Any]:
-    for step in steps:
-        yield from _flat(s for _, s in step.steps) if type(step) is Pipeline else [step]
-
-
-def _nodes(
-    tree: Any, features: Sequence[Feature], inputs: Mapping[str, Input], classes: Sequence[Value]
-) -> list[Node]:
-    nodes: list[Node] = []
-    for left, right, position, threshold, missing_left, shares, rows in zip(
-        tree.children_left.tolist(),
-        tree.children_right.tolist(),
-        tree.feature.tolist(),
-        tree.threshold.tolist(),
-        tree.missing_go_to_left.tolist(),
-        tree.value[:, 0].tolist(),
-        tree.weighted_n_node_samples.tolist(),
-        strict=True,
-    ):
-        if left < 0:
-            counts = tuple((c, share * rows) for c, share in zip(classes, shares, strict=True))
-            nodes.append(Outcome(classes[shares.index(max(shares))], None, counts=counts))
-        else:
-            feature = features[position]
-            own = inputs[feature.column.name]
-            nodes.append(own.split(feature, threshold, bool(missing_left), left, right))
-    return nodes
-
-
-def _caveats(inputs: Mapping[str, Input], features: Sequence[Feature]) -> Iterable[str]:
-    if any(feature.scaled and not feature.encoded for feature in features):
-        yield "Thresholds of scaled columns are exact for tables of 64-bit numbers."
-    for blank, word in BLANKS.items():
-        names = [
-            n for n, own in inputs.items() if own.tells_blanks_apart and own.blanks[0] == blank
-        ]
-        if names:
-            yield (
-                f"Every missing value in {listing(map(quote, names))} goes the way of {word}. "
-                "The model takes other blanks for something else."
-            )
-    refusing = dict.fromkeys(feature.column.name for feature in features if _refuses(feature))
-    if refusing:
-        names = list(map(quote, refusing))
-        yield f"The model fails on a new or missing value in {listing(names)}. The rules answer."
-
-
-def _refuses(feature: Feature) -> bool:
-    cells = [Cell.NAN, Cell.OTHER] if feature.encoded else [Cell.NAN]
-    return any(feature(cell) is Cell.REFUSED for cell in cells)

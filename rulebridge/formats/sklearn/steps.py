@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -30,8 +30,8 @@ from sklearn.utils.validation import check_is_fitted
 from rulebridge._support.diagnostics import RulebridgeError, quote
 
 
-class Cell(Enum):
-    """Cells that have no plain value. NaN is one, since it does not equal itself."""
+class Special(Enum):
+    """Stand-ins for cells that have no plain value. NaN needs one, as it does not equal itself."""
 
     NAN = auto()
     #: Any value that no step singles out.
@@ -40,8 +40,12 @@ class Cell(Enum):
     REFUSED = auto()
 
 
+#: Cells that rules take for one missing value, and that scikit-learn may tell apart.
+BLANKS = {Special.NAN: "NaN", None: "None", "": "empty text"}
+
+
 @dataclass
-class Column:
+class OriginalColumn:
     """An original column, and what the steps tell of it."""
 
     name: str
@@ -54,25 +58,26 @@ class Column:
 
 @dataclass(frozen=True)
 class Feature:
-    """A column of some step's output."""
+    """A column of some step's output. Called with an original cell, it gives its own."""
 
-    column: Column
+    column: OriginalColumn
     maps: tuple[Callable[[Any], Any], ...] = ()
     #: Whether all values that no step singles out give one result. If not, it rises with them.
     encoded: bool = False
     scaled: bool = False
     #: How it is stored, which changes a scaler's arithmetic.
     sparse: bool = False
-    narrow: bool = False
-    #: For a dummy, a cell's code and the code that it marks. No more than that bears on it.
-    marks: tuple[Callable[[Any], Any], int] | None = None
+    low_precision: bool = False
+    #: For a dummy: the function that gives a cell's code, and the code for which it is 1.
+    dummy: tuple[Callable[[Any], Any], int] | None = None
 
     def then(self, step: Callable[[Any], Any], **changes: Any) -> "Feature":
         return replace(self, maps=(*self.maps, step), **changes)
 
     def __call__(self, cell: Any) -> Any:
         for step in self.maps:
-            if (cell := step(cell)) is Cell.REFUSED:
+            cell = step(cell)
+            if cell is Special.REFUSED:
                 break
         return cell
 
@@ -81,17 +86,19 @@ def cell_of(value: Any) -> Any:
     """A value from numpy as a plain one."""
     if isinstance(value, np.generic) and not isinstance(value, np.datetime64 | np.timedelta64):
         value = value.item()
-    return Cell.NAN if value is pd.NA or (isinstance(value, float) and value != value) else value
+    return Special.NAN if value is pd.NA or (isinstance(value, float) and value != value) else value
 
 
 def as_number(cell: Any) -> Any:
     """As a step that wants floats converts it."""
-    if cell is None or isinstance(cell, Cell):
-        return cell or Cell.NAN
+    if cell is None:
+        return Special.NAN
+    if isinstance(cell, Special):
+        return cell
     try:
         return cell_of(float(cell))
     except (TypeError, ValueError):
-        return Cell.REFUSED
+        return Special.REFUSED
 
 
 def require_fitted(step: Any) -> None:
@@ -141,7 +148,8 @@ def _by_column(step: Any, features: Sequence[Feature]) -> Iterator[Feature]:
     names = list(getattr(step, "feature_names_in_", ()))
     for name, inner, selection in step.transformers_:
         # A part that is dropped, or has no columns, has no output and is not fitted.
-        if (place := step.output_indices_[name]).start < place.stop:
+        outputs = step.output_indices_[name]
+        if outputs.start < outputs.stop:
             chosen = [features[i] for i in _positions(selection, names, len(features))]
             for feature in transformed(inner, chosen):
                 yield replace(feature, sparse=step.sparse_output_)
@@ -162,32 +170,33 @@ def _positions(selection: Any, names: list[str], width: int) -> list[int]:
 
 def _imputed(step: Any, features: Sequence[Feature]) -> Iterator[Feature]:
     marker = cell_of(step.missing_values)
-    markers = [Cell.NAN, None] if step.missing_values is pd.NA else [marker]
+    markers = [Special.NAN, None] if step.missing_values is pd.NA else [marker]
     keeps_cells = step.strategy in ("most_frequent", "constant")
 
-    def replacing(if_marked: Any, otherwise: Any = Cell.OTHER) -> Callable[[Any], Any]:
+    def replacing(if_marked: Any, otherwise: Any = Special.OTHER) -> Callable[[Any], Any]:
         def impute(cell: Any) -> Any:
             cell = cell if keeps_cells else as_number(cell)
             if cell in markers:
                 return if_marked
-            if cell is Cell.NAN or cell is Cell.REFUSED:
-                return Cell.REFUSED
-            return cell if otherwise is Cell.OTHER else otherwise
+            if cell is Special.NAN or cell is Special.REFUSED:
+                return Special.REFUSED
+            return cell if otherwise is Special.OTHER else otherwise
 
         return impute
 
     for feature in features:
-        if marker is not Cell.NAN:
+        if marker is not Special.NAN:
             _require_unscaled(step, feature)
         if not feature.encoded:
             feature.column.markers[marker] = None
     fills = iter(_fills(step))
     for feature, statistic in zip(features, step.statistics_, strict=True):
-        if step.keep_empty_features or cell_of(statistic) is not Cell.NAN:
+        if step.keep_empty_features or cell_of(statistic) is not Special.NAN:
             yield feature.then(replacing(next(fills)))
     for position in step.indicator_.features_ if step.add_indicator else ():
-        if not (feature := features[position]).encoded and feature(marker) == marker:
-            feature.column.categories.update(dict.fromkeys({marker} & {Cell.NAN, None, ""}))
+        feature = features[position]
+        if not feature.encoded and feature(marker) == marker and marker in BLANKS:
+            feature.column.categories[marker] = None
         yield feature.then(replacing(1, 0), encoded=True)
 
 
@@ -209,11 +218,11 @@ def _coded(step: Any, position: int, feature: Feature) -> tuple[dict[Any, int], 
     if not feature.encoded:
         feature.column.categories.update(dict.fromkeys(categories))
     groups = getattr(step, "infrequent_categories_", None)
-    rare = (
-        set() if groups is None or groups[position] is None else {*map(cell_of, groups[position])}
-    )
+    rare = set()
+    if groups is not None and groups[position] is not None:
+        rare = set(map(cell_of, groups[position]))
     if type(step) is OrdinalEncoder:
-        categories = [category for category in categories if category is not Cell.NAN]
+        categories = [category for category in categories if category is not Special.NAN]
     frequent = [category for category in categories if category not in rare]
     codes = {category: code for code, category in enumerate(frequent)}
     return codes | dict.fromkeys(rare, len(frequent)), len(frequent) if rare else None
@@ -222,15 +231,17 @@ def _coded(step: Any, position: int, feature: Feature) -> tuple[dict[Any, int], 
 def _one_hot(step: Any, features: Sequence[Feature]) -> Iterator[Feature]:
     for position, feature in enumerate(features):
         codes, rare = _coded(step, position, feature)
-        mode = step.handle_unknown
-        unknown = Cell.REFUSED if mode == "error" else rare if _unknown_is_rare(mode) else None
+        unknown: Special | int | None = Special.REFUSED
+        if step.handle_unknown != "error":
+            unknown = rare if _unknown_is_rare(step.handle_unknown) else None
         coded = _encoded(step, feature, codes, unknown)
         index = None if step.drop_idx_ is None else step.drop_idx_[position]
         dropped = None if index is None else codes[cell_of(step.categories_[position][index])]
         code_of = cache(coded)
-        for own in range(max(codes.values()) + 1):
-            if own != dropped:
-                yield coded.then(_is(own), sparse=step.sparse_output, marks=(code_of, own))
+        for code in range(max(codes.values()) + 1):
+            if code != dropped:
+                is_code = partial(_indicator, code)
+                yield coded.then(is_code, sparse=step.sparse_output, dummy=(code_of, code))
 
 
 @cache
@@ -241,26 +252,26 @@ def _unknown_is_rare(mode: str) -> bool:
         return bool(encoder.transform([[3]]).sum())
 
 
-def _is(own: int) -> Callable[[Any], int]:
-    return lambda code: int(code == own)
+def _indicator(marked: int, code: Any) -> int:
+    return int(code == marked)
 
 
 def _ordinal(step: Any, features: Sequence[Feature]) -> Iterator[Feature]:
     def stored(code: Any) -> Any:
         return cell_of(np.array(code).astype(step.dtype)[()])
 
-    unknown = Cell.REFUSED if step.handle_unknown == "error" else stored(step.unknown_value)
+    unknown = Special.REFUSED if step.handle_unknown == "error" else stored(step.unknown_value)
     for position, feature in enumerate(features):
         codes = {cell: stored(code) for cell, code in _coded(step, position, feature)[0].items()}
-        if Cell.NAN in map(cell_of, step.categories_[position]):
-            codes[Cell.NAN] = stored(step.encoded_missing_value)
+        if Special.NAN in map(cell_of, step.categories_[position]):
+            codes[Special.NAN] = stored(step.encoded_missing_value)
         feature.column.ordered |= not (feature.encoded or isinstance(step.categories, str))
         yield _encoded(step, feature, codes, unknown)
 
 
 def _encoded(step: Any, feature: Feature, codes: dict[Any, Any], unknown: Any) -> Feature:
-    narrow = np.dtype(step.dtype) in (np.float16, np.float32)
-    return feature.then(lambda cell: codes.get(cell, unknown), encoded=True, narrow=narrow)
+    is_small = np.dtype(step.dtype) in (np.float16, np.float32)
+    return feature.then(lambda cell: codes.get(cell, unknown), encoded=True, low_precision=is_small)
 
 
 def _require_unscaled(step: Any, feature: Feature) -> None:
@@ -293,7 +304,7 @@ def _ranged(step: Any, features: Sequence[Feature]) -> Iterator[Feature]:
 
 
 def _scaled(step: Any, feature: Feature, scaling: Callable[[float], float]) -> Feature:
-    if feature.narrow:
+    if feature.low_precision:
         raise RulebridgeError(
             f"the {type(step).__name__} may work on {quote(feature.column.name)} in 32 bits, "
             "which rules cannot follow",
@@ -301,7 +312,8 @@ def _scaled(step: Any, feature: Feature, scaling: Callable[[float], float]) -> F
         )
 
     def scale(cell: Any) -> Any:
-        return x if isinstance(x := as_number(cell), Cell) else cell_of(scaling(x))
+        number = as_number(cell)
+        return number if isinstance(number, Special) else cell_of(scaling(number))
 
     return feature.then(scale, scaled=True)
 

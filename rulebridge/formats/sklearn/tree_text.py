@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 from rulebridge._support.diagnostics import listing, quote
 from rulebridge.formats.reading.draft import Outcome
-from rulebridge.formats.reading.printed import NUMBER, Printout, lines_of, number_of, value_in
+from rulebridge.formats.reading.printed import NUMBER, Printout, number_of, numbered_lines, value_in
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.reading.splits import Node, Point, Split, add_tree
 from rulebridge.model import Compare, Domain, Model, Op, Value
@@ -17,7 +18,8 @@ _LEAF = re.compile(rf"(?:weights: \[({NUMBER}(?:, {NUMBER})*)\] )?class: (.+)")
 _BRANCH = re.compile(rf"(.+) (<=|>) +({NUMBER}|inf)")
 #: How encoders name a missing value, and what an imputer puts for it by default.
 _BLANKS = ("nan", "None", "<NA>", "missing_value")
-_FITTED = "or pass the fitted model to `from_sklearn`"
+_OR_FITTED = "or pass the fitted model to `from_sklearn`"
+_WITHOUT_DATA = f"import it without the data, {_OR_FITTED}"
 _WHOLE = "import all that `export_text` printed for one tree, and nothing else"
 
 
@@ -45,12 +47,20 @@ class _Dummy:
     value: Point
 
 
+class _Expected(NamedTuple):
+    """A line that is still to come: a node under `fork`, or the `>` branch of `fork` itself."""
+
+    depth: int
+    fork: _Fork | None
+    is_second_branch: bool = False
+
+
 def read_tree_text(source: Source) -> Model:
     parsed = _parse(source)
     leaves = [node for node in parsed if isinstance(node, _Leaf)]
     labels = list(dict.fromkeys(leaf.label for leaf in leaves))
     printout = Printout(source, "a tree that scikit-learn printed", labels)
-    classes = _weighed_classes(printout, leaves)
+    classes = _classes_of_weights(printout, leaves)
     meaning_of = cache(lambda feature: list(_meanings(printout, feature)))
     nodes: list[Node] = []
     points: dict[str, dict[Value, None]] = {}
@@ -79,19 +89,20 @@ def read_tree_text(source: Source) -> Model:
 def _parse(source: Source) -> list[_Leaf | _Fork]:
     """The nodes, each before its children."""
     nodes: list[_Leaf | _Fork] = []
-    # What must come, last first: a node under this fork, or the fork's `>` line.
-    wanted: list[tuple[int, _Fork | None, bool]] = [(0, None, False)]
+    expected = [_Expected(0, None)]  # a stack
     number = None
-    lines = lines_of(source.text)
+    lines = numbered_lines(source.text)
     for position, (number, line) in enumerate(lines):
-        if not (match := _LINE.fullmatch(line)) or not wanted:
+        match = _LINE.fullmatch(line)
+        if not match or not expected:
             raise source.error(number, "this line is no part of a tree from `export_text`", _WHOLE)
-        (depth, fork, is_second), text = wanted.pop(), match[2]
+        depth, fork, is_second_branch = expected.pop()
+        text = match[2]
         _refuse_other_trees(source, number, text)
         branch = _BRANCH.fullmatch(text)
         if match[1].count("|") != depth:
             raise source.error(number, "a part of the tree is missing before this line", _WHOLE)
-        if fork and is_second:
+        if fork and is_second_branch:
             if not branch or branch.groups() != (fork.feature, ">", fork.threshold):
                 message = f"this should be the `>` branch for line {fork.line}"
                 raise source.error(number, message, _WHOLE)
@@ -105,11 +116,13 @@ def _parse(source: Source) -> list[_Leaf | _Fork]:
             weights = [float(weight) for weight in leaf[1].split(", ")] if leaf[1] else []
             nodes.append(_Leaf(number, leaf[2], weights))
         elif branch and branch[2] == "<=":
-            nodes.append(fork := _Fork(number, branch[1], branch[3]))
-            wanted += [(depth + 1, fork, False), (depth, fork, True), (depth + 1, fork, False)]
+            fork = _Fork(number, branch[1], branch[3])
+            nodes.append(fork)
+            child = _Expected(depth + 1, fork)
+            expected += [child, _Expected(depth, fork, is_second_branch=True), child]
         else:
             raise source.error(number, "this should be a `<=` branch or a class", _WHOLE)
-    if wanted:
+    if expected:
         raise source.error(number, "the tree is cut off here" if nodes else "no tree here", _WHOLE)
     _refuse_cut_class(source, nodes)
     return nodes
@@ -120,7 +133,7 @@ def _refuse_other_trees(source: Source, line: int, text: str) -> None:
         raise source.error(
             line,
             "`export_text` has left out this branch, as it stops at `max_depth` (10 unless given)",
-            f"print it again with `max_depth=tree.get_depth()`, {_FITTED}",
+            f"print it again with `max_depth=tree.get_depth()`, {_OR_FITTED}",
         )
     if text.startswith("value: ["):
         message = "this is a regression tree, and rules give classes"
@@ -128,7 +141,7 @@ def _refuse_other_trees(source: Source, line: int, text: str) -> None:
 
 
 def _refuse_cut_class(source: Source, nodes: Sequence[_Leaf | _Fork]) -> None:
-    """A cut in the last line leaves a whole tree, with the start of a class for a class."""
+    """A file that is cut off in its last line is still a whole tree, but with a wrong class."""
     *others, last = (node for node in nodes if isinstance(node, _Leaf))
     labels = {leaf.label for leaf in others}
     longer = sorted(label for label in labels if label.startswith(last.label))
@@ -137,17 +150,20 @@ def _refuse_cut_class(source: Source, nodes: Sequence[_Leaf | _Fork]) -> None:
         raise source.error(last.line, message, "if it is whole, add a line end")
 
 
-def _weighed_classes(printout: Printout, leaves: Sequence[_Leaf]) -> list[Value]:
-    """The classes of the weights, in their order, which only the leaves' own classes give away."""
+def _classes_of_weights(printout: Printout, leaves: Sequence[_Leaf]) -> list[Value]:
+    """Find the class that each weight is for. A leaf's class is that of its largest weight."""
     width = len(leaves[0].weights)
-    if odd := next((leaf for leaf in leaves if len(leaf.weights) != width), None):
-        raise printout.source.error(odd.line, "this leaf's weights are not like the others", _WHOLE)
+    for leaf in leaves:
+        if len(leaf.weights) != width:
+            message = "this leaf's weights are not like the others"
+            raise printout.source.error(leaf.line, message, _WHOLE)
     found: dict[int, Value] = {}
     # Rounded weights may tie where the real ones did not, so clear winners go first.
-    for leaf in sorted(leaves, key=lambda own: own.weights.count(max(own.weights, default=0))):
+    for leaf in sorted(leaves, key=lambda leaf: leaf.weights.count(max(leaf.weights, default=0))):
         heaviest = [i for i, weight in enumerate(leaf.weights) if weight == max(leaf.weights)]
         free = [position for position in heaviest if position not in found]
-        if free and (label := printout.label[leaf.label]) not in found.values():
+        label = printout.label[leaf.label]
+        if free and label not in found.values():
             found[free[0]] = label
     in_data = sorted(printout.column.values) if printout.column else []
     if len(in_data) == width and all(in_data[i] == label for i, label in found.items()):
@@ -178,12 +194,14 @@ def _meanings(printout: Printout, feature: str) -> Iterator[str | _Dummy]:
     sure: list[_Dummy] = []
     unlisted: list[_Dummy] = []
     for text in filter(None, (feature, unprefixed)):
-        if (name := text.removeprefix("missingindicator_")) != text and name in columns:
+        name = text.removeprefix("missingindicator_")
+        if name != text and name in columns:
             sure.append(_Dummy(name, None))
         for name, column in columns.items():
             if not text.startswith(f"{name}_") or name == printout.target:
                 continue
-            value = value_in(column.domain, word := text[len(name) + 1 :])
+            word = text.removeprefix(f"{name}_")
+            value = value_in(column.domain, word)
             if word in _BLANKS and word not in column.values:
                 sure.append(_Dummy(name, None))
             elif value is not None and word != "infrequent_sklearn":
@@ -194,15 +212,12 @@ def _meanings(printout: Printout, feature: str) -> Iterator[str | _Dummy]:
 
 def _only_meaning(source: Source, fork: _Fork, meanings: Sequence[str | _Dummy]) -> str | _Dummy:
     if not meanings:
-        raise source.error(
-            fork.line,
-            f"{quote(fork.feature)} is neither a column of the data nor a dummy of one",
-            f"import it without the data, {_FITTED}",
-        )
+        message = f"{quote(fork.feature)} is neither a column of the data nor a dummy of one"
+        raise source.error(fork.line, message, _WITHOUT_DATA)
     if len(meanings) > 1:
-        names = (quote(own.column) for own in meanings if isinstance(own, _Dummy))
+        names = (quote(meaning.column) for meaning in meanings if isinstance(meaning, _Dummy))
         message = f"{quote(fork.feature)} could be a dummy of any of {listing(names)}"
-        raise source.error(fork.line, message, f"import it without the data, {_FITTED}")
+        raise source.error(fork.line, message, _WITHOUT_DATA)
     return meanings[0]
 
 
@@ -211,7 +226,7 @@ def _split(printout: Printout, fork: _Fork, meaning: str | _Dummy) -> Split:
     if isinstance(meaning, _Dummy):
         if not 0 <= float(fork.threshold) <= 1:
             message = f"{quote(fork.feature)} is no column of the data, and not 0 or 1 like a dummy"
-            raise source.error(fork.line, message, f"import it without the data, {_FITTED}")
+            raise source.error(fork.line, message, _WITHOUT_DATA)
         printout.caveat("A dummy is taken as 0 where its column is missing or has another value.")
         return Split(meaning.column, left, right, lambda point: point != meaning.value, True)
     if fork.threshold == "inf":
@@ -221,7 +236,7 @@ def _split(printout: Printout, fork: _Fork, meaning: str | _Dummy) -> Split:
         raise source.error(
             fork.line,
             f"the tree has {quote(meaning)} as numbers, and does not say what they stand for",
-            f"give the encoded data, {_FITTED}",
+            f"give the encoded data, {_OR_FITTED}",
         )
     if (threshold := number_of(fork.threshold)) is None:
         raise source.error(fork.line, "this threshold is too large a number", _WHOLE)
