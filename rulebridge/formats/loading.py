@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 #: An export is several times the size of its rules.
 _LARGEST_IMPORT = 5 * MAX_SIZE
+_FORMATS = {RULE_TEXT: None, **READABLE}
 
 
 def parse(
@@ -44,7 +45,7 @@ def parse(
     `dialect` is that of SQL; and `sheet` is the name or number of a workbook's sheet of rules.
     """
     require_text(target=target, dialect=dialect)
-    known = choose(format, {RULE_TEXT: None, **READABLE}, "format")
+    known = choose(format, _FORMATS, "format")
     if not isinstance(text, bytes if known and known.binary else str):
         what = "rule text" if known is None else f"the content of a {format} file"
         raise RulebridgeError(f"a {type(text).__name__} is not {what}", "`load` reads a file")
@@ -68,7 +69,7 @@ def parse(
         source = replace(source, text=text.removeprefix("\ufeff"))
     model = reading.read(source, format)
     rules = RuleSet(model, caveats=source.caveats.values())
-    needs_counts = model.has_stale_counts or not any(own.counts for own in model.outcomes)
+    needs_counts = model.has_stale_counts or not any(outcome.counts for outcome in model.outcomes)
     if data is not None and needs_counts and rules.target in source.columns:
         return rules.recount(data)
     return rules
@@ -87,7 +88,7 @@ def load(
     filename = str(path)
     content: str | bytes
     named = format_of(filename) if format is None else format
-    known = choose(named, {RULE_TEXT: None, **READABLE}, "format")
+    known = choose(named, _FORMATS, "format")
     limit = _LARGEST_IMPORT if known else MAX_SIZE
     if known and known.binary:
         content = files.read_bytes(path, limit=limit)
@@ -105,6 +106,7 @@ def load(
             sheet=sheet,
         )
     except RuleTextError as error:
+        # Where rule text was only a guess, the file may be something else altogether.
         if format or named != RULE_TEXT or filename.lower().endswith(".rules"):
             raise
         from rulebridge.tables.readers import SUFFIXES

@@ -1,13 +1,12 @@
-"""A model in the making. A reader says what it finds, and the draft makes sound rules of that."""
+"""A model that is being imported. A reader adds what it finds, and `finish` types and checks it."""
 
 import re
-import sys
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from rulebridge._support.diagnostics import LINE_END, RuleTextError, free_name, quote
-from rulebridge.formats.reading.columns import Columns
+from rulebridge.formats.reading.columns import Columns, is_finite
 from rulebridge.formats.reading.graded import NoSuchRule, like_from
 from rulebridge.formats.reading.source import Place, Source
 from rulebridge.formats.tags import Caption, read_caption, read_declarations
@@ -18,7 +17,6 @@ from rulebridge.language.tokens import statement_span
 from rulebridge.model import (
     DEFAULT_NAME,
     FIRST,
-    VOTE,
     And,
     Attribute,
     Comments,
@@ -80,12 +78,12 @@ class Draft:
 
     def declare(self, comments: Iterable[tuple[Place, str]]) -> None:
         """Read the tags that hold rule text, such as `@attribute`, among some comment lines."""
-        places, lines = tuple(zip(*comments, strict=True)) or ((), ())
-        text, starts = read_declarations(lines)
+        comments = list(comments)
+        text, starts = read_declarations([line for _, line in comments])
         try:
             declared = parse_model(text, rules_needed=False)
         except RuleTextError as error:
-            raise self._moved(error, starts, places) from None
+            raise self._relocated(error, starts, [place for place, _ in comments]) from None
         self.columns.declared |= declared.attribute
         self.target = declared.target if declared.target.classes else self.target
         self.costs = declared.costs or self.costs
@@ -113,38 +111,37 @@ class Draft:
         classes: Sequence[Value] = (),
     ) -> Model:
         """`target` and `classes` are what the code itself says. They overrule a declaration."""
-        found = [outcome for _, outcome in self._rules] + ([self._default] if self._default else [])
-        if not found:
-            raise self.source.error(
-                None, "there are no rules here", "check the file and its format"
-            )
+        if not (self._rules or self._default):
+            help = "check the file and its format"
+            raise self.source.error(None, "there are no rules here", help)
         for condition, outcome in self._rules:
             for test in _tests(condition):
                 self.columns.use(test, outcome.place, by_level=isinstance(condition, Like))
-        attributes, outcomes = self.columns.attributes(), list(map(self._completed, found))
-        names = self._names(outcomes[: len(self._rules)])
-        rules = tuple(
-            Rule(
-                self._condition(condition, own, attributes),
-                own.label,
+        attributes = self.columns.attributes()
+        outcomes = [self._completed(outcome) for _, outcome in self._rules]
+        last = self._default and self._completed(self._default)
+        rules, names = [], self._names(outcomes)
+        for (found, _), outcome, name in zip(self._rules, outcomes, names, strict=True):
+            rule = Rule(
+                self._condition(found, outcome.place, attributes),
+                outcome.label,
                 name,
-                own.locked,
-                own.counts,
-                Comments(tuple(own.comments)),
-                own.weight,
+                outcome.locked,
+                outcome.counts,
+                Comments(tuple(outcome.comments)),
+                outcome.weight,
             )
-            for (condition, _), own, name in zip(self._rules, outcomes, names, strict=False)
-        )
-        last = outcomes[-1]
-        default = Default(last.label, last.counts, Comments(tuple(last.comments)))
+            rules.append(rule)
+        default = None
+        if last:
+            default = Default(last.label, last.counts, Comments(tuple(last.comments)))
+            outcomes.append(last)
+        target = self.source.target or target or (self.target.name if self.target else "class")
         model = Model(
-            Target(
-                self.source.target or target or (self.target.name if self.target else "class"),
-                self._classes(policy, classes, outcomes),
-            ),
+            Target(target, self._classes(policy, classes, outcomes)),
             tuple(attributes.values()),
-            rules,
-            default if self._default else None,
+            tuple(rules),
+            default,
             policy,
             tuple(self.expectations),
             _lines(self.header),
@@ -155,11 +152,12 @@ class Draft:
         return self._checked(model, [outcome.place for outcome in outcomes])
 
     def _completed(self, outcome: Outcome) -> Outcome:
+        """Add what the `@rule` tag among its comments says, and give its classes their type."""
         try:
             caption, comments = read_caption(_lines(outcome.comments))
         except Misspelt as error:
             raise self.source.error(outcome.place, error.args[0], error.args[1]) from None
-        if isinstance(outcome.label, int | float) and not abs(outcome.label) <= sys.float_info.max:
+        if not is_finite(outcome.label):
             raise self.source.error(outcome.place, "this class is not a finite number", "quote it")
         if caption and caption.name and outcome.name and outcome.name != caption.name:
             # Its rule has been renamed, or deleted. Nobody renames a rule to `r2`.
@@ -186,87 +184,86 @@ class Draft:
         """Under `vote` their order settles ties, so there the code's order counts."""
         declared = self.target.classes if self.target else ()
         listed = list(map(self._label, listed))
-        reordered = policy is VOTE and listed != [c for c in declared if c in listed]
+        reordered = policy.is_weighted and listed != [c for c in declared if c in listed]
         labels = [*listed, *declared] if reordered else [*declared, *listed]
-        labels += [
-            label for outcome in outcomes for label in (outcome.label, *dict(outcome.counts))
-        ]
-        labels += dict(self.costs.by_class) if self.costs else ()
-        first: dict[object, Value] = {}
-        for label in (*labels, *(expectation.label for expectation in self.expectations)):
-            first.setdefault((domain_of(label), label), label)
-        return tuple(first.values())
+        for outcome in outcomes:
+            labels += [outcome.label, *dict(outcome.counts)]
+        if self.costs:
+            labels += dict(self.costs.by_class)
+        labels += [expectation.label for expectation in self.expectations]
+        # The domain keeps `1` and `true` apart.
+        distinct = dict.fromkeys((domain_of(label), label) for label in labels)
+        return tuple(label for _, label in distinct)
 
     def _names(self, outcomes: Sequence[Outcome]) -> list[str | None]:
         """A name that a rule would get from its position anyway is left out."""
         names: list[str | None] = []
-        given, taken = {outcome.name or "" for outcome in outcomes}, {None, DEFAULT_NAME}
+        given = {outcome.name for outcome in outcomes if outcome.name}
+        taken: set[str] = set()
         for position, outcome in enumerate(outcomes, start=1):
             name = outcome.name
-            if name in taken and name not in (None, DEFAULT_NAME):
+            if name is None or name == DEFAULT_NAME:
+                names.append(None)
+            elif name in taken:
                 self.source.note(outcome.place, f"the name {quote(name)} is taken")
-            given.discard(name or "")
-            implied = name == free_name(f"r{position}", given)
-            names.append(None if name in taken or implied else name)
-            given.add(name or "")
-            taken.add(name)
+                names.append(None)
+            else:
+                taken.add(name)
+                given.discard(name)
+                names.append(None if name == free_name(f"r{position}", given) else name)
+                given.add(name)
         return names
 
     def _condition(
         self,
         found: Condition | Like | Similarity,
-        outcome: Outcome,
+        place: Place,
         attributes: Mapping[str, Attribute],
     ) -> Condition | Like:
         def typed(condition: Condition) -> Condition:
             return map_tests(condition, lambda t: typed_test(t, attributes[t.attribute]))
 
-        def spelt(condition: Condition, spare: Iterable[str]) -> Condition:
+        def as_written(condition: Condition, spare: Iterable[str]) -> Condition:
+            """Rule text has no constants, so those become tests on the first `spare` attribute."""
             if condition not in (ALWAYS, NEVER):
                 return written(condition, attributes)
-            # Rule text has no constants.
-            if (name := next(iter(spare), None)) is None:
-                raise self.source.error(outcome.place, "this rule tests no column", "delete it")
-            return (Or if condition == ALWAYS else And)(
-                (Missing(name), Missing(name, negated=True))
-            )
+            name = next(iter(spare), None)
+            if name is None:
+                raise self.source.error(place, "this rule tests no column", "delete it")
+            both = Missing(name), Missing(name, negated=True)
+            return Or(both) if condition == ALWAYS else And(both)
 
         if isinstance(found, Similarity):
             terms = [Term(tuple((typed(c), x) for c, x in t.cases), t.weight) for t in found.terms]
+            required = found.required and typed(found.required)
             try:
-                found = like_from(
-                    Similarity(
-                        found.required and typed(found.required), tuple(terms), found.threshold
-                    ),
-                    attributes,
-                )
+                found = like_from(Similarity(required, tuple(terms), found.threshold), attributes)
             except NoSuchRule as error:
-                raise self.source.error(outcome.place, error.args[0], error.args[1]) from None
+                raise self.source.error(place, error.args[0], error.args[1]) from None
+        tested = [test.attribute for test in tests_in(found)]
         if not isinstance(found, Like):
-            return spelt(
-                tidy(typed(found)), [*(test.attribute for test in tests_in(found)), *attributes]
-            )
-        used = {test.attribute for test in tests_in(found)}
-        spare = (name for name in attributes if name not in used)
-        traits = [Trait(spelt(typed(t.condition), spare), t.weight) for t in found.traits]
+            return as_written(tidy(typed(found)), [*tested, *attributes])
+        # Each member of `like` needs an attribute of its own, so they share this iterator.
+        spare = (name for name in attributes if name not in tested)
+        traits = [Trait(as_written(typed(t.condition), spare), t.weight) for t in found.traits]
         return replace(found, traits=tuple(traits))
 
     def _checked(self, model: Model, places: Sequence[Place]) -> Model:
-        """The parser of rule text is the one judge of what a model may hold."""
+        """Print the model and parse it again, so that it passes the same checks as rule text."""
         text = print_model(model)
         try:
             # The file has said which words are text, so none of them is in doubt.
             return replace(parse_model(text), bare_words=())
         except RuleTextError as error:
-            nodes, own = parse_statements(text, "<rules>"), iter(places)
+            nodes, unused = parse_statements(text, "<rules>"), iter(places)
             starts = [statement_span(text, node).start for node in nodes]
-            found = [next(own) if node.data in ("rule", "default") else None for node in nodes]
-            raise self._moved(error, starts, found) from None
+            found = [next(unused) if node.data in ("rule", "default") else None for node in nodes]
+            raise self._relocated(error, starts, found) from None
 
-    def _moved(
+    def _relocated(
         self, error: RuleTextError, starts: Sequence[int], places: Sequence[Place]
     ) -> Exception:
-        """A mistake in rule text of our making, at its place in the user's file."""
+        """Report a mistake in generated rule text at its place in the user's file."""
 
         def place(start: int) -> Place:
             return places[min(bisect_right(starts, start), len(places)) - 1]
@@ -280,7 +277,7 @@ def _tests(condition: Condition | Like | Similarity) -> Iterable[Test]:
         return tests_in(condition)
     cases = [case for term in condition.terms for case in term.cases]
     gaps = (Missing(cost.attribute) for _, cost in cases if isinstance(cost, Gap))
-    parts = (condition.required or ALWAYS, *(own for own, _ in cases), *gaps)
+    parts = (condition.required or ALWAYS, *(when for when, _ in cases), *gaps)
     return tests_in(And(parts))
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from rulebridge._support.diagnostics import listing, quote
-from rulebridge.analysis.logic.boxes import Box, Boxes
+from rulebridge.analysis.logic.boxes import Boxes
 from rulebridge.formats.reading.overlap import first_overlap, space_of
-from rulebridge.formats.reading.source import Source
+from rulebridge.formats.reading.source import Source, spell_place
 from rulebridge.model import Condition, Domain, Value, domain_of
 
 #: Each hit policy's name, by what stands for it in the corner of a table.
@@ -30,15 +30,12 @@ _READABLE = ("FIRST", "UNIQUE", "ANY", "PRIORITY", "COLLECT MIN", "COLLECT MAX")
 
 @dataclass(frozen=True, eq=False)
 class Hit:
-    """A row of a decision table. None is no answer."""
+    """A row of a decision table. A result of None is no answer."""
 
     condition: Condition
     result: Value | None
     #: Its line, or words such as "row 7".
     place: int | str
-
-
-_Group = list[tuple[Hit, Box]]
 
 
 @dataclass(frozen=True)
@@ -95,16 +92,16 @@ class HitPolicy:
             first, second, example = differing
             raise self.source.error(
                 second.place,
-                f"this row and the one on {_named(first)} give different answers, against the hit "
-                f"policy {self.name}, where {example}",
+                f"this row and the one on {spell_place(first.place)} give different answers, "
+                f"against the hit policy {self.name}, where {example}",
                 "keep the rows apart or, if the upper one should decide, set the hit policy FIRST",
             )
         if agreeing:
             first, second, example = agreeing
             self.source.caveat(
                 second.place,
-                f"this row and the one on {_named(first)} both fit where {example}. An engine "
-                "fails there, as the hit policy is UNIQUE, and the rules answer",
+                f"this row and the one on {spell_place(first.place)} both fit where {example}. "
+                "An engine fails there, as the hit policy is UNIQUE, and the rules answer",
             )
 
     def _overlap(
@@ -112,23 +109,27 @@ class HitPolicy:
     ) -> tuple[Hit, Hit, str] | None:
         """Two rows of different kinds that fit one case, and that case.
 
-        The solver is slow on a large table, so that is first cut where no row spans the cut.
+        The solver is slow on a large table, so the rows are first split into groups whose ranges
+        on some attribute do not meet.
         """
         space, conditions = space_of([row.condition for row in rows])
-        boxes, position = Boxes(space), {row: n for n, row in enumerate(rows)}
-        boxed = ((row, boxes.of(each)[0]) for row, each in zip(rows, conditions, strict=True))
-        waiting = [[(row, box) for row, box in boxed if all(box.values())]]
+        boxes = Boxes(space)
+        box_of = {row: boxes.of(c)[0] for row, c in zip(rows, conditions, strict=True)}
+        position = {row: n for n, row in enumerate(rows)}
+        # A row whose box is empty fits no case.
+        waiting = [[row for row in rows if all(box_of[row].values())]]
         while waiting:
             group = waiting.pop()
-            if len({kind(row) for row, _ in group}) < 2:
+            if len(set(map(kind, group))) < 2:
                 continue
-            ways = (_apart(group, name, boxes.whole[name]) for name in group[0][1])
-            if pieces := next((pieces for pieces in ways if len(pieces) > 1), None):
-                waiting += pieces
-                continue
-            members = sorted((row for row, _ in group), key=position.__getitem__)
-            if found := self._solve(members, limits, kind):
-                return found
+            for name in box_of[group[0]]:
+                pieces = _split({row: box_of[row].get(name, boxes.whole[name]) for row in group})
+                if len(pieces) > 1:
+                    waiting += pieces
+                    break
+            else:
+                if found := self._solve(sorted(group, key=position.__getitem__), limits, kind):
+                    return found
         return None
 
     def _solve(
@@ -151,18 +152,14 @@ class HitPolicy:
         return rows[pair[0]], rows[pair[1]], listing(cells) or "anything holds"
 
 
-def _named(row: Hit) -> str:
-    return f"line {row.place}" if isinstance(row.place, int) else row.place
-
-
-def _apart(group: _Group, name: str, whole: int) -> list[_Group]:
-    """A piece ends where the next row's lowest cell lies above all cells so far."""
-    pieces: list[_Group] = []
-    reach = 0
-    for row, box in sorted(group, key=lambda each: (mask := each[1].get(name, whole)) & -mask):
-        mask = box.get(name, whole)
-        if mask & -mask > reach:
-            pieces.append([])
-        pieces[-1].append((row, box))
-        reach |= mask
-    return pieces
+def _split(masks: Mapping[Hit, int]) -> list[list[Hit]]:
+    """Group rows by their bit masks. A group ends where the next mask lies above all so far."""
+    lowest_bit = {row: mask & -mask for row, mask in masks.items()}
+    groups: list[list[Hit]] = []
+    covered = 0
+    for row in sorted(masks, key=lowest_bit.__getitem__):
+        if lowest_bit[row] > covered:
+            groups.append([])
+        groups[-1].append(row)
+        covered |= masks[row]
+    return groups

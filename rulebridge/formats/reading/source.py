@@ -64,4 +64,8 @@ class Source:
             place = len(LINE_END.findall(self.text, 0, place.start)) + 1
         if place is None:
             return self.filename
-        return f"{self.filename}, {'line ' * isinstance(place, int)}{place}"
+        return f"{self.filename}, {spell_place(place)}"
+
+
+def spell_place(place: int | str) -> str:
+    return f"line {place}" if isinstance(place, int) else place

@@ -13,13 +13,15 @@ Vocabulary = Mapping[str, tuple[frozenset[str], frozenset[str]]]
 
 def vocabulary(entries: Mapping[str, str], shared: str) -> Vocabulary:
     """An entry reads `attributes / children`. Every element may also have what `shared` lists."""
-
-    def lists(entry: str) -> tuple[frozenset[str], frozenset[str]]:
-        pairs = zip(entry.split("/"), shared.split("/"), strict=True)
-        attributes, children = (frozenset(f"{own} {common}".split()) for own, common in pairs)
-        return attributes, children
-
-    return {tag: lists(entry) for tag, entry in entries.items()}
+    shared_attributes, shared_children = shared.split("/")
+    known = {}
+    for tag, entry in entries.items():
+        attributes, children = entry.split("/")
+        known[tag] = (
+            frozenset(attributes.split() + shared_attributes.split()),
+            frozenset(children.split() + shared_children.split()),
+        )
+    return known
 
 
 class XmlFile:
@@ -45,7 +47,7 @@ class XmlFile:
         self.source.caveat(element.line, message)
 
     def check(self, top: Element, known: Vocabulary) -> None:
-        """A misspelt name would otherwise drop a rule or a setting without a word."""
+        """Refuse unknown names, since a misspelt one would silently drop a rule or a setting."""
         waiting = [top]
         while waiting:
             element = waiting.pop()
@@ -81,7 +83,8 @@ class XmlFile:
 
     def choice(self, element: Element, attribute: str, *choices: str) -> str:
         """An attribute's value, which is the first choice if it is absent."""
-        if (value := element.get(attribute, choices[0])) not in choices:
+        value = element.get(attribute, choices[0])
+        if value not in choices:
             message = f"{attribute}={quote(value)} is not supported"
             raise self.error(element, message, suggest(value, filter(None, choices), "choices"))
         return value
@@ -92,8 +95,11 @@ class XmlFile:
             return []
         found: list[str] = []
         for each in element.walk() if inner else [element]:
-            found += each.above + each.closing * inner
-            each.above, each.closing = (), each.closing * (not inner)
+            found += each.above
+            each.above = ()
+            if inner:
+                found += each.closing
+                each.closing = ()
         return [line for comment in found for line in lines_of(comment)]
 
     def declare(self, tags: Iterable[tuple[Element, str]]) -> None:
