@@ -28,8 +28,6 @@ T = TypeVar("T")
 
 #: How many cells are fetched at a time.
 BATCH = 500_000
-#: Engines take long to plan more conditions than this, or give up.
-_MOST_CONDITIONS = 2000
 
 
 class Database(TableSource):
@@ -246,7 +244,7 @@ class Database(TableSource):
         """None where the export would not answer as the rules do, or is too much for the engine."""
         fields = zip(self.fields(model.inputs), model.inputs.values(), strict=True)
         fit = all(wanted in (field.domain, Domain.ANY) for field, wanted in fields)
-        return Scoring.within(model, self.dialect, _MOST_CONDITIONS) if fit else None
+        return Scoring.within(model, self.dialect) if fit else None
 
     def check_inputs(self, model: Model, target: str | None = None) -> None:
         """The database counts the values, so that no row is fetched."""

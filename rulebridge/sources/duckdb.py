@@ -14,18 +14,6 @@ from rulebridge.sources.sql import DatabaseColumn, Expression, in_calendar
 _KEPT = (pa.types.is_primitive, pa.types.is_decimal)
 
 
-def connect(path: str, folder: str) -> duckdb.DuckDBPyConnection:
-    """It fetches no extension, and spills into `folder`, not beside the user's files."""
-    config: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "temp_directory": folder,
-    }
-    connection = duckdb.connect(path, read_only=path != ":memory:", config=config)
-    connection.execute("SET enable_progress_bar = false")
-    return connection
-
-
 class DuckDb(Database):
     dialect = "duckdb"
     errors = (duckdb.Error, OSError)
@@ -33,7 +21,15 @@ class DuckDb(Database):
 
     def connect(self) -> None:
         folder = self.cleanup.enter_context(TemporaryDirectory(prefix="rulebridge-"))
-        self.connection = self.cleanup.enter_context(connect(str(self.address.path), folder))
+        # It fetches no extension, and does not spill beside the user's files.
+        config: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "temp_directory": folder,
+        }
+        connection = duckdb.connect(str(self.address.path), read_only=True, config=config)
+        self.connection = self.cleanup.enter_context(connection)
+        self.connection.execute("SET enable_progress_bar = false")
         # Otherwise it keeps all that it has read, up to most of the machine's memory.
         self.connection.execute("SET memory_limit = '1GB'")
 

@@ -1,13 +1,8 @@
-"""A file, or a folder or glob of files, read a part at a time by our own readers.
-
-DuckDB's readers would type a messy file in their own way, so it is handed typed parts to count.
-"""
+"""A file, or a folder or glob of files, read a part at a time by our own readers."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from itertools import accumulate
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -15,28 +10,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.model import Attribute, Domain, Value
-from rulebridge.runtime import Decisions
+from rulebridge.model import Attribute, Value
 from rulebridge.sources.source import STEP, TICKETS, Stratum, TableSource, categories_in, weights_in
-from rulebridge.sources.sql import Scoring
-from rulebridge.tables import limits
 from rulebridge.tables.arrow import as_text
-from rulebridge.tables.columns import Categories, Column, Floats
+from rulebridge.tables.columns import Categories, Floats
 from rulebridge.tables.frames import stacked
 from rulebridge.tables.table_file import ColumnSelection, OpenTable, TableFile, TablePart
 
 #: A table of up to this many bytes is kept in memory between passes.
 _HELD = 200_000_000
-#: Each part's query is planned anew, which takes long above this many conditions.
-_MOST_CONDITIONS = 500
 _MANY_VALUES = 10_000
-_TYPES = {
-    Domain.NUMBER: pa.float64(),
-    Domain.TEXT: pa.string(),
-    Domain.DATE: pa.date32(),
-    Domain.BOOLEAN: pa.bool_(),
-    Domain.ANY: pa.bool_(),
-}
 
 
 class Files(TableSource):
@@ -45,7 +28,6 @@ class Files(TableSource):
     def __init__(self, table: TableFile) -> None:
         super().__init__(table.path)
         self._table, self.names, self.case = table, table.names, table.case
-        self._is_one_part = table.fits(limits.PART_BYTES)
         #: All values of the columns that may be categories.
         self._values: dict[Any, pd.Series] = {}
 
@@ -133,30 +115,6 @@ class Files(TableSource):
         if others := [name for name in names if name not in self._values]:
             yield from self.pieces(reading.only(others))
 
-    @cached_property
-    def _duckdb(self) -> Any:
-        from rulebridge.sources.duckdb import connect
-
-        folder = self.cleanup.enter_context(TemporaryDirectory(prefix="rulebridge-"))
-        return self.cleanup.enter_context(connect(":memory:", folder))
-
-    def count(
-        self, decisions: Decisions, codes: Any, labels: int, weights: Floats | None
-    ) -> np.ndarray:
-        model = decisions.model
-        scoring = None if self._is_one_part else Scoring.within(model, "duckdb", _MOST_CONDITIONS)
-        if scoring is None:
-            return super().count(decisions, codes, labels, weights)
-        inputs = enumerate(model.inputs.items())
-        part = {f"c{i}": _array(decisions.columns[name], domain) for i, (name, domain) in inputs}
-        part |= {"truth": codes, "w": np.ones(len(codes), np.int8) if weights is None else weights}
-        self._duckdb.register("part", pa.table(part))
-        totals = np.zeros((len(model.rules) + 1, labels), np.int64 if weights is None else float)
-        groups = self._duckdb.execute(scoring.counting("FROM part", "sum(w)")).fetchall()
-        for name, code, total in groups:
-            totals[scoring.positions[name], code] = total or 0
-        return totals
-
 
 def _typed(reader: OpenTable, reading: ColumnSelection) -> pd.DataFrame:
     return reader.frame(reading.domains, reading.categories, reading.model)
@@ -197,11 +155,3 @@ def _strata(
     values = (*labels.values, None)
     for code, figures in zip(labels.codes, groups.itertuples(index=False), strict=True):
         yield Stratum(values[code], *figures)
-
-
-def _array(column: Column, domain: Domain) -> pa.Array:
-    if isinstance(column, Categories):
-        values: Any = np.array(column.values, float) if domain is Domain.NUMBER else column.values
-        return pa.array(values, _TYPES[domain]).take(pa.array(column.codes, mask=column.codes < 0))
-    numbers = pa.array(column, from_pandas=True)
-    return numbers.cast(pa.int32()).cast(pa.date32()) if domain is Domain.DATE else numbers

@@ -125,17 +125,11 @@ class TableSource(OpenTable, ABC):
             # A column of measurements would otherwise fill the memory.
             unknown_labels(model, target, (label for _, label in found if label is not None))
             rows = None if weights is None else weights_in(frame, weights)
-            totals = self.count(decisions, truth.codes + np.intp(1), len(labels), rows)
+            totals = tally(model, decisions.positions, truth.codes + np.intp(1), len(labels), rows)
             for position, code in np.argwhere(totals).tolist():
                 found[position, labels[code]] += totals[position, code].item()
         check.finish()
         return found
-
-    def count(
-        self, decisions: Decisions, codes: Any, labels: int, weights: Floats | None
-    ) -> np.ndarray:
-        """One piece's rows by rule (down) and by the code of their label (across)."""
-        return tally(decisions.model, decisions.positions, codes, labels, weights)
 
 
 def categories_in(frame: pd.DataFrame, name: str) -> Categories:

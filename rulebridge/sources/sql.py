@@ -18,6 +18,9 @@ from rulebridge.model import Condition, Domain, Like, Model, Target, Test, map_t
 from rulebridge.runtime.decide import Positions
 from rulebridge.tables import numerals
 
+#: Engines take long to plan more conditions than this, or give up.
+_MOST_CONDITIONS = 2000
+
 
 @dataclass(frozen=True)
 class Expression:
@@ -126,9 +129,9 @@ class Scoring:
         }
 
     @classmethod
-    def within(cls, model: Model, dialect: str, most_conditions: int) -> "Scoring | None":
-        """None for rules that are larger than that, or whose SQL would not answer as they do."""
-        if model.condition_count > most_conditions or model.long_numbers:
+    def within(cls, model: Model, dialect: str) -> "Scoring | None":
+        """None for rules that are too large, or whose SQL would not answer as they do."""
+        if model.condition_count > _MOST_CONDITIONS or model.long_numbers:
             return None
         try:
             scoring = cls(model, dialect)

@@ -30,9 +30,9 @@ def holdable(kind, policy, cell):
 @pytest.mark.parametrize("policy", POLICIES.values())
 @pytest.mark.parametrize("kind", [*DATABASES, "parquet", SPARK])
 def test_a_source_answers_and_counts_as_predict_does(kind, policy, monkeypatch):
-    monkeypatch.setattr(limits, "PART_BYTES", 1)  # so that DuckDB counts a file
+    monkeypatch.setattr(limits, "PART_BYTES", 1)  # so that a file is counted in parts
     if kind != "parquet":  # nothing may be counted outside the database
-        monkeypatch.delattr(TableSource, "count")
+        monkeypatch.delattr(TableSource, "tally")
 
     @settings(max_examples=max(settings().max_examples // (20 if kind == "spark" else 6), 3))
     @given(models_with_rows(policy))
