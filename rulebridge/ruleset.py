@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from rulebridge.analysis.explain import Explanation
     from rulebridge.runtime import Evaluation
-    from rulebridge.sources.running import Answers
+    from rulebridge.runtime.in_memory import Answers
     from rulebridge.tables.frames import Table
 
 
@@ -136,11 +136,16 @@ class RuleSet:
 
     def evaluate(self, table: Table, target: str | None = None) -> Evaluation:
         """Score the rules against the table's column `target`, by default the rules' own."""
-        from rulebridge.sources.running import scores
+        from rulebridge import sources
+        from rulebridge.runtime import in_memory
 
         if not isinstance(target, str | int | None):
             raise RulebridgeError("`target` is a column's name", "put the classes into the table")
-        return scores(self._model, table, str(self.target if target is None else target))
+        column = str(self.target if target is None else target)
+        if not sources.is_elsewhere(table):
+            return in_memory.scores(self._model, table, column)
+        with sources.opened(table) as source:
+            return source.scores(self._model, column)
 
     def explain(self, row: Any, *, fixed: Iterable[str] = ()) -> Explanation:
         """Why one row gets its answer, and the smallest change that would give another.
@@ -251,9 +256,13 @@ class RuleSet:
         if type(table) is dict and (decisions := Decisions.of_record(self._model, table)):
             return getattr(decisions, wanted)()
 
-        from rulebridge.sources.running import answers
+        from rulebridge import sources
+        from rulebridge.runtime import in_memory
 
-        return answers(self._model, table, wanted)
+        if not sources.is_elsewhere(table):
+            return in_memory.answers(self._model, table, wanted)
+        with sources.opened(table) as source:
+            return source.answers(self._model, wanted)
 
     def __str__(self) -> str:
         if self._text is None:

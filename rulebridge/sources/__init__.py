@@ -1,6 +1,7 @@
 """Tables that stay where they are: files of any size, databases and Spark frames.
 
-Each kind is a `TableSource`, in a module of its own that is imported when it is opened.
+Each kind is a `source.TableSource`, in a module of its own that is imported when it is opened. The
+databases and Spark share `database`, which runs the queries, and `sql`, which has their parts.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from rulebridge._support.diagnostics import RulebridgeError, listing, quote, require_text, suggest
 from rulebridge.sources.address import Address, address_of
-from rulebridge.tables.options import ReadOptions
+from rulebridge.tables.options import ReadOptions, as_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from rulebridge.sources.database import Database
     from rulebridge.sources.source import TableSource
 
+_OPTIONS = [field.name for field in fields(ReadOptions)]
 _DATABASES = {
     "sqlite": "sqlite:Sqlite",
     "duckdb": "duckdb:DuckDb",
@@ -49,8 +51,8 @@ class Handle:
     @contextmanager
     def database(self) -> Iterator[Database]:
         assert isinstance(self.where, Address)
-        home = resolve_name(f"{__name__}.{_DATABASES[self.where.kind]}")
-        with home(self.where, self.options.missing) as database:
+        kind = resolve_name(f"{__name__}.{_DATABASES[self.where.kind]}")
+        with kind(self.where, self.options.missing) as database:
             database.case = self.options.case
             database.open(self.table, self.query)
             yield database
@@ -77,10 +79,8 @@ class Handle:
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         import pyarrow as pa
 
-        frame = self.frame_for([])
-        return pa.Table.from_pandas(frame, preserve_index=False).__arrow_c_stream__(
-            requested_schema
-        )
+        table = pa.Table.from_pandas(self.frame_for([]), preserve_index=False)
+        return table.__arrow_c_stream__(requested_schema)
 
 
 def open_table(
@@ -100,13 +100,10 @@ def open_table(
         Those of `read_table` that say how a file is written. A database takes only `missing`
         and `case="keep"`.
     """
-    from rulebridge.tables.options import as_names
-
-    known = [field.name for field in fields(ReadOptions)]
     for name in options:
-        if name not in known:
+        if name not in _OPTIONS:
             raise RulebridgeError(
-                f"there is no option {quote(name)}", suggest(name, known, "options")
+                f"there is no option {quote(name)}", suggest(name, _OPTIONS, "options")
             )
     options |= {name: as_names(options.get(name)) for name in ("missing", "dates", "skip_rows")}
     return handle(where, ReadOptions(**options), table, query)
@@ -116,7 +113,8 @@ def handle(
     where: PathLike, options: ReadOptions, table: str | None = None, query: str | None = None
 ) -> Handle:
     require_text(table=table, query=query)
-    if (address := address_of(where)) is None:
+    address = address_of(where)
+    if address is None:
         if table is not None or query is not None:
             raise RulebridgeError(
                 "`--table` and `--query` are for a database, and this is none",
@@ -125,10 +123,9 @@ def handle(
         return Handle(where, options)
     if table is not None and query is not None:
         raise RulebridgeError("the rows come from a table or a query", "give only one of the two")
-    plain = ReadOptions(missing=options.missing, case=options.case and "keep")
-    if given := [
-        f.name for f in fields(plain) if getattr(options, f.name) != getattr(plain, f.name)
-    ]:
+    allowed = ReadOptions(missing=options.missing, case="keep" if options.case else None)
+    given = [name for name in _OPTIONS if getattr(options, name) != getattr(allowed, name)]
+    if given:
         raise RulebridgeError(
             f"a database is not read with {listing(map(quote, given))}",
             "leave that out; a query can convert a column",
@@ -137,8 +134,8 @@ def handle(
 
 
 def is_spark(table: object) -> bool:
-    homes = ("pyspark.sql.dataframe", "pyspark.sql.connect.dataframe")
-    return any(isinstance(table, sys.modules[h].DataFrame) for h in homes if h in sys.modules)
+    modules = map(sys.modules.get, ["pyspark.sql.dataframe", "pyspark.sql.connect.dataframe"])
+    return any(module and isinstance(table, module.DataFrame) for module in modules)
 
 
 def is_elsewhere(table: object) -> bool:

@@ -96,7 +96,8 @@ def _existing(path: Path) -> Path:
 
 
 def _server(kind: str, rest: str) -> Address:
-    if not (url := _SERVER.fullmatch(rest)) or "\0" in unquote(rest):
+    url = _SERVER.fullmatch(rest)
+    if not url or "\0" in unquote(rest):
         raise RulebridgeError("the database URL is malformed", _FORM)
     parts = url.groupdict()
     parts["host"] = parts.pop("numeric") or parts["host"]
@@ -111,7 +112,7 @@ def _server(kind: str, rest: str) -> Address:
 
 
 def table_path(table: str | None, tables: list[str], title: str) -> list[str]:
-    """`tables` are those that need no schema."""
+    """The table's name, after its schema if it has one. `tables` are those that need no schema."""
     if table is None:
         if len(tables) == 1:
             return tables
@@ -119,9 +120,12 @@ def table_path(table: str | None, tables: list[str], title: str) -> list[str]:
             f"the {title} database needs `--table NAME` or `--query SQL`",
             f"its tables are {listing(map(quote, tables))}" if tables else "it has no tables",
         )
-    if table in tables or "." in table.strip("."):
-        return [table] if table in tables else table.split(".")
-    if len(alike := [name for name in tables if name.casefold() == table.casefold()]) == 1:
+    if table in tables:
+        return [table]
+    if "." in table.strip("."):
+        return table.split(".")
+    alike = [name for name in tables if name.casefold() == table.casefold()]
+    if len(alike) == 1:
         return alike
     raise RulebridgeError(
         f"there is no table {quote(table)} in the {title} database",

@@ -18,7 +18,7 @@ from rulebridge.runtime import Decisions
 from rulebridge.runtime.inputs import InputCheck
 from rulebridge.runtime.scores import Tally
 from rulebridge.sources.address import Address, table_path
-from rulebridge.sources.source import STEP, TICKETS, Stratum, TableSource
+from rulebridge.sources.source import STEP, TICKETS, WEIGHT_LIMIT, Stratum, TableSource
 from rulebridge.sources.sql import DatabaseColumn, Expression, Scoring, plain_writer
 from rulebridge.tables.columns import NOUNS, find_column, is_missing, read_column
 from rulebridge.tables.frames import from_arrow
@@ -27,7 +27,9 @@ from rulebridge.tables.table_file import ColumnSelection
 T = TypeVar("T")
 
 #: How many cells are fetched at a time.
-BATCH = 500_000
+_BATCH_CELLS = 500_000
+#: Drivers leave a bad certificate file, a lacking package and bad text to these.
+_OTHER_ERRORS = (OSError, RuntimeError, UnicodeError)
 
 
 class Database(TableSource):
@@ -37,6 +39,8 @@ class Database(TableSource):
     #: A DB-API connection, and the errors that it raises.
     connection: Any
     errors: tuple[type[Exception], ...] = ()
+    #: The table or the query, as it stands after FROM.
+    relation: str
 
     def __init__(self, address: Address, missing: Sequence[str] = ()) -> None:
         self.address, self.missing = address, missing
@@ -47,14 +51,15 @@ class Database(TableSource):
 
     @abstractmethod
     def connect(self) -> None:
-        """So that nothing can be changed, and all queries see the same rows."""
+        """Connect so that nothing can be changed, and all queries see the same rows."""
 
     @abstractmethod
     def inspect(self) -> list[str]:
         """The names of the columns of `relation`."""
 
     @abstractmethod
-    def columns(self, names: Sequence[str]) -> Iterable[DatabaseColumn]: ...
+    def columns(self, names: Sequence[str]) -> Iterable[DatabaseColumn]:
+        """How each of the named columns is read."""
 
     def open(self, table: str | None, query: str | None) -> None:
         self.guarded(self.connect)
@@ -76,6 +81,7 @@ class Database(TableSource):
         return query
 
     def guarded(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Call `work`, and report an error of the driver's without any password."""
         try:
             return work(*arguments)
         except self.errors as error:
@@ -90,7 +96,7 @@ class Database(TableSource):
         return str(error).split("\nLINE ")[0]
 
     def ask(self, sql: str) -> list[tuple[Any, ...]]:
-        """A small result, in any order."""
+        """Run a query whose result is small, and may come in any order."""
         cursor = self.connection.cursor()
         self.guarded(cursor.execute, sql)
         return list(self.guarded(cursor.fetchall))
@@ -103,8 +109,8 @@ class Database(TableSource):
 
     def batches(self, sql: str, fields: Sequence[Expression]) -> Iterator[list[pa.Array]]:
         cursor = self.guarded(self.stream, sql)
-        while rows := self.guarded(cursor.fetchmany, 1 + BATCH // len(fields)):
-            yield [f.array(c) for f, c in zip(fields, zip(*rows, strict=True), strict=True)]
+        while rows := self.guarded(cursor.fetchmany, batch_rows(fields)):
+            yield arrays_of(rows, fields)
         cursor.close()
 
     def position(self, name: str, taken: Container[str] = ()) -> int:
@@ -114,8 +120,11 @@ class Database(TableSource):
 
     def describe(self) -> list[str]:
         read = {name: field.domain for (name, _), field in self._fields.items()}
-        names = {d: [quote(n) for n in self.names if read.get(n) is d] for d in NOUNS}
-        return [f"{NOUNS[domain]}: {listing(own)}" for domain, own in names.items() if own]
+        lines = []
+        for domain, noun in NOUNS.items():
+            if names := [quote(name) for name in self.names if read.get(name) is domain]:
+                lines.append(f"{noun}: {listing(names)}")
+        return lines
 
     def exceeds(self, rows: int) -> bool:
         some = f"SELECT 1 AS one FROM {self.relation} LIMIT {rows + 1}"
@@ -123,20 +132,22 @@ class Database(TableSource):
 
     def fields(self, domains: Mapping[str, Domain | None]) -> list[Expression]:
         """The named columns, each in its wanted domain if it can be read as that."""
-        own = [self.names[self.position(name, taken=domains)] for name in domains]
-        new = [name for name in own if name not in self._columns]
+        names = [self.names[self.position(name, taken=domains)] for name in domains]
+        new = [name for name in names if name not in self._columns]
         self._columns.update(zip(new, self.columns(new), strict=True))
-        return list(map(self._field, own, domains.values()))
+        keys = list(zip(names, domains.values(), strict=True))
+        for key in keys:
+            if key not in self._fields:
+                self._fields[key] = self._converted(*key)
+        return [self._fields[key] for key in keys]
 
-    def _field(self, name: str, wanted: Domain | None) -> Expression:
-        if (name, wanted) not in self._fields:
-            column = self._columns[name]
-            tried = (
-                g for d, g in column.guises.items() if d is wanted or (g.likely and not wanted)
-            )
-            fitting = (g.field for g in tried if not self._has_row(g.misfit))
-            self._fields[name, wanted] = next(fitting, column.read)
-        return self._fields[name, wanted]
+    def _converted(self, name: str, wanted: Domain | None) -> Expression:
+        column = self._columns[name]
+        for domain, conversion in column.conversions.items():
+            is_wanted = conversion.likely if wanted is None else domain is wanted
+            if is_wanted and not self._has_row(conversion.misfit):
+                return conversion.expression
+        return column.read
 
     def _has_row(self, condition: str) -> bool:
         return bool(self.ask(f"SELECT 1 FROM {self.relation} WHERE {condition} LIMIT 1"))
@@ -151,19 +162,22 @@ class Database(TableSource):
         self, sql: str, fields: Sequence[Expression]
     ) -> Iterator[tuple[list[pa.Array], pd.Index]]:
         """At least one batch, and the numbers of its rows, from 1."""
-        start, fields = 1, fields or [Expression("one", pa.int64())]
+        fields = fields or [Expression("one", pa.int64())]
         batches = self.batches(sql, fields)
-        for arrays in chain([next(batches, [pa.array([], f.type) for f in fields])], batches):
-            yield arrays, pd.RangeIndex(start, start := start + len(arrays[0]))
+        first = next(batches, [pa.array([], field.type) for field in fields])
+        start = 1
+        for arrays in chain([first], batches):
+            yield arrays, pd.RangeIndex(start, start + len(arrays[0]))
+            start += len(arrays[0])
 
     def frames(
         self, sql: str, names: Iterable[str], fields: list[Expression]
     ) -> Iterator[pd.DataFrame]:
         return (as_piece(names, *batch) for batch in self.numbered(sql, fields))
 
-    def pieces(self, reading: ColumnSelection) -> Iterator[pd.DataFrame]:
-        fields = self.fields(reading.domains)
-        return self.frames(self.select(fields), reading.domains, fields)
+    def pieces(self, selection: ColumnSelection) -> Iterator[pd.DataFrame]:
+        fields = self.fields(selection.domains)
+        return self.frames(self.select(fields), selection.domains, fields)
 
     def _weight(self, name: str | None) -> str:
         if name is None:
@@ -177,50 +191,52 @@ class Database(TableSource):
         return Expression(field.sql, pa.float64()).exact(self.writer).sql
 
     def strata(
-        self, reading: ColumnSelection, target: str, weights: str | None
+        self, selection: ColumnSelection, target: str, weights: str | None
     ) -> Iterator[Stratum]:
-        (label,) = self.fields(reading.only([target]).domains)
-        kept = "CASE WHEN w > 0 AND w < 1e15 THEN w END"
-        rows = self.ask(
-            f"SELECT c0, count(*), count(CASE WHEN w >= 0 AND w < 1e15 THEN 1 END), count({kept}), "
-            f"sum({kept}), min({kept}), max(abs({kept} - round({kept}))) "
+        (label,) = self.fields(selection.only([target]).domains)
+        valid = f"CASE WHEN w >= 0 AND w < {WEIGHT_LIMIT:.0e} THEN 1 END"
+        kept = f"CASE WHEN w > 0 AND w < {WEIGHT_LIMIT:.0e} THEN w END"
+        groups = self.ask(
+            f"SELECT c0, count(*), count({valid}), count({kept}), sum({kept}), "
+            f"max(abs({kept} - round({kept}))) "
             f"FROM ({self.select([label], w=self._weight(weights))}) AS weighed "
             "GROUP BY c0 LIMIT 100000"
         )
-        for value, row in zip(_values(label, [row[0] for row in rows]), rows, strict=True):
-            total, least = float(row[4] or 0), float(row[5] or np.inf)
-            yield Stratum(value, row[1], row[2], row[3], total, least, not row[6])
+        values = _values(label, [group[0] for group in groups])
+        for value, group in zip(values, groups, strict=True):
+            _, rows, valid_rows, kept_rows, total, fraction = group
+            yield Stratum(value, rows, valid_rows, kept_rows, float(total or 0), not fraction)
 
     def draw(
         self,
-        reading: ColumnSelection,
+        selection: ColumnSelection,
         target: str,
         weights: str | None,
         limits: Mapping[Value, int],
     ) -> pd.DataFrame:
-        fields = self.fields(reading.domains)
-        cases = (f"WHEN {self.writer.literal(label)} THEN {n}" for label, n in limits.items())
-        limit = f"CASE {fields[list(reading.domains).index(target)].sql} {' '.join(cases)} END"
+        fields = self.fields(selection.domains)
+        label = fields[list(selection.domains).index(target)]
+        cases = (f"WHEN {self.writer.literal(value)} THEN {n}" for value, n in limits.items())
+        limit = f"CASE {label.sql} {' '.join(cases)} END"
         sql = self.sampling(fields, f"CASE WHEN {self._weight(weights)} > 0 THEN {limit} END")
-        return self.gathered(sql, reading.domains, fields)
+        return self.gathered(sql, selection.domains, fields)
 
     def sampling(self, fields: Sequence[Expression], limit: str) -> str:
+        """The query for the rows whose ticket is below the expression `limit`."""
         rows = self.select(fields, n="row_number() OVER ()", below=limit)
-        return (
-            f"SELECT {', '.join(f'c{index}' for index in range(len(fields)))} "
-            f"FROM ({rows}) AS numbered WHERE {ticket('n')} < below"
-        )
+        names = ", ".join(f"c{index}" for index in range(len(fields)))
+        return f"SELECT {names} FROM ({rows}) AS numbered WHERE {ticket('n')} < below"
 
     def gathered(self, sql: str, names: Iterable[str], fields: list[Expression]) -> pd.DataFrame:
         """`frames` as one."""
         return pd.concat(self.frames(sql, names, fields))
 
-    def whole(self, reading: ColumnSelection) -> pd.DataFrame:
-        fields = self.fields(reading.domains)
-        return self.gathered(self.select(fields), reading.domains, fields)
+    def whole(self, selection: ColumnSelection) -> pd.DataFrame:
+        fields = self.fields(selection.domains)
+        return self.gathered(self.select(fields), selection.domains, fields)
 
     def row(self, number: int, domains: Mapping[str, Domain | None]) -> pd.Series:
-        """The first is number 1."""
+        """One row. The first is number 1."""
         fields = self.fields(domains)
         frame = self.gathered(f"{self.select(fields)} LIMIT 1 OFFSET {number - 1}", domains, fields)
         if not len(frame):
@@ -228,15 +244,14 @@ class Database(TableSource):
         return frame.set_axis([number]).iloc[0]
 
     def unlisted(
-        self, reading: ColumnSelection, attributes: Sequence[Attribute]
+        self, selection: ColumnSelection, attributes: Sequence[Attribute]
     ) -> Iterator[pd.DataFrame]:
-        domains = reading.only(attribute.name for attribute in attributes).domains
+        domains = selection.only(attribute.name for attribute in attributes).domains
         fields = self.fields(domains)
-        tests = [
-            f"{field.sql} NOT IN ({self.writer.literals(own.values)})"
-            + f" AND {field.sql} <> ''" * (field.domain is Domain.TEXT)
-            for field, own in zip(fields, attributes, strict=True)
-        ]
+        tests = []
+        for field, attribute in zip(fields, attributes, strict=True):
+            test = f"{field.sql} NOT IN ({self.writer.literals(attribute.values)})"
+            tests.append(f"{test} AND {field.sql} <> ''" if field.domain is Domain.TEXT else test)
         sql = f"{self.select(fields)} WHERE {self.writer.chain(tests, 'OR')}"
         return self.frames(sql.replace("SELECT", "SELECT DISTINCT", 1), domains, fields)
 
@@ -244,7 +259,7 @@ class Database(TableSource):
         """None where the export would not answer as the rules do, or is too much for the engine."""
         fields = zip(self.fields(model.inputs), model.inputs.values(), strict=True)
         fit = all(wanted in (field.domain, Domain.ANY) for field, wanted in fields)
-        return Scoring.within(model, self.dialect) if fit else None
+        return Scoring.if_possible(model, self.dialect) if fit else None
 
     def check_inputs(self, model: Model, target: str | None = None) -> None:
         """The database counts the values, so that no row is fetched."""
@@ -252,94 +267,82 @@ class Database(TableSource):
         domains = ColumnSelection.of(model, target).domains
         fields = dict(zip(domains, self.fields(domains), strict=True))
         in_doubt = any(word in self.names for _, word in model.bare_words)
+        counted = set()
         for name, known in check.categories.items():
             field = fields[name]
             # Looking for one other value is much quicker than counting all.
-            unknown = f"{field.sql} NOT IN ({self.writer.literals(known)})"
-            if field.domain is domains[name] and not in_doubt and not self._has_row(unknown):
-                continue
-            del fields[name]
-            sql = f"SELECT c0, count(*) FROM ({self.select([field])}) AS cells GROUP BY c0"
-            for frame in self.frames(sql, ["cell", "rows"], [field, Expression("n", pa.int64())]):
-                cells = read_column(frame["cell"], Attribute(name, Kind.TEXT), field.domain)
-                check.add({name: cells}, frame["rows"].to_numpy(float))
+            is_unknown = f"{field.sql} NOT IN ({self.writer.literals(known)})"
+            if in_doubt or field.domain is not domains[name] or self._has_row(is_unknown):
+                self._count_values(name, field, check)
+                counted.add(name)
         for name, field in fields.items():
-            blanks = {} if pa.types.is_integer(field.type) else self.writer.blanks
-            if not self._has_row(
-                f"{blanks.get(field.domain, '{0}').format(field.sql)} IS NOT NULL"
-            ):
+            if name not in counted and self._is_empty(field):
                 ((rows,),) = self.ask(f"SELECT count(*) FROM {self.relation}")
                 check.add({name: np.array([np.nan])}, np.array([rows], float))
         check.finish()
 
+    def _count_values(self, name: str, field: Expression, check: InputCheck) -> None:
+        sql = f"SELECT c0, count(*) FROM ({self.select([field])}) AS cells GROUP BY c0"
+        for frame in self.frames(sql, ["cell", "rows"], [field, Expression("n", pa.int64())]):
+            cells = read_column(frame["cell"], Attribute(name, Kind.TEXT), field.domain)
+            check.add({name: cells}, frame["rows"].to_numpy(float))
+
+    def _is_empty(self, field: Expression) -> bool:
+        cell = field.sql if pa.types.is_integer(field.type) else self.blank_as_null(field)
+        return not self._has_row(f"{cell} IS NOT NULL")
+
+    def blank_as_null(self, field: Expression) -> str:
+        """With NULL for empty text and NaN, as the export has it."""
+        return self.writer.blanks.get(field.domain, "{0}").format(field.sql)
+
     def tally(self, model: Model, target: str, weights: str | None = None) -> Tally:
         (label,) = self.fields({target: model.target.domain})
-        if label.domain is not model.target.domain or not (scoring := self.scoring(model)):
+        scoring = self.scoring(model) if label.domain is model.target.domain else None
+        if scoring is None:
             return super().tally(model, target, weights)
         self.check_inputs(model, target)
         rows = self.select(self.fields(model.inputs), truth=label.sql, w=self._weight(weights))
         groups = self.ask(scoring.counting(rows, "sum(w)" if weights else "count(*)"))
+        values = _values(label, [truth for _, truth, _ in groups])
         found = Tally(int)
-        for value, (name, _, total) in zip(
-            _values(label, [group[1] for group in groups]), groups, strict=True
-        ):
-            found[scoring.positions[name], value] += total or 0
+        for value, (rule, _, total) in zip(values, groups, strict=True):
+            found[scoring.positions[rule], value] += total or 0
         return found
 
     def decisions(self, model: Model, *, with_columns: bool = False) -> Iterator[Decisions]:
-        return (decided for _, decided in self._decided(model, [], with_columns))
+        return (decisions for _, decisions in self._decide(model, [], with_columns))
 
     def answered(self, model: Model, *, with_columns: bool) -> Iterator[tuple[pa.Table, Decisions]]:
         """The rows as they are stored, a batch at a time, and what the rules say of them."""
-        self.fields(dict.fromkeys(self.names, Domain.ANY))
+        self.fields(dict.fromkeys(self.names, Domain.ANY))  # this inspects all columns
         stored = [self._columns[name].stored for name in self.names]
-        for arrays, decided in self._decided(model, stored, with_columns):
-            yield pa.table(arrays, self.names), decided
+        for arrays, decisions in self._decide(model, stored, with_columns):
+            yield pa.table(arrays, self.names), decisions
 
-    def _decided(
+    def _decide(
         self, model: Model, kept: list[Expression], with_columns: bool
     ) -> Iterator[tuple[list[pa.Array], Decisions]]:
-        scoring, inputs = None if with_columns else self.scoring(model), self.fields(model.inputs)
-        check = InputCheck(model, self.names, self.case)
+        """For each batch, the columns `kept` and the decisions. The database decides if it can."""
+        scoring = None if with_columns else self.scoring(model)
+        inputs = self.fields(model.inputs)
+        rows = self.select(inputs + kept)
         if scoring is None:
-            fields, sql = [*inputs, *kept], self.select([*inputs, *kept])
-        else:
-            self.check_inputs(model)
-            fields = [Expression(scoring.rule, pa.string()), *kept]
-            names = [scoring.rule, *(f"c{len(inputs) + index}" for index in range(len(kept)))]
-            scored = scoring.query(self.select([*inputs, *kept]))
-            sql = f"SELECT {', '.join(names)} FROM ({scored}) AS scored"
-        for arrays, index in self.numbered(sql, fields):
-            if scoring is None:
-                decided = Decisions.of_part(model, as_piece(model.inputs, arrays, index))
-                check.add(decided.columns)
-            else:
-                decided = Decisions(model, {}, index, scoring.positions_in(arrays[0]))
-            yield arrays[len(arrays) - len(kept) :], decided
-        if scoring is None:
+            check = InputCheck(model, self.names, self.case)
+            for arrays, index in self.numbered(rows, inputs + kept):
+                decisions = Decisions.of_part(model, as_piece(model.inputs, arrays, index))
+                check.add(decisions.columns)
+                yield arrays[len(inputs) :], decisions
             check.finish()
-
-
-def ticket(row_number: str) -> str:
-    return f"{row_number} % {TICKETS} * {STEP} % {TICKETS}"
-
-
-def as_piece(names: Iterable[str], arrays: Sequence[pa.Array], index: pd.Index) -> pd.DataFrame:
-    """The first of `arrays`, as a frame."""
-    columns = dict(zip(names, arrays, strict=False))
-    return from_arrow(pa.table(columns)).set_axis(index) if columns else pd.DataFrame(index=index)
-
-
-def _values(field: Expression, cells: Sequence[Any]) -> list[Value | None]:
-    return [None if is_missing(cell) else cell for cell in field.array(cells).to_pylist()]
-
-
-#: Drivers leave a bad certificate file, a lacking package and bad text to these.
-_OTHER_ERRORS = (OSError, RuntimeError, UnicodeError)
+            return
+        self.check_inputs(model)
+        names = [scoring.rule] + [f"c{len(inputs) + index}" for index in range(len(kept))]
+        sql = f"SELECT {', '.join(names)} FROM ({scoring.query(rows)}) AS scored"
+        for arrays, index in self.numbered(sql, [Expression(scoring.rule, pa.string()), *kept]):
+            yield arrays[1:], Decisions(model, {}, index, scoring.positions_in(arrays[0]))
 
 
 class Server(Database):
-    """Its driver is an extra, which has the dialect's name."""
+    """A database server. Its driver comes with the extra that has the dialect's name."""
 
     #: The driver's package, and what pip calls it.
     driver: ClassVar[tuple[str, str]]
@@ -354,3 +357,26 @@ class Server(Database):
                 f'or `pip install ".[{self.dialect}]"` in a checkout',
             )
         self.errors = (import_module(package).Error, *_OTHER_ERRORS)
+
+
+def batch_rows(fields: Sequence[Expression]) -> int:
+    return 1 + _BATCH_CELLS // len(fields)
+
+
+def arrays_of(rows: Sequence[Sequence[Any]], fields: Sequence[Expression]) -> list[pa.Array]:
+    columns = zip(*rows, strict=True)
+    return [field.array(cells) for field, cells in zip(fields, columns, strict=True)]
+
+
+def ticket(row_number: str) -> str:
+    return f"{row_number} % {TICKETS} * {STEP} % {TICKETS}"
+
+
+def as_piece(names: Iterable[str], arrays: Sequence[pa.Array], index: pd.Index) -> pd.DataFrame:
+    """The first of `arrays`, as a frame."""
+    columns = dict(zip(names, arrays, strict=False))
+    return from_arrow(pa.table(columns)).set_axis(index) if columns else pd.DataFrame(index=index)
+
+
+def _values(field: Expression, cells: Sequence[Any]) -> list[Value | None]:
+    return [None if is_missing(cell) else cell for cell in field.array(cells).to_pylist()]

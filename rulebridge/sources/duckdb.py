@@ -7,11 +7,9 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from rulebridge.sources.database import BATCH, Database
+from rulebridge.model import Domain
+from rulebridge.sources.database import Database, batch_rows
 from rulebridge.sources.sql import DatabaseColumn, Expression, in_calendar
-
-#: The types that a file can hold as they are. The others are read as their text.
-_KEPT = (pa.types.is_primitive, pa.types.is_decimal)
 
 
 class DuckDb(Database):
@@ -44,26 +42,28 @@ class DuckDb(Database):
 
     def columns(self, names: Sequence[str]) -> Iterator[DatabaseColumn]:
         for name in names:
-            sql, own = self.writer.identifier(name), self._schema.field(name).type
-            if pa.types.is_interval(own) or not any(is_kept(own) for is_kept in _KEPT):
-                sql, own = f"{sql}::TEXT", pa.string()
-            is_day = pa.types.is_date(own) or pa.types.is_timestamp(own)
-            stored = Expression(in_calendar(sql) if is_day else sql, own)
+            sql, kind = self.writer.identifier(name), self._schema.field(name).type
+            stored = Expression(sql, kind)
+            is_plain = pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
+            if not is_plain or pa.types.is_interval(kind):  # a file could not hold it as it is
+                stored = Expression(f"{sql}::TEXT", pa.string())
+            elif stored.domain is Domain.DATE:
+                stored = Expression(in_calendar(sql), kind)
             yield DatabaseColumn.of(stored, self.writer, self.missing)
 
     def ask(self, sql: str) -> list[tuple[Any, ...]]:
-        return list(
-            self.guarded(lambda: self.connection.execute(f"RESET threads; {sql}").fetchall())
-        )
+        result = self.guarded(self.connection.execute, f"RESET threads; {sql}")
+        return list(self.guarded(result.fetchall))
 
     def batches(self, sql: str, fields: Sequence[Expression]) -> Iterator[list[pa.Array]]:
         # On several threads, a join or a grouping gives its rows in no fixed order.
         self.connection.execute("SET threads = 1")
-        reader = self.guarded(self._reader, sql, 1 + BATCH // len(fields))
+        reader = self.guarded(self._reader, sql, batch_rows(fields))
         while (batch := self.guarded(next, reader, None)) is not None:
             yield [array.cast(f.type) for array, f in zip(batch.columns, fields, strict=True)]
 
     def _reader(self, sql: str, rows: int) -> pa.RecordBatchReader:
         result = self.connection.sql(sql)
-        # The second is its name before DuckDB 1.5.
-        return (getattr(result, "to_arrow_reader", None) or result.fetch_arrow_reader)(rows)
+        if hasattr(result, "to_arrow_reader"):  # from DuckDB 1.5 on
+            return result.to_arrow_reader(rows)
+        return result.fetch_arrow_reader(rows)

@@ -10,15 +10,25 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulebridge.model import Attribute, Value
-from rulebridge.sources.source import STEP, TICKETS, Stratum, TableSource, categories_in, weights_in
+from rulebridge.model import Attribute, Model, Value
+from rulebridge.runtime.in_memory import Answers
+from rulebridge.sources.source import (
+    STEP,
+    TICKETS,
+    WEIGHT_LIMIT,
+    Stratum,
+    TableSource,
+    categories_in,
+    weights_in,
+)
 from rulebridge.tables.arrow import as_text
 from rulebridge.tables.columns import Categories, Floats
 from rulebridge.tables.frames import stacked
-from rulebridge.tables.table_file import ColumnSelection, OpenTable, TableFile, TablePart
+from rulebridge.tables.table_file import ColumnSelection, TableFile, TablePart
 
 #: A table of up to this many bytes is kept in memory between passes.
 _HELD = 200_000_000
+#: No more of a column's values than this are kept between parts.
 _MANY_VALUES = 10_000
 
 
@@ -39,16 +49,18 @@ class Files(TableSource):
             self._table.hold()
         return any(total > rows for total in accumulate(map(len, self._table.parts())))
 
-    def pieces(self, reading: ColumnSelection) -> Iterator[pd.DataFrame]:
-        readers = self._table.parts() if self._table.has_rows else [self._table]
-        return (_typed(reader, reading) for reader in readers)
+    def pieces(self, selection: ColumnSelection) -> Iterator[pd.DataFrame]:
+        parts = self._table.parts() if self._table.has_rows else [self._table]
+        return (part.read(selection) for part in parts)
 
-    def whole(self, reading: ColumnSelection) -> pd.DataFrame:
+    def whole(self, selection: ColumnSelection) -> pd.DataFrame:
         if self._table.fits(_HELD):
-            return _typed(self._table, reading)
-        return stacked(list(self.pieces(reading)))
+            return self._table.read(selection)
+        return stacked(list(self.pieces(selection)))
 
-    def for_each_row(self, answers: Any) -> Any:
+    def answers(self, model: Model, wanted: Answers) -> Any:
+        """Totals and repeated headers keep their places, and get no answer."""
+        answers = super().answers(model, wanted)
         is_case = self._table.is_case
         if is_case is None:
             return answers
@@ -60,23 +72,25 @@ class Files(TableSource):
         return answers.set_axis(cases).reindex(rows)
 
     def strata(
-        self, reading: ColumnSelection, target: str, weights: str | None
+        self, selection: ColumnSelection, target: str, weights: str | None
     ) -> Iterator[Stratum]:
         # Rows are grouped by their label as it is spelled, since its type is not settled yet.
         waiting: list[tuple[TablePart, pd.DataFrame]] = []
         position = self.names.index(target)
-        for part in self._table.survey(reading):
-            codes = pc.dictionary_encode(as_text(part.cells.columns[position].cells), "encode")
-            groups = _groups(codes.combine_chunks().indices, _weights(part, reading, weights))
-            waiting.append((part.take(groups.pop("first").to_numpy()), groups))
+        for part in self._table.survey(selection):
+            spellings = pc.dictionary_encode(as_text(part.cells.columns[position].cells), "encode")
+            groups = _groups(spellings.combine_chunks().indices, _weights(part, selection, weights))
+            first_rows = part.take(groups.pop("first").to_numpy())
             if len(groups) > _MANY_VALUES:  # they would fill the memory, and are soon refused
-                yield from _strata(*waiting.pop(), reading, target)
-        for part, groups in waiting:
-            yield from _strata(part, groups, reading, target)
+                yield from _strata(first_rows, groups, selection, target)
+            else:
+                waiting.append((first_rows, groups))
+        for first_rows, groups in waiting:
+            yield from _strata(first_rows, groups, selection, target)
 
     def draw(
         self,
-        reading: ColumnSelection,
+        selection: ColumnSelection,
         target: str,
         weights: str | None,
         limits: Mapping[Value, int],
@@ -84,55 +98,54 @@ class Files(TableSource):
         frames: list[pd.DataFrame] = []
         start = 1
         for part in self._table.parts():
-            labels = _labels(part, reading, target)
-            tickets = np.arange(start, start := start + len(part)) % TICKETS * STEP % TICKETS
-            below = np.array([*(limits.get(label, 0) for label in labels.values), 0])
-            drawn = (tickets < below[labels.codes]) & (_weights(part, reading, weights) > 0)
-            frames.append(_typed(part.take(np.flatnonzero(drawn)), reading))
+            labels = _labels(part, selection, target)
+            tickets = np.arange(start, start + len(part)) % TICKETS * STEP % TICKETS
+            start += len(part)
+            # The last limit is for the rows without a label, whose code is -1.
+            limit_by_code = np.array([limits.get(label, 0) for label in labels.values] + [0])
+            has_weight = _weights(part, selection, weights) > 0
+            drawn = np.flatnonzero((tickets < limit_by_code[labels.codes]) & has_weight)
+            frames.append(part.take(drawn).read(selection))
             if len(frames) == 1:
                 self._values = {
-                    name: own.iloc[:0]
-                    for name, own in frames[0].to_dict("series").items()
-                    if name != target and (own.dtype.kind == "O" or name in reading.categories)
+                    name: cells.iloc[:0]
+                    for name, cells in frames[0].to_dict("series").items()
+                    if name != target and (cells.dtype.kind == "O" or name in selection.categories)
                 }
-            self._collect(_typed(part, reading.only(self._values)))
+            self._collect_values(part.read(selection.only(self._values)))
         return stacked(frames)
 
-    def _collect(self, frame: pd.DataFrame) -> None:
+    def _collect_values(self, frame: pd.DataFrame) -> None:
         """Note the values on the way, so that `unlisted` needs no pass of its own."""
-        for name, known in list(self._values.items()):
+        for name in list(self._values):
+            known = self._values.pop(name)
             with suppress(TypeError):  # lists have no hash
-                del self._values[name]
-                own = pd.concat([known, frame[name].drop_duplicates()]).drop_duplicates()
-                if len(own) <= _MANY_VALUES:
-                    self._values[name] = own
+                values = pd.concat([known, frame[name].drop_duplicates()]).drop_duplicates()
+                if len(values) <= _MANY_VALUES:
+                    self._values[name] = values
 
     def unlisted(
-        self, reading: ColumnSelection, attributes: Sequence[Attribute]
+        self, selection: ColumnSelection, attributes: Sequence[Attribute]
     ) -> Iterator[pd.DataFrame]:
         names = [attribute.name for attribute in attributes]
         yield from (self._values[name].to_frame(name) for name in names if name in self._values)
         if others := [name for name in names if name not in self._values]:
-            yield from self.pieces(reading.only(others))
+            yield from self.pieces(selection.only(others))
 
 
-def _typed(reader: OpenTable, reading: ColumnSelection) -> pd.DataFrame:
-    return reader.frame(reading.domains, reading.categories, reading.model)
+def _labels(part: TablePart, selection: ColumnSelection, target: str) -> Categories:
+    return categories_in(part.read(selection.only([target])), target)
 
 
-def _labels(part: TablePart, reading: ColumnSelection, target: str) -> Categories:
-    return categories_in(_typed(part, reading.only([target])), target)
-
-
-def _weights(part: TablePart, reading: ColumnSelection, name: str | None) -> Floats:
+def _weights(part: TablePart, selection: ColumnSelection, name: str | None) -> Floats:
     if name is None:
         return np.ones(len(part))
-    return weights_in(_typed(part, reading.only([name])), name)
+    return weights_in(part.read(selection.only([name])), name)
 
 
 def _groups(codes: pa.Array, weights: Floats) -> pd.DataFrame:
     """For each code, its first row and the figures of a `Stratum`."""
-    valid = (weights >= 0) & (weights < 1e15)
+    valid = (weights >= 0) & (weights < WEIGHT_LIMIT)
     kept = np.where(valid & (weights > 0), weights, np.nan)
     rows = {"row": np.arange(len(kept)), "valid": valid, "kept": kept, "whole": ~(kept % 1 > 0)}
     groups = pd.DataFrame(rows).groupby(np.asarray(codes))
@@ -142,16 +155,15 @@ def _groups(codes: pa.Array, weights: Floats) -> pd.DataFrame:
         valid=("valid", "sum"),
         kept=("kept", "count"),
         total=("kept", "sum"),
-        least=("kept", "min"),
         whole=("whole", "all"),
-    ).fillna(np.inf)
+    )
 
 
 def _strata(
-    part: TablePart, groups: pd.DataFrame, reading: ColumnSelection, target: str
+    part: TablePart, groups: pd.DataFrame, selection: ColumnSelection, target: str
 ) -> Iterator[Stratum]:
     """`part` has a row for each of `groups`."""
-    labels = _labels(part, reading, target)
+    labels = _labels(part, selection, target)
     values = (*labels.values, None)
     for code, figures in zip(labels.codes, groups.itertuples(index=False), strict=True):
         yield Stratum(values[code], *figures)

@@ -17,7 +17,33 @@ from rulebridge.sources.database import Server
 from rulebridge.sources.source import STEP, TICKETS
 from rulebridge.sources.sql import DatabaseColumn, Expression
 
+#: The number of the character set of blobs.
 _BINARY = 63
+
+_TEXTS = ("host", "user", "unix_socket", "bind_address")
+_NUMBERS = ("port", "connect_timeout")
+_TLS_FILES = ("ssl_ca", "ssl_cert", "ssl_key")
+_TLS_FLAGS = ("ssl_verify_cert", "ssl_verify_identity", "ssl_disabled")
+_LOGIN = ("host", "user", "password", "dbname", "unix_socket", "charset", "read_default_file")
+_IN_URL = _LOGIN + _NUMBERS + _TLS_FILES + _TLS_FLAGS
+#: The options of a file that count, and their names here.
+_IN_FILE = {
+    "socket": "unix_socket",
+    "database": "dbname",
+    "ssl_verify_server_cert": "ssl_verify_identity",
+    **{name: name for name in ("host", "user", "password", "port", "bind_address", *_TLS_FILES)},
+    **{name: name for name in ("ssl", "ssl_mode", "ssl_capath", "ssl_cipher", "ssl_password")},
+}
+#: The flag that each `ssl-mode` of a file sets.
+_TLS_MODES = {
+    "disabled": "ssl_disabled",
+    "required": "ssl",
+    "verify_ca": "ssl_verify_cert",
+    "verify_identity": "ssl_verify_identity",
+}
+_TRUTHS = configparser.RawConfigParser.BOOLEAN_STATES
+#: Earlier versions of PyMySQL go on in plain text if the server has no TLS.
+_ENFORCES_TLS = (1, 2)
 
 
 class MySql(Server):
@@ -26,7 +52,7 @@ class MySql(Server):
     catalogue = "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE()"
 
     def connect(self) -> None:
-        self.connection = connect(**settings_of(self.address))
+        self.connection = connect(**_settings_of(self.address))
         self.cleanup.callback(self._close)
         for statement in (
             "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
@@ -75,10 +101,8 @@ class MySql(Server):
         for name in names:
             described = self._described[name]
             # BOOLEAN is another name for TINYINT(1).
-            is_truth = described.length == 1 and described.type_code in (
-                FIELD_TYPE.TINY,
-                FIELD_TYPE.BIT,
-            )
+            is_small = described.type_code in (FIELD_TYPE.TINY, FIELD_TYPE.BIT)
+            is_truth = is_small and described.length == 1
             stored = _stored(self.writer.identifier(name), described)
             yield DatabaseColumn.of(stored, self.writer, self.missing, likely_boolean=is_truth)
 
@@ -98,9 +122,8 @@ def _stored(sql: str, described: Any) -> Expression:
         # A FLOAT would arrive rounded to six digits.
         return Expression(f"({sql} + 0e0)", pa.float32() if kind == T.FLOAT else pa.float64())
     if kind in (T.DECIMAL, T.NEWDECIMAL):
-        return Expression(
-            sql, (pa.decimal128(38, scale) if described.length <= 38 else pa.decimal256(76, scale))
-        )
+        is_short = described.length <= 38
+        return Expression(sql, pa.decimal128(38, scale) if is_short else pa.decimal256(76, scale))
     if kind in (T.DATE, T.DATETIME, T.TIMESTAMP):
         # `0000-00-00` stands for no date.
         dated = f"(CASE WHEN YEAR({sql}) * MONTH({sql}) * DAY({sql}) > 0 THEN {sql} END)"
@@ -109,28 +132,12 @@ def _stored(sql: str, described: Any) -> Expression:
     return Expression(f"HEX({sql})" if is_blob else f"CONVERT({sql} USING utf8mb4)", pa.string())
 
 
-_TEXTS = ("host", "user", "unix_socket", "bind_address")
-_NUMBERS = ("port", "connect_timeout")
-_TLS_FILES = ("ssl_ca", "ssl_cert", "ssl_key")
-_TLS_FLAGS = ("ssl_verify_cert", "ssl_verify_identity", "ssl_disabled")
-_IN_URL = (
-    *("host", "user", "password", "dbname", "unix_socket", "charset", "read_default_file"),
-    *(*_NUMBERS, *_TLS_FILES, *_TLS_FLAGS),
-)
-#: The options of a file that count, and their names here.
-_IN_FILE = {
-    "socket": "unix_socket",
-    "database": "dbname",
-    "ssl_verify_server_cert": "ssl_verify_identity",
-    **{name: name for name in ("host", "user", "password", "port", "bind_address", *_TLS_FILES)},
-    **{name: name for name in ("ssl", "ssl_mode", "ssl_capath", "ssl_cipher", "ssl_password")},
-}
-_TRUTHS = configparser.RawConfigParser.BOOLEAN_STATES
-#: Earlier versions go on in plain text if the server has no TLS.
-_ENFORCES_TLS = (1, 2)
+def _settings_of(address: Address) -> dict[str, Any]:
+    """PyMySQL's settings, from a URL and the option file that it names.
 
-
-def settings_of(address: Address) -> dict[str, Any]:
+    The driver is left to read neither. Its errors quote the lines of a file, it passes over a file
+    that is not there, and it checks no certificate against `ssl_ca` unless it is told to.
+    """
     given = address.checked(_IN_URL)
     if "read_default_file" in given:
         given = _option_file(given["read_default_file"]) | given
@@ -176,23 +183,20 @@ def _option_file(path: str) -> dict[str, str]:
 
 def _translated(options: Mapping[str, str]) -> dict[str, str]:
     given = {_IN_FILE[name]: value for name, value in options.items() if name in _IN_FILE and value}
-    match given.pop("ssl_mode", "preferred").lower():
-        case "disabled":
-            return {"ssl_disabled": "on"} | given
-        case "required":
-            return {"ssl": "on"} | given
-        case "verify_ca":
-            return {"ssl_verify_cert": "on"} | given
-        case "verify_identity":
-            return {"ssl_verify_identity": "on"} | given
-        case "preferred":
-            # The driver checks the host's name too, where a file names the authority.
-            has_authority = "ssl_ca" in given or "ssl_capath" in given
-            return {"ssl_verify_identity": "on"} | given if has_authority else given
+    mode = given.pop("ssl_mode", "preferred").lower()
+    if mode == "preferred":
+        # The driver checks the host's name too, where a file names the authority.
+        return {"ssl_verify_identity": "on"} | given if _has_authority(given) else given
+    if mode in _TLS_MODES:
+        return {_TLS_MODES[mode]: "on"} | given
     raise RulebridgeError(
         "the option file has an unknown `ssl-mode`",
         "write DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY",
     )
+
+
+def _has_authority(given: Mapping[str, str]) -> bool:
+    return "ssl_ca" in given or "ssl_capath" in given
 
 
 def _flag(given: Mapping[str, str], name: str, default: bool = False) -> bool:
@@ -207,7 +211,7 @@ def _tls(given: Mapping[str, str]) -> dict[str, Any]:
     """Any setting for TLS makes it required. With none, it is used if the server offers it."""
     import pymysql
 
-    has_authority = "ssl_ca" in given or "ssl_capath" in given
+    has_authority = _has_authority(given)
     checks_name = _flag(given, "ssl_verify_identity")
     checks_certificate = checks_name or _flag(given, "ssl_verify_cert", default=has_authority)
     has_files = has_authority or any(name in given for name in (*_TLS_FILES, "ssl_cipher"))

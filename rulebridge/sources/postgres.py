@@ -3,6 +3,7 @@
 import os
 from collections.abc import Container, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -19,6 +20,7 @@ _TYPES = {
     "int8": pa.int64(),
     "float4": pa.float32(),
     "float8": pa.float64(),
+    "numeric": pa.float64(),
     "date": pa.date32(),
     "timestamp": pa.timestamp("us"),
 }
@@ -59,10 +61,10 @@ class Postgres(Server):
     def stream(self, sql: str) -> Any:
         # A cursor takes one query and nothing else, and never runs it in parallel.
         cursor = self.connection.cursor(f"rulebridge_{next(self._cursors)}")
-        self.cleanup.callback(self._forget, cursor)
+        self.cleanup.callback(self._close, cursor)
         return cursor.execute(sql)
 
-    def _forget(self, cursor: Any) -> None:
+    def _close(self, cursor: Any) -> None:
         self.connection.close()
         cursor.close()
 
@@ -76,17 +78,17 @@ class Postgres(Server):
             sql, described = self.writer.identifier(name), self._described[name]
             known = self.connection.adapters.types.get(described.type_code)
             kind = known.name if known and known.oid == described.type_code else ""
-            own = _TYPES.get(kind)
-            if kind == "timestamptz":
-                own = pa.timestamp("us", str(self.connection.info.timezone))
-            if kind in ("date", "timestamp", "timestamptz"):
-                sql = in_calendar(sql)
-            if kind == "numeric":
-                read = DatabaseColumn.of(Expression(sql, pa.float64()), self.writer, self.missing)
-                yield DatabaseColumn(_decimal(sql, described), read.read, read.guises)
-            else:
-                stored = Expression(sql, own) if own else Expression(f"{sql}::text", pa.string())
-                yield DatabaseColumn.of(stored, self.writer, self.missing)
+            column = DatabaseColumn.of(self._expression(sql, kind), self.writer, self.missing)
+            # Rules read a decimal as a float, but it is passed on with all its digits.
+            yield replace(column, stored=_decimal(sql, described)) if kind == "numeric" else column
+
+    def _expression(self, sql: str, kind: str) -> Expression:
+        if kind == "timestamptz":
+            zone = str(self.connection.info.timezone)
+            return Expression(in_calendar(sql), pa.timestamp("us", zone))
+        if kind not in _TYPES:
+            return Expression(f"{sql}::text", pa.string())
+        return Expression(in_calendar(sql) if kind in ("date", "timestamp") else sql, _TYPES[kind])
 
 
 def _has_tls_mode(settings: Container[str]) -> bool:

@@ -1,7 +1,6 @@
 """A table that stays where it is, and what is asked of it."""
 
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, ClassVar, NamedTuple, Self
@@ -12,8 +11,9 @@ import pandas as pd
 from rulebridge._support.diagnostics import RulebridgeError
 from rulebridge.model import Attribute, Kind, Model, Value
 from rulebridge.runtime import Decisions, tally
+from rulebridge.runtime.in_memory import Answers
 from rulebridge.runtime.inputs import InputCheck
-from rulebridge.runtime.scores import Tally, read_truth, unknown_labels
+from rulebridge.runtime.scores import Evaluation, Tally, evaluate_tally, read_truth, unknown_labels
 from rulebridge.tables import limits
 from rulebridge.tables.attributes import infer_attribute
 from rulebridge.tables.columns import Categories, Floats, read_column
@@ -22,29 +22,30 @@ from rulebridge.tables.table_file import ColumnSelection, OpenTable
 #: Row n, from 1, holds the ticket n * STEP % TICKETS, and a sample is the rows with low tickets.
 #: With STEP / TICKETS at the golden ratio, they spread evenly over any stretch or cycle of rows.
 TICKETS, STEP = 2**31 - 1, 1_327_217_885
+#: A valid weight is below this.
+WEIGHT_LIMIT = 1e15
 
 
 class Stratum(NamedTuple):
-    """Rows with one label. The figures after `kept` are of the rows that weigh above 0."""
+    """The rows with one label."""
 
     label: Value | None
     rows: int
     #: How many have a valid weight, and how many one above 0.
     valid: int
     kept: int
+    #: The sum of the weights above 0, and whether those are all whole numbers.
     total: float
-    least: float
     whole: bool
 
 
 class TableSource(OpenTable, ABC):
-    """What is not done where the table is, is done here, on one piece of it at a time."""
+    """The methods here fetch the table piece by piece. A database replaces them by queries."""
 
     #: Whether a column's cells decide its type, so that one word makes text of all its numbers.
     is_loose: ClassVar[bool] = False
 
     def __init__(self, path: str) -> None:
-        #: What messages call it. That holds no part of a URL.
         self.path = path
         self.cleanup = ExitStack()
 
@@ -63,22 +64,23 @@ class TableSource(OpenTable, ABC):
         """Whether the table has more rows than that."""
 
     @abstractmethod
-    def pieces(self, reading: ColumnSelection) -> Iterator[pd.DataFrame]:
+    def pieces(self, selection: ColumnSelection) -> Iterator[pd.DataFrame]:
         """All rows, in at least one frame."""
 
     @abstractmethod
-    def whole(self, reading: ColumnSelection) -> pd.DataFrame: ...
+    def whole(self, selection: ColumnSelection) -> pd.DataFrame:
+        """All rows in one frame, however many they are."""
 
     @abstractmethod
     def strata(
-        self, reading: ColumnSelection, target: str, weights: str | None
+        self, selection: ColumnSelection, target: str, weights: str | None
     ) -> Iterator[Stratum]:
-        """A label may come more than once."""
+        """Count the rows of each label. A label may come more than once."""
 
     @abstractmethod
     def draw(
         self,
-        reading: ColumnSelection,
+        selection: ColumnSelection,
         target: str,
         weights: str | None,
         limits: Mapping[Value, int],
@@ -87,20 +89,30 @@ class TableSource(OpenTable, ABC):
 
     @abstractmethod
     def unlisted(
-        self, reading: ColumnSelection, attributes: Sequence[Attribute]
+        self, selection: ColumnSelection, attributes: Sequence[Attribute]
     ) -> Iterator[pd.DataFrame]:
         """Frames of some of `attributes`, with at least all values that those do not list."""
 
     def read(self, selection: ColumnSelection) -> pd.DataFrame:
-        if self.exceeds(most := limits.MAX_CELLS // max(len(selection.domains), 1)):
+        most = limits.MAX_CELLS // max(len(selection.domains), 1)
+        if self.exceeds(most):
             raise RulebridgeError(
                 f"{self.path} has more than {most:,} rows, too many to read these columns whole",
                 "choose rows with a query; `learn`, `predict` and `evaluate` take any size",
             )
         return self.whole(selection)
 
+    def answers(self, model: Model, wanted: Answers) -> Any:
+        """A series or frame with a row for each of the table's."""
+        uses_cells = wanted == "typicality" or (wanted == "probabilities" and needs_columns(model))
+        pieces = self.decisions(model, with_columns=uses_cells)
+        return pd.concat([getattr(piece, wanted)() for piece in pieces], ignore_index=True)
+
+    def scores(self, model: Model, target: str) -> Evaluation:
+        return evaluate_tally(model, self.tally(model, target), target)
+
     def decisions(self, model: Model, *, with_columns: bool = False) -> Iterator[Decisions]:
-        """Each piece's. Without `with_columns`, they may know only the deciding rules."""
+        """The decisions on each piece. Without `with_columns`, they may lack the rows' cells."""
         check = InputCheck(model, self.names, self.case)
         for frame in self.pieces(ColumnSelection.of(model)):
             decisions = Decisions.of_part(model, frame)
@@ -108,21 +120,21 @@ class TableSource(OpenTable, ABC):
             yield decisions
         check.finish()
 
-    def for_each_row(self, answers: Any) -> Any:
-        """A series or frame for all cases, with no answer added for each row that is no case."""
-        return answers
-
     def check_inputs(self, model: Model) -> None:
         """Run an `InputCheck` on all rows."""
-        deque(self.decisions(model), maxlen=0)
+        for _ in self.decisions(model):
+            pass
 
     def tally(self, model: Model, target: str, weights: str | None = None) -> Tally:
-        found, check = Tally(int), InputCheck(model, self.names, self.case, target)
+        """Count the rows by their deciding rule and their label."""
+        found = Tally(int)
+        check = InputCheck(model, self.names, self.case, target)
         for frame in self.pieces(ColumnSelection.of(model, target, weights)):
-            truth, decisions = read_truth(model, frame, target), Decisions.of_part(model, frame)
+            truth = read_truth(model, frame, target)
+            decisions = Decisions.of_part(model, frame)
             check.add({target: truth, **decisions.columns})
             labels = (None, *truth.values)
-            # A column of measurements would otherwise fill the memory.
+            # This refuses a column of measurements, which would otherwise fill the memory.
             unknown_labels(model, target, (label for _, label in found if label is not None))
             rows = None if weights is None else weights_in(frame, weights)
             totals = tally(model, decisions.positions, truth.codes + np.intp(1), len(labels), rows)

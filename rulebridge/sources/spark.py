@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -10,12 +10,12 @@ import pyarrow as pa
 from rulebridge._support.diagnostics import RulebridgeError, free_name, log, quote
 from rulebridge.model import Domain, Model
 from rulebridge.model.long_numbers import too_long
+from rulebridge.runtime.in_memory import Answers
 from rulebridge.sources.address import Address
-from rulebridge.sources.database import BATCH, Database, as_piece
+from rulebridge.sources.database import Database, arrays_of, as_piece, batch_rows
 from rulebridge.sources.source import TICKETS
 from rulebridge.sources.sql import DatabaseColumn, Expression, Scoring
 from rulebridge.tables.columns import NOUNS
-from rulebridge.tables.table_file import ColumnSelection
 
 _TYPES = {
     **dict.fromkeys(["byte", "short", "integer", "long"], pa.int64()),
@@ -50,7 +50,7 @@ class Spark(Database):
     def __init__(self, frame: Any) -> None:
         from pyspark.errors import PySparkException
 
-        self._given, self.errors = frame, (PySparkException,)
+        self._frame, self.errors = frame, (PySparkException,)
         super().__init__(Address("spark"))
         self.path, self.names = "the Spark frame", self.inspect()
 
@@ -58,38 +58,38 @@ class Spark(Database):
         """The frame brings its session."""
 
     def inspect(self) -> list[str]:
-        return list(self._given.columns)
+        return list(self._frame.columns)
 
     def cause(self, error: Exception) -> str:
         return str(error).strip().split("\n")[0]
 
     def columns(self, names: Sequence[str]) -> Iterator[DatabaseColumn]:
-        schema = self._given.schema
+        schema = self._frame.schema
         for position in map(self.names.index, names):
             kind = schema[position].dataType.typeName()
             # From Spark 4 on, text may have a collation. Bytes have none.
             sql = {"binary": "hex({0})", "string": "binary({0})"}.get(kind, "{0}")
-            own = Expression(sql.format(f"k{position}"), _TYPES.get(kind, pa.string()))
-            yield DatabaseColumn.of(own, self.writer)
+            stored = Expression(sql.format(f"k{position}"), _TYPES.get(kind, pa.string()))
+            yield DatabaseColumn.of(stored, self.writer)
 
     def _run(self, sql: str) -> Any:
-        named = self._given.toDF(*(f"k{position}" for position in range(len(self.names))))
+        named = self._frame.toDF(*(f"k{position}" for position in range(len(self.names))))
         # Spark drops a view of this afterwards, and with it the cache of any frame that equals it.
         named = named.selectExpr("*", "1 AS rulebridge")
         sql = sql.replace("{", "{{").replace("}", "}}")
         start = f"WITH {self.relation} AS (SELECT * FROM {{named}})"
-        return self._given.sparkSession.sql(f"{start} {sql}", named=named)
+        return self._frame.sparkSession.sql(f"{start} {sql}", named=named)
 
     def ask(self, sql: str) -> list[tuple[Any, ...]]:
         return list(self.guarded(lambda: self._run(sql).collect()))
 
     def batches(self, sql: str, fields: Sequence[Expression]) -> Iterator[list[pa.Array]]:
         rows = self.guarded(lambda: self._run(sql).toLocalIterator())
-        while some := self.guarded(lambda: list(islice(rows, 1 + BATCH // len(fields)))):
-            yield [f.array(c) for f, c in zip(fields, zip(*some, strict=True), strict=True)]
+        while some := self.guarded(lambda: list(islice(rows, batch_rows(fields)))):
+            yield arrays_of(some, fields)
 
     def gathered(self, sql: str, names: Iterable[str], fields: list[Expression]) -> pd.DataFrame:
-        if not hasattr(type(self._given), "toArrow"):  # before Spark 4
+        if not hasattr(type(self._frame), "toArrow"):  # before Spark 4
             return super().gathered(sql, names, fields)
         table = self.guarded(lambda: self._run(sql).toArrow())
         return as_piece(names, table.columns, pd.RangeIndex(1, len(table) + 1))
@@ -112,10 +112,10 @@ class Spark(Database):
             f"ORDER BY ticket, {names}"
         )
 
-    def with_answers(
-        self, model: Model, wanted: Literal["labels", "names", "probabilities"]
-    ) -> Any:
+    def answers(self, model: Model, wanted: Answers) -> Any:
         """The frame with more columns. No job runs, unless a word of the rules is in doubt."""
+        if wanted == "typicality":
+            raise RulebridgeError("Spark does not work out typicality", "use `toPandas()` first")
         if model.long_numbers:
             raise too_long(*model.long_numbers[0])
         if any(word in self.names for _, word in model.bare_words):
@@ -140,17 +140,17 @@ class Spark(Database):
         frame = self.guarded(
             self._run, f"SELECT {', '.join([*kept, *new.values()])} FROM ({scored})"
         )
-        return frame.toDF(*self.names, *map(self._free, new))
+        return frame.toDF(*self.names, *map(self._free_name, new))
 
     def _inputs(self, model: Model) -> Iterator[Expression]:
         """A cell that the rules cannot read fails the job that meets it."""
-        fields = self.fields(dict.fromkeys(ColumnSelection.of(model).domains))
+        fields = self.fields(dict.fromkeys(model.inputs))
         for field, (name, wanted) in zip(fields, model.inputs.items(), strict=True):
             fault = f"column {quote(name)} should hold {NOUNS.get(wanted)}, but has "
             if wanted in (field.domain, Domain.ANY):
                 yield field
             elif conversion := _CONVERSIONS.get((field.domain, wanted)):
-                cell = self.writer.blanks.get(field.domain, "{0}").format(field.sql)
+                cell = self.blank_as_null(field)
                 fits, value = (form.format(cell) for form in conversion)
                 error = f"raise_error(concat({self.writer.literal(fault)}, {cell}))"
                 sql = (
@@ -160,9 +160,10 @@ class Spark(Database):
             else:
                 raise RulebridgeError(fault + NOUNS[field.domain], "cast it in Spark first")
 
-    def _free(self, wanted: str) -> str:
+    def _free_name(self, wanted: str) -> str:
+        """Spark does not tell letter case apart in names."""
         taken = {name.lower() for name in self.names}
-        name = wanted + free_name(wanted.lower(), taken)[len(wanted.lower()) :]
+        name = wanted + free_name(wanted.lower(), taken).removeprefix(wanted.lower())
         if name != wanted:
             log.warning(f"the table has a column {quote(wanted)}, so the new one is {quote(name)}")
         return name

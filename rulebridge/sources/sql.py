@@ -1,4 +1,4 @@
-"""The columns of a database, as expressions of a known type."""
+"""The parts of a database's queries: its columns as typed expressions, and the rules as a query."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -17,6 +17,7 @@ from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.model import Condition, Domain, Like, Model, Target, Test, map_tests
 from rulebridge.runtime.decide import Positions
 from rulebridge.tables import numerals
+from rulebridge.tables.arrow import is_number
 
 #: Engines take long to plan more conditions than this, or give up.
 _MOST_CONDITIONS = 2000
@@ -29,15 +30,14 @@ class Expression:
 
     @property
     def domain(self) -> Domain:
-        own, types = self.type, pa.types
-        if types.is_integer(own) or types.is_floating(own) or types.is_decimal(own):
+        if is_number(self.type):
             return Domain.NUMBER
-        if types.is_date(own) or types.is_timestamp(own):
+        if pa.types.is_date(self.type) or pa.types.is_timestamp(self.type):
             return Domain.DATE
-        return Domain.BOOLEAN if types.is_boolean(own) else Domain.TEXT
+        return Domain.BOOLEAN if pa.types.is_boolean(self.type) else Domain.TEXT
 
     def array(self, cells: Sequence[Any]) -> pa.Array:
-        """From a driver's values. Some give a boolean as a number, or a date as text."""
+        """Convert a driver's values. Some give a boolean as a number, or a date as text."""
         if self.type in (pa.bool_(), pa.date32()):
             return pa.array(cells).cast(self.type)
         return pa.array(cells, self.type)
@@ -56,9 +56,8 @@ class Expression:
         values: list[Any] = list(missing) if self.domain is Domain.TEXT else []
         if self.domain is Domain.NUMBER and missing:
             cells = pa.array(missing, pa.string())
-            values = numerals.to_numbers(
-                cells.filter(numerals.is_numeral(cells, ".")), "."
-            ).tolist()
+            numbers = cells.filter(numerals.is_numeral(cells, "."))
+            values = numerals.to_numbers(numbers, ".").tolist()
         if not values:
             return self
         listed = f"{self.sql} IN ({writer.literals(values)})"
@@ -67,9 +66,9 @@ class Expression:
 
 @dataclass(frozen=True)
 class Conversion:
-    """Another way to read a column, which is right if no cell is a `misfit`."""
+    """Another way to read a column, which is right if no row meets the condition `misfit`."""
 
-    field: Expression
+    expression: Expression
     misfit: str
     #: Whether to try it where no rules say what the column holds.
     likely: bool = False
@@ -80,7 +79,7 @@ class DatabaseColumn:
     #: The cells as they are stored, and as rules see them.
     stored: Expression
     read: Expression
-    guises: Mapping[Domain, Conversion] = field(default_factory=dict)
+    conversions: Mapping[Domain, Conversion] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -92,10 +91,10 @@ class DatabaseColumn:
         likely_boolean: bool = False,
     ) -> "DatabaseColumn":
         read = stored.exact(writer).without(missing, writer)
-        return cls(stored, read, truths(read, likely=likely_boolean))
+        return cls(stored, read, boolean_conversion(read, likely=likely_boolean))
 
 
-def truths(number: Expression, *, likely: bool = False) -> dict[Domain, Conversion]:
+def boolean_conversion(number: Expression, *, likely: bool = False) -> dict[Domain, Conversion]:
     """A column of numbers may hold booleans as 1 and 0."""
     if number.domain is not Domain.NUMBER:
         return {}
@@ -113,11 +112,16 @@ def in_calendar(column: str) -> str:
 
 
 def plain_writer(dialect: str) -> Sql:
-    """For names and literals."""
+    """A writer without rules, for names and literals."""
     return DIALECTS[dialect](Model(Target("class", (0,)), (), ()))
 
 
 class Scoring:
+    """The SQL export of a model, on columns called `c0`, `c1`, ... in the order of its inputs.
+
+    Under those names, no dialect has to refuse a column or can mistake one for another.
+    """
+
     def __init__(self, model: Model, dialect: str) -> None:
         FORMATS["sql"].support.require(model, "SQL")
         self.writer = DIALECTS[dialect](_renamed(model))
@@ -129,7 +133,7 @@ class Scoring:
         }
 
     @classmethod
-    def within(cls, model: Model, dialect: str) -> "Scoring | None":
+    def if_possible(cls, model: Model, dialect: str) -> "Scoring | None":
         """None for rules that are too large, or whose SQL would not answer as they do."""
         if model.condition_count > _MOST_CONDITIONS or model.long_numbers:
             return None
@@ -157,7 +161,7 @@ class Scoring:
         )
 
     def counting(self, rows: str, total: str) -> str:
-        """Each rule's name, a value of the column `truth` of `rows`, and their `total`."""
+        """The query for the `total` of `rows` by rule and by the column `truth`."""
         keys = f"{self.rule}, truth"
         # More groups than this mean so many labels that they are refused anyway.
         most = len(self.positions) * (len(self.writer.model.target.classes) + 2000)
@@ -165,23 +169,23 @@ class Scoring:
         return f"SELECT {keys}, {total} FROM {groups}"
 
     def positions_in(self, rules: pa.Array) -> Positions:
-        """From the column `rule`."""
+        """The positions of the rules that the export's column `rule` names."""
         names = pa.array(self.writer.model.names, pa.string())
         return np.asarray(pc.index_in(rules, names).fill_null(self.positions[None]))
 
 
 def _renamed(model: Model) -> Model:
-    """The rules lose their names too."""
+    """The model with its inputs called `c0`, `c1`, ..., and without the names of its rules."""
     alias = {name: f"c{index}" for index, name in enumerate(model.inputs)}
 
-    def test(own: Test) -> Condition:
-        return replace(own, attribute=alias[own.attribute])
+    def test(node: Test) -> Condition:
+        return replace(node, attribute=alias[node.attribute])
 
-    def condition(own: Condition | Like) -> Condition | Like:
-        if not isinstance(own, Like):
-            return map_tests(own, test)
-        traits = (replace(t, condition=map_tests(t.condition, test)) for t in own.traits)
-        return replace(own, traits=tuple(traits))
+    def condition(node: Condition | Like) -> Condition | Like:
+        if not isinstance(node, Like):
+            return map_tests(node, test)
+        traits = (replace(t, condition=map_tests(t.condition, test)) for t in node.traits)
+        return replace(node, traits=tuple(traits))
 
     renamed = replace(
         model,

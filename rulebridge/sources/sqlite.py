@@ -13,7 +13,7 @@ from rulebridge.formats.sql.writer.sqlite import TYPED
 from rulebridge.model import Domain
 from rulebridge.model.scalars import ISO_DAY
 from rulebridge.sources.database import Database, ticket
-from rulebridge.sources.sql import Conversion, DatabaseColumn, Expression, truths
+from rulebridge.sources.sql import Conversion, DatabaseColumn, Expression, boolean_conversion
 from rulebridge.tables.numerals import PLACEHOLDERS
 
 #: A result can have 2,000 columns.
@@ -56,16 +56,21 @@ class Sqlite(Database):
         for start in range(0, len(names), _AT_ONCE):
             some = names[start : start + _AT_ONCE]
             cells = list(map(self._cell, some))
-            # Numbers sort before text, and text before blobs.
-            (highest,) = self.ask(f"SELECT max({'), max('.join(cells)}) FROM {self.relation}")
-            asked = ", ".join(map(_follow_up, cells, highest))
-            (found,) = self.ask(f"SELECT {asked} FROM {self.relation} LIMIT 1") or [highest]
-            yield from map(self._column, some, cells, highest, found)
+            # Numbers sort before text, and text before blobs, so the greatest cell tells the type.
+            maxima = ", ".join(f"max({cell})" for cell in cells)
+            (greatest,) = self.ask(f"SELECT {maxima} FROM {self.relation}")
+            follow_ups = ", ".join(map(_follow_up, cells, greatest))
+            (found,) = self.ask(f"SELECT {follow_ups} FROM {self.relation} LIMIT 1") or [greatest]
+            for name, cell, most, answer in zip(some, cells, greatest, found, strict=True):
+                if isinstance(most, int | float):
+                    yield self._number_column(name, cell, has_floats=bool(answer))
+                else:
+                    yield self._text_column(name, cell, least=answer, most=most)
 
-    def _field(self, name: str, wanted: Domain | None) -> Expression:
-        field = super()._field(name, wanted)
+    def _converted(self, name: str, wanted: Domain | None) -> Expression:
+        field = super()._converted(name, wanted)
         if wanted is Domain.NUMBER and field.domain is not Domain.NUMBER:
-            misfit = self._columns[name].guises[Domain.NUMBER].misfit
+            misfit = self._columns[name].conversions[Domain.NUMBER].misfit
             ((cell,),) = self.ask(f"SELECT {field.sql} FROM {self.relation} WHERE {misfit} LIMIT 1")
             raise RulebridgeError(
                 f"column {quote(name)} of {self.path} should hold numbers, but has {quote(cell)}, "
@@ -81,33 +86,39 @@ class Sqlite(Database):
             cell = Expression(cell, kind).without(self.missing, self.writer).sql
         return cell
 
-    def _column(self, name: str, cell: str, most: Any, found: Any) -> DatabaseColumn:
-        """`found` answers the `_follow_up`."""
-        is_truth = "BOOL" in self._declared[name].upper()
-        if isinstance(most, int | float):
-            real = Expression(f"CAST({cell} AS REAL)", pa.float64())
-            number = real if found else Expression(cell, pa.int64())
-            return DatabaseColumn(number, number, truths(number, likely=is_truth))
-        is_text = most is None or (isinstance(found, str) and isinstance(most, str))
+    def _is_declared_boolean(self, name: str) -> bool:
+        return "BOOL" in self._declared[name].upper()
+
+    def _number_column(self, name: str, cell: str, *, has_floats: bool) -> DatabaseColumn:
+        if has_floats:
+            number = Expression(f"CAST({cell} AS REAL)", pa.float64())
+        else:
+            number = Expression(cell, pa.int64())
+        conversions = boolean_conversion(number, likely=self._is_declared_boolean(name))
+        return DatabaseColumn(number, number, conversions)
+
+    def _text_column(self, name: str, cell: str, least: Any, most: Any) -> DatabaseColumn:
+        is_text = most is None or (isinstance(least, str) and isinstance(most, str))
         text = Expression(cell if is_text else f"rulebridge_text({cell})", pa.string())
         day, word = f"substr({text.sql}, 1, 10)", f"lower({text.sql})"
-        guises = {
+        conversions = {
             Domain.DATE: Conversion(
                 Expression(day, pa.date32()),
                 f"date({day}, '+0 days') IS NOT {day} OR {day} < '0001' "
                 f"OR substr({text.sql}, 11, 1) NOT IN ('', ' ', 'T')",
-                likely=all(ISO_DAY.match(str(end)) for end in (found, most)),
+                likely=all(ISO_DAY.match(str(end)) for end in (least, most)),
             ),
             Domain.BOOLEAN: Conversion(
                 Expression(f"({word} IN ('1', 'true'))", pa.bool_()),
                 f"{word} NOT IN ('0', '1', 'false', 'true')",
-                likely=is_truth,
+                likely=self._is_declared_boolean(name),
             ),
+            Domain.NUMBER: _as_numbers(cell),
         }
-        guises[Domain.NUMBER] = _as_numbers(cell)
         stored = self.writer.identifier(name)
-        stored = stored if is_text and not self.missing else f"rulebridge_text({stored})"
-        return DatabaseColumn(Expression(stored, pa.string()), text, guises)
+        if self.missing or not is_text:
+            stored = f"rulebridge_text({stored})"
+        return DatabaseColumn(Expression(stored, pa.string()), text, conversions)
 
 
 def _as_numbers(cell: str) -> Conversion:
@@ -125,7 +136,7 @@ def _as_numbers(cell: str) -> Conversion:
 
 
 def _follow_up(cell: str, most: Any) -> str:
-    """Of numbers, whether any is a float. Of text, the least cell."""
+    """The SQL that asks of numbers whether any is a float, and of text for its least cell."""
     if isinstance(most, int):
         return f"max(typeof({cell}) = 'real')"
     return f"min({cell})" if isinstance(most, str) else "1"
