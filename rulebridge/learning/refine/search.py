@@ -160,9 +160,8 @@ class Refiner:
             if position < len(rules):
                 slot = revision.slots[position]
                 sweep.lift(slot.rule)
-                if best := self._best_variant(
-                    sweep, slot, self._place(done, rules[position + 1 :])
-                ):
+                place = self._place(done, rules[position + 1 :])
+                if best := self._best_variant(sweep, slot, place):
                     sweep.put(best)
                     done.append(Slot(best, slot.origin))
         return Revision(tuple(done), self._default(sweep.unanswered(), revision.default))

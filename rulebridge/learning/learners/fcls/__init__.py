@@ -196,11 +196,15 @@ class Fcls:
         quick = Budget(self.budget, "the crisp search ran out too, so the rest are exemplars")
         open_labels = list(labels)
         while quick.left >= 0:
-            needy = open_labels
-            if found.error() <= self.max_error and (self.max_error or not self.finish):
+            lacking = open_labels
+            is_accurate = found.error() <= self.max_error
+            if is_accurate and not self.finish:
+                break
+            if is_accurate and self.max_error:
                 described = {entry.label for entry in found.entries}
-                needy = [label for label in open_labels if self.finish and label not in described]
-            if (label := _neediest(found, needy, ~found.covered)) is None:
+                lacking = [label for label in open_labels if label not in described]
+            label = _least_served(found, lacking, ~found.covered)
+            if label is None:
                 break
             wanted = (grid.data.labels == label) & ~found.covered
             search = RuleSearch(grid, label, wanted, self._limits(grid, label, wanted))
@@ -260,7 +264,7 @@ class Fcls:
         untried = np.ones(len(found.data), bool)
         while found.error() > self.max_error:
             wrong = found.wrong() & untried
-            if (label := _neediest(found, labels, wrong)) is None:
+            if (label := _least_served(found, labels, wrong)) is None:
                 break
             row = int(np.argmax(wrong & (found.data.labels == label)))
             untried[row] = False
@@ -268,7 +272,7 @@ class Fcls:
             log.info(f"kept {len(found.entries):,} rules and exemplars")
 
 
-def _neediest(found: Description, labels: list[int], rows: Mask) -> int | None:
+def _least_served(found: Description, labels: list[int], rows: Mask) -> int | None:
     """The class with the largest share of its rows among `rows`; None if they hold none."""
     data, sizes = found.data, found.sizes
     shares = np.bincount(data.labels[rows], data.weights[rows], len(sizes)) / sizes.clip(min=1e-300)

@@ -73,6 +73,8 @@ class ListSearch:
         self.total = float(totals.sum())
         self.rarest_first = [int(c) for c in np.argsort(totals, kind="stable") if totals[c] > 0]
         self._scratch = Scratch.of(candidates.space)
+        #: What `improve` has made of a list, with so many tests to choose from.
+        self._improved: dict[tuple[RuleList, int], RuleList] = {}
         #: The bits that name one test.
         self.bits_per_test = math.log2(max(2, int(np.count_nonzero(candidates.space.group >= 0))))
 
@@ -161,7 +163,14 @@ class ListSearch:
 
     def improve(self, rules: RuleList) -> RuleList:
         """Optimise the rules, then their order, and then join pairs of them."""
-        best = self.optimise(rules, passes=self.settings.breadth, starts=self.settings.breadth)
+        key = rules, len(self.candidates.tests)
+        if key not in self._improved:
+            breadth = self.settings.breadth
+            optimised = self.optimise(rules, passes=breadth, starts=breadth)
+            self._improved[key] = self._joined(self._reordered(optimised))
+        return self._improved[key]
+
+    def _reordered(self, best: RuleList) -> RuleList:
         for _ in range(2):
             lifted = self._short_first(best)
             if lifted.key() == best.key():
@@ -170,13 +179,15 @@ class ListSearch:
             if self.cheapest([best, lifted]) is best:
                 break
             best = lifted
-        return self._joined(best) if len(best.entries) <= _SHORT_LIST else best
+        return best
 
     def _joined(self, rules: RuleList) -> RuleList:
         """Let one rule take the place of two, wherever that adds no errors.
 
         Refitting one at a time cannot do so: with the other in place, each earns its price.
         """
+        if len(rules.entries) > _SHORT_LIST:
+            return rules
         errors = self.errors_of(rules)
         objective = self._objective(self.price(errors), starts=0)
         for kept, dropped in permutations(rules.entries, 2):
