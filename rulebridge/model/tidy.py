@@ -28,7 +28,7 @@ from rulebridge.model.value_set import ValueSet
 ALWAYS, NEVER = And(()), Or(())
 
 
-def constant(holds: bool) -> Condition:
+def always_if(holds: bool) -> Condition:
     return ALWAYS if holds else NEVER
 
 

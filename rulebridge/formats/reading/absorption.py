@@ -20,7 +20,7 @@ from rulebridge.model import (
     domain_of,
 )
 from rulebridge.model.conditions import split_ranges
-from rulebridge.model.tidy import ALWAYS, NEVER, both, constant, either, tidy
+from rulebridge.model.tidy import ALWAYS, NEVER, always_if, both, either, tidy
 from rulebridge.model.value_set import SimpleTest, ValueSet, passes
 
 #: For each attribute, tests that are known to hold.
@@ -104,9 +104,9 @@ def _domain(test: Compare | OneOf) -> Domain:
 def _beside(test: SimpleTest, fact: SimpleTest) -> Condition:
     """What is left of `test` where `fact`, on the same attribute, holds."""
     if isinstance(fact, Missing) and not fact.negated:
-        return constant(passes(test, None))
+        return always_if(passes(test, None))
     if isinstance(test, Missing):
-        return constant(test.negated)
+        return always_if(test.negated)
     if isinstance(fact, Missing) or _domain(test) is not _domain(fact):
         return test
     possible, passing = ValueSet.of(fact), ValueSet.of(test)

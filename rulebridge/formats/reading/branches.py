@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import cast
 
 from rulebridge.formats.reading.draft import Draft, Outcome
 from rulebridge.model import And, Condition, Domain, OneOf, Value, conjuncts
@@ -99,7 +98,8 @@ def _always_taken(branches: Sequence[Branch]) -> bool:
     for branch in branches:
         if branch.condition != ALWAYS:
             continue
-        is_open = branch.falls_through and isinstance(branch.then, Sequence)
-        if not is_open or _always_taken(cast(Sequence[Branch], branch.then)):
+        if not (branch.falls_through and isinstance(branch.then, Sequence)):
+            return True
+        if _always_taken(branch.then):
             return True
     return False

@@ -6,7 +6,7 @@ import pytest
 
 from rulebridge.formats.reading.lowering import Connective, Truth, compare_sum, lower
 from rulebridge.model import Member, Op
-from rulebridge.model.tidy import constant, tidy
+from rulebridge.model.tidy import always_if, tidy
 
 STATES = (True, False, None)
 
@@ -34,22 +34,22 @@ MEANINGS = {
 @pytest.mark.parametrize("connective", Connective)
 def test_connectives(connective, stop_early):
     def where(state, wanted):
-        return constant(state is wanted)
+        return always_if(state is wanted)
 
     for states, wanted in product(product(STATES, repeat=3), STATES):
         found = lower(connective, states, wanted, where, stop_early=stop_early)
 
-        assert tidy(found) == constant(MEANINGS[connective](states) is wanted)
+        assert tidy(found) == always_if(MEANINGS[connective](states) is wanted)
 
 
 @pytest.mark.parametrize("op", Op)
 def test_sums(op):
     for (a, b), bound in product(product((True, False), repeat=2), (-1, 0, 1, 1.5, 2, 3, 4)):
-        members = [Member(constant(a), 1), Member(constant(b), 2)]
+        members = [Member(always_if(a), 1), Member(always_if(b), 2)]
         terms = [(Truth.constant(a), 1), (Truth.constant(b), 2)]
         total = a + 2 * b
 
-        assert tidy(compare_sum(members, op, bound, base=-1)) == constant(
+        assert tidy(compare_sum(members, op, bound, base=-1)) == always_if(
             op.holds(total - 1, bound)
         )
         if op not in (Op.EQ, Op.NE):

@@ -13,6 +13,7 @@ from rulebridge.formats.reading.expert.parsing import Comment, parse
 from rulebridge.formats.reading.source import Source
 from rulebridge.model import Value
 
+#: The group matches a whole number.
 _NUMBER = re.compile(r"[+-]?(?:([0-9]++)|(?:[0-9]++\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)")
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 #: A local variable, and what a loop or a query adds to it: `?slot-index`, `?open:rank`.
@@ -68,12 +69,15 @@ class _Builder(Transformer[Token, list[Form]]):
     def _read(self, text: str, start: int) -> Item:
         if text[0] == '"':
             return String(_ESCAPE.sub(r"\1", text[1:-1]))
-        if not (number := _NUMBER.fullmatch(text)):
+        number = _NUMBER.fullmatch(text)
+        if number is None:
             return text
-        if number[1] and (len(text) > 20 or abs(int(text)) >= 2**63):
+        if not number[1]:
+            return float(text)
+        if len(text) > 20 or abs(int(text)) >= 2**63:
             place, message = Span(start, start + len(text)), "CLIPS cannot hold this whole number"
             raise self._source.error(place, message, "write it with a decimal point")
-        return int(text) if number[1] else float(text)
+        return int(text)
 
 
 def read_forms(source: Source) -> tuple[list[Form], list[Comment]]:
@@ -84,7 +88,8 @@ def walk(form: Form) -> Iterator[Item]:
     """The form and all that is in it, in the order of the text."""
     rest: list[Item] = [form]
     while rest:
-        yield (item := rest.pop())
+        item = rest.pop()
+        yield item
         if isinstance(item, Form):
             rest += reversed(item)
 

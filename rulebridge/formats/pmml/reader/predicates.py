@@ -35,10 +35,10 @@ from rulebridge.model import (
     map_tests,
     values_in,
 )
-from rulebridge.model.tidy import ALWAYS, NEVER, both, complement, constant, either, negation
+from rulebridge.model.tidy import ALWAYS, NEVER, always_if, both, complement, either, negation
 from rulebridge.model.value_set import SimpleTest, passes
 
-OPS = {name: op for op, name in OPERATORS.items()}
+_OPS = {name: op for op, name in OPERATORS.items()}
 _CONNECTIVES = {
     "and": Connective.AND,
     "or": Connective.OR,
@@ -49,9 +49,9 @@ _CONNECTIVES = {
 _STATES: tuple[State, ...] = (True, False, None)
 _EXPRESSIONS = frozenset(EXPRESSIONS.split())
 _PREDICATES = frozenset(PREDICATES.split())
-_LOGICAL = (*OPS, "isIn", "isNotIn", "isMissing", "isNotMissing", "and", "or", "not")
+_LOGICAL = (*_OPS, "isIn", "isNotIn", "isMissing", "isNotMissing", "and", "or", "not")
 #: How many arguments a function takes, where that is limited.
-_ARGUMENTS = dict.fromkeys(OPS, (2,)) | {"if": (2, 3)}
+_ARGUMENTS = dict.fromkeys(_OPS, (2,)) | {"if": (2, 3)}
 _ARGUMENTS |= dict.fromkeys(["isMissing", "isNotMissing", "not", "day"], (1,))
 _TYPES = {Domain.TEXT: "string", Domain.BOOLEAN: "boolean", Domain.DATE: "date"}
 
@@ -143,7 +143,7 @@ class _Expressions:
             return self._unfilled(element, test)
         filled = both([self.fixed(element, filler, test), self._unfilled(element, MISSING)])
         if isinstance(test, Missing):
-            return constant(test.negated)
+            return always_if(test.negated)
         return either([self._unfilled(element, test), filled])
 
     def fixed(self, element: Element, text: str | None, test: SimpleTest) -> Condition:
@@ -158,7 +158,7 @@ class _Expressions:
                 message = f"the {own} {quote(text)} is read as text"
                 raise self.file.error(element, message, "give it the type `string`")
             value = operand(self.file, element, text, type)
-        return constant(passes(test, value))
+        return always_if(passes(test, value))
 
     def _unfilled(self, element: Element, test: SimpleTest) -> Condition:
         if element.tag == "FieldRef":
@@ -177,7 +177,7 @@ class _Expressions:
         if function == "if":
             raise self.file.error(element, "`if` with mapMissingTo is not supported", "delete that")
         if isinstance(test, Missing) and function in _LOGICAL:
-            return constant(test.negated)
+            return always_if(test.negated)
         # `mapped` is the result wherever an argument is missing.
         lacking = either(self.where(argument, MISSING) for argument in arguments)
         if self.fixed(element, mapped, test) == ALWAYS:
@@ -202,7 +202,7 @@ class _Expressions:
     def _if(self, arguments: list[Element], test: SimpleTest) -> Condition:
         """The result is missing if the condition is, or if it is false and there is no `else`."""
         condition, *branches = arguments
-        results = dict.fromkeys(_STATES, constant(passes(test, None)))
+        results = dict.fromkeys(_STATES, always_if(passes(test, None)))
         for state, branch in zip((True, False), branches, strict=False):
             results[state] = self.where(branch, test)
         return either(
@@ -222,14 +222,14 @@ class _Expressions:
             return lower(_CONNECTIVES[function], arguments, wanted, self.state, stop_early=True)
         if function in ("isMissing", "isNotMissing"):
             return NEVER if wanted is None else self.where(subject, _presence(function, wanted))
-        op = OPS.get(function, Op.EQ)
-        if subject.tag == "Constant" and function in OPS:
+        op = _OPS.get(function, Op.EQ)
+        if subject.tag == "Constant" and function in _OPS:
             subject, rest, op = rest[0], [subject], op.mirrored
         if not rest or any(each.tag != "Constant" or each.get("missing") for each in rest):
             message = "rules compare a field only with constants"
             raise self.file.error(call, message, "add the result to the data as a column")
         asked = self._comparison(subject, op, rest)
-        if function not in OPS:
+        if function not in _OPS:
             # JPMML takes a missing value to be in no list.
             among = self.where(subject, asked)
             holds = among if wanted == (function == "isIn") else complement(among)
@@ -283,7 +283,7 @@ class _Expressions:
             return Compare(name, test.op, days[0])
         if isinstance(test, OneOf):
             return OneOf(name, tuple(days), test.negated)
-        return constant(test.negated)
+        return always_if(test.negated)
 
     def _days(self, numbers: Sequence[Value], user: Element) -> list[Value]:
         days: dict[Value, Value] = {}
@@ -349,15 +349,15 @@ class Predicates(_Expressions):
         file = self.file
         if predicate.tag in ("True", "False"):
             self._budget.spend(predicate)
-            return constant(predicate.tag == str(wanted))
+            return always_if(predicate.tag == str(wanted))
         if predicate.tag == "CompoundPredicate":
             return self._compound(predicate, wanted)
         name = file.needed(predicate, "field")
         if predicate.tag == "SimpleSetPredicate":
             op = Op.EQ if self._operator(predicate, "isIn", "isNotIn") == "isIn" else Op.NE
             texts = items(file, file.one(predicate, "Array"))
-        elif (word := self._operator(predicate, *OPS, "isMissing", "isNotMissing")) in OPS:
-            op, texts = OPS[word], [file.needed(predicate, "value")]
+        elif (word := self._operator(predicate, *_OPS, "isMissing", "isNotMissing")) in _OPS:
+            op, texts = _OPS[word], [file.needed(predicate, "value")]
         else:
             return NEVER if wanted is None else self.field(name, _presence(word, wanted), predicate)
         return self.field(name, _in_state(self.test(name, op, texts, predicate), wanted), predicate)

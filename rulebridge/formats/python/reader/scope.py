@@ -120,7 +120,7 @@ class Scope:
             case ast.BoolOp(ast.Or(), [first, second]):
                 if column := self._filled(self.meaning(first), self.meaning(second)):
                     return column
-            case ast.IfExp() if column := self.filled_by(node):
+            case ast.IfExp() if column := self._filled_by(node):
                 return column
             case ast.Call():
                 return self._call(node)
@@ -164,7 +164,7 @@ class Scope:
                 return self.path(function) == "builtins.float" and text.lower() == "nan"
         return self.path(node) in _NANS
 
-    def filled_by(self, node: ast.IfExp) -> ColumnExpression | None:
+    def _filled_by(self, node: ast.IfExp) -> ColumnExpression | None:
         """`0 if x is None else x`, or the same the other way round."""
         if ast.IfExp in (type(node.body), type(node.orelse)):
             return None

@@ -22,7 +22,7 @@ class Unreadable(Exception):
 
     def __init__(self, place: ast.AST | int | None, message: str, help: str) -> None:
         super().__init__(message)
-        self.line: int | None = getattr(place, "lineno", place if isinstance(place, int) else None)
+        self.line = place if isinstance(place, int) else getattr(place, "lineno", None)
         self.message, self.help = message, help
 
 
@@ -80,7 +80,8 @@ def statements_in(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """At any depth and in no set order. Unlike `ast.walk`, it does not enter expressions."""
     waiting = list(body)
     while waiting:
-        yield (statement := waiting.pop())
+        statement = waiting.pop()
+        yield statement
         if isinstance(statement, ast.If | ast.Match | ast.match_case):
             for field in ("body", "orelse", "cases"):
                 waiting += getattr(statement, field, ())
@@ -95,14 +96,15 @@ def arms(node: ast.If | ast.Match) -> Iterator[tuple[ast.expr | None, list[ast.s
             yield both if tests else None, case.body
         return
     rest: list[ast.stmt] = [node]
-    while len(rest) == 1 and isinstance(arm := rest[0], ast.If):
-        yield arm.test, arm.body
-        rest = arm.orelse
+    while len(rest) == 1 and isinstance(rest[0], ast.If):
+        yield rest[0].test, rest[0].body
+        rest = rest[0].orelse
     if rest:
         yield None, rest
 
 
 def _matches(subject: ast.expr, pattern: ast.pattern) -> ast.expr | None:
+    """The pattern of a `case` as a test. None is for `_`, which matches anything."""
     test: ast.expr
     match pattern:
         case ast.MatchAs(None, None):

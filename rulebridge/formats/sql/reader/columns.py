@@ -35,7 +35,7 @@ from rulebridge.model import (
     values_in,
 )
 from rulebridge.model.retyping import as_domain
-from rulebridge.model.tidy import NEVER, constant, tidy
+from rulebridge.model.tidy import NEVER, always_if, tidy
 from rulebridge.model.value_set import SimpleTest, passes
 
 
@@ -308,7 +308,7 @@ def _given(condition: Condition, name: str, value: str | None) -> Condition:
         if test.attribute != name:
             return test
         if isinstance(test, Missing | OneOf):
-            return constant(passes(test, value))
+            return always_if(passes(test, value))
         return NEVER
 
     return tidy(map_tests(condition, decided))

@@ -10,7 +10,7 @@ from rulebridge.formats.reading.lowering import choice
 from rulebridge.formats.sql.reader.nodes import Node, Refused, cast_domain, outside, too_large
 from rulebridge.model import Condition, Domain, Member, Value, domain_of
 from rulebridge.model.retyping import as_domain
-from rulebridge.model.tidy import ALWAYS, NEVER, both, constant
+from rulebridge.model.tidy import ALWAYS, NEVER, always_if, both
 
 _WHOLE = {exp.DataType.Type.INT, exp.DataType.Type.BIGINT}
 
@@ -80,7 +80,7 @@ def total(addends: Iterable[tuple[int, Cases]], node: Node) -> Cases:
 
 
 def _where_equal(cases: Cases, value: Leaf, node: Node) -> Condition:
-    return where(cases, lambda leaf: constant(leaf == value), node)
+    return where(cases, lambda leaf: always_if(leaf == value), node)
 
 
 def cast(leaf: Leaf, node: Node) -> Leaf:

@@ -62,8 +62,9 @@ def _thresholds(candidates: Candidates, literals: list[int], rows: np.ndarray) -
         ]
     )
     for index, (literal, (family, cut)) in enumerate(zip(literals, tests, strict=True)):
-        passes[index] = True
-        own, decided = values[index], values[index][passes.all(axis=0)]
+        passes[index] = True  # so that only the other cuts select the rows
+        own = values[index]
+        decided = own[passes.all(axis=0)]
         if not (decided <= cut).any() or not (decided > cut).any():
             decided = ranks(candidates.data.columns[family.attribute.name])
         test, point = _place(family.attribute, decided, cut)
