@@ -150,16 +150,21 @@ class InputFile:
         held_back = limits.PART_BYTES // 100
         for block in self.decoded():
             if len(rest) > limits.MAX_ROW_BYTES + held_back:
-                raise self._long_row_error()
+                raise RulebridgeError(
+                    f"{self.name} has a row of more than {limits.MAX_ROW_BYTES // 10**6} MB",
+                    "check that it is a table, and look for a quote that is never closed",
+                )
             data = rest + block
             if len(data) < limits.PART_BYTES:
                 rest = data
                 continue
             end = max(0, len(data.rstrip(b"\r\n")) - held_back)
-            cut = data.rfind(b"\n", 0, end) + 1 or data.rfind(b"\r", 0, end) + 1
-            rest = data[cut:]
-            if cut:
-                yield data[:cut], False
+            line_end = data.rfind(b"\n", 0, end)
+            if line_end < 0:
+                line_end = data.rfind(b"\r", 0, end)
+            rest = data[line_end + 1 :]
+            if line_end >= 0:
+                yield data[: line_end + 1], False
         yield rest.rstrip(b"\r\n"), True
 
     def lines(self) -> Iterator[tuple[int, str]]:
@@ -170,12 +175,6 @@ class InputFile:
             lines = LINE_END.split(text) if "\r" in text else text.split("\n")
             yield from enumerate(lines if last else lines[:-1], number)
             number += len(lines) - 1
-
-    def _long_row_error(self) -> RulebridgeError:
-        return RulebridgeError(
-            f"{self.name} has a row of more than {limits.MAX_ROW_BYTES // 10**6} MB",
-            "check that it is a table, and look for a quote that is never closed",
-        )
 
     def decoded(self) -> Iterator[bytes]:
         """The text as UTF-8, in blocks of whole characters."""
