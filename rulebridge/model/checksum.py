@@ -6,7 +6,7 @@ spellings of a condition that differ in the order of tests or values, or in how 
 
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rulebridge.model.conditions import And, AtLeast, Between, Compare, Missing, OneOf, Or
 from rulebridge.model.normal import Normal
@@ -16,8 +16,18 @@ from rulebridge.model.tidy import tidy
 def checksum(policy: str, conditions: Iterable[Normal], *, ordered: bool) -> str:
     """Eight hexadecimal digits. `ordered` says whether the order of the conditions matters."""
     texts = [_text(tidy(condition)) for condition in conditions]
-    lines = [policy, *(texts if ordered else sorted(texts))]
-    return f"{zlib.crc32(json.dumps(lines).encode()):08x}"
+    return _digits([policy, *(texts if ordered else sorted(texts))])
+
+
+def checksum_of_votes(by_class: Iterable[Sequence[tuple[int, Normal]]]) -> str:
+    """The same for each class's weights and conditions, which decide what rule a row counts for."""
+    return _digits(
+        [[(weight, _text(tidy(c))) for weight, c in votes] for votes in by_class if votes]
+    )
+
+
+def _digits(data: object) -> str:
+    return f"{zlib.crc32(json.dumps(data).encode()):08x}"
 
 
 def _text(condition: Normal) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from rulebridge._support.diagnostics import RulebridgeError, free_name
 from rulebridge.model.attributes import Attribute, Domain, Kind, Value, domain_of
-from rulebridge.model.checksum import checksum
+from rulebridge.model.checksum import checksum, checksum_of_votes
 from rulebridge.model.comments import Comments
 from rulebridge.model.conditions import (
     Between,
@@ -242,12 +242,19 @@ class Model:
 
     @cached_property
     def _checksum(self) -> str:
+        """That of the conditions and, under a weighted policy, a hyphen and that of the votes."""
         conditions = (c for index in range(len(self.rules)) for c in self.conditions_of(index))
-        return checksum(self.policy, conditions, ordered=self.policy.is_ordered)
+        of_conditions = checksum(self.policy, conditions, ordered=self.policy.is_ordered)
+        if not self.policy.is_weighted:
+            return of_conditions
+        votes: dict[Value, list[tuple[int, Normal]]] = {label: [] for label in self.target.classes}
+        for rule, condition in zip(self.rules, self.conditions, strict=True):
+            votes[rule.label].append((rule.weight, condition))
+        return f"{of_conditions}-{checksum_of_votes(votes.values())}"
 
     @cached_property
     def has_stale_counts(self) -> bool:
-        """Whether the conditions or their order are known to have changed since the counting."""
+        """Whether the rules are known to decide other rows than when they were counted."""
         if self.counted is None or not any(outcome.counts for outcome in self.outcomes):
             return False
         return self.counted.checksum != self._checksum
@@ -260,7 +267,10 @@ class Model:
     def has_probabilities(self) -> bool:
         """False where they would come from stale counts."""
         sources = self.policy.counted_outcomes(self)
-        return not (self.has_stale_counts and any(outcome.counts for outcome in sources))
+        if self.counted is None or not any(outcome.counts for outcome in sources):
+            return True
+        # The rows of a default depend on the conditions alone, and not on the votes.
+        return self.counted.checksum.partition("-")[0] == self._checksum.partition("-")[0]
 
     def probabilities(self, outcome: Rule | Default) -> tuple[float, ...]:
         """Each class's probability where `outcome` decides, unless that is by a vote.

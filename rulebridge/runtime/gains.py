@@ -42,7 +42,7 @@ class Rows:
         return np.asarray(self.labels == (-2 if label is None else self.classes.index(label)))
 
 
-class Sweep(ABC):
+class RuleGains(ABC):
     """A walk down the rules. Each is lifted out and then, changed or not, put back or left out."""
 
     def __init__(self, rows: Rows) -> None:
@@ -75,7 +75,7 @@ class Sweep(ABC):
         return np.asarray(change * self.won(label, weight) * self.rows.costs)
 
 
-class _ListSweep(Sweep):
+class _ListGains(RuleGains):
     def __init__(self, rows: Rows, rules: list[Rule], default: Value | None) -> None:
         super().__init__(rows)
         # Packed, since there is one for each rule: the rows that those from it on get right.
@@ -106,7 +106,7 @@ class _ListSweep(Sweep):
         return self._reach
 
 
-class _VoteSweep(Sweep):
+class _VoteGains(RuleGains):
     def __init__(self, rows: Rows, rules: list[Rule], default: Value | None) -> None:
         super().__init__(rows)
         self._by_default = rows.members(default)
@@ -137,6 +137,6 @@ class _VoteSweep(Sweep):
         return np.asarray(~self._totals.any(0))
 
 
-def sweep_of(policy: Policy, rows: Rows, rules: list[Rule], default: Value | None) -> Sweep:
-    sweeps: dict[Policy, type[_ListSweep | _VoteSweep]] = {FIRST: _ListSweep, VOTE: _VoteSweep}
-    return sweeps[policy](rows, rules, default)
+def gains_of(policy: Policy, rows: Rows, rules: list[Rule], default: Value | None) -> RuleGains:
+    kinds: dict[Policy, type[_ListGains | _VoteGains]] = {FIRST: _ListGains, VOTE: _VoteGains}
+    return kinds[policy](rows, rules, default)

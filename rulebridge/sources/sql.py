@@ -193,4 +193,4 @@ def _renamed(model: Model) -> Model:
         rules=tuple(replace(r, condition=condition(r.condition), name=None) for r in model.rules),
         expectations=(),
     )
-    return renamed if model.has_stale_counts else replace(renamed, counted=None)
+    return replace(renamed, counted=None) if model.has_probabilities else renamed

@@ -1,12 +1,13 @@
 """`refine` and `simplify --tolerance` keep to the costs, and `refine` leaves no count stale."""
 
 import json
+import random
 import re
 from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 
 import rulebridge as rb
 from rulebridge.cli import main
@@ -169,6 +170,7 @@ def test_a_locked_rule_that_gains_rows_keeps_its_counts_as_stale_ones(dropped, n
 @pytest.mark.parametrize("policy", [FIRST, VOTE])
 @settings(max_examples=settings().max_examples // 2)
 @given(seeds)
+@example(rng=random.Random(29481))
 def test_no_count_is_stale_under_a_fresh_checksum(policy, rng):
     model, truth = some_model(rng, policy, locks=rng.random() < 0.5), some_model(rng, FIRST)
     table = ROWS.assign(y=answers(truth).replace("none", "no"))

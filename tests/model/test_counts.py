@@ -1,5 +1,6 @@
 """No probability or record comes from counts that were taken under other conditions."""
 
+import pandas as pd
 import pytest
 from hypothesis import given
 
@@ -118,3 +119,19 @@ def test_costs_and_scales_are_read_and_printed():
     assert str(rb.RuleSet(rules.model)) == str(rules.formatted()) == text
     with pytest.raises(rb.RuleTextError, match="`-1` is not a cost"):
         rb.parse(text.replace("2.5", "-1"))
+
+
+@pytest.mark.parametrize("new", ["if x > 1 then a weight 5", "if x > 1 then b"])
+def test_an_edited_vote_makes_counts_stale_and_keeps_the_probabilities(new):
+    text = "target y: {a, b}\npolicy vote\nif x > 1 then a\nif x > 5 then b weight 2\notherwise b"
+    rules = rb.parse(text).recount(pd.DataFrame({"x": [0, 0, 2, 9], "y": [*"abab"]}))
+    changed = rules.replace(0, f"{new} [a 1]")
+
+    assert not rules.model.has_stale_counts
+    assert changed.model.has_stale_counts
+    assert changed.predict_proba({"x": 0}).equals(rules.predict_proba({"x": 0}))
+    assert not rules.replace(0, "if x > 0 then a [a 1]").model.has_probabilities
+    for to in ("sql", "python", "prolog", "clips", "pmml", "dmn", "xlsx"):
+        assert not rb.parse(rules.export(to), to).model.has_stale_counts
+        back = rb.parse(changed.export(to), to).model
+        assert (back.has_stale_counts, back.has_probabilities) == (True, True)

@@ -17,7 +17,7 @@ from rulebridge.model import Model, Rule, Value
 from rulebridge.model.trimming import size, trimmed
 from rulebridge.runtime import Decisions, evaluate
 from rulebridge.runtime.costs import Score, cost_of_each
-from rulebridge.runtime.gains import Rows, Slot, Sweep, sweep_of
+from rulebridge.runtime.gains import Rows, RuleGains, Slot, gains_of
 from rulebridge.runtime.scores import true_classes
 from rulebridge.tables.columns import joined
 
@@ -37,15 +37,15 @@ def within_tolerance(
     slots = [Slot(*pair) for pair in zip(model.rules, origins, strict=False)]
     default, price = model.default_label, 0.0
     while price <= 2 * allowance:
-        sweep = sweep_of(model.policy_in_effect, rows, [slot.rule for slot in slots], default)
+        rule_gains = gains_of(model.policy_in_effect, rows, [slot.rule for slot in slots], default)
         kept: list[Slot] = []
         for position, slot in enumerate(slots):
-            sweep.lift(slot.rule)
+            rule_gains.lift(slot.rule)
             place = Place(model, [s.rule for s in kept], [s.rule for s in slots[position + 1 :]])
-            loss, rule = _cut(sweep, slot.rule, place, price, allowance)
+            loss, rule = _cut(rule_gains, slot.rule, place, price, allowance)
             allowance -= loss
             if rule is not None:
-                sweep.put(rule)
+                rule_gains.put(rule)
                 kept.append(replace(slot, rule=rule))
         price = price if kept != slots else max(0.25, 1.5 * price)
         slots = kept
@@ -61,12 +61,12 @@ def within_tolerance(
 
 
 def _cut(
-    sweep: Sweep, rule: Rule, place: Place, price: float, allowance: float
+    rule_gains: RuleGains, rule: Rule, place: Place, price: float, allowance: float
 ) -> tuple[float, Rule | None]:
     """Find the cut to one rule that pays best. Return the rows that it loses, and what is left."""
     if rule.locked:
         return 0, rule
-    gains, rows = sweep.gains(rule.label, rule.weight), sweep.rows
+    gains, rows = rule_gains.gains(rule.label, rule.weight), rule_gains.rows
     worth, own = rows.worth(gains, rule.plain), size(rule.plain)
     options: list[tuple[float, float, Rule | None]] = []
     if place.model.default or place.above or place.below:  # rule text has to say something

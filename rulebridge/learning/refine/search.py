@@ -41,7 +41,7 @@ from rulebridge.model.tidy import ALWAYS, NEVER, complement, tidy, written
 from rulebridge.model.trimming import size, trimmed
 from rulebridge.runtime import Decisions
 from rulebridge.runtime.block import Mask
-from rulebridge.runtime.gains import Rows, Slot, Sweep, sweep_of
+from rulebridge.runtime.gains import Rows, RuleGains, Slot, gains_of
 from rulebridge.tables.columns import Floats
 
 #: What any change to an existing rule or default costs, and a new rule besides, in conditions.
@@ -96,7 +96,7 @@ class Refiner:
     def run(self) -> Revision:
         start = Revision.of(self._old)
         revisions = [start, *map(self._optimised, [start, *self._continued(start)])]
-        errors = [self._sweep(revision).errors() for revision in revisions]
+        errors = [self._gains(revision).errors() for revision in revisions]
         best = revisions[self._search.best_of(errors, list(map(self._cost, revisions)))]
         slots = list(best.slots)
         for position, slot in enumerate(slots):
@@ -104,8 +104,8 @@ class Refiner:
                 slots[position] = Slot(self._given.rules[slot.origin], slot.origin)
         return _with_expectations_kept(self._given, replace(best, slots=tuple(slots)))
 
-    def _sweep(self, revision: Revision) -> Sweep:
-        return sweep_of(self._old.policy, self._rows, revision.rules, revision.default)
+    def _gains(self, revision: Revision) -> RuleGains:
+        return gains_of(self._old.policy, self._rows, revision.rules, revision.default)
 
     def _cost(self, revision: Revision) -> float:
         """What all the changes cost, in conditions."""
@@ -148,23 +148,25 @@ class Refiner:
 
     def _revise_each(self, revision: Revision, *, adding: bool) -> Revision:
         """One pass down the rules, which keeps, changes or drops each, and may add new ones."""
-        sweep, rules = self._sweep(revision), revision.rules
-        self._price = self._search.price(sweep.errors())
+        rule_gains, rules = self._gains(revision), revision.rules
+        self._price = self._search.price(rule_gains.errors())
         done: list[Slot] = []
         for position in range(len(rules) + 1):
             labels = self._classes_to_add(rules, position) if adding else []
             for label in labels:
-                while rule := self._new_rule(sweep, label, self._place(done, rules[position:])):
-                    sweep.put(rule)
+                while rule := self._new_rule(
+                    rule_gains, label, self._place(done, rules[position:])
+                ):
+                    rule_gains.put(rule)
                     _add(done, rule)
             if position < len(rules):
                 slot = revision.slots[position]
-                sweep.lift(slot.rule)
+                rule_gains.lift(slot.rule)
                 place = self._place(done, rules[position + 1 :])
-                if best := self._best_variant(sweep, slot, place):
-                    sweep.put(best)
+                if best := self._best_variant(rule_gains, slot, place):
+                    rule_gains.put(best)
                     done.append(Slot(best, slot.origin))
-        return Revision(tuple(done), self._default(sweep.unanswered(), revision.default))
+        return Revision(tuple(done), self._default(rule_gains.unanswered(), revision.default))
 
     def _place(self, done: list[Slot], rest: list[Rule]) -> Place:
         return Place(self._old, [slot.rule for slot in done], rest)
@@ -187,11 +189,11 @@ class Refiner:
         """In errors saved, after its charge."""
         return round(self._rows.worth(gains, slot.rule.plain) - self._price * self._charge(slot), 6)
 
-    def _new_rule(self, sweep: Sweep, label: Value, place: Place) -> Rule | None:
+    def _new_rule(self, rule_gains: RuleGains, label: Value, place: Place) -> Rule | None:
         """The new rule that is worth most in this place, if any pays and spares the locks."""
         options = []
         for weight in self._weights(place):
-            gains = sweep.gains(label, weight)
+            gains = rule_gains.gains(label, weight)
             found = self._propose(label, gains != 0)
             if found is None:
                 continue
@@ -225,22 +227,22 @@ class Refiner:
             if guarded not in (ALWAYS, NEVER):
                 yield written(guarded, old.attribute)
 
-    def _best_variant(self, sweep: Sweep, slot: Slot, place: Place) -> Rule | None:
+    def _best_variant(self, rule_gains: RuleGains, slot: Slot, place: Place) -> Rule | None:
         """The rule as it is, changed in one way, or gone."""
         rule, rows = slot.rule, self._rows
         if rule.locked:
             return rule
-        gains = sweep.gains(rule.label, rule.weight)
+        gains = rule_gains.gains(rule.label, rule.weight)
         conditions = (rule.plain, *self._conditions(rule, gains))
         options = [(replace(rule, condition=condition), gains) for condition in conditions]
-        own = rows.covers(rule.plain) & sweep.won(rule.label, _MAX_WEIGHT)
+        own = rows.covers(rule.plain) & rule_gains.won(rule.label, _MAX_WEIGHT)
         totals = np.bincount(rows.labels[own], rows.costs[own], len(rows.classes))
         commonest = np.argsort(-totals, kind="stable")[:2]
         others = [replace(rule, label=rows.classes[position]) for position in commonest]
         if self._old.policy.is_weighted:
             weights = {max(1, rule.weight // 2), 2 * rule.weight, *self._weights(place)}
             others += [replace(rule, weight=w) for w in sorted(weights) if w <= _MAX_WEIGHT]
-        options += [(o, sweep.gains(o.label, o.weight)) for o in others if o != rule]
+        options += [(o, rule_gains.gains(o.label, o.weight)) for o in others if o != rule]
         scored: list[tuple[float, Rule | None]] = [
             (self._worth(Slot(other, slot.origin), its), other) for other, its in options
         ]
