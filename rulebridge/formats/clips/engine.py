@@ -42,14 +42,11 @@ class _Clips(Engine):
             end=_END,
             may_tie=first_decides and len(saliences) < code.count("(defrule"),
         )
-        cells = (row.get(name) for row in rows for name in write.slot)
+        cells = [row.get(name) for row in rows for name in write.slot]
         # The driver knows the symbols `absent`, `nan`, `inf` and `-inf`.
-        lines = "".join(
-            "absent\n" if cell is None else f"{write.literal(cell)}\n" for cell in cells
-        )
-        self.write_files(
-            {"rules.clp": code, "driver.bat": driver, "rows.txt": lines, "answers.txt": ""}
-        )
+        lines = ["absent\n" if cell is None else f"{write.literal(cell)}\n" for cell in cells]
+        self.write_files({"rules.clp": code, "driver.bat": driver})
+        self.write_files({"rows.txt": "".join(lines), "answers.txt": ""})
         done = self.drive()
         # Version 6.30 prints errors with the output, and later ones apart from it.
         printed, errors = (said.split(f"{_MARK}\n") for said in (done.stdout, done.stderr))

@@ -141,15 +141,7 @@ class Engine(ABC):
         answers = self.execute(model, code, rows)
         if len(answers) != len(rows):
             raise self.failure(f"it gave {len(answers):,} answers for {len(rows):,} rows")
-        typed = []
-        for answer in answers:
-            shares = answer.probabilities
-            if shares:
-                shares = {_typed(label, model.target): share for label, share in shares.items()}
-            typed.append(
-                Answer(_typed(answer.label, model.target), answer.rule, shares, answer.error)
-            )
-        return typed
+        return [_typed_answer(answer, model.target) for answer in answers]
 
     def write_files(self, texts: Mapping[str, str]) -> None:
         """Put files into the private folder, with their line ends as they are."""
@@ -157,7 +149,7 @@ class Engine(ABC):
             (self.folder / name).write_bytes(text.encode())
 
     def read_json(self, text: str | bytes) -> Any:
-        """JavaScript writes a large double as its shortest digits padded with zeros."""
+        """Digits beyond `largest_integer` stand for a double, which JavaScript writes so."""
         return json.loads(text, parse_int=lambda digits: self._passed(int(digits)))
 
     def read_xml(self, code: str) -> tuple[Element, str]:
@@ -222,6 +214,13 @@ def absent_program(name: str) -> str | None:
 
 def absent_java() -> str | None:
     return None if shutil.which("java") or os.environ.get("JAVA_HOME") else "Java"
+
+
+def _typed_answer(answer: Answer, target: Target) -> Answer:
+    shares = answer.probabilities
+    if shares:
+        shares = {_typed(label, target): share for label, share in shares.items()}
+    return Answer(_typed(answer.label, target), answer.rule, shares, answer.error)
 
 
 def _typed(label: Any, target: Target) -> Any:

@@ -142,7 +142,8 @@ def tricky_rules():
     lines += ["attribute free: text", f"attribute level: {' < '.join(words)}"]
     lines += [f"attribute {word}: number" for word in words]
     for position, (text, word) in enumerate(zip(texts, words, strict=True)):
-        other, name = words[position - 1], f"{word}:" * (text != "otherwise")
+        other = words[position - 1]
+        name = "" if text == "otherwise" else f"{word}:"
         lines += [f"# {' '.join(text.split())}"]
         lines += [
             f"{name} if listed = {word} and free != {word} and {word} > 1 then {word} [{word} 1]"

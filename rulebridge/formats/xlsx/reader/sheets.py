@@ -249,7 +249,8 @@ def _number(value: float, number_format: str) -> tuple[str, tuple[str, str] | No
     if abs(value) >= 1e15:
         return str(value), ("Excel keeps only 15 digits of a number as long as this", _RETYPE)
     text = str(int(value)) if value == int(value) else str(value)
-    if re.search("[<>\u2264\u2265\u2260]|0\\W?\\+", re.sub(r"\[[^\]]*\]", "", number_format)):
+    # A format's own conditions, such as `[<100]`, are not shown.
+    if re.search(r"[<>≤≥≠]|0\W?\+", re.sub(r"\[[^\]]*\]", "", number_format)):
         return text, ("this number's format shows a sign that the cell does not hold", _RETYPE)
     if "%" in _LITERAL.sub("", number_format):
         return f"{Decimal(text).scaleb(2):f}%", None
