@@ -18,7 +18,7 @@ from itertools import accumulate
 from rulebridge._support.diagnostics import quote
 from rulebridge.language.printer import print_counts, print_statement
 from rulebridge.language.spelling import Misspelt, read, spell_rule_name
-from rulebridge.model import DEFAULT_NAME, Counts, Model, Rule
+from rulebridge.model import DEFAULT_NAME, Attribute, Counts, Model, Rule
 
 _DECLARATION = re.compile(r"\s*@(?:target|attribute|costs|counted|expect)\s")
 _TOKEN = r'"(?:[^"\\]|\\.)*"|[^\s",\[\]]+'
@@ -100,3 +100,26 @@ def read_caption(lines: Sequence[str]) -> tuple[Caption | None, list[str]]:
         raise Misspelt(f"cannot read the comment {quote(tags[-1])}", help)
     name = match[2] and (str(read(match[2])) if match[2][0] == '"' else match[2])
     return Caption(name, bool(match[1]), tuple(zip(cells[::2], rows, strict=True))), comments
+
+
+class Annotations:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self.header, self.footer = escaped(model.header), escaped(model.footer)
+        target, *lines = declarations(model)
+        rest = iter(lines)
+        self._attribute = {
+            a.name: [next(rest) for _ in range(len(list(a.comments)) + 1)] for a in model.attributes
+        }
+        #: The target, the costs, the checksum and the test cases.
+        self.opening = [target, *rest]
+        self._position = {name: position for position, name in enumerate(model.names)}
+
+    def attribute(self, attribute: Attribute, typed: bool) -> list[str]:
+        """`typed` says that the code holds its domain."""
+        *comments, tag = self._attribute[attribute.name]
+        is_plain = typed and not (attribute.values or attribute.range or attribute.scale)
+        return comments if is_plain else [*comments, tag]
+
+    def outcome(self, name: str) -> list[str]:
+        return remarks(self._model, self._position[name], named=True)

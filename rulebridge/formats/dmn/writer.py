@@ -11,8 +11,7 @@ from rulebridge._support.templating import render
 from rulebridge.formats import tags
 from rulebridge.formats.dmn.vocabulary import EXPLANATIONS, feel_name
 from rulebridge.formats.writing.grid import Cell, GridRow, grid_columns, grid_row
-from rulebridge.formats.writing.markup import XmlWriter, unused
-from rulebridge.formats.writing.writer import Terms
+from rulebridge.formats.writing.writer import Terms, XmlWriter, unused
 from rulebridge.model import (
     Between,
     Comments,

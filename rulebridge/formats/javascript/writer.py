@@ -7,8 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import ClassVar
 
-from rulebridge.formats.writing.layout import Group
-from rulebridge.formats.writing.module import ModuleWriter
+from rulebridge.formats.writing.module import Group, ModuleWriter
 from rulebridge.formats.writing.writer import Terms, pascal_case
 from rulebridge.model import Counts, Domain, Model, Value
 

@@ -13,8 +13,7 @@ from rulebridge._support.xmltree import parse_xml
 from rulebridge.formats import tags
 from rulebridge.formats.checksums import Checksums
 from rulebridge.formats.pmml.vocabulary import OPERATORS, element_checksum
-from rulebridge.formats.writing.markup import XmlWriter, unused
-from rulebridge.formats.writing.writer import Terms
+from rulebridge.formats.writing.writer import Terms, XmlWriter, unused
 from rulebridge.language.printer import print_counts
 from rulebridge.model import (
     CLOSEST,

@@ -17,7 +17,7 @@ from rulebridge.formats.prolog.vocabulary import (
     is_comment,
     normal_form,
 )
-from rulebridge.formats.writing.annotations import Annotations
+from rulebridge.formats.tags import Annotations
 from rulebridge.formats.writing.dialogue import instructions, questions
 from rulebridge.formats.writing.writer import Terms, Writer, pascal_case, sample_model, variables
 from rulebridge.model import (

@@ -11,8 +11,7 @@ from typing import ClassVar
 from rulebridge.formats import tags
 from rulebridge.formats.checksums import Checksums
 from rulebridge.formats.python.vocabulary import CONTINUED, RULES_FUNCTION, TYPES, helper_checksum
-from rulebridge.formats.writing.layout import Group, fits
-from rulebridge.formats.writing.module import ModuleWriter
+from rulebridge.formats.writing.module import Group, ModuleWriter, fits
 from rulebridge.formats.writing.writer import Terms, sample_model
 from rulebridge.model import (
     Between,

@@ -1,4 +1,4 @@
-"""The quoting filters of users' templates. Each language is spelled by its own writer."""
+"""The quoting filters of users' templates. A language that has a writer is spelled by that."""
 
 import keyword
 import math
@@ -18,12 +18,20 @@ from rulebridge.formats.prolog.writer import Prolog
 from rulebridge.formats.python.writer import Python
 from rulebridge.formats.sql.writer import DIALECTS
 from rulebridge.formats.sql.writer.standard import Sql
-from rulebridge.formats.template import c
 from rulebridge.formats.writing.writer import Writer, pascal_case, variables
 from rulebridge.model import Model, Value
 
+#: The keywords of C99, C23 and GNU C, and the macros that compilers and common headers define.
+_C_KEYWORDS = frozenset(
+    """alignas alignof asm auto bool break case char complex const constexpr continue default do
+    double else enum errno extern false float for goto i386 if inline int linux long
+    math_errhandling nullptr register restrict return short signed sizeof static static_assert
+    stderr stdin stdout struct switch thread_local true typedef typeof typeof_unqual union unix
+    unsigned void volatile while""".split()  # noqa: SIM905
+)
+_C_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 #: What no attribute's `variable` is called.
-KEYWORDS = frozenset({*c.KEYWORDS, *javascript.KEYWORDS, *keyword.kwlist, "row"})
+KEYWORDS = frozenset({*_C_KEYWORDS, *javascript.KEYWORDS, *keyword.kwlist, "row"})
 
 _STYLES: Mapping[str, Callable[[list[str]], str]] = {
     "snake": Python.join_words,
@@ -36,6 +44,31 @@ _STYLES: Mapping[str, Callable[[list[str]], str]] = {
 class _Language:
     literal: Callable[[Value], str]
     comment: Callable[[str], str]
+
+
+def _c_literal(value: Value) -> str:
+    """Text is written as its UTF-8 bytes, so the compiler's character set does not matter."""
+    if isinstance(value, int) and abs(value) >= 2**63:
+        raise RulebridgeError(f"C cannot hold the whole number {value}", "write it in quotes")
+    if isinstance(value, int | float):
+        return repr(value).lower()
+    if "\0" in (text := str(value)):
+        raise RulebridgeError(
+            f"C cannot hold the NUL character in {quote(text)}",
+            "change that in the rules and the data",
+        )
+    # An octal escape ends after three digits, where a hexadecimal one would run on.
+    escaped = "".join(
+        _C_ESCAPES.get(chr(byte), chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}")
+        for byte in text.encode()
+    )
+    # Two question marks can start a trigraph.
+    return '"' + re.sub(r"(?<=\?)\?", r"\\?", escaped) + '"'
+
+
+def _c_comment(text: str) -> str:
+    """A block comment. After `//`, a last backslash or `??/` would swallow the next line."""
+    return "/* " + re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)", " ", Writer.comment(text)) + " */"
 
 
 def _module(writer: type[Python | javascript.JavaScript], model: Model) -> _Language:
@@ -66,7 +99,7 @@ def _xml(model: Model) -> _Language:
 
 
 _LANGUAGES: Mapping[str, Callable[[Model], _Language]] = {
-    "c": lambda _: _Language(c.literal, c.comment),
+    "c": lambda _: _Language(_c_literal, _c_comment),
     "python": partial(_module, Python),
     "javascript": partial(_module, javascript.JavaScript),
     "prolog": partial(_with_marker, Prolog, "%"),

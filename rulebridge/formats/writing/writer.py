@@ -46,6 +46,7 @@ from rulebridge.model.formulas import (
 
 #: Pieces of code that must all hold. Each can stand as it is beside an "and".
 Terms = list[str]
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 
 @dataclass(frozen=True)
@@ -235,6 +236,33 @@ class Writer(ABC):
         return one_line(text)
 
 
+class XmlWriter(Writer):
+    """User text goes only into elements and attributes. An XML comment cannot hold `--`."""
+
+    forbidden = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.refuse_rounded_classes()
+
+    def text(self, text: str) -> str:
+        """An element's content, on one line. A parser would change raw tabs and line ends."""
+        return "".join(
+            _ENTITIES.get(char, char) if char.isprintable() else f"&#{ord(char)};"
+            for char in self.holdable(text)
+        )
+
+    def quoted(self, text: str) -> str:
+        """An attribute's value, with its quotes."""
+        return '"' + self.text(text).replace('"', "&quot;") + '"'
+
+    def element(self, tag: str, children: Sequence[str] = (), /, **attributes: str) -> str:
+        start = tag + "".join(f" {name}={self.quoted(value)}" for name, value in attributes.items())
+        if not children:
+            return f"<{start}/>"
+        return "\n".join([f"<{start}>", *children]).replace("\n", "\n  ") + f"\n</{tag}>"
+
+
 def sample_model(policy: Policy, *, has_default: bool = True, is_stale: bool = False) -> Model:
     """Rules without comments whose export has every helper, to take the checksums from."""
     kinds = (Kind.NUMBER, Kind.TEXT, Kind.BOOLEAN, Kind.DATE)
@@ -271,3 +299,10 @@ def variables(
         chosen[name] = variable
         taken.add(variable)
     return chosen
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    """`name`, with underscores added until it is free."""
+    while name in taken:
+        name += "_"
+    return name

@@ -12,8 +12,7 @@ from rulebridge.formats.clips.vocabulary import (
     helper_checksum,
     is_helper,
 )
-from rulebridge.formats.clips.writer.interactive import InteractiveClips
-from rulebridge.formats.clips.writer.productions import Clips
+from rulebridge.formats.clips.writer.productions import Clips, InteractiveClips
 from rulebridge.formats.writing.dialogue import instructions, questions
 from rulebridge.formats.writing.writer import sample_model
 from rulebridge.model import FIRST, Model, Policy, tests_in

@@ -1,17 +1,18 @@
 """A module that rulebridge has exported, and that a person may have edited since."""
 
 import ast
+import builtins
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from rulebridge._support.diagnostics import listing, quote
 from rulebridge.formats import tags
-from rulebridge.formats.python.reader.boilerplate import check_helpers, checksums_in
+from rulebridge.formats.checksums import Checksums
 from rulebridge.formats.python.reader.conditions import Known
 from rulebridge.formats.python.reader.decisions import Decisions, no_rule
 from rulebridge.formats.python.reader.graded import Graded
-from rulebridge.formats.python.reader.module import Module
+from rulebridge.formats.python.reader.module import Imported, Module, parameters, undefined
 from rulebridge.formats.python.reader.scope import Column, Row, Scope
 from rulebridge.formats.python.reader.syntax import (
     Remarks,
@@ -21,10 +22,10 @@ from rulebridge.formats.python.reader.syntax import (
     docstring,
     shown,
 )
-from rulebridge.formats.python.vocabulary import RULES_FUNCTION, TYPES, default_in
+from rulebridge.formats.python.vocabulary import RULES_FUNCTION, TYPES, default_in, helper_checksum
 from rulebridge.formats.reading.branches import add_branches
 from rulebridge.formats.reading.draft import Draft, Outcome
-from rulebridge.formats.reading.helpers import check_policy
+from rulebridge.formats.reading.helpers import check_policy, checksums_of_0_3
 from rulebridge.formats.reading.source import Source
 from rulebridge.model import (
     CLOSEST,
@@ -67,8 +68,8 @@ def read_export(source: Source, module: Module, remarks: Remarks) -> Model:
     policy = next(
         policy for policy in reversed(RULES_FUNCTION) if RULES_FUNCTION[policy] in functions
     )
-    checksums = checksums_in(module, policy)
-    check_helpers(module, policy, checksums, {"predict", "_decide", "_relative", *_CHECKERS})
+    checksums = _checksums_in(module, policy)
+    _check_helpers(module, policy, checksums, {"predict", "_decide", "_relative", *_CHECKERS})
     check_policy(source, checksums, policy)
     draft = Draft(source)
     export = _Export(draft, module, policy, remarks)
@@ -292,3 +293,62 @@ def _items(node: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
         help = 'write them like `"my rule": {"yes": 12, "no": 3},`'
         raise Unreadable(node, f"cannot read the counts {shown(node)}", help)
     return list(zip(filter(None, node.keys), node.values, strict=True))
+
+
+def _checksums_in(module: Module, policy: Policy) -> Checksums:
+    match module.constants.get("_CHECKSUMS"):
+        case ast.Constant(str(text)):
+            return Checksums.read(text)
+    return checksums_of_0_3("python", policy)
+
+
+def _check_helpers(
+    module: Module, policy: Policy, checksums: Checksums, trusted: Container[str]
+) -> None:
+    """Refuse a change to any of our functions, or to what a name in one of them stands for.
+
+    The reader takes the functions in `trusted` by their names, so they must be ours too.
+    """
+    home = RULES_FUNCTION[policy]
+    helpers = [
+        function
+        for name, function in module.functions.items()
+        if name != home and (name in checksums.helpers or name in trusted)
+    ]
+    module.require_no_changes(module.functions[home], *helpers)
+    for function in helpers:
+        if helper_checksum(function) not in checksums.helpers.get(function.name, ()):
+            raise Unreadable(
+                function,
+                f"{quote(function.name)} is not as it was exported, which could change the answers",
+                f"undo that change, and edit only the rules in {quote(home)}",
+            )
+        for node in _global_names(function):
+            if module.meaning(node.id) is None:
+                raise undefined(node)
+            if not _is_as_exported(node.id, module, checksums, home):
+                message = f"{quote(node.id)} no longer stands for what the exported code needs"
+                raise Unreadable(node, message, "give your own definition or import another name")
+
+
+def _is_as_exported(name: str, module: Module, checksums: Checksums, home: str) -> bool:
+    """Whether a name that a helper uses is still the same import, a function, or a constant."""
+    for path in checksums.imports:
+        if path.endswith(f".{name}"):
+            return module.meaning(name) == Imported(path)
+    if name in checksums.helpers or name == home:
+        return name in module.functions
+    if hasattr(builtins, name):
+        return module.meaning(name) == Imported(f"builtins.{name}")
+    return name in module.constants
+
+
+def _global_names(function: ast.FunctionDef) -> Iterator[ast.Name]:
+    """Those that a helper reads, apart from any in the default."""
+    nodes = [node for statement in function.body for node in ast.walk(statement)]
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    local = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    local |= {node.arg for node in (*nodes, *parameters(function)) if isinstance(node, ast.arg)}
+    default = default_in(function)
+    in_default = set(ast.walk(default)) if default else set()
+    return (node for node in names if node.id not in local and node not in in_default)

@@ -6,16 +6,11 @@ from rulebridge._support.diagnostics import RulebridgeError, choose, log, quote,
 from rulebridge.formats import tags
 from rulebridge.formats.sql import vocabulary
 from rulebridge.formats.sql.vocabulary import dialect_of
-from rulebridge.formats.sql.writer.bigquery import BigQuery
 from rulebridge.formats.sql.writer.columns import Added
-from rulebridge.formats.sql.writer.duckdb import DuckDb
-from rulebridge.formats.sql.writer.mysql import MySql
+from rulebridge.formats.sql.writer.dialects import BigQuery, DuckDb, MySql, Snowflake, Spark, TSql
 from rulebridge.formats.sql.writer.postgres import Postgres
-from rulebridge.formats.sql.writer.snowflake import Snowflake
-from rulebridge.formats.sql.writer.spark import Spark
 from rulebridge.formats.sql.writer.sqlite import Sqlite
 from rulebridge.formats.sql.writer.standard import Sql
-from rulebridge.formats.sql.writer.tsql import TSql
 from rulebridge.model import Domain, Model
 
 __all__ = ["DEFAULT_DIALECT", "DIALECTS", "dialect_of", "export_sql"]

@@ -273,14 +273,3 @@ class Sql(Dialect, Writer):
             starts = range(0, len(terms), LONGEST_CHAIN)
             terms = [f"({self.chain(terms[i : i + LONGEST_CHAIN], operator)})" for i in starts]
         return f"{space}{operator} ".join(terms)
-
-
-class Backslashed(Sql):
-    """A dialect whose strings have backslash escapes."""
-
-    special = r"[\x01-\x1f\\']"
-
-    def string(self, text: str) -> str:
-        short = {"\\": r"\\", "'": r"\'", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
-        escaped = re.sub(self.special, lambda m: short.get(m[0], rf"\u{ord(m[0]):04x}"), text)
-        return f"'{escaped}'"
