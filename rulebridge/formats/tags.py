@@ -18,15 +18,29 @@ from itertools import accumulate
 from rulebridge._support.diagnostics import quote
 from rulebridge.language.printer import print_counts, print_statement
 from rulebridge.language.spelling import Misspelt, read, spell_rule_name
-from rulebridge.model import DEFAULT_NAME, Attribute, Counts, Model, Rule
+from rulebridge.model import (
+    DEFAULT_NAME,
+    Attribute,
+    Costs,
+    Counted,
+    Counts,
+    Expectation,
+    Model,
+    Rule,
+    Target,
+)
 
 _DECLARATION = re.compile(r"\s*@(?:target|attribute|costs|counted|expect)\s")
 _TOKEN = r'"(?:[^"\\]|\\.)*"|[^\s",\[\]]+'
 _CAPTION = re.compile(rf"@rule(\s+locked\b)?(?:\s+({_TOKEN}))?\s*(?:\[(.*)\])?")
 
+_Statement = Target | Attribute | Costs | Counted | Expectation
+
 
 @dataclass(frozen=True)
 class Caption:
+    """What a `@rule` tag says."""
+
     name: str | None = None
     locked: bool = False
     counts: Counts = ()
@@ -48,12 +62,19 @@ def unescaped(comments: Iterable[str]) -> list[str]:
 
 def declarations(model: Model) -> list[str]:
     """Comment lines that declare the target, the attributes, the costs and so on, in that order."""
-    lines = [f"@{print_statement(model.target, model)}"]
-    for attribute in model.attributes:
-        lines += [*escaped(attribute.comments), f"@{print_statement(attribute, model)}"]
-    lines += [f"@{print_statement(own, model)}" for own in (model.costs, model.counted) if own]
-    for case in model.expectations:
-        lines += [*escaped(case.comments), f"@{print_statement(case, model)}"]
+    return _declaring(model, [model.target, *model.attributes, *_closing_statements(model)])
+
+
+def _closing_statements(model: Model) -> list[_Statement]:
+    return [own for own in (model.costs, model.counted, *model.expectations) if own]
+
+
+def _declaring(model: Model, statements: Iterable[_Statement]) -> list[str]:
+    lines = []
+    for statement in statements:
+        if isinstance(statement, Attribute | Expectation):
+            lines += escaped(statement.comments)
+        lines.append(f"@{print_statement(statement, model)}")
     return lines
 
 
@@ -67,8 +88,8 @@ def read_declarations(lines: Sequence[str]) -> tuple[str, list[int]]:
     Other lines become comments on the next declaration, unless that is the target.
     """
     texts = [
-        f"{line.strip()[1:] if is_declaration(line) else '# ' + unescaped([line])[0]}\n"
-        for line in lines
+        f"{line.strip().removeprefix('@')}\n" if is_declaration(line) else f"# {comment}\n"
+        for line, comment in zip(lines, unescaped(lines), strict=True)
     ]
     return "".join(texts), list(accumulate(map(len, texts), initial=0))
 
@@ -79,11 +100,15 @@ def remarks(model: Model, position: int, *, named: bool, counted: bool = False) 
     `named` and `counted` say that the code itself holds the name, and the counts.
     """
     outcome, name = model.outcomes[position], model.names[position]
-    parts = ["locked"] if isinstance(outcome, Rule) and outcome.locked else []
-    counts = [] if counted or not outcome.counts else [print_counts(outcome.counts)]
-    if parts or counts or not (named or name == DEFAULT_NAME):
-        parts += [DEFAULT_NAME if name == DEFAULT_NAME else spell_rule_name(name), *counts]
-    return escaped(outcome.comments) + [" ".join(["@rule", *parts])] * bool(parts)
+    is_locked = isinstance(outcome, Rule) and outcome.locked
+    lacks_counts = bool(outcome.counts) and not counted
+    lacks_name = not named and name != DEFAULT_NAME
+    lines = escaped(outcome.comments)
+    if is_locked or lacks_counts or lacks_name:
+        tag = "@rule locked " if is_locked else "@rule "
+        tag += name if name == DEFAULT_NAME else spell_rule_name(name)
+        lines.append(f"{tag} {print_counts(outcome.counts)}" if lacks_counts else tag)
+    return lines
 
 
 def read_caption(lines: Sequence[str]) -> tuple[Caption | None, list[str]]:
@@ -98,28 +123,26 @@ def read_caption(lines: Sequence[str]) -> tuple[Caption | None, list[str]]:
     if match is None or len(cells) != 2 * len(rows):
         help = 'write it like `@rule "late payer" [approve 3, decline 41]`, or delete it'
         raise Misspelt(f"cannot read the comment {quote(tags[-1])}", help)
-    name = match[2] and (str(read(match[2])) if match[2][0] == '"' else match[2])
+    name = match[2]
+    if name and name.startswith('"'):
+        name = str(read(name))
     return Caption(name, bool(match[1]), tuple(zip(cells[::2], rows, strict=True))), comments
 
 
 class Annotations:
+    """The comment lines of a Prolog or CLIPS file: the user's, and tags for what the code lacks."""
+
     def __init__(self, model: Model) -> None:
         self._model = model
-        self.header, self.footer = escaped(model.header), escaped(model.footer)
-        target, *lines = declarations(model)
-        rest = iter(lines)
-        self._attribute = {
-            a.name: [next(rest) for _ in range(len(list(a.comments)) + 1)] for a in model.attributes
-        }
-        #: The target, the costs, the checksum and the test cases.
-        self.opening = [target, *rest]
         self._position = {name: position for position, name in enumerate(model.names)}
+        self.header, self.footer = escaped(model.header), escaped(model.footer)
+        self.opening = _declaring(model, [model.target, *_closing_statements(model)])
 
     def attribute(self, attribute: Attribute, typed: bool) -> list[str]:
         """`typed` says that the code holds its domain."""
-        *comments, tag = self._attribute[attribute.name]
-        is_plain = typed and not (attribute.values or attribute.range or attribute.scale)
-        return comments if is_plain else [*comments, tag]
+        if typed and not (attribute.values or attribute.range or attribute.scale):
+            return escaped(attribute.comments)
+        return _declaring(self._model, [attribute])
 
     def outcome(self, name: str) -> list[str]:
         return remarks(self._model, self._position[name], named=True)

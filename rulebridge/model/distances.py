@@ -1,6 +1,8 @@
 """The arithmetic of `policy closest`, as formulas. `Similarity` explains the quantities."""
 
 import math
+from collections.abc import Callable
+from functools import lru_cache
 
 from rulebridge.model.formulas import (
     Call,
@@ -18,17 +20,17 @@ from rulebridge.model.formulas import (
 from rulebridge.model.similarity import Gap, Similarity, Term
 
 
-def distance_of(rule: Similarity) -> Formula:
-    distance = sum_of([cost_of(term) for term in rule.terms])
-    if rule.required is None:
-        return distance
-    return Choice(((rule.required, distance),), Number(rule.total))
-
-
 def cost_of(term: Term) -> Formula:
     """What one member adds to the distance."""
     cases = tuple((condition, _case_cost(cost)) for condition, cost in term.cases)
     return Choice(cases, Number(term.weight))
+
+
+def distance_of(rule: Similarity, cost: Callable[[Term], Formula] = cost_of) -> Formula:
+    distance = sum_of([cost(term) for term in rule.terms])
+    if rule.required is None:
+        return distance
+    return Choice(((rule.required, distance),), Number(rule.total))
 
 
 def relative_similarity(rule: Similarity, distance: Formula) -> Formula:
@@ -48,8 +50,14 @@ def relative_similarity(rule: Similarity, distance: Formula) -> Formula:
 
 
 def _case_cost(cost: float | Gap) -> Formula:
-    if not isinstance(cost, Gap):
-        return Number(int(cost) if cost % 1 == 0 else cost)
+    if isinstance(cost, Gap):
+        return _gap_cost(cost)
+    return Number(int(cost) if cost % 1 == 0 else cost)
+
+
+# Exemplars repeat their members, and the evaluator asks again for each stretch of rows.
+@lru_cache(maxsize=1 << 14)
+def _gap_cost(cost: Gap) -> Formula:
     value, widest = Reference(cost.attribute), Number(cost.widest)
     gaps = [_gap_to_interval(value, low, high) for low, high in cost.intervals]
     nearest: Formula = Call(Function.MIN, (*gaps, widest))

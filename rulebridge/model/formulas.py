@@ -6,7 +6,7 @@ the last bit. Nothing may reassociate one.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from typing import Any
@@ -99,17 +99,12 @@ Formula = Number | Reference | Negative | Operation | Call | Choice | Replaced
 
 
 def precedence_of(formula: Formula) -> Precedence:
-    match formula:
-        case Choice():
-            return Precedence.CHOICE
-        case Operation(Operator.ADD | Operator.SUBTRACT):
-            return Precedence.SUM
-        case Operation():
-            return Precedence.PRODUCT
-        case Negative():
-            return Precedence.SIGN
-        case Number(value) if value < 0:
-            return Precedence.SIGN
+    if isinstance(formula, Operation):
+        return Precedence.SUM if formula.operator in "+-" else Precedence.PRODUCT
+    if isinstance(formula, Choice):
+        return Precedence.CHOICE
+    if isinstance(formula, Negative) or (isinstance(formula, Number) and formula.value < 0):
+        return Precedence.SIGN
     return Precedence.ATOM
 
 
@@ -117,21 +112,3 @@ def sum_of(terms: Sequence[Formula]) -> Formula:
     if len(terms) > 1:
         return Operation(Operator.ADD, tuple(terms))
     return terms[0] if terms else Number(0)
-
-
-def map_operands(formula: Formula, change: Callable[[Formula], Formula]) -> Formula:
-    """The formula with `change` applied to each formula that stands directly in it."""
-    match formula:
-        case Number() | Reference():
-            return formula
-        case Negative(operand):
-            return Negative(change(operand))
-        case Operation(operator, operands):
-            return Operation(operator, tuple(map(change, operands)))
-        case Call(function, arguments):
-            return Call(function, tuple(map(change, arguments)))
-        case Choice(cases, otherwise):
-            changed = tuple((condition, change(value)) for condition, value in cases)
-            return Choice(changed, change(otherwise))
-        case Replaced(operand, old, new):
-            return Replaced(change(operand), change(old), change(new))

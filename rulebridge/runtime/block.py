@@ -105,20 +105,22 @@ class Block:
 
     def value(self, formula: Formula) -> Floats | float:
         """A formula's value in each row, or one number if it is a constant."""
-        match formula:
-            case Number(number):
-                return float(number)
-            case Reference(name):
-                return np.asarray(self._columns[name])
-            case Call(Function.ABS, (argument,)):
-                return np.abs(self.value(argument))
-            case Operation(operation, operands) | Call(operation, operands):
-                return reduce(_ARITHMETIC[operation], map(self.value, operands))
-            case Choice(cases, otherwise):
-                values = self.value(otherwise)
-                for condition, value in reversed(cases):
-                    values = np.where(self.holds(condition), self.value(value), values)
-                return values
+        # On a single row, `match` would take longer than the arithmetic.
+        if isinstance(formula, Number):
+            return float(formula.value)
+        if isinstance(formula, Reference):
+            return np.asarray(self._columns[formula.attribute])
+        if isinstance(formula, Operation):
+            return reduce(_ARITHMETIC[formula.operator], map(self.value, formula.operands))
+        if isinstance(formula, Call):
+            if formula.function is Function.ABS:
+                return np.abs(self.value(formula.arguments[0]))
+            return reduce(_ARITHMETIC[formula.function], map(self.value, formula.arguments))
+        if isinstance(formula, Choice):
+            values = self.value(formula.otherwise)
+            for condition, value in reversed(formula.cases):
+                values = np.where(self.holds(condition), self.value(value), values)
+            return values
         raise AssertionError(f"cannot evaluate {formula}")
 
     def distance(self, rule: Similarity) -> Floats:

@@ -108,7 +108,7 @@ class Expressions(XmlWriter):
         return f'<Constant dataType="{kind}">{self.text(_operand(value))}</Constant>'
 
     def number(self, value: float) -> str:
-        return self.constant(value)
+        return f'<Constant dataType="double">{value}</Constant>'
 
     def reference(self, name: str) -> str:
         return self.element("FieldRef", field=name)

@@ -145,7 +145,8 @@ class Python(ModuleWriter):
 
 
 def export_python(model: Model) -> str:
-    return _render(model, _checksums(model.policy_in_effect).lines())
+    checksums = _checksums(model.policy_in_effect, not model.has_probabilities)
+    return _render(model, checksums.lines())
 
 
 def _render(model: Model, checksums: list[str]) -> str:
@@ -159,18 +160,13 @@ def _render(model: Model, checksums: list[str]) -> str:
 
 
 @cache
-def _checksums(policy: Policy) -> Checksums:
+def _checksums(policy: Policy, is_stale: bool) -> Checksums:
     """A person may add or delete the default, so the helpers of both forms pass."""
-    samples = [
-        sample_model(policy),
-        sample_model(policy, has_default=False),
-        sample_model(policy, is_stale=True),
-    ]
     helpers: dict[tuple[str, str], None] = {}
     comments: list[str] = []
     imports: set[str] = set()
-    for sample in samples:
-        code = _render(sample, [])
+    for has_default in (True, False):
+        code = _render(sample_model(policy, has_default=has_default, is_stale=is_stale), [])
         module = ast.parse(code)
         comments += (ast.get_docstring(module) or "").splitlines()
         comments += re.findall("# (.*)", code)

@@ -1,6 +1,6 @@
 """What a user's template sees. docs/reference/formats/templates.md promises each of these fields.
 
-They are copies of the AST's, so that the AST may change and a template can reach no method of it.
+They are copies of the model's, so that the model may change and a template reaches no method of it.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import Any
 
 from jinja2 import StrictUndefined
 
-from rulebridge import model as ast
+from rulebridge import model as tree
 from rulebridge.formats.template.filters import KEYWORDS, identifiers
 from rulebridge.language import print_condition
 from rulebridge.model import Value
@@ -97,7 +97,7 @@ class Rule:
     graded: Graded | None = None
 
 
-def context_of(model: ast.Model) -> Mapping[str, Any]:
+def context_of(model: tree.Model) -> Mapping[str, Any]:
     copier = _Copier(model)
     outcomes = tuple(map(copier.rule, range(len(model.outcomes))))
     return {
@@ -114,7 +114,7 @@ def context_of(model: ast.Model) -> Mapping[str, Any]:
 
 
 class _Copier:
-    def __init__(self, model: ast.Model) -> None:
+    def __init__(self, model: tree.Model) -> None:
         self.model = model
         variable = identifiers(model.attribute, reserved=KEYWORDS)
         self.attribute = {
@@ -142,7 +142,7 @@ class _Copier:
             tuple(counted.get(label, 0) for label in model.target.classes),
             model.probabilities(outcome) if model.has_probabilities else _NO_PROBABILITIES,
         )
-        if isinstance(outcome, ast.Default):
+        if isinstance(outcome, tree.Default):
             return Rule(*shared)
         is_graded = model.policy.is_graded
         return Rule(
@@ -154,21 +154,21 @@ class _Copier:
             graded=self.graded(model.similarities[position]) if is_graded else None,
         )
 
-    def node(self, condition: ast.Normal) -> Node:
+    def node(self, condition: tree.Normal) -> Node:
         match condition:
-            case ast.Compare(name, op, value):
+            case tree.Compare(name, op, value):
                 return Node("compare", self.attribute[name], op.value, value)
-            case ast.Between():
-                return self.node(ast.And(condition.sides))
-            case ast.OneOf(name, values, negated):
+            case tree.Between():
+                return self.node(tree.And(condition.sides))
+            case tree.OneOf(name, values, negated):
                 return Node("in", self.attribute[name], values=values, negated=negated)
-            case ast.Missing(name, negated):
+            case tree.Missing(name, negated):
                 return Node("missing", self.attribute[name], negated=negated)
-            case ast.And(parts):
+            case tree.And(parts):
                 return Node("and", parts=tuple(map(self.node, parts)))
-            case ast.Or(parts):
+            case tree.Or(parts):
                 return Node("or" if parts else "never", parts=tuple(map(self.node, parts)))
-            case ast.AtLeast(needed, members):
+            case tree.AtLeast(needed, members):
                 return Node(
                     "at_least",
                     parts=tuple(self.node(member.condition) for member in members),
@@ -177,7 +177,7 @@ class _Copier:
                 )
         raise AssertionError(f"not in normal form: {condition}")
 
-    def graded(self, rule: ast.Similarity) -> Graded:
+    def graded(self, rule: tree.Similarity) -> Graded:
         return Graded(
             required=None if rule.required is None else self.node(rule.required),
             terms=tuple(
@@ -190,8 +190,8 @@ class _Copier:
             floor=rule.floor,
         )
 
-    def case(self, condition: ast.Normal, cost: float | ast.Gap) -> Case:
-        if not isinstance(cost, ast.Gap):
+    def case(self, condition: tree.Normal, cost: float | tree.Gap) -> Case:
+        if not isinstance(cost, tree.Gap):
             return Case(self.node(condition), float(cost))
         intervals = tuple((_bound(low), _bound(high)) for low, high in cost.intervals)
         gap = Gap(self.attribute[cost.attribute], intervals, float(cost.widest))

@@ -14,7 +14,7 @@ from rulebridge.model.privacy import without_private_values
 def export(model: Model, target: str | None, options: Mapping[str, Any]) -> str | bytes:
     format = choose(target, WRITABLE, "export target")
     exporter: Callable[..., str | bytes] = resolve(format.writer)
-    _, *known = inspect.signature(exporter).parameters
+    known = list(inspect.signature(exporter).parameters)[1:]
     for option in options:
         if option not in known:
             raise RulebridgeError(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rulebridge._support.diagnostics import quote
 from rulebridge.formats.writing.writer import Writer
-from rulebridge.model import Domain, Model, OneOf, Value, tests_in
+from rulebridge.model import And, Domain, Model, Value, tests_in, values_in
 
 
 @dataclass(frozen=True)
@@ -18,14 +18,14 @@ class Question:
 def questions(writer: Writer) -> list[Question]:
     """One for each declared attribute, since a rule added by hand may test any of them."""
     model = writer.model
-    for position in range(len(model.rules)):
-        for test in (t for each in model.conditions_of(position) for t in tests_in(each)):
-            for value in test.values if isinstance(test, OneOf) else ():
-                if "\n" in str(value):
-                    raise writer.refusal(
-                        f"cannot ask for {quote(value)}, since an answer is one line",
-                        "take the line end out of the value, or export without `--interactive`",
-                    )
+    conditions = [c for position in range(len(model.rules)) for c in model.conditions_of(position)]
+    for test in tests_in(And(tuple(conditions))):
+        for value in values_in(test):
+            if "\n" in str(value):
+                raise writer.refusal(
+                    f"cannot ask for {quote(value)}, since an answer is one line",
+                    "take the line end out of the value, or export without `--interactive`",
+                )
     return [
         Question(a.name, a.domain, () if a.domain is Domain.BOOLEAN else a.values)
         for a in model.attributes

@@ -47,7 +47,7 @@ class Group(str):
 def fits(line: str) -> bool:
     if len(line) > _WIDTH or line.isascii():
         return len(line) <= _WIDTH
-    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in line) <= _WIDTH
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in line) <= _WIDTH
 
 
 def lines(code: str, indent: str, step: str, before: str = "", after: str = "") -> Iterator[str]:
@@ -72,7 +72,7 @@ def lines(code: str, indent: str, step: str, before: str = "", after: str = "") 
 def _parts(group: Group, indent: str, step: str, before: str, after: str) -> Iterator[str]:
     for number, part in enumerate(group.parts, start=1):
         yield from lines(part, indent, step, before, after if number == len(group.parts) else "")
-        before = group.joint and f"{group.joint} "
+        before = f"{group.joint} " if group.joint else ""
 
 
 def _filled(values: list[str], indent: str) -> Iterator[str]:

@@ -74,6 +74,8 @@ class Writer(ABC):
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        #: The code of each formula so far, by its id. Holding the formula keeps that id its own.
+        self._formulas: dict[int, tuple[Formula, str]] = {}
 
     def render(self, folder: str, **context: Any) -> str:
         """Render the template in `folder` that is named after the model's policy."""
@@ -158,24 +160,30 @@ class Writer(ABC):
         return self.formula(distance_of(rule))
 
     def formula(self, formula: Formula) -> str:
-        match formula:
-            case Number(value):
-                return self.number(value)
-            case Reference(name):
-                return self.reference(name)
-            case Operation(operator, (first, *others)):
-                # Doubles round at each step, so `a + (b + c)` keeps its brackets.
-                own = precedence_of(formula)
-                later = [self.operand(other, own + 1) for other in others]
-                return self.operation(operator, [self.operand(first, own), *later])
-            case Call(function, arguments):
-                return self.call(function, [self.formula(argument) for argument in arguments])
-            case Choice(cases, otherwise):
-                written = [
-                    (self.case_terms(condition), self.operand(value, Precedence.SUM))
-                    for condition, value in cases
-                ]
-                return self.choice(written, self.formula(otherwise))
+        """Formulas share parts, and each part is spelt once."""
+        if isinstance(formula, Number):
+            return self.number(formula.value)
+        if id(formula) not in self._formulas:
+            self._formulas[id(formula)] = formula, self.spelt(formula)
+        return self._formulas[id(formula)][1]
+
+    def spelt(self, formula: Formula) -> str:
+        if isinstance(formula, Reference):
+            return self.reference(formula.attribute)
+        if isinstance(formula, Operation):
+            # Doubles round at each step, so `a + (b + c)` keeps its brackets.
+            own = precedence_of(formula)
+            first = self.operand(formula.operands[0], own)
+            later = [self.operand(other, own + 1) for other in formula.operands[1:]]
+            return self.operation(formula.operator, [first, *later])
+        if isinstance(formula, Call):
+            return self.call(formula.function, list(map(self.formula, formula.arguments)))
+        if isinstance(formula, Choice):
+            cases = [
+                (self.case_terms(condition), self.operand(value, Precedence.SUM))
+                for condition, value in formula.cases
+            ]
+            return self.choice(cases, self.formula(formula.otherwise))
         raise AssertionError(f"{self.language} has no spelling for {formula}")
 
     def operand(self, formula: Formula, precedence: int) -> str:

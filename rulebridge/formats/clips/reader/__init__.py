@@ -71,9 +71,11 @@ def _classes(program: Program, found: Sequence[Production]) -> list[Value]:
         if len(set(classes)) < len(classes):
             raise Misfit("a class is listed twice", "list it once")
     written = set(map(repr, listed))
-    for each in (each for each in found if repr(each.answer) not in written):
-        message = f"the class {quote(each.rule.label)} is not in ?*classes*, as it is written here"
-        raise source.error(each.rule.span, message, "add it, at the place that it takes in a tie")
+    unlisted = [each.rule for each in found if repr(each.answer) not in written]
+    if unlisted:
+        rule = unlisted[0]
+        message = f"the class {quote(rule.label)} is not in ?*classes*, as it is written here"
+        raise source.error(rule.span, message, "add it, at the place that it takes in a tie")
     defaults = [each.rule for each in found if not each.rule.weight]
     if len({rule.label for rule in defaults}) > 1:
         raise source.error(defaults[-1].span, "this is a second default", "delete one")
@@ -83,6 +85,7 @@ def _classes(program: Program, found: Sequence[Production]) -> list[Value]:
 def _refuse_ties(source: Source, found: Sequence[Production], policy: Policy) -> None:
     """Among equals, which rule decides is up to the engine's strategy."""
     groups = [[each.rule for each in own] for _, own in groupby(found, lambda each: each.place)]
+    # At the end of the order, rules that all give one class cannot disagree.
     while groups and len({rule.label for rule in groups[-1]}) == 1:
         groups.pop()
     if not groups:
@@ -93,12 +96,12 @@ def _refuse_ties(source: Source, found: Sequence[Production], policy: Policy) ->
         members = [(rule.label, next(rest)) for rule in group]
         if pair := first_overlap(circuit, members):
             first, second = sorted((group[i] for i in pair), key=lambda rule: rule.span.start)
-            word = "salience" if policy is FIRST else "rank"
+            word, winner = ("salience", "higher") if policy is FIRST else ("rank", "lower")
             raise source.error(
                 second.span,
                 f"this rule and {quote(first.name)} have the same {word} and different classes, "
                 "and both can fire on one case",
-                f"give each its own {word}: the {'higher' if word == 'salience' else 'lower'} wins",
+                f"give each its own {word}: the {winner} wins",
                 "ambiguous",
             )
         if policy is FIRST:

@@ -27,9 +27,9 @@ def add_votes(last: Table, needed: Mapping[str, Element]) -> list[Value]:
     totals = [name_of(node) for node in call_of(last.expression(holder), "max") or ()]
     if not totals or not all(name in needed for name in totals):
         raise unexpected(holder, "`max` of the totals that it requires")
-    (zero, default), *winners = (
-        (cells[0], result) for cells, result in map(last.cells, last.rules)
-    )
+    rows = [(cells[0], result) for cells, result in map(last.cells, last.rules)]
+    zero, default = rows[0]
+    winners = rows[1:]
     if last.text(zero) != "0":
         raise unexpected(zero, "a first row for a highest total of 0")
     labels = {last.text(entry): last.constant(result) for entry, result in winners}
@@ -39,9 +39,10 @@ def add_votes(last: Table, needed: Mapping[str, Element]) -> list[Value]:
     tables = [_voters(Table(last.inputs, needed[name]), label) for name, label in classes.items()]
     for _, condition, outcome in heapq.merge(*tables, key=lambda voter: voter[0]):
         file.draft.rule(condition, outcome)
+    others = list(last.rules)
     if (label := last.constant(default)) is not None:
-        file.draft.default(last.outcome(last.rules[0], label))
-    for rule in last.rules[label is not None :]:
+        file.draft.default(last.outcome(others.pop(0), label))
+    for rule in others:
         file.draft.footer += last.comments(rule)
     return list(classes.values())
 
@@ -57,7 +58,7 @@ def _voters(table: Table, label: Value) -> Iterator[tuple[int, Condition, Outcom
         raise file.error(table.element, message, "add a row that has `-` in each cell, and gives 0")
     for row in rows:
         weight = row.result
-        if type(weight) not in (int, float) or not isinstance(weight, int | float) or weight % 1:
+        if isinstance(weight, bool) or not isinstance(weight, int | float) or weight % 1:
             raise file.error(row.element, "this weight is no whole number", "make it one")
         if weight == 0:
             if row.condition != ALWAYS:

@@ -35,6 +35,7 @@ class Calls:
 
     def __init__(self, predicates: Predicates) -> None:
         self.predicates, self.fields, self.file = predicates, predicates.fields, predicates.file
+        self._measured: set[str] = set()
 
     def unexpected(self, element: Element, expected: str) -> RulebridgeError:
         return self.file.error(
@@ -75,6 +76,20 @@ class Calls:
         if element.tag != "FieldRef" or list(element.attributes) != ["field"]:
             raise self.unexpected(element, "a plain FieldRef")
         return element.get("field")
+
+    def measured_attribute(self, reference: Element) -> str:
+        """The attribute from which a distance measures a gap."""
+        name = self.reference(reference)
+        if name not in self._measured:
+            attribute = self.file.draft.columns.declared.get(name)
+            if not attribute or self.predicates.where(reference, MISSING) != Missing(name):
+                raise self.unexpected(reference, "gaps from the value of one plain input")
+            if attribute.range is None:
+                message = f"the range of {quote(name)} is not declared"
+                help = 'give its DataField an `<Extension name="range" value="0..100"/>`'
+                raise self.file.error(reference, message, help)
+            self._measured.add(name)
+        return name
 
     def referred(self, element: Element) -> Element:
         self.reference(element)
@@ -237,16 +252,17 @@ def _formula(calls: Calls, element: Element) -> Formula:
     if element.tag == "Constant":
         return Number(calls.constant(element), origin=element)
     if element.tag == "FieldRef":
-        return Reference(_measured_attribute(calls, element), origin=element)
+        return Reference(calls.measured_attribute(element), origin=element)
     name, parts = element.get("function"), content(element)
     if name == "if" or (name == "min" and parts and parts[0].get("function") == "if"):
         return _choice(calls, element)
     is_sum = name == f"add{len(parts)}"
-    is_known = is_sum or name in ("-", "*", "/", *Function)
+    is_function = name in ("abs", "min", "max")
+    is_known = is_sum or is_function or name in ("-", "*", "/")
     if not is_known or not calls.is_call(element, name):
         raise calls.unexpected(element, "the arithmetic of a distance")
     operands = tuple(_formula(calls, part) for part in parts)
-    if name in tuple(Function):
+    if is_function:
         return Call(Function(name), operands, origin=element)
     return Operation(Operator.ADD if is_sum else Operator(name), operands, origin=element)
 
@@ -261,14 +277,3 @@ def _choice(calls: Calls, element: Element) -> Formula:
         (calls.predicates.state(test, True), _formula(calls, then)) for test, then, _ in branches
     ]
     return Choice(tuple(cases), weight, origin=element)
-
-
-def _measured_attribute(calls: Calls, reference: Element) -> str:
-    name = calls.reference(reference)
-    attribute = calls.file.draft.columns.declared.get(name)
-    if not attribute or calls.predicates.where(reference, MISSING) != Missing(name):
-        raise calls.unexpected(reference, "gaps from the value of one plain input")
-    if attribute.range is None:
-        help = 'give its DataField an `<Extension name="range" value="0..100"/>`'
-        raise calls.file.error(reference, f"the range of {quote(name)} is not declared", help)
-    return name

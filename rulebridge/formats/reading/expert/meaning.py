@@ -9,7 +9,6 @@ from rulebridge.formats.reading.draft import Draft, Outcome
 from rulebridge.formats.reading.expert.remarks import Remarks
 from rulebridge.formats.reading.source import Source
 from rulebridge.model import (
-    CLOSEST,
     FIRST,
     And,
     Condition,
@@ -58,9 +57,9 @@ def add_rules(draft: Draft, remarks: Remarks, policy: Policy, rules: Sequence[Fo
         outcome = Outcome(rule.label, rule.span, lines, rule.name, weight=rule.weight or 1)
         if policy is FIRST and rule.is_unconditional:
             draft.default(outcome)
-        elif rule.is_unconditional and 0 in (rule.weight, rule.score):
+        elif rule.is_unconditional and (rule.weight == 0 or rule.score == 0):
             defaults.append(outcome)
-        elif policy is CLOSEST:
+        elif policy.is_graded:
             draft.rule(_similarity(draft.source, rule, has_default, bool(defaults)), outcome)
         else:
             draft.rule(rule.condition, outcome)
@@ -90,12 +89,12 @@ def _similarity(source: Source, rule: Found, has_default: bool, after_default: b
 def given(condition: Condition, present: Container[str]) -> Condition:
     """The condition, for rows in which some attributes are known to have a value."""
 
-    def settled(test: Test) -> Condition:
+    def known(test: Test) -> Condition:
         if isinstance(test, Missing) and test.attribute in present:
             return ALWAYS if test.negated else NEVER
         return test
 
-    return tidy(map_tests(condition, settled))
+    return tidy(map_tests(condition, known))
 
 
 def joined(connective: type[And | Or], parts: Sequence[Condition]) -> Condition:

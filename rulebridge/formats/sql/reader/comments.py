@@ -35,8 +35,10 @@ def comments_in(text: str, tokens: Sequence[Token], dialect: str) -> list[Commen
     for start, end in zip(starts, ends, strict=True):
         if end - start < 2:
             continue
-        first_break = text.find("\n", start, end)
-        line_end = first_break if first_break >= 0 else end if end == len(text) else start
+        # A comment before this point ends the line of the previous token.
+        line_end = text.find("\n", start, end)
+        if line_end < 0:
+            line_end = end if end == len(text) else start
         for comment in _COMMENT.finditer(text, start, end):
             span = Span(*comment.span())
             if re.match(r"/\*M?!", comment[0]):
@@ -54,8 +56,9 @@ def _lines(comment: re.Match[str]) -> Iterator[str]:
         yield comment[1].rstrip()
         return
     first, *others = LINE_END.split(comment[2])
-    starred = all(line.lstrip()[:1] in ("*", "") for line in others)
-    lines = [first, *(line.lstrip().removeprefix("*" * starred) for line in others)]
+    if all(line.lstrip()[:1] in ("*", "") for line in others):
+        others = [line.lstrip().removeprefix("*") for line in others]
+    lines = [first, *others]
     yield from "\n".join(line.strip() for line in lines).strip("\n").split("\n")
 
 
@@ -64,7 +67,9 @@ class Margins:
 
     def __init__(self, draft: Draft, comments: Sequence[Comment], tokens: Sequence[Token]) -> None:
         self._draft, self._tokens = draft, tokens
+        #: The comment lines at each offset where a copy of an outcome ends.
         self._anchors: dict[int, list[str]] = {}
+        #: The lines of an outcome, and those of one copy of it.
         self._copies: list[tuple[list[str], list[str]]] = []
         opening = [comment for comment in comments if comment.span.start < tokens[0].start]
         tagged = [n for n, comment in enumerate(opening) if tags.is_declaration(comment.text)]
@@ -81,12 +86,15 @@ class Margins:
         lines: list[str] = []
         for copy in copies:
             if end := edge(copy, last=True):
-                self._anchors[end.end] = own = list[str]()
-                self._copies.append((lines, own))
+                self._anchors[end.end] = []
+                self._copies.append((lines, self._anchors[end.end]))
         return lines
 
     def share_out(self, decision: Node) -> None:
-        text, ends, start = self._draft.source.text, sorted(self._anchors), self._start(decision)
+        """Give each comment to the outcome that it stands beside or, failing that, above."""
+        text = self._draft.source.text
+        ends = sorted(self._anchors)
+        start = self._start(decision)
         for comment in self._later:
             at = comment.span.start
             following = bisect_right(ends, at)

@@ -10,11 +10,12 @@ from rulebridge.formats.sql.reader.nodes import Node, bare, constant
 from rulebridge.formats.sql.vocabulary import DIALECTS, TYPED
 from rulebridge.model import Domain
 
+#: In a pattern, a column of this name stands for any expression.
 HOLE = "hole"
 #: What Transact-SQL's exports put after text, since its comparisons ignore final spaces.
 MARK = "|"
-#: How release 0.3 tested that one holds a boolean.
-_EARLIER_BOOLEAN = "{0} COLLATE NOCASE IN (0, 1, 'false', 'true')"
+#: How exports of 0.3.0 test in SQLite that a column holds a boolean.
+_BOOLEAN_OF_0_3 = "{0} COLLATE NOCASE IN (0, 1, 'false', 'true')"
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,9 @@ class Guard:
     pattern: Node
     #: What it can be compared with. With ANY, it only tells whether the value is missing.
     domain: Domain
+    #: Whether it makes NULL of NaN or of empty text.
     hides_blanks: bool
+    #: Whether it puts `MARK` after the text.
     marked: bool
 
 
@@ -48,17 +51,19 @@ def _column_in(node: Node, wanted: Node) -> Node | None:
 
 @cache
 def _typed_forms() -> list[Node]:
-    return [pattern(form.format(HOLE), "sqlite") for form in (*TYPED.values(), _EARLIER_BOOLEAN)]
+    return [pattern(form.format(HOLE), "sqlite") for form in (*TYPED.values(), _BOOLEAN_OF_0_3)]
 
 
 @cache
 def _guards(dialect: str) -> dict[type, list[Guard]]:
-    writer, guards = DIALECTS[dialect], dict[type, list[Guard]]()
+    """A dialect's guards, by the type of their outermost node."""
+    guards: dict[type, list[Guard]] = {}
+    # MySQL's exports make a double in this way.
     forms = [(Domain.NUMBER, "{0} + 0e0")]
     hiding = set()
     for domain in Domain:
-        cast = writer.casts.get(domain, "{0}")
-        whole = writer.blanks.get(domain, "{0}").format(cast)
+        cast = DIALECTS[dialect].casts.get(domain, "{0}")
+        whole = DIALECTS[dialect].blanks.get(domain, "{0}").format(cast)
         forms += [(domain, whole), (domain, cast)]
         # A plain cast to a number hides nothing: SQLite's makes 0 of empty text.
         if whole != cast or domain is not Domain.NUMBER:

@@ -29,6 +29,8 @@ class Entry(Generic[Score]):
 
 @dataclass(frozen=True)
 class Contest:
+    """An expression that gives the answer with the highest score."""
+
     #: Scores and answers. A tie goes to the earlier one.
     listed: Sequence[tuple[Node, Node]]
     #: The scores again, where the code first works out the highest and then looks for it.
@@ -37,24 +39,24 @@ class Contest:
     def entries(
         self, read: Callable[[Node], Score], key: Callable[[Score], Hashable]
     ) -> list[Entry[Score]]:
-        scores = [(node, read(node)) for node, _ in self.listed]
-        copies: list[list[tuple[Node, Score]]] = [[own] for own in scores]
-        if self.repeated is not None:
-            unmatched: dict[Hashable, list[tuple[Node, Score]]] = {}
-            for node in reversed(self.repeated):
-                score = read(node)
-                unmatched.setdefault(key(score), []).append((node, score))
-            for own, (node, score) in zip(copies, scores, strict=True):
-                if not (same := unmatched.get(key(score))):
-                    raise _differs(node)
-                own.insert(0, same.pop())
-            for left in unmatched.values():
-                if left:
-                    raise _differs(left[0][0])
-        return [
-            Entry(score, answer, own)
-            for (_, score), (_, answer), own in zip(scores, self.listed, copies, strict=True)
-        ]
+        """`read` gives a score's meaning, and `key` what the two copies of one must share."""
+        listed = [(node, read(node), answer) for node, answer in self.listed]
+        if self.repeated is None:
+            return [Entry(score, answer, [(node, score)]) for node, score, answer in listed]
+        unmatched: dict[Hashable, list[tuple[Node, Score]]] = {}
+        for node in reversed(self.repeated):
+            score = read(node)
+            unmatched.setdefault(key(score), []).append((node, score))
+        entries = []
+        for node, score, answer in listed:
+            same = unmatched.get(key(score))
+            if not same:
+                raise _differs(node)
+            entries.append(Entry(score, answer, [same.pop(), (node, score)]))
+        for left in unmatched.values():
+            if left:
+                raise _differs(left[0][0])
+        return entries
 
 
 def contest_in(node: Node) -> Contest | None:
@@ -74,6 +76,7 @@ def contest_in(node: Node) -> Contest | None:
         return _by_priority([_fields(each) for each in array.expressions])
     if type(node) is exp.Subquery and (table := node.find(exp.Values)):
         rows = table.expressions
+        # The pattern has one row, so the rows are set aside while the rest is compared.
         table.args["expressions"] = [exp.Tuple(expressions=[exp.null()])]
         is_ours = fits(node, pattern(_TOP, "tsql"), [])
         table.args["expressions"] = rows
@@ -104,11 +107,15 @@ def _scores(highest: Node) -> list[Node]:
 
 
 def _is_pair_of_quotients(node: Node) -> bool:
-    """In a similarity with one quotient, the margin starts with the divisor."""
+    """Whether this is one rule's score, and not the highest of two.
+
+    In a score that has only one quotient, the margin starts with the divisor.
+    """
     parts = [bare(part) for part in (node.this, *node.expressions)]
-    return [type(part) for part in parts] == [exp.Div, exp.Div] and numeric(
-        bare(parts[1].this).this
-    ) != numeric(parts[1].expression)
+    if [type(part) for part in parts] != [exp.Div, exp.Div]:
+        return False
+    margin, divisor = bare(parts[1].this), parts[1].expression
+    return numeric(margin.this) != numeric(divisor)
 
 
 def _fields(struct: Node) -> list[Node]:

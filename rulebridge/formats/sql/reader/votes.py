@@ -4,8 +4,7 @@ import heapq
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
@@ -19,13 +18,19 @@ from rulebridge.formats.sql.vocabulary import POSITION
 from rulebridge.model import Condition, Value
 from rulebridge.model.tidy import tidy
 
+#: The tag of a rule that is called by its position.
+_UNNAMED = re.compile(r"\s*@rule (?:locked )?r(\d{1,9})(?: |$)")
+
 Voter = tuple[Condition, Outcome]
 
 
-class Ballot(NamedTuple):
+@dataclass(frozen=True)
+class Ballot:
+    """One rule's part of a total."""
+
     condition: Condition
     weight: int
-    node: Node
+    node: Node = field(compare=False)
 
 
 def read_votes(
@@ -37,20 +42,25 @@ def read_votes(
         parts = (part for part in operands(total, exp.Add) if numeric(part) != 0)
         return [_ballot(part, conditions) for part in parts]
 
-    entries = contest.entries(ballots, lambda own: frozenset(Counter(b[:2] for b in own).items()))
+    # Whole numbers add up alike in any order.
+    entries = contest.entries(ballots, lambda own: frozenset(Counter(own).items()))
     voters: dict[Value, list[Voter]] = {}
-    for entry in filter(lambda entry: entry.score, entries):
+    for entry in entries:
+        if not entry.score:
+            continue
         if (label := class_in(entry.answer)) is None or label in voters:
             help = "add all the votes for a class in one sum, and name the class after it"
             raise Refused(entry.answer, "this total has no class of its own", help)
-        places: dict[tuple[Condition, int], list[Node]] = {}
-        for ballot in entry.copies[0][1][::-1] if entry.copies[1:] else ():
-            places.setdefault(ballot[:2], []).append(ballot.node)
+        # A rule's comments may stand at either copy of a total that is written twice.
+        earlier: dict[Ballot, list[Node]] = {}
+        for _, copy in entry.copies[:-1]:
+            for ballot in reversed(copy):
+                earlier.setdefault(ballot, []).append(ballot.node)
         voters[label] = []
-        for condition, weight, node in entry.score:
-            copy = [places[condition, weight].pop()] if places else []
-            if outcome := decisions.outcome(label, node, *copy, node):
-                voters[label].append((condition, replace(outcome, weight=weight)))
+        for ballot in entry.score:
+            ends = [earlier[ballot].pop(), ballot.node] if earlier else [ballot.node]
+            if outcome := decisions.outcome(label, ballot.node, *ends):
+                voters[label].append((ballot.condition, replace(outcome, weight=ballot.weight)))
     # Where no rule holds, all totals tie at 0.
     first = entries[0]
     ends = [] if first.score else [node for node, _ in first.copies]
@@ -65,10 +75,12 @@ def in_listed_order(voters: Sequence[Sequence[Voter]]) -> Iterator[Voter]:
         for condition, outcome in own:
             comments = []
             for line in outcome.comments:
-                tag = POSITION.fullmatch(line.strip())
-                if found := tag or re.match(r"\s*@rule (?:locked )?r(\d{1,9})(?: |$)", line):
-                    position = int(found[1])
-                comments += [] if tag else [line]
+                if tag := POSITION.fullmatch(line.strip()):
+                    position = int(tag[1])
+                    continue
+                if unnamed := _UNNAMED.match(line):
+                    position = int(unnamed[1])
+                comments.append(line)
             yield position, (condition, replace(outcome, comments=comments))
 
     return (voter for _, voter in heapq.merge(*map(placed, voters), key=lambda each: each[0]))

@@ -6,18 +6,16 @@ from typing import ClassVar
 from rulebridge.formats.sql import vocabulary
 from rulebridge.formats.sql.vocabulary import negligible
 from rulebridge.formats.sql.writer.standard import Sql
-from rulebridge.model import Domain, Similarity
+from rulebridge.model import Domain, Gap, Similarity, Term
+from rulebridge.model.distances import cost_of, distance_of, relative_similarity
 from rulebridge.model.formulas import (
     Call,
     Choice,
     Formula,
     Function,
-    Negative,
     Number,
     Operation,
-    Operator,
     Replaced,
-    map_operands,
 )
 
 
@@ -44,7 +42,12 @@ class Postgres(vocabulary.Postgres, Sql):
         return f"{self.literal(value)}::float8" if isinstance(value, float) else self.literal(value)
 
     def score_formula(self, rule: Similarity) -> Formula:
-        return _without_underflow(super().score_formula(rule))
+        """PostgreSQL raises an error for a quotient that underflows, where others give 0."""
+        distance = distance_of(rule, _cost_without_underflow)
+        # Any other score divides the margin, which is never that small.
+        if rule.reach == 0 and any(_may_vanish(term, rule.floor) for term in rule.terms):
+            distance = _flushed(distance, rule.floor)
+        return relative_similarity(rule, distance)
 
     def quoted(self, text: str) -> str:
         if "\\" not in text:
@@ -53,38 +56,28 @@ class Postgres(vocabulary.Postgres, Sql):
         return "E" + super().quoted(text.replace("\\", "\\\\"))
 
 
-def _without_underflow(score: Formula) -> Formula:
-    """PostgreSQL raises an error for a quotient that underflows, where other engines give 0."""
-    changed = map_operands(score, _without_underflow)
-    match changed:
-        case Operation(Operator.DIVIDE, (dividend, Number(divisor))):
-            if negligible(divisor) and _smallest(score) < 1e-320:
-                flushed = _flushed(dividend, Number(negligible(divisor)))
-                return Operation(Operator.DIVIDE, (flushed, Number(divisor)))
-    return changed
+def _cost_without_underflow(term: Term) -> Formula:
+    cost = cost_of(term)
+    if _may_vanish(term, 1):
+        match cost:
+            case Choice(((present, Operation(divide, (nearest, Number(widest)))),), weight):
+                quotient = Operation(divide, (_flushed(nearest, widest), Number(widest)))
+                return Choice(((present, quotient),), weight)
+    return cost
 
 
-def _flushed(distance: Formula, least: Number) -> Formula:
-    """0 in place of a distance that is no more than `least`."""
-    if isinstance(distance, Negative):
-        return Negative(_flushed(distance.operand, least))
-    return Replaced(Call(Function.MAX, (distance, least)), least, Number(0))
+def _may_vanish(term: Term, divisor: int) -> bool:
+    """Only around 0 are doubles so dense that a gap can be next to nothing."""
+    _, gap = term.cases[0]
+    if not isinstance(gap, Gap):
+        return False
+    ends = (end for interval in gap.intervals for end in interval)
+    return any(math.ulp(end) / 2 / gap.widest / divisor < 1e-320 for end in ends)
 
 
-def _smallest(part: Formula) -> float:
-    """A lower bound on the size of a part of a score, where that is not 0."""
-    match part:
-        case Number(value):
-            return abs(value) or math.inf
-        case Negative(operand):
-            return _smallest(operand)
-        case Operation(Operator.SUBTRACT, (Number(end), _) | (_, Number(end))):
-            # Only around 0 are doubles so dense that a gap can be next to nothing.
-            return math.ulp(end) / 2
-        case Operation(Operator.DIVIDE, (dividend, Number(divisor))):
-            return _smallest(dividend) / divisor
-        case Operation(_, operands) | Call(_, operands):
-            return min(map(_smallest, operands))
-        case Choice(cases, otherwise):
-            return min(_smallest(otherwise), *(_smallest(value) for _, value in cases))
-    return 0
+def _flushed(dividend: Formula, divisor: float) -> Formula:
+    """0 in place of a dividend whose quotient would round to 0. It must not be negative."""
+    least = Number(negligible(divisor))
+    if least.value == 0:
+        return dividend
+    return Replaced(Call(Function.MAX, (dividend, least)), least, Number(0))

@@ -199,14 +199,13 @@ class Sql(Dialect, Writer):
         whens = (f"WHEN {self.chain(terms, 'AND')} THEN {value}" for terms, value in cases)
         return f"CASE {' '.join(whens)} ELSE {otherwise} END"
 
-    def formula(self, formula: Formula) -> str:
-        match formula:
-            case Negative(operand):
-                return f"-{self.operand(operand, Precedence.ATOM)}"
-            case Replaced(operand, old, new):
-                unless_old = f"NULLIF({self.formula(operand)}, {self.formula(old)})"
-                return f"COALESCE({unless_old}, {self.formula(new)})"
-        return super().formula(formula)
+    def spelt(self, formula: Formula) -> str:
+        if isinstance(formula, Negative):
+            return f"-{self.operand(formula.operand, Precedence.ATOM)}"
+        if isinstance(formula, Replaced):
+            unless_old = f"NULLIF({self.formula(formula.operand)}, {self.formula(formula.old)})"
+            return f"COALESCE({unless_old}, {self.formula(formula.new)})"
+        return super().spelt(formula)
 
     def bracketed(self, formula: Formula) -> str:
         match formula:
