@@ -1,6 +1,15 @@
 """The one immutable tree that learners and readers build, and everything else reads."""
 
-from rulebridge.model.attributes import MAX_LISTED, Attribute, Domain, Kind, Scale, Value, domain_of
+from rulebridge.model.attributes import (
+    MAX_LISTED,
+    Attribute,
+    Domain,
+    Kind,
+    Row,
+    Scale,
+    Value,
+    domain_of,
+)
 from rulebridge.model.comments import Comments
 from rulebridge.model.conditions import (
     And,
@@ -73,6 +82,7 @@ __all__ = [
     "Op",
     "Or",
     "Policy",
+    "Row",
     "Rule",
     "Scale",
     "Similarity",

@@ -1,5 +1,6 @@
 """Attributes: the typed columns that rules may test."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
@@ -7,6 +8,8 @@ from enum import StrEnum
 from rulebridge.model.comments import Comments
 
 Value = str | int | float | bool | date
+#: Values by attribute. An absent name, None, NaN and "" are missing.
+Row = Mapping[str, Value | None]
 
 #: A text column with more values than this is declared `text`, and its values are not listed.
 MAX_LISTED = 60

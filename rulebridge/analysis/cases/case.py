@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from rulebridge.analysis.logic import Axis, Space
-from rulebridge.formats.running import Row
 from rulebridge.language.spelling import spell
 from rulebridge.model import (
     Between,
@@ -14,6 +13,7 @@ from rulebridge.model import (
     Like,
     Model,
     Op,
+    Row,
     Test,
     Value,
     canonical,

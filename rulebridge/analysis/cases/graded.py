@@ -11,8 +11,7 @@ from typing import cast
 
 from rulebridge.analysis.cases.case import Case, fitting_row, nearby_cases
 from rulebridge.analysis.logic import Space
-from rulebridge.formats.running import Row
-from rulebridge.model import Model, Value
+from rulebridge.model import Model, Row, Value
 from rulebridge.runtime import Decisions
 
 #: How many pairs of rows are bisected for all rules together, and at least for each.

@@ -14,7 +14,6 @@ from itertools import chain, combinations, pairwise, takewhile
 from rulebridge._support.diagnostics import shorten
 from rulebridge.analysis.cases.case import BLANKS, Case, fitting_row, nearby_cases, rule_name
 from rulebridge.analysis.logic import ListLogic, Lit, Logic, Space, VoteLogic
-from rulebridge.formats.running import Row
 from rulebridge.language import print_condition
 from rulebridge.language.spelling import spell
 from rulebridge.model import (
@@ -29,6 +28,7 @@ from rulebridge.model import (
     Normal,
     OneOf,
     Or,
+    Row,
     Value,
     values_in,
 )

@@ -16,7 +16,6 @@ from rulebridge.analysis.diff.difference import Difference, Effect, regions_of
 from rulebridge.analysis.logic import budget_for
 from rulebridge.analysis.logic.contrast import Contrast
 from rulebridge.analysis.wording import Witness
-from rulebridge.formats.running import Row
 from rulebridge.model import (
     CLOSEST,
     FIRST,
@@ -27,6 +26,7 @@ from rulebridge.model import (
     Kind,
     Like,
     Model,
+    Row,
     Scale,
     Support,
     domain_of,

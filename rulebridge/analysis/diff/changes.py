@@ -10,7 +10,7 @@ from rulebridge.model import Between, Default, Kind, Model, Rule, conjuncts, tes
 
 
 @dataclass(frozen=True)
-class Change:
+class RuleChange:
     #: "added", "removed", "changed" or "moved".
     kind: str
     #: The rule's name (the new one, unless it was removed), or an attribute's.
@@ -27,7 +27,7 @@ class Change:
         return "\n".join(lines)
 
 
-def changes(old: Model, new: Model) -> list[Change]:
+def changes(old: Model, new: Model) -> list[RuleChange]:
     """A rule is the same if its normal form is, so spelling, names and counts play no part."""
     before, after = outcome_keys(old), outcome_keys(new)
     opcodes = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
@@ -50,30 +50,32 @@ def changes(old: Model, new: Model) -> list[Change]:
         for position in new_positions:
             name, text = new.names[position], _text(new, position)
             if position in moved_from:
-                found.append(Change("moved", name, _text(old, moved_from[position]), text))
+                found.append(RuleChange("moved", name, _text(old, moved_from[position]), text))
                 continue
             outcome = new.outcomes[position]
             earlier = next((p for p in left if _looks_edited(old.outcomes[p], outcome)), None)
             if earlier is None:
-                found.append(Change("added", name, None, text))
+                found.append(RuleChange("added", name, None, text))
                 continue
             left.remove(earlier)
             # If the text is the same, the change is in a declaration, which is already listed.
             if not found or _text(old, earlier) != text:
-                found.append(Change("changed", name, _text(old, earlier), text))
-        found += [Change("removed", old.names[p], _text(old, p), None) for p in left]
+                found.append(RuleChange("changed", name, _text(old, earlier), text))
+        found += [RuleChange("removed", old.names[p], _text(old, p), None) for p in left]
     return found
 
 
-def _changed_declarations(old: Model, new: Model) -> Iterator[Change]:
+def _changed_declarations(old: Model, new: Model) -> Iterator[RuleChange]:
     """Those that can change an answer: the policy, an order of levels, and a range."""
     if old.policy is not new.policy:
-        yield Change("changed", "policy", f"policy {old.policy}", f"policy {new.policy}")
+        yield RuleChange("changed", "policy", f"policy {old.policy}", f"policy {new.policy}")
     for name in (name for name in old.tested if name in new.tested):
         first, second = old.attribute[name], new.attribute[name]
         both_ordered = first.kind is second.kind is Kind.ORDERED
         if (both_ordered or (first.range and second.range)) and first != second:
-            yield Change("changed", name, print_statement(first, new), print_statement(second, new))
+            yield RuleChange(
+                "changed", name, print_statement(first, new), print_statement(second, new)
+            )
 
 
 def outcome_keys(model: Model) -> list[object]:

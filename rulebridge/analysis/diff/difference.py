@@ -6,7 +6,7 @@ from typing import Any
 
 from rulebridge._support.diagnostics import count, listing
 from rulebridge._support.notebook import cell
-from rulebridge.analysis.diff.changes import Change
+from rulebridge.analysis.diff.changes import RuleChange
 from rulebridge.analysis.logic import Space
 from rulebridge.analysis.logic.boxes import Box, Boxes, meet
 from rulebridge.analysis.logic.contrast import Contrast
@@ -158,7 +158,7 @@ class Difference:
     regions: tuple[Region, ...]
     #: Why `equivalent` is None or `regions` do not cover the whole difference, and what was tried.
     undecided: str | None
-    changes: tuple[Change, ...]
+    changes: tuple[RuleChange, ...]
     effect: Effect | None
 
     def to_dict(self) -> dict[str, Any]:

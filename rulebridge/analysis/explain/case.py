@@ -1,7 +1,7 @@
 """One row before the evaluator. In a consultation, some of its attributes are not asked."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from rulebridge.model import (
     Model,
     Normal,
     Or,
+    Row,
     Similarity,
     Term,
     Test,
@@ -24,8 +25,6 @@ from rulebridge.model.tidy import NEVER
 from rulebridge.runtime.block import Block
 from rulebridge.runtime.decide import decide
 from rulebridge.tables.columns import column_of
-
-Row = Mapping[str, Value | None]
 
 
 class PartialRow:

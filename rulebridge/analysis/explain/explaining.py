@@ -6,7 +6,7 @@ from functools import cached_property
 
 from rulebridge._support.diagnostics import nearest, quote, suggest
 from rulebridge._support.garbage_collection import collector_paused
-from rulebridge.analysis.explain.case import PartialRow, Row, parts_of
+from rulebridge.analysis.explain.case import PartialRow, parts_of
 from rulebridge.analysis.explain.changes import changes_of
 from rulebridge.analysis.explain.parts import Result, RuleResult, TestResult
 from rulebridge.analysis.explain.summary import Explanation
@@ -20,6 +20,7 @@ from rulebridge.model import (
     Like,
     Model,
     Not,
+    Row,
     Rule,
     Support,
     Test,

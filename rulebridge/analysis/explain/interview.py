@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulebridge.analysis.explain.case import PartialRow, Row, attribute_of, contenders, labels_of
+from rulebridge.analysis.explain.case import PartialRow, attribute_of, contenders, labels_of
 from rulebridge.analysis.explain.moves import Moves
 from rulebridge.analysis.logic import ListLogic, Lit, Space, logic_of
-from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Support
+from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Row, Support
 
 #: The solver's steps for one question. Where they do not settle a doubt, the question is asked.
 _STEPS = 3_000_000

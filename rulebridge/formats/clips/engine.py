@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from rulebridge._support.templating import render
 from rulebridge.formats.clips.writer import START
 from rulebridge.formats.clips.writer.productions import Clips
-from rulebridge.formats.running.engine import Answer, Engine, Row, absent, absent_program
-from rulebridge.model import Model, Value
+from rulebridge.formats.running.engine import Answer, Engine, absent, absent_program
+from rulebridge.model import Model, Row, Value
 
 #: The driver prints this line after loading the code, and after each row.
 _MARK = "rulebridge: done"

@@ -17,8 +17,8 @@ from rulebridge._support.diagnostics import quote
 from rulebridge._support.templating import render
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.writer import Names
-from rulebridge.formats.running.engine import Answer, Engine, Row, json_cell
-from rulebridge.model import Model, Value
+from rulebridge.formats.running.engine import Answer, Engine, json_cell
+from rulebridge.model import Model, Row, Value
 
 _BASE_TYPES = {"Any", "boolean", "date", "number", "string"}
 _HIT_POLICIES = {

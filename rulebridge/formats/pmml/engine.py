@@ -11,15 +11,9 @@ from importlib import import_module
 from typing import Any
 
 from rulebridge.formats.pmml.writer import Fields
-from rulebridge.formats.running.engine import (
-    Answer,
-    Engine,
-    Row,
-    absent,
-    absent_java,
-)
+from rulebridge.formats.running.engine import Answer, Engine, absent, absent_java
 from rulebridge.formats.running.worker import Worker
-from rulebridge.model import Domain, Model, Value
+from rulebridge.model import Domain, Model, Row, Value
 
 #: The names of the target fields, and for each row its error, if any, and its fields.
 _Scores = tuple[list[str], list[tuple[str | None, dict[str, Any]]]]

@@ -10,8 +10,8 @@ from typing import ClassVar
 
 from rulebridge._support.templating import render
 from rulebridge.formats.prolog.writer import GNU_INTEGERS, term
-from rulebridge.formats.running.engine import Answer, Engine, Row, absent_program
-from rulebridge.model import Domain, Model, Value
+from rulebridge.formats.running.engine import Answer, Engine, absent_program
+from rulebridge.model import Domain, Model, Row, Value
 from rulebridge.model.scalars import TRUTH_WORDS
 
 #: The driver prints this between loading the code and running it.

@@ -2,9 +2,9 @@
 
 from rulebridge._support.diagnostics import choose
 from rulebridge.formats import ENGINES, resolve
-from rulebridge.formats.running.engine import Answer, Engine, EngineError, MissingEngineError, Row
+from rulebridge.formats.running.engine import Answer, Engine, EngineError, MissingEngineError
 
-__all__ = ["Answer", "Engine", "EngineError", "MissingEngineError", "Row", "find"]
+__all__ = ["Answer", "Engine", "EngineError", "MissingEngineError", "find"]
 
 
 def find(target: str, name: str | None = None) -> Engine:

@@ -20,12 +20,8 @@ from typing import Any, ClassVar, Self
 from rulebridge._support.diagnostics import RulebridgeError, shorten
 from rulebridge._support.templating import render
 from rulebridge._support.xmltree import Element, XmlError, parse_xml
-from rulebridge.model import Domain, Model, Target, Value
+from rulebridge.model import Domain, Model, Row, Target, Value
 from rulebridge.model.scalars import parse_day, parse_day_of_timestamp, parse_truth_or_digit
-
-#: Values of built-in types, by attribute. An absent name, None, NaN and "" are missing, and an
-#: engine passes each of them on as it is, if it can.
-Row = Mapping[str, Value | None]
 
 #: Seconds that one program may take. A deployed file can loop for ever.
 TIME_LIMIT = 900

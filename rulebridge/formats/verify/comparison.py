@@ -12,10 +12,10 @@ import pyarrow as pa
 from rulebridge import sources
 from rulebridge._support.diagnostics import count, log, quote
 from rulebridge.analysis.cases.case import Case
-from rulebridge.formats.running import Answer, Engine, Row
+from rulebridge.formats.running import Answer, Engine
 from rulebridge.formats.verify.report import CleanedCells, Mismatch
 from rulebridge.language import print_condition
-from rulebridge.model import Domain, Model, Value
+from rulebridge.model import Domain, Model, Row, Value
 from rulebridge.runtime import Decisions
 from rulebridge.runtime.inputs import refuse_doubts
 from rulebridge.sources.address import Address

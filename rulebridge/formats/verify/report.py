@@ -6,9 +6,9 @@ from typing import Any
 
 from rulebridge._support.diagnostics import count, listing, quote, shorten
 from rulebridge._support.notebook import cell
-from rulebridge.formats.running import Answer, Row
+from rulebridge.formats.running import Answer
 from rulebridge.language.spelling import spell
-from rulebridge.model import DEFAULT_NAME, Value
+from rulebridge.model import DEFAULT_NAME, Row, Value
 from rulebridge.model.rule_base import RECOUNT, STALE_COUNTS
 
 #: How many mismatches are shown as text, and how many are listed in JSON.

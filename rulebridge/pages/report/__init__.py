@@ -24,7 +24,7 @@ from rulebridge._support.wording import amount, percent
 from rulebridge.analysis.check import check
 from rulebridge.analysis.check.findings import Finding
 from rulebridge.analysis.diff import diff, in_types_of
-from rulebridge.analysis.diff.changes import Change
+from rulebridge.analysis.diff.changes import RuleChange
 from rulebridge.analysis.diff.difference import Difference
 from rulebridge.language.highlighting import pieces
 from rulebridge.language.printer import print_condition, print_statement
@@ -291,7 +291,7 @@ def _in_types_of(other: RuleSet, rules: RuleSet) -> RuleSet:
     return rules if model is rules.model else RuleSet(model)
 
 
-def _without_exemplars(change: Change) -> Change:
+def _without_exemplars(change: RuleChange) -> RuleChange:
     def hidden(text: str | None) -> str | None:
         own = text is not None and ("keyword", "exemplar") in pieces(text)
         return "exemplar (\u2026)" if own else text
@@ -299,7 +299,7 @@ def _without_exemplars(change: Change) -> Change:
     return replace(change, old=hidden(change.old), new=hidden(change.new))
 
 
-def _compared(change: Change) -> tuple[list[Piece], list[Piece]]:
+def _compared(change: RuleChange) -> tuple[list[Piece], list[Piece]]:
     """The old text and the new, with the pieces marked in which a changed rule differs."""
     old, new = (list(pieces(visible(text or ""))) for text in (change.old, change.new))
     before: list[Piece] = []

@@ -15,12 +15,12 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from rulebridge._support.diagnostics import RulebridgeError, listing, quote
-from rulebridge.formats.running.engine import Answer, Engine, EngineError, Row
+from rulebridge.formats.running.engine import Answer, Engine, EngineError
 from rulebridge.formats.sql.engines.statement import ROW_NUMBER, Statement, statement_in
 from rulebridge.formats.sql.writer import DIALECTS
 from rulebridge.formats.sql.writer.columns import Added
 from rulebridge.formats.sql.writer.standard import Sql
-from rulebridge.model import Domain, Model, Value
+from rulebridge.model import Domain, Model, Row, Value
 
 _TIMESTAMP = pa.timestamp("us")
 #: A cell by which one of the table's own columns can be recognised in a result.

@@ -24,6 +24,7 @@ from rulebridge.formats.reading.source import Source
 from rulebridge.language.spelling import Misspelt
 from rulebridge.language.syntax import MAX_MISTAKES
 from rulebridge.model import Domain
+from rulebridge.tables.readers.xlsx_xml import is_percent_format
 
 T = TypeVar("T")
 
@@ -31,8 +32,6 @@ T = TypeVar("T")
 MAX_UNPACKED = 100_000_000
 #: The most cells that merged and linked ranges may cover. openpyxl makes an object for each.
 MAX_COVERED = 500_000
-#: In a number format: text in quotes, an escaped character, a spacer, and a colour or locale.
-_LITERAL = re.compile(r'"[^"]*"|\\.|[_*].|\[[^\]]*\]')
 _OLD_FORMAT = b"\xd0\xcf\x11\xe0"
 _RETYPE = "format the cell as text, and type it again"
 
@@ -252,7 +251,7 @@ def _number(value: float, number_format: str) -> tuple[str, tuple[str, str] | No
     # A format's own conditions, such as `[<100]`, are not shown.
     if re.search(r"[<>≤≥≠]|0\W?\+", re.sub(r"\[[^\]]*\]", "", number_format)):
         return text, ("this number's format shows a sign that the cell does not hold", _RETYPE)
-    if "%" in _LITERAL.sub("", number_format):
+    if is_percent_format(number_format):
         return f"{Decimal(text).scaleb(2):f}%", None
     if re.fullmatch("0+", number_format) and text.isdigit():
         # A code that is shown as 01234.
