@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from rulebridge._support.diagnostics import RulebridgeError, choose, listing, quote
+from rulebridge._support.garbage_collection import collector_paused
 from rulebridge.formats import WRITABLE, resolve
 from rulebridge.model import Model
 from rulebridge.model.privacy import without_private_values
@@ -26,4 +27,5 @@ def export(model: Model, target: str | None, options: Mapping[str, Any]) -> str 
     others = [name for name, other in WRITABLE.items() if other.support.covers(model)]
     advice = f"export to {listing(others)} instead" if others else None
     format.support.require(model, f"the {target} export", advice)
-    return exporter(without_private_values(model), **options)
+    with collector_paused():
+        return exporter(without_private_values(model), **options)
