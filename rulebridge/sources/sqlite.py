@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from rulebridge._support.diagnostics import RulebridgeError, quote
-from rulebridge.formats.sql.writer.sqlite import TYPED
+from rulebridge.formats.sql.vocabulary import TYPED
 from rulebridge.model import Domain
 from rulebridge.model.scalars import ISO_DAY
 from rulebridge.sources.database import Database, ticket

@@ -58,7 +58,7 @@ def test_a_changed_template_leaves_earlier_exports_readable(format, later_releas
     assert [str(rb.parse(code, format)) for code in (earlier, released)] == expected
 
 
-@pytest.mark.parametrize("format", ["python", "prolog", "clips"])
+@EVERY_FORMAT
 def test_an_export_with_other_helpers_is_known_by_its_own_checksums(format, later_release):
     _, old, new = CHANGES[format]
     expected = str(rb.parse(exported(format), format))

@@ -10,7 +10,7 @@ from decimal import Decimal
 from rulebridge._support.templating import render
 from rulebridge.formats import tags
 from rulebridge.formats.dmn.vocabulary import EXPLANATIONS, feel_name
-from rulebridge.formats.writing.grid import Cell, GridRow, grid_columns, grid_row
+from rulebridge.formats.writing.grid import GridCell, GridRow, grid_columns, grid_row
 from rulebridge.formats.writing.writer import Terms, XmlWriter, unused
 from rulebridge.model import (
     Between,
@@ -126,7 +126,7 @@ class Dmn(XmlWriter):
         )
         return tags.declarations(replace(model, attributes=attributes))[1:]
 
-    def cell(self, cell: Cell | None) -> str:
+    def cell(self, cell: GridCell | None) -> str:
         """Unary tests, in which a comma means `or`."""
         return ", ".join(map(self._unary, cell)) if cell else "-"
 

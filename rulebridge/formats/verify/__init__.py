@@ -15,7 +15,8 @@ from rulebridge.analysis.logic.contrast import Contrast
 from rulebridge.formats import ENGINES, READABLE, reading, target_of
 from rulebridge.formats.reading import Source
 from rulebridge.formats.running import find
-from rulebridge.formats.sql.writer import DEFAULT_DIALECT, DIALECTS, dialect_of
+from rulebridge.formats.sql.vocabulary import dialect_of
+from rulebridge.formats.sql.writer import DEFAULT_DIALECT, DIALECTS
 from rulebridge.formats.verify.comparison import Comparison, TableCases
 from rulebridge.formats.verify.report import Mismatch, Verification
 from rulebridge.model import Domain, Model

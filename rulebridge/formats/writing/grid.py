@@ -21,21 +21,21 @@ from rulebridge.model.value_set import ValueSet
 
 #: Tests on one attribute, of which any may hold. A negated test stands alone, and the low end of
 #: a range is below its high end.
-Cell = tuple[Test, ...]
+GridCell = tuple[Test, ...]
 
 
 @dataclass(frozen=True)
 class GridRow:
     """It holds when each cell does, and the remainder."""
 
-    cells: Mapping[str, Cell]
+    cells: Mapping[str, GridCell]
     #: What fits no cell: `at least`, an `or` across attributes, tests that do not merge.
     remainder: Normal | None = None
 
 
 def grid_row(condition: Normal) -> GridRow:
     """Nothing is multiplied out, so the row is no larger than the condition."""
-    cells: dict[str, Cell] = {}
+    cells: dict[str, GridCell] = {}
     rest: list[Normal] = []
     for part in conjuncts(condition):
         cell = _cell(part)
@@ -55,7 +55,7 @@ def grid_columns(model: Model, rows: Iterable[GridRow]) -> list[str]:
     return [name for name in model.tested if name in used]
 
 
-def _cell(condition: Normal) -> Cell | None:
+def _cell(condition: Normal) -> GridCell | None:
     """None if the condition fits no cell."""
     choices = condition.parts if isinstance(condition, Or) else (condition,)
     tests: list[Test] = []

@@ -16,8 +16,6 @@ from rulebridge.model import Value
 #: The group matches a whole number.
 _NUMBER = re.compile(r"[+-]?(?:([0-9]++)|(?:[0-9]++\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)")
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-#: A local variable, and what a loop or a query adds to it: `?slot-index`, `?open:rank`.
-_LOCAL = re.compile(r"(\$?)\?([^*:][^:]*?)(-index|:.*)?")
 _HELP = "look for a lost or extra bracket or quote"
 
 
@@ -92,18 +90,6 @@ def walk(form: Form) -> Iterator[Item]:
         yield item
         if isinstance(item, Form):
             rest += reversed(item)
-
-
-def shape(form: Form) -> tuple[object, ...]:
-    """The form in prefix order, with its variables numbered as they appear."""
-    numbers: dict[str, int] = {}
-
-    def part(item: Item) -> object:
-        if isinstance(item, str) and (local := _LOCAL.fullmatch(item)):
-            return local[1], numbers.setdefault(local[2], len(numbers)), local[3]
-        return len(item) if isinstance(item, Form) else repr(item)
-
-    return tuple(map(part, walk(form)))
 
 
 def is_variable(item: Item) -> bool:

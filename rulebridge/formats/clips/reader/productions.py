@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from rulebridge._support.diagnostics import quote
-from rulebridge.formats.clips.reader.expressions import OPERATORS, Expressions
+from rulebridge.formats.clips.reader.expressions import OPERATORS, Expressions, left_side
 from rulebridge.formats.clips.reader.forms import Form, Item, String, constant, is_variable
-from rulebridge.formats.clips.reader.patterns import left_side
 from rulebridge.formats.clips.reader.scope import Note, Scope
 from rulebridge.formats.clips.vocabulary import MAX_SALIENCE, TEMPLATE, name_of
 from rulebridge.formats.reading.expert import MAX_DEPTH

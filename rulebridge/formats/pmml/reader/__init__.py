@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.pmml.reader.fields import Fields, extensions
-from rulebridge.formats.pmml.reader.outcomes import fallback, outcome_of
+from rulebridge.formats.pmml.reader.fields import Fields, extensions, fallback, outcome_of
 from rulebridge.formats.pmml.reader.predicates import Predicates
 from rulebridge.formats.pmml.reader.schema import drop_our_comments, the_model
 from rulebridge.formats.pmml.reader.tree import add_tree

@@ -5,6 +5,7 @@ from typing import cast
 
 from rulebridge._support.diagnostics import quote, suggest
 from rulebridge._support.xmltree import Element
+from rulebridge.formats import tags
 from rulebridge.formats.pmml.reader.schema import content, shape
 from rulebridge.formats.pmml.reader.values import (
     DOMAINS,
@@ -15,6 +16,7 @@ from rulebridge.formats.pmml.reader.values import (
     value_of,
     within,
 )
+from rulebridge.formats.reading.draft import Outcome
 from rulebridge.formats.reading.xml_file import XmlFile
 from rulebridge.model import (
     Attribute,
@@ -321,3 +323,27 @@ def _unless_empty(field: str) -> object:
     text = Element("FieldRef", {"field": field}, 0, [])
     zero = Element("Constant", {"dataType": "double"}, 0, [], "0")
     return shape(call("if", call("greaterThan", call("stringLength", text), zero), text))
+
+
+def outcome_of(fields: Fields, rule: Element, *parts: Element) -> Outcome | None:
+    """None for a rule that gives no answer. `parts` are derived fields that belong to it."""
+    if (label := fields.target.label(rule, "score")) is None:
+        return None
+    comments = [
+        line
+        for element in (*parts, rule)
+        for line in (*fields.file.take_comments(element), *extensions(element, "comment"))
+    ]
+    return Outcome(
+        label,
+        (*parts, rule)[0].line,
+        [*tags.escaped(comments), *extensions(rule, "tag")],
+        rule.get("id") or None,
+        fields.target.counts(rule),
+        locked="true" in extensions(rule, "locked"),
+    )
+
+
+def fallback(fields: Fields, rule_set: Element) -> Outcome | None:
+    label = fields.target.label(rule_set, "defaultScore") if rule_set.get("defaultScore") else None
+    return None if label is None else Outcome(label, rule_set.line)

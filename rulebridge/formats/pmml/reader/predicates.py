@@ -83,9 +83,9 @@ class _Expressions:
         """A function that the file defines must be ours, and unchanged."""
         if (name := call.get("function")) not in self._verified:
             defined = self.fields.functions.get(name)
-            if defined is None or name not in our_functions():
+            if defined is None or name not in our_functions(self.file.root):
                 raise self._unsupported(call)
-            if shape(defined) != our_functions()[name]:
+            if shape(defined) != our_functions(self.file.root)[name]:
                 message = f"the function {quote(name)} is not as rulebridge writes it"
                 raise self.file.error(defined, message, "restore it from a fresh export")
             self._verified.add(name)

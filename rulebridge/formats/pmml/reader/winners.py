@@ -9,8 +9,7 @@ from itertools import groupby
 
 from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.pmml.reader.fields import MISSING, type_of
-from rulebridge.formats.pmml.reader.outcomes import fallback, outcome_of
+from rulebridge.formats.pmml.reader.fields import MISSING, fallback, outcome_of, type_of
 from rulebridge.formats.pmml.reader.predicates import Predicates
 from rulebridge.formats.pmml.reader.schema import content
 from rulebridge.formats.pmml.reader.values import parsed

@@ -279,21 +279,3 @@ def operands(term: Term, operator: str) -> Iterator[Term]:
             rest += reversed(term.args)
         else:
             yield term
-
-
-def shape(term: Term) -> tuple[object, ...]:
-    """The term in prefix order, with its variables numbered as they appear."""
-    numbers: dict[Variable, int] = {}
-    parts: list[object] = []
-    rest = [term]
-    while rest:
-        term = rest.pop()
-        if isinstance(term, Compound):
-            args = tuple(operands(term, ",")) if term.indicator == ",/2" else term.args
-            parts.append((term.name, len(args)))
-            rest += reversed(args)
-        elif isinstance(term, Variable):
-            parts.append(numbers.setdefault(term, len(numbers)))
-        else:
-            parts.append(repr(term))
-    return tuple(parts)

@@ -1,7 +1,7 @@
 """Python: our own export after edits, or a function that decides with `if`. Nothing is run."""
 
+from rulebridge.formats.python.reader.decisions import read_function
 from rulebridge.formats.python.reader.exported import is_export, read_export
-from rulebridge.formats.python.reader.handwritten import read_function
 from rulebridge.formats.python.reader.module import Module
 from rulebridge.formats.python.reader.syntax import Remarks, Unreadable, parse
 from rulebridge.formats.reading.source import Source

@@ -13,7 +13,7 @@ from rulebridge.formats.python.reader.conditions import Known
 from rulebridge.formats.python.reader.decisions import Decisions, no_rule
 from rulebridge.formats.python.reader.graded import Graded
 from rulebridge.formats.python.reader.module import Imported, Module, parameters, undefined
-from rulebridge.formats.python.reader.scope import Column, Row, Scope
+from rulebridge.formats.python.reader.scope import ColumnExpression, Row, Scope
 from rulebridge.formats.python.reader.syntax import (
     Remarks,
     Unreadable,
@@ -172,7 +172,7 @@ class _Export(Decisions):
             case _:
                 assigned = assignment(statement)
                 variable = assigned[0] if assigned else ""
-        if isinstance(column := self.scope.bound.get(variable), Column):
+        if isinstance(column := self.scope.bound.get(variable), ColumnExpression):
             if column.domain:
                 self.conditions.types.declare(column.name, column.domain)
             declared = self.draft.columns.declared
@@ -181,7 +181,7 @@ class _Export(Decisions):
                 declared[column.name] = replace(attribute, comments=Comments(said))
         return True
 
-    def _checked(self, statement: ast.If, variable: str) -> Column:
+    def _checked(self, statement: ast.If, variable: str) -> ColumnExpression:
         """The `if` around a checker only saves a call where the value has its type already."""
         last = statement.orelse[0] if statement.orelse else statement
         match last, statement in self.function.body:
@@ -195,7 +195,7 @@ class _Export(Decisions):
                     for word, node in used.items()
                     if word not in (variable, name)
                 ):
-                    assert isinstance(column, Column)
+                    assert isinstance(column, ColumnExpression)
                     return column
         help = "read the column as the others are read, above the rules, and import what that needs"
         raise Unreadable(statement, f"cannot read this check of {quote(variable)}", help)

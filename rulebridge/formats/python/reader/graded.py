@@ -4,7 +4,7 @@ import ast
 from fractions import Fraction
 
 from rulebridge.formats.python.reader.conditions import Conditions, Known
-from rulebridge.formats.python.reader.scope import Column, Scope
+from rulebridge.formats.python.reader.scope import ColumnExpression, Scope
 from rulebridge.formats.python.reader.syntax import Unreadable, shown
 from rulebridge.formats.reading.graded import NoSuchFormula, not_a_distance, read_cost
 from rulebridge.model import Domain, Similarity, Term
@@ -98,7 +98,7 @@ class Graded:
                     cases.append((condition, self._formula(rest.body)))
                     rest = rest.orelse
                 return Choice(tuple(cases), self._formula(rest), origin=node)
-        if isinstance(column := self._scope.meaning(node), Column):
+        if isinstance(column := self._scope.meaning(node), ColumnExpression):
             self._conditions.types.use(column, Domain.NUMBER, node)
             return Reference(column.name, origin=node)
         return Number(self._scope.number(node), origin=node)

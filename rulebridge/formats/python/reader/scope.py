@@ -61,9 +61,6 @@ class ColumnExpression:
         return replace(self, blanks=(None, default, "", nan), likely=likely)
 
 
-Column = ColumnExpression
-
-
 @dataclass(frozen=True)
 class Named:
     """A condition in a local variable. `a and b` need not give True or False itself."""

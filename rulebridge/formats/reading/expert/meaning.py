@@ -1,6 +1,6 @@
 """The rules that a reader has found, and what their tests and scores come to."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -12,15 +12,12 @@ from rulebridge.model import (
     FIRST,
     And,
     Condition,
-    Missing,
-    Or,
     Policy,
     Similarity,
     Test,
     Value,
-    map_tests,
 )
-from rulebridge.model.tidy import ALWAYS, NEVER, tidy
+from rulebridge.model.tidy import ALWAYS, tidy
 
 
 @dataclass(frozen=True)
@@ -84,18 +81,3 @@ def _similarity(source: Source, rule: Found, has_default: bool, after_default: b
         message = "this rule has no score where its tests fail, and every rule needs one"
         raise source.error(rule.span, message, "make those tests a required part of its score")
     return replace(score, required=And((rule.condition, score.required or ALWAYS)))
-
-
-def given(condition: Condition, present: Container[str]) -> Condition:
-    """The condition, for rows in which some attributes are known to have a value."""
-
-    def known(test: Test) -> Condition:
-        if isinstance(test, Missing) and test.attribute in present:
-            return ALWAYS if test.negated else NEVER
-        return test
-
-    return tidy(map_tests(condition, known))
-
-
-def joined(connective: type[And | Or], parts: Sequence[Condition]) -> Condition:
-    return parts[0] if len(parts) == 1 else connective(tuple(parts))

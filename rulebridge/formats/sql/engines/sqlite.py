@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from rulebridge.formats.running.engine import TIME_LIMIT
 from rulebridge.formats.sql.engines.database import Database, Result, records
-from rulebridge.formats.sql.writer.sqlite import TYPED
+from rulebridge.formats.sql.vocabulary import TYPED
 from rulebridge.model import Domain, Value
 
 

@@ -11,11 +11,15 @@ from rulebridge.formats.reading.source import Source
 from rulebridge.formats.sql.reader.comments import Margins
 from rulebridge.formats.sql.reader.conditions import Conditions
 from rulebridge.formats.sql.reader.decisions import Decisions, lookup_in
-from rulebridge.formats.sql.reader.distances import read_graded
-from rulebridge.formats.sql.reader.forms import decides
-from rulebridge.formats.sql.reader.nodes import Refused, constant, edge
+from rulebridge.formats.sql.reader.nodes import Refused, constant, decides, edge
 from rulebridge.formats.sql.reader.query import PREDICTION, Query
-from rulebridge.formats.sql.reader.scores import contest_in, is_graded
+from rulebridge.formats.sql.reader.scores import (
+    contest_in,
+    in_listed_order,
+    is_graded,
+    read_graded,
+    read_votes,
+)
 from rulebridge.formats.sql.reader.script import (
     DEEPEST,
     Script,
@@ -23,7 +27,6 @@ from rulebridge.formats.sql.reader.script import (
     parse,
     possible_dialects,
 )
-from rulebridge.formats.sql.reader.votes import in_listed_order, read_votes
 from rulebridge.formats.sql.vocabulary import TITLE
 from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Policy, Value
 

@@ -10,13 +10,17 @@ from sqlglot import exp
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.lowering import MOST_TESTS, Budget, Connective, compare_sum, lower
 from rulebridge.formats.sql.reader.columns import ColumnTests, Discrepancies, Names
-from rulebridge.formats.sql.reader.forms import OPS, PREDICATES, array_members, choices, fallbacks
 from rulebridge.formats.sql.reader.guards import HOLE, fits, guarded, pattern, typed
 from rulebridge.formats.sql.reader.nodes import (
+    OPS,
+    PREDICATES,
     Node,
     Refused,
+    array_members,
     bare,
+    choices,
     constant,
+    fallbacks,
     numeric,
     operands,
     outside,

@@ -10,9 +10,18 @@ from rulebridge.formats.reading.branches import Branch
 from rulebridge.formats.reading.draft import Outcome
 from rulebridge.formats.sql.reader.comments import Margins
 from rulebridge.formats.sql.reader.conditions import Conditions
-from rulebridge.formats.sql.reader.forms import PREDICATES, choices, fallbacks
 from rulebridge.formats.sql.reader.guards import MARK, guarded
-from rulebridge.formats.sql.reader.nodes import Node, Refused, bare, constant, edge, outside
+from rulebridge.formats.sql.reader.nodes import (
+    PREDICATES,
+    Node,
+    Refused,
+    bare,
+    choices,
+    constant,
+    edge,
+    fallbacks,
+    outside,
+)
 from rulebridge.formats.sql.reader.query import RULE
 from rulebridge.model import Value, domain_of
 from rulebridge.model.tidy import ALWAYS

@@ -10,8 +10,7 @@ from sqlglot import exp
 
 from rulebridge._support.diagnostics import listing, quote
 from rulebridge.formats.reading.draft import Draft
-from rulebridge.formats.sql.reader.forms import decides
-from rulebridge.formats.sql.reader.nodes import MEANS, Node, Refused, bare, too_large
+from rulebridge.formats.sql.reader.nodes import MEANS, Node, Refused, bare, decides, too_large
 from rulebridge.formats.sql.reader.script import Script
 from rulebridge.formats.sql.vocabulary import DIALECTS
 

@@ -1,13 +1,45 @@
-"""The answer with the highest score, which is how exports under `vote` and `closest` decide."""
+"""`vote` and `closest` in an export: the answer with the highest score, and how scores are made."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+import heapq
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from sqlglot import exp
 
+from rulebridge.formats.reading.draft import Outcome
+from rulebridge.formats.reading.graded import NoSuchFormula, not_a_distance, read_score
+from rulebridge.formats.sql.reader.conditions import Conditions
+from rulebridge.formats.sql.reader.decisions import Decisions, class_in
 from rulebridge.formats.sql.reader.guards import HOLE, fits, pattern
-from rulebridge.formats.sql.reader.nodes import Node, Refused, bare, numeric
+from rulebridge.formats.sql.reader.nodes import (
+    Node,
+    Refused,
+    arguments,
+    bare,
+    choices,
+    numeric,
+    operands,
+)
+from rulebridge.formats.sql.reader.values import WrappedColumn
+from rulebridge.formats.sql.vocabulary import POSITION, negligible
+from rulebridge.model import Condition, Domain, Similarity, Value
+from rulebridge.model.formulas import (
+    Call,
+    Choice,
+    Formula,
+    Function,
+    Negative,
+    Number,
+    Operation,
+    Operator,
+    Reference,
+    Replaced,
+)
+from rulebridge.model.tidy import tidy
 
 Score = TypeVar("Score")
 
@@ -139,3 +171,174 @@ def _by_priority(rows: Sequence[Sequence[Node]]) -> Contest:
 def _differs(node: Node) -> Refused:
     message = "this score is written twice, for the highest and after WHEN, and the two differ"
     return Refused(node, message, "make the same change in both places")
+
+
+#: The tag of a rule that is called by its position.
+_UNNAMED = re.compile(r"\s*@rule (?:locked )?r(\d{1,9})(?: |$)")
+
+Voter = tuple[Condition, Outcome]
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """One rule's part of a total."""
+
+    condition: Condition
+    weight: int
+    node: Node = field(compare=False)
+
+
+def read_votes(
+    contest: Contest, conditions: Conditions, decisions: Decisions
+) -> tuple[dict[Value, list[Voter]], Outcome | None]:
+    """The rules of each class, in the order that settles ties, and the default."""
+
+    def ballots(total: Node) -> list[Ballot]:
+        parts = (part for part in operands(total, exp.Add) if numeric(part) != 0)
+        return [_ballot(part, conditions) for part in parts]
+
+    # Whole numbers add up alike in any order.
+    entries = contest.entries(ballots, lambda own: frozenset(Counter(own).items()))
+    voters: dict[Value, list[Voter]] = {}
+    for entry in entries:
+        if not entry.score:
+            continue
+        if (label := class_in(entry.answer)) is None or label in voters:
+            help = "add all the votes for a class in one sum, and name the class after it"
+            raise Refused(entry.answer, "this total has no class of its own", help)
+        # A rule's comments may stand at either copy of a total that is written twice.
+        earlier: dict[Ballot, list[Node]] = {}
+        for _, copy in entry.copies[:-1]:
+            for ballot in reversed(copy):
+                earlier.setdefault(ballot, []).append(ballot.node)
+        voters[label] = []
+        for ballot in entry.score:
+            ends = [earlier[ballot].pop(), ballot.node] if earlier else [ballot.node]
+            if outcome := decisions.outcome(label, ballot.node, *ends):
+                voters[label].append((ballot.condition, replace(outcome, weight=ballot.weight)))
+    # Where no rule holds, all totals tie at 0.
+    first = entries[0]
+    ends = [] if first.score else [node for node, _ in first.copies]
+    return voters, decisions.outcome(class_in(first.answer), first.answer, *ends)
+
+
+def in_listed_order(voters: Sequence[Sequence[Voter]]) -> Iterator[Voter]:
+    """The classes' rules, mixed as their tags say. That changes no answer."""
+
+    def placed(own: Sequence[Voter]) -> Iterator[tuple[int, Voter]]:
+        position = 0
+        for condition, outcome in own:
+            comments = []
+            for line in outcome.comments:
+                if tag := POSITION.fullmatch(line.strip()):
+                    position = int(tag[1])
+                    continue
+                if unnamed := _UNNAMED.match(line):
+                    position = int(unnamed[1])
+                comments.append(line)
+            yield position, (condition, replace(outcome, comments=comments))
+
+    return (voter for _, voter in heapq.merge(*map(placed, voters), key=lambda each: each[0]))
+
+
+def _ballot(node: Node, conditions: Conditions) -> Ballot:
+    whens, otherwise = choices(node) or ([], None)
+    weight = numeric(whens[0][1]) if len(whens) == 1 else None
+    if not weight or weight < 0 or weight % 1 != 0 or not otherwise or numeric(otherwise) != 0:
+        help = "write it as CASE WHEN <condition> THEN <whole weight above 0> ELSE 0 END"
+        raise Refused(node, "this is not the vote of one rule", help)
+    return Ballot(tidy(conditions.when(whens[0][0], node)), int(weight), node)
+
+
+_OPERATORS = {exp.Sub: Operator.SUBTRACT, exp.Mul: Operator.MULTIPLY}
+_FUNCTIONS = {exp.Abs: Function.ABS, exp.Least: Function.MIN, exp.Greatest: Function.MAX}
+
+
+def read_graded(
+    contest: Contest, conditions: Conditions, decisions: Decisions
+) -> list[tuple[Similarity | None, Outcome]]:
+    """The rules and then, without a similarity, the default."""
+
+    def read(score: Node) -> Similarity | None:
+        if numeric(score) == 0:
+            return None
+        try:
+            return read_score(_formula(score, conditions))
+        except NoSuchFormula as error:
+            raise Refused(error.origin, *error.args) from None
+
+    entries = contest.entries(read, lambda similarity: similarity)
+    found = []
+    for entry in entries:
+        node = entry.copies[-1][0]
+        if entry.score is None and entry is not entries[-1]:
+            help = "put it last, with the lowest priority if it has one"
+            raise Refused(node, "the default would win a tie with a rule", help)
+        ends = [*(copy for copy, _ in entry.copies[:-1]), entry.answer]
+        if not (outcome := decisions.outcome(class_in(entry.answer), node, *ends)):
+            raise Refused(entry.answer, "this score has no class", "give it one, or delete it")
+        found.append((entry.score, outcome))
+    return found
+
+
+def _formula(node: Node, conditions: Conditions) -> Formula:
+    def each(nodes: Iterable[Node]) -> tuple[Formula, ...]:
+        return tuple(_formula(part, conditions) for part in nodes)
+
+    node = bare(node)
+    kind = type(node)
+    if (number := numeric(node)) is not None:
+        return Number(number, origin=node)
+    if kind is exp.Div:
+        return _quotient(node, conditions)
+    # MySQL's exports read a column as `x + 0e0`.
+    if kind is exp.Add and numeric(node.expression) is None:
+        return Operation(Operator.ADD, each(_addends(node)), origin=node)
+    if kind in _OPERATORS:
+        return Operation(_OPERATORS[kind], each(arguments(node)), origin=node)
+    if kind in _FUNCTIONS:
+        return Call(_FUNCTIONS[kind], each(operands(node, kind)), origin=node)
+    if kind is exp.Coalesce and type(bare(node.this)) is exp.Nullif and len(node.expressions) == 1:
+        operand, old, new = each([*arguments(bare(node.this)), *node.expressions])
+        return Replaced(operand, old, new, origin=node)
+    if found := choices(node):
+        whens, otherwise = found
+        if otherwise is None:
+            raise not_a_distance(node, "an ELSE")
+        tests = [tidy(conditions.when(when, node)) for when, _ in whens]
+        cases = zip(tests, each(then for _, then in whens), strict=True)
+        return Choice(tuple(cases), _formula(otherwise, conditions), origin=node)
+    (_, cell), *others = conditions.cases(node)
+    if others or not isinstance(cell, WrappedColumn) or cell.domain not in (None, Domain.NUMBER):
+        raise not_a_distance(node, "a column of numbers")
+    return Reference(cell.name, origin=node)
+
+
+def _addends(node: Node) -> list[Node]:
+    """The terms of a sum that is taken from the left. It may be too long for recursion."""
+    later = []
+    while type(node) is exp.Add:
+        later.append(node.expression)
+        node = bare(node.this)
+    return [node, *reversed(later)]
+
+
+def _quotient(node: Node, conditions: Conditions) -> Formula:
+    divisor = numeric(node.expression)
+    if isinstance(divisor, int):
+        message = "some databases drop the remainder when they divide by a whole number"
+        raise Refused(node.expression, message, "write it with a decimal point")
+    if divisor is None or not math.isfinite(divisor):
+        raise not_a_distance(node.expression, "a finite number")
+    signed = bare(node.this)
+    is_negative = type(signed) is exp.Neg
+    dividend = _formula(signed.this if is_negative else signed, conditions)
+    # PostgreSQL's exports keep a quotient from underflowing, which changes no result.
+    least = Number(negligible(divisor))
+    match dividend:
+        case Replaced(Call(Function.MAX, (inner, bound)), old, Number(0)) if bound == old == least:
+            dividend = inner
+    if is_negative:
+        dividend = Negative(dividend, origin=signed)
+    parts = dividend, Number(divisor, origin=node.expression)
+    return Operation(Operator.DIVIDE, parts, origin=node)

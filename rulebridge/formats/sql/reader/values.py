@@ -30,9 +30,6 @@ class WrappedColumn:
     is_exact: bool = False
 
 
-Cell = WrappedColumn
-
-
 @dataclass(frozen=True, slots=True)
 class Points:
     """A sum: `base`, plus the weights of the members that hold."""

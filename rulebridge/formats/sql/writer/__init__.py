@@ -5,15 +5,12 @@ from collections.abc import Mapping
 from rulebridge._support.diagnostics import RulebridgeError, choose, log, quote, require_text
 from rulebridge.formats import tags
 from rulebridge.formats.sql import vocabulary
-from rulebridge.formats.sql.vocabulary import dialect_of
 from rulebridge.formats.sql.writer.columns import Added
 from rulebridge.formats.sql.writer.dialects import BigQuery, DuckDb, MySql, Snowflake, Spark, TSql
 from rulebridge.formats.sql.writer.postgres import Postgres
 from rulebridge.formats.sql.writer.sqlite import Sqlite
 from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.model import Domain, Model
-
-__all__ = ["DEFAULT_DIALECT", "DIALECTS", "dialect_of", "export_sql"]
 
 DIALECTS: Mapping[str, type[Sql]] = {
     "sqlite": Sqlite,

@@ -25,8 +25,6 @@ from rulebridge.model import (
     Value,
 )
 
-__all__ = ["TYPED", "Sqlite"]
-
 
 class Sqlite(vocabulary.Sqlite, Sql):
     # SQLite takes a double-quoted name that is no column for text, where backticks fail.

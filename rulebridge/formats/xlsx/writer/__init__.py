@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rulebridge._support.garbage_collection import collector_paused
 from rulebridge._support.templating import render
-from rulebridge.formats.writing.grid import Cell, GridRow, grid_row
+from rulebridge.formats.writing.grid import GridCell, GridRow, grid_row
 from rulebridge.formats.xlsx import EXACT, EXEMPLAR, FORMAT, TYPE_NAMES, Heading, SheetName
 from rulebridge.formats.xlsx.cells import (
     fold,
@@ -234,7 +234,7 @@ class _ConditionWriter:
         text = print_condition(Like(tuple(rest)), self._attributes)
         return cells, text.removeprefix("like (").removesuffix(") by 1")
 
-    def _member_cell(self, trait: Trait) -> Cell | None:
+    def _member_cell(self, trait: Trait) -> GridCell | None:
         """The cell for a member of `like`, if there is one that gives the same distances."""
         row = self._as_cells(trait.condition)
         if row is None:
@@ -255,7 +255,7 @@ class _ConditionWriter:
                 return None
         return row if row.remainder is None else None
 
-    def _spell(self, cell: Cell) -> str:
+    def _spell(self, cell: GridCell) -> str:
         attribute = self._attributes[cell[0].attribute]
 
         def spell_value(value: Value) -> str:
