@@ -11,7 +11,7 @@ from rulebridge._support.templating import render
 from rulebridge.formats import tags
 from rulebridge.formats.dmn.vocabulary import EXPLANATIONS, feel_name
 from rulebridge.formats.writing.grid import GridCell, GridRow, grid_columns, grid_row
-from rulebridge.formats.writing.writer import Terms, XmlWriter, unused
+from rulebridge.formats.writing.writer import Terms, XmlWriter, claim
 from rulebridge.model import (
     Between,
     Comments,
@@ -47,9 +47,7 @@ class Names:
         self.target = self.new(model.target.name)
 
     def new(self, wanted: str) -> str:
-        name = unused(feel_name(wanted), self._taken)
-        self._taken.add(name)
-        return name
+        return claim(feel_name(wanted), self._taken)
 
 
 @dataclass(frozen=True)
@@ -77,6 +75,7 @@ class Dmn(XmlWriter):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.names = Names(model)
+        self.variable = self.names.attribute
 
     def literal(self, value: Value) -> str:
         if isinstance(value, bool):
@@ -156,9 +155,8 @@ class Dmn(XmlWriter):
 
     def one_of(self, test: OneOf) -> Terms:
         guard = self.missing(Missing(test.attribute, negated=True)) if test.negated else []
-        if len(test.values) == 1:
-            op = Op.NE if test.negated else Op.EQ
-            return [*guard, *self.compare(Compare(test.attribute, op, test.values[0]))]
+        if isinstance(test.shortest, Compare):
+            return [*guard, *self.compare(test.shortest)]
         listed = f"{self.reference(test.attribute)} in ({self.literals(test.values)})"
         return [*guard, f"not({listed})" if test.negated else f"({listed})"]
 
@@ -179,9 +177,6 @@ class Dmn(XmlWriter):
     def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
         branches = (f"if {' and '.join(terms)} then {value} else " for terms, value in cases)
         return f"({''.join(branches)}{otherwise})"
-
-    def reference(self, name: str) -> str:
-        return self.names.attribute[name]
 
 
 def export_dmn(model: Model) -> str:

@@ -19,7 +19,7 @@ KEYWORDS = frozenset(
 )
 #: The `<` of `</script`, `<script` and `<!--`, which change how HTML reads a script.
 _MARKUP = re.compile(r"<(?=[/!]|script)", re.IGNORECASE)
-_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"})
 
 
 class JavaScript(ModuleWriter):
@@ -44,15 +44,16 @@ class JavaScript(ModuleWriter):
         return start + pascal_case(rest)
 
     def literal(self, value: Value) -> str:
-        if isinstance(value, bool):
-            return str(value).lower()
         if isinstance(value, int) and abs(value) > 2**53:
             raise self.refusal(f"would round the number {value}", "write it in quotes, as text")
         if isinstance(value, int | float):
-            return repr(value)
-        return '"' + _MARKUP.sub(r"\\x3C", "".join(map(_character, str(value)))) + '"'
+            return repr(value).lower()
+        text = str(value).translate(_ESCAPES)
+        if not text.isprintable():
+            text = "".join(c if c.isprintable() else f"\\u{{{ord(c):X}}}" for c in text)
+        return '"' + _MARKUP.sub(r"\\x3C", text) + '"'
 
-    def remark(self, text: str) -> str:
+    def comment_line(self, text: str) -> str:
         return ("// " + _MARKUP.sub(r"<\\", self.comment(text))).rstrip()
 
     def among(self, variable: str, values: list[str], negated: bool) -> str:
@@ -81,7 +82,3 @@ class JavaScript(ModuleWriter):
 
 def export_javascript(model: Model) -> str:
     return JavaScript(model).render("javascript", or_null=" | null" if model.may_not_answer else "")
-
-
-def _character(char: str) -> str:
-    return _ESCAPES.get(char, char if char.isprintable() else f"\\u{{{ord(char):X}}}")

@@ -13,7 +13,7 @@ from rulebridge._support.xmltree import parse_xml
 from rulebridge.formats import tags
 from rulebridge.formats.checksums import Checksums
 from rulebridge.formats.pmml.vocabulary import OPERATORS, element_checksum
-from rulebridge.formats.writing.writer import Terms, XmlWriter, unused
+from rulebridge.formats.writing.writer import Terms, XmlWriter, claim
 from rulebridge.language.printer import print_counts
 from rulebridge.model import (
     CLOSEST,
@@ -59,14 +59,14 @@ class Fields:
 
     def __init__(self, model: Model) -> None:
         self._taken = set(model.attribute)
-        self.target = self._new(model.target.name)
-        self.prediction = self._new("prediction")
-        self.rule = self._new("rule")
-        self.typicality = self._new("typicality")
+        self.target = claim(model.target.name, self._taken)
+        self.prediction = claim("prediction", self._taken)
+        self.rule = claim("rule", self._taken)
+        self.typicality = claim("typicality", self._taken)
         have_room = len(model.target.classes) + 3 <= _MAX_FIELDS
         classes = model.target.classes if model.has_probabilities and have_room else ()
-        self.probability = {label: self._new(f"probability({_spell(label)})") for label in classes}
         self._derived: dict[str, str] = {}
+        self.probability = {label: self.of("probability", label) for label in classes}
         #: Text has no order, so each date is tested as a number, such as 20240131.
         self.day = {n: self.of("day", n) for n, held in model.inputs.items() if held is Domain.DATE}
 
@@ -74,16 +74,11 @@ class Fields:
         """The field that a test on an attribute compares."""
         return self.day.get(attribute, attribute)
 
-    def _new(self, wanted: str) -> str:
-        name = unused(wanted, self._taken)
-        self._taken.add(name)
-        return name
-
     def of(self, role: str, subject: Value) -> str:
         """A derived field, such as `vote(minors)`."""
         wanted = f"{role}({_spell(subject)})"
         if wanted not in self._derived:
-            self._derived[wanted] = self._new(wanted)
+            self._derived[wanted] = claim(wanted, self._taken)
         return self._derived[wanted]
 
 
@@ -93,9 +88,9 @@ class Expressions(XmlWriter):
     language = "PMML"
     never = '<Constant dataType="boolean">false</Constant>'
 
-    def __init__(self, model: Model, fields: Fields) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self.fields = fields
+        self.fields = Fields(model)
 
     def literal(self, value: Value) -> str:
         return _spell(value)
@@ -116,7 +111,7 @@ class Expressions(XmlWriter):
     def call(self, function: str, arguments: Sequence[str]) -> str:
         return self.element("Apply", arguments, function=function)
 
-    def bracketed(self, formula: Formula) -> str:
+    def operand(self, formula: Formula, precedence: int) -> str:
         """Elements nest without brackets."""
         return self.formula(formula)
 
@@ -137,8 +132,8 @@ class Expressions(XmlWriter):
         return self._test(OPERATORS[test.op], test.attribute, [test.value])
 
     def one_of(self, test: OneOf) -> Terms:
-        if len(test.values) == 1:
-            return self.compare(_equalities(test)[0])
+        if isinstance(test.shortest, Compare):
+            return self.compare(test.shortest)
         return self._test(_membership(test), test.attribute, test.values)
 
     def _test(self, function: str, name: str, values: Sequence[Value]) -> Terms:
@@ -183,9 +178,9 @@ class Predicates(Expressions):
 
     never = "<False/>"
 
-    def __init__(self, model: Model, fields: Fields) -> None:
-        super().__init__(model, fields)
-        self._expressions = Expressions(model, fields)
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._expressions = Expressions(model)
         #: The derived field that counts the members of each `at least`.
         self.counters: dict[str, str] = {}
 
@@ -213,7 +208,8 @@ class Predicates(Expressions):
         characters = "".join(values)
         needs_escapes = '"' in characters or "\\" in characters or not characters.isprintable()
         if len(values) == 1 or needs_escapes:
-            each = [self.compare(equality)[0] for equality in _equalities(test)]
+            op = Op.NE if test.negated else Op.EQ
+            each = [self.compare(Compare(test.attribute, op, value))[0] for value in test.values]
             return each if test.negated else [self.fold("or", each)]
         if self.model.attribute[test.attribute].domain is Domain.TEXT:
             kind, items = "string", " ".join(f'"{self.text(value)}"' for value in values)
@@ -236,7 +232,7 @@ _WRITERS = {FIRST: Predicates, VOTE: Expressions, CLOSEST: Expressions}
 def export_pmml(model: Model) -> str:
     if model.policy is not model.policy_in_effect:
         model = replace(model, policy=model.policy_in_effect)
-    writer = _WRITERS[model.policy](model, Fields(model))
+    writer = _WRITERS[model.policy](model)
     if len(model.inputs) > _MAX_FIELDS:
         raise writer.refusal(
             f"engines such as JPMML load no model that tests over {_MAX_FIELDS:,} attributes",
@@ -293,10 +289,6 @@ def _operand(value: Value) -> str:
 
 def _membership(test: OneOf) -> str:
     return "isNotIn" if test.negated else "isIn"
-
-
-def _equalities(test: OneOf) -> list[Compare]:
-    return [Compare(test.attribute, Op.NE if test.negated else Op.EQ, v) for v in test.values]
 
 
 def _presence(test: Missing) -> str:

@@ -18,7 +18,7 @@ from rulebridge.formats.prolog.vocabulary import (
     normal_form,
 )
 from rulebridge.formats.tags import Annotations
-from rulebridge.formats.writing.dialogue import instructions, questions
+from rulebridge.formats.writing.dialogue import instructions, refuse_line_ends
 from rulebridge.formats.writing.writer import Terms, Writer, pascal_case, sample_model, variables
 from rulebridge.model import (
     Compare,
@@ -52,11 +52,12 @@ _COMPILER_ROOM = 3000
 class Prolog(Writer):
     language = "Prolog"
     never = "fail"
+    comment_mark = "%"
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.remarks = Annotations(model)
-        self._variable = variables(model.inputs, pascal_case, {"Case", "Score"})
+        self.variable = variables(model.inputs, pascal_case, {"Case", "Score"})
 
     def literal(self, value: Value) -> str:
         return term(self.holdable(value) if isinstance(value, str) else value)
@@ -65,11 +66,11 @@ class Prolog(Writer):
         name = test.attribute
         # ISO dates sort as their atoms do.
         order = ("@" if self.model.tested[name] is Domain.DATE else "") + _NUMBER_ORDER[test.op]
-        return [self._lookup(name), f"{self.reference(name)} {order} {self.literal(test.value)}"]
+        return [self._lookup(name), f"{self.variable[name]} {order} {self.literal(test.value)}"]
 
     def one_of(self, test: OneOf) -> Terms:
         name, values = test.attribute, self.literals(test.values)
-        variable, numeric = self._variable[name], self.model.tested[name] is Domain.NUMBER
+        variable, numeric = self.variable[name], self.model.tested[name] is Domain.NUMBER
         if len(test.values) > 1:
             member = f"{'number_in' if numeric else 'memberchk'}({variable}, [{values}])"
             return [self._lookup(name), f"\\+ {member}" if test.negated else member]
@@ -117,9 +118,6 @@ class Prolog(Writer):
         steps = (f"{cost}-({', '.join(terms)})" for terms, cost in cases)
         return f"graded({otherwise}, {self._list(steps)})"
 
-    def reference(self, name: str) -> str:
-        return self._variable[name]
-
     @staticmethod
     def indented(code: str, width: int = 4) -> str:
         # jinja2's `indent` would also break an atom at U+2028.
@@ -133,7 +131,7 @@ class Prolog(Writer):
         return self.literal(end) if math.isfinite(end) else "open"
 
     def _lookup(self, name: str, value: str | None = None) -> str:
-        return f"value(Case, {self.literal(name)}, {value or self._variable[name]})"
+        return f"value(Case, {self.literal(name)}, {value or self.variable[name]})"
 
 
 def export_prolog(model: Model, *, interactive: bool = False) -> str:
@@ -155,14 +153,9 @@ def export_prolog(model: Model, *, interactive: bool = False) -> str:
 def _render(model: Model, instructions: Sequence[str], large: bool, checksums: list[str]) -> str:
     """Only an interactive file has `instructions`."""
     writer = Prolog(model)
-    return writer.render(
-        "prolog",
-        interactive=bool(instructions),
-        questions=questions(writer) if instructions else [],
-        instructions=instructions,
-        large=large,
-        checksums=checksums,
-    )
+    if instructions:
+        refuse_line_ends(writer)
+    return writer.render("prolog", instructions=instructions, large=large, checksums=checksums)
 
 
 @cache
@@ -214,7 +207,7 @@ def term(value: Value) -> str:
     if isinstance(value, int):
         return str(value).lower()
     if isinstance(value, float):
-        return re.sub(r"^(-?\d+)e", r"\1.0e", repr(value))
+        return repr(value) if "." in repr(value) else repr(value).replace("e", ".0e")
     text = str(value)
     if re.fullmatch(r"[a-z][A-Za-z0-9_]*", text):
         return text

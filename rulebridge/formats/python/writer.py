@@ -52,13 +52,13 @@ class Python(ModuleWriter):
             return f"date({value.year}, {value.month}, {value.day})"
         if not isinstance(value, str):
             return repr(value)
-        return '"' + "".join('\\"' if char == '"' else repr(char)[1:-1] for char in value) + '"'
+        return '"' + '\\"'.join(repr(piece)[1:-1] for piece in value.split('"')) + '"'
 
     def comparand(self, value: Value) -> str:
         # CPython compares a float with a float twice as fast as with an int.
         return self.literal(float(value) if type(value) is int else value)
 
-    def remark(self, text: str) -> str:
+    def comment_line(self, text: str) -> str:
         return f"{'#:' if _DIRECTIVE.match(text) else '#'} {self.comment(text)}".rstrip()
 
     def own_remarks(self, comments: Sequence[str]) -> list[str]:
@@ -86,9 +86,9 @@ class Python(ModuleWriter):
                 if fits(f"{2 * self.step}# {line} {word}"):
                     line += f" {word}"
                 else:
-                    yield self.remark(line)
+                    yield self.comment_line(line)
                     line = CONTINUED + word
-            yield self.remark(line)
+            yield self.comment_line(line)
 
     def between(self, test: Between) -> Terms:
         chain = [

@@ -61,15 +61,8 @@ class Dialect:
         return name.encode().lower().decode()
 
     @classmethod
-    def escaped_comment(cls, line: str) -> str:
-        """A comment line, spelt so that no client changes it."""
-        if cls.unsafe is None:
-            return line
-        return re.sub(rf"{cls.unsafe}|\[(?=U\+)", lambda found: f"[U+{ord(found[0]):04X}]", line)
-
-    @classmethod
     def read_remark(cls, line: str) -> str:
-        """The reverse of `escaped_comment`."""
+        """The reverse of the writer's `comment`."""
         return _CODE_POINT.sub(lambda found: chr(int(found[1], 16)), line) if cls.unsafe else line
 
 

@@ -4,8 +4,7 @@ import keyword
 import math
 import re
 from collections.abc import Callable, Container, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from jinja2 import Undefined
@@ -17,7 +16,6 @@ from rulebridge.formats.pmml import writer as pmml
 from rulebridge.formats.prolog.writer import Prolog
 from rulebridge.formats.python.writer import Python
 from rulebridge.formats.sql.writer import DIALECTS
-from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.formats.writing.writer import Writer, pascal_case, variables
 from rulebridge.model import Model, Value
 
@@ -40,72 +38,47 @@ _STYLES: Mapping[str, Callable[[list[str]], str]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class _Language:
-    literal: Callable[[Value], str]
-    comment: Callable[[str], str]
-
-
-def _c_literal(value: Value) -> str:
-    """Text is written as its UTF-8 bytes, so the compiler's character set does not matter."""
-    if isinstance(value, int) and abs(value) >= 2**63:
-        raise RulebridgeError(f"C cannot hold the whole number {value}", "write it in quotes")
-    if isinstance(value, int | float):
-        return repr(value).lower()
-    if "\0" in (text := str(value)):
-        raise RulebridgeError(
-            f"C cannot hold the NUL character in {quote(text)}",
-            "change that in the rules and the data",
+class _C:
+    def literal(self, value: Value) -> str:
+        """Text is written as its UTF-8 bytes, so the compiler's character set does not matter."""
+        if isinstance(value, int) and abs(value) >= 2**63:
+            raise RulebridgeError(f"C cannot hold the whole number {value}", "write it in quotes")
+        if isinstance(value, int | float):
+            return repr(value).lower()
+        if "\0" in (text := str(value)):
+            raise RulebridgeError(
+                f"C cannot hold the NUL character in {quote(text)}",
+                "change that in the rules and the data",
+            )
+        # An octal escape ends after three digits, where a hexadecimal one would run on.
+        escaped = "".join(
+            _C_ESCAPES.get(chr(byte), chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}")
+            for byte in text.encode()
         )
-    # An octal escape ends after three digits, where a hexadecimal one would run on.
-    escaped = "".join(
-        _C_ESCAPES.get(chr(byte), chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}")
-        for byte in text.encode()
-    )
-    # Two question marks can start a trigraph.
-    return '"' + re.sub(r"(?<=\?)\?", r"\\?", escaped) + '"'
+        # Two question marks can start a trigraph.
+        return '"' + re.sub(r"(?<=\?)\?", r"\\?", escaped) + '"'
+
+    def comment_line(self, text: str) -> str:
+        """A block comment. After `//`, a last backslash or `??/` would swallow the next line."""
+        return "/* " + re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)", " ", Writer.comment(text)) + " */"
 
 
-def _c_comment(text: str) -> str:
-    """A block comment. After `//`, a last backslash or `??/` would swallow the next line."""
-    return "/* " + re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)", " ", Writer.comment(text)) + " */"
+class _Xml(pmml.Expressions):
+    def literal(self, value: Value) -> str:
+        return self.text(super().literal(value)).replace('"', "&quot;").replace("'", "&apos;")
+
+    def comment_line(self, text: str) -> str:
+        return f"<!-- {re.sub('-(?=-)', '- ', self.comment(text))} -->"
 
 
-def _module(writer: type[Python | javascript.JavaScript], model: Model) -> _Language:
-    write = writer(model)
-    return _Language(write.literal, write.remark)
-
-
-def _with_marker(writer: Callable[[Model], Writer], marker: str, model: Model) -> _Language:
-    write = writer(model)
-    return _Language(write.literal, lambda text: f"{marker} {write.comment(text)}".rstrip())
-
-
-def _sql(dialect: type[Sql], model: Model) -> _Language:
-    write = dialect(model)
-    return _Language(write.literal, lambda text: f"-- {write.remark(text)}".rstrip())
-
-
-def _xml(model: Model) -> _Language:
-    write = pmml.Expressions(model, pmml.Fields(model))
-
-    def literal(value: Value) -> str:
-        text = str(value).lower() if isinstance(value, bool) else str(value)
-        return write.text(text).replace('"', "&quot;").replace("'", "&apos;")
-
-    return _Language(
-        literal, lambda text: f"<!-- {re.sub('-(?=-)', '- ', write.comment(text))} -->"
-    )
-
-
-_LANGUAGES: Mapping[str, Callable[[Model], _Language]] = {
-    "c": lambda _: _Language(_c_literal, _c_comment),
-    "python": partial(_module, Python),
-    "javascript": partial(_module, javascript.JavaScript),
-    "prolog": partial(_with_marker, Prolog, "%"),
-    "clips": partial(_with_marker, Clips, ";"),
-    "xml": _xml,
-    **{name: partial(_sql, dialect) for name, dialect in DIALECTS.items()},
+_LANGUAGES: Mapping[str, Callable[[Model], Writer | _C]] = {
+    "c": lambda _: _C(),
+    "python": Python,
+    "javascript": javascript.JavaScript,
+    "prolog": Prolog,
+    "clips": Clips,
+    "xml": _Xml,
+    **DIALECTS,
 }
 
 
@@ -118,7 +91,7 @@ def filters_for(model: Model) -> Mapping[str, Callable[..., Any]]:
         return language_called(language).literal(_checked(value))
 
     def comment(text: str, language: str) -> str:
-        return language_called(language).comment(str(text))
+        return language_called(language).comment_line(str(text))
 
     def sql_name(name: str, dialect: str) -> str:
         return dialect_called(dialect).identifier(str(name))

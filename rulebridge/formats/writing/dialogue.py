@@ -1,22 +1,11 @@
 """What an interactive export can ask."""
 
-from dataclasses import dataclass
-
 from rulebridge._support.diagnostics import quote
 from rulebridge.formats.writing.writer import Writer
-from rulebridge.model import And, Domain, Model, Value, tests_in, values_in
+from rulebridge.model import And, Model, tests_in, values_in
 
 
-@dataclass(frozen=True)
-class Question:
-    name: str
-    domain: Domain
-    #: The declared values to offer. With none, any value of the domain will do.
-    values: tuple[Value, ...]
-
-
-def questions(writer: Writer) -> list[Question]:
-    """One for each declared attribute, since a rule added by hand may test any of them."""
+def refuse_line_ends(writer: Writer) -> None:
     model = writer.model
     conditions = [c for position in range(len(model.rules)) for c in model.conditions_of(position)]
     for test in tests_in(And(tuple(conditions))):
@@ -26,10 +15,6 @@ def questions(writer: Writer) -> list[Question]:
                     f"cannot ask for {quote(value)}, since an answer is one line",
                     "take the line end out of the value, or export without `--interactive`",
                 )
-    return [
-        Question(a.name, a.domain, () if a.domain is Domain.BOOLEAN else a.values)
-        for a in model.attributes
-    ]
 
 
 def instructions(model: Model) -> list[str]:

@@ -120,13 +120,9 @@ class ModuleWriter(Writer):
     @abstractmethod
     def is_nan(self, variable: str, negated: bool) -> str: ...
 
-    @abstractmethod
-    def remark(self, text: str) -> str:
-        """A whole comment."""
-
     def remarks(self, comments: Comments | Sequence[str]) -> list[str]:
         """Comment lines, unless they are all blank."""
-        return list(map(self.remark, comments)) if any(map(self.comment, comments)) else []
+        return list(map(self.comment_line, comments)) if any(map(self.comment, comments)) else []
 
     def terms(self, condition: Normal) -> Terms:
         terms = super().terms(condition)
@@ -176,9 +172,6 @@ class ModuleWriter(Writer):
     def any_of(self, choices: Sequence[Terms]) -> str:
         parts = (self.all_of(terms, "(", ")") if len(terms) > 1 else terms[0] for terms in choices)
         return Group("(", parts, self.words["or"], ")")
-
-    def reference(self, name: str) -> str:
-        return self.variable[name]
 
     def bracketed(self, formula: Formula) -> str:
         return Group("(", [self.formula(formula)], "", ")")

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -46,7 +46,7 @@ from rulebridge.model.formulas import (
 
 #: Pieces of code that must all hold. Each can stand as it is beside an "and".
 Terms = list[str]
-_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,9 @@ class Writer(ABC):
     never: ClassVar[str]
     #: How tightly a choice binds, as the language spells it.
     choice_precedence: ClassVar[Precedence] = Precedence.ATOM
+    comment_mark: ClassVar[str]
+    #: The variable that holds each attribute, in a language that has variables.
+    variable: Mapping[str, str]
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -198,9 +201,9 @@ class Writer(ABC):
         """A number that takes part in arithmetic as a double does."""
         return self.literal(value)
 
-    @abstractmethod
     def reference(self, name: str) -> str:
         """The value of an attribute that is not missing."""
+        return self.variable[name]
 
     def operation(self, operator: Operator, operands: Sequence[str]) -> str:
         return f" {operator} ".join(operands)
@@ -238,10 +241,13 @@ class Writer(ABC):
     ) -> RulebridgeError:
         return RulebridgeError(f"{self.language} {reason}", help)
 
-    @staticmethod
-    def comment(text: str) -> str:
+    @classmethod
+    def comment(cls, text: str) -> str:
         """The text of a line comment."""
         return one_line(text)
+
+    def comment_line(self, text: str) -> str:
+        return f"{self.comment_mark} {self.comment(text)}".rstrip()
 
 
 class XmlWriter(Writer):
@@ -255,10 +261,10 @@ class XmlWriter(Writer):
 
     def text(self, text: str) -> str:
         """An element's content, on one line. A parser would change raw tabs and line ends."""
-        return "".join(
-            _ENTITIES.get(char, char) if char.isprintable() else f"&#{ord(char)};"
-            for char in self.holdable(text)
-        )
+        text = self.holdable(text).translate(_ENTITIES)
+        if text.isprintable():
+            return text
+        return "".join(char if char.isprintable() else f"&#{ord(char)};" for char in text)
 
     def quoted(self, text: str) -> str:
         """An attribute's value, with its quotes."""
@@ -309,8 +315,9 @@ def variables(
     return chosen
 
 
-def unused(name: str, taken: Container[str]) -> str:
-    """`name`, with underscores added until it is free."""
+def claim(name: str, taken: set[str]) -> str:
+    """`name`, with underscores added until it is free. It is then added to `taken`."""
     while name in taken:
         name += "_"
+    taken.add(name)
     return name

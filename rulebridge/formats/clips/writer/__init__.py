@@ -13,7 +13,7 @@ from rulebridge.formats.clips.vocabulary import (
     is_helper,
 )
 from rulebridge.formats.clips.writer.productions import Clips, InteractiveClips
-from rulebridge.formats.writing.dialogue import instructions, questions
+from rulebridge.formats.writing.dialogue import instructions, refuse_line_ends
 from rulebridge.formats.writing.writer import sample_model
 from rulebridge.model import FIRST, Model, Policy, tests_in
 
@@ -32,6 +32,8 @@ def _render(model: Model, instructions: Sequence[str], start: bool, checksums: l
     writer = InteractiveClips(model) if instructions else Clips(model)
     if model.policy is FIRST and len(model.outcomes) > 2 * MAX_SALIENCE:
         raise writer.refusal(f"cannot order more than {2 * MAX_SALIENCE:,} rules", "use fewer")
+    if instructions:
+        refuse_line_ends(writer)
     # Gaps leave room for a rule added by hand.
     step = max(1, min(10, (MAX_SALIENCE - 1) // max(1, len(model.rules))))
     highest = min(step * len(model.rules), MAX_SALIENCE - 1)
@@ -41,7 +43,6 @@ def _render(model: Model, instructions: Sequence[str], start: bool, checksums: l
         start=START if start else "",
         promise=PROMISE,
         end=END,
-        questions=questions(writer) if instructions else [],
         instructions=instructions,
         saliences=range(highest, -MAX_SALIENCE - 1, -step),
         tested=[

@@ -19,6 +19,7 @@ class Clips(Writer):
     language = "CLIPS"
     forbidden = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
     never = "(eq TRUE FALSE)"
+    comment_mark = ";"
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -90,10 +91,7 @@ class Clips(Writer):
                 return [f"(is-number {self.variable[name]})"]
         return self.terms(condition)
 
-    def reference(self, name: str) -> str:
-        return self.variable[name]
-
-    def bracketed(self, formula: Formula) -> str:
+    def operand(self, formula: Formula, precedence: int) -> str:
         """Each call has its brackets anyway."""
         return self.formula(formula)
 

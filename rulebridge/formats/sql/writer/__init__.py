@@ -10,7 +10,7 @@ from rulebridge.formats.sql.writer.dialects import BigQuery, DuckDb, MySql, Snow
 from rulebridge.formats.sql.writer.postgres import Postgres
 from rulebridge.formats.sql.writer.sqlite import Sqlite
 from rulebridge.formats.sql.writer.standard import Sql
-from rulebridge.model import Domain, Model
+from rulebridge.model import Model
 
 DIALECTS: Mapping[str, type[Sql]] = {
     "sqlite": Sqlite,
@@ -91,9 +91,9 @@ def _header(writer: Sql) -> list[str]:
     if writer.setting:
         lines.append(f"For this many rules, run this first: {writer.setting}")
     lines += [vocabulary.POLICY_COMMENTS[model.policy_in_effect], vocabulary.MISSING]
-    for domain in Domain:
-        if domain in model.inputs.values() and domain is not Domain.ANY:
-            lines.append(f"{domain.capitalize()} columns: {writer.types[domain]}.")
+    for domain, types in writer.types.items():
+        if domain in model.inputs.values():
+            lines.append(f"{domain.capitalize()} columns: {types}.")
     return [*lines, *tags.declarations(model), *tags.escaped(model.footer)]
 
 

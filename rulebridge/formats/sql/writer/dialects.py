@@ -24,13 +24,7 @@ class DuckDb(vocabulary.DuckDb, Sql):
     # DuckDB would work out the operand of a CASE again for each WHEN.
     best = "by_list"
     renames_duplicates = True
-    types: ClassVar = {
-        Domain.NUMBER: "any number type",
-        Domain.TEXT: "VARCHAR or ENUM",
-        Domain.BOOLEAN: "BOOLEAN",
-        Domain.DATE: "DATE or a timestamp",
-        Domain.ANY: "any type",
-    }
+    types: ClassVar = {**Sql.types, Domain.TEXT: "VARCHAR or ENUM"}
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -62,7 +56,6 @@ class MySql(vocabulary.MySql, Sql):
         Domain.TEXT: "VARCHAR, TEXT or ENUM",
         Domain.BOOLEAN: "BOOLEAN (1 or 0)",
         Domain.DATE: "DATE, DATETIME or TIMESTAMP",
-        Domain.ANY: "any type",
     }
     # What a backslash means depends on the SQL mode.
     special = r"[\x01-\x1f\\]"
@@ -118,26 +111,18 @@ class Spark(vocabulary.Spark, Backslashed):
     special = rf"{Backslashed.special}|\$(?=\{{)"
     # Spark would copy the operand of a CASE into each WHEN.
     best = "by_array"
-    types: ClassVar = {
-        Domain.NUMBER: "any number type",
-        Domain.TEXT: "STRING",
-        Domain.BOOLEAN: "BOOLEAN",
-        Domain.DATE: "DATE or a timestamp",
-        Domain.ANY: "any type",
-    }
+    types: ClassVar = {**Sql.types, Domain.TEXT: "STRING"}
 
-    @staticmethod
-    def comment(text: str) -> str:
+    @classmethod
+    def comment(cls, text: str) -> str:
         # In a tag, `${` stands in a quoted name or value, which must read back the same.
         is_tag = re.match(r"@\w", text)
-        line = Sql.comment(text).replace("${", r"$\u007b" if is_tag else "$ {")
+        line = super().comment(text).replace("${", r"$\u007b" if is_tag else "$ {")
         # After a final backslash, the comment would go on over the next line.
         return f"{line} ." if line.endswith("\\") else line
 
 
 class BigQuery(vocabulary.BigQuery, Backslashed):
-    """BigQuery's GoogleSQL."""
-
     tested = False
     qualifies_views = True
     hides_namesake = True
@@ -151,7 +136,6 @@ class BigQuery(vocabulary.BigQuery, Backslashed):
         Domain.TEXT: "STRING",
         Domain.BOOLEAN: "BOOL",
         Domain.DATE: "DATE, DATETIME or TIMESTAMP",
-        Domain.ANY: "any type that casts to STRING",
     }
 
     def name_fault(self, name: str) -> str | None:
@@ -179,13 +163,6 @@ class Snowflake(vocabulary.Snowflake, Backslashed):
         r"&[&{A-Za-z_]|<%|\{#": "Snowflake's clients would take for a variable or a template",
     }
     special = rf"{Backslashed.special}|{vocabulary.Snowflake.unsafe}"
-    types: ClassVar = {
-        Domain.NUMBER: "any number type",
-        Domain.TEXT: "VARCHAR",
-        Domain.BOOLEAN: "BOOLEAN",
-        Domain.DATE: "DATE or a timestamp",
-        Domain.ANY: "any type",
-    }
 
     def identifier(self, name: str) -> str:
         return super().identifier(self.folded(name))
@@ -219,10 +196,10 @@ class TSql(vocabulary.TSql, Sql):
         Domain.TEXT: "VARCHAR or NVARCHAR",
         Domain.BOOLEAN: "BIT",
         Domain.DATE: "DATE, DATETIME2 or the like",
-        Domain.ANY: "any type",
     }
     special = rf"{Sql.special}|{vocabulary.TSql.unsafe}"
     date_form = "CAST('{0}' AS DATE)"
+    truths: ClassVar = {True: "1", False: "0"}
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -233,9 +210,6 @@ class TSql(vocabulary.TSql, Sql):
         code = super().render(folder, **context)
         # A name has no escapes. After a byte order mark, sqlcmd reads a file as UTF-8.
         return f"\ufeff{code}" if context["source"] and not code.isascii() else code
-
-    def literal(self, value: Value) -> str:
-        return super().literal(int(value) if isinstance(value, bool) else value)
 
     def comparand(self, value: Value) -> str:
         return self.literal(f"{value}|" if isinstance(value, str) else value)

@@ -26,7 +26,6 @@ class Postgres(vocabulary.Postgres, Sql):
         Domain.TEXT: "text, varchar or an enum",
         Domain.BOOLEAN: "boolean",
         Domain.DATE: "date or a timestamp",
-        Domain.ANY: "any type",
     }
 
     def name_fault(self, name: str) -> str | None:

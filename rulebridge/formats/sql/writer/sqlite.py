@@ -22,7 +22,6 @@ from rulebridge.model import (
     Normal,
     OneOf,
     Or,
-    Value,
 )
 
 
@@ -31,13 +30,14 @@ class Sqlite(vocabulary.Sqlite, Sql):
     identifier_quotes = "``"
     functions: ClassVar = {}
     date_form = "'{0}'"
+    # TRUE would mean the column of that name, if the table had one.
+    truths: ClassVar = {True: "1", False: "0"}
     renames_duplicates = True
     types: ClassVar = {
         Domain.NUMBER: "INTEGER, REAL or plain digits as TEXT; text such as NA or 1,200 is missing",
         Domain.TEXT: "TEXT",
         Domain.BOOLEAN: "1 or 0 (or 'true' or 'false')",
         Domain.DATE: "TEXT that starts with YYYY-MM-DD",
-        Domain.ANY: "any type",
     }
 
     def __init__(self, model: Model) -> None:
@@ -60,10 +60,6 @@ class Sqlite(vocabulary.Sqlite, Sql):
     def between(self, test: Between) -> Terms:
         return super().between(test) + self._guard(test)
 
-    def literal(self, value: Value) -> str:
-        # TRUE would mean the column of that name, if the table had one.
-        return super().literal(int(value) if isinstance(value, bool) else value)
-
     def missing(self, test: Missing) -> Terms:
         if self.model.tested[test.attribute] in TYPED:
             typed = self._typed(test.attribute)
@@ -78,13 +74,15 @@ class Sqlite(vocabulary.Sqlite, Sql):
         return [f"{self.identifier(test.attribute)} COLLATE NOCASE IN ({spellings})"]
 
     def fraction(self, number: float) -> str:
+        if number.is_integer() and abs(number) < 2**53:
+            return repr(number)
         # SQLite 3.40 rounds a literal twice. That misreads one that lies nearly halfway between
         # two doubles, and very small ones.
         if 0 < abs(number) < 1e-200:
             return f"({self.fraction(number * 2.0**500)} * {self.fraction(2.0**-500)})"
         error = abs(Fraction(repr(number)) - Fraction(number))
         spacing = math.ulp(math.nextafter(number, 0))
-        return repr(number) if error < 0.49 * spacing or not error else f"{number:.17e}"
+        return repr(number) if error < 0.49 * spacing else f"{number:.17e}"
 
     def character(self, code: int) -> str:
         return f"char({code})"

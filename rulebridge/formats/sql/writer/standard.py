@@ -40,6 +40,7 @@ _MOST_COMPILED = 500
 
 class Sql(Dialect, Writer):
     never = "1 = 0"
+    comment_mark = "--"
     # A CASE needs no brackets, but as a factor it is easier to read with them.
     choice_precedence = Precedence.PRODUCT
     #: False for a dialect that is written from its manual alone.
@@ -60,7 +61,13 @@ class Sql(Dialect, Writer):
     #: The template macro in sql/parts.j2 that picks the answer with the highest score.
     best: ClassVar[str] = "by_case"
     #: The column types that the expression expects, for its header.
-    types: ClassVar[Mapping[Domain, str]]
+    types: ClassVar[Mapping[Domain, str]] = {
+        Domain.NUMBER: "any number type",
+        Domain.TEXT: "VARCHAR",
+        Domain.BOOLEAN: "BOOLEAN",
+        Domain.DATE: "DATE or a timestamp",
+    }
+    truths: ClassVar[Mapping[bool, str]] = {True: "TRUE", False: "FALSE"}
     date_form: ClassVar[str] = "DATE '{0}'"
     #: Characters that are not written raw in a string. Shells and editors rewrite line ends.
     special: ClassVar[str] = r"[\x01-\x1f]"
@@ -111,7 +118,7 @@ class Sql(Dialect, Writer):
 
     def literal(self, value: Value) -> str:
         if isinstance(value, bool):
-            return "TRUE" if value else "FALSE"
+            return self.truths[value]
         if isinstance(value, int):
             return str(value) if abs(value) < 2**63 else self.fraction(float(value))
         if isinstance(value, float):
@@ -144,9 +151,13 @@ class Sql(Dialect, Writer):
             return self.concatenation(strings)
         return strings[0] if strings else self.quoted("")
 
-    def remark(self, text: str) -> str:
-        """The text of a line comment."""
-        return self.escaped_comment(self.comment(text))
+    @classmethod
+    def comment(cls, text: str) -> str:
+        """Spelt so that no client changes it."""
+        line = super().comment(text)
+        if cls.unsafe is None:
+            return line
+        return re.sub(rf"{cls.unsafe}|\[(?=U\+)", lambda found: f"[U+{ord(found[0]):04X}]", line)
 
     def quoted(self, text: str) -> str:
         return "'" + text.replace("'", "''") + "'"
@@ -244,7 +255,7 @@ class Sql(Dialect, Writer):
 
     def commented(self, lines: Sequence[str], code: str) -> str:
         """An operand on a line of its own, below its comments."""
-        comments = "".join(f"  -- {self.remark(line)}\n" for line in lines)
+        comments = "".join(f"  -- {self.comment(line)}\n" for line in lines)
         return f"\n{comments}  {code}"
 
     def votes(self, voters: Sequence[Clause], remarks: Mapping[str, Sequence[str]]) -> str:
