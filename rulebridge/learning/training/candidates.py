@@ -93,7 +93,6 @@ class Candidates:
         self._cuts: dict[str, int] = {}
 
     def of_class(self, label: int) -> Bits:
-        """The rows of one class."""
         return np.asarray(self.everyone * (self.layout.word_class == label))
 
     def by_class(self, rows: Bits, classes: int) -> Floats:

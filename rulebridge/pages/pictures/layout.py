@@ -159,10 +159,9 @@ def _layers_of(nodes: int, edges: Sequence[tuple[int, int]]) -> _Layers:
 
     # RandomState, unlike Generator, promises the same numbers in every version of numpy.
     random, tried = np.random.RandomState(0), []
-    sweep = _layer_sweep(depth, ends, others)
     for _ in range(min(_MOST_STARTS, 1 + _EFFORT // (1 + len(links) ** 2))):
         order = np.lexsort((random.permutation(len(depth)), depth))
-        _by_barycentres(order, bounds, sweep)
+        _by_barycentres(order, bounds, depth, ends, others)
         tried.append((_sift(order, bounds, first, others, _SIFTS), order))
     best = min(tried, key=lambda each: each[0])[1]
     return _Layers([best[start:stop] for start, stop in pairwise(bounds)], routes, ends, others)
@@ -182,24 +181,17 @@ def _depths(nodes: int, edges: Sequence[tuple[int, int]]) -> list[int]:
     return depths
 
 
-def _layer_sweep(depth: Ints, ends: Ints, others: Ints) -> list[tuple[int, Ints, Ints]]:
-    """Each layer with its links to the one before it, down the graph and up again."""
-    last = int(depth.max(initial=0))
+def _by_barycentres(order: Ints, bounds: Ints, depth: Ints, ends: Ints, others: Ints) -> None:
+    """Order each layer by its links to the one before it, down the graph and up again."""
+    last, place = int(depth.max(initial=0)), np.argsort(order)
     steps = [(layer, layer - 1) for layer in range(1, last + 1)]
     steps += [(layer, layer + 1) for layer in reversed(range(last))]
-    sweep = []
-    for layer, fixed in steps:
-        links = (depth[ends] == layer) & (depth[others] == fixed)
-        sweep.append((layer, ends[links], others[links]))
-    return sweep
-
-
-def _by_barycentres(order: Ints, bounds: Ints, sweep: list[tuple[int, Ints, Ints]]) -> None:
-    place = np.argsort(order)
-    for layer, ends, others in sweep * _SWEEPS:
+    for layer, fixed in steps * _SWEEPS:
         start, stop = bounds[layer], bounds[layer + 1]
-        degrees = np.bincount(place[ends] - start, minlength=stop - start)
-        sums = np.bincount(place[ends] - start, place[others], stop - start)
+        links = (depth[ends] == layer) & (depth[others] == fixed)
+        own = place[ends[links]] - start
+        degrees = np.bincount(own, minlength=stop - start)
+        sums = np.bincount(own, place[others[links]], stop - start)
         # A vertex with no link on that side keeps its place.
         slots = np.flatnonzero(degrees)
         ranked = slots[np.argsort(sums[slots] / degrees[slots], kind="stable")]

@@ -60,7 +60,6 @@ class Description:
         self.sizes = data.class_totals()
         self._attributes = {attribute.name: attribute for attribute in data.attributes}
         self._block = Block(data.columns, len(data), {})
-        self._costs = data.costs
         #: For each row, the best relative similarity of any entry, and that entry's class.
         self._best = np.full(len(data), -np.inf)
         self._nearest = np.full(len(data), -1)
@@ -81,7 +80,7 @@ class Description:
         return np.asarray(np.where(self._best < 0, self.default, self._nearest) != self.data.labels)
 
     def error(self) -> float:
-        return float((self._costs * self.wrong()).sum() / self._costs.sum())
+        return float((self.data.costs * self.wrong()).sum() / self.data.costs.sum())
 
     def with_threshold(
         self, like: Like, label: int, merit: Callable[[Any, Any], Any], *, exact: bool, lower: bool
@@ -94,8 +93,8 @@ class Description:
         rule = similarity(like, self._attributes)
         levels, level = np.unique(self._block.distance(rule).round(9), return_inverse=True)
         own = self.data.labels == label
-        right = np.bincount(level, self._costs * (own & ~self.covered)).cumsum()
-        merits = merit(right, np.bincount(level, self._costs * ~own).cumsum())
+        right = np.bincount(level, self.data.costs * (own & ~self.covered)).cumsum()
+        merits = merit(right, np.bincount(level, self.data.costs * ~own).cumsum())
         merits = np.where((levels < rule.total) & (lower | (levels == 0)), merits, -1)
         best = int(np.argmax(merits))
         if merits[best] < 0:
@@ -131,7 +130,7 @@ class Description:
         taken = np.flatnonzero((scores == 1) & (self._best < 1))
         is_right, was_right = self.data.labels[taken] == label, ~self.wrong()[taken]
         gain = is_right.astype(float) - was_right
-        if (gain * self._costs[taken]).sum() > 0:
+        if (gain * self.data.costs[taken]).sum() > 0:
             self.add(label, like, scores)
 
 

@@ -110,8 +110,7 @@ class Grid:
         name, chosen = attribute.name, np.flatnonzero(rule.allowed[span]).tolist()
         listed = self.features.parts[name].column.values
         if not attribute.has_order:
-            values = tuple(listed[code] for code in chosen)
-            return Compare(name, Op.EQ, values[0]) if len(values) == 1 else OneOf(name, values)
+            return OneOf(name, tuple(listed[code] for code in chosen)).shortest
 
         def end(places: Floats, code: int) -> Value:
             ordered = attribute.kind is Kind.ORDERED
