@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from rulebridge._support.diagnostics import LINE_END, RuleTextError, free_name, quote
 from rulebridge.formats.reading.columns import Columns, is_finite
-from rulebridge.formats.reading.graded import NoSuchRule, like_from
+from rulebridge.formats.reading.graded import like_from
 from rulebridge.formats.reading.source import Place, Source
 from rulebridge.formats.tags import Caption, read_caption, read_declarations
 from rulebridge.language import parse_model, print_model
@@ -236,10 +236,8 @@ class Draft:
         if isinstance(found, Similarity):
             terms = [Term(tuple((typed(c), x) for c, x in t.cases), t.weight) for t in found.terms]
             required = found.required and typed(found.required)
-            try:
+            with self.source.at(place):
                 found = like_from(Similarity(required, tuple(terms), found.threshold), attributes)
-            except NoSuchRule as error:
-                raise self.source.error(place, error.args[0], error.args[1]) from None
         tested = [test.attribute for test in tests_in(found)]
         if not isinstance(found, Like):
             return as_written(tidy(typed(found)), [*tested, *attributes])

@@ -13,6 +13,7 @@ from fractions import Fraction
 from typing import Any
 
 from rulebridge._support.diagnostics import quote
+from rulebridge.formats.reading.source import Misfit, Refused
 from rulebridge.model import (
     And,
     Attribute,
@@ -54,23 +55,9 @@ from rulebridge.model.tidy import ALWAYS, NEVER, tidy
 EXPORT_AGAIN = "make this change in the rules, and export them again"
 
 
-class NoSuchRule(Exception):
-    """No rule has these distances. The arguments are the cause and a hint."""
-
-
-class NoSuchFormula(NoSuchRule):
-    """No rule has this formula. `origin` is the code that it was translated from."""
-
-    def __init__(self, origin: Any, message: str, help: str = EXPORT_AGAIN) -> None:
-        super().__init__(message, help)
-        self.origin = origin
-
-
-def not_a_distance(
-    origin: Any, expected: str = "the form that it was exported in"
-) -> NoSuchFormula:
+def not_a_distance(origin: Any, expected: str = "the form that it was exported in") -> Refused:
     message = f"this is not a distance that a rule can have: expected {expected}"
-    return NoSuchFormula(origin, message, f"write it like its neighbours, or {EXPORT_AGAIN}")
+    return Refused(origin, message, f"write it like its neighbours, or {EXPORT_AGAIN}")
 
 
 def read_score(score: Formula) -> Similarity:
@@ -82,9 +69,7 @@ def read_score(score: Formula) -> Similarity:
             rule, distance = _read_quotient(covered)
             if _read_quotient(uncovered)[0] != rule:
                 message = "the distance is written twice in this score, and the two differ"
-                raise NoSuchFormula(
-                    uncovered.origin, message, "make the same change in both places"
-                )
+                raise Refused(uncovered.origin, message, "make the same change in both places")
         case _:
             rule, distance = _read_quotient(score)
     if score != relative_similarity(rule, distance):
@@ -210,13 +195,13 @@ def _number(formula: Formula) -> float:
 def _whole(formula: Formula) -> int:
     number = _number(formula)
     if not 1 <= number < 2**63 or number % 1:
-        raise NoSuchFormula(formula.origin, "this must be a whole number above 0")
+        raise Refused(formula.origin, "this must be a whole number above 0", EXPORT_AGAIN)
     return int(number)
 
 
-def _numbers_do_not_fit(formula: Formula, total: int) -> NoSuchFormula:
+def _numbers_do_not_fit(formula: Formula, total: int) -> Refused:
     message = f"the numbers in this score do not fit its weights, which add up to {total}"
-    return NoSuchFormula(formula.origin, message)
+    return Refused(formula.origin, message, EXPORT_AGAIN)
 
 
 def like_from(code: Similarity, attributes: Mapping[str, Attribute]) -> Condition | Like:
@@ -245,7 +230,7 @@ def _trait(term: Term, attributes: Mapping[str, Attribute]) -> Trait:
     name = _attribute(trait.condition)
     if isinstance(cost, Gap) and attributes[name].range is None:
         help = f"bring back the comment that declares it, like `@attribute {name}: number 0..100`"
-        raise NoSuchRule(f"the range of {quote(name)} is not declared", help)
+        raise Misfit(f"the range of {quote(name)} is not declared", help)
     expected = similarity(Like((trait,)), attributes).terms
     if expected and _comparable(expected[0], attributes) == _comparable(term, attributes):
         return trait
@@ -253,7 +238,7 @@ def _trait(term: Term, attributes: Mapping[str, Attribute]) -> Trait:
     if expected and isinstance(gap := expected[0].cases[0][1], Gap):
         help = f"use {gap.widest!r} for the widest gap, or {help}"
     message = f"the distances for {quote(name)} do not fit its declared range or levels"
-    raise NoSuchRule(message, help)
+    raise Misfit(message, help)
 
 
 def _crisp(condition: Condition, weight: int | None, attributes: Mapping[str, Attribute]) -> Trait:
@@ -277,7 +262,7 @@ def _attributes_in(condition: Condition) -> frozenset[str]:
 def _attribute(condition: Condition) -> str:
     names = _attributes_in(condition)
     if len(names) != 1:
-        raise NoSuchRule("each part of a distance must test one attribute", "split this part")
+        raise Misfit("each part of a distance must test one attribute", "split this part")
     return min(names)
 
 

@@ -1,7 +1,9 @@
 """A file that is being imported, and the errors, notes and caveats that point into it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from rulebridge._support.diagnostics import (
     LINE_END,
@@ -15,6 +17,20 @@ from rulebridge.model import Attribute
 
 #: A stretch of the text, a line's number from 1, words such as "cell C7", or the whole file.
 Place = Span | int | str | None
+
+
+class Misfit(Exception):
+    """Code that no rule can say. The arguments are the cause and a hint; `Source.at` places it."""
+
+
+class Refused(Exception):
+    """The same at `origin`: a node of the reader's own tree, or a `Place`.
+
+    It is cheap, unlike an error that shows its line, so a reader may try and fail.
+    """
+
+    def __init__(self, origin: Any, message: str, help: str) -> None:
+        self.origin, self.message, self.help = origin, message, help
 
 
 @dataclass(frozen=True)
@@ -58,6 +74,14 @@ class Source:
             mistake = Diagnostic(code, message, place, help)
             return RuleTextError(mistake.render(self.text, self.filename), [mistake])
         return RulebridgeError(f"{self.where(place)}: {message}", help)
+
+    @contextmanager
+    def at(self, place: Place) -> Iterator[None]:
+        """Report a `Misfit` at this place."""
+        try:
+            yield
+        except Misfit as error:
+            raise self.error(place, *error.args) from None
 
     def where(self, place: Place) -> str:
         if isinstance(place, Span):

@@ -11,11 +11,10 @@ from rulebridge.formats.clips.reader.scope import Notes, Scope
 from rulebridge.formats.clips.reader.slots import Slots
 from rulebridge.formats.clips.vocabulary import CLASSES, TEMPLATE, name_of
 from rulebridge.formats.reading.draft import Draft
-from rulebridge.formats.reading.expert.constants import Misfit, placed
 from rulebridge.formats.reading.expert.meaning import add_rules
 from rulebridge.formats.reading.expert.remarks import Remarks
 from rulebridge.formats.reading.overlap import first_overlap, space_of
-from rulebridge.formats.reading.source import Source
+from rulebridge.formats.reading.source import Misfit, Source
 from rulebridge.model import FIRST, VOTE, Domain, Model, Policy, Value
 
 
@@ -30,14 +29,14 @@ def read_clips(source: Source) -> Model:
             slots.domain.setdefault(name, known.domain)
     found = []
     for form in program.rules:
-        with placed(source, form.span):
+        with source.at(form.span):
             found.append(production(Scope(program, slots, notes, form), form, policy))
     # Of equals, one that tests nothing comes last, so that it hides no other.
     found.sort(key=lambda each: (each.place, policy is FIRST and each.rule.is_unconditional))
     classes = _classes(program, found) if policy is VOTE else []
     if policy is not VOTE:
         _refuse_ties(source, found, policy)
-    with placed(source, program.constructs[TEMPLATE].span):
+    with source.at(program.constructs[TEMPLATE].span):
         domains = {name: slots.domain.get(name, Domain.TEXT) for name in slots.span}
         remarks.declare([(slots.declared(n, own), slots.span[n]) for n, own in domains.items()])
     add_rules(draft, remarks, policy, [each.rule for each in found])
@@ -62,7 +61,7 @@ def _classes(program: Program, found: Sequence[Production]) -> list[Value]:
     """In the order that settles a tie."""
     program.require(CLASSES, program.constructs["deffunction no-votes"])
     form, source = program.constructs[CLASSES], program.source
-    with placed(source, form.span):
+    with source.at(form.span):
         match form[2:]:
             case ["=", ["create$", *listed]]:
                 classes = list(map(constant, listed))

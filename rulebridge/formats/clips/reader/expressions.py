@@ -8,8 +8,9 @@ from rulebridge._support.diagnostics import quote
 from rulebridge.formats.clips.reader.forms import Form, Item, String, is_variable, symbol
 from rulebridge.formats.clips.reader.scope import Note, Scope
 from rulebridge.formats.reading.expert import MAX_DEPTH
-from rulebridge.formats.reading.expert.constants import Misfit, placed, real, whole
+from rulebridge.formats.reading.expert.constants import real, whole
 from rulebridge.formats.reading.lowering import Connective, Operand, Truth, short_circuit
+from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Compare, Condition, Domain, Missing, OneOf, Op, Test
 from rulebridge.model.tidy import negation
 
@@ -187,14 +188,14 @@ def left_side(tests: Expressions, elements: Sequence[Item], state: str) -> Condi
             case ["test", Form() as expression]:
                 parts.append(partial(tests.truth, expression))
             case _:
-                with placed(scope.program.source, getattr(element, "span", pattern.span)):
+                with scope.program.source.at(getattr(element, "span", pattern.span)):
                     raise Misfit("only a `test` can follow the pattern", help)
     return short_circuit(Connective.AND, parts, frozenset()).true
 
 
 def _field(tests: Expressions, field: Form, present: Set[str]) -> Truth:
     scope = tests.scope
-    with placed(scope.program.source, field.span):
+    with scope.program.source.at(field.span):
         slot, items = symbol(field[0]), field[1:]
         if slot not in scope.slots:
             scope.slots.attribute(slot)  # it refuses the name

@@ -8,9 +8,8 @@ from typing import Any
 from lark import Token, Transformer
 
 from rulebridge._support.diagnostics import Span, quote
-from rulebridge.formats.reading.expert.constants import Misfit
 from rulebridge.formats.reading.expert.parsing import Comment, parse
-from rulebridge.formats.reading.source import Source
+from rulebridge.formats.reading.source import Misfit, Source
 from rulebridge.model import Value
 
 #: The group matches a whole number.

@@ -10,21 +10,10 @@ from rulebridge.formats.clips.reader.forms import Form, Item, String, constant, 
 from rulebridge.formats.clips.reader.scope import Note, Scope
 from rulebridge.formats.clips.vocabulary import MAX_SALIENCE, TEMPLATE, name_of
 from rulebridge.formats.reading.expert import MAX_DEPTH
-from rulebridge.formats.reading.expert.constants import (
-    Misfit,
-    gap_ends,
-    placed,
-    real,
-    threshold,
-    whole,
-)
+from rulebridge.formats.reading.expert.constants import gap_ends, real, threshold, whole
 from rulebridge.formats.reading.expert.meaning import Found
-from rulebridge.formats.reading.graded import (
-    EXPORT_AGAIN,
-    NoSuchFormula,
-    not_a_distance,
-    read_distance,
-)
+from rulebridge.formats.reading.graded import EXPORT_AGAIN, not_a_distance, read_distance
+from rulebridge.formats.reading.source import Misfit, Refused
 from rulebridge.model import (
     CLOSEST,
     FIRST,
@@ -166,8 +155,8 @@ def _score(tests: Expressions, item: Item) -> Similarity | float:
             raise Misfit("cannot tell this rule's score", help)
     try:
         found = read_distance(_formula(tests, distance), least)
-    except NoSuchFormula as error:
-        raise Misfit(*error.args) from None
+    except Refused as error:
+        raise Misfit(error.message, error.help) from None
     if found.total != total:
         message = f"the weights of this rule add up to {found.total}, not {total}"
         raise Misfit(message, f"write (relative-similarity {found.total} ...)")
@@ -207,7 +196,7 @@ def _tried_condition(scope: Scope, form: Item, depth: int = 0) -> Condition:
     def inner(part: Item) -> Condition:
         return _tried_condition(scope, part, depth + 1)
 
-    with placed(scope.program.source, form.span):
+    with scope.program.source.at(form.span):
         if depth >= MAX_DEPTH:
             raise Misfit(f"this is nested more than {MAX_DEPTH} deep", "split the rule")
         match form:

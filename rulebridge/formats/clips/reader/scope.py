@@ -7,7 +7,8 @@ from rulebridge._support.diagnostics import Span, listing, quote
 from rulebridge.formats.clips.reader.forms import Form, Item, constant, is_variable
 from rulebridge.formats.clips.reader.program import Program
 from rulebridge.formats.clips.reader.slots import Slots
-from rulebridge.formats.reading.expert.constants import Misfit, cell
+from rulebridge.formats.reading.expert.constants import cell
+from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Domain, Value, domain_of
 
 

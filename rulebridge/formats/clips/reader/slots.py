@@ -6,8 +6,7 @@ from rulebridge._support.diagnostics import Span, quote, suggest
 from rulebridge.formats.clips.reader.forms import Form, Item, String, constant, is_variable, symbol
 from rulebridge.formats.clips.reader.program import Program
 from rulebridge.formats.clips.vocabulary import CHECK, MAX_SALIENCE, QUESTIONS, TEMPLATE, name_of
-from rulebridge.formats.reading.expert.constants import Misfit, placed
-from rulebridge.formats.reading.source import Source
+from rulebridge.formats.reading.source import Misfit, Source
 from rulebridge.model import Attribute, Domain, Kind
 from rulebridge.model.retyping import as_domain
 
@@ -36,17 +35,17 @@ class Slots:
         self._all: set[str] = set()
         source, template = program.source, program.constructs[TEMPLATE]
         for slot in template[2:]:
-            with placed(source, (slot if isinstance(slot, Form) else template).span):
+            with source.at((slot if isinstance(slot, Form) else template).span):
                 self._slot(slot, source)
         if target not in self._all:
             raise source.error(template.span, f"this lacks the slot {quote(target)}", "add it")
         if check := program.constructs.get(CHECK):
             program.require("deffunction is-missing", check)
-            with placed(source, check.span):
+            with source.at(check.span):
                 self._check(check, program)
         if questions := program.constructs.get(QUESTIONS):
             for question in questions[2:]:
-                with placed(source, (question if isinstance(question, Form) else questions).span):
+                with source.at((question if isinstance(question, Form) else questions).span):
                     self._question(question)
 
     def attribute(self, slot: Item) -> str:

@@ -12,6 +12,7 @@ from lark import Lark, Tree, UnexpectedInput
 from rulebridge._support.caching import cache_path
 from rulebridge._support.diagnostics import quote
 from rulebridge._support.files import resource
+from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Value
 from rulebridge.model.scalars import parse_day
 
@@ -21,10 +22,6 @@ STRING = re.compile(r'"(?:\\.|[^"\\\n])*"')
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "'": "'", "\\": "\\"}
 _WORDS = {"true": True, "false": False, "null": None}
-
-
-class FeelError(Exception):
-    """The arguments are the cause and a hint."""
 
 
 @cache
@@ -39,7 +36,7 @@ def parse(text: str, start: str = "expression") -> Node:
         return _parser().parse(text, start)
     except UnexpectedInput:
         help = 'rules can say tests like `"a", "b"`, `not("a")`, `>= 5`, `[1..5)` and `null`'
-        raise FeelError(f"cannot read the FEEL {quote(text.strip())}", help) from None
+        raise Misfit(f"cannot read the FEEL {quote(text.strip())}", help) from None
 
 
 def name_of(node: Node) -> str | None:
@@ -77,7 +74,7 @@ def literal(node: Node) -> Value | None:
         return _date(_string(parts(arguments[0])[0]))
     help = 'write a number, "text" in quotes, true, false or date("2024-01-31")'
     name = name_of(node)
-    raise FeelError(f"{quote(name) if name else 'this expression'} is not a constant", help)
+    raise Misfit(f"{quote(name) if name else 'this expression'} is not a constant", help)
 
 
 def is_rounded(node: Node) -> bool:
@@ -93,14 +90,14 @@ def literals(text: str) -> list[Value]:
     try:
         node = parse(text, "cell")
         values = list(map(literal, parts(node))) if node.data == "tests" else []
-    except FeelError:
+    except Misfit:
         return []
     return [value for value in values if value is not None and value != ""]
 
 
 def _number(text: str) -> Value:
     if not math.isfinite(number := float(text)):
-        raise FeelError(f"{quote(text)} is too large", "use a number that a double can hold")
+        raise Misfit(f"{quote(text)} is too large", "use a number that a double can hold")
     # FEEL has no exponents, so the double 1e23 is written out like a whole number.
     is_double = abs(number) >= 1e16 and Decimal(repr(number)) == Decimal(text)
     return int(Decimal(text)) if text.lstrip("-").isdigit() and not is_double else number
@@ -115,10 +112,10 @@ def _string(text: str) -> str:
         # Two escapes may be the halves of one character.
         return _ESCAPE.sub(plain, text[1:-1]).encode("utf-16", "surrogatepass").decode("utf-16")
     except UnicodeError:
-        raise FeelError(f"{quote(text)} holds half a character", "correct its escapes") from None
+        raise Misfit(f"{quote(text)} holds half a character", "correct its escapes") from None
 
 
 def _date(text: str) -> date:
     if day := parse_day(text):
         return day
-    raise FeelError(f"{quote(text)} is not a date", 'write it like `date("2024-01-31")`')
+    raise Misfit(f"{quote(text)} is not a date", 'write it like `date("2024-01-31")`')

@@ -7,8 +7,9 @@ from dataclasses import replace
 from rulebridge._support.diagnostics import quote, suggest
 from rulebridge._support.xmltree import Element
 from rulebridge.formats import tags
-from rulebridge.formats.dmn.reader.feel import STRING, FeelError, literals
+from rulebridge.formats.dmn.reader.feel import STRING, literals
 from rulebridge.formats.dmn.vocabulary import feel_name
+from rulebridge.formats.reading.source import Misfit
 from rulebridge.formats.reading.xml_file import XmlFile, lines_of
 from rulebridge.model import Attribute, Comments, Domain, Kind, Value, domain_of
 
@@ -120,7 +121,7 @@ class Inputs:
         """The attribute of a variable that is compared with this value."""
         if (name := self.attributes.get(variable)) is None:
             help = suggest(variable, self.attributes, "inputs")
-            raise FeelError(f"there is no input {quote(variable)}", help)
+            raise Misfit(f"there is no input {quote(variable)}", help)
         if value is not None:
             domain = domain_of(value)
             own = self.domains.setdefault(name, domain)
@@ -128,7 +129,7 @@ class Inputs:
                 message = (
                     f"{quote(name)} is of the type {own}, and {quote(value)} of the type {domain}"
                 )
-                raise FeelError(message, "correct the value, or the input's type")
+                raise Misfit(message, "correct the value, or the input's type")
         return name
 
 

@@ -1,7 +1,6 @@
 """A decision table, as rows of conditions and results."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
@@ -9,7 +8,6 @@ from typing import Any, cast
 from rulebridge._support.diagnostics import LINE_END, quote
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.reader.feel import (
-    FeelError,
     Node,
     call_of,
     is_literal,
@@ -24,6 +22,7 @@ from rulebridge.formats.dmn.vocabulary import EXPLANATIONS
 from rulebridge.formats.reading.absorption import readable
 from rulebridge.formats.reading.draft import Outcome
 from rulebridge.formats.reading.lowering import Connective, compare_sum, lower
+from rulebridge.formats.reading.source import Misfit
 from rulebridge.formats.reading.xml_file import vocabulary
 from rulebridge.model import (
     Compare,
@@ -86,13 +85,6 @@ class Table:
         self.policy = " ".join(words).strip()
         self._constants: dict[str, Value | None] = {}
 
-    @contextmanager
-    def at(self, element: Element) -> Iterator[None]:
-        try:
-            yield
-        except FeelError as error:
-            raise self.file.error(element, error.args[0], error.args[1]) from None
-
     def text(self, holder: Element) -> str:
         language = holder.get("expressionLanguage") or self.file.root.get("expressionLanguage")
         if language and "feel" not in language.lower():
@@ -104,12 +96,12 @@ class Table:
         return texts[0].text.strip() if texts else ""
 
     def expression(self, holder: Element) -> Node:
-        with self.at(holder):
+        with self.file.source.at(holder.line):
             return parse(self.text(holder))
 
     def constant(self, holder: Element) -> Value | None:
         if (text := self.text(holder) or "null") not in self._constants:
-            with self.at(holder):
+            with self.file.source.at(holder.line):
                 self._constants[text] = literal(parse(text))
         return self._constants[text]
 
@@ -121,7 +113,7 @@ class Table:
         return entries, self.file.one(rule, "outputEntry")
 
     def condition(self, subject: Node, entry: Element) -> Condition:
-        with self.at(entry):
+        with self.file.source.at(entry.line):
             cell = _InputEntry(self.inputs, subject, partial(self.file.caveat, entry))
             return cell.read(self.text(entry) or "-")
 
@@ -201,7 +193,7 @@ class _InputEntry:
             )
         if names := self._with_empty - self._with_null:
             message = f'{quote(min(names))} is compared with "", which rules cannot tell from null'
-            raise FeelError(message, 'test for both, as in `null, ""`')
+            raise Misfit(message, 'test for both, as in `null, ""`')
         for name in self._with_null - self._with_empty:
             if self._inputs.domains.get(name) in (Domain.TEXT, None):
                 self._caveat("rules take empty text for null too, where this table does not")
@@ -225,7 +217,7 @@ class _InputEntry:
             condition = self._range(subject, [(low_op, low), (high_op, high)], wanted)
             if cast(Any, literal(low)) > literal(high):
                 message = "this range runs backwards, and engines do not agree on what that means"
-                raise FeelError(message, "put the lower end first")
+                raise Misfit(message, "put the lower end first")
             return condition
         if is_literal(test):
             return self._compare(subject, Op.EQ, test, wanted)
@@ -233,8 +225,8 @@ class _InputEntry:
         if subject is self._column and (subject == _TRUE or asks):
             return self._truth(test, wanted)
         if (name := name_of(test)) is not None:
-            raise FeelError(f"{quote(name)} is not a constant", "put text in double quotes")
-        raise FeelError("this is no test of its column", "write `?` for the column's value")
+            raise Misfit(f"{quote(name)} is not a constant", "put text in double quotes")
+        raise Misfit("this is no test of its column", "write `?` for the column's value")
 
     def _range(self, subject: Node, ends: list[tuple[Op, Node]], wanted: bool) -> Condition:
         def within(end: tuple[Op, Node], wanted: bool) -> Condition:
@@ -257,7 +249,7 @@ class _InputEntry:
                 return self._test(own[0], own[1], wanted)
             case "name" | "true" | "false":
                 return self._compare(node, Op.EQ, Node(str(wanted).lower(), []), True)
-        raise FeelError("rules cannot work out this expression", _SIMPLER)
+        raise Misfit("rules cannot work out this expression", _SIMPLER)
 
     def _compare(self, subject: Node, op: Op, constant: Node, wanted: bool) -> Condition:
         value = literal(constant)
@@ -270,7 +262,7 @@ class _InputEntry:
             equal = self._equal(subject, value)
             return equal if wanted == (op is Op.EQ) else complement(equal)
         if value is None or domain_of(value) not in (Domain.NUMBER, Domain.DATE):
-            raise FeelError("only numbers and dates have an order here", "list the values")
+            raise Misfit("only numbers and dates have an order here", "list the values")
         if terms := call_of(subject, "sum"):
             return self._sum(terms, op if wanted else op.negated, value)
         test = Compare(self._attribute(subject, value), op, canonical(value))
@@ -294,13 +286,13 @@ class _InputEntry:
 
     def _attribute(self, subject: Node, value: Value | None) -> str:
         if (variable := name_of(subject)) is None:
-            raise FeelError("rules cannot work out this expression", _SIMPLER)
+            raise Misfit("rules cannot work out this expression", _SIMPLER)
         return self._inputs.compared(variable, value)
 
     def _sum(self, terms: list[Node], op: Op, bound: Value) -> Condition:
         members = list(map(self._term, terms))
         if not isinstance(bound, int | float):
-            raise FeelError("a sum is compared with a date", "compare it with a number")
+            raise Misfit("a sum is compared with a date", "compare it with a number")
         return compare_sum(members, op, bound)
 
     def _term(self, term: Node) -> Member:
@@ -311,4 +303,4 @@ class _InputEntry:
             if type(weight) is int and weight > 0 and type(zero) is int and zero == 0:
                 return Member(self._truth(test, True), weight)
         help = "write each like `if age > 30 then 2 else 0`, with a whole number"
-        raise FeelError("rules cannot add these terms", help)
+        raise Misfit("rules cannot add these terms", help)

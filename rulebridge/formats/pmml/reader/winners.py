@@ -15,7 +15,8 @@ from rulebridge.formats.pmml.reader.schema import content
 from rulebridge.formats.pmml.reader.values import parsed
 from rulebridge.formats.reading.absorption import readable
 from rulebridge.formats.reading.draft import Outcome
-from rulebridge.formats.reading.graded import NoSuchFormula, read_distance
+from rulebridge.formats.reading.graded import read_distance
+from rulebridge.formats.reading.source import Refused
 from rulebridge.model import CLOSEST, VOTE, Missing, Policy, Similarity, Value
 from rulebridge.model.formulas import (
     Call,
@@ -240,8 +241,8 @@ def _similarity_of(calls: Calls, score: Element) -> Similarity:
         raise calls.unexpected(above, "a threshold from 0 to 1, in its lowest terms")
     try:
         rule = read_distance(_formula(calls, distance), Fraction(p, q))
-    except NoSuchFormula as error:
-        raise calls.file.error(error.origin, *error.args) from None
+    except Refused as error:
+        raise calls.file.error(error.origin, error.message, error.help) from None
     if rule.total != total:
         raise calls.unexpected(weights, f"the sum of the rule's weights, {rule.total}")
     return rule

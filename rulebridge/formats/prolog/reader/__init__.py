@@ -11,11 +11,11 @@ from rulebridge.formats.prolog.reader.program import Entry, Program
 from rulebridge.formats.prolog.reader.terms import Term, Variable
 from rulebridge.formats.prolog.vocabulary import RULES
 from rulebridge.formats.reading.draft import Draft
-from rulebridge.formats.reading.expert.constants import Misfit, placed, real, whole
+from rulebridge.formats.reading.expert.constants import real, whole
 from rulebridge.formats.reading.expert.meaning import Found, add_rules
 from rulebridge.formats.reading.expert.remarks import Remarks
 from rulebridge.formats.reading.overlap import first_overlap, space_of
-from rulebridge.formats.reading.source import Source
+from rulebridge.formats.reading.source import Misfit, Source
 from rulebridge.model import (
     CLOSEST,
     DEFAULT_NAME,
@@ -46,7 +46,7 @@ def read_prolog(source: Source) -> Model:
     classes = [label for label, _ in _facts(program, "declared_class/1", constant)]
     rules: list[Found] = []
     for entry in program.entries[RULES[policy]]:
-        with placed(source, entry.span):
+        with source.at(entry.span):
             rules += _rules(source, entry, policy, domains, classes)
     for label, span in _facts(program, "default_class/1", constant):
         rules.append(Found(DEFAULT_NAME, span, label, ALWAYS, weight=0))
@@ -64,7 +64,7 @@ def read_prolog(source: Source) -> Model:
 def _facts(program: Program, indicator: str, read: Callable[..., T]) -> Iterator[tuple[T, Span]]:
     """What `read` makes of the arguments of each fact."""
     for entry in program.entries[indicator]:
-        with placed(program.source, entry.span):
+        with program.source.at(entry.span):
             if entry.goals:
                 raise Misfit(
                     f"{indicator} must be a plain fact", "take away the `:-` and its goals"

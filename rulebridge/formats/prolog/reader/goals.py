@@ -11,15 +11,8 @@ from typing import NamedTuple
 from rulebridge._support.diagnostics import quote, suggest
 from rulebridge.formats.prolog.reader.terms import LIST, STRING, Compound, Term, Variable, operands
 from rulebridge.formats.reading.expert import MAX_DEPTH
-from rulebridge.formats.reading.expert.constants import (
-    Misfit,
-    cell,
-    gap_ends,
-    real,
-    threshold,
-    whole,
-)
-from rulebridge.formats.reading.source import Source
+from rulebridge.formats.reading.expert.constants import cell, gap_ends, real, threshold, whole
+from rulebridge.formats.reading.source import Misfit, Source
 from rulebridge.model import (
     And,
     AtLeast,

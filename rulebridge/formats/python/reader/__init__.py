@@ -3,8 +3,8 @@
 from rulebridge.formats.python.reader.decisions import read_function
 from rulebridge.formats.python.reader.exported import is_export, read_export
 from rulebridge.formats.python.reader.module import Module
-from rulebridge.formats.python.reader.syntax import Remarks, Unreadable, parse
-from rulebridge.formats.reading.source import Source
+from rulebridge.formats.python.reader.syntax import Remarks, parse
+from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.model import Model
 
 __all__ = ["read_python"]
@@ -15,5 +15,8 @@ def read_python(source: Source) -> Model:
         module = Module(parse(source.text))
         reader = read_export if is_export(module) else read_function
         return reader(source, module, Remarks(source.text))
-    except Unreadable as error:
-        raise source.error(error.line, error.message, error.help) from None
+    except Refused as error:
+        line = (
+            error.origin if isinstance(error.origin, int) else getattr(error.origin, "lineno", None)
+        )
+        raise source.error(line, error.message, error.help) from None

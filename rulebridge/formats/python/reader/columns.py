@@ -7,9 +7,8 @@ from itertools import pairwise
 
 from rulebridge._support.diagnostics import listing, quote
 from rulebridge.formats.python.reader.scope import ColumnExpression, Scope
-from rulebridge.formats.python.reader.syntax import Unreadable
 from rulebridge.formats.reading.columns import Columns
-from rulebridge.formats.reading.source import Source
+from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.model import Attribute, Domain, Kind, Missing, Value, canonical, domain_of
 from rulebridge.model.retyping import as_domain
 
@@ -50,7 +49,7 @@ class Types:
     def use(self, column: ColumnExpression, domain: Domain, node: ast.expr) -> None:
         known = self._known(column)
         if known not in (None, domain):
-            raise Unreadable(
+            raise Refused(
                 node,
                 f"{quote(column.name)} holds {known} values, but is tested as {domain} here",
                 "compare it with a value of its own type",
@@ -75,14 +74,14 @@ class Types:
                 self._timed[column.name] = None
             if not column.domain and self._days.setdefault(column.name, written) is not written:
                 message = f"{quote(column.name)} is tested both as text and as a date"
-                raise Unreadable(node, message, "write all its days in one way")
+                raise Refused(node, message, "write all its days in one way")
         if ordered and isinstance(value, str | bool):
             how = "text by the alphabet" if isinstance(value, str) else "False and True as numbers"
             help = f"list the values of {quote(column.name)} that you mean, after `in`"
-            raise Unreadable(node, f"Python orders {how}, which rules do not", help)
+            raise Refused(node, f"Python orders {how}, which rules do not", help)
         if isinstance(value, int) and float(value) != value:
             help = "rules compare numbers as 64-bit floats: use text for a long code"
-            raise Unreadable(node, "this number is too long to be compared exactly", help)
+            raise Refused(node, "this number is too long to be compared exactly", help)
         return canonical(value)
 
     def for_truth(self, column: ColumnExpression) -> Domain:
@@ -115,7 +114,7 @@ class Types:
     ) -> None:
         try:
             column, values = self._meaning_ahead(left), self._meaning_ahead(right)
-        except Unreadable:
+        except Refused:
             return
         if not isinstance(column, ColumnExpression):
             column, values = values, column

@@ -18,9 +18,10 @@ from rulebridge.formats.python.reader.scope import (
     Named,
     Scope,
 )
-from rulebridge.formats.python.reader.syntax import Unreadable, deeper, shown
+from rulebridge.formats.python.reader.syntax import deeper, shown
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.lowering import Connective, Truth, count_tests, short_circuit
+from rulebridge.formats.reading.source import Refused
 from rulebridge.model import Compare, Condition, Domain, Missing, Model, OneOf, Op, Value
 from rulebridge.model.tidy import complement, negation, tidy
 
@@ -83,7 +84,7 @@ class Conditions:
         for name, blank in list(self._asked):
             if tells_from_none(name, blank):
                 other = '""' if blank is Blank.EMPTY else "an absent key"
-                raise Unreadable(
+                raise Refused(
                     node,
                     f"this tells {other} from None in {quote(name)}, but to rules both are missing",
                     'treat them alike, as `not row.get("x")` and `(row.get("x") or 0) == 0` do',
@@ -98,7 +99,7 @@ class Conditions:
         condition = self.read(node, known)
         if count_tests(condition) > _MOST_NAMED_TESTS:
             message = f"this name stands for over {_MOST_NAMED_TESTS:,} tests"
-            raise Unreadable(node, message, "write them where they are used")
+            raise Refused(node, message, "write them where they are used")
         return Named(Truth(condition, complement(condition)), self._all_bool)
 
     def is_condition(self, node: ast.expr) -> bool:
@@ -177,12 +178,12 @@ class Conditions:
         elif isinstance(found, bool):
             return Truth.constant(found)
         help = 'compare a column with a value, as in `x > 0` or `x == "a" or x == "b"`'
-        raise Unreadable(node, f"{shown(node)} is not a test that gives True or False", help)
+        raise Refused(node, f"{shown(node)} is not a test that gives True or False", help)
 
     def _is_nan(self, node: ast.expr, path: str, argument: ast.expr, known: Set[str]) -> Truth:
         column = self._scope.meaning(argument)
         if not isinstance(column, ColumnExpression):
-            raise Unreadable(node, f"{shown(argument)} is not a column", "test a column")
+            raise Refused(node, f"{shown(argument)} is not a column", "test a column")
         never = OneOf(column.name, ())
         if path in PANDAS:
             is_missing = self._test(node, column, never, lambda x: x is None or x != x, known)
@@ -210,10 +211,10 @@ class Conditions:
             order = order and order.mirrored
         if isinstance(value, ColumnExpression) and isinstance(column, ColumnExpression):
             help = "work out their difference beforehand, as a column of its own"
-            raise Unreadable(node, "rules cannot compare one column with another", help)
+            raise Refused(node, "rules cannot compare one column with another", help)
         if not isinstance(column, ColumnExpression) or not _suits(op, value):
             help = 'write a test like `x >= 5`, `x == "a"`, `x in {"a", "b"}` or `x is None`'
-            raise Unreadable(node, f"cannot read the comparison {shown(node)}", help)
+            raise Refused(node, f"cannot read the comparison {shown(node)}", help)
         if order:
             cut = self.types.comparand(column, value, node, ordered=True)
             ask = partial(order.mirrored.holds, value)

@@ -12,7 +12,6 @@ from rulebridge.formats.python.reader.module import Module, parameters
 from rulebridge.formats.python.reader.scope import ColumnExpression, Row, Scope
 from rulebridge.formats.python.reader.syntax import (
     Remarks,
-    Unreadable,
     arms,
     assignment,
     deeper,
@@ -23,7 +22,7 @@ from rulebridge.formats.python.reader.syntax import (
 )
 from rulebridge.formats.reading.branches import Barred, Branch, add_branches
 from rulebridge.formats.reading.draft import Draft, Outcome
-from rulebridge.formats.reading.source import Source
+from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.model import And, Condition, Domain, Model
 from rulebridge.model.tidy import ALWAYS, present_in
 
@@ -84,9 +83,9 @@ class Decisions:
         name, value = assigned
         if name in self.scope.bound:
             help = "give the new value a name of its own, or test for the old one in each rule"
-            raise Unreadable(statement, f"{quote(name)} is set a second time", help)
+            raise Refused(statement, f"{quote(name)} is set a second time", help)
         if self.conditions.is_condition(value):
-            with suppress(Unreadable):  # `x or 0` is a value
+            with suppress(Refused):  # `x or 0` is a value
                 self.scope.bound[name] = self.scope.meaning(value)
                 return True
             self.scope.bound[name] = self.conditions.named(value, known)
@@ -106,7 +105,7 @@ class Decisions:
         before = self.scope.bound.get(name)
         # Under another `if`, the name would have two meanings afterwards.
         if isinstance(before, ColumnExpression) and statement in self.function.body:
-            with suppress(Unreadable):
+            with suppress(Refused):
                 after = self.scope.meaning(ast.copy_location(value, statement))
                 if isinstance(after, ColumnExpression) and after.name == before.name:
                     self.scope.bound[name] = after
@@ -153,7 +152,7 @@ class Decisions:
                     returned.then(stored)
                     if not stored.sure:
                         message = f"{quote(name)} may not have been set here"
-                        raise Unreadable(statement, message, "add an `else`, or set it first")
+                        raise Refused(statement, message, "add an `else`, or set it first")
                 case ast.Return(value):
                     nothing = ast.copy_location(ast.Constant(None), statement)
                     returned.then(self._answer(value or nothing, known, depth))
@@ -224,7 +223,7 @@ def _first_of(node: ast.AST, choices: Sequence[tuple[Condition, Choice]]) -> Cho
             passed = barred.around(condition)
             if len(passed) > _MOST_OPEN_ARMS:
                 message = f"over {_MOST_OPEN_ARMS} arms of this decision may give no answer"
-                raise Unreadable(node, message, "let each arm end with its answer")
+                raise Refused(node, message, "let each arm end with its answer")
             own = And((*passed, condition)) if passed else condition
             branches.append(Branch(own, choice.branches, falls_through=True))
         if not choice.sure:
@@ -233,9 +232,9 @@ def _first_of(node: ast.AST, choices: Sequence[tuple[Condition, Choice]]) -> Cho
     return Choice(branches, sure=has_else and not barred)
 
 
-def no_rule(statement: ast.stmt) -> Unreadable:
+def no_rule(statement: ast.stmt) -> Refused:
     help = "rules have only `if`, `match`, answers and names that are set once; take this out"
-    return Unreadable(statement, f"rules cannot hold the statement {shown(statement)}", help)
+    return Refused(statement, f"rules cannot hold the statement {shown(statement)}", help)
 
 
 _ANNOTATIONS = {
@@ -274,16 +273,16 @@ def _chosen(module: Module) -> ast.FunctionDef:
     if "predict" in functions or len(functions) == 1:
         return functions.get("predict") or next(iter(functions.values()))
     if not functions:
-        raise Unreadable(None, "there is no function here", "put the rules in `def predict(row):`")
+        raise Refused(None, "there is no function here", "put the rules in `def predict(row):`")
     message = f"there are several functions, {listing(map(quote, functions))}, and no `predict`"
-    raise Unreadable(None, message, "rename the one with the rules to `predict`")
+    raise Refused(None, message, "rename the one with the rules to `predict`")
 
 
 def _scope(module: Module, function: ast.FunctionDef) -> Scope:
     """Each parameter is a column, unless there is just one, and the function looks into it."""
     if function.args.vararg or function.args.kwarg:
         help = "name each column as a parameter, or take one row"
-        raise Unreadable(function, "`*` and `**` parameters do not name their columns", help)
+        raise Refused(function, "`*` and `**` parameters do not name their columns", help)
     scope = Scope(module, function)
     given, defaults = parameters(function), _defaults(function.args)
     for parameter in given:

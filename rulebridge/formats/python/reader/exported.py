@@ -14,19 +14,12 @@ from rulebridge.formats.python.reader.decisions import Decisions, no_rule
 from rulebridge.formats.python.reader.graded import Graded
 from rulebridge.formats.python.reader.module import Imported, Module, parameters, undefined
 from rulebridge.formats.python.reader.scope import ColumnExpression, Row, Scope
-from rulebridge.formats.python.reader.syntax import (
-    Remarks,
-    Unreadable,
-    assignment,
-    deeper,
-    docstring,
-    shown,
-)
+from rulebridge.formats.python.reader.syntax import Remarks, assignment, deeper, docstring, shown
 from rulebridge.formats.python.vocabulary import RULES_FUNCTION, TYPES, default_in, helper_checksum
 from rulebridge.formats.reading.branches import add_branches
 from rulebridge.formats.reading.draft import Draft, Outcome
 from rulebridge.formats.reading.helpers import check_policy, checksums_of_0_3
-from rulebridge.formats.reading.source import Source
+from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.model import (
     CLOSEST,
     FIRST,
@@ -64,7 +57,7 @@ def read_export(source: Source, module: Module, remarks: Remarks) -> Model:
     for name in ("predict", "_decide", "TARGET", "CLASSES"):
         if name not in (module.constants if name.isupper() else functions):
             message = f"this export has lost its {quote(name)}"
-            raise Unreadable(None, message, "check that the file is whole")
+            raise Refused(None, message, "check that the file is whole")
     policy = next(
         policy for policy in reversed(RULES_FUNCTION) if RULES_FUNCTION[policy] in functions
     )
@@ -90,7 +83,7 @@ class _Export(Decisions):
             case ast.arguments([], [row], None, [], [], None, []):
                 scope.bound[row.arg], scope.checkers = Row(), _CHECKERS
             case _:
-                raise Unreadable(function, "this function must take one row", "undo that change")
+                raise Refused(function, "this function must take one row", "undo that change")
         super().__init__(draft, scope, function, remarks)
         self._module, self._policy = module, policy
         self._declare()
@@ -122,7 +115,7 @@ class _Export(Decisions):
         is_sequence = isinstance(listed, ast.Tuple | ast.List)
         if not is_sequence or not classes or None in classes or len(set(classes)) < len(classes):
             help = 'list each once, like ("yes", "no")'
-            raise Unreadable(listed, "`CLASSES` does not list the classes", help)
+            raise Refused(listed, "`CLASSES` does not list the classes", help)
         self._classes: tuple[Value, ...] = classes
         self.draft.target = Target(outer.text(constants["TARGET"]), classes)
 
@@ -131,7 +124,7 @@ class _Export(Decisions):
         for name, counted in _items(self._module.constants.get("_COUNTS", ast.Dict([], []))):
             if self._policy is CLOSEST:
                 message = "under `policy closest`, counts do not give the probabilities"
-                raise Unreadable(name, message, "leave `_COUNTS` empty")
+                raise Refused(name, message, "leave `_COUNTS` empty")
             counts = {self._label(label, outer): outer.number(n) for label, n in _items(counted)}
             yield outer.value(name), tuple(counts.items())
 
@@ -139,7 +132,7 @@ class _Export(Decisions):
         label = scope.value(node)
         if label is None or domain_of(label) is not domain_of(self._classes[0]):
             message = f"{shown(node)} is not of the type of `CLASSES`"
-            raise Unreadable(node, message, "write it as they are written")
+            raise Refused(node, message, "write it as they are written")
         return label
 
     def _named(
@@ -160,7 +153,7 @@ class _Export(Decisions):
             case ast.Tuple([label, name]):
                 return self._named(label, name, comments, scope)
         help = 'write it like `return "refer", "my rule"`'
-        raise Unreadable(node, "a rule here must give a class and its own name", help)
+        raise Refused(node, "a rule here must give a class and its own name", help)
 
     def prepare(self, statement: ast.stmt, known: Known) -> bool:
         """Also the lines that read a column and check its type."""
@@ -198,13 +191,13 @@ class _Export(Decisions):
                     assert isinstance(column, ColumnExpression)
                     return column
         help = "read the column as the others are read, above the rules, and import what that needs"
-        raise Unreadable(statement, f"cannot read this check of {quote(variable)}", help)
+        raise Refused(statement, f"cannot read this check of {quote(variable)}", help)
 
     def first(self) -> None:
         choice = self.read()
         if not choice.sure:
             help = 'end it with `return None, None` or `return "a class", "otherwise"`'
-            raise Unreadable(self.function.end_lineno, "`_decide` may end without an answer", help)
+            raise Refused(self.function.end_lineno, "`_decide` may end without an answer", help)
         add_branches(self.draft, choice.branches)
 
     def vote(self) -> None:
@@ -214,7 +207,7 @@ class _Export(Decisions):
                 self._votes(body, (), Known(), 0)
         if self.scope.bound.get("votes") != ():
             help = "start with `votes = []`, and end with `return votes`"
-            raise Unreadable(last, "`_votes` does not return its list of votes", help)
+            raise Refused(last, "`_votes` does not return its list of votes", help)
         self._default()
 
     def _votes(
@@ -244,10 +237,10 @@ class _Export(Decisions):
                 outcome = self._named(label, name, self.comments(node), self.scope)
                 if outcome.label not in self._classes:
                     message = f"the module fails on a vote for {quote(outcome.label)}"
-                    raise Unreadable(label, message, "add that class to `CLASSES`")
+                    raise Refused(label, message, "add that class to `CLASSES`")
                 return replace(outcome, weight=self.scope.weight(weight))
         help = 'below `votes = []`, write it like `votes.append(("refer", 1, "my rule"))`'
-        raise Unreadable(node, "a vote must give a class, a weight and its rule's name", help)
+        raise Refused(node, "a vote must give a class, a weight and its rule's name", help)
 
     def closest(self) -> None:
         *body, last = self.function.body
@@ -256,9 +249,9 @@ class _Export(Decisions):
                 raise no_rule(statement)
         if not (isinstance(last, ast.Return) and isinstance(last.value, ast.List)):
             help = "end it with `return [...]`"
-            raise Unreadable(last, "`_scores` does not return its list", help)
+            raise Refused(last, "`_scores` does not return its list", help)
         if not last.value.elts:
-            raise Unreadable(last, "the module fails when there are no rules", "keep at least one")
+            raise Refused(last, "the module fails when there are no rules", "keep at least one")
         graded = Graded(self.scope, self.conditions)
         for rule in last.value.elts:
             match rule:
@@ -267,7 +260,7 @@ class _Export(Decisions):
                     self.draft.rule(graded.similarity(score), outcome)
                 case _:
                     help = "give a class, a name and `_relative(...)`, as the other rules do"
-                    raise Unreadable(rule, f"cannot read the rule {shown(rule)}", help)
+                    raise Refused(rule, f"cannot read the rule {shown(rule)}", help)
         self._default()
 
     def _default(self) -> None:
@@ -278,7 +271,7 @@ class _Export(Decisions):
                 self.draft.default(outcome)
             elif self._policy is CLOSEST:
                 message = "under `policy closest`, every row gets an answer"
-                raise Unreadable(node, message, "give a class, or delete this `if`")
+                raise Refused(node, message, "give a class, or delete this `if`")
 
 
 def _type_checks(variable: str, kind: str | None, call: str) -> list[str]:
@@ -291,7 +284,7 @@ def _type_checks(variable: str, kind: str | None, call: str) -> list[str]:
 def _items(node: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
     if not isinstance(node, ast.Dict) or None in node.keys:
         help = 'write them like `"my rule": {"yes": 12, "no": 3},`'
-        raise Unreadable(node, f"cannot read the counts {shown(node)}", help)
+        raise Refused(node, f"cannot read the counts {shown(node)}", help)
     return list(zip(filter(None, node.keys), node.values, strict=True))
 
 
@@ -318,7 +311,7 @@ def _check_helpers(
     module.require_no_changes(module.functions[home], *helpers)
     for function in helpers:
         if helper_checksum(function) not in checksums.helpers.get(function.name, ()):
-            raise Unreadable(
+            raise Refused(
                 function,
                 f"{quote(function.name)} is not as it was exported, which could change the answers",
                 f"undo that change, and edit only the rules in {quote(home)}",
@@ -328,7 +321,7 @@ def _check_helpers(
                 raise undefined(node)
             if not _is_as_exported(node.id, module, checksums, home):
                 message = f"{quote(node.id)} no longer stands for what the exported code needs"
-                raise Unreadable(node, message, "give your own definition or import another name")
+                raise Refused(node, message, "give your own definition or import another name")
 
 
 def _is_as_exported(name: str, module: Module, checksums: Checksums, home: str) -> bool:

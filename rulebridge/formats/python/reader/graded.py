@@ -5,9 +5,10 @@ from fractions import Fraction
 
 from rulebridge.formats.python.reader.conditions import Conditions, Known
 from rulebridge.formats.python.reader.scope import ColumnExpression, Scope
-from rulebridge.formats.python.reader.syntax import Unreadable, shown
-from rulebridge.formats.reading.graded import NoSuchFormula, not_a_distance, read_cost
-from rulebridge.model import Domain, Similarity, Term
+from rulebridge.formats.python.reader.syntax import shown
+from rulebridge.formats.reading.graded import not_a_distance, read_cost
+from rulebridge.formats.reading.source import Refused
+from rulebridge.model import Domain, Similarity
 from rulebridge.model.formulas import (
     Call,
     Choice,
@@ -44,15 +45,15 @@ class Graded:
                 test = rest.get("required")
                 found = Similarity(
                     None if test is None else self._conditions.read(test, Known()),
-                    tuple(map(self._term, costs)),
+                    tuple(read_cost(self._formula(cost)) for cost in costs),
                     self._threshold(above, below),
                 )
                 if self._scope.weight(total) != found.total:
                     message = "`total` is not the sum of the weights after `else`"
-                    raise Unreadable(total, message, f"write total={found.total}")
+                    raise Refused(total, message, f"write total={found.total}")
                 return found
         help = "write it like `_relative([0 if x == 1 else 1], total=1, by=(1, 1))`"
-        raise Unreadable(node, f"cannot read the score {shown(node)}", help)
+        raise Refused(node, f"cannot read the score {shown(node)}", help)
 
     def _arguments(self, node: ast.expr) -> dict[str, ast.expr]:
         """Those of a call of `_relative`, by name. Any other code has none."""
@@ -68,17 +69,11 @@ class Graded:
         denominator = self._scope.weight(below)
         threshold = Fraction(self._scope.weight(above, least=0), denominator)
         if threshold > 1:
-            raise Unreadable(above, "the threshold `by` is above 1", "lower it")
+            raise Refused(above, "the threshold `by` is above 1", "lower it")
         if threshold.denominator != denominator:
             message = "this threshold is not in lowest terms, so it rounds as no rule does"
-            raise Unreadable(above, message, f"write by={threshold.as_integer_ratio()}")
+            raise Refused(above, message, f"write by={threshold.as_integer_ratio()}")
         return threshold
-
-    def _term(self, node: ast.expr) -> Term:
-        try:
-            return read_cost(self._formula(node))
-        except NoSuchFormula as error:
-            raise Unreadable(error.origin, *error.args) from None
 
     def _formula(self, node: ast.expr) -> Formula:
         match node:

@@ -5,7 +5,8 @@ import builtins
 from dataclasses import dataclass
 
 from rulebridge._support.diagnostics import quote
-from rulebridge.formats.python.reader.syntax import Unreadable, assignment, does_nothing, shown
+from rulebridge.formats.python.reader.syntax import assignment, does_nothing, shown
+from rulebridge.formats.reading.source import Refused
 
 #: Expressions that can change something when they are evaluated.
 _ACTIVE = (ast.Call, ast.NamedExpr, ast.comprehension, ast.Await, ast.Yield, ast.YieldFrom)
@@ -58,7 +59,7 @@ class Module:
         for node in (node for function in others for node in ast.walk(function)):
             if name := self._changed_by(node):
                 help = "move that function to another file"
-                raise Unreadable(node, f"this could change {quote(name)} between two calls", help)
+                raise Refused(node, f"this could change {quote(name)} between two calls", help)
 
     def _changed_by(self, node: ast.AST) -> str | None:
         match node:
@@ -81,7 +82,7 @@ class Module:
             case ast.FunctionDef(name, arguments, _, decorators, returns):
                 if decorators:
                     message = f"the decorator {shown(decorators[0])} could change the answers"
-                    raise Unreadable(decorators[0], message, "take it off")
+                    raise Refused(decorators[0], message, "take it off")
                 self._evaluated += filter(None, [*arguments.defaults, *arguments.kw_defaults])
                 self._annotate(returns, *(a.annotation for a in parameters(statement)))
                 self.functions[self._new(name, statement)] = statement
@@ -109,7 +110,7 @@ class Module:
 
     def _import(self, alias: ast.alias, name: str, path: str) -> None:
         if name == "*":
-            raise Unreadable(alias, "`import *` could replace any name", "import each by its name")
+            raise Refused(alias, "`import *` could replace any name", "import each by its name")
         self._lazy_annotations |= path == "__future__.annotations"
         if self._imports.get(alias.asname or name) != Imported(path):
             self._imports[self._new(alias.asname or name, alias)] = Imported(path)
@@ -121,7 +122,7 @@ class Module:
     def _new(self, name: str, node: ast.stmt | ast.alias) -> str:
         if name in self._lines:
             message = f"{quote(name)} was already set on line {self._lines[name]}"
-            raise Unreadable(node, message, "keep one of the two")
+            raise Refused(node, message, "keep one of the two")
         self._lines[name] = node.lineno
         return name
 
@@ -147,13 +148,13 @@ def parameters(function: ast.FunctionDef) -> list[ast.arg]:
     return [*own.posonlyargs, *own.args, *own.kwonlyargs, *filter(None, (own.vararg, own.kwarg))]
 
 
-def undefined(node: ast.Name) -> Unreadable:
+def undefined(node: ast.Name) -> Refused:
     help = "define or import it, and check that the file is whole"
-    return Unreadable(node, f"{quote(node.id)} is not defined", help)
+    return Refused(node, f"{quote(node.id)} is not defined", help)
 
 
-def _runs(node: ast.AST) -> Unreadable:
-    return Unreadable(
+def _runs(node: ast.AST) -> Refused:
+    return Refused(
         node,
         f"{shown(node)} runs on import, and could change the answers",
         'delete it, or move it under `if __name__ == "__main__":`',

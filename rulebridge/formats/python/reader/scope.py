@@ -18,8 +18,9 @@ from rulebridge.formats.python.reader.module import (
     parameters,
     undefined,
 )
-from rulebridge.formats.python.reader.syntax import Unreadable, assignment, shown, statements_in
+from rulebridge.formats.python.reader.syntax import assignment, shown, statements_in
 from rulebridge.formats.reading.lowering import Truth
+from rulebridge.formats.reading.source import Refused
 from rulebridge.model import Domain, Value, domain_of
 
 #: Functions that ask for a missing value, and their answer on one.
@@ -102,7 +103,7 @@ class Scope:
             case ast.Name(name):
                 return self.bound[name] if name in self.bound else self._global(node)
             case ast.Constant(int() | float() as size) if size > sys.float_info.max:
-                raise Unreadable(node, "this number is too large", "stay within 1e308")
+                raise Refused(node, "this number is too large", "stay within 1e308")
             case ast.Constant(str() | int() | float() | None as value):
                 return value
             case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
@@ -123,35 +124,35 @@ class Scope:
                 return self._call(node)
             case ast.BinOp(op=ast.BitAnd() | ast.BitOr()):
                 message = "`&` and `|` join pandas columns, not the conditions of one row"
-                raise Unreadable(node, message, "write `and` and `or`")
+                raise Refused(node, message, "write `and` and `or`")
             case ast.BinOp():
                 help = "compare one column with a plain value; work out anything else beforehand"
-                raise Unreadable(node, f"rules have no arithmetic such as {shown(node)}", help)
+                raise Refused(node, f"rules have no arithmetic such as {shown(node)}", help)
         message = f"{shown(node)} is neither a column nor a plain value"
-        raise Unreadable(node, message, "use one of those, or work it out as a column of its own")
+        raise Refused(node, message, "use one of those, or work it out as a column of its own")
 
     def value(self, node: ast.expr) -> Value | None:
         found = self.meaning(node)
         if not isinstance(found, Value | None):
             help = "write a number, text in quotes, True, False, or date(2024, 1, 31)"
-            raise Unreadable(node, f"{shown(node)} is not a plain value", help)
+            raise Refused(node, f"{shown(node)} is not a plain value", help)
         return found
 
     def text(self, node: ast.expr) -> str:
         if not isinstance(found := self.meaning(node), str) or not found:
-            raise Unreadable(node, f"{shown(node)} is not a name", "write one in quotes")
+            raise Refused(node, f"{shown(node)} is not a name", "write one in quotes")
         return found
 
     def number(self, node: ast.expr) -> float:
         found: float = self.meaning(node)
         if type(found) not in (int, float):
-            raise Unreadable(node, f"{shown(node)} is not a number", "write one")
+            raise Refused(node, f"{shown(node)} is not a number", "write one")
         return found
 
     def weight(self, node: ast.expr, least: int = 1) -> int:
         if type(found := self.meaning(node)) is not int or found < least:
             message = f"{shown(node)} is not a whole number from {least} up"
-            raise Unreadable(node, message, "rules have only whole weights: scale them all up")
+            raise Refused(node, message, "rules have only whole weights: scale them all up")
         return found
 
     def is_nan(self, node: ast.expr) -> bool:
@@ -166,7 +167,7 @@ class Scope:
         if ast.IfExp in (type(node.body), type(node.orelse)):
             return None
         for kept, filler in (node.orelse, node.body), (node.body, node.orelse):
-            with suppress(Unreadable):
+            with suppress(Refused):
                 column = self.meaning(kept)
                 value = self.value(filler) if isinstance(column, ColumnExpression) else None
                 # The answer of the test that leads to the filler.
@@ -195,7 +196,7 @@ class Scope:
             case ast.Call(function, [argument], []) if self.meaning(argument) == column:
                 if (path := self.path(function)) in ASKS_FOR_NAN:
                     return (cell is None or cell != cell) == ASKS_FOR_NAN[path]
-        raise Unreadable(test, f"{shown(test)} is no test for a missing value", "write `x is None`")
+        raise Refused(test, f"{shown(test)} is no test for a missing value", "write `x is None`")
 
     def is_function(self, node: ast.expr) -> bool:
         """Whether this names one of the module's own functions."""
@@ -211,7 +212,7 @@ class Scope:
     def _global(self, node: ast.Name) -> Any:
         if node.id in self._locals:
             message = f"{quote(node.id)} has no one value at this point"
-            raise Unreadable(node, message, "set it once, above this line and outside any `if`")
+            raise Refused(node, message, "set it once, above this line and outside any `if`")
         if self.outer is not self:
             return self.outer.meaning(node)
         if node.id not in self._constants:
@@ -220,7 +221,7 @@ class Scope:
                 raise undefined(node)
             if not isinstance(found, ast.expr):
                 message = f"this file does not give {quote(node.id)} a plain value"
-                raise Unreadable(node, message, "write the value here, or set it at the top")
+                raise Refused(node, message, "write the value here, or set it at the top")
             self._constants[node.id] = self.meaning(found)
         return self._constants[node.id]
 
@@ -269,12 +270,12 @@ class Scope:
                     return make(*map(self.value, node.args), **named)
                 except (TypeError, ValueError, OverflowError):
                     message = f"{shown(node)} is not a day of the calendar"
-                    raise Unreadable(node, message, "write it like date(2024, 1, 31)") from None
+                    raise Refused(node, message, "write it like date(2024, 1, 31)") from None
         root = node.func.value if isinstance(node.func, ast.Attribute) else node.func
         if isinstance(root, ast.Name) and not self._is_defined(root.id):
             raise undefined(root)
         help = "work it out beforehand, as a column of its own"
-        raise Unreadable(node, f"rules cannot hold the call {shown(node)}", help)
+        raise Refused(node, f"rules cannot hold the call {shown(node)}", help)
 
     @staticmethod
     def _checked(
@@ -286,6 +287,6 @@ class Scope:
         ]
         if domain and any(domain_of(each) is not domain for each in given):
             message = f"the default for {quote(column.name)} is not of the column's type"
-            raise Unreadable(node, message, "leave the default out")
+            raise Refused(node, message, "leave the default out")
         blanks = tuple(each if each in given else blank for each in column.blanks)
         return ColumnExpression(column.name, blanks, domain)

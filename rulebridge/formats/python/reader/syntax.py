@@ -10,20 +10,12 @@ from collections.abc import Iterable, Iterator
 
 from rulebridge._support.diagnostics import LINE_END, quote
 from rulebridge.formats.python.vocabulary import CONTINUED
+from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.tags import one_line
 
 #: For conditions, and for decisions inside decisions.
 _DEEPEST = 100
 _FOR_THE_INTERPRETER = re.compile(r"#!|#.*coding[:=]")
-
-
-class Unreadable(Exception):
-    """A refusal. It is cheap, unlike an error that shows its line, so a reader may try and fail."""
-
-    def __init__(self, place: ast.AST | int | None, message: str, help: str) -> None:
-        super().__init__(message)
-        self.line = place if isinstance(place, int) else getattr(place, "lineno", None)
-        self.message, self.help = message, help
 
 
 def parse(text: str) -> ast.Module:
@@ -32,16 +24,16 @@ def parse(text: str) -> ast.Module:
         encoding, _ = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)
         if data.decode(encoding, "replace") != text:
             message = f"Python would read this file as {encoding}, but it is in UTF-8"
-            raise Unreadable(1, message, "delete the `coding` comment")
+            raise Refused(1, message, "delete the `coding` comment")
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text)
     except (SyntaxError, ValueError, LookupError) as error:
         message = f"this is not valid Python: {getattr(error, 'msg', error)}"
         help = "correct it, and check that the file is whole"
-        raise Unreadable(getattr(error, "lineno", None), message, help) from None
+        raise Refused(getattr(error, "lineno", None), message, help) from None
     except (MemoryError, RecursionError):
         help = "write a long `elif` chain as separate `if`s that each return"
-        raise Unreadable(None, "it is nested too deeply for Python itself", help) from None
+        raise Refused(None, "it is nested too deeply for Python itself", help) from None
 
 
 def shown(node: ast.AST) -> str:
@@ -58,7 +50,7 @@ def docstring(node: ast.Module | ast.FunctionDef) -> list[str]:
 
 def deeper(depth: int, node: ast.AST) -> int:
     if depth >= _DEEPEST:
-        raise Unreadable(node, f"this is nested over {_DEEPEST} levels deep", "flatten it")
+        raise Refused(node, f"this is nested over {_DEEPEST} levels deep", "flatten it")
     return depth + 1
 
 
@@ -118,7 +110,7 @@ def _matches(subject: ast.expr, pattern: ast.pattern) -> ast.expr | None:
             test = ast.BoolOp(ast.Or(), choices)
         case _:
             help = "a `case` may have plain values, joined by `|`, or `_`"
-            raise Unreadable(pattern, f"cannot read the pattern {shown(pattern)}", help)
+            raise Refused(pattern, f"cannot read the pattern {shown(pattern)}", help)
     return ast.copy_location(test, pattern)
 
 
@@ -139,7 +131,7 @@ class Remarks:
                     self._add(token.start[0], token.string)
         except (tokenize.TokenError, SyntaxError) as error:
             message = f"this is not valid Python: {error.args[0]}"
-            raise Unreadable(getattr(error, "lineno", None), message, "correct it") from None
+            raise Refused(getattr(error, "lineno", None), message, "correct it") from None
 
     def _add(self, line: int, comment: str) -> None:
         text = re.sub("^#:? ?", "", comment).rstrip()

@@ -1,17 +1,11 @@
 """Constants in code, checked for the place that they stand in."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from fractions import Fraction
 
-from rulebridge._support.diagnostics import Span, quote
-from rulebridge.formats.reading.source import Source
+from rulebridge._support.diagnostics import quote
+from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Domain, Value, domain_of
 from rulebridge.model.retyping import as_domain
-
-
-class Misfit(Exception):
-    """A constant that its place cannot take. The arguments are the cause and a hint."""
 
 
 def cell(name: str, domain: Domain, constant: Value) -> Value:
@@ -54,12 +48,3 @@ def gap_ends(low: object, high: object) -> tuple[float, float]:
         float("-inf") if low is None else real(low, "the end of a range"),
         float("inf") if high is None else real(high, "the end of a range"),
     )
-
-
-@contextmanager
-def placed(source: Source, span: Span) -> Iterator[None]:
-    """Report a `Misfit` at this place."""
-    try:
-        yield
-    except Misfit as error:
-        raise source.error(span, *error.args) from None

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from rulebridge._support.diagnostics import LINE_END, Span
 from rulebridge.formats.reading.branches import add_branches
 from rulebridge.formats.reading.draft import Draft
-from rulebridge.formats.reading.source import Source
+from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.formats.sql.reader.comments import Margins
 from rulebridge.formats.sql.reader.conditions import Conditions
 from rulebridge.formats.sql.reader.decisions import Decisions, lookup_in
-from rulebridge.formats.sql.reader.nodes import Refused, constant, decides, edge
+from rulebridge.formats.sql.reader.nodes import constant, decides, edge, span
 from rulebridge.formats.sql.reader.query import PREDICTION, Query
 from rulebridge.formats.sql.reader.scores import (
     contest_in,
@@ -53,8 +53,7 @@ def read_sql(source: Source) -> Model:
             except Refused as refusal:
                 (parsed if script else unparsed).append(refusal)
     # The dialect that got furthest is the likeliest.
-    furthest = max(parsed or unparsed, key=lambda each: each.place.start if each.place else 0)
-    raise _error(source, furthest)
+    raise _error(source, max(parsed or unparsed, key=_offset))
 
 
 def _read(source: Source, script: Script) -> Model:
@@ -113,8 +112,13 @@ def _read(source: Source, script: Script) -> Model:
     return model
 
 
+def _offset(refusal: Refused) -> int:
+    place = span(refusal.origin)
+    return place.start if place else 0
+
+
 def _error(source: Source, refusal: Refused) -> Exception:
-    place = refusal.place
+    place = span(refusal.origin)
     if place and (end := LINE_END.search(source.text, place.start, place.end)):
         place = Span(place.start, end.start())
     return source.error(place, refusal.message, refusal.help)

@@ -14,9 +14,9 @@ from rulebridge._support.diagnostics import listing, quote
 from rulebridge.formats.reading.columns import Columns
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.float32 import float32
-from rulebridge.formats.reading.source import Source
+from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.formats.sql.reader.guards import MARK
-from rulebridge.formats.sql.reader.nodes import Node, Refused, edge, outside
+from rulebridge.formats.sql.reader.nodes import Node, edge, outside
 from rulebridge.formats.sql.reader.script import Script
 from rulebridge.formats.sql.reader.values import WrappedColumn
 from rulebridge.formats.sql.vocabulary import DIALECTS

@@ -11,7 +11,8 @@ from sqlglot.tokenizer_core import Token
 from rulebridge._support.diagnostics import LINE_END, Span
 from rulebridge.formats import tags
 from rulebridge.formats.reading.draft import Draft
-from rulebridge.formats.sql.reader.nodes import Node, Refused, edge
+from rulebridge.formats.reading.source import Refused
+from rulebridge.formats.sql.reader.nodes import Node, edge
 from rulebridge.formats.sql.vocabulary import DIALECTS, is_own_comment
 
 _COMMENT = re.compile(r"(?:--|#|//) ?([^\n]*)|/\*(.*?)\*/", re.S)

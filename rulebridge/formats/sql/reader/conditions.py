@@ -9,13 +9,13 @@ from sqlglot import exp
 
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.lowering import MOST_TESTS, Budget, Connective, compare_sum, lower
+from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.columns import ColumnTests, Discrepancies, Names
 from rulebridge.formats.sql.reader.guards import HOLE, fits, guarded, pattern, typed
 from rulebridge.formats.sql.reader.nodes import (
     OPS,
     PREDICATES,
     Node,
-    Refused,
     array_members,
     bare,
     choices,

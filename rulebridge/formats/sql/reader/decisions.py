@@ -8,13 +8,13 @@ from sqlglot import exp
 
 from rulebridge.formats.reading.branches import Branch
 from rulebridge.formats.reading.draft import Outcome
+from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.comments import Margins
 from rulebridge.formats.sql.reader.conditions import Conditions
 from rulebridge.formats.sql.reader.guards import MARK, guarded
 from rulebridge.formats.sql.reader.nodes import (
     PREDICATES,
     Node,
-    Refused,
     bare,
     choices,
     constant,

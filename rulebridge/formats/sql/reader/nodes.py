@@ -11,6 +11,7 @@ from typing import Any
 from sqlglot import ErrorLevel, exp
 
 from rulebridge._support.diagnostics import Span, quote
+from rulebridge.formats.reading.source import Refused
 from rulebridge.model import Domain, Op, Value, domain_of
 from rulebridge.model.retyping import as_domain
 
@@ -27,12 +28,6 @@ _DOMAINS = {
 _EXACT = {Type.DECIMAL, Type.INT, Type.BIGINT}
 #: The key in a column's `meta` for the expression or column of a subquery that it stands for.
 MEANS = "means"
-
-
-class Refused(Exception):
-    def __init__(self, place: Node | Span | None, message: str, help: str) -> None:
-        self.place = place if place is None or isinstance(place, Span) else span(place)
-        self.message, self.help = message, help
 
 
 def outside(node: Node, what: str) -> Refused:
@@ -96,7 +91,9 @@ def edge(node: Node, *, last: bool = False) -> Span | None:
     return None
 
 
-def span(node: Node) -> Span | None:
+def span(node: Node | Span | None) -> Span | None:
+    if isinstance(node, Span):
+        return node
     first, last = edge(node), edge(node, last=True)
     return first and last and Span(first.start, max(first.end, last.end))
 

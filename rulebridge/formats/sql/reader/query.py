@@ -10,7 +10,8 @@ from sqlglot import exp
 
 from rulebridge._support.diagnostics import listing, quote
 from rulebridge.formats.reading.draft import Draft
-from rulebridge.formats.sql.reader.nodes import MEANS, Node, Refused, bare, decides, too_large
+from rulebridge.formats.reading.source import Refused
+from rulebridge.formats.sql.reader.nodes import MEANS, Node, bare, decides, too_large
 from rulebridge.formats.sql.reader.script import Script
 from rulebridge.formats.sql.vocabulary import DIALECTS
 

@@ -11,19 +11,12 @@ from typing import Generic, TypeVar
 from sqlglot import exp
 
 from rulebridge.formats.reading.draft import Outcome
-from rulebridge.formats.reading.graded import NoSuchFormula, not_a_distance, read_score
+from rulebridge.formats.reading.graded import not_a_distance, read_score
+from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.conditions import Conditions
 from rulebridge.formats.sql.reader.decisions import Decisions, class_in
 from rulebridge.formats.sql.reader.guards import HOLE, fits, pattern
-from rulebridge.formats.sql.reader.nodes import (
-    Node,
-    Refused,
-    arguments,
-    bare,
-    choices,
-    numeric,
-    operands,
-)
+from rulebridge.formats.sql.reader.nodes import Node, arguments, bare, choices, numeric, operands
 from rulebridge.formats.sql.reader.values import WrappedColumn
 from rulebridge.formats.sql.vocabulary import POSITION, negligible
 from rulebridge.model import Condition, Domain, Similarity, Value
@@ -260,12 +253,7 @@ def read_graded(
     """The rules and then, without a similarity, the default."""
 
     def read(score: Node) -> Similarity | None:
-        if numeric(score) == 0:
-            return None
-        try:
-            return read_score(_formula(score, conditions))
-        except NoSuchFormula as error:
-            raise Refused(error.origin, *error.args) from None
+        return None if numeric(score) == 0 else read_score(_formula(score, conditions))
 
     entries = contest.entries(read, lambda similarity: similarity)
     found = []

@@ -11,9 +11,9 @@ from sqlglot import Dialect, ParseError, Parser, TokenType
 from sqlglot.tokenizer_core import Token
 
 from rulebridge._support.diagnostics import Span, choose
-from rulebridge.formats.reading.source import Source
+from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.formats.sql.reader.comments import Comment, comments_in
-from rulebridge.formats.sql.reader.nodes import Node, Refused
+from rulebridge.formats.sql.reader.nodes import Node
 from rulebridge.formats.sql.vocabulary import DIALECTS, dialect_of
 
 #: Levels of brackets and CASE.

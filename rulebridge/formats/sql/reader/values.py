@@ -7,7 +7,8 @@ from functools import partial
 from sqlglot import exp
 
 from rulebridge.formats.reading.lowering import choice
-from rulebridge.formats.sql.reader.nodes import Node, Refused, cast_domain, outside, too_large
+from rulebridge.formats.reading.source import Refused
+from rulebridge.formats.sql.reader.nodes import Node, cast_domain, outside, too_large
 from rulebridge.model import Condition, Domain, Member, Value, domain_of
 from rulebridge.model.retyping import as_domain
 from rulebridge.model.tidy import ALWAYS, NEVER, always_if, both
