@@ -61,9 +61,9 @@ def check_policy(source: Source, checksums: Checksums, policy: Policy) -> None:
         )
 
 
-def checksums_of_0_3(format: str, policy: str, *features: str) -> Checksums:
+def checksums_of_0_3(format: str, policy: str, **features: bool) -> Checksums:
     """Those that an export of release 0.3.0 would carry. That release wrote none."""
-    variant = {policy, *features}
+    variant = {policy, *(name for name in features if features[name])}
     parts = (text for needs, text in _RELEASE_0_3[format].items() if variant >= set(needs.split()))
     return Checksums.read(f"policy: {policy};" + "".join(parts))
 

@@ -1,4 +1,4 @@
-"""Turning another language's `and`, `or`, `not`, choices and sums into conditions.
+"""Turning another language's `and`, `or`, `not` and sums into conditions.
 
 Languages differ on what a test gives for a missing value: NULL, false, or an error. So an
 expression is not read as one condition, but as the rows where it is true and those where it is
@@ -157,33 +157,6 @@ def compare_sum(members: Iterable[Member], op: Op, bound: float, base: int = 0) 
 def _needed(op: Op, bound: float) -> int:
     """The least whole number that lies above the cut which an order test makes."""
     return math.ceil(bound) if op in (Op.GE, Op.LT) else math.floor(bound) + 1
-
-
-def choice(
-    cases: Sequence[tuple[Condition, T]],
-    test: Callable[[T], Condition],
-    too_large: Callable[[], Exception],
-) -> Condition:
-    """Where the value of the first case that holds passes `test`. The last case always holds."""
-    if len(cases) == 1:
-        return test(cases[0][1])
-    passed_over: list[Condition] = []
-    ways: list[Condition] = []
-    size = 0
-    for condition, value in cases:
-        passes = test(value)
-        way = NEVER if passes == NEVER else both([*passed_over, condition, passes])
-        if way != NEVER:
-            ways.append(way)
-            size += count_tests(way)
-            if size > MOST_TESTS:
-                raise too_large()
-        # Where a case always passes, later ones need not keep its rows out.
-        if passes != ALWAYS:
-            if count_tests(condition) > MOST_TESTS:
-                raise too_large()
-            passed_over.append(complement(condition))
-    return any_of(ways)
 
 
 def count_tests(condition: Condition) -> int:

@@ -25,12 +25,12 @@ def vocabulary(entries: Mapping[str, str], shared: str) -> Vocabulary:
 
 
 class XmlFile:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, known: Vocabulary) -> None:
         try:
             self.root, self.namespace = parse_xml(source.text)
         except XmlError as error:
             raise source.error(error.line, error.cause, error.help) from None
-        self.source, self.draft = source, Draft(source)
+        self.source, self.draft, self._known = source, Draft(source), known
         self._noted: set[str] = set()
         self._has_comments = "<!--" in source.text
 
@@ -46,12 +46,12 @@ class XmlFile:
     def caveat(self, element: Element, message: str) -> None:
         self.source.caveat(element.line, message)
 
-    def check(self, top: Element, known: Vocabulary) -> None:
+    def check(self, top: Element) -> None:
         """Refuse unknown names, since a misspelt one would silently drop a rule or a setting."""
         waiting = [top]
         while waiting:
             element = waiting.pop()
-            attributes, children = known[element.tag]
+            attributes, children = self._known[element.tag]
             if not attributes.issuperset(element.attributes):
                 for name in element.attributes:
                     if name not in attributes and "}" not in name:
@@ -63,7 +63,7 @@ class XmlFile:
                     message = f"{quote(child.tag)} is not supported in {element.tag}"
                     help = suggest(child.tag, sorted(children), "supported elements")
                     raise self.error(child, message, help)
-                if child.tag in known:
+                if child.tag in self._known:
                     waiting.append(child)
             if element.children and element.text and not element.text.isspace():
                 message = f"{element.tag} holds the stray text {quote(element.text.strip())}"

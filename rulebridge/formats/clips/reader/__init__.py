@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from rulebridge._support.diagnostics import Span, quote
+from rulebridge._support.diagnostics import Span, listing, quote
 from rulebridge.formats.clips.reader.forms import Form, constant
 from rulebridge.formats.clips.reader.productions import Production, production
 from rulebridge.formats.clips.reader.program import Program
-from rulebridge.formats.clips.reader.scope import Notes, Scope
+from rulebridge.formats.clips.reader.scope import Note, Notes, Scope
 from rulebridge.formats.clips.reader.slots import Slots
 from rulebridge.formats.clips.vocabulary import CLASSES, TEMPLATE, name_of
 from rulebridge.formats.reading.draft import Draft
@@ -22,7 +22,7 @@ def read_clips(source: Source) -> Model:
     program, draft = Program(source), Draft(source)
     target, policy = program.target(), program.policy
     checksums = program.checked(target)
-    slots, notes = Slots(program, target), Notes(program)
+    slots, notes = Slots(program, target), Notes()
     remarks = Remarks(draft, program.comments, checksums, _statements(program))
     for name in slots.span:
         if known := draft.columns.known(name):
@@ -41,7 +41,9 @@ def read_clips(source: Source) -> Model:
         remarks.declare([(slots.declared(n, own), slots.span[n]) for n, own in domains.items()])
     add_rules(draft, remarks, policy, [each.rule for each in found])
     model = draft.finish(policy, name_of(target.removesuffix("%")), classes)
-    notes.give()
+    for note, rules in notes.items():
+        give = source.note if note is Note.PRINTS else source.caveat
+        give(next(iter(rules.values())), f"{note.value} (in {listing(map(quote, rules), 5)})")
     return model
 
 

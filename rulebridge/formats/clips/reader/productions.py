@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from rulebridge._support.diagnostics import quote
-from rulebridge.formats.clips.reader.expressions import OPERATORS, Expressions, left_side
+from rulebridge.formats.clips.reader.expressions import OPERATORS, left_side, truth_of
 from rulebridge.formats.clips.reader.forms import Form, Item, String, constant, is_variable
 from rulebridge.formats.clips.reader.scope import Note, Scope
 from rulebridge.formats.clips.vocabulary import MAX_SALIENCE, TEMPLATE, name_of
-from rulebridge.formats.reading.expert import MAX_DEPTH
-from rulebridge.formats.reading.expert.constants import gap_ends, real, threshold, whole
+from rulebridge.formats.reading.expert.constants import like, near, real, threshold, whole
 from rulebridge.formats.reading.expert.meaning import Found
 from rulebridge.formats.reading.graded import EXPORT_AGAIN, not_a_distance, read_distance
 from rulebridge.formats.reading.source import Misfit, Refused
@@ -23,11 +23,9 @@ from rulebridge.model import (
     Compare,
     Condition,
     Domain,
-    Gap,
     Member,
     Missing,
     OneOf,
-    Op,
     Or,
     Policy,
     Similarity,
@@ -73,8 +71,7 @@ def production(scope: Scope, form: Form, policy: Policy) -> Production:
     if policy is not FIRST and salience <= _CLOSING:
         message = "with this salience the rule may fire after the answer is given"
         raise Misfit(message, "take the salience out: it plays no part in this file")
-    tests = Expressions(scope)
-    condition = left_side(tests, elements, "nil" if policy is FIRST else "PENDING")
+    condition = left_side(scope, elements, "nil" if policy is FIRST else "PENDING")
     name, place = str(form[1]), float(-salience)
     description = scope.program.descriptions.get(f"defrule {name}")
     rule = Found(
@@ -88,7 +85,7 @@ def production(scope: Scope, form: Form, policy: Policy) -> Production:
             rule = replace(rule, weight=whole(weight, "a weight", 0))
         case "closest", ["consider", answer, rank, score]:
             scope.require("relative-similarity" if isinstance(score, Form) else "consider")
-            place, rule = real(rank, "a rank"), replace(rule, score=_score(tests, score))
+            place, rule = real(rank, "a rank"), replace(rule, score=_score(scope, score))
         case "closest", ["try-rule", title, answer, rank, score]:
             constant(title)
             place, rule = real(rank, "a rank"), replace(rule, score=_tried_score(scope, score))
@@ -143,7 +140,7 @@ def _label(answer: Item) -> Value:
     return constant(answer)
 
 
-def _score(tests: Expressions, item: Item) -> Similarity | float:
+def _score(scope: Scope, item: Item) -> Similarity | float:
     """The score that an ordinary production gives to `consider`."""
     match item:
         case int() | float():
@@ -154,7 +151,7 @@ def _score(tests: Expressions, item: Item) -> Similarity | float:
             help = f"write it as the other rules do, or {EXPORT_AGAIN}"
             raise Misfit("cannot tell this rule's score", help)
     try:
-        found = read_distance(_formula(tests, distance), least)
+        found = read_distance(_formula(scope, distance), least)
     except Refused as error:
         raise Misfit(error.message, error.help) from None
     if found.total != total:
@@ -163,15 +160,15 @@ def _score(tests: Expressions, item: Item) -> Similarity | float:
     return found
 
 
-def _formula(tests: Expressions, item: Item) -> Formula:
+def _formula(scope: Scope, item: Item) -> Formula:
     def each(parts: Sequence[Item]) -> tuple[Formula, ...]:
-        return tuple(_formula(tests, part) for part in parts)
+        return tuple(_formula(scope, part) for part in parts)
 
     match item:
         case int() | float():
             return Number(item)
         case str() if is_variable(item):
-            return Reference(tests.scope.held(item, Domain.NUMBER))
+            return Reference(scope.held(item, Domain.NUMBER))
         case ["+" | "-" | "*" | "/" as operator, *parts] if len(parts) > 1:
             return Operation(Operator(operator), each(parts))
         case ["abs" | "min" | "max" as function, *parts]:
@@ -181,24 +178,19 @@ def _formula(tests: Expressions, item: Item) -> Formula:
     while True:
         match item:
             case ["if", test, "then", value, "else", item]:
-                cases.append((tests.truth(test).true, _formula(tests, value)))
+                cases.append((truth_of(scope, test).true, _formula(scope, value)))
             case _ if cases:
-                return Choice(tuple(cases), _formula(tests, item))
+                return Choice(tuple(cases), _formula(scope, item))
             case _:
                 raise not_a_distance(item)
 
 
-def _tried_condition(scope: Scope, form: Item, depth: int = 0) -> Condition:
+def _tried_condition(scope: Scope, form: Item) -> Condition:
     """The condition that an interactive file gives to `try-rule`."""
     if not isinstance(form, Form):
         raise Misfit("a constant stands in place of a condition", _KNOWN)
-
-    def inner(part: Item) -> Condition:
-        return _tried_condition(scope, part, depth + 1)
-
-    with scope.program.source.at(form.span):
-        if depth >= MAX_DEPTH:
-            raise Misfit(f"this is nested more than {MAX_DEPTH} deep", "split the rule")
+    inner = partial(_tried_condition, scope)
+    with scope.nesting.into(form.span):
         match form:
             case ["holds", case, slot, str(test), *operands]:
                 return _held_test(scope, scope.looked_up(case, slot), test, operands)
@@ -224,9 +216,7 @@ def _held_test(scope: Scope, name: str, test: str, operands: Sequence[Item]) -> 
             return OneOf(name, scope.values(name, operands), test.startswith("not"))
         case _, [bound] if test in OPERATORS and constant(bound) != "":
             scope.typed(name, Domain.DATE if isinstance(bound, String) else Domain.NUMBER)
-            op, values = OPERATORS[test], scope.values(name, operands)
-            is_set = op in (Op.EQ, Op.NE)
-            return OneOf(name, values, op is Op.NE) if is_set else Compare(name, op, *values)
+            return Compare(name, OPERATORS[test], *scope.values(name, operands))
     help = (
         "write <, <=, > or >= and a value; in, not-in, on or not-on and values; missing; or present"
     )
@@ -239,10 +229,7 @@ def _tried_score(scope: Scope, item: Item) -> Similarity | float:
         case ["no-other-rule"]:
             return 0
         case ["like", p, q, *members]:
-            found = [_member(scope, member) for member in members]
-            required = And(tuple(each for each in found if not isinstance(each, Term)))
-            terms = tuple(each for each in found if isinstance(each, Term))
-            return Similarity(required, terms, threshold(p, q))
+            return like([_member(scope, member) for member in members], p, q)
     raise Misfit("cannot tell this rule's score", "write (like 1 1 (required CONDITION))")
 
 
@@ -260,9 +247,7 @@ def _member(scope: Scope, item: Item) -> Condition | Term:
             return Term(tuple(cases), whole(weight, "a weight"))
         case ["near", weight, case, slot, widest, *ends] if ends:
             name = scope.typed(scope.looked_up(case, slot), Domain.NUMBER)
-            ranges = (gap_ends(*(None if e == "open" else e for e in two)) for two in _pairs(ends))
-            gap = Gap(name, tuple(ranges), real(widest, "a gap"), whole(weight, "a weight"))
-            return Term(((Missing(name, negated=True), gap),), gap.weight)
+            return near(name, _pairs(ends), widest, weight)
     raise Misfit("cannot read a member of `like`", "write required, trait, graded or near")
 
 

@@ -141,11 +141,9 @@ class Program:
         if carried := self.constructs.get(CHECKSUMS):
             lines = [item.text for item in walk(carried) if isinstance(item, String)]
             return Checksums.read(" ".join(lines))
-        features = {
-            "interactive": "deftemplate question" in self.constructs,
-            "listed": LISTED_IN_0_3 in self.source.text,
-        }
-        return checksums_of_0_3("clips", self.policy, *(n for n in features if features[n]))
+        interactive = "deftemplate question" in self.constructs
+        listed = LISTED_IN_0_3 in self.source.text
+        return checksums_of_0_3("clips", self.policy, interactive=interactive, listed=listed)
 
     def require(self, key: str, user: Form) -> None:
         """CLIPS reads from the top, and drops a construct that uses what it has not yet read."""

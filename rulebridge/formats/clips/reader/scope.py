@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from enum import Enum
 
-from rulebridge._support.diagnostics import Span, listing, quote
+from rulebridge._support.diagnostics import Span, quote
 from rulebridge.formats.clips.reader.forms import Form, Item, constant, is_variable
 from rulebridge.formats.clips.reader.program import Program
 from rulebridge.formats.clips.reader.slots import Slots
+from rulebridge.formats.reading.expert import Nesting
 from rulebridge.formats.reading.expert.constants import cell
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Domain, Value, domain_of
@@ -25,32 +26,21 @@ class Note(Enum):
     PRINTS = "what a rule prints is left out"
 
 
-class Notes:
-    """Each note is given once, with the rules that it applies to."""
-
-    def __init__(self, program: Program) -> None:
-        self._source = program.source
-        self._rules: dict[Note, dict[str, Span]] = {}
-
-    def add(self, note: Note, rule: Form) -> None:
-        self._rules.setdefault(note, {})[str(rule[1])] = rule.span
-
-    def give(self) -> None:
-        for note, rules in self._rules.items():
-            give = self._source.note if note is Note.PRINTS else self._source.caveat
-            give(next(iter(rules.values())), f"{note.value} (in {listing(map(quote, rules), 5)})")
+#: For each note, the rules that it applies to, by name.
+Notes = dict[Note, dict[str, Span]]
 
 
 class Scope:
     def __init__(self, program: Program, slots: Slots, notes: Notes, rule: Form) -> None:
         self.program, self.slots, self._notes, self._rule = program, slots, notes, rule
+        self.nesting = Nesting(program.source)
         #: The slot of each variable.
         self.variables: dict[str, str] = {}
         #: The variable that holds the fact.
         self.case: str | None = None
 
     def note(self, note: Note) -> None:
-        self._notes.add(note, self._rule)
+        self._notes.setdefault(note, {})[str(self._rule[1])] = self._rule.span
 
     def require(self, function: str) -> None:
         self.program.require(f"deffunction {function}", self._rule)

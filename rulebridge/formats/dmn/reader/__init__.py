@@ -4,7 +4,7 @@ from rulebridge._support.diagnostics import listing, quote
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.reader.feel import Node, literals
 from rulebridge.formats.dmn.reader.inputs import Inputs, description, original
-from rulebridge.formats.dmn.reader.table import Table
+from rulebridge.formats.dmn.reader.table import KNOWN, Table
 from rulebridge.formats.dmn.reader.votes import add_votes
 from rulebridge.formats.reading.branches import Branch, add_branches
 from rulebridge.formats.reading.draft import Outcome
@@ -18,7 +18,7 @@ __all__ = ["read_dmn"]
 
 
 def read_dmn(source: Source) -> Model:
-    file = XmlFile(source)
+    file = XmlFile(source, KNOWN)
     root, draft = file.root, file.draft
     if root.tag != "definitions" or "/DMN/" not in file.namespace:
         message = f"this is {quote(root.tag)} in the namespace {quote(file.namespace)}, not DMN"

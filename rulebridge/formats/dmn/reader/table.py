@@ -17,7 +17,7 @@ from rulebridge.formats.dmn.reader.feel import (
     parse,
     parts,
 )
-from rulebridge.formats.dmn.reader.inputs import Inputs
+from rulebridge.formats.dmn.reader.inputs import Inputs, description
 from rulebridge.formats.dmn.vocabulary import EXPLANATIONS
 from rulebridge.formats.reading.absorption import readable
 from rulebridge.formats.reading.draft import Outcome
@@ -39,7 +39,7 @@ from rulebridge.model import (
 from rulebridge.model.tidy import ALWAYS, NEVER, both, complement, negation, tidy
 
 _LITERAL = "typeRef expressionLanguage / text"
-_KNOWN = vocabulary(
+KNOWN = vocabulary(
     {
         "decision": "name / question allowedAnswers variable informationRequirement"
         " authorityRequirement supportedObjective impactedPerformanceIndicator decisionMaker"
@@ -76,7 +76,7 @@ class Table:
         if not decision.find("decisionTable"):
             message = f"the decision {quote(decision.get('name'))} is not a decision table"
             raise self.file.error(decision, message, "import a decision that is one")
-        self.file.check(decision, _KNOWN)
+        self.file.check(decision)
         self.element = self.file.one(decision, "decisionTable")
         self.output = self.file.one(self.element, "output")
         self.columns = self.element.findall("input")
@@ -153,7 +153,7 @@ class Table:
         if name and f"{text}\n".startswith(f"{name}\n"):
             lines = LINE_END.split(text.removeprefix(name))[1:]
         else:
-            lines = [line.strip() for line in text.strip().split("\n") if text.strip()]
+            lines = description(rule)
             lines = lines[1:] if lines[:1] == [name] else lines
         notes = (entry.findtext("text").strip() for entry in rule.findall("annotationEntry"))
         own = (line for line in lines if line not in EXPLANATIONS.values())

@@ -8,7 +8,7 @@ from fractions import Fraction
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.pmml.reader.fields import Fields, extensions, fallback, outcome_of
 from rulebridge.formats.pmml.reader.predicates import Predicates
-from rulebridge.formats.pmml.reader.schema import drop_our_comments, the_model
+from rulebridge.formats.pmml.reader.schema import KNOWN, drop_our_comments, the_model
 from rulebridge.formats.pmml.reader.tree import add_tree
 from rulebridge.formats.pmml.reader.values import number
 from rulebridge.formats.pmml.reader.winners import Winners
@@ -32,7 +32,7 @@ class _Rule:
 
 
 def read_pmml(source: Source) -> Model:
-    file = XmlFile(source)
+    file = XmlFile(source, KNOWN)
     root, draft, model = file.root, file.draft, the_model(file)
     drop_our_comments(root)
     draft.header += file.take_comments(root, inner=False)

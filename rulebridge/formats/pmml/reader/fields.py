@@ -1,12 +1,12 @@
 """The DataDictionary and the MiningSchema: the inputs, what is done to each, and the target."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import cast
 
 from rulebridge._support.diagnostics import quote, suggest
 from rulebridge._support.xmltree import Element
 from rulebridge.formats import tags
-from rulebridge.formats.pmml.reader.schema import content, shape
+from rulebridge.formats.pmml.reader.schema import content
 from rulebridge.formats.pmml.reader.values import (
     DOMAINS,
     before_rounding,
@@ -16,6 +16,7 @@ from rulebridge.formats.pmml.reader.values import (
     value_of,
     within,
 )
+from rulebridge.formats.pmml.vocabulary import element_checksum
 from rulebridge.formats.reading.draft import Outcome
 from rulebridge.formats.reading.xml_file import XmlFile
 from rulebridge.model import (
@@ -45,14 +46,6 @@ from rulebridge.model.value_set import SimpleTest, passes
 MISSING = Missing("")
 
 
-@dataclass(frozen=True)
-class Input:
-    name: str
-    type: str
-    #: Where the first of these conditions holds, the model sees its value in place of the row's.
-    stand_ins: tuple[tuple[Condition, Value | None], ...]
-
-
 class Fields:
     def __init__(self, file: XmlFile, model: Element) -> None:
         self.file = file
@@ -67,7 +60,8 @@ class Fields:
             + [field for holder in holders for field in holder.findall("DerivedField")]
         )
         self._mining = self._named(file.one(model, "MiningSchema").findall("MiningField"))
-        self._inputs: dict[str, Input] = {}
+        #: By input: where the first of these conditions holds, the model sees its value instead.
+        self._stand_ins: dict[Element, list[tuple[Condition, Value | None]]] = {}
         targets = [
             m for m in self._mining.values() if m.get("usageType") in ("predicted", "target")
         ]
@@ -144,28 +138,25 @@ class Fields:
 
     def where(self, field: Element, test: SimpleTest, user: Element) -> Condition:
         """Where an input, as the model sees it, passes a test."""
-        if (name := field.attributes["name"]) not in self._inputs:
-            self._inputs[name] = self._input(field, user)
-        input = self._inputs[name]
-        if input.type == "string" and "" not in listed(field, "missing"):
-            self._note_empty_text(field, test)
-        condition = self._raw(input, test, user)
-        for guard, value in reversed(input.stand_ins):
+        if field not in self._stand_ins:
+            self._stand_ins[field] = self._read_stand_ins(field, user)
+        stand_ins = self._stand_ins[field]
+        if type_of(field) == "string" and "" not in listed(field, "missing"):
+            asks_for_it = not isinstance(test, OneOf) or test.negated or "" in test.values
+            if stand_ins or asks_for_it:
+                self.file.caveat(field, "rules take empty text for missing, and the file does not")
+        condition = self._raw(field, test, user)
+        for guard, value in reversed(stand_ins):
             if passes(test, value):
                 condition = either([condition, guard])
             else:
                 condition = both([condition, complement(guard)])
         return condition
 
-    def _note_empty_text(self, field: Element, test: SimpleTest) -> None:
-        is_replaced = bool(self._inputs[field.get("name")].stand_ins)
-        asks_for_it = not isinstance(test, OneOf) or test.negated or "" in test.values
-        if is_replaced or asks_for_it:
-            self.file.caveat(field, "rules take empty text for missing, and the file does not")
-
-    def _raw(self, input: Input, test: SimpleTest, user: Element) -> Condition:
+    def _raw(self, field: Element, test: SimpleTest, user: Element) -> Condition:
         """Where an input, as the row has it, passes a test."""
-        name, own = input.name, DOMAINS[input.type]
+        name, type = field.get("name"), type_of(field)
+        own = DOMAINS[type]
         if isinstance(test, Missing):
             return Missing(name, test.negated)
         if isinstance(test, OneOf) and not test.values:
@@ -173,10 +164,10 @@ class Fields:
         if (asked := domain_of(values_in(test)[0])) is not own:
             if (own, asked) == (Domain.BOOLEAN, Domain.NUMBER):
                 return either(OneOf(name, (v,)) for v in (True, False) if passes(test, v))
-            message = f"{quote(name)} holds {input.type} values, and is read here as {asked}"
+            message = f"{quote(name)} holds {type} values, and is read here as {asked}"
             raise self.file.error(user, message, "rules convert no types: test it as it is")
         test = replace(test, attribute=name)
-        return self.unrounded(test, user) if input.type == "float" else test
+        return self.unrounded(test, user) if type == "float" else test
 
     def unrounded(self, test: SimpleTest, user: Element) -> Condition:
         if not isinstance(test, Missing):
@@ -185,7 +176,10 @@ class Fields:
             )
         return before_rounding(test)
 
-    def _input(self, field: Element, user: Element) -> Input:
+    def _read_stand_ins(
+        self, field: Element, user: Element
+    ) -> list[tuple[Condition, Value | None]]:
+        """What a MiningField puts in place of missing values, invalid ones and outliers."""
         file, name, type = self.file, field.get("name"), type_of(field)
         mining = self._mining.get(name)
         if mining is None or mining.get("usageType", "active") != "active":
@@ -194,17 +188,9 @@ class Fields:
         if type not in DOMAINS:
             message = f"{quote(name)} has the type {quote(type)}, which rules do not have"
             raise file.error(field, message, f"use one of {', '.join(DOMAINS)}")
-        plain = Input(name, type, ())
 
         def on_row(test: Test) -> Condition:
-            return self._raw(plain, cast(SimpleTest, test), field)
-
-        stand_ins = self._stand_ins(field, mining)
-        return Input(name, type, tuple((map_tests(c, on_row), value) for c, value in stand_ins))
-
-    def _stand_ins(self, field: Element, mining: Element) -> list[tuple[Condition, Value | None]]:
-        """What a MiningField puts in place of missing values, invalid ones and outliers."""
-        file, name, type = self.file, field.get("name"), type_of(field)
+            return self._raw(field, cast(SimpleTest, test), field)
 
         def among(property: str) -> Condition:
             # "NaN" and "?" can be no cell of a number column, and "" is missing to rules anyway.
@@ -235,7 +221,7 @@ class Fields:
                 counted = complement(invalid) if treatment == "asIs" else ALWAYS
                 value = given(side) if outliers == "asExtremeValues" else filler
                 steps.append((both([beyond, counted]), value))
-        return [(condition, value) for condition, value in steps if condition != NEVER]
+        return [(map_tests(when, on_row), value) for when, value in steps if when != NEVER]
 
 
 def type_of(field: Element) -> str:
@@ -288,7 +274,10 @@ class TargetField:
         for output in outputs:
             if _pads(output.get("name"), "prediction"):
                 passed_on = [[_unless_empty(source.get("name"))] for source in classes]
-                if output not in classes and list(map(shape, content(output))) not in passed_on:
+                if (
+                    output not in classes
+                    and list(map(element_checksum, content(output))) not in passed_on
+                ):
                     message = f"the output {quote(output.get('name'))} is not simply the class"
                     raise self._file.error(output, message, "make this change in the rules")
                 return output.get("dataType") or None
@@ -314,15 +303,15 @@ def _pads(name: str, wanted: str) -> bool:
     return name.startswith(wanted) and not name.removeprefix(wanted).strip("_")
 
 
-def _unless_empty(field: str) -> object:
-    """The shape of the expression that turns the class "" into a missing value."""
+def _unless_empty(field: str) -> str:
+    """The checksum of the expression that turns the class "" into a missing value."""
 
     def call(function: str, *arguments: Element) -> Element:
         return Element("Apply", {"function": function}, 0, list(arguments))
 
     text = Element("FieldRef", {"field": field}, 0, [])
     zero = Element("Constant", {"dataType": "double"}, 0, [], "0")
-    return shape(call("if", call("greaterThan", call("stringLength", text), zero), text))
+    return element_checksum(call("if", call("greaterThan", call("stringLength", text), zero), text))
 
 
 def outcome_of(fields: Fields, rule: Element, *parts: Element) -> Outcome | None:

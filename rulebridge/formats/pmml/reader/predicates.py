@@ -10,16 +10,9 @@ from typing import cast
 from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.pmml.reader.fields import MISSING, Fields, listed, type_of
-from rulebridge.formats.pmml.reader.schema import (
-    EXPRESSIONS,
-    PREDICATES,
-    check,
-    content,
-    our_functions,
-    shape,
-)
+from rulebridge.formats.pmml.reader.schema import EXPRESSIONS, PREDICATES, content, our_functions
 from rulebridge.formats.pmml.reader.values import DOMAINS, items, operand, parsed, within
-from rulebridge.formats.pmml.vocabulary import OPERATORS
+from rulebridge.formats.pmml.vocabulary import OPERATORS, element_checksum
 from rulebridge.formats.reading.lowering import Budget, Connective, State, compare_sum, lower
 from rulebridge.model import (
     Compare,
@@ -71,7 +64,7 @@ class _Expressions:
     def formula(self, field: Element) -> Element:
         """The expression of a DerivedField."""
         if field not in self._formulas:
-            check(self.file, field)
+            self.file.check(field)
             found = [child for child in field.children if child.tag in _EXPRESSIONS]
             if len(found) != 1:
                 message = f"{quote(field.get('name'))} has {len(found)} expressions"
@@ -85,7 +78,7 @@ class _Expressions:
             defined = self.fields.functions.get(name)
             if defined is None or name not in our_functions(self.file.root):
                 raise self._unsupported(call)
-            if shape(defined) != our_functions(self.file.root)[name]:
+            if element_checksum(defined) != our_functions(self.file.root)[name]:
                 message = f"the function {quote(name)} is not as rulebridge writes it"
                 raise self.file.error(defined, message, "restore it from a fresh export")
             self._verified.add(name)

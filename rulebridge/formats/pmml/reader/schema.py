@@ -3,7 +3,6 @@
 from rulebridge._support.diagnostics import quote
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.checksums import Checksums
-from rulebridge.formats.pmml.vocabulary import element_checksum
 from rulebridge.formats.reading.helpers import checksums_of_0_3
 from rulebridge.formats.reading.xml_file import XmlFile, vocabulary
 
@@ -13,7 +12,7 @@ _MODEL = "modelName functionName algorithmName isScorable x-mathContext"
 _PARTS = "MiningSchema Output ModelStats ModelExplanation Targets LocalTransformations"
 _RULE = "recordCount nbCorrect"
 
-_KNOWN = vocabulary(
+KNOWN = vocabulary(
     {
         "DataDictionary": "numberOfFields / DataField Taxonomy",
         "DataField": "name displayName optype dataType taxonomy isCyclic / Value Interval",
@@ -55,10 +54,6 @@ _KNOWN = vocabulary(
 _NOT_MODELS = ("Header", "MiningBuildTask", "DataDictionary", "TransformationDictionary")
 
 
-def check(file: XmlFile, element: Element) -> None:
-    file.check(element, _KNOWN)
-
-
 def the_model(file: XmlFile) -> Element:
     root = file.root
     if root.tag != "PMML":
@@ -77,8 +72,8 @@ def the_model(file: XmlFile) -> Element:
         message = f"this model does {quote(model.get('functionName'))}, and rules give a class"
         raise file.error(model, message, "import a classification model")
     file.choice(model, "isScorable", "true", "1")
-    check(file, file.one(root, "DataDictionary"))
-    check(file, model)
+    file.check(file.one(root, "DataDictionary"))
+    file.check(model)
     return model
 
 
@@ -86,13 +81,8 @@ def content(element: Element) -> list[Element]:
     return [child for child in element.children if child.tag != "Extension"]
 
 
-def shape(element: Element) -> str:
-    """Equal for elements that differ only in how they are written."""
-    return element_checksum(element)
-
-
-def our_functions(root: Element | None = None) -> dict[str, str]:
-    """The `shape` of each function that is ours: in the file with this root, or in 0.3.0.
+def our_functions(root: Element) -> dict[str, str]:
+    """The checksum of each function that is ours: in the file with this root, or in 0.3.0.
 
     A file defines only those that it needs, and a person may copy another from a second export.
     """
@@ -110,8 +100,8 @@ def drop_our_comments(root: Element) -> None:
             element.above, element.closing = kept(element.above), kept(element.closing)
 
 
-def _checksums(root: Element | None) -> list[Checksums]:
+def _checksums(root: Element) -> list[Checksums]:
     """Those of 0.3.0, and then any that the file carries."""
-    extensions = root.findall("Header", "Extension") if root else []
+    extensions = root.findall("Header", "Extension")
     carried = [each.get("value") for each in extensions if each.get("name") == "checksums"]
     return [checksums_of_0_3("pmml", policy=""), *map(Checksums.read, carried)]

@@ -10,16 +10,14 @@ from typing import NamedTuple
 
 from rulebridge._support.diagnostics import quote, suggest
 from rulebridge.formats.prolog.reader.terms import LIST, STRING, Compound, Term, Variable, operands
-from rulebridge.formats.reading.expert import MAX_DEPTH
-from rulebridge.formats.reading.expert.constants import cell, gap_ends, real, threshold, whole
+from rulebridge.formats.reading.expert import Nesting
+from rulebridge.formats.reading.expert.constants import cell, like, near, real, whole
 from rulebridge.formats.reading.source import Misfit, Source
 from rulebridge.model import (
-    And,
     AtLeast,
     Compare,
     Condition,
     Domain,
-    Gap,
     Member,
     Missing,
     OneOf,
@@ -62,9 +60,9 @@ class Body:
     def __init__(
         self, source: Source, domains: Mapping[str, Domain], case: Term, counted: bool = False
     ) -> None:
-        self._source, self._domains, self._case, self._counted = source, domains, case, counted
+        self._domains, self._case, self._counted = domains, case, counted
         self._bound: _Bindings = {}
-        self._depth = 0
+        self._nesting = Nesting(source)
 
     def ways(self, goals: Sequence[Term]) -> Ways:
         parts = [self._goal(goal) for goal in goals]
@@ -88,14 +86,8 @@ class Body:
     def _goal(self, goal: Term) -> Ways:
         if not isinstance(goal, Compound):
             raise Misfit("a variable or a number stands in place of a goal", _KNOWN)
-        self._depth += 1
-        try:
-            if self._depth > MAX_DEPTH:
-                raise Misfit(f"this is nested more than {MAX_DEPTH} deep", "split the rule")
+        with self._nesting.into(goal.span):
             ways = self._meaning(goal)
-        except Misfit as error:
-            raise self._source.error(goal.span, *error.args) from None
-        self._depth -= 1
         return ways if self._counted else [any_of(ways)]
 
     def _meaning(self, goal: Compound) -> Ways:
@@ -219,9 +211,7 @@ class Body:
             case Compound("like", (members, Compound("/", (p, q)), Variable() as own)):
                 found = [self._member(member) for member in items(members)]
                 if own == result and own != self._case and own not in self._bound:
-                    required = [each for each in found if not isinstance(each, Cost)]
-                    costs = tuple(each for each in found if isinstance(each, Cost))
-                    return Similarity(And(tuple(required)), costs, threshold(p, q))
+                    return like(found, p, q)
         help = "end it with like(Members, P/Q, Score), where Score is the last argument of its head"
         raise Misfit("cannot tell this rule's score", help)
 
@@ -238,9 +228,7 @@ class Body:
             case Compound("near", (weight, case, own, ranges, widest)) if items(ranges):
                 name = self._attribute(case, own)
                 self._require_number(name)
-                intervals = tuple(map(_range, items(ranges)))
-                gap = Gap(name, intervals, real(widest, "a gap"), whole(weight, "a weight"))
-                return Cost(((Missing(name, negated=True), gap),), gap.weight)
+                return near(name, map(_range, items(ranges)), widest, weight)
         help = "write required/1, trait/2, graded/2 or near/5, as the comment on like/3 says"
         raise Misfit("cannot read a member of like/3", help)
 
@@ -273,10 +261,10 @@ def _pair(term: Term) -> tuple[Term, Term]:
     return term.args[0], term.args[1]
 
 
-def _range(term: Term) -> tuple[float, float]:
+def _range(term: Term) -> list[Value]:
     if not isinstance(term, Compound) or term.indicator != "range/2":
         raise Misfit("near/5 needs a list of ranges", "write each like range(18, open)")
-    return gap_ends(*(None if constant(end) == "open" else end for end in term.args))
+    return list(map(constant, term.args))
 
 
 def items(term: Term) -> tuple[Term, ...]:

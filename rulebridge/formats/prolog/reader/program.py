@@ -50,7 +50,7 @@ class Program:
     def __init__(self, source: Source) -> None:
         self.source = source
         clauses, self.comments = read_clauses(source)
-        self.spans = [clause.span for clause in clauses]
+        self.spans = [span for _, span in clauses]
         self.entries: dict[str, list[Entry]] = defaultdict(list)
         self._helpers: list[Helper] = []
         #: The predicates that are declared dynamic or discontiguous.
@@ -126,7 +126,7 @@ class Program:
             )
         marks = {"election/3": VOTE, "like/3": CLOSEST}
         policy = next((marks[name] for name in marks if name in defined), FIRST)
-        checksums = self._carried_checksums() or self._released_checksums(policy, defined)
+        checksums = self._checksums(policy, defined)
         check_helpers(self.source, checksums, self._helpers)
         check_policy(self.source, checksums, policy)
         used = {RULES[policy], *DECLARATIONS, *(VOTING if policy is VOTE else ())}
@@ -145,20 +145,18 @@ class Program:
             )
         return policy, checksums
 
-    def _carried_checksums(self) -> Checksums | None:
-        if not self.entries[CHECKSUMS]:
-            return None
-        (listed,) = self.entries[CHECKSUMS][0].head.args
-        lines = [line.name for line in _listed(listed) if isinstance(line, Compound)]
-        return Checksums.read(" ".join(lines))
-
-    def _released_checksums(self, policy: Policy, defined: set[str]) -> Checksums:
-        features = {
-            "interactive": "consultation/0" in defined or bool(self.entries["target/1"]),
-            "large": self._is_large,
-            "listed": LISTED_IN_0_3 in self.source.text,
-        }
-        return checksums_of_0_3("prolog", policy, *(name for name in features if features[name]))
+    def _checksums(self, policy: Policy, defined: set[str]) -> Checksums:
+        if self.entries[CHECKSUMS]:
+            (carried,) = self.entries[CHECKSUMS][0].head.args
+            lines = [line.name for line in _listed(carried) if isinstance(line, Compound)]
+            return Checksums.read(" ".join(lines))
+        return checksums_of_0_3(
+            "prolog",
+            policy,
+            interactive="consultation/0" in defined or bool(self.entries["target/1"]),
+            large=self._is_large,
+            listed=LISTED_IN_0_3 in self.source.text,
+        )
 
     def _indicator(self, term: Term, span: Span) -> str:
         match term:

@@ -41,11 +41,7 @@ class Variable:
 
 
 Term = Compound | Variable | int | float
-
-
-class Clause(NamedTuple):
-    term: Term
-    span: Span
+Clause = tuple[Term, Span]
 
 
 class _Priorities(NamedTuple):
@@ -115,7 +111,7 @@ class _Builder(Transformer[Token, list[Clause]]):
 
     def clause(self, items: list[Any]) -> Clause:
         *items, end = items
-        return Clause(self._term(items), Span(_start(items, end.start_pos), end.end_pos))
+        return self._term(items), Span(_start(items, end.start_pos), end.end_pos)
 
     def compound(self, items: list[Any]) -> Compound | _Operator:
         name, start = items[0][:-1], items[0].start_pos

@@ -9,14 +9,13 @@ from rulebridge._support.diagnostics import listing, quote
 from rulebridge.formats.python.reader.scope import ColumnExpression, Scope
 from rulebridge.formats.reading.columns import Columns
 from rulebridge.formats.reading.source import Refused, Source
-from rulebridge.model import Attribute, Domain, Kind, Missing, Value, canonical, domain_of
+from rulebridge.model import Attribute, Domain, Kind, Value, canonical, domain_of
 from rulebridge.model.retyping import as_domain
 
 
 class Types:
     def __init__(self, columns: Columns, scope: Scope, function: ast.FunctionDef) -> None:
         self._columns, self._scope, self._function = columns, scope, function
-        self._seen: set[str] = set()
         self._used: dict[str, Domain] = {}
         #: Whether the code has a column's days as `date` or as ISO text.
         self._days: dict[str, type] = {}
@@ -29,12 +28,6 @@ class Types:
         known = self._columns.known(name)
         if known is None or known.domain is not domain:
             self._columns.declared[name] = Attribute(name, Kind(domain.value))
-
-    def see(self, name: str, node: ast.expr) -> None:
-        """A column that the user's data lacks is refused here, at its own line."""
-        if name not in self._seen:
-            self._seen.add(name)
-            self._columns.use(Missing(name), node.lineno)
 
     def has_levels(self, name: str) -> bool:
         attribute = self._columns.known(name)

@@ -53,7 +53,7 @@ class Conditions:
 
     def __init__(self, draft: Draft, scope: Scope, function: ast.FunctionDef) -> None:
         self.types = Types(draft.columns, scope, function)
-        self._source, self._scope = draft.source, scope
+        self._source, self._columns, self._scope = draft.source, draft.columns, scope
         #: Columns on whose None the code raises, and the first line where it does.
         self._raising: dict[str, int] = {}
         #: The blanks that a test in this condition asks for. If they matter, it is refused.
@@ -275,7 +275,8 @@ class Conditions:
         Where that raises an error, the answer for an absent key stands in, or else `on_error`.
         """
         name = column.name
-        self.types.see(name, node)
+        # A column that the user's data lacks is refused here, at its own line.
+        self._columns.use(Missing(name), node.lineno)
         answer = _answer(ask, column.blanks[self._supposed.get(name, Blank.NONE)])
         on_absent = _answer(ask, column.blanks[Blank.ABSENT])
         if on_absent is None:

@@ -1,10 +1,22 @@
-"""Constants in code, checked for the place that they stand in."""
+"""Constants in code, checked for the place that they stand in, and the members of `like`."""
 
+import math
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from rulebridge._support.diagnostics import quote
 from rulebridge.formats.reading.source import Misfit
-from rulebridge.model import Domain, Value, domain_of
+from rulebridge.model import (
+    And,
+    Condition,
+    Domain,
+    Gap,
+    Missing,
+    Similarity,
+    Term,
+    Value,
+    domain_of,
+)
 from rulebridge.model.retyping import as_domain
 
 
@@ -35,6 +47,13 @@ def real(constant: object, what: str) -> float:
     return constant
 
 
+def like(members: Sequence[Condition | Term], p: object, q: object) -> Similarity:
+    """A rule with the threshold p/q. A member that is a plain condition is required."""
+    required = And(tuple(each for each in members if not isinstance(each, Term)))
+    terms = tuple(each for each in members if isinstance(each, Term))
+    return Similarity(required, terms, threshold(p, q))
+
+
 def threshold(p: object, q: object) -> Fraction:
     fraction = Fraction(whole(p, "each part of a threshold", 0), whole(q, "its second part"))
     if fraction > 1:
@@ -42,9 +61,12 @@ def threshold(p: object, q: object) -> Fraction:
     return fraction
 
 
-def gap_ends(low: object, high: object) -> tuple[float, float]:
-    """The ends of a range. None stands for an open one."""
-    return (
-        float("-inf") if low is None else real(low, "the end of a range"),
-        float("inf") if high is None else real(high, "the end of a range"),
-    )
+def near(name: str, ranges: Iterable[Sequence[object]], widest: object, weight: object) -> Term:
+    """A member that grades a number. Each range has two ends, of which either may be `open`."""
+
+    def end(constant: object, if_open: float) -> float:
+        return if_open if constant == "open" else real(constant, "the end of a range")
+
+    intervals = tuple((end(low, -math.inf), end(high, math.inf)) for low, high in ranges)
+    gap = Gap(name, intervals, real(widest, "a gap"), whole(weight, "a weight"))
+    return Term(((Missing(name, negated=True), gap),), gap.weight)

@@ -46,7 +46,7 @@ def _may_be_constant(condition: Condition) -> bool:
 
 def add_rules(draft: Draft, remarks: Remarks, policy: Policy, rules: Sequence[Found]) -> None:
     """`rules` are in order of priority. Under `vote`, the default has no weight."""
-    comments = dict(remarks.of_rules([(rule.name, rule.span) for rule in rules]))
+    comments = remarks.of_rules([(rule.name, rule.span) for rule in rules])
     defaults: list[Outcome] = []
     has_default = any(rule.score == 0 for rule in rules)
     for rule in rules:

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rulebridge._support.diagnostics import LINE_END, Span
@@ -42,7 +42,7 @@ class Remarks:
         starts = [span.start for span in statements]
         for comment in self._without_declarations(comments, checksums):
             self._own[self._owner(comment, statements, starts)].append(comment)
-        self._declare(self._declarations)
+        draft.declare(self._declarations)
 
     def _owner(
         self, comment: Comment, statements: Sequence[Span], starts: Sequence[int]
@@ -84,9 +84,6 @@ class Remarks:
             end = comment.span.end
         yield from run
 
-    def _declare(self, comments: Sequence[Comment]) -> None:
-        self._draft.declare((comment.span, comment.text) for comment in comments)
-
     def declare(self, attributes: Sequence[tuple[Attribute, Span]]) -> None:
         """Put the code's own attributes first. A tag adds to one only where they agree."""
         tagged = self._draft.columns.declared
@@ -105,9 +102,9 @@ class Remarks:
             known = Model(self._draft.target or Target("class", ("a",)), tuple(merged.values()), ())
             lines = tags.declarations(known)[0 if self._draft.target else 1 :]
             place = self._expectations[0].span
-            self._declare([*(Comment(place, line) for line in lines), *self._expectations])
+            self._draft.declare([*(Comment(place, line) for line in lines), *self._expectations])
 
-    def of_rules(self, rules: Sequence[tuple[str | None, Span]]) -> Mapping[Span, list[str]]:
+    def of_rules(self, rules: Sequence[tuple[str | None, Span]]) -> dict[Span, list[str]]:
         """The comment lines of each named statement. A `@rule` tag follows the name in it."""
         named = dict(rules)
         lines: dict[Span, list[str]] = {span: [] for _, span in rules}

@@ -14,10 +14,10 @@ from rulebridge.formats.sql.reader.decisions import Decisions, lookup_in
 from rulebridge.formats.sql.reader.nodes import constant, decides, edge, span
 from rulebridge.formats.sql.reader.query import PREDICTION, Query
 from rulebridge.formats.sql.reader.scores import (
+    add_graded,
     contest_in,
     in_listed_order,
     is_graded,
-    read_graded,
     read_votes,
 )
 from rulebridge.formats.sql.reader.script import (
@@ -78,13 +78,9 @@ def _read(source: Source, script: Script) -> Model:
         margins.share_out(query.decision)
         add_branches(draft, branches)
     elif any(is_graded(score) for score, _ in contest.listed):
-        policy, graded = CLOSEST, read_graded(contest, conditions, decisions)
+        policy = CLOSEST
+        add_graded(draft, contest, conditions, decisions)
         margins.share_out(query.decision)
-        for similarity, outcome in graded:
-            if similarity:
-                draft.rule(similarity, outcome)
-            else:
-                draft.default(outcome)
     else:
         if lookup:
             raise Refused(decision, "votes are for classes, not rules", "name the classes here")

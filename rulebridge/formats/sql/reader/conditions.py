@@ -234,9 +234,7 @@ class Conditions:
             return [(ALWAYS, self._column(node))]
         guard, inner = guarded(node, self.dialect) or (None, None)
         if guard and type(bare(inner)) is exp.Column:
-            name, is_exact = self._names.of(bare(inner)), guard.domain is Domain.TEXT
-            column = WrappedColumn(name, guard.domain, guard.hides_blanks, guard.marked, is_exact)
-            return [(ALWAYS, column)]
+            return [(ALWAYS, replace(guard, name=self._names.of(bare(inner))))]
         if (value := constant(node)) is not None:
             return [(ALWAYS, value)]
         self._open.append(exp.Predicate if type(node) in PREDICATES else type(node))

@@ -1,12 +1,12 @@
 """How exports read a column, such as `NULLIF(x::DOUBLE, 'NaN')`, known again by its structure."""
 
-from dataclasses import dataclass
 from functools import cache
 
 import sqlglot
 from sqlglot import exp
 
 from rulebridge.formats.sql.reader.nodes import Node, bare, constant
+from rulebridge.formats.sql.reader.values import WrappedColumn
 from rulebridge.formats.sql.vocabulary import DIALECTS, TYPED
 from rulebridge.model import Domain
 
@@ -18,22 +18,11 @@ MARK = "|"
 _BOOLEAN_OF_0_3 = "{0} COLLATE NOCASE IN (0, 1, 'false', 'true')"
 
 
-@dataclass(frozen=True)
-class Guard:
-    pattern: Node
-    #: What it can be compared with. With ANY, it only tells whether the value is missing.
-    domain: Domain
-    #: Whether it makes NULL of NaN or of empty text.
-    hides_blanks: bool
-    #: Whether it puts `MARK` after the text.
-    marked: bool
-
-
-def guarded(node: Node, dialect: str) -> tuple[Guard, Node] | None:
-    """The guard that `node` is, and the column in it."""
-    for guard in _guards(dialect).get(type(node), ()):
-        if column := _column_in(node, guard.pattern):
-            return guard, column
+def guarded(node: Node, dialect: str) -> tuple[WrappedColumn, Node] | None:
+    """If `node` is a guard: what it makes of a column, which it does not name, and that column."""
+    for form, wrapping in _guards(dialect).get(type(node), ()):
+        if column := _column_in(node, form):
+            return wrapping, column
     return None
 
 
@@ -55,9 +44,9 @@ def _typed_forms() -> list[Node]:
 
 
 @cache
-def _guards(dialect: str) -> dict[type, list[Guard]]:
+def _guards(dialect: str) -> dict[type, list[tuple[Node, WrappedColumn]]]:
     """A dialect's guards, by the type of their outermost node."""
-    guards: dict[type, list[Guard]] = {}
+    guards: dict[type, list[tuple[Node, WrappedColumn]]] = {}
     # MySQL's exports make a double in this way.
     forms = [(Domain.NUMBER, "{0} + 0e0")]
     hiding = set()
@@ -72,8 +61,14 @@ def _guards(dialect: str) -> dict[type, list[Guard]]:
         # These two suit a column of any type, and are read like any other SQL.
         if form not in ("{0}", "NULLIF({0}, '')"):
             parsed = pattern(form.format(HOLE), dialect)
-            guard = Guard(parsed, domain, form in hiding or "NULLIF" in form, f"'{MARK}'" in form)
-            guards.setdefault(type(parsed), []).append(guard)
+            wrapping = WrappedColumn(
+                "",
+                domain,
+                hides_blanks=form in hiding or "NULLIF" in form,
+                marked=f"'{MARK}'" in form,
+                is_exact=domain is Domain.TEXT,
+            )
+            guards.setdefault(type(parsed), []).append((parsed, wrapping))
     return guards
 
 

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 from sqlglot import exp
 
-from rulebridge.formats.reading.draft import Outcome
+from rulebridge.formats.reading.draft import Draft, Outcome
 from rulebridge.formats.reading.graded import not_a_distance, read_score
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.conditions import Conditions
@@ -247,16 +247,15 @@ _OPERATORS = {exp.Sub: Operator.SUBTRACT, exp.Mul: Operator.MULTIPLY}
 _FUNCTIONS = {exp.Abs: Function.ABS, exp.Least: Function.MIN, exp.Greatest: Function.MAX}
 
 
-def read_graded(
-    contest: Contest, conditions: Conditions, decisions: Decisions
-) -> list[tuple[Similarity | None, Outcome]]:
-    """The rules and then, without a similarity, the default."""
+def add_graded(
+    draft: Draft, contest: Contest, conditions: Conditions, decisions: Decisions
+) -> None:
+    """A score of 0 is the default's."""
 
     def read(score: Node) -> Similarity | None:
         return None if numeric(score) == 0 else read_score(_formula(score, conditions))
 
     entries = contest.entries(read, lambda similarity: similarity)
-    found = []
     for entry in entries:
         node = entry.copies[-1][0]
         if entry.score is None and entry is not entries[-1]:
@@ -265,8 +264,10 @@ def read_graded(
         ends = [*(copy for copy, _ in entry.copies[:-1]), entry.answer]
         if not (outcome := decisions.outcome(class_in(entry.answer), node, *ends)):
             raise Refused(entry.answer, "this score has no class", "give it one, or delete it")
-        found.append((entry.score, outcome))
-    return found
+        if entry.score:
+            draft.rule(entry.score, outcome)
+        else:
+            draft.default(outcome)
 
 
 def _formula(node: Node, conditions: Conditions) -> Formula:

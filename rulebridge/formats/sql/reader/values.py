@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from sqlglot import exp
 
-from rulebridge.formats.reading.lowering import choice
+from rulebridge.formats.reading.lowering import MOST_TESTS, count_tests
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.nodes import Node, cast_domain, outside, too_large
 from rulebridge.model import Condition, Domain, Member, Value, domain_of
+from rulebridge.model.conditions import any_of
 from rulebridge.model.retyping import as_domain
-from rulebridge.model.tidy import ALWAYS, NEVER, always_if, both
+from rulebridge.model.tidy import ALWAYS, NEVER, always_if, both, complement
 
 _WHOLE = {exp.DataType.Type.INT, exp.DataType.Type.BIGINT}
 
@@ -21,7 +21,7 @@ class WrappedColumn:
     """A column's value, and what the code around the column makes of it."""
 
     name: str
-    #: What it is cast to.
+    #: What it is cast to. With ANY, it only tells whether the value is missing.
     domain: Domain | None = None
     #: Whether empty text and NaN are turned into NULL.
     hides_blanks: bool = False
@@ -51,7 +51,25 @@ def within(condition: Condition, cases: Cases) -> Cases:
 
 def where(cases: Cases, test: Callable[[Leaf], Condition], node: Node) -> Condition:
     """True exactly where the value passes `test`."""
-    return choice(cases, test, partial(too_large, node))
+    if len(cases) == 1:
+        return test(cases[0][1])
+    passed_over: list[Condition] = []
+    ways: list[Condition] = []
+    size = 0
+    for condition, value in cases:
+        passes = test(value)
+        way = NEVER if passes == NEVER else both([*passed_over, condition, passes])
+        if way != NEVER:
+            ways.append(way)
+            size += count_tests(way)
+            if size > MOST_TESTS:
+                raise too_large(node)
+        # Where a case always passes, later ones need not keep its rows out.
+        if passes != ALWAYS:
+            if count_tests(condition) > MOST_TESTS:
+                raise too_large(node)
+            passed_over.append(complement(condition))
+    return any_of(ways)
 
 
 def total(addends: Iterable[tuple[int, Cases]], node: Node) -> Cases:
