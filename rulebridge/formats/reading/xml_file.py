@@ -32,7 +32,6 @@ class XmlFile:
             raise source.error(error.line, error.cause, error.help) from None
         self.source, self.draft, self._known = source, Draft(source), known
         self._noted: set[str] = set()
-        self._has_comments = "<!--" in source.text
 
     def error(self, element: Element, message: str, help: str) -> RulebridgeError:
         return self.source.error(element.line, message, help)
@@ -52,12 +51,11 @@ class XmlFile:
         while waiting:
             element = waiting.pop()
             attributes, children = self._known[element.tag]
-            if not attributes.issuperset(element.attributes):
-                for name in element.attributes:
-                    if name not in attributes and "}" not in name:
-                        message = f"the attribute {quote(name)} of {element.tag} is not supported"
-                        help = suggest(name, sorted(attributes), "supported ones")
-                        raise self.error(element, message, help)
+            for name in element.attributes:
+                if name not in attributes and "}" not in name:
+                    message = f"the attribute {quote(name)} of {element.tag} is not supported"
+                    help = suggest(name, sorted(attributes), "supported ones")
+                    raise self.error(element, message, help)
             for child in element.children:
                 if child.tag not in children:
                     message = f"{quote(child.tag)} is not supported in {element.tag}"
@@ -91,8 +89,6 @@ class XmlFile:
 
     def take_comments(self, element: Element, *, inner: bool = True) -> list[str]:
         """The lines of the XML comments before an element and in it. Each is given out once."""
-        if not self._has_comments:
-            return []
         found: list[str] = []
         for each in element.walk() if inner else [element]:
             found += each.above

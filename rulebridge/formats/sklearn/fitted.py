@@ -22,9 +22,9 @@ from rulebridge.formats.sklearn.steps import (
     Feature,
     OriginalColumn,
     Special,
+    active_steps,
     as_number,
     cell_of,
-    passes_through,
     require_fitted,
     require_width,
     transformed,
@@ -51,9 +51,7 @@ def read_fitted(source: Source, model: Any, feature_names: Iterable[str] | None)
         message = f"this {type(tree).__name__} has {tree.n_outputs_} outputs, and rules have one"
         raise RulebridgeError(message, "fit one tree for each")
     columns = [OriginalColumn(name) for name in _names([*steps, tree], feature_names)]
-    features: Sequence[Feature] = [Feature(column) for column in columns]
-    for step in steps:
-        features = transformed(step, features)
+    features = transformed(steps, [Feature(column) for column in columns])
     require_width(tree, features)
 
     used = {feature.column.name for feature in features}
@@ -94,9 +92,9 @@ def _chain(model: Any) -> list[Any]:
 
 
 def _names(steps: Sequence[Any], given: Iterable[str] | None) -> list[str]:
-    first = next(step for step in _flat(steps) if not passes_through(step))
+    first = next(active_steps(steps))
     if not hasattr(first, "n_features_in_"):
-        transformed(first, [])  # raises the error that says whether it is unfitted or unknown
+        transformed([first], [])  # raises the error that says whether it is unfitted or unknown
     fitted = [str(name) for name in getattr(first, "feature_names_in_", ())]
     if given is None:
         return fitted or [f"x{position}" for position in range(first.n_features_in_)]
@@ -111,14 +109,6 @@ def _names(steps: Sequence[Any], given: Iterable[str] | None) -> list[str]:
         message = "`feature_names` has the model's columns in another order"
         raise RulebridgeError(message, "leave it out: the model knows their names")
     return names
-
-
-def _flat(steps: Iterable[Any]) -> Iterable[Any]:
-    for step in steps:
-        if type(step) is Pipeline:
-            yield from _flat(inner for _, inner in step.steps)
-        else:
-            yield step
 
 
 def _nodes(

@@ -6,7 +6,7 @@ original column. Classes are matched exactly, since a subclass may transform in 
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cache, partial
@@ -109,27 +109,29 @@ def require_fitted(step: Any) -> None:
         raise RulebridgeError(message, "call `fit` first") from None
 
 
-def passes_through(step: Any) -> bool:
-    is_identity = type(step) is FunctionTransformer and step.func is None
-    return step is None or is_identity or (isinstance(step, str) and step == "passthrough")
+def active_steps(steps: Iterable[Any]) -> Iterator[Any]:
+    """With pipelines opened up, and without the steps that pass their input through."""
+    for step in steps:
+        is_identity = type(step) is FunctionTransformer and step.func is None
+        is_skipped = step is None or (isinstance(step, str) and step == "passthrough")
+        if type(step) is Pipeline:
+            yield from active_steps(inner for _, inner in step.steps)
+        elif not (is_identity or is_skipped):
+            yield step
 
 
-def transformed(step: Any, features: Sequence[Feature]) -> Sequence[Feature]:
-    if passes_through(step):
-        return features
-    if type(step) is Pipeline:
-        for _, inner in step.steps:
-            features = transformed(inner, features)
-        return features
-    if type(step) not in _STEPS:
-        raise RulebridgeError(
-            f"the pipeline has a {type(step).__name__}, which rules cannot follow",
-            f"the steps that can be read are {', '.join(kind.__name__ for kind in _STEPS)}; "
-            "or import the tree alone, for rules on the transformed columns",
-        )
-    require_fitted(step)
-    require_width(step, features)
-    return list(_STEPS[type(step)](step, features))
+def transformed(steps: Iterable[Any], features: Sequence[Feature]) -> Sequence[Feature]:
+    for step in active_steps(steps):
+        if type(step) not in _STEPS:
+            raise RulebridgeError(
+                f"the pipeline has a {type(step).__name__}, which rules cannot follow",
+                f"the steps that can be read are {', '.join(kind.__name__ for kind in _STEPS)}; "
+                "or import the tree alone, for rules on the transformed columns",
+            )
+        require_fitted(step)
+        require_width(step, features)
+        features = list(_STEPS[type(step)](step, features))
+    return features
 
 
 def require_width(step: Any, features: Sequence[Feature]) -> None:
@@ -151,7 +153,7 @@ def _by_column(step: Any, features: Sequence[Feature]) -> Iterator[Feature]:
         outputs = step.output_indices_[name]
         if outputs.start < outputs.stop:
             chosen = [features[i] for i in _positions(selection, names, len(features))]
-            for feature in transformed(inner, chosen):
+            for feature in transformed([inner], chosen):
                 yield replace(feature, sparse=step.sparse_output_)
 
 

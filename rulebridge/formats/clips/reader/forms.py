@@ -46,10 +46,6 @@ class _Builder(Transformer[Token, list[Form]]):
     def __init__(self, source: Source) -> None:
         super().__init__()
         self._source = source
-        self._words: dict[str, Item] = {}
-
-    def start(self, forms: list[Form]) -> list[Form]:
-        return forms
 
     def form(self, items: list[Any]) -> Form:
         opening, *inside, closing = items
@@ -58,12 +54,7 @@ class _Builder(Transformer[Token, list[Form]]):
         return form
 
     def _item(self, token: Token) -> Item:
-        text = token.value
-        if text not in self._words:
-            self._words[text] = self._read(text, token.start_pos or 0)
-        return self._words[text]
-
-    def _read(self, text: str, start: int) -> Item:
+        text: str = token.value
         if text[0] == '"':
             return String(_ESCAPE.sub(r"\1", text[1:-1]))
         number = _NUMBER.fullmatch(text)
@@ -72,7 +63,8 @@ class _Builder(Transformer[Token, list[Form]]):
         if not number[1]:
             return float(text)
         if len(text) > 20 or abs(int(text)) >= 2**63:
-            place, message = Span(start, start + len(text)), "CLIPS cannot hold this whole number"
+            place = Span(token.start_pos or 0, token.end_pos or 0)
+            message = "CLIPS cannot hold this whole number"
             raise self._source.error(place, message, "write it with a decimal point")
         return int(text)
 

@@ -49,7 +49,7 @@ _ARGUMENTS |= dict.fromkeys(["isMissing", "isNotMissing", "not", "day"], (1,))
 _TYPES = {Domain.TEXT: "string", Domain.BOOLEAN: "boolean", Domain.DATE: "date"}
 
 
-class _Expressions:
+class Predicates:
     def __init__(self, fields: Fields) -> None:
         self.fields, self.file = fields, fields.file
         self._formulas: dict[Element, Element] = {}
@@ -327,8 +327,6 @@ class _Expressions:
         for row in element.findall("InlineTable", "row"):
             yield equals(cell(row, key.get("column"))), cell(row, element.get("outputColumn"))
 
-
-class Predicates(_Expressions):
     def of(self, holder: Element) -> Element:
         """The predicate of a rule or a node."""
         found = [child for child in holder.children if child.tag in _PREDICATES]

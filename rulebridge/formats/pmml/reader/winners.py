@@ -35,7 +35,6 @@ class Calls:
 
     def __init__(self, predicates: Predicates) -> None:
         self.predicates, self.fields, self.file = predicates, predicates.fields, predicates.file
-        self._measured: set[str] = set()
 
     def unexpected(self, element: Element, expected: str) -> RulebridgeError:
         return self.file.error(
@@ -80,15 +79,13 @@ class Calls:
     def measured_attribute(self, reference: Element) -> str:
         """The attribute from which a distance measures a gap."""
         name = self.reference(reference)
-        if name not in self._measured:
-            attribute = self.file.draft.columns.declared.get(name)
-            if not attribute or self.predicates.where(reference, MISSING) != Missing(name):
-                raise self.unexpected(reference, "gaps from the value of one plain input")
-            if attribute.range is None:
-                message = f"the range of {quote(name)} is not declared"
-                help = 'give its DataField an `<Extension name="range" value="0..100"/>`'
-                raise self.file.error(reference, message, help)
-            self._measured.add(name)
+        attribute = self.file.draft.columns.declared.get(name)
+        if not attribute or self.predicates.where(reference, MISSING) != Missing(name):
+            raise self.unexpected(reference, "gaps from the value of one plain input")
+        if attribute.range is None:
+            message = f"the range of {quote(name)} is not declared"
+            help = 'give its DataField an `<Extension name="range" value="0..100"/>`'
+            raise self.file.error(reference, message, help)
         return name
 
     def referred(self, element: Element) -> Element:

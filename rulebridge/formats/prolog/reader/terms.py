@@ -106,9 +106,6 @@ class _Builder(Transformer[Token, list[Clause]]):
         super().__init__()
         self._source = source
 
-    def start(self, clauses: list[Clause]) -> list[Clause]:
-        return clauses
-
     def clause(self, items: list[Any]) -> Clause:
         *items, end = items
         return self._term(items), Span(_start(items, end.start_pos), end.end_pos)

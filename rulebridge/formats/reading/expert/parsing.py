@@ -25,23 +25,18 @@ class Comment(NamedTuple):
 def parse(
     source: Source, grammar: str, builder: Transformer[Token, Any], help: str
 ) -> tuple[Any, list[Comment]]:
-    """What `builder` makes of the file, and its comments. `help` is for a syntax error."""
+    """What `builder` makes of each statement, and the comments. `help` is for a syntax error."""
     skipped: list[Token] = []
-
-    def keep(token: Token) -> Token:
-        skipped.append(token)
-        return token
-
     parser = Lark(
         resource("grammars", grammar),
         parser="lalr",
         lexer="basic",
         transformer=builder,
-        lexer_callbacks={"COMMENT": keep},
+        lexer_callbacks={"COMMENT": skipped.append},
         cache=str(cache_path(grammar)),
     )
     try:
-        built = parser.parse(source.text)
+        built = parser.parse(source.text).children
     except UnexpectedCharacters as error:
         start = error.pos_in_stream or 0
         opens = source.text.startswith(("'", '"', "/*"), start)
