@@ -206,6 +206,12 @@ def _numbers_do_not_fit(formula: Formula, total: int) -> Refused:
 
 def like_from(code: Similarity, attributes: Mapping[str, Attribute]) -> Condition | Like:
     """The rule whose normal form is `code`. An edit may have left numbers that fit no rule."""
+    match code:
+        case Similarity(None, (Term(((condition, 0),), 1),)) if code.threshold < 1:
+            # One required member has this distance too. It is the one meant if, with a weight, the
+            # member would need a test for missing values to keep it from being graded.
+            if _crisp(tidy(condition), 1, attributes).condition != tidy(condition):
+                code = Similarity(condition, (), code.threshold)
     required = ALWAYS if code.required is None else tidy(code.required)
     if not code.terms and (code.threshold or required == ALWAYS):
         return required  # it too scores 1 where it holds, and -1 elsewhere

@@ -126,3 +126,22 @@ def test_the_data_gives_its_scale_and_is_counted_in_that_of_the_rules(tmp_path, 
     assert "then high [high 1]" in imported("-- @attribute rate: percent", 10, "t.xlsx")
     assert "then high [high 1]" in imported("-- @attribute rate: fraction", 0.1, "t.csv")
     assert imported("-- @attribute rate: number", 10, "t.xlsx") == ""
+
+
+@pytest.mark.parametrize(("to", "options"), [form for form in FORMS if form[0] != "dmn"])
+@pytest.mark.parametrize("member", ["x = 2: required", "size >= l: required", "job = clerk"])
+def test_the_only_member_of_like_comes_back_as_it_was(member, to, options):
+    rules = rb.parse(
+        f"""attribute x: number 0..10
+        attribute size: s < m < l < xl
+        attribute job: {{clerk, nurse}}
+        policy closest
+        if like ({member}) by 0 then a
+        otherwise b
+        """
+    )
+
+    back = round_trip(rules, to, options)
+
+    assert back.model.rules == rules.model.rules
+    assert back.model.header == ()
