@@ -162,9 +162,13 @@ def folds_of(data: Dataset, folds: int) -> Iterator[Floats]:
 
 def warn_of_leaks(data: Dataset, names: Iterable[str]) -> None:
     """Warn of each of the columns `names` from which the class follows."""
+    # Only those columns are sampled, since a table may have many more.
+    tested = _shuffled_sample(replace(data, columns={name: data.columns[name] for name in names}))
+    suspects = [name for name in tested.columns if _leaks(tested, name)]
+    if not suspects:
+        return
     data = _shuffled_sample(data)
-    suspects = [name for name in names if _leaks(data, name)]
-    if suspects and (groups := equal_rows(data)) is not None:
+    if (groups := equal_rows(data)) is not None:
         # A row agrees with its own copies in any column.
         _, firsts = np.unique(groups * len(data.target.classes) + data.labels, return_index=True)
         suspects = [name for name in suspects if _leaks(data[np.sort(firsts)], name)]

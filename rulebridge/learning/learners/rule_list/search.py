@@ -73,6 +73,8 @@ class ListSearch:
         self.total = float(totals.sum())
         self.rarest_first = [int(c) for c in np.argsort(totals, kind="stable") if totals[c] > 0]
         self._scratch = Scratch.of(candidates.space)
+        #: What `improve` has made of a list, with so many tests to choose from.
+        self._improved: dict[tuple[RuleList, int], RuleList] = {}
         #: The bits that name one test.
         self.bits_per_test = math.log2(max(2, int(np.count_nonzero(candidates.space.group >= 0))))
 
@@ -114,9 +116,11 @@ class ListSearch:
             for (entry, reach), right in zip(self.reaching(rules), below, strict=True)
         ]
 
+    def errors(self, right: Bits) -> float:
+        return float(self.candidates.layout.weigh(self.candidates.everyone & ~right).sum())
+
     def errors_of(self, rules: RuleList) -> float:
-        wrong = self.candidates.everyone & ~self.right(rules)[0]
-        return float(self.candidates.layout.weigh(wrong).sum())
+        return self.errors(self.right(rules)[0])
 
     def size(self, entry: ListRule) -> float:
         """What a rule costs, in conditions."""
@@ -159,9 +163,12 @@ class ListSearch:
 
     def improve(self, rules: RuleList) -> RuleList:
         """Optimise the rules, then their order, and then join pairs of them."""
-        breadth = self.settings.breadth
-        optimised = self.optimise(rules, passes=breadth, starts=breadth)
-        return self._joined(self._reordered(optimised))
+        key = rules, len(self.candidates.tests)
+        if key not in self._improved:
+            breadth = self.settings.breadth
+            optimised = self.optimise(rules, passes=breadth, starts=breadth)
+            self._improved[key] = self._joined(self._reordered(optimised))
+        return self._improved[key]
 
     def _reordered(self, best: RuleList) -> RuleList:
         for _ in range(2):
@@ -290,7 +297,7 @@ class ListSearch:
         both, would answer correctly.
         """
         right = self.right(rules)
-        objective = self._objective(self.price(self.errors_of(rules)), starts)
+        objective = self._objective(self.price(self.errors(right[0])), starts)
         labels = [1] if self.settings.one_sided else self.rarest_first
         entries: list[ListRule] = []
         reach = self.candidates.everyone
