@@ -1,10 +1,9 @@
 """CLIPS, as the shell or inside clipspy. Both run one batch file in a process of their own."""
 
 import re
-import subprocess
 import sys
-from abc import abstractmethod
 from collections.abc import Sequence
+from typing import ClassVar
 
 from rulebridge._support.templating import render
 from rulebridge.formats.clips.writer import START
@@ -22,6 +21,8 @@ _SYMBOLS = {"nil": None, "TRUE": True, "FALSE": False}
 
 
 class _Clips(Engine):
+    #: It runs `driver.bat`.
+    command: ClassVar[tuple[str, ...]]
     largest_integer = 2**63 - 1
 
     def takes(self, value: Value) -> bool:
@@ -47,7 +48,8 @@ class _Clips(Engine):
         lines = ["absent\n" if cell is None else f"{write.literal(cell)}\n" for cell in cells]
         self.write_files({"rules.clp": code, "driver.bat": driver})
         self.write_files({"rows.txt": "".join(lines), "answers.txt": ""})
-        done = self.drive()
+        # At the end of its input the shell prompts for ever, should the driver be cut short.
+        done = self.call(*self.command, stdin="(exit)\n")
         # Version 6.30 prints errors with the output, and later ones apart from it.
         printed, errors = (said.split(f"{_MARK}\n") for said in (done.stdout, done.stderr))
         if len(printed) == 1:
@@ -61,33 +63,23 @@ class _Clips(Engine):
             for answer, complaint in zip(answers, complaints, strict=False)
         ]
 
-    @abstractmethod
-    def drive(self) -> subprocess.CompletedProcess[str]:
-        """Run `driver.bat`."""
-
 
 class ClipsPy(_Clips):
     title = "clipspy"
     install = "install it with `pip install clipspy`"
+    command = (sys.executable, "-c", "import clips; clips.Environment().batch_star('driver.bat')")
 
     def lacks(self) -> str | None:
         return "the Python package clipspy" if absent("clips") else None
-
-    def drive(self) -> subprocess.CompletedProcess[str]:
-        script = "import clips; clips.Environment().batch_star('driver.bat')"
-        return self.call(sys.executable, "-c", script)
 
 
 class ClipsShell(_Clips):
     title = "CLIPS"
     install = "install it from clipsrules.net, or with `apt-get install clips`"
+    command = ("clips", "-f2", "driver.bat")
 
     def lacks(self) -> str | None:
         return absent_program("clips")
-
-    def drive(self) -> subprocess.CompletedProcess[str]:
-        # At the end of its input the shell prompts for ever, should the driver be cut short.
-        return self.call("clips", "-f2", "driver.bat", stdin="(exit)\n")
 
 
 def _complaint(said: str) -> str | None:

@@ -17,14 +17,12 @@ from rulebridge._support.diagnostics import quote
 from rulebridge._support.templating import render
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.writer import Names
+from rulebridge.formats.reading.hit_policies import NAMES
 from rulebridge.formats.running.engine import Answer, Engine, json_cell
 from rulebridge.model import Model, Row, Value
 
 _BASE_TYPES = {"Any", "boolean", "date", "number", "string"}
-_HIT_POLICIES = {
-    *("FIRST", "UNIQUE", "ANY", "PRIORITY", "RULE ORDER", "COLLECT"),
-    *("COLLECT SUM", "COLLECT MIN", "COLLECT MAX", "COLLECT COUNT"),
-}
+_HIT_POLICIES = set(NAMES.values()) - {"OUTPUT ORDER"}
 
 
 class _Unsupported(Exception):

@@ -1,8 +1,6 @@
 """JavaScript in Node.js."""
 
-import shutil
-
-from rulebridge.formats.running.engine import ModuleEngine
+from rulebridge.formats.running.engine import ModuleEngine, absent_program
 
 
 class Node(ModuleEngine):
@@ -14,4 +12,4 @@ class Node(ModuleEngine):
     largest_integer = 2**53 - 1
 
     def lacks(self) -> str | None:
-        return None if shutil.which("node") else "node"
+        return absent_program("node")

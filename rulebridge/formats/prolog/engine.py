@@ -47,9 +47,9 @@ class _Prolog(Engine):
     def drive(self, rows: Sequence[Row]) -> subprocess.CompletedProcess[str]:
         """Load the driver and call `rulebridge_main`."""
 
-    @abstractmethod
     def text(self, codes: list[int]) -> str:
         """The atom that has these character codes."""
+        return "".join(map(chr, codes))
 
     def _answer(self, line: str, model: Model) -> Answer:
         if not line.startswith("["):
@@ -71,9 +71,6 @@ class SwiProlog(_Prolog):
         # In the C locale it does not start in a folder whose name is beyond ASCII.
         env = {} if str(self.folder).isascii() else {"LC_ALL": "C.UTF-8"}
         return self.call(self.program, "-q", "-f", "none", "-g", goal, "-t", "halt(1)", env=env)
-
-    def text(self, codes: list[int]) -> str:
-        return "".join(map(chr, codes))
 
 
 class GnuProlog(_Prolog):

@@ -61,9 +61,6 @@ class Engine(ABC):
     #: A whole number beyond this is passed as a double, which is how the rules see it too.
     largest_integer: ClassVar[float] = math.inf
 
-    def __init__(self) -> None:
-        self.cleanup = ExitStack()
-
     def __enter__(self) -> Self:
         if lacking := self.lacks():
             raise MissingEngineError(

@@ -23,7 +23,6 @@ class MySql(Server):
     types = Server.types | {Domain.TEXT: "MEDIUMTEXT"}
 
     def __init__(self) -> None:
-        super().__init__()
         self._server = find_program("mysqld", *_FOLDERS) or find_program("mariadbd", *_FOLDERS)
         self._is_mariadb = bool(self._server and self._server.with_name("mariadbd").exists())
         self.title = "MariaDB" if self._is_mariadb else "MySQL"
