@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulebridge._support.controls import visible
-from rulebridge._support.diagnostics import count, free_name, log, quote
+from rulebridge._support.diagnostics import count, log
 from rulebridge.model import Domain, Model, Scale, Value
 from rulebridge.runtime import Decisions
 from rulebridge.runtime.inputs import InputCheck
 from rulebridge.sources.database import Database
 from rulebridge.sources.files import Files
-from rulebridge.sources.source import needs_columns
+from rulebridge.sources.source import added_names, needs_columns
 from rulebridge.tables.arrow import as_text, is_number, replaced
 from rulebridge.tables.dates import from_serial
 from rulebridge.tables.raw import TEXT, RawColumn, RawTable, of_values, percent_as_shown
@@ -27,8 +27,10 @@ def answered(
 ) -> Iterator[RawTable]:
     """`format` is the one that the parts are to be written in."""
     is_text = format in (None, "csv", "tsv")
+    parts: Iterator[tuple[RawTable, Decisions]]
     if isinstance(table, Database):
-        parts = _in_database(table, model, probabilities and needs_columns(model))
+        batches = table.answered(model, with_columns=probabilities and needs_columns(model))
+        parts = ((RawTable.of_arrow(rows, table.path), decisions) for rows, decisions in batches)
     else:
         parts = _in_file(table, model, is_text)
     labels = [outcome.label for outcome in model.outcomes]
@@ -36,7 +38,7 @@ def answered(
     wanted = ["prediction", "rule"]
     if probabilities:
         wanted += [f"probability_{_spelled(label)}" for label in model.target.classes]
-    names, rows = _free_names(wanted, table.names), 0
+    names, rows = added_names(wanted, table.names), 0
     for cells, decisions in parts:
         added = [own.take(decisions.positions) for own in choices]
         if probabilities:
@@ -79,7 +81,7 @@ def _readable_again(part: TablePart, model: Model) -> RawTable:
     """The rows, with those numbers spelled out whose meaning rests on a sheet's formats."""
     columns = list(part.rows.columns)
     for name, domain in model.inputs.items():
-        position = part.names.index(part.resolve(name))
+        position = part.position(name)
         column = columns[position]
         is_percent = domain is Domain.TEXT or model.attribute[name].scale is Scale.PERCENT
         if column.formatting.has_percent and is_percent:
@@ -91,13 +93,6 @@ def _readable_again(part: TablePart, model: Model) -> RawTable:
                 values = [day or text for day, text in zip(days, texts, strict=True)]
                 columns[position] = of_values(column.heading, values)
     return replace(part.rows, columns=columns)
-
-
-def _in_database(
-    table: Database, model: Model, with_columns: bool
-) -> Iterator[tuple[RawTable, Decisions]]:
-    for rows, decisions in table.answered(model, with_columns=with_columns):
-        yield RawTable.of_arrow(rows, table.path, min(decisions.index[:1], default=1)), decisions
 
 
 def for_a_terminal(cells: RawTable) -> RawTable:
@@ -121,14 +116,3 @@ def _choices(values: Sequence[Value], is_text: bool) -> pa.Array:
 
 def _spelled(value: Value) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _free_names(wanted: list[str], taken: list[str]) -> list[str]:
-    names: list[str] = []
-    for own in wanted:
-        names.append(free_name(own, {*taken, *names}))
-        if names[-1] != own:
-            log.warning(
-                f"the table has a column {quote(own)}, so the new one is {quote(names[-1])}"
-            )
-    return names

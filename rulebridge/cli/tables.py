@@ -1,6 +1,7 @@
 """The options for reading a table."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -19,19 +20,8 @@ if TYPE_CHECKING:
     from rulebridge.sources.source import TableSource
     from rulebridge.tables.table_file import OpenTable, TableFile
 
-_READ_OPTIONS = (
-    "table_format",
-    "sheet",
-    "missing",
-    "separator",
-    "decimal",
-    "date_format",
-    "dates",
-    "encoding",
-    "case",
-    "rename_duplicates",
-    "skip_rows",
-)
+#: Those of `ReadOptions`. A command may have a `format` of its own.
+_READ_OPTIONS = ["table_format" if f.name == "format" else f.name for f in fields(ReadOptions)]
 TABLE_OPTIONS = ("database_table", "query", *_READ_OPTIONS)
 #: For a command that has a `--table` of its own.
 reading_options = stacked(
@@ -78,7 +68,7 @@ def open_table(path: str, options: dict[str, Any]) -> "TableFile | Database":
     It stays open until the command ends. The command's output may not be one of its files.
     """
     from rulebridge.sources import handle
-    from rulebridge.tables.table_file import TableFile, open_file
+    from rulebridge.tables.table_file import TableFile
 
     given = ReadOptions(
         **{name.removeprefix("table_"): options.pop(name) for name in _READ_OPTIONS}
@@ -87,7 +77,7 @@ def open_table(path: str, options: dict[str, Any]) -> "TableFile | Database":
     context = click.get_current_context()
     # A run that is told to stop leaves no half-written file, and no folder of DuckDB's.
     context.with_resource(unwinding_on_signals())
-    table = context.with_resource(found.database()) if found.is_database else open_file(path, given)
+    table = context.with_resource(found.reader())
     if (output := context.params.get("output")) is not None:
         check_output(output, *table.files)
     log.info(f"reading {table.path}")
@@ -98,13 +88,9 @@ def open_table(path: str, options: dict[str, Any]) -> "TableFile | Database":
 
 def open_source(path: str, options: dict[str, Any]) -> "TableSource":
     """The same, for a command that takes a table of any size."""
-    from rulebridge.sources.files import Files
-    from rulebridge.sources.source import TableSource
+    from rulebridge.sources.files import as_source
 
-    table = open_table(path, options)
-    if isinstance(table, TableSource):
-        return table
-    return click.get_current_context().with_resource(Files(table))
+    return as_source(open_table(path, options))
 
 
 def open_optional(path: str | None, options: dict[str, Any]) -> "OpenTable | None":

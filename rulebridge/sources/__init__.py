@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from rulebridge.model import Model
     from rulebridge.sources.database import Database
     from rulebridge.sources.source import TableSource
+    from rulebridge.tables.table_file import TableFile
 
 _OPTIONS = [field.name for field in fields(ReadOptions)]
 _DATABASES = {
@@ -44,37 +45,30 @@ class Handle:
     table: str | None = None
     query: str | None = None
 
-    @property
-    def is_database(self) -> bool:
-        return isinstance(self.where, Address)
+    @contextmanager
+    def reader(self) -> Iterator[TableFile | Database]:
+        if isinstance(self.where, Address):
+            kind = resolve_name(f"{__name__}.{_DATABASES[self.where.kind]}")
+            with kind(self.where, self.options.missing) as database:
+                database.case = self.options.case
+                database.open(self.table, self.query)
+                yield database
+        else:
+            from rulebridge.tables.table_file import open_file
+
+            yield open_file(self.where, self.options)
 
     @contextmanager
-    def database(self) -> Iterator[Database]:
-        assert isinstance(self.where, Address)
-        kind = resolve_name(f"{__name__}.{_DATABASES[self.where.kind]}")
-        with kind(self.where, self.options.missing) as database:
-            database.case = self.options.case
-            database.open(self.table, self.query)
-            yield database
+    def opened(self) -> Iterator[TableSource]:
+        from rulebridge.sources.files import as_source
 
-    def opened(self) -> AbstractContextManager[TableSource]:
-        from rulebridge.sources.files import Files
-        from rulebridge.tables.table_file import open_file
-
-        if isinstance(self.where, Address):
-            return self.database()
-        return Files(open_file(self.where, self.options))
+        with self.reader() as table:
+            yield as_source(table)
 
     def frame_for(self, models: Sequence[Model]) -> pd.DataFrame:
         """All of the table, read as `models` declare, for a function that needs it in memory."""
-        from rulebridge.tables.table_file import inputs_of, open_file
-
-        inputs = inputs_of(models)
-        if not isinstance(self.where, Address):
-            return open_file(self.where, self.options).all_columns(models, inputs)
-        with self.database() as database:
-            frame = database.frame_for({name: inputs.get(name) for name in database.names}, models)
-        return frame.reset_index(drop=True)
+        with self.reader() as table:
+            return table.all_columns(models)
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         import pyarrow as pa

@@ -2,10 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -45,9 +46,15 @@ class Database(TableSource):
     def __init__(self, address: Address, missing: Sequence[str] = ()) -> None:
         self.address, self.missing = address, missing
         self.writer = plain_writer(self.dialect)
-        super().__init__(self.writer.language)
+        self.path, self.cleanup = self.writer.language, ExitStack()
         self._columns: dict[str, DatabaseColumn] = {}
         self._fields: dict[tuple[str, Domain | None], Expression] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cleanup.close()
 
     @abstractmethod
     def connect(self) -> None:

@@ -36,8 +36,8 @@ class Files(TableSource):
     is_loose = True
 
     def __init__(self, table: TableFile) -> None:
-        super().__init__(table.path)
-        self._table, self.names, self.case = table, table.names, table.case
+        self._table = table
+        self.path, self.names, self.case = table.path, table.names, table.case
         #: All values of the columns that may be categories.
         self._values: dict[Any, pd.Series] = {}
 
@@ -131,6 +131,10 @@ class Files(TableSource):
         yield from (self._values[name].to_frame(name) for name in names if name in self._values)
         if others := [name for name in names if name not in self._values]:
             yield from self.pieces(selection.only(others))
+
+
+def as_source(table: TableFile | TableSource) -> TableSource:
+    return Files(table) if isinstance(table, TableFile) else table
 
 
 def _labels(part: TablePart, selection: ColumnSelection, target: str) -> Categories:

@@ -1,14 +1,13 @@
 """A table that stays where it is, and what is asked of it."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from typing import Any, ClassVar, NamedTuple, Self
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge._support.diagnostics import RulebridgeError, free_name, log, quote
 from rulebridge.model import Attribute, Kind, Model, Value
 from rulebridge.runtime import Decisions, tally
 from rulebridge.runtime.in_memory import Answers
@@ -39,21 +38,11 @@ class Stratum(NamedTuple):
     whole: bool
 
 
-class TableSource(OpenTable, ABC):
+class TableSource(OpenTable):
     """The methods here fetch the table piece by piece. A database replaces them by queries."""
 
     #: Whether a column's cells decide its type, so that one word makes text of all its numbers.
     is_loose: ClassVar[bool] = False
-
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self.cleanup = ExitStack()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.cleanup.close()
 
     @abstractmethod
     def describe(self) -> list[str]:
@@ -157,3 +146,17 @@ def weights_in(frame: pd.DataFrame, name: str) -> Floats:
 def needs_columns(model: Model) -> bool:
     """Whether probabilities take more than the deciding rule."""
     return model.policy.is_weighted
+
+
+def added_names(
+    wanted: Iterable[str], taken: Iterable[str], fold: Callable[[str], str] = str
+) -> list[str]:
+    """Names for new columns beside those that are `taken`. Names that `fold` alike are the same."""
+    names, used = [], set(map(fold, taken))
+    for own in wanted:
+        name = own + free_name(fold(own), used).removeprefix(fold(own))
+        if name != own:
+            log.warning(f"the table has a column {quote(own)}, so the new one is {quote(name)}")
+        names.append(name)
+        used.add(fold(name))
+    return names

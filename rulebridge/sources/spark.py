@@ -7,13 +7,13 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from rulebridge._support.diagnostics import RulebridgeError, free_name, log, quote
+from rulebridge._support.diagnostics import RulebridgeError, log, quote
 from rulebridge.model import Domain, Model
 from rulebridge.model.long_numbers import too_long
 from rulebridge.runtime.in_memory import Answers
 from rulebridge.sources.address import Address
 from rulebridge.sources.database import Database, arrays_of, as_piece, batch_rows
-from rulebridge.sources.source import TICKETS
+from rulebridge.sources.source import TICKETS, added_names
 from rulebridge.sources.sql import DatabaseColumn, Expression, Scoring
 from rulebridge.tables.columns import NOUNS
 
@@ -140,7 +140,8 @@ class Spark(Database):
         frame = self.guarded(
             self._run, f"SELECT {', '.join([*kept, *new.values()])} FROM ({scored})"
         )
-        return frame.toDF(*self.names, *map(self._free_name, new))
+        # Spark does not tell letter case apart in names.
+        return frame.toDF(*self.names, *added_names(new, self.names, str.lower))
 
     def _inputs(self, model: Model) -> Iterator[Expression]:
         """A cell that the rules cannot read fails the job that meets it."""
@@ -159,11 +160,3 @@ class Spark(Database):
                 yield Expression(sql, field.type)
             else:
                 raise RulebridgeError(fault + NOUNS[field.domain], "cast it in Spark first")
-
-    def _free_name(self, wanted: str) -> str:
-        """Spark does not tell letter case apart in names."""
-        taken = {name.lower() for name in self.names}
-        name = wanted + free_name(wanted.lower(), taken).removeprefix(wanted.lower())
-        if name != wanted:
-            log.warning(f"the table has a column {quote(wanted)}, so the new one is {quote(name)}")
-        return name

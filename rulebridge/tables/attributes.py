@@ -229,9 +229,8 @@ def _note_serial_days(attribute: Attribute, column: Column) -> None:
     if attribute.kind is not Kind.NUMBER or isinstance(column, Categories):
         return
     first, last = _SERIAL_DAYS
-    for numbers in (column[:50], column):  # the first few mostly settle it
-        if ((numbers < first) | (numbers > last)).any():
-            return
+    if ((column < first) | (column > last)).any():
+        return
     log.warning(
         f"column {quote(attribute.name)} is learned as numbers; if they are Excel's serial "
         f'numbers for dates, read the file with `--dates "{attribute.name}"`'

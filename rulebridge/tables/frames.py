@@ -63,9 +63,9 @@ def as_frame(
     if isinstance(given, pd.DataFrame):
         return given
     if isinstance(given, str | os.PathLike):
-        from rulebridge.tables.table_file import inputs_of, open_file
+        from rulebridge.tables.table_file import open_file
 
-        return open_file(given).all_columns(models, inputs_of(models))
+        return open_file(given).all_columns(models)
     if hasattr(type(given), "frame_for"):  # what `open_table` gives
         return cast(pd.DataFrame, given.frame_for(models))
     inputs = [name for model in models for name in model.inputs]

@@ -68,7 +68,8 @@ def proves(cell: str, mark: str) -> bool:
 
 
 def to_numbers(cells: pa.Array, mark: str) -> np.ndarray:
-    """Convert cells that are numerals or null. Null becomes NaN."""
+    """Each cell that is no numeral becomes NaN."""
+    cells = pc.if_else(is_numeral(cells.fill_null(""), mark), cells, None)
     other = "," if mark == "." else "."
     cells = pc.replace_substring_regex(cells, f"[{other}{_GROUPERS}{UNITS}+)CRcr]", "")
     # What is left of a negative sign stands at one end: a minus, a bracket or the D of DR.
@@ -77,11 +78,6 @@ def to_numbers(cells: pa.Array, mark: str) -> np.ndarray:
     digits = pc.replace_substring(digits, mark, ".")
     sizes = np.array(pc.cast(digits, pa.float64()), dtype=np.float64)
     return np.where(is_negative, -sizes, sizes)
-
-
-def numbers_or_nan(cells: pa.Array, mark: str) -> np.ndarray:
-    """Convert any cells. Each that is no numeral becomes NaN."""
-    return to_numbers(pc.if_else(is_numeral(cells.fill_null(""), mark), cells, None), mark)
 
 
 def whole_if_possible(numbers: np.ndarray) -> np.ndarray:

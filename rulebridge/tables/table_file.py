@@ -91,6 +91,15 @@ class OpenTable(ABC):
         """`frame`, for any number of models."""
         return self.frame(domains, model=models[-1] if models else None)
 
+    def all_columns(
+        self, models: Sequence[Model], declared: Mapping[str, Domain] | None = None
+    ) -> pd.DataFrame:
+        """The whole table, indexed from 0. `declared` has domains beyond those of the inputs."""
+        domains = {**inputs_of(models), **(declared or {})}
+        frame = self.frame_for({name: domains.get(name) for name in self.names}, models)
+        frame.index = pd.RangeIndex(len(frame))
+        return frame
+
     def resolve(self, name: str) -> str:
         """The header's spelling of `name`, which may be in another letter case."""
         return self.names[self.position(name)]
@@ -246,13 +255,13 @@ class TableFile(OpenTable):
                 )
         return frame
 
-    def all_columns(self, models: Sequence[Model], declared: Mapping[str, Domain]) -> pd.DataFrame:
-        """The whole table. Each case is indexed by its number among all rows, from 0."""
+    def all_columns(
+        self, models: Sequence[Model], declared: Mapping[str, Domain] | None = None
+    ) -> pd.DataFrame:
+        """Each case is indexed by its number among all rows."""
         self.hold()
-        frame = self.frame_for({name: declared.get(name) for name in self.names}, models)
-        if self.is_case is None:
-            frame.index = pd.RangeIndex(len(frame))
-        else:
+        frame = super().all_columns(models, declared)
+        if self.is_case is not None:
             frame.index = pd.Index(np.flatnonzero(self.is_case))
         return frame
 
@@ -331,7 +340,7 @@ class TableFile(OpenTable):
         is_one_file = not self._held and len(self._files) == 1
         if is_one_file and (self.format not in readers.IN_PARTS or self.fits(limits.PART_BYTES)):
             self.hold()
-        return Schema.of(
+        return Schema(
             self._opening_parts(),
             may_differ=self.format == "jsonl",
             rename_duplicates=self.options.rename_duplicates,

@@ -1,6 +1,7 @@
 """Running cases in an engine, and comparing its answers with the evaluator's."""
 
 import math
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -18,11 +19,10 @@ from rulebridge.language import print_condition
 from rulebridge.model import Domain, Model, Row, Value
 from rulebridge.runtime import Decisions
 from rulebridge.runtime.inputs import refuse_doubts
-from rulebridge.sources.address import Address
 from rulebridge.tables.arrow import as_text
 from rulebridge.tables.columns import name_row
 from rulebridge.tables.frames import as_frame, names_of
-from rulebridge.tables.table_file import OpenTable, TableFile, open_file
+from rulebridge.tables.table_file import OpenTable, TableFile
 
 _BATCH = 20_000
 #: What an engine holds for a cell that it cannot take as it is written.
@@ -107,18 +107,16 @@ class TableCases:
         self.cleaned: dict[str, CleanedCells] = {}
         #: The cells of the model's inputs as they are written, if the table is a file.
         self._written: dict[str, list[str]] = {}
+        if isinstance(table, str | os.PathLike):
+            table = sources.open_table(table)
         if isinstance(table, OpenTable):
             self._read(model, table)
-        elif sources.is_spark(table) or not sources.is_elsewhere(table):
-            frame = as_frame(table, model)
-            self.names, self._decisions = list(names_of(frame)), Decisions.of(model, frame)
+        elif isinstance(table, sources.Handle):
+            with table.reader() as reader:
+                self._read(model, reader)
         else:
-            handle = table if isinstance(table, sources.Handle) else sources.open_table(table)
-            if isinstance(handle.where, Address):
-                with handle.database() as database:
-                    self._read(model, database)
-            else:
-                self._read(model, open_file(handle.where, handle.options))
+            frame = as_frame(table, model)
+            self.names, self._decisions = names_of(frame), Decisions.of(model, frame)
 
     def _read(self, model: Model, table: OpenTable) -> None:
         frame = table.frame(model.inputs, model=model)
@@ -151,7 +149,7 @@ class TableCases:
 
 
 def _written(table: TableFile, name: str) -> list[str]:
-    position, texts = table.names.index(table.resolve(name)), []
+    position, texts = table.position(name), []
     for part in table.parts():
         cells = part.cells.columns[position].cells
         if pa.types.is_floating(cells.type):

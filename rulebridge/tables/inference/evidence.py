@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from rulebridge.model import Domain
 from rulebridge.model.scalars import TRUTH_WORDS
 from rulebridge.tables import dates, numerals
-from rulebridge.tables.arrow import empty_as_null, first_texts, text_buffers, to_numpy
+from rulebridge.tables.arrow import bytes_of, empty_as_null, first_texts, text_buffers, to_numpy
 from rulebridge.tables.options import ReadOptions
 from rulebridge.tables.raw import RawColumn, without_formula_quotes
 
@@ -137,7 +137,7 @@ class TextColumn:
         except pa.ArrowInvalid:
             return None
         mark = self.options.decimal or ("." if self._proof_of_point else None)
-        if mark != "." and _has_point(self.raw):
+        if mark != "." and b"." in bytes_of(self.raw):
             return None
         values = to_numpy(numbers)
         return values if np.isfinite(values).any() else None
@@ -201,11 +201,9 @@ class TextColumn:
             signs[Sign.ONLY_WITH_POINT] = signs[Sign.NOT_WITH_COMMA] = self._proof_of_point
         else:
             signs[Sign.NO_MARK] = ""
-        for part in (numbers[:PROBE], numbers):
-            nonzero = np.flatnonzero(np.abs(part) > 0)
-            if len(nonzero):
-                signs[Sign.NO_UNIT] = signs[Sign.UNMARKED] = self.raw[int(nonzero[0])].as_py()
-                break
+        is_nonzero = np.abs(numbers) > 0
+        if is_nonzero.any():
+            signs[Sign.NO_UNIT] = signs[Sign.UNMARKED] = self.raw[int(is_nonzero.argmax())].as_py()
         if seek_codes and _has_codes(self.raw, numbers):
             signs[Sign.CODE] = ""
         return Evidence(signs)
@@ -288,10 +286,6 @@ def _first_match(cells: pa.Array, pattern: str) -> str | None:
 
 def _without_placeholders(cells: pa.Array) -> pa.Array:
     return pc.if_else(numerals.is_placeholder(cells), None, cells)
-
-
-def _has_point(cells: pa.ChunkedArray) -> bool:
-    return any((data[offsets[0] :] == ord(".")).any() for _, offsets, data in text_buffers(cells))
 
 
 def _has_codes(cells: pa.ChunkedArray, numbers: np.ndarray) -> bool:

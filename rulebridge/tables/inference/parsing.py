@@ -328,7 +328,7 @@ def _plain_numbers(numbers: np.ndarray, cells: pa.ChunkedArray) -> Any:
 def _numbers(text: TextColumn, format: ColumnFormat) -> Any:
     if format.is_written_as_booleans:  # they count as 1 and 0, as they do in a frame
         return pd.array(_booleans(text, format)).to_numpy(float, na_value=np.nan)
-    return numerals.whole_if_possible(numerals.numbers_or_nan(text.distinct, format.decimal_mark))
+    return numerals.whole_if_possible(numerals.to_numbers(text.distinct, format.decimal_mark))
 
 
 def _booleans(text: TextColumn, _: ColumnFormat) -> Any:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -42,15 +41,10 @@ class _ColumnType:
         return _ColumnType(self.heading, kind, declared if is_text(kind) else UNDECLARED)
 
 
-@dataclass(frozen=True)
 class Schema:
-    types: dict[_Key, _ColumnType]
-    rename_duplicates: bool
-
-    @classmethod
-    def of(
-        cls, parts: Iterable[RawTable], *, may_differ: bool, rename_duplicates: bool
-    ) -> "Schema":
+    def __init__(
+        self, parts: Iterable[RawTable], *, may_differ: bool, rename_duplicates: bool
+    ) -> None:
         """With `may_differ`, a part may lack columns that others have."""
         types: dict[_Key, _ColumnType] = {}
         used: set[_Key] = set()
@@ -72,25 +66,22 @@ class Schema:
                 if not column.is_unused:
                     used.add(key)
             limits.check_columns(len(types), part.path)
-        return cls({key: types[key] for key in types if key in used}, rename_duplicates)
+        self._types = {key: types[key] for key in types if key in used}
+        if rename_duplicates:
+            self._rename_duplicates()
 
-    @cached_property
-    def _headings(self) -> dict[_Key, str]:
-        headings = {key: kind.heading for key, kind in self.types.items()}
-        taken = {name for name, _ in self.types}
-        for name, earlier in self.types:
-            if name and earlier and self.rename_duplicates:
-                new_name = headings[name, earlier] = free_name(name, taken)
+    def _rename_duplicates(self) -> None:
+        taken = {name for name, _ in self._types}
+        for (name, earlier), kind in self._types.items():
+            if name and earlier:
+                new_name = free_name(name, taken)
+                self._types[name, earlier] = replace(kind, heading=new_name)
                 taken.add(new_name)
                 log.warning(f"another column is called {quote(name)}; it is now {new_name}")
-        return headings
 
     def fit(self, part: RawTable) -> RawTable:
         found = _by_key(part)
-        columns = [
-            _fitted(found.get(key), self._headings[key], kind, part)
-            for key, kind in self.types.items()
-        ]
+        columns = [_fitted(found.get(key), kind, part) for key, kind in self._types.items()]
         return replace(part, columns=columns)
 
 
@@ -113,7 +104,8 @@ def _by_key(part: RawTable) -> dict[_Key, RawColumn]:
     return columns
 
 
-def _fitted(column: RawColumn | None, heading: str, kind: _ColumnType, part: RawTable) -> RawColumn:
+def _fitted(column: RawColumn | None, kind: _ColumnType, part: RawTable) -> RawColumn:
+    heading = kind.heading
     if column is None or pa.types.is_null(column.cells.type):
         return RawColumn(heading, pa.chunked_array([pa.nulls(len(part), kind.type)]), kind.declared)
     column = replace(column, heading=heading, declared=kind.declared)

@@ -265,4 +265,4 @@ def _spelled_numbers(text: TextColumn, separator: str) -> Floats:
     codes, cells = text.encoded
     marks = text.options.decimal or (",." if separator == ";" else ".,")
     mark = max(marks, key=lambda mark: numerals.is_numeral(cells, mark).sum())
-    return numerals.numbers_or_nan(cells, mark).take(codes)
+    return numerals.to_numbers(cells, mark).take(codes)

@@ -29,10 +29,9 @@ _OUTPUTS = re.compile(r"(then|outputs?|actions?|conclusions?|results?):?")
 def header_row(sheet: Sheet) -> int:
     """The first row with `then` and another `Heading`, or else the first of the fullest rows."""
     for number, row in sheet.rows.items():
-        if any(cell.text.lstrip()[:4].lower() == Heading.CLASS for cell in row.values()):
-            headings = {read_heading(cell.text)[0] for cell in row.values()} - {None}
-            if Heading.CLASS in headings and len(headings) > 1:
-                return number
+        headings = {read_heading(cell.text)[0] for cell in row.values()} - {None}
+        if Heading.CLASS in headings and len(headings) > 1:
+            return number
     most = max(map(len, sheet.rows.values()))
     for (number, row), (next_number, next_row) in pairwise(sheet.rows.items()):
         if _is_group_row(row, next_row):
