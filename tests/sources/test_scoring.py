@@ -220,6 +220,16 @@ def test_spark_answers_lazily_and_keeps_the_frame_as_it_is():
 
 
 @pytest.mark.slow
+def test_spark_gives_each_added_column_a_name_of_its_own():
+    rules = rb.parse("if x > 1 then a\notherwise a_2")
+    frame = spark().createDataFrame([(2, 0)], ["x", "Probability_A"])
+
+    added = rules.predict_proba(frame).columns[2:]
+
+    assert added == ["probability_a_2", "probability_a_2_2"]
+
+
+@pytest.mark.slow
 def test_spark_fails_on_a_cell_of_the_wrong_type():
     frame = spark().createDataFrame([("old", 1, date(2024, 1, 1))], "x string, y int, z date")
     with pytest.raises(Exception, match="column `x` should hold numbers, but has old"):

@@ -3,11 +3,14 @@ import gzip
 import io
 import json
 import lzma
+import sqlite3
 import zipfile
+from contextlib import closing
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 
+import duckdb
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -123,6 +126,16 @@ def test_standard_input_takes_any_format():
 def test_bad_files_are_refused(name, content, options, says):
     with pytest.raises(rb.RulebridgeError, match=says):
         read(name, content, **options)
+
+
+@pytest.mark.parametrize("connect", [sqlite3.connect, duckdb.connect])
+def test_a_database_is_left_to_open_table(connect):
+    with closing(connect("t.db")) as database:
+        database.execute("CREATE TABLE loans AS SELECT 1 AS pay")
+
+    with pytest.raises(rb.RulebridgeError, match=r"(?s)t\.db is a database.*`open_table`"):
+        rb.read_table("t.db")
+    assert values(read("t.csv", "species,DUCK\n1,2")) == {"species": [1], "DUCK": [2]}
 
 
 def test_a_sheet_as_people_keep_it():

@@ -27,6 +27,8 @@ Origin = PathLike | IO[bytes] | IO[str]
 Partition = tuple[tuple[str, str], ...]
 
 _BLOCK_BYTES = 1 << 20
+#: How the files of SQLite and DuckDB start. The latter have a checksum, a word and a version.
+_DATABASE = re.compile(rb"SQLite format 3\0|.{8}DUCK..\0\0", re.DOTALL)
 _WILDCARD = re.compile(r"[*?[]")
 #: What Spark, Hadoop, Excel, macOS and git leave in a folder. None of it holds rows of the table.
 _BOOKKEEPING = re.compile(
@@ -183,6 +185,12 @@ class InputFile:
         with self.open() as file:
             while True:
                 raw = data = file.read(limits.PART_BYTES)
+                if not done and _DATABASE.match(raw):
+                    raise RulebridgeError(
+                        f"{self.name} is a database, and not the file of one table",
+                        "in Python, open it with `open_table`; unless its name ends in `.db`, "
+                        "`.sqlite` or `.duckdb`, give it as `sqlite:///PATH` or `duckdb:///PATH`",
+                    )
                 is_within_character = bool(decoder.getstate()[0])
                 if codec.name != "utf-8" or is_within_character or not raw.isascii():
                     try:
