@@ -80,13 +80,13 @@ def _file_row(
     import numpy as np
 
     from rulebridge.analysis.explain.rows import read_row
-    from rulebridge.sources.files import Files
+    from rulebridge.sources.files import as_source
     from rulebridge.tables.table_file import TableFile
 
     wanted = {name: domain for name, domain in model.inputs.items() if name not in given}
     table, rows = open_table(path, options), 0
     if any(word in table.names for name, word in model.bare_words if name in wanted):
-        (Files(table) if isinstance(table, TableFile) else table).check_inputs(model)
+        as_source(table).check_inputs(model)
     if not isinstance(table, TableFile):
         return read_row(model, table.row(number, wanted))[0]
     for part in table.all_parts():

@@ -19,10 +19,11 @@ from rulebridge.runtime import Decisions
 from rulebridge.runtime.inputs import InputCheck
 from rulebridge.runtime.scores import Tally
 from rulebridge.sources.address import Address, table_path
-from rulebridge.sources.source import STEP, TICKETS, WEIGHT_LIMIT, Stratum, TableSource
+from rulebridge.sources.source import STEP, TICKETS, Stratum, TableSource
 from rulebridge.sources.sql import DatabaseColumn, Expression, Scoring, plain_writer
 from rulebridge.tables.columns import NOUNS, find_column, is_missing, read_column
 from rulebridge.tables.frames import from_arrow
+from rulebridge.tables.limits import WEIGHT_LIMIT
 from rulebridge.tables.table_file import ColumnSelection
 
 T = TypeVar("T")

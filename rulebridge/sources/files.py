@@ -15,7 +15,6 @@ from rulebridge.runtime.in_memory import Answers
 from rulebridge.sources.source import (
     STEP,
     TICKETS,
-    WEIGHT_LIMIT,
     Stratum,
     TableSource,
     categories_in,
@@ -24,6 +23,7 @@ from rulebridge.sources.source import (
 from rulebridge.tables.arrow import as_text
 from rulebridge.tables.columns import Categories, Floats
 from rulebridge.tables.frames import stacked
+from rulebridge.tables.limits import WEIGHT_LIMIT
 from rulebridge.tables.table_file import ColumnSelection, TableFile, TablePart
 
 #: A table of up to this many bytes is kept in memory between passes.

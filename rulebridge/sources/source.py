@@ -21,8 +21,6 @@ from rulebridge.tables.table_file import ColumnSelection, OpenTable
 #: Row n, from 1, holds the ticket n * STEP % TICKETS, and a sample is the rows with low tickets.
 #: With STEP / TICKETS at the golden ratio, they spread evenly over any stretch or cycle of rows.
 TICKETS, STEP = 2**31 - 1, 1_327_217_885
-#: A valid weight is below this.
-WEIGHT_LIMIT = 1e15
 
 
 class Stratum(NamedTuple):

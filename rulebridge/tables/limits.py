@@ -11,6 +11,8 @@ MAX_ROW_BYTES = 16_000_000
 #: Of a column that is taken as categories.
 MAX_VALUES = 1_000_000
 MAX_NESTING = 100
+#: A valid weight, of a row or a class, is below this.
+WEIGHT_LIMIT = 1e15
 #: About how much of a file one part holds.
 PART_BYTES = 16_000_000
 

@@ -13,6 +13,7 @@ from rulebridge._support.diagnostics import RulebridgeError, log, quote, suggest
 from rulebridge.language.spelling import spell
 from rulebridge.model import Attribute, Costs, Kind, Value
 from rulebridge.tables.columns import Floats, point_at, read_column
+from rulebridge.tables.limits import WEIGHT_LIMIT
 
 ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
 
@@ -44,7 +45,7 @@ def row_weights(
     series = pd.Series(cells, index)
     name = str(getattr(weights, "name", None) or "weights")
     values = np.asarray(read_column(series, Attribute(name, Kind.NUMBER)))
-    bad = labelled & ~((values >= 0) & (values < 1e15))
+    bad = labelled & ~((values >= 0) & (values < WEIGHT_LIMIT))
     if bad.any():
         raise RulebridgeError(
             f"a weight must be a number from 0 to 1e15, but there is {point_at(series, bad)}",
@@ -82,7 +83,7 @@ def class_costs(option: ClassWeight, classes: tuple[Value, ...], totals: Floats)
     elif isinstance(option, Mapping):
         costs = [1.0] * len(classes)
         for label, weight in option.items():
-            if not isinstance(weight, Real) or not 0 <= float(weight) < 1e15:
+            if not isinstance(weight, Real) or not 0 <= float(weight) < WEIGHT_LIMIT:
                 raise RulebridgeError(
                     f"class {quote(label)} has the weight {quote(weight)}",
                     "give a number from 0 up to 1e15",
