@@ -92,17 +92,17 @@ def parse_model(text: str, filename: str = "<rules>", *, rules_needed: bool = Tr
     assert policy is not None
     return Model(
         target,
-        attributes,
         tuple(rules),
         default,
         policy,
         tuple(expectations),
-        header,
-        footer,
         by_class,
         counted,
-        tuple(scope.bare_words),
-        frozenset(scope.quoted_words),
+        attributes=attributes,
+        header=header,
+        footer=footer,
+        bare_words=tuple(scope.bare_words),
+        quoted_words=frozenset(scope.quoted_words),
     )
 
 

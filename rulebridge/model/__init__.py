@@ -33,27 +33,39 @@ from rulebridge.model.conditions import (
     values_in,
 )
 from rulebridge.model.normal import Normal, canonical, normalise
-from rulebridge.model.policies import CLOSEST, FIRST, POLICIES, VOTE, CrispPolicy, Policy
-from rulebridge.model.rule_base import (
-    DEFAULT_NAME,
-    Costs,
-    Counted,
-    Counts,
-    Default,
-    Expectation,
-    Model,
-    Rule,
-    Target,
-    same_ranks,
-)
+from rulebridge.model.policies import ALL, CLOSEST, FIRST, PICKING_POLICIES, POLICIES, SUM, VOTE, CollectingPolicy, CrispPolicy, Policy
+from rulebridge.model.decision import DEFAULT_NAME, Costs, Counted, Counts, Decision, Default, Expectation, Output, Outputs, Probability, Result, Rule, Start, Target
+from rulebridge.model.derived import NO_NUMBER, Has, Inline, Let, Predicate, Relation, TextMatch, TextTest
+from rulebridge.model.rule_base import Model, Step, same_ranks
+from rulebridge.model.chain import Chain
 from rulebridge.model.similarity import Gap, Similarity, Term, similarity
 from rulebridge.model.support import Support
 
 __all__ = [
+    "ALL",
+    "SUM",
+    "CollectingPolicy",
+    "Decision",
+    "Output",
+    "Outputs",
+    "Probability",
+    "Result",
+    "Start",
+    "NO_NUMBER",
+    "Has",
+    "Inline",
+    "Let",
+    "Predicate",
+    "Relation",
+    "TextMatch",
+    "TextTest",
+    "Step",
+    "Chain",
     "CLOSEST",
     "DEFAULT_NAME",
     "FIRST",
     "MAX_LISTED",
+    "PICKING_POLICIES",
     "POLICIES",
     "VOTE",
     "And",

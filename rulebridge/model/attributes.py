@@ -1,4 +1,4 @@
-"""Attributes: the typed columns that rules may test."""
+"""Attributes: the typed names that rules may test. Each is a column, or a step's result."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -57,7 +57,7 @@ class Attribute:
     """`attribute rating: poor < fair < good`. Only nominal and ordered ones list `values`.
 
     A number may have a `range`, against which `policy closest` measures distances, and a `scale`,
-    which says how its percent cells are read from a file.
+    which says how its percent cells are read from a file. `question` is the text after `ask`.
     """
 
     name: str
@@ -66,6 +66,11 @@ class Attribute:
     comments: Comments = field(default=Comments(), compare=False, repr=False)
     range: tuple[float, float] | None = None
     scale: Scale | None = None
+    question: str | None = None
+    #: The results of a decision under `policy all` are lists of such values.
+    is_list: bool = False
+    #: Of a step's result in a `Chain`: equal fingerprints mean equal values in every row.
+    fingerprint: str | None = field(default=None, compare=False, repr=False)
 
     @property
     def domain(self) -> Domain:

@@ -15,15 +15,19 @@ from rulebridge.model.tidy import tidy
 
 def checksum(policy: str, conditions: Iterable[Normal], *, ordered: bool) -> str:
     """Eight hexadecimal digits. `ordered` says whether the order of the conditions matters."""
-    texts = [_text(tidy(condition)) for condition in conditions]
+    texts = list(map(stable_text, conditions))
     return _digits([policy, *(texts if ordered else sorted(texts))])
 
 
 def checksum_of_votes(by_class: Iterable[Sequence[tuple[int, Normal]]]) -> str:
     """The same for each class's weights and conditions, which decide what rule a row counts for."""
     return _digits(
-        [[(weight, _text(tidy(c))) for weight, c in votes] for votes in by_class if votes]
+        [[(weight, stable_text(c)) for weight, c in votes] for votes in by_class if votes]
     )
+
+
+def stable_text(condition: Normal) -> str:
+    return _text(tidy(condition))
 
 
 def _digits(data: object) -> str:

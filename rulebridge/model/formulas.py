@@ -1,16 +1,19 @@
 """Formulas: arithmetic on doubles, in the order written.
 
 Every target works a formula out by the same operations in the same order, so that all agree to
-the last bit. Nothing may reassociate one.
+the last bit. Nothing may reassociate one. A missing operand gives a missing result, and so does a
+division by zero. The distances of `policy closest` are built so that they meet neither.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from enum import IntEnum, StrEnum
 from typing import Any
 
+from rulebridge.model.attributes import Attribute, Domain
 from rulebridge.model.normal import Normal
 
 
@@ -35,6 +38,20 @@ class Function(StrEnum):
     ABS = "abs"
     MIN = "min"
     MAX = "max"
+    FLOOR = "floor"
+    #: To the nearest whole number, with halves away from zero. With digits, see `scaled_rounding`.
+    ROUND = "round"
+    #: The second date minus the first.
+    DAYS = "days"
+    #: The difference of the years, less 1 if the second date's month and day come earlier.
+    YEARS = "years"
+    #: The first argument or, where that is missing, the second.
+    IF_MISSING = "if_missing"
+
+    @property
+    def picks_an_argument(self) -> bool:
+        """Such a function takes numbers or dates, and gives the same."""
+        return self in (Function.MIN, Function.MAX, Function.IF_MISSING)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +68,18 @@ class Number(_Node):
 
 
 @dataclass(frozen=True, slots=True)
+class Day(_Node):
+    value: date
+
+
+@dataclass(frozen=True, slots=True)
+class Absent(_Node):
+    """The missing number of `otherwise missing`."""
+
+
+@dataclass(frozen=True, slots=True)
 class Reference(_Node):
-    """The value of a number attribute. A `Choice` around it sees to it that there is one."""
+    """An attribute's value. As an operand or argument, it is a number or a date."""
 
     attribute: str
 
@@ -72,15 +99,13 @@ class Operation(_Node):
 
 @dataclass(frozen=True, slots=True)
 class Call(_Node):
-    """`abs` of one number, or `min` or `max` of two or more."""
-
     function: Function
     arguments: tuple[Formula, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Choice(_Node):
-    """The value of the first case whose condition holds."""
+    """The value of the first case whose condition holds. Only distances have one."""
 
     cases: tuple[tuple[Normal, Formula], ...]
     otherwise: Formula
@@ -95,7 +120,7 @@ class Replaced(_Node):
     new: Formula
 
 
-Formula = Number | Reference | Negative | Operation | Call | Choice | Replaced
+Formula = Number | Day | Absent | Reference | Negative | Operation | Call | Choice | Replaced
 
 
 def precedence_of(formula: Formula) -> Precedence:
@@ -112,3 +137,50 @@ def sum_of(terms: Sequence[Formula]) -> Formula:
     if len(terms) > 1:
         return Operation(Operator.ADD, tuple(terms))
     return terms[0] if terms else Number(0)
+
+
+def scaled_rounding(call: Call) -> Formula:
+    """`round(x, 2)` as `round(x * 100) / 100`, and `round(x, -2)` as `round(x / 100) * 100`."""
+    value, digits = call.arguments
+    assert isinstance(digits, Number)
+    if digits.value == 0:
+        return Call(Function.ROUND, (value,))
+    scale = Number(10 ** abs(int(digits.value)))
+    there, back = Operator.MULTIPLY, Operator.DIVIDE
+    if digits.value < 0:
+        there, back = back, there
+    return Operation(back, (Call(Function.ROUND, (Operation(there, (value, scale)),)), scale))
+
+
+def parts_of(formula: Formula) -> Iterator[Formula]:
+    """A formula of rule text, and then each formula inside it, from left to right."""
+    yield formula
+    match formula:
+        case Negative(operand):
+            yield from parts_of(operand)
+        case Operation(_, inner) | Call(_, inner):
+            for part in inner:
+                yield from parts_of(part)
+
+
+def map_references(formula: Formula, change: Callable[[str], Formula]) -> Formula:
+    """A formula of rule text, with another formula in place of each name."""
+    match formula:
+        case Reference(name):
+            return change(name)
+        case Negative(operand):
+            return Negative(map_references(operand, change))
+        case Operation(operator, operands):
+            return Operation(operator, tuple(map_references(own, change) for own in operands))
+        case Call(function, arguments):
+            return Call(function, tuple(map_references(own, change) for own in arguments))
+    return formula
+
+
+def domain_of_formula(formula: Formula, attributes: Mapping[str, Attribute]) -> Domain:
+    match formula:
+        case Reference(name):
+            return attributes[name].domain
+        case Call(function, arguments) if function.picks_an_argument:
+            return domain_of_formula(arguments[0], attributes)
+    return Domain.DATE if isinstance(formula, Day) else Domain.NUMBER

@@ -12,6 +12,7 @@ from rulebridge._support.diagnostics import listing, log, quote
 from rulebridge.model.attributes import Attribute, Domain, Kind, Value
 from rulebridge.model.conditions import Like
 from rulebridge.model.rule_base import Model
+from rulebridge.model.similarity import Similarity
 
 #: A plain category has at most so many values.
 FEW_VALUES = 20
@@ -48,7 +49,7 @@ def without_private_values(model: Model) -> Model:
     In rules with counts, the lists came from a table, so only those of plain categories stay. In
     others somebody typed them, so only lists of identifiers go.
     """
-    is_learned = any(outcome.counts for outcome in model.outcomes)
+    is_learned = any(outcome.counts for each in model.decisions for outcome in each.outcomes)
     private = [
         attribute.name
         for attribute in model.attributes
@@ -82,12 +83,16 @@ def _mostly(pattern: re.Pattern[str], values: Sequence[Value]) -> bool:
 
 def _can_be_unlisted(attribute: Attribute, model: Model) -> bool:
     """Whether the list has a value that no rule names, and plays no part in a distance."""
-    if attribute.name not in model.tested:
+    if attribute.name not in model.inputs:
         return True
     if len(model.named_values[attribute.name]) == len(attribute.values):
         return False
-    if not any(isinstance(rule.condition, Like) for rule in model.rules):
+    if not any(isinstance(rule.condition, Like) for each in model.decisions for rule in each.rules):
         return True
     attributes = (unlisted(a) if a is attribute else a for a in model.attributes)
     bare = replace(model, attributes=tuple(attributes))
-    return attribute.domain is Domain.TEXT and bare.similarities == model.similarities
+    return attribute.domain is Domain.TEXT and _distances(bare) == _distances(model)
+
+
+def _distances(model: Model) -> list[tuple[Similarity, ...]]:
+    return [each.similarities for each in model.chain.decisions if each.policy.is_graded]

@@ -1,149 +1,150 @@
-"""A whole rule base. Comments play no part in equality."""
+"""A whole rule base: its columns, its main decision, and the other steps."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from rulebridge._support.diagnostics import RulebridgeError, free_name
-from rulebridge.model.attributes import Attribute, Domain, Kind, Value, domain_of
+from rulebridge._support.diagnostics import RulebridgeError, quote, suggest
+from rulebridge.model.attributes import Attribute, Domain, Kind, Value
 from rulebridge.model.checksum import checksum, checksum_of_votes
-from rulebridge.model.comments import Comments
-from rulebridge.model.conditions import (
-    Between,
-    Condition,
-    Like,
-    Missing,
-    OneOf,
-    Test,
-    tests_in,
-    values_in,
-)
+from rulebridge.model.conditions import Condition, Missing, OneOf, Test, tests_in, values_in
+from rulebridge.model.decision import Counted, Counts, Decision, Default, Rule
+from rulebridge.model.derived import Inline, Let, written_names
+from rulebridge.model.fingerprints import by_fingerprint
 from rulebridge.model.long_numbers import is_long, refuse_rounding
 from rulebridge.model.normal import Normal, canonical, normalise
-from rulebridge.model.policies import FIRST, Policy
 from rulebridge.model.similarity import Similarity, similarity
 
-#: What `fired` calls the `otherwise` line. No rule may take this name.
-DEFAULT_NAME = "otherwise"
-
-#: For each class, how many training rows a rule decided. Row weights can make fractions.
-Counts = tuple[tuple[Value, float], ...]
+if TYPE_CHECKING:
+    from rulebridge.model.chain import Chain
 
 #: Why rules have no probabilities, and the way on. Exported code says the same.
 STALE_COUNTS = "the rules have changed since their counts were taken, so they have no probabilities"
 RECOUNT = "count again with `rulebridge evaluate RULES DATA --update`, or `rules.recount(table)`"
 
-
-@dataclass(frozen=True, slots=True)
-class Target:
-    """`target decision: {approve, decline}`. The classes are all of one domain."""
-
-    name: str
-    classes: tuple[Value, ...]
-
-    @property
-    def domain(self) -> Domain:
-        return domain_of(self.classes[0])
+Step = Let | Decision
 
 
-@dataclass(frozen=True, slots=True)
-class Costs:
-    """`costs [fraud 5]`: what an error on a row of each class costs. One left out costs 1.
+@dataclass(frozen=True, kw_only=True)
+class Model(Decision):
+    """Everything that a `.rules` file says. As a `Decision`, it is the main one.
 
-    It changes no answer. It records what the rules were learned for, so that `refine` keeps to it.
+    A *flat* model has no other steps: all that it uses is among its attributes. `chain` makes a
+    flat model of each decision, so code for one decision works on any of them.
     """
 
-    by_class: tuple[tuple[Value, float], ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Counted:
-    """`counted "3f9a1c2e"`: the checksum that the rules had when their counts were taken."""
-
-    checksum: str
-
-
-@dataclass(frozen=True, slots=True)
-class Rule:
-    """`locked minors: if age < 18 then decline [decline 12]`. `weight` is its vote."""
-
-    condition: Condition | Like
-    label: Value
-    name: str | None = None
-    locked: bool = False
-    counts: Counts = ()
-    comments: Comments = field(default=Comments(), compare=False, repr=False)
-    weight: int = 1
-
-    @property
-    def plain(self) -> Condition:
-        """The condition, which must not be a graded one."""
-        assert not isinstance(self.condition, Like)
-        return self.condition
-
-
-@dataclass(frozen=True, slots=True)
-class Default:
-    """`otherwise decline`."""
-
-    label: Value
-    counts: Counts = ()
-    comments: Comments = field(default=Comments(), compare=False, repr=False)
-
-
-@dataclass(frozen=True, slots=True)
-class Expectation:
-    """`expect decline when age = 17`: a test case. Attributes left out are missing."""
-
-    label: Value
-    row: tuple[tuple[str, Value], ...]
-    comments: Comments = field(default=Comments(), compare=False, repr=False)
-
-
-@dataclass(frozen=True)
-class Model:
-    """Everything that a `.rules` file says."""
-
-    target: Target
+    #: The columns. In a decision of a chain, all that it uses.
     attributes: tuple[Attribute, ...]
-    rules: tuple[Rule, ...]
-    default: Default | None = None
-    policy: Policy = FIRST
-    expectations: tuple[Expectation, ...] = ()
+    #: The `let` lines and the other decisions, in the order of the file.
+    steps: tuple[Step, ...] = ()
     header: tuple[str, ...] = field(default=(), compare=False, repr=False)
     footer: tuple[str, ...] = field(default=(), compare=False, repr=False)
-    costs: Costs | None = None
-    counted: Counted | None = field(default=None, compare=False)
     #: Text that no `attribute` line lists, by how the rules spell it. A bare word, which comes with
     #: its attribute, may have been meant as a column. Quotes say that it is not.
     bare_words: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
     quoted_words: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
+    @staticmethod
+    def of(main: Decision, **others: Any) -> Model:
+        return Model(**_fields_of(main), **others)
+
     @cached_property
-    def tests(self) -> tuple[Test, ...]:
-        """The tests of all rules, as they are written."""
-        return tuple(test for rule in self.rules for test in tests_in(rule.condition))
+    def main(self) -> Decision:
+        return Decision(**_fields_of(self))
+
+    @cached_property
+    def decisions(self) -> tuple[Decision, ...]:
+        """In the order of the file, so the main one is last."""
+        return (*(step for step in self.steps if isinstance(step, Decision)), self.main)
+
+    @cached_property
+    def is_flat(self) -> bool:
+        return not self.steps and all(name in self.attribute for name in self.uses)
+
+    @cached_property
+    def is_classifier(self) -> bool:
+        """Whether it is one decision that picks a class from columns, and does nothing more."""
+        return self.is_flat and self.picks_a_class and not (self.outputs or self.probability)
+
+    @cached_property
+    def chain(self) -> Chain:
+        from rulebridge.model.chain import Chain
+
+        return Chain(self)
+
+    @property
+    def flat(self) -> Model:
+        """The main decision, to which every name that it uses is an attribute."""
+        return self if self.is_flat else self.chain.main
+
+    def decision(self, name: str) -> Model:
+        """The model whose main decision is that one, with just the steps that it needs."""
+        decisions = {own.name: own for own in self.decisions}
+        if not isinstance(name, str) or name not in decisions:
+            help = suggest(name, decisions, "decisions")
+            raise RulebridgeError(f"there is no decision {quote(name)}", help)
+        if not self.steps:
+            return self
+        needed = self._needed_by(decisions[name])
+        if name == self.name and len(needed) == len(self.steps) + 1:
+            return self
+        names = {given.name for step in needed for given in step.gives}
+        steps = [s if isinstance(s, Let) else _expecting_only(s, names) for s in needed]
+        main = _expecting_only(decisions[name], names)
+        return replace(self, **_fields_of(main), steps=tuple(s for s in steps if s.name != name))
+
+    @cached_property
+    def pruned(self) -> Model:
+        """Without the steps that the main decision does not need."""
+        return self.decision(self.name)
+
+    def _needed_by(self, decision: Decision) -> list[Step]:
+        """The decision, and the steps that it uses at any remove, in the order of the file."""
+        steps = (*self.steps, self.main)
+        giver = {given.name: step for step in steps for given in step.gives}
+        needed, waiting = {decision.name}, list[Step]([decision])
+        while waiting:
+            for name in written_names(waiting.pop().uses):
+                if name in giver and giver[name].name not in needed:
+                    needed.add(giver[name].name)
+                    waiting.append(giver[name])
+        return [step for step in steps if step.name in needed]
 
     @cached_property
     def attribute(self) -> Mapping[str, Attribute]:
         return {attribute.name: attribute for attribute in self.attributes}
 
     @cached_property
+    def scope(self) -> Mapping[str, Attribute]:
+        """What each name means in the main decision."""
+        if self.is_flat:
+            return self.attribute
+        inlines = (name.as_let for name in self.uses if isinstance(name, Inline))
+        results = {given.name: given for step in (*self.steps, *inlines) for given in step.gives}
+        return {**self.attribute, **results}
+
+    @cached_property
     def needs_quotes(self) -> frozenset[str]:
-        """Text that could be taken for a column if it were written bare."""
-        return self.quoted_words.union(self.attribute)
+        """Text that could be taken for a name if it were written bare."""
+        results = [given.name for step in (*self.steps, self) for given in step.gives]
+        if not self.steps:
+            results.remove(self.name)
+        return self.quoted_words.union(self.attribute, results)
 
     @cached_property
     def conditions(self) -> tuple[Normal, ...]:
         """Each rule's condition in normal form, unless the policy is graded."""
         refuse_rounding(self.tests)
-        return tuple(normalise(rule.plain, self.attribute) for rule in self.rules)
+        return tuple(normalise(rule.plain, self.scope) for rule in self.rules)
 
     @cached_property
     def similarities(self) -> tuple[Similarity, ...]:
         """Each rule in normal form, under `closest`."""
         refuse_rounding(self.tests)
-        return tuple(similarity(rule.condition, self.attribute) for rule in self.rules)
+        return tuple(similarity(rule.condition, self.scope) for rule in self.rules)
 
     def conditions_of(self, position: int) -> list[Normal]:
         """All that one rule asks of a row, under any policy."""
@@ -155,25 +156,38 @@ class Model:
 
     @cached_property
     def inputs(self) -> Mapping[str, Domain]:
-        """The columns that are read from a row, in declared order, and what each must hold."""
-        return self.tested
+        """The columns that any step reads, in declared order, and what each must hold."""
+        if self.is_flat:
+            taken = [name for name in self.uses if isinstance(name, Inline)]
+        else:
+            lets = (step for step in self.chain.steps if isinstance(step, Let))
+            formulas = (let for let in lets if not isinstance(let.definition, Condition))
+            taken = [name for let in formulas for name in let.uses]
+        return _domains(self.attributes, self._tests_on_columns, taken)
 
     @cached_property
     def tested(self) -> Mapping[str, Domain]:
-        """The attributes that conditions test, in declared order, and the domain of each."""
-        tested = {test.attribute for test in self.tests}
-        compared = {test.attribute for test in self.tests if not isinstance(test, Missing)}
-        return {
-            a.name: Domain.ANY if a.kind is Kind.TEXT and a.name not in compared else a.domain
-            for a in self.attributes
-            if a.name in tested
-        }
+        """The attributes that the main decision's conditions test, and the domain of each."""
+        return _domains(self.scope.values(), self.tests, ())
+
+    @cached_property
+    def _tests_on_columns(self) -> tuple[Test, ...]:
+        """Those of every step."""
+        if self.is_flat:
+            return self.tests
+        tests: list[Test] = []
+        for step in self.chain.steps:
+            if isinstance(step, Model):
+                tests += step.tests
+            elif isinstance(step.definition, Condition):
+                tests += tests_in(step.definition)
+        return tuple(test for test in tests if test.attribute in self.attribute)
 
     @cached_property
     def named_values(self) -> Mapping[str, tuple[Value, ...]]:
         """For each attribute, the values that the rules single out. An order test names levels."""
         named: dict[str, dict[Value, None]] = {name: {} for name in self.attribute}
-        for test in self.tests:
+        for test in self._tests_on_columns:
             if self.attribute[test.attribute].kind not in (Kind.NUMBER, Kind.DATE):
                 normal = normalise(test, self.attribute)
                 values = normal.values if isinstance(normal, OneOf) else ()
@@ -193,62 +207,33 @@ class Model:
     @cached_property
     def long_numbers(self) -> tuple[tuple[str, int], ...]:
         """The thresholds that are long whole numbers, each with its attribute."""
-        pairs = ((test.attribute, value) for test in self.tests for value in values_in(test))
+        tests = self._tests_on_columns
+        pairs = ((test.attribute, value) for test in tests for value in values_in(test))
         return tuple((name, value) for name, value in pairs if is_long(value))
 
-    @cached_property
-    def outcomes(self) -> tuple[Rule | Default, ...]:
-        """The rules, then the default if there is one."""
-        return self.rules if self.default is None else (*self.rules, self.default)
-
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        """The name of each outcome. Unnamed rules answer to `r1`, `r2`, ... by position."""
-        taken = {rule.name for rule in self.rules if rule.name is not None}
-        names = [
-            free_name(f"r{position}", taken) if rule.name is None else rule.name
-            for position, rule in enumerate(self.rules, start=1)
-        ]
-        return tuple(names) if self.default is None else (*names, DEFAULT_NAME)
-
-    @property
-    def policy_in_effect(self) -> Policy:
-        """With no rules, every policy comes down to the default."""
-        return self.policy if self.rules else FIRST
-
-    @property
-    def default_label(self) -> Value | None:
-        return None if self.default is None else self.default.label
-
-    @property
-    def may_not_answer(self) -> bool:
-        return self.default is None and not self.policy.is_graded
-
-    @property
-    def condition_count(self) -> int:
-        """The number of tests. A two-sided range counts as two."""
-        return sum(2 if isinstance(test, Between) else 1 for test in self.tests)
-
-    def with_counts(self, changed: Iterable[tuple[int, Counts]]) -> "Model":
+    def with_counts(self, changed: Iterable[tuple[int, Counts]]) -> Model:
         """With other counts for the outcomes at some positions."""
         new, last = dict(changed), len(self.rules)
         rules = (replace(r, counts=new[p]) if p in new else r for p, r in enumerate(self.rules))
         default = self.default and replace(self.default, counts=new.get(last, self.default.counts))
         return replace(self, rules=tuple(rules), default=default)
 
-    def as_counted(self) -> "Model":
+    def as_counted(self) -> Model:
         """With the record that its counts were taken under its present conditions."""
         return replace(self, counted=Counted(self._checksum))
 
     @cached_property
     def _checksum(self) -> str:
         """That of the conditions and, under a weighted policy, a hyphen and that of the votes."""
-        conditions = (c for index in range(len(self.rules)) for c in self.conditions_of(index))
+        if not self.is_flat:
+            return self.flat._checksum
+        each = (c for index in range(len(self.rules)) for c in self.conditions_of(index))
+        conditions = by_fingerprint(each, self.attribute)
         of_conditions = checksum(self.policy, conditions, ordered=self.policy.is_ordered)
         if not self.policy.is_weighted:
             return of_conditions
         votes: dict[Value, list[tuple[int, Normal]]] = {label: [] for label in self.target.classes}
-        for rule, condition in zip(self.rules, self.conditions, strict=True):
+        for rule, condition in zip(self.rules, conditions, strict=True):
             votes[rule.label].append((rule.weight, condition))
         return f"{of_conditions}-{checksum_of_votes(votes.values())}"
 
@@ -265,7 +250,9 @@ class Model:
 
     @cached_property
     def has_probabilities(self) -> bool:
-        """False where they would come from stale counts."""
+        """False where they would come from stale counts, or the answer is not one class."""
+        if self.probability is not None or not self.picks_a_class:
+            return self.picks_a_class
         sources = self.policy.counted_outcomes(self)
         if self.counted is None or not any(outcome.counts for outcome in sources):
             return True
@@ -273,7 +260,7 @@ class Model:
         return self.counted.checksum.partition("-")[0] == self._checksum.partition("-")[0]
 
     def probabilities(self, outcome: Rule | Default) -> tuple[float, ...]:
-        """Each class's probability where `outcome` decides, unless that is by a vote.
+        """Each class's probability where `outcome` decides, unless a vote or a formula gives it.
 
         The counts are smoothed by one extra row, shared equally among the classes.
         """
@@ -287,7 +274,34 @@ class Model:
         return tuple((counts.get(label, 0) + 1 / len(classes)) / (total + 1) for label in classes)
 
 
-def same_ranks(old: Model, new: Model) -> bool:
+def same_ranks(old: Decision, new: Decision) -> bool:
     """Whether the classes that both have are in the same order, which settles a tie of votes."""
     before, after = old.target.classes, new.target.classes
     return [c for c in before if c in after] == [c for c in after if c in before]
+
+
+def _fields_of(decision: Decision) -> dict[str, Any]:
+    return {own.name: getattr(decision, own.name) for own in fields(Decision)}
+
+
+def _expecting_only(decision: Decision, names: set[str]) -> Decision:
+    """Without what its `expect` lines say of other steps than these."""
+    lines = (
+        replace(line, results=tuple(pair for pair in line.results if pair[0] in names))
+        for line in decision.expectations
+    )
+    kept = (line for line in lines if line.label is not None or line.results)
+    return replace(decision, expectations=tuple(kept))
+
+
+def _domains(
+    attributes: Iterable[Attribute], tests: tuple[Test, ...], taken: Iterable[str]
+) -> dict[str, Domain]:
+    """Those that are tested, or whose value is `taken`, and what each must hold."""
+    valued = {test.attribute for test in tests if not isinstance(test, Missing)}.union(taken)
+    used = valued.union(test.attribute for test in tests)
+    return {
+        a.name: Domain.ANY if a.kind is Kind.TEXT and a.name not in valued else a.domain
+        for a in attributes
+        if a.name in used
+    }

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge.model.policies import Policy
 from rulebridge.model.rule_base import Model
 
@@ -15,15 +15,39 @@ class Support:
     """
 
     policies: tuple[Policy, ...]
+    #: Whether it takes more than a classifier: formulas, steps, numbers, lists and outputs.
+    whole_bases: bool = False
 
     def covers(self, model: Model) -> bool:
-        return model.policy in self.policies
+        if not (self.whole_bases or model.is_classifier):
+            return False
+        return all(decision.policy in self.policies for decision in model.decisions)
 
     def require(self, model: Model, who: str, advice: str | None = None) -> None:
         """`who` is what the message calls the export or the analysis."""
+        for decision in model.decisions:
+            if decision.policy not in self.policies:
+                supported = " or ".join(f"`policy {policy}`" for policy in self.policies)
+                raise RulebridgeError(
+                    f"{who} does not support `policy {decision.policy}`",
+                    advice or f"it takes rules under {supported}",
+                )
         if not self.covers(model):
-            supported = " or ".join(f"`policy {policy}`" for policy in self.policies)
             raise RulebridgeError(
-                f"{who} does not support `policy {model.policy}`",
-                advice or f"it takes rules under {supported}",
+                f"{who} does not support {_beyond_a_classifier(model)}",
+                advice or "it takes one decision that picks a class by testing columns",
             )
+
+
+def _beyond_a_classifier(model: Model) -> str:
+    if len(model.decisions) > 1:
+        return "several decisions in one file"
+    if model.steps:
+        return "`let` lines"
+    if model.target.is_number:
+        return "a target that is a number"
+    if model.outputs:
+        return "`output` lines"
+    if model.probability is not None:
+        return "a `probability` line"
+    return quote(next(name for name in model.uses if name not in model.attribute))

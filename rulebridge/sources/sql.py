@@ -113,7 +113,7 @@ def in_calendar(column: str) -> str:
 
 def plain_writer(dialect: str) -> Sql:
     """A writer without rules, for names and literals."""
-    return DIALECTS[dialect](Model(Target("class", (0,)), (), ()))
+    return DIALECTS[dialect](Model(Target("class", (0,)), (), attributes=()))
 
 
 class Scoring:

@@ -16,7 +16,7 @@ from hypothesis import given, settings
 import rulebridge as rb
 from rulebridge.analysis.explain import changes
 from rulebridge.cli import main
-from rulebridge.model import CLOSEST, FIRST, POLICIES, Like, Rule, Trait
+from rulebridge.model import CLOSEST, FIRST, PICKING_POLICIES, Like, Rule, Trait
 from tests.helpers import small
 from tests.helpers.strategies import models_with_rows
 
@@ -171,7 +171,7 @@ def test_the_nearest_change_in_words(text, row, change):
     assert str(rb.parse(f"{text}\notherwise a").explain(row)).endswith(f"b, if {change}")
 
 
-@pytest.mark.parametrize("policy", POLICIES.values())
+@pytest.mark.parametrize("policy", PICKING_POLICIES.values())
 @settings(max_examples=25)
 @given(small.seeds)
 def test_changes_against_brute_force(policy, rng):

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 import rulebridge as rb
 from rulebridge.analysis.explain.explaining import explain_values
 from rulebridge.analysis.explain.interview import Interview
-from rulebridge.model import POLICIES
+from rulebridge.model import PICKING_POLICIES
 from tests.analysis.test_explain import CELLS, GRADED, LOANS, cli, described, some_model
 from tests.helpers import small
 from tests.helpers.strategies import models_with_rows
@@ -38,7 +38,7 @@ def interviewed(model, row, answers):
         answers[question.attribute] = row[question.attribute]
 
 
-@pytest.mark.parametrize("policy", POLICIES.values())
+@pytest.mark.parametrize("policy", PICKING_POLICIES.values())
 @settings(max_examples=30)
 @given(small.seeds)
 def test_every_question_can_matter_and_no_other_could(policy, rng):

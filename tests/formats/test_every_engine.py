@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import rulebridge as rb
 from rulebridge.formats import ENGINES
-from rulebridge.model import CLOSEST, POLICIES
+from rulebridge.model import CLOSEST, PICKING_POLICIES
 from tests.helpers import engines
 from tests.helpers.strategies import models_with_rows
 from tests.language.test_text import RELEASED
@@ -25,7 +25,7 @@ SQL_FORMS = [
 
 def pairs():
     for engine in engines.EXPORTS:
-        for policy in POLICIES.values():
+        for policy in PICKING_POLICIES.values():
             if (*engine.values, policy) != ("feelin", CLOSEST):
                 yield pytest.param(*engine.values, policy, marks=engine.marks)
 
@@ -148,7 +148,7 @@ def test_long_whole_classes_are_exact_or_refused(engine):
     limits = {"node": 2**53 + 1, "jpmml": 2**53 + 1, "feelin": 2**53 + 1, "python": math.inf}
     limits |= {"swipl": 2**60, "gprolog": 2**60}
     options = {"table": "t", "probabilities": True} if engines.TARGET_OF[engine] == "sql" else {}
-    policies = ["first", "vote"] if engine == "feelin" else list(POLICIES.values())
+    policies = ["first", "vote"] if engine == "feelin" else list(PICKING_POLICIES.values())
 
     for high, policy in product([2**53, 2**53 + 1, 2**60 - 1, 2**60, 2**63 - 1, 2**63], policies):
         rules = rb.parse(

@@ -9,7 +9,7 @@ from hypothesis import given, reject, settings
 
 import rulebridge as rb
 from rulebridge.language.spelling import spell
-from rulebridge.model import POLICIES, VOTE
+from rulebridge.model import PICKING_POLICIES, VOTE
 from tests.helpers import engines
 from tests.helpers.dialogues import LAUNCH, answered, piped
 from tests.helpers.strategies import models_with_rows
@@ -298,7 +298,7 @@ def check_dialogues(engine, model, rows, most):
         assert model.policy is VOTE or reason.startswith(f"{rule}: if ")
 
 
-@pytest.mark.parametrize("policy", POLICIES.values())
+@pytest.mark.parametrize("policy", PICKING_POLICIES.values())
 def test_the_dialogue_and_the_entry_point_equal_predict(engine, policy):
     @settings(max_examples=settings().max_examples // 4)
     @given(models_with_rows(policy))

@@ -17,7 +17,7 @@ from hypothesis import given, settings
 import rulebridge as rb
 from rulebridge.formats.sql.writer import DIALECTS
 from rulebridge.formats.template import context, export_template, filters, sandbox
-from rulebridge.model import POLICIES, Domain
+from rulebridge.model import PICKING_POLICIES, Domain
 from tests.helpers import engines
 from tests.helpers.paths import ROOT
 from tests.helpers.strategies import AWKWARD, models_with_rows
@@ -241,7 +241,7 @@ def assert_c_agrees(rules, rows):
     assert [row for row, verdict in verdicts if verdict != "same"] == []
 
 
-@pytest.mark.parametrize("policy", POLICIES.values())
+@pytest.mark.parametrize("policy", PICKING_POLICIES.values())
 def test_the_c_example_equals_predict(policy):
     @settings(max_examples=settings().max_examples // 3)
     @given(models_with_rows(policy))
@@ -267,7 +267,7 @@ def test_the_c_example_keeps_names_values_and_comments_as_text():
     assert_c_agrees(rules, [{text: text} for text in texts])
 
 
-@pytest.mark.parametrize("policy", POLICIES.values())
+@pytest.mark.parametrize("policy", PICKING_POLICIES.values())
 def test_the_c_example_takes_no_rules_or_deep_ones(policy):
     condition = "x = 1"
     for _ in range(13):

@@ -81,7 +81,7 @@ def some_model(rng, policy, *, locks=False):
     rules = [some_rule(rng, policy) for _ in range(rng.randint(1, 8))]
     rules = tuple(replace(rule, locked=locks and rng.random() < 0.25) for rule in rules)
     default = Default(rng.choice(CLASSES)) if rng.random() < 0.7 else None
-    return Model(Target("y", CLASSES), tuple(DOMAINS), rules, default, policy)
+    return Model(Target("y", CLASSES), rules, default, policy, attributes=tuple(DOMAINS))
 
 
 seeds = st.randoms(use_true_random=True)

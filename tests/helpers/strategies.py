@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from rulebridge.model import (
     CLOSEST,
-    POLICIES,
+    PICKING_POLICIES,
     VOTE,
     And,
     AtLeast,
@@ -123,7 +123,7 @@ def graded(declared):
 
 @st.composite
 def models(draw, policy=None):
-    policy = policy or draw(st.sampled_from(list(POLICIES.values())))
+    policy = policy or draw(st.sampled_from(list(PICKING_POLICIES.values())))
     names = draw(st.lists(texts, min_size=1, max_size=4, unique_by=lambda n: n.encode().lower()))
     declared = tuple(draw(attributes(name)) for name in names)
     classes = draw(distinct(1))
@@ -154,10 +154,10 @@ def models(draw, policy=None):
     expectation = st.builds(Expectation, labels, cases.map(lambda c: tuple(c.items())), comments)
     return Model(
         Target(draw(texts), classes),
-        declared,
         rules,
         draw(st.none() | st.builds(Default, labels, counts, comments)),
         policy,
+        attributes=declared,
         expectations=tuple(draw(st.lists(expectation, max_size=2))),
         header=tuple(draw(st.lists(remarks, max_size=2))),
         footer=tuple(draw(st.lists(remarks, max_size=1))),

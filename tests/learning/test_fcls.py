@@ -58,7 +58,7 @@ def test_every_rule_is_acceptable_and_the_error_is_within_bounds(finish):
     assert len(rules) > exemplars(rules)
     for rule in (rule for rule in rules if not rule.condition.exemplar):
         alone = rb.model.Model(
-            rules.model.target, rules.model.attributes, (rule,), None, rules.model.policy
+            rules.model.target, (rule,), None, rules.model.policy, attributes=rules.model.attributes
         )
         covered, own = rb.RuleSet(alone).typicality(train) >= 0, train["class"] == rule.label
         assert own[covered].mean() >= 0.85

@@ -81,7 +81,7 @@ def test_learned_rules_reload_keep_the_limits_and_count_their_rows(table, option
     assert rb.parse(str(rules)) == rules
     assert len(rules) <= options.get("max_rules", math.inf)
     for rule in rules:
-        alone = rb.model.Model(rules.model.target, (), (rule,))
+        alone = rb.model.Model(rules.model.target, (rule,), attributes=())
         assert alone.condition_count <= options.get("max_conditions", math.inf)
     if not options.get("not_equal", True):
         assert "!=" not in str(rules)

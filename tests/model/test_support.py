@@ -74,7 +74,7 @@ def test_a_database_does_not_run_it_as_sql(rules, tmp_path):
 
 @pytest.mark.parametrize("name", POLICIES)
 def test_a_policy_is_its_name_and_survives_pickling(name):
-    model = rb.parse(f"policy {name}\notherwise a").model
+    model = rb.parse(f"policy {name}\notherwise 1").model
 
     assert model.policy == name
     assert pickle.loads(pickle.dumps(model)).policy is model.policy

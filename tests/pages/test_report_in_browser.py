@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 
 import rulebridge as rb
-from rulebridge.model import CLOSEST, POLICIES, canonical
+from rulebridge.model import CLOSEST, PICKING_POLICIES, canonical
 from rulebridge.pages.report.wording import plain, shown
 from tests.helpers import browser, engines, strategies
 
@@ -93,7 +93,7 @@ def test_the_form_answers_as_predict_does(tab, visit, loans):
         assert lit(tab) == LOANS.fired(row).dropna().tolist()
 
 
-@pytest.mark.parametrize("policy", POLICIES.values())
+@pytest.mark.parametrize("policy", PICKING_POLICIES.values())
 def test_the_form_answers_as_predict_does_for_any_rules(tab, visit, policy):
     def typed(cell):
         return None if cell in (None, "") or cell != cell else shown(canonical(cell))

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import assume, given, note, settings
 
 import rulebridge as rb
-from rulebridge.model import CLOSEST, POLICIES
+from rulebridge.model import CLOSEST, PICKING_POLICIES
 from rulebridge.sources.source import TableSource
 from rulebridge.sources.sql import plain_writer
 from rulebridge.tables import limits
@@ -27,7 +27,7 @@ def holdable(kind, policy, cell):
     return None if tiny or (kind == "mysql" and not math.isfinite(cell)) else cell
 
 
-@pytest.mark.parametrize("policy", POLICIES.values())
+@pytest.mark.parametrize("policy", PICKING_POLICIES.values())
 @pytest.mark.parametrize("kind", [*DATABASES, "parquet", SPARK])
 def test_a_source_answers_and_counts_as_predict_does(kind, policy, monkeypatch):
     monkeypatch.setattr(limits, "PART_BYTES", 1)  # so that a file is counted in parts

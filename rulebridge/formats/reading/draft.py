@@ -139,15 +139,15 @@ class Draft:
         target = self.source.target or target or (self.target.name if self.target else "class")
         model = Model(
             Target(target, self._classes(policy, classes, outcomes)),
-            tuple(attributes.values()),
             tuple(rules),
             default,
             policy,
             tuple(self.expectations),
-            _lines(self.header),
-            _lines(self.footer),
             self.costs,
             self.counted,
+            attributes=tuple(attributes.values()),
+            header=_lines(self.header),
+            footer=_lines(self.footer),
         )
         return self._checked(model, [outcome.place for outcome in outcomes])
 

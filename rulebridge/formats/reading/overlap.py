@@ -29,7 +29,8 @@ def space_of(conditions: Sequence[Condition]) -> tuple[Space, Sequence[Normal]]:
         else:
             kinds.setdefault(test.attribute, Kind.TEXT)
     attributes = tuple(Attribute(name, kind) for name, kind in kinds.items())
-    model = Model(Target("", ("",)), attributes, tuple(Rule(each, "") for each in conditions))
+    rules = tuple(Rule(each, "") for each in conditions)
+    model = Model(Target("", ("",)), rules, attributes=attributes)
     return Space(model), model.conditions
 
 

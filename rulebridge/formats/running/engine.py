@@ -49,6 +49,9 @@ class Answer:
     probabilities: Mapping[Any, float] | None = None
     #: The engine's message, if it failed on this row.
     error: str | None = None
+    #: Unless the rules are a plain classifier, what `decide` gave: a value for each name of
+    #: `model.chain.results`, in the engine's own type. None is missing, and a list is a `list`.
+    values: Mapping[str, Any] | None = None
 
 
 class Engine(ABC):

@@ -286,7 +286,8 @@ def sample_model(policy: Policy, *, has_default: bool = True, is_stale: bool = F
     rules = tuple(Rule(test, "a", counts=(("a", 1),)) for test in tests)
     default = Default("a", (("a", 1),)) if has_default else None
     counted = Counted("00000000") if is_stale else None
-    return Model(Target("class", ("a",)), attributes, rules, default, policy, counted=counted)
+    target = Target("class", ("a",))
+    return Model(target, rules, default, policy, counted=counted, attributes=attributes)
 
 
 def pascal_case(words: list[str]) -> str:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 class First(CrispPolicy):
     summary = "the first that fires decides"
+    takes_numbers = True
 
     def decide(self, model: Model, block: Block) -> Positions:
         import numpy as np

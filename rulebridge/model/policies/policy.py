@@ -9,10 +9,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
+from rulebridge._support.diagnostics import RulebridgeError, quote
+
 if TYPE_CHECKING:
     from rulebridge.analysis.logic import Bits, Lit, Logic
     from rulebridge.model import Default, Model, Rule, Target, Value
-    from rulebridge.runtime.block import Block
+    from rulebridge.runtime.block import Block, Mask
     from rulebridge.runtime.decide import Positions
 
 
@@ -30,6 +32,11 @@ class Policy(str, ABC):
     is_weighted: ClassVar[bool] = False
     #: Whether rules have distances from a row, in place of firing or not.
     is_graded: ClassVar[bool] = False
+    #: Whether every rule that fires has a part in the answer, so that no single one decides.
+    is_collecting: ClassVar[bool] = False
+    #: Whether the target may have classes, and whether it may be a number.
+    takes_classes: ClassVar[bool] = True
+    takes_numbers: ClassVar[bool] = False
 
     @abstractmethod
     def decide(self, model: Model, block: Block) -> Positions:
@@ -54,3 +61,28 @@ class CrispPolicy(Policy):
     @abstractmethod
     def answer_gates(self, logic: Logic, fires: Sequence[Lit]) -> Bits:
         """The answer as gates, given a literal for each rule that says whether it fires."""
+
+
+class CollectingPolicy(Policy):
+    """A policy under which `otherwise` has a part only where no rule fires."""
+
+    is_collecting = True
+    takes_numbers = True
+
+    def decide(self, model: Model, block: Block) -> Positions:
+        raise RulebridgeError(
+            f"no single rule decides {quote(model.name)}, which is under `policy {self}`",
+            "choose a decision that picks one class",
+        )
+
+    def fired(self, model: Model, block: Block) -> list[Mask]:
+        """For each outcome, the rows in whose answer it has a part."""
+        import numpy as np
+
+        masks = [block.holds(condition) for condition in model.conditions]
+        if model.default is None:
+            return masks
+        unanswered = np.ones(block.size, dtype=bool)
+        for mask in masks:
+            unanswered &= ~mask
+        return [*masks, unanswered]

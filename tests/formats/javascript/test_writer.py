@@ -6,7 +6,7 @@ from hypothesis import given
 
 import rulebridge as rb
 from rulebridge.formats.running import EngineError
-from rulebridge.model import POLICIES
+from rulebridge.model import PICKING_POLICIES
 from tests.helpers import engines
 from tests.helpers.strategies import WRONG, models_with_rows
 from tests.language.test_text import RELEASED
@@ -102,7 +102,7 @@ def test_javascript_throws_where_it_could_only_guess(row, says):
         evaluated(rb.parse("if d = 2024-01-01 then a"), f"predict({row})")
 
 
-@pytest.mark.parametrize("policy", POLICIES.values())
+@pytest.mark.parametrize("policy", PICKING_POLICIES.values())
 def test_javascript_names_that_objects_or_the_module_have(policy):
     names = ["constructor", "__proto__", "toString", "undefined", "await", "readNumber", "row"]
     names += ["checkRow", "fired", "votes", "relativeSimilarity", "sum", "NaN", "Math", "Number"]

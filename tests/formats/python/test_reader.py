@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 
 import rulebridge as rb
-from rulebridge.model import POLICIES
+from rulebridge.model import PICKING_POLICIES
 from tests.helpers import engines
 from tests.helpers.imports import assert_came_back
 from tests.helpers.strategies import models_with_rows
@@ -74,7 +74,7 @@ def read_and_run(code):
     return back
 
 
-@pytest.mark.parametrize("policy", POLICIES.values())
+@pytest.mark.parametrize("policy", PICKING_POLICIES.values())
 def test_an_export_comes_back(policy):
     @given(models_with_rows(policy))
     def check(case):

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 
 import rulebridge as rb
 from rulebridge.formats.running import EngineError
-from rulebridge.model import CLOSEST, POLICIES, Comments
+from rulebridge.model import CLOSEST, PICKING_POLICIES, Comments
 from tests.helpers import engines
 from tests.helpers.strategies import WRONG, models, models_with_rows
 from tests.language.test_text import RELEASED
@@ -105,7 +105,7 @@ def modules(tmp_path_factory):
     texts = [path.read_text("utf-8") for path in sorted(RELEASED.parent.glob("*.rules"))]
     # Each starts with a comment that is too long for a line.
     found = [rb.parse(text.partition("\n")[2]).model for text in texts]
-    for policy in POLICIES.values():
+    for policy in PICKING_POLICIES.values():
         settings(max_examples=30)(given(models(policy))(lambda model: found.append(model)))()
         names = "type float str int bool list tuple votes isnan l o self sum min predict"
         tests = [f"{name} > 1" for name in names.split()] + ["t = a", "b = true", "d = 2024-01-01"]

@@ -99,7 +99,8 @@ class Remarks:
         self._draft.columns.declared = merged
         if self._expectations:
             # The test cases are checked against all attributes, and not all have a tag.
-            known = Model(self._draft.target or Target("class", ("a",)), tuple(merged.values()), ())
+            target = self._draft.target or Target("class", ("a",))
+            known = Model(target, (), attributes=tuple(merged.values()))
             lines = tags.declarations(known)[0 if self._draft.target else 1 :]
             place = self._expectations[0].span
             self._draft.declare([*(Comment(place, line) for line in lines), *self._expectations])

@@ -341,7 +341,7 @@ def read_rule_texts(
     test more than `attributes`.
     """
     lines = [f"policy {CLOSEST}"]
-    blank = Model(Target("class", ()), (), ())
+    blank = Model(Target("class", ()), (), attributes=())
     for attribute in attributes:
         if allow_new:
             # A rule gives an attribute its type too, and still leaves room for others.

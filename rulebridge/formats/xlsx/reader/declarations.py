@@ -25,7 +25,7 @@ from rulebridge.formats.xlsx.reader.conditions import ConditionReader
 from rulebridge.formats.xlsx.reader.sheets import Sheet, SheetCell, SheetRow, first_cell
 from rulebridge.language.spelling import Misspelt
 from rulebridge.model import (
-    POLICIES,
+    PICKING_POLICIES,
     Attribute,
     Comments,
     Costs,
@@ -79,7 +79,7 @@ def read_declarations(sheet: Sheet, draft: Draft) -> Policy | None:
             help = "only an attribute has a type and values; each class has a row of its own"
             sheet.report(extra, "this cell should be empty", help)
         if word == "policy":
-            policy = sheet.read(name, partial(_choose, POLICIES, "policies"))
+            policy = sheet.read(name, partial(_choose, PICKING_POLICIES, "policies"))
         elif word == "target":
             target = sheet.read(name, read_name) or target
         elif word == "class":

@@ -149,7 +149,8 @@ def _model(search: ListSearch, found: RuleList, positive: int | None) -> Model:
     if positive is None:
         return data.model(rules, classes[found.default])
     # The default is the other class whose rows that no rule takes would cost most.
-    left = data.tally(Model(data.target, data.attributes, tuple(rules)))[-1] * data.class_weights
+    model = Model(data.target, tuple(rules), attributes=data.attributes)
+    left = data.tally(model)[-1] * data.class_weights
     left[positive] = -1
     return data.model(rules, classes[int(np.argmax(left))])
 
