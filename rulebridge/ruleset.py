@@ -6,6 +6,7 @@ Methods import what they need when they are called, so that parsing and exportin
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from rulebridge._support import files
@@ -15,7 +16,7 @@ from rulebridge.language import parse_model, print_model
 from rulebridge.language.document import Document, Revision
 from rulebridge.language.layout import canonical_text
 from rulebridge.language.printer import print_statement
-from rulebridge.model import DEFAULT_NAME, Model, Rule, Target, Value, same_ranks
+from rulebridge.model import DEFAULT_NAME, Decision, Model, Rule, Target, Value, same_ranks
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -26,13 +27,16 @@ if TYPE_CHECKING:
     from rulebridge.runtime.in_memory import Answers
     from rulebridge.tables.frames import Table
 
+#: A rule's name, or its position.
+_Rule = str | int
+
 
 class RuleSet:
     """An immutable rule base. `learn`, `parse` and `load` make one.
 
     `str(rules)` is its text, exactly as it was typed if it was read. `len(rules)` counts the rules
-    without `otherwise`. Two rule sets are equal when they say the same, whatever their layout and
-    comments.
+    of the main decision, without `otherwise`. Two rule sets are equal when they say the same,
+    whatever their layout and comments.
     """
 
     def __init__(self, model: Model, text: str | None = None, caveats: Iterable[str] = ()) -> None:
@@ -62,6 +66,20 @@ class RuleSet:
     def condition_count(self) -> int:
         """The number of tests in all rules. A two-sided range counts as two."""
         return self._model.condition_count
+
+    def decision(self, name: str) -> RuleSet:
+        """The rule set whose main decision is that one, with just the steps that it needs."""
+        model = self._model.decision(name)
+        return self if model is self._model else RuleSet(model, caveats=self._caveats)
+
+    def steps(self) -> nx.DiGraph[str]:
+        """A node for each name, and an edge from each name to those that use it.
+
+        A node's `kind` is "input", "let", "decision" or "output".
+        """
+        from rulebridge.analysis.step_graph import step_graph
+
+        return step_graph(self._model)
 
     def save(self, path: files.PathLike) -> None:
         """Write the text as UTF-8. The file is replaced whole or not at all."""
@@ -113,18 +131,28 @@ class RuleSet:
         return code
 
     def predict(self, table: Table) -> pd.Series:
-        """Each row's class, on the table's index. It is None where no rule answers.
+        """The main decision's answer for each row, on the table's index. It may be missing.
 
-        Of a Spark frame, this and the next two methods return that frame with their columns added.
+        Of a Spark frame, this and the next three methods return that frame with more columns.
         """
         return cast("pd.Series", self._answers(table, "labels"))
+
+    def decide(self, table: Table) -> pd.DataFrame:
+        """A column for each let, target and output, on the table's index.
+
+        Numbers are floats, with NaN where they are missing. Any other missing value is None.
+        """
+        return cast("pd.DataFrame", self._answers(table, "results"))
 
     def predict_proba(self, table: Table) -> pd.DataFrame:
         """Each row's probabilities, with a column for each class; NaN where no rule answers."""
         return cast("pd.DataFrame", self._answers(table, "probabilities"))
 
     def fired(self, table: Table) -> pd.Series:
-        """The name of the rule that decides each row: its own, `r1`, `r2`, ..., or `otherwise`."""
+        """The name of the rule that decides each row: its own, `r1`, `r2`, ..., or `otherwise`.
+
+        Under `policy sum` and `policy all`, it is a list of those that fire.
+        """
         return cast("pd.Series", self._answers(table, "names"))
 
     def typicality(self, table: Table) -> pd.Series:
@@ -143,9 +171,9 @@ class RuleSet:
             raise RulebridgeError("`target` is a column's name", "put the classes into the table")
         column = str(self.target if target is None else target)
         if not sources.is_elsewhere(table):
-            return in_memory.scores(self._model, table, column)
+            return in_memory.scores(self._model.pruned, table, column)
         with sources.opened(table) as source:
-            return source.scores(self._model, column)
+            return source.scores(self._model.pruned, column)
 
     def explain(self, row: Any, *, fixed: Iterable[str] = ()) -> Explanation:
         """Why one row gets its answer, and the smallest change that would give another.
@@ -163,49 +191,64 @@ class RuleSet:
         return rule_frame(self._model)
 
     def add(
-        self, rule: str, *, before: str | int | None = None, after: str | int | None = None
+        self,
+        rule: str,
+        *,
+        before: _Rule | None = None,
+        after: _Rule | None = None,
+        decision: str | None = None,
     ) -> RuleSet:
         """With one more rule, given as text. By default it is the last.
 
         Like all edits, this changes only the lines concerned, and knows a rule by its name or by
-        its position from 0.
+        its position from 0. It works on the main decision, unless `decision` names another.
         """
-        return self._edited(Document(str(self)).add(self._gap(before, after), rule))
+        document, own = self._opened(decision)
+        return self._edited(document.add(_gap(own, before, after), rule))
 
-    def remove(self, rule: str | int) -> RuleSet:
+    def remove(self, rule: _Rule, *, decision: str | None = None) -> RuleSet:
         """Without a rule, and without the comments beside it and right above it."""
-        return self._edited(Document(str(self)).remove(self._position(rule)))
+        document, own = self._opened(decision)
+        return self._edited(document.remove(_position(own, rule)))
 
-    def replace(self, rule: str | int, new: str) -> RuleSet:
+    def replace(self, rule: _Rule, new: str, *, decision: str | None = None) -> RuleSet:
         """With other text for a rule. Its name and lock stay, unless `new` has either."""
-        return self._edited(Document(str(self)).replace(self._position(rule), new))
+        document, own = self._opened(decision)
+        return self._edited(document.replace(_position(own, rule), new))
 
     def move(
-        self, rule: str | int, *, before: str | int | None = None, after: str | int | None = None
+        self,
+        rule: _Rule,
+        *,
+        before: _Rule | None = None,
+        after: _Rule | None = None,
+        decision: str | None = None,
     ) -> RuleSet:
         """With a rule and its comments in another place; by default the last."""
-        return self._edited(
-            Document(str(self)).move(self._position(rule), self._gap(before, after))
-        )
+        document, own = self._opened(decision)
+        return self._edited(document.move(_position(own, rule), _gap(own, before, after)))
 
-    def rename(self, rule: str | int, name: str | None) -> RuleSet:
+    def rename(self, rule: _Rule, name: str | None, *, decision: str | None = None) -> RuleSet:
         """With another name for a rule, or none."""
         if name == "" or not isinstance(name, str | None):
             raise RulebridgeError(f"{name!r} is not a name", "give some text, or None")
-        return self._edited(Document(str(self)).rename(self._position(rule), name))
+        document, own = self._opened(decision)
+        return self._edited(document.rename(_position(own, rule), name))
 
-    def lock(self, rule: str | int) -> RuleSet:
-        return self._edited(Document(str(self)).lock(self._position(rule), True))
+    def lock(self, rule: _Rule, *, decision: str | None = None) -> RuleSet:
+        document, own = self._opened(decision)
+        return self._edited(document.lock(_position(own, rule), True))
 
-    def unlock(self, rule: str | int) -> RuleSet:
-        return self._edited(Document(str(self)).lock(self._position(rule), False))
+    def unlock(self, rule: _Rule, *, decision: str | None = None) -> RuleSet:
+        document, own = self._opened(decision)
+        return self._edited(document.lock(_position(own, rule), False))
 
-    def with_default(self, label: Value | None) -> RuleSet:
-        """With this class after `otherwise`, or without that line."""
+    def with_default(self, label: Value | None, *, decision: str | None = None) -> RuleSet:
+        """With this class or number after `otherwise`, or without that line."""
         label = getattr(label, "item", lambda: label)()  # from numpy
         if not isinstance(label, Value | None) or label != label:
             raise RulebridgeError(f"{label!r} is not a class", "give one of `classes`, or None")
-        return self._edited(Document(str(self)).with_default(label))
+        return self._edited(self._opened(decision)[0].with_default(label))
 
     def recount(self, table: Table, target: str | None = None) -> RuleSet:
         """With each rule's counts taken from a table with known classes."""
@@ -226,43 +269,37 @@ class RuleSet:
         """In the canonical layout, with every comment."""
         return self._edited(canonical_text(str(self), self._model))
 
-    def _position(self, rule: str | int) -> int:
-        names = self._model.names[: len(self)]
-        if rule in names:
-            return names.index(rule)
-        if isinstance(rule, int) and -len(names) <= rule < len(names):
-            return rule % len(names)
-        raise RulebridgeError(f"there is no rule {quote(rule)}", suggest(rule, names, "rules"))
-
-    def _gap(self, before: str | int | None, after: str | int | None) -> int:
-        if before is not None and after is not None:
-            raise RulebridgeError("a rule has only one place", "give `before` or `after`")
-        if after is not None:
-            return self._position(after) + 1
-        return len(self) if before in (None, DEFAULT_NAME) else self._position(before)
+    def _opened(self, decision: str | None) -> tuple[Document, Decision]:
+        place = -1 if decision is None else self._model.place_of(decision)
+        return Document(str(self), place), self._model.decisions[place]
 
     def _edited(self, text: str) -> RuleSet:
         model = parse_model(text)
+        before = {own.name: own for own in self._model.decisions}
         # Classes that no `target` line lists rank by first appearance, and their rank settles ties.
-        if model.policy.is_weighted and not same_ranks(self._model, model):
-            kept = [label for label in self.classes if label in model.target.classes]
-            ranked = Target(self.target, tuple(dict.fromkeys([*kept, *model.target.classes])))
-            return self._edited(Document(text).with_target(print_statement(ranked, model)))
+        for place, new in enumerate(model.decisions):
+            old = before.get(new.name, new)
+            if new.policy.is_weighted and not same_ranks(old, new):
+                kept = [label for label in old.target.classes if label in new.target.classes]
+                classes = tuple(dict.fromkeys([*kept, *new.target.classes]))
+                line = print_statement(Target(new.name, classes, new.target.kind), model)
+                return self._edited(Document(text, place).with_target(line))
         return RuleSet(model, text, self._caveats)
 
     def _answers(self, table: Table, wanted: Answers) -> Any:
         from rulebridge.runtime.decisions import Decisions
 
-        if type(table) is dict and (decisions := Decisions.of_record(self._model, table)):
+        model = self._model if wanted == "results" else self._model.pruned
+        if type(table) is dict and (decisions := Decisions.of_record(model, table)):
             return getattr(decisions, wanted)()
 
         from rulebridge import sources
         from rulebridge.runtime import in_memory
 
         if not sources.is_elsewhere(table):
-            return in_memory.answers(self._model, table, wanted)
+            return in_memory.answers(model, table, wanted)
         with sources.opened(table) as source:
-            return source.answers(self._model, wanted)
+            return source.answers(model, wanted)
 
     def __str__(self) -> str:
         if self._text is None:
@@ -299,15 +336,41 @@ def model_of(rules: RuleSet) -> Model:
     return rules.model
 
 
-def recounted(rules: RuleSet, scores: Evaluation) -> RuleSet:
-    changed, counted = scores.renewed_counts(rules.model), rules.model.as_counted().counted
+def recounted(rules: RuleSet, scores: Evaluation, decision: str | None = None) -> RuleSet:
+    model = rules.model if decision is None else rules.model.decision(decision)
+    changed, counted = scores.renewed_counts(model), model.as_counted().counted
     assert counted is not None
-    return rules._edited(Document(str(rules)).with_counts(changed, counted))
+    return rules._edited(rules._opened(decision)[0].with_counts(changed, counted))
 
 
-def revised(rules: RuleSet, model: Model, origins: Sequence[int | None]) -> RuleSet:
-    """`model`, in as much of the text of `rules` as still fits. See `Revision.to`."""
-    if model == rules.model and model.counted == rules.model.counted:
+def revised(
+    rules: RuleSet, model: Model, origins: Sequence[int | None], decision: str | None = None
+) -> RuleSet:
+    """With the main decision of `model` in place of one of `rules`, by default the main one.
+
+    As much of the text stays as still fits, and all of the other steps. See `Revision.to`.
+    """
+    place = -1 if decision is None else rules.model.place_of(decision)
+    old = Model.of(rules.model.decisions[place], attributes=rules.model.attributes)
+    new = replace(model, expectations=old.expectations, steps=())
+    if new == old and new.counted == old.counted:
         return rules
-    text = Revision(str(rules)).to(rules.model, model, origins)
+    text = Revision(str(rules), place).to(old, model, origins)
     return RuleSet(model, caveats=rules.caveats)._edited(text)
+
+
+def _position(decision: Decision, rule: _Rule) -> int:
+    names = decision.names[: len(decision.rules)]
+    if rule in names:
+        return names.index(rule)
+    if isinstance(rule, int) and -len(names) <= rule < len(names):
+        return rule % len(names)
+    raise RulebridgeError(f"there is no rule {quote(rule)}", suggest(rule, names, "rules"))
+
+
+def _gap(decision: Decision, before: _Rule | None, after: _Rule | None) -> int:
+    if before is not None and after is not None:
+        raise RulebridgeError("a rule has only one place", "give `before` or `after`")
+    if after is not None:
+        return _position(decision, after) + 1
+    return len(decision.rules) if before in (None, DEFAULT_NAME) else _position(decision, before)

@@ -8,7 +8,9 @@ import click
 from rulebridge._support.files import check_output
 from rulebridge.cli.messages import messages, unwinding_on_signals
 from rulebridge.cli.streams import (
+    decision_option,
     json_option,
+    load_decision,
     output_option,
     show,
     stacked,
@@ -18,7 +20,6 @@ from rulebridge.cli.streams import (
 from rulebridge.cli.tables import TABLE_OPTIONS, open_optional, reading_options
 from rulebridge.cli.terminal import is_terminal
 from rulebridge.formats import ENGINES, WRITABLE, target_of
-from rulebridge.formats.loading import load
 from rulebridge.formats.sql.writer import DEFAULT_DIALECT, DIALECTS
 
 
@@ -41,11 +42,18 @@ _export_options = stacked(
     click.option("--rule", is_flag=True, help="SQL: add the deciding rule's name to the query."),
     click.option("--probabilities", is_flag=True, help="SQL: add those too, one for each class."),
     click.option(
+        "--steps", is_flag=True, help="SQL: add every let, target and output to the query."
+    ),
+    click.option(
+        "--name", metavar="NAME", help="A module, prefix or id of its own, to load beside another."
+    ),
+    click.option(
         "--interactive", is_flag=True, help="Prolog, CLIPS: an expert system that asks questions."
     ),
     click.option(
         "--start", is_flag=True, help="CLIPS: the same, and `clips -f2 FILE` asks at once."
     ),
+    decision_option,
 )
 
 
@@ -72,11 +80,12 @@ def export(rules: str, to: str | None, output: str | None, **options: Any) -> No
         raise click.UsageError(f"Give --to {'|'.join(WRITABLE)}, or --template FILE.")
     if to == "xlsx" and output is None and is_terminal(sys.stdout):
         raise click.UsageError("A workbook is no text. Name a file with -o.")
+    decision = options.pop("decision")
     if output is None:
-        write(load(rules).export(to, **_given(options)))
+        write(load_decision(rules, decision).export(to, **_given(options)))
     else:
         check_output(output, rules, *filter(None, [options["template"]]))
-        load(rules).export(to, output=output, **_given(options))
+        load_decision(rules, decision).export(to, output=output, **_given(options))
         messages().say(f"wrote {output}")
 
 
@@ -111,7 +120,7 @@ def verify(rules: str, to: str | None, data: str | None, as_json: bool, **option
     """
     if (to := to or target_of(options["file"])) is None:
         raise click.UsageError("Give --to TARGET, or a --file whose suffix tells it.")
-    ruleset = load(rules)
+    ruleset = load_decision(rules, options.pop("decision"))
 
     from rulebridge.formats.verify import verify as run_verify
     from rulebridge.sources.address import address_of

@@ -34,6 +34,9 @@ target_option = click.option(
 effort_option = click.option(
     "--effort", type=float, default=1.0, metavar="X", help="Search X times as long for proofs."
 )
+decision_option = click.option(
+    "--decision", metavar="NAME", help="One decision of several. Default: the main one, the last."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 
 
@@ -53,6 +56,11 @@ def write(result: str | bytes, output: str | None = None, paint: Paint = str) ->
 def show(text: object) -> None:
     """Deliver a result that is meant for a person to read."""
     write(f"{visible(text)}\n", paint=paint_report)
+
+
+def load_decision(path: str, decision: str | None) -> RuleSet:
+    """The whole file or, with `--decision`, just the steps that that one needs."""
+    return load(path) if decision is None else load(path).decision(decision)
 
 
 def load_rule_text(path: str) -> RuleSet:

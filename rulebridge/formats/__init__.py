@@ -12,7 +12,7 @@ from typing import Any
 
 from rulebridge._support.diagnostics import RulebridgeError
 from rulebridge._support.files import PathLike
-from rulebridge.model import CLOSEST, FIRST, VOTE, Support
+from rulebridge.model import ALL, CLOSEST, FIRST, SUM, VOTE, Support
 
 RULE_TEXT = "rules"
 
@@ -21,7 +21,7 @@ RULE_TEXT = "rules"
 class Format:
     """Code is named as `module:name` within this package, and is imported on use."""
 
-    #: What its writer and its reader can handle.
+    #: What its writer can handle.
     support: Support
     suffixes: tuple[str, ...] = ()
     #: A function from a `Model` to the file's content. Its keyword arguments are the options.
@@ -35,9 +35,11 @@ class Format:
     binary: bool = False
 
 
+_EVERYTHING = Support(policies=(FIRST, VOTE, CLOSEST, SUM, ALL), whole_bases=True)
+
 FORMATS: Mapping[str, Format] = {
     "sql": Format(
-        Support(policies=(FIRST, VOTE, CLOSEST)),
+        _EVERYTHING,
         (".sql",),
         writer="sql.writer:export_sql",
         reader="sql.reader:read_sql",
@@ -50,27 +52,27 @@ FORMATS: Mapping[str, Format] = {
         },
     ),
     "python": Format(
-        Support(policies=(FIRST, VOTE, CLOSEST)),
+        _EVERYTHING,
         (".py",),
         writer="python.writer:export_python",
         reader="python.reader:read_python",
         engines={"python": "python.engine:Python"},
     ),
     "javascript": Format(
-        Support(policies=(FIRST, VOTE, CLOSEST)),
+        _EVERYTHING,
         (".js", ".mjs"),
         writer="javascript.writer:export_javascript",
         engines={"node": "javascript.engine:Node"},
     ),
     "prolog": Format(
-        Support(policies=(FIRST, VOTE, CLOSEST)),
+        _EVERYTHING,
         (".pl", ".pro", ".prolog"),
         writer="prolog.writer:export_prolog",
         reader="prolog.reader:read_prolog",
         engines={"swipl": "prolog.engine:SwiProlog", "gprolog": "prolog.engine:GnuProlog"},
     ),
     "clips": Format(
-        Support(policies=(FIRST, VOTE, CLOSEST)),
+        _EVERYTHING,
         (".clp",),
         writer="clips.writer:export_clips",
         reader="clips.reader:read_clips",

@@ -9,7 +9,7 @@ from rulebridge._support.diagnostics import LINE_END, Span
 from rulebridge.language.tokens import Node, edge, statement_span
 from rulebridge.model import Comments
 
-_COMMENT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|#[ ]?([^\r\n]*)')
+_COMMENT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|`[^`\\]*(?:\\.[^`\\]*)*`|#[ ]?([^\r\n]*)')
 
 
 def attach(
@@ -19,7 +19,7 @@ def attach(
 
     A comment inside a statement or at the end of its line belongs to it, and any other to the
     next statement. The opening comments are those that a blank line sets off from the first
-    statement, and those on `target`, `policy`, `costs` and `counted`.
+    statement.
     """
     if "#" not in text:
         return (), [Comments()] * len(statements), ()
@@ -44,9 +44,6 @@ def attach(
         else:
             beside[previous] = comment
     own = [Comments(tuple(above[index]), beside.get(index)) for index in range(len(statements))]
-    for statement, comments in zip(statements, own, strict=True):
-        if statement.data in ("target", "policy", "costs", "counted"):
-            header += comments
     return tuple(header), own, tuple(above[-1])
 
 

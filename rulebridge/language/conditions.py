@@ -6,19 +6,17 @@ from fractions import Fraction
 from lark import Token
 
 from rulebridge._support.diagnostics import quote
+from rulebridge.language.comparisons import MISTAKE, TESTS, with_constant
 from rulebridge.language.scope import Scope
 from rulebridge.language.tokens import Node, edge
 from rulebridge.model import (
     And,
     AtLeast,
-    Between,
-    Compare,
     Condition,
     Like,
     Member,
     Missing,
     Not,
-    OneOf,
     Op,
     Or,
     Trait,
@@ -30,19 +28,11 @@ MAX_DEPTH = 40
 #: Totals stay within the 32-bit integers of every SQL engine.
 MAX_TOTAL_WEIGHT = 2**31 - 1
 
-_MEANT = {
-    "==": "=",
-    "<>": "!=",
-    "=<": "<=",
-    "=>": ">=",
-    "≤": "<=",
-    "≥": ">=",
-    "≠": "!=",
-    "=!": "!=",
-}
-_OPS = {op.value: op for op in Op}
-#: Stands in for a condition with a mistake, so that the rest of the file is still checked.
-_MISTAKE = Or(())
+
+def is_condition(node: Node | Token) -> bool:
+    """Anything else after `let NAME =` is a formula."""
+    connectives = ("negation", "at_least", "all_of", "any_of")
+    return not isinstance(node, Token) and (node.data in TESTS or node.data in connectives)
 
 
 def bind_condition(node: Node, scope: Scope, depth: int = 0) -> Condition:
@@ -53,17 +43,11 @@ def bind_condition(node: Node, scope: Scope, depth: int = 0) -> Condition:
             "split it into several rules",
             edge(node, 0),
         )
-        return _MISTAKE
+        return MISTAKE
     parts = node.children
+    if node.data in TESTS:
+        return TESTS[node.data](scope, *parts)
     match node.data:
-        case "compare":
-            return bind_compare(scope, *parts)
-        case "between":
-            return _between(scope, *parts)
-        case "one_of":
-            return _one_of(scope, parts[0], parts[3], negated=parts[1] is not None)
-        case "missing":
-            return Missing(scope.attribute(parts[0]) or "", negated=parts[2] is not None)
         case "negation":
             return Not(bind_condition(parts[1], scope, depth + 1))
         case "at_least":
@@ -71,57 +55,6 @@ def bind_condition(node: Node, scope: Scope, depth: int = 0) -> Condition:
         case _:
             connective = And if node.data == "all_of" else Or
             return connective(tuple(bind_condition(part, scope, depth + 1) for part in parts))
-
-
-def _operator(scope: Scope, token: Token) -> Op | None:
-    if token not in _OPS:
-        help = "use one of `=`, `!=`, `<`, `<=`, `>`, `>=`"
-        if token in _MEANT:
-            help = f"write `{_MEANT[token]}`"
-        scope.report("bad-operator", f"{quote(token)} is not a comparison", help, token)
-    return _OPS.get(token)
-
-
-def bind_compare(scope: Scope, column: Token, sign: Token, literal: Token) -> Condition:
-    name, op = scope.attribute(column), _operator(scope, sign)
-    value = scope.value_of(name, literal)
-    if name is None or op is None or value is None:
-        return _MISTAKE
-    if op not in (Op.EQ, Op.NE):
-        scope.require_order(name, sign, literal)
-    return Compare(name, op, value)
-
-
-def _between(
-    scope: Scope, start: Token, first: Token, column: Token, second: Token, end: Token
-) -> Condition:
-    name, low_op, high_op = (
-        scope.attribute(column),
-        _operator(scope, first),
-        _operator(scope, second),
-    )
-    low, high = scope.value_of(name, start), scope.value_of(name, end)
-    if name is None or low_op is None or high_op is None or low is None or high is None:
-        return _MISTAKE
-    if not {low_op, high_op} <= {Op.LT, Op.LE}:
-        scope.report(
-            "bad-range",
-            "a range goes from low to high, with `<` or `<=` on both sides",
-            "write it like `18 <= age < 30`",
-            start,
-            end,
-        )
-    scope.require_order(name, second, end)
-    return Between(name, low, low_op, high_op, high)
-
-
-def _one_of(scope: Scope, column: Token, members: Node, *, negated: bool) -> Condition:
-    name = scope.attribute(column)
-    brace, *tokens = members.children
-    if not tokens:
-        scope.report("empty-set", "this set is empty", "list at least one value", brace)
-    values = [scope.value_of(name, token) for token in tokens]
-    return OneOf(name or "", tuple(value for value in values if value is not None), negated)
 
 
 def _at_least(scope: Scope, number: Token, nodes: list[Node], depth: int) -> Condition:
@@ -177,7 +110,8 @@ def bind_exemplar(node: Node, scope: Scope) -> Like:
     traits = []
     for column, sign, value in (cell.children for cell in node.children[1:]):
         if sign == "=":
-            traits.append(_trait(scope, bind_compare(scope, column, sign, value), 1, column, seen))
+            test = with_constant(scope, scope.attribute(column), Op.EQ, sign, value)
+            traits.append(_trait(scope, test, 1, column, seen))
         else:
             help = "give each column a value with `=`, or write a rule with `if like (..)`"
             scope.report("bad-operator", "an exemplar is one case, not a condition", help, sign)

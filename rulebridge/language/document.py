@@ -9,9 +9,10 @@ from functools import cached_property
 from rulebridge._support.diagnostics import LINE_END, RulebridgeError, Span, quote
 from rulebridge.language.comments import comments_in
 from rulebridge.language.printer import Statement, print_counted, print_counts, print_statement
+from rulebridge.language.sections import SHARED, sections
 from rulebridge.language.spelling import spell, spell_rule_name
 from rulebridge.language.syntax import parse_statements
-from rulebridge.language.tokens import Node, edge, span_of, statement_span
+from rulebridge.language.tokens import Node, edge, span_of, statement_span, whole_span
 from rulebridge.model import Counted, Counts, Default, Model, Rule, Value
 
 #: What to write in place of a stretch of the text.
@@ -23,9 +24,13 @@ _COMMENT_LINE = re.compile(r"[^\S\r\n]*#[^\r\n]*(?:\r\n|\r|\n)")
 
 
 class Document:
-    """Each method returns the new text. Rules are known by their position."""
+    """Each method returns the new text. Rules are known by their position in their decision.
 
-    def __init__(self, text: str) -> None:
+    `decision` is the position of that one among the file's decisions.
+    """
+
+    def __init__(self, text: str, decision: int = -1) -> None:
+        self._decision = decision
         ending = LINE_END.search(text)
         self._newline = ending[0] if ending else "\n"
         # While it is being edited, the last line has an end like the others.
@@ -48,8 +53,10 @@ class Document:
     @cached_property
     def _by_kind(self) -> dict[str, list[Node]]:
         kinds: dict[str, list[Node]] = defaultdict(list)
-        for node in self._statements:
-            kinds["rule" if node.data == "default" else node.data].append(node)
+        own = set(sections(self._statements)[self._decision])
+        for position, node in enumerate(self._statements):
+            if position in own or node.data in SHARED:
+                kinds["rule" if node.data == "default" else node.data].append(node)
         return kinds
 
     @property
@@ -57,7 +64,7 @@ class Document:
         return bool(self._by_kind["attribute"])
 
     def span(self, kind: str, position: int) -> Span:
-        """Where a "rule" (the default is the last), an "attribute" or an "expectation" stands."""
+        """Where a statement stands, by the name of its tree. The last "rule" is the default."""
         return statement_span(self._text, self._by_kind[kind][position])
 
     def add(self, position: int, rule: str) -> str:
@@ -117,7 +124,7 @@ class Document:
             return self._edited(self._insertion(len(self._outcomes), line))
         if label is None:
             return self.remove(len(self._outcomes) - 1)
-        return self._edited((span_of(last.children[1]), spell(label)))
+        return self._edited((whole_span(last.children[1]), spell(label)))
 
     def with_counts(self, changed: Iterable[tuple[int, Counts]], counted: Counted) -> str:
         edits = [edit for each in changed for edit in self._recounted(*each)]
@@ -125,9 +132,8 @@ class Document:
 
     def with_target(self, line: str) -> str:
         """Put in a `target` line, or put this one in place of the one that is there."""
-        for node in self._statements:
-            if node.data == "target":
-                return self._edited(*self._rewrite(node, statement_span(self._text, node), line))
+        for node in self._by_kind["target"]:
+            return self._edited(*self._rewrite(node, statement_span(self._text, node), line))
         start = self._extent(self._statements[0]).start
         return self._edited((Span(start, start), line + self._newline))
 
@@ -141,7 +147,7 @@ class Document:
 
     def _recounted(self, position: int, counts: Counts) -> list[Edit]:
         node = self._outcomes[position]
-        start = next(token for token in reversed(node.children[:-1]) if token is not None).end_pos
+        start = whole_span(next(own for own in node.children[-2::-1] if own is not None)).end
         end = statement_span(self._text, node).end
         if not counts:
             return self._rewrite(node, Span(start, end), "")

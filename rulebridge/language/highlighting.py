@@ -9,12 +9,15 @@ from markupsafe import Markup, escape
 
 from rulebridge._support.controls import visible
 from rulebridge._support.files import resource
-from rulebridge.language.spelling import CONTEXTUAL, RESERVED
+from rulebridge.language.spelling import CONTEXTUAL, RESERVED, STEP_WORDS
+from rulebridge.model.formulas import Function
 
 _BEFORE_CLASS = ("then", "otherwise", "expect")
 #: A word such as `weight` is a name, and no keyword, after the first or before the second of these.
 _BEFORE_NAME = ("target", "attribute", "if", "and", "or", "(", ",", "when")
 _AFTER_NAME = ("OP", "is", "in", ":")
+_KINDS = ("RANGE", "BARE", "STRING", "NAME", "OP")
+_OPERATORS = ("+", "-", "*", "/")
 
 
 @cache
@@ -22,7 +25,7 @@ def _token() -> re.Pattern[str]:
     grammar = Lark(resource("grammars", "rules.lark"), parser=None, lexer="basic")
     pattern = {terminal.name: terminal.pattern.to_regexp() for terminal in grammar.terminals}
     ignored = "|".join(pattern[name] for name in grammar.ignore_tokens)
-    named = "|".join(f"(?P<{name}>{pattern[name]})" for name in ("RANGE", "BARE", "STRING", "OP"))
+    named = "|".join(f"(?P<{name}>{pattern[name]})" for name in _KINDS)
     return re.compile(f"(?P<IGNORED>{ignored})|{named}|.")
 
 
@@ -43,14 +46,21 @@ def pieces(text: str) -> Iterator[tuple[str, str]]:
         bracket = piece if piece in ("{", "[") else bracket
         if bracket == "[":
             kind = "counts"
-        elif name in (None, "OP"):
+        elif name in (None, "OP", "NAME") or piece in _OPERATORS:
             kind = ""
-        elif before in _BEFORE_CLASS:
+        elif (after == "(" and word in list(Function)) or (word, after) == ("logistic", "("):
+            kind = "keyword"
+        elif before in _BEFORE_CLASS and after not in ("OP", *_OPERATORS):
             kind = "class"
         elif bracket or word in ("true", "false") or re.match(r"[-+.]?\d", word):
             kind = "value"
         elif before == "OP":
-            kind = "" if after == "OP" else "value"
+            kind = "" if after in ("OP", *_OPERATORS) else "value"
+        elif before in ("has", "contains") or (before == "with" and after != "OP"):
+            kind = "value"
+        elif word in STEP_WORDS:
+            is_name = before in (*_BEFORE_NAME, "not", "let", "output", "with", *_OPERATORS)
+            kind = "" if is_name or after in ("OP", ":") else "keyword"
         elif word in CONTEXTUAL or (word, after[:1]) in (("costs", "["), ("counted", '"')):
             tested = after in _AFTER_NAME or (after, later) == ("not", "in")
             kind = "" if tested and before in (*_BEFORE_NAME, "not", "") else "keyword"
@@ -59,7 +69,7 @@ def pieces(text: str) -> Iterator[tuple[str, str]]:
         yield kind, piece
         if name == "OP":
             before = "OP"
-        elif kind == "keyword" or name is None:
+        elif kind == "keyword" or name is None or piece in _OPERATORS:
             before = word
         else:
             before = "atom"

@@ -14,6 +14,10 @@ _FORMS = {
     "ATTRIBUTE": "attribute age: number",
     "POLICY": "policy first",
     "COSTS": "costs [fraud 5]",
+    "LET": "let burden = debt / income",
+    "START": "start 600",
+    "OUTPUT": "output reason: text",
+    "PROBABILITY": "probability bad = logistic(score / 20)",
     "IF": "if age < 18 and job in {clerk, nurse} then decline",
     "EXEMPLAR": "exemplar (age = 17, job = clerk) then decline",
     "OTHERWISE": "otherwise decline",
@@ -29,6 +33,8 @@ _WORDS = {
     "MISSING": "`missing`",
     "OF": "`of`",
     "THEN": "`then`",
+    "WITH": "`with`",
+    "STRING": "text in quotes",
     "_AND": "`and`",
     "_OR": "`or`",
     "COLON": "`:`",
@@ -44,6 +50,8 @@ _OTHER_LANGUAGES = {
     "elif": "start every rule with `if`: the first rule that fires decides",
     "default": "write `otherwise`",
     "between": "write a range like `18 <= age <= 30`",
+    "startswith": "write `starts with`",
+    "endswith": "write `ends with`",
     "null": "write `is missing` or `is not missing`",
     "&&": "write `and`",
     "&": "write `and`",
@@ -120,7 +128,11 @@ def no_class(keyword: Token) -> Diagnostic:
 def _wanted(stop: _Stop) -> list[str]:
     if stop.between_statements:
         return ["a new rule or declaration"]
-    hidden = {"IN", "IS", "MISSING", "OF", "LPAR"} if "BARE" in stop.accepts else set()
+    hidden = {"IN", "IS", "MISSING", "OF", "WITH", "STRING"} if "BARE" in stop.accepts else set()
+    if stop.accepts & {"BARE", "PLUS"}:  # a formula could start, or go on
+        hidden.add("LPAR")
+    if {"OP", "IS"} <= stop.accepts:  # only the bracket of a formula could be closed here
+        hidden |= {"RPAR"}
     if "_AND" in stop.accepts:  # a second comparison, to make a range, is seldom what was meant
         hidden.add("OP")
     return [words for name, words in _WORDS.items() if name in stop.accepts - hidden]
@@ -140,6 +152,12 @@ def _hint(stop: _Stop) -> tuple[str, Token] | None:
     found, last = stop.found, stop.last
     if advice := _misspelt(stop):
         return advice, found
+    if found.type == "BARE" and found[0] in "+-*/" and len(found) > 1 and stop.recent:
+        return f"an operator needs spaces around it, like `{found[0]} {found[1:]}`", found
+    if found.type == "BARE" and found[0] in "^%" and "PLUS" in stop.accepts:
+        return "a formula has `+`, `-`, `*` and `/`", found
+    if found.type in ("THEN", "_AND", "_OR") and "IS" in stop.accepts and last.type == "BARE":
+        return f"finish the test, like `{last} = true` or `{last} > 0`", found
     if found == "," and last[-1].isdigit() and stop.text[found.end_pos :][:1].isdigit():
         return "write decimals with a point, like `2.5`", last
     if found.type == "RANGE":

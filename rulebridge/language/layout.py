@@ -1,17 +1,19 @@
 """The one canonical layout of rule text. It keeps the statements' order and every comment."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from rulebridge._support.diagnostics import LINE_END, Span
 from rulebridge.language.comments import comments_in
 from rulebridge.language.printer import Statement, print_statement
 from rulebridge.language.syntax import parse_statements
 from rulebridge.language.tokens import statement_span
-from rulebridge.model import Model
+from rulebridge.model import POLICIES, Let, Model, Target
 
 #: Statements that stand together with those of another kind.
-_KINDS = {"default": "rule", "costs": "policy", "counted": "policy"}
+_KINDS = {
+    "default": "rule",
+    **dict.fromkeys(["costs", "counted", "base", "output", "probability"], "policy"),
+}
 
 
 def canonical_text(text: str, model: Model) -> str:
@@ -20,27 +22,43 @@ def canonical_text(text: str, model: Model) -> str:
     Each statement gets one line. A blank line parts statements of different kinds, and stays where
     it sets a comment off.
     """
-    statements: dict[str, Iterator[Statement]] = {
-        "target": iter([model.target]),
-        "attribute": iter(model.attributes),
-        "policy": iter([model.policy]),
-        "costs": filter(None, [model.costs]),
-        "counted": filter(None, [model.counted]),
-        "rule": iter(model.outcomes),
-        "expectation": iter(model.expectations),
-    }
+    nodes = parse_statements(text, "<rules>")
+    statements = _by_kind(model)
+    # In a file of several decisions, a `target` line is the heading of its settings.
+    kinds = {**_KINDS, "target": "policy"} if len(model.decisions) > 1 else _KINDS
     lines: list[str] = []
     done, last_kind = 0, None
-    for node in parse_statements(text, "<rules>"):
-        span, kind = statement_span(text, node), _KINDS.get(node.data, node.data)
+    for node in nodes:
+        span, kind = statement_span(text, node), kinds.get(node.data, node.data)
         _add_comments(lines, text[done : span.start], last_kind not in (None, kind))
-        statement = next(statements["rule" if kind == "rule" else node.data])
-        if kind == "target" and node.children[2] is None:
-            statement = replace(model.target, classes=())
+        statement: Statement
+        if node.data == "policy":  # a decision has one whether or not it says so
+            statement = POLICIES[node.children[1].lower()]
+        else:
+            statement = next(statements["rule" if kind == "rule" else node.data])
+        if isinstance(statement, Target) and node.children[2] is None:
+            statement = Target(statement.name, ())
         lines += [*comments_in(text, span), print_statement(statement, model)]
         done, last_kind = span.end, kind
     _add_comments(lines, text[done:], apart=False)
     return "\n".join(lines).rstrip("\n") + "\n"
+
+
+def _by_kind(model: Model) -> dict[str, Iterator[Statement]]:
+    """The statements of each kind, in the order of the file."""
+    decisions = model.decisions
+    return {
+        "attribute": iter(model.attributes),
+        "let": (step for step in model.steps if isinstance(step, Let)),
+        "target": (own.target for own in decisions),
+        "costs": (own.costs for own in decisions if own.costs),
+        "counted": (own.counted for own in decisions if own.counted),
+        "base": (own.start for own in decisions if own.start),
+        "probability": (own.probability for own in decisions if own.probability),
+        "output": (output for own in decisions for output in own.outputs),
+        "rule": (outcome for own in decisions for outcome in own.outcomes),
+        "expectation": (line for own in decisions for line in own.expectations),
+    }
 
 
 def _add_comments(lines: list[str], between: str, apart: bool) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable
 
 from rulebridge._support.templating import render
-from rulebridge.language.spelling import spell, spell_rule_name
+from rulebridge.language.spelling import spell, spell_reference, spell_rule_name
 from rulebridge.model import (
     And,
     AtLeast,
@@ -16,26 +16,46 @@ from rulebridge.model import (
     Counts,
     Default,
     Expectation,
+    Inline,
     Kind,
+    Let,
     Like,
     Missing,
     Model,
     Not,
     OneOf,
+    Op,
     Or,
+    Output,
     Policy,
+    Probability,
     Rule,
+    Start,
     Target,
     Value,
 )
+from rulebridge.model.decision import Result
+from rulebridge.model.formulas import (
+    Call,
+    Day,
+    Formula,
+    Negative,
+    Number,
+    Operation,
+    Precedence,
+    Reference,
+    precedence_of,
+)
 
-Statement = Target | Attribute | Policy | Costs | Counted | Rule | Default | Expectation
+_Setting = Target | Policy | Costs | Counted | Start | Output | Probability
+Statement = Attribute | Let | _Setting | Rule | Default | Expectation
 
 
 def print_model(model: Model) -> str:
     return render(
         "rules.j2",
         model=model,
+        is_let=lambda step: isinstance(step, Let),
         statement=lambda node: print_statement(node, model),
         comment=lambda text: f"# {text}".rstrip(),
     )
@@ -45,10 +65,22 @@ def print_statement(node: Statement, model: Model) -> str:
     """One line, without comments."""
     names = model.needs_quotes
     match node:
-        case Target(name, classes):
-            return f"target {spell(name)}" + (f": {_set(classes)}" if classes else "")
-        case Attribute():
-            return f"attribute {spell(node.name)}: {_type(node)}"
+        case Target(name, classes, kind):
+            is_typed = classes or node.is_number
+            return f"target {spell(name)}" + (
+                f": {_type(Attribute(name, kind, classes))}" if is_typed else ""
+            )
+        case Attribute(question=question):
+            asked = "" if question is None else f" ask {spell(question, quoted=True)}"
+            return f"attribute {spell(node.name)}: {_type(node)}{asked}"
+        case Let():
+            return f"let {spell(node.name)} = {print_definition(node, names)}"
+        case Start(value):
+            return f"start {spell(value)}"
+        case Output(attribute):
+            return f"output {spell(node.name)}: {_type(attribute)}"
+        case Probability(label, argument):
+            return f"probability {spell(label)} = logistic({argument})"
         case Policy():
             return f"policy {node}"
         case Costs(by_class):
@@ -57,7 +89,9 @@ def print_statement(node: Statement, model: Model) -> str:
             return print_counted(node)
         case Expectation(label, row):
             cells = ", ".join(f"{spell(name)} = {_value(cell, names)}" for name, cell in row)
-            return f"expect {spell(label)}" + (f" when {cells}" if row else "")
+            results = [f"{spell(name)} = {print_result(own, names)}" for name, own in node.results]
+            expected = ", ".join(results if label is None else [spell(label), *results])
+            return f"expect {expected}" + (f" when {cells}" if row else "")
         case Default():
             words = ["otherwise", spell(node.label)]
         case Rule(condition):
@@ -69,7 +103,47 @@ def print_statement(node: Statement, model: Model) -> str:
             words += [print_condition(condition, names), "then", spell(node.label)]
             if node.weight != 1:
                 words.append(f"weight {node.weight}")
+    if node.outputs:
+        given = (f"{spell(name)} = {_value(value, names)}" for name, value in node.outputs)
+        words.append(f"with {', '.join(given)}")
     return " ".join([*words, print_counts(node.counts)] if node.counts else words)
+
+
+def print_result(result: Result, names: Container[str] = ()) -> str:
+    if isinstance(result, tuple):
+        return f"[{', '.join(print_result(item, names) for item in result)}]"
+    return "missing" if result is None else _value(result, names)
+
+
+def print_definition(let: Let, names: Container[str] = ()) -> str:
+    """What stands after the `=`."""
+    if isinstance(let.name, Inline):
+        return str(let.name)
+    if isinstance(let.definition, Condition):
+        return print_condition(let.definition, names)
+    assert isinstance(let.definition, Formula)
+    return print_formula(let.definition)
+
+
+def print_formula(formula: Formula) -> str:
+    def operand(inner: Formula, least: int) -> str:
+        text = print_formula(inner)
+        return text if precedence_of(inner) >= least else f"({text})"
+
+    match formula:
+        case Number() | Day():
+            return spell(formula.value)
+        case Reference(name):
+            return spell_reference(name)
+        case Negative(inner):
+            return f"-{operand(inner, Precedence.ATOM)}"
+        case Operation(operator, (first, *later)):
+            own = precedence_of(formula)
+            operands = [operand(first, own), *(operand(inner, own + 1) for inner in later)]
+            return f" {operator} ".join(operands)
+        case Call(function, arguments):
+            return f"{function}({', '.join(map(print_formula, arguments))})"
+    raise AssertionError(f"rule text has no spelling for {formula}")
 
 
 def print_counted(counted: Counted) -> str:
@@ -88,6 +162,19 @@ def print_condition(condition: Condition | Like, names: Container[str] = ()) -> 
         return f"({text})" if isinstance(part, bracketed) else text
 
     match condition:
+        case Compare(Inline(kind=Kind.BOOLEAN) as test, op, value):
+            return f"{'' if value is (op is Op.EQ) else 'not '}{test}"
+        case OneOf(Inline(kind=Kind.BOOLEAN) as test, values, negated):
+            sides = [
+                f"{'' if own else 'not '}{test}"
+                for own in (True, False)
+                if (own in values) != negated
+            ]
+            return (
+                sides[0] if len(sides) == 1 else f"({test} {'or' if sides else 'and'} not {test})"
+            )
+        case Missing(Inline(kind=Kind.BOOLEAN) as test, negated):
+            return f"({test}) is {'not ' if negated else ''}missing"
         case Compare(name, op, value):
             return f"{spell(name)} {op} {_value(value, names)}"
         case Between(name, low, low_op, high_op, high):

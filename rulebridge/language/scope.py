@@ -1,17 +1,17 @@
 """The names and values that one file declares, and the mistakes made against them."""
 
-from collections.abc import Sequence
+from functools import cached_property
 
 from lark import Token
 
 from rulebridge._support.diagnostics import Diagnostic, nearest, quote, suggest
-from rulebridge.language.spelling import Misspelt, read, spell
-from rulebridge.language.syntax import MAX_MISTAKES, failure
-from rulebridge.language.tokens import Node, span_of
-from rulebridge.model import Attribute, Comments, Domain, Kind, Scale, Target, Value, domain_of
+from rulebridge.language.dates import words_used_as_dates
+from rulebridge.language.spelling import Misspelt, read, spell, with_spaces
+from rulebridge.language.syntax import MAX_MISTAKES, failure, parse_statements
+from rulebridge.language.tokens import span_of
+from rulebridge.model import Attribute, Domain, Inline, Kind, Value, domain_of
 
-_SIMPLE_KINDS = (Kind.NUMBER, Kind.TEXT, Kind.BOOLEAN, Kind.DATE)
-_NOUNS = {
+NOUNS = {
     Domain.NUMBER: "a number",
     Domain.TEXT: "text",
     Domain.BOOLEAN: "true or false",
@@ -27,20 +27,21 @@ _EXAMPLES = {
 class Scope:
     """Resolves tokens. A method that meets a mistake records it and returns None.
 
-    Until a `target` or `attribute` line declares them, classes and types follow from use.
+    In a file without `attribute` lines, the columns and their types follow from use.
     """
 
     def __init__(self, text: str, filename: str) -> None:
         self.text = text
         self._filename = filename
         self._mistakes: list[Diagnostic] = []
-        self._target = "class"
-        self._classes: dict[Value, Value] = {}
-        self._classes_declared = False
+        #: The decision that is being read. Inside it, its name means a column.
+        self.own_target: str | None = None
         #: None stands for a type that is not known yet, or whose declaration has a mistake.
         self._attributes: dict[str, Attribute | None] = {}
-        self._listed: dict[str, dict[Value, None]] = {}
-        self._attributes_declared = False
+        #: What the steps give, and the formulas that rules test.
+        self.results: dict[str, Attribute | None] = {}
+        self._listed: dict[int, tuple[Attribute, dict[Value, None]]] = {}
+        self.columns_are_declared = False
         self._bare_values: list[tuple[str, Token]] = []
         #: As `Model` has them.
         self.bare_words: dict[tuple[str, str], None] = {}
@@ -56,17 +57,67 @@ class Scope:
         if len(self._mistakes) >= MAX_MISTAKES:
             raise failure(self._mistakes, self.text, self._filename)
 
-    def close(self) -> tuple[Target, tuple[Attribute, ...]]:
-        """Raise the mistakes, or return what the file has declared and implied."""
+    def close(self) -> tuple[Attribute, ...]:
+        """Raise the mistakes, or return the columns that the file has declared or implied."""
         for name, token in self._bare_values:
             if token in self._attributes:
                 self._report_two_attributes(name, token)
         if self._mistakes:
             raise failure(self._mistakes, self.text, self._filename)
-        attributes = (
+        return tuple(
             known or Attribute(name, Kind.TEXT) for name, known in self._attributes.items()
         )
-        return Target(self._target, tuple(self._classes)), tuple(attributes)
+
+    def declare_column(self, name: str | None, attribute: Attribute | None, at: Token) -> None:
+        self.columns_are_declared = True
+        if name in self._attributes:
+            self.report("duplicate", f"{quote(name)} is declared twice", "delete one line", at)
+        elif name is not None:
+            self._attributes[name] = attribute
+
+    def declare_result(self, name: str, attribute: Attribute | None, at: Token) -> None:
+        """For a let or an output, which may not have the name of a column, as a target may."""
+        if name in self._attributes:
+            message = f"{quote(name)} is the name of an attribute too"
+            self.report("duplicate", message, "rename one, or delete the `attribute` line", at)
+        self.declare_target(name, attribute, at)
+
+    def declare_target(self, name: str, attribute: Attribute | None, at: Token) -> None:
+        if name in self.results:
+            self.report("duplicate", f"{quote(name)} is defined twice", "rename one", at)
+        else:
+            self.results[name] = attribute
+
+    def declare_inline(self, inline: Inline) -> Inline:
+        self.results[inline] = Attribute(inline, inline.kind)
+        return inline
+
+    def is_result(self, name: str) -> bool:
+        return name in self.results and name != self.own_target
+
+    def is_name(self, word: str) -> bool:
+        """Whether a bare word is a name, where text could stand too."""
+        is_declared = self.columns_are_declared and word in self._attributes
+        return word != self.own_target and (is_declared or word in self.results)
+
+    def type_of(self, name: str) -> Attribute | None:
+        return self.results[name] if self.is_result(name) else self._attributes.get(name)
+
+    def imply(self, name: str, domain: Domain) -> Attribute | None:
+        """The type of a name. A column whose type is still open gets this one."""
+        if not (self.columns_are_declared or self.is_result(name) or self._attributes[name]):
+            self._attributes[name] = Attribute(name, Kind(domain.value))
+        return self.type_of(name)
+
+    def lists(self, attribute: Attribute, value: Value) -> bool:
+        if id(attribute) not in self._listed:
+            self._listed[id(attribute)] = attribute, dict.fromkeys(attribute.values)
+        return value in self._listed[id(attribute)][1] and domain_of(value) is attribute.domain
+
+    @cached_property
+    def dates(self) -> set[str]:
+        """The words that the file uses as dates somewhere, for columns that it does not declare."""
+        return words_used_as_dates(parse_statements(self.text, self._filename))
 
     def name(self, token: Token) -> str | None:
         value = self._read(token)
@@ -74,13 +125,17 @@ class Scope:
             return value
         self.report(
             "bad-name",
-            f"{quote(token)} is {_NOUNS[domain_of(value)]}, where a name should be",
+            f"{quote(token)} is {NOUNS[domain_of(value)]}, where a name should be",
             f'a test starts with its column, like `age >= 30`; write `"{token}"` if this is a name',
             token,
         )
         return None
 
     def value(self, token: Token) -> Value | None:
+        if token.type == "NAME":
+            message = f"{token} is a name, where a value should be"
+            self.report("bad-value", message, "write text in double quotes", token)
+            return None
         if token.type != "MISSING":
             return self._read(token)
         self.report(
@@ -91,71 +146,86 @@ class Scope:
         )
         return None
 
-    def declare_target(self, name: Token, classes: Node | None) -> None:
-        self._target = self.name(name) or self._target
-        if classes is not None:
-            brace, *tokens = classes.children
-            self._classes = {label: label for label in self._distinct(tokens, brace)}
-            self._classes_declared = bool(self._classes)
-
-    def declare_attribute(
-        self, token: Token, spec: Node, limits: Token | None, comments: Comments
-    ) -> None:
-        self._attributes_declared = True
-        name = self.name(token)
-        kind, values = self._type(spec)
-        word = spec.children[0].lower()
-        scale = Scale(word) if kind is Kind.NUMBER and word in list(Scale) else None
-        extent = None if limits is None else self._range(kind, limits)
-        if name in self._attributes:
-            self.report("duplicate", f"{quote(name)} is declared twice", "delete one line", token)
-        elif name is not None:
-            self._attributes[name] = (
-                Attribute(name, kind, values, comments, extent, scale) if kind else None
-            )
-            self._listed[name] = dict.fromkeys(values)
-
     def attribute(self, token: Token) -> str | None:
-        """The name of the attribute that `token` refers to."""
+        """The name of the column or the result that `token` refers to."""
         name = self.name(token)
-        if name is None or name in self._attributes:
+        if name is None or name in self._attributes or self.is_result(name):
             return name
-        if not self._attributes_declared:
+        if not self.columns_are_declared and not self._is_difference(name, token):
             self._attributes[name] = None
             return name
-        close = nearest(name, self._attributes)
-        declare = f"declare it, like `attribute {spell(name)}: number`"
-        help = declare if close is None else f"did you mean {quote(spell(close))}?"
-        self.report("unknown-column", f"there is no column {quote(name)}", help, token)
+        self.report(
+            "unknown-column", f"there is no column {quote(name)}", self._help(name, token), token
+        )
         return None
+
+    def _is_difference(self, name: str, token: Token) -> bool:
+        """Whether a word such as `limit-1` joins the name of a step to other names or numbers."""
+        parts = name.split("-")
+        is_word = token.type == "BARE" and len(parts) > 1
+        is_known = (
+            own in self._attributes or self.is_result(own) or own.isdigit() for own in parts
+        )
+        return (
+            is_word
+            and all(is_known)
+            and (self.columns_are_declared or any(map(self.is_result, parts)))
+        )
+
+    def _help(self, name: str, token: Token) -> str:
+        if self._is_difference(name, token):
+            return f"a minus needs spaces around it: {quote(with_spaces(name))}"
+        if name == self.own_target:
+            return "inside its own decision, a target's name means a column; declare that column"
+        close = self.close_name(name)
+        declare = f"declare it, like `attribute {spell(name)}: number`"
+        return declare if close is None else f"did you mean {quote(spell(close))}?"
+
+    def close_name(self, word: str) -> str | None:
+        results = (name for name in self.results if not isinstance(name, Inline))
+        return nearest(word, [*self._attributes, *filter(self.is_result, results)])
 
     def value_of(self, name: str | None, token: Token, *, unseen: bool = False) -> Value | None:
         """A value of the attribute `name`. With `unseen`, it need not be a declared one."""
         value = self.value(token)
         if name is None or value is None:
             return None
-        attribute, listed = self._attributes[name], self._listed.get(name)
-        if attribute is None:
-            if self._attributes_declared:
-                return None
-            attribute = self._attributes[name] = Attribute(name, Kind(domain_of(value).value))
-        is_word = isinstance(value, str) and token.type != "STRING"
-        if listed and value in listed and domain_of(value) is attribute.domain:
+        attribute = self.imply(name, domain_of(value))
+        return None if attribute is None else self.checked(attribute, value, token, unseen=unseen)
+
+    def cell(self, column: Token, token: Token) -> tuple[str | None, Value | None]:
+        """A column and its value, in an `expect` line."""
+        name = self.attribute(column)
+        if name is None or not self.is_result(name):
+            return name, self.value_of(name, token, unseen=True)
+        if (hidden := self._attributes.get(name)) is None:
+            message = f"{quote(name)} is worked out by the rules, so a case cannot give it"
+            self.report("misplaced", message, "give the columns that it comes from", column)
+            return None, None
+        value = self.value(token)
+        return name, None if value is None else self.checked(hidden, value, token, unseen=True)
+
+    def checked(
+        self, attribute: Attribute, value: Value, token: Token, *, unseen: bool = False
+    ) -> Value | None:
+        name, is_word = attribute.name, isinstance(value, str) and token.type != "STRING"
+        if attribute.values and self.lists(attribute, value):
             return value
-        if is_word and value in self._attributes:
+        if is_word and self.is_name(token):
             self._report_two_attributes(name, token)
         elif domain_of(value) is not attribute.domain:
-            self._report_domain(f"{quote(name)} holds", attribute.domain, value, token)
-        elif listed and not unseen:
+            self.report_domain(f"{quote(name)} holds", attribute.domain, value, token)
+        elif attribute.values and not unseen:
+            line = "its own line" if name in self.results else f"the line `attribute {spell(name)}`"
             self.report(
                 "unknown-value",
                 f"{quote(name)} has no value {quote(value)}",
-                suggest(value, map(spell, listed), "values")
-                + f" (a new value goes on the line `attribute {spell(name)}` first)",
+                suggest(value, map(spell, attribute.values), "values")
+                + f" (a new value goes on {line} first)",
                 token,
             )
         else:
-            if is_word:
+            if is_word and not (self.columns_are_declared or self.is_result(name)):
                 self._bare_values.append((name, token))
             if isinstance(value, str) and not unseen:
                 if is_word:
@@ -166,7 +236,7 @@ class Scope:
         return None
 
     def require_order(self, name: str, op: Token, value: Token) -> None:
-        attribute = self._attributes[name]
+        attribute = self.type_of(name)
         if attribute is not None and not attribute.has_order:
             self.report(
                 "no-order",
@@ -176,34 +246,16 @@ class Scope:
             )
 
     def require_range(self, name: str, at: Token) -> None:
-        attribute = self._attributes.get(name)
+        attribute = self.type_of(name)
         if attribute is not None and attribute.kind is Kind.NUMBER and attribute.range is None:
             self.report(
                 "no-range",
                 f"{quote(name)} has no range to measure a distance against",
-                f"declare one, like `attribute {spell(name)}: number 0..100`",
+                "only a column can have one; test this in a `required` member"
+                if self.is_result(name)
+                else f"declare one, like `attribute {spell(name)}: number 0..100`",
                 at,
             )
-
-    def label(self, token: Token) -> Value | None:
-        """A class, spelt as the target declares it."""
-        label = self.value(token)
-        if label is None:
-            return None
-        domain = domain_of(next(iter(self._classes), label))
-        if domain_of(label) is not domain:
-            self._report_domain("each class is", domain, label, token)
-        elif label in self._classes or not self._classes_declared:
-            return self._classes.setdefault(label, label)
-        else:
-            self.report(
-                "unknown-class",
-                f"there is no class {quote(label)}",
-                suggest(label, map(spell, self._classes), "classes")
-                + " (a new class goes on the `target` line first)",
-                token,
-            )
-        return None
 
     def _read(self, token: Token) -> Value | None:
         try:
@@ -212,69 +264,10 @@ class Scope:
             self.report("bad-value", error.args[0], error.args[1], token)
             return None
 
-    def _type(self, spec: Node) -> tuple[Kind | None, tuple[Value, ...]]:
-        first, *rest = spec.children
-        if spec.data == "values":
-            values = self._distinct(rest, first)
-            return (Kind.NOMINAL if values else None), values
-        if rest:
-            for op in rest[::2]:
-                if op != "<":
-                    self.report("bad-operator", "levels are joined by `<`", "lowest first", op)
-            values = self._distinct([first, *rest[1::2]], first)
-            return (Kind.ORDERED if values else None), values
-        if first.lower() in _SIMPLE_KINDS:
-            return Kind(first.lower()), ()
-        if first.lower() in list(Scale):
-            return Kind.NUMBER, ()
-        self.report(
-            "unknown-type",
-            f"there is no type {quote(first)}",
-            "write `number`, `percent`, `fraction`, `text`, `boolean`, `date`, "
-            "a set like `{clerk, nurse}` or an order like `low < high`",
-            first,
-        )
-        return None, ()
-
-    def _range(self, kind: Kind | None, token: Token) -> tuple[float, float]:
-        try:
-            low, high = (read(end.strip()) for end in token.split("..", 1))
-        except Misspelt:
-            low, high = 1, 0
-        if isinstance(low, int | float) and isinstance(high, int | float) and low <= high:
-            if kind in (Kind.NUMBER, None):
-                return low, high
-            self.report("bad-range", "only a number takes a range", "delete it", token)
-        else:
-            help = "write two numbers, the lower first, like `0..40`"
-            self.report("bad-range", f"{quote(token)} is not a range", help, token)
-        return 0, 0
-
-    def _distinct(self, tokens: Sequence[Token], start: Token) -> tuple[Value, ...]:
-        """The values that a declaration lists, or none if it has a mistake."""
-        if not tokens:
-            self.report("empty-set", "this set is empty", "list at least one value", start)
-        values: dict[Value, None] = {}
-        for token in tokens:
-            if (value := self.value(token)) is None:
-                continue
-            if domain_of(value) is not (domain := domain_of(next(iter(values), value))):
-                self.report(
-                    "mixed-set",
-                    f"this set mixes {_NOUNS[domain]} and {_NOUNS[domain_of(value)]}",
-                    'put every value in quotes to make them all text, like `{"1", "2", more}`',
-                    token,
-                )
-            elif value in values:
-                self.report("duplicate", f"{quote(token)} is listed twice", "delete one", token)
-            else:
-                values[value] = None
-        return tuple(values) if len(values) == len(tokens) else ()
-
-    def _report_domain(self, subject: str, domain: Domain, value: Value, token: Token) -> None:
+    def report_domain(self, subject: str, domain: Domain, value: Value, token: Token) -> None:
         self.report(
             "wrong-type",
-            f"{subject} {_NOUNS[domain]}, but {quote(token)} is {_NOUNS[domain_of(value)]}",
+            f"{subject} {NOUNS[domain]}, but {quote(token)} is {NOUNS[domain_of(value)]}",
             _EXAMPLES.get(domain, f'write `"{token}"` to make it text'),
             token,
         )
@@ -282,7 +275,7 @@ class Scope:
     def _report_two_attributes(self, name: str, token: Token) -> None:
         self.report(
             "two-columns",
-            f"{quote(name)} cannot be compared with the column {quote(token)}",
-            f'add a column that holds the comparison to your table, or write `"{token}"` for text',
+            f"{quote(token)} is a name in this file, and stands here as a value of {quote(name)}",
+            f'write "{token}" for text; to compare the two, write {spell(name)} = `{token}`',
             token,
         )

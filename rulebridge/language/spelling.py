@@ -5,7 +5,7 @@ import math
 import re
 
 from rulebridge._support.diagnostics import quote
-from rulebridge.model import Value
+from rulebridge.model import Inline, Kind, Value
 from rulebridge.model.scalars import ISO_DAY, TRUTH_WORDS, parse_day
 
 #: Words that are never a bare name or a bare text value, in any letter case.
@@ -15,11 +15,18 @@ CONTEXTUAL = (
     *("at", "attribute", "by", "exemplar", "expect", "in", "is", "least", "like", "locked"),
     *("of", "policy", "target", "weight", "when"),
 )
+#: Keywords that nothing has to quote.
+STEP_WORDS = (
+    *("ask", "contains", "ends", "has", "let", "output", "probability", "start", "starts", "with"),
+)
 
 _RESERVED = re.compile("|".join(RESERVED), re.IGNORECASE)
 _CONTEXTUAL = re.compile("|".join(CONTEXTUAL), re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d]\w*(?:[-.]\w+)*")
 _NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9][0-9]*)(\.[0-9]+)?|(\.[0-9]+))([eE][+-]?[0-9]+)?")
+#: Between backticks, text has the escapes of quoted text, but for these.
+_BACKTICKED = {'\\"': '"', "`": "\\`"}
+_QUOTED = {backticked: quoted for quoted, backticked in _BACKTICKED.items()}
 
 
 class Misspelt(Exception):
@@ -30,9 +37,9 @@ def spell(value: Value, *, quoted: bool = False) -> str:
     """Write a name or value so that `read` gives it back."""
     if isinstance(value, bool):
         return "true" if value else "false"
-    if not isinstance(value, str):
+    if not isinstance(value, str) or isinstance(value, Inline):
         return str(value)
-    if not quoted and _WORD.fullmatch(value) and not _RESERVED.fullmatch(value):
+    if not quoted and _is_word(value):
         return value
     # Invisible characters are escaped, so that a reviewer sees all that the file says.
     return "".join(
@@ -41,18 +48,37 @@ def spell(value: Value, *, quoted: bool = False) -> str:
     )
 
 
+def spell_reference(name: str, *, quoted: bool = False) -> str:
+    """Write a name where a value could stand too."""
+    if not quoted and _is_word(name):
+        return str(name)
+    inner = re.sub(
+        r"\\.|`", lambda found: _BACKTICKED.get(found[0], found[0]), spell(name, quoted=True)[1:-1]
+    )
+    return f"`{inner}`"
+
+
+def _is_word(text: str) -> bool:
+    return bool(_WORD.fullmatch(text)) and not _RESERVED.fullmatch(text)
+
+
 def spell_rule_name(name: str) -> str:
     return spell(name, quoted=bool(_CONTEXTUAL.fullmatch(name)))
 
 
 def value_text(name: str, value: Value | None) -> str:
-    return f"{spell(name)} is missing" if value is None else f"{spell(name)} = {spell(value)}"
+    is_test = isinstance(name, Inline) and name.kind is Kind.BOOLEAN
+    subject = f"({name})" if is_test else spell(name)
+    return f"{subject} is missing" if value is None else f"{subject} = {spell(value)}"
 
 
 def read(token: str) -> Value:
     """The value that a bare or quoted token stands for."""
     if token.startswith('"'):
         return _read_quoted(token)
+    if len(token) > 1 and token[0] == token[-1] == "`":
+        inner = re.sub(r'\\.|"', lambda found: _QUOTED.get(found[0], found[0]), token[1:-1])
+        return _read_quoted(f'"{inner}"')
     if _WORD.fullmatch(token):
         return TRUTH_WORDS.get(token.lower(), str(token))
     if number := _NUMBER.fullmatch(token):
@@ -82,6 +108,11 @@ def _read_quoted(token: str) -> str:
     return text
 
 
+def with_spaces(token: str) -> str:
+    """`a-b` as `a - b`."""
+    return re.sub(r"[-+*/]", r" \g<0> ", token).strip()
+
+
 def _explain(token: str) -> Misspelt:
     shown, as_text = quote(token), quote(spell(token.strip("'\u2018\u2019\u201c\u201d") or token))
     if re.match(r"[+-]?\d+,\d", token):
@@ -103,6 +134,11 @@ def _explain(token: str) -> Misspelt:
         return Misspelt(
             f"the `#` in {shown} could start a comment",
             f"put a space before it if it does, or write {as_text} for text",
+        )
+    if re.fullmatch(r"[\w.]*(?:[-+*/][\w.]*)+", token) and re.search(r"[^\W\d]", token):
+        return Misspelt(
+            f"{shown} is not a number, a date or a plain word",
+            f"for arithmetic, write {quote(with_spaces(token))}; for text or a name, {as_text}",
         )
     if token[0] in "'\u2018\u201c":
         return Misspelt(f"{shown} has the wrong kind of quotes", 'use straight double quotes: "')

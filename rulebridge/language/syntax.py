@@ -45,7 +45,7 @@ def parse_statements(text: str, filename: str) -> list[Node]:
             "syntax",
             "this quote is never closed",
             Span(error.start, len(text)),
-            'end the text with a " on the same line',
+            f"end the text with a {text[error.start]} on the same line",
         )
     except UnexpectedToken as error:
         found = error.token

@@ -9,7 +9,10 @@ from lark.common import LexerConf
 from lark.lexer import Lexer
 
 from rulebridge._support.diagnostics import LINE_END, Span
+from rulebridge.language.spelling import STEP_WORDS
 
+_COLON = re.compile(r"(?:[\s\ufeff]|#[^\r\n]*+)*+:")
+_STEP_TYPES = frozenset(word.upper() for word in STEP_WORDS)
 #: The brackets at a statement's end, which its tree does not keep.
 _CLOSING = re.compile(r"(?:(?:[\s\ufeff]|#[^\r\n]*+)*+[)}\[\]])*+")
 
@@ -23,6 +26,15 @@ class Node(Protocol):
 
 def span_of(first: Token, last: Token | None = None) -> Span:
     return Span(first.start_pos or 0, (last or first).end_pos or 0)
+
+
+def whole_span(node: Node | Token) -> Span:
+    return span_of(edge(node, 0), edge(node, -1))
+
+
+def items_in(node: Node) -> list[Any]:
+    """What stands between the brackets of a list, a call or a group."""
+    return node.children[2 if node.data == "call" else 1 : -1]
 
 
 def edge(node: Node | Token, side: int) -> Token:
@@ -47,7 +59,7 @@ def _has_tokens(child: Node | Token | None) -> bool:
 
 
 class Unclosed(Exception):
-    """A quote that is never closed, which is the only text that is no token."""
+    """A quote or backtick that is never closed, which is the only text that is no token."""
 
     def __init__(self, start: int) -> None:
         self.start = start
@@ -72,8 +84,10 @@ class Scanner(Lexer):
                 return
             token = new(Token, value := match[kind])
             token.start_pos, token.end_pos = match.span(kind)
-            if value == '"':
+            if value in ('"', "`"):
                 raise Unclosed(match.start(kind))
             token.type, token.value = fixed(value.lower(), kind), value
+            if token.type in _STEP_TYPES and _COLON.match(text, token.end_pos):
+                token.type = "BARE"
             token.line = token.column = token.end_line = token.end_column = None
             yield token

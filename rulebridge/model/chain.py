@@ -33,6 +33,7 @@ class Chain:
 
     def __init__(self, model: Model) -> None:
         self._model = model
+        self._as_decisions: dict[str, Model] = {}
         written = _with_distinct_names([*model.steps, model.main])
         #: Each step after those that it uses. A decision is a flat model, and an `Inline` is a
         #: `Let` that stands before the first step that has it.
@@ -77,8 +78,11 @@ class Chain:
     def as_decision(self, let: Let) -> Model:
         """A `let` of a condition as two rules: one where it is true, and one where it is false."""
         assert isinstance(let.definition, Condition)
-        rules = (Rule(let.definition, True), Rule(Not(let.definition), False))
-        return self._flat(Decision(Target(let.name, (True, False)), rules))
+        if let.name not in self._as_decisions:
+            rules = (Rule(let.definition, True), Rule(Not(let.definition), False))
+            decision = Decision(Target(let.name, (True, False)), rules)
+            self._as_decisions[let.name] = self._flat(decision)
+        return self._as_decisions[let.name]
 
     def _flat(self, decision: Decision) -> Model:
         return Model.of(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self, TypeVar
 
-from rulebridge._support.diagnostics import free_name
+from rulebridge._support.diagnostics import RulebridgeError, free_name, quote
 from rulebridge.model.attributes import Attribute, Domain, Kind, Value, domain_of
 from rulebridge.model.comments import Comments
 from rulebridge.model.conditions import Between, Condition, Like, Test, tests_in
@@ -240,6 +240,15 @@ class Decision:
     def picks_a_class(self) -> bool:
         """Whether the answer is one class. Only then are there counts and probabilities."""
         return not (self.target.is_number or self.policy.is_collecting)
+
+    def require_one_class(self, what: str) -> None:
+        """`what` is the plural that the caller is after, such as "probabilities"."""
+        if not self.picks_a_class:
+            gives = "a list" if self.policy is ALL else "a number"
+            raise RulebridgeError(
+                f"{quote(self.name)} gives {gives}, so it has no {what}",
+                "choose one that picks a class, with `--decision NAME` or `decision(name)`",
+            )
 
     @property
     def condition_count(self) -> int:

@@ -155,12 +155,18 @@ def scaled_rounding(call: Call) -> Formula:
 def parts_of(formula: Formula) -> Iterator[Formula]:
     """A formula of rule text, and then each formula inside it, from left to right."""
     yield formula
+    for inner in inner_formulas(formula):
+        yield from parts_of(inner)
+
+
+def inner_formulas(formula: Formula) -> tuple[Formula, ...]:
+    """The operands or arguments of a formula of rule text."""
     match formula:
         case Negative(operand):
-            yield from parts_of(operand)
+            return (operand,)
         case Operation(_, inner) | Call(_, inner):
-            for part in inner:
-                yield from parts_of(part)
+            return inner
+    return ()
 
 
 def map_references(formula: Formula, change: Callable[[str], Formula]) -> Formula:

@@ -67,7 +67,8 @@ class Model(Decision):
     @cached_property
     def is_classifier(self) -> bool:
         """Whether it is one decision that picks a class from columns, and does nothing more."""
-        return self.is_flat and self.picks_a_class and not (self.outputs or self.probability)
+        has_more = self.outputs or self.probability or any(e.results for e in self.expectations)
+        return self.is_flat and self.picks_a_class and not has_more
 
     @cached_property
     def chain(self) -> Chain:
@@ -80,20 +81,25 @@ class Model(Decision):
         """The main decision, to which every name that it uses is an attribute."""
         return self if self.is_flat else self.chain.main
 
+    def place_of(self, name: str) -> int:
+        """The position of a decision among `decisions`."""
+        names = [own.name for own in self.decisions]
+        if name not in names:
+            help = suggest(name, names, "decisions")
+            raise RulebridgeError(f"there is no decision {quote(name)}", help)
+        return names.index(name)
+
     def decision(self, name: str) -> Model:
         """The model whose main decision is that one, with just the steps that it needs."""
-        decisions = {own.name: own for own in self.decisions}
-        if not isinstance(name, str) or name not in decisions:
-            help = suggest(name, decisions, "decisions")
-            raise RulebridgeError(f"there is no decision {quote(name)}", help)
+        chosen = self.decisions[self.place_of(name)]
         if not self.steps:
             return self
-        needed = self._needed_by(decisions[name])
+        needed = self._needed_by(chosen)
         if name == self.name and len(needed) == len(self.steps) + 1:
             return self
         names = {given.name for step in needed for given in step.gives}
         steps = [s if isinstance(s, Let) else _expecting_only(s, names) for s in needed]
-        main = _expecting_only(decisions[name], names)
+        main = _expecting_only(chosen, names)
         return replace(self, **_fields_of(main), steps=tuple(s for s in steps if s.name != name))
 
     @cached_property
@@ -158,7 +164,7 @@ class Model(Decision):
     def inputs(self) -> Mapping[str, Domain]:
         """The columns that any step reads, in declared order, and what each must hold."""
         if self.is_flat:
-            taken = [name for name in self.uses if isinstance(name, Inline)]
+            taken: list[str] = [name for name in self.uses if isinstance(name, Inline)]
         else:
             lets = (step for step in self.chain.steps if isinstance(step, Let))
             formulas = (let for let in lets if not isinstance(let.definition, Condition))

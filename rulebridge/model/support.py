@@ -50,4 +50,6 @@ def _beyond_a_classifier(model: Model) -> str:
         return "`output` lines"
     if model.probability is not None:
         return "a `probability` line"
+    if model.is_flat:
+        return "an `expect` line that names a result, or expects none"
     return quote(next(name for name in model.uses if name not in model.attribute))

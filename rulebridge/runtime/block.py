@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from rulebridge.model import (
     AtLeast,
     Between,
     Compare,
+    Inline,
     Missing,
     Normal,
     OneOf,
@@ -24,15 +25,19 @@ from rulebridge.model import (
 )
 from rulebridge.model.distances import cost_of
 from rulebridge.model.formulas import (
+    Absent,
     Call,
     Choice,
+    Day,
     Formula,
     Function,
+    Negative,
     Number,
     Operation,
-    Operator,
     Reference,
+    scaled_rounding,
 )
+from rulebridge.runtime.arithmetic import OPERATIONS
 from rulebridge.tables.columns import Categories, Column, Floats, as_float, missing_in
 
 Mask = NDArray[np.bool_]
@@ -45,14 +50,6 @@ BLOCK_SIZE = 1 << 17
 #: Comparing with so many values in turn is quicker than looking each cell up.
 _FEW = 8
 _ORDER = {Op.LT: np.less, Op.LE: np.less_equal, Op.GT: np.greater, Op.GE: np.greater_equal}
-_ARITHMETIC: Mapping[Operator | Function, np.ufunc] = {
-    Operator.ADD: np.add,
-    Operator.SUBTRACT: np.subtract,
-    Operator.MULTIPLY: np.multiply,
-    Operator.DIVIDE: np.divide,
-    Function.MIN: np.minimum,
-    Function.MAX: np.maximum,
-}
 
 
 def blocks(columns: Inputs, size: int, start: int = 0) -> Iterator[tuple[slice, "Block"]]:
@@ -68,7 +65,7 @@ class Block:
     """Rules share tests and terms, so each is worked out once. Callers must not change results."""
 
     def __init__(self, columns: Inputs, size: int, tables: Tables) -> None:
-        self._columns = columns
+        self.columns = columns
         self.size = size
         self._tables = tables
         self._tests: dict[Test, Mask] = {}
@@ -109,19 +106,29 @@ class Block:
         if isinstance(formula, Number):
             return float(formula.value)
         if isinstance(formula, Reference):
-            return np.asarray(self._columns[formula.attribute])
+            return np.asarray(self.columns[formula.attribute])
         if isinstance(formula, Operation):
-            return reduce(_ARITHMETIC[formula.operator], map(self.value, formula.operands))
+            return reduce(OPERATIONS[formula.operator], map(self.value, formula.operands))
         if isinstance(formula, Call):
-            if formula.function is Function.ABS:
-                return np.abs(self.value(formula.arguments[0]))
-            return reduce(_ARITHMETIC[formula.function], map(self.value, formula.arguments))
+            if len(formula.arguments) == 1:
+                return cast(Floats, OPERATIONS[formula.function](self.value(*formula.arguments)))
+            if formula.function is Function.ROUND:
+                return self.value(scaled_rounding(formula))
+            return reduce(OPERATIONS[formula.function], map(self.value, formula.arguments))
         if isinstance(formula, Choice):
             values = self.value(formula.otherwise)
             for condition, value in reversed(formula.cases):
                 values = np.where(self.holds(condition), self.value(value), values)
             return values
+        if isinstance(formula, Negative):
+            return -self.value(formula.operand)
+        if isinstance(formula, Day | Absent):
+            return as_float(formula.value) if isinstance(formula, Day) else np.nan
         raise AssertionError(f"cannot evaluate {formula}")
+
+    def number(self, given: Value) -> Floats | float:
+        """The number or date that a rule gives: a constant, or the column of an `Inline`."""
+        return np.asarray(self.columns[given]) if isinstance(given, Inline) else as_float(given)
 
     def distance(self, rule: Similarity) -> Floats:
         """The value of `distance_of(rule)`, from terms that other rules may share."""
@@ -144,7 +151,7 @@ class Block:
         return margin / np.where(margin >= 0, rule.reach, rule.floor or rule.reach)
 
     def _test(self, test: Compare | OneOf | Missing) -> Mask:
-        column = self._columns[test.attribute]
+        column = self.columns[test.attribute]
         if isinstance(test, Missing):
             missing = missing_in(column)
             return ~missing if test.negated else missing

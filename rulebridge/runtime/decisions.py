@@ -10,13 +10,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rulebridge._support.diagnostics import RulebridgeError
-from rulebridge.model import CLOSEST, VOTE, Model, Value
+from rulebridge.model import CLOSEST, VOTE, Domain, Kind, Model, Result, Value
 from rulebridge.model.long_numbers import too_long
 from rulebridge.runtime.block import Inputs, blocks
 from rulebridge.runtime.decide import Positions, decide
 from rulebridge.runtime.inputs import InputCheck, read_input
 from rulebridge.runtime.records import read_record
-from rulebridge.tables.columns import column_of, values_of
+from rulebridge.runtime.results import Lists, Results, results_of
+from rulebridge.runtime.steps import Steps, columns_of_rows, run_steps
+from rulebridge.tables.columns import values_of
 from rulebridge.tables.frames import names_of, series_of
 
 _ONE_ROW = pd.RangeIndex(1)
@@ -61,11 +63,7 @@ class Decisions:
     @classmethod
     def of_rows(cls, model: Model, rows: Sequence[Mapping[str, Value | None]]) -> "Decisions":
         """For rows of our own making, whose values have the right types."""
-        columns = {
-            name: column_of([row.get(name) for row in rows], model.attribute[name])
-            for name in model.inputs
-        }
-        return cls(model, columns, pd.RangeIndex(len(rows)))
+        return cls(model, columns_of_rows(model, rows), pd.RangeIndex(len(rows)))
 
     def rows(self) -> Iterator[dict[str, Value | None]]:
         """The rows as they were read, with values of built-in types."""
@@ -78,9 +76,42 @@ class Decisions:
         """Each row's place in `model.outcomes`. One past the end means no answer."""
         if self.known is not None:
             return self.known
-        return decide(self.model, self.columns, len(self.index))
+        return decide(self.model.flat, self.tested, len(self.index))
+
+    @cached_property
+    def tested(self) -> Inputs:
+        """The columns of `model.flat`: all that the main decision uses."""
+        return self.columns if self.model.is_flat else self._run(self.model.flat.uses).results
+
+    def _run(self, wanted: Sequence[str]) -> Steps:
+        return run_steps(self.model.chain, self.columns, len(self.index), wanted)
+
+    def values(self) -> dict[str, Sequence[Result]]:
+        """For each of `model.chain.results`, its value in each row."""
+        chain = self.model.chain
+        found = self._run(chain.results).results
+        return {name: results_of(found[name], chain.attribute[name]) for name in chain.results}
+
+    def results(self) -> pd.DataFrame:
+        """A column for each let, target and output."""
+        found = self._run(self.model.chain.results).results
+        return pd.DataFrame(
+            {str(name): self._series(name, own) for name, own in found.items()},
+            self.index,
+            copy=False,
+        )
+
+    def _series(self, name: str, results: Results) -> pd.Series:
+        attribute = self.model.chain.attribute[name]
+        if isinstance(results, np.ndarray) and attribute.kind is Kind.NUMBER:
+            return pd.Series(results, self.index, name=str(name), copy=False)
+        values = (
+            list(own) if isinstance(own, tuple) else own for own in results_of(results, attribute)
+        )
+        return pd.Series(np.fromiter(values, object), self.index, object, str(name), copy=False)
 
     def answers(self) -> list[Value | None]:
+        """Of a decision that picks one class."""
         labels = [*(outcome.label for outcome in self.model.outcomes), None]
         return [labels[position] for position in self.positions.tolist()]
 
@@ -88,24 +119,39 @@ class Decisions:
         """For each rule, whether it decides some row or, under `vote`, fires on one."""
         used = np.isin(np.arange(len(self.model.rules)), self.positions)
         if self.model.policy.is_weighted:
-            for _, block in blocks(self.columns, len(self.index)):
-                used |= np.array([block.holds(c).any() for c in self.model.conditions], bool)
+            for _, block in blocks(self.tested, len(self.index)):
+                used |= np.array([block.holds(c).any() for c in self.model.flat.conditions], bool)
         return used
 
     def labels(self) -> pd.Series:
+        if not self.model.picks_a_class:
+            name = self.model.flat.name
+            return self._series(name, self._run([name]).results[name])
         labels = [outcome.label for outcome in self.model.outcomes]
         return self._spread(labels, self.model.target.name)
 
     def names(self) -> pd.Series:
+        if self.model.policy.is_collecting:
+            name = self.model.flat.name
+            lists = Lists(self._run([name]).fired[name], self.model.names).rows(Domain.TEXT)
+            return pd.Series(np.fromiter(map(list, lists), object), self.index, object, "rule")
         return self._spread(self.model.names, "rule")
 
     def probabilities(self) -> pd.DataFrame:
+        self.model.require_one_class("probabilities")
         classes = list(self.model.target.classes)
+        if (probability := self.model.flat.probability) is not None:
+            argument = np.asarray(self.tested[probability.argument])
+            argument = np.where(self.positions < len(self.model.outcomes), argument, np.nan)
+            with np.errstate(over="ignore"):
+                share = 1 / (1 + np.exp(-argument))
+            columns = [share if label == probability.label else 1 - share for label in classes]
+            return pd.DataFrame(np.stack(columns, axis=1), self.index, classes, copy=False)
         table = [*map(self.model.probabilities, self.model.outcomes), [np.nan] * len(classes)]
         shares = np.array(table).take(self.positions, 0)
         if self.model.policy is VOTE:
-            for rows, block in blocks(self.columns, len(self.index)):
-                totals = VOTE.totals(self.model, block).T
+            for rows, block in blocks(self.tested, len(self.index)):
+                totals = VOTE.totals(self.model.flat, block).T
                 cast = totals.sum(axis=1, keepdims=True)
                 np.divide(totals, cast, out=shares[rows], where=cast > 0)
         return pd.DataFrame(shares, self.index, classes, copy=False)
@@ -117,8 +163,8 @@ class Decisions:
                 "it needs `policy closest`, which the learner `fcls` writes",
             )
         scores = np.full(len(self.index), np.nan)
-        for rows, block in blocks(self.columns, len(self.index) if self.model.rules else 0):
-            _, scores[rows] = CLOSEST.nearest(self.model, block)
+        for rows, block in blocks(self.tested, len(self.index) if self.model.rules else 0):
+            _, scores[rows] = CLOSEST.nearest(self.model.flat, block)
         return pd.Series(scores, self.index, name="typicality")
 
     def _spread(self, values: Sequence[Value], name: str) -> pd.Series:

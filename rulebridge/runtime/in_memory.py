@@ -12,7 +12,7 @@ from rulebridge.runtime.scores import Evaluation, evaluate
 from rulebridge.tables.frames import as_frame
 
 #: The methods of `Decisions` that give an answer for each row.
-Answers = Literal["labels", "names", "probabilities", "typicality"]
+Answers = Literal["labels", "names", "probabilities", "typicality", "results"]
 
 
 def answers(model: Model, table: Any, wanted: Answers) -> Any:

@@ -121,6 +121,7 @@ def true_classes(model: Model, frame: pd.DataFrame, target: str) -> tuple[Catego
 
 
 def evaluate(model: Model, frame: pd.DataFrame, target: str) -> Evaluation:
+    model.require_one_class("scores against true classes")
     truth, labelled = true_classes(model, frame, target)
     classes = _classes(model, target, (truth.values[c] for c in np.flatnonzero(truth.totals())))
     positions = Decisions.of(model, frame).positions[labelled]

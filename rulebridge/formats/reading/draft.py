@@ -190,7 +190,7 @@ class Draft:
             labels += [outcome.label, *dict(outcome.counts)]
         if self.costs:
             labels += dict(self.costs.by_class)
-        labels += [expectation.label for expectation in self.expectations]
+        labels += [own.label for own in self.expectations if own.label is not None]
         # The domain keeps `1` and `true` apart.
         distinct = dict.fromkeys((domain_of(label), label) for label in labels)
         return tuple(label for _, label in distinct)

@@ -35,13 +35,17 @@ from rulebridge.model.distances import cost_of, distance_of
 from rulebridge.model.formulas import (
     Call,
     Choice,
+    Day,
     Formula,
+    Function,
+    Negative,
     Number,
     Operation,
     Operator,
     Precedence,
     Reference,
     precedence_of,
+    scaled_rounding,
 )
 
 #: Pieces of code that must all hold. Each can stand as it is beside an "and".
@@ -179,6 +183,16 @@ class Writer(ABC):
             first = self.operand(formula.operands[0], own)
             later = [self.operand(other, own + 1) for other in formula.operands[1:]]
             return self.operation(formula.operator, [first, *later])
+        if isinstance(formula, Day):
+            return self.literal(formula.value)
+        if isinstance(formula, Negative):
+            return self.negative(self.operand(formula.operand, Precedence.ATOM))
+        if (
+            isinstance(formula, Call)
+            and formula.function is Function.ROUND
+            and formula.arguments[1:]
+        ):
+            return self.operand(scaled_rounding(formula), Precedence.ATOM)
         if isinstance(formula, Call):
             return self.call(formula.function, list(map(self.formula, formula.arguments)))
         if isinstance(formula, Choice):
@@ -207,6 +221,9 @@ class Writer(ABC):
 
     def operation(self, operator: Operator, operands: Sequence[str]) -> str:
         return f" {operator} ".join(operands)
+
+    def negative(self, operand: str) -> str:
+        return f"-{operand}"
 
     def call(self, function: str, arguments: Sequence[str]) -> str:
         return f"{function}({', '.join(arguments)})"

@@ -328,6 +328,7 @@ def _with_expectations_kept(old: Model, revision: Revision) -> Revision:
     while broken := promised - holding(revision.applied_to(old)):
         index = min(broken, key=lambda i: (len(rows[i]), i))
         expectation, rules, new = old.expectations[index], revision.rules, revision.applied_to(old)
+        assert expectation.label is not None
         at = int(Decisions.of_rows(new, rows).positions[index])
         against = sum(rule.weight for rule in rules if rule.label != expectation.label)
         weight = 1 + against if old.policy.is_weighted else 1

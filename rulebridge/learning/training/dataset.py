@@ -144,7 +144,12 @@ class Dataset:
         """The rules with their counts on these rows."""
         last = None if default is None else Default(default)
         bare = Model(
-            self.target, tuple(rules), last, policy, costs=self.stated_costs, attributes=self.attributes
+            self.target,
+            tuple(rules),
+            last,
+            policy,
+            costs=self.stated_costs,
+            attributes=self.attributes,
         )
         return bare.with_counts(enumerate(map(self.counts, self.tally(bare))))
 

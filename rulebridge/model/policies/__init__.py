@@ -11,7 +11,18 @@ from rulebridge.model.policies.first import FIRST
 from rulebridge.model.policies.policy import CollectingPolicy, CrispPolicy, Policy
 from rulebridge.model.policies.vote import VOTE
 
-__all__ = ["ALL", "CLOSEST", "FIRST", "PICKING_POLICIES", "POLICIES", "SUM", "VOTE", "CollectingPolicy", "CrispPolicy", "Policy"]
+__all__ = [
+    "ALL",
+    "CLOSEST",
+    "FIRST",
+    "PICKING_POLICIES",
+    "POLICIES",
+    "SUM",
+    "VOTE",
+    "CollectingPolicy",
+    "CrispPolicy",
+    "Policy",
+]
 
 POLICIES: Mapping[str, Policy] = {
     str(policy): policy for policy in (FIRST, VOTE, CLOSEST, SUM, ALL)

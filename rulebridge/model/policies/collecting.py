@@ -9,7 +9,7 @@ from rulebridge.model.policies.policy import CollectingPolicy
 
 if TYPE_CHECKING:
     from rulebridge.model import Model
-    from rulebridge.runtime.block import Block
+    from rulebridge.runtime.block import Block, Mask
     from rulebridge.tables.columns import Floats
 
 
@@ -22,11 +22,10 @@ class Sum(CollectingPolicy):
     summary = "those that fire add up"
     takes_classes = False
 
-    def total(self, model: Model, block: Block) -> Floats:
+    def total(self, model: Model, fired: list[Mask], block: Block) -> Floats:
         import numpy as np
 
-        fired = self.fired(model, block)
-        total = np.zeros(block.size) + block.number(model.start_value)
+        total: Floats = np.zeros(block.size) + block.number(model.start_value)
         for rule, mask in zip(model.rules, fired, strict=False):
             number = block.number(rule.label)
             # Multiplying is faster, but would let in a missing term of a rule that does not fire.

@@ -368,7 +368,7 @@ def _as_rule(is_graded: bool, text: str) -> str:
     rule = f"if like ({condition}\n) then c\n" if is_graded else f"if {condition}\nthen c\n"
     try:
         first, *more = parse_statements(rule, "")
-        reason = "it holds more than a condition" if more or first.children[-1] else ""
+        reason = "it holds more than a condition" if more or any(first.children[-2:]) else ""
     except RuleTextError as error:
         reason = error.diagnostics[0].message
     if reason:

@@ -158,6 +158,7 @@ def _cases(model: Model) -> TextSheet:
     class_column = _class_column(model, Heading.EXPECTED)
     rows = []
     for case in model.expectations:
+        assert case.label is not None
         row = {class_column.heading: spell_alone(case.label)}
         row[Heading.COMMENT] = spell_comments(case.comments)
         for name, value in case.row:
