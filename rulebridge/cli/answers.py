@@ -1,20 +1,19 @@
 """A table with the rules' answers added, part by part."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rulebridge._support.controls import visible
 from rulebridge._support.diagnostics import count, log
-from rulebridge.model import Domain, Model, Scale, Value
+from rulebridge.cli.added_columns import AddedColumns
+from rulebridge.model import Domain, Model, Scale
 from rulebridge.runtime import Decisions
 from rulebridge.runtime.inputs import InputCheck
 from rulebridge.sources.database import Database
 from rulebridge.sources.files import Files
-from rulebridge.sources.source import added_names, needs_columns
 from rulebridge.tables.arrow import as_text, is_number, replaced
 from rulebridge.tables.dates import from_serial
 from rulebridge.tables.raw import TEXT, RawColumn, RawTable, of_values, percent_as_shown
@@ -23,38 +22,33 @@ from rulebridge.tables.writers.retyping import lossless_types, retyped
 
 
 def answered(
-    table: TableFile | Database, model: Model, format: str | None, *, probabilities: bool
+    table: TableFile | Database,
+    model: Model,
+    format: str | None,
+    *,
+    probabilities: bool,
+    steps: bool = False,
 ) -> Iterator[RawTable]:
     """`format` is the one that the parts are to be written in."""
-    is_text = format in (None, "csv", "tsv")
+    model = model if steps else model.pruned
+    decimal = table.decimal if isinstance(table, TableFile) else "."
+    added = AddedColumns(model, format, decimal, probabilities=probabilities, steps=steps)
     parts: Iterator[tuple[RawTable, Decisions]]
     if isinstance(table, Database):
-        batches = table.answered(model, with_columns=probabilities and needs_columns(model))
+        batches = table.answered(model, with_columns=added.need_cells)
         parts = ((RawTable.of_arrow(rows, table.path), decisions) for rows, decisions in batches)
     else:
-        parts = _in_file(table, model, is_text)
-    labels = [outcome.label for outcome in model.outcomes]
-    choices = [_choices(labels, is_text), _choices(model.names, is_text)]
-    wanted = ["prediction", "rule"]
-    if probabilities:
-        wanted += [f"probability_{_spelled(label)}" for label in model.target.classes]
-    names, rows = added_names(wanted, table.names), 0
+        parts = _in_file(table, model, added.is_text)
+    kept, names = added.beside(table.names)
+    rows = 0
     for cells, decisions in parts:
-        added = [own.take(decisions.positions) for own in choices]
-        if probabilities:
-            shares = np.round(decisions.probabilities().to_numpy(), 6).T
-            added += [pa.array(own, from_pandas=True) for own in shares]
-            if is_text and isinstance(table, TableFile) and table.decimal == ",":
-                added[2:] = [pc.replace_substring(as_text(own), ".", ",") for own in added[2:]]
+        arrays = added.of(decisions)
         if cells.is_case is not None:
             # Totals and repeated headers get no answer.
             case_numbers = pa.array(np.cumsum(cells.is_case) - 1, mask=~cells.is_case)
-            added = [own.take(case_numbers) for own in added]
-        columns = [
-            RawColumn(name, pa.chunked_array([own]), TEXT)
-            for name, own in zip(names, added, strict=True)
-        ]
-        yield replace(cells, columns=[*cells.columns, *columns])
+            arrays = [own.take(case_numbers) for own in arrays]
+        columns = [RawColumn(name, own, TEXT) for name, own in zip(names, arrays, strict=True)]
+        yield replace(cells, columns=[*(cells.columns[position] for position in kept), *columns])
         rows += len(cells)
         log.info(f"answered {count(rows, 'row')}")
 
@@ -105,14 +99,3 @@ def _visible(column: RawColumn) -> RawColumn:
     if not (is_number(cells.type) or pa.types.is_boolean(cells.type)):
         cells = replaced(as_text(cells), r"\p{C}", visible)
     return RawColumn(visible(column.heading), cells)
-
-
-def _choices(values: Sequence[Value], is_text: bool) -> pa.Array:
-    """The value for each outcome, and null for no answer."""
-    if is_text or not values:
-        return pa.array([*map(_spelled, values), None], pa.string())
-    return pa.array([*values, None])
-
-
-def _spelled(value: Value) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -10,7 +10,9 @@ from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge._support.files import check_output
 from rulebridge.cli.messages import messages
 from rulebridge.cli.streams import (
+    decision_option,
     json_option,
+    load_decision,
     load_rule_text,
     output_option,
     show,
@@ -34,22 +36,34 @@ from rulebridge.ruleset import recounted
     help="csv, tsv, xlsx, parquet or jsonl. Default: by the output's name.",
 )
 @click.option("--probabilities", is_flag=True, help="Add a column for each class.")
+@click.option("--steps", is_flag=True, help="Add a column for each let, target and output.")
+@decision_option
 @table_options
 def predict(
-    rules: str, data: str, output: str | None, to: str | None, probabilities: bool, **options: Any
+    rules: str,
+    data: str,
+    output: str | None,
+    to: str | None,
+    probabilities: bool,
+    steps: bool,
+    decision: str | None,
+    **options: Any,
 ) -> None:
     """Answer each row of DATA: a file of any size, a folder, a glob, a database, or - for stdin.
 
-    The result has the columns of DATA as they came, then `prediction` and `rule`.
+    The result has the columns of DATA as they came, then `prediction`, any outputs, and `rule`.
 
     \b
     rulebridge predict loans.rules applicants.csv -o answers.csv
     rulebridge predict loans.rules "2026/*.parquet" --probabilities -o answers.xlsx
+    rulebridge predict credit.rules applicants.csv --decision score --steps
     rulebridge predict loans.rules postgresql://localhost/bank --table applicants
     """
     if output is not None:
         check_output(output, rules, data)
-    model = load(rules).model
+    model = load_decision(rules, decision).model
+    if probabilities:
+        model.require_one_class("probabilities")
     if data.partition("=")[0] in model.attribute and "=" in data and not glob(data):  # noqa: PTH207
         raise RulebridgeError(
             f"{quote(data)} is no table", "for one case, run `rulebridge explain RULES NAME=VALUE`"
@@ -63,7 +77,7 @@ def predict(
     if on_screen and (packing or format in ("xlsx", "parquet")):
         raise RulebridgeError(f"a terminal cannot show {to}", "name a file with `-o`")
     table = open_table(data, options)
-    parts = answered(table, model, format, probabilities=probabilities)
+    parts = answered(table, model, format, probabilities=probabilities, steps=steps)
     with writing(output, to) as write:
         for cells in parts:
             if output is None:
@@ -76,10 +90,17 @@ def predict(
 @click.argument("data")
 @target_option
 @click.option("--update", is_flag=True, help="Write the counts on DATA into RULES.")
+@decision_option
 @json_option
 @table_options
 def evaluate(
-    rules: str, data: str, target: str | None, update: bool, as_json: bool, **options: Any
+    rules: str,
+    data: str,
+    target: str | None,
+    update: bool,
+    decision: str | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Score RULES on DATA, a table of any size with known classes.
 
@@ -90,18 +111,20 @@ def evaluate(
     rulebridge evaluate loans.rules bank.db --query "SELECT * FROM loans WHERE year = 2026"
     """
     ruleset = load_rule_text(rules) if update else load(rules)
-    model, target = ruleset.model, target or ruleset.target
+    model = ruleset.model.pruned if decision is None else ruleset.model.decision(decision)
+    target = target or model.name
 
-    from rulebridge.runtime.scores import evaluate_tally
+    from rulebridge.runtime.scores import require_scores
 
+    require_scores(model)
     source = open_source(data, options)
     try:
         source.resolve(target)
     except RulebridgeError as error:
         advice = "`--target` names the true classes, and `predict` answers rows that have none"
         raise RulebridgeError(f"{error}; {advice}") from None
-    scores = evaluate_tally(model, source.tally(model, target), target)
-    if update and (text := str(recounted(ruleset, scores))) != str(ruleset):
+    scores = source.scores(model, target)
+    if update and (text := str(recounted(ruleset, scores, decision))) != str(ruleset):
         write(text, rules)
         messages().say(f"updated the counts in {rules}")
     if as_json:

@@ -81,20 +81,21 @@ class Decisions:
     @cached_property
     def tested(self) -> Inputs:
         """The columns of `model.flat`: all that the main decision uses."""
-        return self.columns if self.model.is_flat else self._run(self.model.flat.uses).results
+        return self.columns if self.model.is_flat else self.run(self.model.flat.uses).results
 
-    def _run(self, wanted: Sequence[str]) -> Steps:
+    def run(self, wanted: Sequence[str]) -> Steps:
+        """For some keys of `model.chain`."""
         return run_steps(self.model.chain, self.columns, len(self.index), wanted)
 
     def values(self) -> dict[str, Sequence[Result]]:
         """For each of `model.chain.results`, its value in each row."""
         chain = self.model.chain
-        found = self._run(chain.results).results
+        found = self.run(chain.results).results
         return {name: results_of(found[name], chain.attribute[name]) for name in chain.results}
 
     def results(self) -> pd.DataFrame:
         """A column for each let, target and output."""
-        found = self._run(self.model.chain.results).results
+        found = self.run(self.model.chain.results).results
         return pd.DataFrame(
             {str(name): self._series(name, own) for name, own in found.items()},
             self.index,
@@ -126,15 +127,17 @@ class Decisions:
     def labels(self) -> pd.Series:
         if not self.model.picks_a_class:
             name = self.model.flat.name
-            return self._series(name, self._run([name]).results[name])
+            return self._series(name, self.run([name]).results[name])
         labels = [outcome.label for outcome in self.model.outcomes]
         return self._spread(labels, self.model.target.name)
 
     def names(self) -> pd.Series:
         if self.model.policy.is_collecting:
             name = self.model.flat.name
-            lists = Lists(self._run([name]).fired[name], self.model.names).rows(Domain.TEXT)
-            return pd.Series(np.fromiter(map(list, lists), object), self.index, object, "rule")
+            lists = Lists(self.run([name]).fired[name], self.model.names, len(self.index))
+            return pd.Series(
+                np.fromiter(lists.rows(Domain.TEXT), object), self.index, object, "rule"
+            )
         return self._spread(self.model.names, "rule")
 
     def probabilities(self) -> pd.DataFrame:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import compress
+from itertools import pairwise
 from typing import Any, TypeGuard
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulebridge.model import Attribute, Domain, Result, Value
 from rulebridge.runtime.block import Mask
@@ -20,9 +21,10 @@ class Lists:
     fired: Sequence[Mask]
     #: For each outcome: a constant, None for a missing item, or a column.
     items: Sequence[Value | Column | None]
+    size: int
 
     def has(self, value: Value) -> Mask:
-        found = np.zeros(len(self.fired[0]), bool)
+        found = np.zeros(self.size, bool)
         for mask, item in zip(self.fired, self.items, strict=True):
             if isinstance(item, Categories):
                 found |= mask & (item.recoded((value,)).codes == 0)
@@ -32,13 +34,23 @@ class Lists:
                 found |= mask
         return found
 
-    def rows(self, domain: Domain) -> list[tuple[Value | None, ...]]:
-        size = len(self.fired[0])
-        items: list[Sequence[Any]] = [
-            values_of(own, domain) if _is_column(own) else [own] * size for own in self.items
-        ]
-        fired = np.stack(self.fired, axis=1).tolist()
-        return list(map(tuple, map(compress, zip(*items, strict=True), fired)))
+    def entries(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The row and the outcome of each item of each list, in order."""
+        fired = np.array(self.fired, bool).reshape(len(self.fired), self.size)
+        return np.divmod(np.flatnonzero(fired.T), len(self.fired) or 1)
+
+    def rows(self, domain: Domain) -> list[list[Value | None]]:
+        """A new list for each row."""
+        rows, outcomes = self.entries()
+        constants = (None if is_column(item) else item for item in self.items)
+        items = np.fromiter(constants, object).take(outcomes)
+        for outcome, item in enumerate(self.items):
+            if is_column(item):
+                places = np.flatnonzero(outcomes == outcome)
+                items[places] = values_of(item[rows[places]], domain)
+        ends = np.cumsum(np.bincount(rows, minlength=self.size)).tolist()
+        flat = items.tolist()
+        return [flat[start:end] for start, end in pairwise([0, *ends])]
 
 
 Results = Column | Lists
@@ -47,20 +59,19 @@ Results = Column | Lists
 def results_of(results: Results, attribute: Attribute) -> Sequence[Result]:
     """Each row's value, of a built-in type."""
     if isinstance(results, Lists):
-        return results.rows(attribute.domain)
+        return list(map(tuple, results.rows(attribute.domain)))
     return values_of(results, attribute.domain)
 
 
 def concatenated(parts: Sequence[Any]) -> Any:
     """The results of one step on several stretches of rows, as one."""
     first = parts[0]
-    if len(parts) == 1 or not (_is_column(first) or isinstance(first, Lists)):
+    if len(parts) == 1 or not (is_column(first) or isinstance(first, Lists)):
         return first
     if isinstance(first, Lists):
         fired = [np.concatenate(own) for own in zip(*(p.fired for p in parts), strict=True)]
-        return Lists(
-            fired, [concatenated(own) for own in zip(*(p.items for p in parts), strict=True)]
-        )
+        items = [concatenated(own) for own in zip(*(p.items for p in parts), strict=True)]
+        return Lists(fired, items, sum(part.size for part in parts))
     if not isinstance(first, Categories):
         return np.concatenate(parts)
     if all(part.values == first.values for part in parts):
@@ -68,5 +79,5 @@ def concatenated(parts: Sequence[Any]) -> Any:
     return reduce(joined, parts)
 
 
-def _is_column(item: object) -> TypeGuard[Column]:
+def is_column(item: object) -> TypeGuard[Column]:
     return isinstance(item, Categories | np.ndarray)

@@ -120,8 +120,12 @@ def true_classes(model: Model, frame: pd.DataFrame, target: str) -> tuple[Catego
     return truth, labelled_rows(truth, target, _UNLABELLED)
 
 
-def evaluate(model: Model, frame: pd.DataFrame, target: str) -> Evaluation:
+def require_scores(model: Model) -> None:
     model.require_one_class("scores against true classes")
+
+
+def evaluate(model: Model, frame: pd.DataFrame, target: str) -> Evaluation:
+    require_scores(model)
     truth, labelled = true_classes(model, frame, target)
     classes = _classes(model, target, (truth.values[c] for c in np.flatnonzero(truth.totals())))
     positions = Decisions.of(model, frame).positions[labelled]

@@ -156,7 +156,7 @@ def _decide(decision: Model, block: Block, found: Steps) -> None:
     for given in decision.gives:
         values = decision.given_by_outcomes(given.name)
         items = [block.columns[own] if isinstance(own, Inline) else own for own in values]
-        found.results[given.name] = Lists(fired, items)
+        found.results[given.name] = Lists(fired, items, block.size)
 
 
 def _picked(

@@ -64,12 +64,9 @@ class Files(TableSource):
         is_case = self._table.is_case
         if is_case is None:
             return answers
-        cases, rows = np.flatnonzero(is_case), pd.RangeIndex(len(is_case))
-        if isinstance(answers, pd.Series) and answers.dtype.kind != "f":
-            values = np.full(len(rows), None)
-            values[cases] = answers.tolist()
-            return pd.Series(values, rows, object, answers.name)
-        return answers.set_axis(cases).reindex(rows)
+        if isinstance(answers, pd.Series):
+            return _with_gaps(answers, is_case)
+        return pd.concat([_with_gaps(own, is_case) for _, own in answers.items()], axis=1)
 
     def strata(
         self, selection: ColumnSelection, target: str, weights: str | None
@@ -135,6 +132,12 @@ class Files(TableSource):
 
 def as_source(table: TableFile | TableSource) -> TableSource:
     return Files(table) if isinstance(table, TableFile) else table
+
+
+def _with_gaps(answers: pd.Series, is_case: np.ndarray) -> pd.Series:
+    values = np.full(len(is_case), np.nan if answers.dtype.kind == "f" else None)
+    values[is_case] = answers.to_numpy(values.dtype)
+    return pd.Series(values, dtype=values.dtype, name=answers.name)
 
 
 def _labels(part: TablePart, selection: ColumnSelection, target: str) -> Categories:

@@ -12,7 +12,14 @@ from rulebridge.model import Attribute, Kind, Model, Value
 from rulebridge.runtime import Decisions, tally
 from rulebridge.runtime.in_memory import Answers
 from rulebridge.runtime.inputs import InputCheck
-from rulebridge.runtime.scores import Evaluation, Tally, evaluate_tally, read_truth, unknown_labels
+from rulebridge.runtime.scores import (
+    Evaluation,
+    Tally,
+    evaluate_tally,
+    read_truth,
+    require_scores,
+    unknown_labels,
+)
 from rulebridge.tables import limits
 from rulebridge.tables.attributes import infer_attribute
 from rulebridge.tables.columns import Categories, Floats, read_column
@@ -91,11 +98,13 @@ class TableSource(OpenTable):
 
     def answers(self, model: Model, wanted: Answers) -> Any:
         """A series or frame with a row for each of the table's."""
-        uses_cells = wanted == "typicality" or (wanted == "probabilities" and needs_columns(model))
-        pieces = self.decisions(model, with_columns=uses_cells)
+        if wanted == "probabilities":
+            model.require_one_class("probabilities")
+        pieces = self.decisions(model, with_columns=needs_columns(model, wanted))
         return pd.concat([getattr(piece, wanted)() for piece in pieces], ignore_index=True)
 
     def scores(self, model: Model, target: str) -> Evaluation:
+        require_scores(model)
         return evaluate_tally(model, self.tally(model, target), target)
 
     def decisions(self, model: Model, *, with_columns: bool = False) -> Iterator[Decisions]:
@@ -141,20 +150,27 @@ def weights_in(frame: pd.DataFrame, name: str) -> Floats:
     return np.asarray(read_column(frame[name], Attribute(name, Kind.NUMBER)))
 
 
-def needs_columns(model: Model) -> bool:
-    """Whether probabilities take more than the deciding rule."""
-    return model.policy.is_weighted
+def needs_columns(model: Model, wanted: Answers) -> bool:
+    """Whether those answers take more than the deciding rule."""
+    if wanted == "probabilities":
+        return model.policy.is_weighted or model.probability is not None
+    if wanted == "names":
+        return model.policy.is_collecting
+    return wanted != "labels" or not model.picks_a_class
 
 
 def added_names(
     wanted: Iterable[str], taken: Iterable[str], fold: Callable[[str], str] = str
 ) -> list[str]:
     """Names for new columns beside those that are `taken`. Names that `fold` alike are the same."""
-    names, used = [], set(map(fold, taken))
+    wanted, in_table = list(wanted), set(map(fold, taken))
+    names, used = [], set(in_table)
     for own in wanted:
-        name = own + free_name(fold(own), used).removeprefix(fold(own))
-        if name != own:
-            log.warning(f"the table has a column {quote(own)}, so the new one is {quote(name)}")
+        name = own
+        if fold(own) in used:
+            name += free_name(fold(own), used.union(map(fold, wanted))).removeprefix(fold(own))
+            holder = "table" if fold(own) in in_table else "result"
+            log.warning(f"the {holder} has a column {quote(own)}, so the new one is {quote(name)}")
         names.append(name)
         used.add(fold(name))
     return names

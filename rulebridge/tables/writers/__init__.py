@@ -1,6 +1,5 @@
 """Writing a table part by part, as CSV, TSV, JSON Lines, Parquet or a workbook. Text is UTF-8."""
 
-import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,19 +13,11 @@ import pyarrow.csv
 
 from rulebridge._support import files
 from rulebridge._support.diagnostics import RulebridgeError, listing, quote
-from rulebridge.tables.arrow import (
-    as_text,
-    bytes_of,
-    glued,
-    is_number,
-    replaced,
-    spelled,
-    text_cells,
-    without_dictionary,
-)
+from rulebridge.tables.arrow import as_text, bytes_of, glued, text_cells
 from rulebridge.tables.compression import compressing, split_name
 from rulebridge.tables.raw import RawColumn, RawTable
 from rulebridge.tables.readers import SUFFIXES, UNREAD
+from rulebridge.tables.writers.json_cells import json_cells, json_text
 from rulebridge.tables.writers.xlsx import workbook_writer
 
 Write = Callable[[RawTable], None]
@@ -109,36 +100,19 @@ def _quoted_where_needed(cells: pa.ChunkedArray, separator: str) -> pa.ChunkedAr
 
 
 def _write_json_lines(file: IO[bytes], part: RawTable) -> None:
-    """JSON has no dates, which become ISO text, and no NaN, which becomes null."""
     keys = _distinct_headings(part, "JSON Lines")
     for rows in part.slices():
         pieces: list[Any] = []
         for key, column in zip(keys, part.columns, strict=True):
             opening = "," if pieces else "{"
-            pieces += [f"{opening}{_json(key)}:", _json_values(column, rows).fill_null("null")]
+            pieces += [f"{opening}{json_text(key)}:", _json_values(column, rows).fill_null("null")]
         file.write(bytes_of(glued(*pieces, "}\n")))
 
 
 def _json_values(column: RawColumn, rows: slice) -> pa.ChunkedArray:
     if column.originals is not None:
-        return text_cells(map(_json, column.originals[rows]))
-    cells = without_dictionary(column.cells[rows])
-    if pa.types.is_nested(cells.type):
-        return text_cells(map(_json, cells.to_pylist()))
-    if pa.types.is_floating(cells.type):
-        return pc.if_else(pc.is_finite(cells), as_text(cells), None)
-    if is_number(cells.type) or pa.types.is_boolean(cells.type):
-        return as_text(cells)
-    escaped = replaced(as_text(cells), r'["\\\x00-\x1f]', lambda cell: _json(cell)[1:-1])
-    return glued('"', escaped, '"')
-
-
-def _json(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=spelled)
-    if "NaN" in text or "Infinity" in text:
-        value = json.loads(text, parse_constant=lambda _: None)
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return text
+        return text_cells(map(json_text, column.originals[rows]))
+    return json_cells(column.cells[rows])
 
 
 @contextmanager
