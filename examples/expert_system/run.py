@@ -10,19 +10,28 @@ from workshop import inspections
 
 import rulebridge as rb
 
+HERE = Path(__file__).resolve().parent
+
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path, help="where to write the files")
 folder = parser.parse_args().folder
 folder.mkdir(parents=True, exist_ok=True)
 os.chdir(folder)
 
-print("== 1. Learn from the workshop's log")
+print("== 1. Learn the diagnosis from the workshop's log, and add the actions")
 inspections(1500, seed=1).to_csv("pumps.csv", index=False)
 # Fewer and shorter rules mean fewer questions.
-rules = rb.learn("pumps.csv", target="fault", simplicity=4)
+diagnosis = rb.learn("pumps.csv", "fault", base=rb.load(HERE / "readings.rules"), simplicity=4)
+rules = rb.parse(str(diagnosis) + (HERE / "actions.rules").read_text(encoding="utf-8"))
 rules.save("pumps.rules")
 print(rules)
-print(f"accuracy on new inspections: {rules.evaluate(inspections(500, seed=2)).accuracy:.1%}")
+new = inspections(500, seed=2)
+print(f"accuracy on new inspections: {diagnosis.evaluate(new).accuracy:.1%}", end=" ")
+raw = rb.learn("pumps.csv", "fault", simplicity=4)
+print(
+    f"with {len(diagnosis)} rules; without the formulas, {raw.evaluate(new).accuracy:.1%} with {len(raw)}"
+)
+print(rb.check(rules))
 
 print("\n== 2. Write the expert systems")
 Path("pumps.clp").write_text(rules.export("clips", interactive=True), encoding="utf-8")
@@ -31,15 +40,15 @@ print("wrote pumps.clp and pumps.pl")
 
 # What a mechanic sees at one pump, as it would be typed. Nobody has measured the flow.
 PUMP = {
-    "model": "multistage",
-    "months since service": "7",
-    "noise": "hum",
-    "dripping": "yes",
-    "vibration mm/s": "2.3",
-    "bearing temperature C": "57",
-    "suction pressure bar": "1.4",
-    "flow percent": "unknown",
+    "duty": "normal",
+    "dripping": "no",
+    "bearing": "71",
+    "ambient": "22",
+    "suction": "1.4",
+    "flow": "unknown",
+    "rated_flow": "50",
 }
+REPLIES = {attribute.question: PUMP[attribute.name] for attribute in rules.model.attributes}
 
 
 def consult(command, opening=""):
@@ -53,7 +62,7 @@ def consult(command, opening=""):
             print(character, end="")
             line = "" if character == "\n" else line + character
             if line.endswith(")? "):
-                reply = PUMP[line.partition(" (")[0]] if asked_why else "why"
+                reply = REPLIES[line.partition(" (")[0]] if asked_why else "why"
                 print(reply)
                 print(reply, file=system.stdin, flush=True)
                 line, asked_why = "", True

@@ -9,20 +9,21 @@ FAULTS = {"none": 40, "worn bearing": 18, "cavitation": 16, "failed seal": 14, "
 
 
 def inspection(rng):
-    """Draw a fault, then the readings that it causes. Healthy and faulty readings overlap."""
+    """Draw a fault, then the readings that it causes. Healthy and faulty readings overlap.
+
+    Pumps differ in size and stand in cold and hot places, so a raw reading says little.
+    """
     (fault,) = rng.choices(list(FAULTS), list(FAULTS.values()))
-    vibration = {"worn bearing": 7.5, "cavitation": 5.5}.get(fault, 2.5)
-    flow = {"blockage": 58, "cavitation": 78}.get(fault, 96)
-    noise = {"worn bearing": "grinding", "cavitation": "crackling"}.get(fault, "hum")
+    share = {"blockage": 0.58, "cavitation": 0.8}.get(fault, 0.96)
+    rated, ambient = rng.choice([12, 20, 35, 50, 80, 120, 200]), rng.randint(-5, 45)
     return {
-        "model": rng.choice(["end suction", "multistage", "split case"]),
-        "months since service": rng.randint(1, 24),
-        "noise": noise if rng.random() < 0.8 else "hum",
-        "dripping": rng.random() < (0.96 if fault == "failed seal" else 0.01),
-        "vibration mm/s": round(vibration * rng.lognormvariate(0, 0.25), 1),
-        "bearing temperature C": round(rng.gauss(84 if fault == "worn bearing" else 58, 7)),
-        "suction pressure bar": round(rng.gauss(0.5 if fault == "cavitation" else 1.4, 0.2), 1),
-        "flow percent": round(rng.gauss(flow, 7)) if rng.random() > 0.03 else None,
+        "duty": rng.choice(["critical", "normal", "standby"]),
+        "dripping": rng.random() < (0.97 if fault == "failed seal" else 0.005),
+        "bearing": round(ambient + rng.gauss(52 if fault == "worn bearing" else 30, 4)),
+        "ambient": ambient,
+        "suction": round(rng.gauss(0.5 if fault == "cavitation" else 1.4, 0.18), 1),
+        "flow": round(rated * rng.gauss(share, 0.06), 1) if rng.random() > 0.03 else None,
+        "rated_flow": rated,
         "fault": fault,
     }
 

@@ -25,6 +25,7 @@ from rulebridge.cli.training import (
     training_options,
 )
 from rulebridge.formats import require_rule_text_name
+from rulebridge.formats.loading import load
 from rulebridge.ruleset import RuleSet
 
 if TYPE_CHECKING:
@@ -116,6 +117,9 @@ learner_options = stacked(
 @click.option("--target", metavar="COLUMN", help="The column to predict. Required.")
 @output_option
 @click.option(
+    "--base", metavar="RULES", help="Learn from its steps too, and add the decision to it."
+)
+@click.option(
     "--learner", metavar="NAME", default="list", help="list (default), ila, rulearner or fcls."
 )
 @click.option("--positive", metavar="CLASS", help="Write rules for this class alone. Not for ila.")
@@ -127,6 +131,7 @@ def learn(
     data: str,
     target: str | None,
     output: str | None,
+    base: str | None,
     learner: str,
     folds: int,
     as_json: bool,
@@ -141,6 +146,7 @@ def learn(
     rulebridge learn loans.csv --target decision -o loans.rules
     rulebridge learn loans.csv --target decision --positive decline --max-rules 3
     rulebridge learn loans.csv --target decision --learner rulearner --noise 0.1
+    rulebridge learn readings.csv --target fault --base formulas.rules -o faults.rules
     rulebridge learn "years/*.parquet" --target decision -o loans.rules
     rulebridge learn postgresql://localhost/bank --table loans --target decision
     """
@@ -151,13 +157,20 @@ def learn(
         columns = listing(map(quote, open_table(data, options).names), 30)
         raise RulebridgeError("name the column to predict with `--target`", f"there are {columns}")
 
+    from rulebridge.learning.base import Base
     from rulebridge.learning.learners import configure
 
     own = {name: options.pop(name) for name in [*options] if name not in TRAINING_OPTIONS}
     configured = configure(learner, {k: v for k, v in own.items() if v is not None})
-    examples = read_examples(data, target, options, most=configured.most_rows)
-    dataset = examples.encoded()
-    rules = RuleSet(examples.completed(configured.fit(dataset), dataset))
+    if base is None:
+        examples = read_examples(data, target, options, most=configured.most_rows)
+        dataset = examples.encoded()
+        rules = RuleSet(examples.completed(configured.fit(dataset), dataset))
+    else:
+        on = Base(load(base), target)
+        examples = read_examples(data, target, options, on.types, configured.most_rows)
+        dataset = on.encoded(examples, configured)
+        rules = on.extended(configured.fit(dataset), examples, dataset)
     plan = held_out_plan(folds, len(dataset), len(rules))
     held_out = None if plan is None else _held_out(configured, dataset, plan)
     rows, totals, outcomes = examples.rows(dataset), dataset.class_totals(), rules.model.outcomes

@@ -54,7 +54,7 @@ def parse_model(text: str, filename: str = "<rules>", *, rules_needed: bool = Tr
     for part, binder in zip(parts, binders, strict=True):
         main = binder.bind()
         steps[next((p for p in part if statements[p].data == "target"), len(statements))] = main
-        if rules_needed and not main.outcomes:
+        if rules_needed and not main.outcomes and (part or len(steps) == 1):
             end = Span(len(text.rstrip()), len(text))
             help = "write one like `if age < 18 then decline`, or at least `otherwise approve`"
             if len(parts) > 1:

@@ -12,7 +12,7 @@ from rulebridge.language.formulas import (
     is_quoted_constant,
     quietly_read,
 )
-from rulebridge.language.printer import print_formula
+from rulebridge.language.printer import print_formula, print_has
 from rulebridge.language.scope import NOUNS, Scope
 from rulebridge.language.spelling import spell, spell_reference
 from rulebridge.language.tokens import Node, edge, whole_span
@@ -74,6 +74,7 @@ def _is_constant(side: Side) -> bool:
 
 
 def _compared(scope: Scope, left: Side, op: Op | None, sign: Token, right: Side) -> Condition:
+    left, right = _unbracketed(left), _unbracketed(right)
     if isinstance(left, Token) and isinstance(right, Token):
         name = _single(scope, left)
         if name is None or op is None or not _is_name(scope, right, name, op):
@@ -92,6 +93,16 @@ def _compared(scope: Scope, left: Side, op: Op | None, sign: Token, right: Side)
     if isinstance(second, Reference) and op in (Op.EQ, Op.NE):
         written = spell_reference(second.attribute, quoted=not _are_words(left, right))
     return _holds(scope, f"{print_formula(first)} {op} {written}", Relation(first, op, second))
+
+
+def _unbracketed(side: Side) -> Side:
+    """`(x)` is the name `x`, as if it stood in backticks."""
+    inner = side
+    while not isinstance(inner, Token) and inner.data == "group":
+        inner = inner.children[1]
+    if inner is side or not isinstance(inner, Token) or not isinstance(quietly_read(inner), str):
+        return side
+    return inner.update(type="NAME")
 
 
 def _are_words(left: Side, right: Side) -> bool:
@@ -207,8 +218,8 @@ def _has(scope: Scope, left: Side, keyword: Token, token: Token) -> Condition:
         return MISTAKE
     if (value := scope.value_of(name, token)) is None:
         return MISTAKE
-    written = spell(value, quoted=token.type == "STRING")
-    return _holds(scope, f"{spell(name)} has {written}", Has(name, value))
+    test = Has(name, value)
+    return _holds(scope, print_has(test, quoted=token.type == "STRING"), test)
 
 
 def _holds(scope: Scope, text: str, predicate: Predicate) -> Condition:

@@ -12,7 +12,9 @@ from rulebridge.language.tokens import Node, edge
 from rulebridge.model import (
     And,
     AtLeast,
+    Compare,
     Condition,
+    Inline,
     Like,
     Member,
     Missing,
@@ -31,7 +33,7 @@ MAX_TOTAL_WEIGHT = 2**31 - 1
 
 def is_condition(node: Node | Token) -> bool:
     """Anything else after `let NAME =` is a formula."""
-    connectives = ("negation", "at_least", "all_of", "any_of")
+    connectives = ("negation", "unknown", "at_least", "all_of", "any_of")
     return not isinstance(node, Token) and (node.data in TESTS or node.data in connectives)
 
 
@@ -50,11 +52,25 @@ def bind_condition(node: Node, scope: Scope, depth: int = 0) -> Condition:
     match node.data:
         case "negation":
             return Not(bind_condition(parts[1], scope, depth + 1))
+        case "unknown":
+            return _unknown(scope, bind_condition(parts[0], scope, depth + 1), *parts[1:3])
         case "at_least":
             return _at_least(scope, parts[2], parts[4:], depth)
         case _:
             connective = And if node.data == "all_of" else Or
             return connective(tuple(bind_condition(part, scope, depth + 1) for part in parts))
+
+
+def _unknown(scope: Scope, test: Condition, keyword: Token, negation: Token | None) -> Condition:
+    """`(debt > income) is missing`."""
+    if isinstance(test, Compare) and isinstance(test.attribute, Inline) and test.value is True:
+        return Missing(test.attribute, negated=negation is not None)
+    if test is not MISTAKE:
+        help = "ask it of the column, or give the condition a name with `let`"
+        scope.report(
+            "wrong-type", "this condition cannot be asked whether it is missing", help, keyword
+        )
+    return MISTAKE
 
 
 def _at_least(scope: Scope, number: Token, nodes: list[Node], depth: int) -> Condition:

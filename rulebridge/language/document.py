@@ -8,7 +8,13 @@ from functools import cached_property
 
 from rulebridge._support.diagnostics import LINE_END, RulebridgeError, Span, quote
 from rulebridge.language.comments import comments_in
-from rulebridge.language.printer import Statement, print_counted, print_counts, print_statement
+from rulebridge.language.printer import (
+    Statement,
+    print_counted,
+    print_counts,
+    print_decision,
+    print_statement,
+)
 from rulebridge.language.sections import SHARED, sections
 from rulebridge.language.spelling import spell, spell_rule_name
 from rulebridge.language.syntax import parse_statements
@@ -237,6 +243,20 @@ class Revision(Document):
                 edits += self._removed(position, gone, old)
         return self._edited(*edits)
 
+    def with_decision(self, old: Model, new: Model) -> str:
+        """With the main decision of `new` at the end, and the attributes of `new` declared."""
+        edits = self._attributes(old, new)
+        start = self._extent(self._statements[0]).start
+        if not self.declares_attributes:
+            lines = "".join(self._lines(print_statement(own, new)) for own in new.attributes)
+            edits.append(self._inserted(start, lines + self._newline))
+        if old.outcomes and not self._by_kind["target"]:
+            first = self._statements[sections(self._statements)[0][0]]
+            line = self._lines(print_statement(old.target, old))
+            edits.append(self._inserted(self._extent(first).start, line))
+        end = Span(len(self._text), len(self._text))
+        return self._edited(*edits, (end, self._newline + self._lines(print_decision(new))))
+
     def _restated(self, node: Node, statement: Statement, model: Model) -> list[Edit]:
         return self._rewrite(
             node, statement_span(self._text, node), print_statement(statement, model)
@@ -263,6 +283,10 @@ class Revision(Document):
             edits += self._stated("costs", print_statement(new.costs, new))
         if new.counted not in (None, old.counted):
             edits += self._stated("counted", print_statement(new.counted, new))
+        return edits + self._attributes(old, new)
+
+    def _attributes(self, old: Model, new: Model) -> list[Edit]:
+        edits: list[Edit] = []
         if nodes := self._by_kind["attribute"]:
             for node, before, after in zip(nodes, old.attributes, new.attributes, strict=False):
                 edits += self._restated(node, after, new) if before != after else []

@@ -16,6 +16,7 @@ from rulebridge.model import (
     Counts,
     Default,
     Expectation,
+    Has,
     Inline,
     Kind,
     Let,
@@ -59,6 +60,13 @@ def print_model(model: Model) -> str:
         statement=lambda node: print_statement(node, model),
         comment=lambda text: f"# {text}".rstrip(),
     )
+
+
+def print_decision(model: Model) -> str:
+    """The main decision alone, as it stands in a file of several."""
+    names = model.needs_quotes
+    alone = Model.of(model.main, attributes=(), quoted_words=names)
+    return print_model(alone).replace("\n\n", "\n", 1)
 
 
 def print_statement(node: Statement, model: Model) -> str:
@@ -123,6 +131,10 @@ def print_definition(let: Let, names: Container[str] = ()) -> str:
         return print_condition(let.definition, names)
     assert isinstance(let.definition, Formula)
     return print_formula(let.definition)
+
+
+def print_has(test: Has, *, quoted: bool = False) -> str:
+    return f"{spell(test.attribute)} has {spell(test.value, quoted=quoted)}"
 
 
 def print_formula(formula: Formula) -> str:

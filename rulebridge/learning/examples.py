@@ -54,11 +54,15 @@ class Training:
                 )
 
     @property
+    def weight_column(self) -> list[str]:
+        """Its name, unless there is none or rules may use it."""
+        is_hidden = isinstance(self.weights, str) and not self.weights_in_rules
+        return [self.weights] if is_hidden else []
+
+    @property
     def left_out(self) -> set[str]:
         """The columns that rules must not use."""
-        if isinstance(self.weights, str) and not self.weights_in_rules:
-            return {*self.ignore, self.weights}
-        return set(self.ignore)
+        return {*self.ignore, *self.weight_column}
 
     def unit(self, mean: float) -> float:
         """The weight that is one row in the rules' counts."""
@@ -122,18 +126,23 @@ class Examples:
         return tuple(declaration(a, series[a.name]) if a.name in series else a for a in attributes)
 
     def tally(self, model: Model, data: Dataset) -> Floats:
-        """`data.tally`, of the whole table."""
-        return data.tally(model)
+        """`data.tally`, of the whole table. `data` holds the results of the model's steps."""
+        return data.tally(replace(model, attributes=data.attributes, steps=()))
 
-    def completed(self, model: Model, data: Dataset) -> Model:
-        """A model that was learned from `data`, with the values and counts of the whole table."""
+    def completed(self, model: Model, data: Dataset, fixed: Container[str] = ()) -> Model:
+        """A model that was learned from `data`, with the values and counts of the whole table.
+
+        The declarations of the columns `fixed` stay as they are.
+        """
         # Encoding has checked the columns of text, but only on the rows that it kept.
         checked = set()
         if len(data) == len(self.frame):
             nominal = (a for a in data.attributes if a.kind is Kind.NOMINAL)
             checked = {a.name for a in nominal if a.domain is Domain.TEXT}
-        model = replace(model, attributes=self.declared(model.attributes, checked))
-        warn_of_leaks(data, model.inputs)
+        learned = [own for own in model.attributes if own.name not in fixed]
+        declared = {own.name: own for own in self.declared(learned, checked)}
+        model = replace(model, attributes=tuple((dict(model.attribute) | declared).values()))
+        warn_of_leaks(data, model.tested)
         return _in_listed_order(model, listed_values(self.frame)).as_counted()
 
 
@@ -188,15 +197,15 @@ class SampledExamples(Examples):
     def tally(self, model: Model, data: Dataset) -> Floats:
         log.info(f"counting on all {self.size:,} rows")
         totals = np.zeros((len(model.rules) + 1, len(model.target.classes)))
-        found = self.source.tally(model, self.training.target, self.training.weights)
+        found = self.source.tally(model.pruned, self.training.target, self.training.weights)
         for (position, label), total in found.items():
             if label in model.target.classes:
                 totals[position, model.target.classes.index(label)] = total / self.unit
         return totals
 
-    def completed(self, model: Model, data: Dataset) -> Model:
+    def completed(self, model: Model, data: Dataset, fixed: Container[str] = ()) -> Model:
         counts = map(data.counts, self.tally(model, data))
-        return super().completed(model.with_counts(enumerate(counts)), data)
+        return super().completed(model.with_counts(enumerate(counts)), data, fixed)
 
 
 def _in_listed_order(model: Model, listed: Mapping[str, list[Value]]) -> Model:
@@ -239,8 +248,8 @@ def examples_from(
     source: TableSource, training: Training, rules: Model | None = None, most: int | None = None
 ) -> Examples:
     training, selection = _resolved(source, training, rules)
-    if rules is not None:
-        source.check_inputs(rules)
+    if rules is not None and rules.outcomes:
+        source.check_inputs(rules.pruned)
     size = max(SAMPLE_CELLS // len(selection.domains), FEWEST_ROWS)
     size = min(size, MOST_ROWS, most or MOST_ROWS)
     if not source.exceeds(size):
@@ -263,20 +272,22 @@ def _resolved(
 ) -> tuple[Training, ColumnSelection]:
     """The options with names as the table spells them, and the columns to read."""
     known = {a.name: rules.inputs.get(a.name, a.domain) for a in rules.attributes} if rules else {}
-    target, ignored = source.resolve(given.target), list(map(source.resolve, given.ignore))
+    steps = [name for name in given.ignore if rules and name in rules.results_of_steps]
+    target = source.resolve(given.target)
+    ignored = [source.resolve(name) for name in given.ignore if name not in steps]
     nominal = [name for name in map(source.resolve, given.nominal) if name not in ignored]
     weights = source.resolve(given.weights) if isinstance(given.weights, str) else None
     needed = {target, weights, *known}
     domains = {n: known.get(n) for n in source.names if n not in ignored or n in needed}
     if weights:
         domains[weights] = Domain.NUMBER
-    domains[target] = rules.target.domain if rules else None
-    categories = set(nominal) if rules else {*nominal, target}
-    ignore = [name for name in ignored if name in domains and name != target]
+    domains[target] = rules.target.domain if rules and rules.outcomes else None
+    categories = set(nominal) if domains[target] else {*nominal, target}
+    ignore = [name for name in ignored if name in domains and name != target] + steps
     training = replace(
         given, target=target, ignore=ignore, nominal=nominal, weights=weights or given.weights
     )
-    return training, ColumnSelection(domains, categories - known.keys(), rules)
+    return training, ColumnSelection(domains, categories - (known.keys() - {target}), rules)
 
 
 def _sample(

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge.learning.base import Base
 from rulebridge.learning.examples import Training, examples_in
 from rulebridge.learning.learners import Learner, configure
 from rulebridge.learning.training.weights import ClassWeight
@@ -16,6 +17,7 @@ def learn(
     table: Table,
     target: str,
     *,
+    base: RuleSet | None = None,
     learner: str = "list",
     ignore: Iterable[str] | None = None,
     nominal: Iterable[str] | None = None,
@@ -37,8 +39,11 @@ def learn(
         glob, or what `open_table` gives. Text and categorical columns are nominal, and ordered
         categoricals are ordered. Of a large table that is not in memory, the search takes a
         sample, and the counts come from all rows.
+    base
+        Rules whose lets, targets and outputs are further columns to learn from. The result is
+        their text, with any declarations that it then needs, and the new decision last.
     ignore
-        Columns that rules must not use.
+        Columns, or names of the base, that rules must not use.
     nominal
         Columns whose values are categories, even if they are numbers. Name the target here if its
         classes are many numeric codes.
@@ -99,7 +104,12 @@ def learn(
         weights_are_counts,
         weights_in_rules,
     )
-    return learned(configured, table, training)
+    if base is None:
+        return learned(configured, table, training)
+    on = Base(base, training.target)
+    with examples_in(table, training, on.types, configured.most_rows) as examples:
+        data = on.encoded(examples, configured)
+        return on.extended(configured.fit(data), examples, data)
 
 
 def learned(learner: Learner, table: Table, training: Training) -> RuleSet:

@@ -43,7 +43,8 @@ class Chain:
         #: The step that gives each name, which no column has.
         self.giver: dict[str, Let | Model] = {}
         #: Each let, target and output, in the order of the file. These are what `decide` returns.
-        self.results = [given.name for step in written for given in step.gives]
+        giving = written[:-1] if model.is_only_formulas else written
+        self.results = [given.name for step in giving for given in step.gives]
         for step in in_order(written):
             self._add(step)
         main = self.giver[written[-1].name]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -81,8 +81,21 @@ class Model(Decision):
         """The main decision, to which every name that it uses is an attribute."""
         return self if self.is_flat else self.chain.main
 
+    @property
+    def is_only_formulas(self) -> bool:
+        """Such a file is a base to learn on. Its main decision has no rules and no classes."""
+        return bool(self.steps) and not self.outcomes
+
+    def require_decision(self) -> None:
+        if self.is_only_formulas:
+            raise RulebridgeError(
+                "these rules hold formulas, but no decision",
+                "write its rules, or learn them with `rulebridge learn DATA --base RULES`",
+            )
+
     def place_of(self, name: str) -> int:
         """The position of a decision among `decisions`."""
+        self.require_decision()
         names = [own.name for own in self.decisions]
         if name not in names:
             help = suggest(name, names, "decisions")
@@ -97,10 +110,13 @@ class Model(Decision):
         needed = self._needed_by(chosen)
         if name == self.name and len(needed) == len(self.steps) + 1:
             return self
-        names = {given.name for step in needed for given in step.gives}
-        steps = [s if isinstance(s, Let) else _expecting_only(s, names) for s in needed]
-        main = _expecting_only(chosen, names)
-        return replace(self, **_fields_of(main), steps=tuple(s for s in steps if s.name != name))
+        return self.with_main(chosen, [step for step in needed if step is not chosen])
+
+    def with_main(self, main: Decision, steps: Sequence[Step]) -> Model:
+        """With just these steps, and with nothing in `expect` lines about any other."""
+        names = {given.name for step in (*steps, main) for given in step.gives}
+        kept = tuple(s if isinstance(s, Let) else _expecting_only(s, names) for s in steps)
+        return replace(self, **_fields_of(_expecting_only(main, names)), steps=kept)
 
     @cached_property
     def pruned(self) -> Model:
@@ -135,10 +151,13 @@ class Model(Decision):
     @cached_property
     def needs_quotes(self) -> frozenset[str]:
         """Text that could be taken for a name if it were written bare."""
-        results = [given.name for step in (*self.steps, self) for given in step.gives]
-        if not self.steps:
-            results.remove(self.name)
-        return self.quoted_words.union(self.attribute, results)
+        own = [given.name for given in self.gives[0 if self.steps else 1 :]]
+        return self.quoted_words.union(self.attribute, self.results_of_steps, own)
+
+    @cached_property
+    def results_of_steps(self) -> frozenset[str]:
+        """The names that the steps other than the main decision give."""
+        return frozenset(given.name for step in self.steps for given in step.gives)
 
     @cached_property
     def conditions(self) -> tuple[Normal, ...]:

@@ -25,6 +25,7 @@ class Support:
 
     def require(self, model: Model, who: str, advice: str | None = None) -> None:
         """`who` is what the message calls the export or the analysis."""
+        model.require_decision()
         for decision in model.decisions:
             if decision.policy not in self.policies:
                 supported = " or ".join(f"`policy {policy}`" for policy in self.policies)

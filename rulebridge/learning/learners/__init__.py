@@ -19,6 +19,8 @@ from rulebridge.model import Model
 class Learner(Protocol):
     #: The largest table that it takes.
     most_rows: ClassVar[int | None]
+    #: Whether its rules measure numbers against ranges, which only a column can declare.
+    needs_ranges: ClassVar[bool]
 
     def fit(self, data: Dataset) -> Model: ...
 

@@ -44,6 +44,7 @@ class Ila:
     penalty: float | None = None
     budget: int = BUDGET
     most_rows: ClassVar[int | None] = MAX_ROWS
+    needs_ranges: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if self.penalty is not None:

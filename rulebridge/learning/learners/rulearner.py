@@ -45,6 +45,7 @@ class Rulearner:
     positive: Any = None
     budget: int = BUDGET
     most_rows: ClassVar[int | None] = MAX_ROWS
+    needs_ranges: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         choose(self.mode, _POLICIES, "mode")

@@ -19,6 +19,7 @@ from rulebridge.language.document import Document
 from rulebridge.learning.examples import Examples, Training, examples_in
 from rulebridge.learning.learners.rule_list import RuleListLearner
 from rulebridge.learning.refine.search import Refiner
+from rulebridge.learning.surroundings import Surroundings, for_learning, with_named_values
 from rulebridge.learning.training.dataset import MANY_CLASSES, Dataset
 from rulebridge.learning.training.leakage import warn_of_leaks, with_copies_as_one
 from rulebridge.learning.training.weights import ClassWeight
@@ -35,7 +36,6 @@ from rulebridge.model import (
     Target,
     Value,
     tests_in,
-    values_in,
 )
 from rulebridge.model.rule_base import RECOUNT
 from rulebridge.ruleset import RuleSet, model_of, revised
@@ -43,17 +43,18 @@ from rulebridge.runtime import Decisions
 from rulebridge.runtime.costs import Score
 from rulebridge.runtime.gains import Rows
 from rulebridge.runtime.scores import true_classes
-from rulebridge.tables.columns import Categories, Column, Floats, read_column
+from rulebridge.tables.columns import Categories, Floats, read_column
 from rulebridge.tables.frames import Table, names_of, series_of
 from rulebridge.tables.options import as_names
 
-_SUPPORT = Support(policies=(FIRST, VOTE))
+_SUPPORT = Support(policies=(FIRST, VOTE), whole_bases=True)
 
 
 def refine(
     rules: RuleSet,
     table: Table,
     *,
+    decision: str | None = None,
     target: str | None = None,
     ignore: Iterable[str] | None = None,
     nominal: Iterable[str] | None = None,
@@ -68,8 +69,11 @@ def refine(
     `locked` rules stay byte for byte and keep their rows, and `expect` lines that hold go on
     holding. `target` names the column of classes. Errors cost what the rules' `costs` line says,
     unless `class_weight` replaces it. The other options are those of `learn`.
+
+    Of several decisions, the main one is refined, or the one that `decision` names. It may test the
+    result of any step that does not depend on it, and all other steps stay byte for byte.
     """
-    old = refinable(rules)
+    old = refinable(rules, decision)
     training = Training(
         str(target or old.target.name),
         as_names(ignore),
@@ -80,20 +84,28 @@ def refine(
         weights_in_rules,
     )
     with examples_in(table, training, old) as examples:
-        return Refinement(rules, examples, simplicity).result()
+        return Refinement(rules, examples, simplicity, decision).result()
 
 
-def refinable(rules: RuleSet) -> Model:
-    model = model_of(rules)
-    _SUPPORT.require(model, "`refine`", "learn the rules again from all rows")
+def refinable(rules: RuleSet, decision: str | None = None) -> Model:
+    """The decision to refine, with all the steps that it may use."""
+    whole = model_of(rules)
+    chosen = whole.decisions[whole.place_of(whole.name if decision is None else decision)]
+    model = whole.with_main(chosen, Surroundings(whole, chosen).steps)
+    model.require_one_class("rules that `refine` could learn")
+    _SUPPORT.require(replace(model, steps=()), "`refine`", "learn the rules again from all rows")
     return model
 
 
 class Refinement:
     """Rules, and a table that is read in their terms."""
 
-    def __init__(self, rules: RuleSet, examples: Examples, simplicity: float) -> None:
-        self._rules, self._examples, old = rules, examples, rules.model
+    def __init__(
+        self, rules: RuleSet, examples: Examples, simplicity: float, decision: str | None = None
+    ) -> None:
+        self._rules, self._examples, self._decision = rules, examples, decision
+        self._given = old = refinable(rules, decision).pruned
+        self._surroundings = Surroundings(rules.model, old.main)
         self._learner = RuleListLearner(simplicity=simplicity)
         frame, training = examples.frame, examples.training
         if training.weights is None:
@@ -107,8 +119,12 @@ class Refinement:
         attributes, columns = {a.name: a for a in data.attributes}, dict(data.columns)
         read = {n: read_column(series, typed[n]) for n, series in series_of(frame, typed).items()}
         for name, column in read.items():
-            attributes[name], columns[name] = _for_learning(typed[name], column[data.source_rows])
-        order = [name for name in usable if name in attributes]
+            attributes[name], columns[name] = for_learning(typed[name], column[data.source_rows])
+        derived = self._surroundings.derived(frame, training)
+        for name in derived.usable:
+            column = derived.columns[name][data.source_rows]
+            attributes[name], columns[name] = for_learning(derived.attributes[name], column)
+        order = [name for name in (*derived.usable, *usable) if name in attributes]
         #: The rows as the learner sees them.
         self.data = replace(
             _relabelled(data, old.target.classes, truth[data.source_rows]),
@@ -124,12 +140,19 @@ class Refinement:
                 "give one of them a cost above 0, in the `costs` line or with `--class-weight`",
             )
 
-        all_attributes = tuple({**old.attribute, **attributes}.values())
+        all_attributes = tuple({**old.attribute, **derived.attributes, **attributes}.values())
+        #: A flat model, to which the results of the other steps are columns.
         self._old = replace(
-            old, target=self.data.target, attributes=all_attributes, costs=self.data.stated_costs
+            old,
+            target=self.data.target,
+            attributes=all_attributes,
+            costs=self.data.stated_costs,
+            expectations=self._surroundings.expectations(list(derived.attributes)),
+            steps=(),
         )
         # The learner takes an undeclared level for missing. Each change is judged as rules see it.
-        seen = {name: column[data.source_rows] for name, column in (read | tested).items()}
+        as_read = {**read, **tested, **derived.columns}
+        seen = {name: column[data.source_rows] for name, column in as_read.items()}
         self._judged = replace(
             self.data, attributes=all_attributes, columns={**data.columns, **seen}
         )
@@ -137,14 +160,16 @@ class Refinement:
     def _usable_columns(self) -> tuple[list[str], dict[str, Attribute]]:
         """The columns that new conditions may test, and the rules' types for some of them."""
         old, training = self._rules.model, self._examples.training
-        ignored = {*training.left_out, training.target}
+        ignored = {*training.left_out, training.target, *self._surroundings.names}
         usable = [name for name in names_of(self._examples.frame) if name not in ignored]
         typed = {
             name: old.attribute[name]
             for name in usable
             if name in old.attribute and (self._declares or old.inputs[name] is not Domain.ANY)
         }
-        if not self._declares or not any(rule.counts and not rule.locked for rule in old.rules):
+        if not self._declares or not any(
+            rule.counts and not rule.locked for rule in self._given.rules
+        ):
             return usable, typed
         # `learn` declared all that it was allowed to use.
         if others := [name for name in usable if name not in typed]:
@@ -157,15 +182,16 @@ class Refinement:
     def _encoded(self, ignored: set[str]) -> Dataset:
         # The rules may know classes that this table lacks, so the classes' costs are set later.
         training = replace(self._examples.training, class_weight=None)
-        if len(self._rules.classes) > MANY_CLASSES:
+        if len(self._given.target.classes) > MANY_CLASSES:
             training = replace(training, nominal=[*training.nominal, training.target])
-        return replace(self._examples, training=training).encoded(ignored - {training.target})
+        examples = replace(self._examples, training=training)
+        return self._surroundings.encoded(examples, ignored - {training.target})
 
     def result(self) -> RuleSet:
         model, origins = self._refined(np.ones(len(self.data)))
         if may_hide_costs(self._old):
             refuse_trading_recall(self.score_as_given(), self._judged.score(model))
-        totals = self._examples.tally(model, self._judged)
+        totals = self._examples.tally(self._surroundings.whole(model), self._judged)
         model = _with_renewed_counts(self._old, model, origins, list(map(self.data.counts, totals)))
         added = [name for name in model.inputs if name not in self._old.inputs]
         warn_of_leaks(self.data, [name for name in added if name in self.data.columns])
@@ -173,7 +199,14 @@ class Refinement:
         answers = zip(model.expectations, Decisions.of_rows(model, rows).answers(), strict=True)
         if failing := sum(expectation.label != answer for expectation, answer in answers):
             log.warning(f"`check` shows {count(failing, '`expect` line')} that failed before too")
-        return revised(self._rules, self._declared(model), origins)
+        if model.outputs and None in origins:
+            names = listing(quote(output.name) for output in model.outputs)
+            log.warning(f"the new rules give no {names} yet; add those with `with`")
+        new = revised(self._rules, self._declared(model), origins, self._decision)
+        if broken := _holding(self._rules.model) - _holding(new.model):
+            log.warning(f"changed nothing, to keep {count(len(broken), 'expected value')} true")
+            return self._rules
+        return new
 
     def scores(self, held: Floats) -> tuple[Score, Score]:
         """Before and after, on the share `held` of each row, which is kept from the refining."""
@@ -201,17 +234,10 @@ class Refinement:
 
     def _declared(self, model: Model) -> Model:
         """The model with no more declared than before, apart from what the new rules name."""
-        old = self._rules.model
-        named: dict[str, list[Value]] = {}
-        for rule in model.rules:
-            for test in tests_in(rule.condition):
-                named.setdefault(test.attribute, []).extend(values_in(test))
-        attributes = []
-        for attribute in old.attributes:
-            values = tuple(dict.fromkeys([*attribute.values, *named.get(attribute.name, ())]))
-            attributes.append(replace(attribute, values=values) if attribute.values else attribute)
+        old, whole = self._given, self._surroundings.whole(model)
+        attributes = with_named_values(old.attributes, model)
         attributes += self._examples.declared(
-            [a for a in model.attributes if a.name in named and a.name not in old.attribute]
+            [a for a in whole.attributes if a.name in model.tested and a.name not in old.attribute]
         )
         said = {label for own in model.outcomes for label in (own.label, *dict(own.counts))}
         said.update(dict(model.costs.by_class) if model.costs else ())
@@ -221,8 +247,27 @@ class Refinement:
             for position, normal in enumerate(model.conditions):
                 if any(model.attribute[t.attribute].kind is Kind.ORDERED for t in tests_in(normal)):
                     rules[position] = replace(rules[position], condition=normal)
-        target = Target(model.target.name, classes)
-        return replace(model, target=target, attributes=tuple(attributes), rules=tuple(rules))
+        target = Target(model.target.name, classes, old.target.kind)
+        return replace(whole, target=target, attributes=tuple(attributes), rules=tuple(rules))
+
+
+def _holding(model: Model) -> set[tuple[int, int, str]]:
+    """What the `expect` lines of all decisions say rightly: each by decision, line and name."""
+    holding = set()
+    for place, decision in enumerate(model.decisions):
+        if decision.expectations and not model.is_classifier:
+            rows = [dict(line.row) for line in decision.expectations]
+            values = {
+                str(name): own for name, own in Decisions.of_rows(model, rows).values().items()
+            }
+            for index, line in enumerate(decision.expectations):
+                expected = decision.expected(line).items()
+                holding |= {
+                    (place, index, n)
+                    for n, own in expected
+                    if n in values and values[n][index] == own
+                }
+    return holding
 
 
 def _relabelled(data: Dataset, known: tuple[Value, ...], labels: Categories) -> Dataset:
@@ -231,19 +276,6 @@ def _relabelled(data: Dataset, known: tuple[Value, ...], labels: Categories) -> 
     classes = tuple(dict.fromkeys([*known, *present]))
     codes = labels.recoded(classes).codes.astype(np.intp)
     return replace(data, target=Target(data.target.name, classes), labels=codes)
-
-
-def _for_learning(attribute: Attribute, column: Column) -> tuple[Attribute, Column]:
-    """Levels in their declared order, and categories with those that are new."""
-    if not isinstance(column, Categories):
-        return attribute, column
-    new = sorted(set(column.values).difference(attribute.values))
-    if new and attribute.kind is Kind.ORDERED:
-        levels = listing(map(quote, new), 5)
-        log.warning(f"no rule can name {levels} until {quote(attribute.name)} declares its place")
-    if attribute.kind is Kind.NOMINAL:
-        attribute = replace(attribute, values=(*attribute.values, *new))
-    return attribute, column.recoded(attribute.values or tuple(sorted(column.values)))
 
 
 def _with_renewed_counts(

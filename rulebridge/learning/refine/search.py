@@ -238,7 +238,8 @@ class Refiner:
         own = rows.covers(rule.plain) & rule_gains.won(rule.label, _MAX_WEIGHT)
         totals = np.bincount(rows.labels[own], rows.costs[own], len(rows.classes))
         commonest = np.argsort(-totals, kind="stable")[:2]
-        others = [replace(rule, label=rows.classes[position]) for position in commonest]
+        # A rule's outputs, such as a reason, were written for its class.
+        others = [replace(rule, label=rows.classes[p]) for p in commonest if not rule.outputs]
         if self._old.policy.is_weighted:
             weights = {max(1, rule.weight // 2), 2 * rule.weight, *self._weights(place)}
             others += [replace(rule, weight=w) for w in sorted(weights) if w <= _MAX_WEIGHT]
@@ -290,6 +291,8 @@ class Refiner:
 
     def _default(self, left: Mask, current: Value | None) -> Value | None:
         rows, old = self._rows, self._old.default
+        if old is not None and old.outputs:
+            return current
         totals = np.bincount(rows.labels[left], rows.costs[left], len(rows.classes))
         if old is not None:
             totals[rows.classes.index(old.label)] += self._price * _EDIT_COST

@@ -147,6 +147,7 @@ class Fcls:
     positive: Any = None
     budget: int = BUDGET
     most_rows: ClassVar[int | None] = _MAX_ROWS
+    needs_ranges: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         choose(self.mode, _MODES, "mode")

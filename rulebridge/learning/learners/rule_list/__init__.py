@@ -47,6 +47,7 @@ class RuleListLearner:
     effort: str = "normal"
     find_rare: bool = True
     most_rows: ClassVar[int | None] = None
+    needs_ranges: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         require_whole("max_rules", self.max_rules, least=0, optional=True)
