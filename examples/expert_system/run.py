@@ -26,11 +26,9 @@ rules = rb.parse(str(diagnosis) + (HERE / "actions.rules").read_text(encoding="u
 rules.save("pumps.rules")
 print(rules)
 new = inspections(500, seed=2)
-print(f"accuracy on new inspections: {diagnosis.evaluate(new).accuracy:.1%}", end=" ")
 raw = rb.learn("pumps.csv", "fault", simplicity=4)
-print(
-    f"with {len(diagnosis)} rules; without the formulas, {raw.evaluate(new).accuracy:.1%} with {len(raw)}"
-)
+for title, own in (("with the formulas", diagnosis), ("without them", raw)):
+    print(f"{title}: {len(own)} rules, {own.evaluate(new).accuracy:.1%} right on new inspections")
 print(rb.check(rules))
 
 print("\n== 2. Write the expert systems")

@@ -140,7 +140,8 @@ class Annotations:
 
     def attribute(self, attribute: Attribute, typed: bool) -> list[str]:
         """`typed` says that the code holds its domain."""
-        if typed and not (attribute.values or attribute.range or attribute.scale):
+        has_more = attribute.values or attribute.range or attribute.scale or attribute.question
+        if typed and not has_more:
             return escaped(attribute.comments)
         return _declaring(self._model, [attribute])
 

@@ -27,6 +27,7 @@ from rulebridge.model import (
     Default,
     Expectation,
     Gap,
+    Kind,
     Like,
     Missing,
     Model,
@@ -137,8 +138,9 @@ class Draft:
             default = Default(last.label, last.counts, Comments(tuple(last.comments)))
             outcomes.append(last)
         target = self.source.target or target or (self.target.name if self.target else "class")
+        kind = self.target.kind if self.target else Kind.NOMINAL
         model = Model(
-            Target(target, self._classes(policy, classes, outcomes)),
+            Target(target, self._classes(policy, classes, outcomes), kind),
             tuple(rules),
             default,
             policy,
