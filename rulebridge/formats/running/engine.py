@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -20,7 +20,7 @@ from typing import Any, ClassVar, Self
 from rulebridge._support.diagnostics import RulebridgeError, shorten
 from rulebridge._support.templating import render
 from rulebridge._support.xmltree import Element, XmlError, parse_xml
-from rulebridge.model import Domain, Model, Row, Target, Value
+from rulebridge.model import Attribute, Domain, Kind, Model, Row, Value
 from rulebridge.model.scalars import parse_day, parse_day_of_timestamp, parse_truth_or_digit
 
 #: Seconds that one program may take. A deployed file can loop for ever.
@@ -44,7 +44,8 @@ class Answer:
     """What an engine said of one row. None stands for what it did not say."""
 
     label: Any = None
-    rule: str | None = None
+    #: Under `sum` and `all`, the names of the rules that fire.
+    rule: str | list[str] | None = None
     #: By class.
     probabilities: Mapping[Any, float] | None = None
     #: The engine's message, if it failed on this row.
@@ -132,12 +133,12 @@ class Engine(ABC):
         """
 
     def run(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
-        """The answer for each row, with classes in the types that `model` gives them."""
+        """The answer for each row, with values in the types that `model` gives them."""
         rows = [{name: self._passed(value) for name, value in row.items()} for row in rows]
         answers = self.execute(model, code, rows)
         if len(answers) != len(rows):
             raise self.failure(f"it gave {len(answers):,} answers for {len(rows):,} rows")
-        return [_typed_answer(answer, model.target) for answer in answers]
+        return [_typed_answer(answer, model) for answer in answers]
 
     def write_files(self, texts: Mapping[str, str]) -> None:
         """Put files into the private folder, with their line ends as they are."""
@@ -212,23 +213,52 @@ def absent_java() -> str | None:
     return None if shutil.which("java") or os.environ.get("JAVA_HOME") else "Java"
 
 
-def _typed_answer(answer: Answer, target: Target) -> Answer:
+def _typed_answer(answer: Answer, model: Model) -> Answer:
+    target, rule = model.gives[0], answer.rule
     shares = answer.probabilities
     if shares:
         shares = {_typed(label, target): share for label, share in shares.items()}
-    return Answer(_typed(answer.label, target), answer.rule, shares, answer.error)
+    if model.policy.is_collecting:
+        rule = _listed(rule)
+    values = answer.values
+    if values is not None:
+        given = {str(name): model.chain.attribute[name] for name in model.chain.results}
+        values = {
+            name: _result(value, given[str(name)]) if str(name) in given else value
+            for name, value in values.items()
+        }
+    return Answer(_result(answer.label, target), rule, shares, answer.error, values)
 
 
-def _typed(label: Any, target: Target) -> Any:
+def _result(value: Any, attribute: Attribute) -> Any:
+    if not attribute.is_list:
+        return _typed(value, attribute)
+    items = _listed(value)
+    return [_typed(item, attribute) for item in items] if isinstance(items, list) else value
+
+
+def _listed(value: Any) -> Any:
+    """In SQL, a list is the text of a JSON array."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            if isinstance(items := json.loads(value), list):
+                return items
+    return list(value) if isinstance(value, tuple) else value
+
+
+def _typed(value: Any, attribute: Attribute) -> Any:
     """Engines without dates or booleans answer with ISO text, or 1 and 0."""
-    match label, target.domain:
+    match value, attribute.domain:
         case str(), Domain.DATE:
-            return parse_day(label) or label
+            return parse_day(value) or value
         case ((0 | 1), Domain.BOOLEAN):
-            return bool(label)
+            return bool(value)
         case Decimal(), _:
-            return int(label) if label in target.classes and label == int(label) else float(label)
-    return label
+            return int(value) if value in attribute.values and value == int(value) else float(value)
+        case int(), _ if attribute.kind is Kind.NUMBER and abs(value) > 2**53:
+            # JSON may give a large double by its shortest digits, followed by zeros.
+            return float(Decimal(value))
+    return value
 
 
 def json_cell(value: Value | None) -> object:

@@ -1,7 +1,7 @@
 """`verify`: run an export in its real engine, and compare it with the evaluator."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -39,7 +39,7 @@ def verify(
     cases: int = 20_000,
     **options: Any,
 ) -> Verification:
-    """Run `rules.export(to, **options)` in its engine, and compare its answers with `predict`.
+    """Run `rules.export(to, **options)` in its engine, and compare its answers with `decide`.
 
     The rows are at most `cases` that are built from the rules, and those of `data`. `file` names a
     deployed file to check in place of a fresh export. That RUNS the file, with your permissions.
@@ -66,10 +66,11 @@ def verify(
         engine = _database(options.get("dialect") or dialect_of(code) or DEFAULT_DIALECT, engine)
     table = None if data is None else TableCases(model, data)
     with find(to, engine) as running:
-        built = cases_for(model, cases)
+        owed = _owed(model, to, options)
+        built = cases_for(model, cases, owed)
         source = Source(str(file), code, dialect=engine if to == "sql" else None)
         from_file = [] if file is None else _deployed_cases(model, source, to, cases)
-        comparison = Comparison(model, running, code, same_names=file is None)
+        comparison = Comparison(model, running, code, same_names=file is None, owed=owed)
         try:
             cases_run, rows_run = comparison.run(chain(built.cases, from_file)), 0
             if table is not None:
@@ -79,7 +80,7 @@ def verify(
             if file is None:
                 raise
             raise type(error)(f"{file}: {error}") from None
-    rule_names = model.names[: len(model.rules)]
+    compared = {model.name, *comparison.compared}
     return Verification(
         engine=running.title,
         file=None if file is None else str(file),
@@ -87,11 +88,33 @@ def verify(
         rows=rows_run,
         skipped=comparison.skipped,
         complete=built.complete,
-        unreached=tuple(name for name in rule_names if name not in comparison.reached),
-        mismatches=tuple(sorted(comparison.mismatches, key=lambda m: m.differs_in != "class")),
-        has_probabilities=model.has_probabilities,
+        unreached=tuple(_unreached(model, comparison.reached)),
+        mismatches=tuple(sorted(comparison.mismatches, key=lambda m: not m.changes_a_value)),
+        has_probabilities=model.has_probabilities or not model.picks_a_class,
         cleaned=() if table is None else tuple(table.cleaned.values()),
+        uncompared=tuple(str(name) for name in model.chain.results if str(name) not in compared),
+        unmet=built.unmet,
+        hidden=built.hidden,
     )
+
+
+def _owed(model: Model, to: str, options: Mapping[str, Any]) -> list[str]:
+    """The keys of the results that the export must give beside its answer."""
+    if model.is_classifier:
+        return []
+    if to != "sql":
+        return model.chain.results
+    if options.get("steps"):
+        return [name for name in model.chain.results if name != model.chain.main.name]
+    return [output.name for output in model.outputs] if options.get("table") else []
+
+
+def _unreached(model: Model, reached: set[tuple[str, str]]) -> Iterator[str]:
+    """Where there are several decisions, a rule is named like `score.r2`."""
+    for decision in model.decisions:
+        for name in decision.names[: len(decision.rules)]:
+            if (decision.name, name) not in reached:
+                yield f"{decision.name}.{name}" if len(model.decisions) > 1 else name
 
 
 def _database(dialect: str, engine: str | None) -> str:
@@ -132,7 +155,7 @@ def _deployed_cases(model: Model, source: Source, format: str, limit: int) -> li
 
 def _differing(model: Model, other: Model, limit: int) -> Iterator[Case]:
     """A row on which the two differ or, where the solver cannot tell, the cases of `other`."""
-    if not (model.policy.is_graded or other.policy.is_graded):
+    if all(each.is_classifier and not each.policy.is_graded for each in (model, other)):
         contrast = Contrast(model, other)
         if (row := contrast.space.example([contrast.differ])) is not None:
             yield Case(row, "a row on which the file's rules differ")

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
@@ -14,9 +14,10 @@ from rulebridge import sources
 from rulebridge._support.diagnostics import count, log, quote
 from rulebridge.analysis.cases.case import Case
 from rulebridge.formats.running import Answer, Engine
+from rulebridge.formats.verify.reference import Reference, evaluation_order
 from rulebridge.formats.verify.report import CleanedCells, Mismatch
 from rulebridge.language import print_condition
-from rulebridge.model import Domain, Model, Row, Value
+from rulebridge.model import Domain, Model, Row
 from rulebridge.runtime import Decisions
 from rulebridge.runtime.inputs import refuse_doubts
 from rulebridge.tables.arrow import as_text
@@ -30,11 +31,17 @@ _UNKNOWN = object()
 
 
 class Comparison:
-    def __init__(self, model: Model, engine: Engine, code: str, *, same_names: bool) -> None:
-        """Without `same_names`, rules may be named otherwise, as in a file that lacks some."""
+    def __init__(
+        self, model: Model, engine: Engine, code: str, *, same_names: bool, owed: Iterable[str]
+    ) -> None:
+        """Without `same_names`, rules may be named otherwise, as in a file that lacks some.
+
+        `owed` are the lets, targets and outputs that the code must give beside its answer.
+        """
         self._model, self._engine, self._code, self._same_names = model, engine, code, same_names
         self.mismatches: list[Mismatch] = []
-        self.reached: set[str | None] = set()
+        self.reached: set[tuple[str, str]] = set()
+        self.compared = set(map(str, owed))
         self.skipped = 0
         self._gives_probabilities = False
 
@@ -55,27 +62,30 @@ class Comparison:
 
     def _compare(self, cases: Sequence[Case]) -> None:
         model = self._model
-        decisions = Decisions.of_rows(model, [case.row for case in cases])
+        reference = Reference(Decisions.of_rows(model, [case.row for case in cases]))
         answers = self._engine.run(model, self._code, [case.held or case.row for case in cases])
-        # Code that gives probabilities for some rows owes them for all.
+        # Code that gives probabilities, or a step, for some rows owes them for all.
         if model.has_probabilities and any(answer.probabilities for answer in answers):
             self._gives_probabilities = True
-        positions, shares = decisions.positions.tolist(), _probabilities(decisions)
-        for case, position, share, actual in zip(cases, positions, shares, answers, strict=True):
-            expected = Answer()
-            if position < len(model.outcomes):
-                expected = Answer(model.outcomes[position].label, model.names[position], share)
-            self.reached.add(expected.rule)
+        self.compared.update(str(name) for answer in answers for name in answer.values or ())
+        self.reached |= reference.reached()
+        for case, expected, actual in zip(cases, reference.answers(), answers, strict=True):
+            actual = _with_plain_names(actual)
             if differs_in := self._difference(expected, actual):
-                is_rule = position < len(model.rules)
-                text = print_condition(model.rules[position].condition) if is_rule else None
+                step = self._differing_step(expected, actual) if differs_in == "step" else None
                 row = dict.fromkeys(model.inputs) | dict(case.row)
-                mismatch = Mismatch(row, case.purpose, differs_in, expected, actual, text)
+                text = None if step else self._condition(expected.rule)
+                mismatch = Mismatch(row, case.purpose, differs_in, expected, actual, text, step)
                 self.mismatches.append(mismatch)
 
     def _difference(self, expected: Answer, actual: Answer) -> str | None:
-        same_type = isinstance(actual.label, bool) == isinstance(expected.label, bool)
-        if actual.error is not None or actual.label != expected.label or not same_type:
+        if actual.error is not None:
+            return "class"
+        step = self._differing_step(expected, actual)
+        has_label = _same(actual.label, expected.label)
+        if step is not None and (has_label or self._precedes_answer(step)):
+            return "step"
+        if not has_label:
             return "class"
         if self._same_names and actual.rule not in (None, expected.rule):
             return "rule"
@@ -86,13 +96,34 @@ class Comparison:
                     return "probabilities"
         return None
 
+    def _differing_step(self, expected: Answer, actual: Answer) -> str | None:
+        """The first in the order of evaluation, since later ones may only pass its mistake on."""
+        given = actual.values or {}
+        for name, value in (expected.values or {}).items():
+            if name in self.compared and not (name in given and _same(given[name], value)):
+                return name
+        return None
 
-def _probabilities(decisions: Decisions) -> Sequence[dict[Value, float] | None]:
-    """Each row's, by class, if the rules have any."""
-    if not decisions.model.has_probabilities:
-        return [None] * len(decisions.index)
-    classes, rows = decisions.model.target.classes, decisions.probabilities().to_numpy().tolist()
-    return [dict(zip(classes, row, strict=True)) for row in rows]
+    def _precedes_answer(self, name: str) -> bool:
+        order = evaluation_order(self._model)
+        return order.index(self._model.chain.key(name)) < order.index(self._model.chain.main.name)
+
+    def _condition(self, name: object) -> str | None:
+        rules = zip(self._model.names, self._model.rules, strict=False)
+        return next((print_condition(rule.condition) for own, rule in rules if own == name), None)
+
+
+def _with_plain_names(answer: Answer) -> Answer:
+    if answer.values is None:
+        return answer
+    return replace(answer, values={str(name): value for name, value in answer.values.items()})
+
+
+def _same(actual: Any, expected: Any) -> bool:
+    """To Python, 1 equals true."""
+    if isinstance(actual, list) and isinstance(expected, list):
+        return len(actual) == len(expected) and all(map(_same, actual, expected))
+    return bool(actual == expected) and isinstance(actual, bool) == isinstance(expected, bool)
 
 
 class TableCases:

@@ -22,12 +22,18 @@ class Mismatch:
     row: Row
     #: Where the row comes from, such as "the threshold of `age < 18` in rule minors".
     purpose: str
-    #: "class", "rule" or "probabilities": the first of them that differs.
+    #: "step", "class", "rule" or "probabilities": the first of them that differs.
     differs_in: str
     expected: Answer
     actual: Answer
     #: The condition of the rule that should decide.
     condition: str | None
+    #: The first let, target or output that differs, if `differs_in` is "step".
+    step: str | None = None
+
+    @property
+    def changes_a_value(self) -> bool:
+        return self.differs_in in ("step", "class")
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,12 @@ class Verification:
     #: False if the rules' counts are stale, so that no probability was compared.
     has_probabilities: bool = True
     cleaned: tuple[CleanedCells, ...] = ()
+    #: The lets, targets and outputs that the code does not give.
+    uncompared: tuple[str, ...] = ()
+    #: In a whole rule base, the situations for which the search found no row, and those in which it
+    #: found no row on which a mistake would change a value that is compared.
+    unmet: tuple[str, ...] = ()
+    hidden: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -130,6 +142,21 @@ class Verification:
             notes.append(f"{STALE_COUNTS} to compare; {RECOUNT}")
         if self.unreached:
             notes.append(f"no row was decided by {listing(map(quote, self.unreached))}")
+        if self.uncompared:
+            notes.append(
+                f"the code does not give {listing(map(quote, self.uncompared))}; "
+                "in SQL, `--table NAME --steps` adds every step"
+            )
+        if self.unmet:
+            notes.append(
+                f"found no row for {count(len(self.unmet), 'situation')}, which may be "
+                f"impossible, such as {self.unmet[0]}; `--json` lists them as `unmet`"
+            )
+        if self.hidden:
+            notes.append(
+                f"in {count(len(self.hidden), 'situation')}, a mistake might not show in what was "
+                f"compared, such as {self.hidden[0]}; `--json` lists them as `hidden`"
+            )
         return notes
 
 
@@ -140,10 +167,23 @@ def _sides(mismatch: Mismatch) -> tuple[str, str, str]:
     ]
     if len(cells) < len(mismatch.row) or not cells:
         cells.append("the rest missing" if cells else "all missing")
+    if (step := mismatch.step) is not None:
+        return (
+            ", ".join(cells),
+            _step_text(mismatch.expected, step),
+            _step_text(mismatch.actual, step),
+        )
     shares = mismatch.differs_in == "probabilities"
     expected = _answer_text(mismatch.expected, shares)
     expected += f": {shorten(mismatch.condition, 300)}" if mismatch.condition else ""
     return ", ".join(cells), expected, _answer_text(mismatch.actual, shares)
+
+
+def _step_text(answer: Answer, name: str) -> str:
+    if answer.values is None or name not in answer.values:
+        return f"does not give {spell(name)}"
+    value = answer.values[name]
+    return f"{spell(name)} is missing" if value is None else f"{spell(name)} = {_value_text(value)}"
 
 
 def _answer_text(answer: Answer, with_shares: bool) -> str:
@@ -154,6 +194,8 @@ def _answer_text(answer: Answer, with_shares: bool) -> str:
         said += (
             f" ({', '.join(f'{_value_text(c)} {p:.6g}' for c, p in answer.probabilities.items())})"
         )
+    if isinstance(answer.rule, list):
+        return f"{said}, by the rules {_value_text(answer.rule)}"
     if answer.rule == DEFAULT_NAME:
         return f"{said}, by otherwise"
     return said + (f", by rule {_value_text(answer.rule)}" if answer.rule else "")
@@ -162,6 +204,8 @@ def _answer_text(answer: Answer, with_shares: bool) -> str:
 def _value_text(value: Any) -> str:
     if value != value:
         return "NaN"
+    if isinstance(value, list):
+        return f"[{', '.join('missing' if item is None else _value_text(item) for item in value)}]"
     return spell(value) if isinstance(value, Value) else repr(value)
 
 
@@ -169,14 +213,18 @@ def _answer_fields(answer: Answer) -> dict[str, Any]:
     shares = answer.probabilities and {
         str(c): _for_json(p) for c, p in answer.probabilities.items()
     }
+    values = {name: _for_json(value) for name, value in (answer.values or {}).items()}
     return {
         "prediction": _for_json(answer.label),
         "rule": answer.rule,
         "probabilities": shares,
         "error": answer.error,
+        **({"values": values} if values else {}),
     }
 
 
 def _for_json(value: Any) -> Any:
     """JSON has no NaN and no infinity."""
+    if isinstance(value, list):
+        return list(map(_for_json, value))
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
