@@ -92,9 +92,10 @@ def common_domain(nodes: Sequence[Node | Token], scope: Scope) -> Domain:
 
 def quietly_read(token: Token) -> Value | None:
     """For a look at a token whose mistakes are reported when it is bound."""
-    with suppress(Misspelt):
+    try:
         return None if token.type == "MISSING" else read(token)
-    return None
+    except Misspelt:
+        return None
 
 
 def is_quoted_constant(token: Token) -> bool:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from functools import lru_cache
 
 from rulebridge._support.diagnostics import quote
 from rulebridge.model import Inline, Kind, Value
@@ -73,14 +74,19 @@ def value_text(name: str, value: Value | None) -> str:
 
 
 def read(token: str) -> Value:
-    """The value that a bare or quoted token stands for."""
+    """The value that a bare, quoted or backticked token stands for."""
+    return _read(str(token))
+
+
+@lru_cache(maxsize=1024)
+def _read(token: str) -> Value:
     if token.startswith('"'):
         return _read_quoted(token)
     if len(token) > 1 and token[0] == token[-1] == "`":
         inner = re.sub(r'\\.|"', lambda found: _QUOTED.get(found[0], found[0]), token[1:-1])
         return _read_quoted(f'"{inner}"')
     if _WORD.fullmatch(token):
-        return TRUTH_WORDS.get(token.lower(), str(token))
+        return TRUTH_WORDS.get(token.lower(), token)
     if number := _NUMBER.fullmatch(token):
         if not math.isfinite(float(token)):
             raise Misspelt(f"{quote(token)} is too large a number", "stay within 1e308")
