@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import ClassVar
 
+from rulebridge._support.diagnostics import quote
 from rulebridge.formats.writing.module import Group, ModuleWriter
 from rulebridge.formats.writing.writer import Terms, pascal_case
 from rulebridge.model import Counts, Domain, Model, Value
@@ -19,6 +20,7 @@ KEYWORDS = frozenset(
 )
 #: The `<` of `</script`, `<script` and `<!--`, which change how HTML reads a script.
 _MARKUP = re.compile(r"<(?=[/!]|script)", re.IGNORECASE)
+_NAME = re.compile(r"[A-Za-z_$][A-Za-z0-9_$]*")
 _ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"})
 
 
@@ -79,6 +81,23 @@ class JavaScript(ModuleWriter):
         pairs = (f"[{self.literal(label)}, {rows}]" for label, rows in counts)
         return self.listed("[", pairs, "]")
 
+    def exports(self) -> list[str]:
+        """The names that the module exports."""
+        names = ["TARGET", "CLASSES", "predict", "predictProba", "explain", "decide"]
+        if not self.model.is_classifier:
+            names.append("RESULTS")
+        return [*names, "typicality"] if self.model.policy_in_effect.is_graded else names
 
-def export_javascript(model: Model) -> str:
-    return JavaScript(model).render("javascript", or_null=" | null" if model.may_not_answer else "")
+
+def export_javascript(model: Model, *, name: str | None = None) -> str:
+    """With a `name`, the module also exports one object of that name, which holds all the rest."""
+    from rulebridge.formats.javascript.steps import JavaScriptSteps
+
+    write = JavaScript(model) if model.is_classifier else JavaScriptSteps(model)
+    if name is not None and (not _NAME.fullmatch(name) or name in {*KEYWORDS, *write.exports()}):
+        raise write.refusal(
+            f"cannot export the rules under the name {quote(name)}",
+            "use letters, digits and `_`, and no keyword or name that the module exports already",
+        )
+    or_null = " | null" if model.may_not_answer else ""
+    return write.render("javascript", name=name, or_null=or_null)

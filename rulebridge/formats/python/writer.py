@@ -8,6 +8,7 @@ from datetime import date
 from functools import cache
 from typing import ClassVar
 
+from rulebridge._support.diagnostics import log, quote
 from rulebridge.formats import tags
 from rulebridge.formats.checksums import Checksums
 from rulebridge.formats.python.vocabulary import CONTINUED, RULES_FUNCTION, TYPES, helper_checksum
@@ -104,7 +105,7 @@ class Python(ModuleWriter):
         return terms if set(terms).isdisjoint(f"not {term}" for term in terms) else [self.never]
 
     def one_of(self, test: OneOf) -> Terms:
-        if self.model.tested[test.attribute] is not Domain.BOOLEAN:
+        if self.domain[test.attribute] is not Domain.BOOLEAN:
             return super().one_of(test)
         # mypy rejects `x is True` where an earlier test has ruled that out.
         truth = f"{'' if test.values[0] else 'not '}{self.variable[test.attribute]}"
@@ -144,7 +145,16 @@ class Python(ModuleWriter):
         return self.listed("{", (f"{self.literal(label)}: {rows}" for label, rows in counts), "}")
 
 
-def export_python(model: Model) -> str:
+def export_python(model: Model, *, name: str | None = None) -> str:
+    if name is not None:
+        log.warning(
+            "a Python module takes the name of its file, so the code is the same under any name; "
+            f"save it as {quote(f'{name}.py')}"
+        )
+    if not model.is_classifier:
+        from rulebridge.formats.python.steps import PythonSteps
+
+        return PythonSteps(model).render("python")
     checksums = _checksums(model.policy_in_effect, not model.has_probabilities)
     return _render(model, checksums.lines())
 

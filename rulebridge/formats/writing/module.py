@@ -8,7 +8,7 @@ import re
 import unicodedata
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from rulebridge.formats.writing.writer import Terms, Writer, variables
 from rulebridge.language import print_condition
@@ -44,6 +44,13 @@ class Group(str):
         return group
 
 
+class Statement(NamedTuple):
+    """Only `code` may be broken over lines."""
+
+    before: str
+    code: str
+
+
 def fits(line: str) -> bool:
     if len(line) > _WIDTH or line.isascii():
         return len(line) <= _WIDTH
@@ -53,7 +60,7 @@ def fits(line: str) -> bool:
 def lines(code: str, indent: str, step: str, before: str = "", after: str = "") -> Iterator[str]:
     """`code` between `before` and `after`, with its outermost groups broken until it fits."""
     whole = indent + before + code + after
-    if fits(whole) or not isinstance(code, Group):
+    if fits(whole) or not isinstance(code, Group) or not code.parts:
         yield whole
     elif not code.closing:
         yield from _parts(code, indent, step, before + code.opening, after)
@@ -101,14 +108,18 @@ class ModuleWriter(Writer):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.variable = variables(model.inputs, self.join_words, self.reserved)
+        #: What each variable holds.
+        self.domain = model.inputs
 
     def render(self, folder: str, **context: Any) -> str:
-        return super().render(
-            folder,
-            domains=set(self.model.inputs.values()),
-            no_probabilities=f"{STALE_COUNTS}; {RECOUNT}, and export them again",
-            **context,
-        )
+        return super().render(folder, **self.context(), **context)
+
+    def context(self) -> dict[str, Any]:
+        """What the templates of both languages get."""
+        return {
+            "domains": set(self.model.inputs.values()),
+            "no_probabilities": f"{STALE_COUNTS}; {RECOUNT}, and export them again",
+        }
 
     @staticmethod
     @abstractmethod
@@ -142,7 +153,7 @@ class ModuleWriter(Writer):
 
     def order_guard(self, name: str) -> Terms:
         """A missing date, unlike NaN, does not fail an order test by itself."""
-        is_date = self.model.tested[name] is Domain.DATE
+        is_date = self.domain[name] is Domain.DATE
         return self.missing(Missing(name, negated=True)) if is_date else []
 
     def one_of(self, test: OneOf) -> Terms:
@@ -153,7 +164,7 @@ class ModuleWriter(Writer):
         return [*guard, self.equals(variable, test.values[0], test.negated)]
 
     def missing(self, test: Missing) -> Terms:
-        variable, domain = self.variable[test.attribute], self.model.tested[test.attribute]
+        variable, domain = self.variable[test.attribute], self.domain[test.attribute]
         if domain is Domain.NUMBER:
             return [self.is_nan(variable, test.negated)]
         return [self.equals(variable, "" if domain in self.textual else None, test.negated)]
@@ -184,6 +195,12 @@ class ModuleWriter(Writer):
 
     def listed(self, opening: str, parts: Iterable[str], closing: str) -> str:
         return Group(opening, parts, ",", closing)
+
+    def enclosed(self, opening: str, code: str, closing: str) -> str:
+        """`code` in brackets. If it has brackets of its own, both open on one line."""
+        if isinstance(code, Group) and code.closing:
+            return Group(opening + code.opening, code.parts, code.joint, code.closing + closing)
+        return Group(opening, [code], "", closing)
 
     def rule_text(self, rule: Rule, opening: str, joint: str, closing: str = "") -> str:
         """The condition as the rules spell it."""

@@ -86,10 +86,11 @@ class Writer(ABC):
 
     def render(self, folder: str, **context: Any) -> str:
         """Render the template in `folder` that is named after the model's policy."""
-        model = self.model
-        clauses = [self._clause(position) for position in range(len(model.outcomes))]
-        template = f"{folder}/{model.policy_in_effect}.j2"
-        return render(template, model=model, clauses=clauses, write=self, **context)
+        template = f"{folder}/{self.model.policy_in_effect}.j2"
+        return render(template, model=self.model, clauses=self.clauses(), write=self, **context)
+
+    def clauses(self) -> list[Clause]:
+        return [self._clause(position) for position in range(len(self.model.outcomes))]
 
     def _clause(self, position: int) -> Clause:
         name, outcome = self.model.names[position], self.model.outcomes[position]

@@ -1,0 +1,196 @@
+"""Formulas and predicates as expressions of Python and JavaScript.
+
+A missing number is NaN, which arithmetic passes on by itself. A formula inside a rule is written
+in its place there, as the expert wrote it.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import reduce
+from typing import ClassVar
+
+from rulebridge.formats.writing.module import Group, ModuleWriter
+from rulebridge.formats.writing.writer import Terms, variables
+from rulebridge.model import (
+    Condition,
+    Domain,
+    Has,
+    Inline,
+    Let,
+    Missing,
+    Model,
+    OneOf,
+    Op,
+    Relation,
+    TextTest,
+    Value,
+)
+from rulebridge.model.derived import Predicate
+from rulebridge.model.formulas import (
+    Absent,
+    Call,
+    Day,
+    Formula,
+    Function,
+    Number,
+    Operation,
+    Operator,
+    Precedence,
+    Reference,
+    domain_of_formula,
+)
+
+_OPPOSITE = {Op.EQ: Op.NE, Op.NE: Op.EQ, Op.LT: Op.GE, Op.GE: Op.LT, Op.GT: Op.LE, Op.LE: Op.GT}
+
+
+def has_variable(name: str) -> bool:
+    """Of the formulas inside rules, only a date has one, since each test on it needs a guard."""
+    if not isinstance(name, Inline):
+        return True
+    return name.kind == Domain.DATE.value and isinstance(name.definition, Call)
+
+
+class ExpressionWriter(ModuleWriter):
+    nan: ClassVar[str]
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.chain = chain = model.chain
+        #: The helper functions that the code so far calls.
+        self.helpers: set[str] = set()
+        self.domain = {name: own.domain for name, own in chain.attribute.items()} | {**model.inputs}
+        # A decision keeps its name where it shares it with a column.
+        named = [*chain.results, *model.inputs, *filter(has_variable, chain.giver)]
+        self.variable = spelt = variables(dict.fromkeys(named), self.join_words, self.reserved)
+        for name in chain.giver:
+            if isinstance(name, Inline) and name not in spelt:
+                definition = name.definition
+                if not isinstance(definition, Predicate):
+                    spelt[name] = self.formula(definition)
+
+    @abstractmethod
+    def function(self, function: Function, arguments: Sequence[Formula], of_dates: bool) -> str:
+        """A call that gives a missing result for a missing argument, apart from `if_missing`."""
+
+    @abstractmethod
+    def matches(self, test: TextTest, negated: bool) -> str: ...
+
+    @abstractmethod
+    def has(self, test: Has, negated: bool) -> str: ...
+
+    def helper(self, name: str, arguments: Sequence[str]) -> str:
+        self.helpers.add(name)
+        return self.listed(f"{name}(", arguments, ")")
+
+    def absent(self, domain: Domain) -> str:
+        """What a variable holds for a missing value."""
+        if domain is Domain.NUMBER:
+            return self.nan
+        return self.literal("") if domain in self.textual else self.words["None"]
+
+    def spelt(self, formula: Formula) -> str:
+        match formula:
+            case Absent():
+                return self.nan
+            case Operation(Operator.DIVIDE, (first, *divisors)):
+                dividend = self.operand(first, Precedence.PRODUCT)
+                return self.operation(Operator.DIVIDE, [dividend, *map(self._divisor, divisors)])
+            case Call(Function.ROUND, (_, _)):
+                return super().spelt(formula)
+            case Call(function, arguments):
+                of_dates = self._domain_of(formula) is Domain.DATE
+                if function is not Function.IF_MISSING:
+                    return self.function(function, arguments, of_dates)
+                if of_dates:
+                    return Group("(", map(self.formula, arguments), self.words["or"], ")")
+                *earlier, last = arguments
+                first = reduce(lambda a, b: Call(function, (a, b)), earlier)
+                return self.function(function, (first, last), of_dates)
+        return super().spelt(formula)
+
+    def _divisor(self, formula: Formula) -> str:
+        """Zero becomes NaN, so that the quotient is missing."""
+        if isinstance(formula, Number):
+            return self.formula(formula) if formula.value else self.nan
+        return Group("(", [self.formula(formula), self.nan], self.words["or"], ")")
+
+    def _domain_of(self, formula: Formula) -> Domain:
+        return domain_of_formula(formula, self.chain.attribute)
+
+    def definition(self, let: Let) -> str:
+        """The value of a `let`, or of a formula or predicate inside a rule."""
+        definition = let.definition
+        if isinstance(definition, Condition):
+            true, false = map(self.terms, self.chain.as_decision(let).conditions)
+        elif isinstance(definition, Predicate):
+            true, false = self._is(definition, True), self._is(definition, False)
+        else:
+            return self.formula(definition)
+        cases = [(true, self.literal(True)), (false, self.literal(False))]
+        return self.choice(cases, self.words["None"])
+
+    def value(self, name: str) -> str:
+        if isinstance(name, Inline) and name not in self.variable:
+            return self.definition(name.as_let)
+        return self.variable[name]
+
+    def one_of(self, test: OneOf) -> Terms:
+        predicate = _predicate_of(test.attribute)
+        return self._is(predicate, test.values[0]) if predicate else super().one_of(test)
+
+    def missing(self, test: Missing) -> Terms:
+        if predicate := _predicate_of(test.attribute):
+            operands = _operands_of(predicate)
+        elif self.chain.attribute[test.attribute].is_list:
+            operands = []
+        else:
+            return super().missing(test)
+        if test.negated:
+            return self._present(operands) or [self.literal(True)]
+        each = [[self._is_missing(operand, negated=False)] for operand in operands]
+        if len(each) > 1:
+            return [self.any_of(each)]
+        return each[0] if each else [self.never]
+
+    def _is(self, predicate: Predicate, truth: Value) -> Terms:
+        """Terms that hold where a predicate is known, and has this truth value."""
+        if isinstance(predicate, Has):
+            return [self.has(predicate, negated=not truth)]
+        if isinstance(predicate, TextTest):
+            guard = [] if truth else self._present(_operands_of(predicate))
+            return [*guard, self.matches(predicate, negated=not truth)]
+        left, right = predicate.left, predicate.right
+        op = predicate.op if truth else _OPPOSITE[predicate.op]
+        domain = self._domain_of(left)
+        if domain is Domain.DATE and (isinstance(left, Call) or isinstance(right, Call)):
+            left, right, domain = Call(Function.DAYS, (right, left)), Number(0), Domain.NUMBER
+        fails_if_missing = domain is Domain.NUMBER and op is not Op.NE
+        guards = [] if fails_if_missing else self._present(_variable_ones(left, right))
+        sign = {Op.EQ: self.words["=="], Op.NE: self.words["!="]}.get(op, op)
+        return [*guards, Group("", [self.formula(left), self.formula(right)], sign)]
+
+    def _present(self, operands: Sequence[Formula]) -> Terms:
+        return [self._is_missing(operand, negated=True) for operand in operands]
+
+    def _is_missing(self, operand: Formula, negated: bool) -> str:
+        code, domain = self.formula(operand), self._domain_of(operand)
+        if domain is Domain.NUMBER:
+            return self.is_nan(code, negated)
+        return self.equals(code, "" if domain in self.textual else None, negated)
+
+
+def _predicate_of(name: str) -> Predicate | None:
+    if isinstance(name, Inline) and isinstance(name.definition, Predicate):
+        return name.definition
+    return None
+
+
+def _operands_of(predicate: Predicate) -> list[Formula]:
+    """Those that may be missing, and so make the predicate unknown."""
+    if isinstance(predicate, Relation):
+        return _variable_ones(predicate.left, predicate.right)
+    return [Reference(predicate.attribute)] if isinstance(predicate, TextTest) else []
+
+
+def _variable_ones(*formulas: Formula) -> list[Formula]:
+    return [own for own in dict.fromkeys(formulas) if not isinstance(own, Number | Day)]
