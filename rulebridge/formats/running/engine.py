@@ -287,6 +287,7 @@ class ModuleEngine(Engine):
         job = {
             "classes": list(map(json_cell, model.target.classes)),
             "probabilities": model.has_probabilities,
+            "values": not model.is_classifier,
             "rows": [{name: json_cell(value) for name, value in row.items()} for row in rows],
         }
         script = render(f"engines/{self.driver}.j2", module=self.module)

@@ -1,7 +1,7 @@
 """Python: our own export after edits, or a function that decides with `if`. Nothing is run."""
 
 from rulebridge.formats.python.reader.decisions import read_function
-from rulebridge.formats.python.reader.exported import is_export, read_export
+from rulebridge.formats.python.reader.exported import is_export, read_export, refuse_whole_base
 from rulebridge.formats.python.reader.module import Module
 from rulebridge.formats.python.reader.syntax import Remarks, parse
 from rulebridge.formats.reading.source import Refused, Source
@@ -12,7 +12,9 @@ __all__ = ["read_python"]
 
 def read_python(source: Source) -> Model:
     try:
-        module = Module(parse(source.text))
+        tree = parse(source.text)
+        refuse_whole_base(tree)
+        module = Module(tree)
         reader = read_export if is_export(module) else read_function
         return reader(source, module, Remarks(source.text))
     except Refused as error:

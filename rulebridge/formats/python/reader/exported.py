@@ -47,6 +47,19 @@ _CHECKERS = {
 }
 
 
+def refuse_whole_base(tree: ast.Module) -> None:
+    functions = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
+    constants = {assigned[0] for assigned in map(assignment, tree.body) if assigned}
+    said = "whole rule base exported by rulebridge" in (ast.get_docstring(tree) or "")
+    if said or ("_evaluate" in functions and constants >= {"TARGET", "RESULTS"}):
+        raise Refused(
+            None,
+            "this is the export of a whole rule base, with formulas, steps or outputs, and only "
+            "that of a plain classifier can be read back",
+            "edit the `.rules` file and export it again; `verify --file` compares the two",
+        )
+
+
 def is_export(module: Module) -> bool:
     said = "exported by rulebridge" in (ast.get_docstring(module.tree) or "")
     return said or ("_decide" in module.functions and "CLASSES" in module.constants)
