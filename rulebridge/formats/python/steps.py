@@ -9,7 +9,7 @@ from rulebridge.formats.writing.steps import StepWriter
 from rulebridge.formats.writing.writer import Terms
 from rulebridge.model import Attribute, Domain, Has, Kind, Model, Similarity, TextTest, Value
 from rulebridge.model.derived import TextMatch
-from rulebridge.model.formulas import Formula, Function, Number, Operation, inner_formulas
+from rulebridge.model.formulas import Formula, Function, Number
 
 _HELPERS_FOR_DATES = {Function.MIN: "_earliest", Function.MAX: "_latest"}
 _IMPORTS = {
@@ -20,8 +20,6 @@ _IMPORTS = {
 }
 #: A string, a comment, or a name that is no attribute of something.
 _TOKEN = re.compile(r'"""[^"]*"""|"(?:[^"\\\n]|\\.)*"|#.*|(?<![.\w])(\w+)')
-#: Python's compiler gives up on an expression that is about 3,000 operations deep.
-_DEEPEST = 2000
 
 
 class PythonSteps(StepWriter, Python):
@@ -30,14 +28,6 @@ class PythonSteps(StepWriter, Python):
     reserved = Python.reserved.union(
         ("every_step", "fired", "rule", "scores", "similarity"), _IMPORTS["math"]
     )
-
-    def spelt(self, formula: Formula) -> str:
-        if isinstance(formula, Operation) and _depth(formula) > _DEEPEST:
-            raise self.refusal(
-                f"cannot compile a formula of more than {_DEEPEST:,} operations in a row",
-                "split it into several `let` lines",
-            )
-        return super().spelt(formula)
 
     def function(self, function: Function, arguments: Sequence[Formula], of_dates: bool) -> str:
         spelt = list(map(self.formula, arguments))
@@ -165,9 +155,3 @@ class PythonSteps(StepWriter, Python):
         for module, names in _IMPORTS.items():
             if needed := [name for name in names if name in used]:
                 yield f"from {module} import {', '.join(needed)}"
-
-
-def _depth(formula: Formula) -> int:
-    inner = inner_formulas(formula)
-    own = len(inner) - 1 if isinstance(formula, Operation) else 1
-    return own + max(map(_depth, inner), default=0)

@@ -85,7 +85,10 @@ def _sum(write: StepWriter) -> Iterator[str]:
     for clause in write.clauses():
         label, terms = clause.outcome.label, clause.terms
         if not isinstance(clause.outcome, Rule):
-            change, terms = Statement(f"{total} = ", _number(write, label)), [write.is_empty("fired")]
+            change, terms = (
+                Statement(f"{total} = ", _number(write, label)),
+                [write.is_empty("fired")],
+            )
         elif isinstance(label, int | float) and label < 0:
             change = Statement(f"{total} -= ", _number(write, -label))
         else:

@@ -38,6 +38,7 @@ from rulebridge.model.formulas import (
     Precedence,
     Reference,
     domain_of_formula,
+    scaled_rounding,
 )
 
 _OPPOSITE = {Op.EQ: Op.NE, Op.NE: Op.EQ, Op.LT: Op.GE, Op.GE: Op.LT, Op.GT: Op.LE, Op.LE: Op.GT}
@@ -89,14 +90,13 @@ class ExpressionWriter(ModuleWriter):
         return self.literal("") if domain in self.textual else self.words["None"]
 
     def spelt(self, formula: Formula) -> str:
+        formula = _without_digits(formula)
         match formula:
             case Absent():
                 return self.nan
             case Operation(Operator.DIVIDE, (first, *divisors)):
                 dividend = self.operand(first, Precedence.PRODUCT)
                 return self.operation(Operator.DIVIDE, [dividend, *map(self._divisor, divisors)])
-            case Call(Function.ROUND, (_, _)):
-                return super().spelt(formula)
             case Call(function, arguments):
                 of_dates = self._domain_of(formula) is Domain.DATE
                 if function is not Function.IF_MISSING:
@@ -107,6 +107,9 @@ class ExpressionWriter(ModuleWriter):
                 first = reduce(lambda a, b: Call(function, (a, b)), earlier)
                 return self.function(function, (first, last), of_dates)
         return super().spelt(formula)
+
+    def operand(self, formula: Formula, precedence: int) -> str:
+        return super().operand(_without_digits(formula), precedence)
 
     def _divisor(self, formula: Formula) -> str:
         """Zero becomes NaN, so that the quotient is missing."""
@@ -177,6 +180,13 @@ class ExpressionWriter(ModuleWriter):
         if domain is Domain.NUMBER:
             return self.is_nan(code, negated)
         return self.equals(code, "" if domain in self.textual else None, negated)
+
+
+def _without_digits(formula: Formula) -> Formula:
+    match formula:
+        case Call(Function.ROUND, (_, _)):
+            return scaled_rounding(formula)
+    return formula
 
 
 def _predicate_of(name: str) -> Predicate | None:

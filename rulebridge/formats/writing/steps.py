@@ -107,7 +107,9 @@ class StepWriter(ExpressionWriter):
     def context(self) -> dict[str, Any]:
         context = super().context()
         if not self.model.picks_a_class:
-            context["no_probabilities"] = "the main decision picks no single class, so it has no probabilities"
+            context["no_probabilities"] = (
+                "the main decision picks no single class, so it has no probabilities"
+            )
         return context
 
     def of(self, decision: Model) -> Self:
@@ -213,7 +215,9 @@ class StepWriter(ExpressionWriter):
     def give(self, values: Sequence[str]) -> Statement:
         return Statement("return ", self.group(values) if len(values) > 1 else values[0])
 
-    def block(self, clause: Clause | None, terms: Terms, statements: Iterable[Statement]) -> list[str]:
+    def block(
+        self, clause: Clause | None, terms: Terms, statements: Iterable[Statement]
+    ) -> list[str]:
         """One outcome: its comments, and what it does where the terms hold."""
         body = [self.line(2 if terms else 1, statement) for statement in statements]
         outcome = clause.outcome if clause else None
