@@ -8,8 +8,10 @@ import click
 from rulebridge.cli.messages import messages
 from rulebridge.cli.rewrite import dialect_option
 from rulebridge.cli.streams import (
+    decision_option,
     effort_option,
     json_option,
+    load_decision,
     output_option,
     show,
     stacked,
@@ -31,6 +33,7 @@ page_options = stacked(
 
 @click.command()
 @click.argument("rules")
+@decision_option
 @click.option("--data", metavar="FILE", help="Take the figures from this table.")
 @target_option
 @click.option(
@@ -45,6 +48,7 @@ page_options = stacked(
 @table_options
 def report(
     rules: str,
+    decision: str | None,
     data: str | None,
     target: str | None,
     samples: int,
@@ -66,7 +70,7 @@ def report(
     from rulebridge.pages.report import report as run_report
 
     check_page(output, rules, data)
-    loaded = load(rules)
+    loaded = load_decision(rules, decision)
     frame = frame_for(open_optional(data, options), [loaded.model], target)
     page = run_report(
         loaded,
@@ -88,14 +92,20 @@ def write_page(page: str, output: str | None) -> None:
 
 @click.command()
 @click.argument("paths", metavar="RULES...", nargs=-1, required=True)
+@click.option("--decision", metavar="NAME", help="Check only this decision. Default: all.")
 @click.option("--data", metavar="FILE", help="Also find unused rules, stale counts and new values.")
 @effort_option
 @json_option
 @table_options
 def check(
-    paths: tuple[str, ...], data: str | None, effort: float, as_json: bool, **options: Any
+    paths: tuple[str, ...],
+    decision: str | None,
+    data: str | None,
+    effort: float,
+    as_json: bool,
+    **options: Any,
 ) -> None:
-    """Find rules that do nothing, ties, rows with no answer and failed `expect` lines.
+    """Find rules and steps that do nothing, ties, rows with no answer and failed `expect` lines.
 
     The exit status is 1 if there is a finding. Notes do not count.
 
@@ -108,10 +118,13 @@ def check(
     from rulebridge.analysis.check import check as run_check
 
     table = open_optional(data, options)
-    reports = {
-        path: run_check(rules, frame_for(table, [rules.model], None), effort=effort)
-        for path, rules in loaded.items()
-    }
+    reports = {}
+    for path, rules in loaded.items():
+        needed = rules.model if decision is None else rules.model.decision(decision)
+        # The true classes of each decision that has counts are read too.
+        counted = (own for own in needed.decisions[:-1] if any(o.counts for o in own.outcomes))
+        frame = frame_for(table, [needed, *(needed.decision(own.name) for own in counted)], None)
+        reports[path] = run_check(rules, frame, decision=decision, effort=effort)
     if as_json:
         report: dict[str, Any] = {"ok": True, "decided": True, "findings": [], "notes": []}
         for path, findings in reports.items():

@@ -2,116 +2,166 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 
-import numpy as np
-import pandas as pd
-
-from rulebridge._support.diagnostics import LINE_END, count, quote
+from rulebridge._support.diagnostics import LINE_END, RulebridgeError, Span, quote
 from rulebridge.analysis.check.findings import Finding, Findings, Remark
 from rulebridge.analysis.check.flaws import flaws
-from rulebridge.analysis.logic import budget_for
+from rulebridge.analysis.check.rows import OnData, failed_expectations, first_to_test
+from rulebridge.analysis.logic import SUPPORT, Space, budget_for
+from rulebridge.analysis.logic.chain import Reasoner, flat_decision, tests_only_columns
 from rulebridge.analysis.logic.contrast import Contrast
-from rulebridge.analysis.wording import answer_text, names_text
 from rulebridge.language import parse_model
 from rulebridge.language.document import Document
-from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Support, same_ranks, tests_in
+from rulebridge.language.sections import SHARED
+from rulebridge.model import Let, Missing, Model, same_ranks
 from rulebridge.model.rule_base import RECOUNT
 from rulebridge.ruleset import RuleSet, model_of
-from rulebridge.runtime import Decisions, evaluate
-from rulebridge.runtime.inputs import InputCheck
-from rulebridge.tables.frames import Table, as_frame, names_of
-
-_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
+from rulebridge.tables.frames import Table, as_frame
 
 
-def check(rules: RuleSet, data: Table | None = None, *, effort: float = 1) -> Findings:
-    """Find rules that do nothing, ties, rows with no answer and failed `expect` lines.
+def check(
+    rules: RuleSet, data: Table | None = None, *, decision: str | None = None, effort: float = 1
+) -> Findings:
+    """Find rules and steps that do nothing, ties, rows with no answer and failed `expect` lines.
 
-    With `data`, also rules that it never uses, stale counts and undeclared values. `effort`
-    multiplies the work that may go into proofs.
+    With `data`, also rules that it never uses, stale counts and undeclared values. Every decision
+    is checked, unless `decision` names one. `effort` multiplies the work that may go into proofs.
     """
-    model, text = model_of(rules), str(rules)
-    _SUPPORT.require(model, "`check`")
-    remarks = [] if data is None else list(on_data(model, as_frame(data, model)))
-    proven = [each for each in flaws(model, budget_for(effort)) if not _settles_ties(rules, each)]
-    dead = {remark.at for remark in proven if remark.code in ("impossible", "shadowed")}
-    remarks = [each for each in remarks if each.code != "unused" or each.at not in dead]
-    remarks = [*proven, *failed_expectations(model), *notes_on_counts(model), *remarks]
-
-    for caveat in rules.caveats:
-        message = f"undecided for the file that these rules come from: {caveat}"
-        help = "only the rules were checked; `verify --file` runs the file"
-        remarks.append(Remark("undecided", ("rule", 0), message, help, is_note=True))
-
-    document, line_ends = Document(text), [end.start() for end in LINE_END.finditer(text)]
-    if not document.declares_attributes:
-        remarks += target_as_input(model)
-    placed = []
-    for remark in remarks:
-        span, (kind, position) = document.span(*remark.at), remark.at
-        related = [model.names[other] for other in remark.related]
-        if kind == "rule" and remark.code not in ("gap", "undecided"):
-            related.insert(0, model.names[position])
-        finding = Finding(
-            remark.code,
-            related[0] if related else None,
-            tuple(related[1:]),
-            bisect_right(line_ends, span.start) + 1,
-            remark.message,
-            remark.help,
-            remark.witness,
-        )
-        placed.append((finding, span, remark.is_note))
-    return Findings(text, placed)
+    model = model_of(rules)
+    SUPPORT.require(model, "`check`")
+    needed = model if decision is None else model.decision(decision)
+    on_data = None if data is None else OnData(needed, as_frame(data, needed))
+    checker = _Checker(rules, effort, on_data)
+    places = range(len(model.decisions)) if decision is None else [model.place_of(decision)]
+    placed = [each for place in places for each in checker.findings(place, decision is None)]
+    return Findings(str(rules), placed, len(model.decisions))
 
 
-def _settles_ties(rules: RuleSet, remark: Remark) -> bool:
-    """Whether a rule that looks redundant is needed for the order of the classes.
+class _Checker:
+    def __init__(self, rules: RuleSet, effort: float, on_data: OnData | None) -> None:
+        self._rules, self._model, self._text = rules, rules.model, str(rules)
+        self._effort, self._budget, self._on_data = effort, budget_for(effort), on_data
+        self._line_ends = [end.start() for end in LINE_END.finditer(self._text)]
+        self._document = Document(self._text)
 
-    Without a `target` line, classes rank by their first mention, and that rank settles ties.
-    """
-    model, (_, position) = rules.model, remark.at
-    if remark.code != "redundant" or not model.policy.is_weighted or len(model.outcomes) < 2:
-        return False
-    rule, earlier = model.rules[position], {own.label for own in model.rules[:position]}
-    if {rule.label, *dict(rule.counts)} <= earlier:
-        return False
-    without = parse_model(Document(str(rules)).remove(position))
-    if same_ranks(model, without):
-        return False
-    contrast = Contrast(model, without)
-    return contrast.circuit.possible([contrast.differ]) is not False
+    @cached_property
+    def _reasoner(self) -> Reasoner:
+        return Reasoner(self._model, effort=self._effort)
 
+    @cached_property
+    def _used(self) -> set[str]:
+        """The names that some step uses, and the main decision's results."""
+        chain = self._model.chain
+        used = {name for step in chain.steps for name in step.uses}
+        return used.union(given.name for given in chain.main.gives)
 
-def failed_expectations(model: Model) -> Iterator[Remark]:
-    rows = [dict(expectation.row) for expectation in model.expectations]
-    decisions = Decisions.of_rows(model, rows)
-    for index, (label, position) in enumerate(
-        zip(decisions.answers(), decisions.positions.tolist(), strict=True)
-    ):
-        if label != (wanted := model.expectations[index].label):
-            by = () if label is None else (position,)
-            given = (
-                f"{names_text(model, by)} answers {answer_text(label)}" if by else "no rule answers"
+    def findings(self, place: int, with_lets: bool) -> Iterator[tuple[Finding, Span, bool]]:
+        """Those of one decision. What concerns the whole file comes with the main one."""
+        model, written = self._model, self._model.decisions[place]
+        flat, is_main = flat_decision(model, written.name), written.name == model.name
+        remarks = [*self._proven(place, flat), *failed_expectations(model, written)]
+        remarks += notes_on_counts(flat)
+        if self._on_data is not None:
+            dead = {each.at for each in remarks if each.code in ("impossible", "shadowed")}
+            seen = self._on_data.remarks(written.name)
+            remarks += (each for each in seen if each.code != "unused" or each.at not in dead)
+        if not self._document.declares_attributes:
+            remarks += target_as_input(flat)
+        if model.steps:
+            remarks += self._unused_results(flat)
+            remarks += self._unused_lets() if is_main and with_lets else ()
+        for caveat in self._rules.caveats if is_main else ():
+            message = f"undecided for the file that these rules come from: {caveat}"
+            help = "only the rules were checked; `verify --file` runs the file"
+            remarks.append(Remark("undecided", ("rule", 0), message, help, is_note=True))
+
+        document = self._document if is_main else Document(self._text, place)
+        for remark in remarks:
+            span, (kind, position) = document.span(*remark.at), remark.at
+            related = [flat.names[other] for other in remark.related]
+            if kind == "rule" and remark.code not in ("gap", "undecided"):
+                related.insert(0, flat.names[position])
+            finding = Finding(
+                remark.code,
+                related[0] if related else None,
+                tuple(related[1:]),
+                bisect_right(self._line_ends, span.start) + 1,
+                remark.message,
+                remark.help,
+                remark.witness,
+                None if kind in SHARED else written.name,
             )
-            yield Remark(
-                "expect",
-                ("expectation", index),
-                f"expected {answer_text(wanted)}, but {given}",
-                "correct the rules, or this line",
-                {**dict.fromkeys(model.inputs), **rows[index]},
-                by,
-            )
+            yield finding, span, remark.is_note
+
+    def _proven(self, place: int, flat: Model) -> Iterator[Remark]:
+        if tests_only_columns(flat):
+            space, chain = Space(flat), None
+        else:
+            space, chain = self._reasoner.space(flat), self._model.chain
+        space.circuit.allow(self._budget)
+        for remark in flaws(flat, space, chain):
+            if remark.code == "gap" and self._is_asked_if_missing(flat):
+                help = f"another step tests whether {quote(flat.name)} is missing"
+                yield replace(remark, help=help, is_note=True)
+            elif not self._settles_ties(place, flat, remark):
+                yield remark
+
+    def _is_asked_if_missing(self, flat: Model) -> bool:
+        steps = self._reasoner.network.sides[0].steps if self._model.steps else ()
+        tests = (test for step in steps if isinstance(step, Model) for test in step.tests)
+        return any(isinstance(test, Missing) and test.attribute == flat.name for test in tests)
+
+    def _settles_ties(self, place: int, flat: Model, remark: Remark) -> bool:
+        """Whether a rule that looks redundant is needed for the order of the classes.
+
+        Without a `target` line, classes rank by their first mention, and that rank settles ties.
+        """
+        _, position = remark.at
+        if remark.code != "redundant" or not flat.policy.is_weighted or len(flat.outcomes) < 2:
+            return False
+        rule, earlier = flat.rules[position], {own.label for own in flat.rules[:position]}
+        if {rule.label, *dict(rule.counts)} <= earlier:
+            return False
+        try:
+            model = parse_model(Document(self._text, place).remove(position))
+        except RulebridgeError:
+            return False  # Another step names the class, which only this rule gives.
+        without = flat_decision(model, str(flat.name))
+        if same_ranks(flat, without):
+            return False
+        contrast = Contrast(flat, without)
+        return contrast.circuit.possible([contrast.differ]) is not False
+
+    def _unused_results(self, flat: Model) -> Iterator[Remark]:
+        if self._used.isdisjoint(given.name for given in flat.gives):
+            yield _unused("decision", flat.name, ("target", 0))
+            return
+        for position, output in enumerate(flat.outputs):
+            if output.name not in self._used:
+                yield _unused("output", output.name, ("output", position))
+
+    def _unused_lets(self) -> Iterator[Remark]:
+        lets = (step for step in self._model.steps if isinstance(step, Let))
+        for position, let in enumerate(lets):
+            if let.name not in self._used:
+                yield _unused("value", let.name, ("let", position))
+
+
+def _unused(noun: str, name: str, at: tuple[str, int]) -> Remark:
+    message = f"nothing uses the {noun} {quote(name)}"
+    return Remark("unused-step", at, message, "use it in a rule or a formula, or delete it")
 
 
 def target_as_input(model: Model) -> Iterator[Remark]:
     """For a file without `attribute` lines, where the name may be meant as an earlier answer."""
-    if (name := model.target.name) in model.tested:
+    if (name := str(model.name)) in model.tested:
         yield Remark(
             "target-as-input",
-            ("rule", _first_to_test(model, name)),
+            ("rule", first_to_test(model, name) or 0),
             f"{quote(name)} is the target, but here it means a column of the table",
-            "a rule cannot test what other rules conclude, so write out their conditions; "
+            "to test what other rules conclude, give them a `target` line of their own; "
             "if the column is meant, declare it and the others with `attribute` lines",
         )
 
@@ -134,38 +184,3 @@ def notes_on_counts(model: Model) -> Iterator[Remark]:
                 "its probabilities follow the counts; delete them if they should follow the class",
                 is_note=True,
             )
-
-
-def on_data(model: Model, frame: pd.DataFrame) -> Iterator[Remark]:
-    decisions = Decisions.of(model, frame)
-    expected = Decisions.of_rows(model, [dict(each.row) for each in model.expectations])
-    for position in np.flatnonzero(~decisions.used() & ~expected.used()).tolist():
-        message = (
-            f"{quote(model.names[position])} has no part in any of the {count(len(frame), 'row')}"
-        )
-        yield Remark("unused", ("rule", position), message, "check its values against the data")
-    check = InputCheck(model, (), case="keep")
-    check.add(decisions.columns)
-    for name, values in check.unknown().items():
-        message = f"{quote(name)} has undeclared values in the data: {values}"
-        help = "such a value passes only `!=` and `not in`; declare it, or correct the data"
-        at = ("attribute", list(model.attribute).index(name))
-        yield Remark(
-            "unknown-value",
-            at if model.attribute[name].values else ("rule", _first_to_test(model, name)),
-            message,
-            help,
-        )
-    if model.target.name in names_of(frame) and any(own.counts for own in model.outcomes):
-        counted = evaluate(model, frame, model.target.name).renewed_counts(model)
-        if stale := [p for p, _ in counted if model.outcomes[p].counts]:
-            message = f"the counts of {names_text(model, stale)} are not those of this data"
-            help = "`rulebridge evaluate --update` renews them"
-            yield Remark(
-                "stale-counts", ("rule", stale[0]), message, help, related=tuple(stale[1:])
-            )
-
-
-def _first_to_test(model: Model, name: str) -> int:
-    tested = ({test.attribute for test in tests_in(rule.condition)} for rule in model.rules)
-    return next(position for position, names in enumerate(tested) if name in names)

@@ -34,12 +34,17 @@ class Finding:
     help: str
     #: A row that shows it.
     witness: Witness | None
+    #: The decision in which the line stands. An `attribute` or `let` line stands in none.
+    decision: str | None = None
 
 
 class Findings(list[Finding]):
     """What is wrong, in the order of the text. `notes` are worth knowing, but are no faults."""
 
-    def __init__(self, text: str, placed: Iterable[tuple[Finding, Span, bool]]) -> None:
+    def __init__(
+        self, text: str, placed: Iterable[tuple[Finding, Span, bool]], decisions: int = 1
+    ) -> None:
+        self._has_several_decisions = decisions > 1
         self._text, self._placed = text, sorted(placed, key=lambda each: each[1].start)
         super().__init__(finding for finding, _, is_note in self._placed if not is_note)
         self.notes = [finding for finding, _, is_note in self._placed if is_note]
@@ -79,4 +84,5 @@ class Findings(list[Finding]):
             for finding, span, is_note in sorted(self._placed, key=lambda each: each[2])
         ]
         shown = {"entries": entries, "total": self._total(), "ok": not self and self.decided}
+        shown["several"] = self._has_several_decisions
         return cell("findings", **shown, code=highlighted, row=row_text)

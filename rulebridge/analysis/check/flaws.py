@@ -1,52 +1,119 @@
 """The findings of `check` that logic proves for all possible rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import combinations
 
-from rulebridge._support.diagnostics import count, quote
+from rulebridge._support.diagnostics import count, listing, quote
 from rulebridge.analysis.check.findings import Remark
-from rulebridge.analysis.logic import ListLogic, Logic, Space, VoteLogic, logic_of
+from rulebridge.analysis.logic import ListLogic, Logic, Space, VoteLogic
 from rulebridge.analysis.logic.boxes import Boxes
+from rulebridge.analysis.logic.chain import ChainSpace
+from rulebridge.analysis.logic.roles import Roles, gives_only_a_class
 from rulebridge.analysis.logic.trials import Trials
-from rulebridge.analysis.wording import names_text
-from rulebridge.model import Like, Model
+from rulebridge.analysis.wording import NO_REAL_ROW, names_text
+from rulebridge.model import SUM, Chain, Inline, Like, Model, Rule, tests_in
+from rulebridge.model.derived import written_names
 from rulebridge.model.tidy import NEVER
 
 _TIES_PER_PAIR = 3
 
 
-def flaws(model: Model, budget: int) -> Iterator[Remark]:
-    space = Space(model)
-    space.circuit.budget = budget
+def flaws(model: Model, space: Space, chain: Chain | None = None) -> Iterator[Remark]:
+    """Those of a flat model. If it takes values from other steps, `chain` has those."""
     if model.policy.is_graded and model.rules:
         yield from _graded(model, space)
         return
-    logic, open_questions = logic_of(space, model), []
-    if model.default is None:
-        yield from _gap(logic)
-    trials = Trials(Boxes(space), model)
+    circuit, roles, open_questions = space.circuit, Roles(space, model), []
+    logic, at_first, trials = roles.logic, circuit.undecided, None
+    if logic and model.default is None:
+        yield from _gap(logic, model)
+    if logic and space.is_free and not logic.model.outputs:
+        trials = Trials(Boxes(space), logic.model)
+    causes = chain and _Causes(model, chain)
     for position in range(len(model.rules)):
-        if trials.harms(position, NEVER):
+        if trials and trials.harms(position, NEVER):
             continue
-        before = space.circuit.undecided
-        if remark := _dead(logic, position):
-            yield remark
-        elif space.circuit.undecided > before:
+        if (matters := _matters(roles, position)) is None:
             open_questions.append(position)
+        elif not matters:
+            remark = _dead(roles, position)
+            yield causes.added_to(remark) if causes else remark
     if isinstance(logic, VoteLogic):
         yield from _conflicts(logic)
-    if space.circuit.undecided:
+    if given_up := circuit.undecided - at_first:
         unsure = ""
         if open_questions:
             names = names_text(model, open_questions)
             unsure = f" for {count(len(open_questions), 'rule')} ({names})"
+        reason = "the search for a proof reached its limit"
+        if isinstance(space, ChainSpace) and space.unconfirmed == given_up:
+            reason = NO_REAL_ROW
         yield Remark(
             "undecided",
             ("rule", open_questions[0] if open_questions else 0),
-            f"undecided{unsure}: the search for a proof reached its limit",
+            f"undecided{unsure}: {reason}",
             "a higher `--effort` searches longer",
+            related=tuple(open_questions) if chain else (),
             is_note=True,
         )
+
+
+def _matters(roles: Roles, position: int) -> bool | None:
+    """Whether deleting the rule would change a result on some row, or None if undecided."""
+    space, model = roles.space, roles.model
+    occurs = space.occurs
+    if isinstance(space, ChainSpace) and _gives_formulas(model):
+        # Two formulas may give the same number, so it is not enough that another rule decides.
+        without = replace(model, rules=model.rules[:position] + model.rules[position + 1 :])
+        occurs = partial(space.occurs, confirm=space.told_apart(model, without))
+    verdicts = set()
+    for way in roles.ways_to_matter(position):
+        if verdict := occurs(way):
+            return True
+        verdicts.add(verdict)
+    return None if None in verdicts else False
+
+
+def _gives_formulas(model: Model) -> bool:
+    given = (value for own in model.gives for value in model.given_by_outcomes(own.name))
+    return any(isinstance(value, Inline) for value in (model.start_value, *given))
+
+
+class _Causes:
+    """Tells a rule that is dead in itself from one that is dead because of the steps before it."""
+
+    def __init__(self, model: Model, chain: Chain) -> None:
+        self._model, self._chain = model, chain
+
+    @cached_property
+    def _alone(self) -> Roles:
+        """As if all that the decision tests were columns."""
+        return Roles(Space(self._model), self._model)
+
+    def added_to(self, remark: Remark) -> Remark:
+        alone, (_, position) = self._alone, remark.at
+        ways = {"impossible": [[alone.fires[position]]], "shadowed": [[alone.parts[position]]]}
+        asked = ways.get(remark.code) or alone.ways_to_matter(position)
+        if not any(map(alone.circuit.possible, asked)):
+            return remark
+        rules = [self._model.rules[p] for p in (position, *remark.related) if p < len(alone.fires)]
+        names = self._steps_in(rules) or self._steps_in(self._model.rules)
+        verb = "is" if len(names) == 1 else "are"
+        cause = f", given how {listing(map(quote, names), 4)} {verb} worked out"
+        return replace(remark, message=remark.message + cause)
+
+    def _steps_in(self, rules: Iterable[Rule]) -> list[str]:
+        """The steps that they test. A formula counts by the steps in it, if there are any."""
+        giver = self._chain.giver
+        tested = (test.attribute for rule in rules for test in tests_in(rule.condition))
+        each = (
+            [inner for inner in written_names((name,)) if inner in giver] or [name]
+            for name in tested
+            if name in giver
+        )
+        return list(dict.fromkeys(name for names in each for name in names))
 
 
 def _impossible(model: Model, position: int) -> Remark:
@@ -71,26 +138,31 @@ def _graded(model: Model, space: Space) -> Iterator[Remark]:
     )
 
 
-def _dead(logic: Logic, position: int) -> Remark | None:
-    circuit, model, fires = logic.circuit, logic.model, logic.fires[position]
-    if circuit.possible(logic.matters(position, True)) is not False:
-        return None
+def _dead(roles: Roles, position: int) -> Remark:
+    """Say why a rule changes no result."""
+    logic, space, model, fires = roles.logic, roles.space, roles.model, roles.fires[position]
+    circuit = space.circuit
     if circuit.possible([fires]) is False:
         return _impossible(model, position)
     name, at = quote(model.names[position]), ("rule", position)
+    answer = "class" if gives_only_a_class(model) else "results"
     others: tuple[int, ...] = ()
+    # A scorecard lists every band of an attribute, even the one that gets no points.
+    adds_nothing = model.policy is SUM and model.rules[position].label == 0
     if not isinstance(logic, ListLogic):
-        witness, why = logic.space.example([fires]), "its rows get the same class without it"
+        witness, why = space.example([fires]), f"its rows get the same {answer} without it"
         if model.policy.is_weighted:
             why = "its vote never changes the winner"
+        elif adds_nothing:
+            why = "it adds 0"
     elif circuit.possible([logic.decides(position)]) is False:
         takers = _shadowing_rules(logic, position)
         message = f"{name} never decides: all its rows go to {names_text(model, takers)} first"
         help = f"move it above {quote(model.names[takers[0]])}, or delete it"
-        return Remark("shadowed", at, message, help, logic.space.example([fires]), takers)
+        return Remark("shadowed", at, message, help, space.example([fires]), takers)
     else:
-        why = "its rows would get the same class further down"
-        if (witness := logic.space.example([logic.decides(position)])) is not None:
+        why = f"its rows would get the same {answer} further down"
+        if (witness := space.example([logic.decides(position)])) is not None:
             later = range(position + 1, len(model.rules))
             others = (next((p for p in later if circuit.value(logic.fires[p])), later.stop),)
             why += f", such as from {names_text(model, others)}"
@@ -101,7 +173,7 @@ def _dead(logic: Logic, position: int) -> Remark | None:
         "delete it and check again, or mark it `locked` to keep it",
         witness,
         others,
-        is_note=model.rules[position].locked,
+        is_note=model.rules[position].locked or adds_nothing,
     )
 
 
@@ -116,7 +188,7 @@ def _shadowing_rules(logic: ListLogic, position: int) -> tuple[int, ...]:
     return tuple(sorted(first[lit] for lit in circuit.needed(list(first), [fires[position]])))
 
 
-def _gap(logic: Logic) -> Iterator[Remark]:
+def _gap(logic: Logic, model: Model) -> Iterator[Remark]:
     unanswered = [-fires for fires in logic.fires]
     if (witness := logic.space.example(unanswered)) is not None:
         only = logic.circuit.possible([*unanswered, *logic.space.usual]) is False
@@ -124,7 +196,7 @@ def _gap(logic: Logic) -> Iterator[Remark]:
             "gap",
             ("rule", len(logic.fires) - 1),
             "some rows get no answer" + (", if a value is missing or not listed" if only else ""),
-            "add a last line like `otherwise refer`",
+            f"add a last line like `otherwise {0 if model.target.is_number else 'refer'}`",
             witness,
         )
 

@@ -12,10 +12,12 @@ from rulebridge.model import FIRST, Model, Rule, same_ranks
 class Contrast:
     """Under `first` or `vote`. `differ` holds on the rows that they answer differently."""
 
-    def __init__(self, old: Model, new: Model, budget: int | None = None) -> None:
-        self.space = Space(old, new)
+    def __init__(
+        self, old: Model, new: Model, budget: int | None = None, space: Space | None = None
+    ) -> None:
+        self.space = space or Space(old, new)
         self.circuit = self.space.circuit
-        self.circuit.budget = budget or budget_for(1)
+        self.circuit.allow(budget or budget_for(1))
         self.sides = before, after = logic_of(self.space, old), logic_of(self.space, new)
         cause = TRUE
         if isinstance(before, VoteLogic) and isinstance(after, VoteLogic):

@@ -58,14 +58,14 @@ class Axis:
         self.cells = list(_cells(attribute.domain, list(values)))
         #: The cell of each named value.
         self.position = {c.example: i for i, c in enumerate(self.cells) if c.example in values}
-        # The k-th says that there is a value, in cell k or a later one.
-        self._from = [*(circuit.variable() for _ in self.cells), FALSE]
-        for lower, higher in pairwise(self._from):
+        #: The k-th says that there is a value, in cell k or a later one.
+        self.from_cell = [*(circuit.variable() for _ in self.cells), FALSE]
+        for lower, higher in pairwise(self.from_cell):
             circuit.require(lower, -higher)
 
     @property
     def present(self) -> Lit:
-        return self._from[0]
+        return self.from_cell[0]
 
     @cached_property
     def named(self) -> dict[int, Value]:
@@ -74,7 +74,7 @@ class Axis:
 
     def within(self, cells: range) -> list[Lit]:
         """Literals that together say that the value is in one of `cells`."""
-        return [self._from[cells.start], -self._from[cells.stop]]
+        return [self.from_cell[cells.start], -self.from_cell[cells.stop]]
 
     def passing(self, test: Compare) -> range:
         cut = self.position[test.value] + (test.op in (Op.LE, Op.GT))
@@ -88,6 +88,11 @@ class Axis:
             return circuit.all_of(self.within(self.passing(test)))
         among = self.among(self.position[value] for value in test.values)
         return circuit.all_of([self.present, -among]) if test.negated else among
+
+    def compares(self, op: Op, value: Value) -> Lit:
+        """For a named value, and `=` or an order test."""
+        name, value = self.attribute.name, canonical(value)
+        return self.holds(OneOf(name, (value,)) if op is Op.EQ else Compare(name, op, value))
 
     def among(self, cells: Iterable[int]) -> Lit:
         """The value is in one of `cells`. The cell after the last stands for a missing value."""
@@ -112,14 +117,14 @@ class Axis:
     def tied_to(self, twin: "Axis") -> Lit:
         """A literal to assume where this axis and its copy must be in the same cell."""
         tied = self._circuit.variable()
-        for own, other in zip(self._from[:-1], twin._from[:-1], strict=True):
+        for own, other in zip(self.from_cell[:-1], twin.from_cell[:-1], strict=True):
             self._circuit.require(-tied, -own, other)
             self._circuit.require(-tied, own, -other)
         return tied
 
     def solved(self) -> int | None:
         """The cell in the last solution."""
-        reached = bisect_left(self._from, True, key=lambda lit: not self._circuit.value(lit))
+        reached = bisect_left(self.from_cell, True, key=lambda lit: not self._circuit.value(lit))
         return reached - 1 if reached else None
 
 
@@ -129,9 +134,12 @@ class Space:
     Two spaces in one `circuit` are two rows.
     """
 
+    #: Whether any cell of one axis goes with any cell of another, as those of columns do.
+    is_free = True
+
     def __init__(self, *models: Model, circuit: Circuit | None = None) -> None:
         self.circuit = circuit or Circuit()
-        attributes = {name: _declaration(name, models) for model in models for name in model.tested}
+        attributes = {name: declaration(name, models) for model in models for name in model.tested}
         named: dict[str, list[Value]] = defaultdict(list)
         for model in models:
             for name in model.tested:
@@ -171,6 +179,10 @@ class Space:
         )
         return [*(axis.present for axis in self.axes.values()), *map(self.holds, declared)]
 
+    def occurs(self, assumptions: list[Lit]) -> bool | None:
+        """Whether `assumptions` hold on some row, or None if that is undecided."""
+        return self.circuit.possible(assumptions)
+
     def example(self, assumptions: list[Lit]) -> dict[str, Value | None] | None:
         """A row on which `assumptions` hold, as ordinary as they allow."""
         wishes = [wish for wish in self.usual if wish not in assumptions]
@@ -195,13 +207,13 @@ def runs(cells: list[int]) -> Iterator[range]:
         yield range(run[0], run[-1] + 1)
 
 
-def _declaration(name: str, models: Iterable[Model]) -> Attribute:
+def declaration(name: str, models: Iterable[Model]) -> Attribute:
     """Of the models' declarations, the one in whose terms the most tests can be written."""
-    testing = (model for model in models if name in model.tested)
+    reading = (model for model in models if name in model.inputs)
     best = max(
-        testing,
+        reading,
         key=lambda model: (
-            model.tested[name] is not Domain.ANY,
+            model.inputs[name] is not Domain.ANY,
             model.attribute[name].kind in (Kind.NUMBER, Kind.DATE),
             bool(model.attribute[name].values),
         ),
