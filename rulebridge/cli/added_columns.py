@@ -100,7 +100,8 @@ class AddedColumns:
         return pa.chunked_array([choices.take(decisions.positions)])
 
     def _result(self, name: str, found: Steps) -> pa.ChunkedArray:
-        return self._written(array_of(found.results[name], type_of(self._model.chain, name)))
+        kind = type_of(self._model.chain.attribute[name])
+        return self._written(array_of(found.results[name], kind))
 
     def _written(self, values: pa.Array) -> pa.ChunkedArray:
         cells = pa.chunked_array([values])

@@ -31,6 +31,7 @@ def answered(
 ) -> Iterator[RawTable]:
     """`format` is the one that the parts are to be written in."""
     model = model if steps else model.pruned
+    table.check_names(model)
     decimal = table.decimal if isinstance(table, TableFile) else "."
     added = AddedColumns(model, format, decimal, probabilities=probabilities, steps=steps)
     parts: Iterator[tuple[RawTable, Decisions]]

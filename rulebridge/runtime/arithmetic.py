@@ -1,11 +1,15 @@
 """The operators and functions of formulas, on numbers and arrays of them. NaN is missing."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from rulebridge.model.formulas import Function, Operator
+
+#: The days from 1887 to 2106, which are looked up in a table.
+_USUAL = range(-30_000, 50_000)
 
 
 def _divided(dividend: Any, divisor: Any) -> Any:
@@ -29,15 +33,27 @@ def _years(start: Any, end: Any) -> Any:
 
 def _calendar_number(days: Any) -> Any:
     """A date as the number 20240131."""
+    if (
+        np.size(days) < 1000
+        or np.fmin.reduce(days) < _USUAL[0]
+        or np.fmax.reduce(days) > _USUAL[-1]
+    ):
+        return _worked_out(days)
+    # `fmax` passes over NaN, which so gets position 0.
+    return _usual_calendar().take(np.fmax(days - (_USUAL[0] - 1), 0).astype(np.intp))
+
+
+@cache
+def _usual_calendar() -> Any:
+    return np.append(np.nan, _worked_out(np.arange(_USUAL.start, _USUAL.stop)))
+
+
+def _worked_out(days: Any) -> Any:
     is_missing = np.isnan(days)
-    whole = np.where(is_missing, 0, days).astype(np.int64)
-    if whole.size > 1000 and (span := int(whole.max() - whole.min()) + 1) < whole.size:
-        numbers = _calendar_number(np.arange(span) + whole.min()).take(whole - whole.min())
-    else:
-        day = whole.astype("M8[D]")
-        month = day.astype("M8[M]")
-        years, months = np.divmod(month.astype(np.int64), 12)
-        numbers = (years + 1970) * 10_000 + (months + 1) * 100 + (day - month).astype(np.int64) + 1
+    day = np.where(is_missing, 0, days).astype(np.int64).astype("M8[D]")
+    month = day.astype("M8[M]")
+    years, months = np.divmod(month.astype(np.int64), 12)
+    numbers = (years + 1970) * 10_000 + (months + 1) * 100 + (day - month).astype(np.int64) + 1
     return np.where(is_missing, np.nan, numbers)
 
 

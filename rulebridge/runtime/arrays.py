@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from rulebridge.model import Attribute, Chain, Domain, Inline, Model, Value
+from rulebridge.model import Attribute, Domain, Value
 from rulebridge.runtime.results import Lists, Results, is_column
 from rulebridge.tables.columns import Categories
+from rulebridge.tables.texts import Texts
 
 _TYPES = {
     Domain.NUMBER: pa.float64(),
@@ -17,24 +18,17 @@ _TYPES = {
 }
 
 
-def type_of(chain: Chain, name: str) -> pa.DataType:
+def type_of(attribute: Attribute) -> pa.DataType:
     """That of a step's values or, if they are lists, of the items."""
-    attribute, giver = chain.attribute[name], chain.giver[name]
-    if isinstance(giver, Model) and _lists_whole_numbers(attribute):
-        is_computed = any(isinstance(own, Inline) for own in giver.given_by_outcomes(name))
-        if not is_computed:
-            return pa.int64()
-    return _TYPES[attribute.domain]
-
-
-def _lists_whole_numbers(attribute: Attribute) -> bool:
-    values = attribute.values
-    return bool(values) and all(type(value) is int and abs(value) < 2**63 for value in values)
+    is_whole = [type(value) is int and abs(value) < 2**63 for value in attribute.values]
+    return pa.int64() if is_whole and all(is_whole) else _TYPES[attribute.domain]
 
 
 def array_of(results: Results, kind: pa.DataType) -> pa.Array:
     if isinstance(results, Lists):
         return _lists(results, kind)
+    if isinstance(results, Texts):
+        return results.cells.cast(kind).combine_chunks()
     if isinstance(results, Categories):
         return _constants(results.values, kind).take(
             pa.array(results.codes, mask=results.codes < 0)

@@ -21,6 +21,7 @@ from rulebridge.model import (
     Similarity,
     Term,
     Test,
+    TextTest,
     Value,
 )
 from rulebridge.model.distances import cost_of
@@ -43,7 +44,7 @@ from rulebridge.tables.columns import Categories, Column, Floats, as_float, miss
 Mask = NDArray[np.bool_]
 Inputs = Mapping[str, Column]
 #: For a test, the categories that it last met, and its result for each.
-Tables = dict[OneOf, tuple[tuple[Value, ...], Mask]]
+Tables = dict[OneOf | TextTest, tuple[tuple[Value, ...], Mask]]
 
 #: Rows are taken in blocks that stay in the processor's cache.
 BLOCK_SIZE = 1 << 17
@@ -157,19 +158,33 @@ class Block:
             return ~missing if test.negated else missing
         if isinstance(column, Categories):
             assert isinstance(test, OneOf)
-            return _looked_up(self._table(test, column), column.codes)
+            return self.passes(test)
         if isinstance(test, Compare):
             return np.asarray(_ORDER[test.op](column, as_float(test.value)))
-        listed = _one_of(column, [as_float(value) for value in test.values])
+        listed = one_of(column, [as_float(value) for value in test.values])
         return ~(listed | np.isnan(column)) if test.negated else listed
 
-    def _table(self, test: OneOf, column: Categories) -> Mask:
+    def passes(self, test: OneOf | TextTest) -> Mask:
+        """The rows that pass a test of categories. One with a missing value does not."""
+        column: Any = self.columns[test.attribute]
+        if type(column) is Categories:
+            return _looked_up(self._table(test, column), column.codes)
+        # It is `Texts`, whose module would load Arrow.
+        if isinstance(test, TextTest):
+            return cast(Mask, column.matches(test.match, test.text))
+        listed: Mask = column.among(test.values)
+        return ~(listed | column.missing()) if test.negated else listed
+
+    def _table(self, test: OneOf | TextTest, column: Categories) -> Mask:
         """The test's result for each category, and last, at -1, for a missing value."""
         listed, table = self._tables.get(test, (None, None))
         if table is None or listed is not column.values:
-            wanted = set(test.values)
-            values = (float(value) if type(value) is int else value for value in column.values)
-            results = [(value in wanted) != test.negated for value in values]
+            if isinstance(test, TextTest):
+                results = [test.match.holds(str(value), test.text) for value in column.values]
+            else:
+                wanted = set(test.values)
+                values = (float(value) if type(value) is int else value for value in column.values)
+                results = [(value in wanted) != test.negated for value in values]
             table = np.array([*results, False])
             self._tables[test] = column.values, table
         return table
@@ -181,12 +196,12 @@ def _looked_up(table: Mask, codes: NDArray[Any]) -> Mask:
         for result in (True, False):
             found = np.flatnonzero(table == result)
             if len(found) <= _FEW:
-                listed = _one_of(codes, np.where(found == len(table) - 1, -1, found).tolist())
+                listed = one_of(codes, np.where(found == len(table) - 1, -1, found).tolist())
                 return listed if result else ~listed
     return table.take(codes)
 
 
-def _one_of(cells: NDArray[Any], values: list[Any]) -> Mask:
+def one_of(cells: NDArray[Any], values: list[Any]) -> Mask:
     if 0 < len(values) <= _FEW:
         return np.asarray(reduce(np.logical_or, (cells == value for value in values)))
     return np.isin(cells, values)

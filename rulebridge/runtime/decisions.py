@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 
 from rulebridge._support.diagnostics import RulebridgeError
 from rulebridge.model import CLOSEST, VOTE, Domain, Kind, Model, Result, Value
-from rulebridge.model.long_numbers import too_long
 from rulebridge.runtime.block import Inputs, blocks
 from rulebridge.runtime.decide import Positions, decide
 from rulebridge.runtime.inputs import InputCheck, read_input
+from rulebridge.runtime.long_ids import refuse_rounded
 from rulebridge.runtime.records import read_record
-from rulebridge.runtime.results import Lists, Results, results_of
+from rulebridge.runtime.results import Lists, Results, objects_of, results_of
 from rulebridge.runtime.steps import Steps, columns_of_rows, run_steps
 from rulebridge.tables.columns import values_of
-from rulebridge.tables.frames import names_of, series_of
+from rulebridge.tables.frames import frame_of, names_of, series_of
+from rulebridge.tables.lacking import refuse_misread_names
 
 _ONE_ROW = pd.RangeIndex(1)
 
@@ -44,14 +45,10 @@ class Decisions:
     @classmethod
     def of_part(cls, model: Model, frame: pd.DataFrame) -> "Decisions":
         """For some rows of a table. The caller runs an `InputCheck` on all of them."""
-        columns = {
-            name: read_input(model, name, series)
-            for name, series in series_of(frame, model.inputs).items()
-        }
-        for name, threshold in model.long_numbers:
-            # Any other cell is on the right side of the threshold, however it was rounded.
-            if np.any(columns[name] == float(threshold)):
-                raise too_long(name, threshold)
+        refuse_misread_names(model, model.inputs, names_of(frame))
+        cells = series_of(frame, model.inputs)
+        columns = {name: read_input(model, name, series) for name, series in cells.items()}
+        refuse_rounded(model, columns, cells)
         return cls(model, columns, frame.index)
 
     @classmethod
@@ -76,7 +73,10 @@ class Decisions:
         """Each row's place in `model.outcomes`. One past the end means no answer."""
         if self.known is not None:
             return self.known
-        return decide(self.model.flat, self.tested, len(self.index))
+        if self.model.is_flat or self.model.policy.is_collecting:  # the latter is refused there
+            return decide(self.model.flat, self.tested, len(self.index))
+        name = self.model.flat.name
+        return self.run([name]).positions[name]
 
     @cached_property
     def tested(self) -> Inputs:
@@ -96,20 +96,13 @@ class Decisions:
     def results(self) -> pd.DataFrame:
         """A column for each let, target and output."""
         found = self.run(self.model.chain.results).results
-        return pd.DataFrame(
-            {str(name): self._series(name, own) for name, own in found.items()},
-            self.index,
-            copy=False,
-        )
+        return frame_of([self._array(name, own) for name, own in found.items()], found, self.index)
 
-    def _series(self, name: str, results: Results) -> pd.Series:
+    def _array(self, name: str, results: Results) -> NDArray[Any]:
         attribute = self.model.chain.attribute[name]
         if isinstance(results, np.ndarray) and attribute.kind is Kind.NUMBER:
-            return pd.Series(results, self.index, name=str(name), copy=False)
-        values = (
-            list(own) if isinstance(own, tuple) else own for own in results_of(results, attribute)
-        )
-        return pd.Series(np.fromiter(values, object), self.index, object, str(name), copy=False)
+            return results
+        return objects_of(results, attribute.domain)
 
     def answers(self) -> list[Value | None]:
         """Of a decision that picks one class."""
@@ -127,7 +120,8 @@ class Decisions:
     def labels(self) -> pd.Series:
         if not self.model.picks_a_class:
             name = self.model.flat.name
-            return self._series(name, self.run([name]).results[name])
+            values = self._array(name, self.run([name]).results[name])
+            return pd.Series(values, self.index, values.dtype, str(name), copy=False)
         labels = [outcome.label for outcome in self.model.outcomes]
         return self._spread(labels, self.model.target.name)
 
@@ -135,17 +129,17 @@ class Decisions:
         if self.model.policy.is_collecting:
             name = self.model.flat.name
             lists = Lists(self.run([name]).fired[name], self.model.names, len(self.index))
-            return pd.Series(
-                np.fromiter(lists.rows(Domain.TEXT), object), self.index, object, "rule"
-            )
+            return pd.Series(lists.rows(Domain.TEXT), self.index, object, "rule", copy=False)
         return self._spread(self.model.names, "rule")
 
     def probabilities(self) -> pd.DataFrame:
         self.model.require_one_class("probabilities")
         classes = list(self.model.target.classes)
         if (probability := self.model.flat.probability) is not None:
-            argument = np.asarray(self.tested[probability.argument])
-            argument = np.where(self.positions < len(self.model.outcomes), argument, np.nan)
+            name = self.model.flat.name
+            found = self.run([name, probability.argument])
+            is_answered = found.positions[name] < len(self.model.outcomes)
+            argument = np.where(is_answered, found.results[probability.argument], np.nan)
             with np.errstate(over="ignore"):
                 share = 1 / (1 + np.exp(-argument))
             columns = [share if label == probability.label else 1 - share for label in classes]

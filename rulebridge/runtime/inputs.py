@@ -12,9 +12,11 @@ import numpy as np
 import pandas as pd
 
 from rulebridge._support.diagnostics import RulebridgeError, count, listing, log, quote
-from rulebridge.model import Domain, Model, Value, canonical
+from rulebridge.model import Domain, Kind, Model, Value, canonical
 from rulebridge.tables.columns import Categories, Column, Floats, looks, missing_in, read_column
+from rulebridge.tables.comparisons import holds_ids
 from rulebridge.tables.frames import series_of
+from rulebridge.tables.texts import Texts
 
 #: So many unknown values of a column are counted one by one, and the others together.
 _MOST_KEPT = 1000
@@ -37,6 +39,9 @@ class _Values:
     meant: dict[Value, Value] = field(default_factory=dict)
 
     def add(self, column: Categories, weights: Floats | None) -> None:
+        if isinstance(column, Texts) and not self.is_listed:
+            alike = np.flatnonzero(column.like(self.named))
+            column, weights = column[alike], None if weights is None else weights[alike]
         # Mostly all values are known ones, and the first rows show that each of them occurs.
         first = zip(column.values, column[:_FIRST_ROWS].totals(), strict=True)
         self.seen.update(value for value, rows in first if rows and value in self.known)
@@ -109,7 +114,7 @@ class InputCheck:
                 return RulebridgeError(
                     f"a rule compares {quote(name)} with the text {quote(word)}, which no cell "
                     "holds, but the table has a column of that name",
-                    "a rule cannot compare two columns, so add a column that holds the comparison; "
+                    f"to compare the two columns, write the name in backticks, as `{word}`; "
                     f'if the text is meant, write "{word}" in quotes',
                 )
         for name, values in self._values.items() if self._case is None else ():
@@ -162,8 +167,13 @@ def refuse_doubts(
 
 
 def read_input(model: Model, name: str, series: pd.Series) -> Column:
+    is_text = model.attribute[name].kind is Kind.TEXT and model.inputs[name] is Domain.TEXT
+    if is_text and (texts := Texts.if_varied(series)) is not None:
+        return texts
     attribute = replace(model.attribute[name], values=model.known_values[name])
-    return read_column(series, attribute, model.inputs[name])
+    return read_column(
+        series, attribute, model.inputs[name], has_ids=is_text and holds_ids(model, name)
+    )
 
 
 def _is_empty(column: Column) -> bool:

@@ -1,18 +1,23 @@
 """Rows that are given as dicts, in which an absent key is a missing value."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from datetime import date
 from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from rulebridge._support.diagnostics import RulebridgeError, quote
+from rulebridge._support.diagnostics import RulebridgeError, listing, log, quote
 from rulebridge.model import Domain, Kind, Model
-from rulebridge.tables.columns import Categories, Column, looks
+from rulebridge.model.long_numbers import LONG
+from rulebridge.model.scalars import parse_day_of_timestamp
+from rulebridge.tables.columns import Categories, Column, as_float, looks
+from rulebridge.tables.comparisons import compared_columns
+from rulebridge.tables.lacking import refuse_difference
 
-_SCALARS = frozenset({str, float, int, bool, type(None), np.float64})
+_SCALARS = frozenset({str, float, int, bool, type(None), np.float64, date})
 _FIRST, _ABSENT = np.array([0]), Categories(np.array([-1]), ())
 
 
@@ -33,7 +38,9 @@ def read_record(model: Model, row: Mapping[str, Any]) -> dict[str, Column] | Non
             value is None or isinstance(value, float) or (type(value) is int and abs(value) < 1e300)
         ):
             columns[name] = np.array([value], float)
-        elif domain is Domain.TEXT and value is None:
+        elif attribute.kind is Kind.DATE and (day := _day(value)) is not None:
+            columns[name] = np.array([day])
+        elif domain in (Domain.TEXT, Domain.BOOLEAN) and value is None:
             columns[name] = _ABSENT
         elif (domain is Domain.BOOLEAN and type(value) is bool) or (
             domain is Domain.TEXT and type(value) is str and _needs_no_note(model, name, value)
@@ -41,7 +48,18 @@ def read_record(model: Model, row: Mapping[str, Any]) -> dict[str, Column] | Non
             columns[name] = Categories(_FIRST, (value,))
         else:
             return None
+    if any(abs(row.get(own.left) or 0) >= LONG for own in compared_columns(model, Domain.NUMBER)):
+        return None
+    note_given_steps(model, [row.keys()])
     return columns
+
+
+def _day(value: object) -> float | None:
+    """None if it is neither a date nor missing."""
+    if value is None:
+        return np.nan
+    day = parse_day_of_timestamp(value) if isinstance(value, str) else value
+    return as_float(day) if isinstance(day, date) else None
 
 
 def _needs_no_note(model: Model, name: str, value: str) -> bool:
@@ -56,11 +74,29 @@ def refuse_misspelt_keys(model: Model, keys: Collection[Any], wanted: Collection
     lacking = tuple(name for name in wanted if name not in keys)
     if not lacking:
         return
-    others = tuple(str(k) for k in keys if k not in model.attribute and k != model.target.name)
+    for name in lacking:
+        refuse_difference(name, keys, "the row")
+    steps = {model.name} if model.is_flat else set(map(str, model.chain.results))
+    others = tuple(str(k) for k in keys if k not in model.attribute and k not in steps)
     if slip := _slip(others, lacking):
         raise RulebridgeError(
             f"there is no attribute {quote(slip[0])}",
             f"did you mean {quote(slip[1])}? If that one is missing, give it as None",
+        )
+
+
+def note_given_steps(model: Model, rows: Iterable[Collection[Any]]) -> None:
+    """Note a step that some row gives in place of its inputs. `rows` are the keys of each."""
+    given: dict[str, None] = {}
+    for keys in rows if model.steps else ():
+        for name in model.chain.results:
+            is_given = name in keys and name != model.name
+            if is_given and any(own not in keys for own in model.chain.inputs_of([name])):
+                given[name] = None
+    if given:
+        log.warning(
+            f"the rules work out {listing(map(quote, given))} from other columns, "
+            "and do not use the value that a row gives"
         )
 
 

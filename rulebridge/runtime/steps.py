@@ -24,10 +24,11 @@ from rulebridge.model import (
     Value,
 )
 from rulebridge.model.formulas import Reference
-from rulebridge.runtime.block import BLOCK_SIZE, Block, Inputs, Mask, Tables
+from rulebridge.runtime.block import BLOCK_SIZE, Block, Inputs, Mask, Tables, one_of
 from rulebridge.runtime.decide import Positions
+from rulebridge.runtime.plans import plan
 from rulebridge.runtime.results import Lists, concatenated, results_of
-from rulebridge.tables.columns import Categories, Column, column_of
+from rulebridge.tables.columns import Categories, Column, Floats, column_of, missing_in
 from rulebridge.tables.threads import side_by_side
 
 _Kept = TypeVar("_Kept")
@@ -56,18 +57,20 @@ class Steps:
 
 def run_steps(chain: Chain, columns: Inputs, size: int, wanted: Collection[str]) -> Steps:
     """Only the steps that the `wanted` keys need are run, and only those keys are kept."""
-    needed = chain.before(wanted)
+    tasks = plan(chain, wanted)
     tables: Tables = {}
 
     def run(rows: slice) -> Steps:
         found = Steps({name: column[rows] for name, column in columns.items()})
         block = Block(found.results, rows.stop - rows.start, tables)
         with np.errstate(all="ignore"):
-            for step in needed:
+            for step, gives, spent in tasks:
                 if isinstance(step, Let):
                     found.results[step.name] = _let(step, chain, block)
                 else:
-                    _decide(step, block, found)
+                    _decide(step, gives, block, found)
+                for name in spent:
+                    del found.results[name]
         return Steps(kept(found.results), kept(found.positions), kept(found.fired))
 
     def kept(found: dict[str, _Kept]) -> dict[str, _Kept]:
@@ -110,12 +113,11 @@ def _let(let: Let, chain: Chain, block: Block) -> Column:
         return _truths(true, ~(true | false))
     if isinstance(definition, Relation):
         return _relation(definition, block)
-    if isinstance(definition, Has | TextTest):
-        tested: Any = block.columns[definition.attribute]
-        if isinstance(definition, Has):
-            return Categories(tested.has(definition.value).view(np.int8), _TRUTHS)
-        results = [definition.match.holds(value, definition.text) for value in tested.values]
-        return Categories(np.array([*results, -1], np.int8).take(tested.codes), _TRUTHS)
+    if isinstance(definition, Has):
+        lists: Any = block.columns[definition.attribute]
+        return Categories(lists.has(definition.value).view(np.int8), _TRUTHS)
+    if isinstance(definition, TextTest):
+        return _truths(block.passes(definition), missing_in(block.columns[definition.attribute]))
     if isinstance(definition, Reference):
         copied = block.columns[definition.attribute]
         if isinstance(copied, Categories):
@@ -131,8 +133,8 @@ def _relation(relation: Relation, block: Block) -> Categories:
         block.columns[s.attribute] if isinstance(s, Reference) else None for s in sides
     )
     if isinstance(first, Categories) and isinstance(second, Categories):
-        holds = compare(first.codes, second.recoded(first.values).codes)
-        return _truths(holds, (first.codes < 0) | (second.codes < 0))
+        holds = compare(first.equals(second), True)
+        return _truths(holds, first.missing() | second.missing())
     left, right = (np.broadcast_to(block.value(side), block.size) for side in sides)
     return _truths(compare(left, right), np.isnan(left) | np.isnan(right))
 
@@ -141,22 +143,34 @@ def _truths(true: Mask, unknown: Mask) -> Categories:
     return Categories(true.view(np.int8) | -unknown.view(np.int8), _TRUTHS)
 
 
-def _decide(decision: Model, block: Block, found: Steps) -> None:
+def _decide(decision: Model, gives: Sequence[Attribute], block: Block, found: Steps) -> None:
     policy, name = decision.policy, decision.name
     if not isinstance(policy, CollectingPolicy):
         positions = found.positions[name] = policy.decide(decision, block)
-        for given in decision.gives:
+        for given in gives:
             values = decision.given_by_outcomes(given.name)
             found.results[given.name] = _picked(given, values, positions, block)
         return
     fired = found.fired[name] = policy.fired(decision, block)
     if policy is SUM:
-        found.results[name] = SUM.total(decision, fired, block)
+        found.results[name] = _total(decision, fired, block)
         return
-    for given in decision.gives:
+    for given in gives:
         values = decision.given_by_outcomes(given.name)
         items = [block.columns[own] if isinstance(own, Inline) else own for own in values]
         found.results[given.name] = Lists(fired, items, block.size)
+
+
+def _total(decision: Model, fired: list[Mask], block: Block) -> Floats:
+    """Small whole points add up to the same in 16 bits, and five times as fast."""
+    points: list[Any] = [decision.start_value, *(rule.label for rule in decision.rules)]
+    is_narrow = all(type(own) is int for own in points) and sum(map(abs, points)) < 2**15
+    if not is_narrow or decision.default is not None:
+        return SUM.total(decision, fired, block)
+    total = np.full(block.size, points[0], np.int16)
+    for mask, own in zip(fired, points[1:], strict=True):
+        total += mask.view(np.int8) * np.int16(own)
+    return total.astype(np.float64)
 
 
 def _picked(
@@ -164,15 +178,23 @@ def _picked(
 ) -> Column:
     """In each row, the value of the deciding outcome."""
     constants = [None if isinstance(value, Inline) else value for value in values]
-    column = column_of([*constants, None], attribute)[positions]
+    column, places = column_of([*constants, None], attribute), positions.astype(np.intp)
+    if isinstance(column, Categories):
+        narrow = column.codes.astype(np.min_scalar_type(-1 - len(column.values)))
+        column = Categories(narrow.take(places), column.values)
+    else:
+        column = column.take(places)
+    outcomes: dict[Inline, list[int]] = {}
     for position, value in enumerate(values):
         if isinstance(value, Inline):
-            column = _where(positions == position, block.columns[value], column)
+            outcomes.setdefault(value, []).append(position)
+    for formula, own in outcomes.items():
+        mask, computed = one_of(positions, own), block.columns[formula]
+        if isinstance(computed, Categories):
+            assert isinstance(column, Categories)
+            column = computed.where(mask, column)
+        else:
+            assert not isinstance(column, Categories)
+            rows = np.flatnonzero(mask)
+            column[rows] = computed[rows]
     return column
-
-
-def _where(mask: Mask, chosen: Column, other: Column) -> Column:
-    if isinstance(chosen, Categories) and isinstance(other, Categories):
-        values = tuple(dict.fromkeys(other.values + chosen.values))
-        return Categories(np.where(mask, chosen.recoded(values).codes, other.codes), values)
-    return np.where(mask, np.asarray(chosen), np.asarray(other))

@@ -100,11 +100,13 @@ class TableSource(OpenTable):
         """A series or frame with a row for each of the table's."""
         if wanted == "probabilities":
             model.require_one_class("probabilities")
+        self.check_names(model)
         pieces = self.decisions(model, with_columns=needs_columns(model, wanted))
         return pd.concat([getattr(piece, wanted)() for piece in pieces], ignore_index=True)
 
     def scores(self, model: Model, target: str) -> Evaluation:
         require_scores(model)
+        self.check_names(model)
         return evaluate_tally(model, self.tally(model, target), target)
 
     def decisions(self, model: Model, *, with_columns: bool = False) -> Iterator[Decisions]:

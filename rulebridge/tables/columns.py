@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -78,6 +78,37 @@ class Categories:
         lookup = np.array([*(position.get(value, -1) for value in self.values), -1], np.int32)
         return Categories(lookup[self.codes], values)
 
+    def missing(self) -> NDArray[np.bool_]:
+        return self.codes < 0
+
+    def objects(self) -> NDArray[np.object_]:
+        """Each row's value, or None."""
+        return np.fromiter([*self.values, None], object).take(self.codes)
+
+    def among(self, values: Collection[Value]) -> NDArray[np.bool_]:
+        return self.recoded(tuple(values)).codes >= 0
+
+    def equals(self, other: Categories) -> NDArray[np.bool_]:
+        """Where either is missing, the result may be anything."""
+        if type(other) is not Categories:
+            return other.equals(self)
+        return np.asarray(self.codes == other.recoded(self.values).codes)
+
+    def where(self, mask: NDArray[np.bool_], other: Categories) -> Categories:
+        """These cells where `mask` is true, and elsewhere the other's."""
+        if type(other) is not Categories:
+            return other.where(~mask, self)
+        values = tuple(dict.fromkeys(other.values + self.values))
+        return Categories(np.where(mask, self.recoded(values).codes, other.codes), values)
+
+    def followed_by(self, others: Sequence[Categories]) -> Categories:
+        """These rows, and then those of the others."""
+        values = self.values
+        if any(other.values != values for other in others):
+            values = tuple(dict.fromkeys(v for part in (self, *others) for v in part.values))
+            others = [other.recoded(values) for other in others]
+        return Categories(np.concatenate([part.codes for part in (self, *others)]), values)
+
 
 #: Numbers, or dates as days since 1970. NaN is missing.
 Floats = NDArray[np.float64]
@@ -90,14 +121,13 @@ def as_float(value: Value) -> float:
 
 
 def missing_in(column: Column) -> NDArray[np.bool_]:
-    return column.codes < 0 if isinstance(column, Categories) else np.isnan(column)
+    return column.missing() if isinstance(column, Categories) else np.isnan(column)
 
 
 def joined(first: Column, second: Column) -> Column:
     """The rows of one, then those of the other."""
     if isinstance(first, Categories) and isinstance(second, Categories):
-        values = tuple(dict.fromkeys(first.values + second.values))
-        return Categories(np.append(first.codes, second.recoded(values).codes), values)
+        return first.followed_by([second])
     return np.append(np.asarray(first), np.asarray(second))
 
 
@@ -117,8 +147,13 @@ def scale_of(series: pd.Series) -> Scale | None:
     return None if scale is None else Scale(scale)
 
 
-def read_column(series: pd.Series, attribute: Attribute, domain: Domain | None = None) -> Column:
-    """`Floats` for a number or date attribute, and `Categories` for any other."""
+def read_column(
+    series: pd.Series, attribute: Attribute, domain: Domain | None = None, *, has_ids: bool = False
+) -> Column:
+    """`Floats` for a number or date attribute, and `Categories` for any other.
+
+    With `has_ids`, a number in a column of text counts as its digits.
+    """
     import pandas as pd
 
     if attribute.scale is not None and scale_of(series) not in (None, attribute.scale):
@@ -134,12 +169,22 @@ def read_column(series: pd.Series, attribute: Attribute, domain: Domain | None =
             return series.to_numpy(np.float64)
         return series.to_numpy(np.float64, na_value=np.nan)
     if attribute.kind is Kind.DATE and dtype.kind == "M" and not isinstance(dtype, pd.ArrowDtype):
-        days = series.dt.tz_localize(None).to_numpy().astype("datetime64[D]")
-        return np.where(np.isnat(days), np.nan, days.astype(np.int64))
-    column = read_categories(series, attribute, domain or attribute.domain)
+        local = series if isinstance(dtype, np.dtype) else series.dt.tz_localize(None)
+        return _days(local.to_numpy())
+    column = read_categories(series, attribute, domain or attribute.domain, has_ids=has_ids)
     if attribute.kind not in (Kind.NUMBER, Kind.DATE):
         return column
     return np.array([*map(as_float, column.values), np.nan]).take(column.codes)
+
+
+def _days(moments: NDArray[np.datetime64]) -> Floats:
+    """Dividing the ticks is several times as fast as numpy's conversion to days."""
+    unit, _ = np.datetime_data(moments.dtype)
+    ticks_per_day = np.timedelta64(1, "D").astype(f"m8[{unit}]").astype(np.int64)
+    days = np.empty(len(moments))
+    np.floor_divide(moments.view(np.int64), ticks_per_day, out=days)
+    days[np.isnat(moments)] = np.nan
+    return days
 
 
 def column_of(values: Sequence[Value | None], attribute: Attribute) -> Column:
@@ -163,10 +208,14 @@ def values_of(column: Column, domain: Domain) -> list[Value | None]:
     return [None if math.isnan(number) else canonical(number) for number in column.tolist()]
 
 
-def read_categories(series: pd.Series, attribute: Attribute, domain: Domain) -> Categories:
+def read_categories(
+    series: pd.Series, attribute: Attribute, domain: Domain, *, has_ids: bool = False
+) -> Categories:
     codes, cells = distinct_cells(series, attribute.name)
     among_text = any(isinstance(cell, str) and cell for cell in cells)
-    return categories_of(series, codes, cells, attribute, domain, lenient=among_text)
+    return categories_of(
+        series, codes, cells, attribute, domain, lenient=among_text, has_ids=has_ids
+    )
 
 
 def categories_of(
@@ -177,6 +226,7 @@ def categories_of(
     domain: Domain,
     *,
     lenient: bool,
+    has_ids: bool = False,
 ) -> Categories:
     """Convert the distinct cells of `series`.
 
@@ -186,7 +236,7 @@ def categories_of(
     """
     convert = _CONVERTERS[domain]
     known = set(attribute.values)
-    has_long_ids = any(isinstance(value, str) and _LONG_ID.fullmatch(value) for value in known)
+    has_long_ids = has_ids or any(isinstance(own, str) and _LONG_ID.fullmatch(own) for own in known)
     values: list[Value | None] = []
     wrong = np.zeros(len(cells) + 1, dtype=bool)  # the last is for the code -1
     for index, cell in enumerate(cells):

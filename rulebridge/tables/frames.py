@@ -25,7 +25,7 @@ SET_ASIDE = "rulebridge.ignore"
 #: The same for the columns whose values it lists.
 LISTED = "rulebridge.listed"
 #: So many of a column's first cells tell whether its values repeat.
-_PROBE = 1000
+PROBE = 1000
 
 
 class ArrowStream(Protocol):
@@ -102,6 +102,16 @@ def from_arrow(table: pa.Table) -> pd.DataFrame:
     frame = pd.DataFrame(columns, index=pd.RangeIndex(table.num_rows), copy=False)
     frame.columns = pd.Index(table.column_names)
     return frame
+
+
+def frame_of(arrays: Sequence[NDArray[Any]], names: Iterable[str], index: pd.Index) -> pd.DataFrame:
+    """The arrays are not copied, and keep their types."""
+    columns = {
+        # Of a bare array of objects, pandas would make text or timestamps.
+        str(name): pd.Series(own, index, object, copy=False) if own.dtype == object else own
+        for name, own in zip(names, arrays, strict=True)
+    }
+    return pd.DataFrame(columns, index, copy=False)
 
 
 def _of_columns(columns: Mapping[str, Any]) -> pd.DataFrame:
@@ -234,16 +244,16 @@ def factorize(series: pd.Series) -> tuple[NDArray[Any], list[Any]]:
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         cells = array.__arrow_array__()
         if is_text(cells.type) and len(cells):
-            return _factorize_text(cells)
+            return factorize_text(cells)
     if series.dtype == object:
         return _factorize_objects(series.to_numpy())
     codes, distinct = series.factorize()
     return codes, distinct.tolist()
 
 
-def _factorize_text(cells: pa.ChunkedArray) -> tuple[NDArray[Any], list[Any]]:
+def factorize_text(cells: pa.ChunkedArray) -> tuple[NDArray[Any], list[Any]]:
     # Uniting the threads' findings is cheap only if the values repeat.
-    repeats = len(cells) > _PROBE * THREADS and len(cells[:_PROBE].unique()) < _PROBE / 2
+    repeats = len(cells) > PROBE * THREADS and len(cells[:PROBE].unique()) < PROBE / 2
     step = math.ceil(len(cells) / THREADS) if repeats else len(cells)
     work = [cells[start : start + step].dictionary_encode for start in range(0, len(cells), step)]
     parts = side_by_side(work, step)
@@ -261,7 +271,7 @@ def _factorize_text(cells: pa.ChunkedArray) -> tuple[NDArray[Any], list[Any]]:
 
 
 def _factorize_objects(cells: NDArray[Any]) -> tuple[NDArray[Any], list[Any]]:
-    if len(cells) > _PROBE and len(set(map(id, cells[:_PROBE]))) < _PROBE / 2:
+    if len(cells) > PROBE and len(set(map(id, cells[:PROBE]))) < PROBE / 2:
         # Most cells are one of a few objects, whose addresses are quicker to compare.
         codes, addresses = pd.factorize(np.frombuffer(cells.tobytes(), np.intp))
         rows = np.empty(len(addresses), np.intp)

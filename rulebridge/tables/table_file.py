@@ -18,6 +18,8 @@ from rulebridge.tables.columns import SCALES, find_column
 from rulebridge.tables.frames import stacked
 from rulebridge.tables.inference import TypeInference
 from rulebridge.tables.inference.parsing import ColumnRequest
+from rulebridge.tables.lacking import refuse_misread_names
+from rulebridge.tables.merging import with_pairs_merged
 from rulebridge.tables.options import ReadOptions
 from rulebridge.tables.raw import RawColumn, RawTable
 from rulebridge.tables.readers.extra_rows import with_extra_rows_marked
@@ -100,6 +102,12 @@ class OpenTable(ABC):
         frame.index = pd.RangeIndex(len(frame))
         return frame
 
+    def check_names(self, model: Model, wanted: Iterable[str] | None = None) -> None:
+        """Say so if the table lacks an input because the rule text has a likely slip."""
+        refuse_misread_names(
+            model, model.inputs if wanted is None else wanted, self.names, self.path
+        )
+
     def resolve(self, name: str) -> str:
         """The header's spelling of `name`, which may be in another letter case."""
         return self.names[self.position(name)]
@@ -130,8 +138,10 @@ def _requests(table: OpenTable, selection: ColumnSelection) -> dict[str, ColumnR
     model, known, attributes = selection.model, {}, {}
     if model is not None:
         known = {name: model.known_values[name] for name in model.inputs}
-        known[model.target.name] = model.target.classes
+        if model.picks_a_class:
+            known[model.target.name] = model.target.classes
         attributes = dict(model.attribute)
+        table.check_names(model, selection.domains)
     requests = {}
     for name, domain in selection.domains.items():
         position = table.position(name, taken=selection.domains)
@@ -143,25 +153,33 @@ def _requests(table: OpenTable, selection: ColumnSelection) -> dict[str, ColumnR
     return requests
 
 
+def _merged(frame: pd.DataFrame, models: Iterable[Model | None], case: str | None) -> pd.DataFrame:
+    for model in models:
+        if model is not None and case == "merge":
+            frame = with_pairs_merged(frame, model)
+    return frame
+
+
 class TablePart(OpenTable):
     """Some rows of a file, typed as the whole of it is.
 
     `cells` has the cases among them, and `rows` has the totals and repeated headers too.
     """
 
-    def __init__(self, rows: RawTable, inference: TypeInference) -> None:
+    def __init__(self, rows: RawTable, inference: TypeInference, case: str | None) -> None:
         self.rows, self.cells = rows, rows.cases()
-        self.path, self.names = rows.path, rows.names
+        self.path, self.names, self.case = rows.path, rows.names, case
         self._inference = inference
 
     def __len__(self) -> int:
         return len(self.cells)
 
     def take(self, rows: np.ndarray) -> "TablePart":
-        return TablePart(self.cells.take(rows), self._inference)
+        return TablePart(self.cells.take(rows), self._inference, self.case)
 
     def read(self, selection: ColumnSelection) -> pd.DataFrame:
-        return self._inference.frame(self.cells, _requests(self, selection), is_whole=False)
+        frame = self._inference.frame(self.cells, _requests(self, selection), is_whole=False)
+        return _merged(frame, [selection.model], self.case)
 
 
 def open_file(origin: Origin, options: ReadOptions = ReadOptions()) -> "TableFile":  # noqa: B008
@@ -227,15 +245,15 @@ class TableFile(OpenTable):
         return filter(len, self.all_parts())
 
     def all_parts(self) -> Iterator[TablePart]:
-        return (TablePart(rows, self._inference) for rows in self._fitted_parts())
+        return (TablePart(rows, self._inference, self.case) for rows in self._fitted_parts())
 
     def survey(self, selection: ColumnSelection) -> Iterator[TablePart]:
         """Yield the `parts`, and settle on the way how the selected columns are to be read."""
         parts = self._inference.survey(_requests(self, selection).values())
-        return (TablePart(cases, self._inference) for cases in parts)
+        return (TablePart(cases, self._inference, self.case) for cases in parts)
 
     def read(self, selection: ColumnSelection) -> pd.DataFrame:
-        return self._read_whole(_requests(self, selection))
+        return _merged(self._read_whole(_requests(self, selection)), [selection.model], self.case)
 
     def frame_for(
         self, domains: Mapping[str, Domain | None], models: Sequence[Model]
@@ -253,7 +271,7 @@ class TableFile(OpenTable):
                     f"the two rule sets do not read the percent cells of {quote(name)} alike",
                     "declare it a `percent` in both, or a `fraction` in both",
                 )
-        return frame
+        return _merged(frame, models, self.case)
 
     def all_columns(
         self, models: Sequence[Model], declared: Mapping[str, Domain] | None = None

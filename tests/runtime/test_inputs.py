@@ -64,7 +64,7 @@ def test_a_bare_word_that_is_a_column_and_no_cell_stops_a_command(command, name)
 
 @pytest.mark.parametrize("form", [dict, pd.Series, lambda row: [row], pl.DataFrame])
 def test_it_stops_python_too(form):
-    with pytest.raises(rb.RulebridgeError, match="cannot compare two columns"):
+    with pytest.raises(rb.RulebridgeError, match="in backticks, as `shipping`"):
         rb.parse(COUNTRIES).predict(form({"billing": "DE", "shipping": "DE"}))
 
 
