@@ -17,6 +17,8 @@ UNTESTED = "This dialect is written from its manual, and rulebridge has not run 
 MISSING = "NULL, NaN and empty text are missing values."
 HEAVIEST = "The winner's heaviest rule that holds."
 GUARD = "This keeps every row. It fails if the table already has a column that the query adds."
+WHOLE_BASE = "This is a whole rule base. Change it in its rule text, and export it again."
+LISTS = "A list is a JSON array."
 TITLE = re.compile(r"Decision rules for (.*), exported by rulebridge for .*\.")
 #: Under `vote` the code groups the rules by class. This tag keeps their place in the list.
 POSITION = re.compile(r"@position (\d{1,9})")

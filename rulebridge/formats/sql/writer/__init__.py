@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 
 from rulebridge._support.diagnostics import RulebridgeError, choose, log, quote, require_text
+from rulebridge._support.templating import render
 from rulebridge.formats import tags
-from rulebridge.formats.sql import vocabulary
+from rulebridge.formats.sql import dbt, vocabulary
+from rulebridge.formats.sql.writer.bases import expression_of, query_of
+from rulebridge.formats.sql.writer.layouts import LAYOUTS
 from rulebridge.formats.sql.writer.columns import Added
 from rulebridge.formats.sql.writer.dialects import BigQuery, DuckDb, MySql, Snowflake, Spark, TSql
 from rulebridge.formats.sql.writer.postgres import Postgres
 from rulebridge.formats.sql.writer.sqlite import Sqlite
 from rulebridge.formats.sql.writer.standard import Sql
-from rulebridge.model import Model
+from rulebridge.model import ALL, Model
 
 DIALECTS: Mapping[str, type[Sql]] = {
     "sqlite": Sqlite,
@@ -33,45 +36,75 @@ def export_sql(
     view: str | None = None,
     rule: bool = False,
     probabilities: bool = False,
+    steps: bool = False,
+    name: str | None = None,
 ) -> str:
-    """The bare expression or, given `table` (`name` or `schema.name`), a whole query.
+    """The bare expression or, given `table` a whole query.
 
-    `view` makes a view of that query. `rule` and `probabilities` add columns to it.
+    `table` is `name`, `schema.name`, or dbt's `{{ ref('name') }}` or `{{ source('a', 'b') }}`.
+    `view` makes a view of the query. `rule`, `probabilities` and `steps` add columns to it.
     """
     require_text(table=table, view=view)
-    for option, given in {"view": view, "rule": rule, "probabilities": probabilities}.items():
+    if name is not None:
+        raise RulebridgeError(
+            "the sql export defines nothing that `--name` could name",
+            "name a view with `--table TABLE --view NAME` (`table=` and `view=` in Python)",
+        )
+    options = {"view": view, "rule": rule, "probabilities": probabilities, "steps": steps}
+    for option, given in options.items():
         if given and not table:
             raise RulebridgeError(
                 f"the option `{option}` needs a whole query, and so a table to select from",
                 "add `--table NAME` (`table=` in Python)",
             )
-    writer = choose(dialect, DIALECTS, "SQL dialect")(model)
-    if view and writer.qualifies_views and not ("." in view and "." in str(table)):
+    is_plain = model.is_classifier and not steps
+    writer = choose(dialect, DIALECTS, "SQL dialect")(model if steps else model.pruned)
+    is_dbt = dbt.is_table(table or "")
+    if view and writer.qualifies_views and not ("." in view and (is_dbt or "." in str(table))):
         raise writer.refusal("needs the dataset of a view and of its table", "write `dataset.name`")
     added, with_rule = Added.by(writer), rule or probabilities
+    source = dbt.STAND_IN if is_dbt else table and _path(writer, table)
     # A result must not have two columns of one name, since a reader may take either. Where the
     # added columns come first, an engine that renames the table's in a view or subquery sees to
     # that. So does one that refuses such a view. Otherwise a guard makes the query fail.
-    is_renamed = writer.renames_duplicates and with_rule
-    is_refused = not writer.renames_duplicates and bool(view)
-    names = added.names(model, rule=rule, probabilities=probabilities)
-    code = writer.render(
-        "sql",
-        source=table and _path(writer, table),
-        view=view and _path(writer, view),
-        added=added,
-        as_subquery=is_renamed and not view,
-        guarded=[] if is_renamed or is_refused else names,
-        guard_caption=vocabulary.GUARD,
-        header=_header(writer),
-        remarks=_remarks(model, named=with_rule),
-        heaviest_caption=vocabulary.HEAVIEST,
-        with_rule=with_rule,
-        with_probabilities=probabilities,
-    )
-    for usual, name in {"prediction": added.prediction, "rule": added.rule}.items():
-        if table and name != usual and name in names:
-            log.warning(f"{quote(usual)} is an attribute, so the added column is {quote(name)}")
+    is_renamed = writer.renames_duplicates and (with_rule or not is_plain)
+    needs_guard = not is_renamed and (writer.renames_duplicates or not view)
+    shared = {
+        "source": source,
+        "view": view and _path(writer, view),
+        "added": added,
+        "guard_caption": vocabulary.GUARD,
+        "header": _header(writer, is_plain=is_plain),
+    }
+    if is_plain:
+        names = added.names(model, rule=rule, probabilities=probabilities)
+        code = writer.render(
+            "sql",
+            **shared,
+            as_subquery=is_renamed and not view,
+            guarded=names if needs_guard else [],
+            remarks=_remarks(model, named=with_rule),
+            heaviest_caption=vocabulary.HEAVIEST,
+            with_rule=with_rule,
+            with_probabilities=probabilities,
+        )
+    else:
+        layout = LAYOUTS[dialect]
+        code, names = (
+            query_of(writer, layout, source, rule=rule, probabilities=probabilities, steps=steps)
+            if source
+            else (expression_of(writer, layout), [])
+        )
+        guarded = names if needs_guard else []
+        code = render(
+            "sql/steps.j2", **shared, write=writer, code=code, as_subquery=False, guarded=guarded
+        )
+    code = writer.finished(code, is_query=bool(table), is_view=bool(view))
+    if table and is_dbt:
+        code = dbt.as_model(code, table)
+    for usual, own in {"prediction": added.prediction, "rule": added.rule}.items():
+        if table and own != usual and own in names:
+            log.warning(f"{quote(usual)} is an attribute, so the added column is {quote(own)}")
     if writer.setting:
         log.warning(f"for this many rules, run `{writer.setting}` in {writer.language} first")
     if not writer.tested:
@@ -79,7 +112,7 @@ def export_sql(
     return code
 
 
-def _header(writer: Sql) -> list[str]:
+def _header(writer: Sql, *, is_plain: bool) -> list[str]:
     """The footer stands here too, since a bare expression must not end in a comment."""
     model = writer.model
     lines = tags.escaped(model.header)
@@ -90,11 +123,14 @@ def _header(writer: Sql) -> list[str]:
         lines.append(vocabulary.UNTESTED)
     if writer.setting:
         lines.append(f"For this many rules, run this first: {writer.setting}")
-    lines += [vocabulary.POLICY_COMMENTS[model.policy_in_effect], vocabulary.MISSING]
+    summary = vocabulary.POLICY_COMMENTS[model.policy_in_effect] if is_plain else None
+    lines += [summary or vocabulary.WHOLE_BASE, vocabulary.MISSING]
+    if any(decision.policy is ALL for decision in model.decisions):
+        lines.append(vocabulary.LISTS)
     for domain, types in writer.types.items():
         if domain in model.inputs.values():
             lines.append(f"{domain.capitalize()} columns: {types}.")
-    return [*lines, *tags.declarations(model), *tags.escaped(model.footer)]
+    return [*lines, *(tags.declarations(model) if is_plain else ()), *tags.escaped(model.footer)]
 
 
 def _remarks(model: Model, *, named: bool) -> dict[str, list[str]]:

@@ -21,17 +21,31 @@ class Added:
     given: str
     #: And the subquery that adds to it.
     decided: str
+    #: The column of each let, target and output, by its key in the chain.
+    results: Mapping[str, str]
 
     @classmethod
     def by(cls, writer: Sql) -> "Added":
-        taken = {name.lower() for name in writer.model.attribute}
+        model = writer.model
+        columns = {name.lower() for name in model.attribute}
+        results = _of_results(writer, set() if writer.renames_duplicates else columns)
+        taken = columns.union(name.lower() for name in results.values())
+        target = results[model.chain.main.name]
+        if target.lower() == "prediction" and target.lower() not in columns:
+            # The target's column is the prediction.
+            results[model.chain.main.name] = prediction = "prediction"
+        else:
+            prediction = free_name("prediction", taken)
+        if model.is_classifier and target.lower() not in columns:
+            taken.discard(target.lower())
         return cls(
-            free_name("prediction", taken),
+            prediction,
             free_name("rule", taken),
             _by_class("probability", writer, taken),
             _by_class("votes", writer, taken),
             free_name("given", taken),
             free_name("decided", taken),
+            results,
         )
 
     def names(self, model: Model, *, rule: bool, probabilities: bool) -> list[str]:
@@ -45,6 +59,16 @@ class Added:
             *(self.probabilities.values() if probabilities else ()),
             *(name for label, name in self.votes.items() if label in voters),
         ]
+
+
+def _of_results(writer: Sql, columns: set[str]) -> dict[str, str]:
+    """Each has its own name, unless that differs only in letter case from an earlier one."""
+    names, taken = {}, set(columns)
+    for key in writer.model.chain.results:
+        free = free_name(key.lower(), taken)
+        names[key] = str(key) + free.removeprefix(key.lower())
+        taken.add(free)
+    return names
 
 
 def _by_class(prefix: str, writer: Sql, taken: Container[str]) -> dict[Value, str]:

@@ -5,11 +5,12 @@ import struct
 import sys
 import unicodedata
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from rulebridge._support.diagnostics import log, quote
 from rulebridge.formats.sql import vocabulary
-from rulebridge.formats.sql.writer.standard import Sql
+from rulebridge.formats.sql.writer import forms
+from rulebridge.formats.sql.writer.standard import Places, Sql
 from rulebridge.formats.writing.writer import Terms
 from rulebridge.model import And, AtLeast, Domain, Model, Normal, OneOf, Or, Value, values_in
 
@@ -21,21 +22,23 @@ _MOST_JOINED_BYTES = 8000
 
 
 class DuckDb(vocabulary.DuckDb, Sql):
+    forms = forms.DUCKDB
     # DuckDB would work out the operand of a CASE again for each WHEN.
     best = "by_list"
     renames_duplicates = True
     types: ClassVar = {**Sql.types, Domain.TEXT: "VARCHAR or ENUM"}
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
+    def __init__(self, model: Model, places: Places | None = None) -> None:
+        super().__init__(model, places)
         if model.policy.is_graded and len(model.rules) > 500:
             log.warning("DuckDB is slow to plan over 500 graded rules; the other targets are not")
 
     def one_of(self, test: OneOf) -> Terms:
-        if not all(isinstance(v, str) and v.lower() in _TRUTH_WORDS for v in test.values):
+        are_truths = all(isinstance(v, str) and v.lower() in _TRUTH_WORDS for v in test.values)
+        if not are_truths or self.is_step(test.attribute):
             return super().one_of(test)
         # DuckDB reads a CSV column of such words as BOOLEAN. Left uncast, the words still match.
-        column, values = self.identifier(test.attribute), self.literals(test.values)
+        column, values = self.column(test.attribute), self.literals(test.values)
         listed = f"{column} {'NOT IN' if test.negated else 'IN'} ({values})"
         exact = super().one_of(test)
         return [f"IF(typeof({column}) = 'BOOLEAN', {listed}, {exact[0]})"]
@@ -44,6 +47,7 @@ class DuckDb(vocabulary.DuckDb, Sql):
 class MySql(vocabulary.MySql, Sql):
     """MySQL 8 and MariaDB, in any SQL mode that has `''` as a string. Neither can store NaN."""
 
+    forms = forms.MYSQL
     identifier_quotes = "``"
     bad_names: ClassVar = {
         r"(?s).{65}": "is longer than 64 characters",
@@ -77,7 +81,7 @@ class MySql(vocabulary.MySql, Sql):
 
     def reference(self, name: str) -> str:
         # Whole numbers would divide as decimals, to four places.
-        return f"({self.identifier(name)} + 0e0)"
+        return f"({self.column(name)} + 0e0)"
 
     def quoted(self, text: str) -> str:
         # The file is UTF-8, whatever the connection is set to.
@@ -105,6 +109,7 @@ class Backslashed(Sql):
 class Spark(vocabulary.Spark, Backslashed):
     """Spark SQL 3.5 and later."""
 
+    forms = forms.SPARK
     identifier_quotes = "``"
     # Spark replaces ${name} with a setting before it parses, in names, strings and comments alike.
     bad_names: ClassVar = {r"\$\{": "Spark would take for a variable"}
@@ -123,6 +128,7 @@ class Spark(vocabulary.Spark, Backslashed):
 
 
 class BigQuery(vocabulary.BigQuery, Backslashed):
+    forms = forms.BIGQUERY
     tested = False
     qualifies_views = True
     hides_namesake = True
@@ -144,9 +150,8 @@ class BigQuery(vocabulary.BigQuery, Backslashed):
             return "holds a character that BigQuery forbids"
         return super().name_fault(name)
 
-    def render(self, folder: str, **context: Any) -> str:
-        code = super().render(folder, **context)
-        what, most = ("view", 256 * 1024) if context["view"] else ("query", 1024 * 1024)
+    def finished(self, code: str, *, is_query: bool, is_view: bool) -> str:
+        what, most = ("view", 256 * 1024) if is_view else ("query", 1024 * 1024)
         if len(code) > most:
             reason = f"takes a {what} of up to {most:,} characters, and this has {len(code):,}"
             raise self.refusal(reason, "shorten the rules with `rulebridge simplify`")
@@ -157,6 +162,7 @@ class BigQuery(vocabulary.BigQuery, Backslashed):
 
 
 class Snowflake(vocabulary.Snowflake, Backslashed):
+    forms = forms.SNOWFLAKE
     tested = False
     bad_names: ClassVar = {
         r"(?s).{256}": "is longer than 255 characters",
@@ -182,6 +188,7 @@ class Snowflake(vocabulary.Snowflake, Backslashed):
 class TSql(vocabulary.TSql, Sql):
     """Transact-SQL: SQL Server and Azure SQL, which cannot store NaN."""
 
+    forms = forms.TSQL
     tested = False
     identifier_quotes = "[]"
     bad_names: ClassVar = {
@@ -201,15 +208,14 @@ class TSql(vocabulary.TSql, Sql):
     date_form = "CAST('{0}' AS DATE)"
     truths: ClassVar = {True: "1", False: "0"}
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
+    def __init__(self, model: Model, places: Places | None = None) -> None:
+        super().__init__(model, places)
         # CASE nests ten deep at most, and NULLIF counts as one.
         self.limit_depth(_case_depth, 6 if model.policy.is_graded else 8)
 
-    def render(self, folder: str, **context: Any) -> str:
-        code = super().render(folder, **context)
+    def finished(self, code: str, *, is_query: bool, is_view: bool) -> str:
         # A name has no escapes. After a byte order mark, sqlcmd reads a file as UTF-8.
-        return f"\ufeff{code}" if context["source"] and not code.isascii() else code
+        return f"\ufeff{code}" if is_query and not code.isascii() else code
 
     def comparand(self, value: Value) -> str:
         return self.literal(f"{value}|" if isinstance(value, str) else value)

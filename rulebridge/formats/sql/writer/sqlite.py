@@ -6,12 +6,12 @@ from typing import ClassVar
 
 from rulebridge.formats.sql import vocabulary
 from rulebridge.formats.sql.vocabulary import TYPED
-from rulebridge.formats.sql.writer.standard import LONGEST_CHAIN, Sql
+from rulebridge.formats.sql.writer import forms
+from rulebridge.formats.sql.writer.standard import LONGEST_CHAIN, Places, Sql
 from rulebridge.formats.writing.writer import Terms
 from rulebridge.model import (
     CLOSEST,
     FIRST,
-    VOTE,
     And,
     AtLeast,
     Between,
@@ -26,6 +26,7 @@ from rulebridge.model import (
 
 
 class Sqlite(vocabulary.Sqlite, Sql):
+    forms = forms.SQLITE
     # SQLite takes a double-quoted name that is no column for text, where backticks fail.
     identifier_quotes = "``"
     functions: ClassVar = {}
@@ -40,19 +41,19 @@ class Sqlite(vocabulary.Sqlite, Sql):
         Domain.DATE: "TEXT that starts with YYYY-MM-DD",
     }
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
+    def __init__(self, model: Model, places: Places | None = None) -> None:
+        super().__init__(model, places)
         # The rest of the parser's stack is taken by the code around a condition.
-        room = {FIRST: 60, VOTE: 40, CLOSEST: 20}[model.policy]
-        self.limit_depth(_parser_depth, room)
+        room = {FIRST: 60, CLOSEST: 20}.get(model.policy, 40)
+        self.limit_depth(_parser_depth, room - 10 if places else room)
 
     def _typed(self, name: str) -> str:
-        return TYPED[self.model.inputs[name]].format(self.identifier(name))
+        return TYPED[self.model.inputs[name]].format(self.column(name))
 
     def _guard(self, test: Compare | Between | OneOf) -> Terms:
         """A cast makes 12 of `12,000`, 0 of a word, and a day of `45000` or `12:30`."""
         is_cast = self.model.tested[test.attribute] in (Domain.NUMBER, Domain.DATE)
-        return [self._typed(test.attribute)] if is_cast else []
+        return [self._typed(test.attribute)] if is_cast and not self.is_step(test.attribute) else []
 
     def compare(self, test: Compare) -> Terms:
         return super().compare(test) + self._guard(test)
@@ -61,17 +62,17 @@ class Sqlite(vocabulary.Sqlite, Sql):
         return super().between(test) + self._guard(test)
 
     def missing(self, test: Missing) -> Terms:
-        if self.model.tested[test.attribute] in TYPED:
+        if self.model.tested[test.attribute] in TYPED and not self.is_step(test.attribute):
             typed = self._typed(test.attribute)
             return [typed if test.negated else f"({typed}) IS NOT 1"]
         return super().missing(test)
 
     def one_of(self, test: OneOf) -> Terms:
-        if self.model.tested[test.attribute] is not Domain.BOOLEAN:
+        if self.model.tested[test.attribute] is not Domain.BOOLEAN or self.is_step(test.attribute):
             return super().one_of(test) + self._guard(test)
         # A column without a type keeps the text '1' apart from the number.
         spellings = "1, '1', 'true'" if test.values[0] else "0, '0', 'false'"
-        return [f"{self.identifier(test.attribute)} COLLATE NOCASE IN ({spellings})"]
+        return [f"{self.column(test.attribute)} COLLATE NOCASE IN ({spellings})"]
 
     def fraction(self, number: float) -> str:
         if number.is_integer() and abs(number) < 2**53:

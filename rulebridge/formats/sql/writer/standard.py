@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
 from typing import ClassVar
 
 from rulebridge._support.diagnostics import quote
 from rulebridge.formats.sql.vocabulary import Dialect
+from rulebridge.formats.sql.writer.forms import Forms
 from rulebridge.formats.writing.writer import Clause, Terms, Writer
 from rulebridge.model import (
     Between,
@@ -38,7 +40,17 @@ _LONGEST_SUM = 500
 _MOST_COMPILED = 500
 
 
+@dataclass(frozen=True)
+class Places:
+    """The code for each name that a decision of a rule base may use."""
+
+    columns: Mapping[str, str]
+    #: A step's value has the right type and is never blank, so it needs no guard.
+    steps: Mapping[str, str]
+
+
 class Sql(Dialect, Writer):
+    forms: ClassVar[Forms]
     never = "1 = 0"
     comment_mark = "--"
     # A CASE needs no brackets, but as a factor it is easier to read with them.
@@ -72,13 +84,15 @@ class Sql(Dialect, Writer):
     #: Characters that are not written raw in a string. Shells and editors rewrite line ends.
     special: ClassVar[str] = r"[\x01-\x1f]"
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, places: Places | None = None) -> None:
+        """Without `places`, each name is a bare column."""
         super().__init__(model)
+        self.places = places
         classes = model.target.classes
         if any(isinstance(c, float) or (isinstance(c, int) and abs(c) >= 2**63) for c in classes):
             self.refuse_rounded_classes()
         seen: dict[str, str] = {}
-        for name in model.inputs:
+        for name in () if places else model.inputs:
             if (other := seen.setdefault(self.folded(name), name)) != name:
                 reason = f"takes the columns {quote(other)} and {quote(name)} for the same one"
                 raise self.refusal(reason, "rename one of them")
@@ -86,7 +100,12 @@ class Sql(Dialect, Writer):
     @property
     def setting(self) -> str | None:
         """A statement that the session needs before it runs these rules."""
-        return self.without_compiling if self.model.condition_count > _MOST_COMPILED else None
+        conditions = sum(decision.condition_count for decision in self.model.decisions)
+        return self.without_compiling if conditions > _MOST_COMPILED else None
+
+    def finished(self, code: str, *, is_query: bool, is_view: bool) -> str:
+        """The whole file, as the dialect's clients need it."""
+        return code
 
     def limit_depth(self, depth: Callable[[Normal], int], room: int) -> None:
         """Refuse a rule with a condition whose `depth` is over `room`."""
@@ -107,13 +126,27 @@ class Sql(Dialect, Writer):
         opening, closing = tuple(self.identifier_quotes)
         return opening + name.replace(closing, 2 * closing) + closing
 
+    def is_step(self, name: str) -> bool:
+        return self.places is not None and name in self.places.steps
+
+    def column(self, name: str) -> str:
+        """The column or step that the rules call `name`."""
+        if self.places is None:
+            return self.identifier(name)
+        return (self.places.steps if self.is_step(name) else self.places.columns)[name]
+
     def value(self, name: str, *, may_pass_blank: bool = True) -> str:
         """A column's value, NULL where it is missing.
 
         A test that NaN and empty text fail anyway can spare turning those into NULL.
         """
         domain = self.model.inputs[name]
-        value = self.casts.get(domain, "{0}").format(self.identifier(name))
+        # Classes that are numbers may be of any number type.
+        is_class = domain is Domain.NUMBER and self.model.attribute[name].values
+        if self.is_step(name) and not is_class:
+            form = self.forms.exact_text if domain is Domain.TEXT else "{0}"
+            return form.format(self.column(name))
+        value = self.casts.get(domain, "{0}").format(self.column(name))
         return self.blanks.get(domain, "{0}").format(value) if may_pass_blank else value
 
     def literal(self, value: Value) -> str:
