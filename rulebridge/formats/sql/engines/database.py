@@ -1,5 +1,6 @@
 """What databases share: a table of the rows, reading a query's result, and starting a server."""
 
+import json
 import os
 import shutil
 import signal
@@ -7,7 +8,7 @@ import subprocess
 import time
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, ClassVar
@@ -76,6 +77,10 @@ class Database(Engine):
             if name.lower() not in statement.added or writer.folded(name) in tested:
                 continue
             folded = writer.folded(name)
+            # A step of a rule base may have that name inside the query alone.
+            titles, _ = self._result(writer, statement, columns, [])
+            if not model.is_classifier and name.lower() not in map(str.lower, titles):
+                continue
             beside = {other: d for other, d in columns.items() if writer.folded(other) != folded}
             beside[name] = Domain.TEXT
             try:
@@ -166,7 +171,8 @@ def records(cells: pa.Table) -> list[tuple[Any, ...]]:
 def _answers(result: Result, writer: Sql, statement: Statement) -> list[Answer]:
     names, rows = result
     model, added = writer.model, Added.by(writer)
-    position = {name: names.index(name) for name in names if name not in model.attribute}
+    ours = set() if model.is_classifier else set(added.results.values())
+    position = {n: names.index(n) for n in names if n in ours or n not in model.attribute}
     number = position.pop(ROW_NUMBER, None)
     if number is not None:
         rows.sort(key=lambda row: row[number])
@@ -187,14 +193,29 @@ def _answers(result: Result, writer: Sql, statement: Statement) -> list[Answer]:
         )
     rule = position.get(added.rule)
     shares = {c: position[name] for c, name in added.probabilities.items() if name in position}
+    main = model.chain.main
+    results = {key: position[name] for key, name in added.results.items() if name in position}
+    results.setdefault(main.name, label)
+    attribute = model.chain.attribute
     return [
         Answer(
-            row[label],
-            None if rule is None else row[rule],
+            _cell(row[label], is_list=attribute[main.name].is_list),
+            None if rule is None else _cell(row[rule], is_list=main.policy.is_collecting),
             {c: float(row[i]) for c, i in shares.items() if row[i] is not None} or None,
+            values=None
+            if model.is_classifier
+            else {key: _cell(row[i], is_list=attribute[key].is_list) for key, i in results.items()},
         )
         for row in rows
     ]
+
+
+def _cell(cell: Any, *, is_list: bool) -> Any:
+    """Edited code may give anything in place of a JSON array, which then stays as it is."""
+    with suppress(ValueError, TypeError):
+        if is_list:
+            return json.loads(cell)
+    return cell
 
 
 class Server(Database):

@@ -9,6 +9,7 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
 from rulebridge._support.diagnostics import RulebridgeError, listing, quote
+from rulebridge.formats.sql import dbt
 
 ROW_NUMBER = "rulebridge_row"
 _QUERY = {TokenType.SELECT, TokenType.FROM}
@@ -30,6 +31,7 @@ class Statement:
 
 def statement_in(code: str, dialect: str) -> Statement:
     """`code` is an expression, or has one query or view. Nothing else in it is run."""
+    code = dbt.compiled(code)
     reader = sqlglot.Dialect.get_or_raise(dialect)
     try:
         tokens = reader.tokenize(code)

@@ -1,5 +1,6 @@
 """SQL: a CASE as analysts write it, or one of our exports, alone or in a query or view."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +28,7 @@ from rulebridge.formats.sql.reader.script import (
     parse,
     possible_dialects,
 )
-from rulebridge.formats.sql.vocabulary import TITLE
+from rulebridge.formats.sql.vocabulary import TITLE, WHOLE_BASE
 from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Policy, Value
 
 __all__ = ["read_sql"]
@@ -37,6 +38,10 @@ _FRAMES_PER_LEVEL = 40
 
 
 def read_sql(source: Source) -> Model:
+    if found := re.search(rf"(?m)^-- {re.escape(WHOLE_BASE)}", source.text):
+        message = "this is the export of a whole rule base, which cannot be read back"
+        help = "edit the rule text that it came from; `verify --file` compares the two"
+        raise source.error(Span(*found.span()), message, help)
     named = named_dialect(source)
     unparsed: list[Refused] = []
     parsed: list[Refused] = []

@@ -7,9 +7,9 @@ from rulebridge._support.templating import render
 from rulebridge.formats import tags
 from rulebridge.formats.sql import dbt, vocabulary
 from rulebridge.formats.sql.writer.bases import expression_of, query_of
-from rulebridge.formats.sql.writer.layouts import LAYOUTS
 from rulebridge.formats.sql.writer.columns import Added
 from rulebridge.formats.sql.writer.dialects import BigQuery, DuckDb, MySql, Snowflake, Spark, TSql
+from rulebridge.formats.sql.writer.layouts import LAYOUTS
 from rulebridge.formats.sql.writer.postgres import Postgres
 from rulebridge.formats.sql.writer.sqlite import Sqlite
 from rulebridge.formats.sql.writer.standard import Sql
@@ -58,7 +58,7 @@ def export_sql(
                 "add `--table NAME` (`table=` in Python)",
             )
     is_plain = model.is_classifier and not steps
-    writer = choose(dialect, DIALECTS, "SQL dialect")(model if steps else model.pruned)
+    writer = choose(dialect, DIALECTS, "SQL dialect")(model)
     is_dbt = dbt.is_table(table or "")
     if view and writer.qualifies_views and not ("." in view and (is_dbt or "." in str(table))):
         raise writer.refusal("needs the dataset of a view and of its table", "write `dataset.name`")

@@ -1,6 +1,6 @@
 """The columns that a query adds to the user's table."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 
 from rulebridge._support.diagnostics import free_name
@@ -26,26 +26,19 @@ class Added:
 
     @classmethod
     def by(cls, writer: Sql) -> "Added":
-        model = writer.model
-        columns = {name.lower() for name in model.attribute}
-        results = _of_results(writer, set() if writer.renames_duplicates else columns)
-        taken = columns.union(name.lower() for name in results.values())
-        target = results[model.chain.main.name]
-        if target.lower() == "prediction" and target.lower() not in columns:
-            # The target's column is the prediction.
-            results[model.chain.main.name] = prediction = "prediction"
-        else:
-            prediction = free_name("prediction", taken)
-        if model.is_classifier and target.lower() not in columns:
-            taken.discard(target.lower())
+        taken = {name.lower() for name in writer.model.attribute}
+        prediction, rule = free_name("prediction", taken), free_name("rule", taken)
+        probabilities = _by_class("probability", writer, taken)
+        # Where it can, a step takes the name of the column that its decision reads.
+        others = [*(() if writer.renames_duplicates else taken), rule, *probabilities.values()]
         return cls(
             prediction,
-            free_name("rule", taken),
-            _by_class("probability", writer, taken),
+            rule,
+            probabilities,
             _by_class("votes", writer, taken),
             free_name("given", taken),
             free_name("decided", taken),
-            results,
+            _of_results(writer.model, prediction, others),
         )
 
     def names(self, model: Model, *, rule: bool, probabilities: bool) -> list[str]:
@@ -61,13 +54,16 @@ class Added:
         ]
 
 
-def _of_results(writer: Sql, columns: set[str]) -> dict[str, str]:
-    """Each has its own name, unless that differs only in letter case from an earlier one."""
-    names, taken = {}, set(columns)
-    for key in writer.model.chain.results:
-        free = free_name(key.lower(), taken)
-        names[key] = str(key) + free.removeprefix(key.lower())
-        taken.add(free)
+def _of_results(model: Model, prediction: str, others: Iterable[str]) -> dict[str, str]:
+    """Each has its own name if that is free. A main target called `prediction` is that column."""
+    names, taken = {}, {name.lower() for name in (prediction, *others)}
+    wanted = {key.lower() for key in model.chain.results}
+    for key in model.chain.results:
+        name, lower = str(key), key.lower()
+        if lower in taken and not (key == model.chain.main.name and name == prediction):
+            name += free_name(lower, taken | wanted).removeprefix(lower)
+        names[key] = name
+        taken.add(name.lower())
     return names
 
 

@@ -9,7 +9,9 @@ from rulebridge.model.derived import TextMatch
 _NUMBER, _TEXT, _BOOLEAN, _DATE = Domain.NUMBER, Domain.TEXT, Domain.BOOLEAN, Domain.DATE
 #: From 2^52 on, every double is whole.
 _IF_FRACTIONAL = "CASE WHEN abs({{0}}) < 4503599627370496 THEN {0} ELSE {{0}} END"
-_DAY_NUMBER = "EXTRACT(YEAR FROM {0}) * 10000 + EXTRACT(MONTH FROM {0}) * 100 + EXTRACT(DAY FROM {0})"
+_DAY_NUMBER = (
+    "EXTRACT(YEAR FROM {0}) * 10000 + EXTRACT(MONTH FROM {0}) * 100 + EXTRACT(DAY FROM {0})"
+)
 _BINARY = "COLLATE Latin1_General_100_BIN2"
 
 

@@ -81,7 +81,7 @@ class Steps:
             sql = formulas.value(definition)
         text = let.name
         if not isinstance(text, Inline):
-            text = f"let {text} = {print_definition(definition, self.write.model)}"
+            text = f"let {text} = {print_definition(let)}"
         self._add(given, sql, tags.escaped([*let.comments, text]))
 
 
