@@ -1,7 +1,8 @@
 """Tables that stay where they are: files of any size, databases and Spark frames.
 
 Each kind is a `source.TableSource`, in a module of its own that is imported when it is opened. The
-databases and Spark share `database`, which runs the queries, and `sql`, which has their parts.
+databases and Spark share `database`, which runs the queries, `sql`, which reads the columns in
+them, and `scoring`, which adds the rules.
 """
 
 from __future__ import annotations

@@ -16,11 +16,13 @@ from rulebridge._support.diagnostics import RulebridgeError, listing, quote, sho
 from rulebridge.formats.running.engine import absent
 from rulebridge.model import Attribute, Domain, Kind, Model, Value
 from rulebridge.runtime import Decisions
+from rulebridge.runtime.in_memory import Answers
 from rulebridge.runtime.inputs import InputCheck
 from rulebridge.runtime.scores import Tally
 from rulebridge.sources.address import Address, table_path
+from rulebridge.sources.scoring import Scoring
 from rulebridge.sources.source import STEP, TICKETS, Stratum, TableSource
-from rulebridge.sources.sql import DatabaseColumn, Expression, Scoring, plain_writer
+from rulebridge.sources.sql import DatabaseColumn, Expression, plain_writer
 from rulebridge.tables.columns import NOUNS, find_column, is_missing, read_column
 from rulebridge.tables.frames import from_arrow
 from rulebridge.tables.limits import WEIGHT_LIMIT
@@ -263,11 +265,11 @@ class Database(TableSource):
         sql = f"{self.select(fields)} WHERE {self.writer.chain(tests, 'OR')}"
         return self.frames(sql.replace("SELECT", "SELECT DISTINCT", 1), domains, fields)
 
-    def scoring(self, model: Model) -> Scoring | None:
+    def scoring(self, model: Model, wanted: Sequence[str] = ()) -> Scoring | None:
         """None where the export would not answer as the rules do, or is too much for the engine."""
         fields = zip(self.fields(model.inputs), model.inputs.values(), strict=True)
-        fit = all(wanted in (field.domain, Domain.ANY) for field, wanted in fields)
-        return Scoring.if_possible(model, self.dialect) if fit else None
+        fit = all(domain in (field.domain, Domain.ANY) for field, domain in fields)
+        return Scoring.if_possible(model, self.dialect, wanted) if fit else None
 
     def check_inputs(self, model: Model, target: str | None = None) -> None:
         """The database counts the values, so that no row is fetched."""
@@ -314,24 +316,44 @@ class Database(TableSource):
         values = _values(label, [truth for _, truth, _ in groups])
         found = Tally(int)
         for value, (rule, _, total) in zip(values, groups, strict=True):
-            found[scoring.positions[rule], value] += total or 0
+            found[scoring.position(rule), value] += total or 0
         return found
 
+    def answers(self, model: Model, wanted: Answers) -> Any:
+        if wanted == "probabilities":
+            model.require_one_class("probabilities")
+        keys = {
+            "results": model.chain.results,
+            "labels": [] if model.picks_a_class else [model.chain.main.name],
+            "probabilities": _for_probabilities(model),
+        }
+        is_vote = wanted == "probabilities" and model.policy.is_weighted
+        uses_cells = wanted == "typicality" or (is_vote and model.probability is None)
+        scoring = None if uses_cells else self.scoring(model, keys.get(wanted, []))
+        pieces = (getattr(piece, wanted)() for _, piece in self._decide(model, [], scoring))
+        return pd.concat(pieces, ignore_index=True)
+
     def decisions(self, model: Model, *, with_columns: bool = False) -> Iterator[Decisions]:
-        return (decisions for _, decisions in self._decide(model, [], with_columns))
+        scoring = None if with_columns else self.scoring(model)
+        return (decisions for _, decisions in self._decide(model, [], scoring))
 
     def answered(self, model: Model, *, with_columns: bool) -> Iterator[tuple[pa.Table, Decisions]]:
-        """The rows as they are stored, a batch at a time, and what the rules say of them."""
+        """The rows as they are stored, a batch at a time, and what the rules say of them.
+
+        Without `with_columns`, that is only the deciding rule.
+        """
         self.fields(dict.fromkeys(self.names, Domain.ANY))  # this inspects all columns
         stored = [self._columns[name].stored for name in self.names]
-        for arrays, decisions in self._decide(model, stored, with_columns):
+        keys = [*model.chain.results, *_for_probabilities(model)] if with_columns else []
+        # The shares of a vote take the cells.
+        scoring = None if with_columns and model.policy.is_weighted else self.scoring(model, keys)
+        for arrays, decisions in self._decide(model, stored, scoring):
             yield pa.table(arrays, self.names), decisions
 
     def _decide(
-        self, model: Model, kept: list[Expression], with_columns: bool
+        self, model: Model, kept: list[Expression], scoring: Scoring | None
     ) -> Iterator[tuple[list[pa.Array], Decisions]]:
-        """For each batch, the columns `kept` and the decisions. The database decides if it can."""
-        scoring = None if with_columns else self.scoring(model)
+        """For each batch, the columns `kept` and the decisions. With `scoring`, the database's."""
         inputs = self.fields(model.inputs)
         rows = self.select(inputs + kept)
         if scoring is None:
@@ -343,10 +365,11 @@ class Database(TableSource):
             check.finish()
             return
         self.check_inputs(model)
-        names = [scoring.rule] + [f"c{len(inputs) + index}" for index in range(len(kept))]
+        names = [f"c{len(inputs) + index}" for index in range(len(kept))]
+        names += [field.sql for field in scoring.fields]
         sql = f"SELECT {', '.join(names)} FROM ({scoring.query(rows)}) AS scored"
-        for arrays, index in self.numbered(sql, [Expression(scoring.rule, pa.string()), *kept]):
-            yield arrays[1:], Decisions(model, {}, index, scoring.positions_in(arrays[0]))
+        for arrays, index in self.numbered(sql, [*kept, *scoring.fields]):
+            yield arrays[: len(kept)], scoring.decisions(arrays[len(kept) :], index)
 
 
 class Server(Database):
@@ -365,6 +388,12 @@ class Server(Database):
                 f'or `pip install ".[{self.dialect}]"` in a checkout',
             )
         self.errors = (import_module(package).Error, *_OTHER_ERRORS)
+
+
+def _for_probabilities(model: Model) -> list[str]:
+    """The keys of the chain that probabilities take, besides the deciding rule."""
+    probability = model.flat.probability
+    return [] if probability is None else [probability.argument]
 
 
 def batch_rows(fields: Sequence[Expression]) -> int:

@@ -7,14 +7,16 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from rulebridge._support.diagnostics import RulebridgeError, log, quote
+from rulebridge._support.diagnostics import RulebridgeError, listing, log, quote
+from rulebridge.formats.sql.writer.columns import Added
 from rulebridge.model import Domain, Model
 from rulebridge.model.long_numbers import too_long
 from rulebridge.runtime.in_memory import Answers
 from rulebridge.sources.address import Address
 from rulebridge.sources.database import Database, arrays_of, as_piece, batch_rows
+from rulebridge.sources.scoring import Export
 from rulebridge.sources.source import TICKETS, added_names
-from rulebridge.sources.sql import DatabaseColumn, Expression, Scoring
+from rulebridge.sources.sql import DatabaseColumn, Expression
 from rulebridge.tables.columns import NOUNS
 
 _TYPES = {
@@ -120,28 +122,22 @@ class Spark(Database):
             raise too_long(*model.long_numbers[0])
         if any(word in self.names for _, word in model.bare_words):
             self.check_inputs(model)
-        scoring = Scoring(model, self.dialect)
-        if setting := scoring.writer.setting:
+        export = Export(model, self.dialect, traced=wanted in ("names", "probabilities"))
+        if setting := export.writer.setting:
             log.warning(f"for this many rules, run `{setting}` in Spark first")
-        kept = {f"k{position}": f"k{position}" for position in range(len(self.names))}
-        rows = self.select(list(self._inputs(model)), **kept)
-        scored = scoring.query(
-            rows, rule=wanted != "labels", probabilities=wanted == "probabilities"
-        )
-        added, identifier = scoring.added, self.writer.identifier
-        if wanted == "probabilities":
-            new = {name: f"double({identifier(name)})" for name in added.probabilities.values()}
-        elif wanted == "names":
-            pairs = zip(scoring.writer.model.names, model.names, strict=True)
-            names = self.writer.literals(name for pair in pairs for name in pair)
-            new = {"rule": f"try_element_at(map({names}), {scoring.rule})"}
-        else:
-            new = {"prediction": added.prediction}
-        frame = self.guarded(
-            self._run, f"SELECT {', '.join([*kept, *new.values()])} FROM ({scored})"
-        )
+        new = _added(export, wanted)
         # Spark does not tell letter case apart in names.
-        return frame.toDF(*self.names, *added_names(new, self.names, str.lower))
+        replaced = {name.lower() for name in new} if wanted == "results" else set()
+        kept = {
+            f"k{at}": name for at, name in enumerate(self.names) if name.lower() not in replaced
+        }
+        if left_out := [quote(name) for name in self.names if name.lower() in replaced]:
+            log.warning(f"the rules work out {listing(left_out)}, so the frame's own is left out")
+        rows = self.select(list(self._inputs(model)), **{key: key for key in kept})
+        columns = [*kept, *(f"v{index}" for index in range(len(new)))]
+        scored = export.query(rows, list(new.values()))
+        frame = self.guarded(self._run, f"SELECT {', '.join(columns)} FROM ({scored})")
+        return frame.toDF(*kept.values(), *added_names(new, kept.values(), str.lower))
 
     def _inputs(self, model: Model) -> Iterator[Expression]:
         """A cell that the rules cannot read fails the job that meets it."""
@@ -160,3 +156,24 @@ class Spark(Database):
                 yield Expression(sql, field.type)
             else:
                 raise RulebridgeError(fault + NOUNS[field.domain], "cast it in Spark first")
+
+
+def _added(export: Export, wanted: Answers) -> dict[str, str]:
+    """The code of each new column, by its name. A list is an array."""
+    steps, chain = export.steps, export.steps.chain
+
+    def result(key: str) -> str:
+        attribute = chain.attribute[key]
+        if not attribute.is_list:
+            return steps.marks[key]
+        return f"from_json({steps.marks[key]}, 'array<{steps.type_of(attribute)}>')"
+
+    if wanted == "results":
+        return {str(key): result(key) for key in chain.results}
+    if wanted == "probabilities":
+        shares = (f"double({share})" for share in steps.main.probabilities())
+        return dict(zip(Added.by(export.writer).probabilities.values(), shares, strict=True))
+    if wanted == "names":
+        rule, is_list = steps.main.rule(), chain.main.policy.is_collecting
+        return {"rule": f"from_json({rule}, 'array<STRING>')" if is_list else rule}
+    return {"prediction": result(chain.main.name)}

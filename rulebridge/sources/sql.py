@@ -1,26 +1,16 @@
-"""The parts of a database's queries: its columns as typed expressions, and the rules as a query."""
+"""The parts of a database's queries: its columns, as typed expressions."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from rulebridge._support.diagnostics import RulebridgeError
-from rulebridge.formats import FORMATS
 from rulebridge.formats.sql.writer import DIALECTS
-from rulebridge.formats.sql.writer.columns import Added
 from rulebridge.formats.sql.writer.standard import Sql
-from rulebridge.model import Condition, Domain, Like, Model, Target, Test, map_tests
-from rulebridge.runtime.decide import Positions
+from rulebridge.model import Domain, Model, Target
 from rulebridge.tables import numerals
 from rulebridge.tables.arrow import is_number
-
-#: Engines take long to plan more conditions than this, or give up.
-_MOST_CONDITIONS = 2000
 
 
 @dataclass(frozen=True)
@@ -114,83 +104,3 @@ def in_calendar(column: str) -> str:
 def plain_writer(dialect: str) -> Sql:
     """A writer without rules, for names and literals."""
     return DIALECTS[dialect](Model(Target("class", (0,)), (), attributes=()))
-
-
-class Scoring:
-    """The SQL export of a model, on columns called `c0`, `c1`, ... in the order of its inputs.
-
-    Under those names, no dialect has to refuse a column or can mistake one for another.
-    """
-
-    def __init__(self, model: Model, dialect: str) -> None:
-        FORMATS["sql"].support.require(model, "SQL")
-        self.writer = DIALECTS[dialect](_renamed(model))
-        self.added = Added.by(self.writer)
-        self.rule = self.writer.identifier(self.added.rule)
-        #: By the value of the column `rule`.
-        self.positions = {None: len(model.rules)} | {
-            name: position for position, name in enumerate(self.writer.model.names)
-        }
-
-    @classmethod
-    def if_possible(cls, model: Model, dialect: str) -> "Scoring | None":
-        """None for rules that are too large, or whose SQL would not answer as they do."""
-        if model.condition_count > _MOST_CONDITIONS or model.long_numbers:
-            return None
-        try:
-            scoring = cls(model, dialect)
-            scoring.query("")
-        except RulebridgeError:
-            return None
-        return scoring
-
-    def query(self, rows: str, *, rule: bool = True, probabilities: bool = False) -> str:
-        """The columns of the query `rows`, and those that the export adds."""
-        return self.writer.render(
-            "sql",
-            source=f"({rows})",
-            view=None,
-            added=self.added,
-            as_subquery=False,
-            guarded=(),
-            header=(),
-            remarks=defaultdict(list),
-            heaviest_caption="",
-            with_rule=rule,
-            with_probabilities=probabilities,
-        )
-
-    def counting(self, rows: str, total: str) -> str:
-        """The query for the `total` of `rows` by rule and by the column `truth`."""
-        keys = f"{self.rule}, truth"
-        # More groups than this mean so many labels that they are refused anyway.
-        most = len(self.positions) * (len(self.writer.model.target.classes) + 2000)
-        groups = f"({self.query(rows)}) AS scored GROUP BY {keys} LIMIT {most}"
-        return f"SELECT {keys}, {total} FROM {groups}"
-
-    def positions_in(self, rules: pa.Array) -> Positions:
-        """The positions of the rules that the export's column `rule` names."""
-        names = pa.array(self.writer.model.names, pa.string())
-        return np.asarray(pc.index_in(rules, names).fill_null(self.positions[None]))
-
-
-def _renamed(model: Model) -> Model:
-    """The model with its inputs called `c0`, `c1`, ..., and without the names of its rules."""
-    alias = {name: f"c{index}" for index, name in enumerate(model.inputs)}
-
-    def test(node: Test) -> Condition:
-        return replace(node, attribute=alias[node.attribute])
-
-    def condition(node: Condition | Like) -> Condition | Like:
-        if not isinstance(node, Like):
-            return map_tests(node, test)
-        traits = (replace(t, condition=map_tests(t.condition, test)) for t in node.traits)
-        return replace(node, traits=tuple(traits))
-
-    renamed = replace(
-        model,
-        attributes=tuple(replace(model.attribute[name], name=alias[name]) for name in alias),
-        rules=tuple(replace(r, condition=condition(r.condition), name=None) for r in model.rules),
-        expectations=(),
-    )
-    return replace(renamed, counted=None) if model.has_probabilities else renamed

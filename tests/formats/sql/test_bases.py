@@ -4,6 +4,7 @@ import json
 import math
 from contextlib import contextmanager
 from datetime import date
+from itertools import product
 
 import jinja2
 import numpy as np
@@ -15,6 +16,7 @@ import rulebridge as rb
 from rulebridge.formats import ENGINES
 from rulebridge.formats.sql.writer import DIALECTS
 from rulebridge.runtime import Decisions
+from rulebridge.sources.sql import plain_writer
 from tests.helpers import engines
 from tests.helpers.bases import random_base, random_rows
 
@@ -58,7 +60,7 @@ def assert_agrees(dialect, rules, rows):
     model, expected = rules.model, Decisions.of_rows(rules.model, rows)
     options = {"rule": True, "probabilities": model.has_probabilities}
     given = engines.answers(dialect, rules, rows, table="t", steps=True, **options)
-    for name, values in {} if model.is_classifier else expected.values().items():
+    for name, values in () if model.is_classifier else expected.values().items():
         assert [plain(answer.values[name]) for answer in given] == plain(list(values)), name
     assert [answer.rule for answer in given] == expected.names().tolist()
     if model.has_probabilities:
@@ -91,7 +93,7 @@ def test_random_bases_agree_in_every_step(dialect):
         assert_agrees(dialect, rules, random_rows(rules.model, seed, 60))
 
 
-@pytest.mark.parametrize("dialect", QUICK)
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres"])
 def test_random_bases_agree_as_one_expression(dialect):
     for seed in SEEDS:
         rules = rb.parse(random_base(seed))
@@ -105,6 +107,9 @@ def test_random_bases_agree_as_one_expression(dialect):
 def test_the_dialects_without_an_engine_can_be_parsed(dialect):
     for seed in SEEDS:
         rules = rb.parse(random_base(seed))
+        names = [*rules.model.inputs, *rules.model.chain.results]
+        if any(map(plain_writer(dialect).name_fault, names)):
+            continue
         options = {"rule": True, "probabilities": rules.model.has_probabilities, "steps": True}
         code = rules.export("sql", dialect=dialect, table="d.t", view="d.v", **options)
         assert sqlglot.parse_one(code.lstrip("\ufeff"), dialect).key == "create"
@@ -169,8 +174,9 @@ def test_text_stays_text_and_is_tested_exactly(dialect):
     assert_agrees(dialect, rules, [{"a": a, "b": b} for a in texts for b in texts])
 
 
-@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "mysql"])
-@pytest.mark.parametrize("query", [True, False])
+@pytest.mark.parametrize(
+    ("dialect", "query"), [*product(["sqlite", "duckdb"], [True, False]), ("mysql", True)]
+)
 def test_a_column_that_ignores_case_is_still_tested_exactly(dialect, query):
     rules = rb.parse('let red = c starts with "r"\nif red = true then yes\notherwise no')
     kind = "VARCHAR(9)" if dialect == "mysql" else "TEXT COLLATE NOCASE"
@@ -282,11 +288,11 @@ def test_names_that_a_database_would_confuse_get_columns_of_their_own(dialect):
     assert_agrees(dialect, rules, [{"given": n, "grade": "a"} for n in (0.0, 1.0)])
 
 
-@pytest.mark.parametrize("dialect", ["spark", "snowflake"])
+@pytest.mark.parametrize("dialect", ["mysql", "spark", "snowflake"])
 def test_a_dialect_without_subqueries_asks_for_a_table(dialect):
     with pytest.raises(rb.RulebridgeError, match="inside one expression") as caught:
         CREDIT.export("sql", dialect=dialect)
-    assert "--table" in caught.value.help
+    assert "--table" in str(caught.value)
     assert "SELECT" not in rb.parse("policy sum\nif a > 1 then 2").export("sql", dialect=dialect)
 
 
@@ -309,7 +315,7 @@ def test_steps_need_a_table_and_a_name_points_to_view():
         CREDIT.export("sql", steps=True)
     with pytest.raises(rb.RulebridgeError, match="--name") as caught:
         CREDIT.export("sql", name="credit")
-    assert "--view" in caught.value.help
+    assert "--view" in str(caught.value)
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

@@ -1,6 +1,5 @@
 """What databases share: a table of the rows, reading a query's result, and starting a server."""
 
-import json
 import os
 import shutil
 import signal
@@ -8,7 +7,7 @@ import subprocess
 import time
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, ClassVar
@@ -193,29 +192,17 @@ def _answers(result: Result, writer: Sql, statement: Statement) -> list[Answer]:
         )
     rule = position.get(added.rule)
     shares = {c: position[name] for c, name in added.probabilities.items() if name in position}
-    main = model.chain.main
     results = {key: position[name] for key, name in added.results.items() if name in position}
-    results.setdefault(main.name, label)
-    attribute = model.chain.attribute
+    results.setdefault(model.chain.main.name, label)
     return [
         Answer(
-            _cell(row[label], is_list=attribute[main.name].is_list),
-            None if rule is None else _cell(row[rule], is_list=main.policy.is_collecting),
+            row[label],
+            None if rule is None else row[rule],
             {c: float(row[i]) for c, i in shares.items() if row[i] is not None} or None,
-            values=None
-            if model.is_classifier
-            else {key: _cell(row[i], is_list=attribute[key].is_list) for key, i in results.items()},
+            values=None if model.is_classifier else {key: row[i] for key, i in results.items()},
         )
         for row in rows
     ]
-
-
-def _cell(cell: Any, *, is_list: bool) -> Any:
-    """Edited code may give anything in place of a JSON array, which then stays as it is."""
-    with suppress(ValueError, TypeError):
-        if is_list:
-            return json.loads(cell)
-    return cell
 
 
 class Server(Database):

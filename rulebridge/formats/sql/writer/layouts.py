@@ -32,8 +32,8 @@ class Layout(ABC):
         self.write, self.given, self._columns = write, given, values.columns
         self.layers, self.results = values.layered(results)
         self._limit(len(self.layers), self.most_layers, "layers of steps that use each other")
-        for layer in self.layers:
-            self._limit(len(layer), _MOST_COLUMNS, "values side by side")
+        for width in map(len, [*self.layers, self.results]):
+            self._limit(width, _MOST_COLUMNS, "values side by side")
         self._taken = {name.lower() for name in write.model.attribute}
         names = {mark: value.name for layer in self.layers for mark, value in layer.items()}
         #: The name of each value, by its mark.
@@ -138,6 +138,8 @@ class Inlined(Lateral):
 class JsonTables(Lateral):
     """JSON_TABLE is the only lateral join that MariaDB has. A double keeps all its digits in it."""
 
+    # MariaDB would give a subquery's answer again for text that differs only in letter case.
+    has_expression = False
     joint = "CROSS JOIN "
     # A join has up to 61 tables.
     most_layers = 60
@@ -211,6 +213,7 @@ class Fenced(Stacked):
     fence = "\nLIMIT -1 OFFSET 0"
 
     def kept(self, added: Sequence[str]) -> str:
+        self._limit(len(self.words) + len(self.results), _MOST_COLUMNS, "values side by side")
         return "*"
 
 

@@ -43,7 +43,8 @@ class Steps:
         #: The mark of each result, by its key in the chain.
         self.marks: dict[str, str] = {}
         self.places = Places({n: self.values.column(sql) for n, sql in columns.items()}, self.marks)
-        self._decisions: dict[str, DecisionStep] = {}
+        #: The decision that gives each target and output.
+        self.decisions: dict[str, DecisionStep] = {}
         for step in self.chain.steps:
             if isinstance(step, Let):
                 self._add_let(step)
@@ -51,17 +52,21 @@ class Steps:
                 decision = DecisionStep(self, step, traced=traced and step is self.chain.main)
                 for given in step.gives:
                     self._add(given, decision.result(given), decision.captions(given))
-                    self._decisions[given.name] = decision
-        self.main = self._decisions[self.chain.main.name]
+                    self.decisions[given.name] = decision
+        self.main = self.decisions[self.chain.main.name]
 
     def formulas(self, step: str) -> Formulas:
         return Formulas(step, self.write, self.values, self.places, self.chain.attribute)
 
-    def _add(self, attribute: Attribute, sql: str, comments: Sequence[str]) -> None:
-        kind = self.write.forms.types[Domain.TEXT if attribute.is_list else attribute.domain]
+    def type_of(self, attribute: Attribute) -> str:
+        """That of a result or, if it is a list, of its items."""
         is_whole = all(type(value) is int and abs(value) < 2**63 for value in attribute.values)
-        if attribute.values and is_whole and not attribute.is_list:
-            kind = "BIGINT"
+        return (
+            "BIGINT" if attribute.values and is_whole else self.write.forms.types[attribute.domain]
+        )
+
+    def _add(self, attribute: Attribute, sql: str, comments: Sequence[str]) -> None:
+        kind = self.write.forms.types[Domain.TEXT] if attribute.is_list else self.type_of(attribute)
         self.marks[attribute.name] = self.values.add(Named(attribute.name, sql, comments, kind))
 
     def _add_let(self, let: Let) -> None:
@@ -72,7 +77,7 @@ class Steps:
             sql = DecisionStep(self, decision, traced=False).result(decision.gives[0])
         elif isinstance(definition, Has):
             listed = self.chain.attribute[definition.attribute]
-            sql = self._decisions[listed.name].has(listed, definition.value)
+            sql = self.decisions[listed.name].has(listed, definition.value)
         elif isinstance(definition, Relation):
             sql = formulas.relation(definition)
         elif isinstance(definition, TextTest):
@@ -160,7 +165,7 @@ class DecisionStep:
     def has(self, listed: Attribute, value: Value) -> str:
         write, tests = self._write, []
         items = self._model.given_by_outcomes(listed.name)
-        for fires, item in zip(self._in_answer(), items, strict=True):
+        for fires, item in zip(self.in_answer(), items, strict=True):
             if isinstance(item, Inline):
                 is_text = listed.domain is Domain.TEXT
                 own = self._formulas.read(item)
@@ -187,7 +192,7 @@ class DecisionStep:
         fires = self._write.points(1, [test])
         return f"{self._whole(self._model.names[position], fires, self._remarks(position))} = 1"
 
-    def _in_answer(self) -> list[str]:
+    def in_answer(self) -> list[str]:
         """Under `sum` and `all`, the test of whether each outcome has a part in the answer."""
         if self._model.default is None:
             return self._fires
@@ -244,7 +249,7 @@ class DecisionStep:
             total = self._formulas.without_nan(total)
         if self._model.default is None:
             return total
-        return f"CASE WHEN {self._in_answer()[-1]} THEN {terms[-1]} ELSE {total}\nEND"
+        return f"CASE WHEN {self.in_answer()[-1]} THEN {terms[-1]} ELSE {total}\nEND"
 
     def _item(self, value: Value | None, domain: Domain) -> str:
         """A comma, and an item of a list as JSON."""
@@ -268,7 +273,7 @@ class DecisionStep:
             return write.literal("[]")
         pieces = [
             "\n  " + write.choice([([fires], item)], write.forms.long_text)
-            for fires, item in zip(self._in_answer(), items, strict=True)
+            for fires, item in zip(self.in_answer(), items, strict=True)
         ]
         inner = write.forms.tail.format(write.joined_strings(pieces))
         return write.concatenation([write.literal("["), inner, write.literal("]")])

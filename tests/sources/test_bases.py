@@ -1,0 +1,76 @@
+"""Whole rule bases answer in a database as they do in memory."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import settings
+
+import rulebridge as rb
+from rulebridge.runtime import Decisions
+from rulebridge.sources.sql import plain_writer
+from tests.helpers.bases import random_base, random_rows
+from tests.sources.stores import ARROW, DATABASES, SPARK, answers, spark, stored
+
+SEEDS = range(settings().max_examples // 5)
+
+
+def table_of(model, seed):
+    rows = random_rows(model, seed, 40)
+    columns = {
+        a.name: pa.array([r[a.name] for r in rows], ARROW[a.domain]) for a in model.attributes
+    }
+    if not model.picks_a_class:
+        return pa.table(columns)
+    labels = [model.target.classes[n % len(model.target.classes)] for n in range(len(rows))]
+    return pa.table(columns | {"truth": pa.array(labels, ARROW[model.target.domain])})
+
+
+def cells(result):
+    return result.astype(object).where(result.notna(), None).to_numpy().tolist()
+
+
+@pytest.mark.parametrize("kind", [*DATABASES, SPARK])
+def test_random_bases_are_worked_out_in_the_database(kind, monkeypatch):
+    for seed in SEEDS[: len(SEEDS) // 4] if kind == "spark" else SEEDS:
+        rules = rb.parse(random_base(seed))
+        model, table = rules.model, table_of(rules.model, seed)
+        if len(set(map(plain_writer(kind).folded, table.column_names))) < table.num_columns:
+            continue
+        source, expected = stored(kind, table), rules.decide(table)
+        labels, names = cells(rules.predict(table)), cells(rules.fired(table))
+        scores = model.picks_a_class and rules.evaluate(table, "truth").to_dict()
+        if model.has_probabilities:
+            shares = np.array(answers(rules, source, "predict_proba"), float)
+            np.testing.assert_allclose(shares, rules.predict_proba(table), atol=1e-12)
+        with monkeypatch.context() as patch:
+            if model.outcomes:  # nothing may be worked out outside the database
+                patch.delattr(Decisions, "of_part")
+            if kind == "spark":
+                found = [list(row[-expected.shape[1] :]) for row in rules.decide(source).collect()]
+                assert found == cells(expected), seed
+            else:
+                pd.testing.assert_frame_equal(rules.decide(source), expected)
+            for method, values in {"predict": labels, "fired": names}.items():
+                assert cells(pd.Series(answers(rules, source, method), dtype=object)) == values
+            assert not scores or rules.evaluate(source, "truth").to_dict() == scores
+
+
+@pytest.mark.parametrize("kind", DATABASES)
+def test_a_table_without_rows_has_a_column_for_each_step(kind):
+    rules = rb.parse("let twice = 2 * x\ntarget all: {big}\npolicy all\nif twice > 3 then big")
+    result = rules.decide(stored(kind, pa.table({"x": pa.array([], pa.float64())})))
+    assert (list(result.columns), len(result)) == (["twice", "all"], 0)
+
+
+def test_a_chain_beyond_the_database_is_worked_out_here():
+    lets = "".join(f"let x{n + 1} = x{n} + 1\n" for n in range(70))
+    rules = rb.parse(f"{lets}if x70 > 70 then yes\notherwise no")
+    assert answers(rules, stored("mysql", pa.table({"x0": [0.0, 1.0]}))) == ["no", "yes"]
+
+
+@pytest.mark.slow
+def test_a_step_replaces_the_column_of_a_spark_frame():
+    rules = rb.parse("let twice = 2 * x\ntarget sizes: {big}\npolicy all\nif twice > 3 then big")
+    frame = rules.decide(spark().createDataFrame([(2, "own", 1)], "x int, Twice string, id int"))
+    assert frame.first().asDict() == {"x": 2, "id": 1, "twice": 4.0, "sizes": ["big"]}
