@@ -3,10 +3,11 @@
 import re
 import sys
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rulebridge._support.templating import render
 from rulebridge.formats.clips.writer import START
+from rulebridge.formats.clips.writer.names import Names
 from rulebridge.formats.clips.writer.productions import Clips
 from rulebridge.formats.running.engine import Answer, Engine, absent, absent_program
 from rulebridge.model import Model, Row, Value
@@ -15,8 +16,10 @@ from rulebridge.model import Model, Row, Value
 _MARK = "rulebridge: done"
 #: CLIPS carries on after an error, and only prints it: `[ARGACCES5] Function > expected ...`.
 _COMPLAINT = re.compile(r"\[[A-Z]{5,}\d+\] ")
-#: Ends each answer. No exported class holds it.
-_END = "\x1e"
+#: They end an answer, a slot in it, and a value in that. No exported text holds them.
+_END, _SLOT_END, _ITEM_END = "\x1e", "\x1d", "\x1f"
+_STARTING = re.compile(rf"(\n\(set-current-module \S+\))?\n{re.escape(START)}\Z")
+_MODULE = re.compile(r"^\(defmodule\s+([^\s()]+)", re.MULTILINE)
 _SYMBOLS = {"nil": None, "TRUE": True, "FALSE": False}
 
 
@@ -29,19 +32,21 @@ class _Clips(Engine):
         return not Clips.forbidden.search(str(value))
 
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
-        write = Clips(model)
-        saliences = set(re.findall(r"\(salience\s+(-?\d+)", code))
-        # Only where the first rule to fire decides can equal saliences change the answer.
-        first_decides = model.policy.is_ordered and not model.policy.is_graded
-        code = code.rstrip().removesuffix(f"\n{START}") + "\n"
+        names = None if model.is_classifier else Names(model)
+        write = names or Clips(model)
+        results = [*names.result.values(), *names.probability.values()] if names else [write.target]
+        code = _STARTING.sub("", code.rstrip()) + "\n"
         driver = render(
             "engines/clips.j2",
             rows=len(rows),
             slots=list(write.slot.values()),
-            target=write.target,
+            results=results,
+            module=module[1] if (module := _MODULE.search(code)) else "MAIN",
             mark=_MARK,
             end=_END,
-            may_tie=first_decides and len(saliences) < code.count("(defrule"),
+            slot_end=_SLOT_END,
+            item_end=_ITEM_END,
+            may_tie=_may_tie(model, code),
         )
         cells = [row.get(name) for row in rows for name in write.slot]
         # The driver knows the symbols `absent`, `nan`, `inf` and `-inf`.
@@ -59,7 +64,9 @@ class _Clips(Engine):
             raise self.failure(loading)
         answers = (self.folder / "answers.txt").read_bytes().split(_END.encode())[:-1]
         return [
-            Answer(error=complaint) if complaint else _answer(answer.decode(errors="replace"))
+            Answer(error=complaint)
+            if complaint
+            else _answer(answer.decode(errors="replace"), names)
             for answer, complaint in zip(answers, complaints, strict=False)
         ]
 
@@ -87,17 +94,46 @@ def _complaint(said: str) -> str | None:
     return said[found.start() :].strip() if found else None
 
 
-def _answer(written: str) -> Answer:
+def _may_tie(model: Model, code: str) -> bool:
+    """Whether two rules whose order matters may have the same salience."""
+    if not model.is_classifier:
+        places = re.findall(r"\(salience\s+(-?\d+)\)\s*\)\s*\(deciding\s+(\S+)\)", code)
+        return len(set(places)) < len(re.findall(r"(?:\)|defrule\s+\S+)\s*\(deciding\s", code))
+    first_decides = model.policy.is_ordered and not model.policy.is_graded
+    saliences = set(re.findall(r"\(salience\s+(-?\d+)", code))
+    return first_decides and len(saliences) < code.count("(defrule")
+
+
+def _answer(written: str, names: Names | None) -> Answer:
+    """A classifier has no `names`."""
+    slots = [slot.split(_ITEM_END)[:-1] for slot in written.split(_SLOT_END)[:-1]]
+    if not slots:
+        return Answer(error="the case was no longer a fact after the rules had run")
+    if ["SYMBOL ERROR"] in slots:
+        return Answer(error="the rules answered ERROR: a value has the wrong type")
+    held = [list(map(_value, items)) for items in slots]
+    if names is None:
+        return Answer(_single(held[0]))
+    values = {
+        name: items if names.is_list(name) else _single(items)
+        for name, items in zip(names.result, held, strict=False)
+    }
+    shares = dict(zip(names.probability, map(_single, held[len(values) :]), strict=True))
+    known = {label: share for label, share in shares.items() if share is not None}
+    return Answer(values[names.chain.main.name], probabilities=known or None, values=values)
+
+
+def _single(items: list[Any]) -> Any:
+    return items[0] if len(items) == 1 else items
+
+
+def _value(written: str) -> Value | None:
     kind, _, text = written.partition(" ")
     match kind:
         case "INTEGER":
-            return Answer(int(text))
+            return int(text)
         case "FLOAT":
-            return Answer(float(text))
-        case "SYMBOL" if text == "ERROR":
-            return Answer(error="the rules answered ERROR: a value has the wrong type")
+            return float(text)
         case "SYMBOL":
-            return Answer(_SYMBOLS.get(text, text))
-        case "":
-            return Answer(error="the case was no longer a fact after the rules had run")
-    return Answer(text)
+            return _SYMBOLS.get(text, text)
+    return text

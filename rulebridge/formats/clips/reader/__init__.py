@@ -1,6 +1,7 @@
 """Our CLIPS export, read back after its rules were edited."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from rulebridge._support.diagnostics import Span, listing, quote
@@ -39,6 +40,9 @@ def read_clips(source: Source) -> Model:
     with source.at(program.constructs[TEMPLATE].span):
         domains = {name: slots.domain.get(name, Domain.TEXT) for name in slots.span}
         remarks.declare([(slots.declared(n, own), slots.span[n]) for n, own in domains.items()])
+    # What a dialogue asks counts for more than a tag.
+    for name, question in slots.question.items():
+        draft.columns.declared[name] = replace(draft.columns.declared[name], question=question)
     add_rules(draft, remarks, policy, [each.rule for each in found])
     model = draft.finish(policy, name_of(target.removesuffix("%")), classes)
     for note, rules in notes.items():

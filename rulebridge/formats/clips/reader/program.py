@@ -43,6 +43,7 @@ class Program:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.forms, self.comments = read_forms(source)
+        self._refuse_unreadable_exports()
         if self.forms[-1:] == [["main"]]:
             del self.forms[-1]
         #: By kind and name, like "deffunction day".
@@ -62,6 +63,23 @@ class Program:
             elif earlier and (form.head != "deffunction" or len(earlier) > 3):
                 raise source.error(form.span, f"{quote(key)} is defined twice", "delete one")
             self.constructs[key] = form
+
+    def _refuse_unreadable_exports(self) -> None:
+        for form in self.forms:
+            if form[:2] == ["deffunction", "close-decision"]:
+                raise self.source.error(
+                    None,
+                    "this is the export of a whole rule base, which cannot be imported",
+                    "make the change in the `.rules` file and export it again; "
+                    "`verify --file` can check this one",
+                )
+        for form in self.forms:
+            if form.head == "defmodule":
+                raise self.source.error(
+                    form.span,
+                    "a file with a module, such as an export with `--name`, cannot be imported",
+                    "export without `--name` to edit the rules in CLIPS",
+                )
 
     def _key(self, form: Form) -> str:
         """It also takes a construct's module and description out of `form`."""

@@ -32,6 +32,8 @@ class Slots:
         #: As the code or a tag declares it, or else as the first test takes it.
         self.domain: dict[str, Domain] = {}
         self._listed: dict[str, list[Item]] = {}
+        #: The wording of a dialogue's questions.
+        self.question: dict[str, str] = {}
         self._all: set[str] = set()
         source, template = program.source, program.constructs[TEMPLATE]
         for slot in template[2:]:
@@ -120,6 +122,7 @@ class Slots:
 
     def _question(self, form: Item) -> None:
         fields = _fields(form[1:]) if isinstance(form, Form) and form.head == "question" else {}
+        wording = fields.pop("text", [])
         match fields:
             case {"attribute": [slot], "kind": [str(kind)], **rest} if (
                 set(rest) <= {"listed"} and kind in _CHECKS.values()
@@ -127,9 +130,18 @@ class Slots:
                 name = self.attribute(slot)
                 self._typed(name, Domain(kind))
                 self._listed[name] = fields.get("listed", [])
+                self._worded(name, wording)
             case _:
                 help = "write it like (question (attribute age) (kind number))"
                 raise Misfit("cannot read this question", help)
+
+    def _worded(self, name: str, wording: list[Item]) -> None:
+        match wording:
+            case [String(text)] if text:
+                self.question[name] = text
+            case [_, *_]:
+                help = 'write it like (text "How old are you?")'
+                raise Misfit("cannot read the text of this question", help)
 
     def _typed(self, name: str, domain: Domain) -> None:
         if self.domain.setdefault(name, domain) is not domain:

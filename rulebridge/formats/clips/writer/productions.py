@@ -12,7 +12,7 @@ from rulebridge.model.formulas import Formula, Operator
 _DELIMITERS = frozenset(' "%&();<|~')
 _NO_SYMBOL = re.compile(r"[?$\[].*|[:=*]|[+-]?(\d++\.?\d*|\.\d+)([eE][+-]?\d+)?", re.DOTALL)
 #: Before each term of a rule but the first.
-_LINE = "\n" + " " * 9
+LINE = "\n" + " " * 9
 
 
 class Clips(Writer):
@@ -20,19 +20,35 @@ class Clips(Writer):
     forbidden = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
     never = "(eq TRUE FALSE)"
     comment_mark = ";"
+    #: What the export takes for itself.
+    own_slots = frozenset({"id"})
+    own_variables = frozenset({"case"})
+    own_rules = frozenset({"check-types", "open-case", "close-case"})
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.remarks = Annotations(model)
-        words = variables(model.inputs, lambda words: "-".join(words).lower(), {"case"})
-        self.variable = {name: f"?{word}" for name, word in words.items()}
-        self.slot = _symbols(model.attribute, {"id"})
-        self.target = _symbols([model.target.name], {"id"})[model.target.name]
+        self.variable = self.variables(model.inputs)
+        self.slot = symbols(model.attribute, self.own_slots)
+        self.target = symbols([model.target.name], self.own_slots)[model.target.name]
         if model.target.name in model.attribute:
             # The attribute keeps the name, so that no input lands in the slot for the answer.
             # A lone `%` stands for nothing.
             self.target += "%"
-        self.rule_name = _symbols(model.names, {"check-types", "open-case", "close-case"})
+        self.rule_name = symbols(model.names, self.own_rules)
+
+    def variables(self, names: Iterable[str]) -> dict[str, str]:
+        words = variables(names, lambda words: "-".join(words).lower(), self.own_variables)
+        return {name: f"?{word}" for name, word in words.items()}
+
+    @property
+    def unanswered(self) -> str:
+        """What the pattern of a case that is still to be decided has for the target."""
+        return f"({self.target} nil)"
+
+    @property
+    def has_dates(self) -> bool:
+        return any(attribute.domain is Domain.DATE for attribute in self.model.attributes)
 
     def literal(self, value: Value) -> str:
         if isinstance(value, bool):
@@ -130,17 +146,17 @@ class InteractiveClips(Clips):
         return f"(any-of {' '.join(map(self.all_of, choices))})"
 
     def at_least(self, needed: int, members: Sequence[tuple[int, Terms]]) -> str:
-        weighed = (f"{_LINE}   {weight} {self.all_of(terms)}" for weight, terms in members)
+        weighed = (f"{LINE}   {weight} {self.all_of(terms)}" for weight, terms in members)
         return f"(at-least {needed}{''.join(weighed)})"
 
     def condition(self, clause: Clause) -> str:
         """The last argument of `try-rule`."""
         if clause.graded is None:
-            return self.all_of(clause.terms, _LINE) if clause.terms else "(no-other-rule)"
+            return self.all_of(clause.terms, LINE) if clause.terms else "(no-other-rule)"
         members = self.costs(clause.graded)
         if required := self.required(clause.graded):
             members.insert(0, f"(required {self.all_of(required)})")
-        lines = "".join(_LINE + member for member in members)
+        lines = "".join(LINE + member for member in members)
         threshold = clause.graded.threshold
         return f"(like {threshold.numerator} {threshold.denominator}{lines})"
 
@@ -159,22 +175,22 @@ class InteractiveClips(Clips):
     def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
         if len(cases) == 1:
             return f"(trait {otherwise} {self.all_of(cases[0][0])})"
-        steps = (f"{_LINE}   {cost} {self.all_of(terms)}" for terms, cost in cases)
+        steps = (f"{LINE}   {cost} {self.all_of(terms)}" for terms, cost in cases)
         return f"(graded {otherwise}{''.join(steps)})"
 
     def _holds(self, name: str, test: str) -> Terms:
         return [f"(holds ?case {self.slot[name]} {test})"]
 
 
-def _symbols(names: Iterable[str], taken: Container[str]) -> dict[str, str]:
+def symbols(names: Iterable[str], taken: Container[str]) -> dict[str, str]:
     """Each name as a symbol. What CLIPS cannot hold is percent-encoded, as in a URL."""
-    symbols = {}
+    spelt = {}
     for name in names:
         chars = [c if c.isprintable() and c not in _DELIMITERS else _encoded(c) for c in name]
         if _NO_SYMBOL.fullmatch(name) or name in taken:
             chars[0] = _encoded(name[0])
-        symbols[name] = "".join(chars).replace("::", ":%3A")
-    return symbols
+        spelt[name] = "".join(chars).replace("::", ":%3A")
+    return spelt
 
 
 def _encoded(char: str) -> str:
