@@ -56,6 +56,7 @@ class Production:
     #: What the left side tests. In a dialogue, the truth is a part of `points` instead.
     test: str | None
     points: str
+    is_graded: bool
     gives: str
 
 
@@ -227,6 +228,7 @@ class Steps:
             uses=written_names((*(test.attribute for test in tested), *formulas)),
             test=test,
             points=points,
+            is_graded=decision.policy.is_graded and isinstance(outcome, Rule),
             gives=" ".join(gives),
         )
 
