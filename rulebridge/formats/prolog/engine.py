@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from rulebridge._support.templating import render
-from rulebridge.formats.prolog.writer import GNU_INTEGERS, term
+from rulebridge.formats.prolog.writer import GNU_INTEGERS
+from rulebridge.formats.prolog.writer.goals import term
+from rulebridge.formats.prolog.vocabulary import prefix_in
 from rulebridge.formats.running.engine import Answer, Engine, absent_program
 from rulebridge.model import Domain, Model, Row, Value
 from rulebridge.model.scalars import TRUTH_WORDS

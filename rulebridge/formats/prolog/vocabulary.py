@@ -8,7 +8,7 @@ from rulebridge.model import CLOSEST, FIRST, VOTE
 
 RULES = {FIRST: "decision_rule/3", VOTE: "voting_rule/4", CLOSEST: "graded_rule/4"}
 CHECKSUMS = "helper_checksums/1"
-DECLARATIONS = {"attribute_type/2", "tested_attributes/1", "target/1", "listed_values/2", CHECKSUMS}
+DECLARATIONS = {"attribute_type/2", "attribute_question/2", "tested_attributes/1", "target/1", "listed_values/2", CHECKSUMS}
 VOTING = {"declared_class/1", "default_class/1"}
 #: The predicates that are no helpers.
 EDITABLE = {*RULES.values(), *DECLARATIONS, *VOTING}
@@ -23,6 +23,13 @@ TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+#: The first clause of an export. What `--name` puts before each predicate is its group.
+_ENTRY_POINT = re.compile(r"^([a-z]\w*_)?classify\(", re.MULTILINE)
+
+
+def prefix_in(code: str) -> str:
+    """The prefix of an export's predicates, which is empty without `--name`."""
+    return min(_ENTRY_POINT.findall(code), key=len, default="")
 
 
 def is_comment(token: str) -> bool:

@@ -1,5 +1,6 @@
 """Our Prolog export, read back after its rules were edited."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
@@ -9,7 +10,7 @@ from rulebridge._support.diagnostics import Span, listing, quote
 from rulebridge.formats.prolog.reader.goals import Body, atom, constant, items
 from rulebridge.formats.prolog.reader.program import Entry, Program
 from rulebridge.formats.prolog.reader.terms import Term, Variable
-from rulebridge.formats.prolog.vocabulary import RULES
+from rulebridge.formats.prolog.vocabulary import RULES, prefix_in
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.expert.constants import real, whole
 from rulebridge.formats.reading.expert.meaning import Found, add_rules
@@ -37,6 +38,7 @@ T = TypeVar("T")
 
 
 def read_prolog(source: Source) -> Model:
+    _refuse_other_exports(source)
     program, draft = Program(source), Draft(source)
     policy, checksums = program.checked()
     remarks = Remarks(draft, program.comments, checksums, program.spans)
@@ -59,6 +61,22 @@ def read_prolog(source: Source) -> Model:
     names = [name for name, _ in _facts(program, "target/1", atom)]
     titled = None if draft.target else remarks.title
     return draft.finish(policy, names[0] if names else titled, classes)
+
+
+def _refuse_other_exports(source: Source) -> None:
+    prefix = prefix_in(source.text)
+    if re.search(rf"^{prefix}run_steps\(", source.text, re.MULTILINE):
+        raise source.error(
+            None,
+            "this is the export of a whole rule base, which cannot be imported from Prolog",
+            "edit the `.rules` file that it came from, and export that again",
+        )
+    if prefix:
+        raise source.error(
+            None,
+            f"this was exported with `--name {prefix[:-1]}`, and such a file cannot be imported",
+            "export the rules without `--name`, and edit that file",
+        )
 
 
 def _facts(program: Program, indicator: str, read: Callable[..., T]) -> Iterator[tuple[T, Span]]:
@@ -92,6 +110,9 @@ def _attributes(program: Program) -> list[tuple[Attribute, Span]]:
         typed = tuple(as_domain(constant(value), own.domain) for value in items(values))
         return replace(own, kind=Kind.NOMINAL, values=typed) if typed else own
 
+    def asked(name: Term, question: Term) -> Attribute:
+        return replace(declared(name), question=atom(question))
+
     for attribute, span in _facts(program, "attribute_type/2", typed):
         found.setdefault(attribute.name, (attribute, span))
     tested = _facts(program, "tested_attributes/1", lambda names: list(map(declared, items(names))))
@@ -99,6 +120,8 @@ def _attributes(program: Program) -> list[tuple[Attribute, Span]]:
         message = "there must be exactly one tested_attributes/1 fact"
         raise program.source.error(None, message, "copy it from a fresh export")
     for attribute, _ in reversed(list(_facts(program, "listed_values/2", listed))):
+        found[attribute.name] = (attribute, found[attribute.name][1])
+    for attribute, _ in reversed(list(_facts(program, "attribute_question/2", asked))):
         found[attribute.name] = (attribute, found[attribute.name][1])
     return list(found.values())
 

@@ -1,0 +1,156 @@
+"""Prolog: a clause for each rule, in the syntax that SWI-Prolog and GNU Prolog share."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge._support.templating import render
+from rulebridge.formats.checksums import Checksums
+from rulebridge.formats.prolog.vocabulary import (
+    EDITABLE,
+    TOKEN,
+    helper_checksum,
+    is_comment,
+    normal_form,
+)
+from rulebridge.formats.prolog.writer.conclusions import Conclusions
+from rulebridge.formats.prolog.writer.goals import Prolog
+from rulebridge.formats.prolog.writer.prefix import prefix_of, with_prefix
+from rulebridge.formats.writing.dialogue import instructions, refuse_line_ends
+from rulebridge.formats.writing.writer import sample_model
+from rulebridge.model import CLOSEST, Model, OneOf, Policy, tests_in
+
+#: GNU Prolog's whole numbers lie below this.
+GNU_INTEGERS = 2**60
+#: GNU Prolog's compiler has room for over twice this much. What a clause takes of it grows
+#: with the square of its tests.
+_COMPILER_ROOM = 3000
+#: About how many tokens a test has, and the most that one compiled clause of a chain may have.
+_TOKENS_IN_TEST, _TOKENS_IN_CLAUSE = 13, 400
+
+
+def export_prolog(model: Model, *, interactive: bool = False, name: str | None = None) -> str:
+    prefix = prefix_of(name)
+    _refuse_long_classes(model)
+    lines = tuple(instructions(model)) if interactive else ()
+    if interactive:
+        refuse_line_ends(Prolog(model))
+    asks = interactive and any(attribute.question is not None for attribute in model.attributes)
+    if model.is_classifier:
+        large = _too_large_to_compile(model)
+        # The reader refuses a file with a prefix, which therefore needs no checksums.
+        checksums = [] if prefix else _checksums(model.policy_in_effect, lines, large, asks).lines()
+        code = _classifier(model, lines, large, asks, checksums)
+    else:
+        code = _rule_base(model, lines, asks)
+    code = with_prefix(code, prefix)
+    # SWI-Prolog otherwise reads the file in the locale's encoding. GNU Prolog has bytes only.
+    encoding = ":- if(current_prolog_flag(dialect, swi)).\n:- encoding(utf8).\n:- endif.\n\n"
+    return code if code.isascii() else encoding + code
+
+
+def _refuse_long_classes(model: Model) -> None:
+    """GNU Prolog would skip the clause that has one, and answer from the others."""
+    for decision in model.decisions:
+        for label in (value for given in decision.gives for value in given.values):
+            if isinstance(label, int) and abs(label) >= GNU_INTEGERS:
+                raise RulebridgeError(
+                    f"GNU Prolog cannot read the class {label}", "write the classes in quotes"
+                )
+
+
+def _classifier(
+    model: Model, instructions: Sequence[str], large: bool, asks: bool, checksums: list[str]
+) -> str:
+    """Only an interactive file has `instructions`. It `asks` if an attribute has a question."""
+    return Prolog(model).render(
+        "prolog",
+        instructions=instructions,
+        large=large,
+        asks=asks,
+        checksums=checksums,
+        is_graded=model.policy_in_effect.is_graded,
+    )
+
+
+def _rule_base(model: Model, instructions: Sequence[str], asks: bool) -> str:
+    written = Conclusions(model)
+    sizes = [
+        len(TOKEN.findall(with_prefix(" ".join([*clause.arguments, *clause.goals]), "")))
+        for conclusion in written.conclusions
+        for predicate in conclusion.predicates
+        for clause in predicate.clauses
+    ]
+    room = sum((size / _TOKENS_IN_TEST + 2) ** 2 for size in sizes) + _declared_values(model)
+    return render(
+        "prolog/chain/base.j2",
+        model=model,
+        write=Prolog(model),
+        conclusions=written.conclusions,
+        expectations=written.expectations,
+        needs=written.needs,
+        instructions=instructions,
+        large=room > _COMPILER_ROOM or max(sizes) > _TOKENS_IN_CLAUSE,
+        asks=asks,
+        is_graded=CLOSEST in written.needs,
+    )
+
+
+@cache
+def _checksums(policy: Policy, instructions: tuple[str, ...], large: bool, asks: bool) -> Checksums:
+    code = _classifier(sample_model(policy), instructions, large, asks, ["none"])
+    tokens = TOKEN.findall(with_prefix(code, ""))
+    comments = [token.lstrip("%").strip() for token in tokens if is_comment(token)]
+    return Checksums.of(policy, _helpers(t for t in tokens if not is_comment(t)), comments)
+
+
+def _helpers(tokens: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """The name and the checksum of each helper clause in our own code."""
+    guards: list[str] = []
+    clause: list[str] = []
+    for token in tokens:
+        clause.append(token)
+        if token != ".":
+            continue
+        name, code = _indicator(clause), normal_form(clause)
+        clause = []
+        if name == ":- if":
+            guards.append(code)
+        elif name == ":- else":
+            guards[-1] += code
+        elif name == ":- endif":
+            guards.pop()
+        elif name not in EDITABLE and name != ":- dynamic":
+            yield name, helper_checksum(guards, code)
+
+
+def _indicator(clause: Sequence[str]) -> str:
+    """Such as `classify/2`, or `:- initialization` for a directive."""
+    if clause[0] == ":-":
+        return f":- {clause[1]}"
+    arity = depth = 0
+    for token in clause[1:]:
+        if token in ("(", "\\+(", "[", "{"):
+            depth += 1
+        elif token in (")", "]", "}"):
+            depth -= 1
+        if depth == 0:
+            break
+        if depth == 1 and (token == "," or arity == 0):
+            arity += 1
+    return f"{clause[0]}/{arity}"
+
+
+def _too_large_to_compile(model: Model) -> bool:
+    rules = [
+        [test for condition in model.conditions_of(position) for test in tests_in(condition)]
+        for position in range(len(model.rules))
+    ]
+    values = sum(len(test.values) for tests in rules for test in tests if isinstance(test, OneOf))
+    values += _declared_values(model)
+    return values + sum((len(tests) + 1) ** 2 for tests in rules) > _COMPILER_ROOM
+
+
+def _declared_values(model: Model) -> int:
+    return sum(len(a.values) + 1 for a in model.attributes) + len(model.target.classes)
