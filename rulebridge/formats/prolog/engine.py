@@ -6,14 +6,14 @@ import re
 import subprocess
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rulebridge._support.templating import render
+from rulebridge.formats.prolog.vocabulary import prefix_in
 from rulebridge.formats.prolog.writer import GNU_INTEGERS
 from rulebridge.formats.prolog.writer.goals import term
-from rulebridge.formats.prolog.vocabulary import prefix_in
 from rulebridge.formats.running.engine import Answer, Engine, absent_program
-from rulebridge.model import Domain, Model, Row, Value
+from rulebridge.model import Attribute, Domain, Model, Row, Value
 from rulebridge.model.scalars import TRUTH_WORDS
 
 #: The driver prints this between loading the code and running it.
@@ -33,7 +33,10 @@ class _Prolog(Engine):
         return "\0" not in str(value)
 
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
-        driver = render("engines/prolog.j2", loaded=_LOADED)
+        prefix, target = prefix_in(code), term(model.name)
+        driver = render(
+            "engines/prolog.j2", loaded=_LOADED, model=model, prefix=prefix, target=target
+        )
         self.write_files({"rules.pl": code, "driver.pl": driver})
         self.write_files({"rows.pl": "".join(map(_row, rows)), "answers.txt": ""})
         done = self.drive(rows)
@@ -56,10 +59,21 @@ class _Prolog(Engine):
     def _answer(self, line: str, model: Model) -> Answer:
         if not line.startswith("["):
             return Answer(error=line.strip())
-        label, rule = (self.text(x) if isinstance(x, list) else x for x in json.loads(line))
-        if model.target.domain is Domain.BOOLEAN:
-            label = TRUTH_WORDS.get(label, label)
-        return Answer(label, None if rule is None else str(rule))
+        label, rule, pairs, shares = json.loads(line, object_hook=lambda x: self.text(x["codes"]))
+        target = model.gives[0]
+        if rule is not None:
+            rule = (
+                list(map(str, rule))
+                if model.policy.is_collecting and isinstance(rule, list)
+                else str(rule)
+            )
+        values = None
+        if pairs is not None:
+            found = {str(name): value for name, value in pairs}
+            results = (model.chain.attribute[name] for name in model.chain.results)
+            values = {str(own.name): _result(found.get(str(own.name)), own) for own in results}
+        probabilities = {_result(own, target): share for own, share in shares or ()}
+        return Answer(_result(label, target), rule, probabilities or None, values=values)
 
 
 class SwiProlog(_Prolog):
@@ -94,6 +108,20 @@ class GnuProlog(_Prolog):
 
     def text(self, codes: list[int]) -> str:
         return bytes(codes).decode(errors="replace")
+
+
+def _result(value: Any, attribute: Attribute) -> Any:
+    if attribute.is_list and isinstance(value, list):
+        return [None if item == "" else _item(item, attribute) for item in value]
+    return _item(value, attribute)
+
+
+def _item(value: Any, attribute: Attribute) -> Any:
+    if value == []:
+        # GNU Prolog cannot tell the empty list from this text.
+        return "[]"
+    is_truth = attribute.domain is Domain.BOOLEAN and isinstance(value, str)
+    return TRUTH_WORDS.get(value, value) if is_truth else value
 
 
 def _row(row: Row) -> str:

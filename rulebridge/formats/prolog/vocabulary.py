@@ -8,7 +8,14 @@ from rulebridge.model import CLOSEST, FIRST, VOTE
 
 RULES = {FIRST: "decision_rule/3", VOTE: "voting_rule/4", CLOSEST: "graded_rule/4"}
 CHECKSUMS = "helper_checksums/1"
-DECLARATIONS = {"attribute_type/2", "attribute_question/2", "tested_attributes/1", "target/1", "listed_values/2", CHECKSUMS}
+DECLARATIONS = {
+    "attribute_type/2",
+    "attribute_question/2",
+    "tested_attributes/1",
+    "target/1",
+    "listed_values/2",
+    CHECKSUMS,
+}
 VOTING = {"declared_class/1", "default_class/1"}
 #: The predicates that are no helpers.
 EDITABLE = {*RULES.values(), *DECLARATIONS, *VOTING}

@@ -44,6 +44,7 @@ def read_prolog(source: Source) -> Model:
     remarks = Remarks(draft, program.comments, checksums, program.spans)
     attributes = _attributes(program)
     remarks.declare(attributes)
+    _take_questions(program, draft)
     domains = {attribute.name: attribute.domain for attribute, _ in attributes}
     classes = [label for label, _ in _facts(program, "declared_class/1", constant)]
     rules: list[Found] = []
@@ -110,9 +111,6 @@ def _attributes(program: Program) -> list[tuple[Attribute, Span]]:
         typed = tuple(as_domain(constant(value), own.domain) for value in items(values))
         return replace(own, kind=Kind.NOMINAL, values=typed) if typed else own
 
-    def asked(name: Term, question: Term) -> Attribute:
-        return replace(declared(name), question=atom(question))
-
     for attribute, span in _facts(program, "attribute_type/2", typed):
         found.setdefault(attribute.name, (attribute, span))
     tested = _facts(program, "tested_attributes/1", lambda names: list(map(declared, items(names))))
@@ -121,9 +119,16 @@ def _attributes(program: Program) -> list[tuple[Attribute, Span]]:
         raise program.source.error(None, message, "copy it from a fresh export")
     for attribute, _ in reversed(list(_facts(program, "listed_values/2", listed))):
         found[attribute.name] = (attribute, found[attribute.name][1])
-    for attribute, _ in reversed(list(_facts(program, "attribute_question/2", asked))):
-        found[attribute.name] = (attribute, found[attribute.name][1])
     return list(found.values())
+
+
+def _take_questions(program: Program, draft: Draft) -> None:
+    """The dialogue puts the question of the first fact, whatever a tag says."""
+    declared = draft.columns.declared
+    facts = _facts(program, "attribute_question/2", lambda name, text: (atom(name), atom(text)))
+    for (name, question), _ in reversed(list(facts)):
+        if name in declared:
+            declared[name] = replace(declared[name], question=question)
 
 
 def _rules(

@@ -1,7 +1,6 @@
 """Prolog: a clause for each rule, in the syntax that SWI-Prolog and GNU Prolog share."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 
 from rulebridge._support.diagnostics import RulebridgeError
@@ -16,10 +15,12 @@ from rulebridge.formats.prolog.vocabulary import (
 )
 from rulebridge.formats.prolog.writer.conclusions import Conclusions
 from rulebridge.formats.prolog.writer.goals import Prolog
-from rulebridge.formats.prolog.writer.prefix import prefix_of, with_prefix
+from rulebridge.formats.prolog.writer.prefix import Fenced, prefix_of, with_prefix
 from rulebridge.formats.writing.dialogue import instructions, refuse_line_ends
 from rulebridge.formats.writing.writer import sample_model
 from rulebridge.model import CLOSEST, Model, OneOf, Policy, tests_in
+
+__all__ = ["GNU_INTEGERS", "Prolog", "export_prolog"]
 
 #: GNU Prolog's whole numbers lie below this.
 GNU_INTEGERS = 2**60
@@ -64,7 +65,7 @@ def _classifier(
     model: Model, instructions: Sequence[str], large: bool, asks: bool, checksums: list[str]
 ) -> str:
     """Only an interactive file has `instructions`. It `asks` if an attribute has a question."""
-    return Prolog(model).render(
+    return Fenced(model).render(
         "prolog",
         instructions=instructions,
         large=large,
@@ -86,7 +87,7 @@ def _rule_base(model: Model, instructions: Sequence[str], asks: bool) -> str:
     return render(
         "prolog/chain/base.j2",
         model=model,
-        write=Prolog(model),
+        write=Fenced(model),
         conclusions=written.conclusions,
         expectations=written.expectations,
         needs=written.needs,

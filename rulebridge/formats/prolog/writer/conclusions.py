@@ -101,7 +101,9 @@ class Conclusions:
         predicate = Predicate(f"{self._stem[let.name]}_of", [_clause(["Case", result], goals)])
         text = print_definition(let, self._model.needs_quotes)
         comments = [*let.comments, print_statement(let, self._model)]
-        return Conclusion(let.name, comments, [predicate], [(f"let({write.literal(let.name)})", text)])
+        return Conclusion(
+            let.name, comments, [predicate], [(f"let({write.literal(let.name)})", text)]
+        )
 
     def _decision(self, decision: Model, write: Formulas) -> Conclusion:
         name, policy, stem = decision.name, decision.policy_in_effect, self._stem[decision.name]
@@ -180,7 +182,9 @@ class Conclusions:
     def _text(self, outcome: Rule | Default, decision: Model) -> str:
         """A rule as it is written, without its name and its counts."""
         if isinstance(outcome, Rule):
-            return print_statement(replace(outcome, name=None, locked=False, counts=()), self._model)
+            return print_statement(
+                replace(outcome, name=None, locked=False, counts=()), self._model
+            )
         answer = print_statement(replace(outcome, counts=()), self._model).partition(" ")[2]
         if decision.policy_in_effect.is_weighted:
             return f"if no rule votes for another class then {answer}"

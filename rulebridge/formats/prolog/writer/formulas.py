@@ -7,7 +7,8 @@ expression for `is/2` or a comparison.
 from collections.abc import Mapping, Sequence
 from itertools import count
 
-from rulebridge.formats.prolog.writer.goals import ORDER, Prolog
+from rulebridge.formats.prolog.writer.goals import ORDER
+from rulebridge.formats.prolog.writer.prefix import Fenced
 from rulebridge.formats.writing.writer import Terms, pascal_case, variables
 from rulebridge.model import (
     Attribute,
@@ -64,18 +65,22 @@ class Scope:
         self.chain = chain
         #: The helpers that the file needs so far.
         self.needs = needs
-        self.variable = variables(written_names(step.uses), pascal_case, {"Case", "Score"})
-        self._taken = {"Case", "Score", *self.variable.values()}
+        is_graded = isinstance(step, Model) and step.policy.is_graded
+        reserved = {"Case", "Score"} if is_graded else {"Case"}
+        self.variable = variables(written_names(step.uses), pascal_case, reserved)
+        self._taken = {*reserved, *self.variable.values()}
 
     def fresh(self, name: str) -> str:
         stem = variables([name], pascal_case, ())[name]
         numbered = (f"{stem}{number}" for number in count(2))
-        variable = next(v for v in numbered if v not in self._taken) if stem in self._taken else stem
+        variable = (
+            next(v for v in numbered if v not in self._taken) if stem in self._taken else stem
+        )
         self._taken.add(variable)
         return variable
 
 
-class _InScope(Prolog):
+class _InScope(Fenced):
     def __init__(self, model: Model, scope: Scope) -> None:
         self.model, self._formulas = model, {}
         self.scope, self.variable = scope, scope.variable
@@ -98,7 +103,11 @@ class Formulas(_InScope):
         return self.literal(float(value))
 
     def spelt(self, formula: Formula) -> str:
-        if not isinstance(formula, Call) or formula.function is Function.ABS or _has_digits(formula):
+        if (
+            not isinstance(formula, Call)
+            or formula.function is Function.ABS
+            or _has_digits(formula)
+        ):
             return super().spelt(formula)
         if formula not in self._results:
             self._results[formula] = self.scope.fresh(_HELPERS.get(formula.function, "known"))
@@ -141,7 +150,9 @@ class Formulas(_InScope):
 
     def _binding(self, variable: str, formula: Formula) -> str:
         code = self.formula(formula)
-        return f"{variable} {'is' if self.is_number(formula) and not code.isalnum() else '='} {code}"
+        return (
+            f"{variable} {'is' if self.is_number(formula) and not code.isalnum() else '='} {code}"
+        )
 
     def holds(self, predicate: Predicate, truth: bool) -> Terms:
         """Goals that hold where the predicate has this truth value."""
@@ -154,7 +165,9 @@ class Formulas(_InScope):
             item = self.constant(predicate.value, self._attributes[name])
             return [f"{negation}has(Case, {self.literal(name)}, {item})"]
         assert isinstance(predicate, TextTest)
-        test = _TEXT_TESTS[predicate.match].format(self.variable[name], self.literal(predicate.text))
+        test = _TEXT_TESTS[predicate.match].format(
+            self.variable[name], self.literal(predicate.text)
+        )
         return [self.lookup(name), negation + test]
 
     def related(self, left: Formula, op: Op, right: Formula) -> Terms:
@@ -191,7 +204,10 @@ class Tests(_InScope):
             return super().compare(test)
         formula, write = _formula_of(test.attribute), self._in_rules
         order = ("" if write.is_number(formula) else "@") + ORDER[test.op]
-        return [*write.goals(formula), f"{write.formula(formula)} {order} {self.literal(test.value)}"]
+        return [
+            *write.goals(formula),
+            f"{write.formula(formula)} {order} {self.literal(test.value)}",
+        ]
 
     def one_of(self, test: OneOf) -> Terms:
         if not isinstance(test.attribute, Inline):

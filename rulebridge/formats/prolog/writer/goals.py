@@ -5,10 +5,20 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from rulebridge.formats.prolog.writer.prefix import fenced
-from rulebridge.formats.tags import Annotations, one_line
+from rulebridge.formats.tags import Annotations
 from rulebridge.formats.writing.writer import Terms, Writer, pascal_case, variables
-from rulebridge.model import Compare, Domain, Gap, Missing, Model, OneOf, Op, Similarity, Term, Value
+from rulebridge.model import (
+    Compare,
+    Domain,
+    Gap,
+    Missing,
+    Model,
+    OneOf,
+    Op,
+    Similarity,
+    Term,
+    Value,
+)
 
 ORDER = {Op.LT: "<", Op.LE: "=<", Op.GT: ">", Op.GE: ">="}
 _ESCAPES = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
@@ -33,11 +43,7 @@ class Prolog(Writer):
         return Annotations(self.model)
 
     def literal(self, value: Value) -> str:
-        return fenced(term(self.holdable(value) if isinstance(value, str) else value))
-
-    @classmethod
-    def comment(cls, text: str) -> str:
-        return fenced(one_line(text))
+        return term(self.holdable(value) if isinstance(value, str) else value)
 
     def compare(self, test: Compare) -> Terms:
         name = test.attribute
@@ -136,5 +142,3 @@ def term(value: Value) -> str:
 
 def goal(terms: Terms) -> str:
     return terms[0] if len(terms) == 1 else f"({', '.join(terms)})"
-
-

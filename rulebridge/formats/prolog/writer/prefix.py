@@ -5,15 +5,23 @@ from collections.abc import Sequence
 
 from rulebridge._support.diagnostics import RulebridgeError, quote, require_text
 from rulebridge.formats.prolog.vocabulary import TOKEN, is_comment
+from rulebridge.formats.prolog.writer.goals import Prolog
+from rulebridge.model import Value
 
 #: No literal or comment can hold this character.
 _FENCE = "\0"
 _MENTION = re.compile(r"\b[a-z]\w*(?=\(|/\d)")
 
 
-def fenced(text: str) -> str:
-    """A user's literal or comment, marked so that `with_prefix` leaves it as it is."""
-    return f"{_FENCE}{text}{_FENCE}"
+class Fenced(Prolog):
+    """Marks each literal and comment of the user's, so that `with_prefix` leaves it as it is."""
+
+    def literal(self, value: Value) -> str:
+        return f"{_FENCE}{super().literal(value)}{_FENCE}"
+
+    @classmethod
+    def comment(cls, text: str) -> str:
+        return f"{_FENCE}{super().comment(text)}{_FENCE}"
 
 
 def prefix_of(name: str | None) -> str:
