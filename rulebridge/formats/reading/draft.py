@@ -91,6 +91,11 @@ class Draft:
         self.counted = declared.counted or self.counted
         self.expectations += declared.expectations
 
+    def list_classes(self, name: str, classes: tuple[Value, ...]) -> None:
+        """Take the target from the code. Only a tag can say that its classes are ordered."""
+        kind = self.target.kind if self.target and len(classes) > 1 else Kind.NOMINAL
+        self.target = Target(name, classes, kind) if classes else None
+
     def rule(self, condition: Condition | Like | Similarity, outcome: Outcome) -> None:
         """Add a rule. Its condition may have guards and constants, as `tidy` describes."""
         if self._default is None:
