@@ -16,7 +16,7 @@ from hypothesis import given, settings
 
 import rulebridge as rb
 from rulebridge.formats.sql.writer import DIALECTS
-from rulebridge.formats.template import context, export_template, filters, sandbox
+from rulebridge.formats.template import context, export_template, filters, records, sandbox
 from rulebridge.model import PICKING_POLICIES, Domain
 from tests.helpers import engines
 from tests.helpers.paths import ROOT
@@ -69,8 +69,11 @@ otherwise a"""
 def test_the_manual_names_all_that_a_template_sees():
     model = rb.load(RELEASED).model
     page = (ROOT / "docs/reference/formats/templates.md").read_text("utf-8")
-    records = filter(is_dataclass, vars(context).values())
-    names = [field.name for record in records for field in fields(record)]
+    names = [
+        field.name
+        for record in filter(is_dataclass, vars(records).values())
+        for field in fields(record)
+    ]
     names += [*context.context_of(model), *filters.filters_for(model)]
 
     assert [name for name in names if f"`{name}`" not in page and f"`{name}(" not in page] == []
@@ -216,7 +219,6 @@ def c_value(value):
 
 def assert_c_agrees(rules, rows):
     """The example's output compiles without a warning, and gives each row's rule and class."""
-    engines.require(shutil.which("gcc"), "gcc")
     model, checks = rules.model, []
     tested = [a for a in context.context_of(model)["attributes"] if a.tested]
     same = "!strcmp(got.label, {})" if model.target.domain is Domain.TEXT else "got.label == {}"
@@ -230,15 +232,21 @@ def assert_c_agrees(rules, rows):
         checks += ["row = EMPTY_ROW;", *(f"row.{v} = {c_value(cell)};" for v, cell in cells)]
         checks += ["got = predict(&row);", f'puts({right} ? "same" : "other");']
     main = "#include <stdio.h>\nint main(void) { struct row row; struct answer got;\n"
-    code = export_template(model, ROOT / "examples/templates/c.j2") + main + "\n".join(checks) + "}"
+    verdicts = zip(rows, run_c(model, main + "\n".join(checks) + "}").split(), strict=True)
+    assert [row for row, verdict in verdicts if verdict != "same"] == []
+
+
+def run_c(model, main):
+    """What the example's output prints, with this code after it."""
+    engines.require(shutil.which("gcc"), "gcc")
+    code = export_template(model, ROOT / "examples/templates/c.j2") + main
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "rules.c").write_bytes(code.encode())
         flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
         built = subprocess.run(["gcc", *flags, "rules.c", "-lm"], cwd=folder, capture_output=True)
         assert built.returncode == 0, built.stderr.decode(errors="replace")
         said = subprocess.run(Path(folder, "a.out"), capture_output=True, text=True, check=True)
-    verdicts = zip(rows, said.stdout.split(), strict=True)
-    assert [row for row, verdict in verdicts if verdict != "same"] == []
+    return said.stdout
 
 
 @pytest.mark.parametrize("policy", PICKING_POLICIES.values())

@@ -9,6 +9,7 @@ import pytest
 import rulebridge as rb
 from rulebridge.formats import WRITABLE
 from rulebridge.model.privacy import is_plain_category
+from tests.helpers.engines import python_module
 
 MAILS = [f"user{n}@example.com" for n in range(4)]
 CODES = [f"code{n}x" for n in range(30)]
@@ -93,3 +94,26 @@ def test_what_identifies_people_is_no_category(form):
 )
 def test_ordinary_categories_are_plain(values):
     assert is_plain_category(values)
+
+
+def test_a_whole_base_ships_no_private_list_and_keeps_its_probabilities(tmp_path):
+    text = f"""attribute email: {{{", ".join(map(json.dumps, MAILS))}}}
+        attribute code: {{{", ".join(CODES)}}}
+        let known = code = code0x
+        target flags: {{odd}}
+        policy all
+        if email ends with ".com" and known = true then odd
+        target y: {{no, yes}}
+        output contact: text
+        if flags has odd then no with contact = email
+        otherwise yes"""
+    table = {"email": MAILS[:2], "code": CODES[:2], "y": ["no", "yes"]}
+    rules = rb.parse(text).recount(table)
+    (tmp_path / "all.j2").write_text("{{ attributes }} {{ steps }}")
+
+    exports = [rules.export(target) for target in ("python", "javascript")]
+    for code in (*exports, rules.export(template=tmp_path / "all.j2")):
+        assert [value for value in (*MAILS, *CODES[1:]) if value in code] == []
+    module = python_module(rules)
+    assert module["predict_proba"]({}) == {"no": 0.25, "yes": 0.75}
+    assert module["decide"]({"email": MAILS[0], "code": CODES[0]})["contact"] == MAILS[0]

@@ -11,7 +11,7 @@ from rulebridge._support.templating import render
 from rulebridge.formats import tags
 from rulebridge.formats.dmn.vocabulary import EXPLANATIONS, feel_name
 from rulebridge.formats.writing.grid import GridCell, GridRow, grid_columns, grid_row
-from rulebridge.formats.writing.writer import Terms, XmlWriter, claim
+from rulebridge.formats.writing.writer import Terms, XmlWriter, claim, tags_beside_classes
 from rulebridge.model import (
     Between,
     Comments,
@@ -123,7 +123,7 @@ class Dmn(XmlWriter):
             replace(a, comments=Comments()) if a.name in model.inputs else a
             for a in model.attributes
         )
-        return tags.declarations(replace(model, attributes=attributes))[1:]
+        return tags_beside_classes(replace(model, attributes=attributes))
 
     def cell(self, cell: GridCell | None) -> str:
         """Unary tests, in which a comma means `or`."""
@@ -179,7 +179,7 @@ class Dmn(XmlWriter):
         return f"({''.join(branches)}{otherwise})"
 
 
-def export_dmn(model: Model) -> str:
+def export_dmn(model: Model, *, name: str | None = None) -> str:
     writer = Dmn(model)
     return render(
         f"dmn/{model.policy_in_effect}.j2",
@@ -187,7 +187,8 @@ def export_dmn(model: Model) -> str:
         write=writer,
         names=writer.names,
         types=_TYPES,
-        key=_key(model.target.name),
+        title=name or writer.names.target,
+        key=_key(name or model.target.name),
         explanations=EXPLANATIONS,
     )
 

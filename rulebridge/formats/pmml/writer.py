@@ -10,10 +10,9 @@ from dataclasses import replace
 from datetime import date
 
 from rulebridge._support.xmltree import parse_xml
-from rulebridge.formats import tags
 from rulebridge.formats.checksums import Checksums
 from rulebridge.formats.pmml.vocabulary import OPERATORS, element_checksum
-from rulebridge.formats.writing.writer import Terms, XmlWriter, claim
+from rulebridge.formats.writing.writer import Terms, XmlWriter, claim, tags_beside_classes
 from rulebridge.language.printer import print_counts
 from rulebridge.model import (
     CLOSEST,
@@ -229,7 +228,7 @@ class Predicates(Expressions):
 _WRITERS = {FIRST: Predicates, VOTE: Expressions, CLOSEST: Expressions}
 
 
-def export_pmml(model: Model) -> str:
+def export_pmml(model: Model, *, name: str | None = None) -> str:
     if model.policy is not model.policy_in_effect:
         model = replace(model, policy=model.policy_in_effect)
     writer = _WRITERS[model.policy](model)
@@ -243,8 +242,9 @@ def export_pmml(model: Model) -> str:
         fields=writer.fields,
         types=_TYPES,
         day_pattern=DAY_PATTERN,
-        # The first tag declares the target, which has its own place here, as attributes do.
-        expectations=tags.declarations(replace(model, attributes=()))[1:],
+        name=name or model.target.name,
+        # Attributes have their own place here.
+        expectations=tags_beside_classes(replace(model, attributes=())),
         label_type=_label_type(model),
         counted=_counted(model),
         checksums=_CHECKSUMS,

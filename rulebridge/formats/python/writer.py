@@ -13,7 +13,7 @@ from rulebridge.formats import tags
 from rulebridge.formats.checksums import Checksums
 from rulebridge.formats.python.vocabulary import CONTINUED, RULES_FUNCTION, TYPES, helper_checksum
 from rulebridge.formats.writing.module import Group, ModuleWriter, fits
-from rulebridge.formats.writing.writer import Terms, sample_model
+from rulebridge.formats.writing.writer import Terms, sample_model, tags_beside_classes
 from rulebridge.model import (
     Between,
     Counts,
@@ -66,8 +66,7 @@ class Python(ModuleWriter):
         return self.remarks(tags.escaped(comments))
 
     def declarations(self) -> Iterator[str]:
-        """The target needs no tag, since the module has TARGET and CLASSES."""
-        return self._tagged(tags.declarations(self.model)[1:])
+        return self._tagged(tags_beside_classes(self.model))
 
     def caption(self, position: int) -> Iterable[str]:
         """The comment lines above one outcome."""

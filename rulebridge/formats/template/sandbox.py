@@ -3,10 +3,11 @@
 import dataclasses
 import re
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
 import jinja2
+from jinja2 import meta, nodes
 from jinja2.exceptions import SecurityError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import missing
@@ -46,8 +47,12 @@ class _Unknown(jinja2.StrictUndefined):
 
 
 def render_file(
-    path: PathLike, context: Mapping[str, Any], filters: Mapping[str, Callable[..., Any]]
+    path: PathLike,
+    context: Mapping[str, Any],
+    filters: Mapping[str, Callable[..., Any]],
+    needs: Mapping[str, Sequence[str]],
 ) -> str:
+    """`needs` has each part that the template must not overlook, with the names that show it."""
     advice = "save it with the encoding UTF-8"
     source = read_text(path, limit=MAX_TEMPLATE, advice=advice).removeprefix("\ufeff")
     environment = ImmutableSandboxedEnvironment(
@@ -56,12 +61,26 @@ def render_file(
     environment.filters.update(filters)
     environment.globals["refuse"] = _refuse
     try:
-        return _output(environment.from_string(source), context)
+        template = environment.from_string(source)
+        if needs:
+            _require_names(environment.parse(source), needs)
+        return _output(template, context)
     except _Refusal as refusal:
         raise RulebridgeError(f"{path} refuses these rules: {refusal}") from None
     except Exception as error:  # a template can make Python raise anything
         cause = _explained(error, environment, context)
         raise RulebridgeError(_located(cause, _line(error), path, source)) from None
+
+
+def _require_names(tree: nodes.Template, needs: Mapping[str, Sequence[str]]) -> None:
+    own = {name.name for name in tree.find_all(nodes.Name) if name.ctx == "store"}
+    used = meta.find_undeclared_variables(tree) - own
+    for part, names in needs.items():
+        if used.isdisjoint(names):
+            raise RulebridgeError(
+                f"these rules have {part}, which the template would leave out",
+                f"make it use {' or '.join(map(quote, names))}, or export to python or javascript",
+            )
 
 
 def _output(template: jinja2.Template, context: Mapping[str, Any]) -> str:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge._support.templating import render
-from rulebridge.formats.tags import one_line
+from rulebridge.formats.tags import declarations, one_line
 from rulebridge.model import (
     And,
     AtLeast,
@@ -306,6 +306,12 @@ def sample_model(policy: Policy, *, has_default: bool = True, is_stale: bool = F
     counted = Counted("00000000") if is_stale else None
     target = Target("class", ("a",))
     return Model(target, rules, default, policy, counted=counted, attributes=attributes)
+
+
+def tags_beside_classes(model: Model) -> list[str]:
+    """The declarations for code that lists the classes itself, but cannot say that they rank."""
+    target, *others = declarations(model)
+    return [target, *others] if model.target.kind is Kind.ORDERED else others
 
 
 def pascal_case(words: list[str]) -> str:

@@ -27,6 +27,8 @@ class Heading(StrEnum):
 
 
 DECLARATION_HEADINGS = ("what", "name", "type", "values", "comment")
+#: A further heading there, which an export has only if some attribute has an `ask`.
+QUESTION = "question"
 TYPE_NAMES: dict[Kind | Scale, str] = {
     kind: "one of" if kind is Kind.NOMINAL else kind.value for kind in (*Kind, *Scale)
 }

@@ -11,7 +11,7 @@ from rulebridge.formats.reading.draft import Outcome
 from rulebridge.formats.reading.hit_policies import Hit, HitPolicy
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.reading.xml_file import XmlFile
-from rulebridge.model import FIRST, VOTE, Condition, Missing, Model, Policy, Target, Value
+from rulebridge.model import FIRST, VOTE, Condition, Missing, Model, Policy, Value
 from rulebridge.model.tidy import ALWAYS, either
 
 __all__ = ["read_dmn"]
@@ -31,7 +31,7 @@ def read_dmn(source: Source) -> Model:
     labels = [decision.get("label"), table.output.get("label")]
     target = table.output.get("name") or original(variable, labels) or variable or None
     allowed = _allowed(table, decision)
-    draft.target = Target(target or "class", tuple(allowed)) if allowed else None
+    draft.list_classes(target or "class", tuple(allowed))
     policy: Policy = FIRST
     classes: list[Value] = []
     if needed := _needed(file, decision):

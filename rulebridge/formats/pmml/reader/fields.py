@@ -31,7 +31,6 @@ from rulebridge.model import (
     OneOf,
     Op,
     Scale,
-    Target,
     Test,
     Value,
     canonical,
@@ -134,7 +133,8 @@ class Fields:
                 extent = cast(tuple[float, float], ends)
             scale = next((own for own in Scale if own in extensions(field, "scale")), None)
         comments = Comments((*file.take_comments(field), *extensions(field, "comment")))
-        return Attribute(field.get("name"), kind, values, comments, extent, scale)
+        question = next(iter(extensions(field, "ask")), None)
+        return Attribute(field.get("name"), kind, values, comments, extent, scale, question)
 
     def where(self, field: Element, test: SimpleTest, user: Element) -> Condition:
         """Where an input, as the model sees it, passes a test."""
@@ -265,7 +265,7 @@ class TargetField:
         values = [v for v in field.findall("Value") if v.get("property", "valid") == "valid"]
         labels = (self.label(value, "value") for value in values)
         classes = tuple(dict.fromkeys(label for label in labels if label is not None))
-        file.draft.target = Target(self.name, classes) if classes else None
+        file.draft.list_classes(self.name, classes)
 
     def _output_type(self, model: Element) -> str | None:
         """The type of our output `prediction`, which must be the class and no more."""

@@ -31,7 +31,6 @@ from rulebridge.model import (
     Domain,
     Model,
     Policy,
-    Target,
     Value,
     domain_of,
 )
@@ -130,7 +129,7 @@ class _Export(Decisions):
             help = 'list each once, like ("yes", "no")'
             raise Refused(listed, "`CLASSES` does not list the classes", help)
         self._classes: tuple[Value, ...] = classes
-        self.draft.target = Target(outer.text(constants["TARGET"]), classes)
+        self.draft.list_classes(outer.text(constants["TARGET"]), classes)
 
     def _read_counts(self) -> Iterator[tuple[Value | None, Counts]]:
         outer = self.scope.outer

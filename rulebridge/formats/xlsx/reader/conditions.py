@@ -52,6 +52,7 @@ from rulebridge.model import (
     Compare,
     Condition,
     Domain,
+    Inline,
     Kind,
     Like,
     Missing,
@@ -64,6 +65,7 @@ from rulebridge.model import (
     Test,
     Value,
     domain_of,
+    tests_in,
 )
 
 #: What an empty cell says.
@@ -360,7 +362,20 @@ def read_rule_texts(
             cell, _ = cells[bisect_right(ends, found.span.start) - 1]
             sheet.report(cell, found.message, found.help)
         return None
-    return replace(model, rules=model.rules[-len(cells) :]) if all(texts) else None
+    if not all(texts):
+        return None
+    rules = model.rules[-len(cells) :]
+    is_sound = True
+    for (cell, _), rule in zip(cells, rules, strict=True):
+        names = (test.attribute for test in tests_in(rule.condition))
+        if formula := next((name for name in names if isinstance(name, Inline)), None):
+            is_sound = False
+            sheet.report(
+                cell,
+                f"a workbook cannot hold {quote(formula)}: it only compares a column with values",
+                "keep such rules in a `.rules` file, or work that out in a column of the table",
+            )
+    return replace(model, rules=rules) if is_sound else None
 
 
 def _as_rule(is_graded: bool, text: str) -> str:
@@ -368,7 +383,7 @@ def _as_rule(is_graded: bool, text: str) -> str:
     rule = f"if like ({condition}\n) then c\n" if is_graded else f"if {condition}\nthen c\n"
     try:
         first, *more = parse_statements(rule, "")
-        reason = "it holds more than a condition" if more or any(first.children[-2:]) else ""
+        reason = "it holds more than a condition" if more or any(first.children[-3:]) else ""
     except RuleTextError as error:
         reason = error.diagnostics[0].message
     if reason:

@@ -8,7 +8,14 @@ from typing import TypeVar, cast
 
 from rulebridge._support.diagnostics import quote, suggest
 from rulebridge.formats.reading.draft import Draft
-from rulebridge.formats.xlsx import DECLARATION_HEADINGS, FORMAT, TYPE_NAMES, Heading, SheetName
+from rulebridge.formats.xlsx import (
+    DECLARATION_HEADINGS,
+    FORMAT,
+    QUESTION,
+    TYPE_NAMES,
+    Heading,
+    SheetName,
+)
 from rulebridge.formats.xlsx.cells import (
     ANY,
     ValueReader,
@@ -50,11 +57,13 @@ def read_declarations(sheet: Sheet, draft: Draft) -> Policy | None:
     """Tell the draft of the target and the attributes. Return the policy, if one is stated."""
     policy, target, costs_cell = None, "class", None
     classes: list[Value] = []
+    target_kind = Kind.NOMINAL
     seen = set()
     for number, row in _rows_by_heading(sheet):
         what, name, kind, values, comment = map(row.get, DECLARATION_HEADINGS)
         comments = sheet.read(comment, read_comments) or []
-        if not (name or kind or values):
+        question = row.get(QUESTION)
+        if not (name or kind or values or question):
             draft.footer += comments
             continue
         if what is None or name is None:
@@ -71,11 +80,14 @@ def read_declarations(sheet: Sheet, draft: Draft) -> Policy | None:
             if attribute and attribute.name in draft.columns.declared:
                 sheet.report(name, f"{quote(attribute.name)} is declared twice", "delete one")
             elif attribute:
-                attribute = replace(attribute, comments=Comments(tuple(comments)))
+                asked = sheet.read(question, read_name)
+                attribute = replace(attribute, comments=Comments(tuple(comments)), question=asked)
                 draft.columns.declared[attribute.name] = attribute
             continue
         draft.header += comments
-        if word and (extra := kind or values):
+        if word == "target" and kind and fold(kind.text) == TYPE_NAMES[Kind.ORDERED]:
+            target_kind, kind = Kind.ORDERED, None
+        if word and (extra := kind or values or question):
             help = "only an attribute has a type and values; each class has a row of its own"
             sheet.report(extra, "this cell should be empty", help)
         if word == "policy":
@@ -90,7 +102,7 @@ def read_declarations(sheet: Sheet, draft: Draft) -> Policy | None:
             costs_cell = name
         elif word == "counted":
             draft.counted = Counted(sheet.read(name, read_name) or "")
-    draft.target = Target(target, tuple(classes)) if classes else None
+    draft.target = Target(target, tuple(classes), target_kind) if classes else None
     listed = Attribute(target, Kind.NOMINAL, tuple(classes)) if classes else None
     read_costs = partial(read_counts, classes=ValueReader(target, listed), noun="costs")
     if costs := sheet.read(costs_cell, read_costs):
@@ -113,7 +125,7 @@ def _rows_by_heading(sheet: Sheet) -> Iterator[tuple[int, dict[str, SheetCell]]]
             yield number, {headings[c]: cell for c, cell in row.items() if c in headings}
         elif {"what", "name"} <= {fold(cell.text) for cell in row.values()}:
             for column, cell in row.items():
-                if fold(cell.text) in set(DECLARATION_HEADINGS) - set(headings.values()):
+                if fold(cell.text) in {*DECLARATION_HEADINGS, QUESTION} - set(headings.values()):
                     headings[column] = fold(cell.text)
         elif len(row) > 1:
             break

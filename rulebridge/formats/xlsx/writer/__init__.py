@@ -6,7 +6,15 @@ from dataclasses import replace
 from rulebridge._support.garbage_collection import collector_paused
 from rulebridge._support.templating import render
 from rulebridge.formats.writing.grid import GridCell, GridRow, grid_row
-from rulebridge.formats.xlsx import EXACT, EXEMPLAR, FORMAT, TYPE_NAMES, Heading, SheetName
+from rulebridge.formats.xlsx import (
+    EXACT,
+    EXEMPLAR,
+    FORMAT,
+    QUESTION,
+    TYPE_NAMES,
+    Heading,
+    SheetName,
+)
 from rulebridge.formats.xlsx.cells import (
     fold,
     is_plain,
@@ -120,7 +128,8 @@ def _threshold(condition: Condition | Like) -> str:
 def _declarations(model: Model) -> TextSheet:
     target, header = spell_alone(model.target.name), spell_comments(model.header)
     rows = [{"what": "policy", "name": str(model.policy)}]
-    rows.append({"what": "target", "name": target, "comment": header})
+    kind = TYPE_NAMES[Kind.ORDERED] if model.target.kind is Kind.ORDERED else ""
+    rows.append({"what": "target", "name": target, "type": kind, "comment": header})
     rows += [{"what": "class", "name": spell_alone(label)} for label in model.target.classes]
     rows += map(_declaration, model.attributes)
     if model.costs:
@@ -137,6 +146,8 @@ def _declarations(model: Model) -> TextSheet:
         SheetColumn("values", widths=(24, 60)),
         SheetColumn("comment", ASIDE, (24, 70)),
     ]
+    if any(attribute.question is not None for attribute in model.attributes):
+        columns.append(SheetColumn(QUESTION, widths=(24, 60)))
     return TextSheet(SheetName.DECLARATIONS, columns, rows)
 
 
@@ -149,6 +160,7 @@ def _declaration(attribute: Attribute) -> dict[str, str]:
         "type": TYPE_NAMES[attribute.scale or attribute.kind],
         "values": " to ".join(map(str, attribute.range)) if attribute.range else values,
         "comment": spell_comments(attribute.comments),
+        QUESTION: "" if attribute.question is None else spell_alone(attribute.question),
     }
 
 
