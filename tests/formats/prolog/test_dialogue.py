@@ -28,7 +28,7 @@ def test_why_goes_down_the_chain_and_the_end_shows_it(engine, name):
         "Trying rule r1 for score: if burden > 0.4 then -35\n"
         "Working out burden: debt / income\n"
     ) in said
-    assert "\nWhat is the monthly income?\nincome (a number" in said
+    assert "\nWhat is the monthly income? (a number" in said
     assert said.endswith(
         "\nConclusion: decision = approve\n"
         "limit = 4000\n"
@@ -96,11 +96,21 @@ def test_a_long_chain_is_walked_once(engine):
     assert said.endswith("  s500 = 501\n")
 
 
+def test_a_very_long_rule_is_quoted_in_part(engine):
+    values = ", ".join(f"value{n}" for n in range(3000))
+    code = export(f"let y = 1 + 1\nif y > 0 and job in {{{values}}} then a")
+
+    _, said = dialogues.answered(engine, code, {"job": "value2999"})
+
+    assert "Conclusion: class = a\n" in said
+    assert len(said) < 1200
+
+
 def test_a_classifier_puts_its_questions_and_keeps_them(engine):
     code = export('attribute x: number ask "Größe, d\'accord?"\nif x > 1 then a')
     edited = code.replace("d\\'accord", "or so")
 
-    assert "\nGröße, d'accord?\nx (a number" in dialogues.piped(engine, code, "2\n")
+    assert "\nGröße, d'accord? (a number" in dialogues.piped(engine, code, "2\n")
     assert rb.parse(code, "prolog").model.attribute["x"].question == "Größe, d'accord?"
     assert rb.parse(edited, "prolog").model.attribute["x"].question == "Größe, or so?"
 

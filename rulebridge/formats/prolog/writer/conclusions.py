@@ -5,8 +5,9 @@ Each predicate's name ends in a word of ours, as `length_of` does, so none is a 
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
+from rulebridge._support.diagnostics import shorten
 from rulebridge.formats.prolog.writer.formulas import Formulas, Scope, Tests, distinct
 from rulebridge.formats.writing.writer import Terms, variables
 from rulebridge.language.printer import print_definition, print_statement
@@ -28,6 +29,8 @@ from rulebridge.model.formulas import Formula
 
 #: With one of our endings, these would name a helper or a predicate of SWI-Prolog.
 TAKEN_STEMS = frozenset({"type", "part", "dcg_translate"})
+#: Where the dialogue cuts a rule's text short. GNU Prolog crashes on a very long atom.
+_LONGEST_TEXT = 1000
 
 
 @dataclass(frozen=True)
@@ -54,11 +57,15 @@ class Conclusion:
     #: The one that gives it, and then those that this calls.
     predicates: Sequence[Predicate]
     #: For the dialogue: the term that names each rule or formula, and its rule text.
-    texts: Sequence[tuple[str, str]] = field(default=())
+    texts: Sequence[tuple[str, str]] = ()
     #: Of an output: the decision that sets it.
     decision: str | None = None
     #: Of a decision with a `probability` line: the last arguments of its logistic/4 fact.
     logistic: str | None = None
+
+    @property
+    def quotations(self) -> list[tuple[str, str]]:
+        return [(subject, shorten(text, _LONGEST_TEXT)) for subject, text in self.texts]
 
 
 class Conclusions:
