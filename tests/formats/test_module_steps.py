@@ -112,6 +112,18 @@ def test_names_that_the_module_has_too(engine, policy):
     assert_agrees(engine, rb.parse(text + "\notherwise b"), [{"x": 1, "score": 2}, {"x": 1}, {}])
 
 
+@both
+def test_a_whole_base_takes_only_days_of_the_calendar(engine):
+    days = [
+        f"{y}-{m:02}-{d:02}" for y in ("0000", 2023, 2024) for m in range(14) for d in range(33)
+    ]
+    rules = rb.parse("let n = days(2023-01-01, d)\notherwise a")
+
+    answers = engines.answers(engine, rules, [{"d": day} for day in days])
+
+    assert [answer.values["n"] for answer in answers if not answer.error] == list(range(365 + 366))
+
+
 def test_only_decide_reads_what_the_main_decision_does_not_need():
     rules = rb.parse("let twice = 2 * y\nif x > 1 then a")
     module, row = engines.python_module(rules), {"x": 2, "y": "many"}
