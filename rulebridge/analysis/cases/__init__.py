@@ -2,16 +2,14 @@
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import date, datetime, time
 from itertools import chain, islice
 
 from rulebridge._support.diagnostics import log
-from rulebridge.analysis.cases.case import BLANKS, Case
-from rulebridge.analysis.cases.draws import Draws
+from rulebridge.analysis.cases.case import BLANKS, Case, Cases
 from rulebridge.analysis.cases.graded import graded_cases
 from rulebridge.analysis.cases.probes import ListProbes, VoteProbes
-from rulebridge.analysis.crossings.sheet import Sheet
+from rulebridge.analysis.cases.whole_bases import whole_base_cases
 from rulebridge.analysis.logic import Axis, Space
 from rulebridge.model import CLOSEST, FIRST, VOTE, Domain, Model, Policy, Support, Value
 
@@ -22,26 +20,13 @@ _STEPS = 5000
 _SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
 
 
-@dataclass(frozen=True)
-class Cases:
-    cases: list[Case]
-    #: False if the limit, or a question too hard for the solver, left some out.
-    complete: bool
-    #: The situations of a whole rule base for which no row was found.
-    unmet: tuple[str, ...] = ()
-    #: Those that were met only in rows where a mistake would change no observed value.
-    hidden: tuple[str, ...] = ()
-
-
 def cases_for(model: Model, limit: int, observed: Sequence[str] = ()) -> Cases:
     """At most `limit` distinct cases, the most telling first, and the same ones each time.
 
     `observed` are the keys of the results that will be compared, beside the main answer.
     """
     if not model.is_classifier:
-        sheet = Sheet(model)
-        rows = sheet.rows(Draws(sheet).rows(min(limit, _RANDOM_ROWS)))
-        return Cases([Case(row, "a random row") for row in rows], complete=False)
+        return whole_base_cases(model, limit, observed, min(_RANDOM_ROWS, limit // 4))
     _SUPPORT.require(model, "`verify`")
     space, rng = Space(model), random.Random(0)
     drawn = list(islice(_random_cases(model, space, rng), min(_RANDOM_ROWS, limit // 4)))

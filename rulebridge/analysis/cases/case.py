@@ -40,6 +40,17 @@ class Case:
         return repr([item for item in self.row.items() if item[1] is not None])
 
 
+@dataclass(frozen=True)
+class Cases:
+    cases: list[Case]
+    #: False if the limit, or a question too hard for the solver, left some out.
+    complete: bool
+    #: The situations of a whole rule base for which no row was found.
+    unmet: tuple[str, ...] = ()
+    #: Those that were met only in rows where a mistake would change no observed value.
+    hidden: tuple[str, ...] = ()
+
+
 def rule_name(model: Model, position: int) -> str:
     return f"rule {spell(model.names[position])}"
 

@@ -29,12 +29,12 @@ def graded_cases(
     each = max(_PAIRS_EACH, _PAIRS // max(len(own), 1))
     pairs = [(row, rng.choice(ends)) for row in own.values() for _ in range(each)]
     pairs += [(rng.choice(ends), case.row) for case in drawn]
-    for row in _borders(model, pairs, rng):
+    for row in borders(model, pairs, rng):
         yield Case(row, "a border between two answers")
     yield from near
 
 
-def _borders(model: Model, pairs: list[tuple[Row, Row]], rng: random.Random) -> Iterator[Row]:
+def borders(model: Model, pairs: list[tuple[Row, Row]], rng: random.Random) -> Iterator[Row]:
     """Bisect each pair of rows that have different answers, and yield the last two rows.
 
     All pairs are bisected in step, so that they share each run of the evaluator.

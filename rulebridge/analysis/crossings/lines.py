@@ -45,6 +45,10 @@ class Lines:
     cells: Floats
     columns: Indexes
 
+    @property
+    def move_dates(self) -> NDArray[np.bool_]:
+        return np.array([a.kind is Kind.DATE for a in self.sheet.attributes])[self.columns]
+
     def edges(
         self, points: Floats, rng: np.random.Generator | None = None
     ) -> tuple[Indexes, Floats, Floats]:
@@ -71,7 +75,7 @@ class Lines:
         self, lines: Indexes, low: Floats, high: Floats, state: Floats
     ) -> tuple[Floats, Floats, Floats]:
         """Two neighbours of which just the lower has `state`, and the state of the higher."""
-        is_day = np.array([a.kind is Kind.DATE for a in self.sheet.attributes])[self.columns[lines]]
+        is_day = self.move_dates[lines]
         start, stop = _ranks(low, is_day), _ranks(high, is_day)
         while (still := np.flatnonzero(stop - start > 1)).size:
             width = (stop - start)[still, None]
@@ -98,6 +102,16 @@ class Lines:
             gauge, rows = gauges[start], slice(start * width, stop * width)
             states[rows] = gauge.states(part_of(block, gauge.uses, rows))
         return states.reshape(points.shape)
+
+
+def points_around(lines: Lines) -> Floats:
+    """For each line, values at ever greater distances on both sides of its present one."""
+    present = np.nan_to_num(lines.cells[np.arange(len(lines.cells)), lines.columns])[:, None]
+    scales = np.logspace(0, 1, 16)
+    scales = np.concatenate([-scales[::-1], [0], scales])
+    numbers = present + (1 + np.abs(present)) * scales**11 / 1000
+    days = np.clip(present + np.round(scales**5 / 3), as_float(date.min), as_float(date.max))
+    return np.where(lines.move_dates[:, None], days, numbers)
 
 
 def _ranks(values: Floats, is_day: NDArray[np.bool_]) -> Indexes:
