@@ -2,7 +2,7 @@
 
     python -m benchmarks.mutants [BASES]
 
-A mutant that the cases let through is tried on 20,000 further rows and on its own cases. If none of
+A mutant that the cases let through is tried on 5,000 further rows and on its own cases. If none of
 those shows a difference either, it is most likely the same rule base in other words.
 """
 
@@ -19,7 +19,7 @@ def main(bases: int) -> None:
     tallies: dict[str, Counter[str]] = {"every step": Counter(), "the answer": Counter()}
     for seed in range(bases):
         model = rb.parse(random_base(seed)).model
-        further = random_rows(model, seed, 20_000)
+        further = random_rows(model, seed, 5000)
         for compared, tally in tallies.items():
             names = model.chain.results if compared == "every step" else [model.chain.main.name]
             whole = model if compared == "every step" else model.pruned

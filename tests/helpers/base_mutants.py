@@ -3,6 +3,8 @@
 from dataclasses import replace
 from datetime import date, timedelta
 
+import numpy as np
+
 from rulebridge.model import (
     And,
     AtLeast,
@@ -25,8 +27,9 @@ from rulebridge.model import (
     TextTest,
 )
 from rulebridge.model.formulas import Call, Day, Function, Negative, Number, Operation, Operator
-from rulebridge.runtime.results import results_of
+from rulebridge.runtime.results import Lists
 from rulebridge.runtime.steps import columns_of_rows, run_steps
+from rulebridge.tables.columns import Categories
 
 _SLIPPED_OP = {Op.LT: Op.LE, Op.LE: Op.LT, Op.GT: Op.GE, Op.GE: Op.GT, Op.EQ: Op.NE, Op.NE: Op.EQ}
 _SLIPPED_SIGN = dict(zip(Operator, map(Operator, "-+/*"), strict=True))
@@ -54,14 +57,25 @@ class Trial:
     def __init__(self, model, rows, names):
         self._names, self._size = names, len(rows)
         self._columns = columns_of_rows(model, rows)
-        self._right = self._values(model)
+        self._domains = [model.chain.attribute[name].domain for name in names]
+        self._right = self._results(model)
 
     def shows(self, mutant):
-        return self._values(mutant) != self._right
+        pairs = zip(self._results(mutant), self._right, self._domains, strict=True)
+        return not all(_same(*pair) for pair in pairs)
 
-    def _values(self, model):
+    def _results(self, model):
         found = run_steps(model.chain, self._columns, self._size, self._names).results
-        return [results_of(found[name], model.chain.attribute[name]) for name in self._names]
+        return [found[name] for name in self._names]
+
+
+def _same(first, second, domain):
+    if isinstance(first, Lists):
+        return first.rows(domain) == second.rows(domain)
+    if isinstance(first, Categories):
+        values = tuple(dict.fromkeys(first.values + second.values))
+        return np.array_equal(first.recoded(values).codes, second.recoded(values).codes)
+    return np.array_equal(first, second, equal_nan=True)
 
 
 def _put(items, position, *new):
@@ -79,7 +93,9 @@ def _field(node, name, slips):
 
 
 def _let(let):
-    return _field(let, "definition", _condition if isinstance(let.definition, Condition) else _formula)
+    return _field(
+        let, "definition", _condition if isinstance(let.definition, Condition) else _formula
+    )
 
 
 def _decision(decision):
@@ -146,7 +162,7 @@ def _condition(node):
 
 def _formula(node):
     match node:
-        case Number(value) | Day(value):
+        case Number() | Day():
             yield from _field(node, "value", lambda value: _value(value, ()))
         case Negative(operand):
             yield "operator", operand

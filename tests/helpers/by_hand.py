@@ -23,7 +23,7 @@ _COMPARE = {
 
 
 class TooCloseError(Exception):
-    """Under `closest`, the answer turns on how a distance is rounded, which the manual leaves open."""
+    """Under `closest`, the answer turns on how a distance is rounded."""
 
 
 def decide(model, row):
@@ -97,7 +97,11 @@ class _Case:
                 self.declared[step.name] = (step.target.kind, step.target.classes, None)
                 for output in step.outputs:
                     self.step[output.name] = step
-                    self.declared[output.name] = (output.attribute.kind, output.attribute.values, None)
+                    self.declared[output.name] = (
+                        output.attribute.kind,
+                        output.attribute.values,
+                        None,
+                    )
 
     def is_column(self, name, inside):
         """`inside` is the decision in which the name stands, where its target means a column."""
@@ -121,7 +125,9 @@ class _Case:
         if name not in self.known:
             step = self.step[name]
             is_let = isinstance(step, d.Let)
-            self.known[name] = self.work_out(step.definition, None) if is_let else self.give(step, name)
+            self.known[name] = (
+                self.work_out(step.definition, None) if is_let else self.give(step, name)
+            )
         return self.known[name]
 
     def work_out(self, node, inside):
@@ -216,7 +222,9 @@ class _Case:
                 decision.target.classes,
                 key=lambda label: sum(rules[n].weight for n in fired if rules[n].label == label),
             )
-            return [max((n for n in fired if rules[n].label == winner), key=lambda n: rules[n].weight)]
+            return [
+                max((n for n in fired if rules[n].label == winner), key=lambda n: rules[n].weight)
+            ]
         return (fired[:1] if decision.policy == "first" else fired) or otherwise
 
     def closest(self, decision):
@@ -255,10 +263,12 @@ class _Case:
             allowed = [rank for rank in tried if self.test(test, levels[rank], inside)]
             if len(allowed) == len(levels):
                 return None
-            if kind != "ordered":
+            if kind != "ordered" or not allowed:
                 return 0 if holds else 1
         else:
-            allowed = list(map(Fraction, test.values if isinstance(test, c.OneOf) else [test.value]))
+            allowed = list(
+                map(Fraction, test.values if isinstance(test, c.OneOf) else [test.value])
+            )
             tried = [*ends, *allowed, (allowed[0] + allowed[-1]) / 2]
             tried = [number for number in tried if ends[0] <= number <= ends[1]]
             if all(self.test(test, number, inside) for number in tried):
