@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rulebridge._support.diagnostics import RulebridgeError, count, log, quote
-from rulebridge.cli.streams import json_option, show, stacked, write, write_json
+from rulebridge.cli.streams import decision_option, json_option, load_decision, show, stacked, write, write_json
 from rulebridge.cli.tables import open_table, table_options
 from rulebridge.cli.terminal import Paint, paint_question, paint_report, paint_rules, readable
-from rulebridge.formats.loading import load
 from rulebridge.formats.writing.dialogue import instructions
+from rulebridge.language.printer import print_statement
 from rulebridge.language.spelling import spell
-from rulebridge.model import Attribute, Model, Value
+from rulebridge.model import Attribute, Inline, Let, Model, Value
 
 if TYPE_CHECKING:
     from rulebridge.analysis.explain import Explanation
+    from rulebridge.analysis.explain.trace import Link
 
 case_options = stacked(
     click.argument("rules"),
@@ -25,6 +26,7 @@ case_options = stacked(
         "--fixed", metavar="NAME", multiple=True, help="Suggest no change to this. Repeatable."
     ),
     click.option("--all-rules", is_flag=True, help="Do not cut long lists of rules."),
+    decision_option,
     json_option,
 )
 
@@ -39,6 +41,7 @@ def explain(
     values: tuple[str, ...],
     fixed: tuple[str, ...],
     all_rules: bool,
+    decision: str | None,
     as_json: bool,
     data: str | None,
     row: int | None,
@@ -54,7 +57,7 @@ def explain(
     """
     if (data is None) != (row is None):
         raise RulebridgeError("`--data` and `--row` go together", "give `--data FILE --row N`")
-    model = load(rules).model
+    model = load_decision(rules, decision).model.pruned
 
     from rulebridge.analysis.explain.explaining import explain_values
     from rulebridge.analysis.explain.typed import read_arguments
@@ -110,7 +113,7 @@ _LONGEST_LINE = 1 << 16
 @click.command()
 @case_options
 def consult(
-    rules: str, values: tuple[str, ...], fixed: tuple[str, ...], all_rules: bool, as_json: bool
+    rules: str, values: tuple[str, ...], fixed: tuple[str, ...], all_rules: bool, decision: str | None, as_json: bool
 ) -> None:
     """Ask only what can still change the answer, then explain it.
 
@@ -121,20 +124,20 @@ def consult(
     rulebridge consult loans.rules
     rulebridge consult loans.rules age=34 < answers.txt
     """
-    model = load(rules).model
+    model = load_decision(rules, decision).model.pruned
 
     from rulebridge.analysis.explain.explaining import explain_values
-    from rulebridge.analysis.explain.interview import Interview
+    from rulebridge.analysis.explain.trace import Consultation
     from rulebridge.analysis.explain.typed import attribute_named, read_arguments
 
     answers = read_arguments(model, values)
     for name in fixed:
         attribute_named(model, name)
-    interview, known, dialogue = Interview(model), model.known_values, _Dialogue(model, as_json)
+    consultation, known, dialogue = Consultation(model), model.known_values, _Dialogue(model, as_json)
     try:
-        while question := interview.next(answers):
-            name = question.attribute
-            answers[name] = dialogue.ask(model.attribute[name], known[name], question.rule)
+        while links := consultation.next(answers):
+            name = links[-1].needs
+            answers[name] = dialogue.ask(model.attribute[name], known[name], links)
     except KeyboardInterrupt:
         dialogue.say("\nStopped before a conclusion was reached.")
         sys.exit(130)
@@ -161,7 +164,7 @@ class _Dialogue:
         if self._started:
             self.say("")
 
-    def ask(self, attribute: Attribute, known: Sequence[Value], rule: int) -> Value | None:
+    def ask(self, attribute: Attribute, known: Sequence[Value], links: "Sequence[Link]") -> Value | None:
         from rulebridge.analysis.explain.typed import Typo, Unlisted, hint, read_typed
 
         if not self._started:
@@ -170,12 +173,12 @@ class _Dialogue:
             self.say("\n".join(instructions(self._model)))
         for _ in range(sys.maxsize if self._typing else _MOST_TRIES):
             self.say("")
-            offer = f" ({hint(attribute, known)})?"
-            self.say(attribute.name, end="", paint=paint_question)
+            offer = f" ({hint(attribute, known)}){'' if attribute.question else '?'}"
+            self.say(attribute.question or attribute.name, end="", paint=paint_question)
             self.say(offer, end=" ")
             reply = self._reply(attribute.name)
             if reply.strip().lower() in ("why", "why?") and reply.strip() not in known:
-                self._why(rule)
+                self._why(links)
                 continue
             try:
                 return read_typed(reply, attribute, known)
@@ -205,11 +208,25 @@ class _Dialogue:
             self.say(reply)
         return reply
 
-    def _why(self, position: int) -> None:
+    def _why(self, links: "Sequence[Link]") -> None:
+        """Each step from the main decision down to the question."""
         from rulebridge.analysis.explain.explaining import bare_text
 
-        name = spell(self._model.names[position])
-        self.say(f"Trying rule {name}:", end=" ")
-        self.say(bare_text(self._model, position), paint=paint_rules)
-        for comment in self._model.rules[position].comments:
-            self.say(f"  # {comment}", paint=paint_rules)
+        for link in links:
+            step, comments = link.step, list[str]()
+            if isinstance(step.name, Inline):
+                continue
+            if isinstance(step, Let):
+                title, text = "Working out", print_statement(step, self._model)
+                comments += step.comments
+            elif link.rule is None:
+                title, text = f"Working out {spell(step.name)}", f"start {step.start_value}"
+            else:
+                owner = f" of {spell(step.name)}" if len(self._model.decisions) > 1 else ""
+                title = f"Trying rule {spell(step.names[link.rule])}{owner}"
+                text = bare_text(step, link.rule)
+                comments += step.outcomes[link.rule].comments
+            self.say(f"{title}:", end=" ")
+            self.say(text, paint=paint_rules)
+            for comment in comments:
+                self.say(f"  # {comment}", paint=paint_rules)

@@ -20,7 +20,7 @@ def explain(model: Model, row: Any, *, fixed: Iterable[str] = ()) -> Explanation
     if isinstance(fixed, str) or not isinstance(fixed, Iterable):
         fixed = [str(fixed)] if fixed else []
     found = explain_values(model, values, fixed=fixed)
-    if unknown_keys and model.inputs.keys() - values:
+    if unknown_keys and model.pruned.inputs.keys() - values:
         note = f"left out what is no attribute: {listing(map(quote, unknown_keys))}"
         found = replace(found, notes=(*found.notes, note))
     for note in found.notes:

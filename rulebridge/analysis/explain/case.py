@@ -1,30 +1,58 @@
 """One row before the evaluator. In a consultation, some of its attributes are not asked."""
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from rulebridge.model import (
     And,
     AtLeast,
+    Between,
     Condition,
     Missing,
     Model,
     Normal,
+    OneOf,
+    Op,
     Or,
     Row,
     Similarity,
     Term,
     Test,
     Value,
+    canonical,
     map_tests,
     tests_in,
 )
 from rulebridge.model.tidy import NEVER
+from rulebridge.model.value_set import ValueSet
 from rulebridge.runtime.block import Block
 from rulebridge.runtime.decide import decide
 from rulebridge.tables.columns import column_of
+
+
+@dataclass(frozen=True)
+class Prospect:
+    """All that a step may still give: some values, and perhaps the numbers between two bounds."""
+
+    values: tuple[Value | None, ...]
+    bounds: tuple[float, float] | None = None
+
+    @cached_property
+    def _set(self) -> ValueSet:
+        listed = tuple(canonical(value) for value in self.values if value is not None)
+        parts: list[Condition] = [OneOf("", listed)]
+        if None in self.values:
+            parts.append(Missing(""))
+        if self.bounds is not None:
+            parts.append(Between("", self.bounds[0], Op.LE, Op.LE, self.bounds[1]))
+        return ValueSet.of(Or(tuple(parts)))
+
+    def settles(self, test: Test) -> bool:
+        """Whether a test in normal form holds for all of it, or for none."""
+        passing = ValueSet.of(test)
+        return self._set <= passing or self._set.isdisjoint(passing)
 
 
 class PartialRow:
@@ -32,23 +60,52 @@ class PartialRow:
 
     The normal form has no `not`. So a rule that fires with each test on those attributes false is
     sure to fire, and one that fails with each of them true is sure to fail.
+
+    An unasked attribute with a prospect must have one of its possible values in the row.
     """
 
-    def __init__(self, model: Model, row: Row, unasked: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        model: Model,
+        row: Row,
+        unasked: Iterable[str] = (),
+        prospects: Mapping[str, Prospect] | None = None,
+    ) -> None:
         self.model, self.unasked = model, frozenset(unasked)
+        self.prospects = {n: own for n, own in (prospects or {}).items() if n in self.unasked}
         self.row = {name: row.get(name) for name in model.inputs if name not in self.unasked}
-        self._columns = {n: column_of([self.row.get(n)], model.attribute[n]) for n in model.inputs}
+        self._columns = {n: column_of([row.get(n)], model.attribute[n]) for n in model.inputs}
         self.block = Block(self._columns, 1, {})
 
     @cached_property
     def position(self) -> int:
-        """The outcome that decides if the unasked attributes are missing."""
+        """The outcome that decides if the unasked attributes are as in the row, or missing."""
         return int(decide(self.model, self._columns, 1)[0])
 
     @property
     def answer(self) -> Value | None:
         outcomes = self.model.outcomes
         return outcomes[self.position].label if self.position < len(outcomes) else None
+
+    @cached_property
+    def parts(self) -> list[bool | None]:
+        """Whether each rule fires, and last, whether none does."""
+        fired = [self.holds(condition) for condition in self.model.conditions]
+        return [*fired, False if any(fired) else None if None in fired else True]
+
+    def candidates(self) -> list[int]:
+        """The positions of the outcomes that could decide. The list may have too many."""
+        if self.model.policy_in_effect.is_graded:
+            return contenders(self)
+        left = [position for position, part in enumerate(self.parts) if part is not False]
+        if self.model.policy.is_weighted or True not in self.parts:
+            return left
+        return left[: left.index(self.parts.index(True)) + 1]
+
+    def is_open(self, test: Test) -> bool:
+        """Whether a test in normal form hangs on what was not asked."""
+        prospect = self.prospects.get(test.attribute)
+        return test.attribute in self.unasked and not (prospect and prospect.settles(test))
 
     def holds(self, condition: Normal) -> bool | None:
         """None where that hangs on an unasked attribute."""
@@ -87,7 +144,7 @@ class PartialRow:
 
     def _assuming(self, condition: Normal, truth: bool) -> Normal:
         def assumed(test: Test) -> Normal:
-            if test.attribute not in self.unasked:
+            if not self.is_open(test):
                 return test
             return _always(test.attribute) if truth else NEVER
 

@@ -75,7 +75,7 @@ class _Search:
                 found[place] = point, circuit.undecided == undecided
         if doubtful := [place for place in wanted if not found.get(place, (None, False))[1]]:
             starts = [point for point, _ in found.values() if point is not None]
-            tried = _descend(moves, doubtful, starts)
+            tried = descend(moves, doubtful, [*starts, *_fitting(moves, doubtful)])
             found |= {place: (tried.get(place), False) for place in doubtful}
         if points := {place: point for place, (point, _) in found.items() if point is not None}:
             confirmed = moves.answers(np.array(list(points.values()))).tolist()
@@ -87,7 +87,7 @@ class _Search:
         found: dict[int, _Found] = {}
         exact = not any(each.graded for each in moves.options)
         left = sum(len(each) > 1 for each in moves.options)
-        for points in islice(_levels(moves), 1 if self._solver else None):
+        for points in islice(levels(moves), 1 if self._solver else None):
             answers, left = moves.answers(points), left - 1
             for place in wanted:
                 if place not in found and (answers == place).any():
@@ -114,19 +114,23 @@ class _Search:
         for name in [name for name in region if chosen[name][1] or name in case.unasked]:
             if solver is not None:
                 region[name] = solver.widest(region, name, label)
-            test = self._test(chosen[name][0], row[name], region[name])
-            text = print_condition(test, case.model.attribute)
-            edits.append(Edit(name, row[name], text, edit_text(test)))
+            edits.append(edit_of(moves, chosen[name][0], row[name], region[name]))
         return tuple(edits)
 
-    def _test(self, options: Options, value: Value | None, cells: Sequence[int]) -> Condition:
-        attribute = options.axis.attribute
-        if value is None:
-            return Missing(attribute.name)
-        code = bool(attribute.values) and not is_usual(options.axis, cells[0])
-        if options.graded or (code and attribute.domain is not Domain.TEXT):
-            return plainest(OneOf(attribute.name, (value,)), {attribute.name: attribute})
-        return Boxes(self.space).test(attribute.name, sum(1 << cell for cell in cells))
+
+def edit_of(moves: Moves, options: Options, value: Value | None, cells: Sequence[int]) -> Edit:
+    """`value` lies in one of the `cells`, all of which will do unless the options are a sample."""
+    attribute = options.axis.attribute
+    code = bool(attribute.values) and not is_usual(options.axis, cells[0])
+    test: Condition
+    if value is None:
+        test = Missing(attribute.name)
+    elif options.graded or (code and attribute.domain is not Domain.TEXT):
+        test = plainest(OneOf(attribute.name, (value,)), {attribute.name: attribute})
+    else:
+        test = Boxes(moves.space).test(attribute.name, sum(1 << cell for cell in cells))
+    text = print_condition(test, moves.model.attribute)
+    return Edit(attribute.name, value, text, edit_text(test))
 
 
 #: For each class: the rules to start from, the points to keep, and the random ones to try.
@@ -134,7 +138,7 @@ _RULES, _KEPT, _TRIES = 12, 3, 96
 _ROUNDS, _NEARER = 12, 24
 
 
-def _levels(moves: Moves) -> Iterator[Points]:
+def levels(moves: Moves) -> Iterator[Points]:
     """All points that change one attribute, then all that change two, while there is room."""
     movable = {i: len(each) - 1 for i, each in enumerate(moves.options) if len(each) > 1}
     room = moves.room
@@ -149,13 +153,12 @@ def _levels(moves: Moves) -> Iterator[Points]:
         yield np.vstack(parts)
 
 
-def _descend(moves: Moves, wanted: Sequence[int], known: Iterable[Points]) -> dict[int, Points]:
+def descend(moves: Moves, wanted: Sequence[int], starts: Sequence[Points]) -> dict[int, Points]:
     """For each class, start from rows that have it, and take back as much as can be.
 
     The result need not be the smallest. All classes share each run of the evaluator.
     """
     rng = np.random.default_rng(0)
-    starts = [*known, *_fitting(moves, wanted)]
     drawn = _thinned(moves.drawn(8 * _TRIES, rng), rng)
     points = np.vstack([drawn, *starts, *(_thinned(np.tile(s, (8, 1)), rng) for s in starts)])
     best: dict[int, Points] = {}

@@ -5,21 +5,21 @@ attribute, and get different classes. When no question can, the answer is settle
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from rulebridge.analysis.explain.case import PartialRow, attribute_of, contenders, labels_of
 from rulebridge.analysis.explain.moves import Moves
 from rulebridge.analysis.logic import ListLogic, Lit, Space, logic_of
-from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Row, Support
+from rulebridge.model import FIRST, Default, Model, Row, Rule, Target, Value, tests_in
 
 #: The solver's steps for one question. Where they do not settle a doubt, the question is asked.
 _STEPS = 3_000_000
 #: Under `closest`, how many rows are tried where there are too many to list.
 _SAMPLE = 4000
-_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
 
 
 @dataclass(frozen=True)
@@ -30,18 +30,70 @@ class Question:
 
 
 class Interview:
-    """Answers may be added from one question to the next, but not changed."""
+    """The questions of one flat decision, for its target or for the output `name`.
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        _SUPPORT.require(model, "`consult`")
-        graded = model.policy.is_graded
-        self._next = _next_graded if graded else _Pair(model).next
+    Answers may be added from one question to the next, but not changed.
+    """
+
+    def __init__(self, decision: Model, name: str | None = None) -> None:
+        name = decision.name if name is None else name
+        #: The decision as a plain classifier, whose classes tell apart what it gives.
+        self.model = as_classifier(decision, name)
+        is_by_class = name == decision.name or decision.policy_in_effect is FIRST
+        self._givens = None if is_by_class else (*decision.given_by_outcomes(name), None)
+
+    @cached_property
+    def _next(self) -> Callable[[PartialRow], Question | None]:
+        return _next_graded if self.model.policy.is_graded else _Pair(self.model).next
 
     def next(self, answers: Row) -> Question | None:
         """None once the answer is settled."""
-        unasked = self._model.inputs.keys() - answers.keys()
-        return self._next(PartialRow(self._model, answers, unasked)) if unasked else None
+        unasked = self.model.inputs.keys() - answers.keys()
+        return self.next_for(PartialRow(self.model, answers, unasked))
+
+    def next_for(self, case: PartialRow) -> Question | None:
+        if not case.unasked:
+            return None
+        question = self._next(case)
+        if question is None and self._givens is not None:
+            return _next_for_rule(case, self._givens)
+        return question
+
+
+def as_classifier(decision: Model, name: str) -> Model:
+    """Without outputs. Under `first`, what the rules give for `name` takes the place of classes."""
+    rules, default, target = decision.rules, decision.default, decision.target
+    if decision.policy_in_effect is FIRST and (name != decision.name or target.is_number):
+        givens = (*decision.given_by_outcomes(name), None)
+        code = {given: place for place, given in enumerate(dict.fromkeys(givens))}
+        rules = tuple(Rule(r.condition, code[g]) for r, g in zip(rules, givens, strict=False))
+        default, target = Default(code[givens[len(rules)]]), Target(name, tuple(code.values()))
+    elif not decision.outputs and decision.probability is None:
+        return decision
+    return Model(
+        target,
+        tuple(replace(rule, outputs=()) for rule in rules),
+        default and replace(default, outputs=()),
+        decision.policy,
+        attributes=decision.attributes,
+    )
+
+
+def _next_for_rule(case: PartialRow, givens: Sequence[Value | None]) -> Question | None:
+    """The class is settled, but its rules may differ in an output."""
+    model = case.model
+    labels = [*(outcome.label for outcome in model.outcomes), None]
+    left = [position for position in case.candidates() if labels[position] == case.answer]
+    rules = [position for position in left if position < len(model.rules)]
+    if model.policy.is_graded:
+        questions = _open_questions(case, rules)
+    else:
+        # The heaviest rule that fires decides, so none after one that is sure to fire can.
+        rules.sort(key=lambda position: -model.rules[position].weight)
+        if sure := [place for place, position in enumerate(rules) if case.parts[position]]:
+            left = rules = rules[: sure[0] + 1]
+        questions = (Question(n, p) for p in rules for n in case.wanted(model.conditions[p]))
+    return next(questions, None) if len({givens[position] for position in left}) > 1 else None
 
 
 class _Pair:
@@ -60,6 +112,7 @@ class _Pair:
         circuit = self._circuit
         circuit.allow(_STEPS)
         known = [self._axes[n].among([self._axes[n].cell_of(v)]) for n, v in case.row.items()]
+        known += self._settled(case)
         if circuit.possible([*known, -self._one.answers(case.answer)]) is False:
             return None
         for position, condition in enumerate(case.model.conditions):
@@ -72,6 +125,14 @@ class _Pair:
                 if circuit.possible(apart) is False:
                     self._idle.add(name)
         return None
+
+    def _settled(self, case: PartialRow) -> Iterator[Lit]:
+        """The tests that both rows pass or fail, since earlier steps leave nothing else."""
+        for condition in case.model.conditions if case.prospects else ():
+            for test in tests_in(condition):
+                if test.attribute in case.prospects and not case.is_open(test):
+                    sign = 1 if case.holds(test) else -1
+                    yield from (sign * row.space.holds(test) for row in (self._one, self._other))
 
     def _hangs_on(self, position: int) -> list[Lit]:
         """The rule counts for one row, and does not fire on the other."""

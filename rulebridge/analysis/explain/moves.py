@@ -57,25 +57,34 @@ class Options:
 
 class Moves:
     def __init__(
-        self, case: PartialRow, space: Space, fixed: Container[str], *, unusual: bool
+        self,
+        case: PartialRow,
+        space: Space,
+        fixed: Container[str],
+        *,
+        unusual: bool,
+        graded: Container[str] | None = None,
     ) -> None:
         self.case, self.model, self.space = case, case.model, space
-        graded = _graded(self.model)
+        graded = graded_names(self.model) if graded is None else graded
         self.options = [
             _options(case, axis, fixed=name in fixed, unusual=unusual, graded=name in graded)
             for name, axis in space.axes.items()
         ]
+        self.limit_work(self.model.condition_count)
+
+    def limit_work(self, tests: int) -> None:
         #: How many points may be evaluated at once.
-        self.room = min(
-            _MOST_CELLS // (len(self.options) + 20), _MOST_WORK // (self.model.condition_count + 1)
-        )
+        self.room = min(_MOST_CELLS // (len(self.options) + 20), _MOST_WORK // (tests + 1))
+
+    def columns(self, points: Points) -> dict[str, Column]:
+        return {each.name: each.column[points[:, i]] for i, each in enumerate(self.options)}
 
     def answers(self, points: Points) -> NDArray[np.intp]:
         """Each point's class, by its place among the classes, or -1 for no answer."""
         model = self.model
-        columns = {each.name: each.column[points[:, i]] for i, each in enumerate(self.options)}
         places = [*(model.target.classes.index(o.label) for o in model.outcomes), -1]
-        return np.array(places).take(decide(model, columns, len(points)))
+        return np.array(places).take(decide(model, self.columns(points), len(points)))
 
     def sizes(self, points: Points) -> Floats:
         """For each point: how many attributes it changes, then their distances, longest first."""
@@ -109,7 +118,7 @@ def is_usual(axis: Axis, cell: int) -> bool:
     return not attribute.values or axis.cells[cell].example in axis.position
 
 
-def _graded(model: Model) -> set[str]:
+def graded_names(model: Model) -> set[str]:
     rules = model.similarities if model.policy.is_graded else ()
     costs = (cost for rule in rules for term in rule.terms for _, cost in term.cases)
     return {cost.attribute for cost in costs if isinstance(cost, Gap)}

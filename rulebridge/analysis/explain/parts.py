@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from rulebridge import model
 from rulebridge.model import Value
 
 
@@ -15,6 +16,20 @@ class Result(StrEnum):
 
 
 @dataclass(frozen=True)
+class Working:
+    """A formula, or the condition of a `let`, on the row."""
+
+    text: str
+    value: model.Result
+    #: The value of each name in it, but for those that a consultation left open.
+    operands: dict[str, model.Result]
+    #: Why it is missing: `income is missing`, `the divisor income is 0`.
+    causes: tuple[str, ...] = ()
+    #: False, with no value, where that hangs on what was not asked.
+    settled: bool = True
+
+
+@dataclass(frozen=True)
 class TestResult:
     """One test as the rule has it, or one member of `like`."""
 
@@ -24,6 +39,10 @@ class TestResult:
     result: Result
     #: Whether it is not true, and nor is any part of the condition that it stands in.
     blocks: bool
+    #: Where it tests a formula, or compares two names.
+    working: Working | None = None
+    #: Where a consultation left the value open but not the test, what it may be: `from 565 to 600`.
+    possible: str | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +62,8 @@ class RuleResult:
     #: Under `closest`. After a consultation, they are the least that they can be.
     similarity: float | None = None
     relative_similarity: float | None = None
+    #: The formulas after `then` and `with`, if it fires.
+    workings: tuple[Working, ...] = ()
 
     @property
     def failed(self) -> tuple[TestResult, ...]:
@@ -66,10 +87,13 @@ class Edit:
 class Change:
     """The smallest change that gives `answer`. It has no `edits` if none was found."""
 
-    answer: Value
+    #: None if no change was found to a number or a list.
+    answer: model.Result
     edits: tuple[Edit, ...]
     #: Whether it is proven that there is no smaller change or, with no edits, none at all.
     proven: bool
+    #: For a number, `higher`, `lower` or `a number`. For a list, `with X` or `without X`.
+    goal: str | None = None
 
     @property
     def values(self) -> dict[str, Value | None]:

@@ -28,8 +28,9 @@ def read_row(model: Model, row: Any) -> tuple[dict[str, Value | None], list[str]
     if len(frame) != 1:
         raise RulebridgeError(f"`explain` takes one row, not {count(len(frame), 'row')}", _FORMS)
     names = names_of(frame)
-    unknown_keys = [n for n in names if n not in model.attribute and n != model.target.name]
-    wanted = list(model.attribute if isinstance(row, Mapping) else model.inputs)
+    results = set(map(str, model.chain.results))
+    unknown_keys = [n for n in names if n not in model.attribute and n not in results]
+    wanted = list(model.attribute if isinstance(row, Mapping) else model.pruned.inputs)
     if isinstance(row, Mapping | pd.Series | list | tuple):
         refuse_misspelt_keys(model, names, wanted)
         wanted = [name for name in wanted if name in names]

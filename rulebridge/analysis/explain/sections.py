@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from itertools import starmap
 from typing import TYPE_CHECKING
 
+from rulebridge import model
 from rulebridge._support.diagnostics import count, listing
 from rulebridge._support.wording import amount, percent
-from rulebridge.analysis.explain.parts import Change, Edit, Result, RuleResult, TestResult
+from rulebridge.analysis.explain.parts import Change, Edit, Result, RuleResult, TestResult, Working
+from rulebridge.language.printer import print_result
 from rulebridge.language.spelling import spell, value_text
 from rulebridge.model import (
+    ALL,
+    SUM,
     CLOSEST,
     DEFAULT_NAME,
     FIRST,
@@ -26,7 +31,7 @@ from rulebridge.model import (
 )
 
 if TYPE_CHECKING:
-    from rulebridge.analysis.explain.summary import Explanation
+    from rulebridge.analysis.explain.summary import Explanation, StepResult
 
 #: A head, which may be empty, and its text.
 Line = tuple[str, str]
@@ -43,31 +48,101 @@ class Section:
     lines: list[Line]
     #: Rule text that follows the title.
     code: str = ""
+    #: Whether it belongs to the step above it.
+    is_nested: bool = False
 
 
 def conclusion(found: Explanation) -> str:
-    if found.answer is None:
+    if found.answer is None and found.rule is None and not found.policy.is_collecting:
         return "No rule applies."
-    return f"Conclusion: {value_text(found.target, found.answer)}"
+    return f"Conclusion: {_named(found.target, found.answer)}"
+
+
+def outputs(found: Explanation) -> list[str]:
+    return list(starmap(_named, found.outputs.items()))
 
 
 def sections(found: Explanation, most: int) -> list[Section]:
     """`most` is the largest number of rules that one section lists."""
-    middle = {FIRST: _first, VOTE: _vote, CLOSEST: _closest}[found.policy]
     fixed = f", with {series(map(spell, found.fixed), 'and')} fixed" if found.fixed else ""
-    parts = [] if found.rule is None else [_rule("Rule", found.rule)]
-    parts += middle(found, most)
+    parts = _decision(found, most)
+    for step in found.steps:
+        parts += _step(step, most)
     if found.unasked:
         names = listing(map(spell, found.unasked), 4 * most)
         parts.append(Section("Not asked, since no value could change the answer", [("", names)]))
-    changes = [("", _change(change, found.unasked)) for change in found.changes]
-    parts.append(Section(f"Other answers{fixed}", changes))
+    if changes := [("", _change(change, found.unasked)) for change in found.changes]:
+        parts.append(Section(f"Other answers{fixed}", changes))
+    return parts
+
+
+def _decision(found: Explanation, most: int) -> list[Section]:
+    middle = {FIRST: _first, VOTE: _vote, CLOSEST: _closest, SUM: _sum, ALL: _all}[found.policy]
+    parts = [] if found.rule is None else [_rule("Rule", found.rule)]
+    parts += middle(found, most)
     return [section for section in parts if section.lines or section.code]
+
+
+def _step(step: StepResult, most: int) -> Iterator[Section]:
+    title = f"Step {_named(step.name, step.value)}"
+    if not step.settled:
+        title = f"Step {spell(step.name)} is {step.possible or 'left open'}"
+    if step.decision is not None:
+        yield Section(title, [("", output) for output in outputs(step.decision)])
+        yield from (replace(own, is_nested=True) for own in _decision(step.decision, most))
+    elif step.working is not None and step.settled:
+        lines = [*map(_test, step.tests)] or filter(None, [_operands(step.working)])
+        yield Section(title, [("", line) for line in lines], step.working.text)
+
+
+def _named(name: str, value: model.Result) -> str:
+    if isinstance(value, tuple):
+        return f"{spell(name)} = {print_result(value)}"
+    return value_text(name, value)
+
+
+def _operands(working: Working) -> str:
+    """`debt = 500, income = 0; the divisor income is 0`."""
+    values = list(starmap(_named, working.operands.items()))
+    causes = [cause for cause in working.causes if cause not in values]
+    return "; ".join(filter(None, [", ".join(values), *causes]))
+
+
+def _working(working: Working) -> str:
+    if not working.settled:
+        return f"`{working.text}` was not worked out"
+    operands = f" ({_operands(working)})" if _operands(working) else ""
+    return f"`{working.text}` is {print_result(working.value)}{operands}"
+
+
+def _sum(found: Explanation, most: int) -> Iterator[Section]:
+    lines = []
+    if (start := found.start) is not None:
+        lines.append(("start", _working(start) if start.operands or not start.settled else start.text))
+    yield from _collected("Terms", lines, found, most)
+
+
+def _all(found: Explanation, most: int) -> Iterator[Section]:
+    yield from _collected("Rules that fired", [], found, most)
+
+
+def _collected(title: str, lines: list[Line], found: Explanation, most: int) -> Iterator[Section]:
+    """Every rule that fires is shown, since each is a part of the answer."""
+
+    def reasons(rule: RuleResult) -> str:
+        true = [_test(test) for test in rule.tests if test.result is Result.TRUE]
+        true = ["no rule fired"] if rule.name == DEFAULT_NAME else true
+        return "; ".join(dict.fromkeys([*true, *map(_working, rule.workings)]))
+
+    yield Section(title, lines + _cut(title, found.fired, 0, reasons).lines)
+    yield _not_fired("Rules that did not fire", found, most)
+    yield _open(found, most)
 
 
 def _rule(title: str, rule: RuleResult) -> Section:
     lines = [("", f"# {comment}".rstrip()) for comment in rule.comments]
     lines += [("", _test(test)) for test in rule.tests]
+    lines += [("", _working(working)) for working in rule.workings]
     if total := sum(rule.counts.values()):
         right = rule.counts.get(rule.label, 0)
         each = ", ".join(f"{spell(label)} {amount(rows)}" for label, rows in rule.counts.items())
@@ -166,7 +241,8 @@ def _because(rule: RuleResult) -> str:
 
 def _tests(tests: Sequence[TestResult]) -> str:
     """Several tests that fail for want of a value are told as one."""
-    unknown = [test for test in tests if test.value is None and test.result is Result.UNKNOWN]
+    plain = (test for test in tests if test.working is None and test.possible is None)
+    unknown = [test for test in plain if test.value is None and test.result is Result.UNKNOWN]
     lacking = list(dict.fromkeys(spell(test.attribute) for test in unknown))
     if len(lacking) < 2:
         texts = list(dict.fromkeys(map(_test, tests)))
@@ -181,11 +257,21 @@ def _tests(tests: Sequence[TestResult]) -> str:
 def _test(test: TestResult) -> str:
     if test.result is Result.NOT_ASKED:
         return f"`{test.test}` was not asked"
-    return f"`{test.test}` is {test.result} ({value_text(test.attribute, test.value)})"
+    facts = [value_text(test.attribute, test.value)]
+    if test.possible is not None:
+        facts = [f"{spell(test.attribute)} is {test.possible}"]
+    elif test.working is not None:
+        # The truth of a comparison has just been said, and a missing number has its causes.
+        is_told = isinstance(test.value, bool) or test.value is None
+        facts = [*([] if is_told else facts), _operands(test.working)]
+    told = ", ".join(filter(None, facts))
+    return f"`{test.test}` is {test.result}" + (f" ({told})" if told else "")
 
 
 def _change(change: Change, unasked: Container[str]) -> str:
-    answer = spell(change.answer)
+    answer = change.goal or print_result(change.answer)
+    if change.goal and change.edits:
+        answer += f" ({print_result(change.answer)})"
     if not change.edits:
         return (
             f"{answer}: no change {'gives it' if change.proven else 'was found, but one may exist'}"

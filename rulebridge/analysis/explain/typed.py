@@ -40,6 +40,12 @@ def attribute_named(model: Model, name: object) -> Attribute:
         return model.attribute[name]
     if name == model.target.name:
         raise RulebridgeError(f"{quote(name)} is what the rules decide", "leave it out")
+    if name in model.chain.results:
+        inputs = listing(map(quote, model.chain.inputs_of([str(name)])))
+        raise RulebridgeError(
+            f"{quote(name)} is worked out by the rules, so it is no input",
+            f"it comes from {inputs}" if inputs else "leave it out",
+        )
     raise RulebridgeError(
         f"there is no attribute {quote(name)}", suggest(name, model.attribute, "attributes")
     )

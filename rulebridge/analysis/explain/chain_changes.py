@@ -1,0 +1,257 @@
+"""Changes to the inputs of a whole rule base that give another answer.
+
+The evaluator tries them all, the smallest first. An input that rules only test has a value from
+each of its cells, so trying every change proves something. One that goes into a formula has a
+sample of values, from both sides of each place where a test flips, and that proves nothing.
+"""
+
+import copy
+import math
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulebridge.analysis.explain.case import PartialRow
+from rulebridge.analysis.explain.changes import descend, edit_of, levels
+from rulebridge.analysis.explain.moves import Moves, Options, Points, graded_names, is_usual
+from rulebridge.analysis.explain.parts import Change, Edit
+from rulebridge.analysis.explain.samples import sampled_values, tests_on_inputs
+from rulebridge.analysis.explain.trace import Trace
+from rulebridge.analysis.logic import Space
+from rulebridge.language.spelling import spell
+from rulebridge.model import (
+    ALL,
+    Condition,
+    Inline,
+    Kind,
+    Let,
+    Missing,
+    Model,
+    OneOf,
+    Result,
+    Row,
+    Rule,
+    Target,
+    Value,
+)
+from rulebridge.runtime.block import Mask
+from rulebridge.runtime.steps import results_of_rows, run_steps
+
+
+@dataclass(frozen=True)
+class _Goal:
+    #: On which rows the main decision's results meet it. None if no rule could.
+    met: Callable[[Any], Mask] | None
+    #: The class that is wanted or, for a number or a list, what is wanted in words.
+    label: Value | None = None
+    words: str | None = None
+
+
+def _goals(main: Model, answer: Any) -> Iterator[_Goal]:
+    given = dict.fromkeys(o.label for o in main.outcomes if not isinstance(o.label, Inline))
+
+    def of_class(label: Value) -> _Goal:
+        if label not in given:
+            return _Goal(None, label)
+        return _Goal(lambda column: column.recoded((label,)).codes == 0, label)
+
+    def of_item(item: Value) -> _Goal:
+        has = item in answer
+        words = f"{'without' if has else 'with'} {spell(item)}"
+        return _Goal(lambda lists: lists.has(item) != has, words=words)
+
+    if main.policy is ALL:
+        yield from map(of_item, given)
+    elif main.picks_a_class:
+        yield from (of_class(label) for label in main.target.classes if label != answer)
+    elif answer is None:
+        yield _Goal(lambda numbers: ~np.isnan(numbers), words="a number")
+    else:
+        yield _Goal(lambda numbers: numbers > answer, words="higher")
+        yield _Goal(lambda numbers: numbers < answer, words="lower")
+
+
+def changes_of_chain(model: Model, trace: Trace, fixed: Container[str]) -> list[Change]:
+    goals = list(_goals(model.chain.main, trace.values[model.chain.main.name]))
+    changes = {goal: Change(goal.label, (), proven=True, goal=goal.words) for goal in goals}
+    wanted = [goal for goal in goals if goal.met is not None and model.inputs]
+    if not wanted:
+        return list(changes.values())
+    search = _Search(model, trace, fixed)
+    # A value is blanked, undeclared or out of range only where nothing else was found.
+    for unusual in (False, True):
+        if wanted:
+            for goal, change in search.changes(wanted, unusual=unusual):
+                changes[goal] = replace(change, proven=change.proven and changes[goal].proven)
+            wanted = [goal for goal in wanted if not changes[goal].edits]
+    return list(changes.values())
+
+
+class _Moves(Moves):
+    """The options come from a flat model that only names values. The whole base gives answers."""
+
+    goal: _Goal
+
+    def __init__(self, search: "_Search", samples: dict[str, list[Value]], unusual: bool) -> None:
+        self._base = base = search.model
+        tests: list[Condition] = [Missing(name) for name in base.inputs]
+        tests += tests_on_inputs(base)
+        tests += [OneOf(name, tuple(values)) for name, values in samples.items() if values]
+        rules = tuple(Rule(test, True) for test in tests)
+        naming = Model(Target("", (True,)), rules, attributes=base.attributes)
+        case = PartialRow(naming, search.row, search.unasked)
+        super().__init__(case, Space(naming), search.fixed, unusual=unusual, graded=samples)
+        self.options = [
+            _only(each, samples[each.name], unusual) if each.name in samples else each
+            for each in self.options
+        ]
+        work = sum(s.condition_count if isinstance(s, Model) else 3 for s in base.chain.steps)
+        self.limit_work(work)
+
+    def results(self, points: Points) -> Any:
+        chain = self._base.chain
+        found = run_steps(chain, self.columns(points), len(points), [chain.main.name])
+        return found.results[chain.main.name]
+
+    def answers(self, points: Points) -> NDArray[np.intp]:
+        """1 where the goal is met."""
+        assert self.goal.met is not None
+        return self.goal.met(self.results(points)).astype(np.intp)
+
+    def towards(self, goal: _Goal) -> "_Moves":
+        moves = copy.copy(self)
+        moves.goal = goal
+        return moves
+
+    def row(self, point: Points) -> dict[str, Value | None]:
+        return {each.name: each.values[i] for each, i in zip(self.options, point, strict=True)}
+
+
+def _only(options: Options, samples: Sequence[Value], unusual: bool) -> Options:
+    """Without the numbers and days between the samples, which are harder to read."""
+    attribute, own = options.axis.attribute, options.values[0]
+    if attribute.kind not in (Kind.NUMBER, Kind.DATE):
+        return options
+    listed: set[Any] = {None, *samples}
+    # Much that is measured cannot be negative.
+    if attribute.kind is Kind.NUMBER and attribute.range is None and not unusual:
+        if own is None or own >= 0:
+            listed = {value for value in listed if value is None or value >= 0}
+    kept = [i for i, value in enumerate(options.values) if i == 0 or value in listed]
+    return replace(
+        options,
+        values=tuple(options.values[i] for i in kept),
+        cells=tuple(options.cells[i] for i in kept),
+        distances=options.distances[kept],
+    )
+
+
+class _Search:
+    def __init__(self, model: Model, trace: Trace, fixed: Container[str]) -> None:
+        self.model, self.row, self.fixed = model, trace.row, fixed
+        self.unasked = [name for name in model.inputs if name in trace.open]
+        used: set[str] = set()
+        for step in model.chain.steps:
+            if not isinstance(step, Let):
+                used |= graded_names(step)
+            elif not isinstance(step.definition, Condition):
+                used.update(step.uses)
+        movable = (name for name in model.inputs if name not in fixed or name in self.unasked)
+        self._samples = sampled_values(model, [n for n in movable if n in used], [self.row])
+
+    def changes(self, goals: Sequence[_Goal], *, unusual: bool) -> Iterator[tuple[_Goal, Change]]:
+        moves = _Moves(self, self._samples, unusual)
+        found, is_complete = self._listed(moves, goals)
+        is_exact = not self._samples and not self.unasked
+        for goal in goals:
+            own, point = moves.towards(goal), found.get(goal)
+            proven = is_exact and (point is not None or is_complete)
+            if point is None and not is_complete:
+                point = descend(own, [1], []).get(1)
+            if point is None:
+                yield goal, Change(goal.label, (), proven, goal.words)
+                continue
+            if self._samples and np.count_nonzero(point) > 1:
+                own, point = self._nearer(own, point, unusual)
+            yield goal, self._change(own, point, proven)
+
+    def _listed(self, moves: _Moves, goals: Sequence[_Goal]) -> tuple[dict[_Goal, Points], bool]:
+        """The smallest point for each goal, and whether all points were tried."""
+        found: dict[_Goal, Points] = {}
+        left = sum(len(each) > 1 for each in moves.options)
+        for points in levels(moves):
+            results, left = moves.results(points), left - 1
+            for goal in goals:
+                if goal not in found and goal.met and (met := goal.met(results)).any():
+                    found[goal] = moves.smallest(points[met])[0]
+            if len(found) == len(goals):
+                break
+        return found, not left
+
+    def _nearer(self, moves: _Moves, point: Points, unusual: bool) -> tuple[_Moves, Points]:
+        """Tests flip elsewhere once another input has moved, so sample again from there."""
+        row = moves.row(point)
+        samples = sampled_values(self.model, list(self._samples), [self.row, row])
+        finer = _Moves(self, samples, unusual).towards(moves.goal)
+        if any(row[each.name] not in each.values for each in finer.options):
+            return moves, point
+        point = np.array([each.values.index(row[each.name]) for each in finer.options])
+        for i in np.flatnonzero(point):
+            shorter = np.tile(point, (point[i] + 1, 1))
+            shorter[:, i] = range(len(shorter))
+            point = shorter[finer.answers(shorter).argmax()]
+        return finer, point
+
+    def _change(self, moves: _Moves, point: Points, proven: bool) -> Change:
+        row = moves.row(point)
+        name = self.model.chain.main.name
+        answer: Result = results_of_rows(self.model, [row], [name])[name][0]
+        assert moves.answers(point[None])[0], "the search and the evaluator disagree"
+        needed = self._asked_for(row)
+        region = [[int(i)] for i in point]
+        edits: list[Edit] = []
+        for i, each in enumerate(moves.options):
+            if each.name in needed if each.name in self.unasked else point[i]:
+                # The answer itself must stay the same, which a wider range promises only of a class.
+                if not (each.graded or self.unasked or moves.goal.words):
+                    region[i] = _widest(moves, region, i)
+                cells = [each.cells[option] for option in region[i]]
+                edits.append(edit_of(moves, each, row[each.name], cells))
+        return Change(answer, tuple(edits), proven, moves.goal.words)
+
+    def _asked_for(self, row: Row) -> set[str]:
+        """The unasked inputs that a consultation on the changed row would need."""
+        unasked, interviews = set(self.unasked), {}
+        while unasked:
+            links = Trace(self.model, row, unasked, interviews).question(outputs=False)
+            if not links:
+                break
+            unasked.remove(links[-1].needs)
+        return set(self.unasked) - unasked
+
+
+def _widest(moves: _Moves, region: list[list[int]], i: int) -> list[int]:
+    """The options around its own that one input may have, with the goal met in all the region."""
+    each, (own,) = moves.options[i], region[i]
+    size = len(each) * math.prod(map(len, region))
+    if size > moves.room or not is_usual(each.axis, each.cells[own]):
+        return [own]
+    points = np.array(list(product(*region[:i], range(len(each)), *region[i + 1 :])))
+    failing = set(points[moves.answers(points) == 0, i].tolist())
+    good = {
+        cell: option
+        for option, cell in enumerate(each.cells)
+        if option not in failing and is_usual(each.axis, cell)
+    }
+    if each.axis.attribute.kind not in (Kind.NUMBER, Kind.DATE):
+        return list(good.values())
+    low = high = each.cells[own]
+    while low - 1 in good:
+        low -= 1
+    while high + 1 in good:
+        high += 1
+    return [good[cell] for cell in range(low, high + 1)]
