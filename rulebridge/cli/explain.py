@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rulebridge._support.diagnostics import RulebridgeError, count, log, quote
-from rulebridge.cli.streams import decision_option, json_option, load_decision, show, stacked, write, write_json
+from rulebridge.cli.streams import (
+    decision_option,
+    json_option,
+    load_decision,
+    show,
+    stacked,
+    write,
+    write_json,
+)
 from rulebridge.cli.tables import open_table, table_options
 from rulebridge.cli.terminal import Paint, paint_question, paint_report, paint_rules, readable
 from rulebridge.formats.writing.dialogue import instructions
@@ -113,7 +121,12 @@ _LONGEST_LINE = 1 << 16
 @click.command()
 @case_options
 def consult(
-    rules: str, values: tuple[str, ...], fixed: tuple[str, ...], all_rules: bool, decision: str | None, as_json: bool
+    rules: str,
+    values: tuple[str, ...],
+    fixed: tuple[str, ...],
+    all_rules: bool,
+    decision: str | None,
+    as_json: bool,
 ) -> None:
     """Ask only what can still change the answer, then explain it.
 
@@ -133,7 +146,11 @@ def consult(
     answers = read_arguments(model, values)
     for name in fixed:
         attribute_named(model, name)
-    consultation, known, dialogue = Consultation(model), model.known_values, _Dialogue(model, as_json)
+    consultation, known, dialogue = (
+        Consultation(model),
+        model.known_values,
+        _Dialogue(model, as_json),
+    )
     try:
         while links := consultation.next(answers):
             name = links[-1].needs
@@ -164,7 +181,9 @@ class _Dialogue:
         if self._started:
             self.say("")
 
-    def ask(self, attribute: Attribute, known: Sequence[Value], links: "Sequence[Link]") -> Value | None:
+    def ask(
+        self, attribute: Attribute, known: Sequence[Value], links: "Sequence[Link]"
+    ) -> Value | None:
         from rulebridge.analysis.explain.typed import Typo, Unlisted, hint, read_typed
 
         if not self._started:

@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 
 from rulebridge.analysis.explain.case import PartialRow
 from rulebridge.analysis.explain.changes import descend, edit_of, levels
+from rulebridge.analysis.explain.interview import Interview
+from rulebridge.tables.columns import as_float
 from rulebridge.analysis.explain.moves import Moves, Options, Points, graded_names, is_usual
 from rulebridge.analysis.explain.parts import Change, Edit
 from rulebridge.analysis.explain.samples import sampled_values, tests_on_inputs
@@ -138,9 +140,9 @@ def _only(options: Options, samples: Sequence[Value], unusual: bool) -> Options:
         return options
     listed: set[Any] = {None, *samples}
     # Much that is measured cannot be negative.
-    if attribute.kind is Kind.NUMBER and attribute.range is None and not unusual:
-        if own is None or own >= 0:
-            listed = {value for value in listed if value is None or value >= 0}
+    is_unbounded = attribute.kind is Kind.NUMBER and attribute.range is None
+    if is_unbounded and not unusual and as_float(own or 0) >= 0:
+        listed = {value for value in listed if value is None or value >= 0}
     kept = [i for i, value in enumerate(options.values) if i == 0 or value in listed]
     return replace(
         options,
@@ -216,7 +218,7 @@ class _Search:
         edits: list[Edit] = []
         for i, each in enumerate(moves.options):
             if each.name in needed if each.name in self.unasked else point[i]:
-                # The answer itself must stay the same, which a wider range promises only of a class.
+                # Meeting the goal fixes the answer only if that is a class.
                 if not (each.graded or self.unasked or moves.goal.words):
                     region[i] = _widest(moves, region, i)
                 cells = [each.cells[option] for option in region[i]]
@@ -225,7 +227,8 @@ class _Search:
 
     def _asked_for(self, row: Row) -> set[str]:
         """The unasked inputs that a consultation on the changed row would need."""
-        unasked, interviews = set(self.unasked), {}
+        unasked = set(self.unasked)
+        interviews: dict[str, Interview] = {}
         while unasked:
             links = Trace(self.model, row, unasked, interviews).question(outputs=False)
             if not links:

@@ -5,7 +5,7 @@ local search does.
 """
 
 import math
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import combinations, islice
 
 import numpy as np

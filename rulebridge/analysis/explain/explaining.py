@@ -7,22 +7,28 @@ from functools import cached_property
 from rulebridge._support.diagnostics import nearest, quote, suggest
 from rulebridge._support.garbage_collection import collector_paused
 from rulebridge.analysis.explain.case import PartialRow, parts_of
-from rulebridge.analysis.explain.changes import changes_of
 from rulebridge.analysis.explain.chain_changes import changes_of_chain
+from rulebridge.analysis.explain.changes import changes_of
 from rulebridge.analysis.explain.interview import as_classifier
 from rulebridge.analysis.explain.parts import Result, RuleResult, TestResult, Working
 from rulebridge.analysis.explain.sections import series
 from rulebridge.analysis.explain.summary import Explanation, StepResult
 from rulebridge.analysis.explain.trace import Trace
-from rulebridge.analysis.explain.workings import working
-from rulebridge.language.spelling import spell
 from rulebridge.analysis.explain.typed import attribute_named
+from rulebridge.analysis.explain.workings import working
 from rulebridge.language.printer import print_condition, print_result, print_statement
+from rulebridge.language.spelling import spell
 from rulebridge.model import (
-    CLOSEST, ALL, SUM, NO_NUMBER, Default, Inline, Let, Value,
+    ALL,
+    CLOSEST,
     FIRST,
+    NO_NUMBER,
+    SUM,
     VOTE,
     Condition,
+    Default,
+    Inline,
+    Let,
     Like,
     Model,
     Not,
@@ -30,6 +36,7 @@ from rulebridge.model import (
     Rule,
     Support,
     Test,
+    Value,
     canonical,
     normalise,
     tests_in,
@@ -88,10 +95,14 @@ def _possible(trace: Trace, name: str) -> str | None:
 
 def _of_decision(trace: Trace, model: Model) -> Explanation:
     results = Results(trace, model)
-    settled = {own.name: trace.values[own.name] for own in model.gives if own.name not in trace.open}
+    settled = {
+        own.name: trace.values[own.name] for own in model.gives if own.name not in trace.open
+    }
     outputs = {name: value for name, value in settled.items() if name != model.name}
     row = {n: v for n, v in results.case.row.items() if not isinstance(n, Inline)}
-    basics = Explanation(str(model.name), settled.get(model.name), model.policy, row, outputs=outputs)
+    basics = Explanation(
+        str(model.name), settled.get(model.name), model.policy, row, outputs=outputs
+    )
     rules: list[RuleResult] = []
     for position in range(len(model.rules)):
         rules.append(results.of(position))

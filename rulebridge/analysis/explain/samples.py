@@ -37,7 +37,9 @@ def sampled_values(
 ) -> dict[str, list[Value]]:
     """For each of these inputs, the values to try while the others are as in one of the rows."""
     lacking = [name for name in model.inputs if rows[0].get(name) is None]
-    if stand_ins := {n: _STAND_INS[k] for n in lacking if (k := model.attribute[n].kind) in _STAND_INS}:
+    if stand_ins := {
+        n: _STAND_INS[k] for n in lacking if (k := model.attribute[n].kind) in _STAND_INS
+    }:
         rows = [*rows, {**rows[0], **stand_ins}]
     samples = {}
     for name in names:
@@ -66,7 +68,9 @@ def _categories(model: Model, name: str, rows: Sequence[Row]) -> Iterator[Value]
 def _quantities(model: Model, attribute: Attribute, rows: Sequence[Row]) -> Iterator[Value]:
     name = attribute.name
     owns = [own for row in rows if (own := row.get(name)) is not None]
-    places = [v for test in tests_on_inputs(model) if test.attribute == name for v in values_in(test)]
+    places = [
+        v for test in tests_on_inputs(model) if test.attribute == name for v in values_in(test)
+    ]
     for row in rows:
         places += _flips(model, row, name)
     yield from owns

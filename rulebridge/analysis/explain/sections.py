@@ -17,10 +17,10 @@ from rulebridge.language.printer import print_result
 from rulebridge.language.spelling import spell, value_text
 from rulebridge.model import (
     ALL,
-    SUM,
     CLOSEST,
     DEFAULT_NAME,
     FIRST,
+    SUM,
     VOTE,
     Between,
     Compare,
@@ -118,7 +118,9 @@ def _working(working: Working) -> str:
 def _sum(found: Explanation, most: int) -> Iterator[Section]:
     lines = []
     if (start := found.start) is not None:
-        lines.append(("start", _working(start) if start.operands or not start.settled else start.text))
+        lines.append(
+            ("start", _working(start) if start.operands or not start.settled else start.text)
+        )
     yield from _collected("Terms", lines, found, most)
 
 

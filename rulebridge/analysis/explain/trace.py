@@ -7,7 +7,7 @@ missing. That is one way to complete it, so each name that is not open has its t
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from rulebridge.model import (
     Let,
     Model,
     Relation,
-    Result,
     Row,
     TextTest,
     Value,
@@ -102,12 +101,12 @@ class Trace:
         prospects = {} if decision.policy.is_graded else self.prospects
         return PartialRow(decision, self.values, unasked, prospects)
 
-    def value_of(self, given: Value | None) -> Result:
+    def value_of(self, given: Value | None) -> Value | None:
         """What a rule gives: a constant, or the value of an `Inline`."""
-        result: Result = self.values[given] if isinstance(given, Inline) else given
+        result: Value | None = self.values[given] if isinstance(given, Inline) else given
         return result
 
-    def is_open(self, given: Value | None) -> bool:
+    def is_open(self, given: Value | None) -> TypeGuard[Inline]:
         return isinstance(given, Inline) and given in self.open
 
     def number(self, formula: Formula) -> float:
@@ -155,7 +154,7 @@ class Trace:
             return self._link_of_membership(definition)
         if isinstance(definition, Condition):
             link = self._link_of_pick(self.chain.as_decision(let), let.name)
-            name = link and link.needs
+            name = None if link is None else link.needs
         elif isinstance(definition, Relation):
             name = self._first_wanted([definition.left, definition.right])
         elif isinstance(definition, TextTest):
@@ -200,7 +199,9 @@ class Trace:
             if case.parts[position] is None:
                 # Whether `otherwise` has a part hangs on every rule.
                 for rule in [position] if position < len(decision.rules) else range(position):
-                    yield from (Link(decision, n, rule) for n in case.wanted(decision.conditions[rule]))
+                    yield from (
+                        Link(decision, n, rule) for n in case.wanted(decision.conditions[rule])
+                    )
             elif case.parts[position] and self.is_open(given := givens[position]):
                 yield Link(decision, given, position)
 
@@ -214,17 +215,15 @@ class Trace:
         known = [(self.value_of(term), sure) for term, sure in terms if not self.is_open(term)]
         if any(sure and number is None for number, sure in known):
             return None
-        positions = range(len(labels))
-        if decision.default is None:
-            positions = [p for p in positions if labels[p] != 0]
+        positions = [p for p, label in enumerate(labels) if label != 0 or may_default]
         link = next(self._open_parts(decision, decision.name, positions), None)
         if link is None and self.is_open(start) and not may_default:
             link = Link(decision, start)
         fallback = [decision.default_label] if may_default else []
-        if link and len(known) == len(terms) and not any(map(self.is_open, fallback)):
-            if all(number is not None for number, _ in known):
-                others = tuple(map(self.value_of, fallback))
-                self.prospects[decision.name] = Prospect(others, _bounds(known))
+        has_all_terms = sum(number is not None for number, _ in known) == len(terms)
+        if link and has_all_terms and not any(map(self.is_open, fallback)):
+            others = tuple(map(self.value_of, fallback))
+            self.prospects[decision.name] = Prospect(others, _bounds(known))
         return link
 
 

@@ -63,8 +63,8 @@ class _Layers:
     others: Ints
 
 
-def lay_out(boxes: Sequence[Box], edges: Sequence[tuple[int, int]]) -> Placement:
-    """Each edge must lead from a lower number to a higher."""
+def lay_out(boxes: Sequence[Box], edges: Sequence[tuple[int, int]], rise: float = 44) -> Placement:
+    """Each edge must lead from a lower number to a higher. Layers are at least `rise` apart."""
     if not boxes:
         return Placement([], [], 0, 0)
     layers = _layers_of(len(boxes), edges)
@@ -83,7 +83,7 @@ def lay_out(boxes: Sequence[Box], edges: Sequence[tuple[int, int]]) -> Placement
     level, last = 0.0, None
     for row, (_, lowered) in zip(layers.rows, spaced, strict=True):
         if last is not None:
-            level += np.clip(min(reach[row].max(), reach[last].max()) / 5, 44, 400)
+            level += np.clip(min(reach[row].max(), reach[last].max()) / 5, rise, 400)
         head[row] = level
         for tier in (row[~lowered], row[lowered]):
             y[tier] = level + above[tier].max(initial=0)

@@ -41,8 +41,12 @@ class _Line:
 
     @property
     def width(self) -> float:
-        """An SVG cannot ask its viewer's font, so this estimate errs on the wide side."""
-        return _FONT * (1.16 if self.bold else 1) * sum(map(_ems, self.text))
+        return text_width(self.text, _FONT * (1.16 if self.bold else 1))
+
+
+def text_width(text: str, font: float) -> float:
+    """An SVG cannot ask its viewer's font, so this estimate errs on the wide side."""
+    return font * sum(map(_ems, text))
 
 
 def _feature_lines(node: Node) -> list[_Line]:

@@ -29,16 +29,19 @@ from rulebridge.analysis.diff.difference import Difference
 from rulebridge.language.highlighting import pieces
 from rulebridge.language.printer import print_condition, print_statement
 from rulebridge.language.spelling import spell
-from rulebridge.model import CLOSEST, FIRST, VOTE, Attribute, Like, Model, Rule, Support, tests_in
+from rulebridge.model import ALL, CLOSEST, FIRST, SUM, VOTE, Attribute, Decision, Like, Model, Rule, Support, tests_in
 from rulebridge.model.privacy import without_private_values
 from rulebridge.pages.report import wording
 from rulebridge.pages.report.figures import Figures, flipped_rows, wrong_rows
 from rulebridge.pages.report.form import CaseForm
+from rulebridge.pages.pictures.steps import steps_svg
+from rulebridge.pages.report.steps import cases_of, decision_parts, let_parts, users_of
+from rulebridge.runtime.steps import Steps, run_steps
 from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.runtime import Decisions
 from rulebridge.tables.frames import Table, as_frame, names_of
 
-_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
+_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST, SUM, ALL), whole_bases=True)
 #: The kind of a piece of rule text, the piece, and whether the other side lacks it.
 Piece = tuple[str, str, bool]
 
@@ -60,6 +63,10 @@ class Request:
 
     def on(self, frame: pd.DataFrame | None, models: Sequence[Model]) -> "Request":
         """With the column of true classes as `target`, if the table has one."""
+        if frame is not None and not models[0].picks_a_class:
+            if self.target is not None:
+                models[0].require_one_class("true classes to compare with")
+            return self
         if frame is not None:
             own = (model.target.name for model in models if model.target.name in names_of(frame))
             return replace(self, target=self.target or next(own, None))
@@ -70,7 +77,7 @@ class Request:
 
     def withholds(self, models: Sequence[Model]) -> bool:
         """Whether exemplars stay out. Those of rules with counts are taken for rows of a table."""
-        counted = any(outcome.counts for model in models for outcome in model.outcomes)
+        counted = any(outcome.counts for own in _decisions(models) for outcome in own.outcomes)
         return counted and _has_exemplars(models) and not self.exemplars
 
 
@@ -79,7 +86,11 @@ def _is_exemplar(rule: Rule) -> bool:
 
 
 def _has_exemplars(models: Sequence[Model]) -> bool:
-    return any(_is_exemplar(rule) for model in models for rule in model.rules)
+    return any(_is_exemplar(rule) for own in _decisions(models) for rule in own.rules)
+
+
+def _decisions(models: Sequence[Model]) -> list[Decision]:
+    return [decision for model in models for decision in model.decisions]
 
 
 def check_page(output: files.PathLike | None, *inputs: object) -> None:
@@ -124,6 +135,7 @@ def report(
     request = Request(target, samples, exemplars, title, effort).on(frame, [model])
     wrong = {}
     if samples and frame is not None:
+        model.require_one_class("wrong rows to show")
         if request.target is None:
             raise RulebridgeError(
                 f"the table has no column {quote(model.target.name)} to tell which rows are wrong",
@@ -146,17 +158,17 @@ def _template_context(
             "`--exemplars` puts them in"
         )
     model, form = models[-1], CaseForm(models, runs=not withheld)
-    figures = (
-        Figures.stored(model) if frame is None else Figures.measured(model, frame, request.target)
-    )
+    figures, run = _figures(model, frame, request.target)
     findings = check(RuleSet(model, str(rules)), frame, effort=request.effort)
     remarks, notes = _shown(findings, model, request), _shown(findings.notes, model, request)
     about = defaultdict(list)
     for index, finding in enumerate(remarks):
-        about[finding.rule].append(index)
-    tests = Decisions.of_rows(model, [dict(each.row) for each in model.expectations])
-    expected = zip(model.expectations, tests.answers(), tests.positions.tolist(), strict=True)
+        about[finding.decision or model.name, finding.rule].append(index)
     colours = class_colours(dict.fromkeys(c for m in reversed(models) for c in m.target.classes))
+    rank = {label: rank for rank, label in enumerate(colours)}
+    decisions, lets = decision_parts(model, figures, rank, run), list(let_parts(model, run))
+    links = {part.let.name: f"#let-{index}" for index, part in enumerate(lets)}
+    links |= {own.name: f"#{part.anchor}" for part in decisions.values() for own in part.model.gives}
     uses: Counter[str] = Counter()
     for rule in model.rules:
         uses.update({test.attribute for test in tests_in(rule.condition)})
@@ -165,9 +177,13 @@ def _template_context(
         "title": request.title,
         "model": model,
         "models": models,
-        "position": {name: position for position, name in enumerate(model.names)},
+        "decisions": decisions,
+        "lets": lets,
+        "graph": steps_svg(model, links) if model.steps else None,
+        "users": users_of(model),
+        "palette": class_colours(range(max(len(part.rank) for part in decisions.values()))),
         "colours": colours,
-        "rank": {label: rank for rank, label in enumerate(colours)},
+        "rank": rank,
         "figures": figures,
         "with_rows": bool(request.samples),
         "exemplars": _has_exemplars(models),
@@ -177,18 +193,33 @@ def _template_context(
         "notes": notes,
         "decided": findings.decided,
         "about": dict(about),
-        "expected": list(expected),
+        "expected": cases_of(model),
         "uses": uses,
         "form": form,
         "scripts": scripts,
         "hashes": list(map(_hash, scripts)),
         "print_condition": print_condition,
+        "print_statement": print_statement,
         "declared": lambda attribute: _declared_type(attribute, model),
         "visible": visible,
         "amount": amount,
         "percent": percent,
         "say": wording,
     }
+
+
+def _figures(
+    model: Model, frame: pd.DataFrame | None, target: str | None
+) -> tuple[Figures, Steps | None]:
+    """The main decision's figures, and what all steps give on the table if that is needed."""
+    if frame is None:
+        return Figures.stored(model.flat), None
+    decisions, run = Decisions.of(model, frame), None
+    if not model.is_classifier:
+        run = run_steps(model.chain, decisions.columns, len(frame), model.chain.results)
+        if not model.picks_a_class:
+            return Figures.covered(model.chain.main, run, len(frame)), run
+    return Figures.measured(decisions, frame, target), run
 
 
 def _shown(findings: Iterable[Finding], model: Model, request: Request) -> list[Finding]:
@@ -200,7 +231,7 @@ def _shown(findings: Iterable[Finding], model: Model, request: Request) -> list[
             continue
         # Only this finding quotes the table. Witnesses are built by logic, or are `expect` lines.
         if finding.code == "unknown-value" and not request.samples:
-            name = next(filter(finding.message.startswith, map(quote, model.tested)))
+            name = next(filter(finding.message.startswith, map(quote, model.inputs)))
             message = f"{name} has undeclared values in the data (not shown here)"
             finding = replace(finding, message=message)
         shown.append(finding)

@@ -14,10 +14,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rulebridge.analysis.wording import Witness
-from rulebridge.model import Domain, Model, Value
+from rulebridge.model import Domain, Model, Result, Value
 from rulebridge.runtime import Decisions, evaluate
 from rulebridge.runtime.block import blocks
 from rulebridge.runtime.scores import true_classes
+from rulebridge.runtime.steps import Steps
 from rulebridge.tables.columns import Floats, name_row, values_of
 
 Group = TypeVar("Group", bound=Hashable)
@@ -55,9 +56,21 @@ class Figures:
         return cls(model, counts)
 
     @classmethod
-    def measured(cls, model: Model, frame: pd.DataFrame, target: str | None) -> "Figures":
+    def covered(cls, model: Model, run: Steps, size: int) -> "Figures":
+        """The rows that each outcome of a step decides or, under `sum` and `all`, fires on."""
+        counts = _zeros(model)
+        if model.policy.is_collecting:
+            fired = run.fired[model.name]
+            counts[: len(fired), -1] = [np.count_nonzero(mask) for mask in fired]
+        else:
+            counts[:, -1] = np.bincount(run.positions[model.name], minlength=len(counts))
+        return cls(model, counts, size, labelled=False)
+
+    @classmethod
+    def measured(cls, decisions: Decisions, frame: pd.DataFrame, target: str | None) -> "Figures":
         """Like `evaluate`, it leaves out the rows that have no label in `target`."""
-        counts, decisions = _zeros(model), Decisions.of(model, frame)
+        model = decisions.model
+        counts = _zeros(model)
         if target is None:
             counted = np.ones(len(frame), bool)
             counts[:, -1] = np.bincount(decisions.positions, minlength=len(counts))
@@ -69,10 +82,12 @@ class Figures:
             whole = np.vstack([decided, unanswered])
             counts[:, :known], counts[:, known] = whole[:, :known], whole[:, known:].sum(1)
         votes = _votes(decisions, counted) if model.policy.is_weighted else ()
-        return cls(model, counts, len(frame), target is not None, votes)
+        return cls(model.flat, counts, len(frame), target is not None, votes)
 
     @cached_property
     def total(self) -> float:
+        if self.model.policy.is_collecting:
+            return float(self.table_rows or 0)
         return float(self.counts.sum())
 
     @property
@@ -91,12 +106,13 @@ class Figures:
         labels, place = (*self.model.target.classes, None), _places(self.model)
         records: list[OutcomeFigures | None] = []
         for position, outcome in enumerate(self.model.outcomes):
-            own, right = self.counts[position], place[outcome.label]
+            own = self.counts[position]
             if self.table_rows is None and not self.model.valid_counts(outcome):
                 records.append(None)
             elif not self.labelled:
                 records.append(OutcomeFigures(float(own.sum()), None, ()))
             else:
+                right = place[outcome.label]
                 wrong = [(labels[i], float(own[i])) for i in _commonest(own) if i != right]
                 records.append(OutcomeFigures(float(own.sum()), float(own[right]), wrong))
         return records
@@ -134,8 +150,8 @@ def _commonest(counts: Floats) -> list[int]:
 
 def _votes(decisions: Decisions, counted: NDArray[np.bool_]) -> list[int]:
     votes = [0] * len(decisions.model.rules)
-    for rows, block in blocks(decisions.columns, len(counted)):
-        for position, condition in enumerate(decisions.model.conditions):
+    for rows, block in blocks(decisions.tested, len(counted)):
+        for position, condition in enumerate(decisions.model.flat.conditions):
             votes[position] += int(np.count_nonzero(block.holds(condition) & counted[rows]))
     return votes
 
@@ -161,12 +177,18 @@ def wrong_rows(
 
 def flipped_rows(
     old: Model, new: Model, frame: pd.DataFrame, target: str | None, most: int
-) -> dict[tuple[Value | None, Value | None], list[SampleRow]]:
+) -> dict[tuple[Result, Result], list[SampleRow]]:
     """The first rows that go from each old answer to each new one."""
     before, after = Decisions.of(old, frame), Decisions.of(new, frame)
-    pairs = enumerate(zip(before.answers(), after.answers(), strict=True))
+    pairs = enumerate(zip(_answers(before), _answers(after), strict=True))
     flipped = ((index, pair) for index, pair in pairs if pair[0] != pair[1])
     return _first(flipped, most, [before, after], _truths(new, frame, target))
+
+
+def _answers(decisions: Decisions) -> Sequence[Result]:
+    if decisions.model.picks_a_class:
+        return decisions.answers()
+    return decisions.values()[decisions.model.chain.main.name]
 
 
 def _truths(model: Model, frame: pd.DataFrame, target: str | None) -> list[Value | None]:

@@ -3,13 +3,13 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from rulebridge._support.diagnostics import RulebridgeError, free_name, log
 from rulebridge._support.templating import render
 from rulebridge.formats.javascript.writer import export_javascript
-from rulebridge.model import CLOSEST, FIRST, VOTE, Domain, Kind, Model, Policy, Value, canonical
+from rulebridge.model import CLOSEST, FIRST, VOTE, Condition, Let, Domain, Kind, Model, Policy, Value, canonical
 from rulebridge.model.rule_base import RECOUNT, STALE_COUNTS
 from rulebridge.pages.report.wording import plain
 
@@ -25,6 +25,9 @@ class FormField:
     choices: tuple[str, ...] | None = None
     #: A value that the rules do not name. All such values get the same answers.
     other: str | None = None
+    question: str | None = None
+    #: Values that are offered while text is typed.
+    offers: tuple[str, ...] = ()
 
 
 class CaseForm:
@@ -46,11 +49,14 @@ class CaseForm:
         """What the script needs to know. `rank` is each class's place among the colours."""
         sides = []
         for model in self._models:
-            outcomes = zip(model.names, model.outcomes, strict=True)
+            is_stale = model.picks_a_class and not model.has_probabilities
             side = {
                 "names": model.names,
-                "counted": [name for name, outcome in outcomes if outcome.counts],
-                "stale": None if model.has_probabilities else f"{STALE_COUNTS}; {RECOUNT}",
+                "counted": _with_probabilities(model),
+                "stale": f"{STALE_COUNTS}; {RECOUNT}" if is_stale else None,
+                "picks": model.picks_a_class,
+                "by_formula": model.probability is not None,
+                "values": [str(name) for name in model.chain.results if str(name) != model.name],
                 "ranks": [rank[label] for label in model.target.classes],
             }
             sides.append(side)
@@ -62,8 +68,17 @@ class CaseForm:
         return ["" if value is None else plain(canonical(value)) for value in values]
 
 
+def _with_probabilities(model: Model) -> list[str]:
+    """The outcomes after which the form shows probabilities."""
+    if model.probability is not None:
+        return list(model.names)
+    if not model.is_classifier and model.policy is not FIRST:
+        return []
+    return [name for name, own in zip(model.names, model.outcomes, strict=True) if own.counts]
+
+
 def _script(model: Model) -> str:
-    detail = _DETAILS[model.policy] if model.rules else None
+    detail = _DETAILS[model.policy] if model.rules and model.is_classifier else None
     return render("report/rules.js.j2", export=export_javascript(model), detail=detail)
 
 
@@ -71,17 +86,25 @@ def _fields(models: Sequence[Model]) -> list[FormField]:
     domains: dict[str, Domain] = {}
     named: dict[str, list[Value]] = defaultdict(list)
     typed: set[str] = set()
+    questions: dict[str, str | None] = {}
     for model in models:
+        # A formula tells apart values that no rule names.
+        lets = (step for step in model.chain.steps if isinstance(step, Let))
+        typed.update(n for let in lets if not isinstance(let.definition, Condition) for n in let.uses)
         for name, domain in model.inputs.items():
             if domains.get(name, Domain.ANY) is Domain.ANY:
                 domains[name] = domain
+            questions[name] = model.attribute[name].question
             named[name] += model.known_values[name]
             if model.attribute[name].kind in (Kind.NUMBER, Kind.DATE):
                 typed.add(name)
-    return [
-        FormField(name, domain) if name in typed else _list(name, domain, named[name])
-        for name, domain in domains.items()
-    ]
+    fields = []
+    for name, domain in domains.items():
+        field = _list(name, domain, named[name])
+        if name in typed and domain is not Domain.BOOLEAN:
+            field = FormField(name, domain, offers=field.choices or ())
+        fields.append(replace(field, question=questions[name]))
+    return fields
 
 
 def _list(name: str, domain: Domain, values: Sequence[Value]) -> FormField:

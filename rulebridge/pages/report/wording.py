@@ -4,8 +4,9 @@ from markupsafe import Markup, escape
 
 from rulebridge._support.wording import prose
 from rulebridge.language.highlighting import highlighted, pieces
+from rulebridge.language.printer import print_result
 from rulebridge.language.spelling import spell
-from rulebridge.model import Value
+from rulebridge.model import Result, Value
 
 #: What to call the codes of `check` that do not speak for themselves.
 _FLAWS = {
@@ -25,8 +26,10 @@ def plain(value: Value) -> str:
     return value if isinstance(value, str) else spell(value)
 
 
-def shown(value: Value) -> str:
+def shown(value: Result) -> str:
     """Text needs its quotes only if a page would hide some of it."""
+    if value is None or isinstance(value, tuple):
+        return print_result(value)
     text = plain(value)
     return text if text.isprintable() and text == " ".join(text.split()) else spell(text)
 
