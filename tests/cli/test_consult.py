@@ -187,8 +187,9 @@ def test_piped_answers_that_do_not_suffice(replies, message):
 
 
 @pytest.mark.parametrize("command", ["explain", "consult"])
-def test_one_case_needs_no_pandas(command):
-    Path("r.rules").write_text(LOANS)
+@pytest.mark.parametrize("rules", [LOANS, "let months = 12 * age\nif months > 20 then x"])
+def test_one_case_needs_no_pandas(command, rules):
+    Path("r.rules").write_text(rules)
     line = [sys.executable, "-X", "importtime", "-m", "rulebridge", command, "r.rules", "age=3"]
     done = subprocess.run(line, capture_output=True, text=True, check=True)
 

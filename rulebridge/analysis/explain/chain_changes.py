@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 from rulebridge.analysis.explain.case import PartialRow
 from rulebridge.analysis.explain.changes import descend, edit_of, levels
 from rulebridge.analysis.explain.interview import Interview
-from rulebridge.tables.columns import as_float
 from rulebridge.analysis.explain.moves import Moves, Options, Points, graded_names, is_usual
 from rulebridge.analysis.explain.parts import Change, Edit
 from rulebridge.analysis.explain.samples import sampled_values, tests_on_inputs
@@ -42,6 +41,7 @@ from rulebridge.model import (
 )
 from rulebridge.runtime.block import Mask
 from rulebridge.runtime.steps import results_of_rows, run_steps
+from rulebridge.tables.columns import as_float
 
 
 @dataclass(frozen=True)

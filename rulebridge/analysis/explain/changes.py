@@ -130,7 +130,7 @@ def edit_of(moves: Moves, options: Options, value: Value | None, cells: Sequence
     else:
         test = Boxes(moves.space).test(attribute.name, sum(1 << cell for cell in cells))
     text = print_condition(test, moves.model.attribute)
-    return Edit(attribute.name, value, text, edit_text(test))
+    return Edit(attribute.name, value, text, edit_text(test), options.graded)
 
 
 #: For each class: the rules to start from, the points to keep, and the random ones to try.

@@ -81,6 +81,8 @@ class Edit:
     condition: str
     #: The same in words: `income were above 2500`.
     text: str
+    #: Whether `value` is one of a sample, so that `condition` names only that.
+    sampled: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,16 @@ import math
 from collections.abc import Iterator, Sequence
 from datetime import date
 
+from rulebridge.analysis.crossings import candidates
+from rulebridge.analysis.crossings.gauges import tests_of
 from rulebridge.model import (
     Attribute,
-    Condition,
     Kind,
-    Let,
     Model,
-    Relation,
     Row,
     Test,
-    TextTest,
     Value,
     canonical,
-    tests_in,
     values_in,
 )
 
@@ -24,12 +21,8 @@ from rulebridge.model import (
 _STAND_INS: dict[Kind, Value] = {Kind.NUMBER: 100, Kind.DATE: date(2000, 1, 1)}
 
 
-def tests_on_inputs(model: Model) -> Iterator[Test]:
-    for step in model.chain.steps:
-        if isinstance(step, Model):
-            yield from (test for test in step.tests if test.attribute in model.attribute)
-        elif isinstance(step.definition, Condition):
-            yield from (t for t in tests_in(step.definition) if t.attribute in model.attribute)
+def tests_on_inputs(model: Model) -> list[Test]:
+    return [test for test in tests_of(model.chain.steps) if test.attribute in model.attribute]
 
 
 def sampled_values(
@@ -46,23 +39,12 @@ def sampled_values(
         attribute = model.attribute[name]
         if attribute.kind in _STAND_INS:
             found = _quantities(model, attribute, rows)
+        elif attribute.values:
+            found = iter(attribute.values)
         else:
-            found = _categories(model, name, rows)
+            found = (value for row in rows for value in candidates(model, row, name))
         samples[name] = list(dict.fromkeys(map(canonical, found)))
     return samples
-
-
-def _categories(model: Model, name: str, rows: Sequence[Row]) -> Iterator[Value]:
-    """What a text test looks for, and the values of a name that this one is compared with."""
-    for step in model.chain.steps:
-        if not isinstance(step, Let) or name not in step.uses or model.attribute[name].values:
-            continue
-        if isinstance(step.definition, TextTest):
-            yield step.definition.text
-        elif isinstance(step.definition, Relation):
-            for other in step.uses:
-                yield from model.chain.attribute[other].values
-                yield from (own for row in rows if (own := row.get(other)) is not None)
 
 
 def _quantities(model: Model, attribute: Attribute, rows: Sequence[Row]) -> Iterator[Value]:
@@ -72,7 +54,7 @@ def _quantities(model: Model, attribute: Attribute, rows: Sequence[Row]) -> Iter
         v for test in tests_on_inputs(model) if test.attribute == name for v in values_in(test)
     ]
     for row in rows:
-        places += _flips(model, row, name)
+        places += candidates(model, row, name)
     yield from owns
     if attribute.kind is Kind.DATE:
         days = (day.toordinal() for day in [*places, *owns] if isinstance(day, date))
@@ -85,22 +67,18 @@ def _quantities(model: Model, attribute: Attribute, rows: Sequence[Row]) -> Iter
     if attribute.range is not None:
         low, high = attribute.range
         places += [low + (high - low) * step / 20 for step in range(21)]
-    for place in places:
+    for place in dict.fromkeys(places):
         if isinstance(place, int | float) and abs(place) < 1e15:
             yield from _round_neighbours(place, is_whole=numbers[0].is_integer())
 
 
 def _round_neighbours(number: float, *, is_whole: bool) -> Iterator[float]:
     """The nearest number of three digits, or else the nearest whole one, and one on each side."""
+    number = 0 if abs(number) < 1e-50 else number
     short = float(f"{number:.6g}")
     if math.isclose(short, number, rel_tol=1e-12):
         yield short
-    number = round(number, 12)
     digits = 2 if number == 0 else max(2 - math.floor(math.log10(abs(number))), 0)
     if is_whole and (abs(number) >= 1 or number == 0):
         digits = 0
     yield from (round(number + step * 10.0**-digits, digits) for step in (-1, 0, 1))
-
-
-def _flips(model: Model, row: Row, name: str) -> list[Value]:
-    return []

@@ -280,9 +280,10 @@ def _change(change: Change, unasked: Container[str]) -> str:
         )
     text = f"{answer}, if {_edits_text([e for e in change.edits if e.attribute not in unasked])}"
     needs = [edit for edit in change.edits if edit.attribute in unasked]
-    if len(needs) > _MOST_UNASKED:
+    if len(needs) > _MOST_UNASKED or any(edit.sampled for edit in needs):
         names = _names([spell(edit.attribute) for edit in needs])
-        text += f", for some values of {names}, which were not asked"
+        some, were = ("values", "were") if needs[1:] else ("value", "was")
+        text += f", for some {some} of {names}, which {were} not asked"
     elif needs:
         text += f", provided that {_edits_text(needs)}"
     return text if change.proven else f"{text} (not proven smallest)"

@@ -36,7 +36,7 @@ def steps_svg(model: Model, links: Mapping[str, str]) -> Markup | None:
             "link": links.get(name),
             "width": widths[index],
             "centre": layout.centres[index],
-            "has_arrow": graph.in_degree(name) > 0,
+            "has_arrow": bool(graph.pred[name]),
         }
         for name, index in place.items()
     ]

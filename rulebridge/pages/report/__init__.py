@@ -29,16 +29,30 @@ from rulebridge.analysis.diff.difference import Difference
 from rulebridge.language.highlighting import pieces
 from rulebridge.language.printer import print_condition, print_statement
 from rulebridge.language.spelling import spell
-from rulebridge.model import ALL, CLOSEST, FIRST, SUM, VOTE, Attribute, Decision, Like, Model, Rule, Support, tests_in
+from rulebridge.model import (
+    ALL,
+    CLOSEST,
+    FIRST,
+    SUM,
+    VOTE,
+    Attribute,
+    Decision,
+    Like,
+    Model,
+    Rule,
+    Support,
+    tests_in,
+)
 from rulebridge.model.privacy import without_private_values
+from rulebridge.pages.overview import print_outputs, settings_of
+from rulebridge.pages.pictures.steps import steps_svg
 from rulebridge.pages.report import wording
 from rulebridge.pages.report.figures import Figures, flipped_rows, wrong_rows
 from rulebridge.pages.report.form import CaseForm
-from rulebridge.pages.pictures.steps import steps_svg
 from rulebridge.pages.report.steps import cases_of, decision_parts, let_parts, users_of
-from rulebridge.runtime.steps import Steps, run_steps
 from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.runtime import Decisions
+from rulebridge.runtime.steps import Steps, run_steps
 from rulebridge.tables.frames import Table, as_frame, names_of
 
 _SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST, SUM, ALL), whole_bases=True)
@@ -168,7 +182,9 @@ def _template_context(
     rank = {label: rank for rank, label in enumerate(colours)}
     decisions, lets = decision_parts(model, figures, rank, run), list(let_parts(model, run))
     links = {part.let.name: f"#let-{index}" for index, part in enumerate(lets)}
-    links |= {own.name: f"#{part.anchor}" for part in decisions.values() for own in part.model.gives}
+    links |= {
+        own.name: f"#{part.anchor}" for part in decisions.values() for own in part.model.gives
+    }
     uses: Counter[str] = Counter()
     for rule in model.rules:
         uses.update({test.attribute for test in tests_in(rule.condition)})
@@ -180,6 +196,7 @@ def _template_context(
         "decisions": decisions,
         "lets": lets,
         "graph": steps_svg(model, links) if model.steps else None,
+        "settings_of": settings_of,
         "users": users_of(model),
         "palette": class_colours(range(max(len(part.rank) for part in decisions.values()))),
         "colours": colours,
@@ -200,6 +217,7 @@ def _template_context(
         "hashes": list(map(_hash, scripts)),
         "print_condition": print_condition,
         "print_statement": print_statement,
+        "print_outputs": print_outputs,
         "declared": lambda attribute: _declared_type(attribute, model),
         "visible": visible,
         "amount": amount,

@@ -9,7 +9,19 @@ from datetime import date
 from rulebridge._support.diagnostics import RulebridgeError, free_name, log
 from rulebridge._support.templating import render
 from rulebridge.formats.javascript.writer import export_javascript
-from rulebridge.model import CLOSEST, FIRST, VOTE, Condition, Let, Domain, Kind, Model, Policy, Value, canonical
+from rulebridge.model import (
+    CLOSEST,
+    FIRST,
+    VOTE,
+    Condition,
+    Domain,
+    Kind,
+    Let,
+    Model,
+    Policy,
+    Value,
+    canonical,
+)
 from rulebridge.model.rule_base import RECOUNT, STALE_COUNTS
 from rulebridge.pages.report.wording import plain
 
@@ -90,7 +102,9 @@ def _fields(models: Sequence[Model]) -> list[FormField]:
     for model in models:
         # A formula tells apart values that no rule names.
         lets = (step for step in model.chain.steps if isinstance(step, Let))
-        typed.update(n for let in lets if not isinstance(let.definition, Condition) for n in let.uses)
+        typed.update(
+            n for let in lets if not isinstance(let.definition, Condition) for n in let.uses
+        )
         for name, domain in model.inputs.items():
             if domains.get(name, Domain.ANY) is Domain.ANY:
                 domains[name] = domain
