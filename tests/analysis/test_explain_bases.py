@@ -94,7 +94,7 @@ Step burden = 0.5: debt / income
 
 Other answers, with born, applied and email fixed:
   approve, if debt were 400 (not proven smallest)
-  decline: no change was found, but one may exist"""
+  decline: no change gives it"""
     )
     assert "Step score = 545" in found._repr_html_()
 
@@ -146,6 +146,16 @@ def test_without_formulas_a_change_is_proven_smallest():
     assert "stop, if heat were above 80\n  scrap: no change gives it" in text
 
 
+def test_a_change_of_many_inputs_is_found():
+    terms = "".join(f"if a{i} / 2 > 5 then 1\n" for i in range(16))
+    rules = rb.parse(
+        f"target s: number\npolicy sum\n{terms}target d\nif s > 13 then y\notherwise n"
+    )
+    (change,) = rules.explain({f"a{i}": 1 for i in range(16)}).changes
+
+    assert list(change.values.values()) == [11] * 14
+
+
 def test_a_change_that_sampling_misses_is_not_denied():
     rules = rb.parse("if a * a = 2 * b * b + 0.123456789 then hit\notherwise miss")
 
@@ -163,6 +173,10 @@ def test_random_bases_are_explained_as_they_run(seed):
     assert json.dumps(found.to_dict())
     assert found.render(all_rules=True)
     assert found._repr_html_()
+    others = [own | {name: row.get(name) for name in fixed} for own in random_rows(model, 0, 200)]
+    seen = {values[model.name] for values in values_of(model, others)}
+    for change in found.changes:
+        assert change.edits or change.goal or not change.proven or change.answer not in seen
     for change in (change for change in found.changes if change.edits):
         assert change.values.keys() <= model.inputs.keys() - set(fixed)
         assert values_of(model, [row | change.values])[0][model.name] == change.answer

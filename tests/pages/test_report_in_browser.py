@@ -8,7 +8,8 @@ from hypothesis import given, settings
 import rulebridge as rb
 from rulebridge.model import CLOSEST, PICKING_POLICIES, canonical
 from rulebridge.pages.report.wording import plain, shown
-from tests.helpers import browser, engines, strategies
+from rulebridge.runtime import Decisions
+from tests.helpers import bases, browser, engines, strategies
 
 LOANS = rb.parse("""
 target decision: {approve, refer, decline}
@@ -247,3 +248,67 @@ def test_the_page_may_load_nothing(chromium, visit, tmp_path):
         visit(tab, rb.report(LOANS, title="Loans").replace("<body>", f"<body>{added}"))
 
         assert (tab.title(), tab.is_visible("h1")) == ("Loans", True)
+
+
+def test_the_form_of_a_rule_base_asks_for_inputs_and_shows_each_step(tab, visit):
+    visit(tab, rb.report(rb.parse(bases.CREDIT)))
+    labels = ["What is the monthly income?", "debt", "born", "applied", "email"]
+    assert tab.locator("#case label").all_text_contents() == labels
+
+    tab.locator("#tests .try").click()
+    assert tab.locator(".values dt").all_text_contents()[:3] == ["burden", "age", "score"]
+    shown = ["0.5", "21", "545", "[]", "Low score", "missing"]
+    assert tab.locator(".values dd").all_text_contents() == shown
+    assert tab.locator("#rules [aria-current] h3 .name").all_text_contents() == ["r2"]
+
+    tab.get_by_label("email", exact=True).fill("ann@example.org")
+    assert tab.locator("#answer .class").text_content() == "decline"
+    assert tab.locator(".values dd").nth(3).text_content() == "[throwaway]"
+
+    tab.locator("svg a", has_text="score").click()
+    assert tab.locator(":target h2").text_content() == "Rules for “score”"
+
+
+def test_the_form_of_a_sum_lights_every_rule_that_fires(tab, visit):
+    visit(tab, rb.report(rb.parse(bases.CREDIT).decision("score")))
+    for name, value in {
+        "income": 1,
+        "debt": 1,
+        "born": "2020-01-01",
+        "applied": "2026-01-01",
+    }.items():
+        tab.locator("#case").get_by_label(name).fill(str(value))
+
+    assert tab.locator("#answer .class").text_content() == "545"
+    assert lit(tab) == ["r1", "r2"]
+
+
+#: Puts each case into the form, as a button does, and gives the texts of the steps' values.
+TRY_CASES = """(cases) => cases.map((cells) => {
+  const button = document.body.appendChild(document.createElement("button"));
+  button.dataset.case = JSON.stringify(cells);
+  button.click();
+  return [...document.querySelectorAll(".values dd")].map((value) => value.textContent);
+})"""
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_form_gives_the_steps_of_random_bases(tab, visit, seed):
+    rules = rb.parse(bases.random_base(seed))
+    model, rows = rules.model, bases.random_rows(rules.model, seed, 20)
+    visit(tab, rb.report(rules, effort=0.02))
+    cases = [
+        ["" if r.get(n) is None else plain(canonical(r[n])) for n in model.inputs] for r in rows
+    ]
+    found = Decisions.of_rows(model, rows).values()
+    steps = [own for name, own in found.items() if str(name) != model.name]
+
+    def is_shown(value, text):
+        if isinstance(value, tuple):
+            return text.startswith("[") and (text == "[]") == (not value)
+        if isinstance(value, float):
+            return float(text) == value
+        return text == ("missing" if value is None else plain(value))
+
+    for row, texts in enumerate(tab.evaluate(TRY_CASES, cases)):
+        assert all(is_shown(own[row], text) for own, text in zip(steps, texts, strict=True))

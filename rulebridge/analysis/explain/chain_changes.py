@@ -3,14 +3,16 @@
 The evaluator tries them all, the smallest first. An input that rules only test has a value from
 each of its cells, so trying every change proves something. One that goes into a formula has a
 sample of values, from both sides of each place where a test flips, and that proves nothing.
+Where no small change gives a class, the solver rules it out or finds a row to start from.
 """
 
 import copy
 import math
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +44,9 @@ from rulebridge.model import (
 from rulebridge.runtime.block import Mask
 from rulebridge.runtime.steps import results_of_rows, run_steps
 from rulebridge.tables.columns import as_float
+
+if TYPE_CHECKING:
+    from rulebridge.analysis.explain.distant import Distant
 
 
 @dataclass(frozen=True)
@@ -129,6 +134,18 @@ class _Moves(Moves):
         moves.goal = goal
         return moves
 
+    def point(self, row: Row) -> Points | None:
+        """None if some value of the row is not among the options."""
+        point = []
+        for each in self.options:
+            value = row.get(each.name)
+            listed: Sequence[object] = each.values if each.graded else each.cells
+            wanted = value if each.graded else each.axis.cell_of(value)
+            if wanted not in listed:
+                return None
+            point.append(listed.index(wanted))
+        return np.array(point, np.intp)
+
     def row(self, point: Points) -> dict[str, Value | None]:
         return {each.name: each.values[i] for each, i in zip(self.options, point, strict=True)}
 
@@ -136,13 +153,13 @@ class _Moves(Moves):
 def _only(options: Options, samples: Sequence[Value], unusual: bool) -> Options:
     """Without the numbers and days between the samples, which are harder to read."""
     attribute, own = options.axis.attribute, options.values[0]
-    if attribute.kind not in (Kind.NUMBER, Kind.DATE):
-        return options
     listed: set[Any] = {None, *samples}
     # Much that is measured cannot be negative.
     is_unbounded = attribute.kind is Kind.NUMBER and attribute.range is None
     if is_unbounded and not unusual and as_float(own or 0) >= 0:
         listed = {value for value in listed if value is None or value >= 0}
+    if attribute.kind not in (Kind.NUMBER, Kind.DATE):
+        return options
     kept = [i for i, value in enumerate(options.values) if i == 0 or value in listed]
     return replace(
         options,
@@ -172,14 +189,39 @@ class _Search:
         for goal in goals:
             own, point = moves.towards(goal), found.get(goal)
             proven = is_exact and (point is not None or is_complete)
-            if point is None and not is_complete:
-                point = descend(own, [1], []).get(1)
+            if point is None and not proven:
+                if goal.label is not None and self._distant and self._distant.rules_out(goal.label):
+                    proven = True
+                else:
+                    own, point = self._far(own, unusual)
             if point is None:
                 yield goal, Change(goal.label, (), proven, goal.words)
                 continue
-            if self._samples and np.count_nonzero(point) > 1:
+            if not proven and np.count_nonzero(point) > 1:
                 own, point = self._nearer(own, point, unusual)
             yield goal, self._change(own, point, proven)
+
+    @cached_property
+    def _distant(self) -> "Distant | None":
+        # Few cases need this, and it is slow to load.
+        from rulebridge.analysis.explain.distant import Distant
+
+        return None if self.model.policy.is_graded else Distant(self.model, self.row, self.fixed)
+
+    def _far(self, moves: _Moves, unusual: bool) -> tuple[_Moves, Points | None]:
+        """A local search, which starts from the solver's row if there is one."""
+        label, starts = moves.goal.label, []
+        example = self._distant.example(label) if label is not None and self._distant else None
+        if example is not None:
+            moves = self._around(example, moves.goal, unusual)
+            if (start := moves.point({**self.row, **example})) is not None:
+                starts.append(start)
+        return moves, descend(moves, [1], starts).get(1)
+
+    def _around(self, row: Row, goal: _Goal, unusual: bool) -> _Moves:
+        """Tests flip elsewhere once another input has moved, so sample from this row too."""
+        samples = sampled_values(self.model, list(self._samples), [self.row, row])
+        return _Moves(self, samples, unusual).towards(goal)
 
     def _listed(self, moves: _Moves, goals: Sequence[_Goal]) -> tuple[dict[_Goal, Points], bool]:
         """The smallest point for each goal, and whether all points were tried."""
@@ -195,13 +237,12 @@ class _Search:
         return found, not left
 
     def _nearer(self, moves: _Moves, point: Points, unusual: bool) -> tuple[_Moves, Points]:
-        """Tests flip elsewhere once another input has moved, so sample again from there."""
+        """Shorten each move in turn, as far as the others allow."""
         row = moves.row(point)
-        samples = sampled_values(self.model, list(self._samples), [self.row, row])
-        finer = _Moves(self, samples, unusual).towards(moves.goal)
-        if any(row[each.name] not in each.values for each in finer.options):
+        finer = self._around(row, moves.goal, unusual)
+        if (same := finer.point(row)) is None:
             return moves, point
-        point = np.array([each.values.index(row[each.name]) for each in finer.options])
+        point = same
         for i in np.flatnonzero(point):
             shorter = np.tile(point, (point[i] + 1, 1))
             shorter[:, i] = range(len(shorter))

@@ -42,9 +42,19 @@ def sampled_values(
         elif attribute.values:
             found = iter(attribute.values)
         else:
-            found = (value for row in rows for value in candidates(model, row, name))
+            found = _texts(model, name, rows)
         samples[name] = list(dict.fromkeys(map(canonical, found)))
     return samples
+
+
+def _texts(model: Model, name: str, rows: Sequence[Row]) -> Iterator[Value]:
+    """Any text at all goes first, since it says more than one that nearly passes a test."""
+    if model.attribute[name].kind is Kind.TEXT:
+        yield "something else"
+    for row in rows:
+        yield from candidates(model, row, name)
+        if (own := row.get(name)) is not None:
+            yield own
 
 
 def _quantities(model: Model, attribute: Attribute, rows: Sequence[Row]) -> Iterator[Value]:

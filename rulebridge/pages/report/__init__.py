@@ -312,7 +312,7 @@ def review(
         flipped = flipped_rows(old.model, new.model, frame, target, samples)
     # A change may also name an attribute or the policy, and a removed rule has its old name.
     edited = {
-        change.rule: change.kind
+        (new.target, change.rule): change.kind
         for change in found.changes
         if change.new and not change.new.startswith(("attribute ", "policy "))
     }

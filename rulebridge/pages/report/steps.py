@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rulebridge.analysis.logic.chain import flat_decision
 from rulebridge.language.printer import print_definition
 from rulebridge.model import Expectation, Kind, Let, Model, Result, Value
 from rulebridge.model.derived import written_names
@@ -42,8 +43,7 @@ def decision_parts(
     """By name, in the order of the file. `figures` and `rank` are those of the main decision."""
     parts = {}
     for place, decision in enumerate(model.decisions[:-1]):
-        flat = model.chain.giver[model.chain.key(decision.name)]
-        assert isinstance(flat, Model)
+        flat = flat_decision(model, decision.name)
         own = Figures.stored(flat)
         if run is not None:
             own = Figures.covered(flat, run, figures.table_rows or 0)

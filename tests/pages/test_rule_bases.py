@@ -1,0 +1,109 @@
+"""Whole rule bases in reports, in notebooks and as DataFrames."""
+
+import lxml.html
+import pandas as pd
+import pytest
+
+import rulebridge as rb
+from tests.helpers.bases import CREDIT, random_base, random_rows
+from tests.pages.test_report import of_class, texts
+
+RULES = rb.parse(CREDIT)
+TABLE = pd.DataFrame(
+    {
+        "income": [1000, 0, 3000, 4321],
+        "debt": [500, 10, 100, 100],
+        "born": ["2004-05-01", "1980-01-01", "2008-01-01", "1990-01-01"],
+        "applied": "2026-01-10",
+        "email": ["a@b.c", "secret@example.org", "c@d.e", None],
+        "decision": ["refer", "decline", "refer", "approve"],
+    }
+)
+
+
+def assert_links_lead_somewhere(page):
+    tree = lxml.html.fromstring(page)
+    ids = tree.xpath("//@id")
+    assert len(ids) == len(set(ids))
+    assert {link[1:] for link in tree.xpath("//a/@href")} <= set(ids)
+
+
+def test_a_report_has_every_step_with_its_figures():
+    page = rb.report(RULES, TABLE)
+
+    assert texts(page, "//*[@class='formulas']//tbody/tr") == [
+        "burden debt / income missing in 1 row",
+        "age years (born, applied) never missing",
+    ]
+    assert texts(page, "//*[@id='decision-0']//ol/li") == [
+        "r1 if burden > 0.4 then -35 Coverage 25.0% 1 row",
+        "r2 if age < 25 then -20 Coverage 50.0% 2 rows",
+    ]
+    assert 'with reason = "Low score"' in texts(page, "//*[@id='rule-1']")[0]
+    assert "Accuracy 75.0% 3 of 4 rows" in of_class(page, "figures")[0]
+    assert "secret" not in page
+    assert "4321" not in page
+
+
+@pytest.mark.parametrize("page", [rb.report, rb.RuleSet._repr_html_])
+def test_the_graph_has_every_name_and_edge(page):
+    page, graph = page(RULES), RULES.steps()
+
+    assert texts(page, "//svg//text") == list(graph)
+    assert len(texts(page, "//svg//polyline")) == graph.number_of_edges()
+
+
+def test_findings_and_test_cases_belong_to_their_decisions():
+    text = CREDIT.replace("then -20", "then -20\nif age < 1 and age > 2 then 5\nexpect 1")
+    page = rb.report(rb.parse(text))
+
+    assert texts(page, "//*[@id='rule-0-2']//a[@class='badge bad']")
+    assert not texts(page, "//*[@id='rules']//a[@class='badge bad']")
+    assert texts(page, "//*[@id='tests']//tbody/tr")[0] == "fails any case Try score 1 score 600"
+    assert "Test cases 1 of 2 pass" in of_class(page, "figures")[0]
+
+
+@pytest.mark.parametrize("options", [{"target": "decision"}, {"samples": 1}])
+def test_a_number_has_no_true_classes(options):
+    with pytest.raises(rb.RulebridgeError, match="`score` gives a number"):
+        rb.report(RULES.decision("score"), TABLE, **options)
+
+
+def test_the_exemplars_of_an_earlier_decision_are_withheld():
+    rules = rb.parse(
+        "attribute a: number 0..99999\ntarget kind\npolicy closest\n"
+        "exemplar (a = 43210) then p [p 1]\notherwise q\ntarget d\nif kind = p then x\notherwise y"
+    )
+
+    assert "43210" not in rb.report(rules)
+    assert "43210" in rb.report(rules, exemplars=True)
+
+
+def test_names_stay_text():
+    rules = rb.parse('attribute a: number ask "<i>?"\nlet "<i>" = a + 1\nif `<i>` > 1 then x')
+
+    for page in (rb.report(rules), rules._repr_html_(), rules.explain({"a": 1})._repr_html_()):
+        assert "<i>" not in page
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_bases_are_shown(seed):
+    rules = rb.parse(random_base(seed))
+    model = rules.model
+    table = pd.DataFrame(random_rows(model, seed, 30), columns=list(model.inputs), dtype=object)
+    page = rb.report(rules, table if seed % 2 else None, effort=0.02)
+
+    assert_links_lead_somewhere(page)
+    outcomes = sum(len(decision.outcomes) for decision in model.decisions)
+    assert len(texts(page, "//ol[@class='rules']/li[@id]")) == outcomes
+    assert len(texts(rules._repr_html_(), "//tbody/tr")) == outcomes
+    assert len(rules.to_frame()) >= outcomes
+
+
+def test_the_frame_has_every_step():
+    frame = RULES.to_frame()
+
+    assert frame.index.unique("step").tolist() == ["burden", "age", "score", "flags", "decision"]
+    assert frame["formula"].dropna().tolist() == ["debt / income", "years(born, applied)", "600"]
+    assert frame.loc[("score", "r1"), ["condition", "class"]].tolist() == ["burden > 0.4", -35]
+    assert frame.loc[("decision", "r2"), "outputs"] == 'reason = "Low score"'
