@@ -80,10 +80,12 @@ def test_the_exemplars_of_an_earlier_decision_are_withheld():
 
 
 def test_names_stay_text():
-    rules = rb.parse('attribute a: number ask "<i>?"\nlet "<i>" = a + 1\nif `<i>` > 1 then x')
+    name = "</script><u>"
+    rules = rb.parse(f'attribute a: number ask "{name}"\nlet "{name}" = a\nif `{name}` > 1 then x')
 
     for page in (rb.report(rules), rules._repr_html_(), rules.explain({"a": 1})._repr_html_()):
-        assert "<i>" not in page
+        assert not texts(page, "//u")
+        assert name in texts(page, "/*")[0]
 
 
 @pytest.mark.parametrize("seed", range(12))
