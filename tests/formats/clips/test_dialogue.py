@@ -139,3 +139,19 @@ def check_random_dialogues(engine, seed, size=3):
 @pytest.mark.parametrize("seed", range(6))
 def test_random_dialogues_show_the_reference_values(engine, seed):
     check_random_dialogues(engine, seed)
+
+
+@pytest.mark.parametrize("test", ["a", "a + 0"])
+def test_a_named_dialogue_keeps_to_its_own_module(tmp_path, test):
+    engines.started("clips")
+    own = export(f"if {test} > 0 then x\nif b > 0 then y", interactive=True, name="own")
+    other = export("if c > 0 then z", interactive=True, name="other")
+    starting = "(set-current-module own)\n(main)\n"
+    (tmp_path / "ask.clp").write_text(own + other + export("otherwise z") + starting, "utf-8")
+
+    said = subprocess.check_output(
+        ["clips", "-f2", "ask.clp"], input=b"1\n", cwd=tmp_path, timeout=60
+    )
+
+    assert said.count(b")? ") == 1
+    assert said.endswith(f"class = x\nRule r1: if {test} > 0 then x\n".encode())

@@ -319,3 +319,15 @@ def test_an_edited_question_is_read_back():
     read = rb.parse(code.replace('(text "Old?")', '(text "New?")'), format="clips")
 
     assert read.model.attribute["x"].question == "New?"
+
+
+@BOTH
+def test_a_rule_added_by_hand_takes_part(engine):
+    rules = rb.parse(CREDIT)
+    added = """(defrule score.new (declare (salience 15)) (deciding score) (known age ?age)
+        (test (and (is-number ?age) (> ?age 60))) => (propose 1 score 7.0))"""
+    rows = [{"born": "1950-01-01", "applied": "2026-01-01"}, {}]
+
+    answers = engines.started(engine).run(rules.model, rules.export("clips") + added, rows)
+
+    assert [answer.values["score"] for answer in answers] == [607, 600]
