@@ -24,17 +24,17 @@ def test_why_goes_down_the_chain_and_the_end_shows_it(engine, name):
     said = dialogues.piped(engine, export(CREDIT, name=name), typed)
 
     assert (
-        '? Trying rule r2 for decision: if score < 560 then refer with reason = "Low score"\n'
-        "Trying rule r1 for score: if burden > 0.4 then -35\n"
-        "Working out burden: debt / income\n"
+        '? Trying rule r2: if score < 560 then refer with reason = "Low score"\n'
+        "Trying rule r1 of score: if burden > 0.4 then -35\n"
+        "let burden = debt / income\n"
     ) in said
-    assert "\nWhat is the monthly income? (a number" in said
+    assert "\nWhat is the monthly income (a number" in said
     assert said.endswith(
         "\nConclusion: decision = approve\n"
-        "limit = 4000\n"
+        "  reason = missing\n  limit = 4000\n"
         "Rule otherwise: if no other rule applies then approve "
         "with limit = min(4 * income, 20000)\n"
-        "On the way:\n  burden = 0.5\n  age = 36\n  score = 565 (r1)\n  flags = []\n"
+        "Intermediate conclusions:\n  burden = 0.5\n  age = 36\n  score = 565\n  flags = []\n"
     )
 
 
@@ -85,7 +85,8 @@ def test_a_list_is_asked_for_only_as_far_as_it_is_tested(engine):
     asked, said = dialogues.answered(engine, export(CREDIT), {"email": "a@example.org"})
 
     assert asked == ["email"]
-    assert said.endswith("On the way:\n  flags has throwaway (r3)\n")
+    assert "Conclusion: decision = decline\n" in said
+    assert "Intermediate" not in said
 
 
 def test_a_long_chain_is_walked_once(engine):
@@ -110,14 +111,16 @@ def test_a_classifier_puts_its_questions_and_keeps_them(engine):
     code = export('attribute x: number ask "Größe, d\'accord?"\nif x > 1 then a')
     edited = code.replace("d\\'accord", "or so")
 
-    assert "\nGröße, d'accord? (a number" in dialogues.piped(engine, code, "2\n")
+    assert "\nGröße, d'accord (a number" in dialogues.piped(engine, code, "2\n")
     assert rb.parse(code, "prolog").model.attribute["x"].question == "Größe, d'accord?"
     assert rb.parse(edited, "prolog").model.attribute["x"].question == "Größe, or so?"
 
 
 def shown(value):
+    if value is None:
+        return "missing"
     if isinstance(value, tuple):
-        return f"[{', '.join('missing' if item is None else shown(item) for item in value)}]"
+        return f"[{', '.join(map(shown, value))}]"
     if isinstance(value, float):
         return next(text for n in (15, 16, 17) if float(text := f"{value:.{n}g}") == value)
     return str(value).lower() if isinstance(value, bool) else str(value)
@@ -141,15 +144,12 @@ def assert_dialogue_agrees(engine, seed, rows):
     for place, row in enumerate(rows):
         said = talk(engine, rules, code, row)
         for name, column in right.items():
-            value = column[place]
-            line = f"{name} is missing" if value is None else f"{name} = {shown(value)}"
-            if name in (given.name for given in model.gives):
-                assert value is None or f"{line}\n" in said, (row, said)
-                assert value is not None or not re.search(
-                    rf"(?m)^(Conclusion: )?{re.escape(name)} = ", said
-                )
-            elif f"\n  {name} = " in said or f"\n  {name} is missing" in said:
-                assert re.search(rf"\n  {re.escape(line)}(\n| \()", said), (row, said)
+            line = f"{name} = {shown(column[place])}\n"
+            if name == model.name:
+                is_unanswered = column[place] is None and "\nNo rule applies.\n" in said
+                assert is_unanswered or f"\nConclusion: {line}" in said, (row, said)
+            elif name in (output.name for output in model.outputs) or f"\n  {name} = " in said:
+                assert f"\n  {line}" in said, (row, said)
 
 
 @pytest.mark.parametrize("seed", range(6))
