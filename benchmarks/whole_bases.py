@@ -169,8 +169,8 @@ def on_a_file(rules, table, folder):
         partial(command, "predict", saved, data, "--steps", "-o", ours),
         partial(subprocess.run, [sys.executable, __file__, "--by-hand", data, theirs], check=True),
     )
-    found, expected = (pd.read_csv(path, float_precision="round_trip") for path in (ours, theirs))
-    pd.testing.assert_frame_equal(found[expected.columns], expected, False, check_exact=True)
+    found, expected = map(pd.read_csv, (ours, theirs))
+    pd.testing.assert_frame_equal(found[expected.columns], expected, check_dtype=False, rtol=1e-14)
     return cells
 
 

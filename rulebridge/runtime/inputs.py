@@ -21,6 +21,8 @@ from rulebridge.tables.texts import Texts
 #: So many unknown values of a column are counted one by one, and the others together.
 _MOST_KEPT = 1000
 _FIRST_ROWS = 1000
+#: Above so many rows, text that seldom repeats is tested without being listed.
+_LEAST_ROWS, _LEAST_ROWS_IF_NAMED = 100, 1000
 
 
 @dataclass
@@ -168,7 +170,9 @@ def refuse_doubts(
 
 def read_input(model: Model, name: str, series: pd.Series) -> Column:
     is_text = model.attribute[name].kind is Kind.TEXT and model.inputs[name] is Domain.TEXT
-    if is_text and (texts := Texts.if_varied(series)) is not None:
+    # Values that the rules name are checked for near misses, so it takes more rows to gain time.
+    is_long = len(series) > (_LEAST_ROWS_IF_NAMED if model.known_values[name] else _LEAST_ROWS)
+    if is_text and is_long and (texts := Texts.if_varied(series)) is not None:
         return texts
     attribute = replace(model.attribute[name], values=model.known_values[name])
     return read_column(

@@ -39,14 +39,15 @@ class Texts(Categories):
 
     @staticmethod
     def if_varied(series: pd.Series) -> Texts | None:
-        """None for a short column, one whose cells repeat, and one that has other than text."""
+        """None for a column whose cells repeat, and for one that has other than text."""
         array: Any = series.array
-        if len(array) <= PROBE or not (series.dtype == object or hasattr(array, "__arrow_array__")):
+        if not (series.dtype == object or hasattr(array, "__arrow_array__")):
             return None
         try:
             # Cells from all over the column, since a sorted one may start with gaps.
-            sample = pa.array(array[:: len(array) // PROBE][:PROBE], from_pandas=True)
-            if not is_text(sample.type) or len(sample.unique()) < PROBE / 2:
+            step = len(array) // PROBE
+            sample = pa.array(array[::step][:PROBE] if step > 1 else array, from_pandas=True)
+            if not is_text(sample.type) or len(sample.unique()) < len(sample) / 2:
                 return None
             cells = pa.array(
                 np.asarray(array) if series.dtype == object else array, from_pandas=True

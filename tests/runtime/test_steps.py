@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import rulebridge as rb
-from rulebridge.runtime import Decisions, results, steps
+from rulebridge.runtime import Decisions, inputs, results, steps
 from rulebridge.tables import texts
 from tests.helpers.bases import CREDIT, random_base, random_rows
 from tests.runtime.by_row import Case
@@ -56,6 +56,8 @@ def test_every_step_is_as_the_manual_says(seed, monkeypatch):
     monkeypatch.setattr(steps, "BLOCK_SIZE", 11)
     monkeypatch.setattr(results, "_FEW_ROWS", 0)
     monkeypatch.setattr(texts, "PROBE", 3)
+    monkeypatch.setattr(inputs, "_LEAST_ROWS", 0)
+    monkeypatch.setattr(inputs, "_LEAST_ROWS_IF_NAMED", 0)
     assert records(rules.decide(rows)) == found
 
 
