@@ -15,6 +15,7 @@ import pyarrow as pa
 from rulebridge._support.diagnostics import RulebridgeError, listing, quote, shorten
 from rulebridge.formats.running.engine import absent
 from rulebridge.model import Attribute, Domain, Kind, Model, Value
+from rulebridge.model.long_numbers import LONG
 from rulebridge.runtime import Decisions
 from rulebridge.runtime.in_memory import Answers
 from rulebridge.runtime.inputs import InputCheck
@@ -24,6 +25,7 @@ from rulebridge.sources.scoring import Scoring
 from rulebridge.sources.source import STEP, TICKETS, Stratum, TableSource
 from rulebridge.sources.sql import DatabaseColumn, Expression, plain_writer
 from rulebridge.tables.columns import NOUNS, find_column, is_missing, read_column
+from rulebridge.tables.comparisons import compared_columns
 from rulebridge.tables.frames import from_arrow
 from rulebridge.tables.limits import WEIGHT_LIMIT
 from rulebridge.tables.table_file import ColumnSelection
@@ -269,7 +271,19 @@ class Database(TableSource):
         """None where the export would not answer as the rules do, or is too much for the engine."""
         fields = zip(self.fields(model.inputs), model.inputs.values(), strict=True)
         fit = all(domain in (field.domain, Domain.ANY) for field, domain in fields)
-        return Scoring.if_possible(model, self.dialect, wanted) if fit else None
+        if not fit or self._may_round_ids(model):
+            return None
+        return Scoring.if_possible(model, self.dialect, wanted)
+
+    def _may_round_ids(self, model: Model) -> bool:
+        """Whether two columns that the rules compare both have a long number in some row."""
+        fields = dict(zip(model.inputs, self.fields(model.inputs), strict=True))
+        is_long = {
+            name: f"{own.sql} NOT BETWEEN {1 - LONG} AND {LONG - 1}" for name, own in fields.items()
+        }
+        pairs = compared_columns(model, Domain.NUMBER)
+        tests = [f"{is_long[left]} AND {is_long[right]}" for left, _, right in pairs]
+        return bool(tests) and self._has_row(self.writer.chain(tests, "OR"))
 
     def check_inputs(self, model: Model, target: str | None = None) -> None:
         """The database counts the values, so that no row is fetched."""
@@ -322,6 +336,7 @@ class Database(TableSource):
     def answers(self, model: Model, wanted: Answers) -> Any:
         if wanted == "probabilities":
             model.require_one_class("probabilities")
+        self.check_names(model)
         keys = {
             "results": model.chain.results,
             "labels": [] if model.picks_a_class else [model.chain.main.name],

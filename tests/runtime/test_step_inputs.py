@@ -6,7 +6,7 @@ import pytest
 import rulebridge as rb
 from tests.runtime.test_inputs import LONG, folder, predictions, run  # noqa: F401
 
-FILES = ["t.csv", "t.parquet"]
+FILES = ["t.csv", "t.parquet", "t.db"]
 PREDICT = "predict r.rules {}"
 #: In each, only a step before the main decision tests `home`.
 EARLIER = [
