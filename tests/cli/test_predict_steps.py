@@ -208,3 +208,12 @@ def test_evaluate_works_out_an_earlier_decision_that_the_table_has_too():
 
     assert "2 of 2 rows" in cli("evaluate r.rules t.csv --update").stdout
     assert not rb.load("r.rules").model.has_stale_counts
+
+
+def test_a_query_without_rows_still_gets_the_header():
+    with closing(sqlite3.connect("t.db")) as database:
+        pd.read_csv("t.csv").to_sql("t", database, index=False)
+
+    (header,) = added("--steps --query 'SELECT * FROM t WHERE debt < 0'", "t.db")
+
+    assert header[-2:] == ["flags", "decision"]

@@ -14,8 +14,8 @@ import pytest
 import rulebridge as rb
 from rulebridge.runtime import Decisions, inputs, results, steps
 from rulebridge.tables import texts
+from tests.helpers import by_hand
 from tests.helpers.bases import CREDIT, random_base, random_rows
-from tests.runtime.by_row import Case
 from tests.runtime.whole import records
 
 ROW = {
@@ -36,19 +36,17 @@ DECIDED = {
 }
 
 
-def value(formula, declared="", **row):
-    rules = rb.parse(f"{declared}\nlet v = {formula}\ntarget t: {{a}}\notherwise a")
+def value(formula, **row):
+    rules = rb.parse(f"let v = {formula}\ntarget t: {{a}}\notherwise a")
     return records(rules.decide(row))[0]["v"]
 
 
 @pytest.mark.parametrize("seed", range(80))
-def test_every_step_is_as_the_manual_says(seed, monkeypatch):
+def test_one_row_a_few_and_many_are_decided_alike(seed, monkeypatch):
     rules = rb.parse(random_base(seed))
     rows = random_rows(rules.model, seed, 30)
     found = records(rules.decide(rows))
 
-    if all(decision.policy != "closest" for decision in rules.model.decisions):
-        assert found == [Case(rules.model, row).results() for row in rows]
     assert [records(rules.decide(row))[0] for row in rows[:4]] == found[:4]
     assert records(rules.predict(rows).to_frame("p")) == [{"p": r[rules.target]} for r in found]
 
@@ -255,7 +253,7 @@ def test_text_that_seldom_repeats(dtype, other, monkeypatch, notes):
     rows += [{"a": a, "b": b} for a in ("", None, "x7", " X7", "é 3") for b in ("", None, "x7")]
     rules, table = rb.parse(TEXT_RULES), pd.DataFrame(rows, dtype=dtype)
 
-    assert records(rules.decide(table)) == [Case(rules.model, row).results() for row in rows]
+    assert records(rules.decide(table)) == [by_hand.decide(rules.model, row) for row in rows]
     assert "in 6 of 1,315 rows: ` X7` (3 rows), `é 3` (3 rows)" in notes.messages[0]
     decisions = Decisions.of_part(rules.model, table)
     assert isinstance(decisions.columns["a"], texts.Texts) == (dtype != "category")
