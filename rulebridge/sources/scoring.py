@@ -50,7 +50,7 @@ class Export:
     def query(self, rows: str, results: Sequence[str]) -> str:
         """The columns of the query `rows`, and the code of `results` as `v0`, `v1`, ..."""
         named = {f"v{index}": sql for index, sql in enumerate(results)}
-        return self._layout(self.writer, self.steps.values, named, "given").code(f"({rows})")
+        return self._layout(self.writer, self.steps.values, named, f"({rows})", "given").code()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """A Spark DataFrame. Its session and the session's settings are left as they are."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from importlib import import_module
 from itertools import islice
 from typing import Any
 
@@ -8,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from rulebridge._support.diagnostics import RulebridgeError, listing, log, quote
+from rulebridge.formats.running.engine import absent
 from rulebridge.formats.sql.writer.columns import Added
 from rulebridge.model import Domain, Model
 from rulebridge.model.long_numbers import too_long
@@ -53,6 +56,8 @@ class Spark(Database):
         from pyspark.errors import PySparkException
 
         self._frame, self.errors = frame, (PySparkException,)
+        if not absent("py4j"):  # Spark Connect does without it
+            self.errors += (import_module("py4j.protocol").Py4JJavaError,)
         super().__init__(Address("spark"))
         self.path, self.names = "the Spark frame", self.inspect()
 
@@ -63,7 +68,10 @@ class Spark(Database):
         return list(self._frame.columns)
 
     def cause(self, error: Exception) -> str:
-        return str(error).strip().split("\n")[0]
+        # Py4J first says which method failed, and then why.
+        return re.sub(r"\AAn error occurred while calling .*\n: ", "", str(error).strip()).split(
+            "\n"
+        )[0]
 
     def columns(self, names: Sequence[str]) -> Iterator[DatabaseColumn]:
         schema = self._frame.schema

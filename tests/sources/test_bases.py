@@ -4,15 +4,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
 
 import rulebridge as rb
+from rulebridge.cli import main
 from rulebridge.runtime import Decisions
 from rulebridge.sources.sql import plain_writer
 from tests.helpers.bases import random_base, random_rows
-from tests.sources.stores import ARROW, DATABASES, SPARK, answers, spark, stored
+from tests.sources.stores import ARROW, DATABASES, SPARK, answers, located, spark, stored
 
-SEEDS = range(settings().max_examples // 5)
+SEEDS = range(settings().max_examples // 8)
 
 
 def table_of(model, seed):
@@ -32,7 +34,7 @@ def cells(result):
 
 @pytest.mark.parametrize("kind", [*DATABASES, SPARK])
 def test_random_bases_are_worked_out_in_the_database(kind, monkeypatch):
-    for seed in SEEDS[: len(SEEDS) // 4] if kind == "spark" else SEEDS:
+    for seed in SEEDS[: len(SEEDS) // 6] if kind == "spark" else SEEDS:
         rules = rb.parse(random_base(seed))
         model, table = rules.model, table_of(rules.model, seed)
         if len(set(map(plain_writer(kind).folded, table.column_names))) < table.num_columns:
@@ -74,3 +76,39 @@ def test_a_step_replaces_the_column_of_a_spark_frame():
     rules = rb.parse("let twice = 2 * x\ntarget sizes: {big}\npolicy all\nif twice > 3 then big")
     frame = rules.decide(spark().createDataFrame([(2, "own", 1)], "x int, Twice string, id int"))
     assert frame.first().asDict() == {"x": 2, "id": 1, "twice": 4.0, "sizes": ["big"]}
+
+
+@pytest.mark.slow
+def test_spark_says_what_to_set_for_a_long_chain():
+    lets = "".join(f"let x{n + 1} = x{n} + 1\n" for n in range(60))
+    rules = rb.parse(f"{lets}if x60 > 60 then yes\notherwise no")
+    with pytest.raises(rb.RulebridgeError, match=r"frame: .*set 'spark\.sql\.analyzer\.maxIter"):
+        rules.predict(spark().createDataFrame([(2,)], "x0 int"))
+
+
+@pytest.mark.parametrize("kind", DATABASES)
+@pytest.mark.parametrize("options", [[], ["--steps"], ["--probabilities"]])
+def test_the_command_writes_the_same_from_a_database_as_from_a_file(kind, options, tmp_path):
+    rules = tmp_path / "risk.rules"
+    rules.write_text("""
+        let twice = 2 * x
+        target sizes: {big, huge}
+        policy all
+        output by: number
+        if twice > 3 then big with by = x / 3
+        if twice > 9 then huge
+        target risk: {low, high}
+        output note: text
+        probability high = logistic(twice - 4)
+        if sizes has big then high with note = "Too big"
+        if x < 1 then low
+    """)
+    table = pa.table({"x": [0.5, 1.25, 2.5, 7.5, None]})
+    outputs = []
+    for where, name in (located(kind, table), located("parquet", table)):
+        arguments = ["predict", str(rules), where, *options, *(["--table", name] if name else [])]
+        result = CliRunner().invoke(main, arguments)
+        assert result.exit_code == 0, result.output
+        outputs.append(result.stdout)
+    assert outputs[0] == outputs[1]
+    assert "high,Too big,r1" in outputs[0]

@@ -226,7 +226,7 @@ def test_spark_gives_each_added_column_a_name_of_its_own():
 
     added = rules.predict_proba(frame).columns[2:]
 
-    assert added == ["probability_a_2", "probability_a_2_2"]
+    assert added == ["probability_a_3", "probability_a_2"]
 
 
 @pytest.mark.slow

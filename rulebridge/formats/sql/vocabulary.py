@@ -19,12 +19,14 @@ HEAVIEST = "The winner's heaviest rule that holds."
 GUARD = "This keeps every row. It fails if the table already has a column that the query adds."
 WHOLE_BASE = "This is a whole rule base. Change it in its rule text, and export it again."
 LISTS = "A list is a JSON array."
+SETTING = "For this many rules, run this first: "
+MOST_PASSES = "spark.sql.analyzer.maxIterations"
 TITLE = re.compile(r"Decision rules for (.*), exported by rulebridge for .*\.")
 #: Under `vote` the code groups the rules by class. This tag keeps their place in the list.
 POSITION = re.compile(r"@position (\d{1,9})")
 _OWN_COMMENT = re.compile(
     "|".join(map(re.escape, [*POLICY_COMMENTS.values(), UNTESTED, MISSING, HEAVIEST, GUARD]))
-    + rf"|{TITLE.pattern}|For this many rules, run this first: SET .*"
+    + rf"|{TITLE.pattern}|{SETTING}SET .*"
     + r"|(Number|Text|Boolean|Date) columns: .*|The probability of the class .*\."
 )
 #: How a comment spells a character, such as `[U+00E9]`. Surrogates are no characters.

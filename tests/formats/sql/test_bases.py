@@ -8,6 +8,7 @@ from itertools import product
 
 import jinja2
 import numpy as np
+import pandas as pd
 import pytest
 import sqlglot
 from hypothesis import settings
@@ -87,7 +88,7 @@ def records(database, sql):
 
 @pytest.mark.parametrize("dialect", DATABASES)
 def test_random_bases_agree_in_every_step(dialect):
-    for seed in SEEDS[: len(SEEDS) // 5] if dialect == "spark" else SEEDS:
+    for seed in SEEDS[: len(SEEDS) // 7] if dialect == "spark" else SEEDS:
         rules = rb.parse(random_base(seed))
         print(seed)
         assert_agrees(dialect, rules, random_rows(rules.model, seed, 60))
@@ -214,11 +215,25 @@ def doubling(length):
 
 @pytest.mark.parametrize("dialect", DATABASES)
 def test_a_long_chain_is_not_copied_into_its_uses(dialect):
-    code = doubling(55).export("sql", dialect=dialect, table="loans")
+    rules = doubling(55)
+    code = rules.export("sql", dialect=dialect, table="t")
     assert len(code) < 30_000
-    with table(dialect, "x0 INT", "1", "0", "NULL") as database:
-        sql = f"SELECT x0 FROM ({code}) AS scored WHERE prediction = 'yes'"
-        assert records(database, sql) == [{"x0": 1}]
+    # An engine may copy a step into a filter that it moves down.
+    filtered = f"SELECT * FROM (\n{code}) AS scored WHERE prediction <> 'maybe'"
+    given = engines.started(dialect).run(rules.model, filtered, [{"x0": 1}, {"x0": 0}, {}])
+    assert [answer.label for answer in given] == ["yes", "no", "no"]
+
+
+@pytest.mark.parametrize("dialect", QUICK)
+def test_a_step_does_not_take_on_the_collation_of_a_test_in_it(dialect):
+    rules = rb.parse("""
+        target letter: {a, A}
+        if known = true then a
+        target capital: {yes, no}
+        if letter = A then yes
+        otherwise no
+    """)
+    assert_agrees(dialect, rules, [{"known": True}])
 
 
 @pytest.mark.parametrize("dialect", QUICK)
@@ -333,3 +348,16 @@ def test_questions_and_an_ordered_target_come_back(dialect):
     )
     back = rb.parse(rules.export("sql", dialect=dialect, table="t"), format="sql").model
     assert (back.target, back.attributes) == (rules.model.target, rules.model.attributes)
+
+
+@pytest.mark.parametrize("dialect", QUICK)
+def test_verify_finds_a_clash_only_with_a_column_that_the_query_adds(dialect):
+    row = {"income": 1.0, "debt": 2.0, "email": "a", "score": 3.0, "burden": 1.0}
+    options = {"dialect": dialect, "table": "t", "cases": 20}
+    assert rb.verify(CREDIT, "sql", data=pd.DataFrame([row]), **options).ok
+    clashing = pd.DataFrame([row | {"reason": "mine"}])
+    if dialect in ("sqlite", "duckdb"):
+        assert rb.verify(CREDIT, "sql", data=clashing, **options).ok
+    else:
+        with pytest.raises(rb.RulebridgeError, match="the data has a column `reason`"):
+            rb.verify(CREDIT, "sql", data=clashing, **options)

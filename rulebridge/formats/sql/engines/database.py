@@ -17,6 +17,7 @@ import pyarrow as pa
 from rulebridge._support.diagnostics import RulebridgeError, listing, quote
 from rulebridge.formats.running.engine import Answer, Engine, EngineError
 from rulebridge.formats.sql.engines.statement import ROW_NUMBER, Statement, statement_in
+from rulebridge.formats.sql.vocabulary import WHOLE_BASE
 from rulebridge.formats.sql.writer import DIALECTS
 from rulebridge.formats.sql.writer.columns import Added
 from rulebridge.formats.sql.writer.standard import Sql
@@ -77,9 +78,10 @@ class Database(Engine):
                 continue
             folded = writer.folded(name)
             # A step of a rule base may have that name inside the query alone.
-            titles, _ = self._result(writer, statement, columns, [])
-            if not model.is_classifier and name.lower() not in map(str.lower, titles):
-                continue
+            if WHOLE_BASE in code:
+                titles, _ = self._result(writer, statement, columns, [])
+                if name.lower() not in map(str.lower, titles):
+                    continue
             beside = {other: d for other, d in columns.items() if writer.folded(other) != folded}
             beside[name] = Domain.TEXT
             try:
@@ -104,9 +106,9 @@ class Database(Engine):
                 self.fill(statement.table, cells)
             except self.errors as error:
                 raise self.failure(error) from None
-            if writer.setting:
-                self.query(writer.setting)
-                undo.callback(self.query, f"RESET {writer.setting.split()[1]}")
+            for setting in filter(None, [writer.setting, *statement.settings]):
+                self.query(setting)
+                undo.callback(self.query, f"RESET {setting.split()[1]}")
             result = self.query(statement.sql)
             if statement.creates is not None:
                 kind, name = statement.creates
@@ -130,8 +132,8 @@ def _passes_on(name: str, result: Result, writer: Sql) -> bool:
 def _clash(name: str, outcome: str) -> RulebridgeError:
     return RulebridgeError(
         f"the data has a column {quote(name)}, and the query adds one of that name, {outcome}",
-        "rename the table's column; or declare it as an attribute and export again, which gives "
-        "the added column another name",
+        "rename the table's column or the step; or, unless it is a step, declare it as an "
+        "attribute and export again, which gives the added column another name",
     )
 
 

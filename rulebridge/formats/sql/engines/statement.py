@@ -1,6 +1,7 @@
 """What an SQL file asks the database to do: the query in it, and the table that it reads."""
 
 import logging
+import re
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -10,8 +11,10 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from rulebridge._support.diagnostics import RulebridgeError, listing, quote
 from rulebridge.formats.sql import dbt
+from rulebridge.formats.sql.vocabulary import MOST_PASSES, SETTING
 
 ROW_NUMBER = "rulebridge_row"
+_SETTING = re.compile(rf"(?m)^-- {SETTING}(SET {re.escape(MOST_PASSES)} = \d+)")
 _QUERY = {TokenType.SELECT, TokenType.FROM}
 _STARTS = {"ALTER", "BEGIN", "CREATE", "DROP", "PRAGMA", "SELECT", "SET", "USE", "WITH"}
 
@@ -27,6 +30,8 @@ class Statement:
     reorders: bool = False
     #: The names that it gives to what it works out, in lower case.
     added: frozenset[str] = frozenset()
+    #: What its header says to run first, of the settings that only the number of layers calls for.
+    settings: tuple[str, ...] = ()
 
 
 def statement_in(code: str, dialect: str) -> Statement:
@@ -93,7 +98,14 @@ def _statement(tree: exp.Expr, code: str, tokens: list[Token]) -> Statement:
         stored = "MATERIALIZED " if tree.find(exp.MaterializedProperty) else ""
         creates = stored + tree.args["kind"], spelt(created)
     ordered = any(select.args.get("order") for select in tree.find_all(exp.Select))
-    return Statement(sql, next(iter(read.values())), creates, ordered, _added_names(tree))
+    return Statement(
+        sql,
+        next(iter(read.values())),
+        creates,
+        ordered,
+        _added_names(tree),
+        tuple(_SETTING.findall(code)),
+    )
 
 
 def _added_names(tree: exp.Expr) -> frozenset[str]:

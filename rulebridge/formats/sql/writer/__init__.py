@@ -1,6 +1,7 @@
 """SQL: one expression over bare column names, or a query or view around it."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from rulebridge._support.diagnostics import RulebridgeError, choose, log, quote, require_text
 from rulebridge._support.templating import render
@@ -69,20 +70,12 @@ def export_sql(
     # that. So does one that refuses such a view. Otherwise a guard makes the query fail.
     is_renamed = writer.renames_duplicates and (with_rule or not is_plain)
     needs_guard = not is_renamed and (writer.renames_duplicates or not view)
-    shared = {
-        "source": source,
-        "view": view and _path(writer, view),
-        "added": added,
-        "guard_caption": vocabulary.GUARD,
-        "header": _header(writer, is_plain=is_plain),
-    }
+    settings = [writer.setting] if writer.setting else []
     if is_plain:
         names = added.names(model, rule=rule, probabilities=probabilities)
-        code = writer.render(
+        template = partial(
+            writer.render,
             "sql",
-            **shared,
-            as_subquery=is_renamed and not view,
-            guarded=names if needs_guard else [],
             remarks=_remarks(model, named=with_rule),
             heaviest_caption=vocabulary.HEAVIEST,
             with_rule=with_rule,
@@ -90,29 +83,36 @@ def export_sql(
         )
     else:
         layout = LAYOUTS[dialect]
-        code, names = (
+        laid_out, names = (
             query_of(writer, layout, source, rule=rule, probabilities=probabilities, steps=steps)
             if source
             else (expression_of(writer, layout), [])
         )
-        guarded = names if needs_guard else []
-        code = render(
-            "sql/steps.j2", **shared, write=writer, code=code, as_subquery=False, guarded=guarded
-        )
+        settings += [laid_out.setting] if laid_out.setting else []
+        template = partial(render, "sql/steps.j2", write=writer, code=laid_out.code(names))
+    code = template(
+        source=source,
+        view=view and _path(writer, view),
+        added=added,
+        as_subquery=is_plain and is_renamed and not view,
+        guarded=names if needs_guard else [],
+        guard_caption=vocabulary.GUARD,
+        header=_header(writer, settings, is_plain=is_plain),
+    )
     code = writer.finished(code, is_query=bool(table), is_view=bool(view))
     if table and is_dbt:
         code = dbt.as_model(code, table)
     for usual, own in {"prediction": added.prediction, "rule": added.rule}.items():
         if table and own != usual and own in names:
             log.warning(f"{quote(usual)} is an attribute, so the added column is {quote(own)}")
-    if writer.setting:
-        log.warning(f"for this many rules, run `{writer.setting}` in {writer.language} first")
+    for setting in settings:
+        log.warning(f"for this many rules, run `{setting}` in {writer.language} first")
     if not writer.tested:
         log.warning(f"the {writer.language} export follows the manual, and has never been run")
     return code
 
 
-def _header(writer: Sql, *, is_plain: bool) -> list[str]:
+def _header(writer: Sql, settings: list[str], *, is_plain: bool) -> list[str]:
     """The footer stands here too, since a bare expression must not end in a comment."""
     model = writer.model
     lines = tags.escaped(model.header)
@@ -121,8 +121,7 @@ def _header(writer: Sql, *, is_plain: bool) -> list[str]:
     )
     if not writer.tested:
         lines.append(vocabulary.UNTESTED)
-    if writer.setting:
-        lines.append(f"For this many rules, run this first: {writer.setting}")
+    lines += [vocabulary.SETTING + setting for setting in settings]
     summary = vocabulary.POLICY_COMMENTS[model.policy_in_effect] if is_plain else None
     lines += [summary or vocabulary.WHOLE_BASE, vocabulary.MISSING]
     if any(decision.policy is ALL for decision in model.decisions):

@@ -1,7 +1,5 @@
 """The code of a whole rule base: one expression, or a query that adds columns to a table."""
 
-from collections.abc import Mapping
-
 from rulebridge._support.diagnostics import log, quote
 from rulebridge.formats.sql.writer.columns import Added
 from rulebridge.formats.sql.writer.layouts import Layout
@@ -9,28 +7,22 @@ from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.formats.sql.writer.steps import Steps
 
 
-def expression_of(write: Sql, layout: type[Layout]) -> str:
+def expression_of(write: Sql, layout: type[Layout]) -> Layout:
     """The main decision, over bare column names."""
     columns = {name: write.identifier(name) for name in write.model.inputs}
     written = Steps(write, columns, traced=False)
-    laid_out = layout(write, written.values, {"": written.marks[written.chain.main.name]}, "")
+    laid_out = layout(write, written.values, {"": written.marks[written.chain.main.name]}, None, "")
     if laid_out.layers and not layout.has_expression:
         raise write.refusal(
             "cannot name the steps of these rules inside one expression",
             "add `--table NAME` (`table=` in Python) for a whole query",
         )
-    return laid_out.code(None)
+    return laid_out
 
 
 def query_of(
-    write: Sql,
-    layout: type[Layout],
-    source: str,
-    *,
-    rule: bool,
-    probabilities: bool,
-    steps: bool,
-) -> tuple[str, list[str]]:
+    write: Sql, layout: type[Layout], source: str, *, rule: bool, probabilities: bool, steps: bool
+) -> tuple[Layout, list[str]]:
     """The query, and the names of the columns that it adds."""
     added = Added.by(write)
     table = f"{added.given}." if layout.qualifies_columns else ""
@@ -38,7 +30,7 @@ def query_of(
     written = Steps(write, columns, traced=rule or probabilities)
     main = written.chain.main
 
-    def named(keys: list[str]) -> Mapping[str, str]:
+    def named(keys: list[str]) -> dict[str, str]:
         for key in keys:
             if (name := added.results[key]) != str(key):
                 log.warning(f"the name {quote(key)} is taken, so its column is {quote(name)}")
@@ -54,5 +46,4 @@ def query_of(
     if steps:
         results.update(named([key for key in written.chain.results if key not in outputs]))
     selected = {write.identifier(name): sql for name, sql in results.items()}
-    code = layout(write, written.values, selected, added.given).code(source, list(results))
-    return code, list(results)
+    return layout(write, written.values, selected, source, added.given), list(results)

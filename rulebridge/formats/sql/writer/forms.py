@@ -77,6 +77,8 @@ SQLITE = Forms(
     # Not every build has `floor`.
     floor=_IF_FRACTIONAL.format("CAST({0} AS INTEGER) - ({0} < CAST({0} AS INTEGER)) + 0.0"),
     skips_null=False,
+    # A step takes on any collation that its code names, such as that of a test of a boolean.
+    exact_text="{0} COLLATE BINARY",
 )
 
 DUCKDB = Forms(

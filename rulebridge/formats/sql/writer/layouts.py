@@ -7,9 +7,11 @@ keep the engine from copying a step into each use, which doubles the work with e
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import ClassVar
 
 from rulebridge._support.diagnostics import free_name
+from rulebridge.formats.sql.vocabulary import MOST_PASSES
 from rulebridge.formats.sql.writer.layers import Named, Values, marks_in, with_names
 from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.formats.writing.writer import variables
@@ -20,7 +22,10 @@ _LONGEST_NAME = 40
 
 
 class Layout(ABC):
-    """The `results` are code by the identifier of its column. `given` is the table's alias."""
+    """A query on `source` or, with none, the only result as an expression.
+
+    `results` has the code of each column, by its identifier. `given` is the table's alias.
+    """
 
     #: Whether the steps can stand in a scalar subquery.
     has_expression: ClassVar[bool] = True
@@ -28,44 +33,47 @@ class Layout(ABC):
     qualifies_columns: ClassVar[bool] = True
     most_layers: ClassVar[int] = 250
 
-    def __init__(self, write: Sql, values: Values, results: Mapping[str, str], given: str) -> None:
+    def __init__(
+        self, write: Sql, values: Values, results: Mapping[str, str], source: str | None, given: str
+    ) -> None:
+        self._source = source
         self.write, self.given, self._columns = write, given, values.columns
         self.layers, self.results = values.layered(results)
         self._limit(len(self.layers), self.most_layers, "layers of steps that use each other")
         for width in map(len, [*self.layers, self.results]):
             self._limit(width, _MOST_COLUMNS, "values side by side")
-        self._taken = {name.lower() for name in write.model.attribute}
+        taken = {name.lower() for name in write.model.attribute}
         names = {mark: value.name for layer in self.layers for mark, value in layer.items()}
         #: The name of each value, by its mark.
-        self.words = dict(zip(names, _distinct(names.values(), self._taken), strict=True))
+        self.words = dict(zip(names, _distinct(names.values(), taken), strict=True))
+        prefix, others = "step", " ".join([*taken, (source or "").lower()])
+        while re.search(rf"{prefix}\d", others):
+            prefix += "s"
+        #: The name of each layer, and that of each value's layer.
+        self.titles = [f"{prefix}{number}" for number in range(1, len(self.layers) + 1)]
+        titled = zip(self.titles, self.layers, strict=True)
+        self.title_of = {mark: title for title, layer in titled for mark in layer}
 
     def _limit(self, number: int, most: int, what: str) -> None:
         if number > most:
             reason = f"takes up to {most:,} {what}, and these rules need {number:,}"
             raise self.write.refusal(reason, "export a part of them with `--decision NAME`")
 
-    def code(self, source: str | None, added: Sequence[str] = ()) -> str:
-        """A query on `source` or, with none, the only result as an expression.
-
-        `added` are the results' names, where the table may have those too.
-        """
-        prefix, others = "step", " ".join([*self._taken, (source or "").lower()])
-        while re.search(rf"{prefix}\d", others):
-            prefix += "s"
-        self.titles = [f"{prefix}{number}" for number in range(1, len(self.layers) + 1)]
-        self.title_of = {
-            mark: title
-            for title, layer in zip(self.titles, self.layers, strict=True)
-            for mark in layer
-        }
-        if source is not None:
-            code = self.query(f"{source} AS {self.given}", added)
+    def code(self, added: Sequence[str] = ()) -> str:
+        """`added` are the results' names, where the table may have those too."""
+        if self._source is not None:
+            code = self.query(f"{self._source} AS {self.given}", added)
         elif self.layers:
             code = self.expression(self.spelt(self.results[0], named=False))
         else:
             code = self.spelt(self.results[0], named=False)
         names = {mark: self.reference(mark) for mark in self.words}
         return with_names(code, self._columns | names)
+
+    @property
+    def setting(self) -> str | None:
+        """A statement that the session needs before it runs this many layers."""
+        return None
 
     def name(self, mark: str) -> str:
         return self.write.identifier(self.words[mark])
@@ -130,6 +138,11 @@ class Unnested(Lateral):
 class Inlined(Lateral):
     has_expression = False
     joint = "LATERAL VIEW "
+
+    @property
+    def setting(self) -> str | None:
+        """Spark resolves a layer in three or four passes, and by default gives up after 100."""
+        return f"SET {MOST_PASSES} = {10 * len(self.layers)}" if len(self.layers) > 16 else None
 
     def table(self, values: list[Named], title: str) -> str:
         return f"inline(array(struct(\n{self.listed(values)}\n))) {title}"
@@ -223,15 +236,19 @@ class Correlated(Fenced):
     qualifies_columns = True
     definition = "AS NOT MATERIALIZED"
 
-    def __init__(self, write: Sql, values: Values, results: Mapping[str, str], given: str) -> None:
-        super().__init__(write, values, results, given)
-        self._position = {mark: at for at, layer in enumerate(self.layers) for mark in layer}
-        #: For each value, the last layer that must have it.
-        self._until = dict(self._position)
+    @cached_property
+    def _position(self) -> dict[str, int]:
+        return {mark: at for at, layer in enumerate(self.layers) for mark in layer}
+
+    @cached_property
+    def _until(self) -> dict[str, int]:
+        """For each value, the last layer that must have it."""
+        until = dict(self._position)
         needs = [(at - 1, v) for at, layer in enumerate(self.layers) for v in layer.values()]
         for position, value in [*needs, *((self._last_used(r), r) for r in self.results)]:
             for mark in self._position.keys() & marks_in([value.sql]):
-                self._until[mark] = max(self._until[mark], position)
+                until[mark] = max(until[mark], position)
+        return until
 
     def _last_used(self, value: Named) -> int:
         return max((self._position.get(mark, -1) for mark in marks_in([value.sql])), default=-1)
