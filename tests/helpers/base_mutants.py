@@ -71,7 +71,7 @@ class Trial:
 
 def _same(first, second, domain):
     if isinstance(first, Lists):
-        return first.rows(domain) == second.rows(domain)
+        return list(first.rows(domain)) == list(second.rows(domain))
     if isinstance(first, Categories):
         values = tuple(dict.fromkeys(first.values + second.values))
         return np.array_equal(first.recoded(values).codes, second.recoded(values).codes)

@@ -5,6 +5,7 @@ rows of other spots, and moves one input up to a threshold. Many spots share eac
 evaluator.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -29,8 +30,8 @@ NOWHERE, IN_A_STEP, COMPARED = range(3)
 _GROUP = 80
 #: In each round, for each spot: the rows that it keeps, changes, borrows, and moves along a line.
 _KEPT, _CHANGED, _BORROWED, _MOVED = 12, 96, 32, 8
-#: A spot stops after so many rounds without progress: the first if it has met all that it must.
-_PATIENCE, _ROUNDS = (1, 5), 30
+#: A spot stops after so many rounds without progress: the first if it lacks nothing.
+_PATIENCE, _ROUNDS = (2, 8), 40
 
 
 @dataclass
@@ -54,12 +55,12 @@ class Quest:
     around: list[int]
     shortfall: float = np.inf
     idle_rounds: int = 0
-    #: The quests whose rows may suit this one too.
-    related: list["Quest"] = field(default_factory=list)
+    #: Groups of quests whose rows may suit this one too.
+    lenders: list[list["Quest"]] = field(default_factory=list)
 
     @property
     def is_over(self) -> bool:
-        lacks = any(own.shows < COMPARED and own.situation.is_required for own in self.best)
+        lacks = any(own.shows < COMPARED for own in self.best)
         return self.idle_rounds >= _PATIENCE[lacks]
 
     def found(self, least: int = NOWHERE) -> list[Floats]:
@@ -75,20 +76,7 @@ class Search:
         decisions = (step for step in sheet.chain.before(observed) if isinstance(step, Model))
         self._concluded = [given.name for decision in decisions for given in decision.gives]
         self.quests = list(map(self._quest, spots))
-        by_name: dict[str, list[Quest]] = {}
-        for quest in self.quests:
-            for name in quest.spot.uses:
-                by_name.setdefault(name, []).append(quest)
-        by_rule: dict[object, list[Quest]] = {}
-        for quest in self.quests:
-            spot = quest.spot
-            users = [user for given in spot.step.gives for user in by_name.get(given.name, ())]
-            siblings = by_rule.setdefault((spot.step.name, spot.rule), [])
-            siblings.append(quest)
-            quest.related = users
-        for siblings in by_rule.values():
-            for quest in siblings:
-                quest.related = quest.related + siblings * (1 + len(quest.related) // len(siblings))
+        _relate(self.quests)
 
     def run(self, budget: int) -> bool:
         """Return whether it came to its end. `budget` limits the rows tried times the spots."""
@@ -115,7 +103,7 @@ class Search:
             return sorted(self._sheet.position[name] for name in self._sheet.inputs_of(names))
 
         best = list(map(Best, spot.situations))
-        own, around = columns(spot.uses), columns([*spot.uses, *_tested_beside(spot)])
+        own, around = columns(spot.uses), columns(_tested_beside(spot) or spot.uses)
         return Quest(spot, best, self._some(self._drawn, _KEPT), own, around)
 
     def _round(self, quests: list[Quest], numbers: list[int], faults: Faults) -> int:
@@ -166,16 +154,19 @@ class Search:
 
     def _changed(self, quest: Quest, parents: Floats) -> Iterator[Floats]:
         rng, width = self._rng, parents.shape[1]
-        lenders = (quest.related[i] for i in rng.integers(len(quest.related), size=6))
+        lenders = (group[i] for group in quest.lenders for i in rng.integers(len(group), size=3))
         borrowed = np.vstack([own for q in lenders for own in (q.promising, *q.found(IN_A_STEP))])
         yield self._some(borrowed, _BORROWED)
         yield self._some(self._drawn, _BORROWED)
-        # A row changes a few cells of its rule, a few of all, or many that the spot does not read.
-        chances = np.zeros((3, width))
+        # A row changes a few cells of its rule, a few of all, half of those that the spot does not
+        # read, or all that its rule does not read.
+        chances = np.zeros((4, width))
         chances[0, quest.around] = 1.5 / max(len(quest.around), 2)
         chances[1], chances[2] = 2 / max(width, 4), 0.5
         chances[2, quest.own] = 0
-        changes = rng.random((_CHANGED, width)) < chances[rng.integers(3, size=_CHANGED)]
+        chances[3] = 1
+        chances[3, quest.around] = 0
+        changes = rng.random((_CHANGED, width)) < chances[rng.integers(4, size=_CHANGED)]
         new = np.vstack([self._some(own, _CHANGED // 2) for own in (borrowed, self._drawn)])
         yield np.where(changes, new, self._some(parents, _CHANGED))
         for best in quest.best:
@@ -219,6 +210,26 @@ class Search:
 
     def _some(self, cells: Floats, size: int) -> Floats:
         return cells[self._rng.integers(len(cells), size=size)]
+
+
+def _relate(quests: Sequence[Quest]) -> None:
+    """A spot borrows from its own rule and the next, from its step, and from spots that use it."""
+    users, in_step, in_rule = (defaultdict[object, list[Quest]](list) for _ in range(3))
+    for quest in quests:
+        for name in quest.spot.uses:
+            users[name].append(quest)
+        in_step[quest.spot.step.name].append(quest)
+        in_rule[quest.spot.step.name, quest.spot.rule].append(quest)
+    for quest in quests:
+        step = quest.spot.step
+        using = (users[given.name] for given in step.gives)
+        quest.lenders = [
+            in_rule[step.name, quest.spot.rule],
+            in_step[step.name],
+            *filter(None, using),
+        ]
+        if quest.spot.rule is not None and (below := in_rule[step.name, quest.spot.rule + 1]):
+            quest.lenders += [below, below]
 
 
 def _tested_beside(spot: Spot) -> list[str]:

@@ -15,14 +15,17 @@ from rulebridge.analysis.cases.spots import Spot, spots_of
 from rulebridge.analysis.crossings.gauges import formulas_of, values_in_block
 from rulebridge.analysis.crossings.sheet import Sheet
 from rulebridge.model import Kind, Model, Row
-from rulebridge.model.formulas import Operation, inner_formulas, parts_of
+from rulebridge.model.formulas import Operation, parts_of
+from rulebridge.runtime.arithmetic import OPERATIONS
 from rulebridge.runtime.block import Mask
 from rulebridge.tables.columns import Floats
 
 #: The search's budget for each case that may be built.
 _EFFORT = 100_000
-#: The product or quotient of two numbers between this and its inverse is an ordinary double.
-_LARGEST = 1e150
+#: A result between this and its inverse is an ordinary double, also when `round` scales it.
+_LARGEST = 1e290
+#: How many further rows are kept for each spot.
+_SPARE = 6
 #: How many pairs of rows are bisected for each decision under `closest`.
 _PAIRS = 100
 
@@ -31,7 +34,7 @@ def whole_base_cases(model: Model, limit: int, observed: Sequence[str], drawn: i
     """`drawn` of the cases are random rows."""
     sheet, chain = Sheet(model), model.chain
     observed = [chain.main.name, *observed]
-    if chain.main.probability is not None and len(observed) > 1:
+    if chain.main.probability is not None and set(observed) >= set(chain.results):
         observed.append(chain.main.probability.argument)
     draws, steps = Draws(sheet), chain.before(observed)
     search = Search(sheet, draws, list(spots_of(sheet, steps)), observed)
@@ -52,6 +55,8 @@ def whole_base_cases(model: Model, limit: int, observed: Sequence[str], drawn: i
         elif best.situation.is_required and best.shows < COMPARED:
             hidden.append(case.purpose)
 
+    if search.quests:
+        others += _spare_cases(sheet, search)
     cells = draws.rows(drawn)
     rows = sheet.rows(cells[_fit(sheet, cells)])
     for step in steps:
@@ -67,6 +72,15 @@ def whole_base_cases(model: Model, limit: int, observed: Sequence[str], drawn: i
     )
 
 
+def _spare_cases(sheet: Sheet, search: Search) -> Iterator[Case]:
+    """A mistake can give the right value on one row by chance, but hardly on several."""
+    cells = np.vstack([quest.promising[:_SPARE] for quest in search.quests])
+    titles = (quest.spot.title for quest in search.quests for _ in range(_SPARE))
+    for title, row, fits in zip(titles, sheet.rows(cells), _fit(sheet, cells), strict=True):
+        if fits:
+            yield Case(row, f"a row near {title}")
+
+
 def _distinct(cases: Sequence[Case]) -> list[Case]:
     first: dict[str, Case] = {}
     for case in cases:
@@ -80,13 +94,16 @@ def _fit(sheet: Sheet, cells: Floats) -> Mask:
     block = sheet.run(cells, {name for step, _ in formulas for name in step.uses})
     fits = ~np.isinf(cells).any(axis=1)
     for part in {part for _, formula in formulas for part in parts_of(formula)}:
-        checked = list(inner_formulas(part))
-        if isinstance(part, Operation):
-            ends = range(2, len(part.operands) + 1)
-            checked += (Operation(part.operator, part.operands[:end]) for end in ends)
-        for formula in checked:
-            sizes = np.abs(values_in_block(formula, block))
-            fits &= ~((sizes > _LARGEST) | ((sizes > 0) & (sizes < 1 / _LARGEST)))
+        if not isinstance(part, Operation):
+            continue
+        so_far = values_in_block(part.operands[0], block)
+        for operand in part.operands[1:]:
+            values = values_in_block(operand, block)
+            is_scaled = (so_far != 0) & (values != 0) & (part.operator in "*/")
+            with np.errstate(all="ignore"):
+                so_far = OPERATIONS[part.operator](so_far, values)
+            sizes = np.abs(so_far)
+            fits &= ~((sizes > _LARGEST) | (is_scaled & (sizes < 1 / _LARGEST)))
     return np.asarray(fits)
 
 
