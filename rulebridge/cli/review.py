@@ -147,6 +147,7 @@ _NO_FILE = "-"
 @click.command()
 @click.argument("old")
 @click.argument("new")
+@decision_option
 @click.option("--data", metavar="FILE", help="Also count the rows of this table that change.")
 @target_option
 @dialect_option
@@ -172,6 +173,7 @@ _NO_FILE = "-"
 def diff(
     old: str,
     new: str,
+    decision: str | None,
     data: str | None,
     target: str | None,
     dialect: str | None,
@@ -213,10 +215,12 @@ def diff(
         raise click.UsageError("--dialect is for a .sql file; leave it out.")
     before, after = (load(path, dialect=dialects.get(path)) for path in (old, new))
 
+    from rulebridge.analysis.diff import diff as run_diff
+    from rulebridge.analysis.diff import sides_of
+
+    before, after = sides_of(before, after, decision)
     frame = frame_for(open_optional(data, options), [before.model, after.model], target)
     if html is None:
-        from rulebridge.analysis.diff import diff as run_diff
-
         found = run_diff(before, after, frame, target=target, regions=regions, effort=effort)
     else:
         from rulebridge.pages.report import Request, review

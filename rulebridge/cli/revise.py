@@ -11,6 +11,7 @@ from rulebridge._support.diagnostics import count, log, quote
 from rulebridge._support.files import check_output
 from rulebridge.cli.messages import messages
 from rulebridge.cli.streams import (
+    decision_option,
     effort_option,
     json_option,
     output_option,
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("rules")
 @output_option
+@click.option("--decision", metavar="NAME", help="Simplify only this decision. Default: all.")
 @click.option("--data", metavar="FILE", help="A table with known classes, to count on.")
 @click.option(
     "--tolerance",
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
 def simplify(
     rules: str,
     output: str | None,
+    decision: str | None,
     data: str | None,
     tolerance: float | None,
     target: str | None,
@@ -63,17 +66,19 @@ def simplify(
 
     from rulebridge.analysis.simplify import simplify as run_simplify
 
-    frame = frame_for(open_optional(data, options), [old.model], target)
-    new = run_simplify(old, frame, tolerance=tolerance, target=target, effort=effort)
+    name = old.target if decision is None else decision
+    frame = frame_for(open_optional(data, options), [old.model.decision(name)], target)
+    new = run_simplify(
+        old, frame, decision=decision, tolerance=tolerance, target=target, effort=effort
+    )
     report: dict[str, Any] = {}
     lines = ["no answer changes, on any possible row" if new != old else "nothing has changed"]
     if frame is not None and tolerance is not None:
         from rulebridge.runtime.costs import Score
 
-        before, after = (
-            Score.of_evaluation(r.model, r.evaluate(frame, target)) for r in (old, new)
-        )
-        changed = sum(map(operator.ne, old.predict(frame), new.predict(frame)))
+        sides = old.decision(name), new.decision(name)
+        before, after = (Score.of_evaluation(r.model, r.evaluate(frame, target)) for r in sides)
+        changed = sum(map(operator.ne, *(side.predict(frame) for side in sides)))
         report["accuracy"] = before.accuracy, after.accuracy
         report["cost"] = before.cost, after.cost
         report["rows_changed"] = changed
@@ -85,6 +90,7 @@ def simplify(
 @click.argument("rules")
 @click.argument("data")
 @output_option
+@decision_option
 @target_option
 @training_options
 @click.option(
@@ -96,6 +102,7 @@ def refine(
     rules: str,
     data: str,
     output: str | None,
+    decision: str | None,
     target: str | None,
     simplicity: float,
     folds: int,
@@ -118,9 +125,11 @@ def refine(
     from rulebridge.analysis.diff.changes import changes
     from rulebridge.learning.refine import Refinement, refinable
 
-    examples = read_examples(data, target or old.target, options, refinable(old))
-    refinement = Refinement(old, examples, simplicity)
+    given = refinable(old, decision)
+    examples = read_examples(data, target or given.name, options, given)
+    refinement = Refinement(old, examples, simplicity, decision)
     new = refinement.result()
+    refined = new.model.decision(given.name)
     edits = changes(old.model, new.model)
     report: dict[str, Any] = {
         "changes": list(map(vars, edits)),
@@ -128,9 +137,9 @@ def refine(
         "held_out_cost": None,
     }
     lines = list(map(str, edits)) or ["no change earns its price"]
-    if new.model.counted != old.model.counted and not new.model.has_stale_counts:
+    if refined.counted != given.counted and not refined.has_stale_counts:
         lines.append("counts that may no longer hold were taken again on these rows")
-    if plan := held_out_plan(folds, len(refinement.data), len(new)):
+    if plan := held_out_plan(folds, len(refinement.data), len(refined.rules)):
         if edits:
             befores, afters = zip(
                 *map(refinement.scores, plan.shares(refinement.data)), strict=True
@@ -141,7 +150,7 @@ def refine(
         report["held_out_accuracy"] = before.accuracy, after.accuracy
         report["held_out_cost"] = before.cost, after.cost
         lines += _comparison(before, after, "held-out rows", f" ({plan})" if edits else "")
-        if any(rule.counts for rule in old):
+        if any(rule.counts for rule in given.rules):
             lines.append("if the old rules were learned from these rows, both figures are too good")
         if after.cost > before.cost + 1e-9:
             log.warning(
@@ -169,9 +178,10 @@ def _deliver(
 ) -> None:
     if output is not None or report is None:
         write_rules(new, output)
+    sides = old.model.decisions, new.model.decisions
     sizes = {
-        "rules": [len(old), len(new)],
-        "conditions": [old.condition_count, new.condition_count],
+        "rules": [sum(len(own.rules) for own in side) for side in sides],
+        "conditions": [sum(own.condition_count for own in side) for side in sides],
     }
     if report is not None:
         write_json({**sizes, **report, "text": str(new)})

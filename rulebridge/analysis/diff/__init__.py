@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 
 import pandas as pd
 
@@ -11,24 +10,24 @@ from rulebridge._support.diagnostics import RulebridgeError, count, quote
 from rulebridge._support.validation import require_whole
 from rulebridge.analysis.cases import cases_for
 from rulebridge.analysis.cases.case import fitted
-from rulebridge.analysis.diff.changes import changes, outcome_keys
-from rulebridge.analysis.diff.difference import Difference, Effect, regions_of
-from rulebridge.analysis.logic import budget_for
+from rulebridge.analysis.diff.bases import BaseComparison
+from rulebridge.analysis.diff.changes import changes
+from rulebridge.analysis.diff.difference import Difference, Effect
+from rulebridge.analysis.diff.regions import listed_regions, why_undecided
+from rulebridge.analysis.diff.rule_changes import outcome_keys
+from rulebridge.analysis.logic import SUPPORT, budget_for
 from rulebridge.analysis.logic.contrast import Contrast
-from rulebridge.analysis.wording import Witness
+from rulebridge.analysis.wording import GRADED, Witness
 from rulebridge.model import (
-    CLOSEST,
-    FIRST,
-    VOTE,
     Between,
     Compare,
     Domain,
     Kind,
     Like,
     Model,
+    Result,
     Row,
     Scale,
-    Support,
     domain_of,
     map_tests,
     same_ranks,
@@ -42,7 +41,6 @@ from rulebridge.tables.columns import NOUNS
 from rulebridge.tables.frames import Table, as_frame, names_of
 
 _TRIED = 10_000
-_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
 
 
 def diff(
@@ -50,6 +48,7 @@ def diff(
     new: RuleSet,
     data: Table | None = None,
     *,
+    decision: str | None = None,
     target: str | None = None,
     regions: int = 20,
     effort: float = 1,
@@ -59,24 +58,47 @@ def diff(
     At most `regions` are listed. With `data`, the result tells which of its rows change their
     answer and, if it has the column `target`, the accuracy. `effort` multiplies the work that may
     go into proofs. There is no proof about imported rules that have `caveats`.
+
+    The verdict is on the answer and the outputs of the main decision, or of the one that `decision`
+    names. `results` has one for each other step that both sides have.
     """
     require_whole("regions", regions, least=1)
-    before, after, budget = model_of(old), model_of(new), budget_for(effort)
+    old, new = sides_of(old, new, decision)
+    before, after, budget = old.model, new.model, budget_for(effort)
     for model in (before, after):
-        _SUPPORT.require(model, "`diff`")
+        SUPPORT.require(model, "`diff`")
     caveats = list(dict.fromkeys([*old.caveats, *new.caveats, *_unlike_types(before, after)]))
     after = in_types_of(before, after)
     before = in_types_of(after, before)
     _require_same_types(before, after)
     frame = None if data is None else as_frame(data, before, after)
-    effect = None if frame is None else _effect(before, after, frame, target)
-    found = _compared(before, after, frame, effect, regions, budget)
+    if before.is_classifier and after.is_classifier:
+        effect = None if frame is None else _effect(before, after, frame, target)
+        found = _compared(before, after, frame, effect, regions, budget)
+    else:
+        accuracy = None if frame is None else _accuracy(before, after, frame, target)
+        found = BaseComparison(before, after, effort).difference(regions, frame, accuracy)
     return _qualified(found, caveats) if caveats else found
+
+
+def sides_of(old: RuleSet, new: RuleSet, decision: str | None) -> tuple[RuleSet, RuleSet]:
+    """With that decision as the main one. A side that has only one may call it otherwise."""
+    names = [[own.name for own in model_of(rules).decisions] for rules in (old, new)]
+    if decision is None:
+        return old, new
+    is_known = any(decision in own for own in names)
+    first, second = (
+        rules if is_known and len(own) == 1 else rules.decision(decision)
+        for rules, own in zip((old, new), names, strict=True)
+    )
+    return first, second
 
 
 def _qualified(found: Difference, caveats: Sequence[str]) -> Difference:
     """Weaken a result whose comparison left something out: a proof becomes undecided."""
     reasons = "; ".join(caveats)
+    results = (replace(own, equivalent=None) if own.equivalent else own for own in found.results)
+    found = replace(found, results=tuple(results))
     if found.equivalent:
         verdict = f"undecided: no difference was found, but that is no proof: {reasons}"
         return replace(found, equivalent=None, undecided=verdict)
@@ -101,18 +123,14 @@ def _compared(
         return Difference(True, None, (), None, edits, effect)
 
     if any(model.policy.is_graded and model.rules for model in (before, after)):
-        reason = "logic cannot reason about the distances of `policy closest`"
+        reason = GRADED
     else:
         contrast = Contrast(before, after, budget)
-        found = tuple(islice(regions_of(contrast), regions + 1))
-        unsettled = bool(contrast.circuit.undecided)
-        reason = "the search reached its limit, which a higher `--effort` raises"
-        if found or not unsettled:
-            more = f"there may be more regions: {reason}" if unsettled else None
-            more = "there are more regions; `--regions` lists more" if found[regions:] else more
-            return Difference(
-                not found, found[0].witness if found else None, found[:regions], more, edits, effect
-            )
+        found, more = listed_regions(contrast, regions)
+        if found or not more:
+            witness = found[0].witness if found else None
+            return Difference(not found, witness, found, more, edits, effect)
+        reason = why_undecided(contrast.space)
     witness, tried = _try_rows(before, after, frame)
     if witness is not None:
         return Difference(False, witness, (), f"the regions are undecided: {reason}", edits, effect)
@@ -122,8 +140,10 @@ def _compared(
 
 def in_types_of(other: Model, model: Model) -> Model:
     """Give `model` booleans and dates where `other` has them, and it has 1 and 0 or ISO text."""
+    if not model.is_classifier:
+        return model
     attributes = dict(model.attribute)
-    for name, domain in other.tested.items():
+    for name, domain in other.inputs.items():
         if _stands_for(model, name, domain):
             attributes[name] = replace(attributes[name], kind=Kind(domain.value), values=())
     if attributes == model.attribute or any(isinstance(r.condition, Like) for r in model.rules):
@@ -180,12 +200,20 @@ def _require_same_types(old: Model, new: Model) -> None:
 
 def _effect(old: Model, new: Model, frame: pd.DataFrame, target: str | None) -> Effect:
     pairs = zip(*(Decisions.of(model, frame).answers() for model in (old, new)), strict=True)
-    flips = Counter(pair for pair in pairs if pair[0] != pair[1])
-    named = (model.target.name for model in (new, old) if model.target.name in names_of(frame))
-    accuracy = None
-    if (target := target or next(named, None)) is not None:
-        accuracy = evaluate(old, frame, target).accuracy, evaluate(new, frame, target).accuracy
-    return Effect(len(frame), dict(flips.most_common()), accuracy)
+    flips = Counter[tuple[Result, Result]](pair for pair in pairs if pair[0] != pair[1])
+    return Effect(len(frame), dict(flips.most_common()), _accuracy(old, new, frame, target))
+
+
+def _accuracy(
+    old: Model, new: Model, frame: pd.DataFrame, target: str | None
+) -> tuple[float, float] | None:
+    if target is None and old.picks_a_class and new.picks_a_class:
+        target = next((own.name for own in (new, old) if own.name in names_of(frame)), None)
+    if target is None:
+        return None
+    return evaluate(old.pruned, frame, target).accuracy, evaluate(
+        new.pruned, frame, target
+    ).accuracy
 
 
 def _try_rows(old: Model, new: Model, frame: pd.DataFrame | None) -> tuple[Witness | None, int]:

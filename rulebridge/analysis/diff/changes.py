@@ -1,107 +1,134 @@
-"""Which rules were added, removed, changed or moved, whatever that does to the answers."""
+"""What was edited, step by step, whatever that does to the answers."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
-from rulebridge.language.printer import print_statement
-from rulebridge.model import Between, Default, Kind, Model, Rule, conjuncts, tests_in
+from rulebridge.analysis.diff.rule_changes import RuleChange, rule_changes
+from rulebridge.analysis.logic.chain import flat_decision
+from rulebridge.language.printer import Statement, print_statement
+from rulebridge.model import Decision, Inline, Kind, Let, Model, Start, Step
+from rulebridge.model.chain import in_order
+from rulebridge.model.derived import renamed_inline
 
-
-@dataclass(frozen=True)
-class RuleChange:
-    #: "added", "removed", "changed" or "moved".
-    kind: str
-    #: The rule's name (the new one, unless it was removed), or an attribute's.
-    rule: str
-    #: Its text, without counts.
-    old: str | None
-    new: str | None
-
-    def __str__(self) -> str:
-        lines = [f"{self.kind} {self.rule}"]
-        if self.kind == "moved":
-            return f"{lines[0]}: {self.new}"
-        lines += [f"  {sign} {text}" for sign, text in (("-", self.old), ("+", self.new)) if text]
-        return "\n".join(lines)
+__all__ = ["RuleChange", "changes"]
 
 
 def changes(old: Model, new: Model) -> list[RuleChange]:
-    """A rule is the same if its normal form is, so spelling, names and counts play no part."""
-    before, after = outcome_keys(old), outcome_keys(new)
-    opcodes = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
-    hunks = [(range(a, b), range(c, d)) for tag, a, b, c, d in opcodes if tag != "equal"]
-
-    # A rule that leaves one hunk and turns up in another has moved.
-    gone: dict[object, list[int]] = defaultdict(list)
-    for old_positions, _ in hunks:
-        for position in old_positions:
-            gone[before[position]].append(position)
-    moved_from = {}
-    for _, new_positions in hunks:
-        for position in new_positions:
-            if gone[after[position]]:
-                moved_from[position] = gone[after[position]].pop(0)
-
-    found = list(_changed_declarations(old, new))
-    for old_positions, new_positions in hunks:
-        left = [p for p in old_positions if p in gone[before[p]]]
-        for position in new_positions:
-            name, text = new.names[position], _text(new, position)
-            if position in moved_from:
-                found.append(RuleChange("moved", name, _text(old, moved_from[position]), text))
-                continue
-            outcome = new.outcomes[position]
-            earlier = next((p for p in left if _looks_edited(old.outcomes[p], outcome)), None)
-            if earlier is None:
-                found.append(RuleChange("added", name, None, text))
-                continue
-            left.remove(earlier)
-            # If the text is the same, the change is in a declaration, which is already listed.
-            if not found or _text(old, earlier) != text:
-                found.append(RuleChange("changed", name, _text(old, earlier), text))
-        found += [RuleChange("removed", old.names[p], _text(old, p), None) for p in left]
+    """Declarations come first, then the steps in their new order, and then those that are gone."""
+    found = list(_changed_columns(old, new))
+    declared, several = bool(found), len(old.decisions) + len(new.decisions) > 2
+    earlier = _earlier_steps(old, new)
+    names = {step.name: name for name, step in earlier.items() if step.name != name}
+    for step in (*new.steps, new.main):
+        if (before := earlier.get(step.name)) is None:
+            found += _whole("added", step, new)
+            continue
+        texts = _heading(before, old), _heading(step, new)
+        if before.name != step.name and (old.steps or new.steps):
+            found.append(RuleChange("renamed", step.name, *texts))
+        if isinstance(before, Decision) and isinstance(step, Decision):
+            flats = flat_decision(old, before.name), flat_decision(new, step.name)
+            renamed = _renamed(flats[0], names if old.steps else {})
+            own = list(_changed_settings(*flats, renamed))
+            own += rule_changes(*flats, renamed, declared=declared or bool(own))
+            found += (replace(change, decision=step.name if several else None) for change in own)
+        elif before.name == step.name and before.renamed(names) != step:
+            found.append(RuleChange("changed", step.name, *texts))
+    kept = {step.name for step in earlier.values()}
+    for step in (*old.steps, old.main):
+        found += _whole("removed", step, old) if step.name not in kept else ()
     return found
 
 
-def _changed_declarations(old: Model, new: Model) -> Iterator[RuleChange]:
-    """Those that can change an answer: the policy, an order of levels, and a range."""
-    if old.policy is not new.policy:
-        yield RuleChange("changed", "policy", f"policy {old.policy}", f"policy {new.policy}")
-    for name in (name for name in old.tested if name in new.tested):
+def _earlier_steps(old: Model, new: Model) -> dict[str, Step]:
+    """For the name of each new step, the old one that it stands for, if there is one."""
+    before: dict[str, Step] = {step.name: step for step in in_order([*old.steps, old.main])}
+    after: dict[str, Step] = {step.name: step for step in (*new.steps, new.main)}
+    same = [name for name in after if type(before.get(name)) is type(after[name])]
+    earlier = {name: before.pop(name) for name in same}
+    if new.name not in earlier and old.name in before:
+        earlier[new.name] = before.pop(old.name)
+    names: dict[str, str] = {}
+    for step in before.values():
+        for other in after.values():
+            if other.name not in earlier and _is_renamed(step.renamed(names), old, other, new):
+                earlier[other.name], names[step.name] = step, other.name
+                break
+    return earlier
+
+
+def _is_renamed(step: Step, old: Model, other: Step, new: Model) -> bool:
+    """Whether two steps work out the same, or are written alike."""
+    if isinstance(step, Let) and isinstance(other, Let):
+        is_alike = step.definition == other.definition
+    elif isinstance(step, Decision) and isinstance(other, Decision):
+        is_alike = step.outcomes == other.outcomes
+    else:
+        return False
+    first, second = (m.chain.attribute[m.chain.key(s.name)] for m, s in ((old, step), (new, other)))
+    return is_alike or first.fingerprint == second.fingerprint
+
+
+def _renamed(flat: Model, names: Mapping[str, str]) -> Model:
+    def rename(name: str) -> str:
+        return renamed_inline(name, names) if isinstance(name, Inline) else names.get(name, name)
+
+    if not names:
+        return flat
+    attributes = tuple(replace(own, name=rename(own.name)) for own in flat.attributes)
+    return replace(flat.renamed(names), attributes=attributes)
+
+
+def _heading(step: Step, model: Model) -> str:
+    return print_statement(step if isinstance(step, Let) else step.target, model)
+
+
+def _whole(kind: str, step: Step, model: Model) -> Iterator[RuleChange]:
+    """A step that only one side has, with each of its rules."""
+    lines: list[tuple[str, str, str | None]] = [(step.name, _heading(step, model), None)]
+    if isinstance(step, Decision):
+        for name, outcome in zip(step.names, step.outcomes, strict=True):
+            lines.append((name, print_statement(replace(outcome, counts=()), model), step.name))
+    for name, text, decision in lines:
+        old, new = (None, text) if kind == "added" else (text, None)
+        yield RuleChange(kind, name, old, new, decision)
+
+
+def _changed_columns(old: Model, new: Model) -> Iterator[RuleChange]:
+    """An order of levels or a range, which can change an answer, and a question."""
+    for name in (name for name in old.inputs if name in new.inputs):
         first, second = old.attribute[name], new.attribute[name]
         both_ordered = first.kind is second.kind is Kind.ORDERED
-        if (both_ordered or (first.range and second.range)) and first != second:
+        matters = both_ordered or (first.range and second.range)
+        if (matters and first != second) or first.question != second.question:
             yield RuleChange(
                 "changed", name, print_statement(first, new), print_statement(second, new)
             )
 
 
-def outcome_keys(model: Model) -> list[object]:
-    """For each outcome, what it has in common with one that says the same in other words."""
-    keys: list[object] = []
-    for position, rule in enumerate(model.rules):
-        form: object
-        if model.policy.is_graded:
-            form = model.similarities[position]
-        else:
-            condition = model.conditions[position]
-            parts = conjuncts(condition)
-            form = frozenset(s for p in parts for s in (p.sides if isinstance(p, Between) else [p]))
-        keys.append((form, rule.label, rule.weight))
-    return keys + ([model.default.label] if model.default else [])
+def _changed_settings(old: Model, new: Model, renamed: Model) -> Iterator[RuleChange]:
+    before, after, comparable = _settings(old), _settings(new), _settings(renamed)
+    targets = old.target, new.target
+    # Classes come and go with the rules that give them, so only their order and type are listed.
+    has_order = all(own.kind is Kind.ORDERED for own in targets)
+    if old.target.is_number != new.target.is_number or (
+        has_order and old.target.classes != new.target.classes
+    ):
+        yield RuleChange("changed", "target", _heading(old, old), _heading(new, new))
+    for key in {**after, **before}:
+        if comparable.get(key) != after.get(key):
+            first, second = (
+                print_statement(own[key], model) if key in own else None
+                for own, model in ((before, old), (after, new))
+            )
+            kind = "changed" if first and second else "added" if second else "removed"
+            yield RuleChange(kind, key[-1], first, second)
 
 
-def _looks_edited(old: Rule | Default, new: Rule | Default) -> bool:
-    """Whether `new` is better shown as an edit of `old` than as another rule."""
-    if isinstance(old, Default) or isinstance(new, Default):
-        return type(old) is type(new)
-    if old.name and new.name:
-        return old.name == new.name
-    before, after = ({test.attribute for test in tests_in(r.condition)} for r in (old, new))
-    return before == after or (old.label == new.label and bool(before & after))
-
-
-def _text(model: Model, position: int) -> str:
-    return print_statement(replace(model.outcomes[position], counts=()), model)
+def _settings(decision: Decision) -> dict[tuple[str, ...], Statement]:
+    settings: dict[tuple[str, ...], Statement] = {("policy",): decision.policy}
+    if decision.start not in (None, Start(0)):
+        settings["start",] = Start(decision.start_value)
+    if decision.probability is not None:
+        settings["probability",] = decision.probability
+    return settings | {("output", output.name): output for output in decision.outputs}

@@ -7,35 +7,39 @@ import networkx as nx
 
 from rulebridge._support.diagnostics import RulebridgeError
 from rulebridge._support.garbage_collection import collector_paused
+from rulebridge.analysis.logic import SUPPORT
 from rulebridge.analysis.logic.boxes import Boxes, meet
+from rulebridge.analysis.logic.chain import space_of
 from rulebridge.analysis.logic.circuit import Lit
-from rulebridge.analysis.logic.rules import ListLogic, logic_of
-from rulebridge.analysis.logic.space import Space
+from rulebridge.analysis.logic.roles import Roles, adds_up_exactly, effect_of
+from rulebridge.analysis.logic.rules import ListLogic
 from rulebridge.analysis.logic.trials import Trials
-from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Support
-
-_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
+from rulebridge.model import FIRST, SUM, VOTE, Model
 
 
 @collector_paused()
-def rule_graph(model: Model) -> "nx.DiGraph[str]":
+def rule_graph(whole: Model) -> "nx.DiGraph[str]":
     """`RuleSet.graph` describes it."""
-    _SUPPORT.require(model, "`graph`")
+    SUPPORT.require(whole.pruned, "`graph`")
+    model = whole.pruned.flat
     if model.policy.is_graded and model.rules:
         raise RulebridgeError(
             "undecided: under `policy closest`, logic cannot tell which rules overlap",
             "`typicality` and `fired` show that on a table",
         )
-    space = Space(model)
-    space.circuit.budget *= 3
-    logic, boxes, possible = logic_of(space, model), Boxes(space), space.circuit.possible
+    space = space_of(whole, effort=3)
+    roles, boxes, possible = Roles(space, model), Boxes(space), space.occurs
+    logic, fires, names = roles.logic, roles.fires, model.names
     graph: nx.DiGraph[str] = nx.DiGraph()
     for position, rule in enumerate(model.rules):
         graph.add_node(model.names[position], position=position, label=rule.label)
     rivals: list[list[int]] = [[] for _ in model.rules]
 
     trials = Trials(boxes, model)
-    fires, shapes, names = logic.fires, trials.shapes, model.names
+    shapes = trials.shapes
+    if not space.is_free:
+        # Boxes that meet may still share no real row, so only the solver can compare the rules.
+        shapes = [({}, [condition]) for condition in model.conditions]
     live = [
         position
         for position, (box, rest) in enumerate(shapes)
@@ -57,7 +61,8 @@ def rule_graph(model: Model) -> "nx.DiGraph[str]":
             if (rest or more) and possible([fires[first], fires[second]]) is False:
                 continue
             opposed = label != model.rules[second].label
-            if overrides := opposed and model.policy is FIRST:
+            overrides = opposed and model.policy is FIRST
+            if _order_matters(model, first, second):
                 rivals[first].append(second)
                 rivals[second].append(first)
             subsumes = (rest or more or box.keys() <= other.keys()) and contains(first, second)
@@ -71,26 +76,40 @@ def rule_graph(model: Model) -> "nx.DiGraph[str]":
     for position, own in enumerate(rivals):
         ends = 0, len(fires) - 1
         if isinstance(logic, ListLogic):
-            ends = _movable_range(logic, trials, position, own)
+            ends = _movable_range(logic, trials if space.is_free else None, position, own)
+        elif own:
+            above, below = (p for p in own if p < position), (p for p in own if p > position)
+            ends = max(above, default=-1) + 1, min(below, default=len(fires)) - 1
         graph.nodes[names[position]].update(earliest=ends[0], latest=ends[1])
     graph.graph["decided"] = not space.circuit.undecided
     return graph
 
 
+def _order_matters(model: Model, first: int, second: int) -> bool:
+    """Whether swapping two rules may change a result on a row on which both fire."""
+    one, other = model.rules[first], model.rules[second]
+    if effect_of(one) == effect_of(other):
+        return False
+    if model.policy is VOTE:
+        return (one.label, one.weight) == (other.label, other.weight)
+    # Whole numbers add up alike in any order, but others are rounded.
+    terms = (model.start_value, *(rule.label for rule in model.rules))
+    return model.policy is not SUM or not adds_up_exactly(terms)
+
+
 def _movable_range(
-    logic: ListLogic, trials: Trials, position: int, rivals: list[int]
+    logic: ListLogic, trials: Trials | None, position: int, rivals: list[int]
 ) -> tuple[int, int]:
     """The first and the last position that the rule could have without changing an answer.
 
-    Only passing one of its `rivals`, which overlap it with another class, can do that.
+    Only passing one of its `rivals`, which overlap it with another effect, can do that.
     """
 
     def steps(passed: list[int], most: int, changes: Callable[[int, int], list[Lit]]) -> int:
         def harmful(rival: int) -> bool:
             return (
-                trials.contested(*sorted((position, rival)))
-                or logic.circuit.possible(changes(position, abs(rival - position))) is not False
-            )
+                trials is not None and trials.contested(*sorted((position, rival)))
+            ) or logic.space.occurs(changes(position, abs(rival - position))) is not False
 
         # It is usually the nearest one.
         index = 0 if not passed or harmful(passed[0]) else bisect_left(passed, True, 1, key=harmful)

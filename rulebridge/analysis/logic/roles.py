@@ -1,5 +1,7 @@
 """The part that each rule has in a decision's results, be they classes, numbers or lists."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,6 +18,12 @@ def effect_of(outcome: Rule | Default) -> tuple[Value, Outputs]:
 
 def gives_only_a_class(decision: Model) -> bool:
     return decision.picks_a_class and not decision.outputs
+
+
+def adds_up_exactly(terms: Iterable[Value | None]) -> bool:
+    """Whether they are whole numbers, and so small that doubles add them without rounding."""
+    sizes = [abs(float(term)) if isinstance(term, int | float) else math.nan for term in terms]
+    return sum(sizes) < 2**53 and all(size.is_integer() for size in sizes)
 
 
 def as_classifier(decision: Model) -> Model:

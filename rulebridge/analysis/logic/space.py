@@ -179,6 +179,11 @@ class Space:
         )
         return [*(axis.present for axis in self.axes.values()), *map(self.holds, declared)]
 
+    @cached_property
+    def never_missing(self) -> set[str]:
+        """The attributes that have a value in every row. No column does."""
+        return set()
+
     def occurs(self, assumptions: list[Lit]) -> bool | None:
         """Whether `assumptions` hold on some row, or None if that is undecided."""
         return self.circuit.possible(assumptions)

@@ -3,15 +3,21 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
-from rulebridge._support.diagnostics import RulebridgeError, log
+import pandas as pd
+
+from rulebridge._support.diagnostics import RulebridgeError, log, quote
 from rulebridge._support.validation import require_share
-from rulebridge.analysis.logic import ListLogic, Space, budget_for
+from rulebridge.analysis.logic import SUPPORT, ListLogic, Space, budget_for
+from rulebridge.analysis.logic.chain import space_of, tests_only_columns
 from rulebridge.analysis.logic.contrast import Contrast
-from rulebridge.analysis.simplify.pruning import Origins, Pruner
+from rulebridge.analysis.logic.roles import as_classifier, gives_only_a_class, with_effects
+from rulebridge.analysis.simplify.pruning import Origins, Pruner, can_be_written
 from rulebridge.analysis.simplify.reordering import reordered
+from rulebridge.analysis.simplify.rewriting import UNPROVEN, in_chain, rewritten
 from rulebridge.analysis.simplify.tolerance import within_tolerance
-from rulebridge.model import CLOSEST, FIRST, VOTE, Counts, Model, Support, Value
+from rulebridge.model import FIRST, Counts, Model, Value
 from rulebridge.ruleset import RuleSet, model_of, revised
 from rulebridge.runtime import evaluate
 from rulebridge.tables.frames import Table, as_frame
@@ -22,52 +28,85 @@ _WORTH_REWRITING = 0.9
 _SHORT_LIST = 50
 #: Pruning seldom takes a list down by more than this factor.
 _PRUNING_GAIN = 1.3
-_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST))
 
 
 def simplify(
     rules: RuleSet,
     data: Table | None = None,
     *,
+    decision: str | None = None,
     tolerance: float | None = None,
     target: str | None = None,
     effort: float = 1,
 ) -> RuleSet:
-    """Smaller rules that are proven to give the same answer on every possible row.
+    """Smaller rules that are proven to give every step the same value on every possible row.
 
-    `data` renews the counts. With a `tolerance` such as 0.01, rules and conditions also go while
-    the accuracy on `data` falls by no more than that. `locked` rules stay as they are.
+    Every decision is simplified, unless `decision` names one. `data` renews the counts of that one,
+    or of the main one. With a `tolerance` such as 0.01, its rules and conditions also go while the
+    accuracy on `data` falls by no more than that. `locked` rules stay as they are.
     """
-    old, budget = model_of(rules), 3 * budget_for(effort)
-    _SUPPORT.require(old, "`simplify`")
+    model = model_of(rules)
+    SUPPORT.require(model, "`simplify`")
+    chosen = model.decision(model.name if decision is None else decision)
     if tolerance is not None:
         require_share("tolerance", tolerance)
         if data is None:
             raise RulebridgeError("a tolerance needs data to measure accuracy on", "give that too")
-    frame = None if data is None else as_frame(data, old)
-    target = target or old.target.name
-    if old.policy.is_graded and old.rules:
-        log.warning("undecided: logic cannot reason about `policy closest`, so nothing was changed")
-        return rules
+    known = None
+    if data is not None:
+        chosen.require_one_class("true classes to count or to measure accuracy on")
+        known = _Known(as_frame(data, chosen), target or chosen.name, tolerance)
+    for name in [own.name for own in model.decisions] if decision is None else [decision]:
+        rules = _simplified(rules, name, effort, known if name == chosen.name else None)
+    return rules
 
-    model, origins = _exactly(old, list(range(len(old.outcomes))), budget, count=frame is None)
-    if frame is not None:
+
+class _Known(NamedTuple):
+    """A table with a decision's true classes, and the accuracy on it that may be given up."""
+
+    frame: pd.DataFrame
+    target: str
+    tolerance: float | None
+
+
+def _simplified(rules: RuleSet, name: str, effort: float, known: _Known | None) -> RuleSet:
+    """With one decision simplified."""
+    needed = rules.model.decision(name)
+    old, budget = needed.flat, 3 * budget_for(effort)
+    if old.policy.is_graded and old.rules:
+        unchanged = f"{quote(name)} was not" if rules.model.steps else "nothing was"
+        log.warning(
+            f"undecided: logic cannot reason about `policy closest`, so {unchanged} changed"
+        )
+        return rules
+    space = None if tests_only_columns(old) else space_of(needed)
+    origins: Origins = list(range(len(old.outcomes)))
+    model, origins = _exactly(old, origins, budget, space, count=known is None)
+    is_exact = known is None or known.tolerance is None
+    if known is not None:
+        frame, target, tolerance = known
         if tolerance is not None:
-            model, origins = within_tolerance(model, origins, frame, target, tolerance)
-            model, origins = _exactly(model, origins, budget, count=False)
-        model = with_unlocked_counts(model, evaluate(model, frame, target).renewed_counts(model))
+            model, origins = within_tolerance(needed, model, origins, frame, target, tolerance)
+            model, origins = _exactly(model, origins, budget, space, count=False)
+        scores = evaluate(in_chain(needed, model), frame, target)
+        model = with_unlocked_counts(model, scores.renewed_counts(model))
     elif all(o.counts for o in old.outcomes) and not all(o.counts for o in model.outcomes):
         log.warning("rules that now decide other rows have no counts; `--data` would give them")
-    return revised(rules, model, origins)
+    if rules.model.is_classifier:
+        return revised(rules, model, origins)
+    return rewritten(rules, name, model, origins, effort, is_exact=is_exact)
 
 
-def _exactly(old: Model, origins: Origins, budget: int, *, count: bool) -> tuple[Model, Origins]:
-    """Prune the rules, or write them afresh if that is much shorter. Prove the result."""
-    pruner = Pruner(budget)
+def _exactly(
+    decision: Model, origins: Origins, budget: int, space: Space | None, *, count: bool
+) -> tuple[Model, Origins]:
+    """Prune the rules of a flat model, or write them afresh if that is much shorter."""
+    pruner, old = Pruner(budget, space), as_classifier(decision)
     has_experts_marks = any(rule.name or rule.locked or list(rule.comments) for rule in old.rules)
     lists = []
     if old.policy is FIRST and not has_experts_marks:
         lists = [each for each in reordered(old, Space(old)) if each.outcomes]
+        lists = [each for each in lists if all(can_be_written(rule.plain) for rule in each.rules)]
         lists.sort(key=lambda each: each.condition_count)
     shortest = lists[0].condition_count if lists else old.condition_count
     # Pruning a much longer list would take long, and not catch up.
@@ -89,14 +128,17 @@ def _exactly(old: Model, origins: Origins, budget: int, *, count: bool) -> tuple
             "undecided: the search reached its limit, so more may be needless; raise `--effort`"
         )
     if model == old:
-        return old, origins
-    contrast = Contrast(old, model, budget)
-    if (differ := contrast.circuit.possible([contrast.differ])) is None:
-        log.warning("undecided: the result could not be proven equivalent, so nothing was changed")
-        return old, origins
-    assert not differ, "each step was proven to change no answer"
+        return decision, origins
+    if not gives_only_a_class(old):
+        return model, kept  # `rewritten` proves the result
+    contrast = Contrast(old, model, budget, space)
+    if (differ := contrast.circuit.possible([contrast.differ])) is not False:
+        assert not (differ and space is None), "each step was proven to change no answer"
+        log.warning(UNPROVEN)
+        return decision, origins
+    model = with_effects(model, decision)
     if count and old.policy is FIRST and any(outcome.counts for outcome in old.outcomes):
-        model = inherited_counts(old, model, contrast.space)
+        model = inherited_counts(decision, model, contrast.space)
     return model, kept
 
 

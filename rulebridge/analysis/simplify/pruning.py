@@ -8,12 +8,16 @@ from dataclasses import replace
 from rulebridge.analysis.logic import ListLogic, Lit, Space, VoteLogic
 from rulebridge.analysis.logic.boxes import Box, Boxes
 from rulebridge.analysis.logic.circuit import FALSE, TRUE
+from rulebridge.analysis.logic.roles import gives_only_a_class
 from rulebridge.analysis.logic.trials import Trials
 from rulebridge.model import (
     FIRST,
     VOTE,
     Condition,
     Default,
+    Inline,
+    Kind,
+    Missing,
     Model,
     Normal,
     Policy,
@@ -21,6 +25,7 @@ from rulebridge.model import (
     Value,
     all_of,
     normalise,
+    tests_in,
 )
 from rulebridge.model.tidy import ALWAYS, NEVER, written
 from rulebridge.model.trimming import size, trimmed
@@ -30,24 +35,36 @@ Origins = list[int | None]
 
 
 class Pruner:
-    """Prunes models, all on one budget of solver steps."""
+    """Prunes flat models, all on one budget of solver steps.
 
-    def __init__(self, budget: int) -> None:
-        self._budget = budget
+    `space` is that of a decision in its chain. Without it, all that a model tests is a column.
+    """
+
+    def __init__(self, budget: int, space: Space | None = None) -> None:
+        self._budget, self._space = budget, space
         self.decided = True
 
     def pruned(self, model: Model, origins: Origins) -> tuple[Model, Origins]:
         """Passes over the rules, until one changes nothing."""
         while model.rules:
-            space = Space(model)
-            space.circuit.budget = self._budget
-            smaller, kept = _PASSES[model.policy](model, space).run()
-            self._budget -= space.circuit.steps
-            self.decided &= not (space.circuit.undecided or space.circuit.spent)
+            space = self._space or Space(model)
+            circuit = space.circuit
+            circuit.allow(self._budget)
+            steps, undecided = circuit.steps, circuit.undecided
+            kind = _PASSES[model.policy] if gives_only_a_class(model) else _FiringPass
+            smaller, kept = kind(model, space).run()
+            self._budget -= circuit.steps - steps
+            self.decided &= not (circuit.undecided > undecided or circuit.spent)
             if smaller == model:
                 break
             model, origins = smaller, [None if k is None else origins[k] for k in kept]
         return model, origins
+
+
+def can_be_written(condition: Condition) -> bool:
+    """Rule text has no way to say that a comparison of two names is unknown."""
+    names = (test.attribute for test in tests_in(condition) if isinstance(test, Missing))
+    return not any(isinstance(name, Inline) and name.kind is Kind.BOOLEAN for name in names)
 
 
 class _Pass(ABC):
@@ -61,9 +78,13 @@ class _Pass(ABC):
 
     def harmless(self, position: int, condition: Condition) -> bool:
         normal = self.normal(condition)
-        if self.circuit.spent or self.trials.harms(self.origin(position), normal):
+        if self.circuit.spent or not can_be_written(condition) or self.harms(position, normal):
             return False
         return self.provably_harmless(position, self.space.holds(normal))
+
+    def harms(self, position: int, condition: Normal) -> bool:
+        """A quick trial. Among the steps of a chain, the row that it finds may be no real one."""
+        return self.space.is_free and self.trials.harms(self.origin(position), condition)
 
     def origin(self, position: int) -> int:
         """The rule's position when the pass began."""
@@ -223,6 +244,31 @@ class _VotePass(_Pass):
             is False
             for fires in (True, False)
         )
+
+
+class _FiringPass(_Pass):
+    """For sums, lists, and votes with outputs: each rule goes on firing on just the same rows."""
+
+    def run(self) -> tuple[Model, Origins]:
+        model, rules, kept = self.model, list[Rule](), Origins()
+        for position, rule in enumerate(model.rules):
+            if rule.locked or not self.harmless(position, NEVER):
+                condition = rule.plain if rule.locked else self.smallest(position, rule.plain)
+                rules.append(replace(rule, condition=condition))
+                kept.append(position)
+        if not rules and model.default is None:
+            return model, list(range(len(model.rules)))  # rule text has to say something
+        return replace(model, rules=tuple(rules)), [
+            *kept,
+            *range(len(model.rules), len(model.outcomes)),
+        ]
+
+    def harms(self, position: int, condition: Normal) -> bool:
+        return False
+
+    def provably_harmless(self, position: int, new: Lit) -> bool:
+        old = self.space.holds(self.model.conditions[position])
+        return self.circuit.possible([self.circuit.choice(old, -new, new)]) is False
 
 
 _PASSES: dict[Policy, type[_ListPass | _VotePass]] = {FIRST: _ListPass, VOTE: _VotePass}

@@ -13,6 +13,7 @@ from rulebridge.analysis.simplify.costs import (
     with_bold_rules_locked,
 )
 from rulebridge.analysis.simplify.pruning import Origins
+from rulebridge.analysis.simplify.rewriting import in_chain
 from rulebridge.model import Model, Rule, Value
 from rulebridge.model.trimming import size, trimmed
 from rulebridge.runtime import Decisions, evaluate
@@ -23,15 +24,16 @@ from rulebridge.tables.columns import joined
 
 
 def within_tolerance(
-    model: Model, origins: Origins, frame: pd.DataFrame, target: str, tolerance: float
+    base: Model, model: Model, origins: Origins, frame: pd.DataFrame, target: str, tolerance: float
 ) -> tuple[Model, Origins]:
     """Go over the rules again and again, at a rising price for each condition.
 
     A condition or a rule goes if that loses fewer correct rows than its price.
     Each row weighs what the rules' `costs` line says of its class.
+    `model` is a flat version of the main decision of `base`.
     """
     require_plain_counts(model, "simplify without a tolerance")
-    rows, totals = _rows(model, frame, target)
+    rows, totals = _rows(base, frame, target)
     allowance = tolerance * sum(totals.values()) + 1e-9
     given, model = model, with_bold_rules_locked(model, totals)
     slots = [Slot(*pair) for pair in zip(model.rules, origins, strict=False)]
@@ -54,7 +56,8 @@ def within_tolerance(
     shorter = replace(given, rules=rules)
     if may_hide_costs(given):
         before, after = (
-            Score.of_evaluation(m, evaluate(m, frame, target)) for m in (given, shorter)
+            Score.of_evaluation(m, evaluate(in_chain(base, m), frame, target))
+            for m in (given, shorter)
         )
         refuse_trading_recall(before, after)
     return shorter, [slot.origin for slot in slots] + origins[len(given.rules) :]
@@ -86,16 +89,19 @@ def _rows(model: Model, frame: pd.DataFrame, target: str) -> tuple[Rows, dict[Va
     The rows weigh 1 on average. The weight of each class comes with them.
     """
     truth, labelled = true_classes(model, frame, target)
-    cases = [dict(expectation.row) for expectation in model.expectations]
+    lines = [
+        line for line in model.expectations if model.expected(line).get(model.name) is not None
+    ]
+    cases = [dict(line.row) for line in lines]
     given, expected = Decisions.of(model, frame), Decisions.of_rows(model, cases)
-    wanted = [expectation.label for expectation in model.expectations]
+    wanted = [model.expected(line)[model.name] for line in lines]
     holding = np.array([a == b for a, b in zip(expected.answers(), wanted, strict=True)], bool)
     classes = model.target.classes
     weights = labelled * cost_of_each(truth.values, model.costs)[truth.codes]
     weights *= labelled.sum() / (weights.sum() or 1)
     rows = Rows(
-        model.attribute,
-        {name: joined(column, expected.columns[name]) for name, column in given.columns.items()},
+        model.flat.attribute,
+        {name: joined(given.tested[name], expected.tested[name]) for name in model.flat.tested},
         classes,
         np.append(truth.recoded(classes).codes, list(map(classes.index, wanted))).astype(np.intp),
         np.append(weights, holding * 4.0 * len(frame)),

@@ -193,6 +193,14 @@ class Sample:
         }
 
     @cached_property
+    def negatives(self) -> Floats:
+        """A price for each row's results that are below zero, as an age or a ratio seldom is."""
+        axes = self._network.axes
+        numbers = (key for key in axes if axes[key].attribute.kind is Kind.NUMBER)
+        below = (self.numbers(key) < 0 for key in numbers if key not in self._stocks)
+        return 4 * sum(below, np.zeros(self.size))
+
+    @cached_property
     def oddities(self) -> Floats:
         """For each input and row, how hard its value is to read or to believe."""
         found = np.zeros(self.grid.shape)
@@ -209,7 +217,7 @@ class Sample:
             elif stock.domain is Domain.DATE:
                 own += np.nan_to_num(np.abs(line - as_float(date(2010, 1, 1)))) / 10_000
             else:
-                own += np.nan_to_num(line) / 1000
+                own += np.nan_to_num(line) >= len(stock.axis.cells)
         return found
 
 

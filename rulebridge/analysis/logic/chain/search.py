@@ -125,7 +125,8 @@ class Search:
             aims = self._aims(literals)
             for sample in self._approach(aims):
                 if len(found := np.flatnonzero(self.hits(sample, literals, confirm))):
-                    plainest = found[np.argsort(sample.oddities.sum(0)[found], kind="stable")[:32]]
+                    oddity = sample.oddities.sum(0) + sample.negatives
+                    plainest = found[np.argsort(oddity[found], kind="stable")[:32]]
                     self.tried.append(self._sample(sample.grid[:, plainest]))
                     return True
             untried.append(-circuit.all_of(aims))

@@ -56,6 +56,11 @@ class ChainSpace(Space):
     def usual(self) -> list[Lit]:
         return self._columns.usual
 
+    @cached_property
+    def never_missing(self) -> set[str]:
+        possible = self.circuit.possible
+        return {name for name, axis in self.axes.items() if possible([-axis.present]) is False}
+
     def occurs(self, assumptions: list[Lit], confirm: Confirm | None = None) -> bool | None:
         if self._was_seen(assumptions, confirm):
             return True
@@ -80,7 +85,7 @@ class ChainSpace(Space):
         options = []
         for sample in search.tried:
             if (hits := search.hits(sample, assumptions, confirm)).any():
-                oddity = np.where(hits, sample.oddities[lines].sum(0), np.inf)
+                oddity = np.where(hits, sample.oddities[lines].sum(0) + sample.negatives, np.inf)
                 options.append((oddity.min(), int(oddity.argmin()), sample))
         _, index, sample = min(options, key=lambda option: option[0])
         solved = self.circuit.solve(assumptions + search.cells_on(sample, index))

@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
+from typing import cast
 
 from rulebridge.analysis.logic.chain.intervals import Interval, combined, hull, interval_of, point
 from rulebridge.analysis.logic.chain.lemmas import Computed, Ruler
 from rulebridge.analysis.logic.chain.network import Key, Network, Side
 from rulebridge.analysis.logic.circuit import FALSE, TRUE, Lit
-from rulebridge.analysis.logic.roles import Roles
+from rulebridge.analysis.logic.roles import Roles, adds_up_exactly
 from rulebridge.analysis.logic.space import Axis, Space
 from rulebridge.model import (
     SUM,
@@ -203,13 +204,11 @@ class Ties:
             adds_up = -parts[-1]
         written = [decision.start_value, *(rule.label for rule in decision.rules)]
         terms = [self._network.constant(side, term) for term in written]
-        whole = [int(t) for t in terms if isinstance(t, int | float) and float(t).is_integer()]
-        # Below this size, doubles add whole numbers without rounding.
-        if len(whole) < len(terms) or sum(map(abs, whole)) >= 2**53:
+        if not adds_up_exactly(terms):
             self.loose[key] = [side.key[name] for name in decision.uses]
             circuit.computed.append(self._inexact_sum(side, key, written, fires, adds_up))
             return
-        start, *points = whole
+        start, *points = (int(cast(float, term)) for term in terms)
         weighed = [(abs(n), own if n > 0 else -own) for n, own in zip(points, fires, strict=True)]
         least = start + sum(n for n in points if n < 0)
         self.points[key] = Points(least, sorted(weighed))
