@@ -23,7 +23,7 @@ from rulebridge.analysis.logic.circuit import TRUE
 from rulebridge.analysis.logic.contrast import Contrast
 from rulebridge.analysis.wording import GRADED, Witness
 from rulebridge.language.spelling import spell
-from rulebridge.model import Inline, Model, Result, map_tests
+from rulebridge.model import Decision, Inline, Model, Result, map_tests
 from rulebridge.model.formulas import Reference
 from rulebridge.runtime import Decisions
 from rulebridge.runtime.block import Mask
@@ -202,7 +202,7 @@ def _display_names(old: Side, new: Side) -> dict[Key, str]:
 
 
 def _with_names(main: Model, names: dict[str, str]) -> Model:
-    """A flat model with other names for all that it tests."""
+    """Just the classes of a flat model, with other names for all that it tests."""
     rules = (
         replace(
             rule,
@@ -213,4 +213,7 @@ def _with_names(main: Model, names: dict[str, str]) -> Model:
         for rule, normal in zip(main.rules, main.conditions, strict=True)
     )
     attributes = (replace(main.attribute[name], name=shown) for name, shown in names.items())
-    return replace(main, attributes=tuple(attributes), rules=tuple(rules))
+    bare = (replace(rule, outputs=()) for rule in rules)
+    default = main.default and replace(main.default, outputs=())
+    decision = Decision(main.target, tuple(bare), default, main.policy)
+    return Model.of(decision, attributes=tuple(attributes))

@@ -198,7 +198,7 @@ class Sample:
         axes = self._network.axes
         numbers = (key for key in axes if axes[key].attribute.kind is Kind.NUMBER)
         below = (self.numbers(key) < 0 for key in numbers if key not in self._stocks)
-        return 4 * sum(below, np.zeros(self.size))
+        return np.asarray(4 * sum(below, np.zeros(self.size)), float)
 
     @cached_property
     def oddities(self) -> Floats:
