@@ -229,7 +229,7 @@ class _Dialogue:
 
     def _why(self, links: "Sequence[Link]") -> None:
         """Each step from the main decision down to the question."""
-        from rulebridge.analysis.explain.explaining import bare_text
+        from rulebridge.analysis.explain.results import bare_text
 
         for link in links:
             step, comments = link.step, list[str]()

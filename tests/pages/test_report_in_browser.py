@@ -312,3 +312,12 @@ def test_the_form_gives_the_steps_of_random_bases(tab, visit, seed):
 
     for row, texts in enumerate(tab.evaluate(TRY_CASES, cases)):
         assert all(is_shown(own[row], text) for own, text in zip(steps, texts, strict=True))
+
+
+def test_the_form_of_a_change_shows_the_steps_of_both_sides(tab, visit):
+    new = rb.parse(bases.CREDIT.replace("debt / income", "debt / income / 2"))
+    visit(tab, rb.diff_report(rb.parse(bases.CREDIT), new))
+    tab.locator("#tests .try").click()
+
+    assert tab.locator("#answer .class").all_text_contents() == ["refer", "approve"]
+    assert tab.locator(".values dd:first-of-type").all_text_contents() == ["0.5", "0.25"]

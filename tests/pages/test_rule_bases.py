@@ -109,3 +109,34 @@ def test_the_frame_has_every_step():
     assert frame["formula"].dropna().tolist() == ["debt / income", "years(born, applied)", "600"]
     assert frame.loc[("score", "r1"), ["condition", "class"]].tolist() == ["burden > 0.4", -35]
     assert frame.loc[("decision", "r2"), "outputs"] == 'reason = "Low score"'
+
+
+def test_the_page_of_a_change_follows_it_through_the_steps():
+    new = rb.parse(CREDIT.replace("debt / income", "debt / income / 2").replace("-20", "-21"))
+    page = rb.diff_report(RULES, new, TABLE, samples=1)
+
+    assert texts(page, "//*[@id='edits']//li/div/p[1]") == ["burden", "r2 of score"]
+    assert texts(page, "//ol//a[@class='badge edited']/ancestor::li/div/h3") == ["r2 changed"]
+    assert texts(page, "//*[@id='rule-0-1']//a[@class='badge edited']") == ["changed"]
+    verdicts = dict(row.split()[:3:2] for row in texts(page, "//*[@id='results']/tbody/tr"))
+    assert {name for name, verdict in verdicts.items() if verdict == "same"} == {"age", "flags"}
+    assert "burden changes in 3 rows" in texts(page, "//*[@id='effect']/p")[0]
+    assert_links_lead_somewhere(page)
+
+
+def test_the_page_of_a_change_holds_no_number_from_the_table():
+    old, new = (rb.parse(f"target n: number\notherwise income + {more}") for more in (0, 1))
+
+    assert "4321" not in rb.diff_report(old, new, TABLE)
+    assert "4322" in rb.diff_report(old, new, TABLE, samples=1)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_changes_to_random_bases_are_shown(seed):
+    old = rb.parse(random_base(seed))
+    edited = next((own for own in old.model.decisions if own.rules[1:]), None)
+    new = old if edited is None else old.move(0, decision=edited.name)
+    rows = random_rows(old.model, seed, 30)
+    table = pd.DataFrame(rows, columns=list(old.model.inputs), dtype=object)
+
+    assert_links_lead_somewhere(rb.diff_report(old, new, table, samples=seed % 2, effort=0.02))

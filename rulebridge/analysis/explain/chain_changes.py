@@ -6,84 +6,38 @@ sample of values, from both sides of each place where a test flips, and that pro
 Where no small change gives a class, the solver rules it out or finds a row to start from.
 """
 
-import copy
 import math
-from collections.abc import Callable, Container, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rulebridge.analysis.explain.case import PartialRow
+from rulebridge.analysis.explain.chain_moves import ChainMoves, Goal, Samples, goals_of
 from rulebridge.analysis.explain.changes import descend, edit_of, levels
 from rulebridge.analysis.explain.interview import Interview
-from rulebridge.analysis.explain.moves import Moves, Options, Points, graded_names, is_usual
+from rulebridge.analysis.explain.moves import Points, graded_names, is_usual
 from rulebridge.analysis.explain.parts import Change, Edit
-from rulebridge.analysis.explain.samples import sampled_values, tests_on_inputs
+from rulebridge.analysis.explain.samples import sampled_values
 from rulebridge.analysis.explain.trace import Trace
-from rulebridge.analysis.logic import Space
-from rulebridge.language.spelling import spell
 from rulebridge.model import (
-    ALL,
     Condition,
-    Inline,
     Kind,
     Let,
-    Missing,
     Model,
-    OneOf,
     Result,
     Row,
-    Rule,
-    Target,
-    Value,
 )
-from rulebridge.runtime.block import Mask
-from rulebridge.runtime.steps import results_of_rows, run_steps
-from rulebridge.tables.columns import as_float
+from rulebridge.runtime.steps import results_of_rows
 
 if TYPE_CHECKING:
     from rulebridge.analysis.explain.distant import Distant
 
 
-@dataclass(frozen=True)
-class _Goal:
-    #: On which rows the main decision's results meet it. None if no rule could.
-    met: Callable[[Any], Mask] | None
-    #: The class that is wanted or, for a number or a list, what is wanted in words.
-    label: Value | None = None
-    words: str | None = None
-
-
-def _goals(main: Model, answer: Any) -> Iterator[_Goal]:
-    given = dict.fromkeys(o.label for o in main.outcomes if not isinstance(o.label, Inline))
-
-    def of_class(label: Value) -> _Goal:
-        if label not in given:
-            return _Goal(None, label)
-        return _Goal(lambda column: column.recoded((label,)).codes == 0, label)
-
-    def of_item(item: Value) -> _Goal:
-        has = item in answer
-        words = f"{'without' if has else 'with'} {spell(item)}"
-        return _Goal(lambda lists: lists.has(item) != has, words=words)
-
-    if main.policy is ALL:
-        yield from map(of_item, given)
-    elif main.picks_a_class:
-        yield from (of_class(label) for label in main.target.classes if label != answer)
-    elif answer is None:
-        yield _Goal(lambda numbers: ~np.isnan(numbers), words="a number")
-    else:
-        yield _Goal(lambda numbers: numbers > answer, words="higher")
-        yield _Goal(lambda numbers: numbers < answer, words="lower")
-
-
 def changes_of_chain(model: Model, trace: Trace, fixed: Container[str]) -> list[Change]:
-    goals = list(_goals(model.chain.main, trace.values[model.chain.main.name]))
+    goals = list(goals_of(model.chain.main, trace.values[model.chain.main.name]))
     changes = {goal: Change(goal.label, (), proven=True, goal=goal.words) for goal in goals}
     wanted = [goal for goal in goals if goal.met is not None and model.inputs]
     if not wanted:
@@ -96,77 +50,6 @@ def changes_of_chain(model: Model, trace: Trace, fixed: Container[str]) -> list[
                 changes[goal] = replace(change, proven=change.proven and changes[goal].proven)
             wanted = [goal for goal in wanted if not changes[goal].edits]
     return list(changes.values())
-
-
-class _Moves(Moves):
-    """The options come from a flat model that only names values. The whole base gives answers."""
-
-    goal: _Goal
-
-    def __init__(self, search: "_Search", samples: dict[str, list[Value]], unusual: bool) -> None:
-        self._base = base = search.model
-        tests: list[Condition] = [Missing(name) for name in base.inputs]
-        tests += tests_on_inputs(base)
-        tests += [OneOf(name, tuple(values)) for name, values in samples.items() if values]
-        rules = tuple(Rule(test, True) for test in tests)
-        naming = Model(Target("", (True,)), rules, attributes=base.attributes)
-        case = PartialRow(naming, search.row, search.unasked)
-        super().__init__(case, Space(naming), search.fixed, unusual=unusual, graded=samples)
-        self.options = [
-            _only(each, samples[each.name], unusual) if each.name in samples else each
-            for each in self.options
-        ]
-        work = sum(s.condition_count if isinstance(s, Model) else 3 for s in base.chain.steps)
-        self.limit_work(work)
-
-    def results(self, points: Points) -> Any:
-        chain = self._base.chain
-        found = run_steps(chain, self.columns(points), len(points), [chain.main.name])
-        return found.results[chain.main.name]
-
-    def answers(self, points: Points) -> NDArray[np.intp]:
-        """1 where the goal is met."""
-        assert self.goal.met is not None
-        return self.goal.met(self.results(points)).astype(np.intp)
-
-    def towards(self, goal: _Goal) -> "_Moves":
-        moves = copy.copy(self)
-        moves.goal = goal
-        return moves
-
-    def point(self, row: Row) -> Points | None:
-        """None if some value of the row is not among the options."""
-        point = []
-        for each in self.options:
-            value = row.get(each.name)
-            listed: Sequence[object] = each.values if each.graded else each.cells
-            wanted = value if each.graded else each.axis.cell_of(value)
-            if wanted not in listed:
-                return None
-            point.append(listed.index(wanted))
-        return np.array(point, np.intp)
-
-    def row(self, point: Points) -> dict[str, Value | None]:
-        return {each.name: each.values[i] for each, i in zip(self.options, point, strict=True)}
-
-
-def _only(options: Options, samples: Sequence[Value], unusual: bool) -> Options:
-    """Without the numbers and days between the samples, which are harder to read."""
-    attribute, own = options.axis.attribute, options.values[0]
-    listed: set[Any] = {None, *samples}
-    # Much that is measured cannot be negative.
-    is_unbounded = attribute.kind is Kind.NUMBER and attribute.range is None
-    if is_unbounded and not unusual and as_float(own or 0) >= 0:
-        listed = {value for value in listed if value is None or value >= 0}
-    if attribute.kind not in (Kind.NUMBER, Kind.DATE):
-        return options
-    kept = [i for i, value in enumerate(options.values) if i == 0 or value in listed]
-    return replace(
-        options,
-        values=tuple(options.values[i] for i in kept),
-        cells=tuple(options.cells[i] for i in kept),
-        distances=options.distances[kept],
-    )
 
 
 class _Search:
@@ -182,8 +65,8 @@ class _Search:
         movable = (name for name in model.inputs if name not in fixed or name in self.unasked)
         self._samples = sampled_values(model, [n for n in movable if n in used], [self.row])
 
-    def changes(self, goals: Sequence[_Goal], *, unusual: bool) -> Iterator[tuple[_Goal, Change]]:
-        moves = _Moves(self, self._samples, unusual)
+    def changes(self, goals: Sequence[Goal], *, unusual: bool) -> Iterator[tuple[Goal, Change]]:
+        moves = self._moves(self._samples, unusual)
         found, is_complete = self._listed(moves, goals)
         is_exact = not self._samples and not self.unasked
         for goal in goals:
@@ -201,6 +84,9 @@ class _Search:
                 own, point = self._nearer(own, point, unusual)
             yield goal, self._change(own, point, proven)
 
+    def _moves(self, samples: Samples, unusual: bool) -> ChainMoves:
+        return ChainMoves(self.model, self.row, self.unasked, self.fixed, samples, unusual=unusual)
+
     @cached_property
     def _distant(self) -> "Distant | None":
         # Few cases need this, and it is slow to load.
@@ -208,7 +94,7 @@ class _Search:
 
         return None if self.model.policy.is_graded else Distant(self.model, self.row, self.fixed)
 
-    def _far(self, moves: _Moves, unusual: bool) -> tuple[_Moves, Points | None]:
+    def _far(self, moves: ChainMoves, unusual: bool) -> tuple[ChainMoves, Points | None]:
         """A local search, which starts from the solver's row if there is one."""
         label, starts = moves.goal.label, []
         example = self._distant.example(label) if label is not None and self._distant else None
@@ -218,14 +104,14 @@ class _Search:
                 starts.append(start)
         return moves, descend(moves, [1], starts).get(1)
 
-    def _around(self, row: Row, goal: _Goal, unusual: bool) -> _Moves:
+    def _around(self, row: Row, goal: Goal, unusual: bool) -> ChainMoves:
         """Tests flip elsewhere once another input has moved, so sample from this row too."""
         samples = sampled_values(self.model, list(self._samples), [self.row, row])
-        return _Moves(self, samples, unusual).towards(goal)
+        return self._moves(samples, unusual).towards(goal)
 
-    def _listed(self, moves: _Moves, goals: Sequence[_Goal]) -> tuple[dict[_Goal, Points], bool]:
+    def _listed(self, moves: ChainMoves, goals: Sequence[Goal]) -> tuple[dict[Goal, Points], bool]:
         """The smallest point for each goal, and whether all points were tried."""
-        found: dict[_Goal, Points] = {}
+        found: dict[Goal, Points] = {}
         left = sum(len(each) > 1 for each in moves.options)
         for points in levels(moves):
             results, left = moves.results(points), left - 1
@@ -236,7 +122,7 @@ class _Search:
                 break
         return found, not left
 
-    def _nearer(self, moves: _Moves, point: Points, unusual: bool) -> tuple[_Moves, Points]:
+    def _nearer(self, moves: ChainMoves, point: Points, unusual: bool) -> tuple[ChainMoves, Points]:
         """Shorten each move in turn, as far as the others allow."""
         row = moves.row(point)
         finer = self._around(row, moves.goal, unusual)
@@ -249,7 +135,7 @@ class _Search:
             point = shorter[finer.answers(shorter).argmax()]
         return finer, point
 
-    def _change(self, moves: _Moves, point: Points, proven: bool) -> Change:
+    def _change(self, moves: ChainMoves, point: Points, proven: bool) -> Change:
         row = moves.row(point)
         name = self.model.chain.main.name
         answer: Result = results_of_rows(self.model, [row], [name])[name][0]
@@ -278,7 +164,7 @@ class _Search:
         return set(self.unasked) - unasked
 
 
-def _widest(moves: _Moves, region: list[list[int]], i: int) -> list[int]:
+def _widest(moves: ChainMoves, region: list[list[int]], i: int) -> list[int]:
     """The options around its own that one input may have, with the goal met in all the region."""
     each, (own,) = moves.options[i], region[i]
     size = len(each) * math.prod(map(len, region))

@@ -13,7 +13,7 @@ import numpy as np
 from rulebridge.analysis.explain.case import PartialRow, contenders, labels_of
 from rulebridge.analysis.explain.moves import Moves, Options, Points, is_usual
 from rulebridge.analysis.explain.parts import Change, Edit
-from rulebridge.analysis.explain.sections import edit_text
+from rulebridge.analysis.explain.phrases import edit_text
 from rulebridge.analysis.explain.solving import Solver
 from rulebridge.analysis.logic import Space
 from rulebridge.analysis.logic.boxes import Boxes

@@ -1,45 +1,36 @@
-"""Putting an `Explanation` together: how each rule and each of its tests fares on a row."""
+"""Putting an `Explanation` together, from the main decision down to the inputs."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from rulebridge._support.diagnostics import nearest, quote, suggest
 from rulebridge._support.garbage_collection import collector_paused
-from rulebridge.analysis.explain.case import PartialRow, parts_of
+from rulebridge.analysis.explain.case import PartialRow
 from rulebridge.analysis.explain.chain_changes import changes_of_chain
 from rulebridge.analysis.explain.changes import changes_of
 from rulebridge.analysis.explain.interview import as_classifier
-from rulebridge.analysis.explain.parts import Result, RuleResult, TestResult, Working
-from rulebridge.analysis.explain.sections import series
+from rulebridge.analysis.explain.parts import RuleResult, Working
+from rulebridge.analysis.explain.results import Results, possible_text
 from rulebridge.analysis.explain.summary import Explanation, StepResult
 from rulebridge.analysis.explain.trace import Trace
 from rulebridge.analysis.explain.typed import attribute_named
 from rulebridge.analysis.explain.workings import working
-from rulebridge.language.printer import print_condition, print_result, print_statement
 from rulebridge.language.spelling import spell
 from rulebridge.model import (
     ALL,
     CLOSEST,
     FIRST,
-    NO_NUMBER,
     SUM,
     VOTE,
     Condition,
-    Default,
     Inline,
     Let,
     Like,
     Model,
-    Not,
     Row,
-    Rule,
     Support,
-    Test,
     Value,
     canonical,
-    normalise,
-    tests_in,
 )
 
 _SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST, SUM, ALL), whole_bases=True)
@@ -74,23 +65,13 @@ def _of_step(trace: Trace, step: Let | Model) -> StepResult:
     name = step.name
     result = StepResult(str(name), trace.values[name])
     if name in trace.open:
-        result = StepResult(str(name), None, False, _possible(trace, name))
+        result = StepResult(str(name), None, False, possible_text(trace, name))
     if isinstance(step, Model):
         return replace(result, decision=_of_decision(trace, step))
     if isinstance(step.definition, Condition):
         results = Results(trace, trace.chain.as_decision(step))
         result = replace(result, tests=tuple(results.tests(step.definition)))
     return replace(result, working=working(trace, step))
-
-
-def _possible(trace: Trace, name: str) -> str | None:
-    if (prospect := trace.prospects.get(name)) is None:
-        return None
-    words = list(dict.fromkeys(map(print_result, prospect.values)))
-    if prospect.bounds is not None:
-        low, high = (spell(canonical(bound)) for bound in prospect.bounds)
-        words.insert(0, low if low == high else f"from {low} to {high}")
-    return series(words, "or")
 
 
 def _of_decision(trace: Trace, model: Model) -> Explanation:
@@ -173,86 +154,3 @@ def _deciding(case: PartialRow, rules: Sequence[RuleResult], names: Iterable[str
 
 def _closest(rules: Iterable[RuleResult]) -> RuleResult | None:
     return max(rules, key=lambda rule: rule.relative_similarity or 0.0, default=None)
-
-
-def bare_text(model: Model, position: int) -> str:
-    """A rule without its name, lock and counts."""
-    bare = replace(model.outcomes[position], counts=())
-    bare = replace(bare, name=None, locked=False) if isinstance(bare, Rule) else bare
-    return print_statement(bare, model)
-
-
-class Results:
-    def __init__(self, trace: Trace, decision: Model) -> None:
-        self._trace, self._model, self.case = trace, decision, trace.case(decision)
-
-    @cached_property
-    def scores(self) -> list[float]:
-        return self.case.scores()
-
-    def of(self, position: int) -> RuleResult:
-        result = self._without_workings(position)
-        if not result.fired:
-            return result
-        return replace(result, workings=self._workings(self._model.outcomes[position]))
-
-    def _without_workings(self, position: int) -> RuleResult:
-        case, model = self.case, self._model
-        outcome = model.outcomes[position]
-        name, text = model.names[position], bare_text(model, position)
-        counts = dict(model.valid_counts(outcome))
-        result = RuleResult(name, text, outcome.label, True, (), tuple(outcome.comments), counts)
-        if not isinstance(outcome, Rule):
-            return result
-        result = replace(result, tests=tuple(self.tests(outcome.condition)), weight=outcome.weight)
-        if not model.policy.is_graded:
-            return replace(result, fired=case.holds(model.conditions[position]))
-        worst, score = case.bound(position, best=False), self.scores[position]
-        may = case.block.relative_similarity(case.bound(position, best=True))[0] >= 0
-        return replace(
-            result,
-            fired=True if score >= 0 else None if may else False,
-            similarity=1 - float(case.block.distance(worst)[0]) / worst.total,
-            relative_similarity=score,
-        )
-
-    def tests(
-        self, condition: Condition | Like, negated: bool = False, blocks: bool = True
-    ) -> Iterator[TestResult]:
-        if isinstance(condition, Like):
-            yield from (self._test(trait.condition, blocks) for trait in condition.traits)
-        elif isinstance(condition, Not):
-            yield from self.tests(condition.part, not negated, blocks)
-        elif isinstance(condition, Test):
-            yield self._test(Not(condition) if negated else condition, blocks)
-        else:
-            blocks = blocks and not self._holds(condition, negated)
-            for part in parts_of(condition):
-                yield from self.tests(part, negated, blocks)
-
-    def _test(self, test: Condition, blocks: bool) -> TestResult:
-        name, case = next(tests_in(test)).attribute, self.case
-        holds = self._holds(test)
-        if name in case.unasked and (holds is None or name not in case.prospects):
-            result = Result.NOT_ASKED
-        elif holds:
-            result = Result.TRUE
-        else:
-            result = Result.UNKNOWN if self._holds(test, negated=True) is False else Result.FALSE
-        return TestResult(
-            print_condition(test, self._model.needs_quotes),
-            name,
-            case.row.get(name),
-            result,
-            blocks and result is not Result.TRUE,
-            working(self._trace, name.as_let) if isinstance(name, Inline) else None,
-            _possible(self._trace, name) if name in case.prospects else None,
-        )
-
-    def _workings(self, outcome: Rule | Default) -> tuple[Working, ...]:
-        givens = dict.fromkeys([outcome.label, *(given for _, given in outcome.outputs)])
-        formulas = (own for own in givens if isinstance(own, Inline) and own != NO_NUMBER)
-        return tuple(working(self._trace, formula.as_let) for formula in formulas)
-
-    def _holds(self, condition: Condition, negated: bool = False) -> bool | None:
-        return self.case.holds(normalise(condition, self._model.attribute, negated))

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 from itertools import starmap
 from typing import TYPE_CHECKING
 
 from rulebridge import model
 from rulebridge._support.diagnostics import count, listing
 from rulebridge._support.wording import amount, percent
-from rulebridge.analysis.explain.parts import Change, Edit, Result, RuleResult, TestResult, Working
+from rulebridge.analysis.explain.parts import Result, RuleResult, TestResult, Working
+from rulebridge.analysis.explain.phrases import change_text, names_text, series
 from rulebridge.language.printer import print_result
 from rulebridge.language.spelling import spell, value_text
 from rulebridge.model import (
@@ -22,12 +22,6 @@ from rulebridge.model import (
     FIRST,
     SUM,
     VOTE,
-    Between,
-    Compare,
-    Condition,
-    Missing,
-    OneOf,
-    Op,
 )
 
 if TYPE_CHECKING:
@@ -38,8 +32,6 @@ Line = tuple[str, str]
 #: A test in a line's text. A backtick inside double quotes belongs to a name or value.
 TEST = re.compile(r'`((?:"(?:[^"\\]|\\.)*"|[^`"])+)`(?= is | was )')
 _MOST_TESTS = 4
-#: A change spells out its needs for so many attributes that were not asked.
-_MOST_UNASKED = 2
 
 
 @dataclass(frozen=True)
@@ -71,7 +63,7 @@ def sections(found: Explanation, most: int) -> list[Section]:
     if found.unasked:
         names = listing(map(spell, found.unasked), 4 * most)
         parts.append(Section("Not asked, since no value could change the answer", [("", names)]))
-    if changes := [("", _change(change, found.unasked)) for change in found.changes]:
+    if changes := [("", change_text(change, found.unasked)) for change in found.changes]:
         parts.append(Section(f"Other answers{fixed}", changes))
     return parts
 
@@ -249,7 +241,7 @@ def _tests(tests: Sequence[TestResult]) -> str:
     if len(lacking) < 2:
         texts = list(dict.fromkeys(map(_test, tests)))
     else:
-        texts = [f"{_names(lacking)} are missing"]
+        texts = [f"{names_text(lacking)} are missing"]
         texts += dict.fromkeys(_test(test) for test in tests if test not in unknown)
     if len(texts) > _MOST_TESTS:
         texts[_MOST_TESTS:] = [f"and {count(len(texts) - _MOST_TESTS, 'more test')}"]
@@ -268,66 +260,3 @@ def _test(test: TestResult) -> str:
         facts = [*([] if is_told else facts), _operands(test.working)]
     told = ", ".join(filter(None, facts))
     return f"`{test.test}` is {test.result}" + (f" ({told})" if told else "")
-
-
-def _change(change: Change, unasked: Container[str]) -> str:
-    answer = change.goal or print_result(change.answer)
-    if change.goal and change.edits:
-        answer += f" ({print_result(change.answer)})"
-    if not change.edits:
-        return (
-            f"{answer}: no change {'gives it' if change.proven else 'was found, but one may exist'}"
-        )
-    text = f"{answer}, if {_edits_text([e for e in change.edits if e.attribute not in unasked])}"
-    needs = [edit for edit in change.edits if edit.attribute in unasked]
-    if len(needs) > _MOST_UNASKED or any(edit.sampled for edit in needs):
-        names = _names([spell(edit.attribute) for edit in needs])
-        some, were = ("values", "were") if needs[1:] else ("value", "was")
-        text += f", for some {some} of {names}, which {were} not asked"
-    elif needs:
-        text += f", provided that {_edits_text(needs)}"
-    return text if change.proven else f"{text} (not proven smallest)"
-
-
-def _edits_text(edits: Sequence[Edit]) -> str:
-    texts = [edit.text for edit in edits]
-    return ", and ".join(texts) if any(" or " in text for text in texts) else series(texts, "and")
-
-
-def _names(names: Sequence[str]) -> str:
-    return series(names, "and") if len(names) <= 6 else listing(names, 5)
-
-
-_EQUALITY = {Op.EQ: "", Op.NE: "anything but "}
-_AMOUNTS = {Op.LT: "below ", Op.LE: "at most ", Op.GT: "above ", Op.GE: "at least "}
-_DAYS = {Op.LT: "before ", Op.LE: "on or before ", Op.GT: "after ", Op.GE: "on or after "}
-_MOST_VALUES = 8
-
-
-def edit_text(test: Condition) -> str:
-    """`income were above 2500`."""
-    assert isinstance(test, Compare | Between | OneOf | Missing)
-    return f"{spell(test.attribute)} were {_values_text(test)}"
-
-
-def series(words: Iterable[str], last: str) -> str:
-    """`a, b or c`."""
-    *others, final = words
-    return f"{', '.join(others)} {last} {final}" if others else final
-
-
-def _values_text(test: Compare | Between | OneOf | Missing) -> str:
-    match test:
-        case Missing(_, negated):
-            return "given" if negated else "missing"
-        case Compare(_, op, value):
-            return (_EQUALITY | (_DAYS if isinstance(value, date) else _AMOUNTS))[op] + spell(value)
-        case Between(_, low, Op.LE, Op.LE, high):
-            return f"from {spell(low)} to {spell(high)}"
-        case Between():
-            return " but ".join(map(_values_text, test.sides))
-    words = [spell(value) for value in test.values]
-    if len(words) > _MOST_VALUES + 1:
-        words[_MOST_VALUES:] = [f"one of {len(words) - _MOST_VALUES:,} others"]
-    listed = series(words, "or")
-    return f"anything but {listed}" if test.negated else listed

@@ -47,6 +47,7 @@ from rulebridge.model.privacy import without_private_values
 from rulebridge.pages.overview import print_outputs, settings_of
 from rulebridge.pages.pictures.steps import steps_svg
 from rulebridge.pages.report import wording
+from rulebridge.pages.report.edits import compared, edited_rules, without_exemplars
 from rulebridge.pages.report.figures import Figures, flipped_rows, wrong_rows
 from rulebridge.pages.report.form import CaseForm
 from rulebridge.pages.report.steps import cases_of, decision_parts, let_parts, users_of
@@ -56,8 +57,6 @@ from rulebridge.runtime.steps import Steps, run_steps
 from rulebridge.tables.frames import Table, as_frame, names_of
 
 _SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST, SUM, ALL), whole_bases=True)
-#: The kind of a piece of rule text, the piece, and whether the other side lacks it.
-Piece = tuple[str, str, bool]
 
 
 @dataclass(frozen=True)
@@ -77,9 +76,9 @@ class Request:
 
     def on(self, frame: pd.DataFrame | None, models: Sequence[Model]) -> "Request":
         """With the column of true classes as `target`, if the table has one."""
-        if frame is not None and not models[0].picks_a_class:
-            if self.target is not None:
-                models[0].require_one_class("true classes to compare with")
+        if frame is not None and not all(model.picks_a_class for model in models):
+            for model in models if self.target is not None else ():
+                model.require_one_class("true classes to compare with")
             return self
         if frame is not None:
             own = (model.target.name for model in models if model.target.name in names_of(frame))
@@ -252,6 +251,9 @@ def _shown(findings: Iterable[Finding], model: Model, request: Request) -> list[
             name = next(filter(finding.message.startswith, map(quote, model.inputs)))
             message = f"{name} has undeclared values in the data (not shown here)"
             finding = replace(finding, message=message)
+        # In a rule base, the search for a witness tries the values of the exemplars.
+        if not model.is_classifier and request.withholds([model]):
+            finding = replace(finding, witness=None)
         shown.append(finding)
     return shown
 
@@ -302,27 +304,20 @@ def review(
     target, samples, effort = request.target, request.samples, request.effort
     shown = found = diff(*given, frame, target=target, regions=regions, effort=effort)
     if request.withholds([old.model, new.model]):
-        # The cases that are tried start from the exemplars.
-        shown = replace(found, witness=None, changes=tuple(map(_without_exemplars, found.changes)))
+        shown = without_exemplars(found)
     elif frame is not None and found.witness is not None and not found.regions and not samples:
         # Where logic finds no region, the witness may be a row of the table.
         shown = replace(found, witness=diff(old, new, regions=regions, effort=effort).witness)
     flipped = {}
     if samples and frame is not None:
         flipped = flipped_rows(old.model, new.model, frame, target, samples)
-    # A change may also name an attribute or the policy, and a removed rule has its old name.
-    edited = {
-        (new.target, change.rule): change.kind
-        for change in found.changes
-        if change.new and not change.new.startswith(("attribute ", "policy "))
-    }
     page = render_html(
         "report/change.j2",
         **_template_context([old.model, new.model], new, frame, request),
         difference=shown,
-        edited=edited,
+        edited=edited_rules(found, new.target),
         kinds=Counter(change.kind for change in found.changes),
-        compared=_compared,
+        compared=compared,
         flipped=flipped,
         wrong={},
     )
@@ -338,24 +333,3 @@ def _in_types_of(other: RuleSet, rules: RuleSet) -> RuleSet:
     """One form and one table must suit both sides."""
     model = in_types_of(model_of(other), model_of(rules))
     return rules if model is rules.model else RuleSet(model)
-
-
-def _without_exemplars(change: RuleChange) -> RuleChange:
-    def hidden(text: str | None) -> str | None:
-        own = text is not None and ("keyword", "exemplar") in pieces(text)
-        return "exemplar (\u2026)" if own else text
-
-    return replace(change, old=hidden(change.old), new=hidden(change.new))
-
-
-def _compared(change: RuleChange) -> tuple[list[Piece], list[Piece]]:
-    """The old text and the new, with the pieces marked in which a changed rule differs."""
-    old, new = (list(pieces(visible(text or ""))) for text in (change.old, change.new))
-    before: list[Piece] = []
-    after: list[Piece] = []
-    runs = SequenceMatcher(None, old, new).get_opcodes()
-    for tag, old_start, old_end, new_start, new_end in runs:
-        differs = change.kind == "changed" and tag != "equal"
-        before += [(kind, piece, differs) for kind, piece in old[old_start:old_end]]
-        after += [(kind, piece, differs) for kind, piece in new[new_start:new_end]]
-    return before, after
