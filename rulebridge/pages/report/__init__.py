@@ -8,7 +8,6 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +23,7 @@ from rulebridge._support.wording import amount, percent
 from rulebridge.analysis.check import check
 from rulebridge.analysis.check.findings import Finding
 from rulebridge.analysis.diff import diff, in_types_of
-from rulebridge.analysis.diff.changes import RuleChange
 from rulebridge.analysis.diff.difference import Difference
-from rulebridge.language.highlighting import pieces
 from rulebridge.language.printer import print_condition, print_statement
 from rulebridge.language.spelling import spell
 from rulebridge.model import (
