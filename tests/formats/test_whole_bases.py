@@ -96,6 +96,18 @@ def test_a_slip_in_a_deployed_file_is_caught(tmp_path, right, wrong, step):
     assert {each.step for each in result.mismatches} == {step}
 
 
+def test_the_export_of_each_mutant_of_the_example_fails(tmp_path):
+    rules, file = rb.parse(CREDIT), tmp_path / "mutant.sql"
+    passed = []
+    for kind, mutant in base_mutants(rules.model):
+        file.write_text(rb.RuleSet(mutant).export("sql", **EVERY_STEP), encoding="utf-8")
+        if rb.verify(rules, file=file, cases=400):
+            passed.append(kind)
+
+    # The two whole numbers of the sum add up alike in either order, and no score is 560.
+    assert passed == ["order", "comparison"]
+
+
 def test_a_file_that_lacks_a_step_fails(tmp_path):
     text = "let twice = 2 * x\nif x > 1 then a\notherwise b"
     result = rb.verify(

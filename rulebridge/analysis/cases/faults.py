@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rulebridge._support.diagnostics import free_name
-from rulebridge.analysis.cases.situations import unit_of
+from rulebridge.analysis.cases.jumps import unit_of
 from rulebridge.analysis.cases.spots import Spot
 from rulebridge.analysis.crossings.lines import Indexes
 from rulebridge.analysis.crossings.sheet import Sheet

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rulebridge._support.diagnostics import count, log
+from rulebridge._support.diagnostics import log
 from rulebridge.analysis.cases.draws import Draws
 from rulebridge.analysis.cases.faults import Faults, changes_in
-from rulebridge.analysis.cases.situations import Situation
+from rulebridge.analysis.cases.situation import Situation
 from rulebridge.analysis.cases.spots import Spot
 from rulebridge.analysis.crossings.lines import Indexes, Lines, points_around
 from rulebridge.analysis.crossings.sheet import Sheet, part_of
@@ -82,16 +82,14 @@ class Search:
         """Return whether it came to its end. `budget` limits the rows tried times the spots."""
         groups = [self.quests[i : i + _GROUP] for i in range(0, len(self.quests), _GROUP)]
         faults: dict[int, Faults] = {}
-        for _ in range(_ROUNDS):
+        for turn in range(1, _ROUNDS + 1):
             self._drawn = self._draws.rows(len(self._drawn))
-            log.info(
-                f"looking for cases at {count(sum(not q.is_over for q in self.quests), 'spot')}"
-            )
             for number, group in enumerate(groups):
                 if not (going := [quest for quest in group if not quest.is_over]):
                     continue
                 if budget < 0:
                     return False
+                log.info(f"searching for cases, in round {turn}")
                 if number not in faults:
                     faults[number] = Faults(self._sheet, [quest.spot for quest in group])
                 tried = self._round(going, [group.index(quest) for quest in going], faults[number])

@@ -7,7 +7,8 @@ import numpy as np
 
 from rulebridge._support.diagnostics import shorten
 from rulebridge.analysis.cases.case import rule_name
-from rulebridge.analysis.cases.situations import Situation, Situations, where
+from rulebridge.analysis.cases.pitfalls import Pitfalls
+from rulebridge.analysis.cases.situation import Situation, where
 from rulebridge.analysis.crossings.gauges import (
     Gauge,
     compared_in,
@@ -47,7 +48,7 @@ class Spot:
 
 def spots_of(sheet: Sheet, steps: Sequence[Let | Model]) -> Iterator[Spot]:
     """Those of the last step first."""
-    situations = Situations(sheet)
+    pitfalls = Pitfalls(sheet)
 
     def of_tests(step: Let | Model, rule: int | None, tests: Iterator[Test]) -> Iterator[Spot]:
         place = _place(sheet, step, rule)
@@ -58,7 +59,7 @@ def spots_of(sheet: Sheet, steps: Sequence[Let | Model]) -> Iterator[Spot]:
             compared = compared_in(sheet.chain, test)
             gauges = [] if giver is None else list(map(sign_gauge, compared))
             title = f"`{shorten(print_condition(test), 80)}` in {place}"
-            yield Spot(title, step, rule, test, tuple(uses), [*situations.of_test(test)], gauges)
+            yield Spot(title, step, rule, test, tuple(uses), [*pitfalls.of_test(test)], gauges)
 
     for step in reversed(steps):
         if isinstance(step, Model):
@@ -71,7 +72,7 @@ def spots_of(sheet: Sheet, steps: Sequence[Let | Model]) -> Iterator[Spot]:
             parts = (part for _, formula in formulas_of([step]) for part in parts_of(formula))
             for part in dict.fromkeys(parts):
                 if inner_formulas(part) and names_in(part):
-                    own = list(situations.of_operation(part))
+                    own = list(pitfalls.of_operation(part))
                     title = f"`{shorten(print_formula(part), 80)}`"
                     if not isinstance(step.name, Inline) or str(step.name) != print_formula(part):
                         title += f" in {_place(sheet, step, None)}"

@@ -1,13 +1,15 @@
 """The situations in which an export of one test, or of one operation, is likely to go wrong."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
 
 from rulebridge._support.diagnostics import shorten
+from rulebridge.analysis.cases.jumps import birthdays, roundings
+from rulebridge.analysis.cases.situation import Setting, Situation, where
 from rulebridge.analysis.crossings.gauges import (
     Sides,
     compared_in,
@@ -48,36 +50,15 @@ from rulebridge.model.formulas import (
     Operation,
     Reference,
     inner_formulas,
-    scaled_rounding,
 )
 from rulebridge.runtime.block import Block, Mask
 from rulebridge.tables.columns import Floats, as_float
 
-#: Some cells of a row, by input.
-Setting = Mapping[str, float]
 #: How many of the values that a test does not name are tried on it.
 _OTHER_VALUES = 12
 
 
-@dataclass(frozen=True)
-class Situation:
-    #: Followed by the place, it says what a case is for: "the threshold of".
-    what: str
-    #: NaN for a row that is not in the situation. Of the others, the lower is the better case.
-    distance: Callable[[Block], Floats]
-    #: Each of these may put a row into it.
-    settings: Sequence[Setting] = ()
-    #: Whether the likely mistake gives too little (-1), too much (1) or either (0).
-    drift: int = 0
-    #: If not, it is no shortfall that no row is found.
-    is_required: bool = True
-
-
-def where(holds: Callable[[Block], Mask]) -> Callable[[Block], Floats]:
-    return lambda block: np.where(holds(block), 0.0, np.nan)
-
-
-class Situations:
+class Pitfalls:
     def __init__(self, sheet: Sheet) -> None:
         self._sheet, self._chain = sheet, sheet.chain
         self._never_missing = set[str]()
@@ -118,9 +99,10 @@ class Situations:
                 yield from self._either_side(sides)
         match formula:
             case Call(Function.ROUND | Function.FLOOR):
-                yield from _roundings(formula)
+                yield from roundings(formula)
             case Call(Function.YEARS, (start, end)):
-                yield from self._birthdays(formula, start, end)
+                yield from birthdays(self._sheet, start, end)
+                yield from self._either_side((end, start))
 
     def _around(self, sides: Sides, what: str) -> Iterator[Situation]:
         """Just below, on and just above the point where the two are equal."""
@@ -221,41 +203,6 @@ class Situations:
         inputs = (self._chain.attribute[own] for own in sorted(self._sheet.inputs_of([name])))
         return [own.name for own in inputs if own.domain is domain and not is_continuous(own)][:3]
 
-    def _birthdays(self, years: Formula, start: Formula, end: Formula) -> Iterator[Situation]:
-        def turns(block: Block, later: int) -> Mask:
-            """Whether the age goes up so many days after the end."""
-            old, new = (
-                values_in_block(Call(Function.YEARS, (start, difference((end, Number(n))))), block)
-                for n in (1 - later, -later)
-            )
-            return np.asarray(old < new)
-
-        def is_leap_born(block: Block) -> Mask:
-            days = values_in_block(start, block)
-            return np.isin(days, _LEAP_DAYS)
-
-        leap = [
-            dict.fromkeys(self._dates_in(start), as_float(date(year, 2, 29)))
-            for year in (2000, 2004)
-        ]
-        yield Situation("a birthday in", where(lambda block: turns(block, 0)), drift=-1)
-        yield Situation("the eve of a birthday in", where(lambda block: turns(block, 1)), drift=1)
-        yield from self._either_side((end, start))
-        if not names_in(start):
-            return
-        for later, day in ((0, "birthday"), (1, "eve of the birthday")):
-
-            def holds(block: Block, later: int = later) -> Mask:
-                is_leap_year = np.isin(values_in_block(end, block) + later, _LEAP_DAYS)
-                return is_leap_born(block) & turns(block, later) & ~is_leap_year
-
-            what = f"the {day} of one born on 29 February in"
-            yield Situation(what, where(holds), leap, 1 if later else -1, bool(names_in(end)))
-
-    def _dates_in(self, formula: Formula) -> list[str]:
-        inputs = self._sheet.inputs_of(names_in(formula))
-        return [name for name in inputs if self._chain.attribute[name].kind is Kind.DATE]
-
     def _is_sure(self, step: Let | Model, given: Attribute) -> bool:
         """Whether a result is plainly never missing, so that there is no use in looking."""
         if isinstance(step, Let):
@@ -275,50 +222,6 @@ class Situations:
             return False
         is_filled = isinstance(formula, Call) and formula.function is Function.IF_MISSING
         return any(operands) if is_filled else all(operands)
-
-
-_LEAP_DAYS = [as_float(date(year, 2, 29)) for year in range(1904, 2100, 4)]
-
-
-def unit_of(formula: Formula) -> float | None:
-    """The size of its jumps, if it moves in jumps."""
-    match formula:
-        case Call(Function.ROUND, (_, Number(digits))):
-            return float(10.0**-digits)
-        case Call(Function.ROUND | Function.FLOOR | Function.YEARS | Function.DAYS):
-            return 1
-    return None
-
-
-def _roundings(call: Call) -> Iterator[Situation]:
-    rounding = scaled_rounding(call) if len(call.arguments) == 2 else call
-    if isinstance(rounding, Operation):
-        rounding = rounding.operands[0]
-    (argument,) = inner_formulas(rounding)
-    is_floor = call.function is Function.FLOOR
-    for sign, word in ((1, "positive"), (-1, "negative")):
-
-        def sizes(block: Block, sign: int = sign) -> Floats:
-            values = sign * values_in_block(argument, block)
-            return np.where((values > 0) & (values < 2**52), values, np.nan)
-
-        def half(block: Block, sizes: Callable[[Block], Floats] = sizes) -> Floats:
-            """Rounding to the even number goes wrong at 0.5 and 2.5, but not at 1.5."""
-            return np.where(sizes(block) % 1 == 0.5, sizes(block) % 2 - 0.5, np.nan)
-
-        def short(block: Block, sizes: Callable[[Block], Floats] = sizes) -> Floats:
-            gaps = (1 if is_floor else 0.5) - sizes(block) % 1
-            return np.where((gaps > 0) & (gaps < 1), gaps, np.nan)
-
-        def whole(block: Block, sizes: Callable[[Block], Floats] = sizes) -> Floats:
-            return np.where(sizes(block) % 1 == 0, 0.0, np.nan)
-
-        if is_floor:
-            yield Situation(f"a {word} whole number in", whole, drift=-1)
-            yield Situation(f"a {word} fraction in", short, drift=1)
-        else:
-            yield Situation(f"a {word} half in", half, drift=-sign)
-            yield Situation(f"just short of a {word} half in", short, drift=sign)
 
 
 def _is_missing(formula: Formula, block: Block) -> Mask:
