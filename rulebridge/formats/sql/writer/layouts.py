@@ -167,8 +167,11 @@ class Stacked(Layout):
     """Each layer is a CTE that adds to the one before."""
 
     qualifies_columns = False
-    fence: ClassVar[str] = ""
     definition: ClassVar[str] = "AS"
+
+    def fence(self, position: int) -> str:
+        """What keeps the engine from merging a layer with the next."""
+        return ""
 
     def name(self, mark: str) -> str:
         return self.write.identifier(f"{self.title_of[mark]}_{self.words[mark]}")
@@ -190,7 +193,7 @@ class Stacked(Layout):
             columns = [self.listed(self.in_layer(position))]
             columns += [f"  {own}" for own in self.passed_on(position, table)]
             rest = f"\nFROM {below}" if below else ""
-            select = "SELECT\n" + ",\n".join(columns) + rest + self.fence
+            select = "SELECT\n" + ",\n".join(columns) + rest + self.fence(position)
             layers.append(f"{title} {self.definition} ({select}\n)")
         return f"WITH {', '.join(layers)}\n" if layers else ""
 
@@ -213,6 +216,10 @@ class Excluding(Stacked):
 class Filtering(Stacked):
     """DuckDB can leave out a column that the table may or may not have."""
 
+    def fence(self, position: int) -> str:
+        """Version 1 copies steps into a filter. A fence keeps all filters from the table, though."""
+        return "\nOFFSET 0" if position % 5 == 4 else ""
+
     def kept(self, added: Sequence[str]) -> str:
         if not added:
             return super().kept(added)
@@ -223,7 +230,8 @@ class Filtering(Stacked):
 class Fenced(Stacked):
     """SQLite cannot take a column out of `*`, so this is for queries that name their columns."""
 
-    fence = "\nLIMIT -1 OFFSET 0"
+    def fence(self, position: int) -> str:
+        return "\nLIMIT -1 OFFSET 0"
 
     def kept(self, added: Sequence[str]) -> str:
         self._limit(len(self.words) + len(self.results), _MOST_COLUMNS, "values side by side")
