@@ -21,6 +21,9 @@ def as_model(code: str, table: str) -> str:
 
 
 def compiled(code: str) -> str:
-    """What a model comes to on a table called `cases`. Any other SQL stays as it is."""
+    """What a model comes to on a table called `cases`. Any other SQL stays as it is.
+
+    The name is padded, so that an error still points at the right place.
+    """
     plain, tables = _IN_QUERY.subn(lambda found: found[1] + "cases".ljust(len(found[2])), code)
     return plain.replace(_BRACE, "{") if tables else code

@@ -138,6 +138,8 @@ def test_arithmetic_is_that_of_doubles(dialect):
     numbers = [0.49999999999999994, 0.5, -2.5, 1.005, 0.1 + 0.2, 2.0**52 + 1, 1e22, -1e-7, 1e200]
     numbers += np.random.default_rng(0).lognormal(0, 20, 200).tolist()
     rows = [{"x": x, "y": y} for x in numbers for y in (0.0, -0.0, 7.0, None)]
+    if engines.started(dialect).takes(math.inf):
+        rows += [{"x": math.inf, "y": -math.inf}, {"x": -math.inf, "y": 1.0}]
     assert_agrees(dialect, rules, [*rows, {"x": math.nan, "y": 1.0}])
 
 
@@ -323,6 +325,12 @@ def test_a_dbt_model_has_no_jinja_but_its_table(name, more):
     assert rendered == rules.export("sql", table="loans")
     (answer,) = engines.started("sqlite").run(rules.model, code, [{"{{ c }}": "{{ 1 + 1 }}"}])
     assert answer.label == "{%"
+    assert more or rb.parse(code, format="sql").model == rules.model
+
+
+def test_other_jinja_is_not_taken_for_a_name():
+    with pytest.raises(rb.RulebridgeError, match="only `--table` takes Jinja"):
+        CREDIT.export("sql", table="{{ this }}")
 
 
 def test_steps_need_a_table_and_a_name_points_to_view():

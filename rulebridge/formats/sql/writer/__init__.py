@@ -144,6 +144,9 @@ def _remarks(model: Model, *, named: bool) -> dict[str, list[str]]:
 
 
 def _path(writer: Sql, name: str) -> str:
+    if name.lstrip().startswith("{{"):
+        help = "only `--table` takes Jinja: `{{ ref('name') }}` or `{{ source('schema', 'name') }}`"
+        raise RulebridgeError(f"{quote(name)} is not a name", help)
     if "" in (parts := name.split(".")):
         raise RulebridgeError(f"{quote(name)} names no table", "write `name` or `schema.name`")
     return ".".join(map(writer.identifier, parts))

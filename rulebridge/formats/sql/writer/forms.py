@@ -23,6 +23,11 @@ def _types(number: str, text: str, boolean: str = "BOOLEAN") -> dict[Domain, str
     return {_NUMBER: number, _TEXT: text, _BOOLEAN: boolean, _DATE: "DATE"}
 
 
+def _json(number: str, infinity: str, text: str, date: str | None = None) -> dict[Domain, str]:
+    """JSON has no word for infinity, but 1e999 reads as that."""
+    return {_NUMBER: f"replace({number}, '{infinity}', '1e999')", _TEXT: text, _DATE: date or text}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Forms:
     """Each form can stand as an operand, and gives NULL for NULL."""
@@ -66,7 +71,7 @@ SQLITE = Forms(
         "instr({0}, {1}) > 0",
     ),
     # SQLite's own JSON has 15 digits.
-    json={_NUMBER: "printf('%!.17g', {0})", _TEXT: "json_quote({0})", _DATE: "json_quote({0})"},
+    json=_json("printf('%!.17g', {0})", "Inf", "json_quote({0})"),
     reads={
         _NUMBER: "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END",
         _DATE: "CASE date(substr({0}, 1, 10), '+0 days') "
@@ -86,7 +91,7 @@ DUCKDB = Forms(
     days="({1} - {0})::DOUBLE",
     day_number=f"({_DAY_NUMBER})::DOUBLE",
     text_tests=_text_tests("prefix({0}, {1})", "suffix({0}, {1})", "contains({0}, {1})"),
-    json=dict.fromkeys((_NUMBER, _TEXT, _DATE), "to_json({0})::TEXT"),
+    json=_json("{0}::TEXT", "inf", "to_json({0})::TEXT"),
     reads={_BOOLEAN: "{0}::BOOLEAN"},
     without_nan="NULLIF({0}, 'NaN')",
 )
@@ -98,7 +103,7 @@ POSTGRES = Forms(
     text_tests=_text_tests(
         "left({0}, {characters}) = {1}", "right({0}, {characters}) = {1}", "strpos({0}, {1}) > 0"
     ),
-    json=dict.fromkeys((_NUMBER, _TEXT, _DATE), "to_json({0})::text"),
+    json=_json("{0}::text", "Infinity", "to_json({0})::text"),
     without_nan="NULLIF({0}, 'NaN')",
 )
 
@@ -130,11 +135,12 @@ SPARK = Forms(
     days="double(datediff({1}, {0}))",
     day_number=f"double({_DAY_NUMBER})",
     text_tests=_text_tests("startswith({0}, {1})", "endswith({0}, {1})", "contains({0}, {1})"),
-    json={
-        _NUMBER: "string({0})",
-        _TEXT: "regexp_extract(to_json(array({0})), '(?s)^.(.*).$', 1)",
-        _DATE: """concat('"', string({0}), '"')""",
-    },
+    json=_json(
+        "string({0})",
+        "Infinity",
+        "regexp_extract(to_json(array({0})), '(?s)^.(.*).$', 1)",
+        """concat('"', string({0}), '"')""",
+    ),
     # Spark's `floor` gives a BIGINT.
     floor=_IF_FRACTIONAL.format("double(floor({0}))"),
     # The sum turns -0.0, which a long IN list does not take for 0, into 0.0.
@@ -146,7 +152,7 @@ BIGQUERY = Forms(
     days="CAST(DATE_DIFF({1}, {0}, DAY) AS FLOAT64)",
     day_number=f"CAST({_DAY_NUMBER} AS FLOAT64)",
     text_tests=_text_tests("STARTS_WITH({0}, {1})", "ENDS_WITH({0}, {1})", "STRPOS({0}, {1}) > 0"),
-    json=dict.fromkeys((_NUMBER, _TEXT, _DATE), "TO_JSON_STRING({0})"),
+    json=_json("CAST({0} AS STRING)", "inf", "TO_JSON_STRING({0})"),
     without_nan="IF(IS_NAN({0}), NULL, {0})",
     skips_null=False,
 )
@@ -156,11 +162,12 @@ SNOWFLAKE = Forms(
     days="DATEDIFF(DAY, {0}, {1})::FLOAT",
     day_number=f"({_DAY_NUMBER})::FLOAT",
     text_tests=_text_tests("STARTSWITH({0}, {1})", "ENDSWITH({0}, {1})", "CONTAINS({0}, {1})"),
-    json={
-        _NUMBER: "TO_JSON({0}::VARIANT)",
-        _TEXT: "TO_JSON({0}::VARIANT)",
-        _DATE: "TO_JSON(TO_CHAR({0}, 'YYYY-MM-DD')::VARIANT)",
-    },
+    json=_json(
+        "TO_JSON({0}::VARIANT)",
+        "Infinity",
+        "TO_JSON({0}::VARIANT)",
+        "TO_JSON(TO_CHAR({0}, 'YYYY-MM-DD')::VARIANT)",
+    ),
     without_nan="NULLIF({0}, 'NaN'::FLOAT)",
     skips_null=False,
 )

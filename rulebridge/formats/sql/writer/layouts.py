@@ -217,7 +217,7 @@ class Filtering(Stacked):
     """DuckDB can leave out a column that the table may or may not have."""
 
     def fence(self, position: int) -> str:
-        """Version 1 copies steps into a filter. A fence keeps all filters from the table, though."""
+        """Version 1 copies steps into a filter. A short chain is faster without a fence."""
         return "\nOFFSET 0" if position % 5 == 4 else ""
 
     def kept(self, added: Sequence[str]) -> str:
