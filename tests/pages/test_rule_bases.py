@@ -69,6 +69,12 @@ def test_a_number_has_no_true_classes(options):
         rb.report(RULES.decision("score"), TABLE, **options)
 
 
+def test_an_input_of_the_targets_name_is_not_taken_for_true_classes():
+    rules = rb.parse("target debt\nif debt / income > 0.4 then high\notherwise low")
+
+    assert of_class(rb.report(rules, TABLE), "coverage")[0] == "Coverage 25.0% 1 row 3 go on"
+
+
 def test_the_exemplars_of_an_earlier_decision_are_withheld():
     rules = rb.parse(
         "attribute a: number 0..99999\ntarget kind\npolicy closest\n"

@@ -78,7 +78,9 @@ class Request:
                 model.require_one_class("true classes to compare with")
             return self
         if frame is not None:
-            own = (model.target.name for model in models if model.target.name in names_of(frame))
+            # A column of the target's name may be an input of another type.
+            fitting = (m for m in models if m.inputs.get(m.name) in (None, m.target.domain))
+            own = (model.name for model in fitting if model.name in names_of(frame))
             return replace(self, target=self.target or next(own, None))
         if self.samples or self.target is not None:
             option = "samples" if self.samples else "target"
