@@ -36,15 +36,18 @@ def test_the_expert_system_holds_one_dialogue_in_clips_and_in_prolog(tmp_path):
     engines.started("swipl")
     folder, steps = run_example("expert_system", tmp_path)
 
-    assert float(re.search(r"new inspections: (.*)%", steps[1])[1]) > 90
+    assert float(re.search(r"with the formulas: 4 rules, (.*)%", steps[1])[1]) > 95
+    assert "no findings" in steps[1]
     in_clips, in_prolog = (
         re.search(r"(?s)Answer the questions.*(?=ok: pumps)", steps[n])[0] for n in (3, 4)
     )
     assert in_clips == in_prolog
     assert "? why\nTrying rule" in in_clips
-    assert "Conclusion: fault = failed seal" in in_clips
+    assert "Conclusion: action = plan a repair\n  message = Replace the bearing." in in_clips
+    assert "warming = 49\n  fault = worn bearing" in in_clips
     asked = set(re.findall(r"(?m)^(.*) \(.*\)\? ", in_clips))
-    assert set() < asked < set(rb.read_table(folder / "pumps.csv").columns) - {"fault"}
+    questions = {own.question for own in rb.load(folder / "pumps.rules").model.attributes}
+    assert set() < {f"{question}?" for question in asked} < questions
 
 
 def test_the_view_and_the_bare_program_name_the_bookings_that_the_rules_do(tmp_path):

@@ -46,7 +46,8 @@ PUMP = {
     "flow": "unknown",
     "rated_flow": "50",
 }
-REPLIES = {attribute.question: PUMP[attribute.name] for attribute in rules.model.attributes}
+# A dialogue puts a hint in brackets before the question mark.
+REPLIES = {own.question.rstrip("?"): PUMP[own.name] for own in rules.model.attributes}
 
 
 def consult(command, opening=""):
