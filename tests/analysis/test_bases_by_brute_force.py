@@ -93,7 +93,7 @@ def small_base(seed):
     return "\n".join(lines + rules("yes", "no with why = one", "no with why = two"))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, 122])
 def test_without_formulas_check_and_diff_give_just_what_brute_force_does(seed):
     old = rb.parse(text := small_base(seed))
     findings = rb.check(old)

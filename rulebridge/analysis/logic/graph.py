@@ -46,6 +46,8 @@ def rule_graph(whole: Model) -> "nx.DiGraph[str]":
         if (possible([fires[position]]) is not False if rest else all(box.values()))
     ]
 
+    order_matters = _order_test(model)
+
     def contains(outer: int, inner: int) -> bool:
         if shapes[outer][1] or shapes[inner][1]:
             return possible([fires[inner], -fires[outer]]) is False
@@ -62,7 +64,7 @@ def rule_graph(whole: Model) -> "nx.DiGraph[str]":
                 continue
             opposed = label != model.rules[second].label
             overrides = opposed and model.policy is FIRST
-            if _order_matters(model, first, second):
+            if order_matters(first, second):
                 rivals[first].append(second)
                 rivals[second].append(first)
             subsumes = (rest or more or box.keys() <= other.keys()) and contains(first, second)
@@ -85,16 +87,17 @@ def rule_graph(whole: Model) -> "nx.DiGraph[str]":
     return graph
 
 
-def _order_matters(model: Model, first: int, second: int) -> bool:
-    """Whether swapping two rules may change a result on a row on which both fire."""
-    one, other = model.rules[first], model.rules[second]
-    if effect_of(one) == effect_of(other):
-        return False
+def _order_test(model: Model) -> Callable[[int, int], bool]:
+    """Says whether swapping two rules may change a result on a row on which both fire."""
+    numbers: dict[object, int] = {}
+    effects = [numbers.setdefault(effect_of(rule), len(numbers)) for rule in model.rules]
     if model.policy is VOTE:
-        return (one.label, one.weight) == (other.label, other.weight)
-    # Whole numbers add up alike in any order, but others are rounded.
+        votes = [(rule.label, rule.weight) for rule in model.rules]
+        return lambda one, other: effects[one] != effects[other] and votes[one] == votes[other]
     terms = (model.start_value, *(rule.label for rule in model.rules))
-    return model.policy is not SUM or not adds_up_exactly(terms)
+    if model.policy is SUM and adds_up_exactly(terms):
+        return lambda one, other: False
+    return lambda one, other: effects[one] != effects[other]
 
 
 def _movable_range(

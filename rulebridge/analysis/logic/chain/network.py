@@ -168,6 +168,8 @@ class Network:
                         self._named[key[given.name]].append(value)
             if step.policy is SUM and isinstance(step.default_label, Inline):
                 self._alike.union(key[step.name], key[step.default_label])
+            elif step.policy is SUM and step.default_label is not None:
+                self._named[key[step.name]].append(step.default_label)
         elif isinstance(step.definition, Relation):
             self._alike.union(*(key[name] for name in side.sides_of(step.definition)))
         elif isinstance(step.definition, Has):
