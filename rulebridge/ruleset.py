@@ -109,8 +109,9 @@ class RuleSet:
     ) -> str | bytes:
         """The rules as "sql", "python", "javascript", "prolog", "clips", "pmml", "dmn" or "xlsx".
 
-        "sql" takes `dialect`, and `table` for a whole query, to which `view`, `rule` and
-        `probabilities` add. "prolog" and "clips" take `interactive`. In place of all that,
+        "sql" takes `dialect`, and `table` for a whole query, to which `view`, `rule`,
+        `probabilities` and `steps` add. "prolog" and "clips" take `interactive`. With `name`, an
+        export gets its own module, prefix or id. In place of all that,
         `template` names a jinja2 file of your own. `output` names a file that gets the export
         too; its suffix can stand for `to`.
         """

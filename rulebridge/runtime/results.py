@@ -1,8 +1,6 @@
 """What a step gives for many rows: a column, or a list for each row."""
 
-import gc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import pairwise
@@ -11,6 +9,7 @@ from typing import Any, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
+from rulebridge._support.garbage_collection import collector_paused
 from rulebridge.model import Attribute, Domain, Result, Value
 from rulebridge.runtime.block import Mask
 from rulebridge.tables.columns import Categories, Column, as_float, values_of
@@ -56,7 +55,7 @@ class Lists:
 
     def rows(self, domain: Domain) -> NDArray[np.object_]:
         """A new list for each row."""
-        with _without_collection():
+        with collector_paused():
             if self._computed or self.size <= _FEW_ROWS or len(self.fired) > 64:
                 return self._built(domain)
             # Rows share a few patterns of rules that fire, and to copy a list is quick.
@@ -90,18 +89,6 @@ class Lists:
         flat = items.tolist()
         lists = (flat[start:end] for start, end in pairwise([0, *ends]))
         return np.fromiter(lists, object, self.size)
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Python would search the new lists for cycles again and again, which triples the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 Results = Column | Lists

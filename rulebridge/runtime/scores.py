@@ -14,7 +14,7 @@ from rulebridge.runtime.block import Mask
 from rulebridge.runtime.decide import tally
 from rulebridge.runtime.decisions import Decisions
 from rulebridge.tables.columns import Categories, labelled_rows, read_categories
-from rulebridge.tables.frames import series_of
+from rulebridge.tables.frames import names_of, series_of
 
 NO_ANSWER = "(no answer)"
 
@@ -118,6 +118,12 @@ def true_classes(model: Model, frame: pd.DataFrame, target: str) -> tuple[Catego
     """The same, and the rows that have a class."""
     truth = read_truth(model, frame, target)
     return truth, labelled_rows(truth, target, _UNLABELLED)
+
+
+def column_of_classes(models: Iterable[Model], frame: pd.DataFrame) -> str | None:
+    """The first target that the table has a column for, unless that is an input of another type."""
+    fitting = (own for own in models if own.inputs.get(own.name) in (None, own.target.domain))
+    return next((own.name for own in fitting if own.name in names_of(frame)), None)
 
 
 def require_scores(model: Model) -> None:

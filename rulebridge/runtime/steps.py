@@ -28,7 +28,7 @@ from rulebridge.runtime.block import BLOCK_SIZE, Block, Inputs, Mask, Tables, on
 from rulebridge.runtime.decide import Positions
 from rulebridge.runtime.plans import plan
 from rulebridge.runtime.results import Lists, concatenated, results_of
-from rulebridge.tables.columns import Categories, Column, Floats, column_of, missing_in
+from rulebridge.tables.columns import Categories, Column, column_of, missing_in
 from rulebridge.tables.threads import side_by_side
 
 _Kept = TypeVar("_Kept")
@@ -153,24 +153,12 @@ def _decide(decision: Model, gives: Sequence[Attribute], block: Block, found: St
         return
     fired = found.fired[name] = policy.fired(decision, block)
     if policy is SUM:
-        found.results[name] = _total(decision, fired, block)
+        found.results[name] = SUM.total(decision, fired, block)
         return
     for given in gives:
         values = decision.given_by_outcomes(given.name)
         items = [block.columns[own] if isinstance(own, Inline) else own for own in values]
         found.results[given.name] = Lists(fired, items, block.size)
-
-
-def _total(decision: Model, fired: list[Mask], block: Block) -> Floats:
-    """Small whole points add up to the same in 16 bits, and five times as fast."""
-    points: list[Any] = [decision.start_value, *(rule.label for rule in decision.rules)]
-    is_narrow = all(type(own) is int for own in points) and sum(map(abs, points)) < 2**15
-    if not is_narrow or decision.default is not None:
-        return SUM.total(decision, fired, block)
-    total = np.full(block.size, points[0], np.int16)
-    for mask, own in zip(fired, points[1:], strict=True):
-        total += mask.view(np.int8) * np.int16(own)
-    return total.astype(np.float64)
 
 
 def _picked(

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulebridge._support.diagnostics import RulebridgeError
+from rulebridge.formats import FORMATS
 from rulebridge.formats.sql.writer import DIALECTS
 from rulebridge.formats.sql.writer.layouts import LAYOUTS, Fenced
 from rulebridge.formats.sql.writer.standard import Places
@@ -81,6 +82,8 @@ class Scoring:
     @classmethod
     def if_possible(cls, model: Model, dialect: str, wanted: Sequence[str]) -> "Scoring | None":
         """None for rules that are too large, or whose SQL would not answer as they do."""
+        if not FORMATS["sql"].support.covers(model):
+            return None
         conditions = sum(decision.condition_count for decision in model.decisions)
         classes = (value for name in wanted for value in model.chain.attribute[name].values)
         if conditions > _MOST_CONDITIONS or model.long_numbers or any(map(is_long, classes)):

@@ -136,6 +136,7 @@ class Spark(Database):
         new = _added(export, wanted)
         # Spark does not tell letter case apart in names.
         replaced = {name.lower() for name in new} if wanted == "results" else set()
+        replaced -= {name.lower() for name in (model.name, *model.inputs)}
         kept = {
             f"k{at}": name for at, name in enumerate(self.names) if name.lower() not in replaced
         }

@@ -37,6 +37,7 @@ from rulebridge.model import (
 from rulebridge.model.retyping import as_domain, typed_test
 from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.runtime import Decisions, evaluate
+from rulebridge.runtime.scores import column_of_classes
 from rulebridge.tables.columns import NOUNS
 from rulebridge.tables.frames import Table, as_frame, names_of
 
@@ -208,12 +209,11 @@ def _accuracy(
     old: Model, new: Model, frame: pd.DataFrame, target: str | None
 ) -> tuple[float, float] | None:
     if target is None and old.picks_a_class and new.picks_a_class:
-        target = next((own.name for own in (new, old) if own.name in names_of(frame)), None)
+        target = column_of_classes([new, old], frame)
     if target is None:
         return None
-    return evaluate(old.pruned, frame, target).accuracy, evaluate(
-        new.pruned, frame, target
-    ).accuracy
+    before, after = (evaluate(model.pruned, frame, target).accuracy for model in (old, new))
+    return before, after
 
 
 def _try_rows(old: Model, new: Model, frame: pd.DataFrame | None) -> tuple[Witness | None, int]:

@@ -17,8 +17,6 @@ from rulebridge.analysis.explain.typed import attribute_named
 from rulebridge.analysis.explain.workings import working
 from rulebridge.language.spelling import spell
 from rulebridge.model import (
-    ALL,
-    CLOSEST,
     FIRST,
     SUM,
     VOTE,
@@ -28,12 +26,9 @@ from rulebridge.model import (
     Like,
     Model,
     Row,
-    Support,
     Value,
     canonical,
 )
-
-_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST, SUM, ALL), whole_bases=True)
 
 
 @collector_paused()
@@ -41,7 +36,6 @@ def explain_values(
     model: Model, row: Row, *, fixed: Iterable[str] = (), unasked: Iterable[str] = ()
 ) -> Explanation:
     """For values of the right types. The answer must not hang on the `unasked` attributes."""
-    _SUPPORT.require(model, "`explain`")
     held = tuple(dict.fromkeys(attribute_named(model, name).name for name in fixed))
     model = model.pruned
     trace, main = Trace(model, row, unasked), model.flat

@@ -15,7 +15,10 @@ from rulebridge.analysis.explain.case import PartialRow, Prospect
 from rulebridge.analysis.explain.interview import Interview
 from rulebridge.model import (
     ALL,
+    CLOSEST,
+    FIRST,
     SUM,
+    VOTE,
     Condition,
     Has,
     Inline,
@@ -23,6 +26,7 @@ from rulebridge.model import (
     Model,
     Relation,
     Row,
+    Support,
     TextTest,
     Value,
 )
@@ -30,6 +34,8 @@ from rulebridge.model.formulas import Call, Formula, Function, Reference, inner_
 from rulebridge.runtime.block import Block
 from rulebridge.runtime.results import results_of
 from rulebridge.runtime.steps import columns_of_rows, run_steps
+
+_SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST, SUM, ALL), whole_bases=True)
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,7 @@ class Trace:
         unasked: Iterable[str] = (),
         interviews: dict[str, Interview] | None = None,
     ) -> None:
+        _SUPPORT.require(model, "`explain`")
         self.chain = chain = model.chain
         self._interviews = {} if interviews is None else interviews
         #: For each open name, what it waits for. An input waits for nothing.

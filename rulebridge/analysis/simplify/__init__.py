@@ -13,7 +13,7 @@ from rulebridge.analysis.logic import SUPPORT, ListLogic, Space, budget_for
 from rulebridge.analysis.logic.chain import space_of, tests_only_columns
 from rulebridge.analysis.logic.contrast import Contrast
 from rulebridge.analysis.logic.roles import as_classifier, gives_only_a_class, with_effects
-from rulebridge.analysis.simplify.pruning import Origins, Pruner, can_be_written
+from rulebridge.analysis.simplify.pruning import Origins, Pruner
 from rulebridge.analysis.simplify.reordering import reordered
 from rulebridge.analysis.simplify.rewriting import UNPROVEN, in_chain, rewritten
 from rulebridge.analysis.simplify.tolerance import within_tolerance
@@ -106,7 +106,6 @@ def _exactly(
     lists = []
     if old.policy is FIRST and not has_experts_marks:
         lists = [each for each in reordered(old, Space(old)) if each.outcomes]
-        lists = [each for each in lists if all(can_be_written(rule.plain) for rule in each.rules)]
         lists.sort(key=lambda each: each.condition_count)
     shortest = lists[0].condition_count if lists else old.condition_count
     # Pruning a much longer list would take long, and not catch up.

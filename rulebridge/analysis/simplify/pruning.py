@@ -15,9 +15,6 @@ from rulebridge.model import (
     VOTE,
     Condition,
     Default,
-    Inline,
-    Kind,
-    Missing,
     Model,
     Normal,
     Policy,
@@ -25,7 +22,6 @@ from rulebridge.model import (
     Value,
     all_of,
     normalise,
-    tests_in,
 )
 from rulebridge.model.tidy import ALWAYS, NEVER, written
 from rulebridge.model.trimming import size, trimmed
@@ -61,12 +57,6 @@ class Pruner:
         return model, origins
 
 
-def can_be_written(condition: Condition) -> bool:
-    """Rule text has no way to say that a comparison of two names is unknown."""
-    names = (test.attribute for test in tests_in(condition) if isinstance(test, Missing))
-    return not any(isinstance(name, Inline) and name.kind is Kind.BOOLEAN for name in names)
-
-
 class _Pass(ABC):
     def __init__(self, model: Model, space: Space) -> None:
         self.model, self.space, self.circuit, self.boxes = model, space, space.circuit, Boxes(space)
@@ -78,7 +68,7 @@ class _Pass(ABC):
 
     def harmless(self, position: int, condition: Condition) -> bool:
         normal = self.normal(condition)
-        if self.circuit.spent or not can_be_written(condition) or self.harms(position, normal):
+        if self.circuit.spent or self.harms(position, normal):
             return False
         return self.provably_harmless(position, self.space.holds(normal))
 

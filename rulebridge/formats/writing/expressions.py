@@ -41,8 +41,6 @@ from rulebridge.model.formulas import (
     scaled_rounding,
 )
 
-_OPPOSITE = {Op.EQ: Op.NE, Op.NE: Op.EQ, Op.LT: Op.GE, Op.GE: Op.LT, Op.GT: Op.LE, Op.LE: Op.GT}
-
 
 def has_variable(name: str) -> bool:
     """Of the formulas inside rules, only a date has one, since each test on it needs a guard."""
@@ -163,7 +161,7 @@ class ExpressionWriter(ModuleWriter):
             guard = [] if truth else self._present(_operands_of(predicate))
             return [*guard, self.matches(predicate, negated=not truth)]
         left, right = predicate.left, predicate.right
-        op = predicate.op if truth else _OPPOSITE[predicate.op]
+        op = predicate.op if truth else predicate.op.negated
         domain = self._domain_of(left)
         if domain is Domain.DATE and (isinstance(left, Call) or isinstance(right, Call)):
             left, right, domain = Call(Function.DAYS, (right, left)), Number(0), Domain.NUMBER

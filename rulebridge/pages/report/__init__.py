@@ -50,6 +50,7 @@ from rulebridge.pages.report.form import CaseForm
 from rulebridge.pages.report.steps import cases_of, decision_parts, let_parts, users_of
 from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.runtime import Decisions
+from rulebridge.runtime.scores import column_of_classes
 from rulebridge.runtime.steps import Steps, run_steps
 from rulebridge.tables.frames import Table, as_frame, names_of
 
@@ -78,10 +79,7 @@ class Request:
                 model.require_one_class("true classes to compare with")
             return self
         if frame is not None:
-            # A column of the target's name may be an input of another type.
-            fitting = (m for m in models if m.inputs.get(m.name) in (None, m.target.domain))
-            own = (model.name for model in fitting if model.name in names_of(frame))
-            return replace(self, target=self.target or next(own, None))
+            return replace(self, target=self.target or column_of_classes(models, frame))
         if self.samples or self.target is not None:
             option = "samples" if self.samples else "target"
             raise RulebridgeError(f"`{option}` needs a table", "give one with `--data`")

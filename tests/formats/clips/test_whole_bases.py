@@ -5,40 +5,13 @@ import pytest
 import rulebridge as rb
 from rulebridge.runtime import Decisions
 from tests.helpers import engines
-from tests.helpers.bases import random_base, random_rows
+from tests.helpers.bases import CREDIT, random_base, random_rows
 
 BOTH = pytest.mark.parametrize("engine", ["clipspy", "clips"])
-CREDIT = """
-attribute income: number ask "What is the monthly income?"
-attribute debt: number
-attribute born: date
-attribute applied: date
-attribute email: text
-
-# The share of the income that is spoken for.
-let burden = debt / income
-let age = years(born, applied)
-
-target score: number
-policy sum
-start 600
-# From the audit of 2025.
-if burden > 0.4 then -35
-if age < 25 then -20
-
-target flags: {young, stretched, throwaway}
-policy all
-if age < 21 then young
-if debt > 3 * income then stretched
-if email ends with "@example.org" then throwaway
-
-target decision: {approve, refer, decline}
-output reason: text
-output limit: number
-if flags has throwaway then decline with reason = "Throwaway address", limit = 0
-if score < 560 then refer with reason = "Low score"
-otherwise approve with limit = min(4 * income, 20000)
-"""
+COMMENTED = CREDIT.replace(
+    "let burden", "# The share of the income that is spoken for.\nlet burden"
+)
+COMMENTED = COMMENTED.replace("if burden", "# From the audit of 2025.\nif burden")
 PLAIN = "if x > 1 then a\notherwise b"
 
 
@@ -98,7 +71,7 @@ def test_random_rule_bases_give_the_reference_values(engine, seed):
 
 @pytest.mark.parametrize("interactive", [False, True])
 def test_many_cases_get_a_slot_for_each_name_under_any_strategy(clips, load, interactive):
-    environment = load(export(CREDIT, interactive=interactive))
+    environment = load(export(COMMENTED, interactive=interactive))
     environment.strategy = clips.Strategy.RANDOM
     young = '(born "2006-05-01") (applied "2026-01-10T09:00")'
     environment.assert_string(f"(case (id 1) (income 1000) (debt 3500) {young})")
@@ -129,7 +102,7 @@ def test_a_wrong_type_is_marked(load, policy, marked):
 
 
 def test_comments_stand_above_their_productions():
-    code = export(CREDIT)
+    code = export(COMMENTED)
 
     assert "; The share of the income that is spoken for.\n(defrule let-burden\n" in code
     assert "; From the audit of 2025.\n(defrule score.r1\n" in code
@@ -238,7 +211,7 @@ def test_equal_saliences_that_change_a_result_are_an_error(engine):
 def test_named_exports_load_side_by_side(load, interactive):
     other = "let y = -x\nif y > 1 then c\notherwise d"
     environment = load(
-        export(CREDIT, name="credit", interactive=interactive),
+        export(COMMENTED, name="credit", interactive=interactive),
         export(other, name="other", interactive=interactive),
         export(f"policy vote\n{PLAIN}", name="plain", interactive=interactive),
         export(PLAIN.replace("then a", "then unnamed")),
@@ -257,7 +230,7 @@ def test_named_exports_load_side_by_side(load, interactive):
 
 def test_named_exports_run_side_by_side_in_the_shell(tmp_path):
     engines.started("clips")
-    (tmp_path / "a.clp").write_text(export(CREDIT, name="credit"), "utf-8")
+    (tmp_path / "a.clp").write_text(export(COMMENTED, name="credit"), "utf-8")
     (tmp_path / "b.clp").write_text(export(PLAIN, name="plain"), "utf-8")
     commands = ['(load* "a.clp")', '(load* "b.clp")', "(reset)"]
     commands += ["(set-current-module credit)", "(assert (case (income 10)))"]
@@ -271,7 +244,7 @@ def test_named_exports_run_side_by_side_in_the_shell(tmp_path):
 
 
 @BOTH
-@pytest.mark.parametrize("text", [CREDIT, PLAIN], ids=["base", "classifier"])
+@pytest.mark.parametrize("text", [COMMENTED, PLAIN], ids=["base", "classifier"])
 def test_verify_runs_a_named_export_and_finds_an_edit(engine, text, tmp_path):
     engines.started(engine)
     rules, path = rb.parse(text), tmp_path / "rules.clp"
@@ -291,8 +264,8 @@ def test_a_bad_name_is_refused(name):
 @pytest.mark.parametrize(
     ("text", "options", "says"),
     [
-        (CREDIT, {}, "whole rule base"),
-        (CREDIT, {"start": True, "name": "a"}, "whole rule base"),
+        (COMMENTED, {}, "whole rule base"),
+        (COMMENTED, {"start": True, "name": "a"}, "whole rule base"),
         (PLAIN, {"name": "a"}, "without `--name`"),
     ],
     ids=["base", "named base", "named"],
@@ -323,7 +296,7 @@ def test_an_edited_question_is_read_back():
 
 @BOTH
 def test_a_rule_added_by_hand_takes_part(engine):
-    rules = rb.parse(CREDIT)
+    rules = rb.parse(COMMENTED)
     added = """(defrule score.new (declare (salience 15)) (deciding score) (known age ?age)
         (test (and (is-number ?age) (> ?age 60))) => (propose 1 score 7.0))"""
     rows = [{"born": "1950-01-01", "applied": "2026-01-01"}, {}]

@@ -126,9 +126,6 @@ class Sql(Dialect, Writer):
         opening, closing = tuple(self.identifier_quotes)
         return opening + name.replace(closing, 2 * closing) + closing
 
-    def clauses(self) -> list[Clause]:
-        return [self._clause(position) for position in range(len(self.model.outcomes))]
-
     def is_step(self, name: str) -> bool:
         return self.places is not None and name in self.places.steps
 
