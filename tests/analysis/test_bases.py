@@ -215,3 +215,30 @@ def test_rules_that_an_earlier_decision_keeps_apart_do_not_overlap():
     graph = rb.parse(BANDS.replace("band = high and x < 2", "x < 2")).graph()
 
     assert (list(graph.edges), graph.graph["decided"]) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("line", "equivalent"),
+    [
+        ("probability bad = logistic(half)", True),
+        ("probability bad = logistic(x / 3)", False),
+        ("", False),
+        ("probability good = logistic(x / 2)", None),
+    ],
+)
+def test_diff_does_not_pass_over_a_changed_probability_line(line, equivalent):
+    text = "let half = x / 2\ntarget y: {good, bad}\n{}\nif x > 0 then bad\notherwise good"
+    old, new = (
+        rb.parse(text.replace("{}", own)) for own in ("probability bad = logistic(x / 2)", line)
+    )
+
+    found = rb.diff(old, new, [{"x": 1}])
+
+    assert found.equivalent is equivalent
+    assert ("log_odds changes in 1 row" in str(found)) == (equivalent is False)
+
+
+def test_diff_takes_no_input_of_another_type_for_the_true_classes():
+    rules = rb.parse("let z = 2 * x\ntarget y\nif y > z then high\notherwise low")
+
+    assert rb.diff(rules, rules, [{"x": 1, "y": 3}]).effect.accuracy is None

@@ -10,7 +10,7 @@ from rulebridge._support.diagnostics import RulebridgeError, count, quote
 from rulebridge._support.validation import require_whole
 from rulebridge.analysis.cases import cases_for
 from rulebridge.analysis.cases.case import fitted
-from rulebridge.analysis.diff.bases import BaseComparison
+from rulebridge.analysis.diff.bases import BaseComparison, have_like_odds
 from rulebridge.analysis.diff.changes import changes
 from rulebridge.analysis.diff.difference import Difference, Effect
 from rulebridge.analysis.diff.regions import listed_regions, why_undecided
@@ -39,7 +39,7 @@ from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.runtime import Decisions, evaluate
 from rulebridge.runtime.scores import column_of_classes
 from rulebridge.tables.columns import NOUNS
-from rulebridge.tables.frames import Table, as_frame, names_of
+from rulebridge.tables.frames import Table, as_frame
 
 _TRIED = 10_000
 
@@ -69,6 +69,8 @@ def diff(
     for model in (before, after):
         SUPPORT.require(model, "`diff`")
     caveats = list(dict.fromkeys([*old.caveats, *new.caveats, *_unlike_types(before, after)]))
+    if before.probability and after.probability and not have_like_odds(before, after):
+        caveats.append("the `probability` lines are about different classes")
     after = in_types_of(before, after)
     before = in_types_of(after, before)
     _require_same_types(before, after)

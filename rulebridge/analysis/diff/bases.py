@@ -23,11 +23,12 @@ from rulebridge.analysis.logic.circuit import TRUE
 from rulebridge.analysis.logic.contrast import Contrast
 from rulebridge.analysis.wording import GRADED, Witness
 from rulebridge.language.spelling import spell
-from rulebridge.model import Decision, Inline, Model, Result, map_tests
+from rulebridge.model import Decision, Domain, Inline, Model, Result, map_tests
 from rulebridge.model.formulas import Reference
 from rulebridge.runtime import Decisions
 from rulebridge.runtime.block import Mask
 from rulebridge.runtime.steps import results_of_rows
+from rulebridge.tables.columns import values_of
 
 
 class _Pair(NamedTuple):
@@ -39,7 +40,8 @@ class _Pair(NamedTuple):
 
     @property
     def name(self) -> str:
-        return str(self.old if self.new is None else self.new)
+        key = self.old if self.new is None else self.new
+        return "log_odds" if isinstance(key, Inline) else str(key)
 
 
 class BaseComparison:
@@ -151,7 +153,7 @@ class BaseComparison:
     ) -> Effect:
         """Count the rows that change. They also settle what the search has left undecided."""
         old, new = (Decisions.of(model, frame) for model in self._models)
-        values, absent = (old.values(), new.values()), [None] * len(frame)
+        values, absent = (_values(old), _values(new)), [None] * len(frame)
         flips, others = Counter[tuple[Result, Result]](), {}
         for position, pair in enumerate(self._pairs):
             before = absent if pair.old is None else values[0][pair.old]
@@ -179,9 +181,27 @@ def _pairs(old: Model, new: Model) -> Iterator[_Pair]:
     outputs = dict.fromkeys(output.name for main in reversed(mains) for output in main.outputs)
     for name in outputs:
         yield _Pair("output", before.get(name), after.get(name))
+    first, second = (main.probability.argument if main.probability else None for main in mains)
+    if (first is None) != (second is None) or have_like_odds(old, new):
+        yield _Pair("output", first, second)
     for name in after:
         if name in before and name not in outputs and not name == old.name == new.name:
             yield _Pair("step", before[name], after[name])
+
+
+def have_like_odds(old: Model, new: Model) -> bool:
+    """Whether both have a `probability` line, for the same class."""
+    first, second = old.probability, new.probability
+    return first is not None and second is not None and first.label == second.label
+
+
+def _values(decisions: Decisions) -> dict[str, Sequence[Result]]:
+    """Those of every step, and of the formula in the `probability` line."""
+    values, probability = decisions.values(), decisions.model.flat.probability
+    if probability is not None:
+        odds = decisions.run([probability.argument]).results[probability.argument]
+        values[probability.argument] = values_of(odds, Domain.NUMBER)
+    return values
 
 
 def _tells_apart(named: Sequence[tuple[Side, str]], sample: Sample) -> Mask:

@@ -30,7 +30,8 @@ class Sum(CollectingPolicy):
         is_narrow = all(type(term) is int for term in terms) and sum(map(abs, terms)) < 2**15
         kind = np.int16 if is_narrow else np.float64
         total: Any = np.zeros(block.size, kind)
-        for term, mask in zip(terms, [True, *fired], strict=False):
+        masks: list[Any] = [True, *fired]
+        for term, mask in zip(terms, masks, strict=False):
             if isinstance(term, Inline):
                 # To multiply would let in a missing term of a rule that does not fire.
                 total += np.where(mask, block.number(term), 0)

@@ -52,7 +52,7 @@ from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.runtime import Decisions
 from rulebridge.runtime.scores import column_of_classes
 from rulebridge.runtime.steps import Steps, run_steps
-from rulebridge.tables.frames import Table, as_frame, names_of
+from rulebridge.tables.frames import Table, as_frame
 
 _SUPPORT = Support(policies=(FIRST, VOTE, CLOSEST, SUM, ALL), whole_bases=True)
 
