@@ -98,7 +98,7 @@ def test_the_command_learns_from_a_sample_and_counts_all_rows(table, tmp_path, m
 def test_refine_changes_one_decision_and_no_byte_of_the_others(table):
     old = rb.parse(SIGNS + FAULT + ACTION)
 
-    new = rb.refine(old, table, decision="fault")
+    new = rb.refine(old, table.rename(columns={"fault": "found"}), decision="fault", target="found")
 
     assert str(new).startswith(SIGNS)
     assert str(new).endswith(ACTION)

@@ -132,6 +132,8 @@ class Refinement:
             columns={name: columns[name] for name in order},
             stated_costs=old.costs,
         )
+        if not rules.model.is_classifier:  # other lines may know the decision by its name
+            self.data = replace(self.data, target=replace(self.data.target, name=old.name))
         if training.class_weight is not None:
             self.data = self.data.with_class_weight(training.class_weight)
         if not self.data.class_weights[self.data.labels].any():
