@@ -111,9 +111,9 @@ class RuleSet:
 
         "sql" takes `dialect`, and `table` for a whole query, to which `view`, `rule`,
         `probabilities` and `steps` add. "prolog" and "clips" take `interactive`. With `name`, an
-        export gets its own module, prefix or id. In place of all that,
-        `template` names a jinja2 file of your own. `output` names a file that gets the export
-        too; its suffix can stand for `to`.
+        export gets its own module, prefix or id. In place of all that, `template` names a jinja2
+        file of your own. `output` names a file that gets the export too; its suffix can stand for
+        `to`.
         """
         code: str | bytes
         if template is None:

@@ -15,6 +15,7 @@ from rulebridge.model import Let
 from rulebridge.model.formulas import Formula
 from rulebridge.runtime import Decisions
 from rulebridge.runtime.block import Block
+from rulebridge.runtime.steps import results_of_rows
 from tests.helpers.bases import random_base, random_rows
 from tests.helpers.edits import edited
 
@@ -29,7 +30,10 @@ GRID = [
 
 
 def values(model, rows):
-    return {str(name): list(own) for name, own in Decisions.of_rows(model, rows).values().items()}
+    chain, line = model.chain, model.flat.probability
+    keys = {str(key): key for key in chain.results} | ({"log_odds": line.argument} if line else {})
+    found = results_of_rows(model, rows, keys.values())
+    return {name: list(found[key]) for name, key in keys.items()}
 
 
 def results_of(model, decision, rows):
