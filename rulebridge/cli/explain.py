@@ -19,7 +19,7 @@ from rulebridge.cli.streams import (
 from rulebridge.cli.tables import open_table, table_options
 from rulebridge.cli.terminal import Paint, paint_question, paint_report, paint_rules, readable
 from rulebridge.formats.writing.dialogue import instructions
-from rulebridge.language.printer import print_statement
+from rulebridge.language.printer import print_bare, print_statement
 from rulebridge.language.spelling import spell
 from rulebridge.model import Attribute, Inline, Let, Model, Value
 
@@ -229,8 +229,6 @@ class _Dialogue:
 
     def _why(self, links: "Sequence[Link]") -> None:
         """Each step from the main decision down to the question."""
-        from rulebridge.analysis.explain.results import bare_text
-
         for link in links:
             step, comments = link.step, list[str]()
             if isinstance(step.name, Inline):
@@ -243,7 +241,7 @@ class _Dialogue:
             else:
                 owner = f" of {spell(step.name)}" if len(self._model.decisions) > 1 else ""
                 title = f"Trying rule {spell(step.names[link.rule])}{owner}"
-                text = bare_text(step, link.rule)
+                text = print_bare(step.outcomes[link.rule], step)
                 comments += step.outcomes[link.rule].comments
             self.say(f"{title}:", end=" ")
             self.say(text, paint=paint_rules)

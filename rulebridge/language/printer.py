@@ -1,6 +1,7 @@
 """The AST as rule text. Parsing the result gives an equal AST."""
 
 from collections.abc import Container, Iterable
+from dataclasses import replace
 
 from rulebridge._support.templating import render
 from rulebridge.language.spelling import spell, spell_reference, spell_rule_name
@@ -115,6 +116,13 @@ def print_statement(node: Statement, model: Model) -> str:
         given = (f"{spell(name)} = {_value(value, names)}" for name, value in node.outputs)
         words.append(f"with {', '.join(given)}")
     return " ".join([*words, print_counts(node.counts)] if node.counts else words)
+
+
+def print_bare(outcome: Rule | Default, model: Model) -> str:
+    """A rule or the default, without its name, lock and counts."""
+    if isinstance(outcome, Rule):
+        outcome = replace(outcome, name=None, locked=False)
+    return print_statement(replace(outcome, counts=()), model)
 
 
 def print_result(result: Result, names: Container[str] = ()) -> str:

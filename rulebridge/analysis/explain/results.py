@@ -9,7 +9,7 @@ from rulebridge.analysis.explain.parts import Result, RuleResult, TestResult, Wo
 from rulebridge.analysis.explain.phrases import series
 from rulebridge.analysis.explain.trace import Trace
 from rulebridge.analysis.explain.workings import working
-from rulebridge.language.printer import print_condition, print_result, print_statement
+from rulebridge.language.printer import print_bare, print_condition, print_result
 from rulebridge.language.spelling import spell
 from rulebridge.model import (
     NO_NUMBER,
@@ -37,13 +37,6 @@ def possible_text(trace: Trace, name: str) -> str | None:
     return series(words, "or")
 
 
-def bare_text(model: Model, position: int) -> str:
-    """A rule without its name, lock and counts."""
-    bare = replace(model.outcomes[position], counts=())
-    bare = replace(bare, name=None, locked=False) if isinstance(bare, Rule) else bare
-    return print_statement(bare, model)
-
-
 class Results:
     def __init__(self, trace: Trace, decision: Model) -> None:
         self._trace, self._model, self.case = trace, decision, trace.case(decision)
@@ -61,7 +54,7 @@ class Results:
     def _without_workings(self, position: int) -> RuleResult:
         case, model = self.case, self._model
         outcome = model.outcomes[position]
-        name, text = model.names[position], bare_text(model, position)
+        name, text = model.names[position], print_bare(outcome, model)
         counts = dict(model.valid_counts(outcome))
         result = RuleResult(name, text, outcome.label, True, (), tuple(outcome.comments), counts)
         if not isinstance(outcome, Rule):

@@ -1,13 +1,13 @@
 """A whole rule base as productions that chain forward through `known` facts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from rulebridge.formats.clips.vocabulary import MAX_SALIENCE
 from rulebridge.formats.clips.writer.names import Names
 from rulebridge.formats.clips.writer.productions import LINE, Clips, InteractiveClips, symbols
 from rulebridge.formats.writing.writer import Terms, claim
-from rulebridge.language.printer import print_statement
+from rulebridge.language.printer import print_bare, print_statement
 from rulebridge.model import (
     ALL,
     DEFAULT_NAME,
@@ -234,11 +234,10 @@ class Steps:
 
     def _words(self, decision: Model, position: int) -> str:
         """A rule as a dialogue shows it."""
-        outcome = replace(decision.outcomes[position], counts=())
-        if isinstance(outcome, Rule):
-            line = print_statement(replace(outcome, name=None, locked=False), decision)
-        else:
-            line = print_statement(outcome, decision).replace(DEFAULT_NAME, _NO_OTHER_RULE, 1)
+        outcome = decision.outcomes[position]
+        line = print_bare(outcome, decision)
+        if not isinstance(outcome, Rule):
+            line = line.replace(DEFAULT_NAME, _NO_OTHER_RULE, 1)
         place = "" if decision is self._names.chain.main else f" of {decision.name}"
         return f"{decision.names[position]}{place}: {line}"
 

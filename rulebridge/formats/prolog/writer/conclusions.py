@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from rulebridge._support.diagnostics import shorten
 from rulebridge.formats.prolog.writer.formulas import Formulas, Scope, Tests, distinct
 from rulebridge.formats.writing.writer import Terms, variables
-from rulebridge.language.printer import print_definition, print_statement
+from rulebridge.language.printer import print_bare, print_definition, print_statement
 from rulebridge.model import (
     ALL,
     NO_NUMBER,
@@ -188,11 +188,10 @@ class Conclusions:
 
     def _text(self, outcome: Rule | Default, decision: Model) -> str:
         """A rule as it is written, without its name and its counts."""
+        line = print_bare(outcome, self._model)
         if isinstance(outcome, Rule):
-            return print_statement(
-                replace(outcome, name=None, locked=False, counts=()), self._model
-            )
-        answer = print_statement(replace(outcome, counts=()), self._model).partition(" ")[2]
+            return line
+        answer = line.partition(" ")[2]
         if decision.policy_in_effect.is_weighted:
             return f"if no rule votes for another class then {answer}"
         return f"if no other rule applies then {answer}"
