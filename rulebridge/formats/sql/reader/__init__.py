@@ -10,10 +10,10 @@ from rulebridge._support.diagnostics import LINE_END, Span
 from rulebridge.formats.reading.branches import add_branches
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.source import Refused, Source
-from rulebridge.formats.sql import dbt
 from rulebridge.formats.sql.reader.comments import Margins
 from rulebridge.formats.sql.reader.conditions import Conditions
 from rulebridge.formats.sql.reader.decisions import Decisions, lookup_in
+from rulebridge.formats.sql.reader.jinja import without_jinja
 from rulebridge.formats.sql.reader.nodes import constant, decides, edge, span
 from rulebridge.formats.sql.reader.query import PREDICTION, Query
 from rulebridge.formats.sql.reader.scores import (
@@ -44,7 +44,7 @@ def read_sql(source: Source) -> Model:
         message = "this is the export of a whole rule base, which cannot be read back"
         help = "edit the rule text that it came from; `verify --file` compares the two"
         raise source.error(Span(*found.span()), message, help)
-    source = replace(source, text=dbt.compiled(source.text))
+    source = replace(source, text=without_jinja(source))
     named = named_dialect(source)
     unparsed: list[Refused] = []
     parsed: list[Refused] = []

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from rulebridge.formats.reading.branches import Branch
-from rulebridge.formats.reading.draft import Outcome
+from rulebridge.formats.reading.decisions import Outcome
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.comments import Margins
 from rulebridge.formats.sql.reader.conditions import Conditions

@@ -10,7 +10,8 @@ from typing import Generic, TypeVar
 
 from sqlglot import exp
 
-from rulebridge.formats.reading.draft import Draft, Outcome
+from rulebridge.formats.reading.decisions import Outcome
+from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.graded import not_a_distance, read_score
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.conditions import Conditions
