@@ -79,7 +79,8 @@ FORMATS: Mapping[str, Format] = {
         engines={"clipspy": "clips.engine:ClipsPy", "clips": "clips.engine:ClipsShell"},
     ),
     "pmml": Format(
-        Support(policies=(FIRST, VOTE, CLOSEST)),
+        # The writer says which rule bases fit a scorecard.
+        Support(policies=(FIRST, VOTE, CLOSEST, SUM), whole_bases=True),
         (".pmml",),
         writer="pmml.writer:export_pmml",
         reader="pmml.reader:read_pmml",
@@ -88,7 +89,7 @@ FORMATS: Mapping[str, Format] = {
     ),
     "dmn": Format(
         # FEEL's decimals round differently from doubles, so near ties of distances would differ.
-        Support(policies=(FIRST, VOTE)),
+        Support(policies=(FIRST, VOTE, SUM, ALL), whole_bases=True),
         (".dmn",),
         writer="dmn.writer:export_dmn",
         reader="dmn.reader:read_dmn",
@@ -96,7 +97,7 @@ FORMATS: Mapping[str, Format] = {
         signature=r"\A\s*<(?s:.*?)definitions\b",
     ),
     "xlsx": Format(
-        Support(policies=(FIRST, VOTE, CLOSEST)),
+        _EVERYTHING,
         (".xlsx", ".xlsm"),
         writer="xlsx.writer:export_xlsx",
         reader="xlsx.reader:read_xlsx",

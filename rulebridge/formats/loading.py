@@ -70,7 +70,7 @@ def parse(
     model = reading.read(source, format)
     rules = RuleSet(model, caveats=source.caveats.values())
     needs_counts = model.has_stale_counts or not any(outcome.counts for outcome in model.outcomes)
-    if data is not None and needs_counts and rules.target in source.columns:
+    if data is not None and needs_counts and model.picks_a_class and model.name in source.columns:
         return rules.recount(data)
     return rules
 

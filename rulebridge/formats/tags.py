@@ -2,12 +2,15 @@
 
     @target decision: {approve, decline}
     @attribute rating: poor < fair < good
+    @let burden = debt / income
+    @output reason: text
     @costs [decline 4]
     @counted "3f9a1c2e"
     @expect decline when age = 17
     @rule locked minors [decline 12]
 
-After the `@`, all but the last are rule text. A user's comment that starts with `@` gets another.
+After the `@`, all but the last are rule text. Of a `@let`, only the name is read. A user's comment
+that starts with `@` gets another.
 """
 
 import re
@@ -24,17 +27,24 @@ from rulebridge.model import (
     Costs,
     Counted,
     Counts,
+    Decision,
     Expectation,
+    Let,
     Model,
+    Output,
     Rule,
+    Step,
     Target,
 )
 
-_DECLARATION = re.compile(r"\s*@(?:target|attribute|costs|counted|expect)\s")
 _TOKEN = r'"(?:[^"\\]|\\.)*"|[^\s",\[\]]+'
+_LET = re.compile(rf"\s*@let\s+({_TOKEN}) = ")
+_OUTPUT = rf"output\s+(?:{_TOKEN}): (?:(?:number|text|boolean|date)\s*$|\{{|.* < )"
+_DECLARATION = re.compile(rf"\s*@(?:(?:target|attribute|costs|counted|expect)\s|{_OUTPUT})")
+_EXPECTATION = re.compile(rf"\s*@expect\s+(?:({_TOKEN})\s*(?=,|\swhen\s|$))?")
 _CAPTION = re.compile(rf"@rule(\s+locked\b)?(?:\s+({_TOKEN}))?\s*(?:\[(.*)\])?")
 
-_Statement = Target | Attribute | Costs | Counted | Expectation
+_Statement = Target | Attribute | Let | Output | Costs | Counted | Expectation
 
 
 @dataclass(frozen=True)
@@ -61,40 +71,65 @@ def unescaped(comments: Iterable[str]) -> list[str]:
 
 
 def declarations(model: Model) -> list[str]:
-    """Comment lines that declare the target, the attributes, the costs and so on, in that order."""
-    return _declaring(model, [model.target, *model.attributes, *_closing_statements(model)])
+    """Comment lines with all tags but those of the rules, for the top of a file."""
+    if not model.steps:
+        return _declaring(model, [model.target, *model.attributes, *_closing_statements(model)])
+    steps = (line for step in (*model.steps, model.main) for line in of_step(step, model))
+    return [*of_attributes(model), *steps]
 
 
-def _closing_statements(model: Model) -> list[_Statement]:
-    return [own for own in (model.costs, model.counted, *model.expectations) if own]
+def of_attributes(model: Model) -> list[str]:
+    return _declaring(model, model.attributes)
+
+
+def of_step(step: Step, model: Model) -> list[str]:
+    """The user's comments on a let or a decision, and its tags, to stand beside its code."""
+    if isinstance(step, Let):
+        return _declaring(model, [step])
+    return [*escaped(step.remarks), *_declaring(model, [step.target, *_closing_statements(step)])]
+
+
+def _closing_statements(decision: Decision) -> list[_Statement]:
+    closing = (*decision.outputs, decision.costs, decision.counted, *decision.expectations)
+    return [own for own in closing if own]
 
 
 def _declaring(model: Model, statements: Iterable[_Statement]) -> list[str]:
     lines = []
     for statement in statements:
-        if isinstance(statement, Attribute | Expectation):
+        if isinstance(statement, Attribute | Let | Output | Expectation):
             lines += escaped(statement.comments)
         lines.append(f"@{print_statement(statement, model)}")
     return lines
 
 
 def is_declaration(line: str) -> bool:
-    return bool(_DECLARATION.match(line))
+    return bool(_DECLARATION.match(line) or _LET.match(line))
+
+
+def is_expectation(line: str) -> bool:
+    return bool(_EXPECTATION.match(line))
 
 
 def read_declarations(lines: Sequence[str]) -> tuple[str, list[int]]:
     """The rule text that comment lines declare, and where each line starts in it.
 
-    Other lines become comments on the next declaration, unless that is the target.
+    Other lines become comments on the next declaration, unless that is a lone target. A formula,
+    and all of a test case but its class, are left out, since they need what only the code defines.
     """
-    texts = [
-        f"{line.strip().removeprefix('@')}\n" if is_declaration(line) else f"# {comment}\n"
-        for line, comment in zip(lines, unescaped(lines), strict=True)
-    ]
+    texts = [f"{_as_rule_text(line)}\n" for line in lines]
     return "".join(texts), list(accumulate(map(len, texts), initial=0))
 
 
-def remarks(model: Model, position: int, *, named: bool, counted: bool = False) -> list[str]:
+def _as_rule_text(line: str) -> str:
+    if let := _LET.match(line):
+        return f"let {let[1]} = 0"
+    if case := _EXPECTATION.match(line):
+        return f"expect {case[1] or 'missing'}"
+    return line.strip()[1:] if is_declaration(line) else f"# {unescaped([line])[0]}"
+
+
+def remarks(model: Decision, position: int, *, named: bool, counted: bool = False) -> list[str]:
     """The comment lines for one outcome: the user's, then a tag if the code lacks something.
 
     `named` and `counted` say that the code itself holds the name, and the counts.

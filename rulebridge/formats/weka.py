@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from rulebridge._support.diagnostics import RulebridgeError, listing, quote
 from rulebridge.formats.reading.branches import Branch, add_branches
-from rulebridge.formats.reading.draft import Outcome
+from rulebridge.formats.reading.decisions import Outcome
 from rulebridge.formats.reading.printed import (
     NUMBER,
     Line,

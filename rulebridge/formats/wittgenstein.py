@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from rulebridge._support.diagnostics import Span, listing, quote, suggest
-from rulebridge.formats.reading.draft import Outcome
+from rulebridge.formats.reading.decisions import Outcome
 from rulebridge.formats.reading.printed import NUMBER, Printout, could_hold, number_of, rejoined
 from rulebridge.formats.reading.source import Source
 from rulebridge.model import And, Between, Compare, Condition, Domain, Kind, Model, Op

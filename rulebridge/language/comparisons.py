@@ -12,7 +12,7 @@ from rulebridge.language.formulas import (
     is_quoted_constant,
     quietly_read,
 )
-from rulebridge.language.printer import print_formula, print_has
+from rulebridge.language.printer import print_formula, print_has, print_inline
 from rulebridge.language.scope import NOUNS, Scope
 from rulebridge.language.spelling import spell, spell_reference
 from rulebridge.language.tokens import Node, edge, whole_span
@@ -203,8 +203,8 @@ def _text_test(scope: Scope, left: Side, *tokens: Token) -> Condition:
     if token.type != "STRING" and scope.is_name(text):
         message = f"`{match}` takes fixed text, but {quote(token)} is a name in this file"
         scope.report("two-columns", message, f'write "{token}" if that text is meant', token)
-    written = f"{spell(name)} {match} {spell(text, quoted=True)}"
-    return _holds(scope, written, TextTest(name, match, text))
+    test = TextTest(name, match, text)
+    return _holds(scope, print_inline(test), test)
 
 
 def _has(scope: Scope, left: Side, keyword: Token, token: Token) -> Condition:

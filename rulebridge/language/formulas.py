@@ -19,9 +19,9 @@ from rulebridge.model.formulas import (
     Function,
     Negative,
     Number,
-    Operation,
     Operator,
     Reference,
+    extended,
     inner_formulas,
 )
 
@@ -171,13 +171,13 @@ class _Formula:
         terms, joins = [operands[0]], []
         for sign, operand in zip(signs, operands[1:], strict=True):
             if sign in "*/":
-                terms[-1] = _extended(terms[-1], sign, operand)
+                terms[-1] = extended(terms[-1], sign, operand)
             else:
                 joins.append(sign)
                 terms.append(operand)
         formula = terms[0]
         for sign, term in zip(joins, terms[1:], strict=True):
-            formula = _extended(formula, sign, term)
+            formula = extended(formula, sign, term)
         if _depth(formula) > MAX_DEPTH:
             raise _TooLarge
         return formula
@@ -218,12 +218,6 @@ class _Formula:
         message = f"{cause}, where {NOUNS[domain]} should be"
         self._scope.add(Diagnostic("wrong-type", message, whole_span(node), help))
         return MISTAKE
-
-
-def _extended(left: Formula, operator: Operator, right: Formula) -> Operation:
-    if isinstance(left, Operation) and left.operator is operator:
-        return Operation(operator, (*left.operands, right))
-    return Operation(operator, (left, right))
 
 
 def _depth(formula: Formula) -> int:

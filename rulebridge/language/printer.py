@@ -1,6 +1,6 @@
 """The AST as rule text. Parsing the result gives an equal AST."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
 
 from rulebridge._support.templating import render
@@ -30,10 +30,13 @@ from rulebridge.model import (
     Or,
     Output,
     Policy,
+    Predicate,
     Probability,
+    Relation,
     Rule,
     Start,
     Target,
+    TextTest,
     Value,
 )
 from rulebridge.model.decision import Result
@@ -53,12 +56,13 @@ _Setting = Target | Policy | Costs | Counted | Start | Output | Probability
 Statement = Attribute | Let | _Setting | Rule | Default | Expectation
 
 
-def print_model(model: Model) -> str:
+def print_model(model: Model, statement: Callable[[Statement], str] | None = None) -> str:
+    """`statement` is called for each line that is no comment, in place of `print_statement`."""
     return render(
         "rules.j2",
         model=model,
         is_let=lambda step: isinstance(step, Let),
-        statement=lambda node: print_statement(node, model),
+        statement=statement or (lambda node: print_statement(node, model)),
         comment=lambda text: f"# {text}".rstrip(),
     )
 
@@ -139,6 +143,20 @@ def print_definition(let: Let, names: Container[str] = ()) -> str:
         return print_condition(let.definition, names)
     assert isinstance(let.definition, Formula)
     return print_formula(let.definition)
+
+
+def print_inline(definition: Formula | Predicate) -> str:
+    """In a spelling that means the same whatever names the file has."""
+    match definition:
+        case Relation(left, Op.EQ | Op.NE as op, Reference(name)):
+            return f"{print_formula(left)} {op} {spell_reference(name, quoted=True)}"
+        case Relation(left, op, right):
+            return f"{print_formula(left)} {op} {print_formula(right)}"
+        case TextTest(name, match, text):
+            return f"{spell(name)} {match} {spell(text, quoted=True)}"
+        case Has():
+            return print_has(definition, quoted=True)
+    return print_formula(definition)
 
 
 def print_has(test: Has, *, quoted: bool = False) -> str:

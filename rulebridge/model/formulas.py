@@ -133,6 +133,12 @@ def precedence_of(formula: Formula) -> Precedence:
     return Precedence.ATOM
 
 
+def extended(left: Formula, operator: Operator, right: Formula) -> Operation:
+    if isinstance(left, Operation) and left.operator is operator:
+        return Operation(operator, (*left.operands, right))
+    return Operation(operator, (left, right))
+
+
 def sum_of(terms: Sequence[Formula]) -> Formula:
     if len(terms) > 1:
         return Operation(Operator.ADD, tuple(terms))

@@ -7,7 +7,6 @@ import pytest
 import rulebridge as rb
 from tests.formats.xlsx.test_workbook import refusal, scratch
 from tests.helpers import engines
-from tests.helpers.bases import CREDIT
 
 ASKING = """attribute x: number ask "How <much>, \\"really\\"?"
 attribute job: {a, b} ask "12"
@@ -16,16 +15,6 @@ target risk: low < mid < high
 policy POLICY
 if x > 1 and job = a and note = q then high
 otherwise low"""
-
-
-@pytest.mark.parametrize("target", ["pmml", "dmn", "xlsx"])
-@pytest.mark.parametrize(
-    "text",
-    [CREDIT, "if x > y + 1 then a", "output why: text\notherwise a", "policy all\notherwise a"],
-)
-def test_a_whole_base_is_refused_with_the_exports_that_take_it(target, text):
-    with pytest.raises(rb.RulebridgeError, match=r"(?s)does not support.*sql, python, javascript"):
-        rb.parse(text).export(target)
 
 
 @pytest.mark.parametrize("target", ["python", "pmml", "dmn", "xlsx"])

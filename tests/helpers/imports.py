@@ -1,9 +1,13 @@
 """What the tests of all importers ask of a rule set that has come back."""
 
+import pandas as pd
+
 import rulebridge as rb
+from rulebridge.analysis.cases import cases_for
 from rulebridge.analysis.logic.contrast import Contrast
 from rulebridge.model import CLOSEST
 from rulebridge.model.privacy import without_private_values
+from tests.helpers.bases import random_rows
 
 
 def assert_same_answers(back, rules, rows=()):
@@ -38,4 +42,46 @@ def assert_came_back(back, rules, rows=()):
         assert ["".join(x) for x in said(theirs.comments)] == [
             "".join(x) for x in said(ours.comments)
         ]
+    assert rb.parse(str(back)) == back
+
+
+def assert_same_results(back, rules, seed=0):
+    """Each let, target and output of `rules`, on random rows and on those that `verify` builds."""
+    model, names = rules.model, [str(name) for name in rules.model.chain.results]
+    built = [case.row for case in cases_for(model, 400, model.chain.results).cases]
+    blank = dict.fromkeys(model.attribute)
+    rows = [*random_rows(model, seed, 200), *(blank | row for row in built)]
+    expected, actual = rules.decide(rows), back.decide(rows)
+
+    def cells(frame, name):
+        return [
+            None if cell is pd.NA or cell is pd.NaT or cell != cell else cell
+            for cell in frame[name]
+        ]
+
+    assert back.target == rules.target
+    for name in names:
+        assert name in actual, f"{name} is lost in\n{back}"
+        assert cells(actual, name) == cells(expected, name), (
+            f"{name} differs in\n{back}\nwas\n{rules}"
+        )
+    if model.picks_a_class and model.has_probabilities:
+        pd.testing.assert_frame_equal(back.predict_proba(rows), rules.predict_proba(rows))
+
+
+def assert_base_came_back(back, rules):
+    """The results, and what stands around the conditions and formulas, in any order of steps."""
+
+    def around(decision):
+        marks = [(own.counts, getattr(own, "locked", False)) for own in decision.outcomes]
+        settings = decision.policy_in_effect, decision.costs, decision.outputs
+        return decision.target, settings, decision.names, marks, decision.expectations
+
+    assert_same_results(back, rules)
+    assert back.caveats == ()
+    # A `let` may come back as a decision, so those are compared by their results alone.
+    theirs = {decision.name: around(decision) for decision in back.model.decisions}
+    for decision in rules.model.decisions:
+        assert theirs.get(decision.name) == around(decision), f"{back}\nwas\n{rules}"
+    assert back.model.attribute == without_private_values(rules.model).attribute
     assert rb.parse(str(back)) == back

@@ -4,7 +4,7 @@ from rulebridge._support.diagnostics import RulebridgeError, choose
 from rulebridge._support.garbage_collection import collector_paused
 from rulebridge.formats import READABLE, resolve
 from rulebridge.formats.reading.source import Source
-from rulebridge.model import Model, Support
+from rulebridge.model import Model
 
 __all__ = ["Source", "read"]
 
@@ -19,5 +19,4 @@ def read(source: Source, format: str) -> Model:
         raise RulebridgeError(
             f"{source.filename} is nested too deeply to be read", "flatten it into a list of rules"
         ) from None
-    Support(policies=known.support.policies).require(model, f"the {format} import")
     return model

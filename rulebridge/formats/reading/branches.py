@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rulebridge.formats.reading.draft import Draft, Outcome
+from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
 from rulebridge.model import And, Condition, Domain, OneOf, Value, conjuncts
 from rulebridge.model.retyping import as_domain
 from rulebridge.model.tidy import ALWAYS, complement, tidy
@@ -21,8 +21,11 @@ class Branch:
     """
 
     condition: Condition
-    then: "Outcome | Sequence[Branch] | None"
+    then: "Then"
     falls_through: bool = False
+
+
+Then = Outcome | Sequence[Branch] | None
 
 
 class Barred:
@@ -59,7 +62,7 @@ def _listed(condition: Condition) -> dict[str, set[Value]]:
     }
 
 
-def add_branches(draft: Draft, branches: Sequence[Branch]) -> None:
+def add_branches(draft: DecisionDraft, branches: Sequence[Branch]) -> None:
     """Add the rules, and the default, that answer the same under `policy first`."""
     # Rule text cannot say "no answer" in mid-list, so later rules are kept from those rows.
     barred = Barred()

@@ -24,31 +24,37 @@ from rulebridge.model.retyping import as_domain
 
 class Columns:
     def __init__(self, source: Source) -> None:
-        self._source = source
+        self.source = source
         self.declared: dict[str, Attribute] = {}
         #: The values that each attribute is tested for. The domain keeps `1` and `true` apart.
         self._used: dict[str, dict[tuple[Domain, Value], None]] = {}
         self._compared_by_size: set[str] = set()
+        self._implied: dict[str, Domain] = {}
+
+    @property
+    def names(self) -> list[str]:
+        """The declared ones, then the others."""
+        return list(self.declared | self._used)
 
     def known(self, name: str) -> Attribute | None:
-        return self.declared.get(name) or self._source.columns.get(name)
+        return self.declared.get(name) or self.source.columns.get(name)
 
     def all_known(self) -> dict[str, Attribute]:
-        return {**self._source.columns, **self.declared}
+        return {**self.source.columns, **self.declared}
 
     def use(self, test: Test, place: Place, *, by_level: bool = False) -> None:
         """Record a test. Its `<` compares by size, or with `by_level` by an attribute's levels."""
-        name, table = test.attribute, self._source.columns
+        name, table = test.attribute, self.source.columns
         if table and name not in table:
             message = f"there is no column {quote(name)} in the data"
             help = suggest(name, table, "columns")
-            raise self._source.error(place, message, help, "unknown-column")
+            raise self.source.error(place, message, help, "unknown-column")
         used = self._used.setdefault(name, {})
         for value in values_in(test):
             if not is_finite(value):
                 message = f"{quote(name)} is compared with NaN or an infinite number"
                 help = "use a finite one, or test for a missing value"
-                raise self._source.error(place, message, help)
+                raise self.source.error(place, message, help)
             used[domain_of(value), value] = None
         is_bound = isinstance(test, Compare) and test.op not in (Op.EQ, Op.NE)
         if is_bound or isinstance(test, Between):
@@ -56,18 +62,32 @@ class Columns:
             if not (by_level and known and known.kind is Kind.ORDERED):
                 self._compared_by_size.add(name)
 
+    def imply(self, name: str, domain: Domain, *, by_size: bool = False) -> None:
+        """Record the type that a name has by its use, unless the file or a table declares one."""
+        self._implied[name] = domain
+        if by_size:
+            self._compared_by_size.add(name)
+
+    def tested_domain(self, name: str) -> Domain | None:
+        """What the constants that it is tested for show."""
+        used = [value for _, value in self._used.get(name, ())]
+        are_days = (isinstance(as_domain(value, Domain.DATE), date) for value in used)
+        if not used:
+            return None
+        return (
+            Domain.DATE if name in self._compared_by_size and all(are_days) else domain_of(used[0])
+        )
+
     def attributes(self) -> dict[str, Attribute]:
-        """The declared ones, then the others. A value that an edit brought in joins its list."""
-        return {name: self._attribute(name) for name in self.declared | self._used}
+        """A value that an edit brought in joins its attribute's list."""
+        return {name: self._attribute(name) for name in self.names}
 
     def _attribute(self, name: str) -> Attribute:
         used = [value for _, value in self._used.get(name, ())]
         attribute = self.known(name)
         if attribute is None:
-            are_days = (isinstance(as_domain(value, Domain.DATE), date) for value in used)
-            if name in self._compared_by_size and all(are_days):
-                return Attribute(name, Kind.DATE)
-            return Attribute(name, Kind(domain_of(used[0]).value) if used else Kind.TEXT)
+            domain = self._implied.get(name) or self.tested_domain(name) or Domain.TEXT
+            return Attribute(name, Kind(domain.value))
         if name in self._compared_by_size and attribute.values:
             if attribute.kind is Kind.ORDERED:  # code knows nothing of the order of levels
                 log.warning(f"{quote(name)} is now compared by size, and has lost its levels")
@@ -86,7 +106,7 @@ class Columns:
 
     def _without_private_values(self, attribute: Attribute) -> Attribute:
         """A reader may have declared an attribute with the very list of the user's table."""
-        column, declaration = self._source.columns.get(attribute.name), self._source.declaration
+        column, declaration = self.source.columns.get(attribute.name), self.source.declaration
         if not (column and declaration and column.values and attribute.values is column.values):
             return attribute
         return replace(declaration(attribute.name), comments=attribute.comments)

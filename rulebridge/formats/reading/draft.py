@@ -1,114 +1,171 @@
 """A model that is being imported. A reader adds what it finds, and `finish` types and checks it."""
 
-import re
-from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from rulebridge._support.diagnostics import LINE_END, RuleTextError, free_name, quote
-from rulebridge.formats.reading.columns import Columns, is_finite
-from rulebridge.formats.reading.graded import like_from
+from rulebridge._support.diagnostics import free_name, quote
+from rulebridge.formats.reading.branches import Branch, Then, add_branches
+from rulebridge.formats.reading.checking import checked, declared_in
+from rulebridge.formats.reading.columns import Columns
+from rulebridge.formats.reading.decisions import DecisionDraft, Outcome, comment_lines
+from rulebridge.formats.reading.definitions import as_let, as_output
+from rulebridge.formats.reading.formulas import (
+    Operand,
+    constant_in,
+    inline,
+    map_names,
+    negative,
+    value_of,
+)
+from rulebridge.formats.reading.lowering import Truth
+from rulebridge.formats.reading.scopes import Scopes
 from rulebridge.formats.reading.source import Place, Source
-from rulebridge.formats.tags import Caption, read_caption, read_declarations
-from rulebridge.language import parse_model, print_model
-from rulebridge.language.spelling import Misspelt
-from rulebridge.language.syntax import parse_statements
-from rulebridge.language.tokens import statement_span
+from rulebridge.language.binder import MAX_STEPS
 from rulebridge.model import (
-    DEFAULT_NAME,
     FIRST,
-    And,
+    NO_NUMBER,
+    SUM,
     Attribute,
-    Comments,
     Condition,
-    Costs,
-    Counted,
-    Counts,
-    Default,
-    Expectation,
-    Gap,
+    Decision,
+    Domain,
+    Inline,
     Kind,
-    Like,
-    Missing,
+    Let,
     Model,
-    Or,
+    OneOf,
     Policy,
-    Rule,
-    Similarity,
+    Step,
     Target,
-    Term,
-    Test,
-    Trait,
     Value,
     domain_of,
-    map_tests,
-    tests_in,
 )
-from rulebridge.model.retyping import as_domain, typed_test
-from rulebridge.model.tidy import ALWAYS, NEVER, tidy, written
+from rulebridge.model.derived import written_names
+from rulebridge.model.formulas import (
+    Absent,
+    Choice,
+    Formula,
+    Number,
+    Operation,
+    Operator,
+    Reference,
+)
+from rulebridge.model.tidy import ALWAYS, NEVER, complement, tidy
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What a rule or the default says besides its condition."""
+class Local(str):
+    """The name of a step, in a language where a column or another step may have that name too.
 
-    label: Value
-    place: Place
-    #: Comment lines without their marks. A `@rule` tag among them fills in what is not given.
-    comments: Sequence[str] = ()
-    name: str | None = None
-    counts: Counts = ()
-    locked: bool = False
-    weight: int = 1
+    It equals only itself. In the end it is spelt as it is, or with a number if that is taken.
+    """
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __ne__(self, other: object) -> bool:
+        return self is not other
+
+    __hash__ = object.__hash__
 
 
-class Draft:
+class Draft(DecisionDraft):
+    """The whole file. The reader of a single decision adds its rules to the draft itself."""
+
     def __init__(self, source: Source) -> None:
-        self.source = source
-        self.columns = Columns(source)
+        super().__init__(Columns(source), "class", None)
         #: The file's own opening and closing comments.
         self.header: list[str] = []
         self.footer: list[str] = []
-        #: As the file declares it, if it does.
-        self.target: Target | None = None
-        self.costs: Costs | None = None
-        self.counted: Counted | None = None
-        self.expectations: list[Expectation] = []
-        self._rules: list[tuple[Condition | Like | Similarity, Outcome]] = []
-        self._default: Outcome | None = None
+        #: What tags say of each step, by its name.
+        self.tagged: dict[str, Step] = {}
+        self._steps: dict[str, DecisionDraft] = {}
+        #: The steps that become `let` lines if they can.
+        self._defined: set[DecisionDraft] = set()
 
     def declare(self, comments: Iterable[tuple[Place, str]]) -> None:
         """Read the tags that hold rule text, such as `@attribute`, among some comment lines."""
-        comments = list(comments)
-        text, starts = read_declarations([line for _, line in comments])
-        try:
-            declared = parse_model(text, rules_needed=False)
-        except RuleTextError as error:
-            raise self._relocated(error, starts, [place for place, _ in comments]) from None
+        declared = declared_in(self.source, comments)
         self.columns.declared |= declared.attribute
-        self.target = declared.target if declared.target.classes else self.target
-        self.costs = declared.costs or self.costs
-        self.counted = declared.counted or self.counted
-        self.expectations += declared.expectations
+        self.take(declared)
+        for step in (*declared.steps, declared.main):
+            if isinstance(step, Let) or step.target.classes or step.target.is_number:
+                self.tagged[step.name] = step
 
-    def list_classes(self, name: str, classes: tuple[Value, ...]) -> None:
-        """Take the target from the code. Only a tag can say that its classes are ordered."""
-        kind = self.target.kind if self.target and len(classes) > 1 else Kind.NOMINAL
-        self.target = Target(name, classes, kind) if classes else None
+    def decision(self, name: str, place: Place, policy: Policy = FIRST) -> DecisionDraft:
+        """Open one of several steps. The others may use its name, before or after this."""
+        if name in self._steps:
+            raise self.source.error(place, f"{quote(name)} is defined twice", "rename one")
+        if len(self._steps) >= MAX_STEPS:
+            message = f"as rules, this would have more than {MAX_STEPS:,} steps"
+            raise self.source.error(place, message, "split the file")
+        step = self._steps[name] = DecisionDraft(self.columns, name, place, policy)
+        tagged = self.tagged.get(str(name))
+        if isinstance(tagged, Let):
+            step.remarks += tagged.comments
+        elif tagged is not None:
+            step.take(tagged)
+            step.remarks += tagged.remarks
+        return step
 
-    def rule(self, condition: Condition | Like | Similarity, outcome: Outcome) -> None:
-        """Add a rule. Its condition may have guards and constants, as `tidy` describes."""
-        if self._default is None:
-            self._rules.append((condition, outcome))
+    def define(
+        self,
+        name: str,
+        meaning: Operand | Truth | list[Branch],
+        place: Place,
+        comments: Sequence[str] = (),
+    ) -> Operand:
+        """Make a step of an expression: a `let`, a sum or a list of rules. Return what to use.
+
+        A `Local` that is only another name, or a constant that no `let` can hold, needs no step.
+        """
+        if isinstance(name, Local) and isinstance(meaning, Reference | Absent | str | bool):
+            return meaning
+        step = self.decision(name, place)
+        step.remarks += comments
+        if not isinstance(self.tagged.get(str(name)), Decision):
+            self._defined.add(step)
+        outcome = Outcome(NO_NUMBER, place)
+        if isinstance(meaning, list):
+            add_branches(step, meaning)
+        elif isinstance(meaning, Operation) and (terms := _points(meaning)):
+            step.policy, step.start = SUM, value_of(terms[0])
+            for condition, points in terms[1]:
+                step.rule(condition, replace(outcome, label=value_of(points)))
         else:
-            self.source.note(outcome.place, "left out, as no row gets this far")
+            add_branches(step, [Branch(ALWAYS, self.giving(meaning, outcome))])
+        if not step.outcomes:
+            step.default(outcome)
+        if step.target is None and not step.has_rules and step in self._defined:
+            label = step.outcomes[0].label
+            step.target = Target(name, (), Kind.NUMBER) if _is_number(label) else None
+        return Reference(name)
 
-    def default(self, outcome: Outcome) -> None:
-        """Under `first` it ends the list. Under the other policies, give it last."""
-        if self._default is None:
-            self._default = outcome
-        else:
-            self.rule(ALWAYS, outcome)
+    def giving(self, meaning: Operand | Truth, outcome: Outcome) -> Then:
+        """What a branch leads to if it answers with this. `outcome` has all but the label."""
+
+        def branch(condition: Condition, own: Operand) -> Branch:
+            return Branch(condition, self.giving(own, outcome))
+
+        if isinstance(meaning, Truth):
+            true, false = tidy(meaning.true), tidy(meaning.false)
+            is_certain = false == tidy(complement(true))
+            sides = [branch(true, True), branch(ALWAYS if is_certain else false, False)]
+            return [side for side in sides if side.condition != NEVER]
+        if isinstance(meaning, Choice):
+            return [*(branch(*case) for case in meaning.cases), branch(ALWAYS, meaning.otherwise)]
+        if isinstance(meaning, Reference) and (classes := self._classes_of(meaning.attribute)):
+            return [branch(OneOf(meaning.attribute, (label,)), label) for label in classes]
+        if isinstance(meaning, Absent) or meaning == "":
+            return None
+        return replace(outcome, label=value_of(meaning))
+
+    def _classes_of(self, name: str) -> tuple[Value, ...]:
+        """Those of an earlier step, unless it gives numbers, formulas or a list."""
+        step = self._steps.get(name)
+        if step is None or step.policy.is_collecting:
+            return ()
+        classes = step.classes()
+        return () if any(isinstance(c, Inline) or _is_number(c) for c in classes) else classes
 
     def finish(
         self,
@@ -116,175 +173,170 @@ class Draft:
         target: str | None = None,
         classes: Sequence[Value] = (),
     ) -> Model:
-        """`target` and `classes` are what the code itself says. They overrule a declaration."""
-        if not (self._rules or self._default):
-            help = "check the file and its format"
-            raise self.source.error(None, "there are no rules here", help)
-        for condition, outcome in self._rules:
-            for test in _tests(condition):
-                self.columns.use(test, outcome.place, by_level=isinstance(condition, Like))
-        attributes = self.columns.attributes()
-        outcomes = [self._completed(outcome) for _, outcome in self._rules]
-        last = self._default and self._completed(self._default)
-        rules, names = [], self._names(outcomes)
-        for (found, _), outcome, name in zip(self._rules, outcomes, names, strict=True):
-            rule = Rule(
-                self._condition(found, outcome.place, attributes),
-                outcome.label,
-                name,
-                outcome.locked,
-                outcome.counts,
-                Comments(tuple(outcome.comments)),
-                outcome.weight,
-            )
-            rules.append(rule)
-        default = None
-        if last:
-            default = Default(last.label, last.counts, Comments(tuple(last.comments)))
-            outcomes.append(last)
-        target = self.source.target or target or (self.target.name if self.target else "class")
-        kind = self.target.kind if self.target else Kind.NOMINAL
-        model = Model(
-            Target(target, self._classes(policy, classes, outcomes), kind),
-            tuple(rules),
-            default,
-            policy,
-            tuple(self.expectations),
-            self.costs,
-            self.counted,
-            attributes=tuple(attributes.values()),
-            header=_lines(self.header),
-            footer=_lines(self.footer),
+        """The model whose main decision has the rules that were added to the draft itself.
+
+        `target` and `classes` are what the code itself says. They overrule a declaration.
+        """
+        self.policy, self.listed = policy, classes
+        self.name = target or (self.target.name if self.target else "class")
+        if self.name in self._steps:
+            self.name = Local(self.name)
+        self._steps[self.name] = self
+        return self.finish_at(self.name)
+
+    def finish_at(self, main: str) -> Model:
+        """The model with this step as its main decision, unless the user's target names another."""
+        last, wanted = self._steps[main], self.source.target
+        named = [step for step in self._steps.values() if str(step.name) == wanted]
+        chosen = last if last in named or not named else named[-1]
+        for step in self._steps.values():
+            step.close()
+            if wanted in step.outputs:
+                message = f"{quote(wanted)} is an output of the decision {quote(step.name)}"
+                raise self.source.error(step.place, message, "name the decision as the target")
+        if len(self._steps) > 1 or any(isinstance(name, Inline) for name in _uses(last)):
+            self._name_choices()
+            self._spell_names(chosen, wanted or str(chosen.name))
+        else:
+            last.name = wanted or str(last.name)
+        model = self._model(chosen)
+        return model if chosen is last else model.pruned
+
+    def _name_choices(self) -> None:
+        """Rule text has no choice inside a formula, so each becomes a step."""
+        names: dict[Choice, Local] = {}
+        waiting = list(self._steps.values())
+
+        def change(name: str, place: Place) -> str:
+            def named(part: Reference | Choice) -> str:
+                if isinstance(part, Choice) and part not in names:
+                    names[part] = Local(f"{step.name}_part")
+                    self.define(names[part], part, place)
+                    waiting.append(self._steps[names[part]])
+                return names[part] if isinstance(part, Choice) else part.attribute
+
+            return inline(map_names(name.definition, named)) if isinstance(name, Inline) else name
+
+        while waiting:
+            step = waiting.pop(0)
+            step.rename(change)
+
+    def _spell_names(self, main: DecisionDraft, target: str) -> None:
+        """Give each step a plain name that hides no column, and the main one the name `target`."""
+        steps = list(self._steps.values())
+        given = {name for step in steps for name in (step.name, *step.outputs)}
+        read = {
+            step: {n for n in written_names(tuple(_uses(step))) if n not in given or n == step.name}
+            for step in steps
+        }
+        # A decision may read the column of its own name, but no other step can.
+        in_the_way = (given - {main.name}).union(*(read[s] for s in steps if s is not main))
+        spelt = {main.name: free_name(target, in_the_way)}
+        if spelt[main.name] != target:
+            message = f"the target is called {quote(spelt[main.name])}, as {quote(target)} is taken"
+            self.source.note(main.place, message)
+        taken = {*given, *self.columns.all_known(), spelt[main.name]}.union(*read.values())
+        for step in steps:
+            if isinstance(step.name, Local) and step is not main:
+                spelt[step.name] = free_name(str(step.name), taken)
+                taken.add(spelt[step.name])
+
+        def plain(name: str) -> str:
+            return name if name in read[step] else spelt.get(name, name)
+
+        def change(name: str, _: Place) -> str:
+            if not isinstance(name, Inline):
+                return plain(name)
+            return inline(map_names(name.definition, lambda part: plain(_name_in(part))))
+
+        for step in steps:
+            step.rename(change)
+            step.name = spelt.get(step.name, step.name)
+            if step.name in read[step]:
+                self._defined.discard(step)
+
+    def _model(self, main: DecisionDraft) -> Model:
+        steps = [*(step for step in self._steps.values() if step is not main), main]
+        scopes = Scopes(self.columns, steps)
+        taken = {*scopes.columns, *(name for own in steps for name in (own.name, *own.outputs))}
+        built: list[Step] = []
+        places: dict[int, Place] = {}
+        for step in steps:
+            scope = scopes.of(step)
+            decision = step.built(scopes.gives(step), scope)
+            if step in self._defined and step is not main and (let := as_let(decision, scope)):
+                built.append(let)
+                places[id(let)] = step.place
+                continue
+            if not (decision.target.classes or decision.target.is_number):
+                if step is main:
+                    raise self._cannot_be_main(step, decision.gives[0])
+                decision = as_output(decision, taken)
+            built.append(decision)
+            heads = (decision.target, decision.start, decision.probability, *decision.outputs)
+            places |= {id(head): step.place for head in heads}
+            for outcome, found in zip(decision.outcomes, step.outcomes, strict=True):
+                places[id(outcome)] = found.place
+        self._note_unused_tags()
+        assert isinstance(built[-1], Decision)
+        model = Model.of(
+            built[-1],
+            attributes=tuple(scopes.columns.values()),
+            steps=tuple(built[:-1]),
+            header=comment_lines(self.header),
+            footer=comment_lines(self.footer),
         )
-        return self._checked(model, [outcome.place for outcome in outcomes])
+        return checked(self.source, model, places)
 
-    def _completed(self, outcome: Outcome) -> Outcome:
-        """Add what the `@rule` tag among its comments says, and give its classes their type."""
-        try:
-            caption, comments = read_caption(_lines(outcome.comments))
-        except Misspelt as error:
-            raise self.source.error(outcome.place, error.args[0], error.args[1]) from None
-        if not is_finite(outcome.label):
-            raise self.source.error(outcome.place, "this class is not a finite number", "quote it")
-        if caption and caption.name and outcome.name and outcome.name != caption.name:
-            # Its rule has been renamed, or deleted. Nobody renames a rule to `r2`.
-            is_stray = re.fullmatch(rf"r\d+|{DEFAULT_NAME}", outcome.name)
-            verdict = "is left out" if is_stray else f"is taken for {quote(outcome.name)}"
-            self.source.note(outcome.place, f"the tag for {quote(caption.name)} {verdict}")
-            caption = None if is_stray else caption
-        caption = caption or Caption()
-        return replace(
-            outcome,
-            label=self._label(outcome.label),
-            comments=comments,
-            name=outcome.name or caption.name,
-            counts=tuple((self._label(c), rows) for c, rows in outcome.counts or caption.counts),
-            locked=outcome.locked or caption.locked,
+    def _cannot_be_main(self, step: DecisionDraft, gives: Attribute) -> Exception:
+        copies = (own for own in step.outcomes if isinstance(own.label, Inline))
+        what = "a date" if gives.domain is Domain.DATE else f"the {gives.domain} of a column"
+        return self.source.error(
+            next((own.place for own in copies), step.place),
+            f"this answers with {what}, and the answer of rules is a fixed class or a number",
+            "write the classes out, or name another decision as the target",
         )
 
-    def _label(self, label: Value) -> Value:
-        return as_domain(label, self.target.domain) if self.target else label
-
-    def _classes(
-        self, policy: Policy, listed: Sequence[Value], outcomes: Sequence[Outcome]
-    ) -> tuple[Value, ...]:
-        """Under `vote` their order settles ties, so there the code's order counts."""
-        declared = self.target.classes if self.target else ()
-        listed = list(map(self._label, listed))
-        reordered = policy.is_weighted and listed != [c for c in declared if c in listed]
-        labels = [*listed, *declared] if reordered else [*declared, *listed]
-        for outcome in outcomes:
-            labels += [outcome.label, *dict(outcome.counts)]
-        if self.costs:
-            labels += dict(self.costs.by_class)
-        labels += [own.label for own in self.expectations if own.label is not None]
-        # The domain keeps `1` and `true` apart.
-        distinct = dict.fromkeys((domain_of(label), label) for label in labels)
-        return tuple(label for _, label in distinct)
-
-    def _names(self, outcomes: Sequence[Outcome]) -> list[str | None]:
-        """A name that a rule would get from its position anyway is left out."""
-        names: list[str | None] = []
-        given = {outcome.name for outcome in outcomes if outcome.name}
-        taken: set[str] = set()
-        for position, outcome in enumerate(outcomes, start=1):
-            name = outcome.name
-            if name is None or name == DEFAULT_NAME:
-                names.append(None)
-            elif name in taken:
-                self.source.note(outcome.place, f"the name {quote(name)} is taken")
-                names.append(None)
-            else:
-                taken.add(name)
-                given.discard(name)
-                names.append(None if name == free_name(f"r{position}", given) else name)
-                given.add(name)
-        return names
-
-    def _condition(
-        self,
-        found: Condition | Like | Similarity,
-        place: Place,
-        attributes: Mapping[str, Attribute],
-    ) -> Condition | Like:
-        def typed(condition: Condition) -> Condition:
-            return map_tests(condition, lambda t: typed_test(t, attributes[t.attribute]))
-
-        def as_written(condition: Condition, spare: Iterable[str]) -> Condition:
-            """Rule text has no constants, so those become tests on the first `spare` attribute."""
-            if condition not in (ALWAYS, NEVER):
-                return written(condition, attributes)
-            name = next(iter(spare), None)
-            if name is None:
-                raise self.source.error(place, "this rule tests no column", "delete it")
-            both = Missing(name), Missing(name, negated=True)
-            return Or(both) if condition == ALWAYS else And(both)
-
-        if isinstance(found, Similarity):
-            terms = [Term(tuple((typed(c), x) for c, x in t.cases), t.weight) for t in found.terms]
-            required = found.required and typed(found.required)
-            with self.source.at(place):
-                found = like_from(Similarity(required, tuple(terms), found.threshold), attributes)
-        tested = [test.attribute for test in tests_in(found)]
-        if not isinstance(found, Like):
-            return as_written(tidy(typed(found)), [*tested, *attributes])
-        # Each member of `like` needs an attribute of its own, so they share this iterator.
-        spare = (name for name in attributes if name not in tested)
-        traits = [Trait(as_written(typed(t.condition), spare), t.weight) for t in found.traits]
-        return replace(found, traits=tuple(traits))
-
-    def _checked(self, model: Model, places: Sequence[Place]) -> Model:
-        """Print the model and parse it again, so that it passes the same checks as rule text."""
-        text = print_model(model)
-        try:
-            # The file has said which words are text, so none of them is in doubt.
-            return replace(parse_model(text), bare_words=())
-        except RuleTextError as error:
-            nodes, unused = parse_statements(text, "<rules>"), iter(places)
-            starts = [statement_span(text, node).start for node in nodes]
-            found = [next(unused) if node.data in ("rule", "default") else None for node in nodes]
-            raise self._relocated(error, starts, found) from None
-
-    def _relocated(
-        self, error: RuleTextError, starts: Sequence[int], places: Sequence[Place]
-    ) -> Exception:
-        """Report a mistake in generated rule text at its place in the user's file."""
-
-        def place(start: int) -> Place:
-            return places[min(bisect_right(starts, start), len(places)) - 1]
-
-        first = min(error.diagnostics, key=lambda mistake: place(mistake.span.start) is None)
-        return self.source.error(place(first.span.start), first.message, first.help, first.code)
+    def _note_unused_tags(self) -> None:
+        if self in self._steps.values():
+            return
+        found = set(map(str, self._steps))
+        for name, step in self.tagged.items():
+            if isinstance(step, Decision) and name not in found:
+                self.source.note(None, f"the tags of {quote(name)} are left out, as it has no code")
 
 
-def _tests(condition: Condition | Like | Similarity) -> Iterable[Test]:
-    if not isinstance(condition, Similarity):
-        return tests_in(condition)
-    cases = [case for term in condition.terms for case in term.cases]
-    gaps = (Missing(cost.attribute) for _, cost in cases if isinstance(cost, Gap))
-    parts = (condition.required or ALWAYS, *(when for when, _ in cases), *gaps)
-    return tests_in(And(parts))
+def _uses(step: DecisionDraft) -> Iterator[str]:
+    yield from (test.attribute for test, _, _ in step.tests())
+    yield from (value for _, value, _ in step.values() if isinstance(value, Inline))
 
 
-def _lines(comments: Iterable[str]) -> tuple[str, ...]:
-    return tuple(line.rstrip() for comment in comments for line in LINE_END.split(comment))
+def _name_in(part: Reference | Choice) -> str:
+    assert isinstance(part, Reference)
+    return part.attribute
+
+
+def _is_number(value: Value) -> bool:
+    return domain_of(value) is Domain.NUMBER
+
+
+def _points(total: Operation) -> tuple[Formula, list[tuple[Condition, Formula]]] | None:
+    """The start and the rules of a sum, if each term after the first is some points or else 0."""
+    rules: list[tuple[Condition, Formula]] = []
+    rest: Formula = total
+    while isinstance(rest, Operation) and rest.operator in (Operator.ADD, Operator.SUBTRACT):
+        terms = [_term(own, rest.operator) for own in rest.operands[1:]]
+        if None in terms:
+            break
+        rules[:0] = filter(None, terms)
+        rest = rest.operands[0]
+    if first := _term(rest, Operator.ADD):
+        rest, rules = Number(0), [first, *rules]
+    return (rest, rules) if rules else None
+
+
+def _term(term: Formula, sign: Operator) -> tuple[Condition, Formula] | None:
+    match term:
+        case Choice(((condition, points),), otherwise) if constant_in(otherwise) == 0:
+            return condition, points if sign is Operator.ADD else negative(points)
+    return None

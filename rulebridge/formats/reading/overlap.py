@@ -1,6 +1,6 @@
 """Whether two conditions can hold at once, where a file leaves it to that."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rulebridge.analysis.logic import Circuit, Lit, Space
 from rulebridge.model import (
@@ -28,10 +28,23 @@ def space_of(conditions: Sequence[Condition]) -> tuple[Space, Sequence[Normal]]:
             kinds[test.attribute] = Kind(domain_of(values[0]).value)
         else:
             kinds.setdefault(test.attribute, Kind.TEXT)
-    attributes = tuple(Attribute(name, kind) for name, kind in kinds.items())
+    return _space(conditions, [Attribute(name, kind) for name, kind in kinds.items()])
+
+
+def _space(
+    conditions: Sequence[Condition], attributes: Sequence[Attribute]
+) -> tuple[Space, Sequence[Normal]]:
     rules = tuple(Rule(each, "") for each in conditions)
-    model = Model(Target("", ("",)), rules, attributes=attributes)
+    model = Model(Target("", ("",)), rules, attributes=tuple(attributes))
     return Space(model), model.conditions
+
+
+def are_equivalent(first: Condition, second: Condition, scope: Mapping[str, Attribute]) -> bool:
+    """Whether they are proven to hold on the same rows, with each formula taken as a column."""
+    names = dict.fromkeys(test.attribute for own in (first, second) for test in tests_in(own))
+    space, conditions = _space([first, second], [scope[name] for name in names])
+    one, other = map(space.holds, conditions)
+    return all(space.circuit.solve(pair) is False for pair in ([one, -other], [-one, other]))
 
 
 def first_overlap(

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from rulebridge.formats.reading.draft import Draft, Outcome
+from rulebridge.formats.reading.decisions import Outcome
+from rulebridge.formats.reading.draft import Draft
 from rulebridge.model import And, Compare, Condition, Missing, OneOf, Or, Value
 from rulebridge.model.tidy import ALWAYS, tidy
 from rulebridge.model.value_set import ValueSet, passes

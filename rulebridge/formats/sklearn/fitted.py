@@ -13,7 +13,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from rulebridge._support.diagnostics import RulebridgeError, count, listing, quote
-from rulebridge.formats.reading.draft import Draft, Outcome
+from rulebridge.formats.reading.decisions import Outcome
+from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.float32 import float32, float32_cut
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.reading.splits import Node, Point, Split, add_tree

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from rulebridge._support.diagnostics import listing, quote
-from rulebridge.formats.reading.draft import Outcome
+from rulebridge.formats.reading.decisions import Outcome
 from rulebridge.formats.reading.printed import NUMBER, Printout, number_of, numbered_lines, value_in
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.reading.splits import Node, Point, Split, add_tree

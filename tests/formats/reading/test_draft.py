@@ -8,7 +8,8 @@ import rulebridge as rb
 from rulebridge.formats import tags
 from rulebridge.formats.reading import Source
 from rulebridge.formats.reading.branches import Branch, add_branches
-from rulebridge.formats.reading.draft import Draft, Outcome
+from rulebridge.formats.reading.decisions import Outcome
+from rulebridge.formats.reading.draft import Draft
 from rulebridge.model import CLOSEST, FIRST, And, Compare, Missing, OneOf, Op, Or
 from rulebridge.model.tidy import ALWAYS, complement, tidy
 from tests.helpers import engines

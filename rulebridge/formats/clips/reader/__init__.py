@@ -44,6 +44,7 @@ def read_clips(source: Source) -> Model:
     for name, question in slots.question.items():
         draft.columns.declared[name] = replace(draft.columns.declared[name], question=question)
     add_rules(draft, remarks, policy, [each.rule for each in found])
+    remarks.close()
     model = draft.finish(policy, name_of(target.removesuffix("%")), classes)
     for note, rules in notes.items():
         give = source.note if note is Note.PRINTS else source.caveat

@@ -7,7 +7,7 @@ from rulebridge.formats.dmn.reader.inputs import Inputs, description, original
 from rulebridge.formats.dmn.reader.table import KNOWN, Table
 from rulebridge.formats.dmn.reader.votes import add_votes
 from rulebridge.formats.reading.branches import Branch, add_branches
-from rulebridge.formats.reading.draft import Outcome
+from rulebridge.formats.reading.decisions import Outcome
 from rulebridge.formats.reading.hit_policies import Hit, HitPolicy
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.reading.xml_file import XmlFile

@@ -20,7 +20,7 @@ from rulebridge.formats.dmn.reader.feel import (
 from rulebridge.formats.dmn.reader.inputs import Inputs, description
 from rulebridge.formats.dmn.vocabulary import EXPLANATIONS
 from rulebridge.formats.reading.absorption import readable
-from rulebridge.formats.reading.draft import Outcome
+from rulebridge.formats.reading.decisions import Outcome
 from rulebridge.formats.reading.lowering import Connective, compare_sum, lower
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.formats.reading.xml_file import vocabulary

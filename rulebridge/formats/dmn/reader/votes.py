@@ -8,7 +8,7 @@ from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.reader.feel import call_of, name_of
 from rulebridge.formats.dmn.reader.table import Table
-from rulebridge.formats.reading.draft import Outcome
+from rulebridge.formats.reading.decisions import Outcome
 from rulebridge.model import Condition, Value
 from rulebridge.model.tidy import ALWAYS
 

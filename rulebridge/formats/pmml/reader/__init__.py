@@ -14,7 +14,7 @@ from rulebridge.formats.pmml.reader.values import number
 from rulebridge.formats.pmml.reader.winners import Winners
 from rulebridge.formats.reading.absorption import readable
 from rulebridge.formats.reading.branches import Branch, add_branches
-from rulebridge.formats.reading.draft import Outcome
+from rulebridge.formats.reading.decisions import Outcome
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.reading.xml_file import XmlFile, lines_of
 from rulebridge.language.conditions import MAX_TOTAL_WEIGHT

@@ -17,7 +17,7 @@ from rulebridge.formats.pmml.reader.values import (
     within,
 )
 from rulebridge.formats.pmml.vocabulary import element_checksum
-from rulebridge.formats.reading.draft import Outcome
+from rulebridge.formats.reading.decisions import Outcome
 from rulebridge.formats.reading.xml_file import XmlFile
 from rulebridge.model import (
     Attribute,

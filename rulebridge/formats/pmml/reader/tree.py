@@ -10,7 +10,7 @@ from rulebridge.formats import tags
 from rulebridge.formats.pmml.reader.predicates import Predicates
 from rulebridge.formats.reading.absorption import settled
 from rulebridge.formats.reading.branches import Branch, add_branches
-from rulebridge.formats.reading.draft import Outcome
+from rulebridge.formats.reading.decisions import Outcome
 from rulebridge.model import Condition
 from rulebridge.model.tidy import ALWAYS, NEVER, both, complement, either
 

@@ -14,7 +14,7 @@ from rulebridge.formats.pmml.reader.predicates import Predicates
 from rulebridge.formats.pmml.reader.schema import content
 from rulebridge.formats.pmml.reader.values import parsed
 from rulebridge.formats.reading.absorption import readable
-from rulebridge.formats.reading.draft import Outcome
+from rulebridge.formats.reading.decisions import Outcome
 from rulebridge.formats.reading.graded import read_distance
 from rulebridge.formats.reading.source import Refused
 from rulebridge.model import CLOSEST, VOTE, Missing, Policy, Similarity, Value

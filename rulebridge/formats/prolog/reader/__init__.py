@@ -59,6 +59,7 @@ def read_prolog(source: Source) -> Model:
         classes = [label == "true" for label in classes]
         rules = [replace(rule, label=rule.label == "true") for rule in rules]
     add_rules(draft, remarks, policy, rules)
+    remarks.close()
     names = [name for name, _ in _facts(program, "target/1", atom)]
     titled = None if draft.target else remarks.title
     return draft.finish(policy, names[0] if names else titled, classes)

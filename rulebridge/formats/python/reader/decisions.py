@@ -21,7 +21,8 @@ from rulebridge.formats.python.reader.syntax import (
     statements_in,
 )
 from rulebridge.formats.reading.branches import Barred, Branch, add_branches
-from rulebridge.formats.reading.draft import Draft, Outcome
+from rulebridge.formats.reading.decisions import Outcome
+from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.model import And, Condition, Domain, Model
 from rulebridge.model.tidy import ALWAYS, present_in

@@ -17,7 +17,8 @@ from rulebridge.formats.python.reader.scope import ColumnExpression, Row, Scope
 from rulebridge.formats.python.reader.syntax import Remarks, assignment, deeper, docstring, shown
 from rulebridge.formats.python.vocabulary import RULES_FUNCTION, TYPES, default_in, helper_checksum
 from rulebridge.formats.reading.branches import add_branches
-from rulebridge.formats.reading.draft import Draft, Outcome
+from rulebridge.formats.reading.decisions import Outcome
+from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.helpers import check_policy, checksums_of_0_3
 from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.model import (

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from rulebridge._support.diagnostics import Span
-from rulebridge.formats.reading.draft import Draft, Outcome
+from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
 from rulebridge.formats.reading.expert.remarks import Remarks
 from rulebridge.formats.reading.source import Source
 from rulebridge.model import (
     FIRST,
     And,
     Condition,
+    Outputs,
     Policy,
     Similarity,
     Test,
@@ -31,6 +32,7 @@ class Found:
     weight: int = 1
     score: Similarity | float | None = None
     comments: tuple[str, ...] = ()
+    outputs: Outputs = ()
 
     @property
     def is_unconditional(self) -> bool:
@@ -44,14 +46,18 @@ def _may_be_constant(condition: Condition) -> bool:
     return not isinstance(condition, Test)
 
 
-def add_rules(draft: Draft, remarks: Remarks, policy: Policy, rules: Sequence[Found]) -> None:
+def add_rules(
+    draft: DecisionDraft, remarks: Remarks, policy: Policy, rules: Sequence[Found]
+) -> None:
     """`rules` are in order of priority. Under `vote`, the default has no weight."""
     comments = remarks.of_rules([(rule.name, rule.span) for rule in rules])
     defaults: list[Outcome] = []
     has_default = any(rule.score == 0 for rule in rules)
     for rule in rules:
         lines = [*comments.pop(rule.span, ()), *rule.comments]
-        outcome = Outcome(rule.label, rule.span, lines, rule.name, weight=rule.weight or 1)
+        outcome = Outcome(
+            rule.label, rule.span, lines, rule.name, weight=rule.weight or 1, outputs=rule.outputs
+        )
         if policy is FIRST and rule.is_unconditional:
             draft.default(outcome)
         elif rule.is_unconditional and (rule.weight == 0 or rule.score == 0):

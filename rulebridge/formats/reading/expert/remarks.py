@@ -12,7 +12,7 @@ from rulebridge.formats.checksums import Checksums
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.expert.parsing import Comment
 from rulebridge.language.spelling import Misspelt
-from rulebridge.model import Attribute, Comments, Model, Target
+from rulebridge.model import Attribute, Comments
 
 _TITLE = re.compile(r"Decision rules for (.*), exported by rulebridge\.")
 #: The one other line of ours that names the target, and so has no fixed checksum.
@@ -37,8 +37,8 @@ class Remarks:
         #: The target's name, as the opening comment has it.
         self.title: str | None = None
         self._declarations: list[Comment] = []
-        self._expectations: list[Comment] = []
         self._own: dict[Span | None, list[Comment]] = defaultdict(list)
+        self._rule_starts: list[int] = []
         starts = [span.start for span in statements]
         for comment in self._without_declarations(comments, checksums):
             self._own[self._owner(comment, statements, starts)].append(comment)
@@ -76,8 +76,7 @@ class Remarks:
                 yield from run
                 run = []
             if tag:
-                kept = self._expectations if tag == "@expect" else self._declarations
-                kept += [*run, comment]
+                self._declarations += [*run, comment]
                 run = []
             elif not ours:
                 run.append(comment)
@@ -90,20 +89,13 @@ class Remarks:
         merged = {}
         for own, span in attributes:
             tag = tagged.get(own.name, own)
-            comments = tags.unescaped(c.text for c in self._own.pop(span, ()))
+            comments = self.of(span)
             attribute = tag if tag.domain is own.domain else own
             # A dialogue lists the values that it offers. An order that the tag gives them stays.
             if own.values and set(own.values) != set(attribute.values):
                 attribute = own
             merged[own.name] = replace(attribute, comments=Comments((*tag.comments, *comments)))
         self._draft.columns.declared = merged
-        if self._expectations:
-            # The test cases are checked against all attributes, and not all have a tag.
-            target = self._draft.target or Target("class", ("a",))
-            known = Model(target, (), attributes=tuple(merged.values()))
-            lines = tags.declarations(known)[0 if self._draft.target else 1 :]
-            place = self._expectations[0].span
-            self._draft.declare([*(Comment(place, line) for line in lines), *self._expectations])
 
     def of_rules(self, rules: Sequence[tuple[str | None, Span]]) -> dict[Span, list[str]]:
         """The comment lines of each named statement. A `@rule` tag follows the name in it."""
@@ -120,11 +112,19 @@ class Remarks:
                 elif not is_apart:
                     # A tag that names no rule is from one that was renamed or, if apart, deleted.
                     lines[span].append(comment.text)
-        first = min((span.start for span in lines), default=0)
+        self._rule_starts += (span.start for span in lines)
+        return lines
+
+    def of(self, statement: Span) -> list[str]:
+        """The user's comments on a statement that is no rule, such as a formula."""
+        return tags.unescaped(comment.text for comment in self._own.pop(statement, ()))
+
+    def close(self) -> None:
+        """Give the comments that nothing has taken to the header and the footer."""
+        first = min(self._rule_starts, default=0)
         for comment in (c for own in self._own.values() for c in own if not _tagged_name(c)):
             end = self._draft.header if comment.span.start < first else self._draft.footer
             end += tags.unescaped([comment.text])
-        return lines
 
 
 def _tagged_name(comment: Comment) -> str | None:

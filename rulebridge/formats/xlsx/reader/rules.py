@@ -7,7 +7,8 @@ from functools import partial
 from typing import cast
 
 from rulebridge._support.diagnostics import listing, quote
-from rulebridge.formats.reading.draft import Draft, Outcome
+from rulebridge.formats.reading.decisions import Outcome
+from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.hit_policies import Hit
 from rulebridge.formats.tags import escaped
 from rulebridge.formats.xlsx import Heading, SheetName
