@@ -11,6 +11,7 @@ from datetime import date
 
 from rulebridge._support.xmltree import parse_xml
 from rulebridge.formats.checksums import Checksums
+from rulebridge.formats.pmml.limits import require_fit
 from rulebridge.formats.pmml.vocabulary import OPERATORS, element_checksum
 from rulebridge.formats.writing.writer import Terms, XmlWriter, claim, tags_beside_classes
 from rulebridge.language.printer import print_counts
@@ -229,6 +230,7 @@ _WRITERS = {FIRST: Predicates, VOTE: Expressions, CLOSEST: Expressions}
 
 
 def export_pmml(model: Model, *, name: str | None = None) -> str:
+    require_fit(model)
     if model.policy is not model.policy_in_effect:
         model = replace(model, policy=model.policy_in_effect)
     writer = _WRITERS[model.policy](model)
