@@ -9,10 +9,10 @@ from rulebridge.formats.reading.source import Source
 
 _OPENING = re.compile(r"\{[{%#]")
 _COMMENT_OR_NAME = r"""--[^\r\n]*|/\*.*?(?:\*/|\Z)|"[^"]*"?|`[^`]*`?|\[[^\]]*\]?"""
-#: SQL's own quotes and comments, with and without escapes by backslash, or else an opening.
+#: SQL's own quotes and comments, without and with escapes by backslash, or what else matters.
 _SCANS = [
-    re.compile(rf"{_COMMENT_OR_NAME}|{text}|({_OPENING.pattern})", re.DOTALL)
-    for text in (r"'[^']*'?", r"'(?:[^'\\]|\\.)*+'?")
+    re.compile(rf"{_COMMENT_OR_NAME}|{text}|(?P<jinja>{_OPENING.pattern})|(?P<open>')", re.DOTALL)
+    for text in (r"'[^']*'", r"'(?:[^'\\]|\\.)*+'")
 ]
 #: How many `}}` may stand inside an expression, where dictionaries end.
 _MOST_ENDS = 100
@@ -25,7 +25,7 @@ def without_jinja(source: Source) -> str:
     What is taken out leaves its lines and its length, so that an error points at the right place.
     """
     text = source.text
-    if not all(any(found[1] for found in scan.finditer(text)) for scan in _SCANS):
+    if not _is_model(text):
         return text
     pieces, end = [], 0
     while opening := _OPENING.search(text, end):
@@ -33,6 +33,14 @@ def without_jinja(source: Source) -> str:
         sql, end = _read(source, opening)
         pieces.append(sql)
     return "".join([*pieces, text[end:]])
+
+
+def _is_model(text: str) -> bool:
+    """Whether Jinja stands outside quotes and comments, in each reading that closes its quotes."""
+    if not _OPENING.search(text):
+        return False
+    met = [next((m.lastgroup for m in scan.finditer(text) if m.lastgroup), None) for scan in _SCANS]
+    return "jinja" in met and None not in met
 
 
 def _read(source: Source, opening: re.Match[str]) -> tuple[str, int]:
