@@ -14,6 +14,7 @@ from rulebridge.cli.streams import (
     json_option,
     load_decision,
     load_rule_text,
+    load_with,
     output_option,
     show,
     target_option,
@@ -22,7 +23,6 @@ from rulebridge.cli.streams import (
 )
 from rulebridge.cli.tables import open_source, open_table, table_options
 from rulebridge.cli.terminal import is_terminal
-from rulebridge.formats.loading import load
 from rulebridge.ruleset import recounted
 
 
@@ -110,7 +110,7 @@ def evaluate(
     rulebridge evaluate loans.rules march.csv
     rulebridge evaluate loans.rules bank.db --query "SELECT * FROM loans WHERE year = 2026"
     """
-    ruleset = load_rule_text(rules) if update else load(rules)
+    ruleset = load_rule_text(rules) if update else load_with(rules, decision)
     model = ruleset.model.pruned if decision is None else ruleset.model.decision(decision)
     target = target or model.name
 

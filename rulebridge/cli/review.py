@@ -12,6 +12,7 @@ from rulebridge.cli.streams import (
     effort_option,
     json_option,
     load_decision,
+    load_with,
     output_option,
     show,
     stacked,
@@ -21,7 +22,6 @@ from rulebridge.cli.streams import (
 )
 from rulebridge.cli.tables import frame_for, open_optional, table_options
 from rulebridge.formats import RULE_TEXT, format_of
-from rulebridge.formats.loading import load
 
 page_options = stacked(
     click.option(
@@ -113,7 +113,7 @@ def check(
     rulebridge check loans.rules
     rulebridge check loans.rules --data march.csv --json
     """
-    loaded = {path: load(path) for path in paths}
+    loaded = {path: load_with(path, decision) for path in paths}
 
     from rulebridge.analysis.check import check as run_check
 
@@ -213,7 +213,7 @@ def diff(
     dialects = {path: dialect for path in (old, new) if format_of(path) == "sql"}
     if dialect and not dialects:
         raise click.UsageError("--dialect is for a .sql file; leave it out.")
-    before, after = (load(path, dialect=dialects.get(path)) for path in (old, new))
+    before, after = (load_with(path, decision, dialects.get(path)) for path in (old, new))
 
     from rulebridge.analysis.diff import diff as run_diff
     from rulebridge.analysis.diff import sides_of

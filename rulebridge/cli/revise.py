@@ -14,6 +14,7 @@ from rulebridge.cli.streams import (
     decision_option,
     effort_option,
     json_option,
+    load_with,
     output_option,
     target_option,
     write_json,
@@ -21,7 +22,6 @@ from rulebridge.cli.streams import (
 )
 from rulebridge.cli.tables import frame_for, open_optional, table_options
 from rulebridge.cli.training import held_out_plan, read_examples, training_options
-from rulebridge.formats.loading import load
 from rulebridge.ruleset import RuleSet
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def simplify(
     """
     if output is not None:
         check_output(output, *filter(None, [data]))
-    old = load(rules)
+    old = load_with(rules, decision)
 
     from rulebridge.analysis.simplify import simplify as run_simplify
 
@@ -120,7 +120,7 @@ def refine(
     """
     if output is not None:
         check_output(output, data)
-    old = load(rules)
+    old = load_with(rules, decision)
 
     from rulebridge.analysis.diff.changes import changes
     from rulebridge.learning.refine import Refinement, refinable

@@ -56,7 +56,9 @@ class _Data:
 )
 @dialect_option
 @click.option("--data", metavar="FILE", help="A table, for the columns' names, types and counts.")
-@click.option("--target", metavar="COLUMN", help="What the rules predict.")
+@click.option(
+    "--target", "--decision", metavar="NAME", help="The column or decision that gives the answer."
+)
 @click.option(
     "--data-sheet", metavar="NAME", help="The sheet of --data, where --sheet names that of FILE."
 )
@@ -80,6 +82,7 @@ def import_(
     rulebridge import loans.xlsx -o loans.rules
     rulebridge import book.xlsx --sheet Risk -o risk.rules
     rulebridge import view.sql --dialect postgres -o loans.rules
+    rulebridge import lending.dmn --target Approval -o loans.rules
     rulebridge import jrip.txt --data loans.csv --target decision -o loans.rules
     """
     if output is not None:
@@ -89,7 +92,12 @@ def import_(
     rules = load(file, format, data=table, target=target, dialect=dialect, sheet=sheet)
     write_rules(rules, output)
     if output is not None:
-        messages().say(f"read {count(len(rules), 'rule')} and wrote {output}")
+        messages().say(f"read {_size(rules.model)} and wrote {output}")
+
+
+def _size(model: Model) -> str:
+    size = count(sum(len(decision.rules) for decision in model.decisions), "rule")
+    return f"{size} in {len(model.steps) + 1} steps" if model.steps else size
 
 
 def _sheets(

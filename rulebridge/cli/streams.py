@@ -58,9 +58,20 @@ def show(text: object) -> None:
     write(f"{visible(text)}\n", paint=paint_report)
 
 
+def load_with(path: str, decision: str | None, dialect: str | None = None) -> RuleSet:
+    """The whole file or, if that cannot be imported, the part that `--decision` needs."""
+    try:
+        return load(path, dialect=dialect)
+    except RulebridgeError:
+        if decision is None or format_of(path) == RULE_TEXT:
+            raise
+    return load(path, target=decision, dialect=dialect)
+
+
 def load_decision(path: str, decision: str | None) -> RuleSet:
     """The whole file or, with `--decision`, just the steps that that one needs."""
-    return load(path) if decision is None else load(path).decision(decision)
+    rules = load_with(path, decision)
+    return rules if decision is None else rules.decision(decision)
 
 
 def load_rule_text(path: str) -> RuleSet:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from rulebridge._support import files
@@ -26,6 +27,22 @@ if TYPE_CHECKING:
 #: An export is several times the size of its rules.
 _LARGEST_IMPORT = 5 * MAX_SIZE
 _FORMATS = {RULE_TEXT: None, **READABLE}
+_SAVE_AS_XLSX = "open it in a spreadsheet program, and save it as `.xlsx`"
+_COPY_OUT = "copy its table of rules into a workbook, and save that as `.xlsx`"
+_RULES_FIRST = "name the rules first; a table follows them, or is given with --data"
+#: Files that people bring as rules, and that are no text: what each is, and the way on.
+_OTHER_FILES = {
+    ".xls": ("a workbook in the format of Excel 97 to 2003", _SAVE_AS_XLSX),
+    ".xlsb": ("a binary Excel workbook", _SAVE_AS_XLSX),
+    ".ods": ("an OpenDocument spreadsheet", _SAVE_AS_XLSX),
+    ".numbers": ("a spreadsheet of Apple's Numbers", _SAVE_AS_XLSX),
+    **dict.fromkeys([".doc", ".docx", ".odt", ".pdf"], ("a document", _COPY_OUT)),
+    **dict.fromkeys([".parquet", ".feather"], ("a table of data", _RULES_FIRST)),
+    **dict.fromkeys(
+        [".pkl", ".pickle", ".joblib"],
+        ("a pickle", "loading one runs it; if you trust it, load it and call `rb.from_sklearn`"),
+    ),
+}
 
 
 def parse(
@@ -41,8 +58,8 @@ def parse(
     """Read rule text, or import another format, which is never run.
 
     `filename` is what error messages call it. For an import, the table `data` tells the columns'
-    names and types, and gives counts if it has the classes; `target` names their column;
-    `dialect` is that of SQL; and `sheet` is the name or number of a workbook's sheet of rules.
+    names and types, and gives counts if it has the classes; `target` names their column, or one of
+    several decisions; `dialect` is that of SQL; and `sheet` is a workbook's sheet of rules.
     """
     require_text(target=target, dialect=dialect)
     known = choose(format, _FORMATS, "format")
@@ -89,6 +106,10 @@ def load(
     content: str | bytes
     named = format_of(filename) if format is None else format
     known = choose(named, _FORMATS, "format")
+    suffix = PurePath(filename).suffix.lower()
+    if format is None and suffix in _OTHER_FILES:
+        kind, help = _OTHER_FILES[suffix]
+        raise RulebridgeError(f"{filename} is {kind}, which cannot be imported", help)
     limit = _LARGEST_IMPORT if known else MAX_SIZE
     if known and known.binary:
         content = files.read_bytes(path, limit=limit)
@@ -113,8 +134,7 @@ def load(
 
         if filename.lower().rpartition(".")[2] in SUFFIXES:
             raise RuleTextError(
-                f"error: {filename} is a table, where rules should be\n"
-                "help: name the rules first; a table follows them, or is given with --data",
+                f"error: {filename} is a table, where rules should be\nhelp: {_RULES_FIRST}",
                 error.diagnostics,
             ) from None
         known_ones = listing(READABLE)
