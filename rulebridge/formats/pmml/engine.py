@@ -10,7 +10,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from rulebridge.formats.pmml.writer import Fields
+from rulebridge.formats.pmml.writer.fields import Fields
 from rulebridge.formats.running.engine import Answer, Engine, absent, absent_java
 from rulebridge.formats.running.worker import Worker
 from rulebridge.model import Domain, Model, Row, Value
@@ -48,7 +48,12 @@ class Jpmml(Engine):
             label = fields.get(names.prediction, fields.get(targets[0]) if targets else None)
             shares = {c: fields.get(name) for c, name in names.probability.items()}
             shares = {c: share for c, share in shares.items() if share is not None}
-            answers.append(Answer(label, fields.get(names.rule), shares or None))
+            if model.is_classifier:
+                answers.append(Answer(label, fields.get(names.rule), shares or None))
+                continue
+            score = None if label != label else label
+            lets = {let: fields[name] for let, name in names.value.items() if name in fields}
+            answers.append(Answer(score, values={**lets, model.name: score}))
         return answers
 
 

@@ -1,10 +1,11 @@
-"""What the PMML writer and reader share: operators, and the normal form of helpers."""
+"""What the PMML writer and reader share: operators, functions, and the normal form of helpers."""
 
 import re
 
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.checksums import checksum
-from rulebridge.model import Op
+from rulebridge.model import Op, TextMatch
+from rulebridge.model.formulas import Function
 
 OPERATORS = {
     Op.EQ: "equal",
@@ -14,6 +15,25 @@ OPERATORS = {
     Op.GT: "greaterThan",
     Op.GE: "greaterOrEqual",
 }
+#: The functions that an export defines. PMML's own fail on a missing value, or pass over it.
+HELPERS = {
+    Function.ABS: "absolute",
+    Function.MIN: "least",
+    Function.MAX: "greatest",
+    Function.FLOOR: "roundDown",
+    Function.ROUND: "roundHalfAway",
+    Function.DAYS: "days",
+    Function.YEARS: "years",
+    Function.IF_MISSING: "ifMissing",
+}
+#: The helper whose quotient is missing where the divisor is zero.
+DIVIDE = "divide"
+#: What stands before and after the text in the pattern of `matches`. `$` would allow a line end.
+ANCHORS = {TextMatch.STARTS: ("^", ""), TextMatch.ENDS: ("", r"\z"), TextMatch.CONTAINS: ("", "")}
+#: The characters that need a backslash in a pattern.
+SPECIAL = r"][\\.^$*+?(){}|"
+#: The points that make a score missing. JPMML fails on points that are themselves missing.
+NO_POINTS = "NaN"
 
 
 def element_checksum(element: Element) -> str:

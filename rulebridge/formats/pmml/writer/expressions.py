@@ -1,24 +1,17 @@
-"""PMML 4.4: a RuleSetModel that chooses by `firstHit`.
+"""Conditions and distances in PMML.
 
 PMML has two languages. Predicates select rules, but can only compare a field with a constant.
 Expressions can count and measure, and reach a predicate as derived fields.
 """
 
-import re
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date
 
-from rulebridge._support.xmltree import parse_xml
-from rulebridge.formats.checksums import Checksums
-from rulebridge.formats.pmml.limits import require_fit
-from rulebridge.formats.pmml.vocabulary import OPERATORS, element_checksum
-from rulebridge.formats.writing.writer import Terms, XmlWriter, claim, tags_beside_classes
+from rulebridge.formats.pmml.vocabulary import OPERATORS
+from rulebridge.formats.pmml.writer.fields import Fields, spell
+from rulebridge.formats.writing.writer import Terms, XmlWriter
 from rulebridge.language.printer import print_counts
 from rulebridge.model import (
-    CLOSEST,
-    FIRST,
-    VOTE,
     AtLeast,
     Compare,
     Counts,
@@ -33,53 +26,15 @@ from rulebridge.model import (
 )
 from rulebridge.model.formulas import Formula, Operator
 
-_TYPES = {
+TYPES = {
     Domain.NUMBER: "double",
     Domain.TEXT: "string",
     Domain.BOOLEAN: "boolean",
     # Engines do not agree on the type `date`.
     Domain.DATE: "string",
 }
-#: JPMML does not load a model with more input fields, or more output fields.
-_MAX_FIELDS = 1000
 #: The most terms that one function adds. It keeps long sums within XML parsers' depth limits.
 _MAX_TERMS = 16
-#: Keeps the place of the checksums, until the code is there. XML cannot hold it.
-_CHECKSUMS = "\0"
-#: A day of the calendar, with or without a time.
-DAY_PATTERN = (
-    r"^(?!0000)(\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)"
-    r"|(0[13578]|1[02])-31)|(\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)"
-    r"-02-29)((T|\s).*)?$"
-)
-
-
-class Fields:
-    """The names of fields, which share one scope. Attributes keep theirs."""
-
-    def __init__(self, model: Model) -> None:
-        self._taken = set(model.attribute)
-        self.target = claim(model.target.name, self._taken)
-        self.prediction = claim("prediction", self._taken)
-        self.rule = claim("rule", self._taken)
-        self.typicality = claim("typicality", self._taken)
-        have_room = len(model.target.classes) + 3 <= _MAX_FIELDS
-        classes = model.target.classes if model.has_probabilities and have_room else ()
-        self._derived: dict[str, str] = {}
-        self.probability = {label: self.of("probability", label) for label in classes}
-        #: Text has no order, so each date is tested as a number, such as 20240131.
-        self.day = {n: self.of("day", n) for n, held in model.inputs.items() if held is Domain.DATE}
-
-    def tested(self, attribute: str) -> str:
-        """The field that a test on an attribute compares."""
-        return self.day.get(attribute, attribute)
-
-    def of(self, role: str, subject: Value) -> str:
-        """A derived field, such as `vote(minors)`."""
-        wanted = f"{role}({_spell(subject)})"
-        if wanted not in self._derived:
-            self._derived[wanted] = claim(wanted, self._taken)
-        return self._derived[wanted]
 
 
 class Expressions(XmlWriter):
@@ -91,15 +46,17 @@ class Expressions(XmlWriter):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.fields = Fields(model)
+        #: The functions of formulas that the code so far calls, and so must define.
+        self.helpers: set[str] = set()
 
     def literal(self, value: Value) -> str:
-        return _spell(value)
+        return spell(value)
 
     def counts_tag(self, counts: Counts) -> str:
         return f"@rule {print_counts(counts)}"
 
     def constant(self, value: Value) -> str:
-        kind = "double" if isinstance(value, date) else _TYPES[domain_of(value)]
+        kind = "double" if isinstance(value, date) else TYPES[domain_of(value)]
         return f'<Constant dataType="{kind}">{self.text(_operand(value))}</Constant>'
 
     def number(self, value: float) -> str:
@@ -211,7 +168,7 @@ class Predicates(Expressions):
             op = Op.NE if test.negated else Op.EQ
             each = [self.compare(Compare(test.attribute, op, value))[0] for value in test.values]
             return each if test.negated else [self.fold("or", each)]
-        if self.model.attribute[test.attribute].domain is Domain.TEXT:
+        if self.model.scope[test.attribute].domain is Domain.TEXT:
             kind, items = "string", " ".join(f'"{self.text(value)}"' for value in values)
         else:
             kind, items = "real", " ".join(values)
@@ -225,68 +182,8 @@ class Predicates(Expressions):
         return self.element("CompoundPredicate", arguments, booleanOperator=function)
 
 
-#: Under `first`, predicates hold the conditions. Under the others, derived fields do.
-_WRITERS = {FIRST: Predicates, VOTE: Expressions, CLOSEST: Expressions}
-
-
-def export_pmml(model: Model, *, name: str | None = None) -> str:
-    require_fit(model)
-    if model.policy is not model.policy_in_effect:
-        model = replace(model, policy=model.policy_in_effect)
-    writer = _WRITERS[model.policy](model)
-    if len(model.inputs) > _MAX_FIELDS:
-        raise writer.refusal(
-            f"engines such as JPMML load no model that tests over {_MAX_FIELDS:,} attributes",
-            "test fewer",
-        )
-    code = writer.render(
-        "pmml",
-        fields=writer.fields,
-        types=_TYPES,
-        day_pattern=DAY_PATTERN,
-        name=name or model.target.name,
-        # Attributes have their own place here.
-        expectations=tags_beside_classes(replace(model, attributes=())),
-        label_type=_label_type(model),
-        counted=_counted(model),
-        checksums=_CHECKSUMS,
-    )
-    return code.replace(_CHECKSUMS, " ".join(_checksums(code, model).lines()), 1)
-
-
-def _checksums(code: str, model: Model) -> Checksums:
-    """The user's text holds no raw `<`, so all that these patterns find is our own."""
-    definitions = re.findall("<DefineFunction .*?</DefineFunction>", code, re.DOTALL)
-    functions = [parse_xml(definition)[0] for definition in definitions]
-    helpers = [(function.get("name"), element_checksum(function)) for function in functions]
-    return Checksums.of(model.policy, helpers, re.findall("<!--(.*?)-->", code))
-
-
-def _counted(model: Model) -> list[tuple[str, dict[Value, float]]]:
-    """The name and the probabilities of each outcome whose probabilities come from its counts."""
-    if not model.has_probabilities:
-        return []
-    counted = {id(outcome) for outcome in model.policy.counted_outcomes(model)}
-    return [
-        (name, dict(zip(model.target.classes, model.probabilities(outcome), strict=True)))
-        for name, outcome in zip(model.names, model.outcomes, strict=True)
-        if outcome.counts and id(outcome) in counted
-    ]
-
-
-def _label_type(model: Model) -> str:
-    """JPMML's integers have 32 bits."""
-    classes = model.target.classes
-    small = all(type(label) is int and abs(label) < 2**31 for label in classes)
-    return "integer" if small else _TYPES[model.target.domain]
-
-
-def _spell(value: Value) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
 def _operand(value: Value) -> str:
-    return value.isoformat().replace("-", "") if isinstance(value, date) else _spell(value)
+    return value.isoformat().replace("-", "") if isinstance(value, date) else spell(value)
 
 
 def _membership(test: OneOf) -> str:
