@@ -1,7 +1,7 @@
 """One decision that is being imported: what a reader has found, and the `Decision` of that."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from rulebridge._support.diagnostics import LINE_END, free_name, quote
@@ -52,7 +52,7 @@ from rulebridge.model import (
 )
 from rulebridge.model.formulas import Number, Operation, Operator, Reference
 from rulebridge.model.retyping import as_domain, typed_test
-from rulebridge.model.tidy import ALWAYS, NEVER, tidy, written
+from rulebridge.model.tidy import ALWAYS, NEVER, always_if, tidy, written
 
 Found = Condition | Like | Similarity
 
@@ -93,6 +93,8 @@ class DecisionDraft:
         self.expectations: list[Expectation] = []
         #: The comments on the decision as a whole.
         self.remarks: list[str] = []
+        #: Whether its conditions and its start are those of rule text, which stay as written.
+        self.is_rule_text = False
         self._tagged_outputs: dict[str, Attribute] = {}
         self._rules: list[tuple[Found, Outcome]] = []
         self._default: Outcome | None = None
@@ -170,11 +172,16 @@ class DecisionDraft:
     def has_rules(self) -> bool:
         return bool(self._rules)
 
+    @property
+    def is_constant(self) -> bool:
+        is_lone = self.policy is FIRST and not self._rules
+        return is_lone and not any(isinstance(own.label, Inline) for own in self.outcomes)
+
     def tests(self) -> Iterator[tuple[Test, Place, bool]]:
         """Each test, with its place, and whether its `<` goes by an attribute's levels."""
         for condition, outcome in self._rules:
             for test in _tests(condition):
-                yield test, outcome.place, isinstance(condition, Like)
+                yield test, outcome.place, self.is_rule_text or isinstance(condition, Like)
 
     def values(self) -> Iterator[tuple[str | None, Value, Place]]:
         """Each value with the target or output that gets it. A probability's goes to neither."""
@@ -226,8 +233,13 @@ class DecisionDraft:
         is_typed = self.target and not isinstance(label, Inline)
         return as_domain(label, self.target.domain) if self.target and is_typed else label
 
-    def built(self, gives: Sequence[Attribute], scope: Mapping[str, Attribute]) -> Decision:
-        """`gives` types the target and the outputs, and `scope` all that the rules use."""
+    def built(
+        self, gives: Sequence[Attribute], scope: Mapping[str, Attribute], constants: Set[str]
+    ) -> Decision:
+        """`gives` types the target and the outputs, and `scope` all that the rules use.
+
+        `constants` are the steps that have one value, and so are never missing.
+        """
         result, *outputs = gives
         given = {attribute.name: attribute for attribute in outputs}
         has_counts = bool(result.values) and not self.policy.is_collecting
@@ -240,7 +252,8 @@ class DecisionDraft:
         rules, default = [], None
         for (found, own), name in zip(self._rules, self._names(), strict=True):
             counts, comments, values = said(own)
-            condition, label = self._condition(found, own.place, scope), _typed(own.label, result)
+            condition = self._condition(found, own.place, scope, constants)
+            label = _typed(own.label, result)
             rules.append(
                 Rule(condition, label, name, own.locked, counts, comments, own.weight, values)
             )
@@ -250,6 +263,7 @@ class DecisionDraft:
         probability = self.probability and replace(
             self.probability, label=self._label(self.probability.label)
         )
+        start = self.start if self.start or self.is_rule_text else None
         return Decision(
             Target(result.name, result.values, result.kind),
             tuple(rules),
@@ -258,7 +272,7 @@ class DecisionDraft:
             tuple(self.expectations),
             self.costs if has_counts else None,
             self.counted,
-            Start(_typed(self.start, result)) if self.start else None,
+            None if start is None else Start(_typed(start, result)),
             tuple(map(Output, outputs)),
             probability,
             comment_lines(self.remarks),
@@ -284,7 +298,7 @@ class DecisionDraft:
         return names
 
     def _condition(
-        self, found: Found, place: Place, scope: Mapping[str, Attribute]
+        self, found: Found, place: Place, scope: Mapping[str, Attribute], constants: Set[str]
     ) -> Condition | Like:
         def as_written(condition: Condition, spare: Iterable[str]) -> Condition:
             """Rule text has no constants, so those become tests on the first `spare` attribute."""
@@ -296,6 +310,8 @@ class DecisionDraft:
             both = Missing(name), Missing(name, negated=True)
             return Or(both) if condition == ALWAYS else And(both)
 
+        if self.is_rule_text and isinstance(found, Condition) and found not in (ALWAYS, NEVER):
+            return found
         found = _map_tests(found, lambda test: _typed_test(test, scope))
         if isinstance(found, Similarity):
             with self.source.at(place):
@@ -305,7 +321,9 @@ class DecisionDraft:
         if not isinstance(found, Like):
             condition = tidy(found)
             if any(isinstance(name, Inline) for name in tested):
-                condition = without_guards(tidy(map_tests(condition, _plain_test)))
+                plain = map_tests(condition, _plain_test)
+                settled = map_tests(plain, lambda test: _if_constant(test, constants))
+                condition = without_guards(tidy(settled))
             return as_written(condition, [*tested, *columns])
         # Each member of `like` needs an attribute of its own, so they share this iterator.
         spare = (name for name in columns if name not in tested)
@@ -336,6 +354,12 @@ def _plain_test(test: Test) -> Condition:
     name = test.attribute
     if isinstance(name, Inline) and isinstance(name.definition, Predicate):
         return on_predicate(test, name.definition)
+    return test
+
+
+def _if_constant(test: Test, constants: Set[str]) -> Condition:
+    if isinstance(test, Missing) and test.attribute in constants:
+        return always_if(test.negated)
     return test
 
 

@@ -1,6 +1,7 @@
 """A model that is being imported. A reader adds what it finds, and `finish` types and checks it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from rulebridge._support.diagnostics import free_name, quote
@@ -81,6 +82,8 @@ class Draft(DecisionDraft):
         self._steps: dict[str, DecisionDraft] = {}
         #: The steps that become `let` lines if they can.
         self._defined: set[DecisionDraft] = set()
+        #: The steps that the file itself holds as `let` lines.
+        self._lets: dict[DecisionDraft, Let] = {}
 
     def declare(self, comments: Iterable[tuple[Place, str]]) -> None:
         """Read the tags that hold rule text, such as `@attribute`, among some comment lines."""
@@ -139,6 +142,16 @@ class Draft(DecisionDraft):
             label = step.outcomes[0].label
             step.target = Target(name, (), Kind.NUMBER) if _is_number(label) else None
         return Reference(name)
+
+    def let(self, let: Let, place: Place) -> None:
+        """Add a `let` that the file holds as rule text. It stays as it is written."""
+        step = self.decision(let.name, place)
+        step.is_rule_text, self._lets[step] = True, let
+        if isinstance(let.definition, Condition):
+            step.target = Target(let.name, (True, False))
+            step.rule(let.definition, Outcome(True, place))
+        else:
+            step.default(Outcome(inline(let.definition), place))
 
     def giving(self, meaning: Operand | Truth, outcome: Outcome) -> Then:
         """What a branch leads to if it answers with this. `outcome` has all but the label."""
@@ -215,7 +228,7 @@ class Draft(DecisionDraft):
                     waiting.append(self._steps[names[part]])
                 return names[part] if isinstance(part, Choice) else part.attribute
 
-            return inline(map_names(name.definition, named)) if isinstance(name, Inline) else name
+            return _with_names(name, named) if isinstance(name, Inline) else name
 
         while waiting:
             step = waiting.pop(0)
@@ -229,16 +242,25 @@ class Draft(DecisionDraft):
             step: {n for n in written_names(tuple(_uses(step))) if n not in given or n == step.name}
             for step in steps
         }
-        # A decision may read the column of its own name, but no other step can.
-        in_the_way = (given - {main.name}).union(*(read[s] for s in steps if s is not main))
-        spelt = {main.name: free_name(target, in_the_way)}
+        readers = Counter(name for names in read.values() for name in names)
+        taken = given - {main.name}
+
+        def free_for(step: DecisionDraft, wish: str) -> str:
+            """A decision may have the name of a column that no other step reads."""
+            is_formula = step in self._defined and not step.has_rules
+            may_hide = step is main or not (is_formula or _may_copy(step))
+            if may_hide and wish not in taken and readers[wish] == (wish in read[step]):
+                return wish
+            return free_name(wish, {*taken, *readers, *self.columns.all_known()})
+
+        spelt = {main.name: free_for(main, target)}
         if spelt[main.name] != target:
             message = f"the target is called {quote(spelt[main.name])}, as {quote(target)} is taken"
             self.source.note(main.place, message)
-        taken = {*given, *self.columns.all_known(), spelt[main.name]}.union(*read.values())
+        taken.add(spelt[main.name])
         for step in steps:
             if isinstance(step.name, Local) and step is not main:
-                spelt[step.name] = free_name(str(step.name), taken)
+                spelt[step.name] = free_for(step, str(step.name))
                 taken.add(spelt[step.name])
 
         def plain(name: str) -> str:
@@ -247,24 +269,26 @@ class Draft(DecisionDraft):
         def change(name: str, _: Place) -> str:
             if not isinstance(name, Inline):
                 return plain(name)
-            return inline(map_names(name.definition, lambda part: plain(_name_in(part))))
+            return _with_names(name, lambda part: plain(_name_in(part)))
 
         for step in steps:
             step.rename(change)
             step.name = spelt.get(step.name, step.name)
-            if step.name in read[step]:
+            if step.name in read[step] or step.name in self.columns.declared:
                 self._defined.discard(step)
 
     def _model(self, main: DecisionDraft) -> Model:
         steps = [*(step for step in self._steps.values() if step is not main), main]
         scopes = Scopes(self.columns, steps)
         taken = {*scopes.columns, *(name for own in steps for name in (own.name, *own.outputs))}
+        constants = {step.name for step in steps if step.is_constant}
         built: list[Step] = []
         places: dict[int, Place] = {}
         for step in steps:
             scope = scopes.of(step)
-            decision = step.built(scopes.gives(step), scope)
-            if step in self._defined and step is not main and (let := as_let(decision, scope)):
+            decision = step.built(scopes.gives(step), scope, constants - {step.name})
+            let = as_let(decision, scope) if step in self._defined else self._lets.get(step)
+            if let and step is not main:
                 built.append(let)
                 places[id(let)] = step.place
                 continue
@@ -309,6 +333,20 @@ class Draft(DecisionDraft):
 def _uses(step: DecisionDraft) -> Iterator[str]:
     yield from (test.attribute for test, _, _ in step.tests())
     yield from (value for _, value, _ in step.values() if isinstance(value, Inline))
+
+
+def _may_copy(step: DecisionDraft) -> bool:
+    """Whether its answers may turn out to be copied text or dates, which only an output holds."""
+    labels = [outcome.label for outcome in step.outcomes]
+    is_number = step.policy is SUM or (step.target and step.target.is_number)
+    has_formula = any(isinstance(label, Inline) for label in labels)
+    return has_formula and not (is_number or any(map(_is_number, labels)))
+
+
+def _with_names(name: Inline, change: Callable[[Reference | Choice], str]) -> Inline:
+    """It keeps its spelling unless a name changes."""
+    definition = map_names(name.definition, change)
+    return name if definition == name.definition else inline(definition)
 
 
 def _name_in(part: Reference | Choice) -> str:

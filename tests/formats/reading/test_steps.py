@@ -147,6 +147,20 @@ def test_a_local_name_hides_no_column(draft):
     ]
 
 
+def test_a_local_decision_keeps_the_name_of_a_column_that_only_it_reads(draft):
+    own = draft.define(Local("age"), [Branch(OLD.true, Outcome("old", 1))], 1)
+
+    assert lines_with(draft, formulas.compare(own, Op.EQ, "old").true)[1:] == [
+        *("target age: {old}", "if age > 60 then old", "if age = old then yes")
+    ]
+
+
+def test_a_named_constant_is_never_missing(draft):
+    over = formulas.compare(A, Op.GT, draft.define(Local("limit"), 5, 1))
+
+    assert lines_with(draft, complement(over.true))[-1] == "if a <= limit or a is missing then yes"
+
+
 def test_an_answer_that_is_another_decisions_is_written_out(draft):
     band = draft.define("band", [Branch(OLD.true, Outcome("old", 1))], 1)
     draft.define("t", [Branch(ALWAYS, draft.giving(band, Outcome("", 2)))], 2)
