@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from rulebridge._support.diagnostics import LINE_END, free_name, quote
 from rulebridge.formats.reading.columns import Columns, is_finite
-from rulebridge.formats.reading.formulas import inline, on_predicate, without_guards
+from rulebridge.formats.reading.formulas import inline, with_plain_formulas
 from rulebridge.formats.reading.graded import like_from
 from rulebridge.formats.reading.source import Place
 from rulebridge.formats.tags import Caption, read_caption
@@ -36,7 +36,6 @@ from rulebridge.model import (
     Output,
     Outputs,
     Policy,
-    Predicate,
     Probability,
     Rule,
     Similarity,
@@ -321,9 +320,8 @@ class DecisionDraft:
         if not isinstance(found, Like):
             condition = tidy(found)
             if any(isinstance(name, Inline) for name in tested):
-                plain = map_tests(condition, _plain_test)
-                settled = map_tests(plain, lambda test: _if_constant(test, constants))
-                condition = without_guards(tidy(settled))
+                plain = with_plain_formulas(condition)
+                condition = tidy(map_tests(plain, lambda test: _if_constant(test, constants)))
             return as_written(condition, [*tested, *columns])
         # Each member of `like` needs an attribute of its own, so they share this iterator.
         spare = (name for name in columns if name not in tested)
@@ -348,13 +346,6 @@ def _typed_test(test: Test, scope: Mapping[str, Attribute]) -> Test:
         value = as_domain(member.value, scope[member.attribute].domain)
         return replace(test, attribute=inline(replace(member, value=value)))
     return typed_test(test, scope[name])
-
-
-def _plain_test(test: Test) -> Condition:
-    name = test.attribute
-    if isinstance(name, Inline) and isinstance(name.definition, Predicate):
-        return on_predicate(test, name.definition)
-    return test
 
 
 def _if_constant(test: Test, constants: Set[str]) -> Condition:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from rulebridge._support.diagnostics import free_name
-from rulebridge.formats.reading.formulas import formula_of, without_guards
+from rulebridge.formats.reading.formulas import formula_of, with_plain_formulas, without_guards
 from rulebridge.formats.reading.overlap import are_equivalent
 from rulebridge.model import (
     FIRST,
@@ -18,15 +18,15 @@ from rulebridge.model import (
     Inline,
     Kind,
     Let,
-    Not,
     Op,
     Output,
     Rule,
     Target,
     Value,
+    normalise,
 )
 from rulebridge.model.formulas import Formula, Reference
-from rulebridge.model.tidy import ALWAYS, tidy
+from rulebridge.model.tidy import ALWAYS, complement, tidy
 
 _Outcome = TypeVar("_Outcome", Rule, Default)
 
@@ -41,24 +41,38 @@ def as_let(decision: Decision, scope: Mapping[str, Attribute]) -> Let | None:
         case [Default(Inline(definition=Reference(name)))] if kind is Kind.BOOLEAN:
             definition = Compare(name, Op.EQ, True)
         case [Rule(label=True) as true, Rule(label=False) as false]:
-            if are_equivalent(Not(true.plain), false.plain, scope):
+            if _are_opposites(true.plain, false.plain, scope):
+                kind, definition = Kind.BOOLEAN, true.plain
+        case [Rule(label=True) as true, Default(label=False)]:
+            if _are_opposites(true.plain, _elsewhere(true.plain, scope), scope):
                 kind, definition = Kind.BOOLEAN, true.plain
         case [only] if kind in (Kind.NUMBER, Kind.DATE):
-            definition = _unconditional(only)
+            definition = _unconditional(only, scope)
     if definition is None:
         return None
     comments = (*decision.remarks, *(line for own in decision.outcomes for line in own.comments))
     return Let(decision.name, kind, definition, Comments(comments))
 
 
-def _unconditional(outcome: Rule | Default) -> Formula | Condition | None:
+def _are_opposites(true: Condition, false: Condition, scope: Mapping[str, Attribute]) -> bool:
+    """`a > b` and `a <= b` are two names to the solver, so both sides are spelt alike first."""
+    opposite = normalise(true, scope, negate=True)
+    return are_equivalent(with_plain_formulas(opposite), false, scope)
+
+
+def _elsewhere(true: Condition, scope: Mapping[str, Attribute]) -> Condition:
+    return with_plain_formulas(complement(normalise(true, scope)))
+
+
+def _unconditional(
+    outcome: Rule | Default, scope: Mapping[str, Attribute]
+) -> Formula | Condition | None:
     """Its formula, unless it asks for more than that the formula has a value."""
     label = outcome.label
     formula = label.definition if isinstance(label, Inline) else formula_of(label)
     assert isinstance(formula, Formula)
-    if isinstance(outcome, Default) or without_guards(tidy(outcome.plain), formula) == ALWAYS:
-        return formula
-    return None
+    asked = ALWAYS if isinstance(outcome, Default) else tidy(normalise(outcome.plain, scope))
+    return formula if without_guards(asked, formula) == ALWAYS else None
 
 
 def as_output(decision: Decision, taken: Container[str]) -> Decision:

@@ -21,6 +21,7 @@ from rulebridge.language.printer import print_inline
 from rulebridge.model import (
     NO_NUMBER,
     And,
+    AtLeast,
     Compare,
     Condition,
     Domain,
@@ -40,6 +41,7 @@ from rulebridge.model import (
     canonical,
     conjuncts,
     domain_of,
+    map_tests,
 )
 from rulebridge.model.formulas import (
     Absent,
@@ -250,7 +252,19 @@ def divisors(formula: Formula) -> Iterator[Formula]:
                 yield from divisors(own)
 
 
-def on_predicate(test: Test, predicate: Predicate) -> Condition:
+def with_plain_formulas(condition: Condition) -> Condition:
+    """With its tests on formulas as a person would write them."""
+    return without_guards(tidy(map_tests(tidy(condition), _plain_test)))
+
+
+def _plain_test(test: Test) -> Condition:
+    name = test.attribute
+    if isinstance(name, Inline) and isinstance(name.definition, Predicate):
+        return _on_predicate(test, name.definition)
+    return test
+
+
+def _on_predicate(test: Test, predicate: Predicate) -> Condition:
     """A test of whether a predicate is true, false or unknown, as a person would write it."""
     if isinstance(test, Missing):
         operands = () if isinstance(predicate, Has) else formulas_in(predicate)
@@ -266,6 +280,11 @@ def without_guards(condition: Condition, *known: Formula) -> Condition:
     """A tidy condition without the guards that its formulas imply. Those `known` have a value."""
     if isinstance(condition, Or):
         return either(without_guards(part, *known) for part in condition.parts)
+    if isinstance(condition, AtLeast):
+        members = (
+            replace(m, condition=without_guards(m.condition, *known)) for m in condition.members
+        )
+        return replace(condition, members=tuple(members))
     parts = conjuncts(condition)
     guards = {guard for formula in known for guard in (_present(formula), *_guards(formula))}
     for part in parts:
@@ -279,7 +298,7 @@ def without_guards(condition: Condition, *known: Formula) -> Condition:
             if isinstance(definition, Predicate):
                 guards.add(_present(formula))
     kept = (part for part in parts if not (isinstance(part, Test) and part in guards))
-    return both(without_guards(p, *known) if isinstance(p, And | Or) else p for p in kept)
+    return both(without_guards(p, *known) if isinstance(p, And | Or | AtLeast) else p for p in kept)
 
 
 def _present(formula: Formula) -> Condition:
