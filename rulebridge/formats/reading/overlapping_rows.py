@@ -13,10 +13,12 @@ from rulebridge.model import (
     Inline,
     Missing,
     OneOf,
+    Or,
     Relation,
     Test,
     map_tests,
 )
+from rulebridge.model.formulas import Reference
 from rulebridge.model.tidy import tidy
 
 
@@ -39,8 +41,9 @@ class Overlaps:
     def __init__(self, rows: Sequence[Condition], limits: Sequence[Condition]) -> None:
         """Only cases that meet all `limits` count."""
         self._axes: dict[Hashable, str] = {}
+        self._limits: list[Condition] = []
         self._rows = [map_tests(row, self._on_axis) for row in rows]
-        self._limits = [map_tests(limit, self._on_axis) for limit in limits]
+        self._limits += [map_tests(limit, self._on_axis) for limit in limits]
         space, conditions = space_of(self._rows)
         self._boxes = Boxes(space)
         self._box_of = [self._boxes.of(condition)[0] for condition in conditions]
@@ -56,7 +59,11 @@ class Overlaps:
         left, op, right = relation.left, relation.op, relation.right
         if (right, left) in self._axes:
             left, op, right = right, op.mirrored, left
+        is_new = (left, right) not in self._axes
         axis = self._axis((left, right), f"{inline(left)} - {inline(right)}")
+        for side in (left, right):
+            if is_new and isinstance(side, Reference):
+                self._limits.append(Or((Missing(axis), Missing(side.attribute, negated=True))))
         if isinstance(test, Missing):
             return Missing(axis, test.negated)
         holds = tidy(test) in (OneOf(name, (True,)), OneOf(name, (False,), negated=True))

@@ -1,116 +1,132 @@
-"""DMN 1.1 to 1.5: one decision table with one output, or our own tables for `vote`."""
+"""DMN 1.1 to 1.5: one decision, with the decisions and business knowledge models that it uses."""
 
-from rulebridge._support.diagnostics import listing, quote
+from rulebridge._support.diagnostics import quote
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.dmn.reader.feel import Node, literals
-from rulebridge.formats.dmn.reader.inputs import Inputs, description, original
-from rulebridge.formats.dmn.reader.table import KNOWN, Table
-from rulebridge.formats.dmn.reader.votes import add_votes
-from rulebridge.formats.reading.branches import Branch, add_branches
-from rulebridge.formats.reading.decisions import Outcome
-from rulebridge.formats.reading.hit_policies import Hit, HitPolicy
+from rulebridge.formats.dmn.reader.expressions import Scope
+from rulebridge.formats.dmn.reader.graph import Graph, step_name
+from rulebridge.formats.dmn.reader.inputs import description
+from rulebridge.formats.dmn.reader.logic import KNOWN, Logic
+from rulebridge.formats.dmn.reader.meanings import Collected, Context, Knowledge, Meaning, Steps
+from rulebridge.formats.dmn.reader.table import Table, variable_of
+from rulebridge.formats.dmn.reader.votes import add_votes, totals_of
+from rulebridge.formats.reading.draft import Local
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.reading.xml_file import XmlFile
-from rulebridge.model import FIRST, VOTE, Condition, Missing, Model, Policy, Value
-from rulebridge.model.tidy import ALWAYS, either
+from rulebridge.model import Model
+from rulebridge.model.formulas import Reference
 
 __all__ = ["read_dmn"]
 
 
 def read_dmn(source: Source) -> Model:
     file = XmlFile(source, KNOWN)
-    root, draft = file.root, file.draft
+    root = file.root
     if root.tag != "definitions" or "/DMN/" not in file.namespace:
         message = f"this is {quote(root.tag)} in the namespace {quote(file.namespace)}, not DMN"
         raise file.error(root, message, "check the file's format")
-    decision = _the_decision(file)
-    draft.header += [*file.take_comments(root, inner=False), *description(root)]
-    draft.header += [*file.take_comments(decision, inner=False), *description(decision)]
-    table = Table(Inputs(file), decision)
-    variable = decision.get("name")
-    labels = [decision.get("label"), table.output.get("label")]
-    target = table.output.get("name") or original(variable, labels) or variable or None
-    allowed = _allowed(table, decision)
-    draft.list_classes(target or "class", tuple(allowed))
-    policy: Policy = FIRST
-    classes: list[Value] = []
-    if needed := _needed(file, decision):
-        policy, classes = VOTE, add_votes(table, needed)
-    else:
-        _add_rows(table, allowed)
-    draft.footer += [*file.take_comments(root), *description(table.element)]
-    model = draft.finish(policy, target, classes)
-    new = [o.label for o in model.outcomes if allowed and o.label not in allowed]
-    if new:
-        message = f"an engine may fail to answer {listing(map(quote, dict.fromkeys(new)), 5)}, "
-        file.caveat(table.output, message + "which the file does not list among the allowed values")
-    return model
+    return _Decisions(file).model()
 
 
-def _links(decision: Element) -> list[Element]:
-    return decision.findall("informationRequirement", "requiredDecision")
+class _Decisions:
+    def __init__(self, file: XmlFile) -> None:
+        self._file, self._graph, self._steps = file, Graph(file), Steps(file)
+        self._logic = Logic(self._steps, self._graph.dialect())
+        #: What each decision that has been read gives.
+        self._results: dict[Element, Meaning] = {}
 
+    def model(self) -> Model:
+        file, graph, steps = self._file, self._graph, self._steps
+        draft, wanted = file.draft, file.source.target
+        named = graph.named(wanted)
+        # An export also holds the steps that its main decision does not need.
+        whole = graph.finals() if steps.is_export and len(draft.tagged) > 1 else []
+        main = named or (whole[-1] if whole else graph.final())
+        is_final = named is None or named in (whole or graph.finals())[-1:]
+        draft.header += [*file.take_comments(file.root, inner=False), *description(file.root)]
+        self._uses = graph.in_order([*whole, main] if is_final else [main])
+        names = {node: Local(step_name(node)) for node in self._uses}
+        if wanted and named and wanted not in graph.outputs_of(named)[1:]:
+            names[main] = Local(wanted)
+        steps.taken.update(map(str, names.values()))
+        steps.classifier = names[main] if is_final and not whole else None
+        if not whole:
+            draft.tagged = {n: own for n, own in draft.tagged.items() if n in steps.taken}
+        self._totals = {node: totals_of(node, used) for node, used in self._uses.items()}
+        counted = {total for totals in self._totals.values() for total in totals.values()}
+        for node, used in self._uses.items():
+            counted.difference_update(set(used) - set(self._totals[node].values()))
+        for node in self._uses:
+            if node not in counted:
+                self._read(node, names[node], is_main=node is main)
+        name = self._main_step(main, names[main])
+        draft.footer += file.take_comments(file.root)
+        draft.footer += [line for own in main.findall("decisionTable") for line in description(own)]
+        return draft.finish_at(name)
 
-def _the_decision(file: XmlFile) -> Element:
-    """The one that the user has named as the target, or else the one that no other needs."""
-    decisions, wanted = file.root.findall("decision"), file.source.target
-    needed = {link.get("href").rpartition("#")[2] for each in decisions for link in _links(each)}
-    found = [
-        each for each in decisions if wanted and wanted in (each.get("name"), each.get("label"))
-    ]
-    found = found or [each for each in decisions if each.get("id") not in needed]
-    if len(found) != 1:
-        names = listing(quote(each.get("name")) for each in found)
-        help = f"name one as the target: {names}" if found else "check that it is the right file"
-        raise file.error(file.root, f"the file has {len(found)} final decisions", help)
-    return found[0]
+    def _read(self, node: Element, name: Local, *, is_main: bool) -> None:
+        file, steps = self._file, self._steps
+        file.check(node)
+        steps.owner, steps.element = variable_of(node) or name, node
+        comments = [*file.take_comments(node, inner=False), *description(node)]
+        if is_main:
+            file.draft.header += comments
+        else:
+            steps.comments[name] = comments
+        with file.source.at(node.line):
+            if node.tag == "businessKnowledgeModel":
+                result = self._call_on_inputs(node, name)
+            elif totals := self._totals[node]:
+                tables = {label: self._table(own) for label, own in totals.items()}
+                last = Table(
+                    self._logic.scope, file.one(node, "decisionTable"), node.find("variable")
+                )
+                result = add_votes(steps.open(name, last.element.line), last, tables)
+            else:
+                result = self._logic.read(node, self._scope(node), name)
+            # A decision that only repeats another name is a step all the same.
+            is_copy = isinstance(result, Reference) and result.attribute is not name
+            self._results[node] = steps.step(name, result) if is_copy else result
 
+    def _table(self, decision: Element) -> Table:
+        self._file.check(decision)
+        return Table(self._scope(decision), self._file.one(decision, "decisionTable"))
 
-def _needed(file: XmlFile, decision: Element) -> dict[str, Element]:
-    """The decisions that this one requires, by name. They may require no others."""
-    decisions = {each.get("id"): each for each in file.root.findall("decision")}
-    needed = {}
-    for link in _links(decision):
-        other = decisions.get(link.get("href").rpartition("#")[2])
-        if other is None or _links(other):
-            message = "the decision that is required here is missing, or requires others in turn"
-            raise file.error(link, message, "import a single table")
-        needed[other.get("name")] = other
-    return needed
+    def _scope(self, decision: Element) -> Scope:
+        """An input hides an output of the same name, and a nearer decision a further one."""
+        names: dict[str, Meaning] = {}
+        used = self._uses[decision][::-1]
+        for other in used:
+            result = self._results[other]
+            for output in self._graph.outputs_of(other):
+                if output not in self._steps.inputs.variables:
+                    names[output] = (
+                        result.members[output] if isinstance(result, Context) else result
+                    )
+        for other in used:
+            whole = self._graph.names_of(other)
+            outputs = self._graph.outputs_of(other) if self._logic.scope.dialect.is_camunda else []
+            names |= {name: self._results[other] for name in whole if name not in outputs}
+        return self._logic.scope.beside(names)
 
+    def _call_on_inputs(self, model: Element, name: Local) -> Meaning:
+        """As the target, a business knowledge model has its parameters for inputs."""
+        scope = self._logic.scope
+        parameters = {
+            variable_of(p): p for p in model.findall("encapsulatedLogic", "formalParameter")
+        }
+        self._steps.inputs.nodes = parameters
+        function = scope.names[variable_of(model)]
+        assert isinstance(function, Knowledge)
+        return function.call({key: scope.named(key) for key in parameters}, name)
 
-def _allowed(table: Table, decision: Element) -> list[Value]:
-    """The classes that the file lists, if it does."""
-    typed = [table.output, *decision.findall("variable")]
-    lists = table.output.findall("outputValues")
-    lists += [tests for each in typed for tests in table.inputs.allowed(each)]
-    return list(dict.fromkeys(literals(table.text(lists[0])))) if lists else []
-
-
-def _add_rows(table: Table, ranking: list[Value]) -> None:
-    file = table.file
-    policy = HitPolicy(file.source, table.policy, table.element.line)
-    policy.require_one_class()
-    elements = {Hit(r.condition, r.result, r.element.line): r.element for r in table.rows()}
-    rows = policy.ordered(list(elements), ranking, _limits(table))
-    branches = []
-    for row in rows:
-        outcome = None if row.result is None else table.outcome(elements[row], row.result)
-        branches.append(Branch(row.condition, outcome))
-    if entry := table.output.find("defaultOutputEntry"):
-        label = table.constant(entry)
-        if label is not None and all(row.condition != ALWAYS for row in rows):
-            branches.append(Branch(ALWAYS, Outcome(label, entry.line)))
-    add_branches(file.draft, branches)
-
-
-def _limits(table: Table) -> list[Condition]:
-    """Rows that must not overlap may do so on values that the file does not allow."""
-    if table.policy not in ("UNIQUE", "ANY"):
-        return []
-    inputs = table.inputs
-    return [
-        either([Missing(name), table.condition(Node("name", [variable]), tests)])
-        for variable, name in inputs.attributes.items()
-        for tests in inputs.limits.get(name, ())
-    ]
+    def _main_step(self, main: Element, name: Local) -> str:
+        """Of several outputs or entries, the first is the target."""
+        result = self._results[main]
+        while isinstance(result, Context) and result.members:
+            result = next(iter(result.members.values()))
+        if isinstance(result, Collected):
+            return result.name
+        if isinstance(result, Reference) and result.attribute in self._steps.made:
+            return result.attribute
+        with self._file.source.at(self._steps.element.line):
+            return self._steps.step(Local(name), result).attribute

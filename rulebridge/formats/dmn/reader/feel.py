@@ -1,7 +1,8 @@
-"""FEEL text to a lark tree, and the values of its literals."""
+"""FEEL text to a lark tree, and the names and constants in that."""
 
 import math
 import re
+from collections.abc import Callable, Iterable
 from datetime import date
 from decimal import Decimal
 from functools import cache
@@ -22,6 +23,17 @@ STRING = re.compile(r'"(?:\\.|[^"\\\n])*"')
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "'": "'", "\\": "\\"}
 _WORDS = {"true": True, "false": False, "null": None}
+_KEYWORDS = {*_WORDS, "and", "between", "else", "if", "in", "not", "or", "then"}
+_FUNCTIONS_WITH_KEYWORDS = ("date and time", "years and months duration", "get or else")
+#: Where the private characters start that stand for those of a masked name.
+_MASK = 0xF0000
+#: Valid FEEL that the grammar leaves out.
+_CONSTRUCTS = {
+    r"\b(some|every)\b(?s:.*)\bsatisfies\b": "`some` and `every`",
+    r"\bfor\b(?s:.*)\breturn\b": "a `for` loop",
+    r"\bfunction\s*\(": "a `function` definition",
+    r"[^\s,(\[](?<!\bin)\[[^\]]+\]": "a filter or an index on a list",
+}
 
 
 @cache
@@ -35,17 +47,69 @@ def parse(text: str, start: str = "expression") -> Node:
     try:
         return _parser().parse(text, start)
     except UnexpectedInput:
+        code = STRING.sub('""', text)
+        for pattern, construct in _CONSTRUCTS.items():
+            if re.search(pattern, code):
+                raise unsupported(construct) from None
         help = 'rules can say tests like `"a", "b"`, `not("a")`, `>= 5`, `[1..5)` and `null`'
-        raise Misfit(f"cannot read the FEEL {quote(text.strip())}", help) from None
+        raise Misfit(f"cannot read the FEEL {quote(_unmasked(text).strip())}", help) from None
+
+
+def unsupported(construct: str) -> Misfit:
+    help = "do without it, or work the value out beforehand and make it an input"
+    return Misfit(f"rules cannot work out {construct}", help)
+
+
+class Spellings:
+    """A name in FEEL may hold operators, numbers and keywords, as in `Pre-bureau risk` or `Years in
+    business`. Only the names in scope tell it from an expression, so they are masked as one word.
+    """
+
+    def __init__(self, names: Iterable[str]) -> None:
+        odd = {name for name in (*names, *_FUNCTIONS_WITH_KEYWORDS) if _is_odd(name)}
+        longest_first = sorted(odd, key=lambda name: (-len(name), name))
+        spelt = "|".join(r"\s+".join(map(re.escape, name.split())) for name in longest_first)
+        self._pattern = re.compile(rf"{STRING.pattern}|`([^`\n]+)`|(?<!\w)({spelt})(?!\w)")
+
+    def masked(self, text: str, is_in_scope: Callable[[str], bool]) -> str:
+        """Camunda's backticks mark a name too."""
+
+        def mask(found: re.Match[str]) -> str:
+            name = found[1] or one_space(found[2] or "")
+            if found[1] or name in _FUNCTIONS_WITH_KEYWORDS or (name and is_in_scope(name)):
+                return "".join(chr(_MASK + ord(c)) if ord(c) <= 0xFFFF else c for c in name)
+            return found[0]
+
+        return self._pattern.sub(mask, text)
+
+
+def _is_odd(name: str) -> bool:
+    if name in _KEYWORDS or not re.match(r"[^\W\d]", name):
+        return False
+    return any(word in _KEYWORDS or not word.isidentifier() for word in name.split())
+
+
+def _unmasked(text: str) -> str:
+    return text if text.isascii() else "".join(chr(ord(c) % _MASK) for c in text)
+
+
+def one_space(text: str) -> str:
+    return " ".join(text.split())
 
 
 def name_of(node: Node) -> str | None:
-    return " ".join(node.children) if node.data == "name" else None  # type: ignore[arg-type]
+    return _unmasked(" ".join(parts(node))) if node.data == "name" else None
 
 
 def parts(node: Node) -> list[Any]:
     """The grammar says which are tokens and which are nodes."""
     return node.children
+
+
+def key_of(entry: Node) -> str:
+    """The name before the colon, in a context or a call."""
+    key = parts(entry)[0]
+    return string_of(key) if isinstance(key, str) else str(name_of(key))
 
 
 def call_of(node: Node, function: str) -> list[Node] | None:
@@ -56,32 +120,27 @@ def call_of(node: Node, function: str) -> list[Node] | None:
     return parts(arguments[0]) if [each.data for each in arguments] == ["list"] else arguments
 
 
-def is_literal(node: Node) -> bool:
-    return node.data in ("number", "string", "moment", *_WORDS) or bool(call_of(node, "date"))
-
-
 def literal(node: Node) -> Value | None:
     """None is `null`."""
+    own = parts(node)
     if node.data in _WORDS:
         return _WORDS[node.data]
     if node.data == "number":
-        return _number(parts(node)[0])
+        return _number(own[0])
+    if node.data == "negative" and own[0].data == "number":
+        return _number(f"-{parts(own[0])[0]}")
     if node.data == "string":
-        return _string(parts(node)[0])
+        return string_of(own[0])
     if node.data == "moment":
-        return _date(_string(parts(node)[0]))
+        return day_of(string_of(own[0]))
     if (arguments := call_of(node, "date")) and [each.data for each in arguments] == ["string"]:
-        return _date(_string(parts(arguments[0])[0]))
-    help = 'write a number, "text" in quotes, true, false or date("2024-01-31")'
-    name = name_of(node)
-    raise Misfit(f"{quote(name) if name else 'this expression'} is not a constant", help)
+        return day_of(string_of(parts(arguments[0])[0]))
+    raise Misfit("this is not a constant", 'write a number, "text" in quotes, true or false')
 
 
-def is_rounded(node: Node) -> bool:
-    """Whether this is a number with more digits than a double keeps."""
-    if node.data != "number":
-        return False
-    text = parts(node)[0]
+def is_rounded(number: Node) -> bool:
+    """Whether it has more digits than a double keeps."""
+    text = parts(number)[0]
     return Decimal(repr(float(text))) != Decimal(text)
 
 
@@ -103,7 +162,7 @@ def _number(text: str) -> Value:
     return int(Decimal(text)) if text.lstrip("-").isdigit() and not is_double else number
 
 
-def _string(text: str) -> str:
+def string_of(text: str) -> str:
     def plain(escape: re.Match[str]) -> str:
         code = escape[1]
         return chr(int(code[1:], 16)) if len(code) > 1 else _ESCAPED.get(code, escape[0])
@@ -115,7 +174,7 @@ def _string(text: str) -> str:
         raise Misfit(f"{quote(text)} holds half a character", "correct its escapes") from None
 
 
-def _date(text: str) -> date:
+def day_of(text: str) -> date:
     if day := parse_day(text):
         return day
     raise Misfit(f"{quote(text)} is not a date", 'write it like `date("2024-01-31")`')

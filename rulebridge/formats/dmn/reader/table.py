@@ -1,151 +1,198 @@
-"""A decision table, as rows of conditions and results."""
+"""A decision table's columns, rows and comments."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, cast
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
-from rulebridge._support.diagnostics import LINE_END, quote
+from rulebridge._support.diagnostics import LINE_END, RulebridgeError, free_name, listing, quote
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.dmn.reader.feel import (
-    Node,
-    call_of,
-    is_literal,
-    is_rounded,
-    literal,
-    name_of,
-    parse,
-    parts,
-)
-from rulebridge.formats.dmn.reader.inputs import Inputs, description
+from rulebridge.formats.dmn.reader.expressions import Scope
+from rulebridge.formats.dmn.reader.feel import literals, one_space
+from rulebridge.formats.dmn.reader.inputs import DOMAINS, description, original
+from rulebridge.formats.dmn.reader.meanings import Collected, Context, Meaning
 from rulebridge.formats.dmn.vocabulary import EXPLANATIONS
 from rulebridge.formats.reading.absorption import readable
-from rulebridge.formats.reading.decisions import Outcome
-from rulebridge.formats.reading.lowering import Connective, compare_sum, lower
-from rulebridge.formats.reading.source import Misfit
-from rulebridge.formats.reading.xml_file import vocabulary
-from rulebridge.model import (
-    Compare,
-    Condition,
-    Domain,
-    Member,
-    Missing,
-    OneOf,
-    Op,
-    Value,
-    canonical,
-    domain_of,
+from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
+from rulebridge.formats.reading.formulas import Operand, constant_in
+from rulebridge.formats.reading.hit_policies import (
+    AGGREGATIONS,
+    LISTS,
+    NAMES,
+    DecisionTable,
+    OutputColumn,
+    TableRow,
 )
-from rulebridge.model.tidy import ALWAYS, NEVER, both, complement, negation, tidy
-
-_LITERAL = "typeRef expressionLanguage / text"
-KNOWN = vocabulary(
-    {
-        "decision": "name / question allowedAnswers variable informationRequirement"
-        " authorityRequirement supportedObjective impactedPerformanceIndicator decisionMaker"
-        " decisionOwner usingProcess usingTask decisionTable",
-        "decisionTable": "typeRef hitPolicy aggregation preferredOrientation outputLabel"
-        " / input output annotation rule",
-        "input": "/ inputExpression inputValues",
-        "output": "name typeRef / outputValues defaultOutputEntry",
-        "rule": "/ inputEntry outputEntry annotationEntry",
-        **dict.fromkeys(["inputExpression", "defaultOutputEntry"], _LITERAL),
-        **dict.fromkeys(["inputEntry", "outputEntry"], _LITERAL),
-    },
-    shared="id label / description extensionElements",
-)
-_CONNECTIVES = {
-    "conjunction": Connective.AND,
-    "disjunction": Connective.OR,
-    "negation": Connective.NOT,
-}
-_SIMPLER = "compare inputs with constants, or add the result to the data as a column"
-_TRUE = Node("true", [])
-
-
-@dataclass(frozen=True)
-class Row:
-    element: Element
-    condition: Condition
-    result: Value | None
+from rulebridge.model import NO_NUMBER, Condition, Missing, OneOf, Value, tests_in
+from rulebridge.model.formulas import Absent, Reference
+from rulebridge.model.tidy import ALWAYS, both, either
 
 
 class Table:
-    def __init__(self, inputs: Inputs, decision: Element) -> None:
-        self.inputs, self.file = inputs, inputs.file
-        if not decision.find("decisionTable"):
-            message = f"the decision {quote(decision.get('name'))} is not a decision table"
-            raise self.file.error(decision, message, "import a decision that is one")
-        self.file.check(decision)
-        self.element = self.file.one(decision, "decisionTable")
-        self.output = self.file.one(self.element, "output")
-        self.columns = self.element.findall("input")
-        self.rules = self.element.findall("rule")
-        words = self.element.get("hitPolicy", "UNIQUE"), self.element.get("aggregation")
+    def __init__(self, scope: Scope, element: Element, variable: Element | None = None) -> None:
+        """`variable` types the result."""
+        self.scope, self.element, self._variable = scope, element, variable
+        self.steps, self.file = scope.steps, scope.steps.file
+        self.columns, self.rules = element.findall("input"), element.findall("rule")
+        self.outputs = element.findall("output") or [self.file.one(element, "output")]
+        words = element.get("hitPolicy", "UNIQUE"), element.get("aggregation")
         self.policy = " ".join(words).strip()
-        self._constants: dict[str, Value | None] = {}
+        if self.policy not in NAMES.values():
+            message = f"there is no hit policy {quote(self.policy)}"
+            raise self.file.error(element, message, f"use one of {listing(NAMES.values(), 11)}")
+        self._results: dict[str, Operand] = {}
+        self._subjects: dict[Element, Meaning] = {}
 
-    def text(self, holder: Element) -> str:
-        language = holder.get("expressionLanguage") or self.file.root.get("expressionLanguage")
-        if language and "feel" not in language.lower():
-            message = f"the language {quote(language)} is not supported"
-            raise self.file.error(holder, message, "write this in FEEL")
-        texts = [child for child in holder.children if child.tag == "text"]
-        if len(texts) > 1 or (texts[0].children if texts else holder.text.strip()):
-            raise self.file.error(holder, "this is not plain text", "put it in one `text` element")
-        return texts[0].text.strip() if texts else ""
+    def read(self, step: DecisionDraft) -> Meaning:
+        """Fill a step. Return what the table gives to those that use it."""
+        rows, default, policy = self.rows(), self._default(), self.policy
+        names = [step.name, *map(self._free_name, self.outputs[1:])]
+        if len(set(map(variable_of, self.outputs))) < len(names):
+            raise self.file.error(self.element, "two outputs have the same name", "rename one")
+        columns = list(map(OutputColumn, names, map(self._listed, self.outputs)))
+        if policy in ("PRIORITY", "OUTPUT ORDER") and not any(own.ranking for own in columns):
+            self.file.caveat(
+                self.element, "no output lists priorities, so the upper row goes first"
+            )
+            policy = "FIRST" if policy == "PRIORITY" else "RULE ORDER"
+        if policy not in ("COLLECT SUM", "COLLECT COUNT"):
+            for n in range(len(names)):
+                self.check_results(step, n, (row.results[n] for row in (*rows, default) if row))
+        limits = self._limits(rows) if policy in ("UNIQUE", "ANY") else []
+        line, self.steps.element = self.element.line, self.element
+        table = DecisionTable(policy, line, columns, rows, default, limits, self.steps.given)
+        self.steps.add_table(step, table)
 
-    def expression(self, holder: Element) -> Node:
-        with self.file.source.at(holder.line):
-            return parse(self.text(holder))
+        def given(position: int) -> Meaning:
+            def only(row: TableRow) -> TableRow:
+                return replace(row, results=[row.results[position]])
 
-    def constant(self, holder: Element) -> Value | None:
-        if (text := self.text(holder) or "null") not in self._constants:
-            with self.file.source.at(holder.line):
-                self._constants[text] = literal(parse(text))
-        return self._constants[text]
+            if policy not in LISTS:
+                return Reference(names[position])
+            return Collected(names[position], list(map(only, rows)), default and only(default))
 
-    def cells(self, rule: Element) -> tuple[list[Element], Element]:
-        entries = rule.findall("inputEntry")
-        if len(entries) != len(self.columns):
-            message = f"this row has {len(entries)} input cells, and the table {len(self.columns)}"
-            raise self.file.error(rule, message, "give it one for each column; `-` is no test")
-        return entries, self.file.one(rule, "outputEntry")
+        if len(names) == 1:
+            return given(0)
+        return Context({variable_of(own): given(n) for n, own in enumerate(self.outputs)})
 
-    def condition(self, subject: Node, entry: Element) -> Condition:
-        with self.file.source.at(entry.line):
-            cell = _InputEntry(self.inputs, subject, partial(self.file.caveat, entry))
-            return cell.read(self.text(entry) or "-")
+    def _free_name(self, output: Element) -> str:
+        """An output whose name is taken is called as in `Fine.amount`."""
+        steps, wanted = self.steps, own_name(output)
+        if not wanted:
+            raise self.file.error(
+                output, "this is one of several outputs, and has no name", "add one"
+            )
+        is_input = wanted in steps.inputs or variable_of(output) in steps.inputs.variables
+        if is_input or wanted in steps.taken:
+            wanted = free_name(f"{steps.owner}.{wanted}", steps.taken)
+        steps.taken.add(wanted)
+        return wanted
 
-    def rows(self) -> list[Row]:
-        subjects = list(map(self._subject, self.columns))
+    def _typed(self, output: Element) -> list[Element]:
+        """All that gives a type to an output."""
+        wholes = [own for own in (self._variable, self.element) if own]
+        if self.policy in ("COLLECT SUM", "COLLECT COUNT"):
+            return [output]
+        if len(self.outputs) == 1:
+            return [output, *wholes]
+        found = (self.steps.inputs.components(own).get(variable_of(output)) for own in wholes)
+        return [output, *filter(None, found)]
+
+    def _listed(self, output: Element) -> list[Value]:
+        """The values that the file lists for an output, if it does."""
+        lists = output.findall("outputValues")
+        lists += [tests for own in self._typed(output) for tests in self.steps.inputs.allowed(own)]
+        texts = filter(None, map(self.scope.text, lists))
+        return list(dict.fromkeys(literals(next(texts, ""))))
+
+    def check_results(self, step: DecisionDraft, position: int, results: Iterable[Operand]) -> None:
+        """An engine checks or converts what a table gives. Rules only list the target's classes."""
+        output = self.outputs[position]
+        given = [result for result in dict.fromkeys(results) if not isinstance(result, Absent)]
+        types = (self.steps.inputs.resolved(own)[0] for own in self._typed(output))
+        declared = {DOMAINS[type] for type in types if type in DOMAINS}
+        if declared and set(map(self.steps.domain, given)) - {None} - declared:
+            message = "an engine may convert or reject an output that is not of its column's type"
+            self.file.caveat(output, message)
+        values, listed = list(map(constant_in, given)), self._listed(output)
+        if position == 0 and listed and None not in values:
+            step.list_classes(step.name, tuple(listed))
+        new = [quote(value) for value in values if value is not None and value not in listed]
+        if listed and new:
+            message = f"an engine may fail to answer {listing(new, 5)}, which the file does "
+            self.file.caveat(output, message + "not list among the allowed values")
+
+    def _default(self) -> TableRow | None:
+        entries = [output.find("defaultOutputEntry") for output in self.outputs]
+        results = [self.result(entry) if entry else Absent() for entry in entries]
+        if all(isinstance(result, Absent) for result in results):
+            return None
+        return TableRow(ALWAYS, results, Outcome(NO_NUMBER, next(filter(None, entries)).line))
+
+    def result(self, entry: Element) -> Operand:
+        if (text := self.scope.text(entry)) not in self._results:
+            meaning = self.scope.read(entry)
+            with self.file.source.at(entry.line):
+                self._results[text] = self.steps.operand(meaning)
+        return self._results[text]
+
+    def cells(self, rule: Element) -> tuple[list[Element], list[Element]]:
+        entries, results = rule.findall("inputEntry"), rule.findall("outputEntry")
+        for cells, columns, kind in (
+            (entries, self.columns, "input"),
+            (results, self.outputs, "output"),
+        ):
+            if len(cells) != len(columns):
+                message = f"this row has {len(cells)} {kind} cells, and the table {len(columns)}"
+                raise self.file.error(rule, message, "give it one for each column; `-` is no test")
+        return entries, results
+
+    def rows(self) -> list[TableRow]:
+        for column in self.columns:
+            # A column that no row tests may hold anything.
+            with suppress(RulebridgeError):
+                self._subject(column)
         # For each column, the conditions of the texts that it has had. Tables repeat them a lot.
-        known: list[dict[str, Condition]] = [{"-": ALWAYS} for _ in subjects]
+        known: list[dict[str, Condition]] = [{"-": ALWAYS, "": ALWAYS} for _ in self.columns]
         rows = []
         for rule in self.rules:
-            entries, result = self.cells(rule)
+            entries, results = self.cells(rule)
+            if self.policy in LISTS + AGGREGATIONS and not any(map(self.scope.text, results)):
+                self.file.caveat(rule, "a row without any output is left out, as in Camunda 7")
+                continue
             conditions = []
-            for subject, entry, seen in zip(subjects, entries, known, strict=True):
-                if (text := self.text(entry)) not in seen:
-                    seen[text] = readable(self.condition(subject, entry))
+            for column, entry, seen in zip(self.columns, entries, known, strict=True):
+                if (text := self.scope.text(entry)) not in seen:
+                    subject, aliases = self._subject(column), self._aliases(column)
+                    seen[text] = readable(self.scope.cell(entry, subject, aliases))
                 conditions.append(seen[text])
-            rows.append(Row(rule, readable(both(conditions)), self.constant(result)))
+            given = list(map(self.result, results))
+            rows.append(TableRow(readable(both(conditions)), given, self.outcome(rule)))
         return rows
 
-    def _subject(self, column: Element) -> Node:
-        holder = self.file.one(column, "inputExpression")
-        # A variable's name may hold a word of FEEL's own, as in `Years in business`.
-        if (text := " ".join(self.text(holder).split())) in self.inputs.attributes:
-            subject = Node("name", [text])
-        else:
-            subject = self.expression(holder)
-        if (variable := name_of(subject)) is not None:
-            self.inputs.add_column(variable, column, holder)
-        elif not self.file.root.find("inputData"):
-            for node in subject.find_data("name"):
-                name = str(name_of(node))
-                self.inputs.attributes.setdefault(name, name)
-        return subject
+    def _subject(self, column: Element) -> Meaning:
+        if column not in self._subjects:
+            holder = self.file.one(column, "inputExpression")
+            subject = self.scope.read(holder)
+            if isinstance(subject, Reference) and subject.attribute in self.steps.inputs:
+                self.steps.inputs.add_column(subject.attribute, column, holder)
+            self._subjects[column] = subject
+        return self._subjects[column]
+
+    def _aliases(self, column: Element) -> list[str]:
+        """What Camunda calls the column's value."""
+        named = [name for key, name in column.attributes.items() if key.endswith("}inputVariable")]
+        return [*filter(None, named)] or (["cellInput"] if self.scope.dialect.is_camunda else [])
+
+    def _limits(self, rows: Sequence[TableRow]) -> list[Condition]:
+        """Rows that must not overlap may do so on values that cannot occur."""
+        limits = []
+        for name in dict.fromkeys(t.attribute for row in rows for t in tests_in(row.condition)):
+            listed = self.steps.inputs.limits.get(name, ())
+            allowed = [self.scope.cell(tests, Reference(name)) for tests in dict.fromkeys(listed)]
+            if classes := self.steps.given.get(name):
+                allowed.append(OneOf(name, classes))
+            limits += [either([Missing(name), own]) for own in allowed]
+        return limits
 
     def comments(self, rule: Element) -> list[str]:
         """Our export repeats a rule's name in its description, which is what editors show."""
@@ -159,148 +206,15 @@ class Table:
         own = (line for line in lines if line not in EXPLANATIONS.values())
         return [*self.file.take_comments(rule), *own, *filter(None, notes)]
 
-    def outcome(self, rule: Element, label: Value, weight: int = 1) -> Outcome:
-        name = rule.get("label") or None
-        return Outcome(label, rule.line, self.comments(rule), name, weight=weight)
+    def outcome(self, rule: Element) -> Outcome:
+        """Without its label."""
+        return Outcome(NO_NUMBER, rule.line, self.comments(rule), rule.get("label") or None)
 
 
-class _InputEntry:
-    """Reads one cell. Null is equal or unequal to a value, and has no order.
+def variable_of(element: Element) -> str:
+    return one_space(element.get("name"))
 
-    Each method gives the rows for which something is true or, if false is `wanted`, false.
-    """
 
-    def __init__(self, inputs: Inputs, column: Node, caveat: Callable[[str], None]) -> None:
-        self._inputs, self._column, self._caveat = inputs, column, caveat
-        #: The attributes that are compared with null, and with "".
-        self._with_null: set[str] = set()
-        self._with_empty: set[str] = set()
-        #: The attributes with an order test that some engines let null pass.
-        self._ordered: set[str] = set()
-
-    def read(self, text: str) -> Condition:
-        node = parse(text, "cell")
-        if node.data == "anything":
-            return ALWAYS
-        tests, negated = parts(node), node.data == "none_of"
-        if not negated and [test.data for test in tests] == ["negation"]:
-            tests, negated = parts(tests[0]), True
-        condition = self._any(self._column, tests, not negated)
-        if self._ordered - self._with_null:
-            self._caveat(
-                "an order test inside `not` or on `?` does not hold for null, as in the DMN "
-                "standard; in some engines it does"
-            )
-        if names := self._with_empty - self._with_null:
-            message = f'{quote(min(names))} is compared with "", which rules cannot tell from null'
-            raise Misfit(message, 'test for both, as in `null, ""`')
-        for name in self._with_null - self._with_empty:
-            if self._inputs.domains.get(name) in (Domain.TEXT, None):
-                self._caveat("rules take empty text for null too, where this table does not")
-        return condition
-
-    def _any(self, subject: Node, tests: list[Node], wanted: bool) -> Condition:
-        if not wanted and all(map(is_literal, tests)):
-            return complement(tidy(self._any(subject, tests, True)))
-        return lower(Connective.OR, tests, wanted, partial(self._test, subject))
-
-    def _test(self, subject: Node, test: Node, wanted: bool) -> Condition:
-        """`subject in test`."""
-        if test.data == "unary":
-            return self._compare(subject, Op(parts(test)[0]), parts(test)[1], wanted)
-        if test.data in ("tests", "list"):
-            return self._any(subject, parts(test), wanted)
-        if test.data == "interval":
-            start, low, _, high, end = parts(test)
-            low_op = Op.GE if start == "[" else Op.GT
-            high_op = Op.LE if end == "]" else Op.LT
-            condition = self._range(subject, [(low_op, low), (high_op, high)], wanted)
-            if cast(Any, literal(low)) > literal(high):
-                message = "this range runs backwards, and engines do not agree on what that means"
-                raise Misfit(message, "put the lower end first")
-            return condition
-        if is_literal(test):
-            return self._compare(subject, Op.EQ, test, wanted)
-        asks = any(name_of(node) == "?" for node in test.iter_subtrees())
-        if subject is self._column and (subject == _TRUE or asks):
-            return self._truth(test, wanted)
-        if (name := name_of(test)) is not None:
-            raise Misfit(f"{quote(name)} is not a constant", "put text in double quotes")
-        raise Misfit("this is no test of its column", "write `?` for the column's value")
-
-    def _range(self, subject: Node, ends: list[tuple[Op, Node]], wanted: bool) -> Condition:
-        def within(end: tuple[Op, Node], wanted: bool) -> Condition:
-            return self._compare(subject, *end, wanted)
-
-        return lower(Connective.AND, ends, wanted, within)
-
-    def _truth(self, node: Node, wanted: bool) -> Condition:
-        own = parts(node)
-        match node.data:
-            case word if word in _CONNECTIVES:
-                return lower(_CONNECTIVES[word], own, wanted, self._truth)
-            case "compare" if is_literal(own[0]) and not is_literal(own[2]):
-                return self._compare(own[2], Op(own[1]).mirrored, own[0], wanted)
-            case "compare":
-                return self._compare(own[0], Op(own[1]), own[2], wanted)
-            case "between":
-                return self._range(own[0], [(Op.GE, own[1]), (Op.LE, own[2])], wanted)
-            case "among":
-                return self._test(own[0], own[1], wanted)
-            case "name" | "true" | "false":
-                return self._compare(node, Op.EQ, Node(str(wanted).lower(), []), True)
-        raise Misfit("rules cannot work out this expression", _SIMPLER)
-
-    def _compare(self, subject: Node, op: Op, constant: Node, wanted: bool) -> Condition:
-        value = literal(constant)
-        if is_rounded(constant):
-            self._caveat("a number here has more digits than rules keep, and FEEL keeps them all")
-        asks = name_of(subject) == "?"
-        if asks and name_of(self._column) != "?":
-            subject = self._column
-        if op in (Op.EQ, Op.NE):
-            equal = self._equal(subject, value)
-            return equal if wanted == (op is Op.EQ) else complement(equal)
-        if value is None or domain_of(value) not in (Domain.NUMBER, Domain.DATE):
-            raise Misfit("only numbers and dates have an order here", "list the values")
-        if terms := call_of(subject, "sum"):
-            return self._sum(terms, op if wanted else op.negated, value)
-        test = Compare(self._attribute(subject, value), op, canonical(value))
-        if asks or not wanted:
-            self._ordered.add(test.attribute)
-        return test if wanted else negation(test)
-
-    def _equal(self, subject: Node, value: Value | None) -> Condition:
-        if subject.data in ("true", "false") and isinstance(value, bool):
-            return ALWAYS if literal(subject) is value else NEVER
-        if subject.data != "name" and isinstance(value, bool):
-            return self._truth(subject, value)
-        name = self._attribute(subject, value)
-        if value is None:
-            self._with_null.add(name)
-            return Missing(name)
-        if value == "":
-            self._with_empty.add(name)
-            return NEVER
-        return OneOf(name, (canonical(value),))
-
-    def _attribute(self, subject: Node, value: Value | None) -> str:
-        if (variable := name_of(subject)) is None:
-            raise Misfit("rules cannot work out this expression", _SIMPLER)
-        return self._inputs.compared(variable, value)
-
-    def _sum(self, terms: list[Node], op: Op, bound: Value) -> Condition:
-        members = list(map(self._term, terms))
-        if not isinstance(bound, int | float):
-            raise Misfit("a sum is compared with a date", "compare it with a number")
-        return compare_sum(members, op, bound)
-
-    def _term(self, term: Node) -> Member:
-        """`if condition then weight else 0`, which is never null."""
-        if term.data == "choice":
-            test, then, otherwise = parts(term)
-            weight, zero = literal(then), literal(otherwise)
-            if type(weight) is int and weight > 0 and type(zero) is int and zero == 0:
-                return Member(self._truth(test, True), weight)
-        help = "write each like `if age > 30 then 2 else 0`, with a whole number"
-        raise Misfit("rules cannot add these terms", help)
+def own_name(element: Element) -> str:
+    """An export respells a name that FEEL cannot have, and keeps it in the label."""
+    return original(variable_of(element), [element.get("label")]) or variable_of(element)

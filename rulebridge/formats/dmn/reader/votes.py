@@ -2,70 +2,91 @@
 
 import heapq
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
-from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.dmn.reader.feel import call_of, name_of
-from rulebridge.formats.dmn.reader.table import Table
-from rulebridge.formats.reading.decisions import Outcome
-from rulebridge.model import Condition, Value
+from rulebridge.formats.dmn.reader.feel import call_of, literals, name_of, parse
+from rulebridge.formats.dmn.reader.table import Table, variable_of
+from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
+from rulebridge.formats.reading.formulas import value_of
+from rulebridge.formats.reading.source import Misfit
+from rulebridge.model import VOTE, Condition, Value
+from rulebridge.model.formulas import Absent, Reference
 from rulebridge.model.tidy import ALWAYS
 
 
-def add_votes(last: Table, needed: Mapping[str, Element]) -> list[Value]:
-    """The classes, in the order that settles a tie. `needed` holds the totals by name."""
-    file = last.file
+def totals_of(decision: Element, required: Sequence[Element]) -> dict[Value, Element]:
+    """Each class with the decision that adds up its votes, in the order that settles a tie.
 
-    def unexpected(element: Element, expected: str) -> RulebridgeError:
-        message = f"a decision may need others only to count votes: expected {expected}"
-        return file.error(element, message, "import a single table, or a vote that we exported")
+    Tables of any other shape have none, and are read as what they are.
+    """
+    table = decision.find("decisionTable")
+    if table is None or table.get("hitPolicy") != "FIRST" or len(table.findall("output")) != 1:
+        return {}
+    heads, rows = (
+        table.findall("input", "inputExpression"),
+        list(map(_cells, table.findall("rule"))),
+    )
+    names: list[str | None] = []
+    if len(heads) == 1 and rows and {len(row) for row in rows} == {2} and rows[0][0] == "0":
+        with suppress(Misfit):
+            names = list(map(name_of, call_of(parse(heads[0].findtext("text")), "max") or ()))
+    sums = {variable_of(own): own for own in required if names and _adds_votes(own)}
+    totals = (
+        {label: sums[name] for name, text in rows[1:] if name in sums for label in literals(text)}
+        if names
+        else {}
+    )
+    winners = sorted(row[0] for row in rows[1:] if row)
+    is_vote = len(totals) == len(winners) and winners == sorted(set(map(str, names)))
+    return totals if is_vote and not table.findall("output", "defaultOutputEntry") else {}
 
-    if last.policy != "FIRST" or len(last.columns) != 1 or not last.rules:
-        raise unexpected(last.element, "a FIRST table with one input")
-    holder = file.one(last.columns[0], "inputExpression")
-    totals = [name_of(node) for node in call_of(last.expression(holder), "max") or ()]
-    if not totals or not all(name in needed for name in totals):
-        raise unexpected(holder, "`max` of the totals that it requires")
-    rows = [(cells[0], result) for cells, result in map(last.cells, last.rules)]
-    zero, default = rows[0]
-    winners = rows[1:]
-    if last.text(zero) != "0":
-        raise unexpected(zero, "a first row for a highest total of 0")
-    labels = {last.text(entry): last.constant(result) for entry, result in winners}
-    if len(set(labels.values()) - {None}) != len(winners) or set(labels) != set(totals):
-        raise unexpected(last.element, "one row, and a class of its own, for each total")
-    classes = {name: label for name, label in labels.items() if label is not None}
-    tables = [_voters(Table(last.inputs, needed[name]), label) for name, label in classes.items()]
-    for _, condition, outcome in heapq.merge(*tables, key=lambda voter: voter[0]):
-        file.draft.rule(condition, outcome)
+
+def _cells(rule: Element) -> list[str]:
+    entries = [*rule.findall("inputEntry"), *rule.findall("outputEntry")]
+    return [entry.findtext("text").strip() for entry in entries]
+
+
+def _adds_votes(decision: Element) -> bool:
+    """Whether it is a sum of whole weights, with a row that always fits and so rules out null."""
+    table = decision.find("decisionTable")
+    if table is None or (table.get("hitPolicy"), table.get("aggregation")) != ("COLLECT", "SUM"):
+        return False
+    rows = list(filter(None, map(_cells, table.findall("rule"))))
+    are_weights = all(re.fullmatch("[0-9]{1,15}", row[-1]) for row in rows)
+    return are_weights and any(set(row[:-1]) <= {"-", ""} for row in rows)
+
+
+def add_votes(step: DecisionDraft, last: Table, totals: Mapping[Value, Table]) -> Reference:
+    step.policy, step.listed = VOTE, list(totals)
+    voters = [_voters(table, label) for label, table in totals.items()]
+    for _, condition, outcome in heapq.merge(*voters, key=lambda voter: voter[0]):
+        step.rule(condition, outcome)
     others = list(last.rules)
-    if (label := last.constant(default)) is not None:
-        file.draft.default(last.outcome(others.pop(0), label))
+    default = last.result(last.cells(others[0])[1][0])
+    if not isinstance(default, Absent):
+        step.default(replace(last.outcome(others.pop(0)), label=value_of(default)))
     for rule in others:
-        file.draft.footer += last.comments(rule)
-    return list(classes.values())
+        last.file.draft.footer += last.comments(rule)
+    last.check_results(step, 0, [*totals, default])
+    last.steps.record(step.name, [*totals, default])
+    return Reference(step.name)
 
 
 def _voters(table: Table, label: Value) -> Iterator[tuple[int, Condition, Outcome]]:
     """Each rule with its place among those of all classes, as far as its id or name tells."""
-    file, rows, place = table.file, table.rows(), 0
-    if table.policy != "COLLECT SUM":
-        message = f"the votes for {quote(label)} are not added up"
-        raise file.error(table.element, message, 'set hitPolicy="COLLECT" aggregation="SUM"')
-    if not any(row.condition == ALWAYS for row in rows):
-        message = f"where no rule votes for {quote(label)}, its total is null"
-        raise file.error(table.element, message, "add a row that has `-` in each cell, and gives 0")
-    for row in rows:
-        weight = row.result
-        if isinstance(weight, bool) or not isinstance(weight, int | float) or weight % 1:
-            raise file.error(row.element, "this weight is no whole number", "make it one")
+    file, place = table.file, 0
+    for rule, row in zip(table.rules, table.rows(), strict=True):
+        (weight,) = row.results
+        assert isinstance(weight, int)
         if weight == 0:
             if row.condition != ALWAYS:
-                file.note(row.element, "rows with the weight 0 are left out")
-            file.draft.footer += table.comments(row.element)
+                file.note(rule, "rows with the weight 0 are left out")
+            file.draft.footer += row.outcome.comments
             continue
-        hints = f"{row.element.get('id')} {row.element.get('label')}"
+        hints = f"{rule.get('id')} {rule.get('label')}"
         if numbered := re.search(r"(?:^rule| r)([0-9]{1,9})\b", hints):
             place = int(numbered[1])
-        yield place, row.condition, table.outcome(row.element, label, int(weight))
+        yield place, row.condition, replace(row.outcome, label=label, weight=weight)

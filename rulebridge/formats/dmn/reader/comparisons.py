@@ -1,0 +1,172 @@
+"""FEEL's tests. Null is equal or unequal to any value, and has no order."""
+
+from collections.abc import Sequence
+
+from rulebridge._support.diagnostics import quote
+from rulebridge.formats.dmn.reader.feel import unsupported
+from rulebridge.formats.dmn.reader.meanings import (
+    Collected,
+    Duration,
+    EndOfDay,
+    Items,
+    Meaning,
+    Range,
+    Steps,
+    Total,
+    describe,
+    limited,
+)
+from rulebridge.formats.reading import formulas
+from rulebridge.formats.reading.formulas import Operand, constant_in, missing
+from rulebridge.formats.reading.lowering import Connective, Truth, compare_sum
+from rulebridge.formats.reading.source import Misfit
+from rulebridge.model import (
+    Condition,
+    Domain,
+    Inline,
+    Member,
+    Op,
+    TextMatch,
+    TextTest,
+    canonical,
+    tests_in,
+)
+from rulebridge.model.formulas import Absent, Reference
+from rulebridge.model.tidy import NEVER, both, complement, either, tidy
+
+
+class Comparisons:
+    """The tests of one cell or expression. Rules take "" for null, so it should do the same."""
+
+    def __init__(self, steps: Steps) -> None:
+        self._steps = steps
+        #: The names that are compared with null, and with "".
+        self._with_null: set[str] = set()
+        self._with_empty: set[str] = set()
+
+    def finish(self) -> None:
+        if names := self._with_empty - self._with_null:
+            message = f'{quote(min(names))} is compared with "", which rules cannot tell from null'
+            raise Misfit(message, 'test for both, as in `null, ""`')
+        names = self._with_null - self._with_empty
+        if any(self._steps.may_be_empty(Reference(name)) for name in names):
+            self._steps.caveat("rules take empty text for null too, where this file does not")
+
+    def use_false(self, truth: Truth) -> None:
+        """A text test is false for "", and unknown for null."""
+        for test in tests_in(truth.false):
+            name = test.attribute
+            if isinstance(name, Inline) and isinstance(name.definition, TextTest):
+                self._with_null.add(name.definition.attribute)
+
+    def compare(self, left: Meaning, op: Op, right: Meaning) -> Truth:
+        if isinstance(left, Total | EndOfDay) and not isinstance(right, Total | EndOfDay):
+            return self.compare(right, op.mirrored, left)
+        if isinstance(right, Total) and type(left) in (int, float):
+            assert isinstance(left, int | float)
+            members = [Member(*term) for term in right.terms]
+            sides = (op.mirrored, op.mirrored.negated)
+            return limited(Truth(*(compare_sum(members, side, left) for side in sides)))
+        match left, right:
+            case Duration(days, "days"), Duration(other_days, "days"):
+                return self.compare(days, op, other_days)
+        if op in (Op.EQ, Op.NE):
+            equal = self._equal(left, right)
+            truth = Truth(equal, complement(equal))
+            return truth if op is Op.EQ else ~truth
+        if isinstance(right, EndOfDay):
+            op, right = Op.GT if op.is_lower_bound else Op.LE, right.day
+        first, second = self._alike(left, right)
+        if {self._steps.domain(first), self._steps.domain(second)} & {Domain.TEXT, Domain.BOOLEAN}:
+            raise Misfit("only numbers and dates have an order here", "list the values")
+        return formulas.compare(first, op, second)
+
+    def _alike(self, left: Meaning, right: Meaning) -> tuple[Operand, Operand]:
+        steps = self._steps
+        first, second = steps.operand(left), steps.operand(right)
+        match first, second:
+            case Reference(a), Reference(b) if {a, b} & steps.inputs.timestamps:
+                raise unsupported(f"how {quote(a)} and {quote(b)} compare by the time of day")
+        for one, other in ((first, second), (second, first)):
+            if domain := steps.domain(other):
+                steps.require(one, domain, f"{describe(other)} of the type")
+        return _canonical(first), _canonical(second)
+
+    def _equal(self, left: Meaning, right: Meaning) -> Condition:
+        steps = self._steps
+        if isinstance(left, Truth) or isinstance(right, Truth):
+            return self._agree(left, right)
+        first, second = self._alike(left, right)
+        are_names = isinstance(first, Reference) and isinstance(second, Reference)
+        if are_names and steps.domain(first) is Domain.BOOLEAN:
+            return self._agree(first, second)
+        for one, other in ((first, second), (second, first)):
+            if isinstance(one, Reference) and constant_in(other) is None:
+                self._with_null.add(one.attribute)
+            elif isinstance(one, Reference) and other == "":
+                self._with_empty.update([one.attribute] if steps.may_be_empty(one) else [])
+                return NEVER
+        are_null = both([missing(first), missing(second)])
+        return tidy(either([formulas.compare(first, Op.EQ, second).true, are_null]))
+
+    def _agree(self, left: Meaning, right: Meaning) -> Condition:
+        """Where two conditions are both true, both false or both null."""
+        if isinstance(left, bool):
+            left, right = right, left
+        one, other = self._steps.truth(left), self._steps.truth(right)
+        if right is not True:
+            self.use_false(one)
+            self.use_false(other)
+        if isinstance(right, bool):
+            return one.where(right)
+        pairs = [*zip(one, other, strict=True), (_unknown(one), _unknown(other))]
+        return limited(Truth(either(map(both, pairs)), NEVER)).true
+
+    def among(self, subject: Meaning, tests: Meaning) -> Truth:
+        """`subject in tests`."""
+        if isinstance(tests, Range):
+            ends = [self.compare(subject, op, end) for op, end in tests.ends]
+            return Truth.joined(Connective.AND, ends)
+        if isinstance(tests, Items):
+            return self.any_of([self.among(subject, item) for item in tests.items], tests.items)
+        if isinstance(tests, Collected):
+            return self._in_list(subject, tests)
+        return self.compare(subject, Op.EQ, tests)
+
+    def any_of(self, truths: Sequence[Truth], items: Sequence[Meaning]) -> Truth:
+        if all(isinstance(item, Absent | str | int | float) for item in items):
+            listed = tidy(either(truth.true for truth in truths))
+            return Truth(listed, complement(listed))
+        return Truth.joined(Connective.OR, truths)
+
+    def _in_list(self, subject: Meaning, listed: Collected) -> Truth:
+        wanted = self._steps.operand(subject)
+        if (value := constant_in(wanted)) is not None and value != "":
+            self._alike(Reference(listed.name), value)
+            return formulas.has(listed.name, value)
+        values = [constant_in(row.results[0]) for row in (*listed.rows, listed.default) if row]
+        if None in values:
+            raise unsupported("a search for a computed value in a list of computed values")
+        found = either(
+            both([formulas.has(listed.name, own).true, self._equal(wanted, own)])
+            for own in dict.fromkeys(values)
+            if own is not None
+        )
+        return Truth(found, complement(found))
+
+    def text_test(self, text: Meaning, match: TextMatch, part: Meaning) -> Truth:
+        operand = self._steps.operand(text)
+        self._steps.require(operand, Domain.TEXT, f"`{match}` takes the type")
+        if not isinstance(part, str):
+            raise unsupported(f"`{match}` with anything but constant text to look for")
+        if not part and isinstance(operand, Reference):
+            self._with_null.add(operand.attribute)
+        return formulas.text_test(operand, match, part)
+
+
+def _unknown(truth: Truth) -> Condition:
+    return both(map(complement, truth))
+
+
+def _canonical(operand: Operand) -> Operand:
+    return canonical(operand) if isinstance(operand, int | float) else operand

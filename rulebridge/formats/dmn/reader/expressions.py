@@ -1,0 +1,340 @@
+"""FEEL expressions and the cells of tables, read within a scope of names."""
+
+from __future__ import annotations
+
+import re
+from collections import ChainMap
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rulebridge._support.diagnostics import nearest, quote, suggest
+from rulebridge._support.xmltree import Element
+from rulebridge.formats.dmn.reader import feel
+from rulebridge.formats.dmn.reader.comparisons import Comparisons
+from rulebridge.formats.dmn.reader.feel import Node, Spellings, name_of, parts, unsupported
+from rulebridge.formats.dmn.reader.functions import Functions
+from rulebridge.formats.dmn.reader.meanings import (
+    Cases,
+    Context,
+    Items,
+    Knowledge,
+    Meaning,
+    Range,
+    Steps,
+    Unusable,
+)
+from rulebridge.formats.reading.draft import Local
+from rulebridge.formats.reading.lowering import Connective, Truth
+from rulebridge.formats.reading.source import Misfit
+from rulebridge.model import Condition, Domain, Op
+from rulebridge.model.formulas import Absent, Operator, Reference
+from rulebridge.model.tidy import ALWAYS
+
+#: What Camunda's other languages share with FEEL: a name or a constant, perhaps in `${..}`.
+_PLAIN = re.compile(r"""(?:[$#]\{\s*)?([\w.]+|-[\d.]+|"[^"\\$]*"|'[^"'\\$]*')(?:\s*\})?""")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a file spells its names."""
+
+    is_camunda: bool
+    #: Whether a name needs no inputData to be an input.
+    takes_any_name: bool
+    spellings: Spellings
+    #: The names that may follow a dot.
+    members: Set[str]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The names that hide the inputs."""
+
+    steps: Steps
+    dialect: Dialect
+    names: Mapping[str, Meaning]
+
+    def beside(self, names: dict[str, Meaning]) -> Scope:
+        """With more names, to which the caller may go on adding."""
+        outer: Any = self.names
+        return replace(self, names=ChainMap(names, outer))
+
+    def text(self, holder: Element) -> str:
+        """The FEEL in an element."""
+        file = self.steps.file
+        texts = [child for child in holder.children if child.tag == "text"]
+        if len(texts) > 1 or (texts[0].children if texts else holder.text.strip()):
+            raise file.error(holder, "this is not plain text", "put it in one `text` element")
+        text = texts[0].text.strip() if texts else ""
+        language = holder.get("expressionLanguage") or file.root.get("expressionLanguage")
+        is_feel = not language or "feel" in language.lower()
+        # In another language, an input cell is a whole condition.
+        may_be_plain = self.dialect.is_camunda and (is_feel or holder.tag != "inputEntry")
+        if may_be_plain and (plain := _PLAIN.fullmatch(text)):
+            return f'"{plain[1][1:-1]}"' if plain[1].startswith("'") else plain[1]
+        if not is_feel and text not in ("", "-"):
+            message = f"the language {quote(language)} is not supported"
+            raise file.error(holder, message, "write this in FEEL")
+        return text
+
+    def parse(self, holder: Element, start: str = "expression") -> Node:
+        def is_in_scope(name: str) -> bool:
+            places = self.names, self.steps.inputs.nodes, self.dialect.members
+            return any(name in names for names in places)
+
+        text = self.text(holder)
+        if text in ("", "-"):
+            text = "-" if start == "cell" else "null"
+        with self.steps.file.source.at(holder.line):
+            return feel.parse(self.dialect.spellings.masked(text, is_in_scope), start)
+
+    def read(self, holder: Element) -> Meaning:
+        """An empty expression is null."""
+        self.steps.element = holder
+        with self.steps.file.source.at(holder.line):
+            reader = _Reader(self, Comparisons(self.steps))
+            node = self.parse(holder)
+            if holder.tag == "inputExpression" and (name := name_of(node)):
+                return reader.named(name, is_heading=True)
+            return reader.whole(node)
+
+    def named(self, name: str) -> Meaning:
+        return _Reader(self, Comparisons(self.steps)).named(name)
+
+    def cell(self, holder: Element, subject: Meaning, aliases: Sequence[str] = ()) -> Condition:
+        """Where the column's value, which `?` and the `aliases` stand for, passes the cell."""
+        self.steps.element = holder
+        with self.steps.file.source.at(holder.line):
+            own = dict.fromkeys(["?", *aliases], subject)
+            reader = _Reader(self.beside(own), Comparisons(self.steps))
+            return reader.cell(self.parse(holder, "cell"), subject, own.keys())
+
+
+class _Reader:
+    """Reads one expression or cell."""
+
+    def __init__(self, scope: Scope, comparisons: Comparisons) -> None:
+        self._scope, self._steps, self._comparisons = scope, scope.steps, comparisons
+        self._functions = Functions(scope.steps, comparisons)
+
+    def whole(self, node: Node) -> Meaning:
+        meaning = self.meaning(node)
+        if isinstance(meaning, Truth):
+            self._comparisons.use_false(meaning)
+        self._comparisons.finish()
+        return meaning
+
+    def cell(self, node: Node, subject: Meaning, aliases: Set[str]) -> Condition:
+        if node.data == "anything":
+            return ALWAYS
+        tests, is_negated = parts(node), node.data == "none_of"
+        if not is_negated and [test.data for test in tests] == ["negation"]:
+            tests, is_negated = parts(tests[0]), True
+        meanings = list(map(self.meaning, tests))
+        asks = [_mentions(test, aliases) for test in tests]
+        truths = [self._test(subject, *own) for own in zip(meanings, asks, strict=True)]
+        truth = self._comparisons.any_of(truths, meanings)
+        if is_negated:
+            self._comparisons.use_false(truth)
+        is_doubtful = any(asks) or (is_negated and subject is not True)
+        if is_doubtful and _has_order(node) and not any(node.find_data("null")):
+            self._steps.caveat(
+                "an order test inside `not` or on `?` does not hold for null, as in the DMN "
+                "standard; in some engines it does"
+            )
+        self._comparisons.finish()
+        return truth.where(not is_negated)
+
+    def _test(self, subject: Meaning, test: Meaning, asks: bool) -> Truth:
+        """A test that names its column, or stands in the column `true`, is a condition itself."""
+        steps = self._steps
+        is_condition = steps.domain(test) is Domain.BOOLEAN and not isinstance(test, bool)
+        if is_condition and (asks or subject is True):
+            return steps.truth(test)
+        if is_condition and steps.domain(subject) is not Domain.BOOLEAN:
+            if self._scope.dialect.is_camunda and (
+                isinstance(test, Truth) or steps.domain(subject)
+            ):
+                return steps.truth(test)
+            if steps.domain(subject):
+                raise Misfit("this is no test of its column", "write `?` for the column's value")
+        return self._comparisons.among(subject, test)
+
+    def meaning(self, node: Node) -> Meaning:
+        steps, functions, own = self._steps, self._functions, parts(node)
+        steps.budget.spend(steps.element)
+        match node.data:
+            case "name":
+                return self.named(str(name_of(node)))
+            case "path":
+                whole = self.meaning(own[0])
+                for member in str(name_of(own[1])).split("."):
+                    whole = self._member(whole, member)
+                return whole
+            case "negative":
+                return functions.negative(self.meaning(own[0]))
+            case "sum" | "product":
+                result = self.meaning(own[0])
+                for operator, operand in zip(own[1::2], own[2::2], strict=True):
+                    result = functions.operation(result, Operator(operator), self.meaning(operand))
+                return result
+            case "power":
+                return functions.power(*map(self.meaning, own))
+            case "call":
+                return self._call(str(name_of(own[0])), own[1:])
+            case "choice":
+                return self._choice(node)
+            case "tests" | "list":
+                return Items(list(map(self.meaning, own)))
+            case "context":
+                return self._context(own)
+            case "unary":
+                return Range([(Op(own[0]), self.meaning(own[1]))])
+            case "interval":
+                return self._interval(*own)
+            case "moment":
+                return functions.at_sign(feel.string_of(own[0]))
+            case "number" | "string" | "true" | "false" | "null":
+                if node.data == "number" and feel.is_rounded(node):
+                    steps.caveat(
+                        "a number here has more digits than rules keep, and FEEL keeps them all"
+                    )
+                constant = feel.literal(node)
+                return Absent() if constant is None else constant
+        return self._condition(node)
+
+    def _condition(self, node: Node) -> Truth:
+        comparisons, own = self._comparisons, parts(node)
+        match node.data:
+            case "compare":
+                return comparisons.compare(self.meaning(own[0]), Op(own[1]), self.meaning(own[2]))
+            case "between":
+                subject, low, high = map(self.meaning, own)
+                return comparisons.among(subject, Range([(Op.GE, low), (Op.LE, high)]))
+            case "among":
+                return comparisons.among(*map(self.meaning, own))
+        truths = [self._steps.truth(self.meaning(part)) for part in own]
+        if node.data == "negation":
+            comparisons.use_false(truths[0])
+            return ~truths[0]
+        return Truth.joined(Connective.AND if node.data == "conjunction" else Connective.OR, truths)
+
+    def _interval(self, start: str, low: Node, _: str, high: Node, end: str) -> Range:
+        first: Any = self.meaning(low)
+        last: Any = self.meaning(high)
+        ends = [(Op.GE if start == "[" else Op.GT, first), (Op.LE if end == "]" else Op.LT, last)]
+        if isinstance(first, Absent) or isinstance(last, Absent):
+            raise Misfit("engines do not agree on a range that ends in null", "write `<` or `>`")
+        if self._comparisons.compare(first, Op.GT, last).true == ALWAYS:
+            message = "this range runs backwards, and engines do not agree on what that means"
+            raise Misfit(message, "put the lower end first")
+        return Range(ends)
+
+    def _choice(self, node: Node) -> Meaning:
+        """A null condition takes the `else`."""
+        cases: list[tuple[Condition, Meaning]] = []
+        while node.data == "choice":
+            if (guarded := self._guarded(node)) is not None:
+                return Cases([*cases, (ALWAYS, guarded)]) if cases else guarded
+            test, then, node = parts(node)
+            cases.append((self._steps.truth(self.meaning(test)).true, self.meaning(then)))
+        return Cases([*cases, (ALWAYS, self.meaning(node))])
+
+    def _guarded(self, choice: Node) -> Meaning | None:
+        """`if x = null then y else x`, or the same with `!=`, as one function."""
+        test, then, otherwise = parts(choice)
+        if test.data != "compare" or parts(test)[2].data != "null":
+            return None
+        value, op, _ = parts(test)
+        if (op, value) not in (("=", otherwise), ("!=", then)):
+            return None
+        other = then if op == "=" else otherwise
+        return self._functions.if_missing(self.meaning(value), self.meaning(other))
+
+    def _context(self, entries: Sequence[Node]) -> Context:
+        members: dict[str, Meaning] = {}
+        inner = _Reader(self._scope.beside(members), self._comparisons)
+        for entry in entries:
+            key = feel.key_of(entry)
+            members[key] = self._steps.define(Local(key), inner.meaning(parts(entry)[1]))
+        return Context(members)
+
+    def _call(self, name: str, arguments: Sequence[Node]) -> Meaning:
+        function = self._scope.names.get(name)
+        by_name = {feel.key_of(own): parts(own)[1] for own in arguments if own.data == "entry"}
+        if not isinstance(function, Knowledge):
+            self._functions.require(name)
+            if by_name:
+                raise Misfit(f"{quote(name)} is given its arguments by name", "give them in order")
+            return self._functions.call(name, list(map(self.meaning, arguments)))
+        if not by_name and len(arguments) == len(function.parameters):
+            by_name = dict(zip(function.parameters, arguments, strict=True))
+        if len(by_name) != len(arguments) or (function.parameters and not arguments):
+            message = f"{quote(name)} takes {len(function.parameters)} arguments"
+            raise Misfit(message, "give them all in order, or all by name")
+        element = self._steps.element
+        result = function.call({k: self.meaning(own) for k, own in by_name.items()}, Local(name))
+        self._steps.element = element
+        return result
+
+    def named(self, name: str, *, is_heading: bool = False) -> Meaning:
+        """Tools do not all declare the variable that heads a column."""
+        names, inputs = self._scope.names, self._steps.inputs
+        if name in names:
+            return names[name]
+        if name in inputs.nodes:
+            return self._input(inputs.attribute(name))
+        whole, dot, member = name.rpartition(".")
+        if dot:
+            return self._member(self.named(whole, is_heading=is_heading), member)
+        dialect, decisions = self._scope.dialect, self._steps.file.root.findall("decision")
+        if not dialect.takes_any_name and any(name == own.get("name") for own in decisions):
+            message = f"the decision {quote(name)} is used here, but is not among the requirements"
+            raise Misfit(message, "draw an arrow from it to this decision")
+        if name != "?" and (is_heading or dialect.takes_any_name):
+            return self._input(inputs.attribute(name))
+        close = nearest(name, [*names, *inputs.nodes])
+        raise Misfit(
+            f"{quote(name)} is not a constant, an input or a required decision",
+            f"did you mean {quote(close)}?" if close else "put text in double quotes",
+        )
+
+    def _input(self, attribute: str) -> Meaning:
+        if attribute in self._steps.given:
+            message = f"{quote(attribute)} is an input here, and an output of another decision"
+            raise Misfit(message, "require that decision, or rename one of the two")
+        type = self._steps.inputs.other_type(attribute)
+        return Unusable(attribute, type) if type else Reference(attribute)
+
+    def _member(self, whole: Meaning, name: str) -> Meaning:
+        inputs = self._steps.inputs
+        known: Mapping[str, object] = {}
+        if isinstance(whole, Context):
+            if name in (known := whole.members):
+                return whole.members[name]
+        elif isinstance(whole, Unusable) and whole.type == "context":
+            if name in (known := inputs.parts(whole.attribute)) or not known:
+                return self._input(inputs.part(whole.attribute, name))
+        elif isinstance(whole, Unusable):
+            raise unsupported(f"a part of {whole.noun.rstrip(',')}")
+        elif (
+            isinstance(whole, Reference)
+            and whole.attribute in inputs
+            and not self._steps.domain(whole)
+        ):
+            return self._input(inputs.part(whole.attribute, name))
+        if known:
+            raise Misfit(f"there is no part {quote(name)} here", suggest(name, known, "parts"))
+        return self._functions.member(whole, name)
+
+
+def _mentions(node: Node, names: Set[str]) -> bool:
+    found = (str(name_of(own)) for own in node.find_data("name"))
+    return any(name.partition(".")[0] in names for name in found)
+
+
+def _has_order(cell: Node) -> bool:
+    """Whether there is a range, `<` or `>` in it."""
+    has_range = any(node.data in ("interval", "between") for node in cell.iter_subtrees())
+    return has_range or any(cell.scan_values(lambda token: token in ("<", "<=", ">", ">=")))
