@@ -7,26 +7,19 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
 from rulebridge._support.diagnostics import quote
 from rulebridge._support.templating import render
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.dmn.writer import Names
-from rulebridge.formats.reading.hit_policies import NAMES
+from rulebridge.formats.dmn.plan import DmnFile, Unsupported
+from rulebridge.formats.dmn.writer.feel import Feel
 from rulebridge.formats.running.engine import Answer, Engine, json_cell
 from rulebridge.model import Model, Row, Value
-
-_BASE_TYPES = {"Any", "boolean", "date", "number", "string"}
-_HIT_POLICIES = set(NAMES.values()) - {"OUTPUT ORDER"}
-
-
-class _Unsupported(Exception):
-    """The file is not DMN, or uses a part of it that is not supported."""
 
 
 class Feelin(Engine):
@@ -55,22 +48,95 @@ class Feelin(Engine):
         return timestamp.date()
 
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
-        names = Names(model)
+        write = Feel(model)
         root, namespace = self.read_xml(code)
         try:
-            job = _plan(root, namespace, model.target.name, names.target)
-        except _Unsupported as error:
+            file = DmnFile(root, namespace)
+            places = _places(file, write)
+            probability = _probability(file, write)
+            wanted = [place.decision for place in places.values()]
+            job = file.plan([*wanted, probability] if probability else wanted)
+        except Unsupported as error:
             raise self.failure(error) from None
-        attribute_of = {variable: name for name, variable in names.attribute.items()}
+        attribute_of = {write.names.word[name]: name for name in model.attribute}
         for given in job["inputs"]:
             candidates = given["label"], given["name"], attribute_of.get(given["name"])
             name = next((name for name in candidates if name in model.attribute), None)
             if name is None:
                 raise self.failure(f"the input {quote(given['name'])} is not an attribute")
             given["values"] = [_sent(row.get(name), given["type"]) for row in rows]
-        request = json.dumps({**job, "size": len(rows)})
+        main = places[model.chain.main.name].decision
+        request = json.dumps({**job, "main": main.get("name"), "size": len(rows)})
         done = self.call("node", "driver.mjs", str(self._package), stdin=request)
-        return [Answer(**reply) for reply in self.read_json(done.stdout)]
+        replies = self.read_json(done.stdout)
+        return [_answer(model, reply, places, probability) for reply in replies]
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where a file gives a let, a target or an output."""
+
+    decision: Element
+    #: Its name in the decision's result, if that has several outputs.
+    member: str
+    is_list: bool
+
+    def value(self, results: Mapping[str, Any]) -> Any:
+        result = results[self.decision.get("name")]
+        if isinstance(result, list):
+            return [self._member_of(item) for item in result]
+        # DMN has null for a table in which no row matches.
+        return [] if result is None and self.is_list else self._member_of(result)
+
+    def _member_of(self, result: Any) -> Any:
+        return result.get(self.member, result) if isinstance(result, dict) else result
+
+
+def _places(file: DmnFile, write: Feel) -> dict[str, _Place]:
+    """For each result that the file has. It must have the main one."""
+    chain, word, places = write.chain, write.names.word, {}
+    for name in chain.results:
+        giver = chain.giver[name].name
+        if decision := file.decision(str(giver), word[giver]):
+            table = decision.find("decisionTable")
+            outputs = table.findall("output") if table else []
+            labelled = (own.get("name") for own in outputs if own.get("label") == str(name))
+            places[name] = _Place(
+                decision, next(labelled, word[name]), chain.attribute[name].is_list
+            )
+        elif name == chain.main.name:
+            raise Unsupported(f"the file must have one decision called {quote(word[name])}")
+    return places
+
+
+def _probability(file: DmnFile, write: Feel) -> Element | None:
+    """The decision for the main one's `probability` line. The file must have that too."""
+    main = write.chain.main
+    if main.probability is None:
+        return None
+    label = write.event(main.name, main.probability.label)
+    if decision := file.decision(label, label):
+        return decision
+    raise Unsupported(f"the file must have one decision with the label {quote(label)}")
+
+
+def _answer(
+    model: Model,
+    reply: Mapping[str, Any],
+    places: Mapping[str, _Place],
+    probability: Element | None,
+) -> Answer:
+    if "error" in reply:
+        return Answer(error=reply["error"])
+    results, shares = reply["results"], None
+    values = {name: place.value(results) for name, place in places.items()}
+    share = results[probability.get("name")] if probability else None
+    if model.probability and isinstance(share, int | float):
+        own = model.probability.label
+        shares = {label: share if label == own else 1 - share for label in model.target.classes}
+    rule = reply["rules"] if model.policy.is_collecting else reply["rule"]
+    label = values[model.chain.main.name]
+    return Answer(label, rule, shares, None, None if model.is_classifier else values)
 
 
 def npm_package(name: str) -> Path | None:
@@ -97,114 +163,3 @@ def _sent(value: Value | None, declared: str) -> Any:
     if value != value or (value == "" and declared not in ("string", "Any")):
         return None
     return json_cell(value)
-
-
-def _plan(root: Element, namespace: str, label: str, name: str) -> dict[str, Any]:
-    """The decision of this label or name and all that it needs, as plain data for the driver.
-
-    Each decision comes after those that it needs.
-    """
-    if root.tag != "definitions" or not namespace.endswith("/MODEL/"):
-        raise _Unsupported("the file is not DMN 1.2 or later")
-    for element in root.walk():
-        language = element.get("expressionLanguage", "feel")
-        if "feel" not in language.lower():
-            raise _Unsupported(f"the language {quote(language)} is not supported")
-    decisions = root.findall("decision")
-    found = [d for d in decisions if d.get("label") == label]
-    found = found or [d for d in decisions if d.get("name") == name]
-    if len(found) != 1:
-        raise _Unsupported(f"the file must have one decision called {quote(name)}")
-    nodes = {f"#{node.get('id')}": node for node in [*decisions, *root.findall("inputData")]}
-    items = {item.get("name"): item for item in root.findall("itemDefinition")}
-    needs: dict[Element, list[Element]] = {}
-    while found:
-        node = found.pop()
-        if node not in needs:
-            needs[node] = _needed(node, nodes)
-            found += needs[node]
-    try:
-        order = list(TopologicalSorter(needs).static_order())
-    except CycleError:
-        raise _Unsupported("its decisions need each other in a circle") from None
-    inputs = [_variable(node, items) for node in order if node not in decisions]
-    steps = []
-    for node in order:
-        if node in decisions:
-            scope = [other.get("name") for other in needs[node]]
-            steps.append({**_variable(node, items), "scope": scope, **_logic(node, items)})
-    return {"inputs": inputs, "decisions": steps}
-
-
-def _needed(node: Element, nodes: Mapping[str, Element]) -> list[Element]:
-    if node.find("knowledgeRequirement") is not None:
-        raise _Unsupported("business knowledge models and decision services are not supported")
-    required = (link for each in node.findall("informationRequirement") for link in each.children)
-    links = [link.get("href") for link in required if link.get("href")]
-    for link in links:
-        if link not in nodes:
-            raise _Unsupported(f"{quote(link)} is needed, and is not in the file")
-    return [nodes[link] for link in links]
-
-
-def _variable(node: Element, items: Mapping[str, Element]) -> dict[str, Any]:
-    declared = _type(node.find("variable"), items)
-    return {"name": node.get("name"), "label": node.get("label"), **declared}
-
-
-def _type(typed: Element | None, items: Mapping[str, Element], *limits: str) -> dict[str, Any]:
-    """A base type, and the unary tests that a value must pass."""
-    name = "Any" if typed is None else typed.get("typeRef", "Any")
-    allowed, unvisited = list(limits), dict(items)
-    while name in unvisited:
-        item = unvisited.pop(name)
-        if item.get("isCollection") == "true" or item.find("typeRef") is None:
-            break
-        allowed += _texts(item, "allowedValues")
-        name = item.findtext("typeRef").strip()
-    if name not in _BASE_TYPES:
-        raise _Unsupported(f"the type {quote(name)} is not supported")
-    return {"type": name, "allowed": allowed}
-
-
-def _logic(decision: Element, items: Mapping[str, Element]) -> dict[str, Any]:
-    name = quote(decision.get("name"))
-    if expressions := _texts(decision, "literalExpression"):
-        return {"expression": expressions[0]}
-    table = decision.find("decisionTable")
-    if table is None:
-        raise _Unsupported(f"{name} is neither a decision table nor a literal expression")
-    policy = f"{table.get('hitPolicy', 'UNIQUE')} {table.get('aggregation')}".strip()
-    if policy not in _HIT_POLICIES:
-        raise _Unsupported(f"the hit policy {policy} of {name} is not supported")
-    outputs = table.findall("output")
-    if len(outputs) != 1:
-        raise _Unsupported(f"{name} has {len(outputs)} output columns; only one is supported")
-    columns = [
-        {
-            "expression": "".join(_texts(column, "inputExpression")),
-            **_type(column.find("inputExpression"), items, *_texts(column, "inputValues")),
-        }
-        for column in table.findall("input")
-    ]
-    rules = []
-    for number, rule in enumerate(table.findall("rule"), start=1):
-        entries, results = _texts(rule, "inputEntry"), _texts(rule, "outputEntry")
-        if (len(entries), len(results)) != (len(columns), 1):
-            raise _Unsupported(f"row {number} of {name} does not have a cell for each column")
-        rules.append({"entries": entries, "result": results[0], "name": rule.get("label") or None})
-    ranking = _texts(outputs[0], "outputValues")
-    if policy == "PRIORITY" and not ranking:
-        raise _Unsupported(f"{name} has the hit policy PRIORITY, and lists no output values")
-    return {
-        "policy": policy,
-        "columns": columns,
-        "rules": rules,
-        "output": _type(outputs[0], items, *ranking),
-        "ranking": ranking[0] if ranking else None,
-        "fallback": next(iter(_texts(outputs[0], "defaultOutputEntry")), "null"),
-    }
-
-
-def _texts(parent: Element, tag: str) -> list[str]:
-    return [child.findtext("text") for child in parent.findall(tag)]

@@ -1,4 +1,4 @@
-"""What the DMN writer and reader share: names in FEEL, and our own descriptions of rows."""
+"""What the DMN writer and reader share: names in FEEL, an idiom, and our own descriptions."""
 
 import re
 import unicodedata
@@ -18,9 +18,25 @@ _START = (
     r"\u3001-\ud7ff\uf900-\ufdcf\ufdf0-\ufffd"
 )
 _FOLLOW = r"0-9\u0300-\u036f"
-#: What the rows that count votes say about themselves.
+#: `years(start, end)`. FEEL's own durations round towards zero, where an age rounds down.
+YEARS = (
+    "({end}.year - {start}.year - "
+    "(if {end}.month * 100 + {end}.day < {start}.month * 100 + {start}.day then 1 else 0))"
+)
+#: What the header says, where it applies.
+NOTES = {
+    "decimals": "DMN computes in decimals, and the source rules in binary floating point. A result "
+    "can differ in its last digits. Right at a threshold, or where it is rounded, that can "
+    "change the answer.",
+    "rounding": "The function `round half up` is from DMN 1.4. Drools and Camunda have it.",
+    "lists": "A RULE ORDER table in which no row matches gives null. That is the empty list.",
+    "paths": "Camunda 7 passes each output on by its own name. There, write `output` in place of "
+    "`decision.output`, which it takes for null.",
+}
+#: What the rows that stand for no rule say about themselves.
 EXPLANATIONS = {
     "start": "A sum of no rows would be null.",
+    "base": "The sum starts from this.",
     "none": "No rule fired.",
     "tie": "A tie goes to the upper row.",
 }

@@ -251,7 +251,7 @@ def test_an_edited_file_is_run_as_it_stands(old, new, answers):
         ("#input1", "#class-decision", "in a circle"),
         ('"FIRST"', '"OUTPUT ORDER"', "hit policy OUTPUT ORDER"),
         ('"FIRST"', '"PRIORITY"', "lists no output values"),
-        ("<output ", "<output/><output ", "2 output columns"),
+        ("<output ", "<other ", "0 output columns"),
         ("<outputEntry ", "<inputEntry/><outputEntry ", "row 1 .* a cell for each column"),
         ("<outputEntry ", '<outputEntry expressionLanguage="juel" ', "language `juel`"),
         ('typeRef="number"', 'typeRef="time"', "type `time`"),
