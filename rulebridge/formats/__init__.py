@@ -33,6 +33,8 @@ class Format:
     #: What gives the format away in a file with some other suffix. Rule text must not match it.
     signature: str | None = None
     binary: bool = False
+    #: Whether its writer refuses most whole rule bases, each with a reason of its own.
+    takes_few_bases: bool = False
 
 
 _EVERYTHING = Support(policies=(FIRST, VOTE, CLOSEST, SUM, ALL), whole_bases=True)
@@ -79,13 +81,13 @@ FORMATS: Mapping[str, Format] = {
         engines={"clipspy": "clips.engine:ClipsPy", "clips": "clips.engine:ClipsShell"},
     ),
     "pmml": Format(
-        # The writer says which rule bases fit a scorecard.
-        Support(policies=(FIRST, VOTE, CLOSEST, SUM), whole_bases=True),
+        _EVERYTHING,
         (".pmml",),
         writer="pmml.writer:export_pmml",
         reader="pmml.reader:read_pmml",
         engines={"jpmml": "pmml.engine:Jpmml"},
         signature=r"\A\s*<(?s:.*?)<?PMML\b",
+        takes_few_bases=True,
     ),
     "dmn": Format(
         # FEEL's decimals round differently from doubles, so near ties of distances would differ.

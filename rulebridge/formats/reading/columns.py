@@ -62,10 +62,10 @@ class Columns:
             if not (by_level and known and known.kind is Kind.ORDERED):
                 self._compared_by_size.add(name)
 
-    def imply(self, name: str, domain: Domain, *, by_size: bool = False) -> None:
-        """Record the type that a name has by its use, unless the file or a table declares one."""
+    def imply(self, name: str, domain: Domain) -> None:
+        """Record the type that a formula gives a name. Numbers in a formula are no mere labels."""
         self._implied[name] = domain
-        if by_size:
+        if domain in (Domain.NUMBER, Domain.DATE):
             self._compared_by_size.add(name)
 
     def tested_domain(self, name: str) -> Domain | None:

@@ -146,7 +146,7 @@ class Scopes:
                 message = f"the file does not say what is in {listing(names, 5)}, so {noun} "
                 source.note(None, message + "will be expected; `--data` gives the columns' types")
         for (among, name), domain in types.domains.items():
-            among.imply(name, domain, by_size=(among, name) in types.by_size)
+            among.imply(name, domain)
 
 
 def _amount_domains(values: Sequence[Value]) -> Iterator[Domain]:

@@ -24,7 +24,11 @@ def export(model: Model, target: str | None, options: Mapping[str, Any]) -> str 
             )
     if not format.support.covers(model):
         model = replace(model, policy=model.policy_in_effect)
-    others = [name for name, other in WRITABLE.items() if other.support.covers(model)]
+    others = [
+        name
+        for name, other in WRITABLE.items()
+        if other.support.covers(model) and (model.is_classifier or not other.takes_few_bases)
+    ]
     advice = f"export to {listing(others)} instead" if others else None
     format.support.require(model, f"the {target} export", advice)
     with collector_paused():

@@ -161,6 +161,15 @@ def test_a_named_constant_is_never_missing(draft):
     assert lines_with(draft, complement(over.true))[-1] == "if a <= limit or a is missing then yes"
 
 
+@pytest.mark.parametrize("op", [Op.EQ, Op.GT])
+@pytest.mark.parametrize("factor", [None, 2])
+def test_a_step_of_constants_is_a_number_if_a_formula_reads_it(draft, op, factor):
+    rate = draft.define("rate", formulas.choice(OLD.true, 1, 0), 1)
+    left = formulas.operation(rate, Operator.MULTIPLY, factor) if factor else rate
+
+    assert "target rate: number" in lines_with(draft, formulas.compare(left, op, A).true)
+
+
 def test_an_answer_that_is_another_decisions_is_written_out(draft):
     band = draft.define("band", [Branch(OLD.true, Outcome("old", 1))], 1)
     draft.define("t", [Branch(ALWAYS, draft.giving(band, Outcome("", 2)))], 2)
