@@ -7,11 +7,12 @@ import pytest
 
 import rulebridge as rb
 from rulebridge.analysis.cases import cases_for
+from tests.formats.dmn.test_whole_bases import crisp_base
 from tests.helpers import engines
 from tests.helpers.base_mutants import Trial, base_mutants
 from tests.helpers.bases import CREDIT, random_base, random_rows
 
-ENGINES = [each for each in engines.EXPORTS if each.values[0] not in ("jpmml", "feelin")]
+ENGINES = [each for each in engines.EXPORTS if each.values[0] != "jpmml"]
 EVERY_STEP = {"table": "t", "steps": True, "rule": True}
 
 
@@ -44,7 +45,8 @@ def test_the_example(verify, engine):
 @pytest.mark.parametrize("seed", range(100, 103))
 @pytest.mark.parametrize("engine", ENGINES)
 def test_random_bases(verify, engine, seed):
-    result = verify(rb.parse(random_base(seed)), engine)
+    text = crisp_base(seed) if engine == "feelin" else random_base(seed)
+    result = verify(rb.parse(text), engine)
 
     assert result.ok, result
     assert result.uncompared == ()

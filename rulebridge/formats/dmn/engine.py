@@ -129,13 +129,13 @@ def _answer(
     if "error" in reply:
         return Answer(error=reply["error"])
     results, shares = reply["results"], None
-    values = {name: place.value(results) for name, place in places.items()}
+    values = {str(name): place.value(results) for name, place in places.items()}
     share = results[probability.get("name")] if probability else None
     if model.probability and isinstance(share, int | float):
         own = model.probability.label
         shares = {label: share if label == own else 1 - share for label in model.target.classes}
     rule = reply["rules"] if model.policy.is_collecting else reply["rule"]
-    label = values[model.chain.main.name]
+    label = values[model.name]
     return Answer(label, rule, shares, None, None if model.is_classifier else values)
 
 

@@ -13,6 +13,7 @@ from rulebridge.analysis.cases import cases_for
 from rulebridge.analysis.cases.case import Case, fitted
 from rulebridge.analysis.logic.contrast import Contrast
 from rulebridge.formats import ENGINES, READABLE, reading, target_of
+from rulebridge.formats.dmn.decimals import computes
 from rulebridge.formats.reading import Source
 from rulebridge.formats.running import find
 from rulebridge.formats.sql.vocabulary import dialect_of
@@ -70,9 +71,13 @@ def verify(
         built = cases_for(model, cases, owed)
         source = Source(str(file), code, dialect=engine if to == "sql" else None)
         from_file = [] if file is None else _deployed_cases(model, source, to, cases)
-        comparison = Comparison(model, running, code, same_names=file is None, owed=owed)
+        in_decimals = to == "dmn" and computes(model)
+        comparison = Comparison(
+            model, running, code, same_names=file is None, owed=owed, in_decimals=in_decimals
+        )
         try:
             cases_run, rows_run = comparison.run(chain(built.cases, from_file)), 0
+            drifting_cases = len(comparison.drifts or ())
             if table is not None:
                 running.check_beside(model, code, table.names)
                 rows_run = comparison.run(table.cases(running))
@@ -95,6 +100,8 @@ def verify(
         uncompared=tuple(str(name) for name in model.chain.results if str(name) not in compared),
         unmet=built.unmet,
         hidden=built.hidden,
+        drifts=None if comparison.drifts is None else tuple(comparison.drifts),
+        drifting_rows=len(comparison.drifts or ()) - drifting_cases,
     )
 
 

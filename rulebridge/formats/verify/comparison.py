@@ -13,9 +13,10 @@ import pyarrow as pa
 from rulebridge import sources
 from rulebridge._support.diagnostics import count, log, quote
 from rulebridge.analysis.cases.case import Case
+from rulebridge.formats.dmn.decimals import results_in_decimals
 from rulebridge.formats.running import Answer, Engine
 from rulebridge.formats.verify.reference import Reference, evaluation_order
-from rulebridge.formats.verify.report import CleanedCells, Mismatch
+from rulebridge.formats.verify.report import CleanedCells, Drift, Mismatch
 from rulebridge.language import print_condition
 from rulebridge.model import Domain, Model, Row
 from rulebridge.runtime import Decisions
@@ -32,14 +33,23 @@ _UNKNOWN = object()
 
 class Comparison:
     def __init__(
-        self, model: Model, engine: Engine, code: str, *, same_names: bool, owed: Iterable[str]
+        self,
+        model: Model,
+        engine: Engine,
+        code: str,
+        *,
+        same_names: bool,
+        owed: Iterable[str],
+        in_decimals: bool = False,
     ) -> None:
         """Without `same_names`, rules may be named otherwise, as in a file that lacks some.
 
         `owed` are the lets, targets and outputs that the code must give beside its answer.
+        With `in_decimals`, the rules are also worked out in decimals, to find the `drifts`.
         """
         self._model, self._engine, self._code, self._same_names = model, engine, code, same_names
         self.mismatches: list[Mismatch] = []
+        self.drifts: list[Drift] | None = [] if in_decimals else None
         self.reached: set[tuple[str, str]] = set()
         self.compared = set(map(str, owed))
         self.skipped = 0
@@ -71,12 +81,20 @@ class Comparison:
         self.reached |= reference.reached()
         for case, expected, actual in zip(cases, reference.answers(), answers, strict=True):
             actual = _with_plain_names(actual)
+            if self.drifts is not None:
+                self.drifts += islice(self._drifts(case, expected), 1)
             if differs_in := self._difference(expected, actual):
                 step = self._differing_step(expected, actual) if differs_in == "step" else None
                 row = dict.fromkeys(model.inputs) | dict(case.row)
                 text = None if step else self._condition(expected.rule)
                 mismatch = Mismatch(row, case.purpose, differs_in, expected, actual, text, step)
                 self.mismatches.append(mismatch)
+
+    def _drifts(self, case: Case, expected: Answer) -> Iterator[Drift]:
+        results = results_in_decimals(self._model, case.row)
+        for name, value in (expected.values or {}).items():
+            if results is not None and not _same(results[name], value, tolerance=1e-9):
+                yield Drift(case.row, case.purpose, name, value, results[name])
 
     def _difference(self, expected: Answer, actual: Answer) -> str | None:
         if actual.error is not None:
@@ -119,10 +137,13 @@ def _with_plain_names(answer: Answer) -> Answer:
     return replace(answer, values={str(name): value for name, value in answer.values.items()})
 
 
-def _same(actual: Any, expected: Any) -> bool:
+def _same(actual: Any, expected: Any, tolerance: float = 0) -> bool:
     """To Python, 1 equals true."""
     if isinstance(actual, list) and isinstance(expected, list):
-        return len(actual) == len(expected) and all(map(_same, actual, expected))
+        same = partial(_same, tolerance=tolerance)
+        return len(actual) == len(expected) and all(map(same, actual, expected))
+    if isinstance(actual, float) and isinstance(expected, float):
+        return math.isclose(actual, expected, rel_tol=tolerance, abs_tol=tolerance)
     return bool(actual == expected) and isinstance(actual, bool) == isinstance(expected, bool)
 
 

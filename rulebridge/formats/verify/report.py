@@ -49,6 +49,18 @@ class CleanedCells:
 
 
 @dataclass(frozen=True)
+class Drift:
+    """A row on which the rules give another result in decimals, beyond its ninth digit."""
+
+    row: Row
+    purpose: str
+    #: The first let, target or output that differs, and its two values.
+    step: str
+    in_doubles: Any
+    in_decimals: Any
+
+
+@dataclass(frozen=True)
 class Verification:
     """The outcome of `verify`. It is true if there was no mismatch."""
 
@@ -73,6 +85,11 @@ class Verification:
     #: found no row on which a mistake would change a value that is compared.
     unmet: tuple[str, ...] = ()
     hidden: tuple[str, ...] = ()
+    #: For DMN with arithmetic, the cases and then the rows of data on which an engine that computes
+    #: in decimals would differ. They are no mismatches, since no export could avoid them.
+    drifts: tuple[Drift, ...] | None = None
+    #: How many of those are rows of data.
+    drifting_rows: int = 0
 
     @property
     def ok(self) -> bool:
@@ -82,11 +99,11 @@ class Verification:
         return self.ok
 
     def to_dict(self) -> dict[str, Any]:
-        """For JSON. It lists the first 100 mismatches."""
+        """For JSON. It lists the first 100 mismatches, and the last 100 drifts."""
         listed = [
             {
                 **vars(mismatch),
-                "row": {name: _for_json(value) for name, value in mismatch.row.items()},
+                "row": _for_json(dict(mismatch.row)),
                 "expected": _answer_fields(mismatch.expected),
                 "actual": _answer_fields(mismatch.actual),
             }
@@ -94,7 +111,11 @@ class Verification:
         ]
         counted = {"mismatch_count": len(self.mismatches), "mismatches": listed}
         cleaned = [{**vars(cells), "read": _for_json(cells.read)} for cells in self.cleaned]
-        return {"ok": self.ok, **vars(self), **counted, "cleaned": cleaned}
+        fields = {"ok": self.ok, **vars(self), **counted, "cleaned": cleaned}
+        if self.drifts is not None:
+            drifts = [_for_json(vars(drift)) for drift in self.drifts[-_LISTED:]]
+            fields |= {"drift_count": len(self.drifts), "drifts": drifts}
+        return fields
 
     def __str__(self) -> str:
         lines = []
@@ -123,6 +144,7 @@ class Verification:
         if not self.ok:
             return f"{subject} differs from the rules on {len(self.mismatches):,} of {tried}"
         proviso = ", once the data is cleaned up" if self.cleaned else ""
+        proviso += f"; in decimals, {len(self.drifts):,} would differ" if self.drifts else ""
         return f"{subject} answers as the rules do on {tried}{proviso}"
 
     def _notes(self) -> list[str]:
@@ -134,6 +156,8 @@ class Verification:
                 f"{quote(cells.column)} as `predict` reads them, such as {quote(cells.written)} "
                 f"in {cells.place}, which is {read}; convert them as you load the table"
             )
+        if self.drifts is not None:
+            notes.append(self._on_decimals(self.drifts))
         if not self.complete:
             notes.append("a limit left out some cases; a higher `--cases` builds more")
         if self.skipped:
@@ -158,6 +182,19 @@ class Verification:
                 f"compared, such as {self.hidden[0]}; `--json` lists them as `hidden`"
             )
         return notes
+
+    def _on_decimals(self, drifts: tuple[Drift, ...]) -> str:
+        note = f"{self.engine} computes in doubles, as the rules do; in the decimals of Drools and "
+        if not drifts:
+            return note + "Camunda, no result here would differ before its ninth digit"
+        where = count(len(drifts) - self.drifting_rows, "case")
+        where += f" and {count(self.drifting_rows, 'row')} of data" if self.rows else ""
+        shown = drifts[-self.drifting_rows]
+        values = (_result_text(value) for value in (shown.in_decimals, shown.in_doubles))
+        return note + (
+            f"Camunda, a result would differ on {where}, such as {shown.purpose}, where "
+            f"{quote(shown.step)} would be {' and not '.join(values)}; `--json` lists `drifts`"
+        )
 
 
 def _sides(mismatch: Mismatch) -> tuple[str, str, str]:
@@ -201,11 +238,15 @@ def _answer_text(answer: Answer, with_shares: bool) -> str:
     return said + (f", by rule {_value_text(answer.rule)}" if answer.rule else "")
 
 
+def _result_text(value: Any) -> str:
+    return "missing" if value is None else _value_text(value)
+
+
 def _value_text(value: Any) -> str:
     if value != value:
         return "NaN"
     if isinstance(value, list):
-        return f"[{', '.join('missing' if item is None else _value_text(item) for item in value)}]"
+        return f"[{', '.join(map(_result_text, value))}]"
     return spell(value) if isinstance(value, Value) else repr(value)
 
 
@@ -225,6 +266,8 @@ def _answer_fields(answer: Answer) -> dict[str, Any]:
 
 def _for_json(value: Any) -> Any:
     """JSON has no NaN and no infinity."""
+    if isinstance(value, dict):
+        return {name: _for_json(item) for name, item in value.items()}
     if isinstance(value, list):
         return list(map(_for_json, value))
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,6 +1,7 @@
 """DMN 1.3: a requirements graph of decision tables and FEEL expressions, with its diagram."""
 
 from rulebridge._support.templating import render
+from rulebridge.formats.dmn.decimals import computes
 from rulebridge.formats.dmn.vocabulary import NOTES
 from rulebridge.formats.dmn.writer.diagram import HEIGHT, WIDTH, Diagram
 from rulebridge.formats.dmn.writer.graph import Graph
@@ -31,7 +32,7 @@ def _notes(model: Model, graph: Graph) -> list[str]:
     used = {name for step in model.chain.steps for name in written_names(step.uses)}
     used.update(own.name for own in decisions if own.probability)
     applies = {
-        "decimals": not model.is_classifier,
+        "decimals": computes(model),
         "rounding": graph.write.rounds,
         "lists": any(own.policy is ALL and own.default is None for own in decisions),
         "paths": any(g.name in used for own in decisions if own.outputs for g in own.gives),

@@ -21,10 +21,12 @@ from rulebridge.model import (
     Domain,
     Has,
     Inline,
+    Kind,
     Let,
     Missing,
     Model,
     Normal,
+    Not,
     OneOf,
     Op,
     Or,
@@ -102,15 +104,29 @@ class Feel(XmlWriter):
         definition = let.definition
         if isinstance(definition, Condition):
             true, false = self.chain.as_decision(let).conditions
-            if _keeps_unknown(true):
+            if self._keeps_unknown(definition):
                 return self.condition(true)
-            if isinstance(true, OneOf) and true.values == (True,):
+            if isinstance(definition, Test) and isinstance(true, OneOf) and true.values[0] is True:
                 return self.expression(true.attribute)
             holds, fails = self.condition(true), self.condition(false)
             return f"if {holds} then true else if {fails} then false else null"
         if isinstance(definition, Predicate):
             return _guarded(self._guards_of(definition), self._predicate(definition))
         return _guarded(self._guards(definition), self.formula(definition))
+
+    def _keeps_unknown(self, written: Condition) -> bool:
+        """Whether the terms of a condition are null exactly where it is unknown."""
+        match written:
+            case Not(part):
+                return self._keeps_unknown(part)
+            case And(parts) | Or(parts):
+                return all(map(self._keeps_unknown, parts))
+            case Compare(name, Op.EQ | Op.NE):
+                predicate = _predicate_of(name)
+                return isinstance(predicate, Has) or _is_order(predicate)
+            case Compare(name) | Between(name):
+                return self.chain.attribute[name].kind in (Kind.NUMBER, Kind.DATE)
+        return isinstance(written, Missing)
 
     def event(self, name: str, label: Value) -> str:
         """The label of the decision that gives the probability of a class."""
@@ -282,13 +298,3 @@ def _predicate_of(name: str) -> Predicate | None:
 
 def _is_order(predicate: Predicate | None) -> bool:
     return isinstance(predicate, Relation) and predicate.op not in (Op.EQ, Op.NE)
-
-
-def _keeps_unknown(condition: Normal) -> bool:
-    """Whether its terms are null exactly where it is unknown."""
-    if isinstance(condition, And | Or):
-        return bool(condition.parts) and all(map(_keeps_unknown, condition.parts))
-    if isinstance(condition, OneOf):
-        predicate = _predicate_of(condition.attribute)
-        return isinstance(predicate, Has) or _is_order(predicate)
-    return isinstance(condition, Compare | Between)
