@@ -186,7 +186,10 @@ class Verification:
     def _on_decimals(self, drifts: tuple[Drift, ...]) -> str:
         note = f"{self.engine} computes in doubles, as the rules do; in the decimals of Drools and "
         if not drifts:
-            return note + "Camunda, no result here would differ before its ninth digit"
+            return note + (
+                "Camunda, no result on these rows would differ before its ninth digit, "
+                "though another row right at a threshold might"
+            )
         where = count(len(drifts) - self.drifting_rows, "case")
         where += f" and {count(self.drifting_rows, 'row')} of data" if self.rows else ""
         shown = drifts[-self.drifting_rows]

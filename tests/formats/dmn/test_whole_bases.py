@@ -357,3 +357,12 @@ def test_a_formula_that_would_double_at_each_level_is_refused():
 
     with pytest.raises(rb.RulebridgeError, match="more than 200,000 characters"):
         rb.parse(f"if {formula} > 1 then a").export("dmn")
+
+
+def test_a_table_does_not_get_a_column_for_each_of_many_formulas():
+    tests = (f"(x / {n} < 1 or x / {n} > 99) and (y > 0 or x < 0)" for n in range(1, 31))
+    text = "".join(f"if {test} then {n}\n" for n, test in enumerate(tests, start=1))
+    rows = [{"x": 20, "y": 1}, {"x": 20, "y": 0}, {"x": None, "y": 1}]
+
+    assert len(tree(rb.parse(text)).findall(".//{*}input")) == 13
+    assert values(text, "class", rows) == [21, None, None]

@@ -1,5 +1,6 @@
 """A rule base as a decision requirements graph: its input data, and a decision for each step."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -19,10 +20,16 @@ from rulebridge.model import (
     Inline,
     Let,
     Model,
+    Normal,
+    Or,
     Value,
+    all_of,
     tests_in,
 )
 from rulebridge.model.derived import written_names
+
+#: How many formulas may have a column in one table. Tests on the others stand under `and also`.
+_MOST_FORMULAS = 12
 
 
 @dataclass(frozen=True)
@@ -237,10 +244,7 @@ class Graph:
 
     def _table(self, decision: Model, positions: Iterable[int], *, gives: bool = True) -> Table:
         """The outcomes at these positions. Unless it `gives` their results, it needs less."""
-        write, conditions = self.write, decision.conditions
-        grid = {
-            n: grid_row(conditions[n]) if n < len(conditions) else GridRow({}) for n in positions
-        }
+        write, grid = self.write, _grid(decision, positions)
         columns = self._in_order(grid_columns(decision, grid.values()))
         domains = {**decision.tested, **self._model.inputs}
         inputs = [
@@ -300,6 +304,23 @@ class Graph:
     def _in_order(self, names: Iterable[str]) -> list[str]:
         """The columns as they are declared, and then the others as they come."""
         return sorted(names, key=lambda name: self._rank.get(name, len(self._rank)))
+
+
+def _grid(decision: Model, positions: Iterable[int]) -> dict[int, GridRow]:
+    """Only the most used formulas get a column. Else each rule could widen all rows by one."""
+    conditions = decision.conditions
+    grid = {n: grid_row(conditions[n]) if n < len(conditions) else GridRow({}) for n in positions}
+    uses = Counter(name for row in grid.values() for name in row.cells if isinstance(name, Inline))
+    rare = {name for name, _ in uses.most_common()[_MOST_FORMULAS:]}
+    for position, row in grid.items():
+        moved = [cell for name, cell in row.cells.items() if name in rare]
+        if moved:
+            parts: list[Normal] = [cell[0] if len(cell) == 1 else Or(cell) for cell in moved]
+            cells = {name: cell for name, cell in row.cells.items() if name not in rare}
+            grid[position] = GridRow(
+                cells, all_of([*parts, row.remainder] if row.remainder else parts)
+            )
+    return grid
 
 
 def _given(decision: Model, position: int) -> list[Value | None]:
