@@ -1,11 +1,10 @@
-"""PMML, DMN and Excel hold a plain classifier, and must not half hold anything more."""
+"""What a plain classifier keeps in PMML, DMN and Excel besides its rules."""
 
 from xml.etree import ElementTree
 
 import pytest
 
 import rulebridge as rb
-from tests.formats.xlsx.test_workbook import refusal, scratch
 from tests.helpers import engines
 
 ASKING = """attribute x: number ask "How <much>, \\"really\\"?"
@@ -39,36 +38,3 @@ def test_a_name_becomes_that_of_the_model(target):
         answers = engines.started("feelin").run(rules.model, code, [{"x": 2}, {}])
         assert [answer.label for answer in answers] == ["a", "b"]
     assert rb.parse(code, target).model == rules.model
-
-
-@pytest.mark.parametrize(
-    "condition",
-    [
-        "debt / income > 0.4",
-        "debt > income",
-        "debt > 1 or not debt > 3 * income",
-        "billing = `shipping`",
-        'billing ends with "x"',
-        "debt > 1 then a with why = b #",
-    ],
-)
-def test_rule_text_in_a_cell_may_not_hold_a_formula(condition):
-    headings = ["debt", "income", "billing", "shipping", "and also", "then class"]
-    book = scratch(headings, ["> 1", "> 2", "uk", "fr", condition, "a"])
-
-    assert "cell E2: " in refusal(book)
-
-
-@pytest.mark.parametrize(
-    ("cell", "column"),
-    [
-        *((cell, "A") for cell in ("> income", "> 3 * income", ">= income / 2", "income - 1")),
-        *((cell, "C") for cell in ("shipping", "= shipping", "not shipping", "`shipping`")),
-    ],
-)
-def test_a_cell_may_not_compare_two_columns(cell, column):
-    first = ["> 1", "> 2", "uk", "fr", "a"]
-    second = [cell if letter == column else None for letter in "ABCD"]
-    book = scratch(["debt", "income", "billing", "shipping", "then class"], first, [*second, "b"])
-
-    assert f"cell {column}3: " in refusal(book)

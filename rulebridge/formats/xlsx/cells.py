@@ -6,14 +6,14 @@ Text stands bare where it can be read in only one way. Otherwise it is quoted, a
 import json
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from decimal import Decimal
 
 from rulebridge._support.diagnostics import LINE_END, quote, suggest
-from rulebridge.formats.xlsx import Heading, SheetName
+from rulebridge.formats.xlsx import COLLECTING_WORDS, Heading, SheetName
 from rulebridge.language.spelling import Misspelt, read, spell
-from rulebridge.model import Attribute, Counts, Domain, Kind, Scale, Value, domain_of
+from rulebridge.model import Attribute, Counts, Domain, Kind, Policy, Scale, Value, domain_of
 from rulebridge.model.scalars import TYPED_TRUTHS
 
 #: What people call the last row.
@@ -22,7 +22,7 @@ OTHERWISE = ("otherwise", "else", "default")
 ANY = ("", "-", "--", "\u2013", "\u2014", "*", "any", "anything")
 #: Text that people may mean as a condition. As a value, it needs quotes or a declaration.
 DOUBTFUL = re.compile(r"all|blank|empty|null|n/a|(?:is|any|anything|all) .*|!.*", re.I | re.S)
-#: The same for tests on text, which rules do not have.
+#: The same for tests on text, whose text must stand in quotes.
 TEXT_TEST = re.compile(
     r"(?:contains|matches|other than|does not|same as|(?:starts|begins|ends) with) .*", re.I | re.S
 )
@@ -39,8 +39,12 @@ WORDS_OF_TEST = re.compile(
 )
 
 _QUOTED = r'(?<!\\)"(?:[^"\\]|\\.)*"'
+#: Text in quotes, or a name in backticks.
+ENCLOSED = rf"{_QUOTED}|`(?:[^`\\]|\\.)*`"
 #: The group holds the text between typographic quotes.
-_ANY_QUOTED = re.compile(rf'{_QUOTED}|[“„«]([^“”"»]*)[“”"»]', re.S)
+_TYPOGRAPHIC = r'[“„«]([^“”"»]*)[“”"»]'
+_ANY_QUOTED = re.compile(f"{_QUOTED}|{_TYPOGRAPHIC}", re.S)
+_ANY_ENCLOSED = re.compile(f"{ENCLOSED}|{_TYPOGRAPHIC}", re.S)
 _PLAIN = re.compile(r"[^\W\d][\w'./&-]*(?: [\w'./&-]+)*")
 _KEYWORDS = {"and", "except", "in", "is", "missing", "neither", "none", "nor", "not", "or", "to"}
 #: The file format reads `_x000D_` as a character, and programs differ on how to prevent that.
@@ -48,7 +52,7 @@ _ESCAPE = re.compile(r"(_x[0-9a-f]{1,4}|x005f)_", re.I)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _SIGNS = {"≥": ">=", "≤": "<=", "≠": "!=", "<>": "!=", "=>": ">=", "=<": "<=", "==": "="}
 _SIGNS["\u2212"] = "-"
-_QUOTED_OR_SIGN = re.compile("|".join([_QUOTED, *_SIGNS]))
+_QUOTED_OR_SIGN = re.compile("|".join([ENCLOSED, *_SIGNS]))
 _JOINED_LINE_END = re.compile(r"(?<=[,;])\n|(?<= and)\n|(?<= or)\n|\n(?=(?:and|or) |[,;(])", re.I)
 _EXAMPLES = {Domain.NUMBER: "a number, like `2500` or `0.5`", Domain.DATE: "a date, as YYYY-MM-DD"}
 
@@ -84,7 +88,7 @@ def looks_like_test(text: str) -> bool:
 
 def straightened(text: str) -> str:
     """Replace the quotes and signs that people and autocorrect type by those of rule text."""
-    text = _ANY_QUOTED.sub(lambda m: m[0] if m[1] is None else json.dumps(m[1]), text)
+    text = _ANY_ENCLOSED.sub(lambda m: m[0] if m[1] is None else json.dumps(m[1]), text)
     return _QUOTED_OR_SIGN.sub(lambda m: _SIGNS.get(m[0], m[0]), text)
 
 
@@ -118,12 +122,12 @@ class ValueReader:
         attribute: Attribute | None = None,
         *,
         closed: bool = True,
-        columns: Iterable[str] = (),
+        names: Container[str] = (),
         is_format_1: bool = False,
     ) -> None:
         """If `closed`, a value that the attribute does not list is a mistake.
 
-        `columns` are the names that a bare value could be meant for.
+        `names` are the folded names that a bare value could be meant for.
         """
         self.name, self.attribute = name, attribute
         self.domain = attribute.domain if attribute else None
@@ -132,7 +136,7 @@ class ValueReader:
         self.is_lenient = is_format_1 and attribute is not None and attribute.kind is Kind.TEXT
         self.doubtful: list[str] = []
         self._closed = closed and bool(self.values)
-        self._columns = {fold(column) for column in columns} - {fold(name)}
+        self._names = names
         self._by_folded: dict[str, list[str]] = {}
         for value in self.values:
             if isinstance(value, str):
@@ -164,13 +168,13 @@ class ValueReader:
             value = single_quoted[1]
         else:
             value = self._read_bare(token)
-            if self.is_lenient and (self._names_column(token) or TEXT_TEST.fullmatch(token)):
+            if self.is_lenient and (self.could_be_name(token) or TEXT_TEST.fullmatch(token)):
                 self.doubtful.append(token)
-            elif isinstance(value, str) and self._names_column(value):
+            elif isinstance(value, str) and self.could_be_name(value):
                 raise Misspelt(
                     f"{quote(value)} could be text, or the column that it names",
-                    f"write {quote(quoted(value))} for the text. Rules cannot read one column in "
-                    "place of a value: work that out in a column of the table",
+                    f"write {quote(quoted(value))} for the text. For a column, put its name in "
+                    "backticks; an operator needs spaces around it",
                 )
         if self.domain and domain_of(value) is not self.domain:
             wanted = _EXAMPLES.get(self.domain, "`true` or `false`")
@@ -203,10 +207,10 @@ class ValueReader:
         kind = Kind(domain_of(next(iter(self._seen.values()), "")).value)
         return Attribute(self.name, kind, scale=Scale.FRACTION if self._in_percent else None)
 
-    def _names_column(self, text: str) -> bool:
-        """Whether `text` is a column's name, alone or as in `limit * 2`."""
-        parts = (text, *re.split("[*+]", text)) if self._columns else ()
-        return any(fold(part) in self._columns for part in parts)
+    def could_be_name(self, text: str) -> bool:
+        """Whether `text` is another column's name, alone or as in `limit * 2`."""
+        parts = map(fold, (text, *re.split("[*+]", text)) if self._names else ())
+        return any(part in self._names and part != fold(self.name) for part in parts)
 
     def _read_bare(self, token: str) -> Value:
         if not token:
@@ -273,8 +277,13 @@ def spell_alone(value: Value) -> str:
 
 def read_name(text: str, known: Iterable[str] = ()) -> str:
     """A name that differs from a `known` one only in letter case or spacing is that one."""
+    return name_reader(known)(text)
+
+
+def name_reader(known: Iterable[str]) -> Callable[[str], str]:
+    """`read_name` for many texts."""
     names = ValueReader("", Attribute("", Kind.TEXT, tuple(known)), closed=False)
-    return str(names.read_alone(text))
+    return lambda text: str(names.read_alone(text))
 
 
 def spell_heading(name: str) -> str:
@@ -283,19 +292,40 @@ def spell_heading(name: str) -> str:
 
 
 def read_heading(text: str) -> tuple[Heading | None, str]:
-    """The `Heading` that `text` is, if any, and the target's name if that follows."""
-    if match := re.fullmatch(r"\s*(then|expect)(?:[\s:]+(.*))?", text, re.I | re.S):
+    """The `Heading` that `text` is, if any, and a result's name if that follows."""
+    if match := re.fullmatch(r"\s*(then|with|expect)(?:[\s:]+(.*))?", text, re.I | re.S):
         return Heading(match[1].lower()), match[2] or ""
     return (Heading(fold(text)) if fold(text) in list(Heading) else None), ""
 
 
+def spell_target(name: str, policy: Policy) -> str:
+    """What follows `then` in a heading."""
+    spelt = quoted(name) if read_target(name)[0] else spell_alone(name)
+    return f"{COLLECTING_WORDS[policy]} {spelt}" if policy in COLLECTING_WORDS else spelt
+
+
+def read_target(text: str, declared: Container[str] = ()) -> tuple[Policy | None, str]:
+    """The policy that the words after `then` state, if any, and the rest of them."""
+    for policy, words in COLLECTING_WORDS.items():
+        match = re.fullmatch(words.replace(" ", r"\s+") + r"\s+(\S.*)", text, re.I | re.S)
+        if match and text not in declared:
+            return policy, match[1]
+    return None, text
+
+
 def spell_rule_text(text: str) -> str:
-    """Quote and escape the words of rule text that the file format would change."""
+    """Quote and escape the words of rule text that the file format would change.
+
+    Where text may stand too, a name must be in backticks already.
+    """
 
     def protect(token: re.Match[str]) -> str:
-        return quoted(str(read(token[0]))) if _ESCAPE.search(token[0]) else token[0]
+        word = token[0]
+        enclosed = word if word[0] in '"`' else f'"{word}"'
+        return _ESCAPE.sub(r"\1\\u005f", enclosed) if _ESCAPE.search(word) else word
 
-    return re.sub(rf"{_QUOTED}|[\w.-]+", protect, text) if _ESCAPE.search(text) else text
+    tokens = rf"{ENCLOSED}|\w[\w.-]*"
+    return re.sub(tokens, protect, text) if _ESCAPE.search(text) else text
 
 
 def spell_counts(counts: Counts) -> str:

@@ -57,11 +57,59 @@ def test_priority_follows_the_list_of_outputs():
     assert "has no priority" in refusal(scratch(["P", "x", "fee"], *OVERLAPPING))
 
 
-@pytest.mark.parametrize("corner", ["C", "C+", "C#", "R", "O", "Collect (Sum)", "RULE ORDER"])
-def test_a_hit_policy_that_gives_no_single_class_is_refused(corner):
-    assert "cell A1: the hit policy" in refusal(scratch([corner, "x", "fee"], *OVERLAPPING))
-    assert "not give one class" in refusal(scratch([corner], ["x", "fee"], ["> 1", 2]))
-    assert "not give one class" in refusal(scratch(["Hit policy", corner], ["x", "fee"], [1, 2]))
+@pytest.mark.parametrize(
+    ("corner", "expected"),
+    [
+        *((c, [[], [10], [10, 30], [10, 30, 20]]) for c in ["C", "R", "RULE ORDER"]),
+        *((c, [None, 10, 40, 60]) for c in ["C+", "Collect (Sum)"]),
+        ("C#", [0, 1, 2, 3]),
+    ],
+)
+def test_hit_policies_that_collect(corner, expected):
+    unnumbered = [cells[1:] for cells in OVERLAPPING]
+    for book in (
+        scratch([corner, "x", "fee"], *OVERLAPPING),
+        scratch([corner], ["x", "fee"], *unnumbered),
+        scratch(["Hit policy", corner], ["x", "fee"], *unnumbered),
+    ):
+        assert [None if a != a else a for a in answers(book, x=[0, 1, 6, 10])] == expected
+
+
+def test_a_count_takes_any_output_and_a_sum_only_numbers():
+    rows = [[1, "> 0", "some"], [2, "> 5", "many"]]
+
+    assert answers(scratch(["C#", "x", "n"], *rows), x=[0, 1, 6]) == [0, 1, 2]
+    assert "C2: `some` is no number" in refusal(scratch(["C+", "x", "n"], *rows))
+
+
+SEVERAL = [[1, "> 0", '"refer"', '"clerk"', 5], [2, "> 5", '"decline"', "-", "x * 2"]]
+SEVERAL += [[3, "> 9", '"refer"', '"board"', "null"]]
+
+
+@pytest.mark.parametrize(
+    ("corner", "ranks", "expected"),
+    [
+        ("F", None, ["refer", "clerk", 5]),
+        ("P", [None, '"board", "clerk"'], ["refer", "board", None]),
+        ("P", ['"decline", "refer"', '"board", "clerk"'], ["decline", None, 20]),
+        ("R", None, [["refer", "decline", "refer"], ["clerk", None, "board"], [5, 20, None]]),
+        (
+            "O",
+            ['"decline", "refer"', '"board", "clerk"'],
+            [["decline", "refer", "refer"], [None, "board", "clerk"], [20, None, 5]],
+        ),
+    ],
+)
+def test_several_outputs_under_a_hit_policy(corner, ranks, expected):
+    listed = [[None, None, *ranks]] if ranks else []
+    book = scratch([corner, "x", "Routing"], [None, None, "route", "by", "fee"], *listed, *SEVERAL)
+    for merged in ("A1:A2", "B1:B2", "C1:E1"):
+        book.active.merge_cells(merged)
+
+    found = back(book).decide({"x": [10]})
+
+    assert list(found) == ["route", "by", "fee"]
+    assert found.astype(object).where(found.notna(), None).iloc[0].tolist() == expected
 
 
 def test_rows_that_overlap_against_the_hit_policy():
@@ -243,11 +291,17 @@ def test_outputs_that_the_sheet_marks_never_become_conditions(mark):
     if mark == "line":
         book.active["A1"].border = Border(right=Side("double"))
 
-    found = back(book, target="action")
+    assert lines(back(book))[1] == 'if vibration > 6 then "bearing wear" with action = stop'
+    assert lines(back(book, target="action"))[1] == (
+        'if vibration > 6 then stop with diagnosis = "bearing wear"'
+    )
+    assert back(book).caveats == ()
 
-    assert "has `diagnosis` too" in refusal(book)
-    assert lines(found)[0] == "if vibration > 6 then stop"
-    assert "not `diagnosis`" in found.caveats[0]
+
+def test_with_marks_an_output_only_right_of_the_answer():
+    found = read(["with children", "then plan", "with fee"], [True, "family", 9.5])
+
+    assert found[1] == 'if "with children" = true then family with fee = 9.5'
 
 
 def test_a_last_column_that_holds_no_classes():
@@ -307,6 +361,69 @@ def test_a_page_of_notes_is_passed_over_but_a_table_stands_in_the_way_of_a_proof
 
     book.copy_worksheet(book["Rules"])
     assert "`Rules Copy` is not read" in rb.diff(LOANS, back(book)).undecided
+
+
+# Formulas
+
+COMPARING = ["debt", "income", "billing", "shipping", "and also", "then class"]
+
+
+@pytest.mark.parametrize(
+    ("column", "typed", "meant"),
+    [
+        (0, "> income", "debt > income"),
+        (0, ">= Income", "debt >= income"),
+        (0, "> 3 * income", "debt > 3 * income"),
+        (0, "> 0.5 * savings", "debt > 0.5 * savings"),
+        (0, "[income..2 * income)", "debt >= income and debt < 2 * income"),
+        (2, "`shipping`", "billing = `shipping`"),
+        (2, 'ends with "x"', 'billing ends with "x"'),
+        (4, "debt / income > 0.4", "debt / income > 0.4"),
+    ],
+)
+def test_a_cell_may_hold_a_formula(column, typed, meant):
+    cells = [typed if position == column else None for position in range(5)]
+
+    assert read(COMPARING, [*cells, "a"]) == [f"if {meant} then a"]
+
+
+@pytest.mark.parametrize(
+    ("column", "typed"),
+    [
+        *((0, typed) for typed in ("income - 1", "income", "> high")),
+        *((2, typed) for typed in ("shipping", "= shipping", "not shipping", "ends with x")),
+        (4, "debt > 1 then a with why = b #"),
+        *((5, typed) for typed in ("income", "0.1 * price", "price / 12")),
+    ],
+)
+def test_where_nothing_is_declared_a_word_may_be_a_name_or_a_value(column, typed):
+    cells = [typed if position == column else None for position in range(5)]
+    book = scratch(COMPARING, ["> 1", "> 2", "uk", "fr", None, "a"], [*cells, "b"])
+    book.active.cell(3, column + 1, typed)
+    book.active["B3"] = "> 3"
+
+    assert f"cell {'ABCDEF'[column]}3: " in refusal(book)
+
+
+@pytest.mark.parametrize(
+    ("heading", "meant"),
+    [
+        ("(debt / income)", "debt / income"),
+        ("years(born, applied)", "years(born, applied)"),
+        ("2 * age", "2 * age"),
+        ("price / kg", '"price / kg"'),
+        ("Age (years)", '"Age (years)"'),
+        ("max(load)", '"max(load)"'),
+    ],
+)
+def test_a_heading_is_a_formula_only_where_that_is_plain(heading, meant):
+    assert read([heading, "age", "then c"], ["> 1", None, "a"]) == [f"if {meant} > 1 then a"]
+
+
+def test_answers_that_are_formulas_make_the_target_a_number():
+    book = scratch(["weight", "price"], ["< 2", 5], ["-", "2.5 * weight"])
+
+    assert answers(book, weight=[1, 4]) == [5, 10]
 
 
 # Values

@@ -9,6 +9,7 @@ import time
 import zipfile
 from dataclasses import replace
 from datetime import date, datetime
+from functools import cache
 
 import pytest
 from hypothesis import given, settings
@@ -83,12 +84,18 @@ TRICKY = [
         "\x1b",
         "a  b",
     ],
+    *["with a", "with", "for decision", "add to a", "list in a", "has a", "`a`", "a - b", "a * 2"],
     *["1,000", "18-30", "\uffff", "\\u0041", '""', "@rule x", "nOt", "one of a", "{a}", "(a)"],
 ]
 
 
+@cache
+def exported(text):
+    return rb.parse(text).export("xlsx")
+
+
 def opened(rules):
-    return load_workbook(io.BytesIO(rules.export("xlsx")))
+    return load_workbook(io.BytesIO(exported(str(rules))))
 
 
 def saved(book):
@@ -203,6 +210,18 @@ def test_it_is_set_up_for_editing_and_hides_nothing():
     assert {column.number_format for column in sheet.column_dimensions.values()} == {"@"}
     assert {sheet.sheet_state for sheet in book} == {"visible"}
     assert book.sheetnames == ["Rules", "Declarations", "Test cases", "How to"]
+
+
+def test_every_attribute_is_at_hand_and_of_many_the_unused_stand_aside():
+    declared = "".join(f"attribute a{number}: number\n" for number in range(20))
+    rules = rb.parse(f"{declared}if a7 > 1 then yes")
+    book = opened(rules)
+    headings = [cell.value for cell in book["Rules"][1]]
+    book["Rules"].cell(2, headings.index("a19") + 1, "< 5")
+
+    assert headings[2:8] == ["a7", "and also", "then class", "comment", "counts", "a0"]
+    assert len(headings) == 26
+    assert "if a7 > 1 and a19 < 5 then yes" in str(back(book))
 
 
 def test_the_same_rules_give_the_same_bytes():
@@ -605,6 +624,34 @@ def test_a_cut_off_or_unrelated_file_is_refused():
     for bad in [*others, *(data[:end] for end in range(0, len(data), 97))]:
         with pytest.raises(rb.RulebridgeError, match=r"save it (again )?as \.xlsx"):
             rb.parse(bad, "xlsx")
+
+
+def zipped(*names):
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        for name in names:
+            archive.writestr(name, b"\x83\x01")
+    return out.getvalue()
+
+
+COMPOUND = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(504)
+
+
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [
+        (COMPOUND + "Workbook".encode("utf-16-le"), "an old .xls workbook"),
+        (COMPOUND + "EncryptedPackage".encode("utf-16-le"), "protected by a password"),
+        (zipped("mimetype", "content.xml"), "an .ods spreadsheet"),
+        (zipped("[Content_Types].xml", "xl/workbook.bin"), "a binary .xlsb workbook"),
+        *(("age;risk\r\n".encode(code), "a CSV file") for code in ("utf-8-sig", "utf-16")),
+        (b"<html><table>", "a web page"),
+        (b"", "empty"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_another_kind_of_file_is_named(data, said):
+    with pytest.raises(rb.RulebridgeError, match=rf"(?s){said}.*save it (again )?as \.xlsx"):
+        rb.parse(data, "xlsx")
 
 
 def test_random_typing_is_read_or_refused():

@@ -9,18 +9,14 @@ A cell under an attribute has this grammar, with a method of `ConditionReader` f
     range     = "[1..5)" | "1 <= x < 5" | "between 1 and 5" | "1 to 5" | "1..5"
     test      = ">= 30" | "under 30" | "30+" | value
 
-The column `and also` holds rule text.
+A cell with a formula, or with a test on text or on a list, is for `comparisons`.
 """
 
 import re
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from datetime import date
 from decimal import Decimal
-from functools import lru_cache, partial
-from itertools import accumulate
+from functools import lru_cache
 from typing import Any, cast
 
 from rulebridge._support.diagnostics import RuleTextError, quote
@@ -28,6 +24,7 @@ from rulebridge.formats.xlsx import EXACT, EXEMPLAR, SheetName
 from rulebridge.formats.xlsx.cells import (
     ANY,
     DOUBTFUL,
+    ENCLOSED,
     SIGNS_OF_TEST,
     TEXT_TEST,
     WORDS_OF_TEST,
@@ -37,35 +34,25 @@ from rulebridge.formats.xlsx.cells import (
     quoted,
     split_list,
     splittable,
-    straightened,
 )
-from rulebridge.formats.xlsx.reader.sheets import Sheet, SheetCell
 from rulebridge.language import parse_model
-from rulebridge.language.printer import print_statement
-from rulebridge.language.spelling import Misspelt, spell
-from rulebridge.language.syntax import parse_statements
+from rulebridge.language.spelling import Misspelt
 from rulebridge.model import (
-    CLOSEST,
     And,
-    Attribute,
     Between,
     Compare,
     Condition,
     Domain,
-    Inline,
     Kind,
     Like,
     Missing,
-    Model,
     Not,
     OneOf,
     Op,
     Or,
-    Target,
     Test,
     Value,
     domain_of,
-    tests_in,
 )
 
 #: What an empty cell says.
@@ -73,7 +60,7 @@ ANYTHING = And(())
 
 _LOWER, _UPPER = (Op.GT, Op.GE), (Op.LT, Op.LE)
 _NOT = r'(?:(?:is )?not(?: in)?(?=[ ("{\[])|none of |neither |except |!=) ?'
-_COMPARING_WORDS = {
+COMPARING_WORDS = {
     **dict.fromkeys(("under", "below", "less than", "before"), Op.LT),
     **dict.fromkeys(("over", "above", "more than", "greater than", "after"), Op.GT),
     "at least": Op.GE,
@@ -85,18 +72,12 @@ _END = r" ?([^\[\]().,]+?(?:\.\d+%?)?) ?"
 _FEEL_RANGE = re.compile(rf"(?:in ?)?([\[(\]]){_END}\.\.{_END}([\])\[])", re.I)
 _FEEL_DATE = re.compile(r'(?:date ?\( ?"(\d{4}-\d\d-\d\d)" ?\)|@"(\d{4}-\d\d-\d\d)")')
 #: The `?` that stands for the column's own value.
-_FEEL_INPUT = re.compile(r"(?<!\S)\? ?(?=[<>=!]|in\b|between )")
+_FEEL_INPUT = re.compile(rf"({ENCLOSED})|(?<!\S)\?\s*(?=[<>=!≤≥≠]|in\b|between )")
 _TEXT_LIST = re.compile(r'\[ ?"[^"]+"(?: ?, ?"[^"]+")* ?\]')
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
 #: As in `4 March 2024` or `Mar 4 2024`.
 _SPELT_DATE = re.compile(rf"(?:{_DAY}[ /-]{_MONTH}|{_MONTH} {_DAY})[ /-]\d{{2,4}}", re.I)
-_SAMPLE_VALUES: dict[Domain, Value] = {
-    Domain.NUMBER: 0,
-    Domain.TEXT: "a",
-    Domain.BOOLEAN: True,
-    Domain.DATE: date.min,
-}
 
 
 class _Ambiguous(Misspelt):
@@ -139,8 +120,7 @@ class ConditionReader:
         )
 
     def _cell(self, text: str) -> Condition:
-        text = splittable(_FEEL_DATE.sub(lambda match: match[1] or match[2], text))
-        text = _FEEL_INPUT.sub("", text)
+        text = splittable(without_feel(text))
         if text.lower() in ANY:
             return ANYTHING
         # Learned rules are mostly such bounds. This shortcut saves a sixth of the reading time.
@@ -230,8 +210,8 @@ class ConditionReader:
         if match := re.fullmatch(r"([<>]=?) ?(.*)", text):
             return self._bound(Op(match[1]), match[2])
         words, _, last = text.rpartition(" ")
-        if words.lower() in _COMPARING_WORDS and self._is_quantity(last):
-            return self._bound(_COMPARING_WORDS[words.lower()], last)
+        if words.lower() in COMPARING_WORDS and self._is_quantity(last):
+            return self._bound(COMPARING_WORDS[words.lower()], last)
         if text.endswith("+") and self._is_quantity(text):
             return self._bound(Op.GE, text[:-1].strip())
         return OneOf(self._name, (self.operand(text.removeprefix("=").strip()),))
@@ -257,8 +237,8 @@ class ConditionReader:
         if is_bare and (DOUBTFUL.fullmatch(token) or is_text_test):
             raise Misspelt(
                 f"{quote(token)} could be a condition, or a value",
-                "write `any`, `missing`, `not missing`, `clerk` or `not clerk` for a condition, "
-                "and put a value in double quotes",
+                'write `any`, `missing`, `not missing`, `not clerk` or `starts with "A"` for a '
+                "condition, and put a value in double quotes",
             )
         if self.values.attribute is None and _SPELT_DATE.fullmatch(token):
             message = f"{quote(token)} could be a date, or text"
@@ -324,72 +304,16 @@ class ConditionReader:
         return domain_of(value), levels.index(value) if value in levels else value
 
 
+def without_feel(text: str) -> str:
+    """With FEEL's dates as plain ones, and without its `?`. Other quoted text stays as it is."""
+    dated = _FEEL_DATE.sub(lambda match: match[1] or match[2], text)
+    return _FEEL_INPUT.sub(lambda match: match[1] or "", dated)
+
+
 def _unbracketed(text: str) -> str:
     """A list without its brackets. Those of a range are a part of it."""
     is_list = re.fullmatch(r"\{.*\}|\(.*\)", text) or _TEXT_LIST.fullmatch(text)
     return text[1:-1].strip() if is_list and not _FEEL_RANGE.fullmatch(text) else text
-
-
-def read_rule_texts(
-    sheet: Sheet,
-    cells: Sequence[tuple[SheetCell, bool]],
-    attributes: Iterable[Attribute],
-    *,
-    allow_new: bool,
-) -> Model | None:
-    """Parse the column `and also` into a rule for each cell. Return None after a mistake.
-
-    Each cell comes with whether it lists the members of a `like`. With `allow_new`, the cells may
-    test more than `attributes`.
-    """
-    lines = [f"policy {CLOSEST}"]
-    blank = Model(Target("class", ()), (), attributes=())
-    for attribute in attributes:
-        if allow_new:
-            # A rule gives an attribute its type too, and still leaves room for others.
-            sample = spell(_SAMPLE_VALUES[attribute.domain], quoted=True)
-            lines.append(f"if {spell(attribute.name)} = {sample} then c")
-        else:
-            lines.append(print_statement(attribute, blank))
-    texts = ["\n".join(lines) + "\n"]
-    # A syntax error stops the parser, so each cell is first tried alone.
-    texts += [sheet.read(cell, partial(_as_rule, is_graded)) or "" for cell, is_graded in cells]
-    try:
-        model = parse_model("".join(texts), rules_needed=False)
-    except RuleTextError as error:
-        ends = list(accumulate(map(len, texts)))
-        for found in error.diagnostics:
-            cell, _ = cells[bisect_right(ends, found.span.start) - 1]
-            sheet.report(cell, found.message, found.help)
-        return None
-    if not all(texts):
-        return None
-    rules = model.rules[-len(cells) :]
-    is_sound = True
-    for (cell, _), rule in zip(cells, rules, strict=True):
-        names = (test.attribute for test in tests_in(rule.condition))
-        if formula := next((name for name in names if isinstance(name, Inline)), None):
-            is_sound = False
-            sheet.report(
-                cell,
-                f"a workbook cannot hold {quote(formula)}: it only compares a column with values",
-                "keep such rules in a `.rules` file, or work that out in a column of the table",
-            )
-    return replace(model, rules=rules) if is_sound else None
-
-
-def _as_rule(is_graded: bool, text: str) -> str:
-    condition = straightened(text)
-    rule = f"if like ({condition}\n) then c\n" if is_graded else f"if {condition}\nthen c\n"
-    try:
-        first, *more = parse_statements(rule, "")
-        reason = "it holds more than a condition" if more or any(first.children[-3:]) else ""
-    except RuleTextError as error:
-        reason = error.diagnostics[0].message
-    if reason:
-        help = "write it with the attributes' names, like `age < 25 or job = clerk`"
-        raise Misspelt(f"cannot read the condition {quote(text)}: {reason}", help)
-    return rule
 
 
 @lru_cache(maxsize=1024)

@@ -3,22 +3,26 @@
 import re
 from functools import partial
 
-from rulebridge._support.diagnostics import listing, nearest, quote, suggest
-from rulebridge.formats.reading.draft import Draft
-from rulebridge.formats.reading.hit_policies import HitPolicy
+from rulebridge._support.diagnostics import nearest, quote, suggest
+from rulebridge.formats.reading.hit_policies import LISTS
 from rulebridge.formats.xlsx import Heading, SheetName
 from rulebridge.formats.xlsx.cells import (
     fold,
     is_plain,
     looks_like_test,
+    name_reader,
     quoted,
     read_heading,
     read_name,
+    read_target,
 )
 from rulebridge.formats.xlsx.reader import layout
+from rulebridge.formats.xlsx.reader.declarations import Declared
+from rulebridge.formats.xlsx.reader.names import Names
 from rulebridge.formats.xlsx.reader.sheets import Sheet, SheetCell, first_cell
+from rulebridge.formats.xlsx.reader.syntax import formula_in
 from rulebridge.language.spelling import Misspelt
-from rulebridge.model import CLOSEST, FIRST, VOTE, Policy
+from rulebridge.model import ALL, CLOSEST, FIRST, SUM, VOTE, Policy
 
 #: Other words for a `Heading`. They count unless an attribute has that name.
 _SYNONYMS = {
@@ -32,46 +36,81 @@ _REMARKS = re.compile(r"(description|explanation|justification|rationale|reason|
 _BOUNDS = re.compile(r"(min|max|minimum|maximum|from|to)([ _.].*)?|.*[ _(](min|max|from|to)\)?")
 _NUMERAL = re.compile(r"[-\d.%]+")
 _POLICY_OF = {Heading.WEIGHT: VOTE, Heading.THRESHOLD: CLOSEST}
+_POLICY_OF_HITS: dict[str, Policy] = {"COLLECT SUM": SUM, "COLLECT COUNT": SUM}
+_POLICY_OF_HITS |= dict.fromkeys(LISTS, ALL)
 
 
 class Header:
-    def __init__(self, sheet: Sheet, draft: Draft, declared_policy: Policy | None) -> None:
-        """Without a declared policy, the columns tell which it is."""
-        self.sheet, self._draft, self._known = sheet, draft, draft.columns.all_known()
+    def __init__(self, sheet: Sheet, declared: Declared, names: Names, target: str | None) -> None:
+        """`target` is the one that the user has named, if this is the only table.
+
+        Without a declared policy, the columns tell which it is.
+        """
+        self.sheet, self.declared, self._names = sheet, declared, names
+        self._source, self._known = names.columns.source, names.seen_from(declared.name)
         self.row = layout.header_row(sheet)
         self.cells = sheet.rows[self.row]
         self.body = layout.rows_below(sheet, self.row)
-        self.policy = declared_policy or FIRST
-        self.target: str | None = None
-        #: The column of each `Heading` but `comment`, of which there may be several.
+        self.policy = declared.policy or FIRST
+        self.target = declared.name or "class"
+        #: The column of each `Heading` but `comment` and `with`, of which there may be several.
         self.column_of: dict[Heading, int] = {}
         self.comments: list[int] = []
-        #: The attribute of each column. One attribute may have several, which must all hold.
+        #: The name that each column tests. One name may have several, which must all hold.
         self.attributes: dict[int, str] = {}
-        #: In DMN's layout: the hit policy, and the column that numbers the rules.
-        self.hit_policy: HitPolicy | None = None
+        #: The rule text of the headings that are formulas.
+        self.formulas: dict[int, str] = {}
+        #: The column of each output besides the target.
+        self.outputs: dict[str, int] = {}
+        #: In DMN's layout: the hit policy with its cell, and the column that numbers the rules.
+        self.hit_policy: tuple[str, SheetCell] | None = None
         self.numbering: int | None = None
-        #: The columns of outputs besides the target.
-        self.unread: list[int] = []
 
         self._read_hit_policy()
-        self._read_headings(declared_policy)
-        if self.hit_policy and self.policy is not FIRST:
-            message = f"a hit policy does not go with the policy `{self.policy}`"
-            raise draft.source.error(self.hit_policy.place, message, "keep one of the two")
+        self._read_headings()
+        if self.hit_policy:
+            implied = _POLICY_OF_HITS.get(self.hit_policy[0], FIRST)
+            if self.policy not in (FIRST, implied):
+                message = f"this hit policy does not go with the policy `{self.policy}`"
+                sheet.report(self.hit_policy[1], message, "keep one of the two")
+            self.policy = implied
         self._check_headings()
         if Heading.CLASS not in self.column_of:
-            self._find_class()
+            self._find_class(target or declared.name or "")
             self._check_for_title()
-        if draft.target and fold(self.target or "") == fold(draft.target.name):
-            self.target = draft.target.name
-        #: The attributes that have a column. Only here do empty columns count.
-        self.names = set(self.attributes.values())
+        if declared.name and fold(self.target) == fold(declared.name):
+            self.target = declared.name
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether the rows are the rules as they stand, and no hit policy has a say."""
+        return self.hit_policy is None or self.hit_policy[0] == "FIRST"
+
+    def check_inputs(self) -> None:
+        """Call it when the results of all sheets have their names. Empty columns are dropped."""
+        self._known = self._names.seen_from(self.target)
+        headed = set(self.attributes.values())
         used = {column for row in self.body.values() for column in row}
         self.attributes = {c: name for c, name in self.attributes.items() if c in used}
-        for column, name in self.attributes.items():
-            if name not in self._known:
-                sheet.read(self.cells[column], partial(self._check_new_attribute, column))
+        for column, name in list(self.attributes.items()):
+            cell = self.cells[column]
+            if name in self._known:
+                continue
+            if formula := self._formula(cell.text, headed):
+                self.formulas[column] = formula
+                del self.attributes[column]
+            else:
+                self.sheet.read(cell, partial(self._check_new_attribute, column, headed))
+
+    def _formula(self, text: str, headed: set[str]) -> str | None:
+        """Unless all names are declared, `price / kg` may well be the name of a column."""
+        formula = formula_in(text)
+        if formula is None or formula.is_one_token:
+            return None
+        is_marked = self._names.are_declared or formula.is_marked
+        has_names = any(word in self._known for word in formula.words)
+        is_of_columns = bool(formula.words) and headed.issuperset(formula.words)
+        return formula.text if is_marked or has_names or is_of_columns else None
 
     def _read_hit_policy(self) -> None:
         sheet, cell = self.sheet, first_cell(self.cells)
@@ -82,8 +121,7 @@ class Header:
             name, cell = above
             self.numbering = cell.column if cell.column < min(self.cells) else None
         if name:
-            self.hit_policy = HitPolicy(self._draft.source, name, sheet.place(cell))
-            self.hit_policy.require_one_class()
+            self.hit_policy = name, cell
         for other in list(self.cells.values())[1:]:
             is_policy = other.text not in self._known and layout.bare_hit_policy(other.text)
             if is_policy and self._numbers_several_rules(other.column):
@@ -100,29 +138,63 @@ class Header:
         cells = self._cells_below(column)
         return len(cells) > 1 and layout.are_rule_numbers(cells)
 
-    def _read_headings(self, declared_policy: Policy | None) -> None:
+    def _read_headings(self) -> None:
+        declared_policy = self.declared.policy
         # Under their policies, `weight` and `threshold` are enough.
         short = {h.split()[-1]: h for h, policy in _POLICY_OF.items() if policy is declared_policy}
+        read_known = name_reader(self._known)
         for column, cell in self.cells.items():
             if column == self.numbering:
                 continue
-            heading, target = read_heading(cell.text)
-            if heading in (None, Heading.EXPECTED):
-                name = self.sheet.read(cell, partial(read_name, known=self._known))
+            heading, rest = read_heading(cell.text)
+            if heading is Heading.OUTPUT and (output := self._output_in(cell, rest)):
+                self._add_output(output, column)
+                continue
+            if heading in (None, Heading.EXPECTED, Heading.OUTPUT, Heading.DECISION):
+                name = self.sheet.read(cell, read_known)
                 heading = None if name in self._known else (_SYNONYMS | short).get(fold(cell.text))
-                if name and not heading:
+                if name in self.declared.outputs:
+                    self._add_output(name, column)
+                elif name and not heading:
                     self.attributes[column] = name
             if heading is Heading.COMMENT:
                 self.comments.append(column)
             elif heading in self.column_of:
                 help = f"delete one, or write {quote(quoted(cell.text))} if it is an attribute"
+                if heading is Heading.CLASS:
+                    help = "start the heading of a further answer with `with`"
                 self.sheet.report(cell, f"this is a second column {quote(heading)}", help)
             elif heading:
                 self.column_of[heading] = column
-                if target:
-                    self.target = self.sheet.read(cell._replace(text=target), read_name)
+                if rest.strip():
+                    self._read_target(cell, rest)
                 if declared_policy is None and heading in _POLICY_OF:
                     self.policy = _POLICY_OF[heading]
+
+    def _read_target(self, cell: SheetCell, text: str) -> None:
+        declared = self.declared
+        policy, name = read_target(text, [declared.name or ""])
+        self.target = self.sheet.read(cell._replace(text=name), read_name) or self.target
+        if policy and declared.policy not in (None, policy):
+            self.sheet.report(
+                cell,
+                f"this heading says `{policy}`, but the declared policy is `{declared.policy}`",
+                f"change the one here, or the one on the sheet {SheetName.DECLARATIONS}",
+            )
+        self.policy = policy or self.policy
+
+    def _output_in(self, cell: SheetCell, text: str) -> str | None:
+        """What follows `with`, unless that is a part of a name, as in `with children`."""
+        read_output = partial(read_name, known=self.declared.outputs)
+        name = self.sheet.read(cell._replace(text=text), read_output) if text.strip() else None
+        is_placed = Heading.CLASS in self.column_of or self._names.are_declared
+        is_new = is_placed and cell.text.strip() not in self._known
+        return name if is_new or name in self.declared.outputs else None
+
+    def _add_output(self, name: str, column: int) -> None:
+        if name in self.outputs:
+            self.sheet.report(self.cells[column], f"{quote(name)} has two columns", "delete one")
+        self.outputs.setdefault(name, column)
 
     def _check_headings(self) -> None:
         """Someone who has not seen an export may mean an attribute by `locked` or `comment`."""
@@ -152,32 +224,29 @@ class Header:
             help = "delete it if it is a title, and else delete the empty rows below it"
             self.sheet.report(first_cell(self.cells), message, help)
 
-    def _find_class(self) -> None:
-        """Take the column with the target's name, one that is marked as an output, or the last."""
-        sheet, draft, names = self.sheet, self._draft, self.attributes
-        wanted = draft.source.target or (draft.target.name if draft.target else "")
-        free = [column for column, name in names.items() if name not in draft.columns.declared]
+    def _find_class(self, wanted: str) -> None:
+        """Take the column with the target's name, the first marked output, or the last column."""
+        sheet, names = self.sheet, self.attributes
+        free = [
+            column for column, name in names.items() if name not in self._names.columns.declared
+        ]
         named = [column for column in free if fold(names[column]) == fold(wanted)]
         marked = [column for column in layout.marked_outputs(sheet, self.row) if column in free]
         if not (named or marked) and (not free or free[-1] != max(names)):
             help = "head it `then`, with the target's name after that, like `then decision`"
             sheet.report(self.cells[max(self.cells)], "no column holds the class", help)
             sheet.mistakes.raise_any()
-        column = (named or marked or free)[-1]
+        column = named[-1] if named else marked[0] if marked else free[-1]
         self.column_of[Heading.CLASS] = column
         self.target = names.pop(column)
-        self.unread = [other for other in marked if other != column]
-        others = listing(quote(names.pop(other)) for other in self.unread)
-        place = sheet.place(self.cells[column])
-        if others and named:
-            draft.source.caveat(place, f"only this output is read, and not {others}")
-        elif others:
-            message = f"rules have one output, and this table has {others} too"
-            raise draft.source.error(place, message, "name the one to read with --target")
-        elif not (named or marked):
+        for other in marked:
+            if other != column:
+                self._add_output(names.pop(other), other)
+        if not (named or marked):
             self._check_last_column(column, self.target)
             if not sheet.mistakes:
-                draft.source.note(place, f"the last column, {quote(self.target)}, holds the class")
+                message = f"the last column, {quote(self.target)}, holds the class"
+                self._source.note(sheet.place(self.cells[column]), message)
 
     def _check_last_column(self, column: int, target: str) -> None:
         """Only its place says that this column holds the class, so the cells must bear that out."""
@@ -193,20 +262,26 @@ class Header:
         elif rules and len(self.attributes) > 1:
             *left, last = self.attributes
             name = self.attributes[last]
-            disjoint = self.hit_policy is not None and self.hit_policy.name in ("UNIQUE", "ANY")
-            is_declared = name in self._draft.columns.declared
+            disjoint = self.hit_policy is not None and self.hit_policy[0] in ("UNIQUE", "ANY")
+            is_declared = name in self._names.columns.declared
             if not (is_declared or layout.is_input(last, left, rules, disjoint=disjoint)):
                 sheet.report(
                     self.cells[last],
                     f"{quote(name)} could hold conditions, or be an output like {quote(target)}",
                     f"if {quote(target)} is the only output, name it with --target or head it "
-                    f"{quote(f'then {target}')}. Rules have one output: head any other `comment`",
+                    f"{quote(f'then {target}')}. Of several, head the first `then`, and each other "
+                    "`with`, before its name",
                 )
 
-    def _check_new_attribute(self, column: int, text: str) -> None:
+    def _check_new_attribute(self, column: int, headed: set[str], text: str) -> None:
         """Take a column that nothing declares for a new attribute, unless that is in doubt."""
-        name, source, declared = read_name(text), self._draft.source, self._draft.columns.declared
+        name, source, declared = read_name(text), self._source, self._names.columns.declared
         unknown = f"there is no attribute {quote(name)}"
+        if self._names.are_declared:
+            message, help = self._names.unknown(name, self.target)
+            if column > self.column_of[Heading.CLASS]:
+                help += f". For a further answer, head it {quote(f'with {name}')}"
+            raise Misspelt(message, help)
         if source.columns:
             raise Misspelt(f"{unknown} in the data", suggest(name, source.columns, "columns"))
         if text.strip().startswith('"'):
@@ -217,7 +292,7 @@ class Header:
         declare = f"write {quote(quoted(name))}"
         if declared:
             declare = f"declare it on the sheet {SheetName.DECLARATIONS}"
-        if close := nearest(name, [other for other in declared if other not in self.names]):
+        if close := nearest(name, [other for other in declared if other not in headed]):
             raise Misspelt(unknown, f"did you mean {quote(close)}? If it is a new one, {declare}")
         if fold(name) in ("priority", "order", "rank", "salience"):
             raise Misspelt(
@@ -232,8 +307,9 @@ class Header:
                 message = f"{quote(name)} could name the rules, or be an attribute"
                 raise Misspelt(message, f"head it `rule`, or {declare}")
         if column > self.column_of[Heading.CLASS]:
-            message = f"{quote(name)} could hold conditions, or remarks"
-            raise Misspelt(message, f"head it `comment` for remarks; for conditions, {declare}")
+            message = f"{quote(name)} could hold conditions, or remarks, or be an output"
+            help = f"head it `comment` for remarks, or {quote(f'with {name}')} for an output"
+            raise Misspelt(message, f"{help}; for conditions, {declare}")
         cells = self._cells_below(column)
         if _BOUNDS.fullmatch(fold(name)) and all(_NUMERAL.fullmatch(cell.text) for cell in cells):
             raise Misspelt(
@@ -241,6 +317,8 @@ class Header:
                 "for a range, head it with the attribute's name, and write `>= 18`; "
                 f"else {declare}",
             )
-        if declared:
-            place = self.sheet.place(self.cells[column])
+        place = self.sheet.place(self.cells[column])
+        if (formula := formula_in(text)) and formula.is_arithmetic:
+            source.note(place, f"{quote(name)} is read as a name; put a formula in round brackets")
+        elif declared:
             source.note(place, f"{quote(name)} is read as a new attribute")

@@ -26,6 +26,22 @@ _INPUTS = re.compile(r"(if|when|inputs?|conditions?):?")
 _OUTPUTS = re.compile(r"(then|outputs?|actions?|conclusions?|results?):?")
 
 
+def answer_heading(sheet: Sheet, names: Container[str]) -> SheetCell | None:
+    """The heading that starts with `then`. `names` are those that the workbook declares, folded.
+
+    A remark may start so too. Below a table's first row, a heading or a name must stand beside it.
+    """
+    tabular = [row for row in sheet.rows.values() if len(row) > 1]
+    for row in tabular:
+        headings = {cell: read_heading(cell.text)[0] for cell in row.values()}
+        if answer := next((cell for cell in headings if headings[cell] is Heading.CLASS), None):
+            del headings[answer]
+            has_company = any(own or fold(cell.text) in names for cell, own in headings.items())
+            if has_company or (row is tabular[0] and sheet.has_table):
+                return answer
+    return None
+
+
 def header_row(sheet: Sheet) -> int:
     """The first row with `then` and another `Heading`, or else the first of the fullest rows."""
     for number, row in sheet.rows.items():
@@ -151,6 +167,12 @@ def marked_outputs(sheet: Sheet, top: int) -> list[int]:
             if words and _OUTPUTS.fullmatch(words[-1]):
                 outputs.append(column)
         return outputs
+    # DMN names several outputs below one label, beside headings that fill both rows.
+    upper = above[-1] if above else {}
+    lower = [column for column, cell in headings.items() if cell.row == top]
+    labels = [cell for column, cell in upper.items() if column in lower]
+    if len(labels) == 1 and labels[0].wide and min(headings) < labels[0].column == lower[0]:
+        return lower
     # DMN draws one double line before the outputs, and another before the annotations.
     lines = [column for column in list(headings)[1:] if (top, column) in sheet.double_lines]
     is_decoration = len(lines) > 1 and len(lines) == len(headings) - 1

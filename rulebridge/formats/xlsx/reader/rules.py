@@ -1,60 +1,50 @@
-"""The table of rules: a row for each rule, and `otherwise` last."""
+"""The rows of a table of rules: one for each rule, and `otherwise` last."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import cast
 
 from rulebridge._support.diagnostics import listing, quote
 from rulebridge.formats.reading.decisions import Outcome
-from rulebridge.formats.reading.draft import Draft
-from rulebridge.formats.reading.hit_policies import Hit
 from rulebridge.formats.tags import escaped
-from rulebridge.formats.xlsx import Heading, SheetName
+from rulebridge.formats.xlsx import START, Heading, SheetName
 from rulebridge.formats.xlsx.cells import (
     ANY,
     OTHERWISE,
     ValueReader,
     fold,
-    quoted,
     read_comments,
     read_counts,
     read_name,
-    split_list,
-    splittable,
 )
-from rulebridge.formats.xlsx.reader.conditions import (
-    ANYTHING,
-    ConditionReader,
-    read_rule_texts,
-    read_threshold,
-)
+from rulebridge.formats.xlsx.reader.answers import Answers
+from rulebridge.formats.xlsx.reader.comparisons import ComparisonReader
+from rulebridge.formats.xlsx.reader.conditions import ANYTHING, ConditionReader, read_threshold
 from rulebridge.formats.xlsx.reader.header import Header
+from rulebridge.formats.xlsx.reader.names import Names
+from rulebridge.formats.xlsx.reader.rule_text import DecisionText
 from rulebridge.formats.xlsx.reader.sheets import SheetCell, SheetRow, first_cell
 from rulebridge.language.spelling import Misspelt
 from rulebridge.model import (
     CLOSEST,
     FIRST,
+    SUM,
     VOTE,
     Attribute,
     Compare,
-    Condition,
+    Inline,
     Kind,
     Like,
     Missing,
     OneOf,
     Op,
     Policy,
+    Rule,
     Trait,
-    Value,
-    all_of,
-    normalise,
+    conjuncts,
     tests_in,
-    values_in,
 )
 from rulebridge.model.scalars import TYPED_TRUTHS
-from rulebridge.model.tidy import tidy
 
 _TICKS = TYPED_TRUTHS | dict.fromkeys(("x", "locked", "\u2713", "\u2714"), True)
 #: A member of `like` that ends in `(required)` or `(weight 2)`.
@@ -66,49 +56,49 @@ _NO_EXEMPLAR = (
 
 
 @dataclass
-class _RuleRow:
+class RuleRow:
     #: The cell of its class, which stands for the row in messages.
     cell: SheetCell
     outcome: Outcome
     #: What its threshold says, if it has one.
     like: Like | None
-    #: The conditions in the attributes' columns.
-    traits: list[Trait] = field(default_factory=list)
-    #: Its cell in the column `and also`, and the conditions there.
-    rest: SheetCell | None = None
-    rest_traits: list[Trait] = field(default_factory=list)
+    #: The conditions in the columns of names and formulas, by column.
+    traits: dict[int, Trait] = field(default_factory=dict)
+    #: Those in the column `and also`.
+    rest: list[Trait] = field(default_factory=list)
     is_default: bool = False
+    #: Whether it holds what a sum starts from.
+    is_start: bool = False
 
 
-class RuleTable:
-    def __init__(self, header: Header, draft: Draft, *, is_format_1: bool) -> None:
-        self._header, self._sheet, self._draft = header, header.sheet, draft
+class RuleRows:
+    """Making one hands the headings that are formulas to the rule text.
+
+    Call `read` when that has been parsed. The rows are complete when it has been parsed again.
+    """
+
+    def __init__(self, header: Header, answers: Answers, text: DecisionText, names: Names) -> None:
+        self._header, self._sheet, self._answers = header, header.sheet, answers
+        self._text, self._names = text, names
         self._class_column = header.column_of[Heading.CLASS]
-        #: Whether the order of the rows is that of the rules.
-        self._is_list = header.hit_policy is None or header.hit_policy.name == "FIRST"
-        #: What the rules may test. The attributes that nothing declares are added at the end.
-        self._attributes = draft.columns.all_known()
+        #: What each column tests: a name, or the `Inline` of its heading.
+        self._subjects = dict(header.attributes)
+        self._readers: dict[int, ComparisonReader] = {}
+        self.rows: list[RuleRow] = []
+        #: The comments below the last rule.
+        self.closing: list[str] = []
+        for column, formula in header.formulas.items():
+            cell, take = header.cells[column], partial(self._take_heading, column)
+            self._sheet.read(
+                cell._replace(text=f"{formula}\nis missing"), partial(text.condition, cell, take)
+            )
 
-        target = header.target or (draft.target.name if draft.target else "class")
-        names = {*self._attributes, *header.names} - {target}
-        listed = Attribute(target, Kind.NOMINAL, draft.target.classes) if draft.target else None
-        self.classes = ValueReader(target, listed, columns=names)
-        as_dmn = header.hit_policy is not None and not draft.columns.declared
-        readers = {}
-        for name in header.attributes.values():
-            known = self._attributes.get(name)
-            # The data need not have every value, but among levels a new one would have no rank.
-            closed = name in draft.columns.declared or bool(known and known.has_order)
-            values = ValueReader(name, known, closed=closed, columns=names, is_format_1=is_format_1)
-            readers[name] = ConditionReader(values, as_dmn=as_dmn)
-        self._readers = {column: readers[name] for column, name in header.attributes.items()}
+    def _take_heading(self, column: int, parsed: Rule) -> None:
+        self._subjects[column] = next(tests_in(parsed.condition)).attribute
 
-    def read(self) -> None:
-        """Give the draft the rules, unless there are mistakes."""
-        sheet, source = self._sheet, self._draft.source
-        self._read_title()
-        ranking = self._take_allowed_values()
-        rules: list[_RuleRow] = []
+    def read(self, *, is_format_1: bool, as_dmn: bool) -> None:
+        sheet, source = self._sheet, self._names.columns.source
+        self._open_columns(is_format_1, as_dmn)
         comments: list[str] = []
         for number, row in self._header.body.items():
             for column in self._header.comments:
@@ -116,69 +106,38 @@ class RuleTable:
             for note in sheet.notes.get(number, ()):
                 comments += read_comments(note)
             if rule := self._read_row(number, row, comments):
-                rules.append(rule)
+                self.rows.append(rule)
                 comments = []
-        self._draft.footer[:0] = comments
-        self._check_order(rules)
-        self._read_rule_texts(rules)
-        if hidden := [str(rule.cell.row) for rule in rules if rule.cell.row in sheet.hidden_rows]:
-            source.note(None, f"hidden rows count like any other ({listing(hidden)})")
-        if not sheet.mistakes:
-            self._add_to_draft(rules, ranking)
-        for reader in self._readers.values():
+        self.closing = comments
+        self._check_order()
+        if hidden := [str(own.cell.row) for own in self.rows if own.cell.row in sheet.hidden_rows]:
+            place = f"sheet {quote(sheet.title)}"
+            source.note(place, f"hidden rows count like any other ({listing(hidden)})")
+        for reader in dict.fromkeys(self._readers.values()):
+            if attribute := reader.new_attribute():
+                self._names.columns.declared[attribute.name] = attribute
             for text in reader.values.doubtful:
                 message = f"{quote(text)} is read as text; if that is meant, put it in quotes"
                 source.caveat(None, message)
 
-    def _read_title(self) -> None:
-        """What stands above the header is an opening comment, unless it may be a rule."""
-        top = self._header.row
-        above = self._sheet.rows_above(top)
-        if not above:
-            return
-        below = (cell for row in self._header.body.values() for cell in row.values())
-        usual = {(cell.column, fold(cell.text)) for cell in below}
-        usual |= {(self._class_column, fold(str(label))) for label in self.classes.values}
-        for row in above:
-            alike = [cell for cell in row.values() if (cell.column, fold(cell.text)) in usual]
-            if alike and len(row) > 1:
-                message = f"this looks like a rule, but the header is in row {top}"
-                self._sheet.report(
-                    alike[0], message, "move it down, or give every column a heading"
-                )
-            text = " ".join(cell.text for cell in row.values() if not cell.flaw)
-            self._draft.header += read_comments(text)
+    def _open_columns(self, is_format_1: bool, as_dmn: bool) -> None:
+        names, target = self._names, self._header.target
+        scope, readers = names.seen_from(target), {}
+        # A target's name is a likely value, as in `risk`, and no name inside its own decision.
+        others = names.by_folded.keys() - ([] if target in scope else [fold(target)])
+        for name in dict.fromkeys(self._subjects.values()):
+            known = Attribute(name, name.kind) if isinstance(name, Inline) else scope.get(name)
+            # The data need not have every value, but among levels a new one would have no rank.
+            is_listed = name in names.columns.declared or name in names.results
+            closed = is_listed or bool(known and known.has_order)
+            values = ValueReader(name, known, closed=closed, names=others, is_format_1=is_format_1)
+            readers[name] = ComparisonReader(ConditionReader(values, as_dmn=as_dmn), names)
+        self._readers = {column: readers[name] for column, name in self._subjects.items()}
 
-    def _take_allowed_values(self) -> list[Value]:
-        """In DMN the first row may list each column's values. Remove it, and return its classes."""
-        header, sheet, column = self._header, self._sheet, self._class_column
-        numbers = [number for number, row in header.body.items() if column in row]
-        if self._draft.target or len(numbers) < 2:
-            return []
-        first, *others = (header.body[number] for number in numbers)
-        items = sheet.read(first[column], lambda text: split_list(splittable(text))) or []
-        below = {fold(row[column].text).strip('"') for row in others}
-        lists_classes = len(items) > 1 and any(fold(item).strip('"') in below for item in items)
-        is_unnumbered = header.numbering in others[0] and header.numbering not in first
-        if not (lists_classes or is_unnumbered):
-            return []
-        if len(items) < 2:
-            help = "number it if it is a rule, and else delete it"
-            sheet.report(first[column], "this row has no number", help)
-        elif header.hit_policy is None or header.numbering in first:
-            help = "put the class in double quotes if it is a rule, and else delete the row"
-            sheet.report(first[column], "this row could be a rule, or list allowed values", help)
-        del header.body[numbers[0]]
-        if any(fold(first[c].text) not in ANY for c in first.keys() & self._readers.keys()):
-            message = "the values that this row allows for the inputs are left out"
-            self._draft.source.caveat(sheet.place_of_row(numbers[0]), message)
-        return sheet.read(first[column], lambda _: list(map(self.classes.read, items))) or []
-
-    def _read_row(self, number: int, row: SheetRow, comments: list[str]) -> _RuleRow | None:
+    def _read_row(self, number: int, row: SheetRow, comments: list[str]) -> RuleRow | None:
         """Return None for a row that holds only a remark, which joins `comments`."""
         header, sheet = self._header, self._sheet
-        skipped = (*header.comments, *header.unread)
-        row = {column: cell for column, cell in row.items() if column not in skipped}
+        row = {column: cell for column, cell in row.items() if column not in header.comments}
         otherwise = [cell for cell in row.values() if self._says_otherwise(cell)]
         if len(row) <= 1 and not otherwise and self._class_column not in row:
             remark = first_cell(row) if row else None
@@ -193,19 +152,22 @@ class RuleTable:
             elif cell.wide and cell not in otherwise and fold(cell.text) not in ANY:
                 sheet.report(cell, "this cell is merged across columns", "unmerge it")
 
-        mistakes_before = len(sheet.mistakes)
         rule = self._read_outcome(number, row, comments)
+        # A cell with a mistake counts as a condition, so that the row is not reported twice.
+        has_condition = False
         for column, cell in row.items():
             if cell in otherwise or column == header.numbering:
                 sheet.read(cell, str)  # reports a flaw, such as text that is struck through
             elif reader := self._readers.get(column):
-                read_trait = partial(self._trait, reader, rule.like)
-                if trait := sheet.read(cell, read_trait, reader.values.domain):
-                    rule.traits.append(trait)
+                read_cell = partial(self._read_cell, reader, rule, cell)
+                has_condition |= sheet.read(cell, read_cell, reader.values.domain) is not False
             elif column == header.column_of.get(Heading.REST) and fold(cell.text) not in ANY:
-                rule.rest = cell
+                take, is_graded = partial(self._take_rest, rule, cell), rule.like is not None
+                sheet.read(cell, partial(self._text.condition, cell, take, is_graded=is_graded))
+                has_condition = True
+            elif column in header.attributes or column in header.formulas:
+                has_condition = True
 
-        has_condition = rule.traits or rule.rest
         if otherwise:
             rule.is_default = True
             if has_condition or rule.like or rule.outcome.weight != 1:
@@ -216,14 +178,23 @@ class RuleTable:
                     "value",
                 )
         # Under the other hit policies, a row that always fits is a rule like any other.
-        elif not has_condition and self._is_list and len(sheet.mistakes) == mistakes_before:
-            # Under the other policies, a rule that always fires is not the same as `otherwise`.
-            last = next(n for n, r in reversed(sheet.rows.items()) if self._class_column in r)
-            rule.is_default = header.policy is FIRST and number == last
-            if not rule.is_default:
-                help = "give it one, or make it the last row and call it `otherwise`"
-                sheet.report(rule.cell, "this rule has no condition", help)
+        elif not has_condition and header.is_in_order:
+            self._read_unconditional(rule)
         return rule
+
+    def _read_unconditional(self, rule: RuleRow) -> None:
+        policy, rows = self._header.policy, self._sheet.rows
+        last = next((n for n in reversed(rows) if self._class_column in rows[n]), None)
+        # Under the other policies, a rule that always fires is not the same as `otherwise`.
+        rule.is_default = policy is FIRST and rule.cell.row == last
+        rule.is_start = policy is SUM and fold(rule.outcome.name or "") == START
+        if rule.is_start and any(earlier.is_start for earlier in self.rows):
+            self._sheet.report(rule.cell, f"this is a second `{START}`", "delete one")
+        elif not (rule.is_default or rule.is_start):
+            help = "give it one, or make it the last row and call it `otherwise`"
+            if policy is SUM:
+                help += f"; a number that always counts goes in a row called `{START}`"
+            self._sheet.report(rule.cell, "this rule has no condition", help)
 
     def _says_otherwise(self, cell: SheetCell) -> bool:
         if cell.column == self._class_column or len(cell.text) > 20:
@@ -234,33 +205,26 @@ class RuleTable:
             return word != "default" and all(fold(str(v)) != word for v in reader.values.values)
         return word in OTHERWISE
 
-    def _read_outcome(self, number: int, row: SheetRow, comments: list[str]) -> _RuleRow:
+    def _read_outcome(self, number: int, row: SheetRow, comments: list[str]) -> RuleRow:
         """Read all of a row but its conditions."""
         read = self._sheet.read
         cells = {heading: row.get(column) for heading, column in self._header.column_of.items()}
         class_cell = SheetCell("", number, self._class_column)
         if cells[Heading.CLASS] is None:
             self._sheet.report(class_cell, "this row has no class", "fill it in, or delete the row")
+        label, outputs = self._answers.of_row(row)
+        read_own_counts = partial(read_counts, classes=self._answers.target.values)
         outcome = Outcome(
-            cast(Value, read(cells[Heading.CLASS], self._label, self.classes.domain)),
+            label,
             self._sheet.place_of_row(number),
             escaped(comments),
             name=read(cells.get(Heading.NAME), read_name),
-            counts=read(cells.get(Heading.COUNTS), partial(read_counts, classes=self.classes))
-            or (),
+            counts=read(cells.get(Heading.COUNTS), read_own_counts) or (),
             locked=read(cells.get(Heading.LOCKED), _read_tick) or False,
             weight=read(cells.get(Heading.WEIGHT), self._vote_weight) or 1,
+            outputs=outputs,
         )
-        return _RuleRow(class_cell, outcome, read(cells.get(Heading.THRESHOLD), self._threshold))
-
-    def _label(self, text: str) -> Value:
-        label = self.classes.read_alone(text)
-        if self.classes.attribute is None:
-            if fold(text) in ANY:
-                help = f"fill in the class, or write {quote(quoted(text))} if it is called so"
-                raise Misspelt(f"{quote(text)} could be a class, or stand for none", help)
-            self.classes.record(label)
-        return label
+        return RuleRow(class_cell, outcome, read(cells.get(Heading.THRESHOLD), self._threshold))
 
     def _vote_weight(self, text: str) -> int:
         weight = 1 if fold(text) == "-" else _read_weight(text)
@@ -280,103 +244,64 @@ class RuleTable:
                 f"take it out, or set the policy `{needed}` on the sheet {SheetName.DECLARATIONS}",
             )
 
-    def _trait(self, reader: ConditionReader, like: Like | None, text: str) -> Trait | None:
-        """Read a cell under an attribute. Return None if any value fits."""
-        values = reader.values
+    def _read_cell(
+        self, reader: ComparisonReader, rule: RuleRow, cell: SheetCell, text: str
+    ) -> bool:
+        """Add a cell's condition to its rule. Return False if any value fits."""
+        values, like = reader.values, rule.like
         weight: int | None = 1
         may_have_weight = text.rstrip().endswith(")") and text not in values.values
         if may_have_weight and (weighted := _WEIGHTED.fullmatch(text)):
             text = weighted[1]
             weight = _read_weight(weighted[2]) if weighted[2] else None
-        trait = Trait(reader.read(text), weight)
-        if trait.condition is ANYTHING:
-            return None
-        if values.attribute is None:
-            for test in tests_in(trait.condition):
-                for value in values_in(test):
-                    values.record(value)
+        found = reader.read(text)
+        if found is ANYTHING:
+            return False
         if like is None and weight != 1:
             self._require_policy(CLOSEST, "a cell's weight")
             message = "a cell has a weight or is required only in a rule with a threshold"
             raise Misspelt(message, f"take it out, or fill in the column `{Heading.THRESHOLD}`")
-        if like and like.exemplar and not _fits_exemplar(trait):
+        if (
+            like
+            and like.exemplar
+            and (isinstance(found, str) or not _fits_exemplar(Trait(found, weight)))
+        ):
             raise Misspelt(*_NO_EXEMPLAR)
+        if isinstance(found, str):
+
+            def take(parsed: Rule) -> None:
+                rule.traits[cell.column] = Trait(parsed.plain, weight)
+
+            self._text.condition(cell, take, found)
+            return True
+        rule.traits[cell.column] = Trait(found, weight)
         if like and weight is not None:
             attribute = values.inferred_attribute()
-            is_measured = not any(isinstance(t, Missing) for t in tests_in(trait.condition))
+            is_measured = not any(isinstance(t, Missing) for t in tests_in(found))
             if is_measured and attribute.kind is Kind.NUMBER and attribute.range is None:
                 raise Misspelt(
                     f"{quote(attribute.name)} has no range to measure a distance against",
                     f"give it values like `0 to 100` on the sheet {SheetName.DECLARATIONS}",
                 )
-        return trait
+        return True
 
-    def _check_order(self, rules: list[_RuleRow]) -> None:
+    def _take_rest(self, rule: RuleRow, cell: SheetCell, parsed: Rule) -> None:
+        found = parsed.condition
+        rule.rest = list(found.traits if isinstance(found, Like) else map(Trait, conjuncts(found)))
+        comments = [*rule.outcome.comments, *escaped(parsed.comments)]
+        rule.outcome = replace(rule.outcome, comments=comments)
+        if rule.like and rule.like.exemplar and not all(map(_fits_exemplar, rule.rest)):
+            self._sheet.report(cell, *_NO_EXEMPLAR)
+
+    def _check_order(self) -> None:
         default_row = None
-        for rule in rules:
+        for rule in self.rows:
             if default_row:
                 first = rule.cell._replace(column=min(self._sheet.rows[rule.cell.row]))
                 message = f"this row is below `otherwise` in row {default_row}, which comes last"
                 self._sheet.report(first, message, "move it up, or delete it")
             elif rule.is_default:
                 default_row = rule.cell.row
-
-    def _read_rule_texts(self, rules: list[_RuleRow]) -> None:
-        # With nothing declared, rule text may bring in attributes that have no column.
-        allow_new = not self._attributes
-        self._declare(reader.values.inferred_attribute() for reader in self._readers.values())
-        rules = [rule for rule in rules if rule.rest]
-        if not rules:
-            return
-        cells = [(rule.rest, rule.like is not None) for rule in rules if rule.rest]
-        model = read_rule_texts(self._sheet, cells, self._attributes.values(), allow_new=allow_new)
-        if model is None:
-            return
-        self._declare(model.attributes)
-        for rule, (cell, _), parsed in zip(rules, cells, model.rules, strict=True):
-            found = parsed.condition
-            rule.rest_traits = list(found.traits) if isinstance(found, Like) else [Trait(found)]
-            comments = [*rule.outcome.comments, *escaped(parsed.comments)]
-            rule.outcome = replace(rule.outcome, comments=comments)
-            if rule.like and rule.like.exemplar and not all(map(_fits_exemplar, rule.rest_traits)):
-                self._sheet.report(cell, *_NO_EXEMPLAR)
-
-    def _declare(self, attributes: Iterable[Attribute]) -> None:
-        for attribute in attributes:
-            if attribute.name not in self._attributes:
-                self._attributes[attribute.name] = attribute
-                self._draft.columns.declared[attribute.name] = attribute
-
-    def _add_to_draft(self, rules: list[_RuleRow], ranking: list[Value]) -> None:
-        if self._header.hit_policy and not self._is_list:
-            by_hit = {
-                Hit(tidy(self._condition(rule)), rule.outcome.label, str(rule.outcome.place)): rule
-                for rule in rules
-                if not rule.is_default
-            }
-            hits = self._header.hit_policy.ordered(list(by_hit), ranking)
-            rules = [by_hit[hit] for hit in hits] + [rule for rule in rules if rule.is_default]
-        positions = {name: position for position, name in enumerate(self._attributes)}
-        for rule in rules:
-            if rule.like:
-                # Moving a column must not change the order in which distances are added.
-                traits = sorted(rule.traits, key=lambda trait: positions[trait.attribute])
-                like = replace(rule.like, traits=(*traits, *rule.rest_traits))
-                self._draft.rule(like, rule.outcome)
-            elif rule.traits or rule.rest_traits:
-                self._draft.rule(self._condition(rule), rule.outcome)
-            else:
-                self._draft.default(rule.outcome)
-
-    def _condition(self, rule: _RuleRow) -> Condition:
-        """Tests on levels become sets, since the draft takes `<` to be on numbers and dates."""
-        parts = []
-        for trait in (*rule.traits, *rule.rest_traits):
-            part = trait.condition
-            if any(self._attributes[t.attribute].kind is Kind.ORDERED for t in tests_in(part)):
-                part = normalise(part, self._attributes)
-            parts.append(part)
-        return all_of(parts)
 
 
 def _read_tick(text: str) -> bool:

@@ -3,11 +3,12 @@
 It uses openpyxl, since calamine does not tell what is struck through, hidden or noted on a cell.
 """
 
+import codecs
 import io
 import re
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -21,6 +22,7 @@ from openpyxl.worksheet.worksheet import Worksheet
 
 from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge.formats.reading.source import Source
+from rulebridge.formats.xlsx.cells import fold
 from rulebridge.language.spelling import Misspelt
 from rulebridge.language.syntax import MAX_MISTAKES
 from rulebridge.model import Domain
@@ -32,7 +34,16 @@ T = TypeVar("T")
 MAX_UNPACKED = 100_000_000
 #: The most cells that merged and linked ranges may cover. openpyxl makes an object for each.
 MAX_COVERED = 500_000
-_OLD_FORMAT = b"\xd0\xcf\x11\xe0"
+#: How the files start that Excel 97 to 2003 wrote, and those that have a password.
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+#: Other zip files, by a part that gives them away.
+_OTHER_ARCHIVES = {
+    "content.xml": "an OpenDocument file, such as an .ods spreadsheet",
+    "xl/workbook.bin": "a binary .xlsb workbook",
+    "Index/Document.iwa": "a spreadsheet of Apple's Numbers",
+}
+_CONVERT = "open it in a spreadsheet program, and save it as .xlsx; a new suffix is not enough"
+_NO_FORMULAS = "type the value itself, or a formula of the rules as text, without a leading `=`"
 _RETYPE = "format the cell as text, and type it again"
 
 
@@ -99,6 +110,33 @@ class Sheet:
         """A sheet of one column or of one row holds only notes."""
         return sum(len(row) > 1 for row in self.rows.values()) > 1
 
+    def headed(self, required: Set[str]) -> int | None:
+        """The row that has these headings, if only titles stand above it."""
+        for number, row in self.rows.items():
+            if required <= {fold(cell.text) for cell in row.values()}:
+                return number
+            if len(row) > 1:
+                break
+        return None
+
+    def records(self, headings: Sequence[str]) -> Iterator[tuple[int, dict[str, SheetCell]]]:
+        """Each row by heading, with its number. The first two headings must be there."""
+        top = self.headed(set(headings[:2]))
+        if top is None:
+            help = f"put {', '.join(map(quote, headings))} in the first row"
+            self.report(SheetCell("", 1, 1), "the headings are not at the top", help)
+            return
+        found: dict[int, str] = {}
+        for column, cell in self.rows[top].items():
+            if fold(cell.text) in set(headings) - set(found.values()):
+                found[column] = fold(cell.text)
+        for number, row in self.rows.items():
+            if number > top:
+                for column in row.keys() - found.keys():
+                    message = "this cell is under none of the sheet's headings"
+                    self.report(row[column], message, "move it to the column `comment`")
+                yield number, {found[c]: cell for c, cell in row.items() if c in found}
+
     def rows_above(self, top: int) -> list[SheetRow]:
         return [row for number, row in self.rows.items() if number < top]
 
@@ -136,10 +174,8 @@ class Sheet:
 
 
 def read_sheets(source: Source, mistakes: Mistakes) -> list[Sheet]:
-    if source.data.startswith(_OLD_FORMAT):
-        message = "this is an old .xls workbook, or one with a password"
-        raise source.error(None, message, "save it as .xlsx, without a password")
     try:
+        _refuse_other_formats(source)
         _check_size(source)
         with warnings.catch_warnings():
             # They are about charts and styles that openpyxl could not save again.
@@ -156,6 +192,28 @@ def read_sheets(source: Source, mistakes: Mistakes) -> list[Sheet]:
     except Exception as error:
         message = f"this is not an Excel workbook, or it is damaged ({quote(error)})"
         raise source.error(None, message, "save it again as .xlsx") from None
+
+
+def _refuse_other_formats(source: Source) -> None:
+    data = source.data
+    if data.startswith(_COMPOUND_FILE):
+        if "EncryptedPackage".encode("utf-16-le") in data:
+            help = "open it, remove the password, and save it again as .xlsx"
+            raise source.error(None, "this workbook is protected by a password", help)
+        kind = "an old .xls workbook, in the format of Excel 97 to 2003"
+    elif data.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            parts = set(archive.namelist())
+        kind = next((own for part, own in _OTHER_ARCHIVES.items() if part in parts), "")
+    elif not data.strip():
+        raise source.error(None, "this file is empty", "save it again as .xlsx")
+    elif data.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<"):
+        kind = "a web page or an XML file"
+    else:
+        is_text = b"\0" not in data[:4096] or data.startswith(codecs.BOM_UTF16_LE)
+        kind = "plain text, such as a CSV file" if is_text else ""
+    if kind:
+        raise source.error(None, f"this is {kind}, and not an .xlsx workbook", _CONVERT)
 
 
 def _check_size(source: Source) -> None:
@@ -227,8 +285,8 @@ def _cell(found: Any) -> SheetCell:
         # LibreOffice saves a boolean so.
         text = text[1:-2].lower()
     elif found.data_type in ("f", "e"):
-        what = "a formula" if found.data_type == "f" else f"the error {quote(text)}"
-        flaw = f"this cell holds {what}", "type the value itself; put text in double quotes"
+        what = "a formula of Excel's own" if found.data_type == "f" else f"the error {quote(text)}"
+        flaw = f"this cell holds {what}", _NO_FORMULAS
     elif isinstance(value, bool):
         text = text.lower()
     elif isinstance(value, int | float):

@@ -4,7 +4,7 @@ import io
 import math
 import zipfile
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from textwrap import wrap
@@ -21,7 +21,7 @@ from openpyxl.writer.excel import ExcelWriter
 from rulebridge._support.diagnostics import RulebridgeError, quote
 
 #: Excel's limits. It counts a cell's length in UTF-16 units.
-MAX_CELL, MAX_COLUMNS = 32_767, 16_384
+MAX_CELL, MAX_COLUMNS, MAX_TITLE = 32_767, 16_384, 31
 #: The earliest time that a zip file can hold.
 _EPOCH = datetime(1980, 1, 1)
 #: In characters. A sheet that is wider prints on several pages across.
@@ -47,6 +47,8 @@ class ColumnStyle:
 
 
 INPUT = ColumnStyle("Condition", "DDE7F3")
+WORKED_OUT = ColumnStyle("Worked out", "FCF0D6")
+OUTPUT = ColumnStyle("Output", "DFEEDA")
 ANSWER = ColumnStyle("Answer", "DFEEDA", bold=True)
 ASIDE = ColumnStyle("Aside", "EDEDED", "595959")
 
@@ -71,12 +73,15 @@ class TextSheet:
     frozen: int = 0
     #: What each printed page says at its top.
     caption: str = ""
+    #: The positions among `rows` of those that open a section.
+    sections: Container[int] = ()
+    has_green_tab: bool = False
 
 
 def workbook(sheets: Sequence[TextSheet]) -> bytes:
     book = Workbook()
     book.remove(book.worksheets[0])
-    for style in (INPUT, ANSWER, ASIDE):
+    for style in (INPUT, WORKED_OUT, ANSWER, OUTPUT, ASIDE):
         named = NamedStyle(style.name)
         _apply_style(named, style)
         book.add_named_style(named)
@@ -111,7 +116,10 @@ def _fill(sheet: Worksheet, content: TextSheet) -> None:
         sheet.column_dimensions[letter].width = width
         _apply_style(sheet.column_dimensions[letter], column.style)
         for row, text in enumerate(texts, start=1):
-            if text:
+            if row - 2 in content.sections:
+                _write(sheet, row, number, text, ANSWER)
+                sheet.cell(row, number).fill = PatternFill("solid", fgColor=ANSWER.heading_fill)
+            elif text:
                 _write(sheet, row, number, text, column.style)
             if len(text) > width - _PADDING or "\n" in text:
                 lines = sum(len(wrap(line, width - _PADDING)) or 1 for line in text.split("\n"))
@@ -130,6 +138,8 @@ def _fill(sheet: Worksheet, content: TextSheet) -> None:
     # LibreOffice does not fit rows to their wrapped text on opening.
     for row, needed in lines_in_row.items():
         sheet.row_dimensions[row].height = min(needed * _LINE_HEIGHT, _MAX_HEIGHT)
+    if content.has_green_tab:
+        sheet.sheet_properties.tabColor = "70AD47"
     sheet.freeze_panes = f"{get_column_letter(content.frozen + 1)}2"
     _set_up_printing(sheet, content, pages_across=math.ceil(total_width / _PAGE_WIDTH))
 
@@ -148,12 +158,12 @@ def _write(sheet: Worksheet, row: int, column: int, text: str, style: ColumnStyl
             f"than Excel's limit of {MAX_CELL:,} characters: {quote(text)}",
             "shorten it, split the rule, or declare a long list of values as `text`",
         )
-    cell = sheet.cell(row, column, text)
+    cell = sheet.cell(row, column, text or None)
     # openpyxl takes `=1+1` for a formula, and `#N/A` for an error.
     cell.data_type = "s"
     # Setting font, alignment and format for each cell is much slower.
     cell.style = style.name
-    if text[0] in "=+-@":
+    if text.startswith(("=", "+", "-", "@")):
         cell.quotePrefix = True
 
 
@@ -167,5 +177,6 @@ def _set_up_printing(sheet: Worksheet, content: TextSheet, pages_across: int) ->
         sheet.print_title_cols = f"A:{get_column_letter(content.frozen)}"
     assert sheet.oddHeader is not None
     assert sheet.oddFooter is not None
-    sheet.oddHeader.left.text = content.caption or content.title
+    # An `&` starts a code there.
+    sheet.oddHeader.left.text = (content.caption or content.title).replace("&", "&&")
     sheet.oddFooter.right.text = "Page &P of &N"
