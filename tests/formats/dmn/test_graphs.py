@@ -1,0 +1,282 @@
+"""Decisions that use each other, as Kogito, Trisotech and Camunda's Modeler write them."""
+
+import pytest
+
+import rulebridge as rb
+from tests.formats.dmn.documents import (
+    context,
+    decided,
+    decision,
+    definitions,
+    given,
+    knowledge,
+    literal,
+    read,
+    table,
+    text,
+)
+from tests.helpers.xml_checks import assert_damage_is_survived
+
+PARCEL = """<itemDefinition name="tParcel">
+  <itemComponent name="Weight in kg"><typeRef>number</typeRef></itemComponent>
+  <itemComponent name="Packed"><typeRef>time</typeRef></itemComponent>
+  <itemComponent name="Labels" isCollection="true"><typeRef>string</typeRef></itemComponent>
+  <itemComponent name="To">
+    <itemComponent name="Zone">
+      <typeRef>feel:string</typeRef><allowedValues><text>"near", "far"</text></allowedValues>
+    </itemComponent>
+  </itemComponent>
+</itemDefinition>""" + given("The parcel", "tParcel")
+TARIFF = decision(
+    "Tariff",
+    table(
+        ["The parcel.To.Zone", "The parcel.Weight in kg", "The parcel.Packed"],
+        ["Price", "Days"],
+        '"near" | -    | - | 4                           | 1',
+        '"far"  | <= 2 | - | 9                           | 3',
+        '"far"  | > 2  | - | 5 * The parcel.Weight in kg | 6',
+        policy="UNIQUE",
+    ),
+)
+LATE = context(
+    ("Door-to-door days", literal("Tariff.Days + Days in depot")),
+    (None, literal('if Door-to-door days > 5 and Tariff.Price > 10 then "refund" else "none"')),
+)
+SHIPPING = PARCEL, given("Days in depot", "number"), TARIFF, decision("Claim", LATE, "Tariff")
+HEAVY = {"The parcel.To.Zone": "far", "The parcel.Weight in kg": 3}
+CAMUNDA = (
+    ' namespace="http://camunda.org/schema/1.0/dmn" xmlns:c="http://camunda.org/schema/1.0/dmn"'
+    ' xmlns:m="http://camunda.org/schema/modeler/1.0"'
+)
+
+
+def test_a_context_uses_the_outputs_of_a_table_on_the_parts_of_an_input():
+    rules = read(*SHIPPING)
+
+    assert decided(rules, **HEAVY, **{"Days in depot": 0}) == {
+        "Price": 15,
+        "Days": 6,
+        "Door-to-door days": 6,
+        "Claim": "refund",
+    }
+    assert decided(rules, **HEAVY)["Claim"] == "none"
+    assert rules.model.attribute["The parcel.To.Zone"].values == ("near", "far")
+
+
+def test_only_what_the_target_needs_is_read():
+    other = decision("Other", literal("for n in 1..3 return n"))
+    unused = SHIPPING[-1].replace(
+        "\n",
+        '<informationRequirement><requiredDecision href="#Other"/></informationRequirement>',
+        1,
+    )
+
+    rules = read(*SHIPPING, other, target="Tariff")
+
+    assert decided(rules, **HEAVY) == {"Tariff": 15, "Days": 6}
+    assert list(rules.model.attribute) == list(HEAVY)
+    assert read(*SHIPPING[:-1], unused, other) == read(*SHIPPING)
+    with pytest.raises(rb.RulebridgeError, match="name one as the target: `Claim`, `Other`"):
+        read(*SHIPPING, other)
+
+
+def test_outputs_of_the_same_name_are_told_apart():
+    first, second = (
+        decision(n, table(["x"], ["ok", "fee"], f"> 0 | true | {f}")) for n, f in ("A1", "B2")
+    )
+
+    rules = read(first, second, decision("z", literal("10 * A.fee + B.fee"), "A", "B"))
+
+    assert decided(rules, x=1) == {"ok": True, "fee": 1, "ok_2": True, "B.fee": 2, "z": 12}
+
+
+@pytest.mark.parametrize(
+    ("feel", "expected"),
+    [
+        ('list contains(Risks.name, "old")', [False, False, True]),
+        ("t in Risks.name", [False, True, True]),
+        ("count(Risks.name)", [0, 1, 2]),
+        ("count(Risks)", [0, 1, 2]),
+        ("sum(Risks.points)", [None, 3, 8]),
+        ("max(Risks.points)", [None, 3, 5]),
+    ],
+)
+def test_the_list_of_a_table_can_be_searched_and_added_up(feel, expected):
+    rows = '> 1 | "big" | 3', '> 2 | "old" | 5'
+    risks = decision("Risks", table(["x"], ["name", "points"], *rows, policy="COLLECT"))
+
+    rules = read(risks, decision("z", literal(feel), "Risks"))
+
+    assert [decided(rules, x=x, t="big")["z"] for x in (1, 2, 3)] == expected
+
+
+BAND = knowledge("Size band", ["size", "cut"], table(["size"], ["band"], '< cut | "S"', '- | "L"'))
+INVOCATION = f"""<invocation>{literal("Size band")}
+  <binding><parameter name="cut"/>{literal("10")}</binding>
+  <binding><parameter name="size"/>{literal("2 * x")}</binding>
+</invocation>"""
+
+
+@pytest.mark.parametrize(
+    "box",
+    [INVOCATION, literal("Size band(2 * x, 10)"), literal("Size band(cut: 10, size: 2 * x)")],
+)
+def test_a_decision_may_invoke_a_business_knowledge_model(box):
+    rules = read(given("x", "number"), BAND, decision("z", box))
+
+    assert rules.target == "z"
+    assert rules.predict([{"x": 4}, {"x": 5}]).tolist() == ["S", "L"]
+
+
+def test_a_business_knowledge_model_may_be_the_target():
+    rules = read(BAND, decision("z", INVOCATION), target="Size band")
+
+    assert decided(rules, size=1, cut=2) == {"Size band": "S"}
+
+
+def test_a_boxed_conditional():
+    parts = (
+        f"<{tag}>{literal(feel)}</{tag}>"
+        for tag, feel in {"if": "x > 1", "then": "x", "else": "0"}.items()
+    )
+
+    rules = read(decision("z", f"<conditional>{''.join(parts)}</conditional>"))
+
+    assert rules.predict([{"x": 2}, {"x": None}]).tolist() == [2, 0]
+
+
+def test_a_long_chain_needs_no_recursion():
+    chain = [decision(f"d{n}_", literal(f"d{n - 1}_ + 1"), f"d{n - 1}_") for n in range(1, 600)]
+
+    rules = read(*reversed(chain), decision("d0_", literal("x")), given("x", "number"))
+
+    assert rules.predict({"x": 1}).tolist() == [600]
+
+
+def doubling(levels):
+    calls = (knowledge(f"f{n}", "x", literal(f"f{n + 1}(x) = f{n + 1}(x)")) for n in range(levels))
+    return [*calls, knowledge(f"f{levels}", "x", literal("1")), decision("z", literal("f0(1)"))]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "says"),
+    [
+        (
+            [decision("a", literal("b"), "b"), decision("b", literal("a"), "a")],
+            "require each other",
+        ),
+        ([decision("a", literal("b"), "b")], "`#b` is not in this file"),
+        ([decision("a", "")], "`a` has no table or expression"),
+        ([decision("a", "<relation/>")], "a boxed `relation`"),
+        ([PARCEL, decision("a", literal("The parcel.To.Zoen"))], "did you mean `Zone`"),
+        ([PARCEL, decision("a", literal("The parcel.Packed = null"))], "has the type `time`"),
+        ([PARCEL, decision("a", literal('"x" in The parcel.Labels'))], "has the type `list`"),
+        ([PARCEL, TARIFF, decision("a", literal("Tariff > 1"), "Tariff")], "several outputs"),
+        ([knowledge("f", "x", literal("f(x)")), decision("a", literal("f(1)"))], "calls itself"),
+        ([BAND, decision("a", literal("Size band(1)"))], "takes 2 arguments"),
+        ([BAND, decision("a", INVOCATION.replace('"cut"', '"cat"'))], "no parameter `cat`"),
+        (doubling(40), "more than 1,000 steps"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_at_its_line(nodes, says):
+    with pytest.raises(rb.RulebridgeError, match=rf"(?s)(?=.*<rules>:\d+).*{says}"):
+        read(*nodes)
+
+
+def modelled(name, box, *required):
+    """Camunda's Modeler gives a table no variable."""
+    return decision(name.title(), box, *required, id=name, has_variable=False)
+
+
+def in_camunda(*nodes, version=7, **options):
+    platform = {7: "Camunda Platform", 8: "Camunda Cloud"}[version]
+    return read(*nodes, attributes=f'{CAMUNDA} m:executionPlatform="{platform}"', **options)
+
+
+LOAD = modelled("load", table(["crates: integer"], ["weight: double"], "> 5 | 2.5", " | 1"))
+TRUCK = modelled("truck", table(["weight: double"], ["kind", "crew"], '> 2 | "big" | 2'), "load")
+
+
+def test_camunda_7_passes_on_outputs_by_their_names_to_any_depth():
+    fee = modelled("fee", table(["kind"], ["euros"], '"big" | weight * crew', "| 0"), "truck")
+
+    rules = in_camunda('<inputData id="i" name="Number of crates"/>', LOAD, TRUCK, fee)
+
+    assert decided(rules, crates=6) == {"weight": 2.5, "kind": "big", "crew": 2, "euros": 5}
+    assert list(rules.model.attribute) == ["crates"]
+    for target in ("Truck", "truck", "kind"):
+        assert decided(in_camunda(LOAD, TRUCK, fee, target=target), crates=6)[target] == "big"
+
+
+def test_camunda_8_passes_on_results_by_the_ids_of_decisions():
+    truck = TRUCK.replace("<text>weight", "<text>load")
+    fee = modelled("fee", table(["truck.kind"], ["euros"], '"big" | truck.crew + crew'), "truck")
+
+    rules = in_camunda(
+        LOAD, truck.replace('"crew"', '"men"'), fee.replace(".crew", ".men"), version=8
+    )
+
+    assert decided(rules, crates=6, crew=10)["euros"] == 12
+    assert list(in_camunda(LOAD, TRUCK, version=8).model.attribute) == ["weight"]
+
+
+NAMED = f'<input c:inputVariable="n">{text("inputExpression", "count")}</input>'
+IN_JUEL = (
+    f"""<input>{text("inputExpression", "${order.total}", ' expressionLanguage="juel"')}</input>"""
+)
+SPAN = '[date and time("2024-01-01T00:00:00")..date and time("2024-01-31T23:59:59")]'
+
+
+@pytest.mark.parametrize(
+    ("head", "cell", "fits", "other"),
+    [
+        (NAMED, "n > 1 and n < limit", {"count": 2, "limit": 3}, {"count": 3, "limit": 3}),
+        ("code: string", 'starts with(cellInput, "A")', {"code": "AB"}, {"code": "BA"}),
+        ("code: string", "'A'", {"code": "A"}, {"code": "B"}),
+        ("code: string", "age > 18", {"age": 19}, {"age": 18}),
+        ("", "age > 18", {"age": 19}, {"age": None}),
+        ("`order-size`: long", "< 5", {"order-size": 4}, {"order-size": 5}),
+        (IN_JUEL, ">= 5", {"order.total": 5}, {"order.total": 4}),
+        ("due: date", SPAN, {"due": "2024-01-31"}, {"due": "2024-02-01"}),
+    ],
+)
+def test_camundas_cells(head, cell, fits, other):
+    rules = in_camunda(modelled("d", table([head], ["z"], f"{cell} | true", " | false")))
+
+    assert [decided(rules, **row)["z"] for row in (fits, other)] == [True, False]
+
+
+def test_a_script_is_refused_by_its_language():
+    code = modelled("d", table(["x"], ["z"], "x > 1 && y | 1"))
+
+    with pytest.raises(rb.RulebridgeError, match="the language `groovy`"):
+        in_camunda(code.replace("<inputEntry", '<inputEntry expressionLanguage="groovy"'))
+
+
+def test_empty_outputs():
+    rows = '> 2 | | "why"', '> 1 | "a" | ', " | | "
+    first, listed = (
+        table(["x"], ["z", "w"], *r, policy=p) for r, p in ((rows, "FIRST"), (rows[1:], "COLLECT"))
+    )
+
+    rules = in_camunda(modelled("d", first))
+
+    assert [decided(rules, x=x) for x in (3, 2, 1)] == [
+        {"z": None, "w": "why"},
+        {"z": "a", "w": None},
+        {"z": None, "w": None},
+    ]
+    assert decided(in_camunda(modelled("d", listed)), x=2) == {"z": ["a"], "w": [None]}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        definitions(*SHIPPING),
+        definitions(given("x", "number"), BAND, decision("z", INVOCATION)),
+        definitions(LOAD, TRUCK, attributes=CAMUNDA),
+    ],
+    ids=["context", "invocation", "camunda"],
+)
+def test_a_damaged_graph_gives_an_error_and_no_traceback(code):
+    assert_damage_is_survived(code, "dmn")
