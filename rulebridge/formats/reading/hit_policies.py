@@ -82,6 +82,10 @@ class DecisionTable:
     #: The names in its conditions that other steps give, and so cannot take every value.
     derived: Collection[str] = ()
 
+    @property
+    def all_rows(self) -> list[TableRow]:
+        return [*self.rows, self.default] if self.default else list(self.rows)
+
 
 def add_table(draft: Draft, step: DecisionDraft, table: DecisionTable) -> None:
     """Give a step, which may be the draft itself, its policy, rules and outputs.
@@ -155,7 +159,7 @@ def _add_list(
 
 
 def _add_sum(step: DecisionDraft, table: DecisionTable, default: Sequence[TableRow]) -> None:
-    """A first row that always fits is the start."""
+    """A first row that always fits is the start, unless the step has one."""
     step.policy, rows = SUM, list(table.rows)
     is_count = table.hit_policy == "COLLECT COUNT"
     if is_count:
@@ -174,7 +178,7 @@ def _add_sum(step: DecisionDraft, table: DecisionTable, default: Sequence[TableR
         return replace(row.outcome, label=value)
 
     always_fits = any(row.condition == ALWAYS for row in rows)
-    if rows and rows[0].condition == ALWAYS:
+    if rows and rows[0].condition == ALWAYS and step.start is None:
         if len(rows) == 1:
             step.default(points(rows[0]))
             return

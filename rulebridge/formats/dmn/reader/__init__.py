@@ -1,14 +1,23 @@
 """DMN 1.1 to 1.5: one decision, with the decisions and business knowledge models that it uses."""
 
+from collections.abc import Mapping
+
 from rulebridge._support.diagnostics import quote
 from rulebridge._support.xmltree import Element
+from rulebridge.formats.dmn.reader.exported import (
+    Otherwise,
+    add_probability,
+    is_probability,
+    otherwise_in,
+)
 from rulebridge.formats.dmn.reader.expressions import Scope
 from rulebridge.formats.dmn.reader.graph import Graph, step_name
-from rulebridge.formats.dmn.reader.inputs import description
+from rulebridge.formats.dmn.reader.inputs import description, has_tags
 from rulebridge.formats.dmn.reader.logic import KNOWN, Logic
 from rulebridge.formats.dmn.reader.meanings import Collected, Context, Knowledge, Meaning, Steps
 from rulebridge.formats.dmn.reader.table import Table, variable_of
-from rulebridge.formats.dmn.reader.votes import add_votes, totals_of
+from rulebridge.formats.dmn.reader.votes import Vote, vote_in
+from rulebridge.formats.dmn.vocabulary import NOTES
 from rulebridge.formats.reading.draft import Local
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.reading.xml_file import XmlFile
@@ -16,6 +25,9 @@ from rulebridge.model import Model
 from rulebridge.model.formulas import Reference
 
 __all__ = ["read_dmn"]
+
+#: How several decisions of an export make one step, if they do.
+_Shape = Vote | Otherwise | None
 
 
 def read_dmn(source: Source) -> Model:
@@ -31,6 +43,8 @@ class _Decisions:
     def __init__(self, file: XmlFile) -> None:
         self._file, self._graph, self._steps = file, Graph(file), Steps(file)
         self._logic = Logic(self._steps, self._graph.dialect())
+        #: For each decision that is needed, those that it uses.
+        self._uses: dict[Element, list[Element]] = {}
         #: What each decision that has been read gives.
         self._results: dict[Element, Meaning] = {}
 
@@ -38,49 +52,72 @@ class _Decisions:
         file, graph, steps = self._file, self._graph, self._steps
         draft, wanted = file.draft, file.source.target
         named = graph.named(wanted)
-        # An export also holds the steps that its main decision does not need.
-        whole = graph.finals() if steps.is_export and len(draft.tagged) > 1 else []
-        main = named or (whole[-1] if whole else graph.final())
-        is_final = named is None or named in (whole or graph.finals())[-1:]
-        draft.header += [*file.take_comments(file.root, inner=False), *description(file.root)]
-        self._uses = graph.in_order([*whole, main] if is_final else [main])
+        main = named or graph.final()
+        is_main_of_export = steps.is_export and main is graph.final()
+        self._uses = graph.in_order(graph.decisions if is_main_of_export else self._around(main))
         names = {node: Local(step_name(node)) for node in self._uses}
         if wanted and named and wanted not in graph.outputs_of(named)[1:]:
             names[main] = Local(wanted)
         steps.taken.update(map(str, names.values()))
-        steps.classifier = names[main] if is_final and not whole else None
-        if not whole:
-            draft.tagged = {n: own for n, own in draft.tagged.items() if n in steps.taken}
-        self._totals = {node: totals_of(node, used) for node, used in self._uses.items()}
-        counted = {total for totals in self._totals.values() for total in totals.values()}
-        for node, used in self._uses.items():
-            counted.difference_update(set(used) - set(self._totals[node].values()))
-        for node in self._uses:
-            if node not in counted:
-                self._read(node, names[node], is_main=node is main)
+        if (is_main_of_export or not named) and not any(map(has_tags, graph.decisions)):
+            steps.classifier = names[main]
+        draft.tagged = {name: own for name, own in draft.tagged.items() if name in steps.taken}
+        header = [*file.take_comments(file.root, inner=False), *description(file.root)]
+        draft.header += [line for line in header if line not in NOTES.values()]
+
+        shapes = {node: self._shape(node) for node in self._uses}
+        helpers = self._only_helpers(shapes) - {main}
+        for node, shape in shapes.items():
+            if node not in helpers:
+                self._read(node, shape, names[node], is_main=node is main)
         name = self._main_step(main, names[main])
         draft.footer += file.take_comments(file.root)
-        draft.footer += [line for own in main.findall("decisionTable") for line in description(own)]
+        for node in (main, *(shape.helpers if (shape := shapes[main]) else ())):
+            draft.footer += [line for t in node.findall("decisionTable") for line in description(t)]
         return draft.finish_at(name)
 
-    def _read(self, node: Element, name: Local, *, is_main: bool) -> None:
+    def _around(self, main: Element) -> list[Element]:
+        """A decision, with the one that gives its probability in an export."""
+        others = filter(is_probability, self._graph.decisions if self._steps.is_export else ())
+        return [main, *(own for own in others if main in self._graph.required(own))]
+
+    def _shape(self, decision: Element) -> _Shape:
+        found = vote_in(decision, self._uses)
+        if found is None and self._steps.is_export:
+            return otherwise_in(decision, self._uses[decision])
+        return found
+
+    def _only_helpers(self, shapes: Mapping[Element, _Shape]) -> set[Element]:
+        """The decisions that are read as a part of another, and that nothing else uses."""
+        helpers = {own for shape in shapes.values() if shape for own in shape.helpers}
+        for node in reversed(self._uses):
+            if node not in helpers:
+                own = shape.helpers if (shape := shapes[node]) else []
+                used = (other for part in (node, *own) for other in self._uses[part])
+                helpers -= set(used) - set(own)
+        return helpers
+
+    def _read(self, node: Element, shape: _Shape, name: Local, *, is_main: bool) -> None:
         file, steps = self._file, self._steps
         file.check(node)
         steps.owner, steps.element = variable_of(node) or name, node
-        comments = [*file.take_comments(node, inner=False), *description(node)]
+        comments = file.take_comments(node, inner=False)
+        comments += [] if has_tags(node) else description(node)
         if is_main:
             file.draft.header += comments
         else:
             steps.comments[name] = comments
         with file.source.at(node.line):
+            if steps.is_export and is_probability(node):
+                add_probability(node, self._scope(node))
+                return
             if node.tag == "businessKnowledgeModel":
                 result = self._call_on_inputs(node, name)
-            elif totals := self._totals[node]:
-                tables = {label: self._table(own) for label, own in totals.items()}
-                last = Table(
-                    self._logic.scope, file.one(node, "decisionTable"), node.find("variable")
-                )
-                result = add_votes(steps.open(name, last.element.line), last, tables)
+            elif isinstance(shape, Vote):
+                result = shape.read(steps.open(name, node.line), self._table)
+            elif isinstance(shape, Otherwise):
+                step = steps.open(name, node.line)
+                result = shape.read(step, self._table(shape.hits), self._scope(node))
             else:
                 result = self._logic.read(node, self._scope(node), name)
             # A decision that only repeats another name is a step all the same.
@@ -89,12 +126,13 @@ class _Decisions:
 
     def _table(self, decision: Element) -> Table:
         self._file.check(decision)
-        return Table(self._scope(decision), self._file.one(decision, "decisionTable"))
+        table = self._file.one(decision, "decisionTable")
+        return Table(self._scope(decision), table, decision.find("variable"))
 
     def _scope(self, decision: Element) -> Scope:
         """An input hides an output of the same name, and a nearer decision a further one."""
         names: dict[str, Meaning] = {}
-        used = self._uses[decision][::-1]
+        used = [other for other in reversed(self._uses[decision]) if other in self._results]
         for other in used:
             result = self._results[other]
             for output in self._graph.outputs_of(other):

@@ -23,6 +23,7 @@ from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import (
     Condition,
     Domain,
+    Has,
     Inline,
     Member,
     Op,
@@ -32,7 +33,7 @@ from rulebridge.model import (
     tests_in,
 )
 from rulebridge.model.formulas import Absent, Reference
-from rulebridge.model.tidy import NEVER, both, complement, either, tidy
+from rulebridge.model.tidy import NEVER, both, complement, either, negation, tidy
 
 
 class Comparisons:
@@ -53,11 +54,13 @@ class Comparisons:
             self._steps.caveat("rules take empty text for null too, where this file does not")
 
     def use_false(self, truth: Truth) -> None:
-        """A text test is false for "", and unknown for null."""
+        """A test is false on "" and on an empty list, but unknown on null."""
         for test in tests_in(truth.false):
-            name = test.attribute
-            if isinstance(name, Inline) and isinstance(name.definition, TextTest):
-                self._with_null.add(name.definition.attribute)
+            asked = test.attribute.definition if isinstance(test.attribute, Inline) else None
+            if isinstance(asked, TextTest):
+                self._with_null.add(asked.attribute)
+            elif isinstance(asked, Has) and not self._steps.is_export:
+                self._steps.caveat("where no row fits, a list is empty; in some engines it is null")
 
     def compare(self, left: Meaning, op: Op, right: Meaning) -> Truth:
         if isinstance(left, Total | EndOfDay) and not isinstance(right, Total | EndOfDay):
@@ -71,8 +74,7 @@ class Comparisons:
             case Duration(days, "days"), Duration(other_days, "days"):
                 return self.compare(days, op, other_days)
         if op in (Op.EQ, Op.NE):
-            equal = self._equal(left, right)
-            truth = Truth(equal, complement(equal))
+            truth = self._equal(left, right)
             return truth if op is Op.EQ else ~truth
         if isinstance(right, EndOfDay):
             op, right = Op.GT if op.is_lower_bound else Op.LE, right.day
@@ -92,22 +94,26 @@ class Comparisons:
                 steps.require(one, domain, f"{describe(other)} of the type")
         return _canonical(first), _canonical(second)
 
-    def _equal(self, left: Meaning, right: Meaning) -> Condition:
+    def _equal(self, left: Meaning, right: Meaning) -> Truth:
         steps = self._steps
         if isinstance(left, Truth) or isinstance(right, Truth):
-            return self._agree(left, right)
+            return _certain(self._agree(left, right))
         first, second = self._alike(left, right)
         are_names = isinstance(first, Reference) and isinstance(second, Reference)
         if are_names and steps.domain(first) is Domain.BOOLEAN:
-            return self._agree(first, second)
+            return _certain(self._agree(first, second))
         for one, other in ((first, second), (second, first)):
             if isinstance(one, Reference) and constant_in(other) is None:
                 self._with_null.add(one.attribute)
             elif isinstance(one, Reference) and other == "":
                 self._with_empty.update([one.attribute] if steps.may_be_empty(one) else [])
-                return NEVER
-        are_null = both([missing(first), missing(second)])
-        return tidy(either([formulas.compare(first, Op.EQ, second).true, are_null]))
+                return Truth.constant(False)
+        equal, unequal = formulas.compare(first, Op.EQ, second)
+        no_first, no_second = missing(first), missing(second)
+        only_one = both([no_first, negation(no_second)]), both([negation(no_first), no_second])
+        return Truth(
+            tidy(either([equal, both([no_first, no_second])])), tidy(either([unequal, *only_one]))
+        )
 
     def _agree(self, left: Meaning, right: Meaning) -> Condition:
         """Where two conditions are both true, both false or both null."""
@@ -135,8 +141,7 @@ class Comparisons:
 
     def any_of(self, truths: Sequence[Truth], items: Sequence[Meaning]) -> Truth:
         if all(isinstance(item, Absent | str | int | float) for item in items):
-            listed = tidy(either(truth.true for truth in truths))
-            return Truth(listed, complement(listed))
+            return _certain(tidy(either(truth.true for truth in truths)))
         return Truth.joined(Connective.OR, truths)
 
     def _in_list(self, subject: Meaning, listed: Collected) -> Truth:
@@ -144,15 +149,15 @@ class Comparisons:
         if (value := constant_in(wanted)) is not None and value != "":
             self._alike(Reference(listed.name), value)
             return formulas.has(listed.name, value)
-        values = [constant_in(row.results[0]) for row in (*listed.rows, listed.default) if row]
+        values = [constant_in(row.results[listed.position]) for row in listed.table.all_rows]
         if None in values:
             raise unsupported("a search for a computed value in a list of computed values")
         found = either(
-            both([formulas.has(listed.name, own).true, self._equal(wanted, own)])
+            both([formulas.has(listed.name, own).true, self._equal(wanted, own).true])
             for own in dict.fromkeys(values)
             if own is not None
         )
-        return Truth(found, complement(found))
+        return _certain(found)
 
     def text_test(self, text: Meaning, match: TextMatch, part: Meaning) -> Truth:
         operand = self._steps.operand(text)
@@ -162,6 +167,10 @@ class Comparisons:
         if not part and isinstance(operand, Reference):
             self._with_null.add(operand.attribute)
         return formulas.text_test(operand, match, part)
+
+
+def _certain(condition: Condition) -> Truth:
+    return Truth(condition, complement(condition))
 
 
 def _unknown(truth: Truth) -> Condition:

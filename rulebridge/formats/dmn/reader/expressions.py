@@ -6,13 +6,14 @@ import re
 from collections import ChainMap
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 from rulebridge._support.diagnostics import nearest, quote, suggest
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.reader import feel
 from rulebridge.formats.dmn.reader.comparisons import Comparisons
-from rulebridge.formats.dmn.reader.feel import Node, Spellings, name_of, parts, unsupported
+from rulebridge.formats.dmn.reader.feel import Node, Spellings, matched, name_of, parts, unsupported
 from rulebridge.formats.dmn.reader.functions import Functions
 from rulebridge.formats.dmn.reader.meanings import (
     Cases,
@@ -24,15 +25,25 @@ from rulebridge.formats.dmn.reader.meanings import (
     Steps,
     Unusable,
 )
+from rulebridge.formats.dmn.vocabulary import YEARS
+from rulebridge.formats.reading.absorption import readable
 from rulebridge.formats.reading.draft import Local
+from rulebridge.formats.reading.formulas import Operand, without_guards
 from rulebridge.formats.reading.lowering import Connective, Truth
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Condition, Domain, Op
-from rulebridge.model.formulas import Absent, Operator, Reference
-from rulebridge.model.tidy import ALWAYS
+from rulebridge.model.formulas import Absent, Formula, Function, Operator, Reference
+from rulebridge.model.tidy import ALWAYS, tidy
 
 #: What Camunda's other languages share with FEEL: a name or a constant, perhaps in `${..}`.
 _PLAIN = re.compile(r"""(?:[$#]\{\s*)?([\w.]+|-[\d.]+|"[^"\\$]*"|'[^"'\\$]*')(?:\s*\})?""")
+
+#: `X`, with `Y` in place of null, or with null in place of "" as rules have it anyway.
+_FOR_NULL = (
+    "if X = null then Y else X",
+    "if X != null then X else Y",
+    'if X != "" then X else null',
+)
 
 
 @dataclass(frozen=True)
@@ -89,15 +100,19 @@ class Scope:
         with self.steps.file.source.at(holder.line):
             return feel.parse(self.dialect.spellings.masked(text, is_in_scope), start)
 
-    def read(self, holder: Element) -> Meaning:
-        """An empty expression is null."""
+    def read(self, holder: Element, part: Node | None = None) -> Meaning:
+        """The expression in an element, or a part of it. An empty one is null."""
         self.steps.element = holder
         with self.steps.file.source.at(holder.line):
             reader = _Reader(self, Comparisons(self.steps))
-            node = self.parse(holder)
+            node = part or self.parse(holder)
             if holder.tag == "inputExpression" and (name := name_of(node)):
                 return reader.named(name, is_heading=True)
             return reader.whole(node)
+
+    def operand(self, holder: Element, part: Node | None = None) -> Operand:
+        with self.steps.file.source.at(holder.line):
+            return self.steps.operand(self.read(holder, part))
 
     def named(self, name: str) -> Meaning:
         return _Reader(self, Comparisons(self.steps)).named(name)
@@ -174,6 +189,8 @@ class _Reader:
                 return whole
             case "negative":
                 return functions.negative(self.meaning(own[0]))
+            case "sum" if age := matched(YEARS.format(start="A", end="B"), node):
+                return functions.span(Function.YEARS, *map(self.meaning, (age["A"], age["B"])))
             case "sum" | "product":
                 result = self.meaning(own[0])
                 for operator, operand in zip(own[1::2], own[2::2], strict=True):
@@ -214,6 +231,12 @@ class _Reader:
                 return comparisons.among(subject, Range([(Op.GE, low), (Op.LE, high)]))
             case "among":
                 return comparisons.among(*map(self.meaning, own))
+        if node.data == "conjunction":
+            own = [
+                part
+                for part, following in pairwise([*own, None])
+                if not _guards_list(part, following)
+            ]
         truths = [self._steps.truth(self.meaning(part)) for part in own]
         if node.data == "negation":
             comparisons.use_false(truths[0])
@@ -234,23 +257,28 @@ class _Reader:
     def _choice(self, node: Node) -> Meaning:
         """A null condition takes the `else`."""
         cases: list[tuple[Condition, Meaning]] = []
-        while node.data == "choice":
-            if (guarded := self._guarded(node)) is not None:
-                return Cases([*cases, (ALWAYS, guarded)]) if cases else guarded
+        while node.data == "choice" and not any(matched(own, node) for own in _FOR_NULL):
             test, then, node = parts(node)
             cases.append((self._steps.truth(self.meaning(test)).true, self.meaning(then)))
-        return Cases([*cases, (ALWAYS, self.meaning(node))])
+        last = self._for_null(node) if node.data == "choice" else self.meaning(node)
+        if len(cases) != 1 or not isinstance(last, Absent):
+            return Cases([*cases, (ALWAYS, last)]) if cases else last
+        # `if .. then .. else null` may only guard against what would be null anyway.
+        guard, guarded = cases[0]
+        if (
+            isinstance(guarded, Formula)
+            and without_guards(tidy(readable(guard)), guarded) == ALWAYS
+        ):
+            return guarded
+        whole = Cases([*cases, (ALWAYS, last)])
+        return self._steps.truth(whole) if isinstance(guarded, Truth) else whole
 
-    def _guarded(self, choice: Node) -> Meaning | None:
-        """`if x = null then y else x`, or the same with `!=`, as one function."""
-        test, then, otherwise = parts(choice)
-        if test.data != "compare" or parts(test)[2].data != "null":
-            return None
-        value, op, _ = parts(test)
-        if (op, value) not in (("=", otherwise), ("!=", then)):
-            return None
-        other = then if op == "=" else otherwise
-        return self._functions.if_missing(self.meaning(value), self.meaning(other))
+    def _for_null(self, choice: Node) -> Meaning:
+        found = next(filter(None, (matched(pattern, choice) for pattern in _FOR_NULL)))
+        value = self.meaning(found["X"])
+        return (
+            self._functions.if_missing(value, self.meaning(found["Y"])) if "Y" in found else value
+        )
 
     def _context(self, entries: Sequence[Node]) -> Context:
         members: dict[str, Meaning] = {}
@@ -288,6 +316,8 @@ class _Reader:
         whole, dot, member = name.rpartition(".")
         if dot:
             return self._member(self.named(whole, is_heading=is_heading), member)
+        if " instance of " in name:
+            raise unsupported("`instance of`")
         dialect, decisions = self._scope.dialect, self._steps.file.root.findall("decision")
         if not dialect.takes_any_name and any(name == own.get("name") for own in decisions):
             message = f"the decision {quote(name)} is used here, but is not among the requirements"
@@ -327,6 +357,14 @@ class _Reader:
         if known:
             raise Misfit(f"there is no part {quote(name)} here", suggest(name, known, "parts"))
         return self._functions.member(whole, name)
+
+
+def _guards_list(test: Node, following: Node | None) -> bool:
+    """A table's list is null where that of rules is empty, and then contains nothing."""
+    search = following and matched("list contains(L, V)", following)
+    return bool(
+        search and search["L"].data == "name" and matched("L != null", test) == {"L": search["L"]}
+    )
 
 
 def _mentions(node: Node, names: Set[str]) -> bool:

@@ -120,6 +120,35 @@ def call_of(node: Node, function: str) -> list[Node] | None:
     return parts(arguments[0]) if [each.data for each in arguments] == ["list"] else arguments
 
 
+def matched(pattern: str, node: Node) -> dict[str, Node] | None:
+    """If the node has the shape of this FEEL, what each of its names in capitals stands for."""
+    found: dict[str, Node] = {}
+
+    def fits(wanted: Any, given: Any) -> bool:
+        if not (isinstance(wanted, Tree) and isinstance(given, Tree)):
+            return bool(wanted == given)
+        blank, _, member = (name_of(wanted) or "").partition(".")
+        if blank.isupper():
+            whole = _owner_of(member, given) if member else given
+            return whole is not None and found.setdefault(blank, whole) == whole
+        is_alike = wanted.data == given.data and len(parts(wanted)) == len(parts(given))
+        return is_alike and all(map(fits, parts(wanted), parts(given)))
+
+    return found if fits(_pattern(pattern), node) else None
+
+
+_pattern = cache(parse)
+
+
+def _owner_of(member: str, node: Node) -> Node | None:
+    """The `x` of `x.member`."""
+    if node.data == "path" and name_of(parts(node)[1]) == member:
+        owner: Node = parts(node)[0]
+        return owner
+    whole, _, last = (name_of(node) or "").rpartition(".")
+    return Node("name", [whole]) if whole and last == member else None
+
+
 def literal(node: Node) -> Value | None:
     """None is `null`."""
     own = parts(node)

@@ -13,6 +13,7 @@ from rulebridge.formats.dmn.reader.inputs import ONLY_THE_DAY
 from rulebridge.formats.dmn.reader.meanings import (
     Cases,
     Collected,
+    Context,
     Duration,
     EndOfDay,
     Items,
@@ -113,8 +114,13 @@ class Functions:
         return self.operation(self._sum(*arguments), Operator.DIVIDE, self._count(*arguments))
 
     def _count(self, *arguments: Meaning) -> Meaning:
-        if len(arguments) == 1 and isinstance(arguments[0], Collected):
-            return self._aggregate(arguments[0], "COUNT")
+        match arguments:
+            case [Context(members)] if members and all(
+                isinstance(m, Collected) for m in members.values()
+            ):
+                return self._count(next(iter(members.values())))
+            case [Collected() as listed]:
+                return self._aggregate(listed, "COUNT")
         if len(arguments) == 1 and not isinstance(arguments[0], Items):
             self._steps.operand(arguments[0])
             raise unsupported("`count` of anything but a list that the file spells out")
@@ -135,7 +141,8 @@ class Functions:
 
     def _aggregate(self, listed: Collected, aggregation: str) -> Reference:
         """A second step with the rows of the list's own table."""
-        steps, rows, default = self._steps, listed.rows, listed.default
+        steps, rows = self._steps, list(map(listed.only, listed.table.rows))
+        default = listed.table.default and listed.only(listed.table.default)
         name, line = Local(f"{listed.name}_{aggregation.lower()}"), steps.element.line
         if aggregation == "COUNT":
             rows = [TableRow(row.condition, [1], row.outcome) for row in rows]
@@ -146,6 +153,8 @@ class Functions:
         return Reference(name)
 
     def if_missing(self, value: Meaning, other: Meaning) -> Meaning:
+        if isinstance(other, Absent):
+            return value
         if {self._steps.domain(value), self._steps.domain(other)} & {Domain.NUMBER, Domain.DATE}:
             return self._picked(Function.IF_MISSING, [value, other])
         is_null = self._comparisons.compare(value, Op.EQ, Absent())

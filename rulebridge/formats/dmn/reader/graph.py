@@ -7,6 +7,7 @@ from rulebridge._support.diagnostics import listing, quote
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.reader.expressions import Dialect
 from rulebridge.formats.dmn.reader.feel import Spellings, one_space
+from rulebridge.formats.dmn.reader.inputs import is_export
 from rulebridge.formats.dmn.reader.table import own_name, variable_of
 from rulebridge.formats.reading.xml_file import XmlFile
 
@@ -28,7 +29,8 @@ class Graph:
         self.decisions = root.findall("decision")
         self.knowledge = root.findall("businessKnowledgeModel")
         self._by_id = {decision.get("id"): decision for decision in self.decisions}
-        self._is_camunda = "camunda" in (root.get("namespace") + root.get("exporter")).lower()
+        makers = f"{root.get('namespace')} {root.get('exporter')}".lower()
+        self._is_camunda = "camunda" in makers and not is_export(root)
         #: "Camunda Platform" is Camunda 7, and "Camunda Cloud" is Camunda 8.
         platforms = (
             own for key, own in root.attributes.items() if key.endswith("}executionPlatform")
@@ -60,21 +62,21 @@ class Graph:
                 raise self._file.error(found[1], f"two decisions are called {quote(wanted)}", help)
         return None
 
-    def finals(self) -> list[Element]:
-        """The decisions that no other requires."""
-        needed = {_id_in(link) for decision in self.decisions for link in _links(decision)}
-        return [decision for decision in self.decisions if decision.get("id") not in needed]
-
     def final(self) -> Element:
-        finals = self.finals() or (self.decisions[-1:] if self.decisions else self.knowledge)
+        """The decision that no other requires. In an export, that is not always the main one."""
+        root = self._file.root
+        if is_export(root) and self.decisions:
+            main_id = root.get("id").removesuffix("-rules") + "-decision"
+            return self._by_id.get(main_id, self.decisions[-1])
+        needed = {_id_in(link) for decision in self.decisions for link in _links(decision)}
+        finals = [decision for decision in self.decisions if decision.get("id") not in needed]
+        finals = finals or self.decisions[-1:] or self.knowledge
         if len(finals) != 1:
             names = listing((quote(own.get("name") or own.get("id")) for own in finals), 30)
             help = (
                 f"name one as the target: {names}" if finals else "check that it is the right file"
             )
-            raise self._file.error(
-                self._file.root, f"the file has {len(finals)} final decisions", help
-            )
+            raise self._file.error(root, f"the file has {len(finals)} final decisions", help)
         return finals[0]
 
     def required(self, decision: Element) -> list[Element]:

@@ -31,10 +31,9 @@ class Inputs:
     def __init__(self, file: XmlFile) -> None:
         self.file = file
         self._items = {item.get("name"): item for item in file.root.findall("itemDefinition")}
-        for item in self._items.values():
-            lines = description(item)
-            if any(map(tags.is_declaration, lines)):
-                file.declare((item, line) for line in lines)
+        holders = [*self._items.values(), *file.root.findall("decision")]
+        if tagged := list(filter(has_tags, holders)):
+            file.declare((holder, line) for holder in tagged for line in description(holder))
         self._declared = file.draft.columns.declared
         self._tagged = list(self._declared)
         #: The inputData of each variable.
@@ -181,6 +180,14 @@ def original(variable: str, names: Iterable[str]) -> str | None:
         if variable.startswith(spelt) and not variable.removeprefix(spelt).strip("_"):
             return name
     return None
+
+
+def is_export(root: Element) -> bool:
+    return root.get("namespace").startswith("urn:rulebridge:")
+
+
+def has_tags(element: Element) -> bool:
+    return any(map(tags.is_declaration, description(element)))
 
 
 def description(element: Element) -> list[str]:

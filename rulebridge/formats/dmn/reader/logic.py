@@ -64,7 +64,7 @@ class Logic:
         boxes = _boxes_in(holder)
         if len(boxes) != 1:
             what = f"the {holder.tag} {quote(name)}" if holder.get("name") else f"this {holder.tag}"
-            message = f"{what} has {len(boxes) or 'no'} tables or expressions"
+            message = f"{what} has {'more than one' if boxes else 'no'} table or expression"
             raise self._file.error(holder, message, "give it exactly one")
         return self._box(boxes[0], scope, name, holder.find("variable"))
 

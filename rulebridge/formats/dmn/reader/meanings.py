@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from rulebridge._support.diagnostics import quote
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.reader.feel import unsupported
-from rulebridge.formats.dmn.reader.inputs import Inputs
+from rulebridge.formats.dmn.reader.inputs import Inputs, is_export
 from rulebridge.formats.reading.absorption import readable
 from rulebridge.formats.reading.branches import Branch, Then
 from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
@@ -65,12 +65,15 @@ class Items:
 
 @dataclass(frozen=True)
 class Collected:
-    """One output of a table that gives a list. Each row has only the result of that output."""
+    """One output of a table that gives a list."""
 
     name: str
-    rows: Sequence[TableRow]
-    default: TableRow | None
+    table: DecisionTable
+    position: int
     noun = "the list that a table gives"
+
+    def only(self, row: TableRow) -> TableRow:
+        return replace(row, results=[row.results[self.position]])
 
 
 @dataclass(frozen=True)
@@ -128,7 +131,7 @@ class Steps:
     def __init__(self, file: XmlFile) -> None:
         self.file, self.draft, self.inputs = file, file.draft, Inputs(file)
         #: Our export states in its own header how decimals differ from doubles.
-        self.is_export = file.root.get("namespace").startswith("urn:rulebridge:")
+        self.is_export = is_export(file.root)
         #: The element that is being read, and the name of the step that it is part of.
         self.element, self.owner = file.root, ""
         self.budget = Budget(20 * len(file.source.text), self._too_large)
@@ -137,8 +140,8 @@ class Steps:
         self.given: dict[str, tuple[Value, ...]] = {}
         #: The names that are kept for steps.
         self.taken: set[str] = set()
-        #: The names of the steps so far, and the comments that wait for some.
-        self.made: set[str] = set()
+        #: The steps so far, with the drafts of those that are tables, and comments for later ones.
+        self.made: dict[str, DecisionDraft | None] = {}
         self.comments: dict[str, Sequence[str]] = {}
         #: The step that a classifier's tags are about. They need not name it.
         self.classifier: str | None = None
@@ -160,7 +163,7 @@ class Steps:
         if name is self.classifier:
             step.target, step.expectations = draft.target, draft.expectations
             step.costs, step.counted = draft.costs, draft.counted
-        self.made.add(name)
+        self.made[name] = step
         return step
 
     def record(self, name: str, results: Sequence[Meaning]) -> None:
@@ -181,7 +184,7 @@ class Steps:
 
     def add_table(self, step: DecisionDraft, table: DecisionTable) -> None:
         add_table(self.draft, step, table)
-        rows = [row for row in (*table.rows, table.default) if row]
+        rows = table.all_rows
         for position, output in enumerate(table.outputs):
             is_count = table.hit_policy == "COLLECT COUNT"
             self.record(output.name, [0] if is_count else [row.results[position] for row in rows])
@@ -266,7 +269,7 @@ class Steps:
         else:
             branches = [Branch(ALWAYS, self._then(meaning))]
             self.draft.define(name, branches, line, self.comments.get(name, ()))
-            self.made.add(name)
+            self.made[name] = None
         self.record(name, [meaning])
         return Reference(name)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from rulebridge._support.diagnostics import LINE_END, RulebridgeError, free_name, listing, quote
 from rulebridge._support.xmltree import Element
@@ -34,45 +33,42 @@ class Table:
         self.steps, self.file = scope.steps, scope.steps.file
         self.columns, self.rules = element.findall("input"), element.findall("rule")
         self.outputs = element.findall("output") or [self.file.one(element, "output")]
-        words = element.get("hitPolicy", "UNIQUE"), element.get("aggregation")
-        self.policy = " ".join(words).strip()
+        self.policy = hit_policy_of(element)
         if self.policy not in NAMES.values():
             message = f"there is no hit policy {quote(self.policy)}"
             raise self.file.error(element, message, f"use one of {listing(NAMES.values(), 11)}")
         self._results: dict[str, Operand] = {}
         self._subjects: dict[Element, Meaning] = {}
 
-    def read(self, step: DecisionDraft) -> Meaning:
+    def read(self, step: DecisionDraft, default: TableRow | None = None) -> Meaning:
         """Fill a step. Return what the table gives to those that use it."""
-        rows, default, policy = self.rows(), self._default(), self.policy
-        names = [step.name, *map(self._free_name, self.outputs[1:])]
-        if len(set(map(variable_of, self.outputs))) < len(names):
-            raise self.file.error(self.element, "two outputs have the same name", "rename one")
+        rows, default, policy = self.rows(), default or self._default(), self.policy
+        names = self.names(step)
         columns = list(map(OutputColumn, names, map(self._listed, self.outputs)))
         if policy in ("PRIORITY", "OUTPUT ORDER") and not any(own.ranking for own in columns):
-            self.file.caveat(
-                self.element, "no output lists priorities, so the upper row goes first"
-            )
+            message = "no output lists priorities, so the upper row goes first"
+            self.file.caveat(self.element, message)
             policy = "FIRST" if policy == "PRIORITY" else "RULE ORDER"
-        if policy not in ("COLLECT SUM", "COLLECT COUNT"):
-            for n in range(len(names)):
-                self.check_results(step, n, (row.results[n] for row in (*rows, default) if row))
         limits = self._limits(rows) if policy in ("UNIQUE", "ANY") else []
         line, self.steps.element = self.element.line, self.element
         table = DecisionTable(policy, line, columns, rows, default, limits, self.steps.given)
+        if policy not in ("COLLECT SUM", "COLLECT COUNT"):
+            for n in range(len(names)):
+                self.check_results(step, n, (row.results[n] for row in table.all_rows))
         self.steps.add_table(step, table)
+        if policy not in LISTS:
+            return self.whole(list(map(Reference, names)))
+        return self.whole([Collected(name, table, n) for n, name in enumerate(names)])
 
-        def given(position: int) -> Meaning:
-            def only(row: TableRow) -> TableRow:
-                return replace(row, results=[row.results[position]])
+    def whole(self, outputs: Sequence[Meaning]) -> Meaning:
+        members = dict(zip(map(variable_of, self.outputs), outputs, strict=True))
+        return Context(members) if len(outputs) > 1 else outputs[0]
 
-            if policy not in LISTS:
-                return Reference(names[position])
-            return Collected(names[position], list(map(only, rows)), default and only(default))
-
-        if len(names) == 1:
-            return given(0)
-        return Context({variable_of(own): given(n) for n, own in enumerate(self.outputs)})
+    def names(self, step: DecisionDraft) -> list[str]:
+        """Choose the name of each output."""
+        if len(set(map(variable_of, self.outputs))) < len(self.outputs):
+            raise self.file.error(self.element, "two outputs have the same name", "rename one")
+        return [step.name, *map(self._free_name, self.outputs[1:])]
 
     def _free_name(self, output: Element) -> str:
         """An output whose name is taken is called as in `Fine.amount`."""
@@ -130,9 +126,7 @@ class Table:
 
     def result(self, entry: Element) -> Operand:
         if (text := self.scope.text(entry)) not in self._results:
-            meaning = self.scope.read(entry)
-            with self.file.source.at(entry.line):
-                self._results[text] = self.steps.operand(meaning)
+            self._results[text] = self.scope.operand(entry)
         return self._results[text]
 
     def cells(self, rule: Element) -> tuple[list[Element], list[Element]]:
@@ -209,6 +203,10 @@ class Table:
     def outcome(self, rule: Element) -> Outcome:
         """Without its label."""
         return Outcome(NO_NUMBER, rule.line, self.comments(rule), rule.get("label") or None)
+
+
+def hit_policy_of(table: Element) -> str:
+    return f"{table.get('hitPolicy', 'UNIQUE')} {table.get('aggregation')}".strip()
 
 
 def variable_of(element: Element) -> str:
