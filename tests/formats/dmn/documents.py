@@ -26,7 +26,8 @@ def variable(name, type=""):
 
 
 def given(name, type=""):
-    return f"<inputData id={quoteattr(name)} name={quoteattr(name)}>{variable(name, type)}</inputData>\n"
+    quoted = quoteattr(name)
+    return f"<inputData id={quoted} name={quoted}>{variable(name, type)}</inputData>\n"
 
 
 def table(heads, outputs, *rows, policy="FIRST"):

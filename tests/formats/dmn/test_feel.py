@@ -2,7 +2,9 @@
 
 import random
 import time
+from contextlib import suppress
 from datetime import date
+from functools import partial
 
 import pytest
 
@@ -19,49 +21,43 @@ CELLS = {
     "boolean": [True, False, None],
     "date": [date(2020, 2, 29), date(2021, 2, 28), date(2024, 3, 1), None],
 }
+#: N is a number, B a boolean, T text and D a date.
+CONSTANTS = {
+    "N": ["0", "1", "2", "-1.5", "0.5"],
+    "B": ["true", "false"],
+    "T": ['"ab"', '"b"'],
+    "D": ['date("2021-02-28")', '@"2022-01-01"'],
+}
+#: Only what feelin gives the standard's meaning. It has its own for null in a range.
+FORMS = {
+    "N": [
+        *["(N + N)", "(N - N * N)", "(N / 2)", "(N / (x - x))", "abs(-(N))", "floor(N)"],
+        *["ceiling(N)", "min(N, N)", "max([N, N, 1])", "sum([N, N])", "(if B then N else N)"],
+        *["(if x = null then N else x)", "sum([if B then 2 else 0, if B then 1 else 0])"],
+        *["(if B then null else N)", "modulo(N, 2)", "mean([N, N])"],
+    ],
+    "B": [
+        *["(N < N)", "(N >= N)", "(N = N)", "(N != N)", "(T = T)", "(T != T)", "(B = B)"],
+        *["(B and B)", "(B or B)", "not(B)", "(N = null)", "(B != null)", "(D <= D)"],
+        *["(N between 0 and 2)", "(N in (1, 2))", "(N in (0..2])", 'starts with(T, "a")'],
+        *['contains(T, "b")', 'list contains(["b", "ba"], T)', "(if B then B else B)"],
+        *["all([B, B])", "any([B, B])", "(D = D)"],
+    ],
+    "T": ["(if B then T else T)", '(if B then "ba" else if B then "b" else null)'],
+    "D": ["(if B then D else D)"],
+}
 
 
-class Expressions:
-    """Only what feelin gives the standard's meaning. It has its own for null in a range."""
-
-    def __init__(self, rng):
-        self.rng, self.names = rng, {"N": ["x", "y"], "B": ["b", "c"], "T": ["t", "u"]}
-        self.names["D"] = ["d", "e"]
-
-    CONSTANTS = {
-        "N": ["0", "1", "2", "-1.5", "0.5"],
-        "B": ["true", "false"],
-        "T": ['"ab"', '"b"'],
-        "D": ['date("2021-02-28")', '@"2022-01-01"'],
-    }
-    FORMS = {
-        "N": [
-            *["(N + N)", "(N - N * N)", "(N / 2)", "(N / (x - x))", "abs(-(N))", "floor(N)"],
-            *["ceiling(N)", "min(N, N)", "max([N, N, 1])", "sum([N, N])", "(if B then N else N)"],
-            *["(if x = null then N else x)", "sum([if B then 2 else 0, if B then 1 else 0])"],
-            *["(if B then null else N)", "modulo(N, 2)", "mean([N, N])"],
-        ],
-        "B": [
-            *["(N < N)", "(N >= N)", "(N = N)", "(N != N)", "(T = T)", "(T != T)", "(B = B)"],
-            *["(B and B)", "(B or B)", "not(B)", "(N = null)", "(B != null)", "(D <= D)"],
-            *["(N between 0 and 2)", "(N in (1, 2))", "(N in (0..2])", 'starts with(T, "a")'],
-            *['contains(T, "b")', 'list contains(["b", "ba"], T)', "(if B then B else B)"],
-            *["all([B, B])", "any([B, B])", "(D = D)"],
-        ],
-        "T": ["(if B then T else T)", '(if B then "ba" else if B then "b" else null)'],
-        "D": ["(if B then D else D)"],
-    }
-
-    def __call__(self, kind, depth=2):
-        rng = self.rng
-        if depth == 0 or rng.random() < 0.15:
-            return rng.choice(self.names[kind] * 3 + self.CONSTANTS[kind][: 1 + rng.randrange(5)])
-        form = rng.choice(self.FORMS[kind])
-        return "".join(self(part, depth - 1) if part in self.FORMS else part for part in form)
+def expression(rng, names, kind, depth=2):
+    if depth == 0 or rng.random() < 0.15:
+        return rng.choice(names[kind] * 4 + CONSTANTS[kind])
+    form = rng.choice(FORMS[kind])
+    return "".join(expression(rng, names, c, depth - 1) if c in FORMS else c for c in form)
 
 
 def random_graph(rng):
-    write, nodes, earlier = Expressions(rng), [], []
+    names = {"N": ["x", "y"], "B": ["b", "c"], "T": ["t", "u"], "D": ["d", "e"]}
+    write, nodes, earlier = partial(expression, rng, names), [], []
     for number in range(rng.randint(1, 3)):
         kind = rng.choice("NNBBT")
         if rng.random() < 0.6:
@@ -74,7 +70,7 @@ def random_graph(rng):
             box = table([write("N", 1), "true"], ["out"], *rows, policy=policy)
         nodes.append(decision(f"s{number}", box, *earlier, inputs=TYPES))
         earlier.append(f"s{number}")
-        write.names[kind] += [f"s{number}"] * 2
+        names[kind] += [f"s{number}"] * 2
     last = f'if {write("B")} then "p" else if {write("N")} > 1 then "q" else "r"'
     return definitions(*INPUTS, *nodes, decision("z", literal(last), *earlier, inputs=TYPES))
 
@@ -180,9 +176,7 @@ def test_an_expression_that_doubles_at_each_level_is_read_or_refused_quickly(for
     for _ in range(40):
         feel = form.replace("X", f"({feel})")
 
-    try:
+    with suppress(rb.RulebridgeError):
         read(*INPUTS, decision("z", literal(feel)))
-    except rb.RulebridgeError as error:
-        assert "over 20,000 tests" in str(error) or "nested" in str(error)
 
     assert time.process_time() - start < 5

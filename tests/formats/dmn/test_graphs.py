@@ -98,6 +98,7 @@ def test_outputs_of_the_same_name_are_told_apart():
         ("count(Risks.name)", [0, 1, 2]),
         ("count(Risks)", [0, 1, 2]),
         ("sum(Risks.points)", [None, 3, 8]),
+        ("if Risks.name = null then 0 else sum(Risks.points)", [0, 3, 8]),
         ("max(Risks.points)", [None, 3, 5]),
     ],
 )
@@ -234,6 +235,9 @@ SPAN = '[date and time("2024-01-01T00:00:00")..date and time("2024-01-31T23:59:5
         ("code: string", 'starts with(cellInput, "A")', {"code": "AB"}, {"code": "BA"}),
         ("code: string", "'A'", {"code": "A"}, {"code": "B"}),
         ("code: string", "age > 18", {"age": 19}, {"age": 18}),
+        ("age: string", "> 18", {"age": 19}, {"age": 18}),
+        (NAMED.replace(">count<", "><"), "> 1", {"n": 2}, {"n": 1}),
+        (f'<input label="Age">{text("inputExpression", "")}</input>', "1", {"Age": 1}, {}),
         ("", "age > 18", {"age": 19}, {"age": None}),
         ("`order-size`: long", "< 5", {"order-size": 4}, {"order-size": 5}),
         (IN_JUEL, ">= 5", {"order.total": 5}, {"order.total": 4}),
@@ -244,6 +248,22 @@ def test_camundas_cells(head, cell, fits, other):
     rules = in_camunda(modelled("d", table([head], ["z"], f"{cell} | true", " | false")))
 
     assert [decided(rules, **row)["z"] for row in (fits, other)] == [True, False]
+
+
+def test_no_whole_number_lies_between_two_neighbours():
+    def unique(type):
+        return modelled("d", table([f"n: {type}"], ["z"], "< 5 | 1", "> 4 | 2", policy="UNIQUE"))
+
+    assert decided(in_camunda(unique("integer")), n=5) == {"z": 2}
+    with pytest.raises(rb.RulebridgeError, match="give different answers"):
+        in_camunda(unique("double"))
+
+
+def test_a_bare_word_is_a_variable_of_its_columns_type(notes):
+    rules = in_camunda(modelled("d", table(["tier"], ["z", "who: string"], "Gold | 1 | Boss")))
+
+    assert decided(rules, tier="a", Gold="a", Boss="Ann") == {"z": 1, "who": "Ann"}
+    assert "`Gold` is taken for an input; text would have double quotes" in notes.text
 
 
 def test_a_script_is_refused_by_its_language():

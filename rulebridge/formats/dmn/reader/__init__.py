@@ -10,18 +10,18 @@ from rulebridge.formats.dmn.reader.exported import (
     is_probability,
     otherwise_in,
 )
-from rulebridge.formats.dmn.reader.expressions import Scope
 from rulebridge.formats.dmn.reader.graph import Graph, step_name
 from rulebridge.formats.dmn.reader.inputs import description, has_tags
 from rulebridge.formats.dmn.reader.logic import KNOWN, Logic
 from rulebridge.formats.dmn.reader.meanings import Collected, Context, Knowledge, Meaning, Steps
+from rulebridge.formats.dmn.reader.scope import Scope
 from rulebridge.formats.dmn.reader.table import Table, variable_of
 from rulebridge.formats.dmn.reader.votes import Vote, vote_in
 from rulebridge.formats.dmn.vocabulary import NOTES
 from rulebridge.formats.reading.draft import Local
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.reading.xml_file import XmlFile
-from rulebridge.model import Model
+from rulebridge.model import Decision, Model
 from rulebridge.model.formulas import Reference
 
 __all__ = ["read_dmn"]
@@ -54,7 +54,10 @@ class _Decisions:
         named = graph.named(wanted)
         main = named or graph.final()
         is_main_of_export = steps.is_export and main is graph.final()
-        self._uses = graph.in_order(graph.decisions if is_main_of_export else self._around(main))
+        # A test case in a tag may name any step.
+        has_cases = any(isinstance(s, Decision) and s.expectations for s in draft.tagged.values())
+        takes_all = is_main_of_export or (has_cases and main in graph.decisions)
+        self._uses = graph.in_order(graph.decisions if takes_all else self._around(main))
         names = {node: Local(step_name(node)) for node in self._uses}
         if wanted and named and wanted not in graph.outputs_of(named)[1:]:
             names[main] = Local(wanted)
@@ -74,7 +77,8 @@ class _Decisions:
         draft.footer += file.take_comments(file.root)
         for node in (main, *(shape.helpers if (shape := shapes[main]) else ())):
             draft.footer += [line for t in node.findall("decisionTable") for line in description(t)]
-        return draft.finish_at(name)
+        model = draft.finish_at(name)
+        return model.pruned if takes_all and not is_main_of_export else model
 
     def _around(self, main: Element) -> list[Element]:
         """A decision, with the one that gives its probability in an export."""
@@ -155,7 +159,7 @@ class _Decisions:
         self._steps.inputs.nodes = parameters
         function = scope.names[variable_of(model)]
         assert isinstance(function, Knowledge)
-        return function.call({key: scope.named(key) for key in parameters}, name)
+        return function.call({key: scope.variable(key) for key in parameters}, name)
 
     def _main_step(self, main: Element, name: Local) -> str:
         """Of several outputs or entries, the first is the target."""

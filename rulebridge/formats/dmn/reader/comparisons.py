@@ -35,6 +35,8 @@ from rulebridge.model import (
 from rulebridge.model.formulas import Absent, Reference
 from rulebridge.model.tidy import NEVER, both, complement, either, negation, tidy
 
+EMPTY_OR_NULL = "where no row fits, a table's list is empty in some engines and null in others"
+
 
 class Comparisons:
     """The tests of one cell or expression. Rules take "" for null, so it should do the same."""
@@ -44,6 +46,8 @@ class Comparisons:
         #: The names that are compared with null, and with "".
         self._with_null: set[str] = set()
         self._with_empty: set[str] = set()
+        #: Those in which text is looked for.
+        self._searched: set[str] = set()
 
     def finish(self) -> None:
         if names := self._with_empty - self._with_null:
@@ -57,10 +61,10 @@ class Comparisons:
         """A test is false on "" and on an empty list, but unknown on null."""
         for test in tests_in(truth.false):
             asked = test.attribute.definition if isinstance(test.attribute, Inline) else None
-            if isinstance(asked, TextTest):
+            if isinstance(asked, TextTest) and asked.attribute in self._searched:
                 self._with_null.add(asked.attribute)
             elif isinstance(asked, Has) and not self._steps.is_export:
-                self._steps.caveat("where no row fits, a list is empty; in some engines it is null")
+                self._steps.caveat(EMPTY_OR_NULL)
 
     def compare(self, left: Meaning, op: Op, right: Meaning) -> Truth:
         if isinstance(left, Total | EndOfDay) and not isinstance(right, Total | EndOfDay):
@@ -164,8 +168,8 @@ class Comparisons:
         self._steps.require(operand, Domain.TEXT, f"`{match}` takes the type")
         if not isinstance(part, str):
             raise unsupported(f"`{match}` with anything but constant text to look for")
-        if not part and isinstance(operand, Reference):
-            self._with_null.add(operand.attribute)
+        if isinstance(operand, Reference):
+            (self._searched if part else self._with_null).add(operand.attribute)
         return formulas.text_test(operand, match, part)
 
 

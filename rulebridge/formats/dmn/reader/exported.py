@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.dmn.reader.expressions import Scope
+from rulebridge.formats.dmn.reader.expressions import read_expression, read_operand
 from rulebridge.formats.dmn.reader.feel import (
     Node,
     key_of,
@@ -18,6 +18,7 @@ from rulebridge.formats.dmn.reader.feel import (
 )
 from rulebridge.formats.dmn.reader.inputs import description
 from rulebridge.formats.dmn.reader.meanings import Meaning
+from rulebridge.formats.dmn.reader.scope import Scope
 from rulebridge.formats.dmn.reader.table import Table, hit_policy_of, variable_of
 from rulebridge.formats.reading.absorption import readable
 from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
@@ -53,10 +54,10 @@ class Otherwise:
 
     def read(self, step: DecisionDraft, table: Table, scope: Scope) -> Meaning:
         holder, table.policy = self.expression, self.hit_policy
-        start = scope.operand(holder, self.start) if self.start else 0
+        start = read_operand(scope, holder, self.start) if self.start else 0
         if self.hit_policy == "COLLECT SUM":
             step.start = value_of(start)
-        results = [scope.operand(holder, node) for node in self.default]
+        results = [read_operand(scope, holder, node) for node in self.default]
         outcome = Outcome(NO_NUMBER, holder.line, description(holder))
         return table.read(step, TableRow(ALWAYS, results, outcome))
 
@@ -105,11 +106,11 @@ def add_probability(decision: Element, scope: Scope) -> None:
     about = _PROBABILITY.fullmatch(decision.get("label"))
     assert about
     found = _matched("if GUARDS then 1 / (1 + exp(-X)) else null", holder)
-    answer, labels = scope.named(about[1]), literals(about[2])
+    answer, labels = read_expression(scope, holder, parse(about[1])), literals(about[2])
     step = steps.made.get(answer.attribute) if isinstance(answer, Reference) else None
     if found and step and len(labels) == 1:
-        argument = formula_of(scope.operand(holder, found["X"]))
-        guards = tidy(readable(steps.truth(scope.read(holder, found["GUARDS"])).true))
+        argument = formula_of(read_operand(scope, holder, found["X"]))
+        guards = tidy(readable(steps.truth(read_expression(scope, holder, found["GUARDS"])).true))
         if without_guards(guards, argument, Reference(step.name)) == ALWAYS:
             step.probability = Probability(labels[0], inline(argument))
             return

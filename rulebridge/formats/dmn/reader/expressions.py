@@ -1,30 +1,25 @@
 """FEEL expressions and the cells of tables, read within a scope of names."""
 
-from __future__ import annotations
-
-import re
-from collections import ChainMap
-from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections.abc import Sequence, Set
+from itertools import zip_longest
 from typing import Any
 
-from rulebridge._support.diagnostics import nearest, quote, suggest
+from rulebridge._support.diagnostics import quote
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.reader import feel
-from rulebridge.formats.dmn.reader.comparisons import Comparisons
-from rulebridge.formats.dmn.reader.feel import Node, Spellings, matched, name_of, parts, unsupported
+from rulebridge.formats.dmn.reader.comparisons import EMPTY_OR_NULL, Comparisons
+from rulebridge.formats.dmn.reader.feel import Node, matched, name_of, parts
 from rulebridge.formats.dmn.reader.functions import Functions
 from rulebridge.formats.dmn.reader.meanings import (
     Cases,
+    Collected,
     Context,
     Items,
     Knowledge,
     Meaning,
     Range,
-    Steps,
-    Unusable,
 )
+from rulebridge.formats.dmn.reader.scope import Scope
 from rulebridge.formats.dmn.vocabulary import YEARS
 from rulebridge.formats.reading.absorption import readable
 from rulebridge.formats.reading.draft import Local
@@ -32,11 +27,8 @@ from rulebridge.formats.reading.formulas import Operand, without_guards
 from rulebridge.formats.reading.lowering import Connective, Truth
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Condition, Domain, Op
-from rulebridge.model.formulas import Absent, Formula, Function, Operator, Reference
+from rulebridge.model.formulas import Absent, Formula, Function, Operator
 from rulebridge.model.tidy import ALWAYS, tidy
-
-#: What Camunda's other languages share with FEEL: a name or a constant, perhaps in `${..}`.
-_PLAIN = re.compile(r"""(?:[$#]\{\s*)?([\w.]+|-[\d.]+|"[^"\\$]*"|'[^"'\\$]*')(?:\s*\})?""")
 
 #: `X`, with `Y` in place of null, or with null in place of "" as rules have it anyway.
 _FOR_NULL = (
@@ -46,84 +38,30 @@ _FOR_NULL = (
 )
 
 
-@dataclass(frozen=True)
-class Dialect:
-    """How a file spells its names."""
-
-    is_camunda: bool
-    #: Whether a name needs no inputData to be an input.
-    takes_any_name: bool
-    spellings: Spellings
-    #: The names that may follow a dot.
-    members: Set[str]
+def read_expression(scope: Scope, holder: Element, part: Node | None = None) -> Meaning:
+    """The expression in an element, or a part of it. An empty one is null."""
+    scope.steps.element = holder
+    with scope.steps.file.source.at(holder.line):
+        reader, node = _Reader(scope, Comparisons(scope.steps)), part or scope.parse(holder)
+        if holder.tag == "inputExpression" and (name := name_of(node)):
+            return reader.named(name, is_heading=True)
+        return reader.whole(node)
 
 
-@dataclass(frozen=True)
-class Scope:
-    """The names that hide the inputs."""
+def read_operand(scope: Scope, holder: Element, part: Node | None = None) -> Operand:
+    with scope.steps.file.source.at(holder.line):
+        return scope.steps.operand(read_expression(scope, holder, part))
 
-    steps: Steps
-    dialect: Dialect
-    names: Mapping[str, Meaning]
 
-    def beside(self, names: dict[str, Meaning]) -> Scope:
-        """With more names, to which the caller may go on adding."""
-        outer: Any = self.names
-        return replace(self, names=ChainMap(names, outer))
-
-    def text(self, holder: Element) -> str:
-        """The FEEL in an element."""
-        file = self.steps.file
-        texts = [child for child in holder.children if child.tag == "text"]
-        if len(texts) > 1 or (texts[0].children if texts else holder.text.strip()):
-            raise file.error(holder, "this is not plain text", "put it in one `text` element")
-        text = texts[0].text.strip() if texts else ""
-        language = holder.get("expressionLanguage") or file.root.get("expressionLanguage")
-        is_feel = not language or "feel" in language.lower()
-        # In another language, an input cell is a whole condition.
-        may_be_plain = self.dialect.is_camunda and (is_feel or holder.tag != "inputEntry")
-        if may_be_plain and (plain := _PLAIN.fullmatch(text)):
-            return f'"{plain[1][1:-1]}"' if plain[1].startswith("'") else plain[1]
-        if not is_feel and text not in ("", "-"):
-            message = f"the language {quote(language)} is not supported"
-            raise file.error(holder, message, "write this in FEEL")
-        return text
-
-    def parse(self, holder: Element, start: str = "expression") -> Node:
-        def is_in_scope(name: str) -> bool:
-            places = self.names, self.steps.inputs.nodes, self.dialect.members
-            return any(name in names for names in places)
-
-        text = self.text(holder)
-        if text in ("", "-"):
-            text = "-" if start == "cell" else "null"
-        with self.steps.file.source.at(holder.line):
-            return feel.parse(self.dialect.spellings.masked(text, is_in_scope), start)
-
-    def read(self, holder: Element, part: Node | None = None) -> Meaning:
-        """The expression in an element, or a part of it. An empty one is null."""
-        self.steps.element = holder
-        with self.steps.file.source.at(holder.line):
-            reader = _Reader(self, Comparisons(self.steps))
-            node = part or self.parse(holder)
-            if holder.tag == "inputExpression" and (name := name_of(node)):
-                return reader.named(name, is_heading=True)
-            return reader.whole(node)
-
-    def operand(self, holder: Element, part: Node | None = None) -> Operand:
-        with self.steps.file.source.at(holder.line):
-            return self.steps.operand(self.read(holder, part))
-
-    def named(self, name: str) -> Meaning:
-        return _Reader(self, Comparisons(self.steps)).named(name)
-
-    def cell(self, holder: Element, subject: Meaning, aliases: Sequence[str] = ()) -> Condition:
-        """Where the column's value, which `?` and the `aliases` stand for, passes the cell."""
-        self.steps.element = holder
-        with self.steps.file.source.at(holder.line):
-            own = dict.fromkeys(["?", *aliases], subject)
-            reader = _Reader(self.beside(own), Comparisons(self.steps))
-            return reader.cell(self.parse(holder, "cell"), subject, own.keys())
+def read_cell(
+    scope: Scope, holder: Element, subject: Meaning, aliases: Sequence[str] = ()
+) -> Condition:
+    """Where the column's value, which `?` and the `aliases` stand for, passes the cell."""
+    scope.steps.element = holder
+    with scope.steps.file.source.at(holder.line):
+        own = dict.fromkeys(["?", *aliases], subject)
+        reader = _Reader(scope.beside(own), Comparisons(scope.steps))
+        return reader.cell(scope.parse(holder, "cell"), subject, own.keys())
 
 
 class _Reader:
@@ -135,8 +73,8 @@ class _Reader:
 
     def whole(self, node: Node) -> Meaning:
         meaning = self.meaning(node)
-        if isinstance(meaning, Truth):
-            self._comparisons.use_false(meaning)
+        if isinstance(meaning, Truth | Cases) and self._steps.domain(meaning) is Domain.BOOLEAN:
+            self._comparisons.use_false(self._steps.truth(meaning))
         self._comparisons.finish()
         return meaning
 
@@ -182,6 +120,8 @@ class _Reader:
         match node.data:
             case "name":
                 return self.named(str(name_of(node)))
+            case "path" if span := matched("(B - A).days", node):
+                return functions.span(Function.DAYS, *map(self.meaning, (span["A"], span["B"])))
             case "path":
                 whole = self.meaning(own[0])
                 for member in str(name_of(own[1])).split("."):
@@ -225,7 +165,11 @@ class _Reader:
         comparisons, own = self._comparisons, parts(node)
         match node.data:
             case "compare":
-                return comparisons.compare(self.meaning(own[0]), Op(own[1]), self.meaning(own[2]))
+                left, right = self.meaning(own[0]), self.meaning(own[2])
+                if isinstance(left, Collected) and isinstance(right, Absent):
+                    self._steps.caveat(EMPTY_OR_NULL)
+                    left, right = self._functions.call("count", [left]), 0
+                return comparisons.compare(left, Op(own[1]), right)
             case "between":
                 subject, low, high = map(self.meaning, own)
                 return comparisons.among(subject, Range([(Op.GE, low), (Op.LE, high)]))
@@ -234,7 +178,7 @@ class _Reader:
         if node.data == "conjunction":
             own = [
                 part
-                for part, following in pairwise([*own, None])
+                for part, following in zip_longest(own, own[1:])
                 if not _guards_list(part, following)
             ]
         truths = [self._steps.truth(self.meaning(part)) for part in own]
@@ -307,56 +251,14 @@ class _Reader:
         return result
 
     def named(self, name: str, *, is_heading: bool = False) -> Meaning:
-        """Tools do not all declare the variable that heads a column."""
-        names, inputs = self._scope.names, self._steps.inputs
-        if name in names:
-            return names[name]
-        if name in inputs.nodes:
-            return self._input(inputs.attribute(name))
         whole, dot, member = name.rpartition(".")
-        if dot:
+        if dot and not self._scope.knows(name):
             return self._member(self.named(whole, is_heading=is_heading), member)
-        if " instance of " in name:
-            raise unsupported("`instance of`")
-        dialect, decisions = self._scope.dialect, self._steps.file.root.findall("decision")
-        if not dialect.takes_any_name and any(name == own.get("name") for own in decisions):
-            message = f"the decision {quote(name)} is used here, but is not among the requirements"
-            raise Misfit(message, "draw an arrow from it to this decision")
-        if name != "?" and (is_heading or dialect.takes_any_name):
-            return self._input(inputs.attribute(name))
-        close = nearest(name, [*names, *inputs.nodes])
-        raise Misfit(
-            f"{quote(name)} is not a constant, an input or a required decision",
-            f"did you mean {quote(close)}?" if close else "put text in double quotes",
-        )
-
-    def _input(self, attribute: str) -> Meaning:
-        if attribute in self._steps.given:
-            message = f"{quote(attribute)} is an input here, and an output of another decision"
-            raise Misfit(message, "require that decision, or rename one of the two")
-        type = self._steps.inputs.other_type(attribute)
-        return Unusable(attribute, type) if type else Reference(attribute)
+        return self._scope.variable(name, is_heading=is_heading)
 
     def _member(self, whole: Meaning, name: str) -> Meaning:
-        inputs = self._steps.inputs
-        known: Mapping[str, object] = {}
-        if isinstance(whole, Context):
-            if name in (known := whole.members):
-                return whole.members[name]
-        elif isinstance(whole, Unusable) and whole.type == "context":
-            if name in (known := inputs.parts(whole.attribute)) or not known:
-                return self._input(inputs.part(whole.attribute, name))
-        elif isinstance(whole, Unusable):
-            raise unsupported(f"a part of {whole.noun.rstrip(',')}")
-        elif (
-            isinstance(whole, Reference)
-            and whole.attribute in inputs
-            and not self._steps.domain(whole)
-        ):
-            return self._input(inputs.part(whole.attribute, name))
-        if known:
-            raise Misfit(f"there is no part {quote(name)} here", suggest(name, known, "parts"))
-        return self._functions.member(whole, name)
+        part = self._scope.part(whole, name)
+        return self._functions.member(whole, name) if part is None else part
 
 
 def _guards_list(test: Node, following: Node | None) -> bool:

@@ -5,9 +5,9 @@ from graphlib import CycleError, TopologicalSorter
 
 from rulebridge._support.diagnostics import listing, quote
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.dmn.reader.expressions import Dialect
 from rulebridge.formats.dmn.reader.feel import Spellings, one_space
 from rulebridge.formats.dmn.reader.inputs import is_export
+from rulebridge.formats.dmn.reader.scope import Dialect
 from rulebridge.formats.dmn.reader.table import own_name, variable_of
 from rulebridge.formats.reading.xml_file import XmlFile
 

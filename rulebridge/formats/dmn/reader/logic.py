@@ -5,9 +5,10 @@ from functools import partial
 
 from rulebridge._support.diagnostics import quote, suggest
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.dmn.reader.expressions import Dialect, Scope
+from rulebridge.formats.dmn.reader.expressions import read_expression
 from rulebridge.formats.dmn.reader.feel import one_space, unsupported
 from rulebridge.formats.dmn.reader.meanings import Cases, Context, Items, Knowledge, Meaning, Steps
+from rulebridge.formats.dmn.reader.scope import Dialect, Scope
 from rulebridge.formats.dmn.reader.table import Table, variable_of
 from rulebridge.formats.reading.draft import Local
 from rulebridge.formats.reading.source import Misfit
@@ -75,7 +76,7 @@ class Logic:
         with self._file.source.at(box.line):
             match box.tag:
                 case "literalExpression":
-                    return scope.read(box)
+                    return read_expression(scope, box)
                 case "decisionTable":
                     return Table(scope, box, variable).read(steps.open(name, box.line))
                 case "context":

@@ -210,8 +210,9 @@ class Steps:
 
     def require(self, meaning: Meaning, domain: Domain, needed_by: str) -> None:
         """A name without a type gets this one."""
-        if isinstance(meaning, Reference):
-            self.domains.setdefault(meaning.attribute, domain)
+        if isinstance(meaning, Reference) and meaning.attribute not in self.domains:
+            self.domains[meaning.attribute] = domain
+            self.draft.columns.imply(meaning.attribute, domain)
         if (own := self.domain(meaning)) not in (domain, None):
             message = f"{describe(meaning)} is of the type {own}, and {needed_by} {domain}"
             raise Misfit(message, "correct the value, or the input's type")

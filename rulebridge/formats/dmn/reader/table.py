@@ -1,14 +1,16 @@
 """A decision table's columns, rows and comments."""
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from rulebridge._support.diagnostics import LINE_END, RulebridgeError, free_name, listing, quote
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.dmn.reader.expressions import Scope
-from rulebridge.formats.dmn.reader.feel import literals, one_space
+from rulebridge.formats.dmn.reader.expressions import read_cell, read_expression, read_operand
+from rulebridge.formats.dmn.reader.feel import Node, literals, one_space
 from rulebridge.formats.dmn.reader.inputs import DOMAINS, description, original
 from rulebridge.formats.dmn.reader.meanings import Collected, Context, Meaning
+from rulebridge.formats.dmn.reader.scope import Scope
 from rulebridge.formats.dmn.vocabulary import EXPLANATIONS
 from rulebridge.formats.reading.absorption import readable
 from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
@@ -21,9 +23,23 @@ from rulebridge.formats.reading.hit_policies import (
     OutputColumn,
     TableRow,
 )
-from rulebridge.model import NO_NUMBER, Condition, Missing, OneOf, Value, tests_in
+from rulebridge.model import (
+    NO_NUMBER,
+    Compare,
+    Condition,
+    Missing,
+    OneOf,
+    Op,
+    Or,
+    Value,
+    tests_in,
+    values_in,
+)
 from rulebridge.model.formulas import Absent, Reference
 from rulebridge.model.tidy import ALWAYS, both, either
+
+#: How a test of a number or a boolean starts.
+_NO_TEXT = re.compile(r"[\s<>=\[\](-]*(\d|true\b|false\b)")
 
 
 class Table:
@@ -106,6 +122,9 @@ class Table:
         given = [result for result in dict.fromkeys(results) if not isinstance(result, Absent)]
         types = (self.steps.inputs.resolved(own)[0] for own in self._typed(output))
         declared = {DOMAINS[type] for type in types if type in DOMAINS}
+        for result in given:
+            if len(declared) == 1 and self.steps.domain(result) is None:
+                self.steps.require(result, min(declared), "its column of the type")
         if declared and set(map(self.steps.domain, given)) - {None} - declared:
             message = "an engine may convert or reject an output that is not of its column's type"
             self.file.caveat(output, message)
@@ -126,7 +145,7 @@ class Table:
 
     def result(self, entry: Element) -> Operand:
         if (text := self.scope.text(entry)) not in self._results:
-            self._results[text] = self.scope.operand(entry)
+            self._results[text] = read_operand(self.scope, entry)
         return self._results[text]
 
     def cells(self, rule: Element) -> tuple[list[Element], list[Element]]:
@@ -157,34 +176,66 @@ class Table:
             for column, entry, seen in zip(self.columns, entries, known, strict=True):
                 if (text := self.scope.text(entry)) not in seen:
                     subject, aliases = self._subject(column), self._aliases(column)
-                    seen[text] = readable(self.scope.cell(entry, subject, aliases))
+                    seen[text] = readable(read_cell(self.scope, entry, subject, aliases))
                 conditions.append(seen[text])
             given = list(map(self.result, results))
             rows.append(TableRow(readable(both(conditions)), given, self.outcome(rule)))
         return rows
 
     def _subject(self, column: Element) -> Meaning:
-        if column not in self._subjects:
-            holder = self.file.one(column, "inputExpression")
-            subject = self.scope.read(holder)
-            if isinstance(subject, Reference) and subject.attribute in self.steps.inputs:
-                self.steps.inputs.add_column(subject.attribute, column, holder)
-            self._subjects[column] = subject
-        return self._subjects[column]
+        if column in self._subjects:
+            return self._subjects[column]
+        holder, inputs = self.file.one(column, "inputExpression"), self.steps.inputs
+        # Without an expression, Camunda 7 tests the variable that would stand for it.
+        name = None if self.scope.text(holder) else _input_variable(column) or column.get("label")
+        if name and not _input_variable(column):
+            self.file.caveat(column, "this column has no expression, so its label is the input")
+        subject = read_expression(self.scope, holder, Node("name", [name]) if name else None)
+        if isinstance(subject, Reference) and subject.attribute in inputs:
+            if self._is_mistyped(column, holder) and not self.steps.domain(subject):
+                message = (
+                    "this column is of the type string, but has no text; Camunda 7 fails there"
+                )
+                self.file.caveat(holder, message)
+            else:
+                inputs.add_column(subject.attribute, column, holder)
+        self._subjects[column] = subject
+        return subject
+
+    def _is_mistyped(self, column: Element, holder: Element) -> bool:
+        """Modellers give a new column the type string, which most engines do not check."""
+        if holder.get("typeRef") != "string":
+            return False
+        position = self.columns.index(column)
+        cells = (rule.findall("inputEntry")[position : position + 1] for rule in self.rules)
+        texts = [entry.findtext("text") for found in cells for entry in found]
+        has_text = any('"' in text or "'" in text for text in texts)
+        return not has_text and any(map(_NO_TEXT.match, texts))
 
     def _aliases(self, column: Element) -> list[str]:
         """What Camunda calls the column's value."""
-        named = [name for key, name in column.attributes.items() if key.endswith("}inputVariable")]
-        return [*filter(None, named)] or (["cellInput"] if self.scope.dialect.is_camunda else [])
+        default = "cellInput" if self.scope.dialect.is_camunda else ""
+        return [name] if (name := _input_variable(column) or default) else []
 
     def _limits(self, rows: Sequence[TableRow]) -> list[Condition]:
         """Rows that must not overlap may do so on values that cannot occur."""
         limits = []
-        for name in dict.fromkeys(t.attribute for row in rows for t in tests_in(row.condition)):
+        tested: dict[str, set[Value]] = {}
+        for test in (test for row in rows for test in tests_in(row.condition)):
+            tested.setdefault(test.attribute, set()).update(values_in(test))
+        for name, values in tested.items():
             listed = self.steps.inputs.limits.get(name, ())
-            allowed = [self.scope.cell(tests, Reference(name)) for tests in dict.fromkeys(listed)]
+            allowed = [
+                read_cell(self.scope, tests, Reference(name)) for tests in dict.fromkeys(listed)
+            ]
             if classes := self.steps.given.get(name):
                 allowed.append(OneOf(name, classes))
+            if name in self.steps.inputs.whole:
+                # Nothing lies between neighbouring whole numbers, so `< 5` and `> 4` are apart.
+                lows = sorted(v for v in values if isinstance(v, int) and v + 1 in values)
+                allowed += [
+                    Or((Compare(name, Op.LE, n), Compare(name, Op.GE, n + 1))) for n in lows
+                ]
             limits += [either([Missing(name), own]) for own in allowed]
         return limits
 
@@ -203,6 +254,11 @@ class Table:
     def outcome(self, rule: Element) -> Outcome:
         """Without its label."""
         return Outcome(NO_NUMBER, rule.line, self.comments(rule), rule.get("label") or None)
+
+
+def _input_variable(column: Element) -> str:
+    named = (name for key, name in column.attributes.items() if key.endswith("}inputVariable"))
+    return next(named, "")
 
 
 def hit_policy_of(table: Element) -> str:

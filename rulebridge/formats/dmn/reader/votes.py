@@ -137,7 +137,7 @@ def _with_outputs(vote: Vote, decision: Element, rows: Sequence[_Row]) -> Vote |
         if not (asks_winner and len(labels) == 1 and labels[0] in repeated):
             return None
         repeated[labels[0]].append(row)
-    outputs = {}
+    outputs: dict[Element, Element] = {}
     for label, total in vote.totals.items():
         voters = [row for row in _rows(total, "COLLECT SUM") if int(row.result)]
         voters.sort(key=lambda row: -int(row.result))
