@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rulebridge._support.diagnostics import listing, quote
+from rulebridge._support.diagnostics import quote
 from rulebridge.formats.reading.branches import Branch, add_branches
 from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
 from rulebridge.formats.reading.draft import Draft
@@ -284,40 +284,3 @@ def _require_apart(source: Source, table: DecisionTable) -> None:
         f"{pair} both fit where {found.example}{'' if is_certain else ', if that can be'}. "
         f"An engine fails there, as the hit policy is {name}, and the rules answer",
     )
-
-
-# What follows is the old interface, for the workbook's reader until it uses `add_table`.
-_READABLE = ("FIRST", "UNIQUE", "ANY", "PRIORITY", "COLLECT MIN", "COLLECT MAX")
-
-
-@dataclass(frozen=True, eq=False)
-class Hit:
-    condition: Condition
-    result: Value | None
-    place: int | str
-
-
-@dataclass(frozen=True)
-class HitPolicy:
-    source: Source
-    name: str
-    place: int | str
-
-    def require_one_class(self) -> None:
-        if self.name not in _READABLE:
-            message = f"the hit policy {quote(self.name)} does not give one class"
-            help = f"rules can follow {listing(_READABLE)}; change it only if one of those is meant"
-            raise self.source.error(self.place, message, help)
-
-    def ordered(
-        self, rows: Sequence[Hit], ranking: Sequence[Value], limits: Sequence[Condition] = ()
-    ) -> list[Hit]:
-        new = [
-            TableRow(
-                r.condition, [Absent() if r.result is None else r.result], Outcome("", r.place)
-            )
-            for r in rows
-        ]
-        old = dict(zip(map(id, new), rows, strict=True))
-        table = DecisionTable(self.name, self.place, [OutputColumn("", ranking)], new, None, limits)
-        return [old[id(row)] for row in _ordered(self.source, table)]

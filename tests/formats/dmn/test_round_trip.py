@@ -113,7 +113,7 @@ def test_a_test_case_may_name_a_step_that_the_target_does_not_need():
     ("old", "new", "value", "name", "expected"),
     [
         ("order_value / 2", "order_value / 4", 16, "half", 4),
-        ("if order_value != null then", "if order_value > 20 then", 16, "half", None),
+        (">order_value / 2", ">if order_value > 20 then 1 else null", 16, "half", None),
         ("then 1 else sum", "then 2 * 4 else sum", 16, "fee", 8),
         ("concatenate([3]", "concatenate([5]", 200, "fee", 105),
         ('notes: "fine"', 'notes: "check"', 16, "notes", ["check"]),

@@ -19,7 +19,18 @@ from rulebridge.formats.reading.hit_policies import DecisionTable, TableRow, add
 from rulebridge.formats.reading.lowering import MOST_TESTS, Budget, Truth, count_tests
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.formats.reading.xml_file import XmlFile
-from rulebridge.model import NO_NUMBER, SUM, Condition, Domain, OneOf, Op, Value, domain_of
+from rulebridge.model import (
+    NO_NUMBER,
+    SUM,
+    Attribute,
+    Condition,
+    Domain,
+    Kind,
+    OneOf,
+    Op,
+    Value,
+    domain_of,
+)
 from rulebridge.model.formulas import (
     Absent,
     Call,
@@ -212,7 +223,9 @@ class Steps:
         """A name without a type gets this one."""
         if isinstance(meaning, Reference) and meaning.attribute not in self.domains:
             self.domains[meaning.attribute] = domain
-            self.draft.columns.imply(meaning.attribute, domain)
+            name, columns = meaning.attribute, self.draft.columns
+            if name in self.inputs and not columns.known(name):
+                columns.declared[name] = Attribute(name, Kind(domain.value))
         if (own := self.domain(meaning)) not in (domain, None):
             message = f"{describe(meaning)} is of the type {own}, and {needed_by} {domain}"
             raise Misfit(message, "correct the value, or the input's type")
