@@ -35,6 +35,7 @@ from rulebridge.model.conditions import (
 )
 from rulebridge.model.decision import (
     DEFAULT_NAME,
+    Aim,
     Costs,
     Counted,
     Counts,
@@ -48,6 +49,7 @@ from rulebridge.model.decision import (
     Rule,
     Start,
     Target,
+    rest_of,
 )
 from rulebridge.model.derived import (
     NO_NUMBER,
@@ -87,6 +89,7 @@ __all__ = [
     "POLICIES",
     "SUM",
     "VOTE",
+    "Aim",
     "And",
     "AtLeast",
     "Attribute",
@@ -145,6 +148,7 @@ __all__ = [
     "domain_of",
     "map_tests",
     "normalise",
+    "rest_of",
     "same_ranks",
     "similarity",
     "tests_in",

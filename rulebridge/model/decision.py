@@ -43,6 +43,11 @@ class Target:
         return self.kind is Kind.NUMBER
 
 
+def rest_of(positive: Value) -> str:
+    """The class that stands for all others, where one of many is set against the rest."""
+    return f"not {positive}"
+
+
 @dataclass(frozen=True, slots=True)
 class Costs:
     """`costs [fraud 5]`: what an error on a row of each class costs. One left out costs 1.
@@ -51,6 +56,25 @@ class Costs:
     """
 
     by_class: tuple[tuple[Value, float], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Aim:
+    """`aim positive = bad, flag_share = 0.05, increasing = [debt]`: what the rules are held to.
+
+    It changes no answer. Its fields are options of `learn`, which `refine` keeps to.
+    """
+
+    #: The class that the rules look for.
+    positive: Value | None = None
+    #: The operating point: the largest share of rows to flag, or the least precision of a flag.
+    flag_share: float | None = None
+    min_precision: float | None = None
+    #: The fewest training rows that a learned rule may have.
+    min_rows: int | None = None
+    #: Columns in which a higher value never lowers, or never raises, the positive class or number.
+    increasing: tuple[str, ...] = ()
+    decreasing: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,10 +182,18 @@ class Decision:
     probability: Probability | None = None
     #: In a file of several decisions, the comments on its `target` line and its settings.
     remarks: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    aim: Aim | None = None
 
     @property
     def name(self) -> str:
         return self.target.name
+
+    @property
+    def positive(self) -> Value | None:
+        """The class that the rules look for, if an `aim` or `probability` line names one."""
+        if self.aim is not None and self.aim.positive is not None:
+            return self.aim.positive
+        return None if self.probability is None else self.probability.label
 
     @cached_property
     def tests(self) -> tuple[Test, ...]:
