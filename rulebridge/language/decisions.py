@@ -6,6 +6,7 @@ from dataclasses import replace
 from lark import Token
 
 from rulebridge._support.diagnostics import Diagnostic, quote, suggest
+from rulebridge.language.aims import AimBinder
 from rulebridge.language.conditions import (
     MAX_TOTAL_WEIGHT,
     bind_condition,
@@ -28,6 +29,7 @@ from rulebridge.model import (
     POLICIES,
     SUM,
     VOTE,
+    Aim,
     Attribute,
     Comments,
     Condition,
@@ -96,6 +98,7 @@ class DecisionBinder:
                 expectations.append(bind_expectation(scope, outcomes, node, own))
         # Classes that are not declared rank by first appearance, in which these play no part.
         costs, probability = self._costs(), self._probability()
+        aim = self._aim()
         counted = self._once.get("counted")
         remarks = (line for node, own in self._statements if node.data in SETTINGS for line in own)
         return Decision(
@@ -110,6 +113,7 @@ class DecisionBinder:
             self._outputs,
             probability,
             tuple(remarks),
+            aim,
         )
 
     def _bind_policy(self) -> Policy | None:
@@ -213,6 +217,12 @@ class DecisionBinder:
         if self._policy not in (SUM, None):
             self._refuse(keyword, SUM)
         return Start(bind_amount(formula, self._scope, Domain.NUMBER))
+
+    def _aim(self) -> Aim | None:
+        if "aim" not in self._once:
+            return None
+        binder = AimBinder(self._scope, self._outcomes, self._once["aim"])
+        return binder.bind(has_probability="probability" in self._once)
 
     def _costs(self) -> Costs | None:
         if "costs" not in self._once:

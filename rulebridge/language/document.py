@@ -147,7 +147,7 @@ class Document:
         """`line` in place of the one statement of its kind, or else above the rules."""
         if nodes := self._by_kind[kind]:
             return self._rewrite(nodes[0], statement_span(self._text, nodes[0]), line)
-        if nodes := self._by_kind["costs"] or self._by_kind["policy"]:
+        if nodes := self._by_kind["costs"] or self._by_kind["aim"] or self._by_kind["policy"]:
             return [self._inserted(self._extent(nodes[0]).end, self._lines(line))]
         return [self._insertion(0, self._lines(line))]
 
@@ -279,6 +279,8 @@ class Revision(Document):
         if not self._by_kind["target"] and new.target.name != old.target.name:
             start = self._extent(self._statements[0]).start
             edits.append((Span(start, start), self._lines(print_statement(new.target, new))))
+        if new.aim not in (None, old.aim):
+            edits += self._stated("aim", print_statement(new.aim, new))
         if new.costs not in (None, old.costs):
             edits += self._stated("costs", print_statement(new.costs, new))
         if new.counted not in (None, old.counted):

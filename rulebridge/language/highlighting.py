@@ -37,14 +37,19 @@ def pieces(text: str) -> Iterator[tuple[str, str]]:
     found = [(token.lastgroup, token[0]) for token in _token().finditer(text)]
     marks = ["OP" if name == "OP" else piece.lower() for name, piece in found if name != "IGNORED"]
     ahead = zip([*marks[1:], ""], [*marks[2:], "", ""], strict=False)
-    before = bracket = ""
+    before = bracket = key = ""
     for name, piece in found:
         if name == "IGNORED":
             yield "comment" if piece.startswith("#") else "", piece
             continue
         word, (after, later) = piece.lower(), next(ahead)
         bracket = piece if piece in ("{", "[") else bracket
-        if bracket == "[":
+        if piece == "[" and before == "OP" and key in ("increasing", "decreasing"):
+            bracket = "columns"
+        key = word if after == "OP" else key
+        if bracket == "columns":
+            kind = ""
+        elif bracket == "[":
             kind = "counts"
         elif name in (None, "OP", "NAME") or piece in _OPERATORS:
             kind = ""

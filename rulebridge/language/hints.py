@@ -13,6 +13,7 @@ _FORMS = {
     "TARGET": "target decision: {approve, decline}",
     "ATTRIBUTE": "attribute age: number",
     "POLICY": "policy first",
+    "AIM": "aim positive = bad, flag_share = 0.05, increasing = [debt]",
     "COSTS": "costs [fraud 5]",
     "LET": "let burden = debt / income",
     "START": "start 600",
@@ -170,6 +171,8 @@ def _hint(stop: _Stop) -> tuple[str, Token] | None:
         word = last if last.type == "NOT" and found.type == "OP" else found
         if word.lower() in RESERVED:
             return f'fill in what is lacking, or write `"{word}"` if that word is meant', word
+    if stop.accepts == {"OP"}:
+        return None
     if found.type == last.type == "BARE" and not stop.on_new_line and stop.accepts != {"COLON"}:
         return f'a name or value with a space needs quotes, like `"{last} {found}"`', last
     return None

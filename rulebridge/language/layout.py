@@ -12,7 +12,7 @@ from rulebridge.model import POLICIES, Let, Model, Target
 #: Statements that stand together with those of another kind.
 _KINDS = {
     "default": "rule",
-    **dict.fromkeys(["costs", "counted", "base", "output", "probability"], "policy"),
+    **dict.fromkeys(["aim", "costs", "counted", "base", "output", "probability"], "policy"),
 }
 
 
@@ -51,6 +51,7 @@ def _by_kind(model: Model) -> dict[str, Iterator[Statement]]:
         "attribute": iter(model.attributes),
         "let": (step for step in model.steps if isinstance(step, Let)),
         "target": (own.target for own in decisions),
+        "aim": (own.aim for own in decisions if own.aim),
         "costs": (own.costs for own in decisions if own.costs),
         "counted": (own.counted for own in decisions if own.counted),
         "base": (own.start for own in decisions if own.start),

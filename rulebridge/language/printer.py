@@ -1,11 +1,12 @@
 """The AST as rule text. Parsing the result gives an equal AST."""
 
 from collections.abc import Callable, Container, Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from rulebridge._support.templating import render
 from rulebridge.language.spelling import spell, spell_reference, spell_rule_name
 from rulebridge.model import (
+    Aim,
     And,
     AtLeast,
     Attribute,
@@ -52,7 +53,7 @@ from rulebridge.model.formulas import (
     precedence_of,
 )
 
-_Setting = Target | Policy | Costs | Counted | Start | Output | Probability
+_Setting = Target | Policy | Aim | Costs | Counted | Start | Output | Probability
 Statement = Attribute | Let | _Setting | Rule | Default | Expectation
 
 
@@ -96,6 +97,8 @@ def print_statement(node: Statement, model: Model) -> str:
             return f"probability {spell(label)} = logistic({argument})"
         case Policy():
             return f"policy {node}"
+        case Aim():
+            return print_aim(node)
         case Costs(by_class):
             return f"costs {print_counts(by_class)}"
         case Counted():
@@ -182,6 +185,16 @@ def print_formula(formula: Formula) -> str:
         case Call(function, arguments):
             return f"{function}({', '.join(map(print_formula, arguments))})"
     raise AssertionError(f"rule text has no spelling for {formula}")
+
+
+def print_aim(aim: Aim) -> str:
+    def written(given: Value | tuple[str, ...]) -> str:
+        return f"[{', '.join(map(spell, given))}]" if isinstance(given, tuple) else spell(given)
+
+    parts = {name: given for name, given in asdict(aim).items() if given not in (None, ())}
+    # A line needs a part, even where it asks for nothing.
+    parts = parts or {"increasing": ()}
+    return "aim " + ", ".join(f"{name} = {written(given)}" for name, given in parts.items())
 
 
 def print_counted(counted: Counted) -> str:

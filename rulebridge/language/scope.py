@@ -43,6 +43,7 @@ class Scope:
         self._listed: dict[int, tuple[Attribute, dict[Value, None]]] = {}
         self.columns_are_declared = False
         self._bare_values: list[tuple[str, Token]] = []
+        self._directed: list[tuple[str, Token]] = []
         #: As `Model` has them.
         self.bare_words: dict[tuple[str, str], None] = {}
         self.quoted_words: set[str] = set()
@@ -62,6 +63,8 @@ class Scope:
         for name, token in self._bare_values:
             if token in self._attributes:
                 self._report_two_attributes(name, token)
+        for name, token in self._directed:
+            self._check_direction(name, token)
         if self._mistakes:
             raise failure(self._mistakes, self.text, self._filename)
         return tuple(
@@ -244,6 +247,26 @@ class Scope:
                 f"use `=` or `in`, or declare an order, like `attribute {spell(name)}: low < high`",
                 op,
             )
+
+    def require_direction(self, name: str, at: Token) -> None:
+        """An aim gives `name` a direction. That is checked at the close, when types are known."""
+        self._directed.append((name, at))
+
+    def _check_direction(self, name: str, at: Token) -> None:
+        if name in self._attributes or not (self.columns_are_declared or name in self.results):
+            if not self.columns_are_declared and self._attributes.get(name) is None:
+                self._attributes[name] = Attribute(name, Kind.NUMBER)
+            attribute = self._attributes[name]
+            if attribute is not None and not attribute.takes_direction:
+                message = f"{quote(name)} has no order, so it has no direction"
+                help = f"take it out, or declare one, like `attribute {spell(name)}: low < high`"
+                self.report("no-order", message, help, at)
+        elif name in self.results:
+            message = f"{quote(name)} is worked out by the rules, and a direction needs a column"
+            self.report("misplaced", message, "name the columns that it comes from", at)
+        else:
+            message = f"there is no column {quote(name)}"
+            self.report("unknown-column", message, self._help(name, at), at)
 
     def require_range(self, name: str, at: Token) -> None:
         attribute = self.type_of(name)

@@ -7,7 +7,7 @@ from rulebridge.language.tokens import Node
 #: These belong to the whole file, wherever they stand.
 SHARED = ("attribute", "let")
 #: A decision has each of these at most once, and its comments on them are kept together.
-SETTINGS = ("target", "policy", "costs", "counted", "base", "probability")
+SETTINGS = ("target", "policy", "aim", "costs", "counted", "base", "probability")
 
 
 def sections(statements: Sequence[Node]) -> list[list[int]]:

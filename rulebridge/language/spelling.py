@@ -18,7 +18,8 @@ CONTEXTUAL = (
 )
 #: Keywords that nothing has to quote.
 STEP_WORDS = (
-    *("ask", "contains", "ends", "has", "let", "output", "probability", "start", "starts", "with"),
+    *("aim", "ask", "contains", "ends", "has", "let", "output", "probability", "start", "starts"),
+    "with",
 )
 
 _RESERVED = re.compile("|".join(RESERVED), re.IGNORECASE)

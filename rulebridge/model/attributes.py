@@ -80,3 +80,8 @@ class Attribute:
     def has_order(self) -> bool:
         """Whether `<` and `>` apply."""
         return self.kind in (Kind.NUMBER, Kind.DATE, Kind.ORDERED)
+
+    @property
+    def takes_direction(self) -> bool:
+        """Whether an aim can call it increasing or decreasing. True is higher than false."""
+        return self.has_order or self.kind is Kind.BOOLEAN

@@ -76,6 +76,11 @@ class Aim:
     increasing: tuple[str, ...] = ()
     decreasing: tuple[str, ...] = ()
 
+    @property
+    def directions(self) -> dict[str, int]:
+        """1 for each increasing column, and -1 for each decreasing one."""
+        return dict.fromkeys(self.increasing, 1) | dict.fromkeys(self.decreasing, -1)
+
 
 @dataclass(frozen=True, slots=True)
 class Counted:
