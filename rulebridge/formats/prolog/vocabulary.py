@@ -17,8 +17,11 @@ DECLARATIONS = {
     CHECKSUMS,
 }
 VOTING = {"declared_class/1", "default_class/1"}
-#: The predicates that are no helpers.
-EDITABLE = {*RULES.values(), *DECLARATIONS, *VOTING}
+CHAINING = {"conclusion/2", "logistic/4", "output/2", "source_text/2"}
+#: The predicates that are no helpers, apart from those of the conclusions.
+EDITABLE = {*RULES.values(), *DECLARATIONS, *VOTING, *CHAINING}
+#: What the checksums of a whole rule base have in place of a policy.
+CHAIN = "chain"
 
 TOKEN = re.compile(
     r"""

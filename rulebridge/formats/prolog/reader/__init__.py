@@ -1,95 +1,108 @@
-"""Our Prolog export, read back after its rules were edited."""
+"""Our Prolog export, read back after it was edited.
 
-import re
-from collections.abc import Callable, Iterator, Mapping
+Nothing is run. Each rule is solved for a row that is not known, as Prolog would solve it, and a
+goal whose success depends on that row leaves a test behind.
+"""
+
 from dataclasses import replace
-from itertools import pairwise
-from typing import TypeVar
 
 from rulebridge._support.diagnostics import Span, listing, quote
-from rulebridge.formats.prolog.reader.goals import Body, atom, constant, items
-from rulebridge.formats.prolog.reader.program import Entry, Program
-from rulebridge.formats.prolog.reader.terms import Term, Variable
-from rulebridge.formats.prolog.vocabulary import RULES, prefix_in
-from rulebridge.formats.reading.draft import Draft
-from rulebridge.formats.reading.expert.constants import real, whole
-from rulebridge.formats.reading.expert.meaning import Found, add_rules
-from rulebridge.formats.reading.expert.remarks import Remarks
-from rulebridge.formats.reading.overlap import first_overlap, space_of
-from rulebridge.formats.reading.source import Misfit, Source
-from rulebridge.model import (
-    CLOSEST,
-    DEFAULT_NAME,
-    FIRST,
-    VOTE,
-    Attribute,
-    Condition,
-    Domain,
-    Kind,
-    Model,
-    Or,
-    Policy,
-    Value,
+from rulebridge.formats.prolog.reader.chain import Chain, conclusion
+from rulebridge.formats.prolog.reader.goals import CONTROL, Solver
+from rulebridge.formats.prolog.reader.primitives import STANDARD
+from rulebridge.formats.prolog.reader.program import Program
+from rulebridge.formats.prolog.reader.results import Results
+from rulebridge.formats.prolog.reader.rules import (
+    Firing,
+    as_rules,
+    domain_of_answers,
+    firings,
+    require_voted,
 )
+from rulebridge.formats.prolog.reader.steps import Steps
+from rulebridge.formats.prolog.reader.terms import Compound, Term
+from rulebridge.formats.prolog.reader.values import atom, constant, fixed, items
+from rulebridge.formats.prolog.vocabulary import RULES
+from rulebridge.formats.reading.draft import Draft
+from rulebridge.formats.reading.expert.constants import whole
+from rulebridge.formats.reading.expert.meaning import add_rules
+from rulebridge.formats.reading.expert.remarks import Remarks
+from rulebridge.formats.reading.source import Misfit, Refused, Source
+from rulebridge.model import DEFAULT_NAME, VOTE, Attribute, Domain, Kind, Model, Policy
 from rulebridge.model.retyping import as_domain
 from rulebridge.model.tidy import ALWAYS
 
-T = TypeVar("T")
-
 
 def read_prolog(source: Source) -> Model:
-    _refuse_other_exports(source)
+    try:
+        return _read(source)
+    except Refused as refusal:
+        raise source.error(refusal.origin, refusal.message, refusal.help) from None
+
+
+def _read(source: Source) -> Model:
     program, draft = Program(source), Draft(source)
-    policy, checksums = program.checked()
-    remarks = Remarks(draft, program.comments, checksums, program.spans)
-    attributes = _attributes(program)
-    remarks.declare(attributes)
+    program.refuse_redefinitions({*CONTROL, *STANDARD})
+    remarks = Remarks(draft, program.comments, program.checksums, program.spans)
+    remarks.declare(_attributes(program))
     _take_questions(program, draft)
-    domains = {attribute.name: attribute.domain for attribute, _ in attributes}
-    classes = [label for label, _ in _facts(program, "declared_class/1", constant)]
-    rules: list[Found] = []
-    for entry in program.entries[RULES[policy]]:
-        with source.at(entry.span):
-            rules += _rules(source, entry, policy, domains, classes)
-    for label, span in _facts(program, "default_class/1", constant):
-        rules.append(Found(DEFAULT_NAME, span, label, ALWAYS, weight=0))
-    if policy is VOTE:
-        _note_on_votes(program, rules)
-    if not draft.target and {*classes, *(rule.label for rule in rules)} <= {"true", "false"}:
-        classes = [label == "true" for label in classes]
-        rules = [replace(rule, label=rule.label == "true") for rule in rules]
-    add_rules(draft, remarks, policy, rules)
+    targets = list(program.facts("target/1", atom))
+    if program.policy is not None:
+        titled = draft.target.name if draft.target else remarks.title
+        solver = Solver(program, Steps(draft, remarks, ()))
+        return _classifier(program, solver, program.policy, targets[0][0] if targets else titled)
+    conclusions = list(program.facts("conclusion/2", conclusion))
+    names = [name for (name, _), _ in conclusions]
+    if len(targets) != 1 or targets[0][0] not in names:
+        message = "there must be one target/1 fact, and it must name a conclusion"
+        raise source.error(targets[-1][1] if targets else None, message, "name the main decision")
+    Chain(program, Solver(program, Steps(draft, remarks, names))).read(conclusions)
+    program.account()
     remarks.close()
-    names = [name for name, _ in _facts(program, "target/1", atom)]
-    titled = None if draft.target else remarks.title
-    return draft.finish(policy, names[0] if names else titled, classes)
+    return draft.finish_at(targets[0][0])
 
 
-def _refuse_other_exports(source: Source) -> None:
-    prefix = prefix_in(source.text)
-    if re.search(rf"^{prefix}run_steps\(", source.text, re.MULTILINE):
-        raise source.error(
+def _classifier(program: Program, solver: Solver, policy: Policy, target: str | None) -> Model:
+    draft, remarks = solver.steps.draft, solver.steps.remarks
+    found = firings(solver, program.loaded(program.prefix + RULES[policy]), policy)
+    classes: list[Term] = []
+    if policy is VOTE:
+        classes = [label for label, _ in program.facts("declared_class/1", _class)]
+        require_voted(found, classes, "has no declared_class/1 fact")
+        found += _default(program, found)
+    solver.steps.commit()
+    results = Results(program, solver, found, target or "class")
+    results.read()
+    declared = draft.target.domain if draft.target else None
+    with program.source.at(found[0].span if found else None):
+        domain = domain_of_answers(found, target or "class", declared)
+    # Only a tag can say that the classes are dates.
+    domain = Domain.TEXT if domain is Domain.DATE and declared is not domain else domain
+    add_rules(draft, remarks, policy, as_rules(results.found, policy, domain))
+    program.account()
+    remarks.close()
+    return draft.finish(policy, target, [as_domain(constant(own), domain) for own in classes])
+
+
+def _class(label: Term) -> Term:
+    constant(label)
+    return label
+
+
+def _default(program: Program, found: list[Firing]) -> list[Firing]:
+    """Under `vote`, it is a fact of its own."""
+    for firing in found:
+        with program.source.at(firing.span):
+            whole(fixed(firing.weight), "a weight")
+    name = Compound(DEFAULT_NAME, (), 0)
+    facts = list(program.facts("default_class/1", _class))
+    if not facts and f"{program.prefix}default_class/1" not in program.declared:
+        program.source.caveat(
             None,
-            "this is the export of a whole rule base, which cannot be imported from Prolog",
-            "edit the `.rules` file that it came from, and export that again",
+            "there is no default_class/1, so Prolog raises an error when no rule fires. That is "
+            "read as no answer",
         )
-    if prefix:
-        raise source.error(
-            None,
-            f"this was exported with `--name {prefix[:-1]}`, and such a file cannot be imported",
-            "export the rules without `--name`, and edit that file",
-        )
-
-
-def _facts(program: Program, indicator: str, read: Callable[..., T]) -> Iterator[tuple[T, Span]]:
-    """What `read` makes of the arguments of each fact."""
-    for entry in program.entries[indicator]:
-        with program.source.at(entry.span):
-            if entry.goals:
-                raise Misfit(
-                    f"{indicator} must be a plain fact", "take away the `:-` and its goals"
-                )
-            yield read(*entry.head.args), entry.span
+    return [Firing(span, name, ALWAYS, label, weight=0) for label, span in facts]
 
 
 def _attributes(program: Program) -> list[tuple[Attribute, Span]]:
@@ -112,13 +125,13 @@ def _attributes(program: Program) -> list[tuple[Attribute, Span]]:
         typed = tuple(as_domain(constant(value), own.domain) for value in items(values))
         return replace(own, kind=Kind.NOMINAL, values=typed) if typed else own
 
-    for attribute, span in _facts(program, "attribute_type/2", typed):
+    for attribute, span in program.facts("attribute_type/2", typed):
         found.setdefault(attribute.name, (attribute, span))
-    tested = _facts(program, "tested_attributes/1", lambda names: list(map(declared, items(names))))
+    tested = program.facts("tested_attributes/1", lambda names: list(map(declared, items(names))))
     if len(list(tested)) != 1:
         message = "there must be exactly one tested_attributes/1 fact"
         raise program.source.error(None, message, "copy it from a fresh export")
-    for attribute, _ in reversed(list(_facts(program, "listed_values/2", listed))):
+    for attribute, _ in reversed(list(program.facts("listed_values/2", listed))):
         found[attribute.name] = (attribute, found[attribute.name][1])
     return list(found.values())
 
@@ -126,68 +139,7 @@ def _attributes(program: Program) -> list[tuple[Attribute, Span]]:
 def _take_questions(program: Program, draft: Draft) -> None:
     """The dialogue puts the question of the first fact, whatever a tag says."""
     declared = draft.columns.declared
-    facts = _facts(program, "attribute_question/2", lambda name, text: (atom(name), atom(text)))
+    facts = program.facts("attribute_question/2", lambda name, text: (atom(name), atom(text)))
     for (name, question), _ in reversed(list(facts)):
         if name in declared:
             declared[name] = replace(declared[name], question=question)
-
-
-def _rules(
-    source: Source,
-    entry: Entry,
-    policy: Policy,
-    domains: Mapping[str, Domain],
-    classes: list[Value],
-) -> list[Found]:
-    """One rule, or under `vote` one for each time that the clause may vote."""
-    title, case, answer, *more = entry.head.args
-    if not isinstance(case, Variable):
-        raise Misfit("a rule's second argument must be a variable", "write Case")
-    is_nameless = isinstance(title, Variable) and title.name == "_"
-    rule = Found(
-        None if is_nameless else str(constant(title)), entry.span, constant(answer), ALWAYS
-    )
-    body, goals = Body(source, domains, case, counted=policy is VOTE), entry.goals
-    if policy is FIRST:
-        return [replace(rule, condition=body.ways(goals)[0])]
-    (last,) = more
-    if policy is CLOSEST:
-        if not goals or not isinstance(last, Variable):
-            return [replace(rule, condition=body.ways(goals)[0], score=real(last, "a score"))]
-        (condition,) = body.ways(goals[:-1])
-        return [replace(rule, condition=condition, score=body.score(goals[-1], last))]
-    assert policy is VOTE
-    if not any(label == rule.label and type(label) is type(rule.label) for label in classes):
-        message = f"the class {quote(rule.label)} has no declared_class/1 fact"
-        raise Misfit(message, "add one, at the place that the class takes in a tie")
-    weight = whole(last, "a weight")
-    return [
-        replace(rule, name=rule.name if number == 0 else None, condition=way, weight=weight)
-        for number, way in enumerate(_votes(body.ways(goals)))
-    ]
-
-
-def _votes(ways: list[Condition]) -> list[Condition]:
-    """Ways that exclude each other make one vote."""
-    if len(ways) == 1:
-        return ways
-    space, conditions = space_of(ways)
-    members = list(enumerate(map(space.holds, conditions)))
-    return ways if first_overlap(space.circuit, members) else [Or(tuple(ways))]
-
-
-def _note_on_votes(program: Program, rules: list[Found]) -> None:
-    split = [rule for rule, following in pairwise(rules) if rule.span == following.span]
-    if split:
-        names = listing((quote(rule.name) for rule in split if rule.name), 5)
-        program.source.note(
-            split[0].span,
-            "a clause votes once for each way in which it holds, so it is read as several rules "
-            f"({names}). For one vote, use once/1",
-        )
-    if all(rule.weight for rule in rules) and "default_class/1" not in program.declared:
-        program.source.caveat(
-            None,
-            "there is no default_class/1, so Prolog raises an error when no rule fires. That is "
-            "read as no answer",
-        )

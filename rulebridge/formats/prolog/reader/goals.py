@@ -1,293 +1,292 @@
-"""The body of a rule as a condition, or as the distances of `like/3`.
+"""Running goals on a row that is not known: the control constructs, and calls of predicates."""
 
-A goal is never false or unknown: it succeeds some number of times, and `\\+` holds where that is 0.
-"""
-
-from collections.abc import Mapping, Sequence, Set
-from itertools import product
-from math import prod
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rulebridge._support.diagnostics import quote, suggest
-from rulebridge.formats.prolog.reader.terms import LIST, STRING, Compound, Term, Variable, operands
-from rulebridge.formats.reading.expert import Nesting
-from rulebridge.formats.reading.expert.constants import cell, like, near, real, whole
-from rulebridge.formats.reading.source import Misfit, Source
-from rulebridge.model import (
-    AtLeast,
-    Compare,
-    Condition,
-    Domain,
-    Member,
-    Missing,
-    OneOf,
-    Op,
-    Similarity,
-    Test,
-    Value,
-    all_of,
-    map_tests,
+from rulebridge._support.diagnostics import Span, quote
+from rulebridge.formats.prolog.reader.calls import Calls
+from rulebridge.formats.prolog.reader.primitives import HELPERS, STANDARD, Primitive
+from rulebridge.formats.prolog.reader.program import Entry, Program
+from rulebridge.formats.prolog.reader.similarity import Graded
+from rulebridge.formats.prolog.reader.steps import Steps, given, only_guard
+from rulebridge.formats.prolog.reader.terms import (
+    LIST,
+    Compound,
+    Term,
+    Variable,
+    operands,
+    subterms,
 )
-from rulebridge.model import Term as Cost
-from rulebridge.model.conditions import any_of
-from rulebridge.model.tidy import ALWAYS, NEVER, complement, tidy
-
-_ARITHMETIC = {"<": Op.LT, "=<": Op.LE, ">": Op.GT, ">=": Op.GE, "=:=": Op.EQ, "=\\=": Op.NE}
-_ORDER = {"@<": Op.LT, "@=<": Op.LE, "@>": Op.GT, "@>=": Op.GE}
-_IDENTITY = {"=": Op.EQ, "==": Op.EQ, "\\=": Op.NE, "\\==": Op.NE}
-_COMPARISONS = _ARITHMETIC | _ORDER | _IDENTITY
-_KNOWN = (
-    "a rule may use value/3, comparisons, member/2, memberchk/2, number_in/2, at_least/2, "
-    "once/1, `\\+` and `;`"
+from rulebridge.formats.prolog.reader.unification import Unifier
+from rulebridge.formats.prolog.reader.values import (
+    Bag,
+    Blank,
+    Known,
+    Opaque,
+    Unsure,
+    domain_given,
+    is_float,
+    misplaced,
+    operand_of,
+    resolved,
+    walked,
 )
-#: A rule that can succeed in more ways than this is refused, where each way counts.
-_MOST_WAYS = 64
+from rulebridge.formats.prolog.reader.ways import (
+    START,
+    Unless,
+    Way,
+    after_cuts,
+    agree,
+    failing,
+    first,
+    joined,
+    merged,
+    one_or_other,
+)
+from rulebridge.formats.reading.expert import MAX_DEPTH
+from rulebridge.formats.reading.formulas import call, missing
+from rulebridge.formats.reading.lowering import Budget
+from rulebridge.formats.reading.source import Misfit, Refused
+from rulebridge.model import Domain
+from rulebridge.model.formulas import Function
+from rulebridge.model.tidy import ALWAYS, negation
+
+#: The goals that take other goals, apart from `call/N` and the helpers of the export.
+CONTROL = {
+    *(",/2", ";/2", "|/2", "->/2", "*->/2", "\\+/1", "not/1", "once/1", "ignore/1", "forall/2"),
+    *("!/0", "true/0", "fail/0", "false/0", "catch/3", "findall/3", "aggregate_all/3"),
+}
 
 
-class _Binding(NamedTuple):
-    attribute: str | None  # None if that depends on the path taken
-    is_sure: bool
+_DETERMINATE = {"value", "is", "<", "=<", ">", ">=", "=:=", "=\\="}
 
 
-_Bindings = dict[Variable, _Binding]
-#: A goal succeeds once for each of these that holds.
-Ways = list[Condition]
+class Mode(NamedTuple):
+    """What matters to the goals around a goal."""
+
+    #: The terms that they still use.
+    later: tuple[Term, ...] = ()
+    #: Whether each success counts, as under `vote`.
+    counted: bool = False
+    #: Whether catch/3 turns an error into a failure.
+    caught: bool = False
 
 
-class Body:
-    """Reads the goals of one clause. With `counted`, it keeps apart the ways that they succeed."""
+class Solver:
+    def __init__(self, program: Program, steps: Steps) -> None:
+        self.steps, self._program = steps, program
+        self.calls = Calls(program, steps, self.clause)
+        self._depth = 0
+        self._budget = Budget[Span](len(program.source.text), _too_many_ways)
 
-    def __init__(
-        self, source: Source, domains: Mapping[str, Domain], case: Term, counted: bool = False
-    ) -> None:
-        self._domains, self._case, self._counted = domains, case, counted
-        self._bound: _Bindings = {}
-        self._nesting = Nesting(source)
+    def clause(
+        self, entry: Entry, arguments: Sequence[Term], counted: bool, start: Way = START
+    ) -> list[Way]:
+        """The ways of one clause, and its cuts. The arguments share no variable with it."""
+        try:
+            ways = Unifier(self.steps, entry.span).each(entry.head.args, arguments, start)
+            mode = Mode(tuple(arguments), counted)
+            return self._all(entry.goals, ways[0], mode) if ways else []
+        except Misfit as error:
+            raise Refused(entry.span, *error.args) from None
 
-    def ways(self, goals: Sequence[Term]) -> Ways:
-        parts = [self._goal(goal) for goal in goals]
-        if prod(map(len, parts)) > _MOST_WAYS:
-            raise Misfit("this rule can vote many times over", "put each `;` inside once/1")
-        return [all_of(way) for way in product(*parts)]
-
-    def _once(self, goal: Term) -> Condition:
-        counted, self._counted = self._counted, False
-        (condition,) = self._goal(goal)
-        self._counted = counted
-        return condition
-
-    def _optional(self, goal: Term) -> Condition:
-        """A goal that may fail without ending the clause, and so may leave a variable unbound."""
-        before = dict(self._bound)
-        condition = self._once(goal)
-        self._bound = _either([before, self._bound])
-        return condition
-
-    def _goal(self, goal: Term) -> Ways:
-        if not isinstance(goal, Compound):
-            raise Misfit("a variable or a number stands in place of a goal", _KNOWN)
-        with self._nesting.into(goal.span):
-            ways = self._meaning(goal)
-        return ways if self._counted else [any_of(ways)]
-
-    def _meaning(self, goal: Compound) -> Ways:
-        match goal.name, goal.args:
-            case "value", (case, own, value):
-                return [self._lookup(self._attribute(case, own), value)]
-            case operator, (left, right) if operator in _COMPARISONS:
-                return [self._comparison(operator, left, right)]
-            case ",", (_, _):
-                return self.ways(list(operands(goal, ",")))
-            case ";", (_, _):
-                return self._choice(goal)
-            case "once", (inner,):
-                return [self._once(inner)]
-            case "\\+" | "not", (inner,):
-                before = dict(self._bound)
-                condition = self._once(inner)
-                self._bound = before
-                present = {b.attribute for b in before.values() if b.is_sure and b.attribute}
-                return [_failure(condition, present)]
-            case "member" | "memberchk" | "number_in", (item, members):
-                name, numeric = self._held(item), goal.name == "number_in"
-                values = self._values(name, items(members), numeric)
-                if goal.name == "member" and len(set(values)) < len(values):
-                    return [OneOf(name, (value,)) for value in values]
-                return [OneOf(name, values)]
-            case "at_least", (needed, members):
-                weighed = [
-                    Member(self._optional(own), whole(weight, "a weight", 0))
-                    for weight, own in map(_pair, items(members))
-                ]
-                return [AtLeast(whole(needed, "the number needed", 0), tuple(weighed))]
-            case "true" | "fail" | "false", ():
-                return [ALWAYS if goal.name == "true" else NEVER]
-            case "!", ():
-                raise Misfit("a cut changes which rules are tried", "delete it: rules need none")
-            case "->" | "*->", (_, _):
-                raise Misfit("cannot read if-then-else", "write a rule for each branch")
-        raise Misfit(f"cannot read the goal {quote(goal.indicator.lstrip(LIST[0]))}", _KNOWN)
-
-    def _choice(self, goal: Compound) -> Ways:
-        before = self._bound
-        afterwards: list[_Bindings] = []
-        ways: Ways = []
-        for branch in operands(goal, ";"):
-            self._bound = dict(before)
-            ways += self._goal(branch)
-            afterwards.append(self._bound)
-        self._bound = _either(afterwards)
+    def _all(self, goals: Sequence[Term], start: Way, mode: Mode) -> list[Way]:
+        ways = [start]
+        for position, goal in enumerate(goals):
+            own = Mode((*goals[position + 1 :], *mode.later), mode.counted, mode.caught)
+            ways = merged(self._after(ways, goal, own), start, own.later, mode.counted)
         return ways
 
-    def _attribute(self, case: Term, name: Term) -> str:
-        if case != self._case:
-            help = "pass the variable that is the second argument of the rule's head"
-            raise Misfit("this is not given the rule's case", help)
-        if (text := atom(name)) not in self._domains:
-            raise Misfit(
-                f"the attribute {quote(text)} has no attribute_type/2 fact",
-                f"add one if it is new; {suggest(text, self._domains, 'attributes')}",
-            )
-        return text
+    def _after(self, ways: Sequence[Way], goal: Term, mode: Mode) -> list[Way]:
+        ends: list[Way] = []
+        for way in ways:
+            ends += [way] if way.is_cut else self._solve(goal, way, mode)
+        return ends
 
-    def _lookup(self, name: str, value: Term) -> Condition:
-        if not isinstance(value, Variable):
-            return OneOf(name, self._values(name, [value], numeric=False))
-        binding = self._bound.get(value)
-        if value == self._case or (binding and binding.attribute != name):
-            message = f"{quote(value.name)} already stands for something other than {quote(name)}"
-            raise Misfit(message, "give each attribute its own variable")
-        self._bound[value] = _Binding(name, True)
-        return Missing(name, negated=True)
+    def _solve(self, goal: Term, way: Way, mode: Mode) -> list[Way]:
+        if not isinstance(goal, Compound):
+            return self._called(goal, (), way, mode)
+        self._budget.spend(goal.span)
+        self._depth += 1
+        try:
+            if self._depth > MAX_DEPTH:
+                raise Misfit(f"this is nested more than {MAX_DEPTH} deep", "split the rule")
+            if goal.indicator in CONTROL:
+                return self._control(goal, way, mode)
+            return self._simple(goal, way, mode)
+        except Misfit as error:
+            raise Refused(goal.span, *error.args) from None
+        finally:
+            self._depth -= 1
 
-    def _held(self, term: Term) -> str:
-        """The attribute whose value a variable has."""
-        if not isinstance(term, Variable):
-            help = "look the attribute up with value/3, and compare its variable with a constant"
-            raise Misfit("this does not test one attribute against a constant", help)
-        attribute, is_sure = self._bound.get(term, (None, False))
-        if attribute is None or not is_sure:
-            message = f"{quote(term.name)} may be unbound here"
-            raise Misfit(message, f"put value(Case, NAME, {term.name}) just before this test")
-        return attribute
+    def _simple(self, goal: Compound, way: Way, mode: Mode) -> list[Way]:
+        helper = self._program.helper(goal.indicator)
+        if helper in ("at_least/2", "like/3"):
+            later = (goal, *mode.later)
+            graded = Graded(self.steps, way, lambda own, start: self._any(own, start, later))
+            return graded.like(*goal.args) if helper == "like/3" else graded.at_least(*goal.args)
+        if goal.name == "call" and goal.args:
+            return self._called(goal.args[0], goal.args[1:], way, mode)
+        arguments = resolved(goal.args, way.bound)
+        if method := HELPERS.get(helper or "") or STANDARD.get(goal.indicator):
+            primitive = Primitive(self.steps, goal.span, way, mode.counted, mode.caught)
+            return method(primitive, *arguments)
+        return self.calls.call(goal, arguments, way, mode.counted)
 
-    def _comparison(self, operator: str, left: Term, right: Term) -> Condition:
-        op = _COMPARISONS[operator]
-        if not isinstance(left, Variable):
-            left, op, right = right, op.mirrored, left
-        name = self._held(left)
-        if operator in _ORDER and self._domains[name] is not Domain.DATE:
-            help = "use <, =<, > or >= on a number, and memberchk/2 on text"
-            raise Misfit(f"{quote(operator)} is read only on dates", help)
-        values = self._values(name, [right], numeric=operator in _ARITHMETIC)
-        if op in (Op.EQ, Op.NE):
-            return OneOf(name, values, op is Op.NE)
-        return Compare(name, op, cell(name, self._domains[name], values[0] if values else ""))
+    def _called(self, goal: Term, more: Sequence[Term], way: Way, mode: Mode) -> list[Way]:
+        """A cut inside `call/N` acts only there."""
+        goal = walked(goal, way.bound)
+        if not isinstance(goal, Compound):
+            raise misplaced(goal, "a goal")
+        return after_cuts(self._solve(goal._replace(args=(*goal.args, *more)), way, mode), way)
 
-    def _values(self, name: str, terms: Sequence[Term], numeric: bool) -> tuple[Value, ...]:
-        """Without `''`, which no value equals. `numeric` tells arithmetic from unification."""
-        domain = self._domains[name]
-        if numeric:
-            self._require_number(name)
-        constants = [constant(term, domain is Domain.BOOLEAN) for term in terms]
-        values = tuple(cell(name, domain, c) for c in constants if numeric or c != "")
-        if domain is not Domain.NUMBER or numeric:
-            return values
-        for value in values:
-            if isinstance(value, int) or value == 0:
-                other = f"the whole number {value}" if isinstance(value, int) else "both zeros"
-                message = f"{quote(name)} arrives as a float, which does not unify with {other}"
-                raise Misfit(message, "compare numbers with =:=, =\\= or number_in/2")
-        return values
+    def _any(self, goal: Term, way: Way, later: Sequence[Term]) -> list[Way]:
+        """The ways of a goal of which only the first success counts."""
+        ways = self._called(goal, (), way, Mode(tuple(later)))
+        return merged(ways, way, later, counted=False)
 
-    def _require_number(self, name: str) -> None:
-        if self._domains[name] is not Domain.NUMBER:
-            help = "use == or memberchk/2 on text and @< on dates, or change its attribute_type/2"
-            raise Misfit(f"this is arithmetic, and {quote(name)} is not declared a number", help)
+    def _control(self, goal: Compound, way: Way, mode: Mode) -> list[Way]:
+        match goal.name, goal.args:
+            case ",", _:
+                return self._all(list(operands(goal, ",")), way, mode)
+            case ";" | "|", (Compound("->", (condition, then)), otherwise):
+                return self._either(condition, then, otherwise, way, mode)
+            case ";" | "|", _:
+                return [end for own in _branches(goal) for end in self._solve(own, way, mode)]
+            case "->", (condition, then):
+                return self._if(condition, then, None, way, mode)
+            case "once", (inner,):
+                return first(self._any(inner, way, mode.later), way)
+            case "ignore", (inner,):
+                ways = self._any(inner, way, mode.later)
+                return [*first(ways, way), *failing(ways, way)]
+            case "\\+" | "not", (inner,):
+                return failing(self._any(inner, way, ()), way)
+            case "forall", (each, inner):
+                counterexample = Compound("\\+", (inner,), goal.start)
+                return failing(
+                    self._any(goal._replace(name=",", args=(each, counterexample)), way, ()), way
+                )
+            case "!", _:
+                return [way, way._replace(is_cut=True)]
+            case "true" | "fail" | "false", _:
+                return [way] if goal.name == "true" else []
+            case "catch", (inner, Variable(), Compound("fail" | "false", ())):
+                # An error would also end the search for other ways, so there must be none.
+                names = {getattr(own, "name", "") for own in operands(inner, ",")}
+                return self._called(inner, (), way, mode._replace(caught=names <= _DETERMINATE))
+            case "findall", (template, inner, result):
+                bag = self._collected(template, inner, way)
+                return Unifier(self.steps, goal.span).unify(result, bag, way)
+            case "aggregate_all", (Compound("count", ()), inner, result):
+                counting = Primitive(self.steps, goal.span, way, False, False)
+                return counting.length(self._collected(1, inner, way), result)
+            case "aggregate_all", (Compound("sum", (template,)), inner, result):
+                adding = Primitive(self.steps, goal.span, way, False, False)
+                return adding.total(self._collected(template, inner, way), result)
+        help = "rules can have `->`, catch(Goal, _, fail), and aggregate_all/3 of a count or a sum"
+        raise Misfit(f"cannot read this use of {quote(goal.indicator)}", help)
 
-    def score(self, goal: Term, result: Term) -> Similarity:
-        """The last goal of a rule under `closest`, which must bind `result`."""
-        match goal:
-            case Compound("like", (members, Compound("/", (p, q)), Variable() as own)):
-                found = [self._member(member) for member in items(members)]
-                if own == result and own != self._case and own not in self._bound:
-                    return like(found, p, q)
-        help = "end it with like(Members, P/Q, Score), where Score is the last argument of its head"
-        raise Misfit("cannot tell this rule's score", help)
+    def _collected(self, template: Term, goal: Term, start: Way) -> Term:
+        ways = self._called(goal, (), start, Mode((template,), counted=True))
+        found = [
+            (joined(way.since(start)), _without_variables(*resolved([template], way.bound)))
+            for way in merged(ways, start, [template], counted=True)
+        ]
+        if all(condition == ALWAYS for condition, _ in found):
+            return Compound(LIST, tuple(item for _, item in found), 0)
+        return Bag(tuple(found))
 
-    def _member(self, member: Term) -> Condition | Cost:
-        match member:
-            case Compound("required", (goal,)):
-                return self._once(goal)
-            case Compound("trait", (weight, goal)):
-                return Cost(((self._optional(goal), 0),), whole(weight, "a weight"))
-            case Compound("graded", (weight, steps)) if items(steps):
-                pairs = map(_pair, items(steps))
-                cases = tuple((self._optional(own), real(cost, "a cost")) for cost, own in pairs)
-                return Cost(cases, whole(weight, "a weight"))
-            case Compound("near", (weight, case, own, ranges, widest)) if items(ranges):
-                name = self._attribute(case, own)
-                self._require_number(name)
-                return near(name, map(_range, items(ranges)), widest, weight)
-        help = "write required/1, trait/2, graded/2 or near/5, as the comment on like/3 says"
-        raise Misfit("cannot read a member of like/3", help)
+    def _if(
+        self, condition: Term, then: Term, otherwise: Term | None, way: Way, mode: Mode
+    ) -> list[Way]:
+        ways = self._any(condition, way, (then, *mode.later))
+        ends = self._after(first(ways, way), then, mode)
+        return (
+            ends if otherwise is None else ends + self._after(failing(ways, way), otherwise, mode)
+        )
 
-
-def _failure(success: Condition, present: Set[str]) -> Condition:
-    """Where a goal fails, among the rows in which the `present` attributes have a value."""
-
-    def settled(test: Test) -> Condition:
-        if isinstance(test, Missing) and test.attribute in present:
-            return ALWAYS if test.negated else NEVER
-        return test
-
-    return tidy(map_tests(complement(success), settled))
-
-
-def _either(paths: Sequence[_Bindings]) -> _Bindings:
-    """What is known of the variables when any one of `paths` was taken."""
-    merged = {}
-    for variable in {variable for path in paths for variable in path}:
-        own = [path[variable] for path in paths if variable in path]
-        agreed = len({binding.attribute for binding in own}) == 1
-        is_sure = len(own) == len(paths) and all(binding.is_sure for binding in own)
-        merged[variable] = _Binding(own[0].attribute if agreed else None, is_sure)
-    return merged
-
-
-def _pair(term: Term) -> tuple[Term, Term]:
-    if not isinstance(term, Compound) or term.indicator != "-/2":
-        raise Misfit("a member here has no weight or cost", "write it like 1-(Goal)")
-    return term.args[0], term.args[1]
-
-
-def _range(term: Term) -> list[Value]:
-    if not isinstance(term, Compound) or term.indicator != "range/2":
-        raise Misfit("near/5 needs a list of ranges", "write each like range(18, open)")
-    return list(map(constant, term.args))
-
-
-def items(term: Term) -> tuple[Term, ...]:
-    if not isinstance(term, Compound) or term.name != LIST:
-        raise Misfit("a whole list must stand here", "write it out, like [a, b]")
-    return term.args
-
-
-def constant(term: Term, boolean: bool = False) -> Value:
-    """A number or an atom. With `boolean`, `true` and `false` are that."""
-    if isinstance(term, Variable):
-        help = "write a constant; an atom that starts with a capital needs single quotes"
-        raise Misfit(f"the variable {quote(term.name)} stands where a constant must", help)
-    if not isinstance(term, Compound):
-        return term
-    if term.name == STRING:
-        raise Misfit("text in double quotes is no atom, and equals none", "use single quotes")
-    if term.args or term.name.startswith("\0"):
-        raise Misfit("a number or an atom must stand here", "write out the value itself")
-    return term.name == "true" if boolean and term.name in ("true", "false") else term.name
+    def _either(
+        self, condition: Term, then: Term, otherwise: Term, way: Way, mode: Mode
+    ) -> list[Way]:
+        """An if-then-else. One that gives a value, or else another, becomes `if_missing`."""
+        result = _assigned(condition, then, otherwise)
+        if (
+            result is None
+            or result not in way.bound
+            or any(result in subterms(own) for own in way.bound.values())
+        ):
+            ways = self._if(condition, then, otherwise, way, mode)
+            return _fallback(merged(ways, way, mode.later, mode.counted), way)
+        # The export gives one variable to a formula, however often a rule has it.
+        unbound = Way(way.tests, {v: own for v, own in way.bound.items() if v != result})
+        ends = self._either(
+            condition, then, otherwise, unbound, mode._replace(later=(result, *mode.later))
+        )
+        unifier, earlier = Unifier(self.steps, Span(0, 0)), way.bound[result]
+        return [
+            same
+            for end in ends
+            for same in unifier.unify(earlier, end.bound[result], end.binding(result, earlier))
+        ]
 
 
-def atom(term: Term) -> str:
-    if not isinstance(text := constant(term), str):
-        raise Misfit(f"the name {quote(text)} is a number", "put it in single quotes")
-    return text
+def _too_many_ways(place: Span) -> Exception:
+    return Refused(place, "there are too many ways in which this may succeed", "simplify it")
+
+
+def _branches(goal: Term) -> Iterator[Term]:
+    """The alternatives of a disjunction, of which the last may be an if-then-else."""
+    while isinstance(goal, Compound) and goal.indicator in (";/2", "|/2"):
+        branch, rest = goal.args
+        if isinstance(branch, Compound) and branch.indicator == "->/2":
+            break
+        yield branch
+        goal = rest
+    yield goal
+
+
+def _assigned(condition: Term, then: Term, otherwise: Term) -> Variable | None:
+    """The variable that each branch ends by binding, if nothing else has it, and nothing cuts."""
+    last = list(operands(otherwise, ","))[-1]
+    match then, last:
+        case Compound("=" | "is", (Variable() as one, _)), Compound("=" | "is", (other, _)):
+            parts = [part for own in (condition, then, otherwise) for part in subterms(own)]
+            cuts = any(isinstance(part, Compound) and part.name == "!" for part in parts)
+            return one if one == other and parts.count(one) == 2 and not cuts else None
+    return None
+
+
+def _fallback(ways: list[Way], start: Way) -> list[Way]:
+    """One way for two, if the first only looks for a value, and the second has another for it."""
+    if len(ways) != 2 or ways[0].is_cut or ways[1].is_cut:
+        return ways
+    found, lacking = (way.since(start) for way in ways)
+    if not lacking or not isinstance(lacking[0], Unless) or lacking[0].tests != found:
+        return ways
+    one, other = (way.bound for way in ways)
+    differing = [v for v in one if v in other and not agree(one[v], other[v])]
+    if len(differing) != 1:
+        return ways
+    value, spare = walked(differing[0], one), walked(differing[0], other)
+    if not isinstance(value, Known) or not only_guard(found, value):
+        return ways
+    if not only_guard(lacking[1:], spare):
+        return ways
+    bound = one_or_other(one, other)
+    if given(spare) is None:
+        return [Way(start.tests, {**bound, differing[0]: Blank(value)})]
+    if value.domain not in (Domain.NUMBER, Domain.DATE) or not domain_given([value, spare]):
+        return ways
+    formula = call(Function.IF_MISSING, value.operand, operand_of(spare, value.domain))
+    known = Known(
+        formula, value.domain, is_float([value, spare]) if value.domain is Domain.NUMBER else True
+    )
+    way = Way(start.tests, {**bound, differing[0]: known})
+    return way.where(negation(missing(formula))) if lacking[1:] else [way]
+
+
+def _without_variables(term: Term) -> Term:
+    """The variables in a collected item are copies."""
+    is_open = any(isinstance(part, Variable | Unsure) for part in subterms(term))
+    return Opaque("an item that is not bound") if is_open else term

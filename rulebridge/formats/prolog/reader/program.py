@@ -1,11 +1,19 @@
-"""The clauses of a file, sorted into its rule base and the helpers that run it."""
+"""The clauses of a file, sorted into the helpers of the export and what the user may write."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import TypeVar
 
-from rulebridge._support.diagnostics import Span
+from rulebridge._support.diagnostics import Span, nearest, quote
 from rulebridge.formats.checksums import Checksums
+from rulebridge.formats.prolog.reader.effects import (
+    changed_by,
+    indicators,
+    refuse_directive,
+    refuse_redefinition,
+)
 from rulebridge.formats.prolog.reader.terms import (
     LIST,
     Compound,
@@ -13,9 +21,10 @@ from rulebridge.formats.prolog.reader.terms import (
     operands,
     read_clauses,
 )
+from rulebridge.formats.prolog.reader.values import is_atom
 from rulebridge.formats.prolog.vocabulary import (
+    CHAIN,
     CHECKSUMS,
-    DECLARATIONS,
     EDITABLE,
     RULES,
     TOKEN,
@@ -30,20 +39,30 @@ from rulebridge.formats.reading.helpers import (
     check_policy,
     checksums_of_0_3,
 )
-from rulebridge.formats.reading.source import Source
+from rulebridge.formats.reading.source import Misfit, Refused, Source
 from rulebridge.model import CLOSEST, FIRST, VOTE, Policy
+
+T = TypeVar("T")
 
 #: The test around the rules of a large file, which both Prologs load all the same.
 _LARGE = normal_form(TOKEN.findall(r":- if(\+ current_prolog_flag(dialect, gprolog))."))
+#: The facts of the export that no answer depends on.
+_ASIDE = {CHECKSUMS, "output/2", "source_text/2"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
-    """A clause that the user may edit."""
+    """A clause, or a directive, whose head is its goal."""
 
     head: Compound
     goals: list[Term]
     span: Span
+    #: `:-`, `-->` or `=>`.
+    neck: str
+    #: The open `:- if` directives, as `helper_checksum` takes them.
+    guards: tuple[str, ...]
+    #: Whether another predicate stands between it and an earlier clause of its own.
+    is_apart: bool = False
 
 
 class Program:
@@ -51,119 +70,270 @@ class Program:
         self.source = source
         clauses, self.comments = read_clauses(source)
         self.spans = [span for _, span in clauses]
-        self.entries: dict[str, list[Entry]] = defaultdict(list)
-        self._helpers: list[Helper] = []
+        #: The clauses of each predicate that is no helper.
+        self.entries: dict[str, list[Entry]] = {}
         #: The predicates that are declared dynamic or discontiguous.
         self.declared: set[str] = set()
+        #: The predicates that the reader has come to.
+        self.used: set[str] = set()
+        self._directives: list[Entry] = []
+        #: Unit tests, and the tests of `:- if`. They run, but no rule can call them.
+        self._aside: list[Entry] = []
         self._is_large = False
-        #: The open `:- if` directives, as `helper_checksum` takes them.
-        self._guards: list[str] = []
-        self._last: str | None = None
-        #: Clauses that stand apart from the earlier ones of their predicate.
-        self._scattered: list[Entry] = []
+        self._sort(clauses)
+        prefixes = [
+            own.removesuffix("row_case/2") for own in self.entries if own.endswith("row_case/2")
+        ]
+        #: What `--name` has put before each predicate of the export.
+        self.prefix = min(prefixes, key=len, default="")
+        #: The policy of a classifier. A whole rule base has none.
+        self.policy, self.checksums = self._recognised()
+        self._take_helpers()
+        self._changed = self._changes()
+        self._indexes: dict[str, dict[str, list[Entry]] | None] = {}
+
+    def _sort(self, clauses: Iterable[tuple[Term, Span]]) -> None:
+        guards: list[str] = []
+        last, in_tests = None, False
+        neck: str
         for term, span in clauses:
             match term:
-                case Compound(":-", (Compound() as goal,)):
-                    self._directive(goal, span)
-                case Compound(":-" | "-->", (Compound() as head, body)):
-                    self._clause(term, Entry(head, list(operands(body, ",")), span))
+                case Compound(":-" | "?-", (Compound() as goal,)):
+                    if self._is_guard(goal, span, guards):
+                        last = None if goal.name == "endif" else last
+                    elif goal.name == "end_tests":
+                        in_tests = False
+                    else:
+                        entry = Entry(goal, [goal], span, ":-", tuple(guards))
+                        (self._aside if in_tests else self._directives).append(entry)
+                        in_tests |= goal.name == "begin_tests"
+                    continue
+                case Compound(":-" | "-->" | "=>" as neck, (Compound() as head, body)):
+                    goals = list(operands(body, ","))
                 case Compound():
-                    self._clause(term, Entry(term, [], span))
+                    neck, head, goals = ":-", term, []
                 case _:
-                    raise source.error(span, "this is no clause", "delete it", "syntax")
-        if self._guards:
-            message = "the file ends inside an `:- if`"
-            raise source.error(
-                self.spans[-1], message, "check that it is whole, or add `:- endif.`"
+                    raise self.source.error(span, "this is no clause", "delete it", "syntax")
+            match head:
+                case Compound(",", (Compound() as head, _)) if neck != ":-":
+                    pass
+                case Compound(":", (module, Compound() as head)):
+                    neck = neck if getattr(module, "name", None) == "user" else ":"
+            name = head.indicator
+            entry = Entry(
+                head, goals, span, neck, tuple(guards), name in self.entries and name != last
             )
+            (self._aside if in_tests else self.entries.setdefault(name, [])).append(entry)
+            last = name
+        if guards:
+            help = "check that it is whole, or add `:- endif.`"
+            raise self.source.error(self.spans[-1], "the file ends inside an `:- if`", help)
 
-    def _clause(self, term: Compound, entry: Entry) -> None:
-        name = entry.head.indicator
-        if name not in EDITABLE or term.name == "-->":
-            self._add_helper(name, entry.span)
-        elif self._guards not in ([], [_LARGE]):
-            message = "whether this clause is loaded depends on an `:- if`"
-            raise self.source.error(entry.span, message, "move it to the others of its kind")
+    def _is_guard(self, goal: Compound, span: Span, guards: list[str]) -> bool:
+        """Follow a directive of conditional compilation, if this is one."""
+        if goal.indicator == "if/1":
+            guards.append(self._code(span))
+            self._is_large |= guards[-1] == _LARGE
+            self._aside.append(Entry(goal, [goal], span, ":-", ()))
+        elif goal.indicator in ("else/0", "elif/1") and guards:
+            guards[-1] += self._code(span)
+        elif goal.indicator == "endif/0" and guards:
+            guards.pop()
         else:
-            if self.entries[name] and self._last != name:
-                self._scattered.append(entry)
-            self.entries[name].append(entry)
-        self._last = name
-
-    def _directive(self, goal: Compound, span: Span) -> None:
-        match goal.name, goal.args:
-            case "if", (_,):
-                self._guards.append(self._code(span))
-                self._is_large |= self._guards[-1] == _LARGE
-            case "else", () if self._guards and not self._guards[-1].endswith(self._code(span)):
-                self._guards[-1] += self._code(span)
-            case "endif", () if self._guards:
-                self._guards.pop()
-                self._last = None
-            case "dynamic" | "discontiguous", names:
-                self.declared |= {self._indicator(x, span) for own in names for x in _listed(own)}
-            case "encoding", (Compound("utf8", ()),):
-                pass
-            case "use_module", (Compound("library", (Compound("lists" | "apply", ()),)),):
-                pass
-            case _:
-                self._add_helper(f":- {goal.name}", span)
+            return False
+        return True
 
     def _code(self, span: Span) -> str:
         return normal_form(TOKEN.findall(self.source.text, span.start, span.end))
 
-    def _add_helper(self, name: str, span: Span) -> None:
-        self._helpers.append(Helper(name, helper_checksum(self._guards, self._code(span)), span))
-
-    def checked(self) -> tuple[Policy, Checksums]:
-        """The policy that the helpers carry out, once they have proved to be ours."""
-        defined = {helper.name for helper in self._helpers}
-        if not defined & {"classify/2", "classify/3"}:
+    def _recognised(self) -> tuple[Policy | None, Checksums]:
+        defined = {own.removeprefix(self.prefix) for own in self.entries}
+        carried = self.entries.get(self.prefix + CHECKSUMS)
+        if not defined & {"classify/2", "classify/3"} or ("run_steps/3" in defined and not carried):
+            lacking = CHECKSUMS if "run_steps/3" in defined else "classify/2"
             raise self.source.error(
                 None,
-                "this is not a whole Prolog export of rulebridge, as it lacks classify/2",
+                f"this is not a whole Prolog export of rulebridge, as it lacks {lacking}",
                 "start from `rulebridge export --to prolog`, and edit the rules in that file",
             )
         marks = {"election/3": VOTE, "like/3": CLOSEST}
-        policy = next((marks[name] for name in marks if name in defined), FIRST)
-        checksums = self._checksums(policy, defined)
-        check_helpers(self.source, checksums, self._helpers)
-        check_policy(self.source, checksums, policy)
-        used = {RULES[policy], *DECLARATIONS, *(VOTING if policy is VOTE else ())}
-        for name, entries in self.entries.items():
-            if entries and name not in used:
-                message = f"this file decides by {RULES[policy]}, and never calls {name}"
-                help = "write the clause like the other rules, or delete it"
-                raise self.source.error(entries[0].span, message, help)
-        undeclared = [e for e in self._scattered if e.head.indicator not in self.declared]
-        if undeclared:
-            entry = undeclared[0]
-            self.source.caveat(
-                entry.span,
-                f"this clause stands apart from the others of {entry.head.indicator}. It is read "
-                "as in SWI-Prolog; GNU Prolog may ignore it",
+        if not carried:
+            policy = next((marks[name] for name in marks if name in defined), FIRST)
+            return policy, checksums_of_0_3(
+                "prolog",
+                policy,
+                interactive=bool(defined & {"consultation/0", "target/1"}),
+                large=self._is_large,
+                listed=LISTED_IN_0_3 in self.source.text,
             )
+        (lines,) = carried[0].head.args
+        words = [line.name for line in getattr(lines, "args", ()) if isinstance(line, Compound)]
+        checksums = Checksums.read(" ".join(words))
+        if checksums.policy == CHAIN and "run_steps/3" in defined:
+            return None, checksums
+        policy = next(
+            (marks[own] for own in marks if self.prefix + own in checksums.helpers), FIRST
+        )
+        check_policy(self.source, checksums, policy)
         return policy, checksums
 
-    def _checksums(self, policy: Policy, defined: set[str]) -> Checksums:
-        if self.entries[CHECKSUMS]:
-            (carried,) = self.entries[CHECKSUMS][0].head.args
-            lines = [line.name for line in _listed(carried) if isinstance(line, Compound)]
-            return Checksums.read(" ".join(lines))
-        return checksums_of_0_3(
-            "prolog",
-            policy,
-            interactive="consultation/0" in defined or bool(self.entries["target/1"]),
-            large=self._is_large,
-            listed=LISTED_IN_0_3 in self.source.text,
+    def _take_helpers(self) -> None:
+        """Set the helpers aside, once they have proved to be ours."""
+        expected, found = self.checksums.helpers, []
+
+        def helper(name: str, entry: Entry) -> Helper:
+            return Helper(name, helper_checksum(entry.guards, self._code(entry.span)), entry.span)
+
+        for name in [name for name in self.entries if name in expected]:
+            entries = self.entries.pop(name)
+            if self.policy and name == self.prefix + "decide/3":
+                # A clause that names a further result changes no other.
+                self.entries[name] = [own for own in entries if is_atom(own.head.args[1])]
+                entries = [own for own in entries if not is_atom(own.head.args[1])]
+            found += [helper(name, entry) for entry in entries]
+        for entry in list(self._directives):
+            name = f":- {entry.head.name}"
+            if name in expected and (own := helper(name, entry)).checksum in expected[name]:
+                self._directives.remove(entry)
+                found.append(own)
+        check_helpers(self.source, self.checksums, found)
+
+    def _changes(self) -> dict[str, Span]:
+        """The predicates whose clauses the user's code may change, each with such a place."""
+        changed: dict[str, Span] = {}
+        for entry in self._directives:
+            with self.source.at(entry.span):
+                refuse_directive(entry.head)
+                if entry.head.name in ("dynamic", "discontiguous"):
+                    self.declared.update(indicators(entry.head.args))
+        own = (entry for entries in self.entries.values() for entry in entries)
+        for entry in (*self._directives, *self._aside, *own):
+            for name, place in changed_by(entry.goals):
+                changed.setdefault(name, place)
+                if name in self.checksums.helpers:
+                    raise _changing(name, place)
+        return changed
+
+    def helper(self, indicator: str) -> str | None:
+        """The name without its prefix, if this is a helper of the export."""
+        return indicator.removeprefix(self.prefix) if indicator in self.checksums.helpers else None
+
+    def facts(self, indicator: str, read: Callable[..., T]) -> Iterator[tuple[T, Span]]:
+        """What `read` makes of the arguments of each fact of one of the export's declarations."""
+        for entry in self.loaded(self.prefix + indicator):
+            with self.source.at(entry.span):
+                if entry.goals:
+                    help = "take away the `:-` and its goals"
+                    raise Misfit(f"{indicator} must be a plain fact", help)
+                yield read(*entry.head.args), entry.span
+
+    def clauses(self, indicator: str, arguments: Sequence[Term] = ()) -> Sequence[Entry]:
+        """Those that a goal may match."""
+        if indicator not in self.entries and indicator not in self.declared:
+            raise self._undefined(indicator)
+        if indicator not in self._indexes:
+            self._indexes[indicator] = _by_first_atom(self.loaded(indicator))
+        self.used.add(indicator)
+        index = self._indexes[indicator]
+        if index and isinstance(first := arguments[0] if arguments else 0, Compound):
+            return index.get(first.name, ())
+        return self.entries.get(indicator, ())
+
+    def loaded(self, indicator: str) -> Sequence[Entry]:
+        """The clauses of a predicate, which must be the same whenever it is called."""
+        self.used.add(indicator)
+        if indicator in self._changed:
+            raise _changing(indicator, self._changed[indicator])
+        for entry in (entries := self.entries.get(indicator, ())):
+            if entry.guards not in ((), (_LARGE,)):
+                message = "whether this clause is loaded depends on an `:- if`"
+                raise Refused(entry.span, message, "move it to the others of its kind")
+            if entry.neck != ":-":
+                message = f"cannot read a clause with {quote(entry.neck)} that the rules use"
+                raise Refused(entry.span, message, "write it as Head :- Goals")
+        return entries
+
+    def is_left_open(self, indicator: str) -> bool:
+        """Whether its clauses are left for another program to assert."""
+        return indicator in self.declared and indicator not in self.entries
+
+    def _undefined(self, indicator: str) -> Misfit:
+        name = quote(indicator.lstrip(LIST[0]))
+        if self.helper(indicator):
+            return Misfit(f"a rule cannot call the helper {name}", "use value/3")
+        close = nearest(indicator, [*self.entries, *self.checksums.helpers])
+        return Misfit(
+            f"cannot read the goal {name}: it is not defined here, and rules have nothing like it",
+            f"did you mean {quote(close)}?" if close else "write it with tests and arithmetic",
         )
 
-    def _indicator(self, term: Term, span: Span) -> str:
-        match term:
-            case Compound("/", (Compound(name, ()), int(arity))):
-                return f"{name}/{arity}"
-        raise self.source.error(span, "this does not name a predicate", "write it like name/2")
+    def refuse_redefinitions(self, builtins: Container[str]) -> None:
+        for name in self.entries:
+            with self.source.at(self.entries[name][0].span if self.entries[name] else None):
+                refuse_redefinition(name, builtins)
+
+    def account(self) -> None:
+        """Tell of the code that the rules do not come to, and of what engines may leave out."""
+        source = self.source
+        for name, entries in self.entries.items():
+            own = name.removeprefix(self.prefix)
+            apart = next((entry for entry in entries if entry.is_apart), None)
+            if name in self.used and apart and name not in self.declared:
+                source.caveat(
+                    apart.span,
+                    f"this clause stands apart from the others of {name}. It is read as in "
+                    "SWI-Prolog; GNU Prolog may ignore it",
+                )
+            if name in self.used or not entries:
+                continue
+            if self.policy and _looks_like_rule(own):
+                message = f"this file decides by {RULES[self.policy]}, and never calls {name}"
+                help = "write the clause like the other rules, or delete it"
+                raise source.error(entries[0].span, message, help)
+            if self.prefix + own != name or own not in _ASIDE:
+                source.note(entries[0].span, f"{quote(name)} is passed over, as no rule uses it")
+        for entry in self._directives:
+            if not self._is_ours(entry):
+                what = (
+                    "these unit tests are"
+                    if entry.head.name == "begin_tests"
+                    else "this directive is"
+                )
+                source.note(entry.span, f"{what} passed over, as no answer can change by that")
+
+    def _is_ours(self, directive: Entry) -> bool:
+        """A dialogue, or a large file, declares the predicates that it reads or asserts."""
+        if directive.head.name != "dynamic":
+            return directive.head.name == "encoding"
+        names = {own.removeprefix(self.prefix) for own in indicators(directive.head.args)}
+        return names <= EDITABLE or (
+            not self.policy and bool(self.helper(self.prefix + "consultation/0"))
+        )
 
 
-def _listed(term: Term) -> Iterable[Term]:
-    return term.args if isinstance(term, Compound) and term.name == LIST else operands(term, ",")
+def _looks_like_rule(indicator: str) -> bool:
+    """Whether it was meant to take part in the decision, and is misspelt or misplaced."""
+    name = indicator.rpartition("/")[0]
+    rules = [own.rpartition("/")[0] for own in RULES.values()]
+    return (
+        indicator in VOTING
+        or not name[:1].isalpha()
+        or bool(get_close_matches(name, rules, cutoff=0.9))
+    )
+
+
+def _changing(indicator: str, place: Span) -> Refused:
+    message = f"this can change {quote(indicator)} while the program runs, and the rules use that"
+    return Refused(place, message, "write the clauses into the file, and delete this")
+
+
+def _by_first_atom(entries: Sequence[Entry]) -> dict[str, list[Entry]] | None:
+    """An index for a table whose first column has atoms."""
+    index: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if not entry.head.args or not isinstance(first := entry.head.args[0], Compound):
+            return None
+        if not is_atom(first):
+            return None
+        index[first.name].append(entry)
+    return index

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from lark import Token, Transformer
@@ -40,7 +41,11 @@ class Variable:
     number: int = 0
 
 
-Term = Compound | Variable | int | float
+class Symbol:
+    """Stands for a value that only a row settles. No text has one: the reader binds it."""
+
+
+Term = Compound | Variable | int | float | Symbol
 Clause = tuple[Term, Span]
 
 
@@ -63,26 +68,27 @@ def _table(*rows: tuple[int, str, str]) -> dict[str, _Priorities]:
 
 
 _INFIX = _table(
-    (1200, "xfx", ":- -->"),
+    (1200, "xfx", ":- --> =>"),
     (1100, "xfy", "; |"),
     (1050, "xfy", "-> *->"),
     (1000, "xfy", ","),
-    (700, "xfx", r"= \= == \== @< @=< @> @>= =.. is =:= =\= < =< > >="),
-    (500, "yfx", r"+ - /\ \/"),
-    (400, "yfx", "* / // mod rem div << >>"),
+    (700, "xfx", r"= \= == \== @< @=< @> @>= =.. is =:= =\= < =< > >= =@= \=@= as"),
+    (500, "yfx", r"+ - /\ \/ xor"),
+    (400, "yfx", "* / // mod rem div rdiv << >>"),
     (200, "xfx", "**"),
     (200, "xfy", "^ :"),
+    (100, "yfx", "."),
 )
 _PREFIX = _table(
     (1200, "fx", ":- ?-"),
-    (1150, "fx", "dynamic discontiguous initialization"),
+    (1150, "fx", "dynamic discontiguous initialization multifile meta_predicate table public"),
     (900, "fy", r"\+"),
     (200, "fy", "- + \\"),
 )
 _ESCAPE = re.compile(r"''|\\(?:x([0-9a-fA-F]+)\\?|([0-7]+)\\?|(\r\n|[\s\S]))")
 _LETTERS = dict(zip("abfnrtv\\'\"`", "\a\b\f\n\r\t\v\\'\"`", strict=True)) | {"\n": "", "\r\n": ""}
 _HELP = "look here for a lost or extra bracket, quote, comma or full stop"
-_MISSPELT = {"<=": "=<", "=>": ">=", "!": r"\== or =\=", "<>": "=\\=", "and": ",", "or": ";"}
+_MISSPELT = {"<=": "=<", "!": r"\== or =\=", "<>": "=\\=", "and": ",", "or": ";"}
 
 
 class _Operator(NamedTuple):
@@ -108,6 +114,10 @@ class _Builder(Transformer[Token, list[Clause]]):
 
     def clause(self, items: list[Any]) -> Clause:
         *items, end = items
+        if any(getattr(item, "name", None) == "op" for item in items[1:2]) and items[0] == ":-":
+            # The clauses after it may not parse, and that would hide the cause.
+            message = "a new operator changes how the clauses after it are read"
+            raise self._error(items[1].start, message, "delete it, and write name(Left, Right)")
         return self._term(items), Span(_start(items, end.start_pos), end.end_pos)
 
     def compound(self, items: list[Any]) -> Compound | _Operator:
@@ -116,6 +126,9 @@ class _Builder(Transformer[Token, list[Clause]]):
             return _Operator(name, start, items[1:])
         name = self._unquoted(name, start) if name[0] == "'" else name
         return Compound(name, self._arguments(items[1:]), start)
+
+    def dictionary(self, items: list[Any]) -> Compound:
+        return Compound(BRACES, self._arguments(items[1:]) if items[1:] else (), items[0].start_pos)
 
     def group(self, items: list[Any]) -> Term:
         return self._term(items)
@@ -159,10 +172,10 @@ class _Builder(Transformer[Token, list[Clause]]):
                 priority = priorities.own
             return term
 
-        for item in items:
+        for item, following in zip_longest(items, items[1:]):
             operator = _as_operator(item)
             if term is None:
-                if operator and operator.inside is None and operator.name in _PREFIX:
+                if operator and _is_prefix(operator, following):
                     waiting.append(_Waiting(operator, _PREFIX[operator.name]))
                 elif waiting and _is_sign(waiting[-1], item):
                     term = -self._number(item.value, waiting.pop().operator.start)
@@ -172,6 +185,8 @@ class _Builder(Transformer[Token, list[Clause]]):
             if operator is None or operator.name not in _INFIX:
                 near = waiting[-1].operator.start if waiting else _start(items, 0)
                 raise self._unexpected(item, near)
+            if operator.name == "=>" and waiting and waiting[0].operator.name == ":-":
+                raise self._error(operator.start, "`=>` is no comparison in Prolog", "write >=")
             priorities = _INFIX[operator.name]
             left = close(term, priorities.left)
             waiting.append(_Waiting(operator, priorities, (left,)))
@@ -198,12 +213,13 @@ class _Builder(Transformer[Token, list[Clause]]):
         if item.type == "QUOTED":
             return Compound(self._unquoted(text, start), (), start)
         if item.type == "STRING":
-            return Compound(STRING, (Compound(text, (), start),), start)
+            return Compound(STRING, (Compound(text[1:-1], (), start),), start)
         raise self._error(start, f"{quote(text)} cannot stand here")
 
     def _number(self, text: str, start: int) -> int | float:
         if text.startswith("0'"):
             return ord(self._unquoted(f"'{text[2:]}'", start) or "\n")
+        text = text.replace("_", "")
         has_base = text.startswith(("0x", "0o", "0b"))
         if len(text) > 400 or (not has_base and math.isinf(float(text))):
             raise self._error(start, "this number is too large", "write one that a float can hold")
@@ -252,6 +268,14 @@ def _as_operator(item: Any) -> _Operator | None:
     return item if type(item) is _Operator else None
 
 
+def _is_prefix(operator: _Operator, following: Any) -> bool:
+    """A word such as `table` is a plain atom where no operand follows it."""
+    if operator.inside is not None or operator.name not in _PREFIX:
+        return False
+    is_infix = type(following) is Token and following.value in _INFIX
+    return not (operator.name.isalpha() and (following is None or is_infix))
+
+
 def _is_sign(before: _Waiting, item: Any) -> bool:
     """Only a prefix `-` that touches a number makes it negative."""
     if before.operator.name != "-" or before.left or type(item) is not Token:
@@ -261,6 +285,14 @@ def _is_sign(before: _Waiting, item: Any) -> bool:
 
 def read_clauses(source: Source) -> tuple[list[Clause], list[Comment]]:
     return parse(source, "prolog.lark", _Builder(source), _HELP)
+
+
+def subterms(term: Term) -> Iterator[Term]:
+    rest = [term]
+    while rest:
+        yield (term := rest.pop())
+        if isinstance(term, Compound):
+            rest += reversed(term.args)
 
 
 def operands(term: Term, operator: str) -> Iterator[Term]:

@@ -1,24 +1,27 @@
 """Prolog: a clause for each rule, in the syntax that SWI-Prolog and GNU Prolog share."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import lru_cache
+from typing import NamedTuple
 
 from rulebridge._support.diagnostics import RulebridgeError
 from rulebridge._support.templating import render
 from rulebridge.formats.checksums import Checksums
 from rulebridge.formats.prolog.vocabulary import (
+    CHAIN,
     EDITABLE,
+    RULES,
     TOKEN,
     helper_checksum,
     is_comment,
     normal_form,
 )
-from rulebridge.formats.prolog.writer.conclusions import Conclusions
+from rulebridge.formats.prolog.writer.conclusions import Conclusion, Conclusions
 from rulebridge.formats.prolog.writer.goals import Prolog
 from rulebridge.formats.prolog.writer.prefix import Fenced, prefix_of, with_prefix
 from rulebridge.formats.writing.dialogue import instructions, refuse_line_ends
 from rulebridge.formats.writing.writer import sample_model
-from rulebridge.model import CLOSEST, Model, OneOf, Policy, tests_in
+from rulebridge.model import CLOSEST, FIRST, Model, OneOf, tests_in
 
 __all__ = ["GNU_INTEGERS", "Prolog", "export_prolog"]
 
@@ -31,6 +34,19 @@ _COMPILER_ROOM = 3000
 _TOKENS_IN_TEST, _TOKENS_IN_CLAUSE = 13, 400
 
 
+class _Variant(NamedTuple):
+    """All that settles which helpers a file has."""
+
+    is_chain: bool
+    #: The policies, and the helpers of formulas.
+    needs: frozenset[str]
+    #: Only an interactive file has them.
+    instructions: tuple[str, ...]
+    #: Whether the dialogue has an attribute with a question.
+    asks: bool
+    large: bool
+
+
 def export_prolog(model: Model, *, interactive: bool = False, name: str | None = None) -> str:
     prefix = prefix_of(name)
     _refuse_long_classes(model)
@@ -38,14 +54,8 @@ def export_prolog(model: Model, *, interactive: bool = False, name: str | None =
     if interactive:
         refuse_line_ends(Prolog(model))
     asks = interactive and any(attribute.question is not None for attribute in model.attributes)
-    if model.is_classifier:
-        large = _too_large_to_compile(model)
-        # The reader refuses a file with a prefix, which therefore needs no checksums.
-        checksums = [] if prefix else _checksums(model.policy_in_effect, lines, large, asks).lines()
-        code = _classifier(model, lines, large, asks, checksums)
-    else:
-        code = _rule_base(model, lines, asks)
-    code = with_prefix(code, prefix)
+    written = _classifier if model.is_classifier else _rule_base
+    code = with_prefix(written(model, prefix, lines, asks), prefix)
     # SWI-Prolog otherwise reads the file in the locale's encoding. GNU Prolog has bytes only.
     encoding = ":- if(current_prolog_flag(dialect, swi)).\n:- encoding(utf8).\n:- endif.\n\n"
     return code if code.isascii() else encoding + code
@@ -61,21 +71,13 @@ def _refuse_long_classes(model: Model) -> None:
                 )
 
 
-def _classifier(
-    model: Model, instructions: Sequence[str], large: bool, asks: bool, checksums: list[str]
-) -> str:
-    """Only an interactive file has `instructions`. It `asks` if an attribute has a question."""
-    return Fenced(model).render(
-        "prolog",
-        instructions=instructions,
-        large=large,
-        asks=asks,
-        checksums=checksums,
-        is_graded=model.policy_in_effect.is_graded,
-    )
+def _classifier(model: Model, prefix: str, instructions: tuple[str, ...], asks: bool) -> str:
+    needs = frozenset([model.policy_in_effect])
+    variant = _Variant(False, needs, instructions, asks, _too_large_to_compile(model))
+    return _rendered(model, variant, _checksums(variant, prefix).lines())
 
 
-def _rule_base(model: Model, instructions: Sequence[str], asks: bool) -> str:
+def _rule_base(model: Model, prefix: str, instructions: tuple[str, ...], asks: bool) -> str:
     written = Conclusions(model)
     sizes = [
         len(TOKEN.findall(with_prefix(" ".join([*clause.arguments, *clause.goals]), "")))
@@ -84,30 +86,35 @@ def _rule_base(model: Model, instructions: Sequence[str], asks: bool) -> str:
         for clause in predicate.clauses
     ]
     room = sum((size / _TOKENS_IN_TEST + 2) ** 2 for size in sizes) + _declared_values(model)
-    return render(
-        "prolog/chain/base.j2",
-        model=model,
-        write=Fenced(model),
-        conclusions=written.conclusions,
-        expectations=written.expectations,
-        needs=written.needs,
-        instructions=instructions,
-        large=room > _COMPILER_ROOM or max(sizes) > _TOKENS_IN_CLAUSE,
-        asks=asks,
-        is_graded=CLOSEST in written.needs,
-    )
+    large = room > _COMPILER_ROOM or max(sizes) > _TOKENS_IN_CLAUSE
+    variant = _Variant(True, frozenset(written.needs), instructions, asks, large)
+    return _rendered(model, variant, _checksums(variant, prefix).lines(), written.conclusions)
 
 
-@cache
-def _checksums(policy: Policy, instructions: tuple[str, ...], large: bool, asks: bool) -> Checksums:
-    code = _classifier(sample_model(policy), instructions, large, asks, ["none"])
-    tokens = TOKEN.findall(with_prefix(code, ""))
+def _rendered(
+    model: Model, variant: _Variant, checksums: list[str], conclusions: Sequence[Conclusion] = ()
+) -> str:
+    write = Fenced(model)
+    context = {**variant._asdict(), "checksums": checksums, "is_graded": CLOSEST in variant.needs}
+    if not variant.is_chain:
+        return write.render("prolog", **context)
+    template = "prolog/chain/base.j2"
+    return render(template, model=model, write=write, conclusions=conclusions, **context)
+
+
+@lru_cache(maxsize=64)
+def _checksums(variant: _Variant, prefix: str) -> Checksums:
+    policy = next((own for own in RULES if own in variant.needs), FIRST)
+    code = _rendered(sample_model(policy), variant, ["none"])
+    tokens = TOKEN.findall(with_prefix(code, prefix))
     comments = [token.lstrip("%").strip() for token in tokens if is_comment(token)]
-    return Checksums.of(policy, _helpers(t for t in tokens if not is_comment(t)), comments)
+    clauses = _helpers(token for token in tokens if not is_comment(token))
+    helpers = (pair for pair in clauses if pair[0].removeprefix(prefix) not in EDITABLE)
+    return Checksums.of(CHAIN if variant.is_chain else policy, helpers, comments)
 
 
 def _helpers(tokens: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """The name and the checksum of each helper clause in our own code."""
+    """The name and the checksum of each clause in our own code."""
     guards: list[str] = []
     clause: list[str] = []
     for token in tokens:
@@ -122,7 +129,7 @@ def _helpers(tokens: Iterable[str]) -> Iterator[tuple[str, str]]:
             guards[-1] += code
         elif name == ":- endif":
             guards.pop()
-        elif name not in EDITABLE and name != ":- dynamic":
+        elif name != ":- dynamic":
             yield name, helper_checksum(guards, code)
 
 

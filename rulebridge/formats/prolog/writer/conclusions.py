@@ -5,12 +5,13 @@ Each predicate's name ends in a word of ours, as `length_of` does, so none is a 
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from rulebridge._support.diagnostics import shorten
+from rulebridge.formats import tags
 from rulebridge.formats.prolog.writer.formulas import Formulas, Scope, Tests, distinct
 from rulebridge.formats.writing.writer import Terms, variables
-from rulebridge.language.printer import print_bare, print_definition, print_statement
+from rulebridge.language.printer import print_bare, print_definition
 from rulebridge.model import (
     ALL,
     NO_NUMBER,
@@ -72,16 +73,13 @@ class Conclusions:
     def __init__(self, model: Model) -> None:
         self._model, self._chain = model, model.chain
         self._stem = variables(self._chain.results, lambda w: "_".join(w).lower(), TAKEN_STEMS)
+        self._tags = {
+            str(step.name): tags.of_step(step, model) for step in (*model.steps, model.main)
+        }
         #: The policies and the helpers that the predicates call.
         self.needs: set[str] = set()
         #: In the order of evaluation.
         self.conclusions = [own for step in self._chain.steps for own in self._of_step(step)]
-        self.expectations = [
-            line
-            for decision in model.decisions
-            for expectation in decision.expectations
-            for line in (*expectation.comments, print_statement(expectation, model))
-        ]
 
     def _of_step(self, step: Let | Model) -> Iterator[Conclusion]:
         if isinstance(step.name, Inline):
@@ -107,10 +105,8 @@ class Conclusions:
             goals = write.assigned(result, let.definition)
         predicate = Predicate(f"{self._stem[let.name]}_of", [_clause(["Case", result], goals)])
         text = print_definition(let, self._model.needs_quotes)
-        comments = [*let.comments, print_statement(let, self._model)]
-        return Conclusion(
-            let.name, comments, [predicate], [(f"let({write.literal(let.name)})", text)]
-        )
+        texts = [(f"let({write.literal(let.name)})", text)]
+        return Conclusion(let.name, self._tags[let.name], [predicate], texts)
 
     def _decision(self, decision: Model, write: Formulas) -> Conclusion:
         name, policy, stem = decision.name, decision.policy_in_effect, self._stem[decision.name]
@@ -137,14 +133,12 @@ class Conclusions:
             self.needs.add("logistic")
             odds = write.scope.fresh("log odds")
             clause = _giving([], probability.argument, decision.gives[0], odds, write)
-            clause = replace(clause, comments=[print_statement(probability, self._model)])
             predicates.append(Predicate(f"{stem}_odds", [clause]))
             classes = sorted(decision.target.classes, key=lambda own: own != probability.label)
             logistic = f"{write.literals(classes)}, {stem}_odds"
         goal = f"by_{policy}({', '.join(arguments)}, Case, {result}, {why})"
         predicates.insert(0, Predicate(f"{stem}_of", [Clause(["Case", result, why], [goal])]))
-        comments = [*decision.remarks, print_statement(decision.target, self._model)]
-        return Conclusion(name, comments, predicates, texts, logistic=logistic)
+        return Conclusion(name, self._tags[str(name)], predicates, texts, logistic=logistic)
 
     def _rule(self, tests: Tests, position: int, result: str, write: Formulas) -> Clause:
         decision = tests.model
@@ -166,7 +160,8 @@ class Conclusions:
             working = [g for g in _assigned(result, outcome.label, write) if g not in goals]
             goals = [*goals, f"(   {write.branch(working)}\n->  true\n;   {result} = ''\n)"]
         name = write.literal(decision.names[position])
-        return _clause([name, "Case", answer, *more], goals, outcome.comments)
+        comments = tags.remarks(decision, position, named=True)
+        return _clause([name, "Case", answer, *more], goals, comments)
 
     def _output(self, output: Output, decision: Model, write: Formulas) -> Conclusion:
         stem, result = self._stem[output.name], write.scope.fresh(output.name)
@@ -183,8 +178,7 @@ class Conclusions:
             Predicate(f"{stem}_of", [Clause(["Case", result], [goal])]),
             _predicate(f"{stem}_given", clauses),
         ]
-        comments = [*output.comments, print_statement(output, self._model)]
-        return Conclusion(output.name, comments, predicates, decision=decision.name)
+        return Conclusion(output.name, (), predicates, decision=decision.name)
 
     def _text(self, outcome: Rule | Default, decision: Model) -> str:
         """A rule as it is written, without its name and its counts."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from rulebridge._support.diagnostics import RulebridgeError, quote, require_text
-from rulebridge.formats.prolog.vocabulary import TOKEN, is_comment
+from rulebridge.formats.prolog.vocabulary import EDITABLE, TOKEN, is_comment
 from rulebridge.formats.prolog.writer.goals import Prolog
 from rulebridge.model import Value
 
@@ -54,7 +54,8 @@ def with_prefix(code: str, prefix: str) -> str:
 
 
 def _defined(tokens: Sequence[str]) -> set[str]:
-    """The names of the predicates that have a clause, or are declared dynamic."""
+    """The names of the predicates that have a clause or may get one, or are declared dynamic."""
     starts = [0, *(place + 1 for place, token in enumerate(tokens[:-1]) if token == ".")]
     heads = {tokens[start] for start in starts} - {":-"}
+    heads |= {indicator.partition("/")[0] for indicator in EDITABLE}
     return heads | {tokens[start + 3] for start in starts if tokens[start + 1] == "dynamic"}

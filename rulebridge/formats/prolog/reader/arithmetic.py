@@ -1,0 +1,188 @@
+"""The expressions of `is/2` and of the comparisons, as SWI-Prolog works them out."""
+
+import math
+from collections.abc import Callable
+from functools import reduce
+
+from rulebridge._support.diagnostics import Span, quote
+from rulebridge.formats.prolog.reader.steps import Steps
+from rulebridge.formats.prolog.reader.terms import Compound, Term
+from rulebridge.formats.prolog.reader.values import Known, is_float, misplaced
+from rulebridge.formats.prolog.reader.ways import Way, joined
+from rulebridge.formats.reading.absorption import settled
+from rulebridge.formats.reading.expert.constants import cell
+from rulebridge.formats.reading.formulas import (
+    Operand,
+    call,
+    ceiling,
+    compare,
+    constant_in,
+    formula_of,
+    negative,
+    operation,
+)
+from rulebridge.formats.reading.source import Misfit
+from rulebridge.model import And, Condition, Domain, Op
+from rulebridge.model.formulas import (
+    Call,
+    Formula,
+    Function,
+    Number,
+    Operation,
+    Operator,
+    Reference,
+)
+from rulebridge.model.tidy import NEVER, tidy
+
+_CONSTANTS = {"pi": math.pi, "e": math.e}
+
+
+def _truncated(operand: Operand) -> Formula:
+    above, below = (call(Function.MAX, side, 0) for side in (operand, negative(operand)))
+    return operation(call(Function.FLOOR, above), Operator.SUBTRACT, call(Function.FLOOR, below))
+
+
+def _floored(operand: Operand) -> Formula:
+    return call(Function.FLOOR, operand)
+
+
+#: The functions that give an integer.
+_TO_INTEGER: dict[str, Callable[[Operand], Formula]] = {
+    "floor": _floored,
+    "ceiling": ceiling,
+    "truncate": _truncated,
+    "round": lambda operand: call(Function.ROUND, operand),
+    "integer": lambda operand: call(Function.ROUND, operand),
+}
+#: How each operation on integers rounds its quotient.
+_QUOTIENTS = {"//": _truncated, "rem": _truncated, "div": _floored, "mod": _floored}
+
+
+class Arithmetic:
+    """Works out the expressions of one goal. Prolog raises an error where a `guard` fails."""
+
+    def __init__(self, steps: Steps, way: Way, place: Span, is_caught: bool = False) -> None:
+        self._steps, self._way, self._place, self._is_caught = steps, way, place, is_caught
+        self._guards: list[Condition] = []
+
+    def ways(self) -> list[Way]:
+        """The way on, in the rows where nothing was divided by zero."""
+        ways = [self._way]
+        for guard in self._guards:
+            ways = [later for way in ways for later in way.where(guard)]
+        return ways
+
+    def number(self, term: Term) -> Known:
+        if isinstance(term, int | float):
+            return _number(cell("", Domain.NUMBER, term), isinstance(term, float))
+        if isinstance(term, Known) and term.domain is not Domain.NUMBER:
+            name = term.operand.attribute if isinstance(term.operand, Reference) else "a date"
+            help = "use == or memberchk/2 on text and @< on dates, or change its attribute_type/2"
+            raise Misfit(f"this is arithmetic, and {quote(name)} is not declared a number", help)
+        if isinstance(term, Known):
+            return term
+        if not isinstance(term, Compound) or term.name.startswith("\0"):
+            raise misplaced(term, "a number")
+        if not term.args and term.name in _CONSTANTS:
+            return self.number(_CONSTANTS[term.name])
+        if not term.args:
+            help = "write a finite number, or get a fact's number with a goal like limit(Limit)"
+            raise Misfit(f"the atom {quote(term.name)} stands where a number must", help)
+        operands = list(map(self.number, term.args))
+        if (result := self._applied(term.name, operands)) is None:
+            help = "rules have + - * / // mod, abs, min, max, round, truncate, floor and ceiling"
+            raise Misfit(f"cannot read the function {quote(term.indicator)}", help)
+        return result
+
+    def _applied(self, name: str, numbers: list[Known]) -> Known | None:
+        operands, same = [own.operand for own in numbers], is_float(numbers)
+        # One float makes the result a float.
+        widest = True if any(own.is_float for own in numbers) else same
+        match name, operands:
+            case "+" | "-" | "*", [left, right]:
+                return _number(operation(left, Operator(name), right), widest)
+            case "/", [left, _]:
+                # SWI-Prolog gives an integer where two integers divide exactly.
+                return _number(self._quotient(left, numbers[1]), widest or None)
+            case "//" | "rem" | "div" | "mod", [left, right]:
+                require_integers(name, *numbers)
+                result = _QUOTIENTS[name](self._quotient(left, numbers[1]))
+                if name in ("rem", "mod"):
+                    whole_part = operation(right, Operator.MULTIPLY, result)
+                    result = operation(left, Operator.SUBTRACT, whole_part)
+                return _number(result, False)
+            case "**" | "^", [base, exponent]:
+                return _number(self._power(base, constant_in(exponent)), widest)
+            case "min" | "max", [_, _]:
+                return _number(call(Function(name), *operands), same)
+            case "abs", [only]:
+                return _number(call(Function.ABS, only), same)
+            case "-" | "+", [only]:
+                return _number(negative(only) if name == "-" else only, same)
+            case "float", [only]:
+                return _number(only, True)
+            case "float_integer_part", [only]:
+                return _number(_truncated(only), same)
+            case _, [only] if name in _TO_INTEGER:
+                return _number(_TO_INTEGER[name](only), False)
+        return None
+
+    def _power(self, base: Operand, exponent: object) -> Formula:
+        if exponent not in (1, 2, 3, 4):
+            raise Misfit("rules have no powers beyond the fourth", "write out the product")
+        assert isinstance(exponent, int | float)
+        message = "a power is read as a product, which may differ from it in the last digit"
+        self._steps.caveat(self._place, message)
+        factors = [formula_of(base)] * int(exponent)
+        return reduce(lambda left, right: operation(left, Operator.MULTIPLY, right), factors)
+
+    def _quotient(self, dividend: Operand, divisor: Known) -> Formula:
+        if not divisor.fixed and not self._is_nonzero(divisor.operand):
+            self._guards.append(tidy(compare(divisor.operand, Op.NE, 0).true))
+            if not self._is_caught:
+                message = "Prolog raises an error where this divides by zero, and the goal is read "
+                self._steps.caveat(self._place, message + "as failing there")
+        return _with_digits(operation(dividend, Operator.DIVIDE, divisor.operand))
+
+    def _is_nonzero(self, divisor: Operand) -> bool:
+        """Whether the goals before this one, or its own form, make sure of that."""
+        zero, other = compare(divisor, Op.EQ, 0)
+        if zero == NEVER or tidy(other) in self._way.tests:
+            return True
+        match divisor:
+            case Operation(Operator.MULTIPLY | Operator.DIVIDE, factors):
+                if all(map(self._is_nonzero, factors)):
+                    return True
+            case Call(Function.MAX, arguments):
+                if any(isinstance(own, Number) and own.value > 0 for own in arguments):
+                    return True
+        return settled(And((joined(self._way.tests), tidy(zero)))) == NEVER
+
+
+def _number(operand: Operand, is_float: bool | None) -> Known:
+    return Known(operand, Domain.NUMBER, is_float)
+
+
+def as_term(number: Known) -> Term:
+    """A constant as the number itself."""
+    value = constant_in(number.operand)
+    if isinstance(value, int | float) and number.is_float is not None:
+        return float(value) if number.is_float else int(value)
+    return number
+
+
+def require_integers(name: str, *numbers: Known) -> None:
+    if any(own.is_float is not False for own in numbers):
+        message = f"{quote(name)} raises a type error on a float, and every attribute is one"
+        raise Misfit(message, "use truncate/1 or round/1 on it first, or compare with =< and >=")
+
+
+def _with_digits(quotient: Formula) -> Formula:
+    """`round(x * 100) / 100` as `round(x, 2)`, which means just that."""
+    match quotient:
+        case Operation(_, (Call(Function.ROUND, (Operation(Operator.MULTIPLY, parts),)), scale)):
+            digits = next((n for n in range(1, 16) if scale == Number(10**n)), None)
+            if digits and parts[-1] == scale:
+                value = parts[0] if len(parts) == 2 else Operation(Operator.MULTIPLY, parts[:-1])
+                return call(Function.ROUND, value, digits)
+    return quotient

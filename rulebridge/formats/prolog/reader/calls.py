@@ -1,0 +1,240 @@
+"""Calls of the user's own predicates. Those that plainly are a step of rule text become one.
+
+    limit(60).                                  let limit = 60
+    senior(Case) :- ...                         let senior = ...
+    band(Case, high) :- ..., !.                 target band: {high, ...}
+
+Any other is written out where it is called.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from rulebridge._support.diagnostics import Span, quote
+from rulebridge.formats.prolog.reader.program import Entry, Program
+from rulebridge.formats.prolog.reader.steps import Steps, given
+from rulebridge.formats.prolog.reader.terms import Compound, Term, Variable, subterms
+from rulebridge.formats.prolog.reader.unification import Unifier
+from rulebridge.formats.prolog.reader.values import (
+    CASE,
+    PASSED,
+    Known,
+    Unsure,
+    constant,
+    domain_given,
+    is_atom,
+    misplaced,
+    resolved,
+    shape,
+    value_in,
+)
+from rulebridge.formats.prolog.reader.ways import (
+    START,
+    Tests,
+    Way,
+    after_cuts,
+    are_equivalent,
+    are_exclusive,
+    joined,
+    merged,
+    succeeding,
+)
+from rulebridge.formats.reading.draft import Local
+from rulebridge.formats.reading.formulas import missing
+from rulebridge.formats.reading.source import Misfit, Refused
+from rulebridge.model import Domain
+from rulebridge.model.formulas import Reference
+from rulebridge.model.tidy import ALWAYS, NEVER, either, negation, tidy
+
+#: The argument in which a predicate is asked for its value.
+RESULT = Variable(PASSED, 0)
+
+
+class _Run(NamedTuple):
+    ways: list[Way]
+    #: The clauses that may succeed.
+    clauses: list[Span]
+
+
+class Calls:
+    def __init__(
+        self,
+        program: Program,
+        steps: Steps,
+        clause: Callable[[Entry, Sequence[Term], bool], list[Way]],
+    ) -> None:
+        self._program, self._steps, self._clause = program, steps, clause
+        #: Whether to make steps. A member of `like` can test only what a row has.
+        self.makes_steps = True
+        #: What stands in for a predicate of the export. It takes the arguments and the way so far.
+        self.provided: dict[str, Callable[[Sequence[Term], Way], list[Way]]] = {}
+        self._open: list[str] = []
+        self._known: dict[tuple[Hashable, ...], list[Way]] = {}
+
+    def call(self, goal: Compound, arguments: list[Term], way: Way, counted: bool) -> list[Way]:
+        for part in (part for own in arguments for part in subterms(own)):
+            if isinstance(part, Unsure):
+                raise misplaced(part, "a value")
+        if goal.indicator in self.provided:
+            return self.provided[goal.indicator](arguments, way)
+        # The clauses get variables of their own, so that nothing in them needs renaming.
+        free = _variables(arguments)
+        copies = [Variable(PASSED, number) for number, _ in enumerate(free)]
+        inner = [_renamed(own, dict(zip(free, copies, strict=True))) for own in arguments]
+        ways = []
+        for found in self._ways(goal.indicator, inner, counted):
+            values = resolved(copies, found.bound)
+            bound = {
+                variable: _returned(variable, value)
+                for variable, copy, value in zip(free, copies, values, strict=True)
+                if value != copy
+            }
+            ways.append(Way((*way.tests, *found.tests), {**way.bound, **bound}))
+        return ways
+
+    def answers(
+        self, indicator: str, arguments: Sequence[Term], counted: bool = False
+    ) -> list[tuple[Tests, Term]]:
+        """Each value that a predicate may give for `RESULT`, with its tests."""
+        ways = self._run(indicator, arguments, counted).ways
+        return [(way.tests, value_in(way.bound, RESULT)) for way in ways]
+
+    def forget(self, about: Term) -> None:
+        """Read each call that is given this term afresh."""
+        self._known = {key: own for key, own in self._known.items() if shape(about) not in key}
+
+    @contextmanager
+    def trying(self) -> Iterator[None]:
+        """Forget what was found, if the reading is refused."""
+        known, used = dict(self._known), set(self._program.used)
+        try:
+            with self._steps.trying():
+                yield
+        except (Misfit, Refused):
+            self._known, self._program.used = known, used
+            raise
+
+    def _run(self, indicator: str, arguments: Sequence[Term], counted: bool) -> _Run:
+        if indicator in self._open:
+            message = f"{quote(indicator)} is recursive, and rules have no recursion"
+            raise Misfit(message, "write out each case, or list what it finds as facts")
+        entries = self._program.clauses(indicator, arguments)
+        if self._program.is_left_open(indicator):
+            message = f"{quote(indicator)} is dynamic and has no clause, so it is read as failing"
+            self._steps.caveat(None, message)
+        self._open.append(indicator)
+        try:
+            each = [(entry.span, self._clause(entry, arguments, counted)) for entry in entries]
+        finally:
+            self._open.pop()
+        ways = after_cuts((way for _, own in each for way in own), START)
+        return _Run(ways, [span for span, own in each if own])
+
+    def _ways(self, indicator: str, arguments: Sequence[Term], counted: bool) -> list[Way]:
+        key = self._key(indicator, arguments, counted)
+        if key in self._known:
+            return self._known[key]
+        run, free = self._run(indicator, arguments, counted), _variables(arguments)
+        name = _step_name(indicator, arguments)
+        ways = None
+        if self.makes_steps and run.ways and len(free) == 1:
+            ways = self._value(name, run, free[0])
+        elif self.makes_steps and run.ways and not free:
+            ways = self._condition(indicator, arguments, run, counted)
+        if ways is None:
+            ways = merged(run.ways, START, free, counted)
+        else:
+            # A step is made once, and succeeds once at most.
+            self._known[self._key(indicator, arguments, not counted)] = ways
+        self._known[key] = ways
+        return ways
+
+    def _key(
+        self, indicator: str, arguments: Sequence[Term], counted: bool
+    ) -> tuple[Hashable, ...]:
+        return indicator, *map(shape, arguments), counted, self.makes_steps
+
+    def _value(self, name: str, run: _Run, result: Variable) -> list[Way] | None:
+        """The step of a predicate that gives at most one value in each row."""
+        answers = [(way.tests, value_in(way.bound, result)) for way in run.ways]
+        values = [value for _, value in answers]
+        if not _deserves_step(values) or not are_exclusive([way.tests for way in run.ways]):
+            return None
+        known = self._steps.of_values(Local(name), answers, run.clauses)
+        if len(values) == 1 and not isinstance(values[0], Known) and not run.ways[0].tests:
+            return [START.binding(result, replace(known, fixed=values[0]))]
+        return START.binding(result, known).where(negation(missing(known.operand)))
+
+    def _condition(
+        self, indicator: str, arguments: Sequence[Term], run: _Run, counted: bool
+    ) -> list[Way] | None:
+        condition = succeeding(run.ways, START)
+        if condition == ALWAYS or (counted and not are_exclusive([w.tests for w in run.ways])):
+            return None
+        if list(arguments) == [CASE] and tidy(condition) not in (ALWAYS, NEVER):
+            name = _step_name(indicator, arguments)
+            return START.where(self._steps.of_condition(name, condition, run.clauses))
+        if len(arguments) < 2 or not is_atom(arguments[-1]):
+            return None
+        try:
+            return self._asked_for(indicator, arguments, run)
+        except (Misfit, Refused):
+            return None
+
+    def _asked_for(self, indicator: str, arguments: Sequence[Term], run: _Run) -> list[Way] | None:
+        """`band(Case, high)` as a test on the step `band`, if it holds just where that does."""
+        result, wanted = RESULT, arguments[-1]
+        general = [*arguments[:-1], result]
+        with self.trying():
+            ways = self._run(indicator, general, counted=True).ways
+            values = [value_in(way.bound, result) for way in ways]
+            if not all(map(is_atom, values)) or not are_exclusive([way.tests for way in ways]):
+                raise Misfit("this is no decision", "")
+            giving = (w for w, own in zip(ways, values, strict=True) if shape(own) == shape(wanted))
+            if not are_equivalent(
+                succeeding(run.ways, START), either(joined(w.tests) for w in giving)
+            ):
+                return None
+            unifier = Unifier(self._steps, run.clauses[0])
+            return [
+                Way(end.tests, {})
+                for way in self._ways(indicator, general, counted=True)
+                for end in unifier.unify(result, wanted, way)
+            ]
+
+
+def _variables(terms: Sequence[Term]) -> list[Variable]:
+    parts = (part for term in terms for part in subterms(term))
+    return list(dict.fromkeys(part for part in parts if isinstance(part, Variable)))
+
+
+def _renamed(term: Term, names: dict[Variable, Variable]) -> Term:
+    if isinstance(term, Compound) and names:
+        return term._replace(args=tuple(_renamed(own, names) for own in term.args))
+    return names[term] if isinstance(term, Variable) else term
+
+
+def _returned(variable: Variable, value: Term) -> Term:
+    """What a call leaves in a variable. It cannot leave variables of its own there."""
+    if any(isinstance(part, Variable | Unsure) for part in subterms(value)):
+        return Unsure(variable, None)
+    return value
+
+
+def _step_name(indicator: str, arguments: Sequence[Term]) -> str:
+    """`threshold_age` for threshold(age, T)."""
+    words = (str(constant(own)) for own in arguments if is_atom(own))
+    return "_".join([indicator.rpartition("/")[0], *words])
+
+
+def _deserves_step(values: Sequence[Term]) -> bool:
+    """A number or a date, unless it is a mere copy; or a choice among atoms."""
+    domain = domain_given(values)
+    if domain is None or any(given(own) is None for own in values):
+        return False
+    if len(values) > 1:
+        return domain is Domain.NUMBER or (domain is not Domain.DATE and all(map(is_atom, values)))
+    is_copy = isinstance(values[0], Known) and isinstance(values[0].operand, Reference)
+    return domain in (Domain.NUMBER, Domain.DATE) and not is_copy

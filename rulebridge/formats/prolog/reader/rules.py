@@ -1,0 +1,206 @@
+"""The clauses of one decision's predicate as its rules, and the values that they give."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from rulebridge._support.diagnostics import Span, listing, quote
+from rulebridge.formats.prolog.reader.calls import RESULT
+from rulebridge.formats.prolog.reader.goals import Solver
+from rulebridge.formats.prolog.reader.program import Entry
+from rulebridge.formats.prolog.reader.steps import given, one_domain
+from rulebridge.formats.prolog.reader.terms import Compound, Symbol, Term, Variable
+from rulebridge.formats.prolog.reader.values import (
+    CASE,
+    PASSED,
+    Known,
+    Score,
+    constant,
+    fixed,
+    operand_of,
+    resolved,
+    shape,
+)
+from rulebridge.formats.prolog.reader.ways import Tests, Unless, in_turn, joined
+from rulebridge.formats.reading.expert.constants import real, whole
+from rulebridge.formats.reading.expert.meaning import Found
+from rulebridge.formats.reading.formulas import attribute_of, formula_of, value_of
+from rulebridge.formats.reading.source import Misfit, Refused
+from rulebridge.model import (
+    DEFAULT_NAME,
+    FIRST,
+    NO_NUMBER,
+    Condition,
+    Domain,
+    OneOf,
+    Outputs,
+    Policy,
+    Value,
+    canonical,
+)
+from rulebridge.model.tidy import NEVER, both
+
+#: A clause that can count more often than this in one row is refused.
+_MOST_WAYS = 1000
+_NAME, _WEIGHT = Variable(PASSED, 1), Variable(PASSED, 2)
+_ARGUMENTS: tuple[Term, ...] = (_NAME, CASE, RESULT, _WEIGHT)
+
+
+@dataclass(frozen=True)
+class Firing:
+    """One way in which a clause fires."""
+
+    span: Span
+    name: Term
+    condition: Condition
+    answer: Term
+    #: Its weight, or its score.
+    weight: Term
+    outputs: Outputs = ()
+
+
+def firings(solver: Solver, entries: Sequence[Entry], policy: Policy) -> list[Firing]:
+    """Under `vote`, `sum` and `all`, a clause counts once for each way in which it holds."""
+    counted = policy.is_weighted or policy.is_collecting
+    solver.calls.makes_steps = not policy.is_graded
+    found: list[Firing] = []
+    barred: Tests = ()
+    for entry in entries:
+        _require_case(entry)
+        arguments = _ARGUMENTS[: len(entry.head.args)]
+        each: list[tuple[Tests, list[Term]]] = []
+        for way in solver.clause(entry, arguments, counted):
+            if not way.is_cut:
+                each.append(((*barred, *way.tests), resolved([_NAME, RESULT, _WEIGHT], way.bound)))
+            elif policy is not FIRST or not each or each[-1][0] != (*barred, *way.tests):
+                # Under `first`, a cut after a rule's last test bars nothing more than the rule.
+                barred += (Unless(way.tests, ()),)
+        if len(each) > _MOST_WAYS:
+            raise Refused(entry.span, "this clause holds in too many ways", "use once/1")
+        tests = [own for own, _ in each]
+        tests = in_turn(tests) if policy is FIRST else tests
+        for own, (_, (name, answer, weight)) in zip(tests, each, strict=True):
+            found.append(Firing(entry.span, name, joined(own), answer, weight))
+        if not each:
+            found += _never_firing(solver, entry, policy)
+    solver.calls.makes_steps = True
+    if counted:
+        _note_repeats(solver, found, policy)
+    return found
+
+
+def _require_case(entry: Entry) -> None:
+    if not isinstance(entry.head.args[1], Variable):
+        raise Refused(entry.span, "a rule's second argument must be a variable", "write Case")
+
+
+def _never_firing(solver: Solver, entry: Entry, policy: Policy) -> list[Firing]:
+    """It stays as a rule if its head says all that a rule needs."""
+    name, _, answer, *more = entry.head.args
+    if any(isinstance(own, Variable) for own in (answer, *more)) or policy.is_graded:
+        solver.steps.note(entry.span, "a clause that never gives an answer is passed over")
+        return []
+    return [Firing(entry.span, name, NEVER, answer, more[0] if more else _WEIGHT)]
+
+
+def _note_repeats(solver: Solver, found: Sequence[Firing], policy: Policy) -> None:
+    split = {one.span: one.name for one, other in pairwise(found) if one.span == other.span}
+    if split:
+        verb, noun = ("votes", "vote") if policy.is_weighted else ("counts", "rule")
+        names = listing((quote(own.name) for own in split.values() if isinstance(own, Compound)), 5)
+        solver.steps.note(
+            next(iter(split)),
+            f"a clause {verb} once for each way in which it holds, so it is read as several rules "
+            f"({names}). For one {noun}, use once/1",
+        )
+
+
+def answers_of(found: Sequence[Firing]) -> list[Term]:
+    return [answer for firing in found if (answer := given(firing.answer)) is not None]
+
+
+def domain_of_answers(found: Sequence[Firing], name: str, declared: Domain | None) -> Domain:
+    """The type of a target. An answer that is no value is refused at its clause."""
+    for firing in found:
+        try:
+            if (answer := given(firing.answer)) is not None and not isinstance(answer, Known):
+                constant(answer)
+        except Misfit as error:
+            raise Refused(firing.span, f"a rule's answer: {error.args[0]}", error.args[1]) from None
+    return one_domain(answers_of(found), name, declared)
+
+
+def as_rules(found: Sequence[Firing], policy: Policy, domain: Domain) -> list[Found]:
+    """Of the rules that come from one clause and have one name, the first keeps that."""
+    rules: list[Found] = []
+    named: set[tuple[Span, str | None]] = set()
+    for firing in found:
+        try:
+            for rule in _rules(firing, policy, domain):
+                is_repeat = (rule.span, rule.name) in named
+                named.add((rule.span, rule.name))
+                rules.append(replace(rule, name=None) if is_repeat else rule)
+        except Misfit as error:
+            raise Refused(firing.span, *error.args) from None
+    return rules
+
+
+def _rules(firing: Firing, policy: Policy, domain: Domain) -> Iterator[Found]:
+    name = None if isinstance(firing.name, Variable) else str(constant(firing.name))
+    rule = Found(name, firing.span, NO_NUMBER, firing.condition, outputs=firing.outputs)
+    if policy.is_graded and isinstance(firing.weight, Score):
+        rule = replace(rule, score=firing.weight.similarity)
+    elif policy.is_graded:
+        rule = replace(rule, score=real(fixed(firing.weight), "a score that like/3 does not give"))
+    elif policy.is_weighted:
+        least = 0 if rule.is_unconditional else 1
+        rule = replace(rule, weight=whole(fixed(firing.weight), "a weight", least))
+    elif policy.is_collecting and name == DEFAULT_NAME:
+        rule = replace(rule, weight=0)
+    answer = given(firing.answer)
+    if answer is None and domain is not Domain.NUMBER:
+        raise Misfit("a rule cannot answer with `''`", "give a class, or delete the rule")
+    if answer is None:
+        yield rule
+    elif isinstance(answer, Known) and answer.classes and answer is firing.answer:
+        step = attribute_of(formula_of(answer.operand))
+        for label in answer.classes:
+            condition = both([rule.condition, OneOf(step, (label,))])
+            yield replace(rule, label=label, condition=condition)
+    else:
+        yield replace(rule, label=value_of(operand_of(answer, domain)))
+
+
+def with_output(
+    found: Sequence[Firing], name: str, values: Sequence[Term | None], declared: Domain | None
+) -> tuple[list[Firing], Domain]:
+    """Each firing sets the output to its own value, or for None to nothing."""
+    domain = one_domain([own for own in values if own is not None], name, declared)
+
+    def setting(firing: Firing, value: Term | None) -> Firing:
+        if value is None:
+            return firing
+        return replace(firing, outputs=(*firing.outputs, (name, held(value, domain))))
+
+    return list(map(setting, found, values)), domain
+
+
+def held(value: Term, domain: Domain) -> Value:
+    """A constant or a formula, as an outcome holds it. `600.0` is spelt `600`."""
+    own = value_of(operand_of(value, domain))
+    return canonical(own) if isinstance(own, float) else own
+
+
+def require_voted(found: Sequence[Firing], classes: Sequence[Term], lack: str) -> None:
+    """The helpers raise an error on a vote for a class that they do not know."""
+    known = {shape(own) for own in classes}
+    for firing in found:
+        answer = fixed(firing.answer)
+        labels = answer.classes if isinstance(answer, Known) else ()
+        names = (str(own).lower() if isinstance(own, bool) else str(own) for own in labels)
+        atoms: list[Term] = [Compound(name, (), 0) for name in names]
+        for label in atoms or [answer]:
+            if shape(label) not in known:
+                name = "that this gives" if isinstance(label, Symbol) else quote(constant(label))
+                help = "add it, at the place that it takes in a tie"
+                raise Refused(firing.span, f"the class {name} {lack}", help)

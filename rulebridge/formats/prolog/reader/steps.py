@@ -1,0 +1,182 @@
+"""The names that goals can look up, and the steps that the user's own predicates become."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+from rulebridge._support.diagnostics import Span, quote, suggest
+from rulebridge.formats.prolog.reader.terms import Compound, Term
+from rulebridge.formats.prolog.reader.values import (
+    Blank,
+    Known,
+    atom,
+    constant,
+    domain_given,
+    is_atom,
+    is_float,
+    operand_of,
+)
+from rulebridge.formats.prolog.reader.ways import Tests, in_turn, joined, plain
+from rulebridge.formats.reading.branches import Branch
+from rulebridge.formats.reading.decisions import Outcome
+from rulebridge.formats.reading.draft import Draft, Local
+from rulebridge.formats.reading.expert.remarks import Remarks
+from rulebridge.formats.reading.formulas import Operand, value_of, without_guards
+from rulebridge.formats.reading.source import Misfit, Refused
+from rulebridge.model import NO_NUMBER, SUM, Condition, Domain, OneOf
+from rulebridge.model.formulas import Absent, Formula, Reference
+from rulebridge.model.tidy import ALWAYS, negation, tidy
+
+#: The values that a predicate may give, each with its tests. The first whose tests hold counts.
+Answers = Sequence[tuple[Tests, Term]]
+EMPTY = Compound("", (), 0)
+
+
+class Steps:
+    """What is found here waits until `commit`, since a reading may yet be given up."""
+
+    def __init__(self, draft: Draft, remarks: Remarks, conclusions: Sequence[str]) -> None:
+        self.draft, self.remarks = draft, remarks
+        declared = draft.columns.declared.items()
+        self.attributes = {name: Known(Reference(name), own.domain) for name, own in declared}
+        self._conclusions = set(conclusions)
+        #: The conclusions so far. One that never has a value may have None.
+        self.concluded: dict[str, Term | None] = {}
+        #: The decision that is being read. To its rules and outputs, its name means a column.
+        self.current: str | None = None
+        self._waiting: list[Callable[[], object]] = []
+        self._noted: set[str] = set()
+
+    def value(self, name: Term) -> Term | None:
+        """What value/3 finds under this name."""
+        match name:
+            case Compound("column", (column,)) if self._conclusions:
+                if (text := atom(column)) in self._conclusions and text != self.current:
+                    message = f"only the decision {quote(text)} can read the column of that name"
+                    raise Misfit(message, "rename the conclusion")
+            case _ if (text := atom(name)) in self._conclusions:
+                if text == self.current:
+                    message = f"this uses the answer of its own decision, {quote(text)}"
+                    raise Misfit(message, "write a clause for each of its rules")
+                if text not in self.concluded:
+                    message = f"{quote(text)} has not been worked out when this is called"
+                    raise Misfit(message, "move its conclusion/2 fact above those that use it")
+                return self.concluded[text]
+        if text not in self.attributes:
+            raise Misfit(
+                f"the attribute {quote(text)} has no attribute_type/2 fact",
+                f"add one if it is new; {suggest(text, self.attributes, 'attributes')}",
+            )
+        return self.attributes[text]
+
+    def note(self, place: Span, message: str) -> None:
+        if message not in self._noted:
+            self._noted.add(message)
+            self._waiting.append(partial(self.draft.source.note, place, message))
+
+    def caveat(self, place: Span | None, message: str) -> None:
+        self._waiting.append(partial(self.draft.source.caveat, place, message))
+
+    def commit(self) -> None:
+        for action in self._waiting:
+            action()
+        self._waiting.clear()
+
+    @contextmanager
+    def trying(self) -> Iterator[None]:
+        """Forget what was found, if the reading is refused."""
+        before = len(self._waiting)
+        try:
+            yield
+        except (Misfit, Refused):
+            del self._waiting[before:]
+            raise
+
+    def _define(self, name: str, branches: list[Branch], clauses: Sequence[Span]) -> None:
+        def define() -> None:
+            comments = [line for span in clauses for line in self.remarks.of(span)]
+            self.draft.define(name, branches, clauses[0], comments)
+
+        self._waiting.append(define)
+
+    def of_condition(self, name: str, condition: Condition, clauses: Sequence[Span]) -> Condition:
+        """Make a `let` of a helper that is a condition. Return the test of that."""
+        step, true = Local(name), plain(condition)
+        sides = {True: true, False: negation(true)}
+        branches = [Branch(sides[truth], Outcome(truth, clauses[0])) for truth in sides]
+        self._define(step, branches, clauses)
+        return OneOf(step, (True,))
+
+    def of_values(self, name: str, answers: Answers, clauses: Sequence[Span]) -> Known:
+        """Make a `let` or a decision of a predicate that gives a value."""
+        values = [given(value) for _, value in answers]
+        present = [value for value in values if value is not None]
+        domain = one_domain(present, name)
+        operands = [Absent() if value is None else operand_of(value, domain) for value in values]
+        outcome = Outcome(NO_NUMBER, clauses[0])
+        branches = [
+            Branch(joined(tests), self.draft.giving(operand, outcome))
+            for tests, operand in zip(in_turn([t for t, _ in answers]), operands, strict=True)
+        ]
+        self._define(name, branches, clauses)
+        classes = classes_in(present, domain)
+        return Known(Reference(name), domain, is_float(present), classes=classes)
+
+    def of_sum(self, name: str, terms: Sequence[tuple[Condition, Operand]], place: Span) -> Formula:
+        """Make a sum of what findall/3 has collected."""
+        step = Local(name)
+
+        def define() -> None:
+            total = self.draft.decision(step, place, SUM)
+            for condition, term in terms:
+                total.rule(condition, Outcome(value_of(term), place))
+
+        self._waiting.append(define)
+        return Reference(step)
+
+    def first_value(self, name: str, answers: Answers, place: Span) -> Term | None:
+        """The first answer, as a term that is missing where there is none. It may need a step."""
+        if not answers:
+            return None
+        tests, value = answers[0]
+        if not tests or (len(answers) == 1 and only_guard(tests, value)):
+            return given(value)
+        return self.of_values(Local(name), answers, [place])
+
+
+def given(answer: Term) -> Term | None:
+    """An answer in which `''` means that it is missing."""
+    if isinstance(answer, Compound) and is_atom(answer) and not answer.name:
+        return None
+    return answer.known if isinstance(answer, Blank) else answer
+
+
+def only_guard(tests: Tests, value: Term) -> bool:
+    """Whether the tests ask only that there is such a value."""
+    operand = value.operand if isinstance(value, Known) else None
+    known = [operand] if isinstance(operand, Formula) else []
+    return without_guards(tidy(joined(tests)), *known) == ALWAYS
+
+
+def one_domain(values: Sequence[Term], name: str, declared: Domain | None = None) -> Domain:
+    if (domain := domain_given(values, declared)) is not None:
+        return domain
+    for value in values:
+        if not isinstance(value, Known):
+            constant(value)
+    message = f"the values of {quote(name)} are not all of one type"
+    raise Misfit(message, "give only numbers, or only atoms")
+
+
+def classes_in(values: Sequence[Term], domain: Domain) -> tuple[str | bool, ...]:
+    """All the atoms that these may be, or none if they are not known."""
+    each = [own.classes if isinstance(own, Known) else (operand_of(own, domain),) for own in values]
+    labels = (label for own in each for label in own if isinstance(label, str | bool))
+    return tuple(dict.fromkeys(labels)) if all(each) else ()
+
+
+def name_of(variable: Term, otherwise: str) -> str:
+    """`total_points` for the variable `TotalPoints`. A letter or two is no name."""
+    words = re.findall(r"[A-Z]+[a-z0-9]*|[a-z0-9]+", getattr(variable, "name", ""))
+    return "_".join(words).lower() if len("".join(words)) > 2 else otherwise
