@@ -200,20 +200,6 @@ def test_a_name_that_prolog_cannot_take_is_refused(name):
         rb.parse("otherwise a").export("prolog", name=name)
 
 
-@pytest.mark.parametrize(
-    ("text", "name", "says"),
-    [
-        (CREDIT, None, "whole rule base"),
-        (CREDIT, "own", "whole rule base"),
-        ("if x > 1 then a", "own", "exported with `--name own`"),
-    ],
-    ids=["whole", "both", "named"],
-)
-def test_the_import_refuses_what_it_cannot_read(text, name, says):
-    with pytest.raises(rb.RulebridgeError, match=says):
-        rb.parse(rb.parse(text).export("prolog", name=name), "prolog")
-
-
 @in_both
 def test_dates_far_apart(engine):
     text = "let d = days(a, b)\nlet y = years(a, b)\nif d > y then x"

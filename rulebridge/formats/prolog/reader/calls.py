@@ -8,7 +8,7 @@ Any other is written out where it is called.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -51,6 +51,8 @@ from rulebridge.model.tidy import ALWAYS, NEVER, either, negation, tidy
 #: The argument in which a predicate is asked for its value.
 RESULT = Variable(PASSED, 0)
 
+_Key = tuple[Hashable, ...]
+
 
 class _Run(NamedTuple):
     ways: list[Way]
@@ -71,7 +73,7 @@ class Calls:
         #: What stands in for a predicate of the export. It takes the arguments and the way so far.
         self.provided: dict[str, Callable[[Sequence[Term], Way], list[Way]]] = {}
         self._open: list[str] = []
-        self._known: dict[tuple[Hashable, ...], list[Way]] = {}
+        self._known: dict[_Key, list[Way]] = {}
 
     def call(self, goal: Compound, arguments: list[Term], way: Way, counted: bool) -> list[Way]:
         for part in (part for own in arguments for part in subterms(own)):
@@ -133,76 +135,73 @@ class Calls:
         return _Run(ways, [span for span, own in each if own])
 
     def _ways(self, indicator: str, arguments: Sequence[Term], counted: bool) -> list[Way]:
-        key = self._key(indicator, arguments, counted)
-        if key in self._known:
-            return self._known[key]
-        run, free = self._run(indicator, arguments, counted), _variables(arguments)
-        name = _step_name(indicator, arguments)
-        ways = None
-        if self.makes_steps and run.ways and len(free) == 1:
-            ways = self._value(name, run, free[0])
-        elif self.makes_steps and run.ways and not free:
-            ways = self._condition(indicator, arguments, run, counted)
-        if ways is None:
-            ways = merged(run.ways, START, free, counted)
-        else:
-            # A step is made once, and succeeds once at most.
-            self._known[self._key(indicator, arguments, not counted)] = ways
-        self._known[key] = ways
-        return ways
+        key = (self.makes_steps, indicator, *map(shape, arguments))
+        if (counted, *key) not in self._known:
+            run, free = self._run(indicator, arguments, counted), _variables(arguments)
+            ways = None
+            # A step stands for one success.
+            if self.makes_steps and run.ways and len(free) < 2:
+                is_single = not (counted or free) or are_exclusive([w.tests for w in run.ways])
+                ways = self._step(key, indicator, arguments, run) if is_single else None
+            self._known[counted, *key] = ways or merged(run.ways, START, free, counted)
+        return self._known[counted, *key]
 
-    def _key(
-        self, indicator: str, arguments: Sequence[Term], counted: bool
-    ) -> tuple[Hashable, ...]:
-        return indicator, *map(shape, arguments), counted, self.makes_steps
+    def _step(
+        self, key: _Key, indicator: str, arguments: Sequence[Term], run: _Run
+    ) -> list[Way] | None:
+        """Each is made once, whether or not the successes of a call are counted."""
+        if key not in self._known:
+            name = _step_name(indicator, arguments)
+            if _variables(arguments):
+                ways = self._value(name, run)
+            elif list(arguments) == [CASE]:
+                ways = self._condition(name, run)
+            else:
+                ways = self._asked_for(indicator, arguments, run)
+            if ways is None:
+                return None
+            self._known[key] = ways
+        return self._known[key]
 
-    def _value(self, name: str, run: _Run, result: Variable) -> list[Way] | None:
-        """The step of a predicate that gives at most one value in each row."""
-        answers = [(way.tests, value_in(way.bound, result)) for way in run.ways]
+    def _value(self, name: str, run: _Run) -> list[Way] | None:
+        answers = [(way.tests, value_in(way.bound, RESULT)) for way in run.ways]
         values = [value for _, value in answers]
-        if not _deserves_step(values) or not are_exclusive([way.tests for way in run.ways]):
+        if not _deserves_step(values):
             return None
         known = self._steps.of_values(Local(name), answers, run.clauses)
         if len(values) == 1 and not isinstance(values[0], Known) and not run.ways[0].tests:
-            return [START.binding(result, replace(known, fixed=values[0]))]
-        return START.binding(result, known).where(negation(missing(known.operand)))
+            return [START.binding(RESULT, replace(known, fixed=values[0]))]
+        return START.binding(RESULT, known).where(negation(missing(known.operand)))
 
-    def _condition(
-        self, indicator: str, arguments: Sequence[Term], run: _Run, counted: bool
-    ) -> list[Way] | None:
+    def _condition(self, name: str, run: _Run) -> list[Way] | None:
         condition = succeeding(run.ways, START)
-        if condition == ALWAYS or (counted and not are_exclusive([w.tests for w in run.ways])):
+        if tidy(condition) in (ALWAYS, NEVER):
             return None
-        if list(arguments) == [CASE] and tidy(condition) not in (ALWAYS, NEVER):
-            name = _step_name(indicator, arguments)
-            return START.where(self._steps.of_condition(name, condition, run.clauses))
-        if len(arguments) < 2 or not is_atom(arguments[-1]):
-            return None
-        try:
-            return self._asked_for(indicator, arguments, run)
-        except (Misfit, Refused):
-            return None
+        return START.where(self._steps.of_condition(name, condition, run.clauses))
 
     def _asked_for(self, indicator: str, arguments: Sequence[Term], run: _Run) -> list[Way] | None:
         """`band(Case, high)` as a test on the step `band`, if it holds just where that does."""
-        result, wanted = RESULT, arguments[-1]
-        general = [*arguments[:-1], result]
-        with self.trying():
-            ways = self._run(indicator, general, counted=True).ways
-            values = [value_in(way.bound, result) for way in ways]
-            if not all(map(is_atom, values)) or not are_exclusive([way.tests for way in ways]):
+        condition = succeeding(run.ways, START)
+        if len(arguments) < 2 or not is_atom(wanted := arguments[-1]):
+            return None
+        general = [*arguments[:-1], RESULT]
+        with suppress(Misfit, Refused), self.trying():
+            answers = self.answers(indicator, general, counted=True)
+            if not all(is_atom(value) for _, value in answers):
+                raise Misfit("this gives no class", "")
+            if len(answers) < 2 or not are_exclusive([tests for tests, _ in answers]):
                 raise Misfit("this is no decision", "")
-            giving = (w for w, own in zip(ways, values, strict=True) if shape(own) == shape(wanted))
-            if not are_equivalent(
-                succeeding(run.ways, START), either(joined(w.tests) for w in giving)
-            ):
-                return None
-            unifier = Unifier(self._steps, run.clauses[0])
-            return [
-                Way(end.tests, {})
-                for way in self._ways(indicator, general, counted=True)
-                for end in unifier.unify(result, wanted, way)
-            ]
+            giving = either(joined(tests) for tests, own in answers if shape(own) == shape(wanted))
+            if are_equivalent(condition, giving):
+                unifier = Unifier(self._steps, run.clauses[0])
+                ways = self._ways(indicator, general, counted=True)
+                return [Way(e.tests, {}) for w in ways for e in unifier.unify(RESULT, wanted, w)]
+            message = (
+                f"{quote(indicator)} is called with its answer, and can then hold where it would "
+                "give another. It is read as Prolog runs it"
+            )
+            self._steps.note(run.clauses[0], message)
+        return None
 
 
 def _variables(terms: Sequence[Term]) -> list[Variable]:

@@ -61,6 +61,10 @@ CONTROL = {
 _DETERMINATE = {"value", "is", "<", "=<", ">", ">=", "=:=", "=\\="}
 
 
+#: By how many one goal may multiply the ways of those before it.
+_MOST_WAYS = 5000
+
+
 class Mode(NamedTuple):
     """What matters to the goals around a goal."""
 
@@ -101,6 +105,8 @@ class Solver:
         ends: list[Way] = []
         for way in ways:
             ends += [way] if way.is_cut else self._solve(goal, way, mode)
+            if len(ways) > 1 and len(ends) > len(ways) + _MOST_WAYS:
+                raise Misfit("there are too many ways in which this may succeed", "simplify it")
         return ends
 
     def _solve(self, goal: Term, way: Way, mode: Mode) -> list[Way]:

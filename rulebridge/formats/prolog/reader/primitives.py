@@ -7,7 +7,7 @@ from typing import TypeGuard
 from rulebridge._support.diagnostics import Span, quote
 from rulebridge.formats.prolog.reader.arithmetic import Arithmetic, as_term, require_integers
 from rulebridge.formats.prolog.reader.steps import Steps, name_of
-from rulebridge.formats.prolog.reader.terms import STRING, Compound, Term, Variable, subterms
+from rulebridge.formats.prolog.reader.terms import Compound, Term, Variable, subterms
 from rulebridge.formats.prolog.reader.unification import Unifier
 from rulebridge.formats.prolog.reader.values import (
     CASE,
@@ -16,16 +16,17 @@ from rulebridge.formats.prolog.reader.values import (
     Known,
     Listed,
     Opaque,
+    Part,
     Unsure,
     atom,
     constant,
     domain_given,
-    fixed,
     is_atom,
     is_float,
     items,
     misplaced,
     operand_of,
+    unquoted,
 )
 from rulebridge.formats.prolog.reader.ways import Way, failing, first, merged
 from rulebridge.formats.reading.expert.constants import cell
@@ -189,6 +190,10 @@ class Primitive(Unifier):
             raise misplaced(item, "a value")
         return first(merged(self.member(item, members), self._way, [item], False), self._way)
 
+    def nth(self, place: Term, members: Term, item: Term, base: int) -> list[Way]:
+        numbered = enumerate(items(members), base)
+        return [end for pair in numbered for end in self.each([place, item], pair, self._way)]
+
     def length(self, members: Term, result: Term, name: str = "count") -> list[Way]:
         return self.total(Bag(tuple((when, 1) for when, _ in _bag(members))), result, name)
 
@@ -208,21 +213,31 @@ class Primitive(Unifier):
         return self._giving(result, Known(total, Domain.NUMBER, is_float(n for _, n in numbers)))
 
     def sub_atom(self, whole: Term, before: Term, size: Term, after: Term, part: Term) -> list[Way]:
-        text, places = _text(part), (before, size, after)
+        places = (before, size, after)
         starts, length, ends = (None if isinstance(p, Variable) else constant(p) for p in places)
         free = [place for place in places if isinstance(place, Variable)]
         is_repeated = len(set(free)) < len(free)
-        if starts or ends or is_repeated or length not in (None, len(text)):
+        if starts or ends or is_repeated or (starts == ends == 0):
             help = "write sub_atom(Text, 0, _, _, Start), with the 0 fourth for an end, or no 0"
-            raise Misfit("rules can test only the start or the end of text, or all of it", help)
+            raise Misfit(
+                "rules can test only the start or the end of text, or for a part anywhere", help
+            )
         if starts is None and ends is None and self._is_counted:
             message = "this succeeds once for each place where the text occurs"
             raise Misfit(message, "put it inside once/1")
-        if starts == ends == 0:
-            condition = tidy(compare(self._operand(whole, Domain.TEXT), Op.EQ, text).true)
-            return self._matching(condition, free)
         match = TextMatch.ENDS if ends == 0 else TextMatch.CONTAINS
-        return self._text_test(whole, TextMatch.STARTS if starts == 0 else match, text, free)
+        match = TextMatch.STARTS if starts == 0 else match
+        if isinstance(part, Variable) and isinstance(length, int) and 0 in (starts, ends):
+            return self._cut_out(Part(self._operand(whole, Domain.TEXT), match, length), part, free)
+        text = _text(part)
+        return self._text_test(whole, match, text, free) if length in (None, len(text)) else []
+
+    def _cut_out(self, part: Part, result: Variable, free: Sequence[Variable]) -> list[Way]:
+        """Rules cannot ask for a length. A value that is not missing has one character at least."""
+        if part.size != 1:
+            message = f"sub_atom/5 fails on text of under {part.size} characters, and is read as "
+            self._steps.caveat(self._place, message + "giving a part that equals no other")
+        return [way.binding(result, part) for way in self._matching(ALWAYS, free)]
 
     def concat(self, start: Term, end: Term, whole: Term) -> list[Way]:
         if isinstance(start, Variable):
@@ -260,7 +275,8 @@ class Primitive(Unifier):
         texts = "".join(part.name for own in arguments for part in subterms(own) if _is_text(part))
         if "~@" in texts or (stream and not (is_atom(to := arguments[0]) and atom(to) in _CONSOLE)):
             raise Misfit("this may do more than print", "print only text, and to the console")
-        has_float = any(is_float([part]) for own in arguments for part in subterms(own))
+        parts = (part for own in arguments for part in subterms(own))
+        has_float = any(domain_given([own]) is Domain.NUMBER and is_float([own]) for own in parts)
         if has_float and ("~d" in texts or "~D" in texts):
             self._steps.caveat(self._place, "Prolog raises an error where `~d` is given a float")
         self._steps.note(self._place, "goals that only print are passed over")
@@ -297,14 +313,10 @@ def _is_text(term: Term) -> TypeGuard[Compound]:
 
 
 def _text(term: Term) -> str:
-    """An atom, or a string without escapes."""
-    match fixed(term):
-        case Compound(name, (Compound(text, ()),)) if name == STRING and not {*text} & {*'\\"'}:
-            return text
-        case Variable():
-            message = "rules cannot take a part out of text"
-            raise Misfit(message, "name the part that it must be, as in sub_atom(T, 0, _, _, ab)")
-    return atom(term)
+    if isinstance(term, Variable):
+        help = "name the part that it must be, as in sub_atom(Text, 0, _, _, ab)"
+        raise Misfit("rules cannot take a part out of text", help)
+    return atom(unquoted(term))
 
 
 def _each(indicators: str, method: Callable[..., list[Way]]) -> dict[str, Callable[..., list[Way]]]:
@@ -323,6 +335,8 @@ STANDARD: dict[str, Callable[..., list[Way]]] = {
     "between/3": Primitive.between,
     "member/2": Primitive.member,
     "memberchk/2": Primitive.memberchk,
+    "nth0/3": partial(Primitive.nth, base=0),
+    "nth1/3": partial(Primitive.nth, base=1),
     "length/2": Primitive.length,
     **_each("sum_list/2 sumlist/2", Primitive.total),
     "min_list/2": partial(Primitive.extreme, function=Function.MIN),

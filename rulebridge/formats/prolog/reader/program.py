@@ -80,6 +80,7 @@ class Program:
         #: Unit tests, and the tests of `:- if`. They run, but no rule can call them.
         self._aside: list[Entry] = []
         self._is_large = False
+        self._helpers: set[str] = set()
         self._sort(clauses)
         prefixes = [
             own.removesuffix("row_case/2") for own in self.entries if own.endswith("row_case/2")
@@ -120,6 +121,8 @@ class Program:
                 case Compound(":", (module, Compound() as head)):
                     neck = neck if getattr(module, "name", None) == "user" else ":"
             name = head.indicator
+            # The options of a unit test may have goals too.
+            goals += head.args if in_tests else ()
             entry = Entry(
                 head, goals, span, neck, tuple(guards), name in self.entries and name != last
             )
@@ -162,7 +165,8 @@ class Program:
             return policy, checksums_of_0_3(
                 "prolog",
                 policy,
-                interactive=bool(defined & {"consultation/0", "target/1"}),
+                interactive="consultation/0" in defined
+                or ("target/1" in defined and "decide/3" not in defined),
                 large=self._is_large,
                 listed=LISTED_IN_0_3 in self.source.text,
             )
@@ -196,7 +200,9 @@ class Program:
             if name in expected and (own := helper(name, entry)).checksum in expected[name]:
                 self._directives.remove(entry)
                 found.append(own)
-        check_helpers(self.source, self.checksums, found)
+        spare = ["number_in/2", "at_least/2", *(["decide/3"] if self.policy else [])]
+        check_helpers(self.source, self.checksums, found, {self.prefix + own for own in spare})
+        self._helpers = {own.name for own in found}
 
     def _changes(self) -> dict[str, Span]:
         """The predicates whose clauses the user's code may change, each with such a place."""
@@ -210,13 +216,13 @@ class Program:
         for entry in (*self._directives, *self._aside, *own):
             for name, place in changed_by(entry.goals):
                 changed.setdefault(name, place)
-                if name in self.checksums.helpers:
+                if name in self._helpers:
                     raise _changing(name, place)
         return changed
 
     def helper(self, indicator: str) -> str | None:
         """The name without its prefix, if this is a helper of the export."""
-        return indicator.removeprefix(self.prefix) if indicator in self.checksums.helpers else None
+        return indicator.removeprefix(self.prefix) if indicator in self._helpers else None
 
     def facts(self, indicator: str, read: Callable[..., T]) -> Iterator[tuple[T, Span]]:
         """What `read` makes of the arguments of each fact of one of the export's declarations."""
@@ -261,7 +267,7 @@ class Program:
         name = quote(indicator.lstrip(LIST[0]))
         if self.helper(indicator):
             return Misfit(f"a rule cannot call the helper {name}", "use value/3")
-        close = nearest(indicator, [*self.entries, *self.checksums.helpers])
+        close = nearest(indicator, [*self.entries, *self._helpers])
         return Misfit(
             f"cannot read the goal {name}: it is not defined here, and rules have nothing like it",
             f"did you mean {quote(close)}?" if close else "write it with tests and arithmetic",
@@ -313,13 +319,11 @@ class Program:
 
 def _looks_like_rule(indicator: str) -> bool:
     """Whether it was meant to take part in the decision, and is misspelt or misplaced."""
-    name = indicator.rpartition("/")[0]
+    name, _, arity = indicator.rpartition("/")
+    if int(arity) < 3:
+        return indicator in VOTING
     rules = [own.rpartition("/")[0] for own in RULES.values()]
-    return (
-        indicator in VOTING
-        or not name[:1].isalpha()
-        or bool(get_close_matches(name, rules, cutoff=0.9))
-    )
+    return not name[:1].isalpha() or bool(get_close_matches(name, rules, cutoff=0.9))
 
 
 def _changing(indicator: str, place: Span) -> Refused:

@@ -16,7 +16,7 @@ from rulebridge.formats.prolog.reader.rules import Firing, with_output
 from rulebridge.formats.prolog.reader.steps import Answers, name_of
 from rulebridge.formats.prolog.reader.terms import Compound, Term, Variable, subterms
 from rulebridge.formats.prolog.reader.unification import Unifier
-from rulebridge.formats.prolog.reader.values import PASSED, ROW, atom
+from rulebridge.formats.prolog.reader.values import PASSED, ROW, atom, shape, unquoted
 from rulebridge.formats.prolog.reader.ways import Way, are_exclusive
 from rulebridge.formats.reading.draft import Local
 from rulebridge.formats.reading.source import Misfit, Refused
@@ -86,7 +86,7 @@ class Results:
         answers = self._calls.answers(indicator, arguments, counted=True)
         if not are_exclusive([tests for tests, _ in answers]):
             raise Misfit("it may give several values for one row", "")
-        return answers
+        return [(tests, unquoted(value)) for tests, value in answers]
 
     def _add(self, name: str, indicator: str, arguments: Sequence[Term], place: Span) -> None:
         self._was_asked = False
@@ -103,7 +103,8 @@ class Results:
             )
             for rule in self.found
         ]
-        if not any(value is not None for value in values):
-            raise Misfit("it never has a value", "")
+        pairs = zip(values, self.found, strict=True)
+        if all(v is None or shape(v) in (shape(own.answer), shape(own.name)) for v, own in pairs):
+            raise Misfit("it gives no more than the class or the rule", "")
         self.found, domain = with_output(self.found, name, values, None)
         self._steps.draft.outputs[name] = Attribute(name, Kind(domain.value))

@@ -20,6 +20,7 @@ from rulebridge.formats.prolog.reader.values import (
     operand_of,
     resolved,
     shape,
+    value_in,
 )
 from rulebridge.formats.prolog.reader.ways import Tests, Unless, in_turn, joined
 from rulebridge.formats.reading.expert.constants import real, whole
@@ -95,8 +96,12 @@ def _require_case(entry: Entry) -> None:
 
 
 def _never_firing(solver: Solver, entry: Entry, policy: Policy) -> list[Firing]:
-    """It stays as a rule if its head says all that a rule needs."""
+    """It stays as a rule if it says all that a rule needs."""
     name, _, answer, *more = entry.head.args
+    others = [goal for goal in entry.goals if shape(goal) != ("fail",)]
+    if isinstance(answer, Variable) and len(others) < len(entry.goals):
+        ways = solver.clause(replace(entry, goals=others), _ARGUMENTS[: 3 + len(more)], False)
+        answer = value_in(ways[0].bound, RESULT) if ways else answer
     if any(isinstance(own, Variable) for own in (answer, *more)) or policy.is_graded:
         solver.steps.note(entry.span, "a clause that never gives an answer is passed over")
         return []

@@ -18,13 +18,13 @@ from rulebridge.formats.prolog.reader.values import (
     operand_of,
 )
 from rulebridge.formats.prolog.reader.ways import Tests, in_turn, joined, plain
-from rulebridge.formats.reading.branches import Branch
+from rulebridge.formats.reading.branches import Branch, add_branches
 from rulebridge.formats.reading.decisions import Outcome
 from rulebridge.formats.reading.draft import Draft, Local
 from rulebridge.formats.reading.expert.remarks import Remarks
 from rulebridge.formats.reading.formulas import Operand, value_of, without_guards
 from rulebridge.formats.reading.source import Misfit, Refused
-from rulebridge.model import NO_NUMBER, SUM, Condition, Domain, OneOf
+from rulebridge.model import NO_NUMBER, SUM, Condition, Domain, Kind, OneOf, Target
 from rulebridge.model.formulas import Absent, Formula, Reference
 from rulebridge.model.tidy import ALWAYS, negation, tidy
 
@@ -93,10 +93,18 @@ class Steps:
             del self._waiting[before:]
             raise
 
-    def _define(self, name: str, branches: list[Branch], clauses: Sequence[Span]) -> None:
+    def _define(
+        self, name: str, branches: list[Branch], clauses: Sequence[Span], picks_number: bool = False
+    ) -> None:
         def define() -> None:
             comments = [line for span in clauses for line in self.remarks.of(span)]
-            self.draft.define(name, branches, clauses[0], comments)
+            if not picks_number:
+                self.draft.define(name, branches, clauses[0], comments)
+                return
+            step = self.draft.decision(name, clauses[0])
+            step.target = step.target or Target(name, (), Kind.NUMBER)
+            step.remarks += comments
+            add_branches(step, branches)
 
         self._waiting.append(define)
 
@@ -119,7 +127,9 @@ class Steps:
             Branch(joined(tests), self.draft.giving(operand, outcome))
             for tests, operand in zip(in_turn([t for t, _ in answers]), operands, strict=True)
         ]
-        self._define(name, branches, clauses)
+        is_formula = len(answers) == 1 and only_guard(*answers[0])
+        picks_number = domain is Domain.NUMBER and bool(present) and not is_formula
+        self._define(name, branches, clauses, picks_number)
         classes = classes_in(present, domain)
         return Known(Reference(name), domain, is_float(present), classes=classes)
 

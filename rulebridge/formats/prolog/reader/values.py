@@ -15,7 +15,7 @@ from rulebridge.formats.prolog.reader.terms import (
 )
 from rulebridge.formats.reading.formulas import Operand
 from rulebridge.formats.reading.source import Misfit
-from rulebridge.model import Condition, Domain, Similarity, Value
+from rulebridge.model import Condition, Domain, Similarity, TextMatch, Value
 from rulebridge.model.retyping import as_domain
 
 
@@ -54,6 +54,15 @@ class Listed(Symbol):
     name: str
     domain: Domain
     classes: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Part(Symbol):
+    """The first or the last `size` characters of a text."""
+
+    whole: Operand
+    match: TextMatch
+    size: int
 
 
 @dataclass(frozen=True)
@@ -159,6 +168,14 @@ def atom(term: Term) -> str:
     if not isinstance(text := constant(term), str):
         raise Misfit(f"the name {quote(text)} is a number", "put it in single quotes")
     return text
+
+
+def unquoted(term: Term) -> Term:
+    """A string without escapes as an atom, for a place where either is just text."""
+    match term:
+        case Compound(name, (Compound() as text,)) if name == STRING:
+            return term if "\\" in text.name or '"' in text.name else text
+    return term
 
 
 def items(term: Term) -> tuple[Term, ...]:

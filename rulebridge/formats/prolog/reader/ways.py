@@ -5,7 +5,7 @@ A goal is never false or unknown. In each row, it succeeds once for each way who
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -125,16 +125,22 @@ def succeeding(ways: Sequence[Way], start: Way) -> Condition:
 
 def in_turn(each: Sequence[Tests]) -> list[Tests]:
     """For a list in which the first that holds decides: without the guards that its order gives."""
+    return [kept for kept, _ in _shortened(each)]
+
+
+def _shortened(each: Sequence[Tests]) -> Iterator[tuple[Tests, int]]:
+    """With each, how many of the earlier ones its guards had kept it from."""
     earlier: set[tuple[int, ...]] = set()
-    shortened = []
     for tests in each:
         kept: Tests = ()
+        excluded = set()
         for test in tests:
-            if not (isinstance(test, Unless) and tuple(map(id, kept + test.tests)) in earlier):
+            if isinstance(test, Unless) and (other := tuple(map(id, kept + test.tests))) in earlier:
+                excluded.add(other)
+            else:
                 kept += (test,)
         earlier.add(tuple(map(id, kept)))
-        shortened.append(kept)
-    return shortened
+        yield kept, len(excluded)
 
 
 def _any_of(each: Sequence[Tests]) -> Tests:
@@ -161,8 +167,8 @@ def _listing(each: Sequence[Tests]) -> OneOf | None:
 
 def are_exclusive(each: Sequence[Tests]) -> bool:
     """Whether no row passes two of them. Where that cannot be proven, it is taken that one does."""
-    dropped = (len(old) - len(new) for old, new in zip(each, in_turn(each), strict=True))
-    if all(guards >= position for position, guards in enumerate(dropped)) or _listing(each):
+    excluded = (count for _, count in _shortened(each))
+    if all(count == position for position, count in enumerate(excluded)) or _listing(each):
         return True
     return _never_together(list(map(joined, each)))
 
@@ -193,7 +199,9 @@ def merged(ways: list[Way], start: Way, later: Sequence[Term], counted: bool) ->
     groups = _agreeing(ways)
     if len(groups) > 1:
         used = {part for term in later for part in subterms(term) if isinstance(part, Variable)}
-        groups = _agreeing(way._replace(bound=_reached(used, way.bound)) for way in ways)
+        groups = _agreeing(
+            way._replace(bound={**start.bound, **_reached(used, way.bound)}) for way in ways
+        )
     result: list[Way] = []
     for group, bound in groups:
         each = [way.since(start) for way in group]
