@@ -63,6 +63,8 @@ class Dataset:
     source_rows: NDArray[np.intp]
     #: The class weights, if the user has given any.
     stated_costs: Costs | None = None
+    #: The table's other columns, which are ignored, empty or identifiers.
+    left_out: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -212,6 +214,7 @@ def encode(
         weights,
         observations,
         np.flatnonzero(kept),
+        left_out=tuple(name for name in names if name != target and name not in columns),
     )
 
 
