@@ -15,6 +15,7 @@ OPERATORS = {
     Op.GT: "greaterThan",
     Op.GE: "greaterOrEqual",
 }
+OPS = {name: op for op, name in OPERATORS.items()}
 #: The functions that an export defines. PMML's own fail on a missing value, or pass over it.
 HELPERS = {
     Function.ABS: "absolute",

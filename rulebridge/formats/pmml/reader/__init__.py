@@ -1,4 +1,4 @@
-"""PMML 3 and 4: a RuleSetModel or a TreeModel that classifies, ours or another tool's."""
+"""PMML 3 and 4: a Scorecard, or a RuleSetModel or TreeModel that classifies."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.pmml.reader.fields import Fields, extensions, fallback, outcome_of
+from rulebridge.formats.pmml.reader.fields import Fields
 from rulebridge.formats.pmml.reader.predicates import Predicates
-from rulebridge.formats.pmml.reader.schema import KNOWN, drop_our_comments, the_model
+from rulebridge.formats.pmml.reader.schema import KNOWN, drop_our_comments, extensions, the_model
+from rulebridge.formats.pmml.reader.scorecard import add_scorecard
 from rulebridge.formats.pmml.reader.tree import add_tree
 from rulebridge.formats.pmml.reader.values import number
 from rulebridge.formats.pmml.reader.winners import Winners
@@ -45,6 +46,8 @@ def read_pmml(source: Source) -> Model:
     classes: list[Value] = []
     if model.tag == "TreeModel":
         add_tree(predicates, model)
+    elif model.tag == "Scorecard":
+        policy = add_scorecard(predicates, model)
     else:
         policy, classes = _add_rule_set(predicates, file.one(model, "RuleSet"))
     draft.footer += [*file.take_comments(root), *extensions(root, "comment")]
@@ -63,7 +66,7 @@ def _add_rule_set(predicates: Predicates, rule_set: Element) -> tuple[Policy, li
     if criterion == "firstHit" and (winners := Winners(predicates, rule_set)).are_picked():
         return winners.add()
     rules = list(_rules(predicates, rule_set, ALWAYS))
-    default = fallback(predicates.fields, rule_set)
+    default = predicates.fields.target.fallback(rule_set)
     if criterion == "weightedSum":
         _add_votes(predicates, method, rules)
         if default:
@@ -90,7 +93,7 @@ def _rules(predicates: Predicates, parent: Element, outer: Condition) -> Iterato
             if child.tag == "CompoundRule":
                 yield from _rules(predicates, child, condition)
             else:
-                yield _Rule(child, readable(condition), outcome_of(predicates.fields, child))
+                yield _Rule(child, readable(condition), predicates.fields.target.outcome(child))
 
 
 def _weight(predicates: Predicates, rule: Element) -> Fraction:

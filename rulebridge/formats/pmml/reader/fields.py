@@ -1,30 +1,29 @@
 """The DataDictionary and the MiningSchema: the inputs, what is done to each, and the target."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
 from rulebridge._support.diagnostics import quote, suggest
 from rulebridge._support.xmltree import Element
-from rulebridge.formats import tags
-from rulebridge.formats.pmml.reader.schema import content
+from rulebridge.formats.pmml.reader.schema import comments_on, extensions, is_dated, listed, type_of
+from rulebridge.formats.pmml.reader.target import TargetField
 from rulebridge.formats.pmml.reader.values import (
     DOMAINS,
     before_rounding,
     number,
+    on_days,
     operand,
     parsed,
     value_of,
     within,
 )
-from rulebridge.formats.pmml.vocabulary import element_checksum
-from rulebridge.formats.reading.decisions import Outcome
 from rulebridge.formats.reading.xml_file import XmlFile
 from rulebridge.model import (
     Attribute,
     Comments,
     Compare,
     Condition,
-    Counts,
     Domain,
     Kind,
     Missing,
@@ -43,6 +42,8 @@ from rulebridge.model.value_set import SimpleTest, passes
 
 #: A test names no attribute while it is handed down through derived fields.
 MISSING = Missing("")
+#: Where the first of these conditions holds, the model sees its value in place of an input.
+_StandIns = list[tuple[Condition, Value | None]]
 
 
 class Fields:
@@ -59,15 +60,14 @@ class Fields:
             + [field for holder in holders for field in holder.findall("DerivedField")]
         )
         self._mining = self._named(file.one(model, "MiningSchema").findall("MiningField"))
-        #: By input: where the first of these conditions holds, the model sees its value instead.
-        self._stand_ins: dict[Element, list[tuple[Condition, Value | None]]] = {}
+        self._stand_ins: dict[Element, _StandIns] = {}
         targets = [
             m for m in self._mining.values() if m.get("usageType") in ("predicted", "target")
         ]
-        if len(targets) != 1:
+        if len(targets) != 1 and (targets or model.tag != "Scorecard"):
             help = 'give exactly one MiningField the usageType "target"'
             raise file.error(model, f"this model has {len(targets)} targets", help)
-        field = self.find(targets[0].get("name"), targets[0])
+        field = self.find(targets[0].get("name"), targets[0]) if targets else None
         self.target = TargetField(file, model, field)
         file.draft.columns.declared = {
             name: self._attribute(each)
@@ -113,7 +113,7 @@ class Fields:
         return self.declared[name]
 
     def _attribute(self, field: Element) -> Attribute:
-        file, type = self.file, "date" if _is_dated(field) else type_of(field)
+        file, type = self.file, "date" if is_dated(field) else type_of(field)
         levels = extensions(field, "level")
         texts = levels + extensions(field, "value")
         if field.get("optype") != "continuous" and type != "boolean":
@@ -132,12 +132,32 @@ class Fields:
                 ends = value_of(file, field, low, "double"), value_of(file, field, high, "double")
                 extent = cast(tuple[float, float], ends)
             scale = next((own for own in Scale if own in extensions(field, "scale")), None)
-        comments = Comments((*file.take_comments(field), *extensions(field, "comment")))
+        comments = Comments(tuple(comments_on(file, field)))
         question = next(iter(extensions(field, "ask")), None)
         return Attribute(field.get("name"), kind, values, comments, extent, scale, question)
 
-    def where(self, field: Element, test: SimpleTest, user: Element) -> Condition:
-        """Where an input, as the model sees it, passes a test."""
+    def test(self, name: str, op: Op, texts: Sequence[str], user: Element) -> SimpleTest:
+        """A test for a field. `=` and `!=` may have any number of values."""
+        field = self.find(name, user)
+        type = type_of(field)
+        values = tuple(operand(self.file, user, text, type) for text in texts)
+        if any(call.get("function") == "day" for call in field.findall("Apply", "Apply")):
+            # Further down, the line that holds an impossible day is no longer known.
+            on_days(self.file, OneOf("", values), user)
+        if op in (Op.EQ, Op.NE):
+            return OneOf("", values, op is Op.NE)
+        if field.get("optype") == "ordinal" and listed(field):
+            levels = [operand(self.file, field, text, type) for text in listed(field)]
+            if values[0] in levels:
+                by_rank = Compare("", op, levels.index(values[0]))
+                return OneOf("", tuple(v for n, v in enumerate(levels) if passes(by_rank, n)))
+        elif DOMAINS[type] in (Domain.NUMBER, Domain.DATE):
+            return Compare("", op, values[0])
+        message = f"{quote(texts[0])} has no place in an order of the values of {quote(name)}"
+        raise self.file.error(user, message, "list the values that pass")
+
+    def stand_ins(self, field: Element, test: SimpleTest, user: Element) -> _StandIns:
+        """Those of an input that is about to be put to a test."""
         if field not in self._stand_ins:
             self._stand_ins[field] = self._read_stand_ins(field, user)
         stand_ins = self._stand_ins[field]
@@ -145,6 +165,11 @@ class Fields:
             asks_for_it = not isinstance(test, OneOf) or test.negated or "" in test.values
             if stand_ins or asks_for_it:
                 self.file.caveat(field, "rules take empty text for missing, and the file does not")
+        return stand_ins
+
+    def where(self, field: Element, test: SimpleTest, user: Element) -> Condition:
+        """Where an input, as the model sees it, passes a test."""
+        stand_ins = self.stand_ins(field, test, user)
         condition = self._raw(field, test, user)
         for guard, value in reversed(stand_ins):
             if passes(test, value):
@@ -176,9 +201,7 @@ class Fields:
             )
         return before_rounding(test)
 
-    def _read_stand_ins(
-        self, field: Element, user: Element
-    ) -> list[tuple[Condition, Value | None]]:
+    def _read_stand_ins(self, field: Element, user: Element) -> _StandIns:
         """What a MiningField puts in place of missing values, invalid ones and outliers."""
         file, name, type = self.file, field.get("name"), type_of(field)
         mining = self._mining.get(name)
@@ -222,117 +245,3 @@ class Fields:
                 value = given(side) if outliers == "asExtremeValues" else filler
                 steps.append((both([beyond, counted]), value))
         return [(map_tests(when, on_row), value) for when, value in steps if when != NEVER]
-
-
-def type_of(field: Element) -> str:
-    return field.get("dataType") or ("double" if field.get("optype") == "continuous" else "string")
-
-
-def listed(field: Element, property: str = "valid") -> list[str]:
-    values = field.findall("Value")
-    return [value.get("value") for value in values if value.get("property", "valid") == property]
-
-
-def extensions(element: Element, name: str) -> list[str]:
-    """The values of our own Extensions of one name."""
-    return [
-        child.get("value")
-        for child in element.children
-        if child.tag == "Extension"
-        and child.get("name") == name
-        and child.get("extender", "rulebridge") == "rulebridge"
-    ]
-
-
-def _is_dated(field: Element) -> bool:
-    return type_of(field) == "string" and "date" in extensions(field, "type")
-
-
-class TargetField:
-    """What the classes are. The outputs must not change them."""
-
-    def __init__(self, file: XmlFile, model: Element, field: Element) -> None:
-        self._file = file
-        name, title = field.get("name"), model.get("modelName")
-        # An export adds underscores to the name of a target that an attribute has too.
-        self.name = title if title and _pads(name, title) else name
-        for prior in model.findall("Targets", "Target", "TargetValue"):
-            if "priorProbability" in prior.attributes:
-                message = "prior probabilities, which stand in for no answer, are not supported"
-                raise file.error(prior, message, "delete them")
-        type = self._output_type(model) or field.get("dataType", "string")
-        self._type = "date" if _is_dated(field) else type
-        values = [v for v in field.findall("Value") if v.get("property", "valid") == "valid"]
-        labels = (self.label(value, "value") for value in values)
-        classes = tuple(dict.fromkeys(label for label in labels if label is not None))
-        file.draft.list_classes(self.name, classes)
-
-    def _output_type(self, model: Element) -> str | None:
-        """The type of our output `prediction`, which must be the class and no more."""
-        outputs = model.findall("Output", "OutputField")
-        classes = [o for o in outputs if o.get("feature", "predictedValue") == "predictedValue"]
-        for output in outputs:
-            if _pads(output.get("name"), "prediction"):
-                passed_on = [[_unless_empty(source.get("name"))] for source in classes]
-                if (
-                    output not in classes
-                    and list(map(element_checksum, content(output))) not in passed_on
-                ):
-                    message = f"the output {quote(output.get('name'))} is not simply the class"
-                    raise self._file.error(output, message, "make this change in the rules")
-                return output.get("dataType") or None
-        for output in outputs:
-            if output.get("feature") in ("transformedValue", "decision"):
-                message = "outputs that are worked out from the class are left out"
-                self._file.caveat(output, message)
-        return None
-
-    def label(self, element: Element, attribute: str) -> Value | None:
-        """None for empty text, which is no answer."""
-        text = self._file.needed(element, attribute)
-        return value_of(self._file, element, text, self._type) if text else None
-
-    def counts(self, element: Element, attribute: str = "recordCount") -> Counts:
-        shares = element.findall("ScoreDistribution")
-        pairs = ((self.label(s, "value"), number(self._file, s, attribute)) for s in shares)
-        return tuple((label, rows) for label, rows in pairs if label is not None)
-
-
-def _pads(name: str, wanted: str) -> bool:
-    """Whether `name` is `wanted`, perhaps with underscores after it."""
-    return name.startswith(wanted) and not name.removeprefix(wanted).strip("_")
-
-
-def _unless_empty(field: str) -> str:
-    """The checksum of the expression that turns the class "" into a missing value."""
-
-    def call(function: str, *arguments: Element) -> Element:
-        return Element("Apply", {"function": function}, 0, list(arguments))
-
-    text = Element("FieldRef", {"field": field}, 0, [])
-    zero = Element("Constant", {"dataType": "double"}, 0, [], "0")
-    return element_checksum(call("if", call("greaterThan", call("stringLength", text), zero), text))
-
-
-def outcome_of(fields: Fields, rule: Element, *parts: Element) -> Outcome | None:
-    """None for a rule that gives no answer. `parts` are derived fields that belong to it."""
-    if (label := fields.target.label(rule, "score")) is None:
-        return None
-    comments = [
-        line
-        for element in (*parts, rule)
-        for line in (*fields.file.take_comments(element), *extensions(element, "comment"))
-    ]
-    return Outcome(
-        label,
-        (*parts, rule)[0].line,
-        [*tags.escaped(comments), *extensions(rule, "tag")],
-        rule.get("id") or None,
-        fields.target.counts(rule),
-        locked="true" in extensions(rule, "locked"),
-    )
-
-
-def fallback(fields: Fields, rule_set: Element) -> Outcome | None:
-    label = fields.target.label(rule_set, "defaultScore") if rule_set.get("defaultScore") else None
-    return None if label is None else Outcome(label, rule_set.line)

@@ -1,20 +1,32 @@
 """Predicates, and tests on derived fields, as conditions on the inputs.
 
-A test is handed down through an expression until it reaches an input or a constant.
+A test is handed down through an expression until it reaches an input, a constant or
+arithmetic.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.pmml.reader.fields import MISSING, Fields, listed, type_of
-from rulebridge.formats.pmml.reader.schema import EXPRESSIONS, PREDICATES, content, our_functions
-from rulebridge.formats.pmml.reader.values import DOMAINS, items, operand, parsed, within
-from rulebridge.formats.pmml.vocabulary import OPERATORS, element_checksum
+from rulebridge.formats.pmml.reader.arithmetic import FUNCTIONS, Arithmetic, counts_tests, weight_of
+from rulebridge.formats.pmml.reader.fields import MISSING, Fields
+from rulebridge.formats.pmml.reader.lookups import lookup
+from rulebridge.formats.pmml.reader.schema import (
+    EXPRESSIONS,
+    PREDICATES,
+    content,
+    our_functions,
+    type_of,
+)
+from rulebridge.formats.pmml.reader.values import DOMAINS, items, operand
+from rulebridge.formats.pmml.vocabulary import DIVIDE, HELPERS, OPS, element_checksum
 from rulebridge.formats.reading.lowering import Budget, Connective, State, compare_sum, lower
 from rulebridge.model import (
+    Between,
     Compare,
     Condition,
     Domain,
@@ -23,6 +35,7 @@ from rulebridge.model import (
     Missing,
     OneOf,
     Op,
+    Test,
     Value,
     domain_of,
     map_tests,
@@ -31,7 +44,6 @@ from rulebridge.model import (
 from rulebridge.model.tidy import ALWAYS, NEVER, always_if, both, complement, either, negation
 from rulebridge.model.value_set import SimpleTest, passes
 
-_OPS = {name: op for op, name in OPERATORS.items()}
 _CONNECTIVES = {
     "and": Connective.AND,
     "or": Connective.OR,
@@ -42,11 +54,15 @@ _CONNECTIVES = {
 _STATES: tuple[State, ...] = (True, False, None)
 _EXPRESSIONS = frozenset(EXPRESSIONS.split())
 _PREDICATES = frozenset(PREDICATES.split())
-_LOGICAL = (*_OPS, "isIn", "isNotIn", "isMissing", "isNotMissing", "and", "or", "not")
-#: How many arguments a function takes, where that is limited.
-_ARGUMENTS = dict.fromkeys(_OPS, (2,)) | {"if": (2, 3)}
+_LOGICAL = (*OPS, "isIn", "isNotIn", "isMissing", "isNotMissing", "and", "or", "not", "matches")
+_OURS = ("day", DIVIDE, *HELPERS.values())
+#: The functions that rules can follow, with how many arguments they take where that is limited.
+_ARGUMENTS = FUNCTIONS | dict.fromkeys(_LOGICAL, ()) | {"if": (2, 3)}
+_ARGUMENTS |= dict.fromkeys([*OPS, "matches"], (2,))
 _ARGUMENTS |= dict.fromkeys(["isMissing", "isNotMissing", "not", "day"], (1,))
 _TYPES = {Domain.TEXT: "string", Domain.BOOLEAN: "boolean", Domain.DATE: "date"}
+#: Puts a test to a field, for an element.
+_Put = Callable[[str, SimpleTest, Element], Condition]
 
 
 class Predicates:
@@ -56,18 +72,19 @@ class Predicates:
         #: The derived fields that a test is being handed down through.
         self._open: set[Element] = set()
         self._verified: set[str] = set()
-        self._budget = Budget(len(self.file.source.text), self._too_long)
+        self.budget = Budget(len(self.file.source.text), self._too_long)
+        self.arithmetic = Arithmetic(self)
 
     def _too_long(self, element: Element) -> RulebridgeError:
         return self.file.error(element, "as rules, this would be far too long", "simplify it")
 
     def formula(self, field: Element) -> Element:
-        """The expression of a DerivedField."""
+        """The expression of a DerivedField or a ComplexPartialScore."""
         if field not in self._formulas:
             self.file.check(field)
             found = [child for child in field.children if child.tag in _EXPRESSIONS]
             if len(found) != 1:
-                message = f"{quote(field.get('name'))} has {len(found)} expressions"
+                message = f"this {field.tag} has {len(found)} expressions"
                 raise self.file.error(field, message, "give it exactly one")
             self._formulas[field] = found[0]
         return self._formulas[field]
@@ -82,45 +99,39 @@ class Predicates:
                 message = f"the function {quote(name)} is not as rulebridge writes it"
                 raise self.file.error(defined, message, "restore it from a fresh export")
             self._verified.add(name)
+            for inner in defined.walk():
+                if inner.get("function") in (
+                    *self.fields.functions,
+                    *our_functions(self.file.root),
+                ):
+                    self.verify(inner)
 
     def _unsupported(self, call: Element) -> RulebridgeError:
         message = f"rules cannot work out the function {quote(call.get('function'))}"
         return self.file.error(call, message, "add its result to the data as a column")
 
-    def test(self, name: str, op: Op, texts: Sequence[str], user: Element) -> SimpleTest:
-        """A test for a field. `=` and `!=` may have any number of values."""
-        field = self.fields.find(name, user)
-        type = type_of(field)
-        values = tuple(operand(self.file, user, text, type) for text in texts)
-        if any(call.get("function") == "day" for call in field.findall("Apply", "Apply")):
-            # Further down, the line that holds an impossible day is no longer known.
-            self._days(values, user)
-        if op in (Op.EQ, Op.NE):
-            return OneOf("", values, op is Op.NE)
-        if field.get("optype") == "ordinal" and listed(field):
-            levels = [operand(self.file, field, text, type) for text in listed(field)]
-            if values[0] in levels:
-                by_rank = Compare("", op, levels.index(values[0]))
-                return OneOf("", tuple(v for n, v in enumerate(levels) if passes(by_rank, n)))
-        elif DOMAINS[type] in (Domain.NUMBER, Domain.DATE):
-            return Compare("", op, values[0])
-        message = f"{quote(texts[0])} has no place in an order of the values of {quote(name)}"
-        raise self.file.error(user, message, "list the values that pass")
-
     def field(self, name: str, test: SimpleTest, user: Element) -> Condition:
         """Where a field passes a test."""
-        self._budget.spend(user)
+        self.budget.spend(user)
         field = self.fields.find(name, user)
         if field.tag == "DataField":
             return self.fields.where(field, test, user)
-        if field in self._open:
-            raise self.file.error(field, f"{quote(name)} is derived from itself", "correct that")
-        self._open.add(field)
-        formula = self.formula(field)
         tests = self.fields.unrounded(test, field) if type_of(field) == "float" else test
-        condition = map_tests(tests, lambda each: self.where(formula, cast(SimpleTest, each)))
+        if self.arithmetic.is_step(field):
+            where = partial(self.arithmetic.where, self.arithmetic.derived(field), user=user)
+            return map_tests(tests, lambda each: where(cast(SimpleTest, each)))
+        with self.inside(field) as formula:
+            return map_tests(tests, lambda each: self.where(formula, cast(SimpleTest, each)))
+
+    @contextmanager
+    def inside(self, field: Element) -> Iterator[Element]:
+        """The expression of a derived field, which must not lead back to that field."""
+        if field in self._open:
+            message = f"{quote(field.get('name'))} is derived from itself"
+            raise self.file.error(field, message, "correct that")
+        self._open.add(field)
+        yield self.formula(field)
         self._open.remove(field)
-        return condition
 
     def where(self, element: Element, test: SimpleTest) -> Condition:
         """Where an expression passes a test."""
@@ -129,6 +140,8 @@ class Predicates:
             return self.fixed(element, text, test)
         if element.tag not in ("FieldRef", "Apply"):
             return self._lookup(element, test)
+        if element.get("function") in (*FUNCTIONS, "day") and not counts_tests(element):
+            return self.arithmetic.where(self.arithmetic.operand(element), test, element)
         # What stands in for a result that is missing.
         setting = "defaultValue" if element.tag == "Apply" else "mapMissingTo"
         filler = element.attributes.get(setting)
@@ -153,22 +166,29 @@ class Predicates:
             value = operand(self.file, element, text, type)
         return always_if(passes(test, value))
 
+    def called(self, call: Element) -> tuple[str, list[Element]]:
+        """The function and the arguments of an Apply, which must be one that rules can follow."""
+        self.budget.spend(call)
+        function, arguments = self.file.needed(call, "function"), content(call)
+        if function in _OURS or function in self.fields.functions:
+            self.verify(call)
+        if function not in _ARGUMENTS:
+            raise self._unsupported(call)
+        self.file.choice(call, "invalidValueTreatment", "returnInvalid", "asIs", "asMissing")
+        counts = _ARGUMENTS[function]
+        if not arguments or (counts and len(arguments) not in counts):
+            message = f"{quote(function)} does not take {len(arguments)} arguments"
+            raise self.file.error(call, message, "correct the call")
+        if function == "if" and "mapMissingTo" in call.attributes:
+            raise self.file.error(call, "`if` with mapMissingTo is not supported", "delete that")
+        return function, arguments
+
     def _unfilled(self, element: Element, test: SimpleTest) -> Condition:
         if element.tag == "FieldRef":
             return self.field(self.file.needed(element, "field"), test, element)
-        self._budget.spend(element)
-        function, arguments = self.file.needed(element, "function"), content(element)
-        self.file.choice(element, "invalidValueTreatment", "returnInvalid", "asIs")
-        counts = _ARGUMENTS.get(function)
-        if not arguments or (counts and len(arguments) not in counts):
-            message = f"{quote(function)} does not take {len(arguments)} arguments"
-            raise self.file.error(element, message, "correct the call")
-        if function == "day" or function in self.fields.functions:
-            self.verify(element)
+        function, arguments = self.called(element)
         if (mapped := element.attributes.get("mapMissingTo")) is None:
             return self._result(element, arguments, test)
-        if function == "if":
-            raise self.file.error(element, "`if` with mapMissingTo is not supported", "delete that")
         if isinstance(test, Missing) and function in _LOGICAL:
             return always_if(test.negated)
         # `mapped` is the result wherever an argument is missing.
@@ -186,11 +206,10 @@ class Predicates:
             return either(self._logical(call, arguments, state) for state in wanted)
         if function == "if":
             return self._if(arguments, test)
-        if function == "sum":
-            return self._sum(call, arguments, test)
-        if function == "day":
-            return self._day(arguments[0], test)
-        raise self._unsupported(call)
+        is_by_size = isinstance(test, Compare) and domain_of(test.value) is Domain.NUMBER
+        if counts_tests(call) and (is_by_size or isinstance(test, Missing)):
+            return self._sum(arguments, cast(Compare | Missing, test))
+        return self.arithmetic.where(self.arithmetic.operand(call), test, call)
 
     def _if(self, arguments: list[Element], test: SimpleTest) -> Condition:
         """The result is missing if the condition is, or if it is false and there is no `else`."""
@@ -215,27 +234,36 @@ class Predicates:
             return lower(_CONNECTIVES[function], arguments, wanted, self.state, stop_early=True)
         if function in ("isMissing", "isNotMissing"):
             return NEVER if wanted is None else self.where(subject, _presence(function, wanted))
-        op = _OPS.get(function, Op.EQ)
-        if subject.tag == "Constant" and function in _OPS:
+        op = OPS.get(function, Op.EQ)
+        if subject.tag == "Constant" and function in OPS:
             subject, rest, op = rest[0], [subject], op.mirrored
-        if not rest or any(each.tag != "Constant" or each.get("missing") for each in rest):
-            message = "rules compare a field only with constants"
+        are_constants = all(each.tag == "Constant" and not each.get("missing") for each in rest)
+        if function == "matches" or (function in OPS and not are_constants):
+            lacking = either(self.where(argument, MISSING) for argument in arguments)
+            self._note_failure(call, lacking)
+            return lacking if wanted is None else self.arithmetic.predicate(call).where(wanted)
+        if not rest or not are_constants:
+            message = "rules look a value up only among constants"
             raise self.file.error(call, message, "add the result to the data as a column")
         asked = self._comparison(subject, op, rest)
-        if function not in _OPS:
+        if function not in OPS:
             # JPMML takes a missing value to be in no list.
             among = self.where(subject, asked)
             holds = among if wanted == (function == "isIn") else complement(among)
             return NEVER if wanted is None else holds
-        if "mapMissingTo" not in call.attributes and self.where(subject, MISSING) != NEVER:
+        if "mapMissingTo" not in call.attributes:
+            self._note_failure(call, self.where(subject, MISSING))
+        return self.where(subject, _in_state(asked, wanted))
+
+    def _note_failure(self, call: Element, lacking: Condition) -> None:
+        if "mapMissingTo" not in call.attributes and lacking != NEVER:
             message = "JPMML fails if an Apply without mapMissingTo compares a missing value; "
             self.file.caveat(call, message + "the rules take the result to be missing")
-        return self.where(subject, _in_state(asked, wanted))
 
     def _comparison(self, subject: Element, op: Op, constants: list[Element]) -> SimpleTest:
         texts = [each.text for each in constants]
         if subject.tag == "FieldRef":
-            return self.test(subject.get("field"), op, texts, constants[0])
+            return self.fields.test(subject.get("field"), op, texts, constants[0])
         type = constants[0].get("dataType", "double")
         if op in (Op.EQ, Op.NE):
             values = tuple(operand(self.file, constants[0], text, type) for text in texts)
@@ -244,88 +272,47 @@ class Predicates:
 
     def points(self, element: Element) -> Member:
         """`if(condition, weight, 0)`."""
-        condition, *results = content(element) or [element]
-        numbers = [parsed(each.text, "double") for each in results if each.tag == "Constant"]
-        is_if = element.attributes == {"function": "if"} and len(results) == 2
-        match numbers:
-            case [int() | float() as weight, 0] if is_if and weight > 0 and weight % 1 == 0:
-                return Member(self.state(condition, True), int(weight))
-        message = "this is not an `if` that gives a whole number above 0, or else 0"
-        raise self.file.error(element, message, "write it like those that rulebridge writes")
+        if (weight := weight_of(element)) is None:
+            message = "this is not an `if` that gives a whole number above 0, or else 0"
+            raise self.file.error(element, message, "write it like those that rulebridge writes")
+        return Member(self.state(content(element)[0], True), weight)
 
-    def _sum(self, call: Element, arguments: list[Element], test: SimpleTest) -> Condition:
+    def _sum(self, arguments: list[Element], test: Compare | Missing) -> Condition:
         """A sum skips missing terms, and is missing if all are."""
         lacking = both(self.where(argument, MISSING) for argument in arguments)
         if isinstance(test, Missing):
             return complement(lacking) if test.negated else lacking
-        if not isinstance(test, Compare) or not isinstance(test.value, int | float):
-            raise self.file.error(call, "a sum is tested for equality", "compare it by size")
-        holds = compare_sum(map(self.points, arguments), test.op, test.value)
+        holds = compare_sum(map(self.points, arguments), test.op, cast(float, test.value))
         return both([holds, complement(lacking)])
 
-    def _day(self, text: Element, test: SimpleTest) -> Condition:
-        """Our function that turns the text 2024-01-31 into the number 20240131."""
+    def dated(self, text: Element) -> str:
+        """The input that our function `day` turns from 2024-01-31 into the number 20240131."""
         name, declared = text.get("field"), self.file.draft.columns.declared
         plain = text.tag == "FieldRef" and len(text.attributes) == 1 and name in declared
         if plain and declared[name].domain is Domain.TEXT:
             declared[name] = replace(declared[name], kind=Kind.DATE, values=())
         if not plain or self.where(text, MISSING) != Missing(name):
             raise self.file.error(text, "`day` is not given a plain input", "give it a FieldRef")
-        days = self._days(values_in(test), text)
-        if isinstance(test, Compare):
-            return Compare(name, test.op, days[0])
-        if isinstance(test, OneOf):
-            return OneOf(name, tuple(days), test.negated)
-        return always_if(test.negated)
-
-    def _days(self, numbers: Sequence[Value], user: Element) -> list[Value]:
-        days: dict[Value, Value] = {}
-        for number in numbers:
-            day = parsed(str(number).zfill(8), "date")
-            if day is None:
-                message = f"{quote(number)} is no day of the calendar"
-                raise self.file.error(user, message, "write 2024-01-31 as `20240131`")
-            days[number] = day
-        return list(days.values())
+        return name
 
     def _lookup(self, element: Element, test: SimpleTest) -> Condition:
-        """NormDiscrete, Discretize or MapValues, which choose a constant by one field's value."""
-        key = self.file.one(element, "FieldColumnPair") if element.tag == "MapValues" else element
-        name = self.file.needed(key, "field")
+        table = lookup(self.fields, element)
 
         def is_wanted(text: str | None) -> bool:
             return self.fixed(element, text, test) == ALWAYS
 
-        rows = list(self._lookup_rows(element, key))
-        otherwise = "0" if element.tag == "NormDiscrete" else element.attributes.get("defaultValue")
-        if is_wanted(otherwise):
-            barred = (negation(case) for case, text in rows if not is_wanted(text))
+        if is_wanted(table.otherwise):
+            barred = (negation(case) for case, text in table.rows if not is_wanted(text))
             chosen = both([Missing("", negated=True), *barred])
         else:
-            chosen = either(case for case, text in rows if is_wanted(text))
-        if is_wanted(element.attributes.get("mapMissingTo")):
+            chosen = either(case for case, text in table.rows if is_wanted(text))
+        if is_wanted(table.if_missing):
             chosen = either([chosen, MISSING])
-        return map_tests(chosen, lambda each: self.field(name, cast(SimpleTest, each), element))
+        return self.put(table.field, chosen, element)
 
-    def _lookup_rows(self, element: Element, key: Element) -> Iterator[tuple[Condition, str]]:
-        """Each condition, with its constant. PMML has it that no two of them hold at once."""
-        file = self.file
-
-        def equals(text: str) -> Condition:
-            return self.test(key.get("field"), Op.EQ, [text], element)
-
-        def cell(row: Element, column: str) -> str:
-            for each in row.children:
-                if each.tag.rpartition("}")[2] == column.rpartition(":")[2]:
-                    return each.text
-            raise file.error(row, f"this row has no {quote(column)}", "add it")
-
-        if element.tag == "NormDiscrete":
-            yield equals(file.needed(element, "value")), "1"
-        for bin in element.findall("DiscretizeBin"):
-            yield within(file, file.one(bin, "Interval")), file.needed(bin, "binValue")
-        for row in element.findall("InlineTable", "row"):
-            yield equals(cell(row, key.get("column"))), cell(row, element.get("outputColumn"))
+    def put(self, name: str, tests: Condition, user: Element) -> Condition:
+        """Where a field passes several tests that are joined."""
+        return map_tests(tests, lambda each: self.field(name, cast(SimpleTest, each), user))
 
     def of(self, holder: Element) -> Element:
         """The predicate of a rule or a node."""
@@ -337,33 +324,47 @@ class Predicates:
 
     def truth(self, predicate: Element, wanted: State) -> Condition:
         """Where a predicate is true, false, or (for None) unknown."""
+        return self._truth(predicate, wanted, self.field)
+
+    def on_fields(self, predicate: Element) -> Condition:
+        """Where a predicate is true, in tests on the fields that it names."""
+        return self._truth(predicate, True, lambda name, test, _: replace(test, attribute=name))
+
+    def on_inputs(self, on_fields: Condition, user: Element) -> Condition:
+        def handed_down(test: Test) -> Condition:
+            parts = test.sides if isinstance(test, Between) else [test]
+            return both(
+                self.field(test.attribute, replace(own, attribute=""), user) for own in parts
+            )
+
+        return map_tests(on_fields, handed_down)
+
+    def _truth(self, predicate: Element, wanted: State, put: _Put) -> Condition:
         file = self.file
         if predicate.tag in ("True", "False"):
-            self._budget.spend(predicate)
+            self.budget.spend(predicate)
             return always_if(predicate.tag == str(wanted))
         if predicate.tag == "CompoundPredicate":
-            return self._compound(predicate, wanted)
-        name = file.needed(predicate, "field")
+            word = self._operator(predicate, "and", "or", "xor", "surrogate")
+            if not (parts := content(predicate)):
+                raise file.error(predicate, "this CompoundPredicate is empty", "give it tests")
+            where = partial(self._truth, put=put)
+            return lower(_CONNECTIVES[word], parts, wanted, where, stop_early=True)
+        self.budget.spend(predicate)
+        name = self.fields.find(file.needed(predicate, "field"), predicate).get("name")
         if predicate.tag == "SimpleSetPredicate":
             op = Op.EQ if self._operator(predicate, "isIn", "isNotIn") == "isIn" else Op.NE
             texts = items(file, file.one(predicate, "Array"))
-        elif (word := self._operator(predicate, *_OPS, "isMissing", "isNotMissing")) in _OPS:
-            op, texts = _OPS[word], [file.needed(predicate, "value")]
+        elif (word := self._operator(predicate, *OPS, "isMissing", "isNotMissing")) in OPS:
+            op, texts = OPS[word], [file.needed(predicate, "value")]
         else:
-            return NEVER if wanted is None else self.field(name, _presence(word, wanted), predicate)
-        return self.field(name, _in_state(self.test(name, op, texts, predicate), wanted), predicate)
+            return NEVER if wanted is None else put(name, _presence(word, wanted), predicate)
+        return put(name, _in_state(self.fields.test(name, op, texts, predicate), wanted), predicate)
 
     def _operator(self, predicate: Element, *choices: str) -> str:
         attribute = "operator" if predicate.tag == "SimplePredicate" else "booleanOperator"
         self.file.needed(predicate, attribute)
         return self.file.choice(predicate, attribute, *choices)
-
-    def _compound(self, predicate: Element, wanted: State) -> Condition:
-        word = self._operator(predicate, "and", "or", "xor", "surrogate")
-        parts = content(predicate)
-        if not parts:
-            raise self.file.error(predicate, "this CompoundPredicate is empty", "give it tests")
-        return lower(_CONNECTIVES[word], parts, wanted, self.truth, stop_early=True)
 
 
 def _in_state(test: SimpleTest, wanted: State) -> SimpleTest:

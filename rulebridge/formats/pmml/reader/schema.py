@@ -21,6 +21,14 @@ KNOWN = vocabulary(
         "RuleSetModel": f"{_MODEL} / {_PARTS} ModelVerification RuleSet",
         "TreeModel": f"{_MODEL} missingValueStrategy missingValuePenalty noTrueChildStrategy"
         f" splitCharacteristic / {_PARTS} ModelVerification Node",
+        "Scorecard": f"{_MODEL} initialScore useReasonCodes reasonCodeAlgorithm baselineScore"
+        f" baselineMethod / {_PARTS} ModelVerification Characteristics",
+        "Characteristics": "/ Characteristic",
+        "Characteristic": "name reasonCode baselineScore / Attribute",
+        "Attribute": f"reasonCode partialScore / {PREDICATES} ComplexPartialScore",
+        "ComplexPartialScore": f"/ {EXPRESSIONS}",
+        "Targets": "/ Target",
+        "Target": "field optype castInteger min max rescaleConstant rescaleFactor / TargetValue",
         "MiningSchema": "/ MiningField",
         "MiningField": "name usageType optype importance outliers lowValue highValue"
         " missingValueReplacement missingValueTreatment invalidValueTreatment"
@@ -51,6 +59,12 @@ KNOWN = vocabulary(
     },
     shared="/ Extension",
 )
+#: The models that are read, with the `functionName` that each must have.
+_FUNCTIONS = {
+    "RuleSetModel": "classification",
+    "TreeModel": "classification",
+    "Scorecard": "regression",
+}
 _NOT_MODELS = ("Header", "MiningBuildTask", "DataDictionary", "TransformationDictionary")
 
 
@@ -65,12 +79,12 @@ def the_model(file: XmlFile) -> Element:
     if len(models) != 1:
         raise file.error(root, f"the file has {len(models)} models", "keep exactly one")
     (model,) = models
-    if model.tag not in ("RuleSetModel", "TreeModel"):
+    if model.tag not in _FUNCTIONS:
         message = f"a {quote(model.tag)} is not a list of rules"
-        raise file.error(model, message, "import a RuleSetModel or a single TreeModel")
-    if file.needed(model, "functionName") != "classification":
-        message = f"this model does {quote(model.get('functionName'))}, and rules give a class"
-        raise file.error(model, message, "import a classification model")
+        raise file.error(model, message, "import a RuleSetModel, a Scorecard or a single TreeModel")
+    if file.needed(model, "functionName") != _FUNCTIONS[model.tag]:
+        message = f"this {model.tag} does {quote(model.get('functionName'))}"
+        raise file.error(model, message, f"import one that does `{_FUNCTIONS[model.tag]}`")
     file.choice(model, "isScorable", "true", "1")
     file.check(file.one(root, "DataDictionary"))
     file.check(model)
@@ -79,6 +93,39 @@ def the_model(file: XmlFile) -> Element:
 
 def content(element: Element) -> list[Element]:
     return [child for child in element.children if child.tag != "Extension"]
+
+
+def type_of(field: Element) -> str:
+    return field.get("dataType") or ("double" if field.get("optype") == "continuous" else "string")
+
+
+def listed(field: Element, property: str = "valid") -> list[str]:
+    values = field.findall("Value")
+    return [value.get("value") for value in values if value.get("property", "valid") == property]
+
+
+def extensions(element: Element, name: str) -> list[str]:
+    """The values of our own Extensions of one name."""
+    return [
+        child.get("value")
+        for child in element.children
+        if child.tag == "Extension"
+        and child.get("name") == name
+        and child.get("extender", "rulebridge") == "rulebridge"
+    ]
+
+
+def comments_on(file: XmlFile, element: Element) -> list[str]:
+    return [*file.take_comments(element), *extensions(element, "comment")]
+
+
+def is_dated(field: Element) -> bool:
+    return type_of(field) == "string" and "date" in extensions(field, "type")
+
+
+def pads(name: str, wanted: str) -> bool:
+    """Whether `name` is `wanted`, perhaps with underscores after it."""
+    return name.startswith(wanted) and not name.removeprefix(wanted).strip("_")
 
 
 def our_functions(root: Element) -> dict[str, str]:

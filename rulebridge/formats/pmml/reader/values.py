@@ -112,6 +112,22 @@ def within(file: XmlFile, interval: Element) -> Condition:
     return both(bounds) if bounds else Missing("", negated=True)
 
 
+def on_days(file: XmlFile, test: SimpleTest, user: Element) -> SimpleTest:
+    """A test on numbers such as 20240131, as a test on dates."""
+
+    def day(number: Value) -> Value:
+        if (value := parsed(str(number).zfill(8), "date")) is None:
+            message = f"{quote(number)} is no day of the calendar"
+            raise file.error(user, message, "write 2024-01-31 as `20240131`")
+        return value
+
+    if isinstance(test, Compare):
+        return replace(test, value=day(test.value))
+    if isinstance(test, OneOf):
+        return replace(test, values=tuple(map(day, dict.fromkeys(test.values))))
+    return test
+
+
 def before_rounding(test: SimpleTest) -> Condition:
     """What a double must pass for its rounding to 32 bits to pass `test`."""
     match test:

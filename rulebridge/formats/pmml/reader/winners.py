@@ -9,9 +9,9 @@ from itertools import groupby
 
 from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.pmml.reader.fields import MISSING, fallback, outcome_of, type_of
+from rulebridge.formats.pmml.reader.fields import MISSING
 from rulebridge.formats.pmml.reader.predicates import Predicates
-from rulebridge.formats.pmml.reader.schema import content
+from rulebridge.formats.pmml.reader.schema import content, type_of
 from rulebridge.formats.pmml.reader.values import parsed
 from rulebridge.formats.reading.absorption import readable
 from rulebridge.formats.reading.decisions import Outcome
@@ -108,12 +108,15 @@ class Winners(Calls):
         self._best: dict[Element, None] = {}
 
     def are_picked(self) -> bool:
-        """Whether a rule asks if one field has reached another, which no condition can."""
+        """Whether a rule asks if a score has reached the highest, such as `max(totals)`."""
         leading = {
             name
             for name, field in self.fields.declared.items()
             for call in field.findall("Apply")
             if call.get("function") == "greaterOrEqual" and len(call.findall("FieldRef")) == 2
+            if call.findall("FieldRef")[1]
+            .get("field")
+            .startswith(("max(totals)", "max(similarities)"))
         }
         return bool(leading) and any(x.get("field") in leading for x in self._rule_set.walk())
 
@@ -127,9 +130,9 @@ class Winners(Calls):
         return VOTE, self._add_votes()
 
     def _add_votes(self) -> list[Value]:
-        rules, default = list(self._rules), fallback(self.fields, self._rule_set)
+        rules, default = list(self._rules), self.fields.target.fallback(self._rule_set)
         if self.predicates.of(rules[-1]).tag == "True":
-            default = outcome_of(self.fields, rules.pop())
+            default = self.fields.target.outcome(rules.pop())
         voters: dict[Element, Outcome] = {}
         totals: dict[Element, Value] = {}
         for total, group in groupby(map(self._voter, rules), key=lambda voter: voter[0]):
@@ -179,7 +182,7 @@ class Winners(Calls):
             self.file.draft.default(default)
 
     def _outcome(self, rule: Element, *parts: Element) -> Outcome:
-        if (outcome := outcome_of(self.fields, rule, *parts)) is None:
+        if (outcome := self.fields.target.outcome(rule, *parts)) is None:
             raise self.file.error(rule, "this rule has no class", "give it a score")
         return outcome
 
@@ -231,8 +234,6 @@ class Winners(Calls):
 def _similarity_of(calls: Calls, score: Element) -> Similarity:
     """A rule under `closest`, from the call of `relative` that scores it."""
     distance, weights, above, below = calls.arguments(score, "relative", 4)
-    # `relative` calls it.
-    calls.predicates.verify(Element("Apply", {"function": "scale"}, score.line, []))
     total, p, q = calls.whole(weights, 1), calls.whole(above, 0), calls.whole(below, 1)
     if p > q or math.gcd(p, q) > 1:
         raise calls.unexpected(above, "a threshold from 0 to 1, in its lowest terms")
