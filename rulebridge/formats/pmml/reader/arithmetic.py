@@ -207,9 +207,7 @@ class Arithmetic:
     def _derived(self, field: Element, expression: Element) -> Computed:
         name, type = field.get("name"), type_of(field)
         if type == "boolean":
-            truth = Truth(
-                *(settled(self._predicates.state(expression, own)) for own in (True, False))
-            )
+            truth = self._truth(expression)
             self._file.draft.define(name, truth, field.line, comments_on(self._file, field))
             return Computed(Reference(name), frozenset([type]))
         value = self._of(expression)
@@ -224,6 +222,16 @@ class Arithmetic:
         if is_plain and field not in self.lets and not isinstance(value.formula, Choice):
             return value
         return self._defined(name, value, field)
+
+    def _truth(self, expression: Element) -> Truth:
+        """A step tries its rules in order, so its `false` need not exclude an earlier `true`."""
+        state, parts = self._predicates.state, content(expression)
+        is_if = expression.attributes == {"function": "if"} and len(parts) == 3
+        opens_with_true = (
+            is_if and state(parts[1], True) == ALWAYS and state(parts[0], None) == NEVER
+        )
+        rest = parts[2] if opens_with_true else expression
+        return Truth(settled(state(expression, True)), settled(state(rest, False)))
 
     def _looked_up(self, element: Element) -> Computed:
         table = lookup(self._fields, element)

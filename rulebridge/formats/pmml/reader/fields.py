@@ -141,7 +141,10 @@ class Fields:
         field = self.find(name, user)
         type = type_of(field)
         values = tuple(operand(self.file, user, text, type) for text in texts)
-        if any(call.get("function") == "day" for call in field.findall("Apply", "Apply")):
+        if any(
+            c.get("function") == "day" and c.find("FieldRef")
+            for c in field.findall("Apply", "Apply")
+        ):
             # Further down, the line that holds an impossible day is no longer known.
             on_days(self.file, OneOf("", values), user)
         if op in (Op.EQ, Op.NE):

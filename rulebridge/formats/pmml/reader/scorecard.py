@@ -249,8 +249,8 @@ class _Scorecard:
             )
             file.caveat(
                 self._with_gaps[0],
-                "the file gives no score if no Attribute of a Characteristic holds, where the rules "
-                f"add nothing; that may happen in {listing(names, 5)}",
+                "the file gives no score if no Attribute of a Characteristic holds, where the "
+                f"rules add nothing; that may happen in {listing(names, 5)}",
             )
         sizes = [abs(own) if isinstance(own, int) else math.inf for own in points]
         if sum(sizes) < 2**24 and not model.findall("Targets", "Target"):
