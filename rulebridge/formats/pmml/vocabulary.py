@@ -27,6 +27,12 @@ HELPERS = {
     Function.YEARS: "years",
     Function.IF_MISSING: "ifMissing",
 }
+#: Those of the helpers, for a file from which a tool has stripped the Extensions.
+HELPER_CHECKSUMS = (
+    "divide: e001fa; absolute: 88e636; least: fa8e72; greatest: 75c536; ifMissing: 936e05; "
+    "roundDown: f4c80e; roundHalfAway: 4b931a; years: d7c8a8; isoDate: 4569e2; "
+    "daysSince1970: 9892a6; days: f44798;"
+)
 #: The helper whose quotient is missing where the divisor is zero.
 DIVIDE = "divide"
 #: What stands before and after the text in the pattern of `matches`. `$` would allow a line end.

@@ -276,7 +276,12 @@ class Arithmetic:
     def _day(self, text: Element) -> Computed:
         if text.tag == "Constant":
             return Computed(formula_of(operand(self._file, text, text.text, "date")), DAY)
-        return Computed(Reference(self._predicates.dated(text)), DAY)
+        name, declared = text.get("field"), self._file.draft.columns.declared
+        is_date = name in declared and declared[name].domain is Domain.DATE
+        is_plain = text.tag == "FieldRef" and len(text.attributes) == 1 and is_date
+        if not is_plain or self._predicates.where(text, MISSING) != Missing(name):
+            raise self._file.error(text, "`day` is not given a plain input", "give it a FieldRef")
+        return Computed(Reference(name), DAY)
 
     def _applied(self, element: Element, function: str, arguments: list[Element]) -> Computed:
         operands = list(map(self.operand, arguments))
@@ -324,7 +329,7 @@ class Arithmetic:
             self._file.caveat(
                 element,
                 "on a divisor of zero JPMML fails, or goes on with infinity; the rules follow that "
-                "where it is tested, and otherwise take the result to be missing",
+                "into tests on short formulas, and otherwise take the result to be missing",
             )
         return value
 

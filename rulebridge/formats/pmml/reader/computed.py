@@ -78,6 +78,8 @@ def applied(left: Computed, operator: Operator, right: Computed) -> Computed:
         return Computed(_truncated(formula, types), types)
     if operator is not Operator.DIVIDE and left.infinite == right.infinite == NEVER:
         return Computed(formula, types)
+    if operator is Operator.DIVIDE:
+        formula = choice(both([right.infinite, _present(left)]), 0, formula)
     ends = (_infinite(left, operator, right, upward) for upward in (True, False))
     return Computed(formula, types, *ends)
 
@@ -91,6 +93,12 @@ def _result_types(operands: Sequence[Computed]) -> frozenset[str]:
     if "float" in types:
         raise in_32_bits("this")
     return types
+
+
+def _types_of_those_present(operands: Sequence[Computed]) -> frozenset[str]:
+    """A double that is missing, and so passed over, does not widen the result."""
+    constants = [own for own in operands if isinstance(own.formula, Number)]
+    return frozenset().union(*(_result_types([own, *constants]) for own in operands))
 
 
 def in_32_bits(what: str) -> Misfit:
@@ -141,7 +149,7 @@ def extreme(function: Function, operands: Sequence[Computed]) -> Computed:
     formulas = [own.formula for own in operands]
     fillers = [own for own in formulas if isinstance(own, Number)][:1] or formulas
     filled = (filled_from(own, fillers) for own in formulas)
-    result = Computed(call(function, *filled), _result_types(operands))
+    result = Computed(call(function, *filled), _types_of_those_present(operands))
     # An infinity at the other end is passed over like a missing value, unless it stands alone.
     wins = either(own.below if function is Function.MIN else own.above for own in operands)
     others = either(own.above if function is Function.MIN else own.below for own in operands)
@@ -162,6 +170,7 @@ def aggregate(operator: Operator, operands: Sequence[Computed]) -> Computed:
     filled = (replace(own, formula=filled_from(own.formula, [neutral])) for own in operands)
     total = reduce(lambda left, right: applied(left, operator, right), filled)
     lacking = both(missing(own.formula) for own in operands)
+    total = replace(total, types=_types_of_those_present(operands))
     return total.giving(total.formula, either([lacking, *(own.infinite for own in operands)]))
 
 

@@ -6,7 +6,14 @@ from typing import cast
 
 from rulebridge._support.diagnostics import quote, suggest
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.pmml.reader.schema import comments_on, extensions, is_dated, listed, type_of
+from rulebridge.formats.pmml.reader.schema import (
+    comments_on,
+    dated_inputs,
+    extensions,
+    is_dated,
+    listed,
+    type_of,
+)
 from rulebridge.formats.pmml.reader.target import TargetField
 from rulebridge.formats.pmml.reader.values import (
     DOMAINS,
@@ -69,6 +76,7 @@ class Fields:
             raise file.error(model, f"this model has {len(targets)} targets", help)
         field = self.find(targets[0].get("name"), targets[0]) if targets else None
         self.target = TargetField(file, model, field)
+        self._dated = dated_inputs(root, self.functions)
         file.draft.columns.declared = {
             name: self._attribute(each)
             for name, each in self.declared.items()
@@ -113,7 +121,9 @@ class Fields:
         return self.declared[name]
 
     def _attribute(self, field: Element) -> Attribute:
-        file, type = self.file, "date" if is_dated(field) else type_of(field)
+        file, type = self.file, type_of(field)
+        if is_dated(field) or (type == "string" and field.get("name") in self._dated):
+            type = "date"
         levels = extensions(field, "level")
         texts = levels + extensions(field, "value")
         if field.get("optype") != "continuous" and type != "boolean":

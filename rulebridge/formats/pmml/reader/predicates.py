@@ -30,7 +30,6 @@ from rulebridge.model import (
     Compare,
     Condition,
     Domain,
-    Kind,
     Member,
     Missing,
     OneOf,
@@ -72,6 +71,7 @@ class Predicates:
         #: The derived fields that a test is being handed down through.
         self._open: set[Element] = set()
         self._verified: set[str] = set()
+        self._ours = our_functions(self.file.root)
         self.budget = Budget(len(self.file.source.text), self._too_long)
         self.arithmetic = Arithmetic(self)
 
@@ -93,16 +93,16 @@ class Predicates:
         """A function that the file defines must be ours, and unchanged."""
         if (name := call.get("function")) not in self._verified:
             defined = self.fields.functions.get(name)
-            if defined is None or name not in our_functions(self.file.root):
+            if defined is None or name not in self._ours:
                 raise self._unsupported(call)
-            if element_checksum(defined) != our_functions(self.file.root)[name]:
+            if element_checksum(defined) != self._ours[name]:
                 message = f"the function {quote(name)} is not as rulebridge writes it"
                 raise self.file.error(defined, message, "restore it from a fresh export")
             self._verified.add(name)
             for inner in defined.walk():
                 if inner.get("function") in (
                     *self.fields.functions,
-                    *our_functions(self.file.root),
+                    *self._ours,
                 ):
                     self.verify(inner)
 
@@ -284,16 +284,6 @@ class Predicates:
             return complement(lacking) if test.negated else lacking
         holds = compare_sum(map(self.points, arguments), test.op, cast(float, test.value))
         return both([holds, complement(lacking)])
-
-    def dated(self, text: Element) -> str:
-        """The input that our function `day` turns from 2024-01-31 into the number 20240131."""
-        name, declared = text.get("field"), self.file.draft.columns.declared
-        plain = text.tag == "FieldRef" and len(text.attributes) == 1 and name in declared
-        if plain and declared[name].domain is Domain.TEXT:
-            declared[name] = replace(declared[name], kind=Kind.DATE, values=())
-        if not plain or self.where(text, MISSING) != Missing(name):
-            raise self.file.error(text, "`day` is not given a plain input", "give it a FieldRef")
-        return name
 
     def _lookup(self, element: Element, test: SimpleTest) -> Condition:
         table = lookup(self.fields, element)

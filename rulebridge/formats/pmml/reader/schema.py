@@ -1,8 +1,11 @@
 """The part of PMML that is read, and the checksums of our own export's functions and comments."""
 
+from collections.abc import Mapping
+
 from rulebridge._support.diagnostics import quote
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.checksums import Checksums
+from rulebridge.formats.pmml.vocabulary import HELPER_CHECKSUMS, element_checksum
 from rulebridge.formats.reading.helpers import checksums_of_0_3
 from rulebridge.formats.reading.xml_file import XmlFile, vocabulary
 
@@ -123,9 +126,21 @@ def is_dated(field: Element) -> bool:
     return type_of(field) == "string" and "date" in extensions(field, "type")
 
 
+def dated_inputs(root: Element, functions: Mapping[str, Element]) -> set[str]:
+    """The fields that our function `day` is given, which hold dates though their type is text."""
+    if "day" not in functions or element_checksum(functions["day"]) != our_functions(root)["day"]:
+        return set()
+    calls = (own for own in root.walk() if own.get("function") == "day")
+    return {text.get("field") for call in calls for text in call.findall("FieldRef")}
+
+
 def pads(name: str, wanted: str) -> bool:
     """Whether `name` is `wanted`, perhaps with underscores after it."""
     return name.startswith(wanted) and not name.removeprefix(wanted).strip("_")
+
+
+def is_export(root: Element) -> bool:
+    return any(own.get("name") == "rulebridge" for own in root.findall("Header", "Application"))
 
 
 def our_functions(root: Element) -> dict[str, str]:
@@ -148,7 +163,9 @@ def drop_our_comments(root: Element) -> None:
 
 
 def _checksums(root: Element) -> list[Checksums]:
-    """Those of 0.3.0, and then any that the file carries."""
+    """Those of 0.3.0, those of today for an export, and then any that the file carries."""
     extensions = root.findall("Header", "Extension")
     carried = [each.get("value") for each in extensions if each.get("name") == "checksums"]
+    if is_export(root):
+        carried.insert(0, HELPER_CHECKSUMS)
     return [checksums_of_0_3("pmml", policy=""), *map(Checksums.read, carried)]

@@ -16,7 +16,14 @@ from rulebridge.formats import tags
 from rulebridge.formats.pmml.bins import Unclaimed, binned
 from rulebridge.formats.pmml.reader.arithmetic import ROUNDINGS, lacking
 from rulebridge.formats.pmml.reader.predicates import Predicates
-from rulebridge.formats.pmml.reader.schema import comments_on, content, extensions, pads, type_of
+from rulebridge.formats.pmml.reader.schema import (
+    comments_on,
+    content,
+    extensions,
+    is_export,
+    pads,
+    type_of,
+)
 from rulebridge.formats.pmml.reader.values import number
 from rulebridge.formats.pmml.vocabulary import NO_POINTS
 from rulebridge.formats.reading.absorption import readable, settled
@@ -93,6 +100,7 @@ def _rescaled(predicates: Predicates, model: Element, score: Formula) -> Formula
 class _Scorecard:
     def __init__(self, predicates: Predicates, model: Element) -> None:
         self._predicates, self._file, self._model = predicates, predicates.file, model
+        self._is_export = is_export(self._file.root)
         #: The Characteristics in which no Attribute may hold.
         self._with_gaps: list[Element] = []
 
@@ -158,15 +166,14 @@ class _Scorecard:
             *extensions(characteristic, "comment"),
         ]
         for attribute, own, left in zip(attributes, stated, kept, strict=True):
-            if left == NEVER != own:
-                if own != ALWAYS:
-                    file.note(
-                        attribute, "an Attribute is left out, as earlier ones take all its rows"
-                    )
-                continue
             if own == ALWAYS and _is_worth_nothing(self._predicates, attribute):
                 continue
             condition = readable(predicates.on_inputs(left, attribute))
+            # An export keeps even a rule that can never fire.
+            if left == NEVER != own or (settled(condition) == NEVER and not self._is_export):
+                if own != ALWAYS:
+                    file.note(attribute, "an Attribute is left out, as no row gets to it")
+                continue
             outcome = Outcome(
                 self._points(attribute, condition),
                 attribute.line,

@@ -29,9 +29,7 @@ class Formulas(Expressions):
         """The value of a `let`, or of a formula or predicate inside a rule."""
         match definition := let.definition:
             case Relation(left, op, right):
-                return self._if_known(
-                    OPERATORS[op], [self._whole(own, let) for own in (left, right)]
-                )
+                return self._if_known(OPERATORS[op], [self.formula(left), self.formula(right)])
             case TextTest(name, match, text):
                 before, after = ANCHORS[match]
                 pattern = before + re.sub(f"[{SPECIAL}]", r"\\\g<0>", text) + after
@@ -45,7 +43,10 @@ class Formulas(Expressions):
                 "if", [true, self.constant(True), self.call("if", [false, self.constant(False)])]
             )
         assert not isinstance(definition, Relation | TextTest | Has)
-        return self._whole(definition, let)
+        if _levels(definition) > _MOST_LEVELS:
+            reason = f"would nest the formula {quote(let.name)} over {_MOST_LEVELS} levels deep"
+            raise self.refusal(reason, "give parts of it names of their own, with `let`")
+        return self.formula(definition)
 
     def _if_known(self, function: str, operands: Sequence[str]) -> str:
         """A test that is missing where an operand is. By itself, it would fail there."""
@@ -53,12 +54,6 @@ class Formulas(Expressions):
         guards = [self.call("isNotMissing", [own]) for own in variable]
         test = self.element("Apply", operands, function=function, mapMissingTo="false")
         return self.call("if", [self.all_of(guards), test]) if guards else test
-
-    def _whole(self, formula: Formula, let: Let) -> str:
-        if _levels(formula) > _MOST_LEVELS:
-            reason = f"would nest the formula of {quote(let.name)} over {_MOST_LEVELS} levels deep"
-            raise self.refusal(reason, "give parts of it names of their own, with `let`")
-        return self.formula(formula)
 
     def helper(self, name: str, *arguments: str) -> str:
         self.helpers.add(name)

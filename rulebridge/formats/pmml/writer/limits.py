@@ -3,7 +3,7 @@
 from rulebridge._support.diagnostics import RulebridgeError, listing, quote
 from rulebridge.formats import WRITABLE
 from rulebridge.formats.pmml.writer.fields import MAX_FIELDS
-from rulebridge.model import SUM, Let, Model
+from rulebridge.model import ALL, SUM, Let, Model
 from rulebridge.model.derived import written_names
 
 #: The most decisions that are tried, to name one that would fit by itself.
@@ -29,6 +29,8 @@ def _obstacle(model: Model) -> str | None:
         lets = (step for step in model.steps if isinstance(step, Let))
         later = [let.name for let in lets if model.name in written_names(let.uses)]
         return f"a `let` that uses the score, as {quote(later[0])} does" if later else None
+    if model.policy is ALL:
+        return "`policy all`"
     if model.target.is_number:
         return f"a number under `policy {model.policy}`, since a scorecard is a `policy sum`"
     if model.outputs:
@@ -50,8 +52,7 @@ def _way_on(model: Model) -> str:
     ]
     advice = f"export to {listing(formats)} instead"
     for decision in model.decisions[::-1][:_MOST_TRIED]:
-        part = model.decision(decision.name)
-        if WRITABLE["pmml"].support.covers(part) and _obstacle(part) is None:
+        if _obstacle(model.decision(decision.name)) is None:
             return (
                 f"export just {quote(decision.name)}, by naming it with `--decision`, or {advice}"
             )

@@ -5,7 +5,7 @@ Characteristic. So rules that keep their order, and share a Characteristic only 
 other, are added just as the rules add them.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rulebridge.formats.pmml.bins import Unclaimed, binned
 from rulebridge.formats.pmml.vocabulary import NO_POINTS
@@ -13,19 +13,22 @@ from rulebridge.formats.pmml.writer.expressions import TYPES, Predicates
 from rulebridge.formats.pmml.writer.fields import MAX_FIELDS
 from rulebridge.formats.pmml.writer.formulas import Formulas
 from rulebridge.formats.writing.writer import claim
+from rulebridge.language.printer import print_inline
 from rulebridge.model import (
     DEFAULT_NAME,
     NO_NUMBER,
     Default,
     Domain,
     Inline,
+    Kind,
     Let,
     Model,
     Normal,
+    Relation,
     Rule,
     Value,
 )
-from rulebridge.model.formulas import Reference
+from rulebridge.model.formulas import Reference, inner_formulas
 from rulebridge.model.value_set import ValueSet
 
 _TRUE = "<True/>"
@@ -63,8 +66,9 @@ class Scorecard:
         if len(model.steps) >= MAX_FIELDS:
             reason = f"engines such as JPMML load no model with over {MAX_FIELDS:,} outputs"
             raise self.write.refusal(reason, "use fewer `let` lines")
-        lets = [step for step in model.chain.steps if isinstance(step, Let) and _has_field(step)]
-        self.derived = list(map(self._derived, lets))
+        steps = (step for step in model.chain.steps if isinstance(step, Let) and _has_field(step))
+        lets = {let.name: let for step in steps for let in _with_sides_named(step)}
+        self.derived = list(map(self._derived, lets.values()))
         #: The name, type and code of the output for each let.
         self.outputs = [self._output(let) for let in model.steps if isinstance(let, Let)]
         self._names: set[str] = set()
@@ -138,6 +142,22 @@ class Scorecard:
             name = self._fields.tested(value)
             return self.write.element("FieldRef", field=name, mapMissingTo=NO_POINTS)
         return value
+
+
+def _with_sides_named(let: Let) -> list[Let]:
+    """A relation asks first whether each side is missing, and a formula should stand only once."""
+    if not isinstance(relation := let.definition, Relation):
+        return [let]
+    names = {
+        side: Inline(print_inline(side), side, Kind.NUMBER)
+        for side in (relation.left, relation.right)
+        if inner_formulas(side)
+    }
+    left, right = (
+        Reference(names[s]) if s in names else s for s in (relation.left, relation.right)
+    )
+    named = replace(let, definition=Relation(left, relation.op, right))
+    return [*(name.as_let for name in names.values()), named]
 
 
 def _has_field(let: Let) -> bool:
