@@ -264,7 +264,7 @@ def test_verify_runs_a_deployed_file(verify, tmp_path):
         (' partialScore="-5"', "", "has no `partialScore`"),
         ('feature="predictedValue"', 'feature="reasonCode"', "not simply the score"),
         ('<FieldRef field="debt"/>', '<FieldRef field="burden"/>', "derived from itself"),
-        ('<FieldRef field="debt"/>', '<FieldRef field="job"/>', "text"),
+        ('<FieldRef field="debt"/>', '<FieldRef field="job"/>', "where a number should be"),
     ],
 )
 def test_an_edit_that_rules_cannot_follow_is_refused_at_its_line(old, new, says):

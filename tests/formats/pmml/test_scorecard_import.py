@@ -155,6 +155,18 @@ def test_the_rules_are_as_plain_as_the_bins(bins, expected, notes):
     assert "no Attribute" not in notes.text
 
 
+def test_a_long_characteristic_on_several_fields_is_a_decision_of_its_own():
+    grid = [
+        (compound("and", simple("x", "lessThan", n), among(f"t{n % 2}")), n) for n in range(1, 41)
+    ]
+
+    rules = read(card(characteristic(*grid, name="mix"), initialScore=100))
+
+    assert "if x < 40 and t = t0 then 40" in str(rules)
+    assert rules.predict([{"x": 3, "t": "t1"}, {"x": 3, "t": "t0"}, {}]).tolist() == [105, 104, 100]
+    assert any("may happen in `mix`" in caveat for caveat in rules.caveats)
+
+
 def test_a_replacement_puts_missing_values_in_its_bin():
     mining = {"x": {"missingValueReplacement": 15}}
 

@@ -7,14 +7,15 @@ fields, where bins are plainest, before the tests are handed down to the inputs.
 
 import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 from rulebridge._support.diagnostics import listing, quote
 from rulebridge._support.xmltree import Element
 from rulebridge.formats import tags
-from rulebridge.formats.pmml.bins import Unclaimed, binned
+from rulebridge.formats.pmml.bins import binned
 from rulebridge.formats.pmml.reader.arithmetic import ROUNDINGS, lacking
+from rulebridge.formats.pmml.reader.first_match import first_bins, guarded
 from rulebridge.formats.pmml.reader.predicates import Predicates
 from rulebridge.formats.pmml.reader.schema import (
     comments_on,
@@ -27,6 +28,7 @@ from rulebridge.formats.pmml.reader.schema import (
 from rulebridge.formats.pmml.reader.values import number
 from rulebridge.formats.pmml.vocabulary import NO_POINTS
 from rulebridge.formats.reading.absorption import readable, settled
+from rulebridge.formats.reading.branches import Branch, add_branches
 from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
 from rulebridge.formats.reading.draft import Local
 from rulebridge.formats.reading.formulas import call, operation, value_of
@@ -36,27 +38,24 @@ from rulebridge.model import (
     NO_NUMBER,
     SUM,
     Condition,
+    Kind,
     Missing,
     OneOf,
     Policy,
+    Target,
     Value,
     canonical,
 )
 from rulebridge.model.formulas import Formula, Function, Operator, Reference
-from rulebridge.model.tidy import ALWAYS, NEVER, both, complement, either, tidy
-from rulebridge.model.value_set import Range, ValueSet
+from rulebridge.model.tidy import ALWAYS, NEVER, both, tidy
 
 _RESCALING = ("min", "max", "rescaleFactor", "rescaleConstant")
 #: What Drools may put in an Extension, to combine the points otherwise than by their plain sum.
 _OTHER_TOTALS = re.compile("WEIGHTED_[A-Z]+_SCORE|(AVERAGE|MAXIMUM|MINIMUM)_SCORE")
-
-
-@dataclass(frozen=True)
-class _Bin:
-    attribute: Element
-    #: On the inputs, and without the rows that earlier bins take.
-    condition: Condition
-    outcome: Outcome
+#: On several fields, each Attribute needs a guard against each earlier one.
+_MOST_GUARDED = 12
+#: A condition on the inputs, and what it is worth.
+_Rule = tuple[Condition, Outcome]
 
 
 def add_scorecard(predicates: Predicates, model: Element) -> Policy:
@@ -109,20 +108,21 @@ class _Scorecard:
         self._check_settings()
         self._define_lets()
         characteristics = file.one(model, "Characteristics").findall("Characteristic")
-        groups = [list(self._bins(characteristic)) for characteristic in characteristics]
+        groups = list(map(self._rules, characteristics))
         start: Value = 0
         if "initialScore" in model.attributes:
             start = canonical(number(file, model, "initialScore"))
         default = None
         if groups and not start:
             if self._replaces_start(characteristics[0], groups[1:]):
-                default, *others = (own.outcome for own in groups.pop(0))
+                default, *others = (outcome for _, outcome in groups.pop(0))
                 start = others[0].label if others else 0
-            elif [own.condition for own in groups[0]] == [ALWAYS]:
-                start = groups.pop(0)[0].outcome.label
+            elif [condition for condition, _ in groups[0]] == [ALWAYS]:
+                ((_, opening),) = groups.pop(0)
+                start = opening.label
         decision.start = start
-        for own in (own for group in groups for own in group):
-            decision.rule(own.condition, own.outcome)
+        for condition, outcome in (rule for group in groups for rule in group):
+            decision.rule(condition, outcome)
         if default or not decision.has_rules:
             decision.default(default or Outcome(start, model.line))
         self._note_differences([start, *(outcome.label for outcome in decision.outcomes)])
@@ -152,56 +152,64 @@ class _Scorecard:
             if field in arithmetic.lets:
                 arithmetic.derived(field)
 
-    def _bins(self, characteristic: Element) -> Iterator[_Bin]:
+    def _rules(self, characteristic: Element) -> list[_Rule]:
         file, predicates = self._file, self._predicates
         attributes = characteristic.findall("Attribute")
         if not attributes:
             raise file.error(characteristic, "this Characteristic is empty", "give it Attributes")
+        attributes[0].above = (*characteristic.above, *attributes[0].above)
+        characteristic.above = ()
         stated = [predicates.on_fields(predicates.of(attribute)) for attribute in attributes]
-        *kept, rest = self._first_matches([*stated, ALWAYS], characteristic)
+        name = binned(both(own for own in stated if own != NEVER))
+        if name is not None:
+            type = type_of(predicates.fields.declared[name])
+            *kept, rest = first_bins(name, type, [*stated, ALWAYS])
+        elif len(stated) <= _MOST_GUARDED:
+            *kept, rest = guarded([*stated, ALWAYS])
+        else:
+            return [self._as_decision(characteristic, stated)]
         if settled(predicates.on_inputs(rest, characteristic)) != NEVER:
             self._with_gaps.append(characteristic)
-        heading = [
-            *file.take_comments(characteristic, inner=False),
-            *extensions(characteristic, "comment"),
-        ]
+        rules = []
         for attribute, own, left in zip(attributes, stated, kept, strict=True):
-            if own == ALWAYS and _is_worth_nothing(self._predicates, attribute):
+            if own == ALWAYS and self._is_worth_nothing(attribute):
                 continue
             condition = readable(predicates.on_inputs(left, attribute))
             # An export keeps even a rule that can never fire.
-            if left == NEVER != own or (settled(condition) == NEVER and not self._is_export):
-                if own != ALWAYS:
-                    file.note(attribute, "an Attribute is left out, as no row gets to it")
-                continue
-            outcome = Outcome(
-                self._points(attribute, condition),
-                attribute.line,
-                tags.escaped([*heading, *comments_on(file, attribute)]),
-                next(iter(extensions(attribute, "name")), None),
-                locked="true" in extensions(attribute, "locked"),
-            )
-            heading = []
-            yield _Bin(attribute, condition, outcome)
+            is_dead = left == NEVER != own or (settled(condition) == NEVER and not self._is_export)
+            if not is_dead:
+                rules.append((condition, self._outcome(attribute, condition)))
+            elif own != ALWAYS:
+                file.note(attribute, "an Attribute is left out, as no row gets to it")
+        return rules
 
-    def _first_matches(self, conditions: Sequence[Condition], user: Element) -> Iterator[Condition]:
-        """Each condition, without the rows on which an earlier one holds."""
-        name = binned(both(own for own in conditions if own != NEVER))
-        if name is not None:
-            type, unclaimed = type_of(self._predicates.fields.declared[name]), Unclaimed()
-            for condition in conditions:
-                values = ValueSet.of(condition)
-                left = unclaimed.take(values)
-                is_whole = left == (values.ranges(), values.has_missing)
-                yield condition if is_whole else _condition_of(name, type, *left)
-            return
-        for position, condition in enumerate(conditions):
-            guards = []
-            for earlier in conditions[:position]:
-                self._predicates.budget.spend(user)
-                if settled(tidy(both([condition, earlier]))) != NEVER:
-                    guards.append(complement(earlier))
-            yield settled(tidy(both([condition, *guards]))) if guards else condition
+    def _as_decision(self, characteristic: Element, stated: Sequence[Condition]) -> _Rule:
+        """A long Characteristic on several fields is a list of rules, whose answer is added."""
+        name = Local(characteristic.get("name") or "characteristic")
+        step = self._file.draft.decision(name, characteristic.line)
+        step.target = Target(name, (), Kind.NUMBER)
+        branches = []
+        for attribute, own in zip(characteristic.findall("Attribute"), stated, strict=True):
+            condition = readable(self._predicates.on_inputs(own, attribute))
+            branches.append(Branch(condition, self._outcome(attribute, condition)))
+        add_branches(step, branches)
+        if ALWAYS not in stated:
+            self._with_gaps.append(characteristic)
+        return Missing(name, negated=True), Outcome(value_of(Reference(name)), characteristic.line)
+
+    def _is_worth_nothing(self, attribute: Element) -> bool:
+        """A catch-all like that needs no rule."""
+        is_plain = attribute.find("ComplexPartialScore") is None
+        return is_plain and number(self._file, attribute, "partialScore") == 0
+
+    def _outcome(self, attribute: Element, condition: Condition) -> Outcome:
+        return Outcome(
+            self._points(attribute, condition),
+            attribute.line,
+            tags.escaped(comments_on(self._file, attribute)),
+            next(iter(extensions(attribute, "name")), None),
+            locked="true" in extensions(attribute, "locked"),
+        )
 
     def _points(self, attribute: Element, condition: Condition) -> Value:
         """A ComplexPartialScore counts in place of a `partialScore`."""
@@ -224,7 +232,7 @@ class _Scorecard:
             file.caveat(expression, message)
         return value_of(points.formula)
 
-    def _replaces_start(self, opening: Element, groups: Sequence[Sequence[_Bin]]) -> bool:
+    def _replaces_start(self, opening: Element, groups: Sequence[Sequence[_Rule]]) -> bool:
         """Whether this is an export's `otherwise`, and still asks just that no other bin holds."""
         predicates = self._predicates
         tests = list(map(predicates.of, opening.findall("Attribute")))
@@ -239,7 +247,7 @@ class _Scorecard:
         if (none := predicates.formula(field)).attributes != {"function": "not"}:
             return False
         (some,) = content(none)
-        rules = [own.condition for group in groups for own in group]
+        rules = [condition for group in groups for condition, _ in group]
         is_several = len(rules) > 1 and some.attributes == {"function": "or"}
         listed = [predicates.state(own, True) for own in (content(some) if is_several else [some])]
         if settled(predicates.state(some, None)) != NEVER:
@@ -271,40 +279,3 @@ class _Scorecard:
             t.get("castInteger") for t in model.findall("Targets", "Target")
         ):
             file.caveat(model, "an `integer` score takes no fraction, where the rules answer")
-
-
-def _is_worth_nothing(predicates: Predicates, attribute: Element) -> bool:
-    """A catch-all like that needs no rule."""
-    is_plain = attribute.find("ComplexPartialScore") is None
-    return is_plain and number(predicates.file, attribute, "partialScore") == 0
-
-
-def _condition_of(name: str, type: str, ranges: list[Range], has_missing: bool) -> Condition:
-    """The test for some values of a field."""
-    if type == "integer":
-        ranges = list(filter(_holds_a_whole_number, ranges))
-    cuts = [cut for ends in ranges for cut in ends if cut]
-    values = ValueSet(bool(ranges) and ranges[0][0] is None, cuts)
-    listed = tuple(cut.value for cut in cuts[::2])
-    if type == "boolean":
-        present = either(OneOf(name, (own,)) for own in (True, False) if own in values)
-    elif listed == tuple(cut.value for cut in cuts[1::2]):
-        present = tidy(OneOf(name, listed, negated=values.starts_inside))
-    else:
-        present = either(_within(name, own) for own in ranges)
-    return either([present, Missing(name) if has_missing else NEVER])
-
-
-def _holds_a_whole_number(ends: Range) -> bool:
-    low, high = ends
-    if low is None or high is None:
-        return True
-    first = math.floor(low.value) + 1 if low.is_above else math.ceil(low.value)
-    return (first, False) < high
-
-
-def _within(name: str, ends: Range) -> Condition:
-    low, high = ends
-    if low and high and low.value == high.value:
-        return OneOf(name, (low.value,))
-    return both(ValueSet(low is None, [cut for cut in ends if cut]).bounds(name))
