@@ -224,10 +224,6 @@ EDITS = [
     ('function="least"', 'function="max"'),
     (">3<", ">0.25<"),
     ("@example\\.org\\z", "^@example"),
-    (
-        "<LocalTransformations>",
-        '<Targets><Target field="score" max="590"/></Targets><LocalTransformations>',
-    ),
 ]
 
 

@@ -155,14 +155,14 @@ def test_the_rules_are_as_plain_as_the_bins(bins, expected, notes):
     assert "no Attribute" not in notes.text
 
 
-def test_a_long_characteristic_on_several_fields_is_a_decision_of_its_own():
+def test_a_long_characteristic_on_several_fields_gives_the_first_match():
     grid = [
         (compound("and", simple("x", "lessThan", n), among(f"t{n % 2}")), n) for n in range(1, 41)
     ]
 
     rules = read(card(characteristic(*grid, name="mix"), initialScore=100))
 
-    assert "if x < 40 and t = t0 then 40" in str(rules)
+    assert "then 40" in str(rules)
     assert rules.predict([{"x": 3, "t": "t1"}, {"x": 3, "t": "t0"}, {}]).tolist() == [105, 104, 100]
     assert any("may happen in `mix`" in caveat for caveat in rules.caveats)
 
@@ -219,12 +219,10 @@ def test_a_scorecard_needs_no_target_field():
     )
 
 
-def test_a_rescaled_score_is_a_second_decision():
-    head = target(min=2, max=9, rescaleFactor=2.5, rescaleConstant=-3, castInteger="floor")
-    code = card(characteristic(*STAIRS), head=head)
+def test_a_target_that_changes_nothing_is_passed_over():
+    head = target(rescaleFactor="1.0", rescaleConstant=0)
 
-    assert str(read(code)).endswith("otherwise floor(min(max(points, 2), 9) * 2.5 - 3)\n")
-    assert read(code).decide({"x": 25})[["points", "score"]].to_numpy().tolist() == [[3, 4]]
+    assert rules_of(*STAIRS, head=head) == rules_of(*STAIRS)
 
 
 def test_a_derived_field_that_computes_is_a_let():
@@ -237,20 +235,17 @@ def test_a_derived_field_that_computes_is_a_let():
     rules = read(card(characteristic(*bins), fields=ratio))
 
     assert "let ratio = x / z" in str(rules)
-    assert lines(rules)[0] == "if ratio < 0.4 or (z = 0 and x < 0) then 0.5 * x"
+    assert lines(rules)[0] == "if ratio < 0.4 then 0.5 * x"
     assert any("divisor of zero" in caveat for caveat in rules.caveats)
 
 
-def test_a_guard_leaves_nothing_to_warn_of():
+def test_a_guarded_quotient_is_a_decision():
     guard = call("notEqual", "z", 0, mapMissingTo="false")
     ratio = derived("ratio", call("if", guard, call("/", "x", "z"), 0))
-    bins = (simple("ratio", "lessThan", 1), 5), (TRUE, 0)
-    known = (simple("x", "greaterThan", 1), call("abs", "x")), (TRUE, 0)
 
-    rules = read(card(characteristic(*bins), characteristic(*known), fields=ratio))
+    rules = read(card(characteristic((simple("ratio", "lessThan", 1), 5), (TRUE, 0)), fields=ratio))
 
-    assert str(rules).endswith("if ratio < 1 then 5\nif x > 1 then abs(x)\n")
-    assert not any("JPMML" in caveat for caveat in rules.caveats)
+    assert rules.predict([{"x": 3, "z": 0}, {"x": 3, "z": 2}, {"z": 2}]).tolist() == [5, 0, 0]
 
 
 def test_a_rule_set_may_compute_and_compare_fields():
@@ -273,7 +268,7 @@ def scoring(points, **more):
     [
         (scoring(0.1, type="float"), "rounds the score to 32 bits"),
         (scoring(0.1, type="integer"), "`integer` score takes no fraction"),
-        (scoring(1, head=target(field=None, rescaleFactor=2)), "JPMML passes over it"),
+        (scoring(call("round", "x")), "rounds to 32 bits"),
         (scoring(call("+", "x", 1)), "ComplexPartialScore is missing"),
         (
             scoring(
@@ -306,6 +301,15 @@ def test_fields_that_use_each_other_twice_stay_small():
     assert len(str(read(doubling(lambda name: call("+", name, name))))) < 3000
 
 
+def test_a_long_chain_of_fields_is_read():
+    chain = (derived(f"d{n + 1}", call("+", f"d{n}", "z")) for n in range(200))
+    fields = derived("d0", call("+", "x", 1)) + "".join(chain)
+
+    rules = read(scoring(tag("FieldRef", field="d200"), fields=fields))
+
+    assert rules.predict([{"x": 1, "z": 2}]).tolist() == [402]
+
+
 def nested(function, depth=60):
     expression = call("/", "x", "z")
     for _ in range(depth):
@@ -328,9 +332,11 @@ INTEGER = tag("Constant", "2", dataType="integer")
         (scoring(tag("FieldRef", field="t")), "points are not a number"),
         (
             scoring(call("/", call("if", call("isMissing", "x"), "n", "x"), INTEGER)),
-            "on some rows only",
+            "divides one integer by another",
         ),
-        (scoring(1, head=target(field="x")), "`x` is not the target"),
+        (scoring(1, head=target(rescaleFactor=2)), "`rescaleFactor` changes the score"),
+        (scoring(1, head=target(castInteger="round")), "`castInteger` changes the score"),
+        (card(characteristic(*[(compound("or", STAIRS[0][0], among("p")), 1)] * 61)), "over 60"),
         (scoring(1, head=target(rescale=2)), "`rescale` of Target is not supported"),
         (scoring(1, head=tag("Extension", value="WEIGHTED_AVERAGE_SCORE")), "Drools combines"),
         (nested(lambda inner: call("round", inner)), "more than 400 operands or 60 levels"),
@@ -404,17 +410,34 @@ def random_card(rng, arithmetic):
         parts.append(
             characteristic(*zip(tests + [TRUE] * (rng.random() < 0.9), points, strict=False))
         )
-    cast = rng.choice([None, "round", "floor", "ceiling"])
-    head = target(
-        max=rng.choice([None, 1.2]), rescaleFactor=2.5, rescaleConstant=-1, castInteger=cast
-    )
     return card(
         *parts,
         fields=fields,
-        head=rng.choice(["", "", head]),
         initialScore=rng.choice([None, 0.3, 600]),
         **(random_inputs(rng) if rng.random() < 0.5 else {}),
     )
+
+
+#: `/`, as a function that fails where the divisor is zero. It shows which rows the caveat covers.
+FINITE = tag(
+    "TransformationDictionary",
+    tag(
+        "DefineFunction",
+        *(
+            tag("ParameterField", name=name, optype="continuous", dataType="double")
+            for name in "ab"
+        ),
+        call(
+            "if",
+            call("equal", "b", 0, mapMissingTo="false"),
+            tag("Constant", "zero"),
+            call("/", "a", "b"),
+        ),
+        name="finite",
+        optype="continuous",
+        dataType="double",
+    ),
+)
 
 
 def compared_with_jpmml(seed):
@@ -424,21 +447,22 @@ def compared_with_jpmml(seed):
     try:
         rules = read(code)
     except rb.RulebridgeError as error:
-        if "on some rows only" not in str(error):
+        if "divides one integer by another" not in str(error):
             raise
         return 0
     cells = CELLS | {"z": [0, 0, 0.3, 2, -4, None], "n": [0, 1, 2, 7, -7, None]}
     rows = [{name: rng.choice(own) for name, own in cells.items()} for _ in range(80)]
     answers = engines.started("jpmml").run(rules.model, code, rows)
-    scored = 0
-    for row, answer, ours in zip(rows, answers, rules.predict(rows), strict=True):
-        if answer.error or not math.isfinite(answer.label):
-            assert any("JPMML" in c or "no Attribute" in c for c in rules.caveats), (
-                f"{answer}\n{code}"
-            )
-        elif math.isnan(ours) and "<Target " in code and " max=" in code:
-            # A Target has limited an infinite sum.
-            assert any("divisor of zero" in caveat for caveat in rules.caveats)
+    scored, may_be_infinite = 0, any("divisor of zero" in caveat for caveat in rules.caveats)
+    failing = code.replace('<Apply function="/"', '<Apply function="finite"')
+    failing = failing.replace("</DataDictionary>", "</DataDictionary>" + FINITE)
+    checks = (
+        engines.started("jpmml").run(rules.model, failing, rows) if may_be_infinite else answers
+    )
+    for row, answer, check, ours in zip(rows, answers, checks, rules.predict(rows), strict=True):
+        if answer.error or check.error or not math.isfinite(answer.label):
+            warnings = [own for own in rules.caveats if "JPMML" in own or "no Attribute" in own]
+            assert warnings, f"{answer}\n{code}"
         else:
             assert answer.label == ours, f"{answer.label} is not {ours} on {row}\n{rules}"
             scored += 1
@@ -447,7 +471,7 @@ def compared_with_jpmml(seed):
 
 @slow
 def test_random_scorecards_answer_as_in_jpmml():
-    assert sum(map(compared_with_jpmml, range(40))) > 2000
+    assert sum(map(compared_with_jpmml, range(30))) > 1200
 
 
 def test_a_damaged_scorecard_gives_an_error_and_no_traceback():

@@ -19,7 +19,7 @@ from rulebridge.formats.reading.decisions import Outcome
 from rulebridge.formats.reading.source import Source
 from rulebridge.formats.reading.xml_file import XmlFile, lines_of
 from rulebridge.language.conditions import MAX_TOTAL_WEIGHT
-from rulebridge.model import FIRST, VOTE, Condition, Model, Policy, Value
+from rulebridge.model import FIRST, SUM, VOTE, Condition, Model, Policy, Value
 from rulebridge.model.tidy import ALWAYS, both
 
 __all__ = ["read_pmml"]
@@ -47,7 +47,8 @@ def read_pmml(source: Source) -> Model:
     if model.tag == "TreeModel":
         add_tree(predicates, model)
     elif model.tag == "Scorecard":
-        policy = add_scorecard(predicates, model)
+        policy = SUM
+        add_scorecard(predicates, model)
     else:
         policy, classes = _add_rule_set(predicates, file.one(model, "RuleSet"))
     draft.footer += [*file.take_comments(root), *extensions(root, "comment")]

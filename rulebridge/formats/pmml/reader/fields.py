@@ -151,10 +151,8 @@ class Fields:
         field = self.find(name, user)
         type = type_of(field)
         values = tuple(operand(self.file, user, text, type) for text in texts)
-        if any(
-            c.get("function") == "day" and c.find("FieldRef")
-            for c in field.findall("Apply", "Apply")
-        ):
+        calls = field.findall("Apply", "Apply")
+        if any(call.get("function") == "day" and call.find("FieldRef") for call in calls):
             # Further down, the line that holds an impossible day is no longer known.
             on_days(self.file, OneOf("", values), user)
         if op in (Op.EQ, Op.NE):

@@ -12,7 +12,8 @@ from typing import cast
 
 from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.pmml.reader.arithmetic import FUNCTIONS, Arithmetic, counts_tests, weight_of
+from rulebridge.formats.pmml.reader.arithmetic import Arithmetic, counts_tests, weight_of
+from rulebridge.formats.pmml.reader.computed import FUNCTIONS
 from rulebridge.formats.pmml.reader.fields import MISSING, Fields
 from rulebridge.formats.pmml.reader.lookups import lookup
 from rulebridge.formats.pmml.reader.schema import (
@@ -100,10 +101,7 @@ class Predicates:
                 raise self.file.error(defined, message, "restore it from a fresh export")
             self._verified.add(name)
             for inner in defined.walk():
-                if inner.get("function") in (
-                    *self.fields.functions,
-                    *self._ours,
-                ):
+                if inner.get("function") in (*self.fields.functions, *self._ours):
                     self.verify(inner)
 
     def _unsupported(self, call: Element) -> RulebridgeError:
@@ -141,7 +139,11 @@ class Predicates:
         if element.tag not in ("FieldRef", "Apply"):
             return self._lookup(element, test)
         if element.get("function") in (*FUNCTIONS, "day") and not counts_tests(element):
-            return self.arithmetic.where(self.arithmetic.operand(element), test, element)
+            value = self.arithmetic.operand(element)
+            if element.get("function") == "day" and isinstance(test, Missing):
+                # It gives a day, or fails.
+                return always_if(test.negated)
+            return self.arithmetic.where(value, test, element)
         # What stands in for a result that is missing.
         setting = "defaultValue" if element.tag == "Apply" else "mapMissingTo"
         filler = element.attributes.get(setting)

@@ -14,7 +14,7 @@ from rulebridge._support.diagnostics import listing, quote
 from rulebridge._support.xmltree import Element
 from rulebridge.formats import tags
 from rulebridge.formats.pmml.bins import binned
-from rulebridge.formats.pmml.reader.arithmetic import ROUNDINGS, lacking
+from rulebridge.formats.pmml.reader.computed import NUMBER_TYPES
 from rulebridge.formats.pmml.reader.first_match import first_bins, guarded
 from rulebridge.formats.pmml.reader.predicates import Predicates
 from rulebridge.formats.pmml.reader.schema import (
@@ -25,75 +25,39 @@ from rulebridge.formats.pmml.reader.schema import (
     pads,
     type_of,
 )
-from rulebridge.formats.pmml.reader.values import number
+from rulebridge.formats.pmml.reader.values import number, parsed
 from rulebridge.formats.pmml.vocabulary import NO_POINTS
 from rulebridge.formats.reading.absorption import readable, settled
-from rulebridge.formats.reading.branches import Branch, add_branches
 from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
-from rulebridge.formats.reading.draft import Local
-from rulebridge.formats.reading.formulas import call, operation, value_of
+from rulebridge.formats.reading.formulas import missing, value_of
 from rulebridge.model import (
     DEFAULT_NAME,
-    FIRST,
     NO_NUMBER,
-    SUM,
     Condition,
-    Kind,
-    Missing,
     OneOf,
-    Policy,
-    Target,
     Value,
     canonical,
 )
-from rulebridge.model.formulas import Formula, Function, Operator, Reference
 from rulebridge.model.tidy import ALWAYS, NEVER, both, tidy
 
-_RESCALING = ("min", "max", "rescaleFactor", "rescaleConstant")
+#: The settings of a Target that change the score, each with the value that would not.
+_RESCALING = {
+    "rescaleFactor": 1,
+    "rescaleConstant": 0,
+    "min": None,
+    "max": None,
+    "castInteger": None,
+}
 #: What Drools may put in an Extension, to combine the points otherwise than by their plain sum.
 _OTHER_TOTALS = re.compile("WEIGHTED_[A-Z]+_SCORE|(AVERAGE|MAXIMUM|MINIMUM)_SCORE")
 #: On several fields, each Attribute needs a guard against each earlier one.
-_MOST_GUARDED = 12
+_MOST_GUARDED = 60
 #: A condition on the inputs, and what it is worth.
 _Rule = tuple[Condition, Outcome]
 
 
-def add_scorecard(predicates: Predicates, model: Element) -> Policy:
-    """Returns the policy of the main decision, which rescales the sum if the file does."""
-    draft, card = predicates.file.draft, _Scorecard(predicates, model)
-    total = Reference(Local("points"))
-    score = _rescaled(predicates, model, total)
-    if score is total:
-        card.fill(draft)
-        return SUM
-    card.fill(draft.decision(total.attribute, model.line, SUM))
-    draft.default(Outcome(value_of(score), model.findall("Targets")[0].line))
-    return FIRST
-
-
-def _rescaled(predicates: Predicates, model: Element, score: Formula) -> Formula:
-    """A Target limits the score, multiplies it, adds to it and rounds it, in that order."""
-    file, plain = predicates.file, score
-    if not model.findall("Targets", "Target"):
-        return score
-    target, field = file.one(file.one(model, "Targets"), "Target"), predicates.fields.target.field
-    if field and target.get("field", field.get("name")) != field.get("name"):
-        message = f"{quote(target.get('field'))} is not the target of this model"
-        raise file.error(target, message, f"name {quote(field.get('name'))} here")
-    given = {n: number(file, target, n) for n in _RESCALING if n in target.attributes}
-    for name, function in (("min", Function.MAX), ("max", Function.MIN)):
-        if name in given:
-            score = call(function, score, given[name])
-    if (factor := given.get("rescaleFactor", 1)) != 1:
-        score = operation(score, Operator.MULTIPLY, factor)
-    if constant := given.get("rescaleConstant", 0):
-        score = operation(score, Operator.ADD if constant > 0 else Operator.SUBTRACT, abs(constant))
-    if cast := file.choice(target, "castInteger", "", "round", "ceiling", "floor"):
-        score = ROUNDINGS[cast.removesuffix("ing")](score)
-    if field and "field" not in target.attributes and score is not plain:
-        message = "a Target that names no field rescales the score, as the PMML standard says"
-        file.caveat(target, f"{message}; JPMML passes over it")
-    return score
+def add_scorecard(predicates: Predicates, model: Element) -> None:
+    _Scorecard(predicates, model).fill(predicates.file.draft)
 
 
 class _Scorecard:
@@ -132,9 +96,15 @@ class _Scorecard:
         for extension in model.findall("Extension"):
             if _OTHER_TOTALS.fullmatch(way := extension.get("value")):
                 message = f"Drools combines these points by {quote(way)}, and not by their sum"
-                raise file.error(
-                    extension, message, "use `AGGREGATE_SCORE`, with any weights in the points"
-                )
+                help = "use `AGGREGATE_SCORE`, with any weights in the points"
+                raise file.error(extension, message, help)
+        for target in model.findall("Targets", "Target"):
+            for setting, neutral in _RESCALING.items():
+                text = target.get(setting)
+                if text and (neutral is None or parsed(text, "double") != neutral):
+                    message = f"{quote(setting)} changes the score, which is then no plain sum"
+                    help = "delete it, and after the import add a decision that does the same"
+                    raise file.error(target, message, help)
         for coded in (own for own in model.walk() if "reasonCode" in own.attributes):
             file.note(coded, "reason codes are left out; they change no score")
 
@@ -167,7 +137,8 @@ class _Scorecard:
         elif len(stated) <= _MOST_GUARDED:
             *kept, rest = guarded([*stated, ALWAYS])
         else:
-            return [self._as_decision(characteristic, stated)]
+            message = f"this Characteristic has over {_MOST_GUARDED} Attributes on several fields"
+            raise file.error(characteristic, message, "bin one field, which may be a derived one")
         if settled(predicates.on_inputs(rest, characteristic)) != NEVER:
             self._with_gaps.append(characteristic)
         rules = []
@@ -178,40 +149,26 @@ class _Scorecard:
             # An export keeps even a rule that can never fire.
             is_dead = left == NEVER != own or (settled(condition) == NEVER and not self._is_export)
             if not is_dead:
-                rules.append((condition, self._outcome(attribute, condition)))
+                rules.append((condition, self._outcome(attribute)))
             elif own != ALWAYS:
                 file.note(attribute, "an Attribute is left out, as no row gets to it")
         return rules
-
-    def _as_decision(self, characteristic: Element, stated: Sequence[Condition]) -> _Rule:
-        """A long Characteristic on several fields is a list of rules, whose answer is added."""
-        name = Local(characteristic.get("name") or "characteristic")
-        step = self._file.draft.decision(name, characteristic.line)
-        step.target = Target(name, (), Kind.NUMBER)
-        branches = []
-        for attribute, own in zip(characteristic.findall("Attribute"), stated, strict=True):
-            condition = readable(self._predicates.on_inputs(own, attribute))
-            branches.append(Branch(condition, self._outcome(attribute, condition)))
-        add_branches(step, branches)
-        if ALWAYS not in stated:
-            self._with_gaps.append(characteristic)
-        return Missing(name, negated=True), Outcome(value_of(Reference(name)), characteristic.line)
 
     def _is_worth_nothing(self, attribute: Element) -> bool:
         """A catch-all like that needs no rule."""
         is_plain = attribute.find("ComplexPartialScore") is None
         return is_plain and number(self._file, attribute, "partialScore") == 0
 
-    def _outcome(self, attribute: Element, condition: Condition) -> Outcome:
+    def _outcome(self, attribute: Element) -> Outcome:
         return Outcome(
-            self._points(attribute, condition),
+            self._points(attribute),
             attribute.line,
             tags.escaped(comments_on(self._file, attribute)),
             next(iter(extensions(attribute, "name")), None),
             locked="true" in extensions(attribute, "locked"),
         )
 
-    def _points(self, attribute: Element, condition: Condition) -> Value:
+    def _points(self, attribute: Element) -> Value:
         """A ComplexPartialScore counts in place of a `partialScore`."""
         file = self._file
         if attribute.find("ComplexPartialScore") is None:
@@ -222,12 +179,10 @@ class _Scorecard:
         may_lack = expression.tag == "FieldRef" and expression.get("mapMissingTo") == NO_POINTS
         if may_lack:
             expression = replace(expression, attributes={"field": file.needed(expression, "field")})
-        with self._predicates.arithmetic.given(condition):
-            points = self._predicates.arithmetic.operand(expression)
-            fails = not may_lack and self._predicates.arithmetic.may_hold(lacking(points.formula))
-        if not points.is_number:
+        points = self._predicates.arithmetic.operand(expression)
+        if points.type not in NUMBER_TYPES:
             raise file.error(expression, "these points are not a number", "give a number")
-        if fails:
+        if not may_lack and missing(points.formula) != NEVER:
             message = "JPMML fails where a ComplexPartialScore is missing; the rules give no score"
             file.caveat(expression, message)
         return value_of(points.formula)
@@ -240,9 +195,8 @@ class _Scorecard:
         if [own.tag for own in tests[1:]] != ["True"] or not pads(name, f"fires({DEFAULT_NAME})"):
             return False
         field = predicates.fields.declared[name]
-        if field.tag != "DerivedField" or tidy(predicates.on_fields(tests[0])) != OneOf(
-            name, (True,)
-        ):
+        asks_if_true = tidy(predicates.on_fields(tests[0])) == OneOf(name, (True,))
+        if field.tag != "DerivedField" or not asks_if_true:
             return False
         if (none := predicates.formula(field)).attributes != {"function": "not"}:
             return False
@@ -252,30 +206,23 @@ class _Scorecard:
         listed = [predicates.state(own, True) for own in (content(some) if is_several else [some])]
         if settled(predicates.state(some, None)) != NEVER:
             return False
-        return {settled(tidy(own)) for own in listed} - {NEVER} == {
-            settled(tidy(own)) for own in rules
-        } - {NEVER}
+        asked, present = ({settled(tidy(own)) for own in side} for side in (listed, rules))
+        return asked - {NEVER} == present - {NEVER}
 
     def _note_differences(self, points: Sequence[Value]) -> None:
         file, model = self._file, self._model
         if self._with_gaps:
-            names = (
-                quote(c.get("name")) if c.get("name") else f"line {c.line}" for c in self._with_gaps
-            )
+            names = (quote(c.get("name") or f"line {c.line}") for c in self._with_gaps)
             file.caveat(
                 self._with_gaps[0],
                 "the file gives no score if no Attribute of a Characteristic holds, where the "
                 f"rules add nothing; that may happen in {listing(names, 5)}",
             )
         sizes = [abs(own) if isinstance(own, int) else math.inf for own in points]
-        if sum(sizes) < 2**24 and not model.findall("Targets", "Target"):
+        if sum(sizes) < 2**24:
             return
         type = self._predicates.fields.target.type
         if "float" in (type, model.get("x-mathContext")):
-            file.caveat(
-                model, "the file rounds the score to 32 bits, and the rules keep all digits"
-            )
-        elif type == "integer" and not any(
-            t.get("castInteger") for t in model.findall("Targets", "Target")
-        ):
+            file.caveat(model, "the file rounds the score to 32 bits, and the rules do not")
+        elif type == "integer":
             file.caveat(model, "an `integer` score takes no fraction, where the rules answer")

@@ -16,7 +16,7 @@ class TargetField:
 
     def __init__(self, file: XmlFile, model: Element, field: Element | None) -> None:
         """A Scorecard need not have a field for its score."""
-        self._file, self.field = file, field
+        self._file = file
         name = field.get("name") if field else _score_name(model)
         # An export adds underscores to the name of a target that an attribute has too.
         titles = (file.draft.target.name if file.draft.target else "", model.get("modelName"))
