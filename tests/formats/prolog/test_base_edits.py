@@ -158,6 +158,14 @@ def test_a_new_conclusion_comes_back(fact, clauses, expected):
     assert_says(as_run(with_conclusion(fact, clauses)), expected)
 
 
+def test_a_conclusion_may_look_up_a_class_in_a_table():
+    clauses = "tip_of(C, T) :- value(C, decision, D), tip(D, T).\n"
+    clauses += "tip(refer, wait).\ntip(decline, go)."
+    code = with_conclusion("conclusion(tip, tip_of/2).", clauses, before="conclusion(limit,")
+
+    assert_says(as_run(code), "target tip: {wait, go}")
+
+
 def test_a_new_output_comes_back():
     clauses = "note_of(C, N) :- from_deciding(decision, note, C, N).\nnote(r2, _, 'Ask again')."
     code = with_conclusion("conclusion(note, note_of/2).", clauses, before="conclusion(limit,")
@@ -170,6 +178,7 @@ def test_a_new_output_comes_back():
     [
         ("value(Case, age, Age)", "value(Case, flags, Age)", "has not been worked out"),
         ("value(Case, age, Age)", "value(Case, score, Age)", "its own decision"),
+        ("has(Case, flags, throwaway)", "value(Case, flags, L), length(L, 2)", "a given item"),
         ("score_rule(r1,", "score_rule(otherwise,", "only as the last clause"),
         ("burden_of/2)", "burdens_of/2)", "did you mean `burden_of/2`"),
         ("target(decision).", "target(verdict).", "must name a conclusion"),

@@ -88,6 +88,12 @@ EDITS = {
         "threshold(income, 2500).\nthreshold(age, 21).",
         "let threshold_age = 21 | if age >= threshold_age then",
     ),
+    "threshold with the target's name": (f"{AGE}, decision(L), A > L", "decision(60).", "_2 = 60"),
+    "threshold with a setter that nothing calls": (
+        f"{AGE}, limit(L), A > L",
+        ":- dynamic limit/1.\nlimit(60).\nset(L) :- retractall(limit(_)), assertz(limit(L)).",
+        "let limit = 60",
+    ),
     "two thresholds in a fact": (
         f"ages(Low, High), {AGE}, A >= Low, A < High",
         "ages(21, 60).",
@@ -184,7 +190,7 @@ EDITS = {
     "condition on any attribute": (
         "above(Case, age, 30), absent(Case, debt)",
         "above(C, Name, L) :- value(C, Name, V), V > L.\nabsent(C, N) :- \\+ value(C, N, _).",
-        "if age > 30 and debt is missing then",
+        "let absent_debt = debt is missing | if age > 30 and absent_debt = true then",
     ),
     "cut and fail": (
         "allowed(Case)",
@@ -220,7 +226,6 @@ EDITS = {
         "",
         "debt / `monthly income` > 0.4",
     ),
-    "ratio with a caught error": (f"{DEBT}, {INCOME}, catch(R is D / I, _, fail), R > 0.4", "", ""),
     "ratio as a predicate": (
         "burden(Case, B), B >= 0.4",
         f"burden(Case, B) :- {DEBT}, {INCOME}, I =\\= 0, B is D / I.",
@@ -232,25 +237,11 @@ EDITS = {
     "round": (f"{AGE}, round(A) =:= 21", "", "if round(age) = 21 then"),
     "truncate": (f"{AGE}, T is truncate(A), memberchk(T, [-7, 20, 59])", "", ""),
     "ceiling": (f"{AGE}, ceiling(A) =:= floor(A) + 1", "", ""),
-    "integer division": (f"{AGE}, truncate(A) // 2 =:= -3 ; {AGE}, round(A) div 10 =:= 2", "", ""),
-    "remainders": (f"{AGE}, N is round(A), N mod 3 =:= 1, N rem 3 =\\= 1", "", ""),
     "exact division of integers": (f"{AGE}, round(A) / 2 =:= 10.5", "", ""),
     "two numbers": (f"{DEBT}, {INCOME}, D >= I", "", "if debt >= `monthly income` then"),
     "two texts": (f"{JOB}, value(Case, wish, W), J \\== W", "", "if job != "),
     "one variable for two texts": (f"{JOB}, value(Case, wish, J)", "", ""),
-    "between": (f"{AGE}, Years is floor(A), between(18, 20, Years)", "", "18 <= floor(age) <= 20"),
-    "between as a generator": (f"{AGE}, between(17, 21, N), A =:= N", "", "age in {17, 18, 19"),
     "member as a generator": (f"{AGE}, member(N, [17, 30]), A =:= N", "", "age in {17, 30}"),
-    "place in a list": (
-        "value(Case, rating, R), nth0(Rank, [poor, fair, good], R), Rank >= 1",
-        "",
-        "if rating >= fair then",
-    ),
-    "first letter": (
-        f"{JOB}, sub_atom(J, 0, 1, _, First), First \\== s, \\+ memberchk(First, [c, ma])",
-        "",
-        "",
-    ),
     "start of text": (f"{JOB}, sub_atom(J, 0, _, _, s)", "", 'if job starts with "s" then'),
     "end of text": (f"{JOB}, \\+ sub_atom(J, _, 5, 0, clerk)", "", 'job ends with "clerk"'),
     "middle of text": (f"{JOB}, sub_atom(J, _, _, _, 'l')", "", 'if job contains "l" then'),
@@ -261,18 +252,24 @@ EDITS = {
         "prefix(cl).\nprefix(self).",
         "",
     ),
-    "type tests": (f"{AGE}, nonvar(A), number(A), \\+ integer(A), A > 60", "", "if age > 60 then"),
+    "type tests": (f"{AGE}, nonvar(A), number(A), \\+ atom(A), A > 60", "", "if age > 60 then"),
     "class of a predicate": (
         "band(Case, B), B \\== mid",
         BANDS,
         "target band: {high, mid, low} | if age >= 30 then mid\notherwise low | if band != mid",
     ),
-    "class given to a predicate": ("band(Case, high)", BANDS, "if band = high then"),
-    "class that slips past the cuts": ("band(Case, mid)", BANDS, "new: if age >= 30 then"),
-    "classes without cuts": (
-        "band(Case, young)",
-        f"band(Case, old) :- {AGE}, A >= 30.\nband(Case, young) :- {AGE}, A < 30.",
-        "if band = young then",
+    "class given to a predicate": ("band(Case, high)", BANDS, "let band_high = age >= 60"),
+    "class that slips past the cuts": ("band(Case, mid)", BANDS, "let band_mid = age >= 30"),
+    "intermediate facts that build on each other": (
+        "holds(Case, backed)",
+        f"holds(Case, young) :- {AGE}, A < 25.\n"
+        "holds(Case, backed) :- holds(Case, young), value(Case, guarantor, true).",
+        "let holds_young = age < 25 | let holds_backed = holds_young = true and guarantor = true",
+    ),
+    "recursion on a list": (
+        "has_all(Case, [age, debt])",
+        "has_all(_, []).\nhas_all(Case, [N|Ns]) :- value(Case, N, _), has_all(Case, Ns).",
+        "if age is not missing and debt is not missing then",
     ),
     "classes that overlap": (
         "band(Case, B), memberchk(B, [mid, low])",
@@ -313,7 +310,7 @@ EDITS = {
     "helpers in at_least": (
         "two(N), at_least(N, [1-senior(Case), 1-band(Case, high), 1-value(Case, job, clerk)])",
         f"two(2).\nsenior(Case) :- {AGE}, A > 60.{BANDS}",
-        "at least 2 of (senior = true, band = high, job = clerk)",
+        "at least 2 of (senior = true, band_high = true, job = clerk)",
     ),
     "printing": (
         f'{AGE}, format(user_error, "age ~w~n", [A]), A > 60, write(old), nl',
@@ -386,7 +383,6 @@ def test_each_kind_of_export_takes_edits(variant):
         (f"{DEBT}, {INCOME}, D / I > 0.4", "divides by zero"),
         (f"{DEBT}, {INCOME}, \\+ D / I > 0.4", "divides by zero"),
         (f"{AGE}, A ** 2 > 400", "last digit"),
-        (f"{JOB}, sub_atom(J, _, 2, 0, End), memberchk(End, [rk, ed, t])", "under 2 characters"),
         (f"{DEBT}, D == 0.0", "-0.0"),
         (f"{AGE}, A < 0, throw(negative_age)", "raises an error"),
         (f"{JOB}, blocked(J)", "dynamic and has no clause"),
@@ -405,6 +401,13 @@ def test_where_prolog_may_do_otherwise_there_is_a_caveat(body, says):
         (":- use_module(library(lists), [member/2]).", "", "this directive"),
         (":- discontiguous decision_rule/3, advice/2.", "", "this directive"),
         (":- set_prolog_flag(verbose, silent).", "", "this directive"),
+        (":- set_prolog_flag(double_quotes, codes).", "", "this directive"),
+        (
+            "",
+            "tip(R, T) :- classify(R, C), advice(C, T).\nadvice(refer, wait).",
+            "only looks up",
+        ),
+        ("", "learn(Clause) :- assertz(Clause).", "`learn/1` is passed"),
         ("", "advice(decline, \"Try\nagain\").\nadvice(refer, 'Wait').", "`advice/2` is passed"),
         ("", "main :- read(Row), classify(Row, C), print(C), nl, main.", "`main/0` is passed"),
         ("", "greeting --> [hello], name.\nname --> [].", "`greeting/0` is passed"),
@@ -427,6 +430,12 @@ def test_code_that_changes_no_answer_is_passed_over(top, end, says, notes):
     assert says in notes.text
 
 
+def test_the_first_line_of_a_script_is_passed_over():
+    code = exported("prolog")
+
+    assert rb.parse(f"#!/usr/bin/env swipl\n{code}", "prolog") == rb.parse(code, "prolog")
+
+
 def test_helpers_that_no_rule_needs_may_be_deleted():
     code = re.sub(r"(?ms)^(at_least|number_in|decide)\(.*?\.$", "", edited("true"))
 
@@ -444,10 +453,12 @@ def test_a_rule_that_only_prints_is_passed_over(notes):
 @pytest.mark.parametrize(
     ("line", "says"),
     [
-        ("set(L) :- retractall(limit(_)), assertz(limit(L)).", "can change `limit/1`"),
+        ("set(L) :- assertz(limit(L)).\n:- initialization(set(5)).", "can change `limit/1`"),
+        ("limit(1) :- retractall(limit(_)).", "can change `limit/1`"),
+        (":- begin_tests(t). test(a) :- retract(limit(_)). :- end_tests(t). :- run_tests.", "can "),
         (":- asserta(decision_rule(all, _, decline)).", "can change `decision_rule/3`"),
         (":- initialization(abolish(value/3)).", "can change `value/3`"),
-        ("learn(Clause) :- assertz(Clause).", "add or remove any clause"),
+        ("learn(Clause) :- assertz(Clause).\n:- learn(x).", "add or remove any clause"),
         (":- table limit/1.", "can change `limit/1`"),
         (":- op(700, xfx, over).\nx :- 1 over 2.", "a new operator"),
         (":- set_prolog_flag(double_quotes, atom).", "this flag"),
@@ -475,8 +486,9 @@ def test_code_that_can_change_an_answer_is_refused_at_its_line(line, says):
 @pytest.mark.parametrize(
     ("body", "policy", "says"),
     [
-        (f"{AGE}, between(18, 30, A)", "first", "`between/3` raises a type error on a float"),
-        (f"{AGE}, A mod 2 =:= 0", "first", "`mod` raises a type error on a float"),
+        (f"{AGE}, between(18, 30, A)", "first", "`between/3` takes only integers"),
+        (f"{AGE}, A mod 2 =:= 0", "first", "the function `mod/2`"),
+        (f"{JOB}, sub_atom(J, 0, 1, _, First)", "first", "take a part out of text"),
         (f"{AGE}, A > limit", "first", "the atom `limit`"),
         (f"{JOB}, sub_atom(J, 1, _, _, a)", "first", "only the start or the end"),
         (f"{JOB}, sub_atom(J, B, _, _, a), B > 1", "first", "a place in a text"),
@@ -494,7 +506,7 @@ def test_a_goal_that_rules_cannot_express_is_refused(body, policy, says):
         "h0(A) :- A > 1.\n"
         + "".join(f"h{n + 1}(A) :- h{n}(A), A > {n} ; \\+ h{n}(A).\n" for n in range(40)),
         "h40(A) :- "
-        + "".join(f"between(1, 9, N{n}), " for n in range(12))
+        + "".join(f"member(N{n}, [1, 2, 3, 4, 5, 6, 7, 8, 9]), " for n in range(12))
         + f"A > {' + '.join(f'N{n}' for n in range(12))}.",
         "h40(X0) :- " + "".join(f"X{n + 1} = f(X{n}, X{n}), " for n in range(40)) + "print(X40).",
     ],
@@ -502,6 +514,12 @@ def test_a_goal_that_rules_cannot_express_is_refused(body, policy, says):
 )
 def test_what_doubles_at_each_level_is_refused(helpers):
     assert re.search("more than|too many ways", refusal_of(edited(f"{AGE}, h40(A)", helpers)))
+
+
+def test_a_long_chain_of_calls_is_refused_at_a_call():
+    helpers = "".join(f"h{n} :- h{n + 1}.\n" for n in range(200))
+
+    assert "calls are nested more than 50 deep" in refusal_of(edited("h0", helpers))
 
 
 @pytest.mark.parametrize(

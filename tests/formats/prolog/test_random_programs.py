@@ -50,7 +50,7 @@ class Program:
             f"( {self.test()} -> {own} = 18 ; {own} = 400 )",
             f"( value(Case, age, {own}) ; value(Case, debt, {own}) )",
             f"member({own}, [18, 30, 18])",
-            f"value(Case, age, {other}), {own} is truncate({other}) mod 7 * 5",
+            f"value(Case, age, {other}), {own} is truncate({other} / 7) * 5",
             f"aggregate_all(count, ( {self.test()} ; {self.test()} ), {other}), "
             f"{own} is 20 * {other}",
             *(f"{each}(Case, {own})" for each in self.defined["number"] * 3),

@@ -157,6 +157,7 @@ def test_a_clause_at_the_end_of_the_file_is_read_with_a_note(notes):
         ("vote", "Next > Score", "Next >= Score", "`highest/2` is not as"),
         ("vote", "Case, decline, 1)", "Case, deny, 1)", "no declared_class/1"),
         ("vote", "Case, decline, 1)", "Case, decline, 0.5)", "whole number"),
+        ("vote", "% A legal", "voting_rule(a, _, refer, 0).\n%", "whole number"),
         ("closest", "range(2500.0, open)", "range(3000, open)", "use 3000"),
         ("closest", "% A legal", "graded_rule(a, _, refer, 0).\n%", "after the default"),
         ("closest", "refer, 0)", "refer, 0.5)", "fixed score"),

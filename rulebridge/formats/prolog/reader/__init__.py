@@ -2,6 +2,10 @@
 
 Nothing is run. Each rule is solved for a row that is not known, as Prolog would solve it, and a
 goal whose success depends on that row leaves a test behind.
+
+`terms` parses the text, and `program` sets our helpers apart from the user's clauses. `goals`
+solves those into `ways`, with `primitives` for Prolog's own goals and `calls` for the user's.
+`rules` makes rules of the ways, and `chain` does so for each conclusion of a whole rule base.
 """
 
 from dataclasses import replace
@@ -69,7 +73,11 @@ def _classifier(program: Program, solver: Solver, policy: Policy, target: str | 
     if policy is VOTE:
         classes = [label for label, _ in program.facts("declared_class/1", _class)]
         require_voted(found, classes, "has no declared_class/1 fact")
-        found += _default(program, found)
+        for firing in found:
+            # Only the default may have a weight of 0.
+            with program.source.at(firing.span):
+                whole(fixed(firing.weight), "a weight")
+        found += _default(program)
     solver.steps.commit()
     results = Results(program, solver, found, target or "class")
     results.read()
@@ -89,11 +97,8 @@ def _class(label: Term) -> Term:
     return label
 
 
-def _default(program: Program, found: list[Firing]) -> list[Firing]:
-    """Under `vote`, it is a fact of its own."""
-    for firing in found:
-        with program.source.at(firing.span):
-            whole(fixed(firing.weight), "a weight")
+def _default(program: Program) -> list[Firing]:
+    """Read the default of a vote, which is a fact of its own."""
     name = Compound(DEFAULT_NAME, (), 0)
     facts = list(program.facts("default_class/1", _class))
     if not facts and f"{program.prefix}default_class/1" not in program.declared:

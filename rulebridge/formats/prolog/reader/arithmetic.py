@@ -1,8 +1,7 @@
 """The expressions of `is/2` and of the comparisons, as SWI-Prolog works them out."""
 
-import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 
 from rulebridge._support.diagnostics import Span, quote
 from rulebridge.formats.prolog.reader.steps import Steps
@@ -34,35 +33,27 @@ from rulebridge.model.formulas import (
 )
 from rulebridge.model.tidy import NEVER, tidy
 
-_CONSTANTS = {"pi": math.pi, "e": math.e}
-
 
 def _truncated(operand: Operand) -> Formula:
     above, below = (call(Function.MAX, side, 0) for side in (operand, negative(operand)))
     return operation(call(Function.FLOOR, above), Operator.SUBTRACT, call(Function.FLOOR, below))
 
 
-def _floored(operand: Operand) -> Formula:
-    return call(Function.FLOOR, operand)
-
-
 #: The functions that give an integer.
 _TO_INTEGER: dict[str, Callable[[Operand], Formula]] = {
-    "floor": _floored,
+    "floor": partial(call, Function.FLOOR),
     "ceiling": ceiling,
     "truncate": _truncated,
-    "round": lambda operand: call(Function.ROUND, operand),
-    "integer": lambda operand: call(Function.ROUND, operand),
+    "round": partial(call, Function.ROUND),
+    "integer": partial(call, Function.ROUND),
 }
-#: How each operation on integers rounds its quotient.
-_QUOTIENTS = {"//": _truncated, "rem": _truncated, "div": _floored, "mod": _floored}
 
 
 class Arithmetic:
-    """Works out the expressions of one goal. Prolog raises an error where a `guard` fails."""
+    """Works out the expressions of one goal. Where one divides by zero, the goal fails."""
 
-    def __init__(self, steps: Steps, way: Way, place: Span, is_caught: bool = False) -> None:
-        self._steps, self._way, self._place, self._is_caught = steps, way, place, is_caught
+    def __init__(self, steps: Steps, way: Way, place: Span) -> None:
+        self._steps, self._way, self._place = steps, way, place
         self._guards: list[Condition] = []
 
     def ways(self) -> list[Way]:
@@ -83,14 +74,12 @@ class Arithmetic:
             return term
         if not isinstance(term, Compound) or term.name.startswith("\0"):
             raise misplaced(term, "a number")
-        if not term.args and term.name in _CONSTANTS:
-            return self.number(_CONSTANTS[term.name])
         if not term.args:
             help = "write a finite number, or get a fact's number with a goal like limit(Limit)"
             raise Misfit(f"the atom {quote(term.name)} stands where a number must", help)
         operands = list(map(self.number, term.args))
         if (result := self._applied(term.name, operands)) is None:
-            help = "rules have + - * / // mod, abs, min, max, round, truncate, floor and ceiling"
+            help = "rules have + - * /, abs, min, max, round, truncate, floor and ceiling"
             raise Misfit(f"cannot read the function {quote(term.indicator)}", help)
         return result
 
@@ -104,13 +93,6 @@ class Arithmetic:
             case "/", [left, _]:
                 # SWI-Prolog gives an integer where two integers divide exactly.
                 return _number(self._quotient(left, numbers[1]), widest or None)
-            case "//" | "rem" | "div" | "mod", [left, right]:
-                require_integers(name, *numbers)
-                result = _QUOTIENTS[name](self._quotient(left, numbers[1]))
-                if name in ("rem", "mod"):
-                    whole_part = operation(right, Operator.MULTIPLY, result)
-                    result = operation(left, Operator.SUBTRACT, whole_part)
-                return _number(result, False)
             case "**" | "^", [base, exponent]:
                 return _number(self._power(base, constant_in(exponent)), widest)
             case "min" | "max", [_, _]:
@@ -121,8 +103,6 @@ class Arithmetic:
                 return _number(negative(only) if name == "-" else only, same)
             case "float", [only]:
                 return _number(only, True)
-            case "float_integer_part", [only]:
-                return _number(_truncated(only), same)
             case _, [only] if name in _TO_INTEGER:
                 return _number(_TO_INTEGER[name](only), False)
         return None
@@ -139,9 +119,8 @@ class Arithmetic:
     def _quotient(self, dividend: Operand, divisor: Known) -> Formula:
         if not divisor.fixed and not self._is_nonzero(divisor.operand):
             self._guards.append(tidy(compare(divisor.operand, Op.NE, 0).true))
-            if not self._is_caught:
-                message = "Prolog raises an error where this divides by zero, and the goal is read "
-                self._steps.caveat(self._place, message + "as failing there")
+            message = "Prolog raises an error where this divides by zero, and the goal is read "
+            self._steps.caveat(self._place, message + "as failing there")
         return _with_digits(operation(dividend, Operator.DIVIDE, divisor.operand))
 
     def _is_nonzero(self, divisor: Operand) -> bool:
@@ -169,12 +148,6 @@ def as_term(number: Known) -> Term:
     if isinstance(value, int | float) and number.is_float is not None:
         return float(value) if number.is_float else int(value)
     return number
-
-
-def require_integers(name: str, *numbers: Known) -> None:
-    if any(own.is_float is not False for own in numbers):
-        message = f"{quote(name)} raises a type error on a float, and every attribute is one"
-        raise Misfit(message, "use truncate/1 or round/1 on it first, or compare with =< and >=")
 
 
 def _with_digits(quotient: Formula) -> Formula:

@@ -2,13 +2,14 @@
 
     limit(60).                                  let limit = 60
     senior(Case) :- ...                         let senior = ...
-    band(Case, high) :- ..., !.                 target band: {high, ...}
+    risk(Case, high), as a goal                 let risk_high = ...
+    risk(Case, Risk), if it has one answer      target risk: {high, ...}
 
 Any other is written out where it is called.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +17,6 @@ from rulebridge._support.diagnostics import Span, quote
 from rulebridge.formats.prolog.reader.program import Entry, Program
 from rulebridge.formats.prolog.reader.steps import Steps, given
 from rulebridge.formats.prolog.reader.terms import Compound, Term, Variable, subterms
-from rulebridge.formats.prolog.reader.unification import Unifier
 from rulebridge.formats.prolog.reader.values import (
     CASE,
     PASSED,
@@ -35,21 +35,20 @@ from rulebridge.formats.prolog.reader.ways import (
     Tests,
     Way,
     after_cuts,
-    are_equivalent,
     are_exclusive,
-    joined,
     merged,
     succeeding,
 )
-from rulebridge.formats.reading.draft import Local
 from rulebridge.formats.reading.formulas import missing
 from rulebridge.formats.reading.source import Misfit, Refused
 from rulebridge.model import Domain
 from rulebridge.model.formulas import Reference
-from rulebridge.model.tidy import ALWAYS, NEVER, either, negation, tidy
+from rulebridge.model.tidy import ALWAYS, NEVER, negation, tidy
 
 #: The argument in which a predicate is asked for its value.
 RESULT = Variable(PASSED, 0)
+
+_MOST_RECURSIONS, _MOST_CALLS = 12, 50
 
 _Key = tuple[Hashable, ...]
 
@@ -61,6 +60,8 @@ class _Run(NamedTuple):
 
 
 class Calls:
+    """A call is solved apart from its caller, and only once for the same arguments."""
+
     def __init__(
         self,
         program: Program,
@@ -72,6 +73,7 @@ class Calls:
         self.makes_steps = True
         #: What stands in for a predicate of the export. It takes the arguments and the way so far.
         self.provided: dict[str, Callable[[Sequence[Term], Way], list[Way]]] = {}
+        #: The predicates whose calls have not yet returned.
         self._open: list[str] = []
         self._known: dict[_Key, list[Way]] = {}
 
@@ -119,9 +121,12 @@ class Calls:
             raise
 
     def _run(self, indicator: str, arguments: Sequence[Term], counted: bool) -> _Run:
-        if indicator in self._open:
-            message = f"{quote(indicator)} is recursive, and rules have no recursion"
+        if self._open.count(indicator) > _MOST_RECURSIONS:
+            message = f"{quote(indicator)} is recursive, and does not end within a few calls"
             raise Misfit(message, "write out each case, or list what it finds as facts")
+        if len(self._open) > _MOST_CALLS:
+            message = f"these calls are nested more than {_MOST_CALLS} deep"
+            raise Misfit(message, "write some of the predicates out where they are called")
         entries = self._program.clauses(indicator, arguments)
         if self._program.is_left_open(indicator):
             message = f"{quote(indicator)} is dynamic and has no clause, so it is read as failing"
@@ -149,59 +154,37 @@ class Calls:
     def _step(
         self, key: _Key, indicator: str, arguments: Sequence[Term], run: _Run
     ) -> list[Way] | None:
-        """Each is made once, whether or not the successes of a call are counted."""
+        """The ways through a step that stands for this call, or None if it is to be written out."""
         if key not in self._known:
             name = _step_name(indicator, arguments)
             if _variables(arguments):
                 ways = self._value(name, run)
-            elif list(arguments) == [CASE]:
-                ways = self._condition(name, run)
             else:
-                ways = self._asked_for(indicator, arguments, run)
+                ways = self._condition(name, arguments, run)
             if ways is None:
                 return None
             self._known[key] = ways
         return self._known[key]
 
     def _value(self, name: str, run: _Run) -> list[Way] | None:
+        """Make a step of a predicate that gives a value. A named constant keeps its value too."""
         answers = [(way.tests, value_in(way.bound, RESULT)) for way in run.ways]
         values = [value for _, value in answers]
         if not _deserves_step(values):
             return None
-        known = self._steps.of_values(Local(name), answers, run.clauses)
+        known = self._steps.of_values(self._steps.local(name), answers, run.clauses)
         if len(values) == 1 and not isinstance(values[0], Known) and not run.ways[0].tests:
             return [START.binding(RESULT, replace(known, fixed=values[0]))]
         return START.binding(RESULT, known).where(negation(missing(known.operand)))
 
-    def _condition(self, name: str, run: _Run) -> list[Way] | None:
+    def _condition(self, name: str, arguments: Sequence[Term], run: _Run) -> list[Way] | None:
+        """A condition on the case gets a name, unless it is also given numbers or values."""
+        if CASE not in arguments or not all(own == CASE or is_atom(own) for own in arguments):
+            return None
         condition = succeeding(run.ways, START)
         if tidy(condition) in (ALWAYS, NEVER):
             return None
         return START.where(self._steps.of_condition(name, condition, run.clauses))
-
-    def _asked_for(self, indicator: str, arguments: Sequence[Term], run: _Run) -> list[Way] | None:
-        """`band(Case, high)` as a test on the step `band`, if it holds just where that does."""
-        condition = succeeding(run.ways, START)
-        if len(arguments) < 2 or not is_atom(wanted := arguments[-1]):
-            return None
-        general = [*arguments[:-1], RESULT]
-        with suppress(Misfit, Refused), self.trying():
-            answers = self.answers(indicator, general, counted=True)
-            if not all(is_atom(value) for _, value in answers):
-                raise Misfit("this gives no class", "")
-            if len(answers) < 2 or not are_exclusive([tests for tests, _ in answers]):
-                raise Misfit("this is no decision", "")
-            giving = either(joined(tests) for tests, own in answers if shape(own) == shape(wanted))
-            if are_equivalent(condition, giving):
-                unifier = Unifier(self._steps, run.clauses[0])
-                ways = self._ways(indicator, general, counted=True)
-                return [Way(e.tests, {}) for w in ways for e in unifier.unify(RESULT, wanted, w)]
-            message = (
-                f"{quote(indicator)} is called with its answer, and can then hold where it would "
-                "give another. It is read as Prolog runs it"
-            )
-            self._steps.note(run.clauses[0], message)
-        return None
 
 
 def _variables(terms: Sequence[Term]) -> list[Variable]:

@@ -86,6 +86,8 @@ def conclusion(name: Term, predicate: Term) -> tuple[str, str]:
 
 
 class Chain:
+    """Reads the conclusions in the order of their conclusion/2 facts, as the export runs them."""
+
     def __init__(self, program: Program, solver: Solver) -> None:
         self._program, self._solver, self._steps = program, solver, solver.steps
         self._draft, self._source = solver.steps.draft, program.source
@@ -165,7 +167,7 @@ class Chain:
         self._give(name, domain, answers, policy is ALL)
 
     def _enter(self, name: str) -> None:
-        """A helper that was read for a later step may have used this decision's answer."""
+        """Go back into a decision. Calls read since may have used its answer, so forget them."""
         if name in self._decisions and name != self._last:
             self._calls.forget(about=CASE)
         self._steps.current = self._last = name

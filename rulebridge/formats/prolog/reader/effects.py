@@ -12,55 +12,16 @@ _HOOKS = {"term_expansion", "goal_expansion"}
 #: The flags that only say how Prolog talks, and how much room it has.
 _HARMLESS_FLAGS = ("verbose", "toplevel_", "answer_write_", "debug", "color_term", "stack_limit")
 #: What the helpers call, and what Prolog lets nobody define, besides the goals that rules may use.
-_RESERVED = [
-    "append/3",
-    "last/2",
-    "reverse/2",
-    "maplist/2",
-    "maplist/3",
-    "is_list/1",
-    "sort/2",
-    "arg/3",
-    "functor/3",
-    "=../2",
-    "./2",
-    "atom_chars/2",
-    "atom_length/2",
-    "atom_codes/2",
-    "char_code/2",
-    "number_chars/2",
-    "number_codes/2",
-    "copy_term/2",
-    "compound/1",
-    "callable/1",
-    "ground/1",
-    "compare/3",
-    "keysort/2",
-    "clause/2",
-    "retract/1",
-    "abolish/1",
-    "bagof/3",
-    "setof/3",
-    "open/3",
-    "open/4",
-    "close/1",
-    "close/2",
-    "read/1",
-    "read/2",
-    "repeat/0",
-    "halt/0",
-    "halt/1",
-    "op/3",
-    "call/1",
-    "call/2",
-    "call/3",
-    "setup_call_cleanup/3",
-    "current_prolog_flag/2",
-    "set_prolog_flag/2",
-    ":-/1",
-    ":-/2",
-    "-->/2",
-]
+_RESERVED = {
+    *("append/3", "last/2", "reverse/2", "maplist/2", "maplist/3", "is_list/1", "sort/2"),
+    *("arg/3", "functor/3", "=../2", "./2", "copy_term/2", "compare/3", "keysort/2"),
+    *("atom_chars/2", "atom_length/2", "atom_codes/2", "char_code/2", "number_chars/2"),
+    *("number_codes/2", "var/1", "atomic/1", "float/1", "integer/1", "compound/1", "callable/1"),
+    *("ground/1", "clause/2", "retract/1", "abolish/1", "bagof/3", "setof/3"),
+    *("open/3", "open/4", "close/1", "close/2", "read/1", "read/2", "repeat/0", "halt/0", "halt/1"),
+    *("call/1", "call/2", "call/3", "catch/3", "setup_call_cleanup/3", "op/3"),
+    *("current_prolog_flag/2", "set_prolog_flag/2", ":-/1", ":-/2", "-->/2"),
+}
 
 
 def refuse_redefinition(indicator: str, builtins: Container[str]) -> None:
@@ -73,7 +34,7 @@ def refuse_redefinition(indicator: str, builtins: Container[str]) -> None:
 
 
 def refuse_directive(goal: Compound) -> None:
-    """Of the goals that may stand anywhere, `changed_by` sees to the others."""
+    """Refuse what does harm only as a directive. `changed_by` looks at all other goals."""
     if goal.name == LIST:
         raise _loading()
     if goal.name in ("halt", "else", "elif", "endif"):
@@ -108,6 +69,8 @@ def _changed(goal: Compound) -> Iterable[str]:
         case "op", (int(), _, _):
             message = "a new operator changes how the clauses after it are read"
             raise Misfit(message, "delete it, and write name(Left, Right)")
+        case "set_prolog_flag", (Compound("double_quotes"), Compound("codes" | "chars" | "string")):
+            pass
         case "set_prolog_flag", (flag, _):
             if not getattr(flag, "name", "").startswith(_HARMLESS_FLAGS):
                 raise Misfit("this flag can change how the rules are read or run", "delete it")

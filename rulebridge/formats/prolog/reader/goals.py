@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rulebridge._support.diagnostics import Span, quote
+from rulebridge._support.diagnostics import Span
 from rulebridge.formats.prolog.reader.calls import Calls
 from rulebridge.formats.prolog.reader.primitives import HELPERS, STANDARD, Primitive
 from rulebridge.formats.prolog.reader.program import Entry, Program
@@ -53,14 +53,9 @@ from rulebridge.model.tidy import ALWAYS, negation
 
 #: The goals that take other goals, apart from `call/N` and the helpers of the export.
 CONTROL = {
-    *(",/2", ";/2", "|/2", "->/2", "*->/2", "\\+/1", "not/1", "once/1", "ignore/1", "forall/2"),
-    *("!/0", "true/0", "fail/0", "false/0", "catch/3", "findall/3", "aggregate_all/3"),
+    *(",/2", ";/2", "|/2", "->/2", "\\+/1", "not/1", "once/1", "forall/2"),
+    *("!/0", "true/0", "fail/0", "false/0", "findall/3", "aggregate_all/3"),
 }
-
-
-_DETERMINATE = {"value", "is", "<", "=<", ">", ">=", "=:=", "=\\="}
-
-
 #: By how many one goal may multiply the ways of those before it.
 _MOST_WAYS = 5000
 
@@ -72,11 +67,11 @@ class Mode(NamedTuple):
     later: tuple[Term, ...] = ()
     #: Whether each success counts, as under `vote`.
     counted: bool = False
-    #: Whether catch/3 turns an error into a failure.
-    caught: bool = False
 
 
 class Solver:
+    """Each method gives the ways in which a goal may succeed, starting from the way so far."""
+
     def __init__(self, program: Program, steps: Steps) -> None:
         self.steps, self._program = steps, program
         self.calls = Calls(program, steps, self.clause)
@@ -95,9 +90,10 @@ class Solver:
             raise Refused(entry.span, *error.args) from None
 
     def _all(self, goals: Sequence[Term], start: Way, mode: Mode) -> list[Way]:
+        """Solve a conjunction. Merging after each goal keeps the ways from multiplying."""
         ways = [start]
         for position, goal in enumerate(goals):
-            own = Mode((*goals[position + 1 :], *mode.later), mode.counted, mode.caught)
+            own = Mode((*goals[position + 1 :], *mode.later), mode.counted)
             ways = merged(self._after(ways, goal, own), start, own.later, mode.counted)
         return ways
 
@@ -135,7 +131,7 @@ class Solver:
             return self._called(goal.args[0], goal.args[1:], way, mode)
         arguments = resolved(goal.args, way.bound)
         if method := HELPERS.get(helper or "") or STANDARD.get(goal.indicator):
-            primitive = Primitive(self.steps, goal.span, way, mode.counted, mode.caught)
+            primitive = Primitive(self.steps, goal.span, way, mode.counted)
             return method(primitive, *arguments)
         return self.calls.call(goal, arguments, way, mode.counted)
 
@@ -160,40 +156,32 @@ class Solver:
             case ";" | "|", _:
                 return [end for own in _branches(goal) for end in self._solve(own, way, mode)]
             case "->", (condition, then):
-                return self._if(condition, then, None, way, mode)
+                return self._if(condition, then, Compound("fail", (), goal.start), way, mode)
             case "once", (inner,):
                 return first(self._any(inner, way, mode.later), way)
-            case "ignore", (inner,):
-                ways = self._any(inner, way, mode.later)
-                return [*first(ways, way), *failing(ways, way)]
             case "\\+" | "not", (inner,):
                 return failing(self._any(inner, way, ()), way)
             case "forall", (each, inner):
-                counterexample = Compound("\\+", (inner,), goal.start)
-                return failing(
-                    self._any(goal._replace(name=",", args=(each, counterexample)), way, ()), way
-                )
+                unmet = Compound("\\+", (inner,), goal.start)
+                counterexample = Compound(",", (each, unmet), goal.start)
+                return failing(self._any(counterexample, way, ()), way)
             case "!", _:
                 return [way, way._replace(is_cut=True)]
             case "true" | "fail" | "false", _:
                 return [way] if goal.name == "true" else []
-            case "catch", (inner, Variable(), Compound("fail" | "false", ())):
-                # An error would also end the search for other ways, so there must be none.
-                names = {getattr(own, "name", "") for own in operands(inner, ",")}
-                return self._called(inner, (), way, mode._replace(caught=names <= _DETERMINATE))
             case "findall", (template, inner, result):
                 bag = self._collected(template, inner, way)
                 return Unifier(self.steps, goal.span).unify(result, bag, way)
             case "aggregate_all", (Compound("count", ()), inner, result):
-                counting = Primitive(self.steps, goal.span, way, False, False)
+                counting = Primitive(self.steps, goal.span, way, counted=False)
                 return counting.length(self._collected(1, inner, way), result)
             case "aggregate_all", (Compound("sum", (template,)), inner, result):
-                adding = Primitive(self.steps, goal.span, way, False, False)
+                adding = Primitive(self.steps, goal.span, way, counted=False)
                 return adding.total(self._collected(template, inner, way), result)
-        help = "rules can have `->`, catch(Goal, _, fail), and aggregate_all/3 of a count or a sum"
-        raise Misfit(f"cannot read this use of {quote(goal.indicator)}", help)
+        raise Misfit("rules can aggregate only a count or a sum", "write count, or sum(Number)")
 
     def _collected(self, template: Term, goal: Term, start: Way) -> Term:
+        """The list that findall/3 gives."""
         ways = self._called(goal, (), start, Mode((template,), counted=True))
         found = [
             (joined(way.since(start)), _without_variables(*resolved([template], way.bound)))
@@ -203,14 +191,10 @@ class Solver:
             return Compound(LIST, tuple(item for _, item in found), 0)
         return Bag(tuple(found))
 
-    def _if(
-        self, condition: Term, then: Term, otherwise: Term | None, way: Way, mode: Mode
-    ) -> list[Way]:
+    def _if(self, condition: Term, then: Term, otherwise: Term, way: Way, mode: Mode) -> list[Way]:
         ways = self._any(condition, way, (then, *mode.later))
         ends = self._after(first(ways, way), then, mode)
-        return (
-            ends if otherwise is None else ends + self._after(failing(ways, way), otherwise, mode)
-        )
+        return ends + self._after(failing(ways, way), otherwise, mode)
 
     def _either(
         self, condition: Term, then: Term, otherwise: Term, way: Way, mode: Mode
@@ -224,7 +208,8 @@ class Solver:
         ):
             ways = self._if(condition, then, otherwise, way, mode)
             return _fallback(merged(ways, way, mode.later, mode.counted), way)
-        # The export gives one variable to a formula, however often a rule has it.
+        # The export gives one variable to an `if_missing`, however often a rule has it. So the
+        # variable is worked out afresh, and then unified with the value that it had.
         unbound = Way(way.tests, {v: own for v, own in way.bound.items() if v != result})
         ends = self._either(
             condition, then, otherwise, unbound, mode._replace(later=(result, *mode.later))

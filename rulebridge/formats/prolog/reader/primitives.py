@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import TypeGuard
 
 from rulebridge._support.diagnostics import Span, quote
-from rulebridge.formats.prolog.reader.arithmetic import Arithmetic, as_term, require_integers
+from rulebridge.formats.prolog.reader.arithmetic import Arithmetic, as_term
 from rulebridge.formats.prolog.reader.steps import Steps, name_of
 from rulebridge.formats.prolog.reader.terms import Compound, Term, Variable, subterms
 from rulebridge.formats.prolog.reader.unification import Unifier
@@ -16,7 +15,6 @@ from rulebridge.formats.prolog.reader.values import (
     Known,
     Listed,
     Opaque,
-    Part,
     Unsure,
     atom,
     constant,
@@ -43,22 +41,21 @@ from rulebridge.formats.reading.formulas import (
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Condition, Domain, OneOf, Op, TextMatch
 from rulebridge.model.formulas import Formula, Function, Operator
-from rulebridge.model.tidy import ALWAYS, always_if, both, either, negation, tidy
+from rulebridge.model.tidy import ALWAYS, always_if, either, negation, tidy
 
 _ARITHMETIC = {"<": Op.LT, "=<": Op.LE, ">": Op.GT, ">=": Op.GE, "=:=": Op.EQ, "=\\=": Op.NE}
 _ORDER = {"@<": Op.LT, "@=<": Op.LE, "@>": Op.GT, "@>=": Op.GE}
 #: With these as the first argument, a goal that takes a stream only prints.
 _CONSOLE = ("user_error", "user_output")
-_MOST_COUNTED = 1000
 
 
 class Primitive(Unifier):
     """One call. Its methods take the arguments of the goal, resolved."""
 
-    def __init__(self, steps: Steps, place: Span, way: Way, counted: bool, caught: bool) -> None:
+    def __init__(self, steps: Steps, place: Span, way: Way, counted: bool) -> None:
         super().__init__(steps, place)
         self._way, self._is_counted = way, counted
-        self._arithmetic = Arithmetic(steps, way, place, caught)
+        self._arithmetic = Arithmetic(steps, way, place)
 
     def _where(self, condition: Condition) -> list[Way]:
         return [later for way in self._arithmetic.ways() for later in way.where(tidy(condition))]
@@ -76,6 +73,7 @@ class Primitive(Unifier):
         return operand_of(term, domain)
 
     def lookup(self, case: Term, name: Term, value: Term) -> list[Way]:
+        """Read value/3. A test on the value implies that it is not missing."""
         found = self._found(case, name)
         if not isinstance(found, Known):
             return [] if found is None else self.unify(value, found, self._way)
@@ -151,18 +149,9 @@ class Primitive(Unifier):
         formula = call(function, *(own.operand for own in numbers))
         return self._giving(result, as_term(Known(formula, Domain.NUMBER, is_float(numbers))))
 
-    def between(self, low: Term, high: Term, value: Term) -> list[Way]:
-        is_open = is_atom(high) and atom(high) in ("inf", "infinite")
-        bounds = list(map(self._arithmetic.number, [low] if is_open else [low, high]))
-        require_integers("between/3", *bounds)
-        if isinstance(value, Variable):
-            least, most = constant(low), constant(high)
-            if isinstance(least, int) and isinstance(most, int) and most - least < _MOST_COUNTED:
-                return [self._way.binding(value, each) for each in range(least, most + 1)]
-            raise misplaced(value, "a number")
-        require_integers("between/3", number := self._arithmetic.number(value))
-        sides = zip((Op.GE, Op.LE), bounds, strict=False)
-        return self._where(both(compare(number.operand, op, own.operand).true for op, own in sides))
+    def between(self, *_: Term) -> list[Way]:
+        message = "`between/3` takes only integers, and each number of a row is a float"
+        raise Misfit(message, "write Low =< X, X =< High")
 
     def number_in(self, number: Term, members: Term) -> list[Way]:
         operand = self._operand(number, Domain.NUMBER)
@@ -189,10 +178,6 @@ class Primitive(Unifier):
         if isinstance(item, Variable) and item.name != "_":
             raise misplaced(item, "a value")
         return first(merged(self.member(item, members), self._way, [item], False), self._way)
-
-    def nth(self, place: Term, members: Term, item: Term, base: int) -> list[Way]:
-        numbered = enumerate(items(members), base)
-        return [end for pair in numbered for end in self.each([place, item], pair, self._way)]
 
     def length(self, members: Term, result: Term, name: str = "count") -> list[Way]:
         return self.total(Bag(tuple((when, 1) for when, _ in _bag(members))), result, name)
@@ -227,17 +212,8 @@ class Primitive(Unifier):
             raise Misfit(message, "put it inside once/1")
         match = TextMatch.ENDS if ends == 0 else TextMatch.CONTAINS
         match = TextMatch.STARTS if starts == 0 else match
-        if isinstance(part, Variable) and isinstance(length, int) and 0 in (starts, ends):
-            return self._cut_out(Part(self._operand(whole, Domain.TEXT), match, length), part, free)
         text = _text(part)
         return self._text_test(whole, match, text, free) if length in (None, len(text)) else []
-
-    def _cut_out(self, part: Part, result: Variable, free: Sequence[Variable]) -> list[Way]:
-        """Rules cannot ask for a length. A value that is not missing has one character at least."""
-        if part.size != 1:
-            message = f"sub_atom/5 fails on text of under {part.size} characters, and is read as "
-            self._steps.caveat(self._place, message + "giving a part that equals no other")
-        return [way.binding(result, part) for way in self._matching(ALWAYS, free)]
 
     def concat(self, start: Term, end: Term, whole: Term) -> list[Way]:
         if isinstance(start, Variable):
@@ -249,33 +225,27 @@ class Primitive(Unifier):
     def _text_test(
         self, whole: Term, match: TextMatch, text: str, free: Sequence[Variable]
     ) -> list[Way]:
-        return self._matching(text_test(self._operand(whole, Domain.TEXT), match, text).true, free)
-
-    def _matching(self, condition: Condition, free: Sequence[Variable]) -> list[Way]:
+        condition = text_test(self._operand(whole, Domain.TEXT), match, text).true
         found = dict.fromkeys(free, Opaque("a place in a text, or a part of one,"))
         return Way(self._way.tests, {**self._way.bound, **found}).where(tidy(condition))
 
-    def type_test(self, term: Term, kind: str) -> list[Way]:
-        if isinstance(term, Variable):
-            return self._where(always_if(kind == "var"))
-        if isinstance(term, Unsure):
-            raise misplaced(term, "a value")
-        if kind in ("var", "nonvar"):
-            return self._where(always_if(kind == "nonvar"))
+    def type_test(self, term: Term, is_number: bool) -> list[Way]:
         if not isinstance(term, Known):
             constant(term)
-        kinds = {"atom", "atomic"}
-        if domain_given([term]) is Domain.NUMBER:
-            if is_float([term]) is None and kind in ("float", "integer"):
-                raise Misfit("whether this is a float depends on the row", "use number/1")
-            kinds = {"number", "atomic", "float" if is_float([term]) else "integer"}
-        return self._where(always_if(kind in kinds))
+        holds = (domain_given([term]) is Domain.NUMBER) == is_number
+        return self._where(always_if(holds))
+
+    def nonvar(self, term: Term) -> list[Way]:
+        _require_bound(term, throughout=False)
+        return [self._way]
 
     def output(self, *arguments: Term, stream: bool = False) -> list[Way]:
-        texts = "".join(part.name for own in arguments for part in subterms(own) if _is_text(part))
-        if "~@" in texts or (stream and not (is_atom(to := arguments[0]) and atom(to) in _CONSOLE)):
+        parts = [part for own in arguments for part in subterms(own)]
+        texts = "".join(part.name for part in parts if isinstance(part, Compound))
+        is_console = not stream or (is_atom(arguments[0]) and atom(arguments[0]) in _CONSOLE)
+        # format/2 calls a goal for each `~@`.
+        if "~@" in texts or not is_console:
             raise Misfit("this may do more than print", "print only text, and to the console")
-        parts = (part for own in arguments for part in subterms(own))
         has_float = any(domain_given([own]) is Domain.NUMBER and is_float([own]) for own in parts)
         if has_float and ("~d" in texts or "~D" in texts):
             self._steps.caveat(self._place, "Prolog raises an error where `~d` is given a float")
@@ -283,7 +253,7 @@ class Primitive(Unifier):
         return [self._way]
 
     def record(self, _: Term) -> list[Way]:
-        """The program has seen to it that no rule uses what this changes."""
+        """Pass over assert/1 and its like. `Program` refuses them if a rule uses the predicate."""
         self._steps.note(self._place, "goals that change what no rule uses are passed over")
         return [self._way]
 
@@ -293,6 +263,8 @@ class Primitive(Unifier):
 
 
 def _has(listed: Listed, item: Term) -> Condition:
+    if isinstance(item, Variable):
+        raise misplaced(listed, "a whole list")
     value = constant(item, listed.domain is Domain.BOOLEAN)
     return tidy(has(listed.name, cell(listed.name, listed.domain, value)).true)
 
@@ -306,10 +278,6 @@ def _require_bound(*terms: Term, throughout: bool = True) -> None:
         for part in subterms(term) if throughout else [term]:
             if isinstance(part, Variable | Unsure):
                 raise misplaced(part, "a value")
-
-
-def _is_text(term: Term) -> TypeGuard[Compound]:
-    return isinstance(term, Compound) and not term.args
 
 
 def _text(term: Term) -> str:
@@ -335,18 +303,15 @@ STANDARD: dict[str, Callable[..., list[Way]]] = {
     "between/3": Primitive.between,
     "member/2": Primitive.member,
     "memberchk/2": Primitive.memberchk,
-    "nth0/3": partial(Primitive.nth, base=0),
-    "nth1/3": partial(Primitive.nth, base=1),
     "length/2": Primitive.length,
     **_each("sum_list/2 sumlist/2", Primitive.total),
     "min_list/2": partial(Primitive.extreme, function=Function.MIN),
     "max_list/2": partial(Primitive.extreme, function=Function.MAX),
     **_each("sub_atom/5 sub_string/5", Primitive.sub_atom),
     **_each("atom_concat/3 string_concat/3", Primitive.concat),
-    **{
-        f"{kind}/1": partial(Primitive.type_test, kind=kind)
-        for kind in ("var", "nonvar", "atom", "atomic", "number", "float", "integer")
-    },
+    "number/1": partial(Primitive.type_test, is_number=True),
+    "atom/1": partial(Primitive.type_test, is_number=False),
+    "nonvar/1": Primitive.nonvar,
     **_each("write/1 writeln/1 writeq/1 print/1 portray_clause/1 nl/0 tab/1", Primitive.output),
     **_each("format/1 format/2 print_message/2 debug/3 flush_output/0", Primitive.output),
     **_each("format/3 write/2 writeln/2 nl/1", partial(Primitive.output, stream=True)),

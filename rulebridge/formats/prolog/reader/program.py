@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import TypeVar
 
-from rulebridge._support.diagnostics import Span, nearest, quote
+from rulebridge._support.diagnostics import Span, quote
 from rulebridge.formats.checksums import Checksums
 from rulebridge.formats.prolog.reader.effects import (
     changed_by,
@@ -20,6 +20,7 @@ from rulebridge.formats.prolog.reader.terms import (
     Term,
     operands,
     read_clauses,
+    subterms,
 )
 from rulebridge.formats.prolog.reader.values import is_atom
 from rulebridge.formats.prolog.vocabulary import (
@@ -46,6 +47,8 @@ T = TypeVar("T")
 
 #: The test around the rules of a large file, which both Prologs load all the same.
 _LARGE = normal_form(TOKEN.findall(r":- if(\+ current_prolog_flag(dialect, gprolog))."))
+#: The directives that name predicates without calling them.
+_DECLARING = {"module", "dynamic", "discontiguous", "multifile"}
 #: The facts of the export that no answer depends on.
 _ASIDE = {CHECKSUMS, "output/2", "source_text/2"}
 
@@ -57,7 +60,7 @@ class Entry:
     head: Compound
     goals: list[Term]
     span: Span
-    #: `:-`, `-->` or `=>`.
+    #: `:-`, `-->` or `=>`, or `:` if the head names a module.
     neck: str
     #: The open `:- if` directives, as `helper_checksum` takes them.
     guards: tuple[str, ...]
@@ -77,8 +80,10 @@ class Program:
         #: The predicates that the reader has come to.
         self.used: set[str] = set()
         self._directives: list[Entry] = []
-        #: Unit tests, and the tests of `:- if`. They run, but no rule can call them.
-        self._aside: list[Entry] = []
+        #: The clauses of unit tests, which no rule can call.
+        self._tests: list[Entry] = []
+        #: The goals of `:- if` and `:- elif`.
+        self._guard_goals: list[Term] = []
         self._is_large = False
         self._helpers: set[str] = set()
         self._sort(clauses)
@@ -105,8 +110,7 @@ class Program:
                     elif goal.name == "end_tests":
                         in_tests = False
                     else:
-                        entry = Entry(goal, [goal], span, ":-", tuple(guards))
-                        (self._aside if in_tests else self._directives).append(entry)
+                        self._directives.append(Entry(goal, [goal], span, ":-", tuple(guards)))
                         in_tests |= goal.name == "begin_tests"
                     continue
                 case Compound(":-" | "-->" | "=>" as neck, (Compound() as head, body)):
@@ -118,15 +122,12 @@ class Program:
             match head:
                 case Compound(",", (Compound() as head, _)) if neck != ":-":
                     pass
-                case Compound(":", (module, Compound() as head)):
-                    neck = neck if getattr(module, "name", None) == "user" else ":"
+                case Compound(":", (_, Compound() as head)):
+                    neck = ":"
             name = head.indicator
-            # The options of a unit test may have goals too.
-            goals += head.args if in_tests else ()
-            entry = Entry(
-                head, goals, span, neck, tuple(guards), name in self.entries and name != last
-            )
-            (self._aside if in_tests else self.entries.setdefault(name, [])).append(entry)
+            is_apart = name in self.entries and name != last
+            entry = Entry(head, goals, span, neck, tuple(guards), is_apart)
+            (self._tests if in_tests else self.entries.setdefault(name, [])).append(entry)
             last = name
         if guards:
             help = "check that it is whole, or add `:- endif.`"
@@ -137,13 +138,13 @@ class Program:
         if goal.indicator == "if/1":
             guards.append(self._code(span))
             self._is_large |= guards[-1] == _LARGE
-            self._aside.append(Entry(goal, [goal], span, ":-", ()))
         elif goal.indicator in ("else/0", "elif/1") and guards:
             guards[-1] += self._code(span)
         elif goal.indicator == "endif/0" and guards:
             guards.pop()
         else:
             return False
+        self._guard_goals += goal.args
         return True
 
     def _code(self, span: Span) -> str:
@@ -212,13 +213,31 @@ class Program:
                 refuse_directive(entry.head)
                 if entry.head.name in ("dynamic", "discontiguous"):
                     self.declared.update(indicators(entry.head.args))
-        own = (entry for entries in self.entries.values() for entry in entries)
-        for entry in (*self._directives, *self._aside, *own):
-            for name, place in changed_by(entry.goals):
-                changed.setdefault(name, place)
-                if name in self._helpers:
-                    raise _changing(name, place)
+        for name, place in changed_by(self._running()):
+            changed.setdefault(name, place)
+            if name in self._helpers:
+                raise _changing(name, place)
         return changed
+
+    def _running(self) -> list[Term]:
+        """The goals that may run as the file loads or as the rules are tried.
+
+        Any mention of a predicate's name counts as a call.
+        """
+        bodies: dict[str, list[Term]] = defaultdict(list)
+        for entry in (entry for entries in self.entries.values() for entry in entries):
+            bodies[entry.head.name] += [*entry.head.args, *entry.goals]
+        for entry in self._tests:
+            bodies["run_tests"] += [*entry.head.args, *entry.goals]
+        running = [*self._guard_goals]
+        running += (own.head for own in self._directives if own.head.name not in _DECLARING)
+        for indicator in sorted(EDITABLE):
+            running += bodies.pop(self.prefix + indicator.partition("/")[0], ())
+        for goal in running:
+            for part in subterms(goal):
+                if isinstance(part, Compound):
+                    running += bodies.pop(part.name, ())
+        return running
 
     def helper(self, indicator: str) -> str | None:
         """The name without its prefix, if this is a helper of the export."""
@@ -267,10 +286,10 @@ class Program:
         name = quote(indicator.lstrip(LIST[0]))
         if self.helper(indicator):
             return Misfit(f"a rule cannot call the helper {name}", "use value/3")
-        close = nearest(indicator, [*self.entries, *self._helpers])
+        close = get_close_matches(indicator, [*self.entries, *self._helpers], 1, cutoff=0.8)
         return Misfit(
             f"cannot read the goal {name}: it is not defined here, and rules have nothing like it",
-            f"did you mean {quote(close)}?" if close else "write it with tests and arithmetic",
+            f"did you mean {quote(close[0])}?" if close else "write it with tests and arithmetic",
         )
 
     def refuse_redefinitions(self, builtins: Container[str]) -> None:
@@ -299,13 +318,10 @@ class Program:
             if self.prefix + own != name or own not in _ASIDE:
                 source.note(entries[0].span, f"{quote(name)} is passed over, as no rule uses it")
         for entry in self._directives:
-            if not self._is_ours(entry):
-                what = (
-                    "these unit tests are"
-                    if entry.head.name == "begin_tests"
-                    else "this directive is"
-                )
-                source.note(entry.span, f"{what} passed over, as no answer can change by that")
+            if entry.head.name == "begin_tests":
+                source.note(entry.span, "these unit tests are passed over")
+            elif not self._is_ours(entry):
+                source.note(entry.span, "this directive is passed over, as it changes no answer")
 
     def _is_ours(self, directive: Entry) -> bool:
         """A dialogue, or a large file, declares the predicates that it reads or asserts."""

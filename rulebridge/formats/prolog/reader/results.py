@@ -3,7 +3,8 @@
     decide(Row, fee, Fee) :- row_case(Row, Case), ...
     reason(Row, Text) :- classify(Row, _, Rule), rule_text(Rule, Text).
 
-One that asks for the class or the rule becomes an output, and any other a step of its own.
+One that asks for the class or the rule becomes an output, and any other a step of its own. A fixed
+text for each class is only advice, and is passed over.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,9 +17,8 @@ from rulebridge.formats.prolog.reader.rules import Firing, with_output
 from rulebridge.formats.prolog.reader.steps import Answers, name_of
 from rulebridge.formats.prolog.reader.terms import Compound, Term, Variable, subterms
 from rulebridge.formats.prolog.reader.unification import Unifier
-from rulebridge.formats.prolog.reader.values import PASSED, ROW, atom, shape, unquoted
+from rulebridge.formats.prolog.reader.values import PASSED, ROW, atom, is_atom, shape, unquoted
 from rulebridge.formats.prolog.reader.ways import Way, are_exclusive
-from rulebridge.formats.reading.draft import Local
 from rulebridge.formats.reading.source import Misfit, Refused
 from rulebridge.model import Attribute, Kind
 from rulebridge.model.tidy import ALWAYS
@@ -32,9 +32,10 @@ class Results:
         #: The rules, with the outputs so far.
         self.found = found
         self._taken = {target, *solver.steps.attributes}
-        #: The rule that is supposed to decide, and whether a goal has asked for it.
+        #: The rule that is supposed to decide.
         self._deciding: Firing | None = None
-        self._was_asked = False
+        #: Whether a goal has asked for the class, and for the rule's name too.
+        self._asks_class = self._asks_rule = False
 
     def read(self) -> None:
         """What cannot be read changes no class, and so is passed over."""
@@ -54,6 +55,7 @@ class Results:
             self._steps.commit()
 
     def _candidates(self) -> Iterator[tuple[str, str, list[Term], Span]]:
+        """Each result's name, its predicate, the arguments that ask for it, and its place."""
         program = self._program
         for indicator, entries in program.entries.items():
             if program.helper(indicator) == "decide/3":
@@ -72,9 +74,11 @@ class Results:
         return self._program.helper(goal.indicator) in _ENTRY_POINTS and goal.args[0] == row
 
     def _classify(self, arguments: Sequence[Term], way: Way) -> list[Way]:
+        """Stand in for classify/2 and classify/3."""
         if arguments[0] != ROW:
             raise Misfit("this classifies another row", "")
-        self._was_asked = True
+        self._asks_class = True
+        self._asks_rule |= len(arguments) == 3
         if (rule := self._deciding) is None:
             return []
         answer = [rule.answer, rule.name][: len(arguments) - 1]
@@ -89,11 +93,12 @@ class Results:
         return [(tests, unquoted(value)) for tests, value in answers]
 
     def _add(self, name: str, indicator: str, arguments: Sequence[Term], place: Span) -> None:
-        self._was_asked = False
+        """Read the predicate for a row in which no rule fires, and then once for each rule."""
+        self._asks_class = self._asks_rule = False
         unanswered = self._answers(indicator, arguments, None)
-        if not self._was_asked and unanswered:
+        if not self._asks_class and unanswered:
             clauses = [entry.span for entry in self._program.clauses(indicator, arguments)]
-            self._steps.of_values(Local(name), unanswered, [place, *clauses])
+            self._steps.of_values(self._steps.local(name), unanswered, [place, *clauses])
             return
         if unanswered and not any(rule.condition == ALWAYS for rule in self.found):
             raise Misfit("it has a value even where no rule fires", "")
@@ -106,5 +111,8 @@ class Results:
         pairs = zip(values, self.found, strict=True)
         if all(v is None or shape(v) in (shape(own.answer), shape(own.name)) for v, own in pairs):
             raise Misfit("it gives no more than the class or the rule", "")
+        is_fixed = all(value is None or is_atom(value) for value in values)
+        if is_fixed and not self._asks_rule and self._program.helper(indicator) is None:
+            raise Misfit("it only looks up a text for the class", "")
         self.found, domain = with_output(self.found, name, values, None)
         self._steps.draft.outputs[name] = Attribute(name, Kind(domain.value))

@@ -158,6 +158,7 @@ def _rules(firing: Firing, policy: Policy, domain: Domain) -> Iterator[Found]:
     elif policy.is_graded:
         rule = replace(rule, score=real(fixed(firing.weight), "a score that like/3 does not give"))
     elif policy.is_weighted:
+        # A weight of 0 marks the default.
         least = 0 if rule.is_unconditional else 1
         rule = replace(rule, weight=whole(fixed(firing.weight), "a weight", least))
     elif policy.is_collecting and name == DEFAULT_NAME:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from rulebridge._support.diagnostics import Span, quote, suggest
+from rulebridge._support.diagnostics import Span, free_name, quote, suggest
 from rulebridge.formats.prolog.reader.terms import Compound, Term
 from rulebridge.formats.prolog.reader.values import (
     Blank,
@@ -34,7 +34,7 @@ EMPTY = Compound("", (), 0)
 
 
 class Steps:
-    """What is found here waits until `commit`, since a reading may yet be given up."""
+    """Steps, notes and caveats wait until `commit`, since a further result may be given up."""
 
     def __init__(self, draft: Draft, remarks: Remarks, conclusions: Sequence[str]) -> None:
         self.draft, self.remarks = draft, remarks
@@ -71,6 +71,7 @@ class Steps:
         return self.attributes[text]
 
     def note(self, place: Span, message: str) -> None:
+        """Give each note only once."""
         if message not in self._noted:
             self._noted.add(message)
             self._waiting.append(partial(self.draft.source.note, place, message))
@@ -93,27 +94,15 @@ class Steps:
             del self._waiting[before:]
             raise
 
-    def _define(
-        self, name: str, branches: list[Branch], clauses: Sequence[Span], picks_number: bool = False
-    ) -> None:
-        def define() -> None:
-            comments = [line for span in clauses for line in self.remarks.of(span)]
-            if not picks_number:
-                self.draft.define(name, branches, clauses[0], comments)
-                return
-            step = self.draft.decision(name, clauses[0])
-            step.target = step.target or Target(name, (), Kind.NUMBER)
-            step.remarks += comments
-            add_branches(step, branches)
-
-        self._waiting.append(define)
+    def local(self, name: str) -> Local:
+        """A name for a step of the user's. It must not take the tags of one of the export's."""
+        return Local(free_name(name, self.draft.tagged))
 
     def of_condition(self, name: str, condition: Condition, clauses: Sequence[Span]) -> Condition:
         """Make a `let` of a helper that is a condition. Return the test of that."""
-        step, true = Local(name), plain(condition)
-        sides = {True: true, False: negation(true)}
-        branches = [Branch(sides[truth], Outcome(truth, clauses[0])) for truth in sides]
-        self._define(step, branches, clauses)
+        step, true = self.local(name), plain(condition)
+        cases = [(true, True), (negation(true), False)]
+        self._waiting.append(partial(self._define, step, cases, clauses, picks_number=False))
         return OneOf(step, (True,))
 
     def of_values(self, name: str, answers: Answers, clauses: Sequence[Span]) -> Known:
@@ -122,20 +111,36 @@ class Steps:
         present = [value for value in values if value is not None]
         domain = one_domain(present, name)
         operands = [Absent() if value is None else operand_of(value, domain) for value in values]
-        outcome = Outcome(NO_NUMBER, clauses[0])
-        branches = [
-            Branch(joined(tests), self.draft.giving(operand, outcome))
-            for tests, operand in zip(in_turn([t for t, _ in answers]), operands, strict=True)
-        ]
+        conditions = map(joined, in_turn([tests for tests, _ in answers]))
+        cases = list(zip(conditions, operands, strict=True))
         is_formula = len(answers) == 1 and only_guard(*answers[0])
         picks_number = domain is Domain.NUMBER and bool(present) and not is_formula
-        self._define(name, branches, clauses, picks_number)
+        self._waiting.append(partial(self._define, name, cases, clauses, picks_number))
         classes = classes_in(present, domain)
         return Known(Reference(name), domain, is_float(present), classes=classes)
 
+    def _define(
+        self,
+        name: str,
+        cases: Sequence[tuple[Condition, Operand]],
+        clauses: Sequence[Span],
+        picks_number: bool,
+    ) -> None:
+        """Add a step to the draft. The first case whose condition holds gives its value."""
+        outcome = Outcome(NO_NUMBER, clauses[0])
+        branches = [Branch(when, self.draft.giving(value, outcome)) for when, value in cases]
+        comments = [line for span in clauses for line in self.remarks.of(span)]
+        if not picks_number:
+            self.draft.define(name, branches, clauses[0], comments)
+            return
+        step = self.draft.decision(name, clauses[0])
+        step.target = step.target or Target(name, (), Kind.NUMBER)
+        step.remarks += comments
+        add_branches(step, branches)
+
     def of_sum(self, name: str, terms: Sequence[tuple[Condition, Operand]], place: Span) -> Formula:
         """Make a sum of what findall/3 has collected."""
-        step = Local(name)
+        step = self.local(name)
 
         def define() -> None:
             total = self.draft.decision(step, place, SUM)
@@ -152,7 +157,7 @@ class Steps:
         tests, value = answers[0]
         if not tests or (len(answers) == 1 and only_guard(tests, value)):
             return given(value)
-        return self.of_values(Local(name), answers, [place])
+        return self.of_values(self.local(name), answers, [place])
 
 
 def given(answer: Term) -> Term | None:

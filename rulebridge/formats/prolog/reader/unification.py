@@ -17,9 +17,7 @@ from rulebridge.formats.prolog.reader.values import (
     Known,
     Listed,
     Opaque,
-    Part,
     Unsure,
-    atom,
     constant,
     fixed,
     is_float,
@@ -29,7 +27,7 @@ from rulebridge.formats.prolog.reader.values import (
 )
 from rulebridge.formats.prolog.reader.ways import Way, failing
 from rulebridge.formats.reading.expert.constants import cell
-from rulebridge.formats.reading.formulas import attribute_of, compare, formula_of, has, text_test
+from rulebridge.formats.reading.formulas import attribute_of, compare, formula_of, has
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Condition, Domain, OneOf, Op
 from rulebridge.model.tidy import NEVER, both, either, tidy
@@ -64,10 +62,6 @@ class Unifier:
             left, right = right, left
         if isinstance(left, Known):
             return way.where(self._equality(left, right))
-        if isinstance(left, Part):
-            text = atom(right)
-            holds = text_test(left.whole, left.match, text).true
-            return way.where(tidy(holds)) if len(text) == left.size else []
         if isinstance(left, Bag | Listed):
             return _emptiness(left, right, way)
         if isinstance(left, Symbol):

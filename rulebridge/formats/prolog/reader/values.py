@@ -15,7 +15,7 @@ from rulebridge.formats.prolog.reader.terms import (
 )
 from rulebridge.formats.reading.formulas import Operand
 from rulebridge.formats.reading.source import Misfit
-from rulebridge.model import Condition, Domain, Similarity, TextMatch, Value
+from rulebridge.model import Condition, Domain, Similarity, Value
 from rulebridge.model.retyping import as_domain
 
 
@@ -54,15 +54,6 @@ class Listed(Symbol):
     name: str
     domain: Domain
     classes: tuple[Value, ...]
-
-
-@dataclass(frozen=True)
-class Part(Symbol):
-    """The first or the last `size` characters of a text."""
-
-    whole: Operand
-    match: TextMatch
-    size: int
 
 
 @dataclass(frozen=True)
@@ -143,6 +134,9 @@ def misplaced(term: Term, wanted: str) -> Misfit:
         return Misfit("text in double quotes is no atom, and equals none", "use single quotes")
     if isinstance(term, Opaque):
         return Misfit(f"{term.what} stands where {wanted} must", "do without it")
+    if isinstance(term, Listed):
+        message = f"the list {quote(term.name)} can be asked only whether it has a given item"
+        return Misfit(message, "use has/3 or memberchk/2, or compare it with []")
     if isinstance(term, Symbol):
         message = f"{wanted} must stand here, and this one depends on the row"
         return Misfit(message, "write it out, with a rule for each value")

@@ -44,6 +44,8 @@ Tests = tuple[Condition | Unless, ...]
 
 
 class Way(NamedTuple):
+    """One success of a goal: the tests that a row must pass, and the variables that are bound."""
+
     tests: Tests
     bound: Bindings
     #: This is no success. It says that where its tests hold, a cut bars the ways after it.
@@ -65,6 +67,7 @@ START = Way((), {})
 
 
 def _is_present(name: str, present: set[str]) -> bool:
+    """Whether a name or a comparison has a value wherever the `present` names have."""
     if not isinstance(name, Inline) or not isinstance(name.definition, Predicate):
         return name in present
     divides = any(any(divisors(formula)) for formula in formulas_in(name.definition))
@@ -103,7 +106,7 @@ def after_cuts(ways: Iterable[Way], start: Way) -> list[Way]:
 
 
 def first(ways: Sequence[Way], start: Way) -> list[Way]:
-    """As once/1 leaves them."""
+    """Keep each way from the rows in which an earlier one holds, as once/1 does."""
     if len(ways) < 2 or _listing([way.since(start) for way in ways]):
         return list(ways)
     cut = (each for way in ways for each in (way, way._replace(is_cut=True)))
@@ -124,12 +127,15 @@ def succeeding(ways: Sequence[Way], start: Way) -> Condition:
 
 
 def in_turn(each: Sequence[Tests]) -> list[Tests]:
-    """For a list in which the first that holds decides: without the guards that its order gives."""
+    """Drop each `Unless` that the order implies, in a list where the first that holds decides."""
     return [kept for kept, _ in _shortened(each)]
 
 
 def _shortened(each: Sequence[Tests]) -> Iterator[tuple[Tests, int]]:
-    """With each, how many of the earlier ones its guards had kept it from."""
+    """Yield the tests without each `Unless` of an earlier member, and how many those were.
+
+    Ways that branched from one another share their test objects, so identity is enough.
+    """
     earlier: set[tuple[int, ...]] = set()
     for tests in each:
         kept: Tests = ()
@@ -144,6 +150,7 @@ def _shortened(each: Sequence[Tests]) -> Iterator[tuple[Tests, int]]:
 
 
 def _any_of(each: Sequence[Tests]) -> Tests:
+    """Join alternatives with `or`. The tests that they all start with stay in front."""
     if len(each) == 1:
         return each[0]
     each = in_turn(each)
@@ -170,27 +177,18 @@ def are_exclusive(each: Sequence[Tests]) -> bool:
     excluded = (count for _, count in _shortened(each))
     if all(count == position for position, count in enumerate(excluded)) or _listing(each):
         return True
-    return _never_together(list(map(joined, each)))
-
-
-def are_equivalent(one: Condition, other: Condition) -> bool:
-    pairs = ([one, complement(other)], [complement(one), other])
-    return one == other or all(map(_never_together, pairs))
-
-
-def _never_together(conditions: Sequence[Condition]) -> bool:
-    """Each formula and each step is taken as a column of its own."""
+    # Each formula and each step is taken as a column of its own.
     columns: dict[str, str] = {}
 
     def as_column(test: Test) -> Condition:
         return replace(test, attribute=columns.setdefault(test.attribute, f"c{len(columns)}"))
 
-    space, normal = space_of([map_tests(tidy(own), as_column) for own in conditions])
+    space, normal = space_of([map_tests(tidy(joined(own)), as_column) for own in each])
     return first_overlap(space.circuit, list(enumerate(map(space.holds, normal)))) is None
 
 
 def merged(ways: list[Way], start: Way, later: Sequence[Term], counted: bool) -> list[Way]:
-    """With one way for neighbours that agree on the variables in the `later` terms.
+    """Merge neighbouring ways that agree on the variables in the `later` terms.
 
     Where each success is `counted`, they must also exclude each other.
     """
@@ -213,6 +211,7 @@ def merged(ways: list[Way], start: Way, later: Sequence[Term], counted: bool) ->
 
 
 def _reached(used: Iterable[Variable], bound: Bindings) -> Bindings:
+    """Keep only the bindings that the `used` variables lead to."""
     kept: dict[Variable, Term] = {}
     waiting = list(used)
     while waiting:
@@ -224,6 +223,7 @@ def _reached(used: Iterable[Variable], bound: Bindings) -> Bindings:
 
 
 def _agreeing(ways: Iterable[Way]) -> list[tuple[list[Way], Bindings]]:
+    """Group the neighbours whose bindings do not conflict. A cut stands alone."""
     groups: list[tuple[list[Way], Bindings]] = []
     for way in ways:
         if groups and not way.is_cut and not groups[-1][0][0].is_cut:
