@@ -20,6 +20,8 @@ _COMPLAINT = re.compile(r"\[[A-Z]{5,}\d+\] ")
 _END, _SLOT_END, _ITEM_END = "\x1e", "\x1d", "\x1f"
 _STARTING = re.compile(rf"(\n\(set-current-module \S+\))?\n{re.escape(START)}\Z")
 _MODULE = re.compile(r"^\(defmodule\s+([^\s()]+)", re.MULTILINE)
+_TEMPLATE = re.compile(r"\(deftemplate\s+(?:\S+::)?case\s.*?(?=\n\(|\Z)", re.DOTALL)
+_SLOT = re.compile(r"\((?:multi)?slot\s+([^\s()]+)")
 _SYMBOLS = {"nil": None, "TRUE": True, "FALSE": False}
 
 
@@ -34,14 +36,15 @@ class _Clips(Engine):
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
         names = None if model.is_classifier else Names(model)
         write = names or Clips(model)
-        results = [*names.result.values(), *names.probability.values()] if names else [write.target]
+        given = _given(names, code) if names else {}
+        results = [*given.values(), *names.probability.values()] if names else [write.target]
         code = _STARTING.sub("", code.rstrip()) + "\n"
         driver = render(
             "engines/clips.j2",
             rows=len(rows),
             slots=list(write.slot.values()),
             results=results,
-            module=module[1] if (module := _MODULE.search(code)) else "MAIN",
+            module=["MAIN", *_MODULE.findall(code.partition("(deftemplate case")[0])][-1],
             mark=_MARK,
             end=_END,
             slot_end=_SLOT_END,
@@ -66,7 +69,7 @@ class _Clips(Engine):
         return [
             Answer(error=complaint)
             if complaint
-            else _answer(answer.decode(errors="replace"), names)
+            else _answer(answer.decode(errors="replace"), names, list(given))
             for answer, complaint in zip(answers, complaints, strict=False)
         ]
 
@@ -89,6 +92,13 @@ class ClipsShell(_Clips):
         return absent_program("clips")
 
 
+def _given(names: Names, code: str) -> dict[str, str]:
+    """The results that have a slot. A step that was imported from a global or a fact has none."""
+    template = _TEMPLATE.search(code)
+    slots = {names.target, *_SLOT.findall(template[0] if template else "")}
+    return {name: slot for name, slot in names.result.items() if slot in slots}
+
+
 def _complaint(said: str) -> str | None:
     found = _COMPLAINT.search(said)
     return said[found.start() :].strip() if found else None
@@ -96,7 +106,7 @@ def _complaint(said: str) -> str | None:
 
 def _may_tie(model: Model, code: str) -> bool:
     """Whether two rules whose order matters may have the same salience."""
-    if not model.is_classifier:
+    if "(deciding " in code:
         places = re.findall(r"\(salience\s+(-?\d+)\)\s*\)\s*\(deciding\s+(\S+)\)", code)
         return len(set(places)) < len(re.findall(r"(?:\)|defrule\s+\S+)\s*\(deciding\s", code))
     first_decides = model.policy.is_ordered and not model.policy.is_graded
@@ -104,7 +114,7 @@ def _may_tie(model: Model, code: str) -> bool:
     return first_decides and len(saliences) < code.count("(defrule")
 
 
-def _answer(written: str, names: Names | None) -> Answer:
+def _answer(written: str, names: Names | None, given: Sequence[str]) -> Answer:
     """A classifier has no `names`."""
     slots = [slot.split(_ITEM_END)[:-1] for slot in written.split(_SLOT_END)[:-1]]
     if not slots:
@@ -116,7 +126,7 @@ def _answer(written: str, names: Names | None) -> Answer:
         return Answer(_single(held[0]))
     values = {
         name: items if names.is_list(name) else _single(items)
-        for name, items in zip(names.result, held, strict=False)
+        for name, items in zip(given, held, strict=False)
     }
     shares = dict(zip(names.probability, map(_single, held[len(values) :]), strict=True))
     known = {label: share for label, share in shares.items() if share is not None}

@@ -19,7 +19,14 @@ CHECK = "defrule check-types"
 CLASSES = "defglobal ?*classes*"
 CHECKSUMS = "defglobal ?*checksums*"
 _DECLARATIONS = {TEMPLATE, QUESTIONS, CHECK, CLASSES, CHECKSUMS}
-_HELPER_RULES = {"defrule open-case", "defrule close-case"}
+OPEN_CASE, CLOSE_CASE, FOCUS = "defrule open-case", "defrule close-case", "defrule %focus"
+
+#: What the checksums of a whole rule base give as the policy, since each decision has its own.
+WHOLE_BASE = "by decision"
+#: `(known %probability TARGET CLASS SHARE)`. No name is spelt like this.
+PROBABILITY = "%probability"
+#: The operator of `calc` for a leading minus.
+NEGATIVE = "negative"
 
 #: A local variable, and what a loop or a query adds to it: `?slot-index`, `?open:rank`.
 _LOCAL = re.compile(r"(\$?)\?([^*:][^:]*?)(-index|:.*)?")
@@ -31,10 +38,14 @@ _BEFORE_TARGET = (
 )
 
 
-def is_helper(construct: str) -> bool:
-    if construct.startswith("defrule "):
-        return construct in _HELPER_RULES
-    return construct not in _DECLARATIONS
+def is_helper(construct: str, policy: str) -> bool:
+    """Whether this construct of a fresh export has a checksum."""
+    if construct in (OPEN_CASE, CLOSE_CASE):
+        # In a whole base these two list the inputs and the results, so they may be edited.
+        return policy != WHOLE_BASE
+    if construct.startswith(("defrule ", "defmodule ")):
+        return construct == FOCUS
+    return construct not in _DECLARATIONS and construct != "defglobal MAIN"
 
 
 def helper_checksum(tokens: Iterable[str], target: str) -> str:

@@ -104,7 +104,7 @@ def test_a_wrong_type_is_marked(load, policy, marked):
 def test_comments_stand_above_their_productions():
     code = export(COMMENTED)
 
-    assert "; The share of the income that is spoken for.\n(defrule let-burden\n" in code
+    assert "; The share of the income that is spoken for.\n; @let burden = " in code
     assert "; From the audit of 2025.\n(defrule score.r1\n" in code
 
 
@@ -259,20 +259,6 @@ def test_verify_runs_a_named_export_and_finds_an_edit(engine, text, tmp_path):
 def test_a_bad_name_is_refused(name):
     with pytest.raises(rb.RulebridgeError, match="name"):
         export(PLAIN, name=name)
-
-
-@pytest.mark.parametrize(
-    ("text", "options", "says"),
-    [
-        (COMMENTED, {}, "whole rule base"),
-        (COMMENTED, {"start": True, "name": "a"}, "whole rule base"),
-        (PLAIN, {"name": "a"}, "without `--name`"),
-    ],
-    ids=["base", "named base", "named"],
-)
-def test_the_import_refuses(text, options, says):
-    with pytest.raises(rb.RulebridgeError, match=says):
-        rb.parse(export(text, **options), format="clips")
 
 
 @pytest.mark.parametrize("interactive", [False, True])

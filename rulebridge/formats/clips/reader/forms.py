@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ from lark import Token, Transformer
 
 from rulebridge._support.diagnostics import Span, quote
 from rulebridge.formats.reading.expert.parsing import Comment, parse
-from rulebridge.formats.reading.source import Misfit, Source
+from rulebridge.formats.reading.source import Misfit, Refused, Source
 from rulebridge.model import Value
 
 #: The group matches a whole number.
@@ -39,7 +40,8 @@ class Form(list["Item"]):
         return self[0] if self and isinstance(self[0], str) else ""
 
 
-Item = Form | String | str | int | float
+Atom = String | str | int | float
+Item = Form | Atom
 
 
 class _Builder(Transformer[Token, list[Form]]):
@@ -81,6 +83,31 @@ def walk(form: Form) -> Iterator[Item]:
         yield item
         if isinstance(item, Form):
             rest += reversed(item)
+
+
+@contextmanager
+def at(form: Form) -> Iterator[None]:
+    """Place a `Misfit`. Code that no rule needs is tried and may fail, so it must stay cheap."""
+    try:
+        yield
+    except Misfit as error:
+        raise Refused(form.span, *error.args) from None
+
+
+def head_of(item: Item) -> str:
+    return item.head if isinstance(item, Form) else ""
+
+
+def is_global(item: Item) -> bool:
+    return isinstance(item, str) and item.startswith(("?*", "$?*"))
+
+
+def slots_in(forms: list[Item]) -> dict[str, list[Item]]:
+    """`(a 1 2) (b 3)` by name."""
+    slots = {form.head: form[1:] for form in forms if isinstance(form, Form) and form.head}
+    if len(slots) < len(forms):
+        raise Misfit("this must name each slot once", "join the tests on a slot with &")
+    return slots
 
 
 def is_variable(item: Item) -> bool:

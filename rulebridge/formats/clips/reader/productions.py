@@ -1,257 +1,182 @@
-"""One production as a rule, with its score and its place among the others."""
+"""A production in outline: what it matches, and what it can do."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import pairwise
 
-from rulebridge._support.diagnostics import quote
-from rulebridge.formats.clips.reader.expressions import OPERATORS, left_side, truth_of
-from rulebridge.formats.clips.reader.forms import Form, Item, String, constant, is_variable
-from rulebridge.formats.clips.reader.scope import Note, Scope
-from rulebridge.formats.clips.vocabulary import MAX_SALIENCE, TEMPLATE, name_of
-from rulebridge.formats.reading.expert.constants import like, near, real, threshold, whole
-from rulebridge.formats.reading.expert.meaning import Found
-from rulebridge.formats.reading.graded import EXPORT_AGAIN, not_a_distance, read_distance
+from rulebridge.formats.clips.reader.effects import Effects, Survey
+from rulebridge.formats.clips.reader.forms import (
+    Form,
+    Item,
+    at,
+    head_of,
+    is_variable,
+    slots_in,
+    walk,
+)
+from rulebridge.formats.clips.reader.program import Program
+from rulebridge.formats.clips.vocabulary import MAX_SALIENCE
 from rulebridge.formats.reading.source import Misfit, Refused
-from rulebridge.model import (
-    CLOSEST,
-    FIRST,
-    VOTE,
-    And,
-    AtLeast,
-    Compare,
-    Condition,
-    Domain,
-    Member,
-    Missing,
-    OneOf,
-    Or,
-    Policy,
-    Similarity,
-    Term,
-    Value,
-)
-from rulebridge.model.formulas import (
-    Call,
-    Choice,
-    Formula,
-    Function,
-    Number,
-    Operation,
-    Operator,
-    Reference,
-)
-from rulebridge.model.tidy import ALWAYS
 
-#: The salience at which `close-case` gives the answer.
-_CLOSING = -2
-_KNOWN = "build it from holds, all-of, any-of and at-least"
-_ACTIONS = {
-    FIRST: '(modify ?case ({} "CLASS"))',
-    VOTE: '(vote "CLASS" WEIGHT)',
-    CLOSEST: '(consider "CLASS" RANK SCORE)',
-}
+SALIENCES = f"declare a salience from -{MAX_SALIENCE} to {MAX_SALIENCE}"
+_GROUPS = {"and", "or", "logical", "not", "exists", "forall"}
 
 
-class Production(NamedTuple):
-    #: The lowest comes first: the opposite of the salience or, under `closest`, the rank.
-    place: float
-    rule: Found
-    #: The class as it is written.
-    answer: Item
+class Stage(Enum):
+    """When a pattern matches a case, by what it asks of the slot for the answer."""
+
+    ANY = auto()
+    UNANSWERED = auto()
+    #: On the copy that is being scored.
+    PENDING = auto()
+    #: Once the slot is not nil, which takes in that copy.
+    FILLED = auto()
+    ANSWERED = auto()
+    UNKNOWN = auto()
 
 
-def production(scope: Scope, form: Form, policy: Policy) -> Production:
-    scope.program.require(TEMPLATE, form)
-    if "=>" not in form[2:]:
-        raise Misfit("this rule has no `=>`", "check its brackets")
-    arrow = form.index("=>", 2)
-    salience, elements = _salience(form[2:arrow])
-    if policy is not FIRST and salience <= _CLOSING:
-        message = "with this salience the rule may fire after the answer is given"
-        raise Misfit(message, "take the salience out: it plays no part in this file")
-    condition = left_side(scope, elements, "nil" if policy is FIRST else "PENDING")
-    name, place = str(form[1]), float(-salience)
-    description = scope.program.descriptions.get(f"defrule {name}")
-    rule = Found(
-        name_of(name), form.span, "", condition, comments=(description,) if description else ()
-    )
-    action = _action(scope, form[arrow + 1 :])
-    match policy, action:
-        case "first", ["modify", case, [scope.slots.target, answer]]:
-            scope.require_case(case)
-        case "vote", ["vote", answer, weight]:
-            rule = replace(rule, weight=whole(weight, "a weight", 0))
-        case "closest", ["consider", answer, rank, score]:
-            scope.require("relative-similarity" if isinstance(score, Form) else "consider")
-            place, rule = real(rank, "a rank"), replace(rule, score=_score(scope, score))
-        case "closest", ["try-rule", title, answer, rank, score]:
-            constant(title)
-            place, rule = real(rank, "a rank"), replace(rule, score=_tried_score(scope, score))
-        case _, ["try-rule", title, answer, third, test]:
-            constant(title)
-            rule = replace(rule, condition=And((condition, _tried_condition(scope, test))))
-            if policy is FIRST:
-                scope.require_case(third)
-            else:
-                rule = replace(rule, weight=whole(third, "a weight", 0))
-        case _:
-            help = f"give it the one action {_ACTIONS[policy].format(scope.slots.target)}"
-            raise Misfit("cannot read what this rule does", help)
-    if isinstance(action, Form) and action.head != "modify":
-        scope.require(action.head)
-    if not rule.weight and not rule.is_unconditional:
-        raise Misfit("only the default, which tests nothing, can have no weight", "give it one")
-    return Production(place, replace(rule, label=_label(answer)), answer)
+@dataclass(eq=False)
+class Production:
+    form: Form
+    elements: Sequence[Item]
+    actions: Sequence[Item]
+    salience: Item = 0
+    description: str | None = None
+    effects: Effects = field(default_factory=Effects)
+    #: The relation of each variable that holds a fact.
+    addresses: dict[str, str] = field(default_factory=dict)
+    #: Those of all its patterns.
+    relations: set[str] = field(default_factory=set)
+    #: The slots of the pattern for the case. With `or`, there may be several.
+    cases: list[dict[str, list[Item]]] = field(default_factory=list)
+    stage: Stage = Stage.ANY
+
+    @property
+    def name(self) -> str:
+        return str(self.form[1])
+
+    @property
+    def is_reaction(self) -> bool:
+        return self.stage in (Stage.FILLED, Stage.ANSWERED)
+
+    def matches_by_id(self, relation: str) -> bool:
+        """Whether the facts of a relation that it matches can only be those of its own case."""
+        ids = [case["id"][0] for case in self.cases if case.get("id") not in (None, [], ["?"])]
+        parts = (item for own in self.elements if isinstance(own, Form) for item in walk(own))
+        patterns = [item for item in parts if isinstance(item, Form) and item.head == relation]
+        return all(len(own) == 1 or any(item in ids for item in walk(own)) for own in patterns)
+
+    def tests(self, constraint: Sequence[Item]) -> bool:
+        """Whether the left side asks anything of a slot that has this constraint."""
+        if len(constraint) != 1 or not is_variable(constraint[0]):
+            return True
+        variable = str(constraint[0]).lstrip("$")
+        items = (item for own in self.elements if isinstance(own, Form) for item in walk(own))
+        return variable != "?" and sum(item in (variable, f"${variable}") for item in items) > 1
 
 
-def _salience(elements: Sequence[Item]) -> tuple[int, Sequence[Item]]:
-    match elements:
-        case [["declare", ["salience", int(salience)]], *rest] if abs(salience) <= MAX_SALIENCE:
-            return salience, rest
-        case [["declare", *_], *_]:
-            help = f"declare a salience alone, from -{MAX_SALIENCE} to {MAX_SALIENCE}"
-            raise Misfit("cannot read what this rule declares", help)
-    return 0, elements
+def outline(program: Program, survey: Survey, form: Form) -> Production:
+    with at(form):
+        if "=>" not in form[2:]:
+            raise Misfit("this rule has no `=>`", "check its brackets")
+        arrow = form.index("=>", 2)
+        rule = Production(form, form[2:arrow], form[arrow + 1 :])
+        rule.description = program.descriptions.get(f"defrule {rule.name}")
+        match rule.elements:
+            case [["declare", *properties], *rest]:
+                declared = slots_in(properties)
+                saliences = declared.pop("salience", [0])
+                if len(saliences) != 1 or declared.keys() - {"auto-focus"}:
+                    raise Misfit("cannot read what this rule declares", SALIENCES)
+                rule.salience, rule.elements = saliences[0], rest
+        tests = list(_note_patterns(rule, rule.elements, program, survey, is_matched=True))
+        stages = {_stage(rule, case, program) for case in rule.cases} or {Stage.ANY}
+    rule.stage = stages.pop() if len(stages) == 1 else Stage.UNKNOWN
+    rule.effects = survey.of([rule.salience, *tests, *rule.actions], form, rule.addresses)
+    if rule.effects.returns:
+        message = "`return` in a rule takes the focus from its module, which stops the run"
+        raise Refused(rule.effects.returns.span, message, "put the other actions in an `if`")
+    return rule
 
 
-def _action(scope: Scope, actions: Sequence[Item]) -> Item | None:
-    """The one action besides printing, if there is just one."""
-
-    def is_plain(item: Item) -> bool:
-        return not isinstance(item, Form) and (not is_variable(item) or item in scope.variables)
-
-    rest = [
-        action
-        for action in actions
-        if not (isinstance(action, Form) and action[:2] == ["printout", "t"])
-        or not all(map(is_plain, action))
-    ]
-    if len(rest) < len(actions):
-        scope.note(Note.PRINTS)
-    return rest[0] if len(rest) == 1 else None
-
-
-def _label(answer: Item) -> Value:
-    if answer in ("nil", "PENDING", "ERROR"):
-        message = f"the symbol {quote(answer)} has a meaning of its own, and is no class"
-        raise Misfit(message, "put it in double quotes, or name another class")
-    return constant(answer)
-
-
-def _score(scope: Scope, item: Item) -> Similarity | float:
-    """The score that an ordinary production gives to `consider`."""
-    match item:
-        case int() | float():
-            return item
-        case ["relative-similarity", total, p, q, distance]:
-            total, least = whole(total, "the total weight"), threshold(p, q)
-        case _:
-            help = f"write it as the other rules do, or {EXPORT_AGAIN}"
-            raise Misfit("cannot tell this rule's score", help)
-    try:
-        found = read_distance(_formula(scope, distance), least)
-    except Refused as error:
-        raise Misfit(error.message, error.help) from None
-    if found.total != total:
-        message = f"the weights of this rule add up to {found.total}, not {total}"
-        raise Misfit(message, f"write (relative-similarity {found.total} ...)")
-    return found
-
-
-def _formula(scope: Scope, item: Item) -> Formula:
-    def each(parts: Sequence[Item]) -> tuple[Formula, ...]:
-        return tuple(_formula(scope, part) for part in parts)
-
-    match item:
-        case int() | float():
-            return Number(item)
-        case str() if is_variable(item):
-            return Reference(scope.held(item, Domain.NUMBER))
-        case ["+" | "-" | "*" | "/" as operator, *parts] if len(parts) > 1:
-            return Operation(Operator(operator), each(parts))
-        case ["abs" | "min" | "max" as function, *parts]:
-            return Call(Function(function), each(parts))
-    # An attribute with many levels has a chain of `if`s that is too long for recursion.
-    cases = []
-    while True:
-        match item:
-            case ["if", test, "then", value, "else", item]:
-                cases.append((truth_of(scope, test).true, _formula(scope, value)))
-            case _ if cases:
-                return Choice(tuple(cases), _formula(scope, item))
-            case _:
-                raise not_a_distance(item)
-
-
-def _tried_condition(scope: Scope, form: Item) -> Condition:
-    """The condition that an interactive file gives to `try-rule`."""
-    if not isinstance(form, Form):
-        raise Misfit("a constant stands in place of a condition", _KNOWN)
-    inner = partial(_tried_condition, scope)
-    with scope.nesting.into(form.span):
-        match form:
-            case ["holds", case, slot, str(test), *operands]:
-                return _held_test(scope, scope.looked_up(case, slot), test, operands)
-            case ["all-of" | "any-of" as word, *parts]:
-                return (And if word == "all-of" else Or)(tuple(map(inner, parts)))
-            case ["at-least", needed, *members]:
-                weighed = (Member(inner(c), whole(w, "a weight", 0)) for w, c in _pairs(members))
-                return AtLeast(whole(needed, "the number needed", 0), tuple(weighed))
-            case ["no-other-rule"]:
-                return ALWAYS
-        raise Misfit(f"try-rule cannot take this call of {quote(form.head)}", _KNOWN)
-
-
-def _held_test(scope: Scope, name: str, test: str, operands: Sequence[Item]) -> Condition:
-    match test, operands:
-        case "missing" | "present", []:
-            return Missing(name, negated=test == "present")
-        case "in" | "not-in" | "on" | "not-on", [_, *_]:
-            if test.endswith("on"):
-                scope.typed(name, Domain.DATE)
-            elif scope.slots.domain.get(name) is Domain.DATE:
-                scope.note(Note.STRICT)
-            return OneOf(name, scope.values(name, operands), test.startswith("not"))
-        case _, [bound] if test in OPERATORS and constant(bound) != "":
-            scope.typed(name, Domain.DATE if isinstance(bound, String) else Domain.NUMBER)
-            return Compare(name, OPERATORS[test], *scope.values(name, operands))
-    help = (
-        "write <, <=, > or >= and a value; in, not-in, on or not-on and values; missing; or present"
-    )
-    raise Misfit(f"cannot read this test on {quote(name)}", help)
-
-
-def _tried_score(scope: Scope, item: Item) -> Similarity | float:
-    """The score that an interactive file gives to `try-rule`."""
-    match item:
-        case ["no-other-rule"]:
-            return 0
-        case ["like", p, q, *members]:
-            return like([_member(scope, member) for member in members], p, q)
-    raise Misfit("cannot tell this rule's score", "write (like 1 1 (required CONDITION))")
-
-
-def _member(scope: Scope, item: Item) -> Condition | Term:
-    match item:
-        case ["required", test]:
-            return _tried_condition(scope, test)
-        case ["trait", weight, test]:
-            return Term(((_tried_condition(scope, test), 0),), whole(weight, "a weight"))
-        case ["graded", weight, *steps] if steps:
-            cases = (
-                (_tried_condition(scope, test), real(cost, "a cost"))
-                for cost, test in _pairs(steps)
+def _note_patterns(
+    rule: Production, elements: Sequence[Item], program: Program, survey: Survey, is_matched: bool
+) -> Iterator[Item]:
+    """Add the patterns among some conditional elements to a rule. Yield their expressions."""
+    has_case = False
+    for address, element in addressed(elements):
+        if element.head == "test":
+            yield from element[1:]
+        elif element.head in _GROUPS:
+            branches = [[*own] for own in grouped(element[1:])] if element.head == "or" else None
+            is_inner_matched = (
+                is_matched and not has_case and element.head in ("and", "or", "logical")
             )
-            return Term(tuple(cases), whole(weight, "a weight"))
-        case ["near", weight, case, slot, widest, *ends] if ends:
-            name = scope.typed(scope.looked_up(case, slot), Domain.NUMBER)
-            return near(name, _pairs(ends), widest, weight)
-    raise Misfit("cannot read a member of `like`", "write required, trait, graded or near")
+            for own in branches or [element[1:]]:
+                yield from _note_patterns(rule, own, program, survey, is_inner_matched)
+        else:
+            relation, key = survey.relation(element), f"deftemplate {element.head}"
+            rule.relations.add(relation)
+            if address:
+                rule.addresses[address] = relation
+            if key not in program.constructs:
+                yield from element[1:]
+                continue
+            program.require(key, rule.form)
+            with at(element):
+                slots = slots_in(element[1:])
+            if relation == "case" and is_matched and not has_case:
+                rule.cases.append(slots)
+                has_case = True
+            yield from (item for own in slots.values() for item in own)
 
 
-def _pairs(items: Sequence[Item]) -> Iterator[tuple[Item, Item]]:
-    if len(items) % 2:
-        raise Misfit("these arguments must come in pairs", "add the missing weight, cost or end")
-    return zip(items[::2], items[1::2], strict=True)
+def addressed(elements: Sequence[Item]) -> Iterator[tuple[str | None, Form]]:
+    """Each conditional element, with the variable that `<-` binds to its fact."""
+    for group in grouped(elements):
+        match group:
+            case [Form() as element] if head_of(element):
+                yield None, element
+            case [str(variable), "<-", Form() as element] if is_variable(variable):
+                yield variable, element
+            case _:
+                raise Misfit("cannot read the left side of this rule", "check its brackets")
+
+
+def grouped(elements: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    """Keep each conditional element together with the `?fact <-` before it."""
+    start = 0
+    for end, item in enumerate(elements, start=1):
+        if isinstance(item, Form) or end == len(elements):
+            yield elements[start:end]
+            start = end
+
+
+def without_variable(constraint: Sequence[Item]) -> list[Item]:
+    """`?x&nil` and `?x&:(eq ?x nil)` as `nil`, and likewise `~nil`."""
+    match constraint:
+        case [variable, "&", ":", ["eq" | "neq" as test, same, value]] if variable == same:
+            return [value] if test == "eq" else ["~", value]
+        case [variable, "&", *rest] if is_variable(variable):
+            return rest
+    return list(constraint)
+
+
+def _stage(rule: Production, case: dict[str, list[Item]], program: Program) -> Stage:
+    if program.is_whole_base and case.get("is-decided") == ["TRUE"]:
+        return Stage.ANSWERED
+    if program.target not in case or not rule.tests(case[program.target]):
+        return Stage.ANY
+    match items := without_variable(case[program.target]):
+        case ["nil"] | []:
+            return Stage.UNANSWERED
+        case ["PENDING"]:
+            return Stage.PENDING
+    pairs = list(pairwise(items))
+    if "|" not in items and ("~", "nil") in pairs:
+        return Stage.ANSWERED if ("~", "PENDING") in pairs else Stage.FILLED
+    others = ("nil", "PENDING", "~", "&")
+    if any(isinstance(item, Form) or is_variable(item) or item in others for item in items):
+        return Stage.UNKNOWN
+    return Stage.ANSWERED

@@ -1,8 +1,9 @@
 """CLIPS: a `case` template and a production for each rule, ordered by salience."""
 
 import re
+from copy import copy
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from rulebridge._support.diagnostics import RulebridgeError, quote
@@ -11,13 +12,15 @@ from rulebridge.formats.checksums import Checksums
 from rulebridge.formats.clips.vocabulary import (
     END,
     MAX_SALIENCE,
+    PROBABILITY,
     PROMISE,
+    WHOLE_BASE,
     helper_checksum,
     is_helper,
 )
 from rulebridge.formats.clips.writer.names import Names
 from rulebridge.formats.clips.writer.productions import Clips, InteractiveClips
-from rulebridge.formats.clips.writer.steps import Steps
+from rulebridge.formats.clips.writer.steps import Group, Steps
 from rulebridge.formats.writing.dialogue import instructions, refuse_line_ends
 from rulebridge.formats.writing.writer import sample_model
 from rulebridge.model import FIRST, Model, Policy, tests_in
@@ -42,7 +45,8 @@ class _Form:
     @property
     def context(self) -> dict[str, Any]:
         start = START if self.start else ""
-        return {**vars(self), "interactive": bool(self.instructions), "start": start}
+        marks = {"promise": PROMISE, "end": END, "probability": PROBABILITY}
+        return {**vars(self), **marks, "interactive": bool(self.instructions), "start": start}
 
 
 def export_clips(
@@ -59,9 +63,7 @@ def export_clips(
     form = _Form(lines, start, is_worded, name)
     if not model.is_classifier:
         return _whole_base(model, form)
-    return _classifier(
-        model, form, [] if name else _checksums(model.policy_in_effect, form).lines()
-    )
+    return _classifier(model, form, _checksums(model.policy_in_effect, form).lines())
 
 
 def _whole_base(model: Model, form: _Form) -> str:
@@ -69,16 +71,23 @@ def _whole_base(model: Model, form: _Form) -> str:
     if form.instructions:
         refuse_line_ends(names)
     steps = Steps(names, interactive=bool(form.instructions))
-    return render(
+    written = steps.all()
+    render_base = partial(
+        render,
         "clips/chain/base.j2",
         model=model,
         main=model.chain.main,
-        write=names,
-        steps=steps.all(),
         resolvers=steps.resolvers,
         lowest=steps.lowest,
         **form.context,
     )
+    # The helpers of a whole base depend on its policies and its names.
+    bare = copy(names)
+    bare.has_remarks = False
+    summaries = "".join(f"; {step.summary}\n" for step in written if isinstance(step, Group))
+    own_code = render_base(write=bare, steps=(), checksums=()) + summaries
+    checksums = _checksums_of(own_code, WHOLE_BASE, names.target)
+    return render_base(write=names, steps=written, checksums=checksums.lines())
 
 
 def _classifier(model: Model, form: _Form, checksums: list[str]) -> str:
@@ -92,8 +101,6 @@ def _classifier(model: Model, form: _Form, checksums: list[str]) -> str:
     highest = min(step * len(model.rules), MAX_SALIENCE - 1)
     return writer.render(
         "clips",
-        promise=PROMISE,
-        end=END,
         saliences=range(highest, -MAX_SALIENCE - 1, -step),
         tested=[
             dict.fromkeys(test.attribute for test in tests_in(r.condition)) for r in model.rules
@@ -106,10 +113,14 @@ def _classifier(model: Model, form: _Form, checksums: list[str]) -> str:
 @cache
 def _checksums(policy: Policy, form: _Form) -> Checksums:
     sample = sample_model(policy)
+    return _checksums_of(_classifier(sample, form, []), policy, sample.target.name)
+
+
+def _checksums_of(code: str, policy: str, target: str) -> Checksums:
     helpers, comments = [], []
     construct: list[str] = []
     depth = 0
-    for token in _TOKEN.findall(_classifier(sample, form, [])):
+    for token in _TOKEN.findall(code):
         if token.startswith(";"):
             comments.append(token.lstrip(";").strip())
             continue
@@ -117,7 +128,7 @@ def _checksums(policy: Policy, form: _Form) -> Checksums:
         depth += {"(": 1, ")": -1}.get(token, 0)
         if depth == 0:
             name = " ".join(construct[1:3])
-            if name.startswith("def") and is_helper(name):
-                helpers.append((name, helper_checksum(construct, sample.target.name)))
+            if name.startswith("def") and is_helper(name, policy):
+                helpers.append((name, helper_checksum(construct, target)))
             construct = []
     return Checksums.of(policy, helpers, comments)

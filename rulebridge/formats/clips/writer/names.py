@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
+from rulebridge.formats.clips.vocabulary import NEGATIVE
 from rulebridge.formats.clips.writer.productions import Clips, symbols
 from rulebridge.formats.writing.writer import claim
 from rulebridge.language.spelling import spell
 from rulebridge.model import Domain, Has, Inline, Kind, Let, Model, Op, Relation, TextTest, Value
 from rulebridge.model.derived import Predicate, written_names
-from rulebridge.model.formulas import Absent, Day, Formula, Function, Operator, parts_of
+from rulebridge.model.formulas import Absent, Call, Day, Formula, Function, Operator, parts_of
 
 
 class Names(Clips):
@@ -47,10 +48,8 @@ class Names(Clips):
         return any(a.domain is Domain.DATE for a in attributes) or any(map(_has_day, formulas))
 
     @property
-    def concluded_from(self) -> list[str]:
-        """The names from which the slots of a case are filled."""
-        probability = self.chain.main.probability
-        return [*self.result, *([probability.argument] if probability else [])]
+    def has_probabilities(self) -> bool:
+        return any(decision.probability for decision in self.chain.decisions)
 
     @property
     def intermediate(self) -> list[str]:
@@ -100,7 +99,13 @@ class Names(Clips):
         return self.call(operator, operands)
 
     def negative(self, operand: str) -> str:
-        return self.call(Operator.SUBTRACT, [self.number(0), operand])
+        return self.call(NEGATIVE, [operand])
+
+    def spelt(self, formula: Formula) -> str:
+        """`calc round` takes the digits itself."""
+        if isinstance(formula, Call):
+            return self.call(formula.function, list(map(self.formula, formula.arguments)))
+        return super().spelt(formula)
 
     def call(self, function: str, arguments: Sequence[str]) -> str:
         head = "if-missing" if function == Function.IF_MISSING else f"calc {function}"

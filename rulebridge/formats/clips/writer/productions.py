@@ -24,6 +24,8 @@ class Clips(Writer):
     own_slots = frozenset({"id"})
     own_variables = frozenset({"case"})
     own_rules = frozenset({"check-types", "open-case", "close-case"})
+    #: Without the user's comments and the tags, what is left is the export's own.
+    has_remarks = True
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rulebridge.formats import tags
 from rulebridge.formats.clips.vocabulary import MAX_SALIENCE
 from rulebridge.formats.clips.writer.names import Names
 from rulebridge.formats.clips.writer.productions import LINE, Clips, InteractiveClips, symbols
@@ -74,6 +75,8 @@ class Group:
     closing: str
     closing_uses: Sequence[str]
     conclusion: str
+    #: The class of a `probability` line, and the call that gives its probability.
+    probability: str | None
 
 
 class _Tests(Clips):
@@ -184,7 +187,8 @@ class Steps:
         else:
             value = names.definition(let.definition)
         name, words = self._rule_name(f"let-{let.name}"), print_statement(let, names.model)
-        return Derivation(name, names.result[let.name], list(let.comments), words, let.uses, value)
+        comments = tags.of_step(let, names.model)
+        return Derivation(name, names.result[let.name], comments, words, let.uses, value)
 
     def _group(self, decision: Model) -> Group:
         names, start = self._names, decision.start_value
@@ -193,11 +197,14 @@ class Steps:
         # Gaps leave room for a rule added by hand.
         gap = max(1, min(10, (MAX_SALIENCE - 1) // len(decision.outcomes)))
         saliences = range(min(gap * len(decision.outcomes), MAX_SALIENCE - 1), -MAX_SALIENCE, -gap)
-        outputs = [line for output in decision.outputs for line in output.comments]
+        formulas, probability = [start], None
+        if line := decision.probability:
+            formulas.append(line.argument)
+            probability = f"{names.literal(line.label)} (logistic {names.value(line.argument)})"
         return Group(
             symbol=names.result[decision.name],
-            comments=[*decision.remarks, *outputs],
-            summary=decision.policy_in_effect.summary,
+            comments=tags.of_step(decision, names.model),
+            summary=f"Of these rules, {decision.policy_in_effect.summary}.",
             opening=self._rule_name(f"open-{decision.name}"),
             awaited=[name for name in written_names(decision.uses) if name in names.result],
             productions=[
@@ -205,8 +212,9 @@ class Steps:
                 for position in range(len(decision.outcomes))
             ],
             closing=self._rule_name(f"close-{decision.name}"),
-            closing_uses=written_names((start,)) if isinstance(start, Inline) else (),
+            closing_uses=written_names(tuple(own for own in formulas if isinstance(own, Inline))),
             conclusion=self._conclusion(decision),
+            probability=probability,
         )
 
     def _production(self, tests: _Tests | _OpenTests, position: int, salience: int) -> Production:
@@ -223,7 +231,7 @@ class Steps:
         return Production(
             name=self._rule_name(f"{decision.name}.{name}"),
             salience=salience,
-            comments=list(outcome.comments),
+            comments=tags.remarks(decision, position, named=True),
             words=self._words(decision, position) if self._interactive else "",
             uses=written_names((*(test.attribute for test in tested), *formulas)),
             test=test,
