@@ -16,7 +16,7 @@ XSI = "{http://www.w3.org/2001/XMLSchema-instance}"
 NEEDED = {
     "0017-tableTests": None,
     "0020-vacation-days": None,
-    "0004-lending": {"Adjudication", "ApplicationRiskScore", "BureauCallType"},
+    "0004-lending": {"Adjudication"},
     "0036-dt-variable-input": {f"Compare {type}" for type in ("Boolean", "String", "Date")},
 }
 pytestmark = pytest.mark.skipif(not KIT.is_dir(), reason="needs the conformance kit")

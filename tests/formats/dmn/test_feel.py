@@ -34,14 +34,14 @@ FORMS = {
         *["(N + N)", "(N - N * N)", "(N / 2)", "(N / (x - x))", "abs(-(N))", "floor(N)"],
         *["ceiling(N)", "min(N, N)", "max([N, N, 1])", "sum([N, N])", "(if B then N else N)"],
         *["(if x = null then N else x)", "sum([if B then 2 else 0, if B then 1 else 0])"],
-        *["(if B then null else N)", "modulo(N, 2)", "mean([N, N])"],
+        *["(if B then null else N)"],
     ],
     "B": [
         *["(N < N)", "(N >= N)", "(N = N)", "(N != N)", "(T = T)", "(T != T)", "(B = B)"],
         *["(B and B)", "(B or B)", "not(B)", "(N = null)", "(B != null)", "(D <= D)"],
         *["(N between 0 and 2)", "(N in (1, 2))", "(N in (0..2])", 'starts with(T, "a")'],
         *['contains(T, "b")', 'list contains(["b", "ba"], T)', "(if B then B else B)"],
-        *["all([B, B])", "any([B, B])", "(D = D)"],
+        *["(D = D)"],
     ],
     "T": ["(if B then T else T)", '(if B then "ba" else if B then "b" else null)'],
     "D": ["(if B then D else D)"],
@@ -98,25 +98,17 @@ def value(feel, **row):
     ("feel", "row", "expected"),
     [
         ("x / y", {"x": 1, "y": 0}, None),
-        ("x ** 2 + 2 ** -1", {"x": -3}, 9.5),
+        ("x ** 2 + 2 ** 3", {"x": -3}, 17),
         ("decimal(x, 0)", {"x": 2.5}, 2),
         ("decimal(x, 0)", {"x": -3.5}, -4),
         ("decimal(x, 1)", {"x": 0.26}, 0.3),
         ("round half up(x, 0)", {"x": -2.5}, -3),
-        ("floor(x, 1) + ceiling(x, -1)", {"x": 2.75}, 12.7),
-        ("odd(x)", {"x": -3}, True),
-        ("even(x)", {"x": -3}, False),
         ("get or else(x, 7)", {}, 7),
         ("x in [y..3]", {"x": 2}, None),
         ("x in (< 0, y)", {"x": 2, "y": 2}, True),
         ("(e - d).days", {"d": "2024-02-28", "e": "2024-03-01"}, 2),
-        ('e - d > duration("P1D")', {"d": "2024-02-28", "e": "2024-03-01"}, True),
         ("years and months duration(d, e).years", {"d": "2004-02-29", "e": "2023-02-28"}, 18),
         ("years and months duration(d, e).years", {"d": "2023-06-01", "e": "2021-12-01"}, -1),
-        ("d.year", {"d": "1969-12-31"}, 1969),
-        ("d >= date(2024, 3, 1)", {"d": "2024-03-01"}, True),
-        ("{a: x + 1, b: a * a}.b", {"x": 2}, 9),
-        ('if t = "a" + "b" then 1 else 2', {"t": "ab"}, 1),
         ("x // a comment\n + /* another */ 1", {"x": 1}, 2),
     ],
 )
@@ -136,7 +128,12 @@ def test_values_worked_out_by_hand(feel, row, expected):
         ('t + "s"', "joining of text"),
         ("x ** y", r"`\*\*`"),
         ("d < today()", "no clock"),
-        ('d + duration("P1D") > e', "arithmetic on a duration"),
+        ('d + duration("P1D") > e', "the function `duration`"),
+        ("e - d > 1", r"count days as in `\(end - start\).days`"),
+        ("{a: x + 1, b: a * a}.b", "a context in braces"),
+        ("floor(n: x)", "named arguments"),
+        ("x in [[1], [2]]", "a list inside a list"),
+        ("count([x, y])", "`count`, except"),
         ("d.month", "the property `month`"),
         ('d > date and time("2024-01-01T12:00:00")', "has a time of day"),
         ("contains(t, u)", "constant text"),
@@ -170,7 +167,9 @@ def test_where_rules_may_differ_there_is_a_caveat(feel, says):
     assert [says in caveat for caveat in caveats] == [True] * bool(says)
 
 
-@pytest.mark.parametrize("form", ["(b = X)", "(if X then c else b)", "(if X then 1 else x) = y"])
+@pytest.mark.parametrize(
+    "form", ["(b = X)", "(if X then c else b)", "(if X then 1 else x) = y", "X in (true, c)"]
+)
 def test_an_expression_that_doubles_at_each_level_is_read_or_refused_quickly(form):
     feel, start = "x > 1", time.process_time()
     for _ in range(40):
@@ -180,3 +179,13 @@ def test_an_expression_that_doubles_at_each_level_is_read_or_refused_quickly(for
         read(*INPUTS, decision("z", literal(feel)))
 
     assert time.process_time() - start < 5
+
+
+@pytest.mark.parametrize("piece", ["some ", "for ", "a[", "(a "])
+def test_long_text_that_is_no_feel_is_refused_quickly(piece):
+    start = time.process_time()
+
+    with pytest.raises(rb.RulebridgeError, match="cannot read the FEEL"):
+        value(piece * 20_000 + "[")
+
+    assert time.process_time() - start < 3

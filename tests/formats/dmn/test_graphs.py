@@ -94,21 +94,19 @@ def test_outputs_of_the_same_name_are_told_apart():
     ("feel", "expected"),
     [
         ('list contains(Risks.name, "old")', [False, False, True]),
-        ("t in Risks.name", [False, True, True]),
+        ('"big" in Risks.name', [False, True, True]),
+        ("count(Risks) > 1", [False, False, True]),
         ("count(Risks.name)", [0, 1, 2]),
         ("count(Risks)", [0, 1, 2]),
-        ("sum(Risks.points)", [None, 3, 8]),
-        ("if Risks.name = null then 0 else sum(Risks.points)", [0, 3, 8]),
-        ("max(Risks.points)", [None, 3, 5]),
     ],
 )
-def test_the_list_of_a_table_can_be_searched_and_added_up(feel, expected):
+def test_the_list_of_a_table_can_be_searched_and_counted(feel, expected):
     rows = '> 1 | "big" | 3', '> 2 | "old" | 5'
     risks = decision("Risks", table(["x"], ["name", "points"], *rows, policy="COLLECT"))
 
     rules = read(risks, decision("z", literal(feel), "Risks"))
 
-    assert [decided(rules, x=x, t="big")["z"] for x in (1, 2, 3)] == expected
+    assert [decided(rules, x=x)["z"] for x in (1, 2, 3)] == expected
 
 
 BAND = knowledge("Size band", ["size", "cut"], table(["size"], ["band"], '< cut | "S"', '- | "L"'))
@@ -118,32 +116,28 @@ INVOCATION = f"""<invocation>{literal("Size band")}
 </invocation>"""
 
 
+def test_a_business_knowledge_model_that_the_target_does_not_call_is_passed_over():
+    rules = read(BAND, decision("z", INVOCATION), decision("y", literal("x > 1")), target="y")
+
+    assert decided(rules, x=2) == {"y": True}
+
+
+def test_a_label_does_not_rename_an_input_or_an_output():
+    pay = given("Net_pay", "number").replace("<inputData ", '<inputData label="Net pay" ')
+    outputs = ["ok", '<output name="Max_sum" label="Max sum"/>']
+
+    rules = read(pay, decision("z", table(["Net_pay"], outputs, "> 1 | true | 5")))
+
+    assert decided(rules, Net_pay=2) == {"ok": True, "Max_sum": 5}
+
+
 @pytest.mark.parametrize(
-    "box",
-    [INVOCATION, literal("Size band(2 * x, 10)"), literal("Size band(cut: 10, size: 2 * x)")],
+    ("target", "says"),
+    [("Tarif", "did you mean `Tariff`"), ("Days", "`Days` is an output of the decision `Tariff`")],
 )
-def test_a_decision_may_invoke_a_business_knowledge_model(box):
-    rules = read(given("x", "number"), BAND, decision("z", box))
-
-    assert rules.target == "z"
-    assert rules.predict([{"x": 4}, {"x": 5}]).tolist() == ["S", "L"]
-
-
-def test_a_business_knowledge_model_may_be_the_target():
-    rules = read(BAND, decision("z", INVOCATION), target="Size band")
-
-    assert decided(rules, size=1, cut=2) == {"Size band": "S"}
-
-
-def test_a_boxed_conditional():
-    parts = (
-        f"<{tag}>{literal(feel)}</{tag}>"
-        for tag, feel in {"if": "x > 1", "then": "x", "else": "0"}.items()
-    )
-
-    rules = read(decision("z", f"<conditional>{''.join(parts)}</conditional>"))
-
-    assert rules.predict([{"x": 2}, {"x": None}]).tolist() == [2, 0]
+def test_a_target_that_is_no_decision_is_refused(target, says):
+    with pytest.raises(rb.RulebridgeError, match=says):
+        read(*SHIPPING, target=target)
 
 
 def test_a_long_chain_needs_no_recursion():
@@ -152,11 +146,6 @@ def test_a_long_chain_needs_no_recursion():
     rules = read(*reversed(chain), decision("d0_", literal("x")), given("x", "number"))
 
     assert rules.predict({"x": 1}).tolist() == [600]
-
-
-def doubling(levels):
-    calls = (knowledge(f"f{n}", "x", literal(f"f{n + 1}(x) = f{n + 1}(x)")) for n in range(levels))
-    return [*calls, knowledge(f"f{levels}", "x", literal("1")), decision("z", literal("f0(1)"))]
 
 
 @pytest.mark.parametrize(
@@ -173,10 +162,9 @@ def doubling(levels):
         ([PARCEL, decision("a", literal("The parcel.Packed = null"))], "has the type `time`"),
         ([PARCEL, decision("a", literal('"x" in The parcel.Labels'))], "has the type `list`"),
         ([PARCEL, TARIFF, decision("a", literal("Tariff > 1"), "Tariff")], "several outputs"),
-        ([knowledge("f", "x", literal("f(x)")), decision("a", literal("f(1)"))], "calls itself"),
-        ([BAND, decision("a", literal("Size band(1)"))], "takes 2 arguments"),
-        ([BAND, decision("a", INVOCATION.replace('"cut"', '"cat"'))], "no parameter `cat`"),
-        (doubling(40), "more than 1,000 steps"),
+        ([BAND, decision("a", literal("Size band(1, 2)"))], "knowledge model `Size band`"),
+        ([BAND, decision("a", INVOCATION)], "knowledge model `Size band`"),
+        ([decision("a", table(["x"], ["<output/>"] * 2, "1 | 2 | 3"))], "has no name"),
     ],
 )
 def test_what_cannot_be_read_is_refused_at_its_line(nodes, says):
@@ -207,6 +195,14 @@ def test_camunda_7_passes_on_outputs_by_their_names_to_any_depth():
     assert list(rules.model.attribute) == ["crates"]
     for target in ("Truck", "truck", "kind"):
         assert decided(in_camunda(LOAD, TRUCK, fee, target=target), crates=6)[target] == "big"
+
+
+def test_a_column_without_an_expression_may_stand_for_a_required_output():
+    column = f'<input c:inputVariable="weight">{text("inputExpression", "")}</input>'
+
+    rules = in_camunda(LOAD, modelled("d", table([column], ["z"], "> 2 | 1"), "load"))
+
+    assert decided(rules, crates=6) == {"weight": 2.5, "z": 1}
 
 
 def test_camunda_8_passes_on_results_by_the_ids_of_decisions():
@@ -293,10 +289,9 @@ def test_empty_outputs():
     "code",
     [
         definitions(*SHIPPING),
-        definitions(given("x", "number"), BAND, decision("z", INVOCATION)),
         definitions(LOAD, TRUCK, attributes=CAMUNDA),
     ],
-    ids=["context", "invocation", "camunda"],
+    ids=["context", "camunda"],
 )
 def test_a_damaged_graph_gives_an_error_and_no_traceback(code):
     assert_damage_is_survived(code, "dmn")

@@ -1,8 +1,8 @@
-"""DMN 1.1 to 1.5: one decision, with the decisions and business knowledge models that it uses."""
+"""DMN 1.1 to 1.5: one decision, with the decisions that it uses."""
 
 from collections.abc import Mapping
 
-from rulebridge._support.diagnostics import quote
+from rulebridge._support.diagnostics import quote, suggest
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.reader.exported import (
     Otherwise,
@@ -10,12 +10,12 @@ from rulebridge.formats.dmn.reader.exported import (
     is_probability,
     otherwise_in,
 )
-from rulebridge.formats.dmn.reader.graph import Graph, step_name
-from rulebridge.formats.dmn.reader.inputs import description, has_tags
-from rulebridge.formats.dmn.reader.logic import KNOWN, Logic
-from rulebridge.formats.dmn.reader.meanings import Collected, Context, Knowledge, Meaning, Steps
+from rulebridge.formats.dmn.reader.graph import Graph, step_name, title_of
+from rulebridge.formats.dmn.reader.inputs import description, has_tags, variable_of
+from rulebridge.formats.dmn.reader.logic import KNOWN, read_logic
+from rulebridge.formats.dmn.reader.meanings import Collected, Context, Meaning, Steps
 from rulebridge.formats.dmn.reader.scope import Scope
-from rulebridge.formats.dmn.reader.table import Table, variable_of
+from rulebridge.formats.dmn.reader.table import Table
 from rulebridge.formats.dmn.reader.votes import Vote, vote_in
 from rulebridge.formats.dmn.vocabulary import NOTES
 from rulebridge.formats.reading.draft import Local
@@ -42,7 +42,7 @@ def read_dmn(source: Source) -> Model:
 class _Decisions:
     def __init__(self, file: XmlFile) -> None:
         self._file, self._graph, self._steps = file, Graph(file), Steps(file)
-        self._logic = Logic(self._steps, self._graph.dialect())
+        self._dialect = self._graph.dialect()
         #: For each decision that is needed, those that it uses.
         self._uses: dict[Element, list[Element]] = {}
         #: What each decision that has been read gives.
@@ -56,10 +56,15 @@ class _Decisions:
         is_main_of_export = steps.is_export and main is graph.final()
         # A test case in a tag may name any step.
         has_cases = any(isinstance(s, Decision) and s.expectations for s in draft.tagged.values())
-        takes_all = is_main_of_export or (has_cases and main in graph.decisions)
+        takes_all = is_main_of_export or has_cases
         self._uses = graph.in_order(graph.decisions if takes_all else self._around(main))
-        names = {node: Local(step_name(node)) for node in self._uses}
-        if wanted and named and wanted not in graph.outputs_of(named)[1:]:
+        shapes = {node: self._shape(node) for node in self._uses}
+        helpers = self._only_helpers(shapes) - {main}
+
+        names = {node: Local(step_name(node, steps.inputs)) for node in self._uses}
+        if wanted:
+            self._check_target(wanted, named, len(graph.decisions) - len(helpers))
+        if wanted and named:
             names[main] = Local(wanted)
         steps.taken.update(map(str, names.values()))
         if (is_main_of_export or not named) and not any(map(has_tags, graph.decisions)):
@@ -68,8 +73,6 @@ class _Decisions:
         header = [*file.take_comments(file.root, inner=False), *description(file.root)]
         draft.header += [line for line in header if line not in NOTES.values()]
 
-        shapes = {node: self._shape(node) for node in self._uses}
-        helpers = self._only_helpers(shapes) - {main}
         for node, shape in shapes.items():
             if node not in helpers:
                 self._read(node, shape, names[node], is_main=node is main)
@@ -79,6 +82,16 @@ class _Decisions:
             draft.footer += [line for t in node.findall("decisionTable") for line in description(t)]
         model = draft.finish_at(name)
         return model.pruned if takes_all and not is_main_of_export else model
+
+    def _check_target(self, wanted: str, named: Element | None, decisions: int) -> None:
+        """Only in a file of one decision may the target be a new name for it."""
+        if named is None and decisions > 1:
+            help = suggest(wanted, map(title_of, self._graph.decisions), "decisions")
+            raise self._file.error(self._file.root, f"there is no decision {quote(wanted)}", help)
+        later_outputs = named.findall("decisionTable", "output")[1:] if named else []
+        if named and wanted != title_of(named) and wanted in map(variable_of, later_outputs):
+            message = f"{quote(wanted)} is an output of the decision {quote(title_of(named))}"
+            raise self._file.error(named, message, "name the decision as the target")
 
     def _around(self, main: Element) -> list[Element]:
         """A decision, with the one that gives its probability in an export."""
@@ -115,15 +128,13 @@ class _Decisions:
             if steps.is_export and is_probability(node):
                 add_probability(node, self._scope(node))
                 return
-            if node.tag == "businessKnowledgeModel":
-                result = self._call_on_inputs(node, name)
-            elif isinstance(shape, Vote):
+            if isinstance(shape, Vote):
                 result = shape.read(steps.open(name, node.line), self._table)
             elif isinstance(shape, Otherwise):
                 step = steps.open(name, node.line)
                 result = shape.read(step, self._table(shape.hits), self._scope(node))
             else:
-                result = self._logic.read(node, self._scope(node), name)
+                result = read_logic(node, self._scope(node), name)
             # A decision that only repeats another name is a step all the same.
             is_copy = isinstance(result, Reference) and result.attribute is not name
             self._results[node] = steps.step(name, result) if is_copy else result
@@ -140,26 +151,14 @@ class _Decisions:
         for other in used:
             result = self._results[other]
             for output in self._graph.outputs_of(other):
+                own = result.members[output] if isinstance(result, Context) else result
                 if output not in self._steps.inputs.variables:
-                    names[output] = (
-                        result.members[output] if isinstance(result, Context) else result
-                    )
+                    names[output] = own
         for other in used:
             whole = self._graph.names_of(other)
-            outputs = self._graph.outputs_of(other) if self._logic.scope.dialect.is_camunda else []
+            outputs = self._graph.outputs_of(other) if self._dialect.is_camunda else []
             names |= {name: self._results[other] for name in whole if name not in outputs}
-        return self._logic.scope.beside(names)
-
-    def _call_on_inputs(self, model: Element, name: Local) -> Meaning:
-        """As the target, a business knowledge model has its parameters for inputs."""
-        scope = self._logic.scope
-        parameters = {
-            variable_of(p): p for p in model.findall("encapsulatedLogic", "formalParameter")
-        }
-        self._steps.inputs.nodes = parameters
-        function = scope.names[variable_of(model)]
-        assert isinstance(function, Knowledge)
-        return function.call({key: scope.variable(key) for key in parameters}, name)
+        return Scope(self._steps, self._dialect, names)
 
     def _main_step(self, main: Element, name: Local) -> str:
         """Of several outputs or entries, the first is the target."""

@@ -6,7 +6,6 @@ from rulebridge._support.diagnostics import quote
 from rulebridge.formats.dmn.reader.feel import unsupported
 from rulebridge.formats.dmn.reader.meanings import (
     Collected,
-    Duration,
     EndOfDay,
     Items,
     Meaning,
@@ -35,8 +34,6 @@ from rulebridge.model import (
 from rulebridge.model.formulas import Absent, Reference
 from rulebridge.model.tidy import NEVER, both, complement, either, negation, tidy
 
-EMPTY_OR_NULL = "where no row fits, a table's list is empty in some engines and null in others"
-
 
 class Comparisons:
     """The tests of one cell or expression. Rules take "" for null, so it should do the same."""
@@ -50,6 +47,7 @@ class Comparisons:
         self._searched: set[str] = set()
 
     def finish(self) -> None:
+        """Refuse or report text that is tested for only one of null and empty."""
         if names := self._with_empty - self._with_null:
             message = f'{quote(min(names))} is compared with "", which rules cannot tell from null'
             raise Misfit(message, 'test for both, as in `null, ""`')
@@ -64,7 +62,7 @@ class Comparisons:
             if isinstance(asked, TextTest) and asked.attribute in self._searched:
                 self._with_null.add(asked.attribute)
             elif isinstance(asked, Has) and not self._steps.is_export:
-                self._steps.caveat(EMPTY_OR_NULL)
+                self._steps.warn_of_empty_lists()
 
     def compare(self, left: Meaning, op: Op, right: Meaning) -> Truth:
         if isinstance(left, Total | EndOfDay) and not isinstance(right, Total | EndOfDay):
@@ -74,9 +72,6 @@ class Comparisons:
             members = [Member(*term) for term in right.terms]
             sides = (op.mirrored, op.mirrored.negated)
             return limited(Truth(*(compare_sum(members, side, left) for side in sides)))
-        match left, right:
-            case Duration(days, "days"), Duration(other_days, "days"):
-                return self.compare(days, op, other_days)
         if op in (Op.EQ, Op.NE):
             truth = self._equal(left, right)
             return truth if op is Op.EQ else ~truth
@@ -88,6 +83,7 @@ class Comparisons:
         return formulas.compare(first, op, second)
 
     def _alike(self, left: Meaning, right: Meaning) -> tuple[Operand, Operand]:
+        """Two values of one type. A name without a type gets that of the other."""
         steps = self._steps
         first, second = steps.operand(left), steps.operand(right)
         match first, second:
@@ -138,30 +134,24 @@ class Comparisons:
             ends = [self.compare(subject, op, end) for op, end in tests.ends]
             return Truth.joined(Connective.AND, ends)
         if isinstance(tests, Items):
-            return self.any_of([self.among(subject, item) for item in tests.items], tests.items)
+            truths = [self.among(subject, item) for item in tests.items]
+            return limited(self.any_of(truths, tests.items))
         if isinstance(tests, Collected):
             return self._in_list(subject, tests)
         return self.compare(subject, Op.EQ, tests)
 
     def any_of(self, truths: Sequence[Truth], items: Sequence[Meaning]) -> Truth:
+        """Whether a value passes one of some tests. Plain values never leave that unknown."""
         if all(isinstance(item, Absent | str | int | float) for item in items):
             return _certain(tidy(either(truth.true for truth in truths)))
         return Truth.joined(Connective.OR, truths)
 
     def _in_list(self, subject: Meaning, listed: Collected) -> Truth:
         wanted = self._steps.operand(subject)
-        if (value := constant_in(wanted)) is not None and value != "":
-            self._alike(Reference(listed.name), value)
-            return formulas.has(listed.name, value)
-        values = [constant_in(row.results[listed.position]) for row in listed.table.all_rows]
-        if None in values:
-            raise unsupported("a search for a computed value in a list of computed values")
-        found = either(
-            both([formulas.has(listed.name, own).true, self._equal(wanted, own).true])
-            for own in dict.fromkeys(values)
-            if own is not None
-        )
-        return _certain(found)
+        if (value := constant_in(wanted)) is None or value == "":
+            raise unsupported("a search for anything but a constant in the list that a table gives")
+        self._alike(Reference(listed.name), value)
+        return formulas.has(listed.name, value)
 
     def text_test(self, text: Meaning, match: TextMatch, part: Meaning) -> Truth:
         operand = self._steps.operand(text)

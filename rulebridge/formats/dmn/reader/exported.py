@@ -7,19 +7,11 @@ from dataclasses import dataclass
 
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.reader.expressions import read_expression, read_operand
-from rulebridge.formats.dmn.reader.feel import (
-    Node,
-    key_of,
-    literals,
-    matched,
-    name_of,
-    parse,
-    parts,
-)
-from rulebridge.formats.dmn.reader.inputs import description
+from rulebridge.formats.dmn.reader.feel import Node, literals, matched, name_of, parse, parts
+from rulebridge.formats.dmn.reader.inputs import description, variable_of
 from rulebridge.formats.dmn.reader.meanings import Meaning
 from rulebridge.formats.dmn.reader.scope import Scope
-from rulebridge.formats.dmn.reader.table import Table, hit_policy_of, variable_of
+from rulebridge.formats.dmn.reader.table import Table, hit_policy_of
 from rulebridge.formats.reading.absorption import readable
 from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
 from rulebridge.formats.reading.formulas import formula_of, inline, value_of, without_guards
@@ -71,15 +63,13 @@ def otherwise_in(decision: Element, used: Sequence[Element]) -> Otherwise | None
         found = _matched(pattern, expression)
         if not found or (hits := tables.get(name_of(found["HITS"]) or "")) is None:
             continue
-        names, default = (
-            list(map(variable_of, hits.findall("decisionTable", "output"))),
-            [found["DEFAULT"]],
-        )
+        names = list(map(variable_of, hits.findall("decisionTable", "output")))
+        default = [found["DEFAULT"]]
         if len(names) > 1:
-            entries = parts(default[0]) if default[0].data == "context" else []
-            if list(map(key_of, entries)) != names:
+            entries = list(map(parts, parts(default[0]))) if default[0].data == "context" else []
+            if [name_of(key) for key, _ in entries] != names:
                 return None
-            default = [parts(entry)[1] for entry in entries]
+            default = [value for _, value in entries]
         return Otherwise(hits, expression, hit_policy, default, found.get("START"))
     return None
 

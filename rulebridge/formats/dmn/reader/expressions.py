@@ -4,32 +4,23 @@ from collections.abc import Sequence, Set
 from itertools import zip_longest
 from typing import Any
 
-from rulebridge._support.diagnostics import quote
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.reader import feel
-from rulebridge.formats.dmn.reader.comparisons import EMPTY_OR_NULL, Comparisons
-from rulebridge.formats.dmn.reader.feel import Node, matched, name_of, parts
+from rulebridge.formats.dmn.reader.comparisons import Comparisons
+from rulebridge.formats.dmn.reader.feel import Node, matched, name_of, parts, unsupported
 from rulebridge.formats.dmn.reader.functions import Functions
-from rulebridge.formats.dmn.reader.meanings import (
-    Cases,
-    Collected,
-    Context,
-    Items,
-    Knowledge,
-    Meaning,
-    Range,
-)
+from rulebridge.formats.dmn.reader.meanings import Cases, Items, Meaning, Range
 from rulebridge.formats.dmn.reader.scope import Scope
 from rulebridge.formats.dmn.vocabulary import YEARS
 from rulebridge.formats.reading.absorption import readable
-from rulebridge.formats.reading.draft import Local
-from rulebridge.formats.reading.formulas import Operand, without_guards
+from rulebridge.formats.reading.formulas import Operand, negative, without_guards
 from rulebridge.formats.reading.lowering import Connective, Truth
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Condition, Domain, Op
 from rulebridge.model.formulas import Absent, Formula, Function, Operator
 from rulebridge.model.tidy import ALWAYS, tidy
 
+_WHOLE_YEARS = "years and months duration(A, B).years"
 #: `X`, with `Y` in place of null, or with null in place of "" as rules have it anyway.
 _FOR_NULL = (
     "if X = null then Y else X",
@@ -42,7 +33,7 @@ def read_expression(scope: Scope, holder: Element, part: Node | None = None) -> 
     """The expression in an element, or a part of it. An empty one is null."""
     scope.steps.element = holder
     with scope.steps.file.source.at(holder.line):
-        reader, node = _Reader(scope, Comparisons(scope.steps)), part or scope.parse(holder)
+        reader, node = _Reader(scope), part or scope.parse(holder)
         if holder.tag == "inputExpression" and (name := name_of(node)):
             return reader.named(name, is_heading=True)
         return reader.whole(node)
@@ -60,16 +51,17 @@ def read_cell(
     scope.steps.element = holder
     with scope.steps.file.source.at(holder.line):
         own = dict.fromkeys(["?", *aliases], subject)
-        reader = _Reader(scope.beside(own), Comparisons(scope.steps))
+        reader = _Reader(scope.beside(own))
         return reader.cell(scope.parse(holder, "cell"), subject, own.keys())
 
 
 class _Reader:
     """Reads one expression or cell."""
 
-    def __init__(self, scope: Scope, comparisons: Comparisons) -> None:
-        self._scope, self._steps, self._comparisons = scope, scope.steps, comparisons
-        self._functions = Functions(scope.steps, comparisons)
+    def __init__(self, scope: Scope) -> None:
+        self._scope, self._steps = scope, scope.steps
+        self._comparisons = Comparisons(scope.steps)
+        self._functions = Functions(scope.steps, self._comparisons)
 
     def whole(self, node: Node) -> Meaning:
         meaning = self.meaning(node)
@@ -116,19 +108,21 @@ class _Reader:
 
     def meaning(self, node: Node) -> Meaning:
         steps, functions, own = self._steps, self._functions, parts(node)
-        steps.budget.spend(steps.element)
         match node.data:
             case "name":
                 return self.named(str(name_of(node)))
             case "path" if span := matched("(B - A).days", node):
                 return functions.span(Function.DAYS, *map(self.meaning, (span["A"], span["B"])))
+            case "path" if span := matched(_WHOLE_YEARS, node):
+                return functions.whole_years(*map(self.meaning, (span["A"], span["B"])))
             case "path":
                 whole = self.meaning(own[0])
                 for member in str(name_of(own[1])).split("."):
-                    whole = self._member(whole, member)
+                    whole = self._scope.part(whole, member)
                 return whole
             case "negative":
-                return functions.negative(self.meaning(own[0]))
+                number = functions.number(self.meaning(own[0]))
+                return -number if isinstance(number, int | float) else negative(number)
             case "sum" if age := matched(YEARS.format(start="A", end="B"), node):
                 return functions.span(Function.YEARS, *map(self.meaning, (age["A"], age["B"])))
             case "sum" | "product":
@@ -143,15 +137,21 @@ class _Reader:
             case "choice":
                 return self._choice(node)
             case "tests" | "list":
-                return Items(list(map(self.meaning, own)))
+                items = list(map(self.meaning, own))
+                if any(isinstance(item, Items) for item in items):
+                    raise unsupported("a list inside a list")
+                return Items(items)
             case "context":
-                return self._context(own)
+                raise unsupported("a context in braces")
             case "unary":
                 return Range([(Op(own[0]), self.meaning(own[1]))])
             case "interval":
                 return self._interval(*own)
             case "moment":
-                return functions.at_sign(feel.string_of(own[0]))
+                text = feel.string_of(own[0])
+                if "P" in text[:2]:
+                    raise unsupported("a duration")
+                return functions.date_and_time(text) if "T" in text else feel.day_of(text)
             case "number" | "string" | "true" | "false" | "null":
                 if node.data == "number" and feel.is_rounded(node):
                     steps.caveat(
@@ -165,22 +165,15 @@ class _Reader:
         comparisons, own = self._comparisons, parts(node)
         match node.data:
             case "compare":
-                left, right = self.meaning(own[0]), self.meaning(own[2])
-                if isinstance(left, Collected) and isinstance(right, Absent):
-                    self._steps.caveat(EMPTY_OR_NULL)
-                    left, right = self._functions.call("count", [left]), 0
-                return comparisons.compare(left, Op(own[1]), right)
+                return comparisons.compare(self.meaning(own[0]), Op(own[1]), self.meaning(own[2]))
             case "between":
                 subject, low, high = map(self.meaning, own)
                 return comparisons.among(subject, Range([(Op.GE, low), (Op.LE, high)]))
             case "among":
                 return comparisons.among(*map(self.meaning, own))
         if node.data == "conjunction":
-            own = [
-                part
-                for part, following in zip_longest(own, own[1:])
-                if not _guards_list(part, following)
-            ]
+            pairs = zip_longest(own, own[1:])
+            own = [part for part, following in pairs if not _guards_list(part, following)]
         truths = [self._steps.truth(self.meaning(part)) for part in own]
         if node.data == "negation":
             comparisons.use_false(truths[0])
@@ -218,55 +211,32 @@ class _Reader:
         return self._steps.truth(whole) if isinstance(guarded, Truth) else whole
 
     def _for_null(self, choice: Node) -> Meaning:
+        """An `if` that has one of the shapes in `_FOR_NULL`."""
         found = next(filter(None, (matched(pattern, choice) for pattern in _FOR_NULL)))
         value = self.meaning(found["X"])
-        return (
-            self._functions.if_missing(value, self.meaning(found["Y"])) if "Y" in found else value
-        )
-
-    def _context(self, entries: Sequence[Node]) -> Context:
-        members: dict[str, Meaning] = {}
-        inner = _Reader(self._scope.beside(members), self._comparisons)
-        for entry in entries:
-            key = feel.key_of(entry)
-            members[key] = self._steps.define(Local(key), inner.meaning(parts(entry)[1]))
-        return Context(members)
+        if "Y" not in found:
+            return value
+        return self._functions.if_missing(value, self.meaning(found["Y"]))
 
     def _call(self, name: str, arguments: Sequence[Node]) -> Meaning:
-        function = self._scope.names.get(name)
-        by_name = {feel.key_of(own): parts(own)[1] for own in arguments if own.data == "entry"}
-        if not isinstance(function, Knowledge):
-            self._functions.require(name)
-            if by_name:
-                raise Misfit(f"{quote(name)} is given its arguments by name", "give them in order")
-            return self._functions.call(name, list(map(self.meaning, arguments)))
-        if not by_name and len(arguments) == len(function.parameters):
-            by_name = dict(zip(function.parameters, arguments, strict=True))
-        if len(by_name) != len(arguments) or (function.parameters and not arguments):
-            message = f"{quote(name)} takes {len(function.parameters)} arguments"
-            raise Misfit(message, "give them all in order, or all by name")
-        element = self._steps.element
-        result = function.call({k: self.meaning(own) for k, own in by_name.items()}, Local(name))
-        self._steps.element = element
-        return result
+        if name in self._scope.dialect.knowledge:
+            raise feel.knowledge_refused(name)
+        self._functions.require(name)
+        return self._functions.call(name, list(map(self.meaning, arguments)))
 
     def named(self, name: str, *, is_heading: bool = False) -> Meaning:
         whole, dot, member = name.rpartition(".")
         if dot and not self._scope.knows(name):
-            return self._member(self.named(whole, is_heading=is_heading), member)
+            return self._scope.part(self.named(whole, is_heading=is_heading), member)
         return self._scope.variable(name, is_heading=is_heading)
-
-    def _member(self, whole: Meaning, name: str) -> Meaning:
-        part = self._scope.part(whole, name)
-        return self._functions.member(whole, name) if part is None else part
 
 
 def _guards_list(test: Node, following: Node | None) -> bool:
     """A table's list is null where that of rules is empty, and then contains nothing."""
     search = following and matched("list contains(L, V)", following)
-    return bool(
-        search and search["L"].data == "name" and matched("L != null", test) == {"L": search["L"]}
-    )
+    if not search or search["L"].data != "name":
+        return False
+    return matched("L != null", test) == {"L": search["L"]}
 
 
 def _mentions(node: Node, names: Set[str]) -> bool:

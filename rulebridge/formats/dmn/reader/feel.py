@@ -29,10 +29,12 @@ _FUNCTIONS_WITH_KEYWORDS = ("date and time", "years and months duration", "get o
 _MASK = 0xF0000
 #: Valid FEEL that the grammar leaves out.
 _CONSTRUCTS = {
-    r"\b(some|every)\b(?s:.*)\bsatisfies\b": "`some` and `every`",
-    r"\bfor\b(?s:.*)\breturn\b": "a `for` loop",
+    r"\bsatisfies\b": "`some` and `every`",
+    r"\breturn\b": "a `for` loop",
     r"\bfunction\s*\(": "a `function` definition",
-    r"[^\s,(\[](?<!\bin)\[[^\]]+\]": "a filter or an index on a list",
+    r"[^\s,(\[](?<!\bin)\[[^\[\]]+\]": "a filter or an index on a list",
+    r"\{": "a context in braces",
+    r"\(\w[\w ]*:": "a call with named arguments",
 }
 
 
@@ -58,6 +60,11 @@ def parse(text: str, start: str = "expression") -> Node:
 def unsupported(construct: str) -> Misfit:
     help = "do without it, or work the value out beforehand and make it an input"
     return Misfit(f"rules cannot work out {construct}", help)
+
+
+def knowledge_refused(name: str) -> Misfit:
+    message = f"rules cannot call the business knowledge model {quote(name)}"
+    return Misfit(message, "make a decision of it, or name a target that does without it")
 
 
 class Spellings:
@@ -106,20 +113,6 @@ def parts(node: Node) -> list[Any]:
     return node.children
 
 
-def key_of(entry: Node) -> str:
-    """The name before the colon, in a context or a call."""
-    key = parts(entry)[0]
-    return string_of(key) if isinstance(key, str) else str(name_of(key))
-
-
-def call_of(node: Node, function: str) -> list[Node] | None:
-    """The arguments, if this is a call of that function. A single list stands for its items."""
-    if node.data != "call" or name_of(parts(node)[0]) != function:
-        return None
-    arguments = parts(node)[1:]
-    return parts(arguments[0]) if [each.data for each in arguments] == ["list"] else arguments
-
-
 def matched(pattern: str, node: Node) -> dict[str, Node] | None:
     """If the node has the shape of this FEEL, what each of its names in capitals stands for."""
     found: dict[str, Node] = {}
@@ -137,7 +130,9 @@ def matched(pattern: str, node: Node) -> dict[str, Node] | None:
     return found if fits(_pattern(pattern), node) else None
 
 
-_pattern = cache(parse)
+@cache
+def _pattern(text: str) -> Node:
+    return parse(Spellings([]).masked(text, lambda _: False))
 
 
 def _owner_of(member: str, node: Node) -> Node | None:
@@ -162,8 +157,8 @@ def literal(node: Node) -> Value | None:
         return string_of(own[0])
     if node.data == "moment":
         return day_of(string_of(own[0]))
-    if (arguments := call_of(node, "date")) and [each.data for each in arguments] == ["string"]:
-        return day_of(string_of(parts(arguments[0])[0]))
+    if (found := matched("date(TEXT)", node)) and found["TEXT"].data == "string":
+        return day_of(string_of(parts(found["TEXT"])[0]))
     raise Misfit("this is not a constant", 'write a number, "text" in quotes, true or false')
 
 

@@ -6,55 +6,44 @@ from graphlib import CycleError, TopologicalSorter
 from rulebridge._support.diagnostics import listing, quote
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.reader.feel import Spellings, one_space
-from rulebridge.formats.dmn.reader.inputs import is_export
+from rulebridge.formats.dmn.reader.inputs import Inputs, is_export, variable_of
 from rulebridge.formats.dmn.reader.scope import Dialect
-from rulebridge.formats.dmn.reader.table import own_name, variable_of
+from rulebridge.formats.dmn.reader.table import stand_in
 from rulebridge.formats.reading.xml_file import XmlFile
 
 #: The elements whose names stand after a dot, or hold only inside one decision.
 _MEMBERS = ("itemComponent", "output")
-_NAMED = (
-    *_MEMBERS,
-    "inputData",
-    "decision",
-    "businessKnowledgeModel",
-    "variable",
-    "formalParameter",
-)
+_NAMED = (*_MEMBERS, "inputData", "decision", "businessKnowledgeModel", "variable")
 
 
 class Graph:
     def __init__(self, file: XmlFile) -> None:
         self._file, root = file, file.root
         self.decisions = root.findall("decision")
-        self.knowledge = root.findall("businessKnowledgeModel")
         self._by_id = {decision.get("id"): decision for decision in self.decisions}
         makers = f"{root.get('namespace')} {root.get('exporter')}".lower()
         self._is_camunda = "camunda" in makers and not is_export(root)
+        platforms = (v for k, v in root.attributes.items() if k.endswith("}executionPlatform"))
         #: "Camunda Platform" is Camunda 7, and "Camunda Cloud" is Camunda 8.
-        platforms = (
-            own for key, own in root.attributes.items() if key.endswith("}executionPlatform")
-        )
         self._platform = next(platforms, "")
 
     def dialect(self) -> Dialect:
         root = self._file.root
         named = [element for element in root.walk() if element.tag in _NAMED]
-        entries = (
-            v for own in root.walk() if own.tag == "contextEntry" for v in own.findall("variable")
-        )
-        members = {variable_of(own) for own in named if own.tag in _MEMBERS}
-        members.update(variable_of(own) for own in entries)
-        takes_any_name = self._is_camunda or not root.findall("inputData", "variable")
+        entries = (own.find("variable") for own in root.walk() if own.tag == "contextEntry")
+        members = [*(own for own in named if own.tag in _MEMBERS), *filter(None, entries)]
         return Dialect(
-            self._is_camunda, takes_any_name, Spellings(map(variable_of, named)), members
+            is_camunda=self._is_camunda,
+            takes_any_name=self._is_camunda or not root.findall("inputData", "variable"),
+            spellings=Spellings(map(variable_of, named)),
+            members=set(map(variable_of, members)),
+            knowledge=set(map(variable_of, root.findall("businessKnowledgeModel"))),
         )
 
     def named(self, wanted: str | None) -> Element | None:
         """The decision that has this name or, failing that, this id or output."""
-        nodes = [*self.decisions, *self.knowledge]
         for names_of in (_titles, _keys, _output_names):
-            found = [node for node in nodes if wanted and one_space(wanted) in names_of(node)]
+            found = [own for own in self.decisions if wanted and one_space(wanted) in names_of(own)]
             if len(found) == 1:
                 return found[0]
             if found and names_of is _titles:
@@ -70,12 +59,12 @@ class Graph:
             return self._by_id.get(main_id, self.decisions[-1])
         needed = {_id_in(link) for decision in self.decisions for link in _links(decision)}
         finals = [decision for decision in self.decisions if decision.get("id") not in needed]
-        finals = finals or self.decisions[-1:] or self.knowledge
-        if len(finals) != 1:
-            names = listing((quote(own.get("name") or own.get("id")) for own in finals), 30)
-            help = (
-                f"name one as the target: {names}" if finals else "check that it is the right file"
-            )
+        # If all are required, there is a circle, which is reported later.
+        finals = finals or self.decisions[-1:]
+        if not finals:
+            raise self._file.error(root, "the file has no decision", "check its format")
+        if len(finals) > 1:
+            help = f"name one as the target: {listing(map(quote, map(title_of, finals)), 30)}"
             raise self._file.error(root, f"the file has {len(finals)} final decisions", help)
         return finals[0]
 
@@ -96,7 +85,9 @@ class Graph:
             waiting += further
         if not visible:
             return []
-        code = one_space(" ".join({own.text for own in decision.walk() if own.tag == "text"}))
+        texts = {own.text for own in decision.walk() if own.tag == "text"}
+        texts.update(map(stand_in, decision.findall("decisionTable", "input")))
+        code = one_space(" ".join(texts))
         return [
             other
             for other in visible
@@ -149,15 +140,19 @@ def _used_first(
             yield decision
 
 
-def step_name(decision: Element) -> str:
+def step_name(decision: Element, inputs: Inputs) -> str:
     """A table goes by its first output if it has several or, as in Camunda, has no variable."""
     outputs = decision.findall("decisionTable", "output")
-    if outputs and own_name(outputs[0]) and (len(outputs) > 1 or not decision.find("variable")):
-        return own_name(outputs[0])
     variable = decision.find("variable")
+    if outputs and variable_of(outputs[0]) and (len(outputs) > 1 or not variable):
+        return inputs.own_name(outputs[0])
     if variable and variable_of(variable) not in ("", variable_of(decision)):
         return variable_of(variable)
-    return own_name(decision) or decision.get("id") or "class"
+    return inputs.own_name(decision) or decision.get("id") or "class"
+
+
+def title_of(decision: Element) -> str:
+    return decision.get("name") or decision.get("id")
 
 
 def _links(decision: Element) -> list[Element]:

@@ -30,6 +30,8 @@ class Inputs:
 
     def __init__(self, file: XmlFile) -> None:
         self.file = file
+        #: Whether rulebridge wrote the file, which may have been edited since.
+        self.is_export = is_export(file.root)
         self._items = {item.get("name"): item for item in file.root.findall("itemDefinition")}
         holders = [*self._items.values(), *file.root.findall("decision")]
         if tagged := list(filter(has_tags, holders)):
@@ -37,7 +39,7 @@ class Inputs:
         self._declared = file.draft.columns.declared
         self._tagged = list(self._declared)
         #: The inputData of each variable.
-        self.nodes = {one_space(node.get("name")): node for node in file.root.findall("inputData")}
+        self.nodes = {variable_of(node): node for node in file.root.findall("inputData")}
         #: Camunda's inputData have no variable. They only decorate the diagram.
         self.variables = {name for name, node in self.nodes.items() if node.find("variable")}
         #: The attribute of each variable in use.
@@ -60,15 +62,22 @@ class Inputs:
         if variable in self._attributes:
             return self._attributes[variable]
         node = self.nodes.get(variable)
-        name = self._attributes[variable] = self._original(variable, node) if node else variable
+        name = self._attributes[variable] = self._original(variable, node)
         self._add(name, node and (node.find("variable") or node))
         comments = (*self.file.take_comments(node), *description(node)) if node else ()
         if comments and name in self._declared:
             self._declared[name] = replace(self._declared[name], comments=Comments(comments))
         return name
 
-    def _original(self, variable: str, node: Element) -> str:
+    def own_name(self, element: Element) -> str:
+        """That of a decision or an output. An export keeps it in the label."""
+        labels = [element.get("label")] if self.is_export or self._tagged else []
+        return original(variable_of(element), labels) or variable_of(element)
+
+    def _original(self, variable: str, node: Element | None) -> str:
         """An export respells a name that FEEL cannot have, and keeps it in the label or a tag."""
+        if node is None or not (self.is_export or self._tagged):
+            return variable
         name = original(variable, [node.get("label")])
         if name is None and variable not in self._tagged:
             name = original(variable, self._tagged)
@@ -80,7 +89,7 @@ class Inputs:
     def components(self, typed: Element | None) -> dict[str, Element]:
         chain = self.resolved(typed)[1] if typed else []
         found = (part for item in chain for part in item.findall("itemComponent"))
-        return {one_space(part.get("name")): part for part in found}
+        return {variable_of(part): part for part in found}
 
     def parts(self, attribute: str) -> dict[str, Element]:
         return self.components(self._typed[attribute])
@@ -180,6 +189,10 @@ def original(variable: str, names: Iterable[str]) -> str | None:
         if variable.startswith(spelt) and not variable.removeprefix(spelt).strip("_"):
             return name
     return None
+
+
+def variable_of(element: Element) -> str:
+    return one_space(element.get("name"))
 
 
 def is_export(root: Element) -> bool:

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
 
 from rulebridge._support.diagnostics import quote
-from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.reader.feel import unsupported
-from rulebridge.formats.dmn.reader.inputs import Inputs, is_export
+from rulebridge.formats.dmn.reader.inputs import Inputs
 from rulebridge.formats.reading.absorption import readable
 from rulebridge.formats.reading.branches import Branch, Then
 from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
 from rulebridge.formats.reading.draft import Local
 from rulebridge.formats.reading.formulas import UNKNOWN, Operand, constant_in
-from rulebridge.formats.reading.hit_policies import DecisionTable, TableRow, add_table
-from rulebridge.formats.reading.lowering import MOST_TESTS, Budget, Truth, count_tests
+from rulebridge.formats.reading.hit_policies import DecisionTable, add_table
+from rulebridge.formats.reading.lowering import MOST_TESTS, Truth, count_tests
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.formats.reading.xml_file import XmlFile
 from rulebridge.model import (
@@ -80,16 +79,13 @@ class Collected:
 
     name: str
     table: DecisionTable
-    position: int
     noun = "the list that a table gives"
-
-    def only(self, row: TableRow) -> TableRow:
-        return replace(row, results=[row.results[self.position]])
 
 
 @dataclass(frozen=True)
 class Context:
     members: Mapping[str, Meaning]
+    is_table: bool = False
     noun = "a context, or the result of a table with several outputs,"
 
 
@@ -106,15 +102,6 @@ class Unusable:
 
 
 @dataclass(frozen=True)
-class Duration:
-    """A number of days, or of whole years with some months left over."""
-
-    amount: Meaning
-    unit: str
-    noun = "a duration"
-
-
-@dataclass(frozen=True)
 class EndOfDay:
     """23:59:59."""
 
@@ -122,17 +109,8 @@ class EndOfDay:
     noun = "a time of day"
 
 
-@dataclass(frozen=True)
-class Knowledge:
-    """A business knowledge model. It is called with its arguments, and a name for the result."""
-
-    parameters: Sequence[str]
-    call: Callable[[Mapping[str, Meaning], Local], Meaning]
-    noun = "a business knowledge model"
-
-
 #: What rules have no value for.
-Foreign = Range | Items | Collected | Context | Unusable | Duration | EndOfDay | Knowledge
+Foreign = Range | Items | Collected | Context | Unusable | EndOfDay
 Meaning = Operand | Truth | Cases | Total | Foreign
 
 
@@ -141,11 +119,9 @@ class Steps:
 
     def __init__(self, file: XmlFile) -> None:
         self.file, self.draft, self.inputs = file, file.draft, Inputs(file)
-        #: Our export states in its own header how decimals differ from doubles.
-        self.is_export = is_export(file.root)
+        self.is_export = self.inputs.is_export
         #: The element that is being read, and the name of the step that it is part of.
         self.element, self.owner = file.root, ""
-        self.budget = Budget(20 * len(file.source.text), self._too_large)
         self.domains = self.inputs.domains
         #: Each name that a step gives, with its classes if it gives only such.
         self.given: dict[str, tuple[Value, ...]] = {}
@@ -160,14 +136,11 @@ class Steps:
         self._never_empty: set[str] = set()
         self._named: dict[Cases | Total | Truth, Operand] = {}
 
-    def _too_large(self, element: Element) -> Exception:
-        message = "the business knowledge models call each other too often"
-        return self.file.error(element, message, "make decisions of the results that are shared")
-
     def caveat(self, message: str) -> None:
         self.file.caveat(self.element, message)
 
     def open(self, name: str, line: int) -> DecisionDraft:
+        """Start a step that has rules."""
         draft = self.draft
         step = draft.decision(name, line)
         step.remarks += self.comments.get(name, ())
@@ -203,6 +176,7 @@ class Steps:
             self.warn_of_decimals()
 
     def domain(self, meaning: Meaning) -> Domain | None:
+        """Its type, as far as that is known yet."""
         match meaning:
             case Reference(name):
                 return self.domains.get(name)
@@ -250,7 +224,11 @@ class Steps:
         is_text = self.domain(operand) in (Domain.TEXT, None)
         return is_text and operand.attribute not in self._never_empty
 
+    def warn_of_empty_lists(self) -> None:
+        self.caveat("where no row fits, a table's list is empty in some engines and null in others")
+
     def warn_of_decimals(self) -> None:
+        """Our export says this in its own header."""
         if not self.is_export:
             self.caveat(
                 "FEEL computes in decimals and rules in doubles, so a result may differ in its "
@@ -274,6 +252,7 @@ class Steps:
         return self.step(name, meaning)
 
     def step(self, name: Local, meaning: Meaning) -> Reference:
+        """Make a `let`, a sum or a list of rules of it."""
         line = self.element.line
         if isinstance(meaning, Total):
             step = self.open(name, line)
@@ -296,6 +275,7 @@ class Steps:
         return self.draft.giving(self.operand(meaning), outcome)
 
     def truth(self, meaning: Meaning) -> Truth:
+        """Where it is true and where it is false. Elsewhere it is null."""
         if isinstance(meaning, Truth):
             return meaning
         if isinstance(meaning, Foreign):

@@ -30,6 +30,8 @@ class Dialect:
     spellings: Spellings
     #: The names that may follow a dot.
     members: Set[str]
+    #: The names of the business knowledge models.
+    knowledge: Set[str]
 
 
 @dataclass(frozen=True)
@@ -64,14 +66,16 @@ class Scope:
         return text
 
     def parse(self, holder: Element, start: str = "expression") -> Node:
+        dialect = self.dialect
+
         def is_in_scope(name: str) -> bool:
-            return self.knows(name) or name in self.dialect.members
+            return self.knows(name) or name in dialect.members or name in dialect.knowledge
 
         text = self.text(holder)
         if text in ("", "-"):
             text = "-" if start == "cell" else "null"
         with self.steps.file.source.at(holder.line):
-            return feel.parse(self.dialect.spellings.masked(text, is_in_scope), start)
+            return feel.parse(dialect.spellings.masked(text, is_in_scope), start)
 
     def knows(self, name: str) -> bool:
         return name in self.names or name in self.steps.inputs.nodes
@@ -110,8 +114,8 @@ class Scope:
         type = self.steps.inputs.other_type(attribute)
         return Unusable(attribute, type) if type else Reference(attribute)
 
-    def part(self, whole: Meaning, name: str) -> Meaning | None:
-        """`whole.name`, or None if the whole has no parts. An input without a type may have any."""
+    def part(self, whole: Meaning, name: str) -> Meaning:
+        """`whole.name`. An input without a type may have any part."""
         inputs = self.steps.inputs
         known: Mapping[str, object]
         match whole:
@@ -128,5 +132,5 @@ class Scope:
             case Reference(attribute) if attribute in inputs and not self.steps.domain(whole):
                 return self._input(inputs.part(attribute, name))
             case _:
-                return None
+                raise unsupported(f"the property {quote(name)} of this value")
         raise Misfit(f"there is no part {quote(name)} here", suggest(name, known, "parts"))

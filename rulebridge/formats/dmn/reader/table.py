@@ -7,8 +7,8 @@ from contextlib import suppress
 from rulebridge._support.diagnostics import LINE_END, RulebridgeError, free_name, listing, quote
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.reader.expressions import read_cell, read_expression, read_operand
-from rulebridge.formats.dmn.reader.feel import Node, literals, one_space
-from rulebridge.formats.dmn.reader.inputs import DOMAINS, description, original
+from rulebridge.formats.dmn.reader.feel import Node, literals
+from rulebridge.formats.dmn.reader.inputs import DOMAINS, description, variable_of
 from rulebridge.formats.dmn.reader.meanings import Collected, Context, Meaning
 from rulebridge.formats.dmn.reader.scope import Scope
 from rulebridge.formats.dmn.vocabulary import EXPLANATIONS
@@ -74,25 +74,24 @@ class Table:
         self.steps.add_table(step, table)
         if policy not in LISTS:
             return self.whole(list(map(Reference, names)))
-        return self.whole([Collected(name, table, n) for n, name in enumerate(names)])
+        return self.whole([Collected(name, table) for name in names])
 
     def whole(self, outputs: Sequence[Meaning]) -> Meaning:
         members = dict(zip(map(variable_of, self.outputs), outputs, strict=True))
-        return Context(members) if len(outputs) > 1 else outputs[0]
+        return Context(members, is_table=True) if len(outputs) > 1 else outputs[0]
 
     def names(self, step: DecisionDraft) -> list[str]:
         """Choose the name of each output."""
+        for output in self.outputs[1:]:
+            if not variable_of(output):
+                raise self.file.error(output, "one of several outputs has no name", "add one")
         if len(set(map(variable_of, self.outputs))) < len(self.outputs):
             raise self.file.error(self.element, "two outputs have the same name", "rename one")
         return [step.name, *map(self._free_name, self.outputs[1:])]
 
     def _free_name(self, output: Element) -> str:
         """An output whose name is taken is called as in `Fine.amount`."""
-        steps, wanted = self.steps, own_name(output)
-        if not wanted:
-            raise self.file.error(
-                output, "this is one of several outputs, and has no name", "add one"
-            )
+        steps, wanted = self.steps, self.steps.inputs.own_name(output)
         is_input = wanted in steps.inputs or variable_of(output) in steps.inputs.variables
         if is_input or wanted in steps.taken:
             wanted = free_name(f"{steps.owner}.{wanted}", steps.taken)
@@ -186,16 +185,13 @@ class Table:
         if column in self._subjects:
             return self._subjects[column]
         holder, inputs = self.file.one(column, "inputExpression"), self.steps.inputs
-        # Without an expression, Camunda 7 tests the variable that would stand for it.
-        name = None if self.scope.text(holder) else _input_variable(column) or column.get("label")
+        name = None if self.scope.text(holder) else stand_in(column)
         if name and not _input_variable(column):
             self.file.caveat(column, "this column has no expression, so its label is the input")
         subject = read_expression(self.scope, holder, Node("name", [name]) if name else None)
         if isinstance(subject, Reference) and subject.attribute in inputs:
             if self._is_mistyped(column, holder) and not self.steps.domain(subject):
-                message = (
-                    "this column is of the type string, but has no text; Camunda 7 fails there"
-                )
+                message = "this column has the type string but no text, which fails in Camunda 7"
                 self.file.caveat(holder, message)
             else:
                 inputs.add_column(subject.attribute, column, holder)
@@ -252,8 +248,13 @@ class Table:
         return [*self.file.take_comments(rule), *own, *filter(None, notes)]
 
     def outcome(self, rule: Element) -> Outcome:
-        """Without its label."""
+        """The row's line, comments and name. Its label is filled in later."""
         return Outcome(NO_NUMBER, rule.line, self.comments(rule), rule.get("label") or None)
+
+
+def stand_in(column: Element) -> str:
+    """The variable of a column that has no expression. Camunda 7 takes its `inputVariable`."""
+    return _input_variable(column) or column.get("label")
 
 
 def _input_variable(column: Element) -> str:
@@ -263,12 +264,3 @@ def _input_variable(column: Element) -> str:
 
 def hit_policy_of(table: Element) -> str:
     return f"{table.get('hitPolicy', 'UNIQUE')} {table.get('aggregation')}".strip()
-
-
-def variable_of(element: Element) -> str:
-    return one_space(element.get("name"))
-
-
-def own_name(element: Element) -> str:
-    """An export respells a name that FEEL cannot have, and keeps it in the label."""
-    return original(variable_of(element), [element.get("label")]) or variable_of(element)

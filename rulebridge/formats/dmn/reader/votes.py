@@ -11,8 +11,9 @@ from dataclasses import dataclass, field, replace
 
 from rulebridge._support.xmltree import Element
 from rulebridge.formats.dmn.reader.feel import literals
+from rulebridge.formats.dmn.reader.inputs import variable_of
 from rulebridge.formats.dmn.reader.meanings import Meaning
-from rulebridge.formats.dmn.reader.table import Table, hit_policy_of, variable_of
+from rulebridge.formats.dmn.reader.table import Table, hit_policy_of
 from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
 from rulebridge.formats.reading.formulas import Operand, value_of
 from rulebridge.model import VOTE, Condition, Value
@@ -96,15 +97,15 @@ class Vote:
 
 
 def vote_in(decision: Element, uses: Uses) -> Vote | None:
+    """The vote that this decision ends, if it has the shape that the export gives one."""
     if not uses[decision] or not (rows := _rows(decision, "FIRST")):
         return None
     if len(decision.findall("decisionTable", "output")) == 1:
         return _counted(decision, rows, uses[decision])
     first_column = _heads(decision)[:1]
     for winner in uses[decision]:
-        is_winner = [variable_of(winner)] == first_column and len(
-            winner.findall("decisionTable", "output")
-        ) == 1
+        has_one_output = len(winner.findall("decisionTable", "output")) == 1
+        is_winner = has_one_output and [variable_of(winner)] == first_column
         vote = is_winner and _counted(winner, _rows(winner, "FIRST"), uses[winner])
         if vote and vote.default is None:
             return _with_outputs(vote, decision, rows)
@@ -112,6 +113,7 @@ def vote_in(decision: Element, uses: Uses) -> Vote | None:
 
 
 def _counted(winner: Element, rows: Sequence[_Row], used: Sequence[Element]) -> Vote | None:
+    """The table has the column `max([..])`, a row for no votes, and then a row for each total."""
     heads = _heads(winner)
     highest = re.fullmatch(r"max\(\s*\[(.*)\]\s*\)", heads[0]) if len(heads) == 1 else None
     if not (highest and rows and all(row.tests for row in rows) and rows[0].tests[0][1] == "0"):
@@ -129,6 +131,7 @@ def _counted(winner: Element, rows: Sequence[_Row], used: Sequence[Element]) -> 
 
 
 def _with_outputs(vote: Vote, decision: Element, rows: Sequence[_Row]) -> Vote | None:
+    """The table repeats each voting row, with a test of the winner before it."""
     default = None if rows[-1].tests or not literals(rows[-1].result) else rows[-1].element
     repeated: dict[Value, list[_Row]] = {label: [] for label in vote.totals}
     for row in rows[:-1] if default else rows:
@@ -164,9 +167,7 @@ def _rows(decision: Element, hit_policy: str) -> list[_Row]:
     table = decision.find("decisionTable")
     if table is None or hit_policy_of(table) != hit_policy:
         return []
-    if any(
-        map(str.strip, (own.text for own in table.findall("output", "defaultOutputEntry", "text")))
-    ):
+    if any(own.text.strip() for own in table.findall("output", "defaultOutputEntry", "text")):
         return []
     heads, rows = _heads(decision), []
     for rule in table.findall("rule"):
