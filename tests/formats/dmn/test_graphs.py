@@ -205,6 +205,15 @@ def test_a_column_without_an_expression_may_stand_for_a_required_output():
     assert decided(rules, crates=6) == {"weight": 2.5, "z": 1}
 
 
+def test_an_attribute_of_camundas_marks_its_file():
+    box = table([NAMED], ["z"], "n < limit | 1")
+    prefix = ' xmlns:c="http://camunda.org/schema/1.0/dmn"'
+
+    rules = read(given("Count"), modelled("d", box), attributes=prefix)
+
+    assert decided(rules, count=1, limit=2) == {"z": 1}
+
+
 def test_camunda_8_passes_on_results_by_the_ids_of_decisions():
     truck = TRUCK.replace("<text>weight", "<text>load")
     fee = modelled("fee", table(["truck.kind"], ["euros"], '"big" | truck.crew + crew'), "truck")
@@ -238,6 +247,7 @@ SPAN = '[date and time("2024-01-01T00:00:00")..date and time("2024-01-31T23:59:5
         ("`order-size`: long", "< 5", {"order-size": 4}, {"order-size": 5}),
         (IN_JUEL, ">= 5", {"order.total": 5}, {"order.total": 4}),
         ("due: date", SPAN, {"due": "2024-01-31"}, {"due": "2024-02-01"}),
+        ("due: date", SPAN.replace("T00", "T12"), {"due": "2024-01-02"}, {"due": "2024-01-01"}),
     ],
 )
 def test_camundas_cells(head, cell, fits, other):

@@ -129,6 +129,19 @@ def test_edits_come_back(old, new, value, name, expected):
     assert decided(rules, **{"order value": value, "country": country})[name] == expected
 
 
+def test_an_export_may_get_another_namespace_and_exporter():
+    rules = rb.parse(COMMENTED)
+    edits = ("urn:rulebridge:", "urn:shop:"), ('"rulebridge"', '"Camunda Modeler"')
+
+    assert_base_came_back(read(edited(rules.export("dmn"), *edits)), rules)
+
+
+def test_arithmetic_that_an_edit_adds_has_the_caveat_about_decimals():
+    code = edited(rb.parse("if x > 1 then a").export("dmn"), ("<text>x<", "<text>x * 0.1<"))
+
+    assert "decimals" in read(code).caveats[0]
+
+
 def test_a_probability_of_another_shape_is_refused():
     code = edited(rb.parse(COMMENTED).export("dmn"), ("then 1 / (1 + exp", "then 2 / (1 + exp"))
 

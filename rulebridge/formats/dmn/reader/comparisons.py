@@ -6,11 +6,11 @@ from rulebridge._support.diagnostics import quote
 from rulebridge.formats.dmn.reader.feel import unsupported
 from rulebridge.formats.dmn.reader.meanings import (
     Collected,
-    EndOfDay,
     Items,
     Meaning,
     Range,
     Steps,
+    TimeOfDay,
     Total,
     describe,
     limited,
@@ -65,7 +65,10 @@ class Comparisons:
                 self._steps.warn_of_empty_lists()
 
     def compare(self, left: Meaning, op: Op, right: Meaning) -> Truth:
-        if isinstance(left, Total | EndOfDay) and not isinstance(right, Total | EndOfDay):
+        match left, right:
+            case TimeOfDay(one_day), TimeOfDay(other_day) if one_day != other_day:
+                return self.compare(one_day, op, other_day)
+        if isinstance(left, Total | TimeOfDay) and not isinstance(right, Total | TimeOfDay):
             return self.compare(right, op.mirrored, left)
         if isinstance(right, Total) and type(left) in (int, float):
             assert isinstance(left, int | float)
@@ -75,7 +78,7 @@ class Comparisons:
         if op in (Op.EQ, Op.NE):
             truth = self._equal(left, right)
             return truth if op is Op.EQ else ~truth
-        if isinstance(right, EndOfDay):
+        if isinstance(right, TimeOfDay):
             op, right = Op.GT if op.is_lower_bound else Op.LE, right.day
         first, second = self._alike(left, right)
         if {self._steps.domain(first), self._steps.domain(second)} & {Domain.TEXT, Domain.BOOLEAN}:

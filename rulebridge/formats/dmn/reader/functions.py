@@ -13,10 +13,10 @@ from rulebridge.formats.dmn.reader.meanings import (
     Cases,
     Collected,
     Context,
-    EndOfDay,
     Items,
     Meaning,
     Steps,
+    TimeOfDay,
     Total,
 )
 from rulebridge.formats.reading import formulas
@@ -28,10 +28,8 @@ from rulebridge.model import Domain, Op, TextMatch
 from rulebridge.model.formulas import Absent, Formula, Function, Operator
 from rulebridge.model.tidy import ALWAYS
 
-#: The first or the last moment of a day, in any time zone.
-_TIMESTAMP = re.compile(
-    r"(\d{4}-\d\d-\d\d)(?:T(00:00(?::00(?:\.0+)?)?|23:59:59(?:\.9+)?)(?:Z|[+-]\d\d:\d\d|@.*)?)?"
-)
+#: The day and the time. A time zone is passed over.
+_TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)(?:T(\d\d:[\d:.]+)(?:Z|[+-]\d\d:\d\d|@.*)?)?")
 #: The highest power that is spelt out as a product.
 _MOST_FACTORS = 12
 
@@ -165,16 +163,16 @@ class Functions:
         return day_of(given) if isinstance(given, str) else self._of(Domain.DATE, given)
 
     def date_and_time(self, text: Meaning) -> Meaning:
-        """A test against the first or the last moment of a day needs only the day."""
+        """The inputs of rules are days, and each stands for its midnight."""
         self._steps.caveat(ONLY_THE_DAY)
         if not isinstance(text, str):
             return self._date(text)
         found = _TIMESTAMP.fullmatch(text)
         if found is None:
-            help = "compare with the start of a day, as in `T00:00:00`"
-            raise Misfit(f"rules have only days, and {quote(text)} has a time of day", help)
-        day = day_of(found[1])
-        return EndOfDay(day) if (found[2] or "").startswith("23") else day
+            help = 'write it like `date and time("2024-01-31T00:00:00")`'
+            raise Misfit(f"{quote(text)} is not a date and time", help)
+        day, is_midnight = day_of(found[1]), not (found[2] or "").strip("0:.")
+        return day if is_midnight else TimeOfDay(day)
 
     def span(self, function: Function, start: Meaning, end: Meaning) -> Formula:
         return formulas.call(function, self._of(Domain.DATE, start), self._of(Domain.DATE, end))

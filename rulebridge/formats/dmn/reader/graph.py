@@ -21,8 +21,9 @@ class Graph:
         self._file, root = file, file.root
         self.decisions = root.findall("decision")
         self._by_id = {decision.get("id"): decision for decision in self.decisions}
-        makers = f"{root.get('namespace')} {root.get('exporter')}".lower()
-        self._is_camunda = "camunda" in makers and not is_export(root)
+        makers = {key for element in root.walk() for key in element.attributes}
+        makers.update([root.get("namespace"), root.get("exporter").lower()])
+        self._is_camunda = any("camunda" in own for own in makers) and not is_export(root)
         platforms = (v for k, v in root.attributes.items() if k.endswith("}executionPlatform"))
         #: "Camunda Platform" is Camunda 7, and "Camunda Cloud" is Camunda 8.
         self._platform = next(platforms, "")

@@ -33,8 +33,7 @@ class Inputs:
         #: Whether rulebridge wrote the file, which may have been edited since.
         self.is_export = is_export(file.root)
         self._items = {item.get("name"): item for item in file.root.findall("itemDefinition")}
-        holders = [*self._items.values(), *file.root.findall("decision")]
-        if tagged := list(filter(has_tags, holders)):
+        if tagged := _tagged_in(file.root):
             file.declare((holder, line) for holder in tagged for line in description(holder))
         self._declared = file.draft.columns.declared
         self._tagged = list(self._declared)
@@ -71,12 +70,12 @@ class Inputs:
 
     def own_name(self, element: Element) -> str:
         """That of a decision or an output. An export keeps it in the label."""
-        labels = [element.get("label")] if self.is_export or self._tagged else []
+        labels = [element.get("label")] if self.is_export else []
         return original(variable_of(element), labels) or variable_of(element)
 
     def _original(self, variable: str, node: Element | None) -> str:
         """An export respells a name that FEEL cannot have, and keeps it in the label or a tag."""
-        if node is None or not (self.is_export or self._tagged):
+        if node is None or not self.is_export:
             return variable
         name = original(variable, [node.get("label")])
         if name is None and variable not in self._tagged:
@@ -196,7 +195,13 @@ def variable_of(element: Element) -> str:
 
 
 def is_export(root: Element) -> bool:
-    return root.get("namespace").startswith("urn:rulebridge:")
+    """A modeller replaces the exporter, and a user may choose another namespace."""
+    is_ours = root.get("namespace").startswith("urn:rulebridge:")
+    return is_ours or root.get("exporter") == "rulebridge" or bool(_tagged_in(root))
+
+
+def _tagged_in(root: Element) -> list[Element]:
+    return list(filter(has_tags, [*root.findall("itemDefinition"), *root.findall("decision")]))
 
 
 def has_tags(element: Element) -> bool:

@@ -8,7 +8,8 @@ from datetime import date
 
 from rulebridge._support.diagnostics import quote
 from rulebridge.formats.dmn.reader.feel import unsupported
-from rulebridge.formats.dmn.reader.inputs import Inputs
+from rulebridge.formats.dmn.reader.inputs import Inputs, description
+from rulebridge.formats.dmn.vocabulary import NOTES
 from rulebridge.formats.reading.absorption import readable
 from rulebridge.formats.reading.branches import Branch, Then
 from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
@@ -102,15 +103,15 @@ class Unusable:
 
 
 @dataclass(frozen=True)
-class EndOfDay:
-    """23:59:59."""
+class TimeOfDay:
+    """A moment after midnight. It lies between its own day and the next."""
 
     day: date
     noun = "a time of day"
 
 
 #: What rules have no value for.
-Foreign = Range | Items | Collected | Context | Unusable | EndOfDay
+Foreign = Range | Items | Collected | Context | Unusable | TimeOfDay
 Meaning = Operand | Truth | Cases | Total | Foreign
 
 
@@ -120,6 +121,7 @@ class Steps:
     def __init__(self, file: XmlFile) -> None:
         self.file, self.draft, self.inputs = file, file.draft, Inputs(file)
         self.is_export = self.inputs.is_export
+        self._states_decimals = NOTES["decimals"] in description(file.root)
         #: The element that is being read, and the name of the step that it is part of.
         self.element, self.owner = file.root, ""
         self.domains = self.inputs.domains
@@ -228,8 +230,8 @@ class Steps:
         self.caveat("where no row fits, a table's list is empty in some engines and null in others")
 
     def warn_of_decimals(self) -> None:
-        """Our export says this in its own header."""
-        if not self.is_export:
+        """An export that computes says this in its own header."""
+        if not self._states_decimals:
             self.caveat(
                 "FEEL computes in decimals and rules in doubles, so a result may differ in its "
                 "last digits, and one that lies right on a threshold may fall on the other side"
