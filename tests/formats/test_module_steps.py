@@ -1,6 +1,5 @@
 """Whole rule bases as Python and JavaScript modules."""
 
-import ast
 import importlib.util
 import json
 import math
@@ -181,7 +180,7 @@ def test_each_comment_is_kept_and_each_step_written_once(target):
 
     comments = "top column let target output rule default end".split()  # noqa: SIM905
     assert [code.count(f"c-{comment}") for comment in comments] == [1] * len(comments)
-    assert (code.count("* 77"), code.count("Rule early")) == (1, 1)
+    assert (code.count("* 77"), code.lower().count("rule early")) == (1, 1)
 
 
 @both
@@ -205,16 +204,6 @@ def test_python_passes_the_checkers(command, tmp_path):
     )
 
     assert (done.returncode, done.stderr) == (0, b""), done.stdout.decode()
-
-
-def test_the_python_export_is_not_read_back():
-    code = rb.parse(CREDIT).export("python")
-    tree = ast.parse(code)
-    del tree.body[0]
-
-    for text in (code, ast.unparse(tree), code[: code.index("def decide")]):
-        with pytest.raises(rb.RulebridgeError, match="export of a whole rule base"):
-            rb.parse(text, "python")
 
 
 def test_two_javascript_exports_load_side_by_side_under_their_names():

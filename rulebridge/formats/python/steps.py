@@ -1,17 +1,37 @@
 """How Python spells the formulas and statements of a whole rule base."""
 
+import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
+from rulebridge._support.templating import render
+from rulebridge.formats import tags
+from rulebridge.formats.checksums import Checksums
+from rulebridge.formats.python.vocabulary import FUNCTIONS, FUNCTIONS_OF_DATES, helper_checksum
 from rulebridge.formats.python.writer import Python
 from rulebridge.formats.writing.module import Group, Statement, fits
 from rulebridge.formats.writing.steps import StepWriter
-from rulebridge.formats.writing.writer import Terms
-from rulebridge.model import Attribute, Domain, Has, Kind, Model, Similarity, TextTest, Value
+from rulebridge.formats.writing.writer import Clause, Terms
+from rulebridge.model import (
+    Attribute,
+    Comments,
+    Domain,
+    Has,
+    Kind,
+    Model,
+    Similarity,
+    TextTest,
+    Value,
+)
 from rulebridge.model.derived import TextMatch
 from rulebridge.model.formulas import Formula, Function, Number
 
-_HELPERS_FOR_DATES = {Function.MIN: "_earliest", Function.MAX: "_latest"}
+_HELPERS = (
+    *FUNCTIONS.values(),
+    *FUNCTIONS_OF_DATES.values(),
+    *("_winner", "_closest", "_relative", "_or_none"),
+)
 _IMPORTS = {
     "collections.abc": ("Mapping",),
     "datetime": ("date", "datetime"),
@@ -31,13 +51,45 @@ class PythonSteps(StepWriter, Python):
 
     def function(self, function: Function, arguments: Sequence[Formula], of_dates: bool) -> str:
         spelt = list(map(self.formula, arguments))
-        if of_dates:
-            return self.helper(_HELPERS_FOR_DATES[function], spelt)
+        if of_dates or function in (Function.DAYS, Function.YEARS):
+            return self.helper(FUNCTIONS_OF_DATES[function], spelt)
+        if function is Function.ROUND:
+            spelt[1:] = (str(int(own.value)) for own in arguments[1:] if isinstance(own, Number))
         # The built-in `min` and `max` pass on a NaN only if it comes first.
         only_first_varies = all(isinstance(other, Number) for other in arguments[1:])
         if function in (Function.ABS, Function.MIN, Function.MAX) and only_first_varies:
             return self.call(function, spelt)
-        return self.helper(f"_{function}", spelt)
+        return self.helper(FUNCTIONS[function], spelt)
+
+    def without_digits(self, formula: Formula) -> Formula:
+        """`_round` takes them."""
+        return formula
+
+    def remarks(self, comments: Comments | Sequence[str]) -> list[str]:
+        return super().remarks(tags.escaped(comments))
+
+    def declarations(self) -> Iterator[str]:
+        return self._tagged(tags.of_attributes(self.base))
+
+    def description(self) -> list[str]:
+        step = next(own for own in self.base.decisions if own.name == str(self.model.name))
+        return list(self._tagged(tags.of_step(step, self.base)))
+
+    def outcome_comments(self, clause: Clause) -> Iterable[str]:
+        """Only the main decision has its rules' names and counts in the code."""
+        model = self.model
+        is_named = self.is_main or getattr(clause.outcome, "name", None) is None
+        is_counted = self.is_main and not (model.probability or model.policy.is_graded)
+        return self.caption(clause.position, named=is_named, counted=is_counted)
+
+    def checksums(self, entry_points: str) -> list[str]:
+        """Those of these functions, and of every helper, as a person may copy one in."""
+        code = entry_points + render(
+            "python/every_helper.j2", domains=set(Domain), helpers=_HELPERS
+        )
+        helpers, comments = _checksums_in(code)
+        imports = [f"{module}.{name}" for module, names in _IMPORTS.items() for name in names]
+        return Checksums.of(self.model.policy_in_effect, helpers, comments, imports).lines()
 
     def number(self, value: float) -> str:
         return self.comparand(value)
@@ -110,7 +162,7 @@ class PythonSteps(StepWriter, Python):
         return self.helper("_winner", [votes, classes])
 
     def closest(self, scores: str) -> str:
-        return f"max({scores}, key=lambda scored: scored[2])"
+        return self.helper("_closest", [scores])
 
     def relative_similarity(self, rule: Similarity) -> str:
         arguments = [
@@ -155,3 +207,12 @@ class PythonSteps(StepWriter, Python):
         for module, names in _IMPORTS.items():
             if needed := [name for name in names if name in used]:
                 yield f"from {module} import {', '.join(needed)}"
+
+
+@cache
+def _checksums_in(code: str) -> tuple[list[tuple[str, str]], list[str]]:
+    """Each function's name and checksum, and the lines of the comments and the docstring."""
+    module = ast.parse(code)
+    functions = (node for node in module.body if isinstance(node, ast.FunctionDef))
+    comments = [*(ast.get_docstring(module) or "").splitlines(), *re.findall("# (.*)", code)]
+    return [(function.name, helper_checksum(function)) for function in functions], comments

@@ -4,12 +4,24 @@ import ast
 
 from rulebridge.formats.checksums import checksum
 from rulebridge.model import CLOSEST, FIRST, VOTE, Domain
+from rulebridge.model.formulas import Function
 
 #: Starts each further line of a long tag, and stands for one space.
 CONTINUED = "@   "
 TYPES = {Domain.NUMBER: "float", Domain.TEXT: "str", Domain.BOOLEAN: "bool", Domain.DATE: "date"}
 #: The function that holds the rules. All others are helpers.
 RULES_FUNCTION = {FIRST: "_decide", VOTE: "_votes", CLOSEST: "_scores"}
+#: The helpers of a whole rule base that stand for the functions of rule text.
+FUNCTIONS = {
+    own: f"_{own}"
+    for own in (Function.MIN, Function.MAX, Function.FLOOR, Function.ROUND, Function.IF_MISSING)
+}
+FUNCTIONS_OF_DATES = {
+    Function.MIN: "_earliest",
+    Function.MAX: "_latest",
+    Function.DAYS: "_days",
+    Function.YEARS: "_years",
+}
 #: The fields of a node that do not change what a function does.
 _IGNORED = {"annotation", "returns", "type_comment", "kind", "ctx"}
 

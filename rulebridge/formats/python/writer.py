@@ -68,10 +68,9 @@ class Python(ModuleWriter):
     def declarations(self) -> Iterator[str]:
         return self._tagged(tags_beside_classes(self.model))
 
-    def caption(self, position: int) -> Iterable[str]:
-        """The comment lines above one outcome."""
-        counted = not self.model.policy.is_graded
-        comments = tags.remarks(self.model, position, named=True, counted=counted)
+    def caption(self, position: int, *, named: bool = True, counted: bool = True) -> Iterable[str]:
+        """The comment lines above one outcome. The options say what its code holds."""
+        comments = tags.remarks(self.model, position, named=named, counted=counted)
         if any(map(self.comment, comments)):
             return self._tagged(comments)
         # Linters object to a bare `#` that stands alone.

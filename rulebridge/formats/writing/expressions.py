@@ -54,6 +54,8 @@ class ExpressionWriter(ModuleWriter):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
+        #: All the rules, also in the writer of one decision.
+        self.base = model
         self.chain = chain = model.chain
         #: The helper functions that the code so far calls.
         self.helpers: set[str] = set()
@@ -88,7 +90,7 @@ class ExpressionWriter(ModuleWriter):
         return self.literal("") if domain in self.textual else self.words["None"]
 
     def spelt(self, formula: Formula) -> str:
-        formula = _without_digits(formula)
+        formula = self.without_digits(formula)
         match formula:
             case Absent():
                 return self.nan
@@ -107,7 +109,13 @@ class ExpressionWriter(ModuleWriter):
         return super().spelt(formula)
 
     def operand(self, formula: Formula, precedence: int) -> str:
-        return super().operand(_without_digits(formula), precedence)
+        return super().operand(self.without_digits(formula), precedence)
+
+    def without_digits(self, formula: Formula) -> Formula:
+        match formula:
+            case Call(Function.ROUND, (_, _)):
+                return scaled_rounding(formula)
+        return formula
 
     def _divisor(self, formula: Formula) -> str:
         """Zero becomes NaN, so that the quotient is missing."""
@@ -163,12 +171,15 @@ class ExpressionWriter(ModuleWriter):
         left, right = predicate.left, predicate.right
         op = predicate.op if truth else predicate.op.negated
         domain = self._domain_of(left)
-        if domain is Domain.DATE and (isinstance(left, Call) or isinstance(right, Call)):
+        by_days = domain is Domain.DATE and (isinstance(left, Call) or isinstance(right, Call))
+        if by_days:
             left, right, domain = Call(Function.DAYS, (right, left)), Number(0), Domain.NUMBER
         fails_if_missing = domain is Domain.NUMBER and op is not Op.NE
         guards = [] if fails_if_missing else self._present(_variable_ones(left, right))
         sign = {Op.EQ: self.words["=="], Op.NE: self.words["!="]}.get(op, op)
-        return [*guards, Group("", [self.formula(left), self.formula(right)], sign)]
+        # Python's reader tells this 0 from the 0.0 of a test on `days`.
+        sides = [self.formula(left), self.literal(0) if by_days else self.formula(right)]
+        return [*guards, Group("", sides, sign)]
 
     def _present(self, operands: Sequence[Formula]) -> Terms:
         return [self._is_missing(operand, negated=True) for operand in operands]
@@ -178,13 +189,6 @@ class ExpressionWriter(ModuleWriter):
         if domain is Domain.NUMBER:
             return self.is_nan(code, negated)
         return self.equals(code, "" if domain in self.textual else None, negated)
-
-
-def _without_digits(formula: Formula) -> Formula:
-    match formula:
-        case Call(Function.ROUND, (_, _)):
-            return scaled_rounding(formula)
-    return formula
 
 
 def _predicate_of(name: str) -> Predicate | None:

@@ -220,9 +220,10 @@ class StepWriter(ExpressionWriter):
     ) -> list[str]:
         """One outcome: its comments, and what it does where the terms hold."""
         body = [self.line(2 if terms else 1, statement) for statement in statements]
-        outcome = clause.outcome if clause else None
-        comments = list(outcome.comments) if outcome else []
-        if isinstance(outcome, Rule) and outcome.name and not self.is_main:
-            comments.append(f"Rule {outcome.name}")
-        above = [self.step + line for line in self.remarks(comments)]
+        above = [self.step + line for line in self.outcome_comments(clause)] if clause else []
         return [*above, *(self.branch(terms, body) if terms else body)]
+
+    def outcome_comments(self, clause: Clause) -> Iterable[str]:
+        outcome = clause.outcome
+        is_named = isinstance(outcome, Rule) and outcome.name and not self.is_main
+        return self.remarks([*outcome.comments, *([f"Rule {clause.name}"] if is_named else [])])

@@ -63,6 +63,8 @@ class Clause:
     terms: Terms
     #: Under a graded policy, the rule in normal form.
     graded: Similarity | None = None
+    #: Among the decision's outcomes.
+    position: int = 0
 
 
 class Writer(ABC):
@@ -95,10 +97,10 @@ class Writer(ABC):
     def _clause(self, position: int) -> Clause:
         name, outcome = self.model.names[position], self.model.outcomes[position]
         if isinstance(outcome, Default):
-            return Clause(name, outcome, [])
+            return Clause(name, outcome, [], position=position)
         if self.model.policy.is_graded:
-            return Clause(name, outcome, [], self.model.similarities[position])
-        return Clause(name, outcome, self.terms(self.model.conditions[position]))
+            return Clause(name, outcome, [], self.model.similarities[position], position)
+        return Clause(name, outcome, self.terms(self.model.conditions[position]), None, position)
 
     def voters(self, clauses: Iterable[Clause]) -> dict[Value, list[Clause]]:
         """The rules of each class that has any, in the order of the classes."""

@@ -38,8 +38,8 @@ def function(test):
         ("row.x not in ('a', None)", "x != a"),
         ("row.get('x') == None", "x is missing"),
         ("row.x is None or row.x == ''", "x is missing"),
-        ("-1 < row.x <= LIMIT", "-1 < x <= 5"),
-        ("LIMIT > row.x", "x < 5"),
+        ("-1 < row.x <= 5", "-1 < x <= 5"),
+        ("LIMIT > row.x", "x < LIMIT"),
         ("row.get('x', 0) < 5", "x < 5 or x is missing"),
         ("row.get('x', 9) < 5", "x < 5"),
         ("(row.x or 'a') == 'a'", "x = a or x is missing"),
@@ -98,7 +98,9 @@ if __name__ == "__main__":
     ]
     assert read(code).model.header == ("Loans.",)
     assert set(notes.messages) == {
-        "mine.py, line 13: rules take NaN in `age` for missing, and the code does not"
+        "mine.py, line 13: rules take NaN in `age` for missing, and the code does not",
+        "mine.py, line 3: passed over, as it changes no answer: `from dataclasses import "
+        "dataclass`, `Applicant`, `helper`, `if __name__ == '__main__':`",
     }
     for saved in code.replace("\n", "\r\n"), code.replace("\n", "\r"), code.replace("    ", "\t"):
         assert str(read("\ufeff" + saved)) == str(read(code))
@@ -181,10 +183,15 @@ def test_a_function_that_may_not_return_is_noted(notes):
 @pytest.mark.parametrize(
     ("test", "says"),
     [
-        ("row.x > row.y", "one column with another"),
-        ("row.x * 12 > 5", "no arithmetic"),
-        ("row.x + row.y > 5", "no arithmetic"),
-        ("sum([row.x, row.y > 1]) > 5 and row.x > 2", "not a test that gives True or False"),
+        ("row.x == 'a' and row.x > row.y", "by the alphabet"),
+        ("row.x == 'a' or row.x * 12 > 5", "holds text values"),
+        ("row.x + 'a' == 'ba'", "needs a number"),
+        ("row.x % 0.1 > 0", "needs a whole number"),
+        ("row.x ** 0.5 > 2", "needs a whole number"),
+        ("row.x << 1 > 2", "no operator"),
+        ("row.x > 1 / (2 - 2.0) + 1e308 * 10", "no finite number"),
+        ("(row.x > 1) & (row.y > 1)", "join pandas columns"),
+        ("row.x.startswith(row.y)", "cannot read the comparison"),
         ("len(row.x) > 5", "the call `len"),
         ("row.x.lower() == 'a'", "the call"),
         ("row.x == 'a' or 'b'", "not a test"),
@@ -197,7 +204,6 @@ def test_a_function_that_may_not_return_is_noted(notes):
         ("row.x == '2024-01-01' or row.x > date(2024, 1, 1)", "both as text and as a date"),
         ("row.x == ''", 'tells "" from None'),
         ("row.get('x', 'a') == 'a'", "tells an absent key from None"),
-        ("(row.x or 5) > 1", "neither a column nor"),
         ("row.x == 9007199254740993", "too long"),
         ("row.x < 1e999", "too large"),
         ("row.x < date(2023, 2, 29)", "not a day"),
@@ -208,7 +214,7 @@ def test_a_function_that_may_not_return_is_noted(notes):
     ],
 )
 def test_a_condition_outside_the_subset_is_refused_with_its_line(test, says):
-    with pytest.raises(rb.RulebridgeError, match=f"(?s){says}.*mine.py:7:"):
+    with pytest.raises(rb.RulebridgeError, match=f"(?s)({says}).*mine.py:7:"):
         read(function(test))
 
 
@@ -216,16 +222,22 @@ def test_a_condition_outside_the_subset_is_refused_with_its_line(test, says):
     ("code", "line", "says"),
     [
         ("def f(x):\n for y in x: return 1", 2, "the statement `for y in x:`"),
-        ("def f(x):\n print(x)\n return 1", 2, "the statement"),
+        ("def f(x):\n print(x.pop())\n return 1", 2, "the statement"),
+        ("def f(row):\n row['x'] = 1\n return 1", 2, "the statement"),
+        ("def f(x):\n global A\n return 1", 2, "`global` lets `A` change"),
+        ("def f(x):\n return f(x - 1) if x > 0 else 1", 2, "calls itself"),
+        ("def g(a): return a\ndef f(x): return g(x, 1)", 2, "do not fit"),
+        ("def g(a): a.append(1)\ndef f(x):\n b = []\n g(b)\n return b", 1, "this variable alone"),
+        ("def f(x):\n a = []\n b = a\n a.append(1)\n return b", 4, "this variable alone"),
+        ("def f(x):\n why = f'{x}'\n return why", 2, "put text together"),
+        ("def f(x):\n if x > 1: return None, 'a'\n return 1, 'b'", 2, "may give no answer"),
+        ("def f(x):\n if x > 1: return 1, 2\n return 1", 3, "does not give 2 values"),
+        ("def f(x):\n return ['a'] if x > 1 else []", 2, "not a plain value"),
         ("def f(x):\n return 1\n yield", 3, "the statement"),
-        ("def f(x):\n if x > 1: x = 0\n return 1", 2, "set a second time"),
-        ("def f(x):\n if x is not None: x = 0\n return 1", 2, "set a second time"),
-        ("def f(x, y):\n if y is None: x = 0\n return 1", 2, "set a second time"),
-        ("def f(x, y):\n if y:\n  if x is None: x = 0\n return 1", 3, "set a second time"),
         ("def f(x):\n if x > 1: y = 1\n return y", 3, "may not have been set"),
-        ("def f(x):\n if x > 1: y = 1\n return 1 if x > y else 2", 3, "no one value"),
+        ("def f(x):\n if x > 1: y = 1\n return 1 if x > y else 2", 3, "may not have been set"),
         ("A = 1\ndef f(x):\n if x > A: return 1\n A = 2", 3, "no one value"),
-        ("def f(x):\n return x", 2, "not a plain value"),
+        ("def f(x):\n return x if x != 'a' else 'b'", 2, "the text of a column"),
         ("def f(x):\n if x > 1: return 1\n return 'a'", 3, "mixes|number|text"),
         ("def f(x):\n match x:\n  case [y]: return 1", 3, "the pattern"),
         ("def f(x): return 1e999", 1, "too large"),
@@ -237,7 +249,16 @@ def test_a_condition_outside_the_subset_is_refused_with_its_line(test, says):
         ("from mine import A\ndef f(x): return x > A", 2, "does not give `A` a plain value"),
         ("from math import *\ndef f(x): return 1", 1, "could replace any name"),
         ("A = 1\ndef f(x): return x > A\nA = 2", 3, "already set on line 1"),
-        ("A = [1]\nA.append(2)\ndef f(x): return x in A", 2, "runs on import"),
+        ("A = [1]\nA.append(2)\ndef f(x): return x in A", 2, "could change `A`"),
+        ("A = [1]\nB = A\ndef f(x): return x in A", 2, "could change `A`"),
+        ("A = {'a': 1}\nA['a'] = 2\ndef f(x): return x > A['a']", 2, "could change `A`"),
+        ("A = 1\nif __debug__: A = 2\ndef f(x): return x > A", 2, "already set on line 1"),
+        ("A = 1\nA += 1\ndef f(x): return x > A", 2, "already set on line 1"),
+        ("def g(x): return x\ndef f(x): return g(x)\ng = abs", 3, "already set on line 1"),
+        ("@print\ndef g(x): return x\ndef f(x): return g(x)", 1, "the decorator"),
+        ("import math\nmath.floor = abs\ndef f(x): return math.floor(x)", 2, "could change"),
+        ("A = 1\nglobals()['A'] = 2\ndef f(x): return x > A", 2, "could change any name"),
+        ("raise SystemExit\ndef f(x): return 1", 1, "runs on import"),
         ("A = [1]\ndef g(): A.pop()\ndef predict(x): return x in A", 2, "could change `A`"),
         ("A = 1\ndef g():\n global A\ndef predict(x): return x > A", 3, "could change `A`"),
         ("# coding: latin-1\ndef f(x): return 'é'", 1, "would read this file as iso-8859-1"),
@@ -276,8 +297,7 @@ def test_a_long_elif_chain_is_not_nesting():
 
 
 def test_reading_never_runs_the_file(tmp_path):
-    with pytest.raises(rb.RulebridgeError, match="runs on import"):
-        read(f"A = open({str(tmp_path / 'ran')!r}, 'w')\ndef f(x): return 1")
+    read(f"A = open({str(tmp_path / 'ran')!r}, 'w')\ndef f(x): return 1")
 
     assert list(tmp_path.iterdir()) == []
 

@@ -1,290 +1,114 @@
-"""A module that rulebridge has exported, and that a person may have edited since."""
+"""What the two kinds of export share: the checked helpers, the tags, and the counts."""
 
 import ast
 import builtins
-import math
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
+from functools import partial
+from math import nan
 
 from rulebridge._support.diagnostics import listing, quote
 from rulebridge.formats import tags
 from rulebridge.formats.checksums import Checksums
-from rulebridge.formats.python.reader.conditions import Known
-from rulebridge.formats.python.reader.decisions import Decisions, no_rule
+from rulebridge.formats.python.reader.facts import Known
+from rulebridge.formats.python.reader.file import File
 from rulebridge.formats.python.reader.graded import Graded
-from rulebridge.formats.python.reader.module import Imported, Module, parameters, undefined
-from rulebridge.formats.python.reader.scope import ColumnExpression, Row, Scope
-from rulebridge.formats.python.reader.syntax import Remarks, assignment, deeper, docstring, shown
-from rulebridge.formats.python.vocabulary import RULES_FUNCTION, TYPES, default_in, helper_checksum
-from rulebridge.formats.reading.branches import add_branches
-from rulebridge.formats.reading.decisions import Outcome
-from rulebridge.formats.reading.draft import Draft
-from rulebridge.formats.reading.helpers import check_policy, checksums_of_0_3
-from rulebridge.formats.reading.source import Refused, Source
-from rulebridge.model import (
-    CLOSEST,
-    FIRST,
-    VOTE,
-    And,
-    Comments,
-    Condition,
-    Counts,
-    Domain,
-    Model,
-    Policy,
-    Value,
-    domain_of,
+from rulebridge.formats.python.reader.meanings import (
+    Given,
+    Meaning,
+    Row,
+    Varying,
+    answers_in,
+    is_blank,
+    is_constant,
+    latest,
+    result_keys,
 )
-from rulebridge.model.tidy import complement
+from rulebridge.formats.python.reader.module import Imported, undefined
+from rulebridge.formats.python.reader.statements import Frame
+from rulebridge.formats.python.reader.syntax import assignment, docstring, parameters, shown
+from rulebridge.formats.python.vocabulary import TYPES, default_in, helper_checksum
+from rulebridge.formats.reading.decisions import Outcome
+from rulebridge.formats.reading.draft import Local
+from rulebridge.formats.reading.source import Refused
+from rulebridge.model import Comments, Counts, Domain, Model, Value, domain_of
 
 #: The helpers that read a column: the domain of each, and what it makes of a missing value.
 _CHECKERS = {
     "_any": (None, None),
-    "_number": (Domain.NUMBER, math.nan),
+    "_number": (Domain.NUMBER, nan),
     "_text": (Domain.TEXT, ""),
     "_boolean": (Domain.BOOLEAN, None),
     "_date": (Domain.DATE, None),
 }
+_CONSTANTS = ("TARGET", "CLASSES", "RESULTS", "_CHECKSUMS", "_COUNTS", "_CONDITIONS", "_LIKELY")
+#: The names that `predict_proba` and `explain` need below their call of `_decide`.
+_IN_HELPERS = frozenset({"answer", "rule", "sum", "float", "len", *_CONSTANTS})
 
 
-def refuse_whole_base(tree: ast.Module) -> None:
-    functions = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
-    constants = {assigned[0] for assigned in map(assignment, tree.body) if assigned}
-    said = "whole rule base exported by rulebridge" in (ast.get_docstring(tree) or "")
-    if said or ("_evaluate" in functions and constants >= {"TARGET", "RESULTS"}):
-        raise Refused(
-            None,
-            "this is the export of a whole rule base, with formulas, steps or outputs, and only "
-            "that of a plain classifier can be read back",
-            "edit the `.rules` file and export it again; `verify --file` compares the two",
-        )
+def _checked(name: str, frame: Frame, node: ast.Call) -> Varying:
+    """A column after one of the `_CHECKERS`. One that has a domain also takes the column's name."""
+    domain, blank = _CHECKERS[name]
+    column, *others = [frame.meaning(own) for own in node.args] or [None]
+    fits = len(others) == (1 if domain else 0) and not node.keywords
+    if not (fits and isinstance(column, Varying) and column.domain in (None, domain)):
+        help = "read the column as the others are read"
+        raise Refused(node, f"rules cannot hold the call {shown(node)}", help)
+    if domain and any(domain_of(own) is not domain for own in column.blanks if not is_blank(own)):
+        message = f"the default for {quote(column.name)} is not of the column's type"
+        raise Refused(node, message, "leave the default out")
+    blanks = tuple(blank if is_blank(own) else own for own in column.blanks)
+    column = replace(column, blanks=blanks, domain=domain, is_present=False)
+    if domain:
+        frame.file.types.declare(column, domain)
+    return column
 
 
-def is_export(module: Module) -> bool:
-    said = "exported by rulebridge" in (ast.get_docstring(module.tree) or "")
-    return said or ("_decide" in module.functions and "CLASSES" in module.constants)
+HELPERS: Mapping[str, Callable[[Frame, ast.Call], Meaning]] = {
+    **{name: partial(_checked, name) for name in _CHECKERS},
+    "_relative": lambda frame, node: Graded(frame).similarity(node),
+}
 
 
-def read_export(source: Source, module: Module, remarks: Remarks) -> Model:
-    functions = module.functions
-    for name in ("predict", "_decide", "TARGET", "CLASSES"):
-        if name not in (module.constants if name.isupper() else functions):
-            message = f"this export has lost its {quote(name)}"
-            raise Refused(None, message, "check that the file is whole")
-    policy = next(
-        policy for policy in reversed(RULES_FUNCTION) if RULES_FUNCTION[policy] in functions
-    )
-    checksums = _checksums_in(module, policy)
-    _check_helpers(module, policy, checksums, {"predict", "_decide", "_relative", *_CHECKERS})
-    check_policy(source, checksums, policy)
-    draft = Draft(source)
-    export = _Export(draft, module, policy, remarks)
-    {FIRST: export.first, VOTE: export.vote, CLOSEST: export.closest}[policy]()
-    draft.footer += tags.unescaped(remarks.texts((module.tree.body[-1].end_lineno or 0) + 1))
-    others = [*docstring(module.tree), *remarks.texts()]
-    draft.header += tags.unescaped(line for line in others if not checksums.has_comment(line))
-    model = draft.finish(policy)
-    export.report(model)
-    return model
+class ExportFrame(Frame):
+    """It also reads the lines that check a column's type."""
 
-
-class _Export(Decisions):
-    def __init__(self, draft: Draft, module: Module, policy: Policy, remarks: Remarks) -> None:
-        function = module.functions[RULES_FUNCTION[policy]]
-        scope = Scope(module, function)
-        match function.args:
-            case ast.arguments([], [row], None, [], [], None, []):
-                scope.bound[row.arg], scope.checkers = Row(), _CHECKERS
-            case _:
-                raise Refused(function, "this function must take one row", "undo that change")
-        super().__init__(draft, scope, function, remarks)
-        self._module, self._policy = module, policy
-        self._declare()
-        self._counts = dict(self._read_counts())
-        self._unclaimed = dict.fromkeys(self._counts)
-
-    def report(self, model: Model) -> None:
-        self.conditions.report(model)
-        if self._unclaimed:
-            self.draft.source.note(
-                self._module.constants["_COUNTS"].lineno,
-                f"the counts of {listing(map(quote, self._unclaimed))} are left out, as no rule "
-                "has that name; if you renamed one, rename it in `_COUNTS` too",
-            )
-
-    def _declare(self) -> None:
-        """Read what stands above the functions."""
-        constants, outer = self._module.constants, self.scope.outer
-        comments = self.remarks.take(last=min(f.lineno for f in self._module.functions.values()))
-        tagged = [line for line, text in comments if tags.is_declaration(text)]
-        lines = range(0)
-        if tagged:
-            below_classes = (constants["CLASSES"].end_lineno or 0) + 1
-            lines = range(min(below_classes, tagged[0]), tagged[-1] + 1)
-        self.draft.declare(comment for comment in comments if comment[0] in lines)
-        self.draft.header += tags.unescaped(text for line, text in comments if line not in lines)
-        listed = constants["CLASSES"]
-        classes = outer.meaning(listed)
-        is_sequence = isinstance(listed, ast.Tuple | ast.List)
-        if not is_sequence or not classes or None in classes or len(set(classes)) < len(classes):
-            help = 'list each once, like ("yes", "no")'
-            raise Refused(listed, "`CLASSES` does not list the classes", help)
-        self._classes: tuple[Value, ...] = classes
-        self.draft.list_classes(outer.text(constants["TARGET"]), classes)
-
-    def _read_counts(self) -> Iterator[tuple[Value | None, Counts]]:
-        outer = self.scope.outer
-        for name, counted in _items(self._module.constants.get("_COUNTS", ast.Dict([], []))):
-            if self._policy is CLOSEST:
-                message = "under `policy closest`, counts do not give the probabilities"
-                raise Refused(name, message, "leave `_COUNTS` empty")
-            counts = {self._label(label, outer): outer.number(n) for label, n in _items(counted)}
-            yield outer.value(name), tuple(counts.items())
-
-    def _label(self, node: ast.expr, scope: Scope) -> Value:
-        label = scope.value(node)
-        if label is None or domain_of(label) is not domain_of(self._classes[0]):
-            message = f"{shown(node)} is not of the type of `CLASSES`"
-            raise Refused(node, message, "write it as they are written")
-        return label
-
-    def _named(
-        self, label: ast.expr, name: ast.expr, comments: Sequence[str], scope: Scope
-    ) -> Outcome:
-        given = scope.text(name) if scope.value(name) else None
-        counts = self._counts.get(given, ())
-        self._unclaimed.pop(given, None)
-        return Outcome(self._label(label, scope), label.lineno, comments, given, counts)
-
-    def outcome(self, node: ast.expr, comments: Sequence[str]) -> Outcome | None:
-        return self._pair(node, comments, self.scope)
-
-    def _pair(self, node: ast.expr, comments: Sequence[str], scope: Scope) -> Outcome | None:
-        match node:
-            case ast.Tuple([ast.Constant(None), ast.Constant()]):
-                return None
-            case ast.Tuple([label, name]):
-                return self._named(label, name, comments, scope)
-        help = 'write it like `return "refer", "my rule"`'
-        raise Refused(node, "a rule here must give a class and its own name", help)
-
-    def prepare(self, statement: ast.stmt, known: Known) -> bool:
-        """Also the lines that read a column and check its type."""
+    def statement(self, statement: ast.stmt, depth: int) -> Meaning:
         match statement:
             case ast.If(ast.Compare(ast.Call(ast.Name("type"), [ast.Name(variable)]))):
-                self.scope.bound[variable] = self._checked(statement, variable)
-            case _ if not super().prepare(statement, known):
-                return False
+                self.set(variable, Given(self._type_checked(statement, variable), statement))
+            case _ if assigned := assignment(statement):
+                variable = assigned[0]
+                super().statement(statement, depth)
             case _:
-                assigned = assignment(statement)
-                variable = assigned[0] if assigned else ""
-        if isinstance(column := self.scope.bound.get(variable), ColumnExpression):
-            if column.domain:
-                self.conditions.types.declare(column.name, column.domain)
-            declared = self.draft.columns.declared
-            if attribute := declared.get(column.name):
-                said = (*attribute.comments, *tags.unescaped(self.comments(statement)))
-                declared[column.name] = replace(attribute, comments=Comments(said))
-        return True
+                return super().statement(statement, depth)
+        column, declared = latest(self.bound[variable]), self.file.draft.columns.declared
+        if isinstance(column, Varying) and column.is_column and column.name in declared:
+            assert self.function
+            own = self.file.remarks.texts(self.function.lineno, statement.end_lineno)
+            said = (*declared[column.name].comments, *tags.unescaped(own))
+            declared[column.name] = replace(declared[column.name], comments=Comments(said))
+        return None
 
-    def _checked(self, statement: ast.If, variable: str) -> ColumnExpression:
+    def _type_checked(self, statement: ast.If, variable: str) -> Varying:
         """The `if` around a checker only saves a call where the value has its type already."""
-        last = statement.orelse[0] if statement.orelse else statement
-        match last, statement in self.function.body:
-            case ast.If(_, [ast.Assign(_, ast.Call(ast.Name(name), [_, key]) as call)]), True:
-                column = self.scope.meaning(call)
+        match statement.orelse[0] if statement.orelse else statement:
+            case ast.If(_, [ast.Assign(_, ast.Call(ast.Name(name), [_, key]) as call)]):
+                column = self.meaning(call)
                 kind = TYPES.get(getattr(column, "domain", None) or Domain.ANY)
                 forms = _type_checks(variable, kind, f"{name}({variable}, {ast.unparse(key)})")
                 used = {node.id: node for node in ast.walk(statement) if isinstance(node, ast.Name)}
-                if ast.unparse(statement) in forms and all(
-                    self.scope.path(node) in (f"builtins.{word}", f"datetime.{word}")
+                is_ours = name in _CHECKERS and name in self.file.helpers
+                if (is_ours and ast.unparse(statement) in forms) and all(
+                    self.path(node) in (f"builtins.{word}", f"datetime.{word}")
                     for word, node in used.items()
                     if word not in (variable, name)
                 ):
-                    assert isinstance(column, ColumnExpression)
+                    assert isinstance(column, Varying)
                     return column
         help = "read the column as the others are read, above the rules, and import what that needs"
         raise Refused(statement, f"cannot read this check of {quote(variable)}", help)
-
-    def first(self) -> None:
-        choice = self.read()
-        if not choice.sure:
-            help = 'end it with `return None, None` or `return "a class", "otherwise"`'
-            raise Refused(self.function.end_lineno, "`_decide` may end without an answer", help)
-        add_branches(self.draft, choice.branches)
-
-    def vote(self) -> None:
-        *body, last = self.function.body
-        match last:
-            case ast.Return(ast.Name("votes")):
-                self._votes(body, (), Known(), 0)
-        if self.scope.bound.get("votes") != ():
-            help = "start with `votes = []`, and end with `return votes`"
-            raise Refused(last, "`_votes` does not return its list of votes", help)
-        self._default()
-
-    def _votes(
-        self, body: Sequence[ast.stmt], path: tuple[Condition, ...], known: Known, depth: int
-    ) -> None:
-        for statement in body:
-            match statement:
-                case ast.Expr(ast.Call(ast.Attribute(ast.Name("votes"), "append"), [vote], [])):
-                    self.draft.rule(And(path), self._vote(vote))
-                case _ if self.prepare(statement, known):
-                    pass
-                case ast.If() | ast.Match():
-                    passed: list[Condition] = []
-                    for condition, arm, inside, _ in self.arms(statement, known):
-                        own = (*path, *map(complement, passed), condition)
-                        with self.nested():
-                            # Each `elif` repeats the conditions above it, as nesting does.
-                            self._votes(arm, own, inside, deeper(depth + len(passed), arm[0]))
-                        passed.append(condition)
-                case _:
-                    raise no_rule(statement)
-
-    def _vote(self, node: ast.expr) -> Outcome:
-        is_list = "votes" in self.scope.bound and isinstance(self.scope.assigned["votes"], ast.List)
-        match node:
-            case ast.Tuple([label, weight, name]) if is_list:
-                outcome = self._named(label, name, self.comments(node), self.scope)
-                if outcome.label not in self._classes:
-                    message = f"the module fails on a vote for {quote(outcome.label)}"
-                    raise Refused(label, message, "add that class to `CLASSES`")
-                return replace(outcome, weight=self.scope.weight(weight))
-        help = 'below `votes = []`, write it like `votes.append(("refer", 1, "my rule"))`'
-        raise Refused(node, "a vote must give a class, a weight and its rule's name", help)
-
-    def closest(self) -> None:
-        *body, last = self.function.body
-        for statement in body:
-            if not self.prepare(statement, Known()):
-                raise no_rule(statement)
-        if not (isinstance(last, ast.Return) and isinstance(last.value, ast.List)):
-            help = "end it with `return [...]`"
-            raise Refused(last, "`_scores` does not return its list", help)
-        if not last.value.elts:
-            raise Refused(last, "the module fails when there are no rules", "keep at least one")
-        graded = Graded(self.scope, self.conditions)
-        for rule in last.value.elts:
-            match rule:
-                case ast.Tuple([label, name, score]):
-                    outcome = self._named(label, name, self.comments(rule), self.scope)
-                    self.draft.rule(graded.similarity(score), outcome)
-                case _:
-                    help = "give a class, a name and `_relative(...)`, as the other rules do"
-                    raise Refused(rule, f"cannot read the rule {shown(rule)}", help)
-        self._default()
-
-    def _default(self) -> None:
-        decide = self._module.functions["_decide"]
-        if node := default_in(decide):
-            comments = self.remarks.texts(decide.lineno, node.end_lineno)
-            if outcome := self._pair(node, comments, Scope(self._module, decide)):
-                self.draft.default(outcome)
-            elif self._policy is CLOSEST:
-                message = "under `policy closest`, every row gets an answer"
-                raise Refused(node, message, "give a class, or delete this `if`")
 
 
 def _type_checks(variable: str, kind: str | None, call: str) -> list[str]:
@@ -294,67 +118,197 @@ def _type_checks(variable: str, kind: str | None, call: str) -> list[str]:
     return [check, f"{widening}\nel{check}"] if kind == "float" else [check]
 
 
-def _items(node: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
+def is_unchanged(helper: ast.FunctionDef, checksums: Checksums) -> bool:
+    """It may pass over further results that a person has made `_decide` return."""
+    plain = copy(helper)
+    plain.body = list(map(_without_further_results, helper.body))
+    return helper_checksum(plain) in checksums.helpers.get(helper.name, ())
+
+
+def _without_further_results(statement: ast.stmt) -> ast.stmt:
+    match statement:
+        case ast.Assign([ast.Tuple([answer, rule, *others])], value):
+            names = {ast.unparse(own).lstrip("*") for own in others}
+            is_ours = ast.unparse(value) in ("_decide(row)", "_decide(row)[:2]")
+            if is_ours and all(map(str.isidentifier, names)) and names.isdisjoint(_IN_HELPERS):
+                return ast.Assign([ast.Tuple([answer, rule])], getattr(value, "value", value))
+    return statement
+
+
+def changed_helper(function: ast.FunctionDef, home: str) -> Refused:
+    message = f"{quote(function.name)} is not as it was exported, which could change the answers"
+    return Refused(function, message, f"undo that change, and edit only the rules in {quote(home)}")
+
+
+def is_same(found: Meaning, result: Varying | None) -> bool:
+    """Whether it is this result, with None, NaN or "" for a missing value."""
+    is_result = isinstance(found, Varying) and result and found.formula == result.formula
+    return bool(is_result) and all(map(is_blank, found.blanks))
+
+
+class Export(File):
+    frame = ExportFrame
+
+    def require(self, *names: str) -> None:
+        for name in names:
+            if name not in (self.module.constants if name.isupper() else self.module.functions):
+                message = f"this export has lost its {quote(name)}"
+                raise Refused(None, message, "check that the file is whole")
+
+    def stored_checksums(self) -> Checksums | None:
+        match self.module.constants.get("_CHECKSUMS"):
+            case ast.Constant(str(text)):
+                return Checksums.read(text)
+        return None
+
+    def check_helpers(self, checksums: Checksums, helpers: Iterable[str], *edited: str) -> None:
+        """Refuse a change to one of our functions, or to what a name in one of them stands for.
+
+        All that neither they nor the `edited` functions need is passed over. So is an `explain`
+        that has been changed, as it gives no answers of its own.
+        """
+        module, home, self._checksums = self.module, edited[0], checksums
+        ours = [module.functions[name] for name in helpers if name in module.functions]
+        changed = [own for own in ours if not is_unchanged(own, checksums)]
+        ours = [own for own in ours if own.name != "explain" or own not in changed]
+        self.keep([*edited, *(function.name for function in ours), *_CONSTANTS])
+        for function in ours:
+            if function in changed:
+                raise changed_helper(function, home)
+            for node in self._global_names(function):
+                if module.meaning(node.id) is None:
+                    raise undefined(node)
+                if not self._is_as_exported(node.id, home):
+                    message = f"{quote(node.id)} no longer stands for what the exported code needs"
+                    raise Refused(node, message, "give your own definition or import another name")
+
+    def _is_as_exported(self, name: str, home: str) -> bool:
+        """Whether a name that a helper uses is still the same import, a function, or a constant."""
+        module = self.module
+        for path in self._checksums.imports:
+            if path.endswith(f".{name}"):
+                return module.meaning(name) == Imported(path)
+        if name in self._checksums.helpers or name == home:
+            return name in module.functions
+        if hasattr(builtins, name):
+            return module.meaning(name) == Imported(f"builtins.{name}")
+        return name in module.constants
+
+    def _global_names(self, function: ast.FunctionDef) -> Iterator[ast.Name]:
+        """Those that a helper's body reads, apart from any in the default."""
+        local, default = self.module.names_in(function).local, default_in(function)
+        in_default = set(ast.walk(default)) if default else set()
+        for node in (node for statement in function.body for node in ast.walk(statement)):
+            if isinstance(node, ast.Name) and node.id not in local and node not in in_default:
+                yield node
+
+    def on_a_row(self, function: ast.FunctionDef, others: int = 0) -> Frame:
+        """The frame of a function that takes a row, and some `others` that are never read."""
+        given = parameters(function)
+        if len(given) != 1 + others or given != function.args.args:
+            raise Refused(function, "this function must take one row", "undo that change")
+        frame = self.frame(self, function, Known())
+        frame.bound[given[0].arg] = Given(Row(), function)
+        return frame
+
+    def opening_tags(self) -> list[tuple[int, str]]:
+        """The tags above the functions, and the comments among them."""
+        first = min(function.lineno for function in self.module.functions.values())
+        below = (
+            self.module.constants.get("RESULTS") or self.module.constants["CLASSES"]
+        ).end_lineno
+        tagged = self.remarks.lines_of(tags.is_declaration, last=first)
+        if not tagged:
+            return []
+        # The comments of a constant that has been added there are its own.
+        ends = (own.end_lineno or 0 for own in self.module.tree.body if own.lineno < tagged[0])
+        return self.remarks.take(min(max(below or 0, *ends, 0) + 1, tagged[0]), tagged[-1])
+
+    def read_classes(self, *, may_be_empty: bool = False) -> tuple[Value, ...]:
+        listed = self.module.constants["CLASSES"]
+        items = listed.elts if isinstance(listed, ast.Tuple | ast.List) else [listed, listed]
+        classes = tuple(self.top.plain(own) for own in items) if listed not in items else None
+        if classes is None or len(set(classes)) < len(classes) or not (classes or may_be_empty):
+            help = 'list each once, like ("yes", "no")'
+            raise Refused(listed, "`CLASSES` does not list the classes", help)
+        self._classes = classes
+        self._counts = dict(self._read_counts())
+        self._unclaimed = dict.fromkeys(self._counts)
+        return classes
+
+    def _read_counts(self) -> Iterator[tuple[Value | None, Counts]]:
+        top = self.top
+        for name, counted in _items(self.module.constants.get("_COUNTS", ast.Dict([], []))):
+            if self._checksums.policy == "closest":
+                message = "under `policy closest`, counts do not give the probabilities"
+                raise Refused(name, message, "leave `_COUNTS` empty")
+            pairs = _items(counted)
+            counts = {self._class(top.value(own), own): top.number(rows) for own, rows in pairs}
+            yield top.value(name), tuple(counts.items())
+
+    def _class(self, label: Meaning, place: object) -> Value:
+        if not isinstance(label, Value):
+            raise Refused(place, "this is not one of `CLASSES`", "write it as they are written")
+        if self._classes and domain_of(label) is not domain_of(self._classes[0]):
+            message = f"{quote(label)} is not of the type of `CLASSES`"
+            raise Refused(place, message, "write it as they are written")
+        return label
+
+    def counted(self, outcome: Outcome, answer: Meaning) -> Outcome:
+        """A rule of the main decision, with the counts that stand under its name."""
+        if is_constant(answer) and not is_blank(answer):
+            self._class(answer, outcome.place)
+        self._unclaimed.pop(outcome.name, None)
+        return replace(outcome, counts=self._counts.get(outcome.name, ()))
+
+    def answer_of(self, function: ast.FunctionDef, calls: Mapping[str, Meaning]) -> Given:
+        """Read `predict` or `decide`. `calls` has what some calls give, by their code."""
+
+        def called(frame: Frame, node: ast.Call) -> Meaning:
+            if ast.unparse(node) not in calls or not frame.is_row(node.args[0]):
+                help = f"write {listing(map(quote, calls))}"
+                raise Refused(node, f"rules cannot hold the call {shown(node)}", help)
+            return calls[ast.unparse(node)]
+
+        self.helpers = {**self.helpers, **{code.partition("(")[0]: called for code in calls}}
+        frame = self.on_a_row(function)
+        return frame.answer(frame.run())
+
+    def define_results(self, results: Given, known: Mapping[str, Varying]) -> None:
+        """Make a step of each item that `decide` returns, unless it is a `known` one."""
+        if not (names := result_keys(results)):
+            raise Refused(results.node, "`decide` must return a dict", "undo that change")
+        for name in names:
+            value = Given(self.steps.part(results, name, results.node), results.node)
+            if name not in known:
+                self.steps.define(Local(name), value)
+            elif not all(is_same(latest(own), known[name]) for own in answers_in(value)):
+                help = "change the rules that give it"
+                raise Refused(results.node, f"this changes {quote(name)} as it returns it", help)
+
+    def place_comments(self) -> None:
+        last = self.module.tree.body[-1].end_lineno or 0
+        comments = self.remarks.rest()
+        self.draft.footer += tags.unescaped(text for line, text in comments if line > last)
+        first = min(function.lineno for function in self.module.functions.values())
+        above = [text for line, text in comments if line <= first]
+        others = [*docstring(self.module.tree), *(t for at, t in comments if first < at <= last)]
+        own = (line for line in others if not self._checksums.has_comment(line))
+        self.draft.header += tags.unescaped([*above, *own])
+
+    def model(self) -> Model:
+        model = super().model()
+        if self._unclaimed:
+            self.source.note(
+                self.module.constants["_COUNTS"].lineno,
+                f"the counts of {listing(map(quote, self._unclaimed))} are left out, as no rule "
+                "has that name; if you renamed one, rename it in `_COUNTS` too",
+            )
+        return model
+
+
+def _items(node: ast.expr) -> Sequence[tuple[ast.expr, ast.expr]]:
     if not isinstance(node, ast.Dict) or None in node.keys:
         help = 'write them like `"my rule": {"yes": 12, "no": 3},`'
         raise Refused(node, f"cannot read the counts {shown(node)}", help)
     return list(zip(filter(None, node.keys), node.values, strict=True))
-
-
-def _checksums_in(module: Module, policy: Policy) -> Checksums:
-    match module.constants.get("_CHECKSUMS"):
-        case ast.Constant(str(text)):
-            return Checksums.read(text)
-    return checksums_of_0_3("python", policy)
-
-
-def _check_helpers(
-    module: Module, policy: Policy, checksums: Checksums, trusted: Container[str]
-) -> None:
-    """Refuse a change to any of our functions, or to what a name in one of them stands for.
-
-    The reader takes the functions in `trusted` by their names, so they must be ours too.
-    """
-    home = RULES_FUNCTION[policy]
-    helpers = [
-        function
-        for name, function in module.functions.items()
-        if name != home and (name in checksums.helpers or name in trusted)
-    ]
-    module.require_no_changes(module.functions[home], *helpers)
-    for function in helpers:
-        if helper_checksum(function) not in checksums.helpers.get(function.name, ()):
-            raise Refused(
-                function,
-                f"{quote(function.name)} is not as it was exported, which could change the answers",
-                f"undo that change, and edit only the rules in {quote(home)}",
-            )
-        for node in _global_names(function):
-            if module.meaning(node.id) is None:
-                raise undefined(node)
-            if not _is_as_exported(node.id, module, checksums, home):
-                message = f"{quote(node.id)} no longer stands for what the exported code needs"
-                raise Refused(node, message, "give your own definition or import another name")
-
-
-def _is_as_exported(name: str, module: Module, checksums: Checksums, home: str) -> bool:
-    """Whether a name that a helper uses is still the same import, a function, or a constant."""
-    for path in checksums.imports:
-        if path.endswith(f".{name}"):
-            return module.meaning(name) == Imported(path)
-    if name in checksums.helpers or name == home:
-        return name in module.functions
-    if hasattr(builtins, name):
-        return module.meaning(name) == Imported(f"builtins.{name}")
-    return name in module.constants
-
-
-def _global_names(function: ast.FunctionDef) -> Iterator[ast.Name]:
-    """Those that a helper reads, apart from any in the default."""
-    nodes = [node for statement in function.body for node in ast.walk(statement)]
-    names = [node for node in nodes if isinstance(node, ast.Name)]
-    local = {node.id for node in names if isinstance(node.ctx, ast.Store)}
-    local |= {node.arg for node in (*nodes, *parameters(function)) if isinstance(node, ast.arg)}
-    default = default_in(function)
-    in_default = set(ast.walk(default)) if default else set()
-    return (node for node in names if node.id not in local and node not in in_default)

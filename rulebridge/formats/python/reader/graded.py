@@ -3,8 +3,9 @@
 import ast
 from fractions import Fraction
 
-from rulebridge.formats.python.reader.conditions import Conditions, Known
-from rulebridge.formats.python.reader.scope import ColumnExpression, Scope
+from rulebridge.formats.python.reader.arithmetic import OPERATORS
+from rulebridge.formats.python.reader.meanings import Varying, is_blank
+from rulebridge.formats.python.reader.scope import Scope
 from rulebridge.formats.python.reader.syntax import shown
 from rulebridge.formats.reading.graded import not_a_distance, read_cost
 from rulebridge.formats.reading.source import Refused
@@ -16,25 +17,18 @@ from rulebridge.model.formulas import (
     Function,
     Number,
     Operation,
-    Operator,
     Reference,
 )
 
 _PARAMETERS = ("distances", "total", "by", "required")
-_OPERATORS = {
-    ast.Add: Operator.ADD,
-    ast.Sub: Operator.SUBTRACT,
-    ast.Mult: Operator.MULTIPLY,
-    ast.Div: Operator.DIVIDE,
-}
 _FUNCTIONS: dict[str | None, Function] = {f"builtins.{name}": name for name in Function}
 
 
 class Graded:
-    def __init__(self, scope: Scope, conditions: Conditions) -> None:
-        self._scope, self._conditions = scope, conditions
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
 
-    def similarity(self, node: ast.expr) -> Similarity:
+    def similarity(self, node: ast.Call) -> Similarity:
         match self._arguments(node):
             case {
                 "distances": ast.List(costs),
@@ -43,11 +37,14 @@ class Graded:
                 **rest,
             }:
                 test = rest.get("required")
+                # A member of `like` tests one attribute, so its thresholds stand in place.
+                self._scope.keeps_names = not costs
                 found = Similarity(
-                    None if test is None else self._conditions.read(test, Known()),
+                    None if test is None else self._scope.test(test).truth.true,
                     tuple(read_cost(self._formula(cost)) for cost in costs),
                     self._threshold(above, below),
                 )
+                self._scope.keeps_names = True
                 if self._scope.weight(total) != found.total:
                     message = "`total` is not the sum of the weights after `else`"
                     raise Refused(total, message, f"write total={found.total}")
@@ -55,15 +52,11 @@ class Graded:
         help = "write it like `_relative([0 if x == 1 else 1], total=1, by=(1, 1))`"
         raise Refused(node, f"cannot read the score {shown(node)}", help)
 
-    def _arguments(self, node: ast.expr) -> dict[str, ast.expr]:
-        """Those of a call of `_relative`, by name. Any other code has none."""
-        match node:
-            case ast.Call(ast.Name("_relative"), args, words) if self._scope.is_function(node.func):
-                given = dict(zip(_PARAMETERS, args, strict=False))
-                given |= {word.arg: word.value for word in words if word.arg in _PARAMETERS}
-                if len(given) == len(args) + len(words):
-                    return given
-        return {}
+    @staticmethod
+    def _arguments(node: ast.Call) -> dict[str, ast.expr]:
+        given = dict(zip(_PARAMETERS, node.args, strict=False))
+        given |= {word.arg: word.value for word in node.keywords if word.arg in _PARAMETERS}
+        return given if len(given) == len(node.args) + len(node.keywords) else {}
 
     def _threshold(self, above: ast.expr, below: ast.expr) -> Fraction:
         denominator = self._scope.weight(below)
@@ -77,9 +70,9 @@ class Graded:
 
     def _formula(self, node: ast.expr) -> Formula:
         match node:
-            case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
+            case ast.BinOp(left, operator, right) if type(operator) in OPERATORS:
                 operands = self._formula(left), self._formula(right)
-                return Operation(_OPERATORS[type(operator)], operands, origin=node)
+                return Operation(OPERATORS[type(operator)], operands, origin=node)
             case ast.BinOp():
                 raise not_a_distance(node)
             case ast.Call(called, args, []) if self._scope.path(called) in _FUNCTIONS:
@@ -89,11 +82,13 @@ class Graded:
                 cases = []
                 rest: ast.expr = node
                 while isinstance(rest, ast.IfExp):
-                    condition = self._conditions.read(rest.test, Known())
+                    condition = self._scope.test(rest.test).truth.true
                     cases.append((condition, self._formula(rest.body)))
                     rest = rest.orelse
                 return Choice(tuple(cases), self._formula(rest), origin=node)
-        if isinstance(column := self._scope.meaning(node), ColumnExpression):
-            self._conditions.types.use(column, Domain.NUMBER, node)
+        if isinstance(column := self._scope.meaning(node), Varying):
+            if not all(map(is_blank, column.blanks)):
+                raise not_a_distance(node, "an attribute without a default")
+            self._scope.file.types.use(column, Domain.NUMBER, node)
             return Reference(column.name, origin=node)
         return Number(self._scope.number(node), origin=node)

@@ -6,7 +6,7 @@ import re
 import tokenize
 import warnings
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from rulebridge._support.diagnostics import LINE_END, quote
 from rulebridge.formats.python.vocabulary import CONTINUED
@@ -69,14 +69,40 @@ def assignment(statement: ast.AST) -> tuple[str, ast.expr] | None:
 
 
 def statements_in(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """At any depth and in no set order. Unlike `ast.walk`, it does not enter expressions."""
-    waiting = list(body)
+    """In the order of the file, at any depth. Unlike `ast.walk`, it enters no expression."""
+    waiting = list(body)[::-1]
     while waiting:
         statement = waiting.pop()
         yield statement
-        if isinstance(statement, ast.If | ast.Match | ast.match_case):
-            for field in ("body", "orelse", "cases"):
-                waiting += getattr(statement, field, ())
+        if isinstance(statement, ast.If | ast.For | ast.Match | ast.match_case):
+            for field in ("orelse", "body", "cases"):
+                waiting += reversed(getattr(statement, field, ()))
+
+
+def parameters(function: ast.FunctionDef) -> list[ast.arg]:
+    own = function.args
+    return [*own.posonlyargs, *own.args, *own.kwonlyargs, *filter(None, (own.vararg, own.kwarg))]
+
+
+def defaults(function: ast.FunctionDef) -> dict[str, ast.expr]:
+    own = function.args
+    positional = zip(reversed([*own.posonlyargs, *own.args]), reversed(own.defaults), strict=False)
+    pairs = (*positional, *zip(own.kwonlyargs, own.kw_defaults, strict=True))
+    return {parameter.arg: default for parameter, default in pairs if default}
+
+
+def names_set_by(node: ast.AST) -> list[str]:
+    """Those that this very node binds or deletes, apart from the nodes inside it."""
+    match node:
+        case ast.Name(name, ast.Store() | ast.Del()):
+            return [name]
+        case ast.alias(name, other):
+            return [other or name.partition(".")[0]]
+        case ast.arg(name) | ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
+            return [name]
+        case ast.ClassDef(name) | ast.ExceptHandler(_, str(name)) | ast.MatchAs(_, str(name)):
+            return [name]
+    return []
 
 
 def arms(node: ast.If | ast.Match) -> Iterator[tuple[ast.expr | None, list[ast.stmt]]]:
@@ -120,6 +146,7 @@ class Remarks:
     def __init__(self, text: str) -> None:
         self._lines: list[int] = []
         self._texts: list[str] = []
+        self._lent: list[tuple[int, list[str]]] = []
         text = LINE_END.sub("\n", text)
         # The tokenizer is slower than the parser, so it goes no further than it must.
         last = text.count("\n", 0, text.rfind("#")) + 1 if "#" in text else 0
@@ -151,3 +178,27 @@ class Remarks:
 
     def texts(self, first: int = 0, last: int | None = None) -> list[str]:
         return [text for _, text in self.take(first, last)]
+
+    def lines_of(self, fits: Callable[[str], bool], first: int = 0, last: int = 0) -> list[int]:
+        part = slice(bisect_left(self._lines, first), bisect_right(self._lines, last))
+        comments = zip(self._lines[part], self._texts[part], strict=True)
+        return [line for line, text in comments if fits(text)]
+
+    def lend(self, first: int, last: int | None) -> list[str]:
+        """As `texts`, but they count as taken only once the list has been emptied."""
+        if texts := self.texts(first, last):
+            self._lent.append((first if last is None else last, texts))
+        return texts
+
+    def lend_above(self, statement: ast.stmt, below: int) -> list[str]:
+        """Those beside a statement, and on the lines right above it."""
+        first, position = statement.lineno, bisect_left(self._lines, statement.lineno)
+        while position and self._lines[position - 1] == first - 1 > below:
+            first, position = first - 1, position - 1
+        return self.lend(first, statement.end_lineno)
+
+    def rest(self) -> list[tuple[int, str]]:
+        """Take all that have found no place."""
+        lent = [(line, text) for line, texts in self._lent for text in texts]
+        self._lent = []
+        return sorted([*lent, *self.take()], key=lambda comment: comment[0])
