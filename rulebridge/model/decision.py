@@ -77,6 +77,10 @@ class Aim:
     decreasing: tuple[str, ...] = ()
 
     @property
+    def has_operating_point(self) -> bool:
+        return self.flag_share is not None or self.min_precision is not None
+
+    @property
     def directions(self) -> dict[str, int]:
         """1 for each increasing column, and -1 for each decreasing one."""
         return dict.fromkeys(self.increasing, 1) | dict.fromkeys(self.decreasing, -1)

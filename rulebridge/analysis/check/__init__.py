@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from rulebridge._support.diagnostics import LINE_END, RulebridgeError, Span, quote
+from rulebridge.analysis.check.directions import directions
 from rulebridge.analysis.check.findings import Finding, Findings, Remark
 from rulebridge.analysis.check.flaws import flaws
 from rulebridge.analysis.check.rows import OnData, failed_expectations, first_to_test
@@ -26,6 +27,7 @@ def check(
 ) -> Findings:
     """Find rules and steps that do nothing, ties, rows with no answer and failed `expect` lines.
 
+    Each direction of an `aim` line is proven, shown to be broken by two rows, or left undecided.
     With `data`, also rules that it never uses, stale counts and undeclared values. Every decision
     is checked, unless `decision` names one. `effort` multiplies the work that may go into proofs.
     """
@@ -62,6 +64,8 @@ class _Checker:
         model, written = self._model, self._model.decisions[place]
         flat, is_main = flat_decision(model, written.name), written.name == model.name
         remarks = [*self._proven(place, flat), *failed_expectations(model, written)]
+        if written.aim is not None:
+            remarks += directions(model.decision(written.name), self._effort)
         remarks += notes_on_counts(flat)
         if self._on_data is not None:
             dead = {each.at for each in remarks if each.code in ("impossible", "shadowed")}
@@ -92,6 +96,7 @@ class _Checker:
                 remark.help,
                 remark.witness,
                 None if kind in SHARED else written.name,
+                remark.raised,
             )
             yield finding, span, remark.is_note
 
@@ -172,7 +177,10 @@ def notes_on_counts(model: Model) -> Iterator[Remark]:
         message = "the rules have changed since their counts were taken"
         yield Remark("counts", ("rule", first), message, RECOUNT, is_note=True)
         return
+    flags_boldly = model.aim is not None and model.aim.has_operating_point
     for position, outcome in enumerate(model.outcomes):
+        if flags_boldly and model.positive in (outcome.label, *dict(outcome.counts)):
+            continue  # the operating point decides there, and not the majority
         counts = dict(outcome.counts)
         most = max(counts, key=counts.__getitem__, default=None)
         if most is not None and counts[most] > counts.get(outcome.label, 0):

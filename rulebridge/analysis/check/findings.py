@@ -21,6 +21,7 @@ class Remark:
     witness: Witness | None = None
     related: tuple[int, ...] = ()
     is_note: bool = False
+    raised: Witness | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Finding:
     witness: Witness | None
     #: The decision in which the line stands. An `attribute` or `let` line stands in none.
     decision: str | None = None
+    #: For a broken direction, the `witness` with a higher value in that one column.
+    raised: Witness | None = None
 
 
 class Findings(list[Finding]):
@@ -65,7 +68,10 @@ class Findings(list[Finding]):
     def render(self, filename: str = "<rules>") -> str:
         parts = []
         for finding, span, is_note in self._placed:
-            example = "" if finding.witness is None else f"\nexample: {row_text(finding.witness)}"
+            rows = {"example": finding.witness, "raised": finding.raised}
+            example = "".join(
+                f"\n{title}: {row_text(row)}" for title, row in rows.items() if row is not None
+            )
             shown = Diagnostic(finding.code, finding.message, span, finding.help + example)
             parts.append(shown.render(self._text, filename, "note" if is_note else "warning"))
         return "\n\n".join([*parts, f"{filename}: {self._total()}"])

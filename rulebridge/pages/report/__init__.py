@@ -250,7 +250,7 @@ def _shown(findings: Iterable[Finding], model: Model, request: Request) -> list[
             finding = replace(finding, message=message)
         # In a rule base, the search for a witness tries the values of the exemplars.
         if not model.is_classifier and request.withholds([model]):
-            finding = replace(finding, witness=None)
+            finding = replace(finding, witness=None, raised=None)
         shown.append(finding)
     return shown
 

@@ -92,7 +92,11 @@ class Side:
 
 
 class Network:
-    def __init__(self, models: Sequence[Model]) -> None:
+    def __init__(self, models: Sequence[Model], *, are_twins: bool = False) -> None:
+        """Twins are two models that differ only in the name of a column.
+
+        Each value then has the same cells in both, and the cell of each number tells its sign.
+        """
         self.circuit = LearningCircuit()
         self.sides = [Side(model) for model in models]
         #: The columns that any step reads, by name.
@@ -112,7 +116,10 @@ class Network:
                     self._named[side.key[name]] += attribute.values
             for step in side.steps:
                 self._survey(side, step)
-        for old, new in self.namesakes():
+        for key, attribute in attributes.items():
+            if are_twins and attribute.domain is Domain.NUMBER:
+                self._named[key].append(0)
+        for old, new in self._twins() if are_twins else self.namesakes():
             keys = self.sides[0].key[old], self.sides[1].key[new]
             if all(key in attributes for key in keys):
                 self._alike.union(*keys)
@@ -133,6 +140,10 @@ class Network:
         for first, second in [*pairs, (old.chain.main.name, new.chain.main.name)]:
             if old.attribute[first].domain is new.attribute[second].domain:
                 yield first, second
+
+    def _twins(self) -> Iterator[tuple[str, str]]:
+        first, second = self.sides
+        return zip(first.attribute, second.attribute, strict=True)
 
     def axis(self, side: Side, name: str) -> Axis:
         """The axis of a value, under the name that one rule base has for it."""

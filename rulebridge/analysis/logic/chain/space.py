@@ -19,9 +19,9 @@ from rulebridge.runtime.steps import run_steps
 class Reasoner:
     """All that is known about one rule base, or two side by side."""
 
-    def __init__(self, *models: Model, effort: float = 1) -> None:
+    def __init__(self, *models: Model, effort: float = 1, are_twins: bool = False) -> None:
         self._effort = effort
-        self.network = Network(models)
+        self.network = Network(models, are_twins=are_twins)
         self.circuit = self.network.circuit
         self.circuit.budget = budget_for(effort)
         self.ties = Ties(self.network)
