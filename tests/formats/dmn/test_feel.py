@@ -131,6 +131,8 @@ def test_values_worked_out_by_hand(feel, row, expected):
         ('d + duration("P1D") > e', "the function `duration`"),
         ("e - d > 1", r"count days as in `\(end - start\).days`"),
         ("{a: x + 1, b: a * a}.b", "a context in braces"),
+        ("${x * y}", "in JUEL or a script language"),
+        ("x > 1 && b", "in JUEL or a script language"),
         ("floor(n: x)", "named arguments"),
         ("x in [[1], [2]]", "a list inside a list"),
         ("count([x, y])", "`count`, except"),

@@ -98,9 +98,11 @@ def test_outputs_of_the_same_name_are_told_apart():
         ("count(Risks) > 1", [False, False, True]),
         ("count(Risks.name)", [0, 1, 2]),
         ("count(Risks)", [0, 1, 2]),
+        ("sum(Risks.points)", [None, 3, 8]),
+        ("sum(Risks.points) > 3", [None, False, True]),
     ],
 )
-def test_the_list_of_a_table_can_be_searched_and_counted(feel, expected):
+def test_the_list_of_a_table_can_be_searched_counted_and_added_up(feel, expected):
     rows = '> 1 | "big" | 3', '> 2 | "old" | 5'
     risks = decision("Risks", table(["x"], ["name", "points"], *rows, policy="COLLECT"))
 
@@ -164,6 +166,7 @@ def test_a_long_chain_needs_no_recursion():
         ([PARCEL, TARIFF, decision("a", literal("Tariff > 1"), "Tariff")], "several outputs"),
         ([BAND, decision("a", literal("Size band(1, 2)"))], "knowledge model `Size band`"),
         ([BAND, decision("a", INVOCATION)], "knowledge model `Size band`"),
+        ([decision("a", table(["x"], ["z"], '1 | "a"', "2 | 0"))], "number in one row, and text"),
         ([decision("a", table(["x"], ["<output/>"] * 2, "1 | 2 | 3"))], "has no name"),
     ],
 )

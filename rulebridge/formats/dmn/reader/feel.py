@@ -50,6 +50,9 @@ def parse(text: str, start: str = "expression") -> Node:
         return _parser().parse(text, start)
     except UnexpectedInput:
         code = STRING.sub('""', text)
+        if re.search(r"[$#]\{|&&|\|\||==", code):
+            message = f"{quote(_unmasked(text))} is in JUEL or a script language"
+            raise Misfit(message, "write it in FEEL, with `=`, `and` and `or`") from None
         for pattern, construct in _CONSTRUCTS.items():
             if re.search(pattern, code):
                 raise unsupported(construct) from None

@@ -102,6 +102,8 @@ class Functions:
     def _sum(self, items: Sequence[Meaning]) -> Meaning:
         if not items:
             return Absent()
+        if len(items) == 1 and isinstance(items[0], Collected):
+            return self._steps.add_up(items[0])
         terms = []
         for item in items:
             match item:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from rulebridge._support.diagnostics import quote
@@ -15,7 +15,7 @@ from rulebridge.formats.reading.branches import Branch, Then
 from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
 from rulebridge.formats.reading.draft import Local
 from rulebridge.formats.reading.formulas import UNKNOWN, Operand, constant_in
-from rulebridge.formats.reading.hit_policies import DecisionTable, add_table
+from rulebridge.formats.reading.hit_policies import DecisionTable, OutputColumn, add_table
 from rulebridge.formats.reading.lowering import MOST_TESTS, Truth, count_tests
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.formats.reading.xml_file import XmlFile
@@ -176,6 +176,17 @@ class Steps:
             self.record(output.name, [0] if is_count else [row.results[position] for row in rows])
         if table.hit_policy == "COLLECT SUM" and step.name not in self._whole:
             self.warn_of_decimals()
+
+    def add_up(self, listed: Collected) -> Reference:
+        """The sum of a table's list is a step with the same rows. That of no items is null."""
+        table, name = listed.table, Local(f"{listed.name}_sum")
+        if table.default:
+            raise unsupported("the `sum` of the list from a table that has a default")
+        column = [output.name for output in table.outputs].index(listed.name)
+        rows = [replace(row, results=[row.results[column]]) for row in table.rows]
+        table = replace(table, hit_policy="COLLECT SUM", outputs=[OutputColumn(name)], rows=rows)
+        self.add_table(self.open(name, self.element.line), table)
+        return Reference(name)
 
     def domain(self, meaning: Meaning) -> Domain | None:
         """Its type, as far as that is known yet."""

@@ -124,7 +124,11 @@ class Table:
         for result in given:
             if len(declared) == 1 and self.steps.domain(result) is None:
                 self.steps.require(result, min(declared), "its column of the type")
-        if declared and set(map(self.steps.domain, given)) - {None} - declared:
+        found = sorted(set(filter(None, map(self.steps.domain, given))))
+        if len(found) > 1:
+            message = f"this output is of the type {found[0]} in one row, and {found[1]} in another"
+            raise self.file.error(output, message, "give it one type, or `null` for no value")
+        if declared and not declared.issuperset(found):
             message = "an engine may convert or reject an output that is not of its column's type"
             self.file.caveat(output, message)
         values, listed = list(map(constant_in, given)), self._listed(output)
