@@ -185,7 +185,7 @@ def test_an_expression_that_doubles_at_each_level_is_read_or_refused_quickly(for
     assert time.process_time() - start < 5
 
 
-@pytest.mark.parametrize("piece", ["some ", "for ", "a[", "(a "])
+@pytest.mark.parametrize("piece", ["some ", "for ", "a[", "(a ", '"\\'])
 def test_long_text_that_is_no_feel_is_refused_quickly(piece):
     start = time.process_time()
 

@@ -19,7 +19,8 @@ from rulebridge.model.scalars import parse_day
 
 Node = Tree[Any]
 
-STRING = re.compile(r'"(?:\\.|[^"\\\n])*"')
+#: It may be unfinished. Else a search would start again at each quote inside it.
+STRING = re.compile(r'"(?:\\.|[^"\\\n])*"?')
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "'": "'", "\\": "\\"}
 _WORDS = {"true": True, "false": False, "null": None}

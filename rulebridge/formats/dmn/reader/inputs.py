@@ -21,8 +21,8 @@ DOMAINS = {
 ONLY_THE_DAY = "rules keep only the day of a date and time, and answer as the file does at midnight"
 #: FEEL's other types. Any further name, such as that of an imported type, tells nothing.
 _OTHER_TYPES = re.compile("time|list|context|function|range|.*[dD]uration")
-#: A string, perhaps unfinished, or a `<` that stands between two levels.
-_STRING_OR_LESS = re.compile(rf"({STRING.pattern}?)|(?<=\s)<(?=\s)")
+#: A string, or a `<` that stands between two levels.
+_STRING_OR_LESS = re.compile(rf"({STRING.pattern})|(?<=\s)<(?=\s)")
 
 
 class Inputs:
