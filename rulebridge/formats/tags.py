@@ -4,6 +4,7 @@
     @attribute rating: poor < fair < good
     @let burden = debt / income
     @output reason: text
+    @aim positive = decline, flag_share = 0.05
     @costs [decline 4]
     @counted "3f9a1c2e"
     @expect decline when age = 17
@@ -23,6 +24,7 @@ from rulebridge.language.printer import print_counts, print_statement
 from rulebridge.language.spelling import Misspelt, read, spell_rule_name
 from rulebridge.model import (
     DEFAULT_NAME,
+    Aim,
     Attribute,
     Costs,
     Counted,
@@ -41,10 +43,11 @@ _TOKEN = r'"(?:[^"\\]|\\.)*"|[^\s",\[\]]+'
 _LET = re.compile(rf"\s*@let\s+({_TOKEN}) = ")
 _OUTPUT = rf"output\s+(?:{_TOKEN}): (?:(?:number|text|boolean|date)\s*$|\{{|.* < )"
 _DECLARATION = re.compile(rf"\s*@(?:(?:target|attribute|costs|counted|expect)\s|{_OUTPUT})")
+_AIM = re.compile(r"\s*@aim\s+\w+\s*=")
 _EXPECTATION = re.compile(rf"\s*@expect\s+(?:({_TOKEN})\s*(?=,|\swhen\s|$))?")
 _CAPTION = re.compile(rf"@rule(\s+locked\b)?(?:\s+({_TOKEN}))?\s*(?:\[(.*)\])?")
 
-_Statement = Target | Attribute | Let | Output | Costs | Counted | Expectation
+_Statement = Target | Attribute | Let | Output | Aim | Costs | Counted | Expectation
 
 
 @dataclass(frozen=True)
@@ -90,8 +93,8 @@ def of_step(step: Step, model: Model) -> list[str]:
 
 
 def _closing_statements(decision: Decision) -> list[_Statement]:
-    closing = (*decision.outputs, decision.costs, decision.counted, *decision.expectations)
-    return [own for own in closing if own]
+    settings = decision.aim, decision.costs, decision.counted
+    return [own for own in (*decision.outputs, *settings, *decision.expectations) if own]
 
 
 def _declaring(model: Model, statements: Iterable[_Statement]) -> list[str]:
@@ -104,7 +107,11 @@ def _declaring(model: Model, statements: Iterable[_Statement]) -> list[str]:
 
 
 def is_declaration(line: str) -> bool:
-    return bool(_DECLARATION.match(line) or _LET.match(line))
+    return bool(_DECLARATION.match(line) or _LET.match(line) or is_aim(line))
+
+
+def is_aim(line: str) -> bool:
+    return bool(_AIM.match(line))
 
 
 def is_expectation(line: str) -> bool:
@@ -115,7 +122,8 @@ def read_declarations(lines: Sequence[str]) -> tuple[str, list[int]]:
     """The rule text that comment lines declare, and where each line starts in it.
 
     Other lines become comments on the next declaration, unless that is a lone target. A formula,
-    and all of a test case but its class, are left out, since they need what only the code defines.
+    an aim's parts, and all of a test case but its class, are left out, since they need what only
+    the code defines.
     """
     texts = [f"{_as_rule_text(line)}\n" for line in lines]
     return "".join(texts), list(accumulate(map(len, texts), initial=0))
@@ -124,6 +132,8 @@ def read_declarations(lines: Sequence[str]) -> tuple[str, list[int]]:
 def _as_rule_text(line: str) -> str:
     if let := _LET.match(line):
         return f"let {let[1]} = 0"
+    if is_aim(line):
+        return "aim min_rows = 1"
     if case := _EXPECTATION.match(line):
         return f"expect {case[1] or 'missing'}"
     return line.strip()[1:] if is_declaration(line) else f"# {unescaped([line])[0]}"

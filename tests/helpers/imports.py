@@ -74,7 +74,7 @@ def assert_base_came_back(back, rules):
 
     def around(decision):
         marks = [(own.counts, getattr(own, "locked", False)) for own in decision.outcomes]
-        settings = decision.policy_in_effect, decision.costs, decision.outputs
+        settings = decision.policy_in_effect, decision.aim, decision.costs, decision.outputs
         return decision.target, settings, decision.names, marks, decision.expectations
 
     assert_same_results(back, rules)

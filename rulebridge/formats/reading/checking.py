@@ -6,15 +6,23 @@ from dataclasses import dataclass, replace
 
 from rulebridge._support.diagnostics import RuleTextError
 from rulebridge.formats.reading.source import Place, Source
-from rulebridge.formats.tags import is_expectation, read_declarations
+from rulebridge.formats.tags import is_aim, is_expectation, read_declarations
 from rulebridge.language import parse_model, print_model
 from rulebridge.language.printer import Statement, print_statement
-from rulebridge.model import Decision, Expectation, Let, Model
+from rulebridge.model import Aim, Decision, Expectation, Let, Model
 
 
 @dataclass(frozen=True, slots=True)
 class _TaggedCase(Expectation):
     """An `@expect` tag. It may name any step, so it is read last, with the whole model."""
+
+    text: str = ""
+    place: Place = None
+
+
+@dataclass(frozen=True, slots=True)
+class _TaggedAim(Aim):
+    """An `@aim` tag. It names classes and columns, so it is read last too."""
 
     text: str = ""
     place: Place = None
@@ -29,15 +37,16 @@ def declared_in(source: Source, comments: Iterable[tuple[Place, str]]) -> Model:
     except RuleTextError as error:
         raise _relocated(source, error, starts, [place for place, _ in comments]) from None
     cases = ((line.strip()[1:], place) for place, line in comments if is_expectation(line))
+    aims = (_TaggedAim(text=line.strip()[1:], place=at) for at, line in comments if is_aim(line))
 
-    def with_cases(decision: Decision) -> Decision:
+    def with_texts(decision: Decision) -> Decision:
         own = (
             _TaggedCase(e.label, (), e.comments, (), *next(cases)) for e in decision.expectations
         )
-        return replace(decision, expectations=tuple(own))
+        return replace(decision, expectations=tuple(own), aim=decision.aim and next(aims))
 
-    steps = tuple(step if isinstance(step, Let) else with_cases(step) for step in declared.steps)
-    return Model.of(with_cases(declared.main), attributes=declared.attributes, steps=steps)
+    steps = tuple(step if isinstance(step, Let) else with_texts(step) for step in declared.steps)
+    return Model.of(with_texts(declared.main), attributes=declared.attributes, steps=steps)
 
 
 def checked(source: Source, model: Model, places: Mapping[int, Place]) -> Model:
@@ -45,7 +54,7 @@ def checked(source: Source, model: Model, places: Mapping[int, Place]) -> Model:
     found: list[Place] = []
 
     def statement(node: Statement) -> str:
-        if isinstance(node, _TaggedCase):
+        if isinstance(node, _TaggedCase | _TaggedAim):
             found.append(node.place)
             return node.text
         found.append(places.get(id(node)))

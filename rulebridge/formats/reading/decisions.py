@@ -15,6 +15,7 @@ from rulebridge.model import (
     DEFAULT_NAME,
     FIRST,
     NO_NUMBER,
+    Aim,
     And,
     Attribute,
     Comments,
@@ -87,6 +88,7 @@ class DecisionDraft:
         self.outputs: dict[str, Attribute | None] = {}
         self.start: Value | None = None
         self.probability: Probability | None = None
+        self.aim: Aim | None = None
         self.costs: Costs | None = None
         self.counted: Counted | None = None
         self.expectations: list[Expectation] = []
@@ -103,6 +105,7 @@ class DecisionDraft:
         if declared.target.classes or declared.target.is_number:
             self.target = declared.target
         self._tagged_outputs |= {output.name: output.attribute for output in declared.outputs}
+        self.aim = declared.aim or self.aim
         self.costs = declared.costs or self.costs
         self.counted = declared.counted or self.counted
         self.expectations += declared.expectations
@@ -275,6 +278,7 @@ class DecisionDraft:
             tuple(map(Output, outputs)),
             probability,
             comment_lines(self.remarks),
+            self.aim,
         )
 
     def _names(self) -> list[str | None]:

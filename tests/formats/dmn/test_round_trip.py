@@ -24,6 +24,7 @@ let large = half > 500
 # Who decides.
 target route: {desk, field}
 policy vote
+aim min_rows = 5, decreasing = ["order value"]
 # For the customer.
 output why: text
 probability desk = logistic(half / 100)
@@ -40,6 +41,7 @@ expect desk, half = 1 when "order value" = 2
 target fee: number
 policy sum
 start 3
+aim increasing = ["order value"]
 # Travel.
 if route = field then half
 # A flat fee.

@@ -1,4 +1,4 @@
-"""Costs, the checksum of the counts and scales come back from every export, and `--data` helps."""
+"""Aims, costs, the counts' checksum and scales come back from every export, and `--data` helps."""
 
 from dataclasses import replace
 
@@ -23,6 +23,7 @@ TEXT = """target y: {good, "very bad"}
 attribute rate: percent
 attribute share: fraction 0..1
 attribute unused: percent
+aim positive = "very bad", flag_share = 0.05, increasing = [rate, unused]
 costs ["very bad" 4.5]
 if rate > 13579 and share < 0.5 then "very bad"
 otherwise good
@@ -36,10 +37,10 @@ def round_trip(rules, to, options):
 
 
 @pytest.mark.parametrize(("to", "options"), FORMS)
-def test_costs_the_checksum_and_scales_come_back(to, options):
+def test_the_aim_costs_the_checksum_and_scales_come_back(to, options):
     found, model = round_trip(COUNTED, to, options).model, COUNTED.model
 
-    assert (found.costs, found.counted) == (model.costs, model.counted)
+    assert (found.aim, found.costs, found.counted) == (model.aim, model.costs, model.counted)
     assert found.attributes == model.attributes
     assert not found.has_stale_counts
 

@@ -47,6 +47,7 @@ locked poor: if rating = poor then "poor, or so"
 expect far when billing = a, "home town" = b
 
 target risk: good < bad
+aim flag_share = 0.1, decreasing = [income, rating]
 costs [bad 4]
 counted "0a1b2c3d"
 # For the letter.

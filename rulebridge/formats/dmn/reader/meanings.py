@@ -148,7 +148,7 @@ class Steps:
         step.remarks += self.comments.get(name, ())
         if name is self.classifier:
             step.target, step.expectations = draft.target, draft.expectations
-            step.costs, step.counted = draft.costs, draft.counted
+            step.aim, step.costs, step.counted = draft.aim, draft.costs, draft.counted
         self.made[name] = step
         return step
 

@@ -18,7 +18,8 @@ from rulebridge.formats.xlsx.reader.names import Names
 from rulebridge.formats.xlsx.reader.rule_text import DecisionText
 from rulebridge.formats.xlsx.reader.rules import RuleRow, RuleRows
 from rulebridge.formats.xlsx.reader.sheets import Sheet
-from rulebridge.formats.xlsx.reader.syntax import checked_formula
+from rulebridge.formats.xlsx.reader.syntax import checked_aim, checked_formula
+from rulebridge.language.spelling import spell
 from rulebridge.model import (
     Attribute,
     Condition,
@@ -71,7 +72,10 @@ class DecisionSheet:
         label = sheet.read(cells.get("probability"), classes.read_alone)
         formula = sheet.read(declared.logistic, checked_formula)
         if declared.logistic and formula and label is not None:
-            self.text.logistic(sheet, declared.logistic, label, formula)
+            line = f"probability {spell(label, quoted=True)} = {formula}"
+            self.text.setting(sheet, declared.logistic, line)
+        if aim := sheet.read(cells.get("aim"), checked_aim):
+            self.text.setting(sheet, cells["aim"], aim)
 
     def _title(self) -> list[str]:
         """What stands above the header is a comment, unless it may be a rule."""
@@ -99,7 +103,7 @@ class DecisionSheet:
             step.target = Target(self.name, target.values, target.kind)
         step.outputs = {output.name: output for output in outputs}
         step.costs, step.counted = self._costs, self._counted
-        step.probability = self.text.probability
+        step.probability, step.aim = self.text.probability, self.text.aim
         step.remarks += self._remarks
         (draft.footer if is_main else step.remarks).extend(self.rules.closing)
         scope = self._names.seen_from(self.name)

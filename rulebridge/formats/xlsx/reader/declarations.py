@@ -32,7 +32,7 @@ T = TypeVar("T")
 _TYPES = {name: kind for kind, name in TYPE_NAMES.items()}
 _TARGET_TYPES = {TYPE_NAMES[kind]: kind for kind in (Kind.NOMINAL, Kind.ORDERED, Kind.NUMBER)}
 #: A decision has each of these at most once.
-_SETTINGS = ("policy", "target", "probability", "costs", "counted")
+_SETTINGS = ("policy", "target", "probability", "aim", "costs", "counted")
 _KINDS_OF_ROW = {
     word: word for word in (*_SETTINGS, "class", "output", "attribute", "format", "note")
 }

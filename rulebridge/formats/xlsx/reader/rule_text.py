@@ -21,6 +21,7 @@ from rulebridge.language import parse_model
 from rulebridge.language.printer import Statement, print_statement
 from rulebridge.language.spelling import read, spell
 from rulebridge.model import (
+    Aim,
     Attribute,
     Decision,
     Domain,
@@ -68,6 +69,7 @@ class DecisionText:
         self.any_answer = spell(next(iter(target.values), 0), quoted=True)
         self.lines: list[_Line] = []
         self.probability: Probability | None = None
+        self.aim: Aim | None = None
         self._takers: list[Callable[[Rule], None]] = []
 
     def line(self, text: str, cell: SheetCell | None = None) -> _Line:
@@ -87,8 +89,8 @@ class DecisionText:
         self.lines.append(self.line(f"if {_ANY_CONDITION} then {answer}", cell))
         self._takers.append(lambda rule: take(rule.label if is_target else rule.outputs[0][1]))
 
-    def logistic(self, sheet: Sheet, cell: SheetCell, label: Value, text: str) -> None:
-        statement = f"probability {spell(label, quoted=True)} = {text}"
+    def setting(self, sheet: Sheet, cell: SheetCell, statement: str) -> None:
+        """A `probability` or an `aim` line, from the sheet of declarations."""
         self.lines.append(_Line(statement, sheet, cell, self.name))
 
     def hand_out(self, parsed: Decision) -> None:
@@ -96,6 +98,7 @@ class DecisionText:
         for take, rule in zip(self._takers, own, strict=True):
             take(rule)
         self.probability = parsed.probability or self.probability
+        self.aim = parsed.aim or self.aim
         self.lines, self._takers = [], []
 
 

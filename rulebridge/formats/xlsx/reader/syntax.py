@@ -74,6 +74,13 @@ def checked_head(text: str, *, is_graded: bool) -> str:
     return head
 
 
+def checked_aim(text: str) -> str:
+    """The `aim` line that has these parts."""
+    line = f"aim {straightened(text)}"
+    _statement(line, "setting", text, "write it like `positive = bad, flag_share = 0.05`")
+    return line
+
+
 def _definition(text: str) -> Node | Token:
     if not text.strip():
         raise Misspelt("the formula is left out", _FORMULA_HELP)

@@ -20,7 +20,7 @@ from rulebridge.formats.xlsx.cells import (
 )
 from rulebridge.formats.xlsx.writer.conditions import rule_text
 from rulebridge.formats.xlsx.writer.workbook import ASIDE, WORKED_OUT, SheetColumn, TextSheet
-from rulebridge.language.printer import print_definition
+from rulebridge.language.printer import print_aim, print_definition
 from rulebridge.model import Attribute, Condition, Decision, Kind, Let, Model
 
 _Row = dict[str, str]
@@ -81,6 +81,8 @@ def _closing(decision: Decision) -> Iterator[_Row]:
     if probability := decision.probability:
         formula = spell_rule_text(f"logistic({probability.argument})")
         yield {"what": "probability", "name": spell_alone(probability.label), "values": formula}
+    if decision.aim:
+        yield {"what": "aim", "name": spell_rule_text(print_aim(decision.aim).removeprefix("aim "))}
     if decision.costs:
         yield {"what": "costs", "name": spell_counts(decision.costs.by_class)}
     if decision.counted:
