@@ -163,18 +163,33 @@ class RuleSet:
         """
         return cast("pd.Series", self._answers(table, "typicality"))
 
-    def evaluate(self, table: Table, target: str | None = None) -> Evaluation:
-        """Score the rules against the table's column `target`, by default the rules' own."""
+    def evaluate(
+        self,
+        table: Table,
+        target: str | None = None,
+        *,
+        positive: Value | None = None,
+        by: str | None = None,
+        max_shift: float | None = None,
+    ) -> Evaluation:
+        """Score the rules against the table's column `target`, by default the rules' own.
+
+        A table without that column gives only the rules' shares of the rows, and their shift
+        against the stored counts. `positive` is the class to rank and find. `by` names a column
+        to group the rows by; dates go by month. Past `max_shift`, the result is `shifted`.
+        """
         from rulebridge import sources
         from rulebridge.runtime import in_memory
+        from rulebridge.runtime.totals import Survey
 
         if not isinstance(target, str | int | None):
             raise RulebridgeError("`target` is a column's name", "put the classes into the table")
-        column = str(self.target if target is None else target)
+        column = None if target is None else str(target)
+        survey = Survey(self._model.pruned, column, positive, by, max_shift)
         if not sources.is_elsewhere(table):
-            return in_memory.scores(self._model.pruned, table, column)
+            return in_memory.scores(survey, table)
         with sources.opened(table) as source:
-            return source.scores(self._model.pruned, column)
+            return source.scores(survey)
 
     def explain(self, row: Any, *, fixed: Iterable[str] = ()) -> Explanation:
         """Why one row gets its answer, and the smallest change that would give another.
@@ -253,7 +268,7 @@ class RuleSet:
 
     def recount(self, table: Table, target: str | None = None) -> RuleSet:
         """With each rule's counts taken from a table with known classes."""
-        return recounted(self, self.evaluate(table, target))
+        return recounted(self, self.evaluate(table, self.target if target is None else target))
 
     def graph(self) -> nx.DiGraph[str]:
         """A node for each rule, and an edge from the earlier to the later of two that overlap.

@@ -26,10 +26,10 @@ def kept(size: int) -> list[int]:
     return [*range(_MOST_ROWS - _LAST_ROWS), *range(size - _LAST_ROWS, size)]
 
 
-def scores_html(scores: Any) -> str:
+def scores_html(scores: Any, **parts: Any) -> str:
     """An `Evaluation`, whose layer lies above this one."""
     colours = class_colours(scores.classes.index)
-    return cell("scores", scores=scores, colours=colours, most_classes=_MOST_CLASSES)
+    return cell("scores", scores=scores, colours=colours, most_classes=_MOST_CLASSES, **parts)
 
 
 def _name(value: object) -> str:

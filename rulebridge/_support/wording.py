@@ -25,6 +25,13 @@ def percent(part: float, whole: float = 1) -> str:
     return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text)
 
 
+def figure(number: float) -> str:
+    """A measured number, to four digits or in whole units."""
+    if number != number:
+        return "-"
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
 def prose(message: str) -> Markup:
     """A message for the terminal as HTML, with its `names` set as code."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(visible(message)))))

@@ -89,6 +89,11 @@ def predict(
 @click.argument("rules")
 @click.argument("data")
 @target_option
+@click.option("--positive", metavar="CLASS", help="The outcome to find. Default: the rules' own.")
+@click.option("--by", metavar="COLUMN", help="Show each value of this column, or each month.")
+@click.option(
+    "--max-shift", type=float, metavar="PSI", help="Exit with 1 past this shift. Default: 0.1."
+)
 @click.option("--update", is_flag=True, help="Write the counts on DATA into RULES.")
 @decision_option
 @json_option
@@ -97,33 +102,35 @@ def evaluate(
     rules: str,
     data: str,
     target: str | None,
+    positive: str | None,
+    by: str | None,
+    max_shift: float | None,
     update: bool,
     decision: str | None,
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Score RULES on DATA, a table of any size with known classes.
+    """Score RULES on DATA, a table of any size, or watch how its rows fall to the rules.
 
-    Shows accuracy, each class's precision and recall, the confusion table and each rule's record.
+    With true outcomes, it shows accuracy, AUC, lift and recall, or the error of a number. Without
+    them, or with --by or --max-shift, it shows each rule's share, and missing and unknown values.
+    The exit status is then 1 if the shares have shifted against the stored counts.
 
     \b
     rulebridge evaluate loans.rules march.csv
+    rulebridge evaluate loans.rules applications.csv --by applied_on --max-shift 0.25
     rulebridge evaluate loans.rules bank.db --query "SELECT * FROM loans WHERE year = 2026"
     """
     ruleset = load_rule_text(rules) if update else load_with(rules, decision)
     model = ruleset.model.pruned if decision is None else ruleset.model.decision(decision)
-    target = target or model.name
 
-    from rulebridge.runtime.scores import require_scores
+    from rulebridge.runtime.totals import Survey
 
-    require_scores(model)
-    source = open_source(data, options)
-    try:
-        source.resolve(target)
-    except RulebridgeError as error:
-        advice = "`--target` names the true classes, and `predict` answers rows that have none"
-        raise RulebridgeError(f"{error}; {advice}") from None
-    scores = source.scores(model, target)
+    if update:
+        model.require_one_class("counts")
+        target = target or model.name
+    survey = Survey(model, target, positive, by, max_shift)
+    scores = open_source(data, options).scores(survey)
     if update and (text := str(recounted(ruleset, scores, decision))) != str(ruleset):
         write(text, rules)
         messages().say(f"updated the counts in {rules}")
@@ -131,3 +138,4 @@ def evaluate(
         write_json(scores.to_dict())
     else:
         show(scores)
+    sys.exit(1 if scores.is_watching and scores.shifted and not update else 0)

@@ -8,8 +8,9 @@ import pandas as pd
 from rulebridge.model import Model
 from rulebridge.runtime.decisions import Decisions
 from rulebridge.runtime.records import note_given_steps, refuse_misspelt_keys
-from rulebridge.runtime.scores import Evaluation, evaluate
-from rulebridge.tables.frames import as_frame
+from rulebridge.runtime.scores import Evaluation, surveyed
+from rulebridge.runtime.totals import Survey
+from rulebridge.tables.frames import as_frame, names_of
 
 #: The methods of `Decisions` that give an answer for each row.
 Answers = Literal["labels", "names", "probabilities", "typicality", "results"]
@@ -19,8 +20,9 @@ def answers(model: Model, table: Any, wanted: Answers) -> Any:
     return getattr(Decisions.of(model, _frame(model, table)), wanted)()
 
 
-def scores(model: Model, table: Any, target: str) -> Evaluation:
-    return evaluate(model, _frame(model, table, target), target)
+def scores(survey: Survey, table: Any) -> Evaluation:
+    frame = _frame(survey.model, table, *survey.columns)
+    return surveyed(survey.on(names_of(frame).__contains__), frame)
 
 
 def _frame(model: Model, table: Any, *more: str) -> pd.DataFrame:
@@ -35,7 +37,7 @@ def _frame(model: Model, table: Any, *more: str) -> pd.DataFrame:
     if isinstance(table, Mapping) and _is_one_row(table, [*model.inputs, *more]):
         table = rows
     words = [word for _, word in model.bare_words]
-    return as_frame(table, model, only=[*model.inputs, *more], optional=words)
+    return as_frame(table, model, only=[*model.inputs, *more], optional=[*words, model.name])
 
 
 def _is_one_row(given: Mapping[str, Any], wanted: list[str]) -> bool:

@@ -88,7 +88,7 @@ class InputCheck:
             for name, known in model.known_values.items()
             if known and name in model.inputs
         }
-        self._target = None if target in model.inputs else target
+        self._target = None if target in model.inputs or model.target.is_number else target
         if self._target is not None:
             classes = model.target.classes
             self._values[self._target] = _Values(classes, set(classes), is_listed=False)

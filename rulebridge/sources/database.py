@@ -19,10 +19,10 @@ from rulebridge.model.long_numbers import LONG
 from rulebridge.runtime import Decisions
 from rulebridge.runtime.in_memory import Answers
 from rulebridge.runtime.inputs import InputCheck
-from rulebridge.runtime.scores import Tally
+from rulebridge.runtime.totals import Fault, Piece, Survey, Totals
 from rulebridge.sources.address import Address, table_path
 from rulebridge.sources.scoring import Scoring
-from rulebridge.sources.source import STEP, TICKETS, Stratum, TableSource
+from rulebridge.sources.source import STEP, TICKETS, Stratum, TableSource, selection_for
 from rulebridge.sources.sql import DatabaseColumn, Expression, plain_writer
 from rulebridge.tables.columns import NOUNS, find_column, is_missing, read_column
 from rulebridge.tables.comparisons import compared_columns
@@ -267,13 +267,15 @@ class Database(TableSource):
         sql = f"{self.select(fields)} WHERE {self.writer.chain(tests, 'OR')}"
         return self.frames(sql.replace("SELECT", "SELECT DISTINCT", 1), domains, fields)
 
-    def scoring(self, model: Model, wanted: Sequence[str] = ()) -> Scoring | None:
+    def scoring(
+        self, model: Model, wanted: Sequence[str] = (), fired: Sequence[str] = ()
+    ) -> Scoring | None:
         """None where the export would not answer as the rules do, or is too much for the engine."""
         fields = zip(self.fields(model.inputs), model.inputs.values(), strict=True)
         fit = all(domain in (field.domain, Domain.ANY) for field, domain in fields)
         if not fit or self._may_round_ids(model):
             return None
-        return Scoring.if_possible(model, self.dialect, wanted)
+        return Scoring.if_possible(model, self.dialect, wanted, fired)
 
     def _may_round_ids(self, model: Model) -> bool:
         """Whether two columns that the rules compare both have a long number in some row."""
@@ -312,26 +314,60 @@ class Database(TableSource):
             check.add({name: cells}, frame["rows"].to_numpy(float))
 
     def _is_empty(self, field: Expression) -> bool:
-        cell = field.sql if pa.types.is_integer(field.type) else self.blank_as_null(field)
-        return not self._has_row(f"{cell} IS NOT NULL")
+        return not self._has_row(f"{self._nullable(field)} IS NOT NULL")
+
+    def _nullable(self, field: Expression) -> str:
+        return field.sql if pa.types.is_integer(field.type) else self.blank_as_null(field)
 
     def blank_as_null(self, field: Expression) -> str:
         """With NULL for empty text and NaN, as the export has it."""
         return self.writer.blanks.get(field.domain, "{0}").format(field.sql)
 
-    def tally(self, model: Model, target: str, weights: str | None = None) -> Tally:
-        (label,) = self.fields({target: model.target.domain})
-        scoring = self.scoring(model) if label.domain is model.target.domain else None
-        if scoring is None:
-            return super().tally(model, target, weights)
-        self.check_inputs(model, target)
-        rows = self.select(self.fields(model.inputs), truth=label.sql, w=self._weight(weights))
-        groups = self.ask(scoring.counting(rows, "sum(w)" if weights else "count(*)"))
-        values = _values(label, [truth for _, truth, _ in groups])
-        found = Tally(int)
-        for value, (rule, _, total) in zip(values, groups, strict=True):
-            found[scoring.position(rule), value] += total or 0
-        return found
+    def totals(self, survey: Survey, weights: str | None = None) -> Totals:
+        """The database groups the rows of which the rules say the same, and counts them."""
+        model, domains = survey.model, selection_for(survey).only(survey.columns).domains
+        columns = self.fields(domains)
+        scoring = self._scoring_for(survey)
+        if scoring is None or (survey.target and columns[0].domain is not model.target.domain):
+            return super().totals(survey, weights)
+        self.check_inputs(model, survey.target)
+        keys = {f"k{at}": column.sql for at, column in enumerate(columns)}
+        terms = {f"f{at}": self._has_fault(model, own) for at, own in enumerate(survey.faults)}
+        terms = {"w": self._weight(weights), **terms}
+        rows = self.select(self.fields(model.inputs), **keys, **terms)
+        sums = [Expression(f"coalesce(sum({name}), 0)", pa.float64()) for name in terms]
+        sums = [own.exact(self.writer) for own in sums]
+        groups = ", ".join([*keys, *(field.sql for field in scoring.fields)])
+        sql = (
+            f"SELECT {groups}, {', '.join(own.sql for own in sums)} "
+            f"FROM ({scoring.query(rows)}) AS scored GROUP BY {groups}"
+        )
+        totals = Totals(survey)
+        for arrays, index in self.numbered(sql, [*columns, *scoring.fields, *sums]):
+            decisions = scoring.decisions(arrays[len(columns) : -len(sums)], index)
+            sizes, *faulty = map(np.asarray, arrays[-len(sums) :])
+            faults = dict(zip(survey.faults, faulty, strict=True))
+            totals.add(Piece.of(survey, decisions, as_piece(domains, arrays, index), sizes, faults))
+        return totals
+
+    def _scoring_for(self, survey: Survey) -> Scoring | None:
+        model = survey.model
+        if survey.ranked and model.probability is None:  # the shares of a vote take the cells
+            return None
+        wanted = _for_probabilities(model) if survey.ranked else []
+        if survey.gives_numbers:
+            wanted = [model.chain.main.name]
+        return self.scoring(model, wanted, [own.name for own in survey.collecting])
+
+    def _has_fault(self, model: Model, fault: Fault) -> str:
+        """1 in the rows that have it, and 0 in the others."""
+        name, kind = fault
+        (field,) = self.fields({name: model.inputs[name]})
+        cell = self._nullable(field)
+        if kind == "missing":
+            return f"CASE WHEN {cell} IS NULL THEN 1 ELSE 0 END"
+        known = self.writer.literals(model.known_values[name])
+        return f"CASE WHEN {cell} NOT IN ({known}) THEN 1 ELSE 0 END"
 
     def answers(self, model: Model, wanted: Answers) -> Any:
         if wanted == "probabilities":

@@ -70,17 +70,26 @@ class _Fetched(Decisions):
 
 
 class Scoring:
-    """A query for how the main decision comes about, and for the `wanted` keys of the chain."""
+    """A query for how the main decision comes about, and for the `wanted` keys of the chain.
 
-    def __init__(self, model: Model, dialect: str, wanted: Sequence[str]) -> None:
+    Of the decisions `fired`, which are under `sum` or `all`, it tells which outcomes fire.
+    """
+
+    def __init__(
+        self, model: Model, dialect: str, wanted: Sequence[str], fired: Sequence[str] = ()
+    ) -> None:
         self._model, self._wanted = model, wanted
+        main = model.chain.main
+        self._fired = [main.name, *fired] if main.policy.is_collecting else fired
         self._export = Export(model, dialect, traced=True)
         self._parts = dict(self._needed())
         #: The columns that the query adds. The first has the number of the deciding rule, if any.
         self.fields = [Expression(f"v{at}", e.type) for at, e in enumerate(self._parts.values())]
 
     @classmethod
-    def if_possible(cls, model: Model, dialect: str, wanted: Sequence[str]) -> "Scoring | None":
+    def if_possible(
+        cls, model: Model, dialect: str, wanted: Sequence[str], fired: Sequence[str]
+    ) -> "Scoring | None":
         """None for rules that are too large, or whose SQL would not answer as they do."""
         if not FORMATS["sql"].support.covers(model):
             return None
@@ -89,7 +98,7 @@ class Scoring:
         if conditions > _MOST_CONDITIONS or model.long_numbers or any(map(is_long, classes)):
             return None
         try:
-            scoring = cls(model, dialect, wanted)
+            scoring = cls(model, dialect, wanted, fired)
             scoring.query("")
         except RulebridgeError:
             return None
@@ -100,7 +109,7 @@ class Scoring:
         if steps.main.deciding:
             yield ("rule", chain.main.name), Expression(steps.main.deciding, pa.int64())
         lists = [name for name in self._wanted if chain.attribute[name].is_list]
-        for name in lists if steps.main.deciding else [chain.main.name, *lists]:
+        for name in [*self._fired, *lists]:
             decision = self._decision(name)
             for at, test in enumerate(steps.decisions[name].in_answer()):
                 fires = self._export.writer.points(1, [test])
@@ -120,17 +129,6 @@ class Scoring:
         """The columns of the query `rows`, and `fields`."""
         return self._export.query(rows, [part.sql for part in self._parts.values()])
 
-    def counting(self, rows: str, total: str) -> str:
-        """The query for the `total` of `rows` by the rule's number and by the column `truth`."""
-        # More groups than this mean so many labels that they are refused anyway.
-        most = (len(self._model.outcomes) + 1) * (len(self._model.target.classes) + 2000)
-        groups = f"({self.query(rows)}) AS scored GROUP BY v0, truth LIMIT {most}"
-        return f"SELECT v0, truth, {total} FROM {groups}"
-
-    def position(self, number: int | None) -> int:
-        """That of the outcome with this number."""
-        return len(self._model.rules) if number is None else number - 1
-
     def decisions(self, arrays: Sequence[pa.Array], index: pd.Index) -> Decisions:
         """From the cells of `fields`."""
         cells, chain, found = (
@@ -147,9 +145,9 @@ class Scoring:
             return [np.asarray(cells["fires", decision.name, at]) == 1 for at in outcomes]
 
         main = chain.main
-        if main.policy.is_collecting:
-            found.fired[main.name] = fired(main)
-        else:
+        for name in self._fired:
+            found.fired[name] = fired(self._decision(name))
+        if not main.policy.is_collecting:
             numbers = cells["rule", main.name].fill_null(len(main.rules) + 1)
             found.positions[main.name] = np.asarray(numbers) - 1
         for name in self._wanted:

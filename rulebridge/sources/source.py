@@ -9,17 +9,11 @@ import pandas as pd
 
 from rulebridge._support.diagnostics import RulebridgeError, free_name, log, quote
 from rulebridge.model import Attribute, Kind, Model, Value
-from rulebridge.runtime import Decisions, tally
+from rulebridge.runtime import Decisions
 from rulebridge.runtime.in_memory import Answers
 from rulebridge.runtime.inputs import InputCheck
-from rulebridge.runtime.scores import (
-    Evaluation,
-    Tally,
-    evaluate_tally,
-    read_truth,
-    require_scores,
-    unknown_labels,
-)
+from rulebridge.runtime.scores import Evaluation
+from rulebridge.runtime.totals import Piece, Survey, Tally, Totals
 from rulebridge.tables import limits
 from rulebridge.tables.attributes import infer_attribute
 from rulebridge.tables.columns import Categories, Floats, read_column
@@ -104,10 +98,13 @@ class TableSource(OpenTable):
         pieces = self.decisions(model, with_columns=needs_columns(model, wanted))
         return pd.concat([getattr(piece, wanted)() for piece in pieces], ignore_index=True)
 
-    def scores(self, model: Model, target: str) -> Evaluation:
-        require_scores(model)
-        self.check_names(model)
-        return evaluate_tally(model, self.tally(model, target), target)
+    def scores(self, survey: Survey) -> Evaluation:
+        self.check_names(survey.model)
+        return Evaluation.of(self.totals(survey.on(self.has_column)))
+
+    def has_column(self, name: str) -> bool:
+        """In any letter case."""
+        return name.casefold() in self._positions_in_any_case
 
     def decisions(self, model: Model, *, with_columns: bool = False) -> Iterator[Decisions]:
         """The decisions on each piece. Without `with_columns`, they may lack the rows' cells."""
@@ -125,21 +122,29 @@ class TableSource(OpenTable):
 
     def tally(self, model: Model, target: str, weights: str | None = None) -> Tally:
         """Count the rows by their deciding rule and their label."""
-        found = Tally(int)
-        check = InputCheck(model, self.names, self.case, target)
-        for frame in self.pieces(ColumnSelection.of(model, target, weights)):
-            truth = read_truth(model, frame, target)
+        return self.totals(Survey(model, target, is_full=False), weights).tally
+
+    def totals(self, survey: Survey, weights: str | None = None) -> Totals:
+        model, totals = survey.model, Totals(survey)
+        check = InputCheck(model, self.names, self.case, survey.target)
+        for frame in self.pieces(selection_for(survey, weights)):
             decisions = Decisions.of_part(model, frame)
-            check.add({target: truth, **decisions.columns})
-            labels = (None, *truth.values)
-            # This refuses a column of measurements, which would otherwise fill the memory.
-            unknown_labels(model, target, (label for _, label in found if label is not None))
             rows = None if weights is None else weights_in(frame, weights)
-            totals = tally(model, decisions.positions, truth.codes + np.intp(1), len(labels), rows)
-            for position, code in np.argwhere(totals).tolist():
-                found[position, labels[code]] += totals[position, code].item()
+            piece = Piece.of(survey, decisions, frame, rows)
+            if survey.target is not None and piece.outcomes is not None:
+                check.add({survey.target: piece.outcomes, **decisions.columns})
+            else:
+                check.add(decisions.columns)
+            totals.add(piece)
         check.finish()
-        return found
+        return totals
+
+
+def selection_for(survey: Survey, weights: str | None = None) -> ColumnSelection:
+    selection = ColumnSelection.of(survey.model, survey.target, weights)
+    if survey.by is None or survey.by in selection.domains:
+        return selection
+    return ColumnSelection({**selection.domains, survey.by: None}, [survey.by], survey.model)
 
 
 def categories_in(frame: pd.DataFrame, name: str) -> Categories:

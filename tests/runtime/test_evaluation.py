@@ -198,6 +198,7 @@ def test_evaluate_scores_classes_and_rules(notes):
         "rows": 0,
         "correct": 0,
         "precision": None,
+        "rate": None,
         "counts": [0, 0, 0],
     }
     assert "accuracy 50.0% (3 of 6 rows, 1 with no answer)" in str(scores)

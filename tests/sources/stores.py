@@ -1,5 +1,6 @@
 """Putting rows into each kind of source. A store gives what `learn` and `evaluate` take."""
 
+import json
 import os
 import sqlite3
 import tempfile
@@ -136,3 +137,9 @@ def answers(rules, table, method="predict"):
         return result.to_numpy().tolist()
     added = [row[len(table.columns) :] for row in result.collect()]
     return [list(row) if method == "predict_proba" else row[0] for row in added]
+
+
+def figures(scores):
+    """An evaluation as plain data, without the last digits, which depend on the order of sums."""
+    text = json.dumps(scores.to_dict(), default=str)
+    return json.loads(text, parse_float=lambda own: f"{float(own):.9g}")

@@ -12,7 +12,7 @@ from rulebridge.cli import main
 from rulebridge.runtime import Decisions
 from rulebridge.sources.sql import plain_writer
 from tests.helpers.bases import random_base, random_rows
-from tests.sources.stores import ARROW, DATABASES, SPARK, answers, located, spark, stored
+from tests.sources.stores import ARROW, DATABASES, SPARK, answers, figures, located, spark, stored
 
 SEEDS = range(settings().max_examples // 8)
 
@@ -41,7 +41,7 @@ def test_random_bases_are_worked_out_in_the_database(kind, monkeypatch):
             continue
         source, expected = stored(kind, table), rules.decide(table)
         labels, names = cells(rules.predict(table)), cells(rules.fired(table))
-        scores = model.picks_a_class and rules.evaluate(table, "truth").to_dict()
+        scores = model.picks_a_class and figures(rules.evaluate(table, "truth"))
         if model.has_probabilities:
             shares = np.array(answers(rules, source, "predict_proba"), float)
             np.testing.assert_allclose(shares, rules.predict_proba(table), atol=1e-12)
@@ -55,7 +55,7 @@ def test_random_bases_are_worked_out_in_the_database(kind, monkeypatch):
                 pd.testing.assert_frame_equal(rules.decide(source), expected)
             for method, values in {"predict": labels, "fired": names}.items():
                 assert cells(pd.Series(answers(rules, source, method), dtype=object)) == values
-            assert not scores or rules.evaluate(source, "truth").to_dict() == scores
+            assert not scores or figures(rules.evaluate(source, "truth")) == scores
 
 
 @pytest.mark.parametrize("kind", DATABASES)

@@ -16,7 +16,7 @@ from rulebridge.sources.source import TableSource
 from rulebridge.sources.sql import plain_writer
 from rulebridge.tables import limits
 from tests.helpers.strategies import models_with_rows
-from tests.sources.stores import ARROW, DATABASES, SPARK, answers, made, spark, stored
+from tests.sources.stores import ARROW, DATABASES, SPARK, answers, figures, made, spark, stored
 
 
 def holdable(kind, policy, cell):
@@ -63,7 +63,7 @@ def test_a_source_answers_and_counts_as_predict_does(kind, policy, monkeypatch):
             assert answers(rules, source, method) == answers(rules, table, method)
         shares = np.array(answers(rules, source, "predict_proba"), float)
         np.testing.assert_allclose(shares, rules.predict_proba(table), atol=1e-12)
-        assert rules.evaluate(source, "truth").to_dict() == rules.evaluate(table, "truth").to_dict()
+        assert figures(rules.evaluate(source, "truth")) == figures(rules.evaluate(table, "truth"))
 
     agrees()
 
@@ -191,7 +191,7 @@ def test_rules_without_a_condition_and_tables_without_a_row(kind):
     assert rb.parse("otherwise a").predict(one_column(kind, "REAL", "1;2")).tolist() == ["a", "a"]
     empty, rules = made(kind, "CREATE TABLE {t} (x REAL, class TEXT)"), rb.parse("if x > 1 then a")
     assert rules.predict(empty).tolist() == []
-    with pytest.raises(rb.RulebridgeError, match="no row has a label"):
+    with pytest.raises(rb.RulebridgeError, match="no rows"):
         rules.evaluate(empty)
     with pytest.raises(rb.RulebridgeError, match="no rows"):
         rb.learn(empty, "class")
