@@ -62,7 +62,7 @@ class Evaluation(Stability):
 
     def __init__(self, totals: Totals, whole: Evaluation | None = None) -> None:
         """A group takes its labels and its positive class from the `whole` table."""
-        super().__init__(totals, len(totals.groups if whole is None else whole.groups) + 1)
+        super().__init__(totals, len((whole._totals if whole else totals).groups) + 1)
         self._whole = whole
 
     @classmethod
