@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import ClassVar
 
+from rulebridge.formats.sql import forms
+from rulebridge.formats.sql.forms import Forms
 from rulebridge.model import CLOSEST, FIRST, VOTE, Domain, Op
 
 POLICY_COMMENTS = {
@@ -17,7 +19,13 @@ UNTESTED = "This dialect is written from its manual, and rulebridge has not run 
 MISSING = "NULL, NaN and empty text are missing values."
 HEAVIEST = "The winner's heaviest rule that holds."
 GUARD = "This keeps every row. It fails if the table already has a column that the query adds."
-WHOLE_BASE = "This is a whole rule base. Change it in its rule text, and export it again."
+STEPS = "Each step is worked out once, under a name. A name with tmp_ is only a part of a step."
+#: How the name of such a part starts, and the tag that says what it is.
+PART, PART_TAG = "tmp_", "@part"
+#: The name of a layer of steps.
+LAYER = re.compile(r"(?i)steps*\d+")
+#: Beyond this, `exp` would overflow or underflow, which is an error in most engines.
+LARGEST_EXPONENT = 700
 LISTS = "A list is a JSON array."
 SETTING = "For this many rules, run this first: "
 MOST_PASSES = "spark.sql.analyzer.maxIterations"
@@ -26,7 +34,7 @@ TITLE = re.compile(r"Decision rules for (.*), exported by rulebridge for .*\.")
 POSITION = re.compile(r"@position (\d{1,9})")
 _OWN_COMMENT = re.compile(
     "|".join(map(re.escape, [*POLICY_COMMENTS.values(), UNTESTED, MISSING, HEAVIEST, GUARD]))
-    + rf"|{TITLE.pattern}|{SETTING}SET .*"
+    + rf"|{re.escape(STEPS)}|{re.escape(LISTS)}|{PART_TAG} .*|{TITLE.pattern}|{SETTING}SET .*"
     + r"|(Number|Text|Boolean|Date) columns: .*|The probability of the class .*\."
 )
 #: How a comment spells a character, such as `[U+00E9]`. Surrogates are no characters.
@@ -45,6 +53,7 @@ class Dialect:
     """A dialect's writer is a subclass of its class here."""
 
     language: ClassVar[str]
+    forms: ClassVar[Forms]
     #: Stops the engine from compiling a query whole, which takes long or fails for a large one.
     without_compiling: ClassVar[str | None] = None
     #: How to read a column so that it compares as in the rules, where it would not as it is.
@@ -58,6 +67,21 @@ class Dialect:
     nan_passes: ClassVar[tuple[Op, ...]] = (Op.GT, Op.GE)
     #: What the engine's client would change, even in a comment.
     unsafe: ClassVar[str | None] = None
+    #: Whether a column of a SELECT can use the alias of an earlier one.
+    has_lateral_aliases: ClassVar[bool] = False
+    #: Which of `1.0` and `1e0` are doubles, and not decimals.
+    double_literals: ClassVar[tuple[str, ...]] = ("1e0",)
+    #: What `/` gives for whole numbers: a whole number, a double, or else a decimal.
+    drops_remainders: ClassVar[bool] = False
+    divides_as_doubles: ClassVar[bool] = False
+    #: What a division by zero does, where it does not give NULL.
+    by_zero: ClassVar[str | None] = "fail"
+    #: Whether `round(x)` takes halves away from zero for every type of number.
+    rounds_halves_away: ClassVar[bool] = True
+    #: Whether `+` and `-` on dates go by days.
+    counts_in_days: ClassVar[bool] = False
+    #: What escapes a wildcard in LIKE where there is no ESCAPE.
+    like_escape: ClassVar[str] = ""
 
     @staticmethod
     def folded(name: str) -> str:
@@ -72,6 +96,11 @@ class Dialect:
 
 class Sqlite(Dialect):
     language = "SQLite"
+    forms = forms.SQLITE
+    double_literals = ("1.0", "1e0")
+    drops_remainders = True
+    by_zero = None
+    rounds_halves_away = False
     # The shell's `.import` stores '' and NA as they are in any column, and all cells as text in a
     # table that it creates. Other loaders store a code such as 7 as a number.
     # NULLIF also sheds a NOCASE collation.
@@ -86,6 +115,11 @@ class Sqlite(Dialect):
 
 class DuckDb(Dialect):
     language = "DuckDB"
+    forms = forms.DUCKDB
+    divides_as_doubles = True
+    by_zero = "give infinity"
+    counts_in_days = True
+    has_lateral_aliases = True
     casts: ClassVar = {
         Domain.NUMBER: "{0}::DOUBLE",
         Domain.TEXT: '{0}::TEXT COLLATE "C"',
@@ -98,6 +132,12 @@ class DuckDb(Dialect):
 
 class Postgres(Dialect):
     language = "PostgreSQL"
+    forms = forms.POSTGRES
+    double_literals = ()
+    drops_remainders = True
+    rounds_halves_away = False
+    counts_in_days = True
+    like_escape = "\\"
     without_compiling = "SET jit = off"
     casts: ClassVar = {
         Domain.NUMBER: "{0}::float8",
@@ -115,6 +155,10 @@ class Postgres(Dialect):
 
 class MySql(Dialect):
     language = "MySQL"
+    forms = forms.MYSQL
+    by_zero = None
+    rounds_halves_away = False
+    like_escape = "\\"
     # Collations ignore case, accents or final spaces, and the two servers share no exact one.
     casts: ClassVar = {
         Domain.TEXT: "CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
@@ -129,6 +173,9 @@ class MySql(Dialect):
 
 class Spark(Dialect):
     language = "Spark SQL"
+    forms = forms.SPARK
+    like_escape = "\\"
+    has_lateral_aliases = True
     without_compiling = "SET spark.sql.codegen.wholeStage = false"
     casts: ClassVar = {
         Domain.NUMBER: "double({0})",
@@ -146,6 +193,9 @@ class Spark(Dialect):
 
 class BigQuery(Dialect):
     language = "BigQuery"
+    forms = forms.BIGQUERY
+    double_literals = ("1.0", "1e0")
+    like_escape = "\\"
     casts: ClassVar = {
         Domain.NUMBER: "CAST({0} AS FLOAT64)",
         Domain.TEXT: "COLLATE({0}, '')",
@@ -166,6 +216,10 @@ class BigQuery(Dialect):
 
 class Snowflake(Dialect):
     language = "Snowflake"
+    forms = forms.SNOWFLAKE
+    double_literals = ()
+    counts_in_days = True
+    has_lateral_aliases = True
     # SnowSQL and the Snowflake CLI replace &name and <% name %>, and the latter can run Jinja.
     # It reads a file in the system's encoding. `$$` would end the body of a procedure.
     unsafe = r"[^\x00-\x7e]|&|<(?=%)|\{(?=[#%{])|\$(?=\$)"
@@ -188,6 +242,8 @@ class Snowflake(Dialect):
 
 class TSql(Dialect):
     language = "Transact-SQL"
+    forms = forms.TSQL
+    drops_remainders = True
     # Every collation ignores final spaces, so both sides of a comparison end in a mark.
     casts: ClassVar = {
         Domain.NUMBER: "CAST({0} AS FLOAT)",

@@ -17,7 +17,7 @@ import pyarrow as pa
 from rulebridge._support.diagnostics import RulebridgeError, listing, quote
 from rulebridge.formats.running.engine import Answer, Engine, EngineError
 from rulebridge.formats.sql.engines.statement import ROW_NUMBER, Statement, statement_in
-from rulebridge.formats.sql.vocabulary import WHOLE_BASE
+from rulebridge.formats.sql.vocabulary import STEPS
 from rulebridge.formats.sql.writer import DIALECTS
 from rulebridge.formats.sql.writer.columns import Added
 from rulebridge.formats.sql.writer.standard import Sql
@@ -78,7 +78,7 @@ class Database(Engine):
                 continue
             folded = writer.folded(name)
             # A step of a rule base may have that name inside the query alone.
-            if WHOLE_BASE in code:
+            if STEPS in code:
                 titles, _ = self._result(writer, statement, columns, [])
                 if name.lower() not in map(str.lower, titles):
                     continue

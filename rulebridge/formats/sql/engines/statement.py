@@ -11,6 +11,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from rulebridge._support.diagnostics import RulebridgeError, listing, quote
 from rulebridge.formats.sql import dbt
+from rulebridge.formats.sql.tokens import without_character_sets
 from rulebridge.formats.sql.vocabulary import MOST_PASSES, SETTING
 
 ROW_NUMBER = "rulebridge_row"
@@ -52,7 +53,7 @@ def statement_in(code: str, dialect: str) -> Statement:
                 "give a file with one expression, query or view",
             )
         logging.getLogger("sqlglot").setLevel(logging.ERROR)
-        (tree,) = reader.parser().parse(_without_character_sets(queries[0]), code)
+        (tree,) = reader.parser().parse(without_character_sets(queries[0]), code)
     except (sqlglot.errors.SqlglotError, RecursionError) as error:
         cause = str(error).splitlines()[0]
         raise RulebridgeError(
@@ -60,16 +61,6 @@ def statement_in(code: str, dialect: str) -> Statement:
         ) from None
     assert tree is not None
     return _statement(tree, code, queries[0])
-
-
-def _without_character_sets(tokens: list[Token]) -> list[Token]:
-    """sqlglot cannot parse `CHARACTER SET utf8mb4` in a column of JSON_TABLE."""
-    kept: list[Token] = []
-    for token in tokens:
-        if token.text == "PATH" and [own.text for own in kept[-3:-1]] == ["CHARACTER", "SET"]:
-            del kept[-3:]
-        kept.append(token)
-    return kept
 
 
 def _statement(tree: exp.Expr, code: str, tokens: list[Token]) -> Statement:

@@ -1,29 +1,31 @@
-"""Tests on columns: their names and types, and the values on which SQL and rules differ.
+"""Tests on columns: their types, and the values on which SQL and rules differ.
 
 A blank is a value that rules take for missing and SQL does not: empty text, or NaN.
 """
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from enum import Enum
 
-from sqlglot import exp
-
 from rulebridge._support.diagnostics import listing, quote
+from rulebridge.formats.reading import formulas
 from rulebridge.formats.reading.columns import Columns
-from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.float32 import float32
 from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.formats.sql.reader.guards import MARK
-from rulebridge.formats.sql.reader.nodes import Node, edge, outside
+from rulebridge.formats.sql.reader.nodes import Node, edge, misfits_at, outside, without_midnight
 from rulebridge.formats.sql.reader.script import Script
 from rulebridge.formats.sql.reader.values import WrappedColumn
 from rulebridge.formats.sql.vocabulary import DIALECTS
 from rulebridge.model import (
+    Attribute,
     Compare,
     Condition,
     Domain,
+    Inline,
+    Kind,
     Missing,
     Model,
     OneOf,
@@ -34,55 +36,10 @@ from rulebridge.model import (
     map_tests,
     values_in,
 )
+from rulebridge.model.formulas import Formula, Reference
 from rulebridge.model.retyping import as_domain
 from rulebridge.model.tidy import NEVER, always_if, tidy
 from rulebridge.model.value_set import SimpleTest, passes
-
-
-class Names:
-    """One spelling for each column: that of the tags or the data, or else the first in the file."""
-
-    def __init__(self, script: Script, draft: Draft) -> None:
-        self._columns = draft.columns
-        self._known = {*draft.source.columns, *draft.columns.declared}
-        self._dialect, self._sure = script.dialect, script.sure
-        self._folded = DIALECTS[script.dialect if script.sure else "postgres"].folded
-        #: The spellings so far of each name in small letters.
-        self._alike: dict[str, list[str]] = {}
-        for name in (*draft.source.columns, *draft.columns.declared):
-            self._alike.setdefault(name.lower(), []).append(name)
-        #: By a name as it is written, and whether it is quoted.
-        self._spelt: dict[tuple[str, bool], str] = {}
-
-    def of(self, column: Node) -> str:
-        """A column that the user's data lacks is refused here, where it is first named."""
-        identifier = column.this
-        if not isinstance(identifier, exp.Identifier) or column.args.get("catalog"):
-            raise Refused(column, "this is not a column", "name one column")
-        written = identifier.this, bool(identifier.args.get("quoted"))
-        if written not in self._spelt:
-            self._spelt[written] = self._spelling(*written)
-            self._columns.use(Missing(self._spelt[written]), edge(column))
-        return self._spelt[written]
-
-    def _spelling(self, name: str, quoted: bool) -> str:
-        alike = self._alike.setdefault(name.lower(), [])
-        if quoted:
-            best = name
-            matches = [
-                other
-                for other in alike
-                if self._folded(other) == self._folded(name) or (other, False) in self._spelt
-            ]
-            if not matches and not self._sure:
-                matches = [other for other in alike if other in self._known]
-        else:
-            best = {"postgres": name.lower(), "snowflake": name.upper()}.get(self._dialect, name)
-            matches = alike
-        if not matches:
-            alike.append(name)
-            return name
-        return best if best in matches else matches[0]
 
 
 class Discrepancy(Enum):
@@ -107,6 +64,11 @@ class Discrepancy(Enum):
         (Domain.TEXT,),
         ("mysql", "tsql"),
         "rules compare {} exactly; MySQL and SQL Server may ignore letter case and final spaces",
+    )
+    LIKE = (
+        (Domain.TEXT,),
+        ("sqlite",),
+        "rules test {} in its exact letter case, and SQLite's LIKE ignores that",
     )
     TIME_OF_DAY = (
         (Domain.DATE,),
@@ -146,6 +108,29 @@ class Discrepancies:
         self._pending: list[tuple[Discrepancy, str, Node]] = []
         #: This condition's tests that fail on NULL and on every blank, by their `id`.
         self._guards: dict[int, SimpleTest] = {}
+        #: Other caveats, each with its first place.
+        self._others: dict[str, Node] = {}
+
+    def caveat(self, message: str, node: Node) -> None:
+        self._others.setdefault(message, node)
+
+    def see_value(self, column: WrappedColumn, node: Node) -> None:
+        """Record the same for a value that goes into a formula, a comparison or an answer."""
+        if not column.hides_blanks:
+            for each in (Discrepancy.EMPTY_TEXT, Discrepancy.NAN, Discrepancy.EMPTY_CELL):
+                self.add(each, column.name, node)
+        if column.domain is None and not column.is_computed:
+            self.add(Discrepancy.TIME_OF_DAY, column.name, node)
+
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        """For a condition of its own, which may stand inside a formula in another."""
+        outer = self._pending, self._guards
+        self._pending, self._guards = [], {}
+        try:
+            yield
+        finally:
+            self._pending, self._guards = outer
 
     def see(self, column: WrappedColumn, test: SimpleTest, node: Node) -> SimpleTest:
         """Record the values on which the database may judge `test` otherwise. Returns `test`."""
@@ -155,7 +140,7 @@ class Discrepancies:
             self._guards[id(test)] = test
         if isinstance(test, OneOf) and not column.is_exact:
             self.add(Discrepancy.COLLATION, column.name, node)
-        if column.domain is None and not isinstance(test, Missing):
+        if column.domain is None and not (column.is_computed or isinstance(test, Missing)):
             if isinstance(test, OneOf) or test.op in (Op.GT, Op.LE):
                 self.add(Discrepancy.TIME_OF_DAY, column.name, node)
             if any(isinstance(v, int | float) and float32(v) != v for v in values_in(test)):
@@ -198,11 +183,16 @@ class Discrepancies:
         for discrepancy, name, node in self._pending:
             if name not in empty_as_null or discrepancy is Discrepancy.NAN:
                 self.add(discrepancy, name, node)
-        self._pending, self._guards = [], {}
 
     def report(self, source: Source, model: Model) -> None:
+        for message, node in self._others.items():
+            source.caveat(edge(node), message)
+        domains = {
+            **model.inputs,
+            **{n: a.domain for n, a in model.chain.attribute.items() if n in model.chain.giver},
+        }
         for discrepancy, places in self._found.items():
-            names = [name for name in places if model.tested.get(name) in discrepancy.domains]
+            names = [name for name in places if domains.get(name) in discrepancy.domains]
             if names:
                 message = discrepancy.message.format(listing(map(quote, names), 5))
                 source.caveat(edge(places[names[0]]), message)
@@ -222,10 +212,44 @@ def _tells_empty_cell(column: WrappedColumn, test: SimpleTest) -> bool:
 class ColumnTests:
     """Makes each test on a column, with its values typed and its discrepancies recorded."""
 
-    def __init__(self, columns: Columns, discrepancies: Discrepancies) -> None:
+    def __init__(self, columns: Columns, discrepancies: Discrepancies, dialect: str) -> None:
+        # SQLite compares a time as text.
+        self._has_timestamps = dialect != "sqlite"
         self._columns, self._discrepancies = columns, discrepancies
         #: Columns that this condition compares with ''.
         self._emptied: dict[str, Node] = {}
+
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        """All that is read inside this is `settled` together."""
+        outer, self._emptied = self._emptied, {}
+        try:
+            with self._discrepancies.apart():
+                yield
+                self._discrepancies.end_condition(empty_as_null=self._emptied)
+        finally:
+            self._emptied = outer
+
+    def operand(self, column: WrappedColumn, node: Node, *, has_blanks: bool = True) -> Formula:
+        """A test that no blank passes does not ask whether the column `has_blanks`."""
+        if isinstance(column.name, Inline):
+            assert isinstance(column.name.definition, Formula)
+            return column.name.definition
+        if has_blanks:
+            self._discrepancies.see_value(column, node)
+        is_open = not (column.is_computed or self._columns.known(column.name))
+        if is_open and column.domain not in (None, Domain.ANY):
+            self._columns.declared[column.name] = Attribute(column.name, Kind(column.domain))
+        return Reference(column.name)
+
+    def related(self, left: WrappedColumn, op: Op, right: WrappedColumn, node: Node) -> Condition:
+        if left.marked != right.marked:
+            raise Refused(node, f"only one side is given a final `{MARK}` here", "add it to both")
+        if not (left.is_exact or right.is_exact):
+            for side in (left, right):
+                self._discrepancies.add(Discrepancy.COLLATION, side.name, node)
+        with misfits_at(node):
+            return formulas.compare(self.operand(left, node), op, self.operand(right, node)).true
 
     def missing(self, column: WrappedColumn, node: Node) -> Condition:
         return self._discrepancies.see(column, Missing(column.name), node)
@@ -252,7 +276,11 @@ class ColumnTests:
     def compared(self, column: WrappedColumn, op: Op, value: Value, node: Node) -> Condition:
         if op in (Op.EQ, Op.NE):
             return self.among(column, [value], op is Op.NE, node)
-        value = as_domain(self._typed(column, value, node), Domain.DATE)
+        value = self._typed(column, value, node)
+        value = as_domain(
+            without_midnight(value) if isinstance(value, str) and self._has_timestamps else value,
+            Domain.DATE,
+        )
         if isinstance(value, str) and not isinstance(as_domain(value[:10], Domain.DATE), str):
             message = (
                 f"{quote(column.name)} is compared with a time of day, and rules know only days"
@@ -273,15 +301,14 @@ class ColumnTests:
                     "missing",
                     f"treat them alike, as in NULLIF({name}, '') IS NULL",
                 )
-        if self._emptied:
-            condition = map_tests(condition, _without_empty_text)
-        self._discrepancies.end_condition(empty_as_null=self._emptied)
-        self._emptied = {}
-        return condition
+        return map_tests(condition, _without_empty_text) if self._emptied else condition
 
     def _domain(self, column: WrappedColumn) -> Domain | None:
-        known = self._columns.known(column.name)
-        return column.domain or (known.domain if known else None)
+        known = None if column.is_computed else self._columns.known(column.name)
+        # A cast to BOOLEAN makes true of any number but 0.
+        if known and column.domain in (None, Domain.BOOLEAN):
+            return known.domain
+        return column.domain
 
     def _typed(self, column: WrappedColumn, value: Value, node: Node) -> Value:
         if column.marked:

@@ -7,26 +7,39 @@ from functools import partial
 
 from sqlglot import exp
 
+from rulebridge._support.diagnostics import quote
+from rulebridge.formats.reading import formulas
 from rulebridge.formats.reading.draft import Draft
+from rulebridge.formats.reading.formulas import Operand
 from rulebridge.formats.reading.lowering import MOST_TESTS, Budget, Connective, compare_sum, lower
 from rulebridge.formats.reading.source import Refused
-from rulebridge.formats.sql.reader.columns import ColumnTests, Discrepancies, Names
-from rulebridge.formats.sql.reader.guards import HOLE, fits, guarded, pattern, typed
+from rulebridge.formats.sql.reader.amounts import Amounts
+from rulebridge.formats.sql.reader.columns import ColumnTests, Discrepancies, Discrepancy
+from rulebridge.formats.sql.reader.guards import guarded, matched, typed
+from rulebridge.formats.sql.reader.kinds import Kind, Kinds
+from rulebridge.formats.sql.reader.names import Names
 from rulebridge.formats.sql.reader.nodes import (
     OPS,
-    PREDICATES,
+    TRUTH,
+    WHOLE_TYPES,
     Node,
+    Type,
     array_members,
     bare,
     choices,
     constant,
+    edge,
     fallbacks,
+    is_predicate,
+    meaning_of,
+    misfits_at,
     numeric,
     operands,
     outside,
     too_large,
 )
-from rulebridge.formats.sql.reader.script import Script
+from rulebridge.formats.sql.reader.script import NAME_THE_DIALECT, Script
+from rulebridge.formats.sql.reader.texts import Pattern, compared_pattern, patterns_in
 from rulebridge.formats.sql.reader.values import (
     Cases,
     Leaf,
@@ -37,13 +50,14 @@ from rulebridge.formats.sql.reader.values import (
     where,
     within,
 )
-from rulebridge.model import And, Condition, Domain, Missing, Op, Or, domain_of
+from rulebridge.model import And, Compare, Condition, Domain, Inline, Missing, Op, Or, domain_of
+from rulebridge.model.formulas import Absent, Formula, Function, Operator
 from rulebridge.model.retyping import as_domain
 from rulebridge.model.tidy import ALWAYS, NEVER, both, complement, tidy
 
 _CONNECTIVES = {exp.And: Connective.AND, exp.Or: Connective.OR}
 #: How SQLite's exports test a boolean.
-_ANY_CASE = f"{HOLE} COLLATE NOCASE"
+_ANY_CASE = "{0} COLLATE NOCASE"
 _TRUTH_WORDS: dict[object, bool] = {
     (1, "1", "true"): True,
     (0, "0", "false"): False,
@@ -56,11 +70,11 @@ _MOST_WRAPPINGS = 5
 
 
 class Conditions:
-    def __init__(self, script: Script, draft: Draft) -> None:
-        self.dialect = script.dialect
-        self.discrepancies = Discrepancies(script)
-        self._tests = ColumnTests(draft.columns, self.discrepancies)
-        self._names = Names(script, draft)
+    def __init__(self, script: Script, draft: Draft, names: Names) -> None:
+        self.script, self.dialect, self._names = script, script.dialect, names
+        self.discrepancies, self.kinds = Discrepancies(script), Kinds(script, names)
+        self._tests = ColumnTests(draft.columns, self.discrepancies, script.dialect)
+        self.amounts = Amounts(script, self)
         #: Tests such as `x = NULL`, which are seldom meant.
         self.against_null: list[Node] = []
         # An expression is read again wherever a query or a fallback refers to it.
@@ -70,7 +84,56 @@ class Conditions:
 
     def when(self, node: Node, owner: Node = None, wanted: bool = True) -> Condition:
         """Where one WHEN of the CASE or IF `owner` is taken."""
-        return self._tests.settled(self._when(node, owner, wanted))
+        with self._tests.apart():
+            return self._tests.settled(self._when(node, owner, wanted))
+
+    def values(
+        self, node: Node, domain: Domain | None = None, *, counted: bool = False
+    ) -> list[tuple[Condition, Operand | None]]:
+        """The cases of an expression whose value is taken. With `counted`, true is 1."""
+        self._check_quotes(node)
+        with self._tests.apart():
+            cases = self._counted(node) if counted else self.cases(node, "a value")
+            return [
+                (self._tests.settled(c), self._operand(leaf, node, domain)) for c, leaf in cases
+            ]
+
+    def _operand(self, leaf: Leaf, node: Node, domain: Domain | None = None) -> Operand | None:
+        if isinstance(leaf, WrappedColumn):
+            if leaf.marked or leaf.domain is Domain.ANY:
+                raise outside(node, "a value")
+            return self._tests.operand(replace(leaf, domain=leaf.domain or domain), node)
+        if isinstance(leaf, float) and not math.isfinite(leaf):
+            raise outside(node, "a class", "it is not a finite number")
+        if not isinstance(leaf, Points):
+            return leaf
+        amount: Operand = leaf.base
+        with misfits_at(node):
+            for member in leaf.members:
+                points = formulas.choice(self._tests.settled(member.condition), member.weight, 0)
+                amount = formulas.operation(amount, Operator.ADD, points)
+        return amount
+
+    def _counted(self, node: Node) -> Cases:
+        """Its cases, with 1 and 0 for true and false."""
+        if self.kinds.of(node) is not Kind.TRUTH:
+            return self.cases(node, "a number")
+        return [(self._holds(node, True), 1), (self._holds(node, False), 0), (ALWAYS, None)]
+
+    def _check_quotes(self, node: Node) -> None:
+        """Where text may stand, several databases take double quotes for that."""
+        script, meaning = self.script, meaning_of(node) if type(node) is exp.Column else None
+        if (
+            not meaning
+            or node.table
+            or script.is_base
+            or (script.sure and self.dialect != "sqlite")
+        ):
+            return
+        place = edge(node)
+        if place and script.text[place.start] == '"' and not self._names.is_known(meaning):
+            message = f"{quote(node.name)} in double quotes may be a column or text"
+            raise Refused(node, message, f"write text in single quotes, or {NAME_THE_DIALECT}")
 
     def _when(self, node: Node, owner: Node, wanted: bool = True) -> Condition:
         if type(owner) is exp.Case and owner.this:
@@ -81,10 +144,12 @@ class Conditions:
         """Where `node` is true or, if false is `wanted`, false. Elsewhere it may be NULL."""
         node = bare(node)
         kind = type(node)
-        checked = typed(node, self.dialect)
-        if checked and type(bare(checked)) is exp.Column:
+        if kind is exp.Case and TRUTH in node.meta:
+            member: Condition = node.meta[TRUTH].where(wanted)
+            return member
+        if checked := typed(node, self.dialect):
             # It is false only on text that stands for a missing value, which NULL does not share.
-            column = replace(self._column(bare(checked)), hides_blanks=wanted)
+            column = replace(self._names.of(checked), hides_blanks=wanted)
             present = self.discrepancies.see(column, Missing(column.name, negated=True), node)
             return present if wanted else NEVER
         if kind in OPS:
@@ -100,11 +165,42 @@ class Conditions:
         if kind in (exp.Is, exp.NullSafeEQ, exp.NullSafeNEQ):
             negated = kind is exp.NullSafeNEQ or bool(node.args.get("negate"))
             return self._same(node) if wanted != negated else complement(self._same(node))
-        if kind in PREDICATES:
+        if patterns := patterns_in(node, self.dialect):
+            return lower(Connective.OR, patterns, wanted, partial(self._fits, node))
+        if is_predicate(node):
             raise outside(node, "a test")
         if kind is exp.If and (doubled := self._words_or_booleans(node, wanted)):
             return doubled
+        is_number = kind is exp.Column and self.kinds.of(node) not in (Kind.TRUTH, Kind.UNKNOWN)
+        if is_number:
+            return where(
+                self.cases(node),
+                lambda leaf: self._compared(leaf, Op.NE if wanted else Op.EQ, 0, node),
+                node,
+            )
         return where(self.cases(node, "a test"), partial(self._truth, wanted, node), node)
+
+    def _fits(self, node: Node, pattern: Pattern, wanted: bool) -> Condition:
+        wanted, text = wanted != pattern.negated, "".join(pattern.parts)
+
+        def test(leaf: Leaf) -> Condition:
+            if isinstance(leaf, WrappedColumn) and text.lower() != text.upper() and pattern.is_like:
+                self.discrepancies.add(Discrepancy.LIKE, leaf.name, node)
+            if len(pattern.parts) == 1:
+                return self._compared(leaf, Op.EQ if wanted else Op.NE, text, node)
+            operand: Leaf | Formula = leaf
+            if isinstance(leaf, WrappedColumn):
+                if not leaf.is_exact:
+                    self.discrepancies.add(Discrepancy.COLLATION, leaf.name, node)
+                has_blanks = not (wanted and text)
+                leaf = replace(leaf, domain=Domain.TEXT)
+                operand = self._tests.operand(leaf, node, has_blanks=has_blanks)
+            if isinstance(operand, Points | WrappedColumn):
+                raise outside(node, "a test")
+            with misfits_at(node):
+                return NEVER if operand is None else pattern.truth(operand).where(wanted)
+
+        return where(self.cases(pattern.subject), test, node)
 
     def _joined(
         self,
@@ -148,12 +244,17 @@ class Conditions:
             return self._is_null(left)
         if type(right) is exp.Boolean and type(node) is exp.Is:
             return self._holds(left, right.this)
-        if type(bare(left)) in PREDICATES and numeric(right) == 1:
+        if is_predicate(bare(left)) and numeric(right) == 1:
             return self._holds(left, True)
         nulls = both(map(self._is_null, (left, right))) if constant(right) is None else NEVER
         return Or((self._comparison(left, Op.EQ, right, node), nulls))
 
     def _is_null(self, node: Node) -> Condition:
+        if is_predicate(bare(node)):
+            true = self._holds(node, True)
+            if isinstance(true, Compare) and isinstance(true.attribute, Inline):
+                return Missing(true.attribute)
+
         def test(leaf: Leaf) -> Condition:
             if isinstance(leaf, WrappedColumn):
                 return self._tests.missing(leaf, node)
@@ -166,12 +267,14 @@ class Conditions:
             raise outside(node, "a test")
         listed = [constant(each) for each in node.expressions]
         truth = _TRUTH_WORDS.get(tuple(listed)) if self.dialect == "sqlite" else None
-        holes: list[Node] = []
-        is_ours = truth is not None and fits(node.this, pattern(_ANY_CASE, self.dialect), holes)
-        if is_ours and type(bare(holes[0])) is exp.Column:
-            return self._tests.among(self._column(bare(holes[0])), [bool(truth)], not wanted, node)
-        cases = self.cases(node.this)
-        subject = cases[0][1]
+        holes = [] if truth is None else matched(node.this, _ANY_CASE, self.dialect)
+        if holes and type(bare(holes[0])) is exp.Column:
+            return self._tests.among(
+                self._names.of(bare(holes[0])), [bool(truth)], not wanted, node
+            )
+        is_part = type(bare(node.this)) in (exp.Left, exp.Right, exp.Substring)
+        cases = [] if is_part else self.cases(node.this)
+        subject = cases[0][1] if cases else None
         values = [value for value in listed if value is not None]
         if len(cases) == 1 and isinstance(subject, WrappedColumn) and values and values == listed:
             return self._tests.among(subject, values, not wanted, node)
@@ -183,8 +286,7 @@ class Conditions:
 
     def _words_or_booleans(self, node: Node, wanted: bool) -> Condition | None:
         """DuckDB's exports test `yes` twice, since it loads a column of such words as BOOLEAN."""
-        form = pattern(f"IF(typeof({HOLE}) = 'BOOLEAN', {HOLE}, {HOLE})", "duckdb")
-        if not fits(node, form, []):
+        if not matched(node, "IF(typeof({0}) = 'BOOLEAN', {1}, {2})", "duckdb"):
             return None
         second = tidy(self._holds(node.args["false"], wanted))
         mark = self.discrepancies.mark()
@@ -195,6 +297,18 @@ class Conditions:
         return second
 
     def _comparison(self, left: Node, op: Op, right: Node, node: Node) -> Condition:
+        is_equality = op in (Op.EQ, Op.NE)
+        if is_equality and is_predicate(bare(left)) and constant(right) in (0, 1):
+            return self._holds(left, bool(constant(right)) == (op is Op.EQ))
+        if pattern := compared_pattern(left, op, right, self.dialect):
+            return self._fits(node, pattern, True)
+        if is_equality and constant(left) is None and constant(right) is None:
+            self._check_quotes(right)
+        (start, later), (end, added) = self.amounts.shifted(right), self.amounts.shifted(left)
+        if later or added:
+            with misfits_at(node):
+                days = formulas.call(Function.DAYS, self.amounts.of(start), self.amounts.of(end))
+                return formulas.compare(days, op, later - added).true
         lefts, rights = self.cases(left), self.cases(right)
         if len(lefts) == len(rights) == 1 and None in (lefts[0][1], rights[0][1]):
             self.against_null.append(node)
@@ -210,8 +324,9 @@ class Conditions:
             return NEVER
         if isinstance(right, WrappedColumn | Points):
             if isinstance(left, WrappedColumn | Points):
-                help = "write text in single quotes, or compare the columns in the table first"
-                raise Refused(node, "a rule cannot compare one column with another", help)
+                return self._tests.related(
+                    self._named(left, node), op, self._named(right, node), node
+                )
             return self._compared(right, op.mirrored, left, node)
         if isinstance(left, WrappedColumn):
             return self._tests.compared(left, op, right, node)
@@ -224,33 +339,47 @@ class Conditions:
             raise outside(node, "a test, since databases differ on how these values compare")
         return ALWAYS if op.holds(a, b) else NEVER
 
+    def _named(self, leaf: WrappedColumn | Points, node: Node) -> WrappedColumn:
+        if isinstance(leaf, WrappedColumn):
+            return leaf
+        return _computed(formulas.formula_of(self._operand(leaf, node) or 0), Domain.NUMBER)
+
     def cases(self, node: Node, what: str = "a column or a constant") -> Cases:
         """The values that an expression can have, each with its condition."""
         node = bare(node)
         if node is None or type(node) is exp.Null:
             return [(ALWAYS, None)]
         self.budget.spend(node)
-        if type(node) is exp.Column:
+        if meaning_of(node):
             return [(ALWAYS, self._column(node))]
-        guard, inner = guarded(node, self.dialect) or (None, None)
-        if guard and type(bare(inner)) is exp.Column:
-            return [(ALWAYS, replace(guard, name=self._names.of(bare(inner))))]
+        if guard := guarded(node, self.script):
+            return [(ALWAYS, self._column(guard[1]).within(guard[0]))]
         if (value := constant(node)) is not None:
             return [(ALWAYS, value)]
-        self._open.append(exp.Predicate if type(node) in PREDICATES else type(node))
+        if self.amounts.is_formula(node):
+            formula = self.amounts.of(node)
+            if isinstance(formula, Absent) or formulas.constant_in(formula) is not None:
+                return [(ALWAYS, formulas.constant_in(formula))]
+            is_date = self.kinds.of(node) is Kind.DATE
+            return [(ALWAYS, _computed(formula, Domain.DATE if is_date else None))]
+        self._open.append(exp.Predicate if is_predicate(node) else type(node))
         if max(map(self._open.count, (exp.Predicate, exp.Cast))) > _MOST_WRAPPINGS:
             raise too_large(node)
-        cases = list(self._worked_out(node, what))
-        self._open.pop()
+        try:
+            cases = list(self._worked_out(node, what))
+        finally:
+            self._open.pop()
         if len(cases) > MOST_TESTS:
             raise too_large(node)
         return cases
 
     def _column(self, node: Node) -> WrappedColumn:
-        return WrappedColumn(self._names.of(node))
+        column = self._names.of(node)
+        is_truth = column.is_computed and self.kinds.of(node) is Kind.TRUTH
+        return replace(column, domain=Domain.BOOLEAN) if is_truth else column
 
     def _worked_out(self, node: Node, what: str) -> Iterator[tuple[Condition, Leaf]]:
-        if type(node) in PREDICATES:
+        if is_predicate(node):
             yield self._holds(node, True), True
             yield self._holds(node, False), False
             yield ALWAYS, None
@@ -266,11 +395,25 @@ class Conditions:
         elif type(node) is exp.Nullif:
             yield from self._unless(node)
         elif isinstance(node, exp.Cast | exp.Date | exp.TsOrDsToDate):
-            yield from ((own, cast(leaf, node)) for own, leaf in self.cases(node.this))
+            yield from self._cast(node)
         elif type(node) in (exp.Add, exp.Sub, exp.Mul):
             yield from total(self._addends(node), node)
         else:
             raise outside(node, what)
+
+    def _cast(self, node: Node) -> Cases:
+        inner, to = bare(node.this), node.to if isinstance(node, exp.Cast) else None
+        if to and to.this in WHOLE_TYPES:
+            is_rounded = type(inner) in (exp.Floor, exp.Ceil, exp.Round) and not inner.args.get(
+                "decimals"
+            )
+            if is_rounded or self.kinds.of(inner) <= Kind.WHOLE:
+                return self._counted(inner)
+        # Only PostgreSQL's NUMERIC keeps every digit.
+        is_postgres = self.script.sure and self.dialect == "postgres"
+        if to and is_postgres and to.this is Type.DECIMAL and not to.expressions:
+            return self.cases(inner)
+        return [(own, cast(leaf, node)) for own, leaf in self.cases(inner)]
 
     def _first_present(self, parts: Sequence[Node]) -> Iterator[tuple[Condition, Leaf]]:
         """COALESCE."""
@@ -290,7 +433,7 @@ class Conditions:
         """NULLIF."""
         if (value := constant(node.expression)) is None:
             if type(bare(node.expression)) is not exp.Null:
-                raise outside(node, "a column or a constant")
+                yield self._comparison(node.this, Op.EQ, node.expression, node), None
             yield from self.cases(node.this)
             return
         is_blank = value == "" or (isinstance(value, float) and math.isnan(value))
@@ -319,3 +462,8 @@ class Conditions:
                 pending.append((factor * times, part.this))
             else:
                 raise outside(part, "a sum of whole points")
+
+
+def _computed(formula: Formula, domain: Domain | None) -> WrappedColumn:
+    name = formulas.attribute_of(formula)
+    return WrappedColumn(name, domain, hides_blanks=True, is_computed=True)

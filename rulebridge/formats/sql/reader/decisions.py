@@ -1,62 +1,82 @@
 """A CASE, however it is nested and wrapped, as branches that end in classes."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from rulebridge.formats.reading.branches import Branch
+from rulebridge.formats.reading import formulas
+from rulebridge.formats.reading.branches import Branch, Then
 from rulebridge.formats.reading.decisions import Outcome
+from rulebridge.formats.reading.draft import Draft
+from rulebridge.formats.reading.formulas import Operand
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.comments import Margins
 from rulebridge.formats.sql.reader.conditions import Conditions
-from rulebridge.formats.sql.reader.guards import MARK, guarded
+from rulebridge.formats.sql.reader.guards import MARK, guarded, matched
 from rulebridge.formats.sql.reader.nodes import (
-    PREDICATES,
     Node,
     bare,
     choices,
     constant,
+    decides,
     edge,
     fallbacks,
+    is_predicate,
     outside,
 )
 from rulebridge.formats.sql.reader.query import RULE
-from rulebridge.model import Value, domain_of
-from rulebridge.model.tidy import ALWAYS
+from rulebridge.formats.sql.reader.script import Script
+from rulebridge.formats.sql.vocabulary import DIALECTS
+from rulebridge.model import Domain, Op, Value, canonical, domain_of
+from rulebridge.model.formulas import Formula
+from rulebridge.model.retyping import as_domain
+from rulebridge.model.tidy import ALWAYS, negation
 
-Then = Outcome | Sequence[Branch] | None
 #: What becomes of a value (None is NULL), given the node that spells it and its WHEN.
-Answer = Callable[[Value | None, Node, Node], Then]
+Answer = Callable[[Operand | None, Node, Node], Then]
 
 
 @dataclass(frozen=True)
 class Lookup:
-    """An export with a `rule` column first names the rule, and then looks up its class."""
+    """An export may first name or number the rule, and then look up its class or an output."""
 
-    #: The expression that names the rule.
+    #: The expression that gives the rule.
     rule: Node
     classes: dict[Value, Node]
     otherwise: Node
 
+    def of(self, rule: Value) -> Node:
+        return self.classes.get(rule, self.otherwise)
 
-def lookup_in(node: Node, dialect: str) -> Lookup | None:
+
+def lookup_in(node: Node, script: Script) -> Lookup | None:
     if type(node) is not exp.Case or not node.this:
         return None
-    guard, column = guarded(node.this, dialect) or (None, node.this)
-    if type(column) is exp.Nullif and constant(column.expression) == "":
-        column = column.this
+    column, mark = node.this, ""
+    if not script.is_base:
+        column, mark = _without_guard(column, script)
     if type(column) is not exp.Column or type(bare(column)) is exp.Column:
         return None
-    mark = MARK if guard and guard.marked else ""
     classes: dict[Value, Node] = {}
     for each in node.args["ifs"]:
-        name = constant(each.this)
-        if not (RULE.fullmatch(column.name) and isinstance(name, str) and name.endswith(mark)):
+        key = constant(each.this)
+        if script.is_base and type(key) is int:
+            classes.setdefault(key, each.args["true"])
+        elif RULE.fullmatch(column.name) and isinstance(key, str) and key.endswith(mark):
+            classes.setdefault(key.removesuffix(mark), each.args["true"])
+        else:
             return None
-        classes.setdefault(name.removesuffix(mark), each.args["true"])
     return Lookup(bare(column), classes, node.args.get("default"))
+
+
+def _without_guard(node: Node, script: Script) -> tuple[Node, str]:
+    """The column of rule names, and what is put after each."""
+    form = DIALECTS[script.dialect].casts[Domain.TEXT]
+    if holes := matched(node, form, script.dialect):
+        return holes[0], MARK if MARK in form else ""
+    return node, ""
 
 
 def class_in(node: Node) -> Value | None:
@@ -66,79 +86,132 @@ def class_in(node: Node) -> Value | None:
     label = constant(node)
     if label is not None and (not isinstance(label, float) or math.isfinite(label)):
         return label
-    if type(bare(node)) is exp.Column:
-        message = "the answer here is a column, and a rule gives a constant class"
-        raise Refused(node, message, "if it is text, write it in single quotes")
     raise outside(node, "a class")
 
 
 class Decisions:
-    def __init__(self, conditions: Conditions, margins: Margins, lookup: Lookup | None) -> None:
-        self._conditions, self._margins, self._lookup = conditions, margins, lookup
+    """Reads the answers of one step. `outputs` are looked up by the same rule as its class."""
 
-    def outcome(self, value: Value | None, place: Node, *ends: Node) -> Outcome | None:
+    def __init__(
+        self,
+        conditions: Conditions,
+        margins: Margins,
+        lookup: Lookup | None = None,
+        outputs: Mapping[str, Lookup] | None = None,
+    ) -> None:
+        self._conditions, self.margins = conditions, margins
+        self.lookup, self.outputs = lookup, outputs or {}
+        #: Whether no other step uses its answer.
+        self.is_last = False
+        #: The type of its constants, where the dialect writes them as another.
+        self.domain: Domain | None = None
+
+    def giving(self, value: Operand, place: Node, *ends: Node) -> Outcome:
         """`ends` are the nodes beside or above which its comments stand."""
-        name = None
-        if self._lookup and value is not None:
-            if value not in self._lookup.classes and self._lookup.otherwise is None:
-                help = "add a WHEN with its name to the CASE of the prediction"
+        return Outcome(self._label(value), edge(place), self.margins.of(*ends))
+
+    def _label(self, value: Operand) -> Value:
+        # An export writes every number as a double.
+        if isinstance(value, float) and self._conditions.script.is_base:
+            return canonical(value)
+        label = formulas.value_of(value)
+        return as_domain(label, self.domain) if self.domain and label is value else label
+
+    def value(self, node: Node) -> Operand | None:
+        if node is None:
+            return None
+        (_, first), *others = self._conditions.values(node)
+        return self._conditions.amounts.of(node) if others else first
+
+    def outcome(self, value: Operand | None, place: Node, *ends: Node) -> Outcome | None:
+        """That of a class or, with a lookup, of a rule's name or number."""
+        name, outputs = None, {}
+        if self.lookup and value is not None:
+            if isinstance(value, Formula) or (node := self.lookup.of(value)) is None:
+                help = "add a WHEN for it to the CASE that gives the class"
                 raise Refused(place, "this rule is given no class", help)
-            node = self._lookup.classes.get(value, self._lookup.otherwise)
-            name = str(value)
-            value = class_in(node)
-            ends = (*ends, node)
-        if value == "":
+            name = value if isinstance(value, str) else None
+            outputs = {output: self.value(own.of(value)) for output, own in self.outputs.items()}
+            value, ends = self.value(node), (*ends, node)
+        given = tuple((n, self._label(own)) for n, own in outputs.items() if own is not None)
+        if value == "" and self.is_last:
+            message = "this SQL answers with empty text, which rules take for no answer"
+            self._conditions.discrepancies.caveat(message, place)
+        elif value == "":
             message = "the answer is empty text, which rules take for no answer"
             raise Refused(place, message, "write NULL, or give the class a name")
-        if value is None:
+        if value is None and given:
+            raise Refused(place, "this rule sets an output, and has no class", "give it one")
+        if value is None or value == "":
             return None
-        return Outcome(value, edge(place), self._margins.of(*ends), name)
+        return replace(self.giving(value, place, *ends), name=name, outputs=given)
 
-    def branches(self, node: Node) -> Sequence[Branch]:
-        def answer(value: Value | None, own: Node, when: Node) -> Then:
-            return self.outcome(value, when or own, own)
+    def branches(self, node: Node, draft: Draft) -> list[Branch]:
+        def answer(value: Operand | None, own: Node, when: Node) -> Then:
+            outcome = self.outcome(value, when or own, own)
+            if outcome and isinstance(value, Formula):
+                return draft.giving(value, outcome)
+            return outcome
 
-        return _listed(self._then(node, None, answer))
+        return list(_listed(self._then(node, None, answer)))
 
     def _then(self, node: Node, when: Node, answer: Answer) -> Then:
         """What an expression comes to. `when` is the innermost WHEN that leads to it."""
         conditions = self._conditions
         if node is None:
             return answer(None, node, when)
-        node = bare(node)
+        written, node = node, bare(node)
         conditions.budget.spend(node)
-        if found := choices(node):
+        if is_predicate(node):
+            return [
+                Branch(conditions.when(node, wanted=True), answer(True, written, when)),
+                Branch(conditions.when(node, wanted=False), answer(False, written, when)),
+                Branch(ALWAYS, answer(None, written, when)),
+            ]
+        is_whole = guarded(node, conditions.script) or conditions.amounts.is_formula(node)
+        if not is_whole and (found := choices(node)):
             arms, otherwise = found
             branches = [
                 Branch(conditions.when(own, node), self._then(then, own, answer))
                 for own, then in arms
             ]
             return [*branches, *_listed(self._then(otherwise, None, answer))]
-        if parts := fallbacks(node):
+        if not is_whole and (parts := fallbacks(node)):
             return self._first_present(parts, when, answer)
-        if type(node) is exp.Nullif and (hidden := constant(node.expression)) is not None:
-
-            def unless(value: Value | None, own: Node, when: Node) -> Then:
-                if value is not None and domain_of(value) is not domain_of(hidden):
-                    raise outside(node, "a class")
-                return answer(None if value == hidden else value, own, when)
-
-            return self._then(node.this, when, unless)
-        if type(node) in PREDICATES:
-            return [
-                Branch(conditions.when(node, wanted=True), answer(True, node, when)),
-                Branch(conditions.when(node, wanted=False), answer(False, node, when)),
-                Branch(ALWAYS, answer(None, node, when)),
-            ]
-        return answer(class_in(node), node, when)
+        hidden = constant(node.expression) if type(node) is exp.Nullif else None
+        if hidden is not None and not is_whole and decides(bare(node.this)):
+            return self._then(node.this, when, _unless(hidden, node, answer))
+        cases = [Branch(c, answer(value, written, when)) for c, value in conditions.values(written)]
+        return cases[0].then if len(cases) == 1 else cases
 
     def _first_present(self, parts: Sequence[Node], when: Node, answer: Answer) -> Then:
-        def or_else(value: Value | None, own: Node, when: Node) -> Then:
-            if value is None and parts[1:]:
-                return self._first_present(parts[1:], when, answer)
-            return answer(value, own, when)
+        def or_else(value: Operand | None, own: Node, when: Node) -> Then:
+            if not parts[1:] or not (value is None or isinstance(value, Formula)):
+                return answer(value, own, when)
+            otherwise = self._first_present(parts[1:], when, answer)
+            if value is None:
+                return otherwise
+            present = negation(formulas.missing(value))
+            return [Branch(present, answer(value, own, when)), *_listed(otherwise)]
 
         return self._then(parts[0], when, or_else)
+
+
+def _unless(hidden: Value, node: Node, answer: Answer) -> Answer:
+    """NULLIF."""
+
+    def unless(value: Operand | None, own: Node, when: Node) -> Then:
+        if isinstance(value, Formula):
+            differs = formulas.compare(value, Op.NE, hidden).true if hidden != "" else ALWAYS
+            return [
+                Branch(differs, answer(value, own, when)),
+                Branch(ALWAYS, answer(None, own, when)),
+            ]
+        if value is not None and domain_of(value) is not domain_of(hidden):
+            raise outside(node, "a class")
+        return answer(None if value == hidden else value, own, when)
+
+    return unless
 
 
 def _listed(then: Then) -> Sequence[Branch]:

@@ -4,14 +4,16 @@ import re
 import struct
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from itertools import groupby
 from typing import Any
 
 from sqlglot import ErrorLevel, exp
 
 from rulebridge._support.diagnostics import Span, quote
-from rulebridge.formats.reading.source import Refused
+from rulebridge.formats.reading.source import Misfit, Refused
 from rulebridge.model import Domain, Op, Value, domain_of
 from rulebridge.model.retyping import as_domain
 
@@ -24,33 +26,98 @@ _DOMAINS = {
     Type.VARCHAR: Domain.TEXT,
     Type.NVARCHAR: Domain.TEXT,
     Type.DATE: Domain.DATE,
+    Type.BOOLEAN: Domain.BOOLEAN,
 }
+WHOLE_TYPES = {Type.TINYINT, Type.SMALLINT, Type.INT, Type.BIGINT}
 _EXACT = {Type.DECIMAL, Type.INT, Type.BIGINT}
-#: The key in a column's `meta` for the expression or column of a subquery that it stands for.
+_TIMESTAMPS = {Type.TIMESTAMP, Type.TIMESTAMPNTZ, Type.DATETIME, Type.DATETIME2}
+#: The key in the `meta` of a column, an aggregate or a subquery for its `Meaning`.
 MEANS = "means"
+#: The key for the `Truth` of a test that has been recognised as a whole.
+TRUTH = "truth"
 
 
-def outside(node: Node, what: str) -> Refused:
-    """For SQL that is sound, and that no rule can say."""
-    shown = "this"
-    with suppress(Exception):  # sqlglot cannot print all the damaged code that it parses
-        code = node.sql(comments=False, unsupported_level=ErrorLevel.IGNORE)
-        shown = quote(code if len(code) <= 60 else f"{code[:57]}...")
-    help = "rules compare a column with constants: work anything else out in a column of the table"
-    return Refused(node, f"cannot read {shown} as {what}", help)
+class Role(Enum):
+    #: Its expression is read wherever it is used.
+    INLINE = auto()
+    STEP = auto()
+    INPUT = auto()
+
+
+@dataclass(eq=False)
+class Meaning:
+    """What a name stands for: an expression that the query defines, or a stored column."""
+
+    name: str
+    node: Node
+    role: Role
+    #: The alias of each joined table on the way to it.
+    route: tuple[str, ...] = ()
+    #: The `Item` that defines it.
+    item: Any = None
+    #: Whether the file does not say which of several joined tables has it.
+    is_vague: bool = False
+    #: Why rules cannot work it out.
+    fault: Refused | None = None
+    #: Those that stand in its expression, in order.
+    uses: dict["Meaning", None] = field(default_factory=dict)
+    caveats: dict[str, Node] = field(default_factory=dict)
+    #: Its nodes, with those of the expressions that are inlined in it.
+    size: int = 0
+
+    def __deepcopy__(self, memo: object) -> "Meaning":
+        """sqlglot copies a node with its `meta`."""
+        return self
+
+
+class TooLarge(Refused):
+    """A limit has been reached, so that nothing more is to be tried."""
 
 
 def too_large(node: Node) -> Refused:
-    return Refused(node, "this is too involved to be written as a rule", "simplify it")
+    return TooLarge(node, "this is too involved to be written as a rule", "simplify it")
+
+
+def shown(node: Node, most: int | None = 60) -> str:
+    with suppress(Exception):  # sqlglot cannot print all the damaged code that it parses
+        code = node.sql(
+            comments=False, normalize_functions="lower", unsupported_level=ErrorLevel.IGNORE
+        )
+        return str(code if most is None or len(code) <= most else f"{code[: most - 3]}...")
+    return "this"
+
+
+def outside(node: Node, what: str, cause: str = "") -> Refused:
+    """For SQL that is sound, and that no rule can say."""
+    function = re.match(r"(\w+)\(", code := shown(node))
+    if not cause and function and isinstance(node, exp.Func):
+        cause = f"rules have no function {quote(function[1])}"
+    message = f"cannot read {quote(code)} as {what}" + (f": {cause}" if cause else "")
+    return Refused(node, message, "work it out under a name in a CTE, which makes it an input")
+
+
+@contextmanager
+def misfits_at(node: Node) -> Iterator[None]:
+    try:
+        yield
+    except Misfit as misfit:
+        raise Refused(node, *misfit.args) from None
+
+
+def meaning_of(node: Node) -> Meaning | None:
+    meaning: Meaning | None = node.meta.get(MEANS)
+    return meaning
 
 
 def bare(node: Node) -> Node:
-    """Without brackets, and looking through the columns of subqueries."""
+    """Without brackets, and looking through the names that are inlined."""
     while True:
         if type(node) is exp.Paren:
             node = node.this
-        elif type(node) is exp.Column and MEANS in node.meta:
-            node = node.meta[MEANS]
+        elif type(node) in (exp.Column, exp.Subquery) and (meaning := node.meta.get(MEANS)):
+            if meaning.role is not Role.INLINE:
+                return node
+            node = meaning.node
         else:
             return node
 
@@ -198,6 +265,8 @@ def _cast(node: Node) -> Value | None:
         and node.to.this in _EXACT
     ):
         return int(str(value))
+    if isinstance(node, exp.Cast) and node.to.this in _TIMESTAMPS and isinstance(value, str):
+        value, domain = without_midnight(value), Domain.DATE
     if value is None or domain is None:
         return None
     if domain is Domain.NUMBER and isinstance(value, str | int) and not isinstance(value, bool):
@@ -207,9 +276,20 @@ def _cast(node: Node) -> Value | None:
     return value if domain_of(value) is domain else None
 
 
+def without_midnight(text: str) -> str:
+    return re.sub(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00(:00(\.0+)?)?$", "", text)
+
+
 OPS = {exp.EQ: Op.EQ, exp.NEQ: Op.NE, exp.LT: Op.LT, exp.LTE: Op.LE, exp.GT: Op.GT, exp.GTE: Op.GE}
-PREDICATES = {*OPS, exp.And, exp.Or, exp.Not, exp.In, exp.Between, exp.Is}
-PREDICATES |= {exp.NullSafeEQ, exp.NullSafeNEQ}
+_PREDICATES = {*OPS, exp.And, exp.Or, exp.Not, exp.In, exp.Between, exp.Is}
+_PREDICATES |= {exp.NullSafeEQ, exp.NullSafeNEQ, exp.Like, exp.ILike, exp.Escape}
+_PREDICATES |= {exp.StartsWith, exp.EndsWith, exp.Contains}
+
+
+def is_predicate(node: Node) -> bool:
+    if type(node) is exp.Case:
+        return TRUTH in node.meta
+    return type(node) in _PREDICATES or called(node) in ("PREFIX", "SUFFIX")
 
 
 def choices(node: Node) -> tuple[list[tuple[Node, Node]], Node] | None:
@@ -225,8 +305,23 @@ def choices(node: Node) -> tuple[list[tuple[Node, Node]], Node] | None:
 
 
 def decides(node: Node) -> bool:
-    functions = (called(each) for each in node.find_all(exp.Anonymous))
-    return bool(node.find(exp.Case, exp.If, exp.ArrayMax, exp.Values)) or "IFF" in functions
+    """Whether it has a CASE that works on one row."""
+    parts = node.walk(prune=lambda part: isinstance(part, exp.AggFunc | exp.Window))
+    kinds = exp.Case, exp.If, exp.ArrayMax, exp.Values
+    return any(isinstance(part, kinds) or called(part) in ("IFF", "IIF") for part in parts)
+
+
+def results(node: Node) -> list[Node]:
+    """Each THEN of a CASE or an IF, and its ELSE if it has one."""
+    arms, otherwise = choices(node) or ([], None)
+    return [*(then for _, then in arms), *([] if otherwise is None else [otherwise])]
+
+
+def only_choice(node: Node) -> tuple[Node, Node, Node] | None:
+    """The WHEN, THEN and ELSE of a searched CASE that has one WHEN, or of an IF."""
+    node = bare(node)
+    found = None if type(node) is exp.Case and node.this else choices(node)
+    return (*found[0][0], found[1]) if found and len(found[0]) == 1 else None
 
 
 def fallbacks(node: Node) -> list[Node]:

@@ -1,228 +1,213 @@
-"""A query: the column that decides, the columns that it reads, and what it does to rows."""
+"""A query: the column that decides, the steps that it needs, and what it does to rows."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import count
-from typing import Any, NamedTuple
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from sqlglot import exp
 
 from rulebridge._support.diagnostics import listing, quote
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.source import Refused
-from rulebridge.formats.sql.reader.nodes import MEANS, Node, bare, decides, too_large
+from rulebridge.formats.sql.reader.comments import StepTag
+from rulebridge.formats.sql.reader.links import Links, is_score_table, needed
+from rulebridge.formats.sql.reader.nodes import Meaning, Node, Role, decides, edge
 from rulebridge.formats.sql.reader.script import Script
-from rulebridge.formats.sql.vocabulary import DIALECTS
+from rulebridge.formats.sql.reader.tables import Item, Table, Tables
+from rulebridge.formats.sql.vocabulary import DIALECTS, LAYER, PART, TITLE
 
 PREDICTION = re.compile(r"(?i)prediction(_\d+)?")
 RULE = re.compile(r"(?i)rule(_\d+)?")
 _BESIDE_PREDICTION = re.compile(rf"{RULE.pattern}|(?s:(probability|votes)_.*)")
 #: SQL Server's tools write these above a view.
 _USUAL_SETTINGS = ("SET ANSI_NULLS ON", "SET QUOTED_IDENTIFIER ON")
-_MOST_TABLES = 200
-_PASS_ON = "select the columns from one table, under their own names"
-#: The parts of a SELECT, a subquery or a table that leave its rows as they are. `Query` follows
-#: FROM, WITH and each JOIN by itself.
-_HARMLESS = {
-    *("this", "db", "catalog", "alias", "expressions", "from_", "with_", "joins", "into"),
-    *("order", "sort", "cluster", "distribute", "windows", "hint"),
-}
 #: Functions that make one row of many, or many of one.
 _RESHAPING = (exp.AggFunc, exp.UDTF, exp.GenerateSeries)
-
-
-@dataclass(frozen=True, eq=False)
-class _Select:
-    """A SELECT, and what it reads from: by lower-case name, a subquery or None for a table."""
-
-    select: Node
-    sources: Mapping[str, "_Select | None"]
-
-
-class _Selected(NamedTuple):
-    """A column of a SELECT. Its name is empty if it has none."""
-
-    name: str
-    node: Node
-    scope: _Select
+_MOST_LISTED = 40
 
 
 class Query:
-    def __init__(self, script: Script, draft: Draft) -> None:
-        self._draft = draft
-        #: The parts of the query by which it may not give one row for each row of its table.
-        self.row_changes: list[Node] = []
-        self._origins: dict[str, str] = {}
-        #: By a node's id, its size once each column is replaced by what it stands for.
-        self._sizes: dict[int, int] = {}
-        self._largest = 100_000 + 10 * len(script.tokens)
-        self._tables = count(1)
-        statement = _statement(script)
-        if isinstance(statement, exp.Query) and not _is_score_table(statement):
-            self.name, self.decision = self._decision(self._scope(statement, {}))
+    def __init__(self, script: Script, draft: Draft, tags: Sequence[StepTag]) -> None:
+        self._wanted = (draft.source.target or "").lower()
+        self._tables = Tables()
+        self._links = Links(script, draft, self._tables, self._role_of)
+        self.title = TITLE.search(script.text, 0, script.tokens[0].start)
+        self._root = root = self._outermost(_statement(script))
+        #: The tables that reach the result. Subqueries in its columns are not among them.
+        self._read_from = list(self._tables.built.values())
+        self._result = root.result()
+        predictions = [item for item in self._result if PREDICTION.fullmatch(item.name)]
+        is_expression = root.is_one_row or not (root.sources or root.is_stored)
+        self._layers = {own: None for own in self._tables_and_ctes() if _is_layer(own)}
+        # A step of an export may be called `prediction_2`.
+        is_clear = len(predictions) == 1 or self.title or self._layers
+        self._prediction = predictions[0] if predictions and is_clear else None
+        #: Whether it is the export of a whole rule base.
+        self.is_base = bool(
+            (self.title and tags) or (self._layers and (self._prediction or is_expression))
+        )
+        #: The tag above each step of such an export.
+        self.tags = self._placed(tags) if self.is_base else {}
+        self._links.has_lateral_aliases &= not self.is_base
+        if self.is_base and self._prediction:
+            column = self._prediction
+            self._links.outer = column.table
         else:
-            self.name, self.decision = statement.alias, bare(statement.unalias())
-            for column in self.decision.find_all(exp.Column):
-                self._note_table(column)
+            column = root.items[0] if is_expression and len(root.items) == 1 else self._chosen()
+        #: The name of the column that decides, and its meaning.
+        self.name, self.main = column.name, self._defined(column)
+        self.main.role = Role.STEP
+        #: The steps of an export, which are read whether or not the main decision uses them.
+        self.others = list(self._exported_steps()) if self.is_base else []
 
-    def _scope(self, query: Node, named: Mapping[str, tuple[Node, Any]]) -> _Select:
-        """`named` has the common table expressions in sight, each with those that it sees."""
-        select = query.unnest()
-        if not isinstance(select, exp.Select) or select.args.get("laterals"):
-            raise Refused(select, "only a plain SELECT can be read", _PASS_ON)
-        if not select.args.get("from_"):
-            raise Refused(select, "this SELECT has no FROM", "check that the file is complete")
-        named = dict(named)
-        for cte in select.ctes:
-            named[cte.alias.lower()] = (cte, dict(named))
-        self.row_changes += _row_changes(query)
-        sources: dict[str, _Select | None] = {}
-        for clause in (select.args["from_"], *select.args.get("joins", ())):
-            table, sight = clause.this, named
-            if next(self._tables) > _MOST_TABLES:
-                raise Refused(table, "this query reads too many tables", _PASS_ON)
-            if beside := _lateral(clause):
-                self.row_changes += _row_changes(beside)
-                sources[table.alias.lower()] = _Select(beside, dict(sources))
-                continue
-            if isinstance(clause, exp.Join):
-                self.row_changes.append(clause)
-            self.row_changes += _clauses_on_rows(table)
-            inner: Node = None
-            if isinstance(table, exp.Subquery):
-                inner = table
-            elif isinstance(table, exp.Table) and not table.db and table.name.lower() in named:
-                inner, sight = named[table.name.lower()]
-            renames = table.alias_column_names or (inner and inner.alias_column_names)
-            reshapes = table.args.get("pivots") or table.args.get("joins")
-            if renames or reshapes or not isinstance(table, exp.Table | exp.Subquery):
-                raise Refused(table, "cannot follow the columns through this", _PASS_ON)
-            sources[table.alias_or_name.lower()] = inner and self._scope(inner.this, sight)
-        return _Select(select, sources)
+    def _outermost(self, statement: Node) -> Table:
+        if not isinstance(statement, exp.Query) or is_score_table(statement):
+            table = Table("")
+            table.add(statement.alias, statement.unalias())
+            return table
+        if isinstance(statement, exp.Select) and not statement.args.get("from_"):
+            raise Refused(statement, "this SELECT has no FROM", "check that the file is complete")
+        return self._tables.of(statement, {})
 
-    def _decision(self, scope: _Select) -> tuple[str, Node]:
-        columns = list(self._columns(scope))
-        wanted = (self._draft.source.target or "").lower()
-        found = [each for each in columns if wanted and each.name.lower() == wanted]
-        if not found:
-            found = [each for each in columns if decides(self._followed(each))]
-        # An export's other columns decide too, but its prediction stands for them all.
-        predictions = [each for each in columns if PREDICTION.fullmatch(each.name)]
-        others = [each.name for each in found if not PREDICTION.fullmatch(each.name)]
-        is_export = len(predictions) == 1 and all(map(_BESIDE_PREDICTION.fullmatch, others))
-        if is_export and wanted not in map(str.lower, others):
-            found = predictions
-        if not found:
-            message = "no column of this query is a CASE"
-            raise Refused(scope.select, message, "name the column that decides with --target")
-        if len(found) > 1:
-            names = listing([quote(each.name or "(unnamed)") for each in found], 8)
-            help = "name the one to read with --target"
-            raise Refused(found[1].node, f"several columns decide something: {names}", help)
-        (decision,) = found
-        self._link(decision.node, decision.scope)
-        return decision.name, bare(decision.node)
-
-    def _columns(self, scope: _Select) -> Iterator[_Selected]:
-        """The columns that a SELECT spells out, or that its `*` takes from a subquery."""
-        for column in scope.select.expressions:
-            if not _is_star(column):
-                name = column.alias_or_name if isinstance(column, exp.Alias | exp.Column) else ""
-                yield _Selected(name, column.unalias(), scope)
-                continue
-            star = column.find(exp.Star)
-            if any(value for key, value in star.args.items() if key != "except_"):
-                raise Refused(column, "cannot follow the columns through this `*`", _PASS_ON)
-            dropped = {each.name.lower() for each in star.args.get("except_") or ()}
-            for name, inner in scope.sources.items():
-                if inner and column.text("table").lower() in ("", name):
-                    for each in self._columns(inner):
-                        if each.name.lower() not in dropped:
-                            yield each
-
-    def _followed(self, column: _Selected) -> Node:
-        """The expression that a column stands for, through any number of subqueries."""
-        while isinstance(column.node, exp.Column):
-            definition = self._definition(column.node, column.scope)
-            if definition is None:
-                break
-            column = definition
-        return column.node
-
-    def _definition(self, column: Node, scope: _Select) -> _Selected | None:
-        """What a subquery has under the name of a column."""
-        name, table = column.name.lower(), column.table.lower()
-        if table and table not in scope.sources:
-            message = f"{quote(column.table)} is no table of this query"
-            raise Refused(column, message, "select a field of a structure as a column first")
-        found = [
-            each
-            for source, inner in scope.sources.items()
-            if inner and table in ("", source)
-            for each in self._columns(inner)
-            if each.name.lower() == name
+    def _tables_and_ctes(self) -> list[Table]:
+        """In SQLite's exports, only subqueries read the layers."""
+        sight = self._root.sight
+        return [
+            *(self._tables.named(n, sight) for n in sight if LAYER.fullmatch(n)),
+            *self._read_from,
         ]
-        if len(found) > 1:
-            raise Refused(column, f"several columns are called {quote(column.name)}", _PASS_ON)
-        return found[0] if found else None
 
-    def _link(self, node: Node, scope: _Select) -> None:
-        """Point each column in `node` at what it stands for."""
-        if id(node) in self._sizes:
-            return
-        aliases = {
-            each.alias.lower(): each.this
-            for each in scope.select.expressions
-            if isinstance(each, exp.Alias) and each.this is not node
-        }
-        definitions: dict[tuple[str, str], _Selected | None] = {}
-        size = 0
-        for column in node.walk():
-            size += 1
-            if type(column) is not exp.Column:
-                continue
-            key = column.table, column.name
-            if key not in definitions:
-                definitions[key] = self._checked(column, scope, aliases)
-            if found := definitions[key]:
-                column.meta[MEANS] = found.node
-                size += self._sizes[id(found.node)]
-        if size > self._largest:
-            raise too_large(node)
-        self._sizes[id(node)] = size
+    def _placed(self, tags: Sequence[StepTag]) -> dict[Item, StepTag]:
+        items = (i for t in (self._root, *self._tables.built.values()) for i in t.items)
+        starts = {place.start: item for item in items if (place := edge(item.node))}
+        offsets = sorted(starts)
+        following = ((bisect_left(offsets, tag.offset), tag) for tag in tags)
+        return {starts[offsets[at]]: tag for at, tag in following if at < len(offsets)}
 
-    def _checked(
-        self, column: Node, scope: _Select, aliases: Mapping[str, Node]
-    ) -> _Selected | None:
-        """The definition of a column, once it is clear that the name can mean nothing else."""
-        name = quote(column.name)
-        if found := self._definition(column, scope):
-            _, node, own = found
-            self._link(node, own)
-            if isinstance(bare(node), exp.Column) and bare(node).name == column.name:
-                return found
-            if _mentions(node, column.name) and any(map(_is_star, own.select.expressions)):
-                raise Refused(node, f"several columns are called {name}", "rename this one")
-            if not isinstance(bare(node), exp.Column) and _adds_nulls(scope, own):
-                message = f"{name} is worked out before an outer join or a grouping"
-                raise Refused(column, message, "work it out in the same SELECT as the CASE")
-            return found
-        sibling = None if column.table else aliases.get(column.name.lower())
-        known = self._draft.columns.known(column.name)
-        if sibling and not known and not _mentions(sibling, column.name):
-            message = f"{name} may be a column of the table, or the one that this SELECT makes"
-            raise Refused(column, message, "write it with its table, or make it in a subquery")
-        if len(scope.sources) > 1:
-            self._note_table(column)
+    def _role_of(self, item: Item) -> Role | None:
+        """An export says which of its names are steps."""
+        if not self.is_base:
+            is_export = self.title or self._prediction
+            return Role.INLINE if is_export and _BESIDE_PREDICTION.fullmatch(item.name) else None
+        if item in self.tags:
+            return Role.STEP
+        if item.table in self._layers and not item.passes_on:
+            return Role.INLINE if own_name(item).lower().startswith(PART) else Role.STEP
         return None
 
-    def _note_table(self, column: Node) -> None:
-        """Rules know a column by its name alone."""
-        table = column.table.lower()
-        if table and self._origins.setdefault(column.name.lower(), table) != table:
-            message = f"two tables have a column called {quote(column.name)}"
-            raise Refused(column, message, "join them in a table with distinct names first")
+    def _exported_steps(self) -> Iterator[Meaning]:
+        added = self._prediction.table.items if self._prediction else []
+        in_layers = (item for layer in self._layers for item in layer.items)
+        for item in [*(own for own in in_layers if self._role_of(own) is Role.STEP), *added]:
+            if item not in self.tags and item in added and _BESIDE_PREDICTION.fullmatch(item.name):
+                continue
+            defining = self._links.followed(item)
+            if type(defining.node) is exp.Column and self._role_of(defining) is not Role.STEP:
+                continue
+            meaning = self._links.defined(defining)
+            meaning.role = Role.STEP
+            if item in added and item is not self._prediction:
+                meaning.name = item.name
+            elif defining.table in self._layers:
+                meaning.name = own_name(defining)
+            yield meaning
+
+    def is_optional(self, step: Meaning) -> bool:
+        """Whether it may become an input, if rules cannot work it out."""
+        is_exported = step.item in self.tags or (self.is_base and step.item.table in self._layers)
+        return step is not self.main and not is_exported
+
+    def probabilities(self) -> list[tuple[str, Meaning]]:
+        """The columns of an export that hold them, each without its prefix."""
+        return [
+            (item.name.partition("_")[2], self._defined(item))
+            for item in (self._prediction.table.items if self._prediction else ())
+            if item.name.lower().startswith("probability_") and item not in self.tags
+        ]
+
+    def _chosen(self) -> Item:
+        """The column that the user names, or else the only CASE that feeds no other."""
+        inner = [item for table in self._read_from for item in table.items]
+        wanted = self._wanted
+        for items in (self._result, inner) if wanted else ():
+            named = [own for own in items if wanted in (own.name.lower(), _full_name(own).lower())]
+            if found := self._deciding(named) or (named if items is inner else []):
+                return self._only(found, found)
+        found = self._deciding(self._result)
+        # An export's other columns decide too, but its prediction stands for them all.
+        others = (own.name for own in found if own is not self._prediction)
+        if self._prediction and all(map(_BESIDE_PREDICTION.fullmatch, others)):
+            return self._prediction
+        if not (every := self._deciding([*found, *inner])):
+            raise self._no_case(inner)
+        found = found or every
+        if len(found) > 1 and not wanted:
+            used = needed(use for own in found for use in self._defined(own).uses)
+            fed = {meaning.item for meaning in used}
+            found = [own for own in found if self._links.followed(own) not in fed]
+        return self._only(found, every)
+
+    def _defined(self, item: Item) -> Meaning:
+        return self._links.defined(self._links.followed(item))
+
+    def _deciding(self, items: Iterable[Item]) -> list[Item]:
+        """Those that are a CASE. Of several that are the same one, the first."""
+        found: dict[object, Item] = {}
+        for item in items:
+            with suppress(Refused):
+                if decides((defining := self._links.followed(item)).node):
+                    # The branches of a UNION may repeat a column word for word.
+                    found.setdefault((defining.table.title, defining.name, defining.node), item)
+        return list(found.values())
+
+    def _only(self, found: Sequence[Item], every: Sequence[Item]) -> Item:
+        if len(found) == 1:
+            return found[0]
+        counts = Counter(own.name.lower() for own in every)
+        names = (_full_name(own) if counts[own.name.lower()] > 1 else own.name for own in every)
+        listed = listing([quote(name or "(unnamed)") for name in names], _MOST_LISTED)
+        help = "name the one to read with --target"
+        if len({_full_name(own).lower() for own in found}) == 1:
+            help = "give each a name of its own, and name the one to read with --target"
+        raise Refused(found[1].node, f"several columns decide something: {listed}", help)
+
+    def _no_case(self, items: Sequence[Item]) -> Refused:
+        if inside := next(filter(None, (item.node.find(exp.Case) for item in items)), None):
+            message = "this CASE stands inside an aggregate or a window function"
+            return Refused(inside, message, "give it a column of its own in a CTE")
+        place = items[0].node if items else None
+        help = "name the column that decides with --target"
+        return Refused(place, "no column of this query is a CASE", help)
+
+    def row_changes(self, read: Iterable[Meaning]) -> Iterator[Node]:
+        """The parts of the query by which it may not give one row for each row of its table."""
+        understood = {meaning.item for meaning in read if meaning.role is not Role.INPUT}
+        for table in self._read_from:
+            yield from table.row_changes
+            for item in table.items:
+                # A function that the parser does not know may be of either kind.
+                is_known = self.is_base or item in understood or decides(item.node)
+                kinds = _RESHAPING if is_known else (*_RESHAPING, exp.Anonymous)
+                parts = item.node.walk(prune=_gives_one_value)
+                yield from (node for node in parts if isinstance(node, kinds))
+
+
+def own_name(item: Item) -> str:
+    """Without the name of its layer, which some exports put before it."""
+    return re.sub(rf"(?i)^{re.escape(item.table.title)}_", "", item.name)
+
+
+def _is_layer(table: Table) -> bool:
+    """People call their CTEs `step1` too, but not all the columns in them."""
+    own = [item for item in table.items if not item.passes_on]
+    is_marked = table.is_one_row or any(own_name(item) != item.name for item in own)
+    return bool(LAYER.fullmatch(table.title)) and is_marked
+
+
+def _full_name(item: Item) -> str:
+    return f"{item.table.title}.{item.name}" if item.table.title else item.name
 
 
 def _statement(script: Script) -> Node:
@@ -247,89 +232,8 @@ def _statement(script: Script) -> Node:
     return statement
 
 
-def _lateral(clause: Node) -> Node | None:
-    """The SELECT of `, LATERAL (SELECT ..)`, if it only adds columns to each row."""
-    table = clause.this
-    if not isinstance(table, exp.Lateral) or table.alias_column_names:
-        return None
-    select = table.this.unnest()
-    parts = [key for node in (clause, select) for key, value in node.args.items() if value]
-    adds = parts == ["this", "expressions"] and not any(map(_is_star, select.expressions))
-    return select if adds and isinstance(select, exp.Select) else None
-
-
 def _words(code: str) -> list[str]:
     return re.findall(r"\w+", code.lower())
-
-
-def _is_score_table(query: Node) -> bool:
-    """Transact-SQL's bare expression for the highest score is a subquery."""
-    source = query.unnest().args.get("from_")
-    return isinstance(query, exp.Subquery) and bool(source) and isinstance(source.this, exp.Values)
-
-
-def _is_star(column: Node) -> bool:
-    return isinstance(column.this if isinstance(column, exp.Column) else column, exp.Star)
-
-
-def _mentions(node: Node, name: str) -> bool:
-    return any(column.name.lower() == name.lower() for column in node.find_all(exp.Column))
-
-
-def _adds_nulls(scope: _Select, inner: _Select) -> bool:
-    """Whether a column of `inner` may turn NULL on its way up to `scope`."""
-    if scope is inner:
-        return False
-    clauses = scope.select.args
-    joins = clauses.get("joins", ())
-    outer_sides = {join.side for join in joins if join.side}
-    for position, source in enumerate(scope.sources.values()):
-        if source and inner in _within(source):
-            # A left join never pads the first table.
-            padded = bool(outer_sides - {"LEFT"} if position == 0 else outer_sides)
-            return padded or bool(clauses.get("group")) or _adds_nulls(source, inner)
-    return False
-
-
-def _within(scope: _Select) -> Iterator[_Select]:
-    yield scope
-    for source in scope.sources.values():
-        if source:
-            yield from _within(source)
-
-
-def _row_changes(query: Node) -> Iterator[Node]:
-    """What may change the rows in one SELECT and its brackets, but not in what it reads from."""
-    while isinstance(query, exp.Subquery):
-        yield from _clauses_on_rows(query)
-        query = query.this
-    yield from _clauses_on_rows(query)
-    for column in query.expressions:
-        # A function that the parser does not know may be of either kind.
-        kinds = _RESHAPING if decides(column) else (*_RESHAPING, exp.Anonymous)
-        for node in column.walk(prune=_gives_one_value):
-            if isinstance(node, kinds):
-                yield node
-
-
-def _clauses_on_rows(node: Node) -> Iterator[Node]:
-    """Such as WHERE, GROUP BY, DISTINCT, LIMIT and TABLESAMPLE, and whatever else is not known."""
-    for key, clause in node.args.items():
-        if clause and key not in _HARMLESS and not _keeps_every_row(clause):
-            yield clause if isinstance(clause, exp.Expr) else node
-
-
-def _keeps_every_row(clause: Node) -> bool:
-    """An export's guard on names: `WHERE NOT EXISTS (SELECT a, b FROM .. WHERE 1 = 0)`."""
-    match clause:
-        case exp.Where(this=exp.Not(this=exp.Exists(this=exp.Select() as select))):
-            parts = {key for key, value in select.args.items() if value}
-            return (
-                parts == {"expressions", "from_", "joins", "where"}
-                and all(isinstance(column, exp.Column) for column in select.expressions)
-                and select.args["where"].this.sql(comments=False) == "1 = 0"
-            )
-    return False
 
 
 def _gives_one_value(node: Node) -> bool:

@@ -6,21 +6,29 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Generic, TypeVar
 
 from sqlglot import exp
 
-from rulebridge.formats.reading.decisions import Outcome
-from rulebridge.formats.reading.draft import Draft
+from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
 from rulebridge.formats.reading.graded import not_a_distance, read_score
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.conditions import Conditions
 from rulebridge.formats.sql.reader.decisions import Decisions, class_in
-from rulebridge.formats.sql.reader.guards import HOLE, fits, pattern
-from rulebridge.formats.sql.reader.nodes import Node, arguments, bare, choices, numeric, operands
+from rulebridge.formats.sql.reader.guards import matched
+from rulebridge.formats.sql.reader.nodes import (
+    Node,
+    arguments,
+    bare,
+    choices,
+    decides,
+    numeric,
+    operands,
+)
 from rulebridge.formats.sql.reader.values import WrappedColumn
 from rulebridge.formats.sql.vocabulary import POSITION, negligible
-from rulebridge.model import Condition, Domain, Similarity, Value
+from rulebridge.model import CLOSEST, VOTE, Condition, Domain, Similarity, Value
 from rulebridge.model.formulas import (
     Call,
     Choice,
@@ -39,7 +47,7 @@ Score = TypeVar("Score")
 
 _FIELDS = ["score", "priority", "answer"]
 _TOP = (
-    f"(SELECT TOP 1 answer FROM (VALUES ({HOLE})) AS scores (score, priority, answer) "
+    "(SELECT TOP 1 answer FROM (VALUES ({0})) AS scores (score, priority, answer) "
     "ORDER BY score DESC, priority DESC)"
 )
 _AS_EXPORTED = "keep it as it was exported, and edit only the rules in it"
@@ -89,11 +97,13 @@ def contest_in(node: Node) -> Contest | None:
     if type(node) is exp.Case and node.this and type(bare(node.this)) is exp.Greatest:
         # The highest score is always among those listed, so no row reaches an ELSE.
         listed = [(each.this, each.args["true"]) for each in node.args["ifs"]]
-        return Contest(listed, _scores(node.this))
+        # People pick the greatest of some columns in this way too.
+        has_rules = any(decides(bare(score)) for score, _ in listed)
+        return Contest(listed, _scores(node.this)) if has_rules else None
     if type(node) is exp.Case and node.this and len(node.args["ifs"]) == 1:
         # With one rule and no default, the highest score is its own.
         (only,) = node.args["ifs"]
-        if is_graded(node.this) and is_graded(only.this):
+        if is_graded(node.this) and is_graded(only.this) and decides(node.this):
             return Contest([(only.this, only.args["true"])], [node.this])
     if type(node) is exp.Dot and type(bare(node.this)) is exp.ArrayMax:
         array = bare(bare(node.this).this)
@@ -104,12 +114,25 @@ def contest_in(node: Node) -> Contest | None:
         rows = table.expressions
         # The pattern has one row, so the rows are set aside while the rest is compared.
         table.args["expressions"] = [exp.Tuple(expressions=[exp.null()])]
-        is_ours = fits(node, pattern(_TOP, "tsql"), [])
+        is_ours = matched(node, _TOP, "tsql")
         table.args["expressions"] = rows
         if not is_ours or any(len(row.expressions) != len(_FIELDS) for row in rows):
             raise Refused(node, "cannot read how this picks the answer", _AS_EXPORTED)
         return _by_priority([row.expressions for row in rows])
     return None
+
+
+def add_contest(
+    step: DecisionDraft, contest: Contest, conditions: Conditions, decisions: Decisions
+) -> None:
+    if any(is_graded(score) for score, _ in contest.listed):
+        step.policy = CLOSEST
+        _add_graded(step, contest, conditions, decisions)
+        return
+    voters, default = _read_votes(contest, conditions, decisions)
+    step.policy, step.listed = VOTE, list(voters)
+    # The tags that give the order are among the comments, which are handed out last.
+    decisions.margins.afterwards.append(partial(_add_votes, step, list(voters.values()), default))
 
 
 def is_graded(score: Node) -> bool:
@@ -182,7 +205,7 @@ class Ballot:
     node: Node = field(compare=False)
 
 
-def read_votes(
+def _read_votes(
     contest: Contest, conditions: Conditions, decisions: Decisions
 ) -> tuple[dict[Value, list[Voter]], Outcome | None]:
     """The rules of each class, in the order that settles ties, and the default."""
@@ -197,26 +220,59 @@ def read_votes(
     for entry in entries:
         if not entry.score:
             continue
-        if (label := class_in(entry.answer)) is None or label in voters:
-            help = "add all the votes for a class in one sum, and name the class after it"
-            raise Refused(entry.answer, "this total has no class of its own", help)
         # A rule's comments may stand at either copy of a total that is written twice.
         earlier: dict[Ballot, list[Node]] = {}
         for _, copy in entry.copies[:-1]:
             for ballot in reversed(copy):
                 earlier.setdefault(ballot, []).append(ballot.node)
-        voters[label] = []
-        for ballot in entry.score:
+        own = []
+        for ballot, answer in zip(entry.score, _answers(entry, conditions, decisions), strict=True):
             ends = [earlier[ballot].pop(), ballot.node] if earlier else [ballot.node]
-            if outcome := decisions.outcome(label, ballot.node, *ends):
-                voters[label].append((ballot.condition, replace(outcome, weight=ballot.weight)))
+            if outcome := decisions.outcome(class_in(answer), ballot.node, *ends):
+                own.append((ballot.condition, replace(outcome, weight=ballot.weight)))
+        labels = {outcome.label for _, outcome in own}
+        if len(own) < len(entry.score) or len(labels) > 1 or labels & voters.keys():
+            help = "add all the votes for a class in one sum, and name the class after it"
+            raise Refused(entry.answer, "this total has no class of its own", help)
+        voters[labels.pop()] = own
     # Where no rule holds, all totals tie at 0.
     first = entries[0]
     ends = [] if first.score else [node for node, _ in first.copies]
     return voters, decisions.outcome(class_in(first.answer), first.answer, *ends)
 
 
-def in_listed_order(voters: Sequence[Sequence[Voter]]) -> Iterator[Voter]:
+def _answers(
+    entry: Entry[list[Ballot]], conditions: Conditions, decisions: Decisions
+) -> list[Node]:
+    """For each ballot: its class or, with a lookup, its number among the heaviest that hold."""
+    ballots = entry.score
+    if not decisions.lookup:
+        return [entry.answer] * len(ballots)
+    whens, last = choices(bare(entry.answer)) or ([], entry.answer)
+    arms: dict[Condition, list[int]] = {}
+    for position, (when, _) in enumerate(whens):
+        arms.setdefault(tidy(conditions.when(when, bare(entry.answer))), []).append(position)
+    heaviest = sorted(range(len(ballots)), key=lambda position: -ballots[position].weight)
+    taken = {at: (arms.get(ballots[at].condition) or [len(whens)]).pop(0) for at in heaviest}
+    # Only the outputs depend on which rule of the winning class decides.
+    order = list(taken.values()) if decisions.outputs else sorted(taken.values())
+    if order != list(range(len(whens) + 1)):
+        message = "this must give the number of each rule in the total, from the heaviest down"
+        raise Refused(entry.answer, message, "make the same change in both places")
+    numbers = [*(number for _, number in whens), last]
+    return [numbers[taken[position]] for position in range(len(ballots))]
+
+
+def _add_votes(
+    step: DecisionDraft, voters: Sequence[Sequence[Voter]], default: Outcome | None
+) -> None:
+    for condition, outcome in _in_listed_order(voters):
+        step.rule(condition, outcome)
+    if default:
+        step.default(default)
+
+
+def _in_listed_order(voters: Sequence[Sequence[Voter]]) -> Iterator[Voter]:
     """The classes' rules, mixed as their tags say. That changes no answer."""
 
     def placed(own: Sequence[Voter]) -> Iterator[tuple[int, Voter]]:
@@ -248,8 +304,8 @@ _OPERATORS = {exp.Sub: Operator.SUBTRACT, exp.Mul: Operator.MULTIPLY}
 _FUNCTIONS = {exp.Abs: Function.ABS, exp.Least: Function.MIN, exp.Greatest: Function.MAX}
 
 
-def add_graded(
-    draft: Draft, contest: Contest, conditions: Conditions, decisions: Decisions
+def _add_graded(
+    draft: DecisionDraft, contest: Contest, conditions: Conditions, decisions: Decisions
 ) -> None:
     """A score of 0 is the default's."""
 

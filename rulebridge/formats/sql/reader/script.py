@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 
-from sqlglot import Dialect, ParseError, Parser, TokenType
+from sqlglot import Dialect, ParseError, Parser, TokenType, exp
 from sqlglot.tokenizer_core import Token
 
 from rulebridge._support.diagnostics import Span, choose
 from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.formats.sql.reader.comments import Comment, comments_in
-from rulebridge.formats.sql.reader.nodes import Node
+from rulebridge.formats.sql.reader.nodes import Node, Type, edge
+from rulebridge.formats.sql.tokens import without_character_sets
 from rulebridge.formats.sql.vocabulary import DIALECTS, dialect_of
 
 #: Levels of brackets and CASE.
@@ -27,6 +28,8 @@ _OPENERS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType
 _CLOSERS = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE}
 _AWAITS = {TokenType.WHEN: TokenType.THEN, TokenType.BETWEEN: TokenType.AND}
 _STRUCTURE = {*_OPENERS, *_CLOSERS, *_AWAITS, *_AWAITS.values(), TokenType.END, TokenType.ELSE}
+_SIZE = [TokenType.L_PAREN, TokenType.NUMBER]
+_DOUBTS = {Type.FLOAT: "this cast rounds to 32 bits", Type.NCHAR: "this cuts text"}
 _SLIPS = {
     (TokenType.COMMA, TokenType.COMMA),
     (TokenType.L_PAREN, TokenType.COMMA),
@@ -43,6 +46,22 @@ class Script:
     tokens: Sequence[Token]
     statements: Sequence[Node]
     comments: Sequence[Comment]
+    text: str
+    #: Whether it is the export of a whole rule base.
+    is_base: bool = False
+
+    def check(self, node: Node) -> None:
+        """Refuse a part of a needed expression whose meaning is not what it seems."""
+        if isinstance(node, exp.Cast):
+            if self.dialect == "sqlite" and node.to.this is Type.DATE:
+                message = "in SQLite, a cast to DATE gives the number of the year"
+                raise Refused(node, message, "write date(...) instead")
+            if not self.sure and node.to.this in _DOUBTS:
+                raise Refused(node, f"in some databases, {_DOUBTS[node.to.this]}", NAME_THE_DIALECT)
+        elif not self.sure and isinstance(node, exp.Literal | exp.Column):
+            place = edge(node, last=True)
+            if place and "\\" in self.text[place.start : place.end]:
+                raise _differ(node, "a backslash")
 
 
 def named_dialect(source: Source) -> str | None:
@@ -58,23 +77,23 @@ def possible_dialects(text: str) -> list[str]:
     for found in _TEXT.finditer(text):
         piece = found[0]
         quotes.add(piece[0])
-        if (piece[0] in "'\"`" and "\\" in piece) or (piece[0] == "/" and "/*" in piece[2:]):
-            what = "a comment in a comment" if piece[0] == "/" else "a backslash"
-            raise Refused(Span(*found.span()), f"databases differ on {what}", NAME_THE_DIALECT)
+        # Either moves the end of the piece.
+        if piece[0] == "/" and "/*" in piece[2:]:
+            raise _differ(Span(*found.span()), "a comment in a comment")
+        if piece[0] in "'\"`" and (len(piece) - len(piece[:-1].rstrip("\\"))) % 2 == 0:
+            raise _differ(Span(*found.span()), "a backslash")
     code = _TEXT.sub(lambda found: " " * len(found[0]), text)
-    if short := re.search(r"(?i)(\bAS\s+|::\s*)(REAL|FLOAT)\b", code):
-        if "`" in quotes and not re.search(r"(?i)\bFLOAT\b", code):
-            return ["sqlite"]
-        if re.search(r"(?i)\bCAST\s*\(\s*\[", code):
-            return ["tsql"]
-        message = f"in some databases, a cast to {short[2]} rounds to 32 bits"
-        raise Refused(Span(*short.span(2)), message, NAME_THE_DIALECT)
-    if cut := re.search(r"(?i)(\bAS\s+|::\s*)\w*CHAR\w*\s*(VARYING\s*)?\(\s*\d", code):
-        raise Refused(Span(*cut.span()), "in some databases, this cuts text", NAME_THE_DIALECT)
-    if "`" not in quotes:
-        return ["duckdb", "postgres", "tsql", "sqlite"]
-    # The others take double quotes for text, and MySQL takes `||` for OR.
-    return ["sqlite"] if '"' in quotes or "||" in code else ["sqlite", "mysql", "spark", "bigquery"]
+    if re.search(r"(?i)\bCAST\s*\(\s*(\w+\.)?\[[^\]]*\]\s*AS\s+(REAL|FLOAT)\b", code):
+        return ["tsql"]
+    # Some take double quotes for text, and MySQL takes `||` for OR.
+    others = [] if '"' in quotes else [*([] if "||" in code else ["mysql"]), "spark", "bigquery"]
+    if "`" in quotes:
+        return ["sqlite", *others]
+    return ["duckdb", "postgres", "tsql", "sqlite", "snowflake", *others]
+
+
+def _differ(place: Node, what: str) -> Refused:
+    return Refused(place, f"databases differ on {what}", NAME_THE_DIALECT)
 
 
 def parse(text: str, dialect: str, *, sure: bool) -> Script:
@@ -93,8 +112,9 @@ def parse(text: str, dialect: str, *, sure: bool) -> Script:
     _check_structure(tokens)
     _check_type_calls(tokens)
     _check_subscripts(tokens)
-    if dialect == "sqlite":
-        _check_date_casts(tokens)
+    _settle_types(text, tokens, dialect, sure)
+    if dialect == "mysql":
+        tokens = without_character_sets(tokens)
     for token in tokens:
         # The parser keeps no position for these, but it hands their comments on to their nodes.
         is_constant = token.token_type in _KEYWORD_CONSTANTS
@@ -107,7 +127,7 @@ def parse(text: str, dialect: str, *, sure: bool) -> Script:
     except Exception as error:  # damaged code raises more than ParseError
         help = "correct it" if sure else f"correct it, or {NAME_THE_DIALECT}"
         raise Refused(_place(error, tokens), "this is not valid SQL", help) from None
-    return Script(dialect, sure, tokens, statements, comments)
+    return Script(dialect, sure, tokens, statements, comments, text)
 
 
 def _check_structure(tokens: Sequence[Token]) -> None:
@@ -167,12 +187,22 @@ def _check_subscripts(tokens: Sequence[Token]) -> None:
         raise Refused(_span(chained[DEEPEST]), "there are too many subscripts", "leave them out")
 
 
-def _check_date_casts(tokens: Sequence[Token]) -> None:
-    cast = TokenType.ALIAS, TokenType.DATE, TokenType.R_PAREN
-    for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
-        if (before.token_type, token.token_type, after.token_type) == cast:
-            message = "in SQLite, a cast to DATE gives the number of the year"
-            raise Refused(_span(token), message, "write date(...) instead")
+def _settle_types(text: str, tokens: Sequence[Token], dialect: str, sure: bool) -> None:
+    """Keep the types on which databases differ apart, whatever sqlglot makes of them."""
+    quotes = {text[own.start] for own in tokens if own.token_type is TokenType.IDENTIFIER}
+    double, mark = {"sqlite": ("REAL", "`"), "tsql": ("FLOAT", "[")}.get(dialect, ("", ""))
+    for position, (before, token) in enumerate(pairwise(tokens), start=1):
+        is_type = before.token_type in (TokenType.ALIAS, TokenType.DCOLON)
+        if not is_type or token.token_type not in Parser.TYPE_TOKENS:
+            continue
+        word = token.text.upper()
+        has_size = [own.token_type for own in tokens[position + 1 : position + 3]] == _SIZE
+        if word == double and (sure or mark in quotes):
+            token.token_type = TokenType.DOUBLE
+        elif word in ("REAL", "FLOAT") and not sure:
+            token.token_type = TokenType.FLOAT
+        elif "CHAR" in word and has_size and not sure:
+            token.token_type = TokenType.NCHAR
 
 
 def _span(token: Token) -> Span:

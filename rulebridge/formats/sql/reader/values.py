@@ -7,18 +7,16 @@ from sqlglot import exp
 
 from rulebridge.formats.reading.lowering import MOST_TESTS, count_tests
 from rulebridge.formats.reading.source import Refused
-from rulebridge.formats.sql.reader.nodes import Node, cast_domain, outside, too_large
+from rulebridge.formats.sql.reader.nodes import WHOLE_TYPES, Node, cast_domain, outside, too_large
 from rulebridge.model import Condition, Domain, Member, Value, domain_of
 from rulebridge.model.conditions import any_of
 from rulebridge.model.retyping import as_domain
 from rulebridge.model.tidy import ALWAYS, NEVER, always_if, both, complement
 
-_WHOLE = {exp.DataType.Type.INT, exp.DataType.Type.BIGINT}
-
 
 @dataclass(frozen=True, slots=True)
 class WrappedColumn:
-    """A column's value, and what the code around the column makes of it."""
+    """The value of a column, a step or a formula, and what the code around it makes of it."""
 
     name: str
     #: What it is cast to. With ANY, it only tells whether the value is missing.
@@ -29,6 +27,17 @@ class WrappedColumn:
     marked: bool = False
     #: Whether its text compares exactly, whatever the column's collation.
     is_exact: bool = False
+    #: Whether it is a step or a formula, whose value is as it is in rules.
+    is_computed: bool = False
+
+    def within(self, guard: "WrappedColumn") -> "WrappedColumn":
+        return replace(
+            self,
+            domain=guard.domain,
+            hides_blanks=self.hides_blanks or guard.hides_blanks,
+            marked=guard.marked,
+            is_exact=self.is_exact or guard.is_exact,
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,16 +111,16 @@ def _where_equal(cases: Cases, value: Leaf, node: Node) -> Condition:
 def cast(leaf: Leaf, node: Node) -> Leaf:
     """The value after a cast, which must leave it as it is."""
     domain = cast_domain(node)
-    is_to_whole = isinstance(node, exp.Cast) and node.to.this in _WHOLE
+    is_to_whole = isinstance(node, exp.Cast) and node.to.this in WHOLE_TYPES
     if leaf is None:
         return None
     if isinstance(leaf, WrappedColumn):
         if domain and leaf.domain in (None, domain):
             return replace(leaf, domain=domain)
     elif isinstance(leaf, Points):
-        if is_to_whole:
+        if is_to_whole or domain is Domain.NUMBER:
             return leaf
-    elif isinstance(leaf, int) and is_to_whole:
+    elif isinstance(leaf, int) and (is_to_whole or domain is Domain.NUMBER):
         return int(leaf)
     elif domain and domain_of(as_domain(leaf, domain)) is domain:
         return leaf

@@ -123,13 +123,14 @@ def _header(writer: Sql, settings: list[str], *, is_plain: bool) -> list[str]:
         lines.append(vocabulary.UNTESTED)
     lines += [vocabulary.SETTING + setting for setting in settings]
     summary = vocabulary.POLICY_COMMENTS[model.policy_in_effect] if is_plain else None
-    lines += [summary or vocabulary.WHOLE_BASE, vocabulary.MISSING]
+    lines += [summary or vocabulary.STEPS, vocabulary.MISSING]
     if any(decision.policy is ALL for decision in model.decisions):
         lines.append(vocabulary.LISTS)
     for domain, types in writer.types.items():
         if domain in model.inputs.values():
             lines.append(f"{domain.capitalize()} columns: {types}.")
-    return [*lines, *(tags.declarations(model) if is_plain else ()), *tags.escaped(model.footer)]
+    declared = tags.declarations(model) if is_plain else tags.of_attributes(model)
+    return [*lines, *declared, *tags.escaped(model.footer)]
 
 
 def _remarks(model: Model, *, named: bool) -> dict[str, list[str]]:

@@ -11,7 +11,9 @@ def expression_of(write: Sql, layout: type[Layout]) -> Layout:
     """The main decision, over bare column names."""
     columns = {name: write.identifier(name) for name in write.model.inputs}
     written = Steps(write, columns, traced=False)
-    laid_out = layout(write, written.values, {"": written.marks[written.chain.main.name]}, None, "")
+    results = {"": written.marks[written.chain.main.name]}
+    written.tag(results.values())
+    laid_out = layout(write, written.values, results, None, "")
     if laid_out.layers and not layout.has_expression:
         raise write.refusal(
             "cannot name the steps of these rules inside one expression",
@@ -46,4 +48,5 @@ def query_of(
     if steps:
         results.update(named([key for key in written.chain.results if key not in outputs]))
     selected = {write.identifier(name): sql for name, sql in results.items()}
+    written.tag(selected.values())
     return layout(write, written.values, selected, source, added.given), list(results)

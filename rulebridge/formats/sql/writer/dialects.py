@@ -9,7 +9,6 @@ from typing import ClassVar
 
 from rulebridge._support.diagnostics import log, quote
 from rulebridge.formats.sql import vocabulary
-from rulebridge.formats.sql.writer import forms
 from rulebridge.formats.sql.writer.standard import Places, Sql
 from rulebridge.formats.writing.writer import Terms
 from rulebridge.model import And, AtLeast, Domain, Model, Normal, OneOf, Or, Value, values_in
@@ -22,7 +21,6 @@ _MOST_JOINED_BYTES = 8000
 
 
 class DuckDb(vocabulary.DuckDb, Sql):
-    forms = forms.DUCKDB
     # DuckDB would work out the operand of a CASE again for each WHEN.
     best = "by_list"
     renames_duplicates = True
@@ -47,7 +45,6 @@ class DuckDb(vocabulary.DuckDb, Sql):
 class MySql(vocabulary.MySql, Sql):
     """MySQL 8 and MariaDB, in any SQL mode that has `''` as a string. Neither can store NaN."""
 
-    forms = forms.MYSQL
     identifier_quotes = "``"
     bad_names: ClassVar = {
         r"(?s).{65}": "is longer than 64 characters",
@@ -109,7 +106,6 @@ class Backslashed(Sql):
 class Spark(vocabulary.Spark, Backslashed):
     """Spark SQL 3.5 and later."""
 
-    forms = forms.SPARK
     identifier_quotes = "``"
     # Spark replaces ${name} with a setting before it parses, in names, strings and comments alike.
     bad_names: ClassVar = {r"\$\{": "Spark would take for a variable"}
@@ -128,7 +124,6 @@ class Spark(vocabulary.Spark, Backslashed):
 
 
 class BigQuery(vocabulary.BigQuery, Backslashed):
-    forms = forms.BIGQUERY
     tested = False
     qualifies_views = True
     hides_namesake = True
@@ -162,7 +157,6 @@ class BigQuery(vocabulary.BigQuery, Backslashed):
 
 
 class Snowflake(vocabulary.Snowflake, Backslashed):
-    forms = forms.SNOWFLAKE
     tested = False
     bad_names: ClassVar = {
         r"(?s).{256}": "is longer than 255 characters",
@@ -188,7 +182,6 @@ class Snowflake(vocabulary.Snowflake, Backslashed):
 class TSql(vocabulary.TSql, Sql):
     """Transact-SQL: SQL Server and Azure SQL, which cannot store NaN."""
 
-    forms = forms.TSQL
     tested = False
     identifier_quotes = "[]"
     bad_names: ClassVar = {

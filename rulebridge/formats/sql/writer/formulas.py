@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from rulebridge.formats.sql.forms import ROUND
 from rulebridge.formats.sql.writer.layers import Named, Values, is_mark
 from rulebridge.formats.sql.writer.standard import LONGEST_CHAIN, Places, Sql
 from rulebridge.model import Attribute, Domain, Kind, Op, Relation, TextTest
@@ -138,10 +139,8 @@ class Formulas:
             case Function.FLOOR:
                 return self._filled(forms.floor, arguments)
             case Function.ROUND:
-                # The engines' own take halves to the even number, or add 0.5 first.
                 whole = forms.floor.format("abs({0})")
-                up = f"CASE WHEN abs({{0}}) - {whole} >= {self.number(0.5)} THEN 1 ELSE 0 END"
-                return self._filled(f"(sign({{0}}) * ({whole} + {up}))", arguments)
+                return self._filled(ROUND.format(whole=whole, half=self.number(0.5)), arguments)
             case Function.DAYS:
                 return self._filled(forms.days, arguments, Domain.DATE)
             case Function.YEARS:
@@ -171,4 +170,4 @@ class Formulas:
     def _named(self, code: str, domain: Domain = Domain.NUMBER) -> str:
         if is_mark(code):
             return code
-        return self._values.add(Named(f"part of {self._step}", code, (), self._forms.types[domain]))
+        return self._values.add(Named(self._step, code, (), self._forms.types[domain]))

@@ -7,7 +7,7 @@ of the user's can pass for a mark, because NUL is refused in all of it.
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 _MARK = re.compile("\0[0-9]+\0")
 
@@ -21,6 +21,8 @@ class Named:
     comments: Sequence[str] = ()
     #: Its type in SQL.
     type: str = ""
+    #: Whether it is a let, target or output, and not only a part of one.
+    is_step: bool = False
 
 
 #: Values by their marks.
@@ -34,6 +36,8 @@ class Values:
         #: The code of each of the table's columns, by its mark.
         self.columns: dict[str, str] = {}
         self._named: Layer = {}
+        #: For some values, an earlier one that a query must then have too, though no code uses it.
+        self.kept: dict[str, str] = {}
 
     def _new_mark(self) -> str:
         return f"\0{len(self.columns) + len(self._named)}\0"
@@ -46,12 +50,22 @@ class Values:
         self._named[mark := self._new_mark()] = value
         return mark
 
-    def layered(self, results: Mapping[str, str]) -> tuple[list[Layer], list[Named]]:
-        """The layers, and what the query selects after them. `results` are by their names."""
-        uses = Counter(marks_in(results.values()))
+    def caption(self, mark: str, comments: Sequence[str]) -> None:
+        self._named[mark] = replace(self._named[mark], comments=comments)
+
+    def uses(self, results: Iterable[str]) -> Counter[str]:
+        """The values that these pieces of code need, and how often each is used."""
+        uses = Counter(marks_in(results))
         for mark, value in reversed(self._named.items()):
             if mark in uses:
                 uses.update(marks_in([value.sql]))
+                if mark in self.kept:
+                    uses.setdefault(self.kept[mark], 0)
+        return uses
+
+    def layered(self, results: Mapping[str, str]) -> tuple[list[Layer], list[Named]]:
+        """The layers, and what the query selects after them. `results` are by their names."""
+        uses = self.uses(results.values())
         # A result that nothing else uses is worked out where it is selected.
         last = {sql for sql in results.values() if sql in self._named and uses[sql] == 1}
         layers: list[Layer] = []

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import ClassVar
 
 from rulebridge._support.diagnostics import free_name
-from rulebridge.formats.sql.vocabulary import MOST_PASSES
+from rulebridge.formats.sql.vocabulary import MOST_PASSES, PART
 from rulebridge.formats.sql.writer.layers import Named, Values, marks_in, with_names
 from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.formats.writing.writer import variables
@@ -43,9 +43,9 @@ class Layout(ABC):
         for width in map(len, [*self.layers, self.results]):
             self._limit(width, _MOST_COLUMNS, "values side by side")
         taken = {name.lower() for name in write.model.attribute}
-        names = {mark: value.name for layer in self.layers for mark, value in layer.items()}
+        named = {mark: value for layer in self.layers for mark, value in layer.items()}
         #: The name of each value, by its mark.
-        self.words = dict(zip(names, _distinct(names.values(), taken), strict=True))
+        self.words = dict(zip(named, _distinct(named.values(), taken), strict=True))
         prefix, others = "step", " ".join([*taken, (source or "").lower()])
         while re.search(rf"{prefix}\d", others):
             prefix += "s"
@@ -66,7 +66,8 @@ class Layout(ABC):
         elif self.layers:
             code = self.expression(self.spelt(self.results[0], named=False))
         else:
-            code = self.spelt(self.results[0], named=False)
+            # The brackets part its comments from those of the file.
+            code = f"(\n{self.spelt(self.results[0], named=False)}\n)"
         names = {mark: self.reference(mark) for mark in self.words}
         return with_names(code, self._columns | names)
 
@@ -83,7 +84,7 @@ class Layout(ABC):
 
     def spelt(self, value: Named, *, named: bool = True) -> str:
         """A value below its comments, indented."""
-        lines = [*map(self.write.comment_line, value.comments), *value.sql.split("\n")]
+        lines = [*map(self.write.comment_line, value.comments), *value.sql.lstrip("\n").split("\n")]
         code = "\n".join(f"  {line}".rstrip() for line in lines)
         return f"{code} AS {value.name}" if named else code
 
@@ -289,11 +290,16 @@ LAYOUTS: Mapping[str, type[Layout]] = {
 }
 
 
-def _distinct(names: Iterable[str], taken: set[str]) -> list[str]:
+def _distinct(values: Iterable[Named], taken: set[str]) -> list[str]:
     """A short name in plain letters for each."""
     chosen, used = [], set(taken)
-    for name in names:
-        (plain,) = variables([name], "_".join, ()).values()
-        chosen.append(own := free_name(plain[:_LONGEST_NAME].lower(), used))
+    for value in values:
+        (plain,) = variables([value.name], "_".join, ()).values()
+        plain = plain[:_LONGEST_NAME].lower()
+        if not value.is_step:
+            plain = PART + plain
+        elif f"{plain}_".startswith(PART):
+            plain = f"own_{plain}"
+        chosen.append(own := free_name(plain, used))
         used.add(own)
     return chosen

@@ -5,7 +5,6 @@ from typing import ClassVar
 
 from rulebridge.formats.sql import vocabulary
 from rulebridge.formats.sql.vocabulary import negligible
-from rulebridge.formats.sql.writer import forms
 from rulebridge.formats.sql.writer.standard import Sql
 from rulebridge.model import Domain, Gap, Similarity, Term
 from rulebridge.model.distances import cost_of, distance_of, relative_similarity
@@ -21,7 +20,6 @@ from rulebridge.model.formulas import (
 
 
 class Postgres(vocabulary.Postgres, Sql):
-    forms = forms.POSTGRES
     lateral = True
     types: ClassVar = {
         Domain.NUMBER: "any number type",

@@ -6,7 +6,6 @@ from typing import ClassVar
 
 from rulebridge.formats.sql import vocabulary
 from rulebridge.formats.sql.vocabulary import TYPED
-from rulebridge.formats.sql.writer import forms
 from rulebridge.formats.sql.writer.standard import LONGEST_CHAIN, Places, Sql
 from rulebridge.formats.writing.writer import Terms
 from rulebridge.model import (
@@ -26,7 +25,6 @@ from rulebridge.model import (
 
 
 class Sqlite(vocabulary.Sqlite, Sql):
-    forms = forms.SQLITE
     # SQLite takes a double-quoted name that is no column for text, where backticks fail.
     identifier_quotes = "``"
     functions: ClassVar = {}

@@ -8,7 +8,6 @@ from typing import ClassVar
 
 from rulebridge._support.diagnostics import quote
 from rulebridge.formats.sql.vocabulary import Dialect
-from rulebridge.formats.sql.writer.forms import Forms
 from rulebridge.formats.writing.writer import Clause, Terms, Writer
 from rulebridge.model import (
     Between,
@@ -50,7 +49,6 @@ class Places:
 
 
 class Sql(Dialect, Writer):
-    forms: ClassVar[Forms]
     never = "1 = 0"
     comment_mark = "--"
     # A CASE needs no brackets, but as a factor it is easier to read with them.

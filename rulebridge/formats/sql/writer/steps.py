@@ -1,15 +1,17 @@
 """Each step of a rule base as named values, so that it is written once."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 
 from rulebridge._support.templating import render
 from rulebridge.formats import tags
+from rulebridge.formats.sql.vocabulary import LARGEST_EXPONENT, PART_TAG
 from rulebridge.formats.sql.writer.formulas import Formulas
 from rulebridge.formats.sql.writer.layers import Named, Values
 from rulebridge.formats.sql.writer.standard import Places, Sql
-from rulebridge.language.printer import print_definition
+from rulebridge.language.spelling import spell
 from rulebridge.model import (
     ALL,
     CLOSEST,
@@ -17,6 +19,7 @@ from rulebridge.model import (
     VOTE,
     Attribute,
     Condition,
+    Decision,
     Domain,
     Has,
     Inline,
@@ -27,9 +30,6 @@ from rulebridge.model import (
     TextTest,
     Value,
 )
-
-#: Beyond this, `exp` would overflow or underflow, which is an error in most engines.
-_LARGEST_EXPONENT = 700
 
 
 class Steps:
@@ -51,7 +51,7 @@ class Steps:
             else:
                 decision = DecisionStep(self, step, traced=traced and step is self.chain.main)
                 for given in step.gives:
-                    self._add(given, decision.result(given), decision.captions(given))
+                    self._add(given, decision.result(given))
                     self.decisions[given.name] = decision
         self.main = self.decisions[self.chain.main.name]
 
@@ -65,9 +65,31 @@ class Steps:
             "BIGINT" if attribute.values and is_whole else self.write.forms.types[attribute.domain]
         )
 
-    def _add(self, attribute: Attribute, sql: str, comments: Sequence[str]) -> None:
+    def tag(self, results: Iterable[str]) -> None:
+        """Give each step its tags. They name only what a query with these results holds."""
+        # An output, or a test on a list, can be read back only beside its decision.
+        for name, giver in self.chain.giver.items():
+            if isinstance(giver, Let) and isinstance(giver.definition, Has):
+                self.values.kept[self.marks[name]] = self.marks[giver.definition.attribute]
+            elif name != giver.name:
+                self.values.kept[self.marks[name]] = self.marks[giver.name]
+        model, needed = self.write.model, self.values.uses(results)
+        held = {str(key) for key in self.chain.results if self.marks[key] in needed}
+        for step in (*model.steps, model.main):
+            if step.name not in held:
+                continue
+            if isinstance(step, Decision):
+                step = _restricted(step, held)
+                for output in step.outputs:
+                    self.values.caption(self.marks[output.name], [f"@output {spell(output.name)}"])
+            self.values.caption(self.marks[self.chain.key(step.name)], tags.of_step(step, model))
+
+    def _add(self, attribute: Attribute, sql: str) -> None:
+        name = attribute.name
         kind = self.write.forms.types[Domain.TEXT] if attribute.is_list else self.type_of(attribute)
-        self.marks[attribute.name] = self.values.add(Named(attribute.name, sql, comments, kind))
+        is_step = not isinstance(name, Inline)
+        comments = [] if is_step else [f"{PART_TAG} {name}"]
+        self.marks[name] = self.values.add(Named(name, sql, comments, kind, is_step))
 
     def _add_let(self, let: Let) -> None:
         definition, formulas = let.definition, self.formulas(let.name)
@@ -84,10 +106,24 @@ class Steps:
             sql = formulas.text_test(definition)
         else:
             sql = formulas.value(definition)
-        text = let.name
-        if not isinstance(text, Inline):
-            text = f"let {text} = {print_definition(let)}"
-        self._add(given, sql, tags.escaped([*let.comments, text]))
+        self._add(given, sql)
+
+
+def _restricted(decision: Decision, held: Container[str]) -> Decision:
+    """Without the outputs and the expected results that are not `held`."""
+    cases = (
+        replace(case, results=tuple(result for result in case.results if result[0] in held))
+        for case in decision.expectations
+    )
+    return replace(
+        decision,
+        outputs=tuple(output for output in decision.outputs if output.name in held),
+        expectations=tuple(
+            case
+            for case, whole in zip(cases, decision.expectations, strict=True)
+            if case.results or case.label is not None or not whole.results
+        ),
+    )
 
 
 class DecisionStep:
@@ -105,29 +141,29 @@ class DecisionStep:
         #: The mark of the deciding outcome's number, from 1.
         self.deciding: str | None = None
         self._are_named = policy is ALL or (policy is SUM and bool(traced or model.default))
-        if self._are_named:
+        is_numbered = not policy.is_collecting and bool(traced or model.outputs)
+        if self._are_named or (policy is VOTE and is_numbered):
             self._fires = [self._named_test(*pair) for pair in enumerate(self._fires)]
         if policy is VOTE:
             remarks = {name: self._remarks(at) for at, name in enumerate(model.names)}
-            for label, own in write.voters(self._clauses).items():
+            for at, name in enumerate(model.names[: len(model.rules)]):
+                remarks[name] += [] if name == f"r{at + 1}" else [f"@position {at + 1}"]
+            tested = zip(self._clauses, self._fires, strict=False)
+            clauses = [replace(c, terms=[fires]) for c, fires in tested]
+            for label, own in write.voters(clauses).items():
                 total = write.votes(own, remarks).lstrip("\n")
                 self._totals[label] = self._whole(f"votes {label}", total)
-        if not policy.is_collecting and (traced or model.outputs):
+        if is_numbered:
             numbers = [str(number) for number in range(1, len(model.outcomes) + 1)]
-            comments = [*model.remarks, f"The number of the rule that decides {model.name}."]
+            comments = [f"{PART_TAG} the number of the rule that decides {model.name}"]
             self.deciding = self._whole("rule", self._picked(numbers, "NULL"), comments)
-
-    def captions(self, given: Attribute) -> list[str]:
-        if given.name != self._model.name:
-            return tags.escaped([*given.comments, f"output {given.name}"])
-        remarks = () if self.deciding else self._model.remarks
-        return tags.escaped([*remarks, f"target {given.name}, by policy {self._policy}"])
 
     def result(self, given: Attribute) -> str:
         """The target or an output."""
         values = self._model.given_by_outcomes(given.name)
         if self._policy is ALL:
-            return self._listed([self._item(value, given.domain) for value in values])
+            items = [self._item(value, given.domain) for value in values]
+            return self._listed(items, is_target=given.name == self._model.name)
         answers = [self._value(value, given) for value in values]
         if self._policy is SUM:
             return self._sum(answers, self._value(self._model.start_value, given))
@@ -150,8 +186,8 @@ class DecisionStep:
             x, one = self._formulas.read(model.probability.argument), number(1)
             logistic = (
                 f"CASE\n  WHEN {self.deciding} IS NULL THEN NULL\n"
-                f"  WHEN {x} > {_LARGEST_EXPONENT} THEN {one}\n"
-                f"  WHEN {x} < -{_LARGEST_EXPONENT} THEN {number(0)}\n"
+                f"  WHEN {x} > {LARGEST_EXPONENT} THEN {one}\n"
+                f"  WHEN {x} < -{LARGEST_EXPONENT} THEN {number(0)}\n"
                 f"  ELSE {one} / ({one} + exp(-{x}))\nEND"
             )
             kind = self._write.forms.types[Domain.NUMBER]
@@ -177,20 +213,19 @@ class DecisionStep:
         return write.choice([([found], write.literal(True))], write.literal(False))
 
     def _remarks(self, position: int) -> list[str]:
-        outcome, name = self._model.outcomes[position], self._model.names[position]
-        has_name = position < len(self._model.rules) and name != f"r{position + 1}"
-        return tags.escaped([*outcome.comments, *([f"rule {name}"] if has_name else [])])
+        return tags.remarks(self._model, position, named=False)
 
     def _commented(self, position: int, code: str) -> str:
         return self._write.commented(self._remarks(position), code)
 
     def _whole(self, words: str, sql: str, comments: Sequence[str] = ()) -> str:
         name = f"{self._model.name} {words}"
-        return self._values.add(Named(name, sql, tags.escaped(comments), "BIGINT"))
+        return self._values.add(Named(name, sql, comments, "BIGINT"))
 
     def _named_test(self, position: int, test: str) -> str:
         fires = self._write.points(1, [test])
-        return f"{self._whole(self._model.names[position], fires, self._remarks(position))} = 1"
+        remarks = self._remarks(position) if self._policy.is_collecting else []
+        return f"{self._whole(self._model.names[position], fires, remarks)} = 1"
 
     def in_answer(self) -> list[str]:
         """Under `sum` and `all`, the test of whether each outcome has a part in the answer."""
@@ -210,19 +245,22 @@ class DecisionStep:
     def _by_rule(self, answers: Sequence[str], null: str) -> str:
         numbered = enumerate(answers, start=1)
         whens = "".join(f"  WHEN {n} THEN {answer}\n" for n, answer in numbered if answer != null)
-        return f"CASE {self.deciding}\n{whens}END" if whens else null
+        whens = whens or f"  WHEN 1 THEN {null}\n"
+        return f"CASE {self.deciding}\n{whens}END"
 
     def _picked(self, answers: Sequence[str], null: str) -> str:
         """The answer of the outcome that decides."""
         write, rules = self._write, self._model.rules
         otherwise = answers[-1] if self._model.default else null
         if not rules:
-            return otherwise
+            return self._commented(0, otherwise) if self._model.default else null
         if self._policy is CLOSEST:
             scores = (self._commented(at, write.score(c)) for at, c in enumerate(self._clauses))
             return self._best(list(zip(scores, answers, strict=True)))
         if self._policy is VOTE:
-            entries = [(" 0", otherwise)]
+            entries = [
+                (self._commented(len(rules), "0") if self._model.default else " 0", otherwise)
+            ]
             for label, total in self._totals.items():
                 own = [at for at, rule in enumerate(rules) if rule.label == label]
                 *heavier, lightest = sorted(own, key=lambda at: -rules[at].weight)
@@ -249,7 +287,10 @@ class DecisionStep:
             total = self._formulas.without_nan(total)
         if self._model.default is None:
             return total
-        return f"CASE WHEN {self.in_answer()[-1]} THEN {terms[-1]} ELSE {total}\nEND"
+        otherwise = self._commented(
+            len(self._fires), f"WHEN {self.in_answer()[-1]} THEN {terms[-1]}"
+        )
+        return f"CASE{otherwise}\n  ELSE {total}\nEND"
 
     def _item(self, value: Value | None, domain: Domain) -> str:
         """A comma, and an item of a list as JSON."""
@@ -266,7 +307,7 @@ class DecisionStep:
             present = write.concatenation([write.literal(", "), as_json])
         return write.choice([([f"{own} IS NULL"], write.literal(", null"))], present)
 
-    def _listed(self, items: Sequence[str]) -> str:
+    def _listed(self, items: Sequence[str], *, is_target: bool = False) -> str:
         """The JSON array of the items of the outcomes that are in the answer."""
         write = self._write
         if not items:
@@ -275,5 +316,7 @@ class DecisionStep:
             "\n  " + write.choice([([fires], item)], write.forms.long_text)
             for fires, item in zip(self.in_answer(), items, strict=True)
         ]
+        if is_target and self._model.default:
+            pieces[-1] = self._commented(len(pieces) - 1, pieces[-1].lstrip())
         inner = write.forms.tail.format(write.joined_strings(pieces))
         return write.concatenation([write.literal("["), inner, write.literal("]")])

@@ -12,7 +12,10 @@ _IF_FRACTIONAL = "CASE WHEN abs({{0}}) < 4503599627370496 THEN {0} ELSE {{0}} EN
 _DAY_NUMBER = (
     "EXTRACT(YEAR FROM {0}) * 10000 + EXTRACT(MONTH FROM {0}) * 100 + EXTRACT(DAY FROM {0})"
 )
-_BINARY = "COLLATE Latin1_General_100_BIN2"
+BINARY = "COLLATE Latin1_General_100_BIN2"
+#: `round`, given the floor of the size of `{0}`, and one half. The engines' own take halves to the
+#: even number, or add 0.5 first.
+ROUND = "(sign({{0}}) * ({whole} + CASE WHEN abs({{0}}) - {whole} >= {half} THEN 1 ELSE 0 END))"
 
 
 def _text_tests(starts: str, ends: str, contains: str) -> dict[TextMatch, str]:
@@ -177,9 +180,9 @@ TSQL = Forms(
     days="CAST(DATEDIFF(DAY, {0}, {1}) AS FLOAT)",
     day_number="CAST(YEAR({0}) * 10000 + MONTH({0}) * 100 + DAY({0}) AS FLOAT)",
     text_tests=_text_tests(
-        f"LEFT({{0}} {_BINARY}, {{units}}) + N'|' = {{1}} + N'|'",
-        f"RIGHT({{0}} {_BINARY}, {{units}}) + N'|' = {{1}} + N'|'",
-        f"CHARINDEX({{1}}, {{0}} {_BINARY}) > 0",
+        f"LEFT({{0}} {BINARY}, {{units}}) + N'|' = {{1}} + N'|'",
+        f"RIGHT({{0}} {BINARY}, {{units}}) + N'|' = {{1}} + N'|'",
+        f"CHARINDEX({{1}}, {{0}} {BINARY}) > 0",
     ),
     json={
         _NUMBER: "CONVERT(NVARCHAR(30), {0}, 3)",
@@ -191,7 +194,7 @@ TSQL = Forms(
         "THEN CAST({0} AS NVARCHAR(MAX)) COLLATE DATABASE_DEFAULT END"
     },
     truth="CASE WHEN {0} THEN 1 WHEN NOT ({0}) THEN 0 END",
-    exact_text=f"{{0}} {_BINARY} + N'|'",
+    exact_text=f"{{0}} {BINARY} + N'|'",
     tail="SUBSTRING({0}, 3, 2147483647)",
     long_text="CAST(N'' AS NVARCHAR(MAX))",
 )
