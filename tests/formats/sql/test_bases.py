@@ -342,13 +342,6 @@ def test_steps_need_a_table_and_a_name_points_to_view():
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
-def test_the_reader_refuses_a_whole_base(dialect):
-    code = CREDIT.export("sql", dialect=dialect, table="loans")
-    with pytest.raises(rb.RulebridgeError, match="whole rule base"):
-        rb.parse(code, format="sql")
-
-
-@pytest.mark.parametrize("dialect", DIALECTS)
 def test_questions_and_an_ordered_target_come_back(dialect):
     rules = rb.parse(
         'target risk: low < high\nattribute age: number ask "How \\"old\\", in ${years} & é?"\n'

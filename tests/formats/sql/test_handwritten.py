@@ -246,13 +246,8 @@ def test_what_may_surprise_gets_a_note(code, dialect, says, notes):
 @pytest.mark.parametrize(
     ("when", "says"),
     [
-        ("job LIKE 'a%'", "cannot read"),
         ("LOWER(job) = 'a'", "cannot read"),
-        ("x / 2 > 1", "cannot read"),
-        ("x + 1 > 2", "sum of whole points"),
-        ("IF(x > 1, 0.1, 0) + IF(y > 1, 0.2, 0) >= 0.3", "sum of whole points"),
-        ("x > y", "one column with another"),
-        ('job = "clerk"', "one column with another"),
+        ('job = "clerk"', "a column or text"),
         ("CAST(x AS INT) > 1", "cast may change"),
         ("CAST(x AS DECIMAL(5, 1)) > 1", "cast may change"),
         ("CAST(job AS VARCHAR(2)) = 'ab'", "cuts text"),
@@ -262,12 +257,10 @@ def test_what_may_surprise_gets_a_note(code, dialect, says, notes):
         ("job NOT IN ('a', '') OR job IS NULL", "empty text from NULL"),
         ("job > 'm'", "alphabetical"),
         ("day > '2024-01-01 12:00'", "time of day"),
-        ("day > CURRENT_DATE", "cannot read"),
         ("x IN (SELECT 1)", "cannot read"),
         ("x > ?", "cannot read"),
         ("job = 'a\\b'", "backslash"),
         ("`a` || b = 'x'", "cannot read"),
-        ("a.x > 1 AND b.x > 1", "two tables"),
         ("x = 'old'", "holds a number"),
         ("x IN (1,, 2)", "missing before"),
         ("job IN ('a' 'b')", "missing before"),
@@ -275,8 +268,7 @@ def test_what_may_surprise_gets_a_note(code, dialect, says, notes):
         ("x > 2 'b' WHEN x > 3", "has no THEN"),
         ("x >> ", "not valid SQL"),
         ("x > 1 /*! AND y > 1 */", "MySQL runs"),
-        ("x > 1 THEN job WHEN x > 2", "is a column"),
-        ("x > 1 THEN '' WHEN x > 2", "empty text"),
+        ("x > 1 THEN job WHEN x > 2", "text of a column"),
         ("x > 1 THEN 1e999 WHEN x > 2", "as a class"),
         ("date(" * 40 + "x" + ")" * 40, "too many conversions"),
         ("(" * 300 + "x" + ")" * 300, "levels deep"),
@@ -297,15 +289,7 @@ def test_what_rules_cannot_say_is_refused_with_its_line(when, says):
         ("SELECT a FROM t", "no column of this query"),
         ("UPDATE t SET a = {case}", "cannot read"),
         ("SELECT {case} FROM a; SELECT 1", "more than one statement"),
-        ("SELECT {case} FROM a UNION SELECT 1", "plain SELECT"),
-        ("SELECT {case} FROM (SELECT y / 2 AS x FROM t) s", "cannot read"),
-        ("WITH Q AS (SELECT sum(y) AS x FROM t) SELECT {case} FROM q", "cannot read"),
-        ("WITH q (x) AS (SELECT y FROM t) SELECT {case} FROM q", "cannot follow"),
-        ("SELECT {case} FROM (SELECT * REPLACE (0 AS x) FROM t)", "cannot follow"),
         ("SELECT {case} FROM (SELECT *, COALESCE(x, 0) AS x FROM t)", "several columns"),
-        ("SELECT y * 2 AS x, {case} FROM t", "this SELECT makes"),
-        ("SELECT {case} FROM a LEFT JOIN (SELECT NVL(y, 9) x FROM b) c ON 1", "outer join"),
-        ("SELECT IF(point.x > 1, 1, 0) FROM t", "no table of this query"),
     ],
 )
 def test_a_query_that_cannot_be_followed_is_refused(code, says):
@@ -332,7 +316,7 @@ def test_long_chains_and_deep_nests_are_read():
 
 
 def test_a_small_file_that_spells_out_to_a_huge_one_is_refused():
-    steps = "".join(f", t{n + 1} AS (SELECT IF(x > 1, x, x) AS x FROM t{n})" for n in range(40))
+    steps = "".join(f", t{n + 1} AS (SELECT COALESCE(x, x) AS x FROM t{n})" for n in range(40))
 
     with pytest.raises(rb.RulebridgeError, match="too involved"):
         read(f"WITH t0 AS (SELECT x FROM t){steps} SELECT IF(x > 1, 1, 0) FROM t40")

@@ -231,7 +231,7 @@ def test_a_query_with_a_rule_column_takes_the_classes_from_its_prediction():
         ("closest", "duckdb", "/ 2.0e0, 0)", "/ 3.0e0, 0)", "do not fit its weights"),
         ("closest", "duckdb", "/ 2.0e0, 0)", "/ 2, 0)", "whole number"),
         ("closest", "duckdb", "number 0..100", "number", "range of `age`"),
-        ("first", "sqlite", "AS REAL", "AS INTEGER", "cast may change"),
+        ("first", "duckdb", "::DOUBLE", "::DECIMAL(4, 1)", "cast may change"),
         ("first", "sqlite", "1, 10)", "1, 7)", "cannot read"),
         ("first", "duckdb", '"C"', "NOCASE", "cannot read"),
         ("first", "tsql", "manager|", "manager", "final `|`"),

@@ -17,6 +17,7 @@ from rulebridge.formats.sql.reader.guards import guarded, matched
 from rulebridge.formats.sql.reader.kinds import Kind
 from rulebridge.formats.sql.reader.nodes import (
     Node,
+    Type,
     arguments,
     bare,
     called,
@@ -65,6 +66,7 @@ _OF_ONE_NUMBER: dict[type, Callable[[Formula], Formula]] = {
 _EXTREMES = {exp.Least: Function.MIN, exp.Greatest: Function.MAX}
 _OTHERS = exp.Round, exp.DateDiff
 _DAY = re.compile(r"(?i)days?|dd?")
+_UNIT = re.compile(r"(?i)(year|quarter|month|week|day|hour|minute|\w*second)s?|(\w)\2{1,3}|wk|mi")
 
 _DECIMALS = (
     "rules calculate with doubles, and this SQL may do so with decimals or 32-bit floats, so a "
@@ -108,7 +110,19 @@ class Amounts:
             return is_amount or any(self.is_formula(bare(part)) for part in parts)
         if kind in _OPERATORS:
             return not self._counts(node)
+        if isinstance(node, exp.Cast):
+            return node.to.this in (Type.INT, Type.BIGINT) and not self.is_whole(node.this)
         return kind in (*_OF_ONE_NUMBER, *_EXTREMES, *_OTHERS) or bool(_guarded_extreme(node))
+
+    def is_arithmetic(self, node: Node) -> bool:
+        """Whether it is a formula, or a sum of whole points."""
+        is_sum = type(node) in _OPERATORS and constant(node) is None
+        return self.is_formula(node) or (is_sum and not guarded(node, self._script))
+
+    def is_whole(self, node: Node) -> bool:
+        node = bare(node)
+        is_rounded = type(node) in (exp.Floor, exp.Ceil, exp.Round)
+        return self._kinds.of(node) <= Kind.WHOLE or (is_rounded and not node.args.get("decimals"))
 
     def _counts(self, node: Node) -> bool:
         """Whether it adds up whole points that the code spells out."""
@@ -139,7 +153,7 @@ class Amounts:
         node = bare(node)
         self._conditions.budget.spend(node)
         with misfits_at(node):
-            if self.is_formula(node):
+            if self.is_arithmetic(node):
                 return self._worked_out(node)
             if parts := fallbacks(node):
                 return formulas.call(Function.IF_MISSING, *(self.of(p, domain) for p in parts))
@@ -161,6 +175,8 @@ class Amounts:
             return formulas.call(_EXTREMES[type(extreme)], *map(self.of, arguments(extreme)))
         if kind is exp.DateDiff:
             return self._days(node)
+        if isinstance(node, exp.Cast):
+            return self._made_whole(node)
         if kind is exp.Round:
             return self._rounded(node)
         if parts := fallbacks(node):
@@ -215,9 +231,16 @@ class Amounts:
         if not sure:
             message = "some databases drop the remainder when they divide whole numbers"
             raise Refused(node, message, NAME_THE_DIALECT)
-        is_negative = formulas.compare(quotient, Op.LT, 0).true
-        down = formulas.call(Function.FLOOR, quotient)
-        return formulas.choice(is_negative, formulas.ceiling(quotient), down)
+        return _towards_zero(quotient)
+
+    def _made_whole(self, cast: Node) -> Formula:
+        if not self._script.sure:
+            message = "this cast may change the value, which some databases round and others cut"
+            raise Refused(cast, message, NAME_THE_DIALECT)
+        if self._dialect.casts_towards_zero:
+            return _towards_zero(self.of(cast.this))
+        self._caveat(_HALVES, cast)
+        return formulas.call(Function.ROUND, self.of(cast.this))
 
     def _extreme(self, node: Node) -> Formula:
         function, script = _EXTREMES[type(node)], self._script
@@ -251,13 +274,19 @@ class Amounts:
 
     def _days(self, node: Node) -> Formula:
         """DATEDIFF counts the midnights that pass, so a timestamp is its day."""
-        if not _DAY.fullmatch(node.text("unit") or "day") or node.args.get("zone"):
-            raise outside(
-                node, "a formula", "of the units of time, rules count only days in this way"
-            )
-        ends = (node.expression, node.this)
-        start, end = (own.this if type(own) is exp.TimeStrToTime else own for own in ends)
-        return formulas.call(Function.DAYS, self.of(start, Domain.DATE), self.of(end, Domain.DATE))
+        ends = [
+            own.this if type(own) in (exp.TimeStrToTime, exp.TsOrDsToDate) else own
+            for own in (node.expression, node.this)
+        ]
+        # In a dialect that is only guessed, sqlglot may take the unit for a date.
+        is_misread = (
+            not self._script.sure and not self._script.is_base and _UNIT.fullmatch(ends[1].name)
+        )
+        if is_misread or node.args.get("zone") or not _DAY.fullmatch(node.text("unit") or "day"):
+            raise outside(node, "a formula", "rules count only days in this way")
+        # With a unit, Spark counts spans of 24 hours.
+        domain = None if self._script.dialect == "spark" and node.args.get("unit") else Domain.DATE
+        return formulas.call(Function.DAYS, *(self.of(own, domain) for own in ends))
 
     def shifted(self, node: Node) -> tuple[Node, int]:
         """A date, and the days that are added to it."""
@@ -288,6 +317,12 @@ def _guarded_extreme(node: Node) -> Node | None:
     return call if tested == [[own] for own in arguments(call) if constant(own) is None] else None
 
 
+def _towards_zero(number: Formula) -> Formula:
+    is_negative = formulas.compare(number, Op.LT, 0).true
+    down = formulas.call(Function.FLOOR, number)
+    return formulas.choice(is_negative, formulas.ceiling(number), down)
+
+
 def _is_never_missing(formula: Formula) -> bool:
     if isinstance(formula, Call) and formula.function is Function.IF_MISSING:
         return _is_never_missing(formula.arguments[-1])
@@ -304,7 +339,9 @@ def _with_digits(formula: Formula) -> Formula:
             size = min(len(str(scale)) - 1, MAX_DIGITS)
             digits = size if scaled.operator is Operator.MULTIPLY else -size
             rounding = Call(Function.ROUND, (value, Number(digits)))
-            nested = Call(Function.ROUND, (Operation(scaled.operator, (value, scaled.operands[-1])),))
+            nested = Call(
+                Function.ROUND, (Operation(scaled.operator, (value, scaled.operands[-1])),)
+            )
             if scaled_rounding(rounding) == replace(formula, operands=(nested, Number(scale))):
                 return rounding
     return formula

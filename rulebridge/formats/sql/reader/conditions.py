@@ -20,6 +20,7 @@ from rulebridge.formats.sql.reader.kinds import Kind, Kinds
 from rulebridge.formats.sql.reader.names import Names
 from rulebridge.formats.sql.reader.nodes import (
     OPS,
+    TIMESTAMPS,
     TRUTH,
     WHOLE_TYPES,
     Node,
@@ -92,6 +93,9 @@ class Conditions:
     ) -> list[tuple[Condition, Operand | None]]:
         """The cases of an expression whose value is taken. With `counted`, true is 1."""
         self._check_quotes(node)
+        if self.amounts.is_arithmetic(bare(node)):
+            formula = self.amounts.of(node)
+            return [(ALWAYS, None if isinstance(formula, Absent) else formula)]
         with self._tests.apart():
             cases = self._counted(node) if counted else self.cases(node, "a value")
             return [
@@ -302,8 +306,12 @@ class Conditions:
             return self._holds(left, bool(constant(right)) == (op is Op.EQ))
         if pattern := compared_pattern(left, op, right, self.dialect):
             return self._fits(node, pattern, True)
-        if is_equality and constant(left) is None and constant(right) is None:
-            self._check_quotes(right)
+        if constant(left) is None and constant(right) is None:
+            if is_equality:
+                self._check_quotes(right)
+            elif fallbacks(bare(left)) or fallbacks(bare(right)):
+                with misfits_at(node):
+                    return formulas.compare(self.amounts.of(left), op, self.amounts.of(right)).true
         (start, later), (end, added) = self.amounts.shifted(right), self.amounts.shifted(left)
         if later or added:
             with misfits_at(node):
@@ -403,12 +411,10 @@ class Conditions:
 
     def _cast(self, node: Node) -> Cases:
         inner, to = bare(node.this), node.to if isinstance(node, exp.Cast) else None
-        if to and to.this in WHOLE_TYPES:
-            is_rounded = type(inner) in (exp.Floor, exp.Ceil, exp.Round) and not inner.args.get(
-                "decimals"
-            )
-            if is_rounded or self.kinds.of(inner) <= Kind.WHOLE:
-                return self._counted(inner)
+        if to and to.this in WHOLE_TYPES and self.amounts.is_whole(inner):
+            return self._counted(inner)
+        if to and to.this in TIMESTAMPS and self.dialect != "sqlite":
+            return self.cases(inner)
         # Only PostgreSQL's NUMERIC keeps every digit.
         is_postgres = self.script.sure and self.dialect == "postgres"
         if to and is_postgres and to.this is Type.DECIMAL and not to.expressions:

@@ -74,14 +74,15 @@ def lookup_in(node: Node, script: Script) -> Lookup | None:
 def _without_guard(node: Node, script: Script) -> tuple[Node, str]:
     """The column of rule names, and what is put after each."""
     form = DIALECTS[script.dialect].casts[Domain.TEXT]
-    if holes := matched(node, form, script.dialect):
-        return holes[0], MARK if MARK in form else ""
-    return node, ""
+    # The second is SQLite's in release 0.3.
+    holes = matched(node, form, script.dialect) or matched(node, "NULLIF({0}, '')", "sqlite")
+    return (holes[0], MARK if MARK in form else "") if holes else (node, "")
 
 
 def class_in(node: Node) -> Value | None:
     """None is NULL."""
-    if node is None or type(bare(node)) is exp.Null:
+    inner = bare(node).this if isinstance(bare(node), exp.Cast) else bare(node)
+    if node is None or type(inner) is exp.Null:
         return None
     label = constant(node)
     if label is not None and (not isinstance(label, float) or math.isfinite(label)):

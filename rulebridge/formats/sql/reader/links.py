@@ -10,6 +10,7 @@ from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.nodes import (
     MEANS,
+    TIMESTAMPS,
     Meaning,
     Node,
     Role,
@@ -114,7 +115,10 @@ class Links:
                 found = self.defined(inner, meaning.route)
                 found.role = Role.STEP if found.fault else Role.INLINE
             elif _is_beyond_the_row(node):
-                found = Meaning(shown(node, None), node, Role.INPUT, meaning.route)
+                name = "current_date" if type(node) is exp.CurrentDate else shown(node, None)
+                found = Meaning(
+                    name, node, Role.INPUT, () if name == "current_date" else meaning.route
+                )
                 cause = "have no clock" if type(node) is exp.CurrentDate else "see one row alone"
                 found.fault = Refused(node, f"rules {cause}", "")
             else:
@@ -153,7 +157,7 @@ class Links:
         if not found.is_padded:
             return self.defined(found.item, found.route)
         meaning = Meaning(found.item.name, found.item.node, Role.INPUT, found.route, found.item)
-        meaning.fault = Refused(column, "it is worked out before an outer join or a total", "")
+        meaning.fault = Refused(column, "it is worked out before an outer join or ROLLUP", "")
         return meaning
 
     def _found(self, column: Node, item: Item, route: tuple[str, ...]) -> Found:
@@ -290,6 +294,8 @@ def _is_one_value(node: Node) -> bool:
 def _only_tidies(node: Node) -> bool:
     def tidies(part: Node) -> bool:
         is_cast = isinstance(part, exp.Cast | exp.Date | exp.TsOrDsToDate)
+        if isinstance(part, exp.Cast) and part.to.this in TIMESTAMPS:
+            return True
         return isinstance(part, _TIDYING) or bool(is_cast and cast_domain(part))
 
     def is_constant(part: Node) -> bool:

@@ -30,9 +30,11 @@ _DOMAINS = {
 }
 WHOLE_TYPES = {Type.TINYINT, Type.SMALLINT, Type.INT, Type.BIGINT}
 _EXACT = {Type.DECIMAL, Type.INT, Type.BIGINT}
-_TIMESTAMPS = {Type.TIMESTAMP, Type.TIMESTAMPNTZ, Type.DATETIME, Type.DATETIME2}
+TIMESTAMPS = {Type.TIMESTAMP, Type.TIMESTAMPNTZ, Type.DATETIME, Type.DATETIME2}
 #: The key in the `meta` of a column, an aggregate or a subquery for its `Meaning`.
 MEANS = "means"
+#: The key for the dialect of a statement.
+DIALECT = "dialect"
 #: The key for the `Truth` of a test that has been recognised as a whole.
 TRUTH = "truth"
 
@@ -81,7 +83,10 @@ def too_large(node: Node) -> Refused:
 def shown(node: Node, most: int | None = 60) -> str:
     with suppress(Exception):  # sqlglot cannot print all the damaged code that it parses
         code = node.sql(
-            comments=False, normalize_functions="lower", unsupported_level=ErrorLevel.IGNORE
+            node.root().meta.get(DIALECT),
+            comments=False,
+            normalize_functions="lower",
+            unsupported_level=ErrorLevel.IGNORE,
         )
         return str(code if most is None or len(code) <= most else f"{code[: most - 3]}...")
     return "this"
@@ -90,7 +95,7 @@ def shown(node: Node, most: int | None = 60) -> str:
 def outside(node: Node, what: str, cause: str = "") -> Refused:
     """For SQL that is sound, and that no rule can say."""
     function = re.match(r"(\w+)\(", code := shown(node))
-    if not cause and function and isinstance(node, exp.Func):
+    if not cause and function and isinstance(node, exp.Func) and not isinstance(node, exp.Cast):
         cause = f"rules have no function {quote(function[1])}"
     message = f"cannot read {quote(code)} as {what}" + (f": {cause}" if cause else "")
     return Refused(node, message, "work it out under a name in a CTE, which makes it an input")
@@ -265,7 +270,7 @@ def _cast(node: Node) -> Value | None:
         and node.to.this in _EXACT
     ):
         return int(str(value))
-    if isinstance(node, exp.Cast) and node.to.this in _TIMESTAMPS and isinstance(value, str):
+    if isinstance(node, exp.Cast) and node.to.this in TIMESTAMPS and isinstance(value, str):
         value, domain = without_midnight(value), Domain.DATE
     if value is None or domain is None:
         return None

@@ -13,7 +13,7 @@ from sqlglot.tokenizer_core import Token
 from rulebridge._support.diagnostics import Span, choose
 from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.formats.sql.reader.comments import Comment, comments_in
-from rulebridge.formats.sql.reader.nodes import Node, Type, edge
+from rulebridge.formats.sql.reader.nodes import DIALECT, Node, Type, edge
 from rulebridge.formats.sql.tokens import without_character_sets
 from rulebridge.formats.sql.vocabulary import DIALECTS, dialect_of
 
@@ -127,6 +127,8 @@ def parse(text: str, dialect: str, *, sure: bool) -> Script:
     except Exception as error:  # damaged code raises more than ParseError
         help = "correct it" if sure else f"correct it, or {NAME_THE_DIALECT}"
         raise Refused(_place(error, tokens), "this is not valid SQL", help) from None
+    for statement in statements:
+        statement.meta[DIALECT] = dialect
     return Script(dialect, sure, tokens, statements, comments, text)
 
 

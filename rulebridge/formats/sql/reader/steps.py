@@ -43,7 +43,11 @@ class Steps:
         for meaning in needed([*query.others, query.main]):
             if meaning.fault and meaning.role is not Role.INPUT:
                 self._give_up(meaning, meaning.fault)
-            elif meaning.role is Role.STEP and query.is_optional(meaning) and not decides(meaning.node):
+            elif (
+                meaning.role is Role.STEP
+                and query.is_optional(meaning)
+                and not decides(meaning.node)
+            ):
                 # An aggregate or the like is best known by the name that it has been given.
                 for used in meaning.uses:
                     if used.fault and not used.item:

@@ -12,6 +12,7 @@ from sqlglot import exp
 
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.nodes import WHOLE_TYPES, Node, Type, called, numeric, results
+from rulebridge.formats.sql.vocabulary import LAYER
 
 _MOST_TABLES = 2000
 #: The parts of a SELECT, a subquery or a table that leave its rows as they are. `Tables` follows
@@ -156,7 +157,7 @@ class Tables:
         first, joins = select.args.get("from_"), select.args.get("joins") or []
         for clause in [*([first] if first else []), *joins, *(select.args.get("laterals") or ())]:
             node = clause if isinstance(clause, exp.Lateral) else clause.this
-            alias = (node.alias_or_name or "".join(node.alias_column_names)).lower()
+            alias = _alias(node)
             source = self._beside(node, alias, table) or self._source(node, table)
             sides = {"RIGHT": [*table.sources], "LEFT": [alias], "FULL": [*table.sources, alias]}
             table.padded.update(sides.get(clause.text("side").upper(), ()))
@@ -179,6 +180,10 @@ class Tables:
         if isinstance(node, exp.Subquery):
             source = self.of(node, reader.sight, node.alias)
         elif not (isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier)):
+            if LAYER.fullmatch(_alias(node)):
+                raise Refused(
+                    node, "cannot follow the steps through this", "keep it as it was exported"
+                )
             reader.row_changes.append(node)
             return Table(node.alias, is_stored=True)
         else:
@@ -200,6 +205,11 @@ class Tables:
             table.add(name, value)
         self.built[id(node)] = table
         return table
+
+
+def _alias(source: Node) -> str:
+    """BigQuery's UNNEST has its own as that of a column."""
+    return str(source.alias_or_name or "".join(source.alias_column_names)).lower()
 
 
 def _add_columns(table: Table, columns: Sequence[Node]) -> None:
@@ -314,7 +324,9 @@ def _keeps_every_row(clause: Node) -> bool:
     match clause:
         case exp.Limit() | exp.Offset():
             # Exports have these to keep an engine from merging two layers.
-            return numeric(clause.expression) == (-1 if isinstance(clause, exp.Limit) else 0) and not clause.args.get("offset")
+            return clause.text("expression").upper() == (
+                "ALL" if type(clause) is exp.Limit else "0"
+            ) and not clause.args.get("offset")
         case exp.Where(this=exp.Not(this=exp.Exists(this=exp.Select() as select))):
             parts = {key for key, value in select.args.items() if value}
             return (

@@ -9,7 +9,7 @@ from rulebridge.formats.reading import formulas
 from rulebridge.formats.reading.decisions import DecisionDraft
 from rulebridge.formats.sql.reader.conditions import Conditions
 from rulebridge.formats.sql.reader.decisions import Decisions, Lookup
-from rulebridge.formats.sql.reader.guards import guarded, matched
+from rulebridge.formats.sql.reader.guards import matched
 from rulebridge.formats.sql.reader.lists import is_none_of, named_test
 from rulebridge.formats.sql.reader.nodes import Meaning, Node, bare, edge, numeric, only_choice
 from rulebridge.formats.sql.vocabulary import DIALECTS, LARGEST_EXPONENT
@@ -41,14 +41,14 @@ class Sum(NamedTuple):
 
 def sum_in(node: Node, conditions: Conditions) -> Sum | None:
     script = conditions.script
-    if found := only_choice(node):
+    node = bare(node)
+    without_nan = matched(node, DIALECTS[script.dialect].forms.without_nan, script.dialect)
+    rest = whole = bare(without_nan[0]) if without_nan else node
+    if found := only_choice(whole):
         total = sum_in(found[2], conditions) if script.is_base and found[2] else None
         if total and is_none_of(found[0], (term.when for term in total.terms)):
             return total._replace(otherwise=found[1])
         return None
-    node = bare(node)
-    without_nan = matched(node, DIALECTS[script.dialect].forms.without_nan, script.dialect)
-    rest = whole = bare(without_nan[0]) if without_nan and not guarded(node, script) else node
     terms: list[Term] = []
     while type(rest) in (exp.Add, exp.Sub) and (
         term := _term(rest.expression, type(rest) is exp.Sub)

@@ -123,5 +123,5 @@ def cast(leaf: Leaf, node: Node) -> Leaf:
     elif isinstance(leaf, int) and (is_to_whole or domain is Domain.NUMBER):
         return int(leaf)
     elif domain and domain_of(as_domain(leaf, domain)) is domain:
-        return leaf
+        return as_domain(leaf, domain)
     raise Refused(node, "this cast may change the value", "leave it out, or cast in the table")
