@@ -246,7 +246,7 @@ def test_what_may_surprise_gets_a_note(code, dialect, says, notes):
 @pytest.mark.parametrize(
     ("when", "says"),
     [
-        ("LOWER(job) = 'a'", "cannot read"),
+        ("my_function(job) = 'a'", "cannot read"),
         ('job = "clerk"', "a column or text"),
         ("CAST(x AS INT) > 1", "cast may change"),
         ("CAST(x AS DECIMAL(5, 1)) > 1", "cast may change"),
@@ -260,7 +260,6 @@ def test_what_may_surprise_gets_a_note(code, dialect, says, notes):
         ("x IN (SELECT 1)", "cannot read"),
         ("x > ?", "cannot read"),
         ("job = 'a\\b'", "backslash"),
-        ("`a` || b = 'x'", "cannot read"),
         ("x = 'old'", "holds a number"),
         ("x IN (1,, 2)", "missing before"),
         ("job IN ('a' 'b')", "missing before"),

@@ -27,8 +27,10 @@ from rulebridge.formats.sql.reader.nodes import (
     Type,
     array_members,
     bare,
+    called,
     choices,
     constant,
+    decides,
     edge,
     fallbacks,
     is_predicate,
@@ -82,11 +84,16 @@ class Conditions:
         self.budget = Budget(10 * len(script.tokens), too_large)
         #: The kinds of the expressions that are being worked out, from the outermost in.
         self._open: list[type] = []
+        self._open_whens = 0
 
     def when(self, node: Node, owner: Node = None, wanted: bool = True) -> Condition:
         """Where one WHEN of the CASE or IF `owner` is taken."""
-        with self._tests.apart():
-            return self._tests.settled(self._when(node, owner, wanted))
+        self._open_whens += 1
+        try:
+            with self._tests.apart():
+                return self._tests.settled(self._when(node, owner, wanted))
+        finally:
+            self._open_whens -= 1
 
     def values(
         self, node: Node, domain: Domain | None = None, *, counted: bool = False
@@ -406,8 +413,20 @@ class Conditions:
             yield from self._cast(node)
         elif type(node) in (exp.Add, exp.Sub, exp.Mul):
             yield from total(self._addends(node), node)
+        elif self._open_whens and what != "a test" and self._can_be_prepared(node):
+            yield ALWAYS, self._names.prepared(node, outside(node, "a formula"))
         else:
             raise outside(node, what)
+
+    def _can_be_prepared(self, node: Node) -> bool:
+        """Whether it is a function of the row that holds no rules, and so may become an input."""
+        is_call = isinstance(node, exp.Func | exp.Mod | exp.DPipe | exp.Bracket)
+        if not is_call or type(node) is exp.Collate or decides(node) or node.find(exp.Query):
+            return False
+        # Where the dialect is only a guess, the next one may know the function.
+        if called(node) and not self.script.sure:
+            return False
+        return any(map(meaning_of, node.walk()))
 
     def _cast(self, node: Node) -> Cases:
         inner, to = bare(node.this), node.to if isinstance(node, exp.Cast) else None

@@ -17,6 +17,7 @@ from rulebridge.formats.sql.reader.nodes import (
     TooLarge,
     cast_domain,
     constant,
+    is_clock,
     shown,
     too_large,
 )
@@ -26,10 +27,10 @@ from rulebridge.formats.sql.vocabulary import DIALECTS, LAYER
 
 #: A definition of these alone only tidies a column, and is no step.
 _TIDYING = (exp.Column, exp.Paren, exp.Coalesce, exp.Nullif, exp.Null, exp.DataType, exp.Identifier)
-#: Values that come from other rows, or from the clock.
+#: Values that come from other rows.
 _BEYOND_THE_ROW = (
-    *(exp.AggFunc, exp.Window, exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls),
-    exp.CurrentDate,
+    *(exp.AggFunc, exp.Window, exp.Filter),
+    *(exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls),
 )
 #: Of definitions that use each other.
 _DEEPEST = 1000
@@ -114,13 +115,13 @@ class Links:
             elif inner := self._scalar(node, item.table):
                 found = self.defined(inner, meaning.route)
                 found.role = Role.STEP if found.fault else Role.INLINE
-            elif _is_beyond_the_row(node):
-                name = "current_date" if type(node) is exp.CurrentDate else shown(node, None)
-                found = Meaning(
-                    name, node, Role.INPUT, () if name == "current_date" else meaning.route
-                )
-                cause = "have no clock" if type(node) is exp.CurrentDate else "see one row alone"
-                found.fault = Refused(node, f"rules {cause}", "")
+            elif is_clock(node):
+                name = "current_date" if type(node) is exp.CurrentDate else "current_timestamp"
+                found = Meaning(name, node, Role.INPUT)
+                found.fault = Refused(node, "rules have no clock, and know only days", "")
+            elif is_beyond_the_row(node):
+                found = Meaning(shown(node, None), node, Role.INPUT, meaning.route)
+                found.fault = Refused(node, "rules see one row alone", "")
             else:
                 continue
             node.meta[MEANS] = found
@@ -196,7 +197,7 @@ class Links:
         if not (earlier and self.has_lateral_aliases) or gives is Gives.SURELY:
             return None
         sibling, items = earlier[0], item.table.items
-        if _mentions(sibling.node, column.name) or item not in items[items.index(sibling) + 1 :]:
+        if mentions(sibling.node, column.name) or item not in items[items.index(sibling) + 1 :]:
             return None
         known = {name.lower() for name in self._columns.all_known()}
         return None if gives and column.name.lower() in known else sibling
@@ -238,7 +239,7 @@ def _within(table: Table, aliases: Sequence[str], start: Found) -> Found:
             return Found(None, column, route)
         table, aliases = source, source.starred(name)
         if items := table.named.get(name):
-            is_repeat = aliases and not items[0].passes_on and _mentions(items[0].node, name)
+            is_repeat = aliases and not items[0].passes_on and mentions(items[0].node, name)
             if is_repeat or any(own.node != items[0].node for own in items[1:]):
                 raise _ambiguous(items[0].node, column)
             return start._replace(item=items[0], route=route, is_padded=is_padded)
@@ -258,7 +259,7 @@ def _ambiguous(place: Node, column: Node = None) -> Refused:
     return Refused(place, message, "rename one, or write it with its table")
 
 
-def _mentions(node: Node, name: str) -> bool:
+def mentions(node: Node, name: str) -> bool:
     return any(column.name.lower() == name.lower() for column in node.find_all(exp.Column))
 
 
@@ -279,7 +280,7 @@ def is_score_table(query: Node) -> bool:
     return isinstance(query, exp.Subquery) and bool(source) and isinstance(source.this, exp.Values)
 
 
-def _is_beyond_the_row(node: Node) -> bool:
+def is_beyond_the_row(node: Node) -> bool:
     """With two arguments, `min` and `max` are SQLite's functions of one row."""
     has_two = isinstance(node, exp.Min | exp.Max) and (node.expressions or node.args.get("count"))
     return isinstance(node, _BEYOND_THE_ROW) and not has_two
@@ -288,7 +289,7 @@ def _is_beyond_the_row(node: Node) -> bool:
 def _is_one_value(node: Node) -> bool:
     if isinstance(node, exp.Subquery | exp.Select):
         return not is_score_table(node if isinstance(node, exp.Subquery) else node.parent or node)
-    return type(node) is exp.Column or isinstance(node, exp.Order) or _is_beyond_the_row(node)
+    return type(node) is exp.Column or isinstance(node, exp.Order) or is_beyond_the_row(node)
 
 
 def _only_tidies(node: Node) -> bool:

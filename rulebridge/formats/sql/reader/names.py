@@ -6,8 +6,16 @@ from sqlglot import exp
 
 from rulebridge._support.diagnostics import free_name, listing, quote
 from rulebridge.formats.reading.draft import Draft
-from rulebridge.formats.reading.source import Source
-from rulebridge.formats.sql.reader.nodes import Meaning, Node, Role, edge, meaning_of
+from rulebridge.formats.reading.source import Refused, Source
+from rulebridge.formats.sql.reader.nodes import (
+    Meaning,
+    Node,
+    Role,
+    edge,
+    is_clock,
+    meaning_of,
+    shown,
+)
 from rulebridge.formats.sql.reader.script import Script
 from rulebridge.formats.sql.reader.values import WrappedColumn
 from rulebridge.formats.sql.vocabulary import DIALECTS
@@ -33,6 +41,7 @@ class Names:
         #: The names that each column has been given, where several tables have it.
         self._qualified: list[tuple[Meaning, list[str]]] = []
         self._used: set[str] = set()
+        self._prepared: dict[tuple[Node, str], Meaning] = {}
         namesakes: dict[str, list[Meaning]] = {}
         for meaning in meanings:
             if meaning.role is Role.INPUT:
@@ -41,18 +50,49 @@ class Names:
             self._tell_apart(name, group)
 
     def of(self, node: Node) -> WrappedColumn:
-        """A column that the user's data lacks is refused here, where it is first named."""
         meaning = meaning_of(node)
         assert meaning is not None
         if meaning in self.steps:
             return WrappedColumn(self.steps[meaning], hides_blanks=True, is_computed=True)
-        if (name := self.inputs[meaning]) not in self._used:
+        return self._input(meaning, node)
+
+    def prepared(self, node: Node, fault: Refused) -> WrappedColumn:
+        """The input that stands for a value which rules cannot work out, such as `lower(job)`."""
+        spelt = self._in_own_names(node)
+        code = shown(spelt, None, self._dialect)
+        # Trees compare without regard to letter case, and printing one may leave parts out.
+        key = spelt, code
+        if key not in self._prepared:
+            name = free_name(code, {*self.inputs.values(), *self.steps.values()})
+            meaning = self._prepared[key] = Meaning(name, node, Role.INPUT, fault=fault)
+            self.inputs[meaning] = name
+        return self._input(self._prepared[key], node)
+
+    def _in_own_names(self, node: Node) -> Node:
+        """A copy that has the rules' names, so that `o.job` and `JOB` give the same input."""
+
+        def renamed(part: Node) -> Node:
+            if (meaning := meaning_of(part)) is None:
+                return part
+            if meaning.role is Role.INLINE:
+                return self._in_own_names(meaning.node)
+            return exp.Var(this=str(self.steps.get(meaning) or self.inputs[meaning]))
+
+        return node.transform(renamed)
+
+    def _input(self, meaning: Meaning, node: Node) -> WrappedColumn:
+        """A column that the user's data lacks is refused here, where it is first named."""
+        name, fault, data = self.inputs[meaning], meaning.fault, self._columns.source.columns
+        if fault and data and name not in data:
+            help = f"work it out beforehand, and give the data a column {quote(name)} with it"
+            raise Refused(fault.origin, fault.message, help)
+        if name not in self._used:
             self._columns.use(Missing(name), edge(node))
             self._used.add(name)
-        return WrappedColumn(name, Domain.DATE if type(meaning.node) is exp.CurrentDate else None)
+        return WrappedColumn(name, Domain.DATE if is_clock(meaning.node) else None)
 
     def domain_of(self, meaning: Meaning) -> Domain | None:
-        if type(meaning.node) is exp.CurrentDate:
+        if is_clock(meaning.node):
             return Domain.DATE
         known = self._columns.known(self.inputs.get(meaning, ""))
         return known.domain if known else None
@@ -62,7 +102,7 @@ class Names:
         return meaning.item is not None or self.inputs.get(meaning) in self._known
 
     def report(self, source: Source, model: Model) -> None:
-        for meaning in self._meanings:
+        for meaning in (*self._meanings, *self._prepared.values()):
             name = self.inputs.get(meaning)
             if meaning.fault and name in model.attribute:
                 message = f"{quote(name)} is an input column, which you must work out beforehand"

@@ -80,10 +80,10 @@ def too_large(node: Node) -> Refused:
     return TooLarge(node, "this is too involved to be written as a rule", "simplify it")
 
 
-def shown(node: Node, most: int | None = 60) -> str:
+def shown(node: Node, most: int | None = 60, dialect: str | None = None) -> str:
     with suppress(Exception):  # sqlglot cannot print all the damaged code that it parses
         code = node.sql(
-            node.root().meta.get(DIALECT),
+            dialect or node.root().meta.get(DIALECT),
             comments=False,
             normalize_functions="lower",
             unsupported_level=ErrorLevel.IGNORE,
@@ -145,6 +145,11 @@ def arguments(node: Node) -> list[Node]:
 def called(node: Node) -> str:
     """The name of a function that the dialect's parser does not know."""
     return str(node.name).upper() if type(node) is exp.Anonymous else ""
+
+
+def is_clock(node: Node) -> bool:
+    is_call = called(node) in ("NOW", "GETDATE")
+    return is_call or type(node) in (exp.CurrentDate, exp.CurrentTimestamp)
 
 
 def edge(node: Node, *, last: bool = False) -> Span | None:

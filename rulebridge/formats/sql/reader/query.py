@@ -129,10 +129,15 @@ class Query:
 
     def _chosen(self) -> Item:
         """The column that the user names, or else the only CASE that feeds no other."""
-        inner = [item for table in self._read_from for item in table.items]
         wanted = self._wanted
+        if wanted and not any(wanted in table.named for table in self._read_from):
+            # It may be in a CTE that only a WHERE reads, or nothing.
+            for name in self._root.sight:
+                self._tables.named(name, self._root.sight)
+            self._read_from = list(self._tables.built.values())
+        inner = [item for table in self._read_from for item in table.items]
         for items in (self._result, inner) if wanted else ():
-            named = [own for own in items if wanted in (own.name.lower(), _full_name(own).lower())]
+            named = [own for own in items if wanted in (own.name.lower(), full_name(own).lower())]
             if found := self._deciding(named) or (named if items is inner else []):
                 return self._only(found, found)
         found = self._deciding(self._result)
@@ -166,10 +171,13 @@ class Query:
         if len(found) == 1:
             return found[0]
         counts = Counter(own.name.lower() for own in every)
-        names = (_full_name(own) if counts[own.name.lower()] > 1 else own.name for own in every)
+        names = [
+            full_name(self._links.followed(own)) if counts[own.name.lower()] > 1 else own.name
+            for own in every
+        ]
         listed = listing([quote(name or "(unnamed)") for name in names], _MOST_LISTED)
         help = "name the one to read with --target"
-        if len({_full_name(own).lower() for own in found}) == 1:
+        if len({full_name(self._links.followed(own)).lower() for own in found}) == 1:
             help = "give each a name of its own, and name the one to read with --target"
         raise Refused(found[1].node, f"several columns decide something: {listed}", help)
 
@@ -206,7 +214,7 @@ def _is_layer(table: Table) -> bool:
     return bool(LAYER.fullmatch(table.title)) and is_marked
 
 
-def _full_name(item: Item) -> str:
+def full_name(item: Item) -> str:
     return f"{item.table.title}.{item.name}" if item.table.title else item.name
 
 

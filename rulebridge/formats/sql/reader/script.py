@@ -19,7 +19,7 @@ from rulebridge.formats.sql.vocabulary import DIALECTS, dialect_of
 
 #: Levels of brackets and CASE.
 DEEPEST = 200
-_DEEPEST_CONVERSION = 4
+_DEEPEST_CONVERSION = 6
 NAME_THE_DIALECT = f"name the dialect with --dialect: {', '.join(DIALECTS)}"
 
 _TEXT = re.compile(r"""--[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|'[^']*'|"[^"]*"|`[^`]*`""")

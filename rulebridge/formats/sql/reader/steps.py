@@ -12,7 +12,7 @@ from rulebridge.formats.sql.reader.comments import Margins
 from rulebridge.formats.sql.reader.conditions import Conditions
 from rulebridge.formats.sql.reader.decisions import Decisions, Lookup, lookup_in
 from rulebridge.formats.sql.reader.guards import matched
-from rulebridge.formats.sql.reader.links import needed
+from rulebridge.formats.sql.reader.links import is_beyond_the_row, mentions, needed
 from rulebridge.formats.sql.reader.lists import Listed, Lists, add_list, slug
 from rulebridge.formats.sql.reader.names import Names
 from rulebridge.formats.sql.reader.nodes import (
@@ -26,8 +26,9 @@ from rulebridge.formats.sql.reader.nodes import (
     edge,
     is_predicate,
     results,
+    shown,
 )
-from rulebridge.formats.sql.reader.query import PREDICTION, Query
+from rulebridge.formats.sql.reader.query import PREDICTION, Query, full_name
 from rulebridge.formats.sql.reader.scores import add_contest, contest_in
 from rulebridge.formats.sql.reader.script import Script
 from rulebridge.formats.sql.reader.totals import add_probability, add_sum, sum_in
@@ -67,6 +68,9 @@ class Steps:
         if isinstance(fault, TooLarge) or not self._query.is_optional(step):
             raise fault
         step.role, step.fault = Role.INPUT, fault
+        # After `lower(job) AS job`, an input `job` would be mistaken for the table's column.
+        if mentions(step.node, step.name) and not any(map(is_beyond_the_row, step.node.walk())):
+            step.name = full_name(step.item) if decides(step.node) else shown(step.node, None)
 
     def _name_steps(self) -> None:
         query, names, draft = self._query, self._names, self._draft

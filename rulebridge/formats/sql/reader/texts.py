@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from rulebridge.formats.reading import formulas
 from rulebridge.formats.reading.lowering import Connective, Truth
+from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.guards import MARK
 from rulebridge.formats.sql.reader.nodes import (
     Node,
@@ -72,15 +73,20 @@ def patterns_in(node: Node, dialect: str) -> list[Pattern]:
         members = bare(node.expression.this)
         listed = members.expressions if type(members) in (exp.Tuple, exp.Array) else [members]
     found = [_like(node, _fixed(own, node), escape, dialect) for own in listed]
-    return [Pattern(node.this, parts, negated, is_like=True) for parts in found]
+    subject, text = node.this, "".join(part for parts in found for part in parts)
+    if type(node) is exp.ILike and text.lower() != text.upper():
+        if not text.isascii():
+            raise outside(node, "a test", "databases differ on the letter case of such text")
+        if type(bare(subject)) is not exp.Lower:
+            subject = exp.Lower(this=subject.copy())
+        found = [tuple(map(str.lower, parts)) for parts in found]
+    return [Pattern(subject, parts, negated, is_like=True) for parts in found]
 
 
 def _like(node: Node, text: str, escape: str, dialect: str) -> tuple[str, ...]:
     def refused(cause: str) -> Exception:
         return outside(node, "a test", cause)
 
-    if type(node) is exp.ILike and text.lower() != text.upper():
-        raise refused("ILIKE ignores letter case, and rules do not")
     parts, characters = [""], iter(text)
     for character in characters:
         if character == escape:
@@ -88,9 +94,9 @@ def _like(node: Node, text: str, escape: str, dialect: str) -> tuple[str, ...]:
                 raise refused("databases differ on an escape before anything but a wildcard")
             parts[-1] += character
         elif character == "_" or (character == "[" and dialect == "tsql"):
-            raise refused(
-                f"`{character}` stands for one of several characters, which rules cannot say"
-            )
+            message = f"in LIKE, `{character}` stands for one of several characters"
+            help = f"rules cannot say that; if you mean the sign itself, write `!{character}` "
+            raise Refused(node, message, help + "and add ESCAPE '!'")
         elif character != "%":
             parts[-1] += character
         elif parts[-1] or len(parts) == 1:

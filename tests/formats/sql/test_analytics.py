@@ -1,0 +1,231 @@
+"""Queries with joins, formulas, LIKE and several steps."""
+
+import pandas as pd
+import pytest
+
+import rulebridge as rb
+from tests.formats.sql.test_handwritten import read, rules_of
+from tests.helpers import engines
+
+MODEL = """\
+{{ config(materialized='table', tags=['finance']) }}
+
+with orders as (
+    select * from {{ ref('orders') }}
+),
+
+enriched as (
+    select
+        o.id as order_id,
+        regexp_replace(o.channel, '[0-9]', '') as tidy_channel,
+        row_number() over (partition by o.channel order by o.id) as nth,
+        o.channel,
+        coalesce(o.refund, 0) / nullif(o.amount, 0) as refund_share,
+        case
+            when o.amount >= 2 * c.usual then 'large'  -- twice the usual order
+            when o.amount is not null then 'normal'
+        end as size
+    from orders as o
+    left join {{ source('shop', 'customers') }} as c on c.id = o.id
+),
+
+final as (
+    select
+        *,
+        case when nth = 1 then 'first' else 'repeat' end as visit,
+        case
+            when size = 'large' and refund_share > 0.5 then 'audit'
+            when channel like 'web%' or size is null then 'sample'
+            else 'pass'
+        end as review
+    from enriched
+)
+
+select * from final order by order_id
+"""
+
+
+def test_a_dbt_model_answers_as_the_database_does():
+    db = pytest.importorskip("duckdb").connect(":memory:")
+    cells = [[0, 10, 40, None], [0, 30, None], [20, None], ["web1", "shop", None]]
+    rows = pd.MultiIndex.from_product(cells, names=["amount", "refund", "usual", "channel"])
+    db.register("facts", table := rows.to_frame(index=False).reset_index(names="id"))
+    compiled = MODEL.split("\n", 1)[1].replace("{{ ref('orders') }}", "facts")
+    compiled = compiled.replace("{{ source('shop', 'customers') }}", "facts")
+
+    rules = read(MODEL, target="review")
+
+    assert rules.predict(table).tolist() == db.execute(compiled).df()["review"].tolist()
+    assert set(rules.model.inputs) == {"amount", "refund", "usual", "channel"}
+    assert "let refund_share = if_missing(refund, 0) / amount" in str(rules)
+    assert "# twice the usual order\nif amount >= 2 * usual then large" in str(rules)
+    db.close()
+
+
+def test_several_cases_are_listed_and_an_inner_one_can_be_chosen():
+    with pytest.raises(rb.RulebridgeError, match=r"(?s)`visit`, `review`.*`size`.*--target"):
+        read(MODEL)
+
+    assert set(read(MODEL, target="size").model.inputs) == {"amount", "usual"}
+
+
+def test_a_case_that_feeds_another_needs_no_target():
+    code = """SELECT band, IF(band = 'high', 'stop', 'go') AS light
+        FROM (SELECT IF(x > 1, 'high', 'low') AS band FROM t)"""
+
+    assert [decision.name for decision in read(code).model.decisions] == ["band", "light"]
+
+
+def test_a_name_that_two_ctes_define_is_chosen_with_its_cte():
+    code = """WITH a AS (SELECT IF(x > 1, 1, 0) AS flag FROM t),
+        b AS (SELECT IF(y > 1, 1, 0) AS flag FROM t) SELECT flag FROM a UNION SELECT flag FROM b"""
+
+    assert list(read(code, target="b.flag").model.inputs) == ["y"]
+    with pytest.raises(rb.RulebridgeError, match=r"`a\.flag`.*`b\.flag`"):
+        read(code)
+
+
+def test_the_target_may_be_in_a_cte_that_the_result_does_not_show():
+    code = """WITH risky AS (SELECT id, IF(y > 1, 1, 0) AS flag FROM t)
+        SELECT IF(x > 1, 'a', 'b') AS band FROM t WHERE id IN (SELECT id FROM risky)"""
+
+    assert list(read(code, target="flag").model.inputs) == ["y"]
+
+
+def test_columns_of_one_name_keep_their_tables():
+    code = "SELECT IF(o.city = c.city AND o.total > 5, 1, 0) FROM orders o JOIN customers c ON 1=1"
+
+    assert list(read(code).model.inputs) == ["o.city", "c.city", "total"]
+
+
+def test_a_sum_of_cases_is_a_scorecard():
+    code = "SELECT 600 + IF(x > 1, 20, 0) - IF(y < 2, 35, 0) AS score FROM t"
+
+    assert "policy sum\nstart 600\n\nif x > 1 then 20\nif y < 2 then -35" in str(read(code))
+
+
+@pytest.mark.parametrize(
+    ("sql", "dialect", "rule"),
+    [
+        ("url LIKE 'www.%'", None, 'url starts with "www."'),
+        ("url NOT LIKE '%.org'", None, 'not url ends with ".org"'),
+        ("url LIKE '%%shop%'", None, 'url contains "shop"'),
+        ("url LIKE 'shop'", None, "url = shop"),
+        (r"url LIKE '%utm\_%'", "postgres", 'url contains "utm_"'),
+        ("url ILIKE '%/404'", None, 'url ends with "/404"'),
+        ("url LIKE ANY ('a%', '%b')", "snowflake", 'url starts with "a" or url ends with "b"'),
+        ("left(url, 3) = 'www'", None, 'url starts with "www"'),
+        ("position('a' IN url) > 0", None, 'url contains "a"'),
+        ("paid < 0.9 * due", None, "paid < 0.9 * due"),
+        ("coalesce(paid, 0) >= due", None, "if_missing(paid, 0) >= due"),
+        ("paid::numeric / nullif(due, 0) > 1", "postgres", "paid / due > 1"),
+        ("safe_divide(paid, due) > 1", None, "paid / due > 1"),
+        ("ceil(paid) = round(due, 2)", None, "-floor(-paid) = round(due, 2)"),
+        ("greatest(paid, due) > 1", "bigquery", "max(paid, due) > 1"),
+        ("datediff('day', sent, paid) > 30", None, "days(sent, paid) > 30"),
+        ("date_diff(paid, sent, day) > 30", None, "days(sent, paid) > 30"),
+        ("paid > dateadd(day, 30, sent)", "snowflake", "days(sent, paid) > 30"),
+    ],
+)
+def test_a_test_reads_as_a_person_would_write_it(sql, dialect, rule):
+    assert rules_of(f"CASE WHEN {sql} THEN 'p' END", dialect=dialect) == [f"if {rule} then p"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "name"),
+    [
+        ("lower(o.Job) = 'a' OR LOWER(JOB) LIKE 'b%' OR job ILIKE '%C'", "lower(Job)"),
+        ("trim(job) IN ('a', 'b')", "trim(job)"),
+        ("extract(year FROM day) + 1 > 2020", "EXTRACT(YEAR FROM day)"),
+        ("id % 2 = 0", "id % 2"),
+        ("count(*) > 1", "count(*)"),
+        ("now() > '2024-01-31'", "current_timestamp"),
+    ],
+)
+def test_a_value_that_rules_cannot_work_out_becomes_an_input(sql, name):
+    rules = read(f"SELECT CASE WHEN {sql} THEN 'p' END FROM orders o")
+
+    assert list(rules.model.inputs) == [name]
+    assert any(f"`{name}` is an input column" in caveat for caveat in rules.caveats)
+
+
+def test_ilike_answers_as_the_database_does_given_the_text_in_small_letters():
+    code = "CASE WHEN job ILIKE 'Cl%' THEN 'a' WHEN job NOT ILIKE '%EF' THEN 'b' END"
+    jobs = ["clerk", "CLERK", "Chef", "nurse"]
+    listed = ", ".join(f"('{job}')" for job in jobs)
+    _, found = engines.started("duckdb").query(f"SELECT {code} FROM (VALUES {listed}) t (job)")
+
+    given = engines.library(read(code), [{"lower(job)": job.lower()} for job in jobs])
+
+    assert given == [answer for (answer,) in found]
+
+
+@pytest.mark.parametrize(
+    ("column", "name"),
+    [
+        ("lower(title) AS job", "job"),
+        ("lower(job) AS job", "lower(job)"),
+        ("max(job) AS job", "job"),
+        ("IF(job ~ 'x', 'a', 'b') AS job", "tidied.job"),
+    ],
+)
+def test_an_input_from_a_cte_is_not_named_like_the_column_that_it_changes(column, name):
+    code = f"WITH tidied AS (SELECT {column} FROM t) SELECT IF(job = 'a', 1, 0) AS k FROM tidied"
+
+    assert list(read(code, target="k").model.inputs) == [name]
+
+
+def test_the_data_must_have_such_an_input():
+    code, data = "CASE WHEN lower(job) = 'a' THEN 1 END", pd.DataFrame({"job": ["A"]})
+
+    assert len(read(code, data=data.assign(**{"lower(job)": "a"}))) == 1
+    with pytest.raises(rb.RulebridgeError, match=r"(?s)no function `lower`.*column `lower\(job\)`"):
+        read(code, data=data)
+
+
+@pytest.mark.parametrize(
+    ("sql", "dialect", "says"),
+    [
+        ("a / b > 1", "postgres", "which PostgreSQL drops"),
+        ("a / b > 1", "duckdb", "may give infinity"),
+        ("a * 0.1 > 1", None, "decimals"),
+        ("round(a) > 1", "postgres", "halves"),
+        ("job LIKE 'a%'", "sqlite", "SQLite's LIKE ignores"),
+        ("job LIKE 'a%'", "mysql", "may ignore letter case"),
+        ("job LIKE 'a%'", "postgres", None),
+        ("job LIKE '1%'", "sqlite", None),
+    ],
+)
+def test_a_known_difference_is_a_caveat(sql, dialect, says):
+    caveats = "\n".join(read(f"CASE WHEN {sql} THEN 'p' END", dialect=dialect).caveats)
+
+    assert says in caveats if says else not caveats
+
+
+@pytest.mark.parametrize(
+    ("when", "says"),
+    [
+        ("url LIKE '%utm_%'", "`_` stands for one of several characters"),
+        ("url LIKE '%a%b%'", "one part comes after another"),
+        ("url LIKE other", "fixed text"),
+        ("url ILIKE 'İ%'", "letter case"),
+        ("regexp_matches(url, 'a+')", "no function `regexp_matches`"),
+        ("datediff('month', a, b) > 1", "only days"),
+        ("least(a, b) > 1", "pass over NULL"),
+        ("IF(a > 1, 3, 0) / 2 > 1", "drop the remainder"),
+        ("lower(IF(a > 1, 'A', 'B')) = 'a'", "no function `lower`"),
+    ],
+)
+def test_what_rules_cannot_say_is_refused_with_its_cause(when, says):
+    with pytest.raises(rb.RulebridgeError, match=rf"(?s){says}.*<rules>:2:"):
+        read(f"CASE\nWHEN {when} THEN 'b'\nEND")
+
+
+def test_a_long_chain_of_ctes_is_read():
+    step = ", c{1} AS (SELECT *, IF(v{0} > 1, 2, 0) AS v{1} FROM c{0})"
+    steps = "".join(step.format(n, n + 1) for n in range(200))
+
+    rules = read(f"WITH c0 AS (SELECT x AS v0 FROM t){steps} SELECT v200 FROM c200")
+
+    assert len(rules.model.decisions) == 200
+    assert engines.library(rules, [{"x": 5}, {"x": 1}]) == [2, 0]
