@@ -423,6 +423,9 @@ class Conditions:
         is_call = isinstance(node, exp.Func | exp.Mod | exp.DPipe | exp.Bracket)
         if not is_call or type(node) is exp.Collate or decides(node) or node.find(exp.Query):
             return False
+        # In an export, it is more likely a damaged guard.
+        if self.script.title:
+            return False
         # Where the dialect is only a guess, the next one may know the function.
         if called(node) and not self.script.sure:
             return False

@@ -16,7 +16,7 @@ from rulebridge.formats.sql.reader.links import Links, is_score_table, needed
 from rulebridge.formats.sql.reader.nodes import Meaning, Node, Role, decides, edge
 from rulebridge.formats.sql.reader.script import Script
 from rulebridge.formats.sql.reader.tables import Item, Table, Tables
-from rulebridge.formats.sql.vocabulary import DIALECTS, LAYER, PART, TITLE
+from rulebridge.formats.sql.vocabulary import DIALECTS, LAYER, PART
 
 PREDICTION = re.compile(r"(?i)prediction(_\d+)?")
 RULE = re.compile(r"(?i)rule(_\d+)?")
@@ -33,7 +33,7 @@ class Query:
         self._wanted = (draft.source.target or "").lower()
         self._tables = Tables()
         self._links = Links(script, draft, self._tables, self._role_of)
-        self.title = TITLE.search(script.text, 0, script.tokens[0].start)
+        self.title = script.title
         self._root = root = self._outermost(_statement(script))
         #: The tables that reach the result. Subqueries in its columns are not among them.
         self._read_from = list(self._tables.built.values())

@@ -15,7 +15,7 @@ from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.formats.sql.reader.comments import Comment, comments_in
 from rulebridge.formats.sql.reader.nodes import DIALECT, Node, Type, edge
 from rulebridge.formats.sql.tokens import without_character_sets
-from rulebridge.formats.sql.vocabulary import DIALECTS, dialect_of
+from rulebridge.formats.sql.vocabulary import DIALECTS, TITLE, dialect_of
 
 #: Levels of brackets and CASE.
 DEEPEST = 200
@@ -47,6 +47,8 @@ class Script:
     statements: Sequence[Node]
     comments: Sequence[Comment]
     text: str
+    #: The target that the title of an export names.
+    title: str | None
     #: Whether it is the export of a whole rule base.
     is_base: bool = False
 
@@ -129,7 +131,8 @@ def parse(text: str, dialect: str, *, sure: bool) -> Script:
         raise Refused(_place(error, tokens), "this is not valid SQL", help) from None
     for statement in statements:
         statement.meta[DIALECT] = dialect
-    return Script(dialect, sure, tokens, statements, comments, text)
+    title = TITLE.search(text, 0, tokens[0].start) if tokens else None
+    return Script(dialect, sure, tokens, statements, comments, text, title[1] if title else None)
 
 
 def _check_structure(tokens: Sequence[Token]) -> None:

@@ -82,7 +82,7 @@ class Steps:
             name = query.main.name if self._script.is_base else query.name
             if not name or PREDICTION.fullmatch(name):
                 declared = draft.target.name if draft.target and not tagged else None
-                name = declared or (query.title[1] if query.title else name)
+                name = declared or query.title or name
             name = name or "class"
             # It may have the name of a column that it, or one of its steps, reads.
             names.steps[query.main] = Local(name) if name in taken else name
