@@ -293,7 +293,8 @@ class Amounts:
         node = bare(node)
         kind, unit = type(node), ""
         if called(node) == "DATEADD" and len(node.expressions) == 3:
-            unit, amount, start = node.expressions[0].name, *node.expressions[1:]
+            word, amount, start = node.expressions
+            unit = word.name
         elif kind in (exp.DateAdd, exp.DateSub, exp.TsOrDsAdd, exp.Add, exp.Sub):
             unit, amount, start = node.text("unit"), bare(node.expression), node.this
             if type(amount) is exp.Interval:
