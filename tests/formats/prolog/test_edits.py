@@ -2,7 +2,6 @@
 
 import random
 import re
-import subprocess
 from datetime import date
 
 import pytest
@@ -236,6 +235,15 @@ EDITS = {
     "min and max": (f"{DEBT}, {INCOME}, D / max(I, 1) > min(1, 2.5)", "", ""),
     "round": (f"{AGE}, round(A) =:= 21", "", "if round(age) = 21 then"),
     "truncate": (f"{AGE}, T is truncate(A), memberchk(T, [-7, 20, 59])", "", ""),
+    "between": (f"{AGE}, Y is floor(A), between(18, 20, Y)", "", "if 18 <= floor(age) <= 20 then"),
+    "sum of a list": (f"{DEBT}, {INCOME}, sum_list([D, I, 1], Sum), Sum > 3000", "", "if sum > "),
+    "length of a named list": (f"{AGE}, js(L), length(L, N), A > 10 * N", "js([a, b]).", ""),
+    "hierarchy of values": (
+        f"{JOB}, is_a(J, office)",
+        "kind(clerk, admin).\nkind(admin, office).\nkind(manager, office).\n"
+        "is_a(X, Y) :- kind(X, Y).\nis_a(X, Y) :- kind(X, Z), is_a(Z, Y).",
+        "",
+    ),
     "ceiling": (f"{AGE}, ceiling(A) =:= floor(A) + 1", "", ""),
     "exact division of integers": (f"{AGE}, round(A) / 2 =:= 10.5", "", ""),
     "two numbers": (f"{DEBT}, {INCOME}, D >= I", "", "if debt >= `monthly income` then"),
@@ -405,7 +413,7 @@ def test_where_prolog_may_do_otherwise_there_is_a_caveat(body, says):
         (
             "",
             "tip(R, T) :- classify(R, C), advice(C, T).\nadvice(refer, wait).",
-            "only looks up",
+            "`tip/2` is passed",
         ),
         ("", "learn(Clause) :- assertz(Clause).", "`learn/1` is passed"),
         ("", "advice(decline, \"Try\nagain\").\nadvice(refer, 'Wait').", "`advice/2` is passed"),
@@ -459,7 +467,7 @@ def test_a_rule_that_only_prints_is_passed_over(notes):
         (":- asserta(decision_rule(all, _, decline)).", "can change `decision_rule/3`"),
         (":- initialization(abolish(value/3)).", "can change `value/3`"),
         ("learn(Clause) :- assertz(Clause).\n:- learn(x).", "add or remove any clause"),
-        (":- table limit/1.", "can change `limit/1`"),
+        (":- table limit/1.", "tabling changes"),
         (":- op(700, xfx, over).\nx :- 1 over 2.", "a new operator"),
         (":- set_prolog_flag(double_quotes, atom).", "this flag"),
         (":- consult(more_rules).", "loads another file"),
@@ -522,50 +530,10 @@ def test_a_long_chain_of_calls_is_refused_at_a_call():
     assert "calls are nested more than 50 deep" in refusal_of(edited("h0", helpers))
 
 
-@pytest.mark.parametrize(
-    ("helpers", "goal", "name"),
-    [
-        (
-            f"decide(Row, fee, Fee) :- row_case(Row, Case), {INCOME}, Fee is I / 100.",
-            "decide(Row, fee, V)",
-            "fee",
-        ),
-        (
-            "reason(Row, Text) :- classify(Row, _, Rule), why(Rule, Text).\n"
-            "why(minors, 'Too young').\nwhy(backed, 'Backed').",
-            "reason(Row, V)",
-            "reason",
-        ),
-        (
-            "classify(Row, Class, Rule, Limit) :- classify(Row, Class, Rule),\n"
-            "    row_case(Row, Case),\n"
-            f"    ( Class == approve, {INCOME} -> Limit is 4 * I ; Limit = 0 ).",
-            "classify(Row, _, _, V)",
-            "limit",
-        ),
-    ],
-)
-def test_a_second_result_comes_back(helpers, goal, name, tmp_path):
-    engines.started("swipl")
-    code = changed(exported("prolog"), "%!  attribute_type", f"{helpers}\n%!  attribute_type")
-    rows = [
-        {n: own for n, own in row.items() if n != "applied" and own is not None} for row in ROWS
-    ]
-    terms = ", ".join(
-        "[" + ", ".join(f"{n!r} = {own!r}".lower() for n, own in row.items()) + "]"
-        for row in rows[:60]
-    )
-    asking = f"forall(member(Row, [{terms}]), ( {goal} -> writeln(V) ; writeln(none) ))"
-    (tmp_path / "loans.pl").write_text(code)
+def test_a_further_result_of_a_classifier_is_left_out_with_a_caveat():
+    clause = "decide(Row, fee, 10) :- classify(Row, approve)."
+    code = changed(exported("prolog"), "%!  attribute_type", f"{clause}\n%!  attribute_type")
 
-    done = subprocess.run(
-        ["swipl", "-q", "-g", asking, "-t", "halt", tmp_path / "loans.pl"],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    values = rb.parse(code, "prolog").decide(rows[:60])[name]
+    (caveat,) = as_run(code, ROWS[:20]).caveats
 
-    printed = [float(own) if own[0].isdigit() else own for own in done.stdout.splitlines()]
-    assert printed == values.astype(object).where(values.notna(), "none").tolist()
-    assert len(set(printed)) > 2
+    assert "a further result of decide/3 is left out" in caveat

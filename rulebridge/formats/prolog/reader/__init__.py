@@ -11,18 +11,11 @@ solves those into `ways`, with `primitives` for Prolog's own goals and `calls` f
 from dataclasses import replace
 
 from rulebridge._support.diagnostics import Span, listing, quote
+from rulebridge.formats.prolog.reader import rules
 from rulebridge.formats.prolog.reader.chain import Chain, conclusion
 from rulebridge.formats.prolog.reader.goals import CONTROL, Solver
 from rulebridge.formats.prolog.reader.primitives import STANDARD
 from rulebridge.formats.prolog.reader.program import Program
-from rulebridge.formats.prolog.reader.results import Results
-from rulebridge.formats.prolog.reader.rules import (
-    Firing,
-    as_rules,
-    domain_of_answers,
-    firings,
-    require_voted,
-)
 from rulebridge.formats.prolog.reader.steps import Steps
 from rulebridge.formats.prolog.reader.terms import Compound, Term
 from rulebridge.formats.prolog.reader.values import atom, constant, fixed, items
@@ -31,20 +24,13 @@ from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.expert.constants import whole
 from rulebridge.formats.reading.expert.meaning import add_rules
 from rulebridge.formats.reading.expert.remarks import Remarks
-from rulebridge.formats.reading.source import Misfit, Refused, Source
+from rulebridge.formats.reading.source import Misfit, Source
 from rulebridge.model import DEFAULT_NAME, VOTE, Attribute, Domain, Kind, Model, Policy
 from rulebridge.model.retyping import as_domain
 from rulebridge.model.tidy import ALWAYS
 
 
 def read_prolog(source: Source) -> Model:
-    try:
-        return _read(source)
-    except Refused as refusal:
-        raise source.error(refusal.origin, refusal.message, refusal.help) from None
-
-
-def _read(source: Source) -> Model:
     program, draft = Program(source), Draft(source)
     program.refuse_redefinitions({*CONTROL, *STANDARD})
     remarks = Remarks(draft, program.comments, program.checksums, program.spans)
@@ -67,26 +53,22 @@ def _read(source: Source) -> Model:
 
 
 def _classifier(program: Program, solver: Solver, policy: Policy, target: str | None) -> Model:
-    draft, remarks = solver.steps.draft, solver.steps.remarks
-    found = firings(solver, program.loaded(program.prefix + RULES[policy]), policy)
+    source, draft, remarks = program.source, solver.steps.draft, solver.steps.remarks
+    found = rules.firings(solver, program.loaded(program.prefix + RULES[policy]), policy)
     classes: list[Term] = []
     if policy is VOTE:
         classes = [label for label, _ in program.facts("declared_class/1", _class)]
-        require_voted(found, classes, "has no declared_class/1 fact")
+        rules.require_voted(source, found, classes, "has no declared_class/1 fact")
         for firing in found:
             # Only the default may have a weight of 0.
-            with program.source.at(firing.span):
+            with source.at(firing.span):
                 whole(fixed(firing.weight), "a weight")
         found += _default(program)
-    solver.steps.commit()
-    results = Results(program, solver, found, target or "class")
-    results.read()
     declared = draft.target.domain if draft.target else None
-    with program.source.at(found[0].span if found else None):
-        domain = domain_of_answers(found, target or "class", declared)
+    domain = rules.domain_of_answers(source, found, target or "class", declared)
     # Only a tag can say that the classes are dates.
     domain = Domain.TEXT if domain is Domain.DATE and declared is not domain else domain
-    add_rules(draft, remarks, policy, as_rules(results.found, policy, domain))
+    add_rules(draft, remarks, policy, rules.as_rules(source, found, policy, domain))
     program.account()
     remarks.close()
     return draft.finish(policy, target, [as_domain(constant(own), domain) for own in classes])
@@ -97,7 +79,7 @@ def _class(label: Term) -> Term:
     return label
 
 
-def _default(program: Program) -> list[Firing]:
+def _default(program: Program) -> list[rules.Firing]:
     """Read the default of a vote, which is a fact of its own."""
     name = Compound(DEFAULT_NAME, (), 0)
     facts = list(program.facts("default_class/1", _class))
@@ -107,7 +89,7 @@ def _default(program: Program) -> list[Firing]:
             "there is no default_class/1, so Prolog raises an error when no rule fires. That is "
             "read as no answer",
         )
-    return [Firing(span, name, ALWAYS, label, weight=0) for label, span in facts]
+    return [rules.Firing(span, name, ALWAYS, label, weight=0) for label, span in facts]
 
 
 def _attributes(program: Program) -> list[tuple[Attribute, Span]]:

@@ -1,26 +1,17 @@
 """The expressions of `is/2` and of the comparisons, as SWI-Prolog works them out."""
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 
 from rulebridge._support.diagnostics import Span, quote
-from rulebridge.formats.prolog.reader.steps import Steps
 from rulebridge.formats.prolog.reader.terms import Compound, Term
 from rulebridge.formats.prolog.reader.values import Known, is_float, misplaced
 from rulebridge.formats.prolog.reader.ways import Way, joined
+from rulebridge.formats.reading import formulas
 from rulebridge.formats.reading.absorption import settled
 from rulebridge.formats.reading.expert.constants import cell
-from rulebridge.formats.reading.formulas import (
-    Operand,
-    call,
-    ceiling,
-    compare,
-    constant_in,
-    formula_of,
-    negative,
-    operation,
-)
-from rulebridge.formats.reading.source import Misfit
+from rulebridge.formats.reading.formulas import Operand, call, compare, negative, operation
+from rulebridge.formats.reading.source import Misfit, Source
 from rulebridge.model import And, Condition, Domain, Op
 from rulebridge.model.formulas import (
     Call,
@@ -42,7 +33,7 @@ def _truncated(operand: Operand) -> Formula:
 #: The functions that give an integer.
 _TO_INTEGER: dict[str, Callable[[Operand], Formula]] = {
     "floor": partial(call, Function.FLOOR),
-    "ceiling": ceiling,
+    "ceiling": formulas.ceiling,
     "truncate": _truncated,
     "round": partial(call, Function.ROUND),
     "integer": partial(call, Function.ROUND),
@@ -52,8 +43,8 @@ _TO_INTEGER: dict[str, Callable[[Operand], Formula]] = {
 class Arithmetic:
     """Works out the expressions of one goal. Where one divides by zero, the goal fails."""
 
-    def __init__(self, steps: Steps, way: Way, place: Span) -> None:
-        self._steps, self._way, self._place = steps, way, place
+    def __init__(self, source: Source, way: Way, place: Span) -> None:
+        self._source, self._way, self._place = source, way, place
         self._guards: list[Condition] = []
 
     def ways(self) -> list[Way]:
@@ -79,7 +70,7 @@ class Arithmetic:
             raise Misfit(f"the atom {quote(term.name)} stands where a number must", help)
         operands = list(map(self.number, term.args))
         if (result := self._applied(term.name, operands)) is None:
-            help = "rules have + - * /, abs, min, max, round, truncate, floor and ceiling"
+            help = "rules have + - * /, ** 2, abs, min, max, round, truncate, floor and ceiling"
             raise Misfit(f"cannot read the function {quote(term.indicator)}", help)
         return result
 
@@ -93,8 +84,10 @@ class Arithmetic:
             case "/", [left, _]:
                 # SWI-Prolog gives an integer where two integers divide exactly.
                 return _number(self._quotient(left, numbers[1]), widest or None)
-            case "**" | "^", [base, exponent]:
-                return _number(self._power(base, constant_in(exponent)), widest)
+            case "**" | "^", [base, 2]:
+                message = "a square is read as a product, which may differ in the last digit"
+                self._source.caveat(self._place, message)
+                return _number(operation(base, Operator.MULTIPLY, base), widest)
             case "min" | "max", [_, _]:
                 return _number(call(Function(name), *operands), same)
             case "abs", [only]:
@@ -107,20 +100,11 @@ class Arithmetic:
                 return _number(_TO_INTEGER[name](only), False)
         return None
 
-    def _power(self, base: Operand, exponent: object) -> Formula:
-        if exponent not in (1, 2, 3, 4):
-            raise Misfit("rules have no powers beyond the fourth", "write out the product")
-        assert isinstance(exponent, int | float)
-        message = "a power is read as a product, which may differ from it in the last digit"
-        self._steps.caveat(self._place, message)
-        factors = [formula_of(base)] * int(exponent)
-        return reduce(lambda left, right: operation(left, Operator.MULTIPLY, right), factors)
-
     def _quotient(self, dividend: Operand, divisor: Known) -> Formula:
         if not divisor.fixed and not self._is_nonzero(divisor.operand):
             self._guards.append(tidy(compare(divisor.operand, Op.NE, 0).true))
             message = "Prolog raises an error where this divides by zero, and the goal is read "
-            self._steps.caveat(self._place, message + "as failing there")
+            self._source.caveat(self._place, message + "as failing there")
         return _with_digits(operation(dividend, Operator.DIVIDE, divisor.operand))
 
     def _is_nonzero(self, divisor: Operand) -> bool:
@@ -128,13 +112,8 @@ class Arithmetic:
         zero, other = compare(divisor, Op.EQ, 0)
         if zero == NEVER or tidy(other) in self._way.tests:
             return True
-        match divisor:
-            case Operation(Operator.MULTIPLY | Operator.DIVIDE, factors):
-                if all(map(self._is_nonzero, factors)):
-                    return True
-            case Call(Function.MAX, arguments):
-                if any(isinstance(own, Number) and own.value > 0 for own in arguments):
-                    return True
+        if isinstance(divisor, Call) and divisor.function is Function.MAX:
+            return any(isinstance(own, Number) and own.value > 0 for own in divisor.arguments)
         return settled(And((joined(self._way.tests), tidy(zero)))) == NEVER
 
 
@@ -144,7 +123,7 @@ def _number(operand: Operand, is_float: bool | None) -> Known:
 
 def as_term(number: Known) -> Term:
     """A constant as the number itself."""
-    value = constant_in(number.operand)
+    value = formulas.constant_in(number.operand)
     if isinstance(value, int | float) and number.is_float is not None:
         return float(value) if number.is_float else int(value)
     return number

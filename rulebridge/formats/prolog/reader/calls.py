@@ -8,8 +8,7 @@
 Any other is written out where it is called.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -40,7 +39,7 @@ from rulebridge.formats.prolog.reader.ways import (
     succeeding,
 )
 from rulebridge.formats.reading.formulas import missing
-from rulebridge.formats.reading.source import Misfit, Refused
+from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Domain
 from rulebridge.model.formulas import Reference
 from rulebridge.model.tidy import ALWAYS, NEVER, negation, tidy
@@ -49,8 +48,6 @@ from rulebridge.model.tidy import ALWAYS, NEVER, negation, tidy
 RESULT = Variable(PASSED, 0)
 
 _MOST_RECURSIONS, _MOST_CALLS = 12, 50
-
-_Key = tuple[Hashable, ...]
 
 
 class _Run(NamedTuple):
@@ -75,7 +72,8 @@ class Calls:
         self.provided: dict[str, Callable[[Sequence[Term], Way], list[Way]]] = {}
         #: The predicates whose calls have not yet returned.
         self._open: list[str] = []
-        self._known: dict[_Key, list[Way]] = {}
+        #: The ways of each call, and those through its step. It has none of these without a step.
+        self._known: dict[tuple[Hashable, ...], list[Way]] = {}
 
     def call(self, goal: Compound, arguments: list[Term], way: Way, counted: bool) -> list[Way]:
         for part in (part for own in arguments for part in subterms(own)):
@@ -98,27 +96,14 @@ class Calls:
             ways.append(Way((*way.tests, *found.tests), {**way.bound, **bound}))
         return ways
 
-    def answers(
-        self, indicator: str, arguments: Sequence[Term], counted: bool = False
-    ) -> list[tuple[Tests, Term]]:
+    def answers(self, indicator: str, arguments: Sequence[Term]) -> list[tuple[Tests, Term]]:
         """Each value that a predicate may give for `RESULT`, with its tests."""
-        ways = self._run(indicator, arguments, counted).ways
+        ways = self._run(indicator, arguments, counted=False).ways
         return [(way.tests, value_in(way.bound, RESULT)) for way in ways]
 
-    def forget(self, about: Term) -> None:
-        """Read each call that is given this term afresh."""
-        self._known = {key: own for key, own in self._known.items() if shape(about) not in key}
-
-    @contextmanager
-    def trying(self) -> Iterator[None]:
-        """Forget what was found, if the reading is refused."""
-        known, used = dict(self._known), set(self._program.used)
-        try:
-            with self._steps.trying():
-                yield
-        except (Misfit, Refused):
-            self._known, self._program.used = known, used
-            raise
+    def forget(self) -> None:
+        """Read each call that is given the case afresh."""
+        self._known = {key: own for key, own in self._known.items() if shape(CASE) not in key}
 
     def _run(self, indicator: str, arguments: Sequence[Term], counted: bool) -> _Run:
         if self._open.count(indicator) > _MOST_RECURSIONS:
@@ -128,14 +113,9 @@ class Calls:
             message = f"these calls are nested more than {_MOST_CALLS} deep"
             raise Misfit(message, "write some of the predicates out where they are called")
         entries = self._program.clauses(indicator, arguments)
-        if self._program.is_left_open(indicator):
-            message = f"{quote(indicator)} is dynamic and has no clause, so it is read as failing"
-            self._steps.caveat(None, message)
         self._open.append(indicator)
-        try:
-            each = [(entry.span, self._clause(entry, arguments, counted)) for entry in entries]
-        finally:
-            self._open.pop()
+        each = [(entry.span, self._clause(entry, arguments, counted)) for entry in entries]
+        self._open.pop()
         ways = after_cuts((way for _, own in each for way in own), START)
         return _Run(ways, [span for span, own in each if own])
 
@@ -147,43 +127,31 @@ class Calls:
             # A step stands for one success.
             if self.makes_steps and run.ways and len(free) < 2:
                 is_single = not (counted or free) or are_exclusive([w.tests for w in run.ways])
-                ways = self._step(key, indicator, arguments, run) if is_single else None
+                if is_single and key not in self._known:
+                    make = self._value if free else self._condition
+                    self._known[key] = make(_step_name(indicator, arguments), arguments, run)
+                ways = self._known[key] if is_single else None
             self._known[counted, *key] = ways or merged(run.ways, START, free, counted)
         return self._known[counted, *key]
 
-    def _step(
-        self, key: _Key, indicator: str, arguments: Sequence[Term], run: _Run
-    ) -> list[Way] | None:
-        """The ways through a step that stands for this call, or None if it is to be written out."""
-        if key not in self._known:
-            name = _step_name(indicator, arguments)
-            if _variables(arguments):
-                ways = self._value(name, run)
-            else:
-                ways = self._condition(name, arguments, run)
-            if ways is None:
-                return None
-            self._known[key] = ways
-        return self._known[key]
-
-    def _value(self, name: str, run: _Run) -> list[Way] | None:
+    def _value(self, name: str, _: Sequence[Term], run: _Run) -> list[Way]:
         """Make a step of a predicate that gives a value. A named constant keeps its value too."""
         answers = [(way.tests, value_in(way.bound, RESULT)) for way in run.ways]
         values = [value for _, value in answers]
         if not _deserves_step(values):
-            return None
+            return []
         known = self._steps.of_values(self._steps.local(name), answers, run.clauses)
         if len(values) == 1 and not isinstance(values[0], Known) and not run.ways[0].tests:
             return [START.binding(RESULT, replace(known, fixed=values[0]))]
         return START.binding(RESULT, known).where(negation(missing(known.operand)))
 
-    def _condition(self, name: str, arguments: Sequence[Term], run: _Run) -> list[Way] | None:
+    def _condition(self, name: str, arguments: Sequence[Term], run: _Run) -> list[Way]:
         """A condition on the case gets a name, unless it is also given numbers or values."""
         if CASE not in arguments or not all(own == CASE or is_atom(own) for own in arguments):
-            return None
+            return []
         condition = succeeding(run.ways, START)
         if tidy(condition) in (ALWAYS, NEVER):
-            return None
+            return []
         return START.where(self._steps.of_condition(name, condition, run.clauses))
 
 

@@ -4,20 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from rulebridge._support.diagnostics import Span, quote
+from rulebridge.formats.prolog.reader import rules
 from rulebridge.formats.prolog.reader.calls import RESULT
 from rulebridge.formats.prolog.reader.goals import Solver
 from rulebridge.formats.prolog.reader.program import Entry, Program
-from rulebridge.formats.prolog.reader.rules import (
-    Firing,
-    answers_of,
-    as_rules,
-    domain_of_answers,
-    firings,
-    held,
-    require_voted,
-    with_output,
-)
-from rulebridge.formats.prolog.reader.steps import EMPTY, classes_in
+from rulebridge.formats.prolog.reader.rules import Firing
+from rulebridge.formats.prolog.reader.steps import classes_in, one_domain
 from rulebridge.formats.prolog.reader.terms import Compound, Term, Variable
 from rulebridge.formats.prolog.reader.unification import Unifier
 from rulebridge.formats.prolog.reader.values import (
@@ -35,7 +27,7 @@ from rulebridge.formats.prolog.reader.values import (
 from rulebridge.formats.prolog.reader.ways import Way
 from rulebridge.formats.reading.decisions import DecisionDraft
 from rulebridge.formats.reading.expert.meaning import add_rules
-from rulebridge.formats.reading.formulas import formula_of, inline, missing
+from rulebridge.formats.reading.formulas import formula_of, inline, missing, value_of
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import (
     ALL,
@@ -59,6 +51,8 @@ from rulebridge.model.formulas import Absent, Reference
 from rulebridge.model.retyping import as_domain
 from rulebridge.model.tidy import ALWAYS, negation
 
+#: What an output's predicate is given for the rule, where none fires.
+_NO_RULE = Compound("", (), 0)
 _POLICIES = {
     "by_first/4": FIRST,
     "by_vote/5": VOTE,
@@ -105,16 +99,14 @@ class Chain:
             with self._source.at(entries[0].span if entries else place):
                 self._conclude(name, predicate, entries, place)
             self._steps.current = None
-            self._steps.commit()
         for arguments, place in self._program.facts("logistic/4", lambda *own: own):
             with self._source.at(place):
                 self._probability(place, *arguments)
-        self._steps.commit()
         for own in self._decisions.values():
-            rules = as_rules(own.found, own.step.policy, own.domain)
+            found = rules.as_rules(self._source, own.found, own.step.policy, own.domain)
             if own.step.target and own.step.target.is_number:
-                rules = [replace(rule, label=_spelt(rule.label)) for rule in rules]
-            add_rules(own.step, self._steps.remarks, own.step.policy, rules)
+                found = [replace(rule, label=_spelt(rule.label)) for rule in found]
+            add_rules(own.step, self._steps.remarks, own.step.policy, found)
 
     def _conclude(self, name: str, predicate: str, entries: Sequence[Entry], place: Span) -> None:
         helper, arguments = self._delegation(entries)
@@ -145,21 +137,26 @@ class Chain:
     def _decision(self, name: str, policy: Policy, arguments: Sequence[Term], place: Span) -> None:
         self._enter(name)
         arity = 4 if policy.is_weighted or policy.is_graded else 3
-        rules = atom(arguments[1] if policy is SUM else arguments[0])
-        found = firings(self._solver, self._program.clauses(f"{rules}/{arity}"), policy)
+        functor = atom(arguments[1] if policy is SUM else arguments[0])
+        found = rules.firings(self._solver, self._program.clauses(f"{functor}/{arity}"), policy)
         for firing in found:
             with self._source.at(firing.span):
                 _check_name(firing, policy, is_last=firing is found[-1])
         start = self._value(f"{name}_start", arguments[0], place) if policy is SUM else None
-        self._steps.commit()
         step = self._draft.decision(name, place, policy)
         step.remarks += self._steps.remarks.of(place)
-        domain = domain_of_answers(found, name, step.target.domain if step.target else None)
-        answers = answers_of(found)
+        declared = step.target.domain if step.target else None
+        domain = rules.domain_of_answers(self._source, found, name, declared)
+        answers = rules.answers_of(found)
         if policy is SUM:
-            step.start = NO_NUMBER if start is None else held(start, Domain.NUMBER)
+            step.start = NO_NUMBER if start is None else _held(start, Domain.NUMBER)
         if policy is VOTE:
-            require_voted(found, items(arguments[1]), "is not among those that by_vote/5 is given")
+            rules.require_voted(
+                self._source,
+                found,
+                items(arguments[1]),
+                "is not among those that by_vote/5 is given",
+            )
             step.listed = [as_domain(constant(own), domain) for own in items(arguments[1])]
         elif domain is Domain.NUMBER and not step.target and is_float(answers) is not False:
             step.target = Target(name, (), Kind.NUMBER) if not policy.is_graded else None
@@ -169,7 +166,7 @@ class Chain:
     def _enter(self, name: str) -> None:
         """Go back into a decision. Calls read since may have used its answer, so forget them."""
         if name in self._decisions and name != self._last:
-            self._calls.forget(about=CASE)
+            self._calls.forget()
         self._steps.current = self._last = name
 
     def _give(self, name: str, domain: Domain, values: Sequence[Term], is_list: bool) -> None:
@@ -197,15 +194,18 @@ class Chain:
             raise Misfit(f"this does not fit the policy of {quote(decision)}", help)
         values = [self._value(f"{name}_part", giver, own.span, own.name) for own in owner.found]
         has_default = any(own.condition == ALWAYS for own in owner.found)
-        if not (is_list or has_default) and self._value(name, giver, Span(0, 0), EMPTY):
+        if not (is_list or has_default) and self._value(name, giver, Span(0, 0), _NO_RULE):
             message = f"{quote(name)} has a value even where no rule of {quote(decision)} fires"
             raise Misfit(message, f"name a rule in each clause of {quote(predicate)}")
         tagged = self._draft.tagged.get(decision)
         outputs = tagged.outputs if isinstance(tagged, Decision) else ()
         declared = next((own.attribute.domain for own in outputs if own.name == name), None)
-        owner.found, domain = with_output(owner.found, name, values, declared)
-        step.outputs[name] = None if domain is declared else Attribute(name, Kind(domain.value))
         present = [own for own in values if own is not None]
+        domain = one_domain(present, name, declared)
+        for firing, value in zip(owner.found, values, strict=True):
+            if value is not None:
+                firing.outputs += ((name, _held(value, domain)),)
+        step.outputs[name] = None if domain is declared else Attribute(name, Kind(domain.value))
         self._give(name, domain, present if len(present) == len(values) else [], is_list)
         if not present and not declared and not is_list:
             self._steps.concluded[name] = None
@@ -237,7 +237,7 @@ class Chain:
             ways = way.where(negation(missing(known.operand)))
             if known.domain is Domain.NUMBER and owner.step.policy is not SUM:
                 known = replace(known, is_float=is_float(answers))
-        return Unifier(self._steps, owner.found[0].span).unify(result, known, ways[0])
+        return Unifier(self._source, owner.found[0].span).unify(result, known, ways[0])
 
 
 def _check_name(firing: Firing, policy: Policy, is_last: bool) -> None:
@@ -249,4 +249,10 @@ def _check_name(firing: Firing, policy: Policy, is_last: bool) -> None:
 
 
 def _spelt(label: Value) -> Value:
+    """`600.0` is spelt `600`."""
     return canonical(label) if isinstance(label, float) else label
+
+
+def _held(value: Term, domain: Domain) -> Value:
+    """A constant or a formula, as an outcome holds it."""
+    return _spelt(value_of(operand_of(value, domain)))

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator
 
 from rulebridge._support.diagnostics import Span, quote
 from rulebridge.formats.prolog.reader.terms import LIST, Compound, Term, operands, subterms
-from rulebridge.formats.reading.source import Misfit, Refused
+from rulebridge.formats.reading.source import Misfit, Source
 
 _ASSERTING = {"assert", "asserta", "assertz", "retract", "retractall"}
 _LOADING = {"consult", "include", "ensure_loaded", "use_module", "load_files", "reexport"}
@@ -43,17 +43,15 @@ def refuse_directive(goal: Compound) -> None:
         raise Misfit("this changes how the text after it is read", "save the file as UTF-8")
 
 
-def changed_by(goals: Iterable[Term]) -> Iterator[tuple[str, Span]]:
+def changed_by(source: Source, goals: Iterable[Term]) -> Iterator[tuple[str, Span]]:
     """The predicates whose clauses these goals may change. Any wider change is refused."""
     for part in (part for goal in goals for part in subterms(goal)):
         if isinstance(part, Compound) and part.args:
-            try:
+            with source.at(part.span):
                 for indicator in _changed(part):
                     if indicator.partition("/")[0] in _HOOKS:
                         refuse_redefinition(indicator, ())
                     yield indicator, part.span
-            except Misfit as error:
-                raise Refused(part.span, *error.args) from None
 
 
 def _changed(goal: Compound) -> Iterable[str]:
@@ -64,7 +62,11 @@ def _changed(goal: Compound) -> Iterable[str]:
             return [_head_of(0)]
         case "abolish", (name, int(arity)):
             return [f"{_head_of(name).rpartition('/')[0]}/{arity}"]
-        case "abolish" | "table", (Compound("/" | ",") as names,):
+        case "table", (Compound("/" | ","),):
+            raise Misfit(
+                "tabling changes how often a goal succeeds, and in what order", "delete it"
+            )
+        case "abolish", (Compound("/") as names,):
             return indicators([names])
         case "op", (int(), _, _):
             message = "a new operator changes how the clauses after it are read"

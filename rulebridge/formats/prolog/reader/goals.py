@@ -43,10 +43,10 @@ from rulebridge.formats.prolog.reader.ways import (
     merged,
     one_or_other,
 )
-from rulebridge.formats.reading.expert import MAX_DEPTH
+from rulebridge.formats.reading.expert import Nesting
 from rulebridge.formats.reading.formulas import call, missing
 from rulebridge.formats.reading.lowering import Budget
-from rulebridge.formats.reading.source import Misfit, Refused
+from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Domain
 from rulebridge.model.formulas import Function
 from rulebridge.model.tidy import ALWAYS, negation
@@ -58,6 +58,7 @@ CONTROL = {
 }
 #: By how many one goal may multiply the ways of those before it.
 _MOST_WAYS = 5000
+_TOO_MANY = ("there are too many ways in which this may succeed", "simplify it")
 
 
 class Mode(NamedTuple):
@@ -73,21 +74,19 @@ class Solver:
     """Each method gives the ways in which a goal may succeed, starting from the way so far."""
 
     def __init__(self, program: Program, steps: Steps) -> None:
-        self.steps, self._program = steps, program
+        self.steps, self.source, self._program = steps, program.source, program
         self.calls = Calls(program, steps, self.clause)
-        self._depth = 0
-        self._budget = Budget[Span](len(program.source.text), _too_many_ways)
+        self._nesting = Nesting(self.source)
+        self._budget = Budget[Span](len(self.source.text), self._too_many_ways)
 
-    def clause(
-        self, entry: Entry, arguments: Sequence[Term], counted: bool, start: Way = START
-    ) -> list[Way]:
+    def _too_many_ways(self, place: Span) -> Exception:
+        return self.source.error(place, *_TOO_MANY)
+
+    def clause(self, entry: Entry, arguments: Sequence[Term], counted: bool) -> list[Way]:
         """The ways of one clause, and its cuts. The arguments share no variable with it."""
-        try:
-            ways = Unifier(self.steps, entry.span).each(entry.head.args, arguments, start)
-            mode = Mode(tuple(arguments), counted)
-            return self._all(entry.goals, ways[0], mode) if ways else []
-        except Misfit as error:
-            raise Refused(entry.span, *error.args) from None
+        with self.source.at(entry.span):
+            ways = Unifier(self.source, entry.span).each(entry.head.args, arguments, START)
+            return self._all(entry.goals, ways[0], Mode(tuple(arguments), counted)) if ways else []
 
     def _all(self, goals: Sequence[Term], start: Way, mode: Mode) -> list[Way]:
         """Solve a conjunction. Merging after each goal keeps the ways from multiplying."""
@@ -102,24 +101,17 @@ class Solver:
         for way in ways:
             ends += [way] if way.is_cut else self._solve(goal, way, mode)
             if len(ways) > 1 and len(ends) > len(ways) + _MOST_WAYS:
-                raise Misfit("there are too many ways in which this may succeed", "simplify it")
+                raise Misfit(*_TOO_MANY)
         return ends
 
     def _solve(self, goal: Term, way: Way, mode: Mode) -> list[Way]:
         if not isinstance(goal, Compound):
             return self._called(goal, (), way, mode)
         self._budget.spend(goal.span)
-        self._depth += 1
-        try:
-            if self._depth > MAX_DEPTH:
-                raise Misfit(f"this is nested more than {MAX_DEPTH} deep", "split the rule")
+        with self._nesting.into(goal.span):
             if goal.indicator in CONTROL:
                 return self._control(goal, way, mode)
             return self._simple(goal, way, mode)
-        except Misfit as error:
-            raise Refused(goal.span, *error.args) from None
-        finally:
-            self._depth -= 1
 
     def _simple(self, goal: Compound, way: Way, mode: Mode) -> list[Way]:
         helper = self._program.helper(goal.indicator)
@@ -131,8 +123,7 @@ class Solver:
             return self._called(goal.args[0], goal.args[1:], way, mode)
         arguments = resolved(goal.args, way.bound)
         if method := HELPERS.get(helper or "") or STANDARD.get(goal.indicator):
-            primitive = Primitive(self.steps, goal.span, way, mode.counted)
-            return method(primitive, *arguments)
+            return method(Primitive(self.steps, goal.span, way, mode.counted), *arguments)
         return self.calls.call(goal, arguments, way, mode.counted)
 
     def _called(self, goal: Term, more: Sequence[Term], way: Way, mode: Mode) -> list[Way]:
@@ -171,7 +162,7 @@ class Solver:
                 return [way] if goal.name == "true" else []
             case "findall", (template, inner, result):
                 bag = self._collected(template, inner, way)
-                return Unifier(self.steps, goal.span).unify(result, bag, way)
+                return Unifier(self.source, goal.span).unify(result, bag, way)
             case "aggregate_all", (Compound("count", ()), inner, result):
                 counting = Primitive(self.steps, goal.span, way, counted=False)
                 return counting.length(self._collected(1, inner, way), result)
@@ -214,16 +205,12 @@ class Solver:
         ends = self._either(
             condition, then, otherwise, unbound, mode._replace(later=(result, *mode.later))
         )
-        unifier, earlier = Unifier(self.steps, Span(0, 0)), way.bound[result]
+        unifier, earlier = Unifier(self.source, Span(0, 0)), way.bound[result]
         return [
             same
             for end in ends
             for same in unifier.unify(earlier, end.bound[result], end.binding(result, earlier))
         ]
-
-
-def _too_many_ways(place: Span) -> Exception:
-    return Refused(place, "there are too many ways in which this may succeed", "simplify it")
 
 
 def _branches(goal: Term) -> Iterator[Term]:

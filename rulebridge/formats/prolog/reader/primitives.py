@@ -1,16 +1,15 @@
 """The goals that call no other goal: Prolog's own, and the helpers of the export."""
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial
 
 from rulebridge._support.diagnostics import Span, quote
 from rulebridge.formats.prolog.reader.arithmetic import Arithmetic, as_term
 from rulebridge.formats.prolog.reader.steps import Steps, name_of
-from rulebridge.formats.prolog.reader.terms import Compound, Term, Variable, subterms
+from rulebridge.formats.prolog.reader.terms import STRING, Compound, Term, Variable, subterms
 from rulebridge.formats.prolog.reader.unification import Unifier
 from rulebridge.formats.prolog.reader.values import (
     CASE,
-    ROW,
     Bag,
     Known,
     Listed,
@@ -24,24 +23,15 @@ from rulebridge.formats.prolog.reader.values import (
     items,
     misplaced,
     operand_of,
-    unquoted,
 )
 from rulebridge.formats.prolog.reader.ways import Way, failing, first, merged
+from rulebridge.formats.reading import formulas
 from rulebridge.formats.reading.expert.constants import cell
-from rulebridge.formats.reading.formulas import (
-    Operand,
-    attribute_of,
-    call,
-    compare,
-    has,
-    missing,
-    operation,
-    text_test,
-)
+from rulebridge.formats.reading.formulas import Operand, call, compare, missing
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Condition, Domain, OneOf, Op, TextMatch
-from rulebridge.model.formulas import Formula, Function, Operator
-from rulebridge.model.tidy import ALWAYS, always_if, either, negation, tidy
+from rulebridge.model.formulas import Formula, Function
+from rulebridge.model.tidy import ALWAYS, always_if, both, either, negation, tidy
 
 _ARITHMETIC = {"<": Op.LT, "=<": Op.LE, ">": Op.GT, ">=": Op.GE, "=:=": Op.EQ, "=\\=": Op.NE}
 _ORDER = {"@<": Op.LT, "@=<": Op.LE, "@>": Op.GT, "@>=": Op.GE}
@@ -53,9 +43,9 @@ class Primitive(Unifier):
     """One call. Its methods take the arguments of the goal, resolved."""
 
     def __init__(self, steps: Steps, place: Span, way: Way, counted: bool) -> None:
-        super().__init__(steps, place)
-        self._way, self._is_counted = way, counted
-        self._arithmetic = Arithmetic(steps, way, place)
+        super().__init__(steps.source, place)
+        self._steps, self._way, self._is_counted = steps, way, counted
+        self._arithmetic = Arithmetic(steps.source, way, place)
 
     def _where(self, condition: Condition) -> list[Way]:
         return [later for way in self._arithmetic.ways() for later in way.where(tidy(condition))]
@@ -87,11 +77,6 @@ class Primitive(Unifier):
             help = "pass on the variable that is the second argument of the rule's head"
             raise Misfit("this is not given the rule's case", help)
         return self._steps.value(name)
-
-    def row_case(self, row: Term, case: Term) -> list[Way]:
-        if row != ROW:
-            raise Misfit("row_case/2 is not given the row", "a rule has its case already")
-        return self._giving(case, CASE)
 
     def has(self, case: Term, name: Term, item: Term) -> list[Way]:
         found = self._found(case, name)
@@ -149,16 +134,20 @@ class Primitive(Unifier):
         formula = call(function, *(own.operand for own in numbers))
         return self._giving(result, as_term(Known(formula, Domain.NUMBER, is_float(numbers))))
 
-    def between(self, *_: Term) -> list[Way]:
-        message = "`between/3` takes only integers, and each number of a row is a float"
-        raise Misfit(message, "write Low =< X, X =< High")
+    def between(self, low: Term, high: Term, value: Term) -> list[Way]:
+        least, most, number = map(self._arithmetic.number, (low, high, value))
+        if is_float([least, most, number]) is not False:
+            message = "`between/3` takes only integers, and each number of a row is a float"
+            raise Misfit(message, "write Low =< X, X =< High")
+        above = compare(number.operand, Op.GE, least.operand).true
+        return self._where(both([above, compare(number.operand, Op.LE, most.operand).true]))
 
     def number_in(self, number: Term, members: Term) -> list[Way]:
         operand = self._operand(number, Domain.NUMBER)
         others = [self._operand(own, Domain.NUMBER) for own in items(members)]
         values = tuple(own for own in others if not isinstance(own, Formula))
         if isinstance(operand, Formula) and values and len(values) == len(others):
-            return self._where(OneOf(attribute_of(operand), values))
+            return self._where(OneOf(formulas.attribute_of(operand), values))
         return self._where(either(compare(operand, Op.EQ, own).true for own in others))
 
     def member(self, item: Term, members: Term) -> list[Way]:
@@ -179,23 +168,18 @@ class Primitive(Unifier):
             raise misplaced(item, "a value")
         return first(merged(self.member(item, members), self._way, [item], False), self._way)
 
-    def length(self, members: Term, result: Term, name: str = "count") -> list[Way]:
-        return self.total(Bag(tuple((when, 1) for when, _ in _bag(members))), result, name)
+    def length(self, members: Term, result: Term) -> list[Way]:
+        return self.total(Bag(tuple((when, 1) for when, _ in _bag(members))), result, "count")
 
     def total(self, members: Term, result: Term, name: str = "total") -> list[Way]:
         numbers = [(when, self._arithmetic.number(own)) for when, own in _bag(members)]
         terms = [(when, own.operand) for when, own in numbers]
-        operands = [own for _, own in terms]
-        total: Operand
-        if any(when != ALWAYS for when, _ in terms):
-            total = self._steps.of_sum(name_of(result, name), terms, self._place)
-            # The sum of no floats is the integer 0.
-            kind = False if is_float(own for _, own in numbers) is False else None
-            return self._giving(result, Known(total, Domain.NUMBER, kind))
-        if all(type(own) is int for own in operands):
-            return self._giving(result, sum(own for own in operands if isinstance(own, int)))
-        total = reduce(lambda left, right: operation(left, Operator.ADD, right), operands)
-        return self._giving(result, Known(total, Domain.NUMBER, is_float(n for _, n in numbers)))
+        if not terms:
+            return self._giving(result, 0)
+        total = self._steps.of_sum(name_of(result, name), terms, self._place)
+        # The sum of no floats is the integer 0.
+        kind = False if is_float(own for _, own in numbers) is False else None
+        return self._giving(result, Known(total, Domain.NUMBER, kind))
 
     def sub_atom(self, whole: Term, before: Term, size: Term, after: Term, part: Term) -> list[Way]:
         places = (before, size, after)
@@ -225,7 +209,7 @@ class Primitive(Unifier):
     def _text_test(
         self, whole: Term, match: TextMatch, text: str, free: Sequence[Variable]
     ) -> list[Way]:
-        condition = text_test(self._operand(whole, Domain.TEXT), match, text).true
+        condition = formulas.text_test(self._operand(whole, Domain.TEXT), match, text).true
         found = dict.fromkeys(free, Opaque("a place in a text, or a part of one,"))
         return Way(self._way.tests, {**self._way.bound, **found}).where(tidy(condition))
 
@@ -248,7 +232,7 @@ class Primitive(Unifier):
             raise Misfit("this may do more than print", "print only text, and to the console")
         has_float = any(domain_given([own]) is Domain.NUMBER and is_float([own]) for own in parts)
         if has_float and ("~d" in texts or "~D" in texts):
-            self._steps.caveat(self._place, "Prolog raises an error where `~d` is given a float")
+            self._source.caveat(self._place, "Prolog raises an error where `~d` is given a float")
         self._steps.note(self._place, "goals that only print are passed over")
         return [self._way]
 
@@ -258,7 +242,7 @@ class Primitive(Unifier):
         return [self._way]
 
     def throw(self, _: Term) -> list[Way]:
-        self._steps.caveat(self._place, "Prolog raises an error here, and that is read as failing")
+        self._source.caveat(self._place, "Prolog raises an error here, and that is read as failing")
         return []
 
 
@@ -266,7 +250,7 @@ def _has(listed: Listed, item: Term) -> Condition:
     if isinstance(item, Variable):
         raise misplaced(listed, "a whole list")
     value = constant(item, listed.domain is Domain.BOOLEAN)
-    return tidy(has(listed.name, cell(listed.name, listed.domain, value)).true)
+    return tidy(formulas.has(listed.name, cell(listed.name, listed.domain, value)).true)
 
 
 def _bag(members: Term) -> Sequence[tuple[Condition, Term]]:
@@ -284,7 +268,10 @@ def _text(term: Term) -> str:
     if isinstance(term, Variable):
         help = "name the part that it must be, as in sub_atom(Text, 0, _, _, ab)"
         raise Misfit("rules cannot take a part out of text", help)
-    return atom(unquoted(term))
+    match term:
+        case Compound(name, (Compound(text),)) if name == STRING and not {*text} & {*'\\"'}:
+            return text
+    return atom(term)
 
 
 def _each(indicators: str, method: Callable[..., list[Way]]) -> dict[str, Callable[..., list[Way]]]:
@@ -321,7 +308,6 @@ STANDARD: dict[str, Callable[..., list[Way]]] = {
 #: The helpers of an export, which has only those that its rules need.
 HELPERS: dict[str, Callable[..., list[Way]]] = {
     "value/3": Primitive.lookup,
-    "row_case/2": Primitive.row_case,
     "number_in/2": Primitive.number_in,
     "has/3": Primitive.has,
     "defined/1": Primitive.defined,

@@ -6,14 +6,9 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import TypeVar
 
-from rulebridge._support.diagnostics import Span, quote
+from rulebridge._support.diagnostics import RulebridgeError, Span, quote
 from rulebridge.formats.checksums import Checksums
-from rulebridge.formats.prolog.reader.effects import (
-    changed_by,
-    indicators,
-    refuse_directive,
-    refuse_redefinition,
-)
+from rulebridge.formats.prolog.reader import effects
 from rulebridge.formats.prolog.reader.terms import (
     LIST,
     Compound,
@@ -40,7 +35,7 @@ from rulebridge.formats.reading.helpers import (
     check_policy,
     checksums_of_0_3,
 )
-from rulebridge.formats.reading.source import Misfit, Refused, Source
+from rulebridge.formats.reading.source import Misfit, Source
 from rulebridge.model import CLOSEST, FIRST, VOTE, Policy
 
 T = TypeVar("T")
@@ -49,6 +44,10 @@ T = TypeVar("T")
 _LARGE = normal_form(TOKEN.findall(r":- if(\+ current_prolog_flag(dialect, gprolog))."))
 #: The directives that name predicates without calling them.
 _DECLARING = {"module", "dynamic", "discontiguous", "multifile"}
+_FURTHER_RESULT = (
+    "a further result of decide/3 is left out. It changes no class; to keep it, give the rules an "
+    "`output` line"
+)
 #: The facts of the export that no answer depends on.
 _ASIDE = {CHECKSUMS, "output/2", "source_text/2"}
 
@@ -192,9 +191,9 @@ class Program:
         for name in [name for name in self.entries if name in expected]:
             entries = self.entries.pop(name)
             if self.policy and name == self.prefix + "decide/3":
-                # A clause that names a further result changes no other.
-                self.entries[name] = [own for own in entries if is_atom(own.head.args[1])]
-                entries = [own for own in entries if not is_atom(own.head.args[1])]
+                for own in [own for own in entries if is_atom(own.head.args[1])]:
+                    entries.remove(own)
+                    self.source.caveat(own.span, _FURTHER_RESULT)
             found += [helper(name, entry) for entry in entries]
         for entry in list(self._directives):
             name = f":- {entry.head.name}"
@@ -210,13 +209,13 @@ class Program:
         changed: dict[str, Span] = {}
         for entry in self._directives:
             with self.source.at(entry.span):
-                refuse_directive(entry.head)
+                effects.refuse_directive(entry.head)
                 if entry.head.name in ("dynamic", "discontiguous"):
-                    self.declared.update(indicators(entry.head.args))
-        for name, place in changed_by(self._running()):
+                    self.declared.update(effects.indicators(entry.head.args))
+        for name, place in effects.changed_by(self.source, self._running()):
             changed.setdefault(name, place)
             if name in self._helpers:
-                raise _changing(name, place)
+                raise self._changing(name, place)
         return changed
 
     def _running(self) -> list[Term]:
@@ -254,11 +253,13 @@ class Program:
 
     def clauses(self, indicator: str, arguments: Sequence[Term] = ()) -> Sequence[Entry]:
         """Those that a goal may match."""
-        if indicator not in self.entries and indicator not in self.declared:
-            raise self._undefined(indicator)
+        if indicator not in self.entries:
+            if indicator not in self.declared:
+                raise self._undefined(indicator)
+            message = f"{quote(indicator)} is dynamic and has no clause, so it is read as failing"
+            self.source.caveat(None, message)
         if indicator not in self._indexes:
             self._indexes[indicator] = _by_first_atom(self.loaded(indicator))
-        self.used.add(indicator)
         index = self._indexes[indicator]
         if index and isinstance(first := arguments[0] if arguments else 0, Compound):
             return index.get(first.name, ())
@@ -268,19 +269,19 @@ class Program:
         """The clauses of a predicate, which must be the same whenever it is called."""
         self.used.add(indicator)
         if indicator in self._changed:
-            raise _changing(indicator, self._changed[indicator])
+            raise self._changing(indicator, self._changed[indicator])
         for entry in (entries := self.entries.get(indicator, ())):
             if entry.guards not in ((), (_LARGE,)):
                 message = "whether this clause is loaded depends on an `:- if`"
-                raise Refused(entry.span, message, "move it to the others of its kind")
+                raise self.source.error(entry.span, message, "move it to the others of its kind")
             if entry.neck != ":-":
                 message = f"cannot read a clause with {quote(entry.neck)} that the rules use"
-                raise Refused(entry.span, message, "write it as Head :- Goals")
+                raise self.source.error(entry.span, message, "write it as Head :- Goals")
         return entries
 
-    def is_left_open(self, indicator: str) -> bool:
-        """Whether its clauses are left for another program to assert."""
-        return indicator in self.declared and indicator not in self.entries
+    def _changing(self, indicator: str, place: Span) -> RulebridgeError:
+        message = f"this can change {quote(indicator)} while the program runs, and rules use that"
+        return self.source.error(place, message, "write the clauses into the file, and delete this")
 
     def _undefined(self, indicator: str) -> Misfit:
         name = quote(indicator.lstrip(LIST[0]))
@@ -294,8 +295,8 @@ class Program:
 
     def refuse_redefinitions(self, builtins: Container[str]) -> None:
         for name in self.entries:
-            with self.source.at(self.entries[name][0].span if self.entries[name] else None):
-                refuse_redefinition(name, builtins)
+            with self.source.at(self.entries[name][0].span):
+                effects.refuse_redefinition(name, builtins)
 
     def account(self) -> None:
         """Tell of the code that the rules do not come to, and of what engines may leave out."""
@@ -309,7 +310,7 @@ class Program:
                     f"this clause stands apart from the others of {name}. It is read as in "
                     "SWI-Prolog; GNU Prolog may ignore it",
                 )
-            if name in self.used or not entries:
+            if name in self.used:
                 continue
             if self.policy and _looks_like_rule(own):
                 message = f"this file decides by {RULES[self.policy]}, and never calls {name}"
@@ -327,7 +328,7 @@ class Program:
         """A dialogue, or a large file, declares the predicates that it reads or asserts."""
         if directive.head.name != "dynamic":
             return directive.head.name == "encoding"
-        names = {own.removeprefix(self.prefix) for own in indicators(directive.head.args)}
+        names = {own.removeprefix(self.prefix) for own in effects.indicators(directive.head.args)}
         return names <= EDITABLE or (
             not self.policy and bool(self.helper(self.prefix + "consultation/0"))
         )
@@ -342,18 +343,12 @@ def _looks_like_rule(indicator: str) -> bool:
     return not name[:1].isalpha() or bool(get_close_matches(name, rules, cutoff=0.9))
 
 
-def _changing(indicator: str, place: Span) -> Refused:
-    message = f"this can change {quote(indicator)} while the program runs, and the rules use that"
-    return Refused(place, message, "write the clauses into the file, and delete this")
-
-
 def _by_first_atom(entries: Sequence[Entry]) -> dict[str, list[Entry]] | None:
     """An index for a table whose first column has atoms."""
     index: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
-        if not entry.head.args or not isinstance(first := entry.head.args[0], Compound):
-            return None
-        if not is_atom(first):
+        first = entry.head.args[0] if entry.head.args else 0
+        if not isinstance(first, Compound) or first.args:
             return None
         index[first.name].append(entry)
     return index

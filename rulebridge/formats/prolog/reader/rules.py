@@ -26,7 +26,7 @@ from rulebridge.formats.prolog.reader.ways import Tests, Unless, in_turn, joined
 from rulebridge.formats.reading.expert.constants import real, whole
 from rulebridge.formats.reading.expert.meaning import Found
 from rulebridge.formats.reading.formulas import attribute_of, formula_of, value_of
-from rulebridge.formats.reading.source import Misfit, Refused
+from rulebridge.formats.reading.source import Misfit, Source
 from rulebridge.model import (
     DEFAULT_NAME,
     FIRST,
@@ -36,8 +36,6 @@ from rulebridge.model import (
     OneOf,
     Outputs,
     Policy,
-    Value,
-    canonical,
 )
 from rulebridge.model.tidy import NEVER, both
 
@@ -47,7 +45,7 @@ _NAME, _WEIGHT = Variable(PASSED, 1), Variable(PASSED, 2)
 _ARGUMENTS: tuple[Term, ...] = (_NAME, CASE, RESULT, _WEIGHT)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Firing:
     """One way in which a clause fires."""
 
@@ -67,7 +65,9 @@ def firings(solver: Solver, entries: Sequence[Entry], policy: Policy) -> list[Fi
     found: list[Firing] = []
     barred: Tests = ()
     for entry in entries:
-        _require_case(entry)
+        if not isinstance(entry.head.args[1], Variable):
+            message = "a rule's second argument must be a variable"
+            raise solver.source.error(entry.span, message, "write Case")
         arguments = _ARGUMENTS[: len(entry.head.args)]
         each: list[tuple[Tests, list[Term]]] = []
         for way in solver.clause(entry, arguments, counted):
@@ -77,7 +77,9 @@ def firings(solver: Solver, entries: Sequence[Entry], policy: Policy) -> list[Fi
                 # Under `first`, a cut after a rule's last test bars nothing more than the rule.
                 barred += (Unless(way.tests, ()),)
         if len(each) > _MOST_WAYS:
-            raise Refused(entry.span, "this clause holds in too many ways", "use once/1")
+            raise solver.source.error(
+                entry.span, "this clause holds in too many ways", "use once/1"
+            )
         tests = [own for own, _ in each]
         tests = in_turn(tests) if policy is FIRST else tests
         for own, (_, (name, answer, weight)) in zip(tests, each, strict=True):
@@ -88,11 +90,6 @@ def firings(solver: Solver, entries: Sequence[Entry], policy: Policy) -> list[Fi
     if counted:
         _note_repeats(solver, found, policy)
     return found
-
-
-def _require_case(entry: Entry) -> None:
-    if not isinstance(entry.head.args[1], Variable):
-        raise Refused(entry.span, "a rule's second argument must be a variable", "write Case")
 
 
 def _never_firing(solver: Solver, entry: Entry, policy: Policy) -> list[Firing]:
@@ -124,29 +121,30 @@ def answers_of(found: Sequence[Firing]) -> list[Term]:
     return [answer for firing in found if (answer := given(firing.answer)) is not None]
 
 
-def domain_of_answers(found: Sequence[Firing], name: str, declared: Domain | None) -> Domain:
+def domain_of_answers(
+    source: Source, found: Sequence[Firing], name: str, declared: Domain | None
+) -> Domain:
     """The type of a target. An answer that is no value is refused at its clause."""
     for firing in found:
-        try:
+        with source.at(firing.span):
             if (answer := given(firing.answer)) is not None and not isinstance(answer, Known):
-                constant(answer)
-        except Misfit as error:
-            raise Refused(firing.span, f"a rule's answer: {error.args[0]}", error.args[1]) from None
-    return one_domain(answers_of(found), name, declared)
+                constant(answer, wanted="a rule's answer, which is an atom or a number,")
+    with source.at(found[0].span if found else None):
+        return one_domain(answers_of(found), name, declared)
 
 
-def as_rules(found: Sequence[Firing], policy: Policy, domain: Domain) -> list[Found]:
+def as_rules(
+    source: Source, found: Sequence[Firing], policy: Policy, domain: Domain
+) -> list[Found]:
     """Of the rules that come from one clause and have one name, the first keeps that."""
     rules: list[Found] = []
     named: set[tuple[Span, str | None]] = set()
     for firing in found:
-        try:
+        with source.at(firing.span):
             for rule in _rules(firing, policy, domain):
                 is_repeat = (rule.span, rule.name) in named
                 named.add((rule.span, rule.name))
                 rules.append(replace(rule, name=None) if is_repeat else rule)
-        except Misfit as error:
-            raise Refused(firing.span, *error.args) from None
     return rules
 
 
@@ -177,36 +175,16 @@ def _rules(firing: Firing, policy: Policy, domain: Domain) -> Iterator[Found]:
         yield replace(rule, label=value_of(operand_of(answer, domain)))
 
 
-def with_output(
-    found: Sequence[Firing], name: str, values: Sequence[Term | None], declared: Domain | None
-) -> tuple[list[Firing], Domain]:
-    """Each firing sets the output to its own value, or for None to nothing."""
-    domain = one_domain([own for own in values if own is not None], name, declared)
-
-    def setting(firing: Firing, value: Term | None) -> Firing:
-        if value is None:
-            return firing
-        return replace(firing, outputs=(*firing.outputs, (name, held(value, domain))))
-
-    return list(map(setting, found, values)), domain
-
-
-def held(value: Term, domain: Domain) -> Value:
-    """A constant or a formula, as an outcome holds it. `600.0` is spelt `600`."""
-    own = value_of(operand_of(value, domain))
-    return canonical(own) if isinstance(own, float) else own
-
-
-def require_voted(found: Sequence[Firing], classes: Sequence[Term], lack: str) -> None:
+def require_voted(
+    source: Source, found: Sequence[Firing], classes: Sequence[Term], lack: str
+) -> None:
     """The helpers raise an error on a vote for a class that they do not know."""
     known = {shape(own) for own in classes}
     for firing in found:
-        answer = fixed(firing.answer)
-        labels = answer.classes if isinstance(answer, Known) else ()
-        names = (str(own).lower() if isinstance(own, bool) else str(own) for own in labels)
-        atoms: list[Term] = [Compound(name, (), 0) for name in names]
-        for label in atoms or [answer]:
-            if shape(label) not in known:
-                name = "that this gives" if isinstance(label, Symbol) else quote(constant(label))
+        if isinstance(answer := fixed(firing.answer), Symbol):
+            message = "the class of a vote must be written out, and this one depends on the row"
+            raise source.error(firing.span, message, "write a clause for each class")
+        with source.at(firing.span):
+            if shape(answer) not in known:
                 help = "add it, at the place that it takes in a tie"
-                raise Refused(firing.span, f"the class {name} {lack}", help)
+                raise Misfit(f"the class {quote(constant(answer))} {lack}", help)

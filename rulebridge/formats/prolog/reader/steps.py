@@ -1,9 +1,7 @@
 """The names that goals can look up, and the steps that the user's own predicates become."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Sequence
 
 from rulebridge._support.diagnostics import Span, free_name, quote, suggest
 from rulebridge.formats.prolog.reader.terms import Compound, Term
@@ -23,21 +21,19 @@ from rulebridge.formats.reading.decisions import Outcome
 from rulebridge.formats.reading.draft import Draft, Local
 from rulebridge.formats.reading.expert.remarks import Remarks
 from rulebridge.formats.reading.formulas import Operand, value_of, without_guards
-from rulebridge.formats.reading.source import Misfit, Refused
+from rulebridge.formats.reading.lowering import Truth
+from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import NO_NUMBER, SUM, Condition, Domain, Kind, OneOf, Target
 from rulebridge.model.formulas import Absent, Formula, Reference
 from rulebridge.model.tidy import ALWAYS, negation, tidy
 
 #: The values that a predicate may give, each with its tests. The first whose tests hold counts.
 Answers = Sequence[tuple[Tests, Term]]
-EMPTY = Compound("", (), 0)
 
 
 class Steps:
-    """Steps, notes and caveats wait until `commit`, since a further result may be given up."""
-
     def __init__(self, draft: Draft, remarks: Remarks, conclusions: Sequence[str]) -> None:
-        self.draft, self.remarks = draft, remarks
+        self.draft, self.remarks, self.source = draft, remarks, draft.source
         declared = draft.columns.declared.items()
         self.attributes = {name: Known(Reference(name), own.domain) for name, own in declared}
         self._conclusions = set(conclusions)
@@ -45,7 +41,6 @@ class Steps:
         self.concluded: dict[str, Term | None] = {}
         #: The decision that is being read. To its rules and outputs, its name means a column.
         self.current: str | None = None
-        self._waiting: list[Callable[[], object]] = []
         self._noted: set[str] = set()
 
     def value(self, name: Term) -> Term | None:
@@ -74,25 +69,7 @@ class Steps:
         """Give each note only once."""
         if message not in self._noted:
             self._noted.add(message)
-            self._waiting.append(partial(self.draft.source.note, place, message))
-
-    def caveat(self, place: Span | None, message: str) -> None:
-        self._waiting.append(partial(self.draft.source.caveat, place, message))
-
-    def commit(self) -> None:
-        for action in self._waiting:
-            action()
-        self._waiting.clear()
-
-    @contextmanager
-    def trying(self) -> Iterator[None]:
-        """Forget what was found, if the reading is refused."""
-        before = len(self._waiting)
-        try:
-            yield
-        except (Misfit, Refused):
-            del self._waiting[before:]
-            raise
+            self.source.note(place, message)
 
     def local(self, name: str) -> Local:
         """A name for a step of the user's. It must not take the tags of one of the export's."""
@@ -101,9 +78,11 @@ class Steps:
     def of_condition(self, name: str, condition: Condition, clauses: Sequence[Span]) -> Condition:
         """Make a `let` of a helper that is a condition. Return the test of that."""
         step, true = self.local(name), plain(condition)
-        cases = [(true, True), (negation(true), False)]
-        self._waiting.append(partial(self._define, step, cases, clauses, picks_number=False))
+        self.draft.define(step, Truth(true, negation(true)), clauses[0], self._comments(clauses))
         return OneOf(step, (True,))
+
+    def _comments(self, clauses: Sequence[Span]) -> list[str]:
+        return [line for span in clauses for line in self.remarks.of(span)]
 
     def of_values(self, name: str, answers: Answers, clauses: Sequence[Span]) -> Known:
         """Make a `let` or a decision of a predicate that gives a value."""
@@ -112,43 +91,26 @@ class Steps:
         domain = one_domain(present, name)
         operands = [Absent() if value is None else operand_of(value, domain) for value in values]
         conditions = map(joined, in_turn([tests for tests, _ in answers]))
-        cases = list(zip(conditions, operands, strict=True))
+        outcome = Outcome(NO_NUMBER, clauses[0])
+        outcomes = (self.draft.giving(operand, outcome) for operand in operands)
+        branches = list(map(Branch, conditions, outcomes))
         is_formula = len(answers) == 1 and only_guard(*answers[0])
-        picks_number = domain is Domain.NUMBER and bool(present) and not is_formula
-        self._waiting.append(partial(self._define, name, cases, clauses, picks_number))
+        if domain is Domain.NUMBER and present and not is_formula:
+            step = self.draft.decision(name, clauses[0])
+            step.target = step.target or Target(name, (), Kind.NUMBER)
+            step.remarks += self._comments(clauses)
+            add_branches(step, branches)
+        else:
+            self.draft.define(name, branches, clauses[0], self._comments(clauses))
         classes = classes_in(present, domain)
         return Known(Reference(name), domain, is_float(present), classes=classes)
 
-    def _define(
-        self,
-        name: str,
-        cases: Sequence[tuple[Condition, Operand]],
-        clauses: Sequence[Span],
-        picks_number: bool,
-    ) -> None:
-        """Add a step to the draft. The first case whose condition holds gives its value."""
-        outcome = Outcome(NO_NUMBER, clauses[0])
-        branches = [Branch(when, self.draft.giving(value, outcome)) for when, value in cases]
-        comments = [line for span in clauses for line in self.remarks.of(span)]
-        if not picks_number:
-            self.draft.define(name, branches, clauses[0], comments)
-            return
-        step = self.draft.decision(name, clauses[0])
-        step.target = step.target or Target(name, (), Kind.NUMBER)
-        step.remarks += comments
-        add_branches(step, branches)
-
     def of_sum(self, name: str, terms: Sequence[tuple[Condition, Operand]], place: Span) -> Formula:
         """Make a sum of what findall/3 has collected."""
-        step = self.local(name)
-
-        def define() -> None:
-            total = self.draft.decision(step, place, SUM)
-            for condition, term in terms:
-                total.rule(condition, Outcome(value_of(term), place))
-
-        self._waiting.append(define)
-        return Reference(step)
+        total = self.draft.decision(self.local(name), place, SUM)
+        for condition, term in terms:
+            total.rule(condition, Outcome(value_of(term), place))
+        return Reference(total.name)
 
     def first_value(self, name: str, answers: Answers, place: Span) -> Term | None:
         """The first answer, as a term that is missing where there is none. It may need a step."""

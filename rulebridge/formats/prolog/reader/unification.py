@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from rulebridge._support.diagnostics import Span, quote
-from rulebridge.formats.prolog.reader.steps import Steps
 from rulebridge.formats.prolog.reader.terms import (
     LIST,
     PARTIAL_LIST,
@@ -16,7 +15,6 @@ from rulebridge.formats.prolog.reader.values import (
     Bag,
     Known,
     Listed,
-    Opaque,
     Unsure,
     constant,
     fixed,
@@ -26,16 +24,17 @@ from rulebridge.formats.prolog.reader.values import (
     walked,
 )
 from rulebridge.formats.prolog.reader.ways import Way, failing
+from rulebridge.formats.reading.draft import Local
 from rulebridge.formats.reading.expert.constants import cell
 from rulebridge.formats.reading.formulas import attribute_of, compare, formula_of, has
-from rulebridge.formats.reading.source import Misfit
+from rulebridge.formats.reading.source import Misfit, Source
 from rulebridge.model import Condition, Domain, OneOf, Op
 from rulebridge.model.tidy import NEVER, both, either, tidy
 
 
 class Unifier:
-    def __init__(self, steps: Steps, place: Span) -> None:
-        self._steps, self._place = steps, place
+    def __init__(self, source: Source, place: Span) -> None:
+        self._source, self._place = source, place
 
     def each(self, lefts: Sequence[Term], rights: Sequence[Term], way: Way) -> list[Way]:
         ways = [way]
@@ -85,6 +84,9 @@ class Unifier:
         if not isinstance(other, Known):
             if (value := constant(other, known.domain is Domain.BOOLEAN)) == "":
                 return NEVER
+            # Without this, a recursive look-up in a table would never end.
+            if isinstance(name, Local) and known.classes and value not in known.classes:
+                return NEVER
             value = cell(name, known.domain, value)
             self._check_numbers(name, known, other)
             return OneOf(name, (value,))
@@ -108,7 +110,7 @@ class Unifier:
             raise Misfit(message, "compare numbers with =:=, =\\= or number_in/2")
         if known.is_float and (isinstance(other, Known) or other == 0):
             message = "unification tells 0.0 from -0.0, and rules do not; =:= is as in rules"
-            self._steps.caveat(self._place, message)
+            self._source.caveat(self._place, message)
 
 
 def _made_sure(left: Term, right: Term, way: Way) -> Way:
@@ -127,12 +129,7 @@ def _emptiness(collected: Bag | Listed, pattern: Term, way: Way) -> list[Way]:
         some = either(tidy(has(collected.name, label).true) for label in collected.classes)
     else:
         raise misplaced(collected, "a list of classes")
-    match pattern:
-        case Compound(name, ()) if name == LIST:
-            return failing(way.where(some), way)
-        case Compound(name, (Variable() as head, Variable() as tail)) if name == PARTIAL_LIST:
-            if head != tail and head not in way.bound and tail not in way.bound:
-                part = Opaque("a part of a list")
-                return way.binding(head, part).binding(tail, part).where(some)
-    message = "a list that depends on the row can be unified only with [] and [_|_]"
+    if shape(pattern) == (LIST,):
+        return failing(way.where(some), way)
+    message = "a list that depends on the row can be unified only with []"
     raise Misfit(message, "ask for its items with memberchk/2")

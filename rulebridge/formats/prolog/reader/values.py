@@ -5,14 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from rulebridge._support.diagnostics import quote
-from rulebridge.formats.prolog.reader.terms import (
-    LIST,
-    STRING,
-    Compound,
-    Symbol,
-    Term,
-    Variable,
-)
+from rulebridge.formats.prolog.reader.terms import LIST, STRING, Compound, Symbol, Term, Variable
 from rulebridge.formats.reading.formulas import Operand
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Condition, Domain, Similarity, Value
@@ -78,7 +71,7 @@ class Unsure(Symbol):
     value: Term | None
 
 
-CASE, ROW = Opaque("the case"), Opaque("the row")
+CASE = Opaque("the case")
 #: The name of each unbound variable that is passed to a clause. No text can have it.
 PASSED = ""
 Bindings = Mapping[Variable, Term]
@@ -148,13 +141,13 @@ def fixed(term: Term) -> Term:
     return term.fixed if isinstance(term, Known) and term.fixed is not None else term
 
 
-def constant(term: Term, boolean: bool = False) -> Value:
+def constant(term: Term, boolean: bool = False, wanted: str = "a number or an atom") -> Value:
     """A number or an atom. With `boolean`, `true` and `false` are that."""
     term = fixed(term)
     if isinstance(term, int | float):
         return term
     if not isinstance(term, Compound) or not is_atom(term):
-        raise misplaced(term, "a number or an atom")
+        raise misplaced(term, wanted)
     return term.name == "true" if boolean and term.name in ("true", "false") else term.name
 
 
@@ -162,14 +155,6 @@ def atom(term: Term) -> str:
     if not isinstance(text := constant(term), str):
         raise Misfit(f"the name {quote(text)} is a number", "put it in single quotes")
     return text
-
-
-def unquoted(term: Term) -> Term:
-    """A string without escapes as an atom, for a place where either is just text."""
-    match term:
-        case Compound(name, (Compound() as text,)) if name == STRING:
-            return term if "\\" in text.name or '"' in text.name else text
-    return term
 
 
 def items(term: Term) -> tuple[Term, ...]:
