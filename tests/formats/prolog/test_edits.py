@@ -236,7 +236,11 @@ EDITS = {
     "round": (f"{AGE}, round(A) =:= 21", "", "if round(age) = 21 then"),
     "truncate": (f"{AGE}, T is truncate(A), memberchk(T, [-7, 20, 59])", "", ""),
     "between": (f"{AGE}, Y is floor(A), between(18, 20, Y)", "", "if 18 <= floor(age) <= 20 then"),
-    "sum of a list": (f"{DEBT}, {INCOME}, sum_list([D, I, 1], Sum), Sum > 3000", "", "if sum > "),
+    "sum of a list": (
+        f"{DEBT}, {INCOME}, sum_list([D, I, 1], Sum), Sum > 3000",
+        "",
+        "if debt + `monthly income` + 1 > 3000 then",
+    ),
     "length of a named list": (f"{AGE}, js(L), length(L, N), A > 10 * N", "js([a, b]).", ""),
     "hierarchy of values": (
         f"{JOB}, is_a(J, office)",

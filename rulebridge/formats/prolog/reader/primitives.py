@@ -27,10 +27,10 @@ from rulebridge.formats.prolog.reader.values import (
 from rulebridge.formats.prolog.reader.ways import Way, failing, first, merged
 from rulebridge.formats.reading import formulas
 from rulebridge.formats.reading.expert.constants import cell
-from rulebridge.formats.reading.formulas import Operand, call, compare, missing
+from rulebridge.formats.reading.formulas import Operand, call, compare, missing, operation
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Condition, Domain, OneOf, Op, TextMatch
-from rulebridge.model.formulas import Formula, Function
+from rulebridge.model.formulas import Formula, Function, Operator
 from rulebridge.model.tidy import ALWAYS, always_if, both, either, negation, tidy
 
 _ARITHMETIC = {"<": Op.LT, "=<": Op.LE, ">": Op.GT, ">=": Op.GE, "=:=": Op.EQ, "=\\=": Op.NE}
@@ -174,9 +174,13 @@ class Primitive(Unifier):
     def total(self, members: Term, result: Term, name: str = "total") -> list[Way]:
         numbers = [(when, self._arithmetic.number(own)) for when, own in _bag(members)]
         terms = [(when, own.operand) for when, own in numbers]
-        if not terms:
-            return self._giving(result, 0)
-        total = self._steps.of_sum(name_of(result, name), terms, self._place)
+        total: Operand
+        if all(when == ALWAYS for when, _ in terms):
+            total = terms[0][1] if terms else 0
+            for _, term in terms[1:]:
+                total = operation(total, Operator.ADD, term)
+        else:
+            total = self._steps.of_sum(name_of(result, name), terms, self._place)
         # The sum of no floats is the integer 0.
         kind = False if is_float(own for _, own in numbers) is False else None
         return self._giving(result, Known(total, Domain.NUMBER, kind))
