@@ -191,9 +191,9 @@ class Program:
         for name in [name for name in self.entries if name in expected]:
             entries = self.entries.pop(name)
             if self.policy and name == self.prefix + "decide/3":
-                for own in [own for own in entries if is_atom(own.head.args[1])]:
-                    entries.remove(own)
-                    self.source.caveat(own.span, _FURTHER_RESULT)
+                for further in [own for own in entries if is_atom(own.head.args[1])]:
+                    entries.remove(further)
+                    self.source.caveat(further.span, _FURTHER_RESULT)
             found += [helper(name, entry) for entry in entries]
         for entry in list(self._directives):
             name = f":- {entry.head.name}"
