@@ -159,6 +159,23 @@ def test_a_sum_needs_no_rules(rest):
 
 
 @slow
+def test_of_a_score_with_a_cut_off_only_the_score_goes_out(verify):
+    rules = rb.parse(
+        "target score: number\npolicy sum\nstart 500\n"
+        "if age < 25 then 35\nif age is missing then 7\nif job in {clerk, chef} then -20\n"
+        "target risk: {good, bad}\naim positive = bad, flag_share = 0.05\n"
+        "probability bad = logistic((score - 500) / 28.85)\n"
+        "if score >= 540 then bad\notherwise good\n"
+    )
+    score = rules.decision("score")
+
+    with pytest.raises(rb.RulebridgeError, match=r"(?s)\(`score`, `risk`\).*just `score`"):
+        rules.export("pmml")
+    assert read(score.export("pmml")) == score
+    assert verify(score).ok
+
+
+@slow
 def test_random_sums_are_the_same_doubles_in_jpmml(verify):
     for text in (CARD, EVERY_FUNCTION, *map(random_sum, range(5))):
         result = verify(rb.parse(text))

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 
 import pytest
 
@@ -10,8 +11,6 @@ from tests.formats.pmml.test_reader import (
     BINS,
     CELLS,
     DERIVED,
-    PAIR,
-    TABLE,
     call,
     compound,
     derived,
@@ -268,7 +267,6 @@ def scoring(points, **more):
     [
         (scoring(0.1, type="float"), "rounds the score to 32 bits"),
         (scoring(0.1, type="integer"), "`integer` score takes no fraction"),
-        (scoring(call("round", "x")), "rounds to 32 bits"),
         (scoring(call("+", "x", 1)), "ComplexPartialScore is missing"),
         (
             scoring(
@@ -339,7 +337,18 @@ INTEGER = tag("Constant", "2", dataType="integer")
         (card(characteristic(*[(compound("or", STAIRS[0][0], among("p")), 1)] * 61)), "over 60"),
         (scoring(1, head=target(rescale=2)), "`rescale` of Target is not supported"),
         (scoring(1, head=tag("Extension", value="WEIGHTED_AVERAGE_SCORE")), "Drools combines"),
-        (nested(lambda inner: call("round", inner)), "more than 400 operands or 60 levels"),
+        (nested(lambda inner: call("max", inner, "z")), "more than 400 operands or 60 levels"),
+        (scoring(call("round", "x")), "cannot work out the function `round`"),
+        (scoring(call("sum", "x", "z")), "can test `sum` but"),
+        (scoring(call("*", "b", 2)), "can test the boolean `b` but"),
+        (scoring(tag("Discretize", *BINS, field="x")), "can test a Discretize but"),
+        (scoring(call("+", "x", 1, mapMissingTo=0)), "a mapMissingTo on arithmetic"),
+        (
+            scoring(
+                call("+", "x", 1), mining={"x": {"outliers": "asExtremeValues", "lowValue": 0}}
+            ),
+            "some of whose values the MiningField replaces",
+        ),
     ],
     ids=lambda value: value[:25],
 )
@@ -356,12 +365,10 @@ def random_expression(rng, names, depth=2):
         if rng.random() < 0.7:
             return tag("FieldRef", field=rng.choice(names))
         return tag("Constant", rng.choice(["2", "-1", "0.1", "2.5"]))
-    more = rng.choice([{}] * 8 + [{"defaultValue": 7}, {"mapMissingTo": -3}]) if depth == 2 else {}
-    match rng.randrange(12):
-        case 0:
-            return call(rng.choice(["abs", "floor", "ceil", "round"]), inner(), **more)
+    more = rng.choice([{}] * 8 + [{"defaultValue": 7}]) if depth == 2 else {}
+    match rng.randrange(1, 10):
         case 1 | 2:
-            function = rng.choice(["min", "max", "sum", "product"])
+            function = rng.choice(["min", "max"])
             return call(function, *(inner() for _ in range(rng.randint(1, 3))), **more)
         case 3:
             test = call(
@@ -370,18 +377,6 @@ def random_expression(rng, names, depth=2):
             return call("if", test, *(inner() for _ in range(rng.randint(1, 2))))
         case 4:
             return call("if", call("isMissing", rng.choice(names)), inner(), inner())
-        case 5:
-            bins = [own.replace('"p"', '"0.3"').replace('"q"', '"-2"') for own in BINS]
-            settings = {
-                "dataType": "double",
-                "mapMissingTo": rng.choice([None, 5]),
-                "defaultValue": rng.choice([None, 5]),
-            }
-            lookups = [
-                tag("Discretize", *bins, field=rng.choice(names), **settings),
-                tag("MapValues", PAIR, TABLE, outputColumn="v", **settings),
-            ]
-            return rng.choice(lookups)
     return call(rng.choice("+-*/"), inner(), inner(), **more)
 
 
@@ -396,13 +391,16 @@ def random_bin(rng, name):
 
 
 def random_card(rng, arithmetic):
-    names, fields = ["x", "x", "z", "z", "n", "hot", "flag", "filled"], DERIVED
+    names, fields = ["x", "x", "z", "z", "n"], DERIVED
     for name in ("d1", "d2", "d3") if arithmetic else ():
         fields += derived(name, random_expression(rng, names))
         names += [name] * 3
     parts = []
     for _ in range(rng.randint(1, 3)):
-        name, is_mixed = rng.choice([*names, "f", "code"]), rng.random() < 0.25
+        name, is_mixed = (
+            rng.choice([*names, "f", "code", "hot", "flag", "filled"]),
+            rng.random() < 0.25,
+        )
         tests = [random_predicate(rng, 1) if is_mixed else random_bin(rng, name) for _ in range(3)]
         points = [rng.choice([0, 1, 0.1, 0.7, -20, 33.3]) for _ in range(4)]
         if arithmetic and rng.random() < 0.4:
@@ -447,7 +445,7 @@ def compared_with_jpmml(seed):
     try:
         rules = read(code)
     except rb.RulebridgeError as error:
-        if "divides one integer by another" not in str(error):
+        if not re.search("divides one integer by another|rules can test", str(error)):
             raise
         return 0
     cells = CELLS | {"z": [0, 0, 0.3, 2, -4, None], "n": [0, 1, 2, 7, -7, None]}

@@ -12,16 +12,14 @@ from rulebridge.formats.pmml.reader.computed import (
     DAY,
     FUNCTIONS,
     NUMBER_TYPES,
-    ROUNDINGS,
     Computed,
     applied,
     in_32_bits,
     type_of_any,
 )
 from rulebridge.formats.pmml.reader.fields import MISSING
-from rulebridge.formats.pmml.reader.lookups import lookup
 from rulebridge.formats.pmml.reader.schema import comments_on, content, extensions, type_of
-from rulebridge.formats.pmml.reader.values import DOMAINS, on_days, operand, parsed
+from rulebridge.formats.pmml.reader.values import DOMAINS, on_days, operand
 from rulebridge.formats.pmml.vocabulary import ANCHORS, OPS, SPECIAL
 from rulebridge.formats.reading.absorption import settled
 from rulebridge.formats.reading.draft import Local
@@ -38,14 +36,7 @@ from rulebridge.formats.reading.formulas import (
 from rulebridge.formats.reading.lowering import Truth
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Condition, Domain, Missing, OneOf, domain_of, values_in
-from rulebridge.model.formulas import (
-    Absent,
-    Choice,
-    Formula,
-    Function,
-    Operator,
-    Reference,
-)
+from rulebridge.model.formulas import Absent, Choice, Function, Operator, Reference
 from rulebridge.model.tidy import ALWAYS, NEVER, always_if, either, tidy
 from rulebridge.model.value_set import SimpleTest, passes
 
@@ -72,7 +63,7 @@ class Arithmetic:
     def _computes(self, element: Element) -> bool:
         if element.get("function") == "if":
             return any(map(self._computes, content(element)[1:]))
-        return element.get("function") in FUNCTIONS and not counts_tests(element)
+        return element.get("function") in FUNCTIONS
 
     def where(self, value: Computed, test: SimpleTest, user: Element) -> Condition:
         """Where a value passes a test."""
@@ -114,7 +105,7 @@ class Arithmetic:
         if element.tag == "FieldRef":
             return self._filled(self._referred(element), element, "mapMissingTo")
         if element.tag != "Apply":
-            return self._looked_up(element)
+            raise _only_tested(f"a {element.tag}")
         function, arguments = self._predicates.called(element)
         if function == "if":
             value = self._if(arguments)
@@ -123,11 +114,10 @@ class Arithmetic:
         elif function in FUNCTIONS:
             value = self._applied(element, function, arguments)
         else:
-            return self._one_or_zero(element)
+            raise _only_tested(quote(function))
         if "mapMissingTo" in element.attributes:
-            lacking = either(self._predicates.where(own, MISSING) for own in arguments)
-            filler = self._constant(element, element.get("mapMissingTo")).formula
-            value = Computed(choice(lacking, filler, value.formula), value.type)
+            message = "rules cannot follow a mapMissingTo on arithmetic"
+            raise Misfit(message, "use `defaultValue`, or `if` with `isMissing`")
         return self._filled(value, element, "defaultValue")
 
     def _constant(self, element: Element, text: str | None) -> Computed:
@@ -147,37 +137,27 @@ class Arithmetic:
         filler = self._constant(element, element.get(setting)).formula
         return Computed(call(Function.IF_MISSING, value.formula, filler), value.type)
 
-    def _one_or_zero(self, element: Element) -> Computed:
-        true, false = (settled(self._predicates.state(element, own)) for own in (True, False))
-        return Computed(choice(true, 1, choice(false, 0, Absent())))
-
     def _referred(self, reference: Element) -> Computed:
         name = self._file.needed(reference, "field")
         field = self._fields.find(name, reference)
         if type_of(field) == "float":
             raise in_32_bits(quote(name))
         if type_of(field) == "boolean":
-            return self._one_or_zero(replace(reference, attributes={"field": name}))
+            raise _only_tested(f"the boolean {quote(name)}")
         if field.tag == "DerivedField":
             return self.derived(field)
-        if field not in self._known:
-            self._known[field] = self._input(field, reference)
-        return self._known[field]
+        return self._input(field, reference)
 
     def _input(self, field: Element, user: Element) -> Computed:
-        """An input, with what its MiningField puts in place of some values."""
+        """An input, with what its MiningField puts in place of a missing value."""
         name, type = field.get("name"), type_of(field)
         stand_ins = dict(self._fields.stand_ins(field, MISSING, user))
-        if stand_ins and type == "string":
-            message = f"the text of {quote(name)} is replaced on some rows, and then compared"
-            raise Misfit(message, "compare it with constants only")
-        formula: Formula = Reference(name)
-        if (filler := stand_ins.pop(Missing(name), None)) is not None:
-            formula = call(Function.IF_MISSING, formula, filler)
-        for guard, value in reversed(stand_ins.items()):
-            formula = choice(guard, Absent() if value is None else value, formula)
-        seen = Computed(formula, type)
-        return self._defined(Local(f"{name}_as_read"), seen, field) if stand_ins else seen
+        filler = stand_ins.pop(Missing(name), None)
+        if stand_ins or (filler is not None and type == "string"):
+            raise _only_tested(f"{quote(name)}, some of whose values the MiningField replaces,")
+        if filler is None:
+            return Computed(Reference(name), type)
+        return Computed(call(Function.IF_MISSING, Reference(name), filler), type)
 
     def derived(self, field: Element) -> Computed:
         """The value of a derived field, before any rounding to 32 bits."""
@@ -229,22 +209,6 @@ class Arithmetic:
         rest = parts[2] if opens_with_true else expression
         return Truth(settled(state(expression, True)), settled(state(rest, False)))
 
-    def _looked_up(self, element: Element) -> Computed:
-        table = lookup(self._fields, element)
-
-        def constant(text: str | None) -> Formula:
-            return self._constant(element, text).formula
-
-        def where(tests: Condition) -> Condition:
-            return settled(self._predicates.put(table.field, tests, element))
-
-        rows = [(where(tests), constant(text)) for tests, text in table.rows]
-        if table.if_missing != table.otherwise:
-            rows.append((where(MISSING), constant(table.if_missing)))
-        cases = tuple((when, value) for when, value in rows if when != NEVER)
-        formula = Choice(cases, constant(table.otherwise)) if cases else constant(table.otherwise)
-        return Computed(formula, self._constant(element, "0").type)
-
     def _if(self, arguments: list[Element]) -> Computed:
         """The result is missing if the condition is, or if it is false and there is no `else`."""
         true, false = (settled(self._predicates.state(arguments[0], own)) for own in (True, False))
@@ -278,9 +242,6 @@ class Arithmetic:
         if function == Operator.DIVIDE and not constant_in(operands[1].formula):
             message = "on a divisor of zero JPMML fails, or goes on with infinity"
             self._file.caveat(element, f"{message}; the rules take the result to be missing")
-        if function in ("abs", *ROUNDINGS):
-            message = "JPMML fails on `abs` or a rounding of a missing value, and rounds to 32 bits"
-            self._file.caveat(element, f"{message}; the rules do neither")
         return applied(function, operands)
 
     def predicate(self, element: Element) -> Truth:
@@ -301,17 +262,6 @@ class Arithmetic:
             raise Misfit(message, "add the result to the data as a column")
 
 
-def counts_tests(call: Element) -> bool:
-    """Whether it is a `sum` of terms like `if(condition, 2, 0)`, which `at least` can say."""
-    return call.get("function") == "sum" and all(map(weight_of, content(call)))
-
-
-def weight_of(term: Element) -> int | None:
-    """The whole number above 0 that an `if` gives in place of 0."""
-    results = content(term)[1:]
-    numbers = [parsed(each.text, "double") for each in results if each.tag == "Constant"]
-    is_if = term.attributes == {"function": "if"} and len(results) == 2
-    match numbers:
-        case [int() | float() as weight, 0] if is_if and weight > 0 and weight % 1 == 0:
-            return int(weight)
-    return None
+def _only_tested(what: str) -> Misfit:
+    message = f"rules can test {what} but cannot work out a number from it"
+    return Misfit(message, "write an `if` on its value, or an Attribute for each value")

@@ -1,30 +1,26 @@
 """PMML's functions on numbers, as formulas that answer as JPMML does.
 
 They differ from those of rule text in two ways. Integers stay integers, even in a quotient. And
-`min`, `max`, `sum` and `product` pass over a missing value.
+`min` and `max` pass over a missing value.
 """
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import NamedTuple
 
 from rulebridge.formats.pmml.vocabulary import DIVIDE, HELPERS
-from rulebridge.formats.reading.formulas import call, ceiling, choice, missing, negative, operation
+from rulebridge.formats.reading.formulas import call, negative, operation
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model.formulas import Absent, Formula, Function, Number, Operator
-from rulebridge.model.tidy import both
 
 NUMBER_TYPES = ("integer", "float", "double")
 #: The type of a date that an export holds as the number 20240131.
 DAY = "day"
-ROUNDINGS = ("floor", "ceil", "round")
 _HELPERS = {name: function for function, name in HELPERS.items()}
 #: The functions that give a number, with how many arguments they take where that is limited.
 FUNCTIONS: dict[str, tuple[int, ...]] = {
     **dict.fromkeys([*Operator, *_HELPERS, DIVIDE], (2,)),
-    **dict.fromkeys([*ROUNDINGS, "abs"], (1,)),
     **dict.fromkeys((HELPERS[f] for f in (Function.ABS, Function.FLOOR, Function.ROUND)), (1,)),
-    **dict.fromkeys(["sum", "product", "min", "max"], ()),
+    **dict.fromkeys(["min", "max"], ()),
 }
 
 
@@ -51,22 +47,13 @@ def applied(function: str, operands: Sequence[Computed]) -> Computed:
         raise in_32_bits("this")
     if not types.issubset(NUMBER_TYPES):
         raise Misfit("this does arithmetic on text or on a date", "give it numbers")
-    if function in ROUNDINGS:
-        return Computed(_rounded(function, formulas[0]), "integer")
     if function in list(Operator):
         return _operation(operands[0], Operator(function), operands[1])
     # Only a constant is sure to be there, and so to widen the result.
     is_widened = any(isinstance(own.formula, Number) and own.type == "double" for own in operands)
     type = "double" if is_widened else type_of_any(operands)
-    if function == "abs":
-        return Computed(call(Function.ABS, *formulas), type)
-    if function in ("min", "max"):
-        fillers = [own for own in formulas if isinstance(own, Number)][:1] or formulas
-        return Computed(call(Function(function), *(_or(own, fillers) for own in formulas)), type)
-    operator, neutral = (Operator.ADD, 0) if function == "sum" else (Operator.MULTIPLY, 1)
-    terms = (_or(own, [Number(neutral)]) for own in formulas)
-    total = reduce(lambda left, right: operation(left, operator, right), terms)
-    return Computed(choice(both(map(missing, formulas)), Absent(), total), type)
+    fillers = [own for own in formulas if isinstance(own, Number)][:1] or formulas
+    return Computed(call(Function(function), *(_or(own, fillers) for own in formulas)), type)
 
 
 def in_32_bits(what: str) -> Misfit:
@@ -78,18 +65,10 @@ def _operation(left: Computed, operator: Operator, right: Computed) -> Computed:
     type = "integer" if left.type == right.type == "integer" else "double"
     if operator is Operator.DIVIDE and type == "integer":
         message = "JPMML drops the fraction where it divides one integer by another"
-        raise Misfit(message, "give one side the dataType `double`, and use `floor` if you mean it")
+        raise Misfit(message, "give one side the dataType `double`")
     if operator is Operator.MULTIPLY and left.formula == Number(-1):
         return Computed(negative(right.formula), type)
     return Computed(operation(left.formula, operator, right.formula), type)
-
-
-def _rounded(function: str, formula: Formula) -> Formula:
-    if function != "round":
-        return call(Function.FLOOR, formula) if function == "floor" else ceiling(formula)
-    # Halves go up. `floor(x + 0.5)` would take 0.49999999999999994 up too.
-    halves = call(Function.FLOOR, operation(2, Operator.MULTIPLY, formula))
-    return call(Function.FLOOR, operation(operation(halves, Operator.ADD, 1), Operator.DIVIDE, 2))
 
 
 def _or(formula: Formula, fillers: Sequence[Formula]) -> Formula:

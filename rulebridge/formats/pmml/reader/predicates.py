@@ -12,10 +12,9 @@ from typing import cast
 
 from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge._support.xmltree import Element
-from rulebridge.formats.pmml.reader.arithmetic import Arithmetic, counts_tests, weight_of
+from rulebridge.formats.pmml.reader.arithmetic import Arithmetic
 from rulebridge.formats.pmml.reader.computed import FUNCTIONS
 from rulebridge.formats.pmml.reader.fields import MISSING, Fields
-from rulebridge.formats.pmml.reader.lookups import lookup
 from rulebridge.formats.pmml.reader.schema import (
     EXPRESSIONS,
     PREDICATES,
@@ -23,7 +22,7 @@ from rulebridge.formats.pmml.reader.schema import (
     our_functions,
     type_of,
 )
-from rulebridge.formats.pmml.reader.values import DOMAINS, items, operand
+from rulebridge.formats.pmml.reader.values import DOMAINS, items, operand, parsed, within
 from rulebridge.formats.pmml.vocabulary import DIVIDE, HELPERS, OPS, element_checksum
 from rulebridge.formats.reading.lowering import Budget, Connective, State, compare_sum, lower
 from rulebridge.model import (
@@ -57,7 +56,7 @@ _PREDICATES = frozenset(PREDICATES.split())
 _LOGICAL = (*OPS, "isIn", "isNotIn", "isMissing", "isNotMissing", "and", "or", "not", "matches")
 _OURS = ("day", DIVIDE, *HELPERS.values())
 #: The functions that rules can follow, with how many arguments they take where that is limited.
-_ARGUMENTS = FUNCTIONS | dict.fromkeys(_LOGICAL, ()) | {"if": (2, 3)}
+_ARGUMENTS = FUNCTIONS | dict.fromkeys([*_LOGICAL, "sum"], ()) | {"if": (2, 3)}
 _ARGUMENTS |= dict.fromkeys([*OPS, "matches"], (2,))
 _ARGUMENTS |= dict.fromkeys(["isMissing", "isNotMissing", "not", "day"], (1,))
 _TYPES = {Domain.TEXT: "string", Domain.BOOLEAN: "boolean", Domain.DATE: "date"}
@@ -105,7 +104,7 @@ class Predicates:
                     self.verify(inner)
 
     def _unsupported(self, call: Element) -> RulebridgeError:
-        message = f"rules cannot work out the function {quote(call.get('function'))}"
+        message = f"the import cannot work out the function {quote(call.get('function'))}"
         return self.file.error(call, message, "add its result to the data as a column")
 
     def field(self, name: str, test: SimpleTest, user: Element) -> Condition:
@@ -138,7 +137,7 @@ class Predicates:
             return self.fixed(element, text, test)
         if element.tag not in ("FieldRef", "Apply"):
             return self._lookup(element, test)
-        if element.get("function") in (*FUNCTIONS, "day") and not counts_tests(element):
+        if element.get("function") in (*FUNCTIONS, "day"):
             value = self.arithmetic.operand(element)
             if element.get("function") == "day" and isinstance(test, Missing):
                 # It gives a day, or fails.
@@ -209,9 +208,11 @@ class Predicates:
         if function == "if":
             return self._if(arguments, test)
         is_by_size = isinstance(test, Compare) and domain_of(test.value) is Domain.NUMBER
-        if counts_tests(call) and (is_by_size or isinstance(test, Missing)):
-            return self._sum(arguments, cast(Compare | Missing, test))
-        return self.arithmetic.where(self.arithmetic.operand(call), test, call)
+        is_counted = is_by_size or isinstance(test, Missing)
+        if not is_counted or not all(map(_weight_of, arguments)):
+            message = "`sum` is read only as a count of tests that is compared by size"
+            raise self.file.error(call, message, "add numbers up with `+`")
+        return self._sum(arguments, cast(Compare | Missing, test))
 
     def _if(self, arguments: list[Element], test: SimpleTest) -> Condition:
         """The result is missing if the condition is, or if it is false and there is no `else`."""
@@ -274,7 +275,7 @@ class Predicates:
 
     def points(self, element: Element) -> Member:
         """`if(condition, weight, 0)`."""
-        if (weight := weight_of(element)) is None:
+        if (weight := _weight_of(element)) is None:
             message = "this is not an `if` that gives a whole number above 0, or else 0"
             raise self.file.error(element, message, "write it like those that rulebridge writes")
         return Member(self.state(content(element)[0], True), weight)
@@ -288,23 +289,22 @@ class Predicates:
         return both([holds, complement(lacking)])
 
     def _lookup(self, element: Element, test: SimpleTest) -> Condition:
-        table = lookup(self.fields, element)
+        """NormDiscrete, Discretize and MapValues choose a constant by one field's value."""
+        key = self.file.one(element, "FieldColumnPair") if element.tag == "MapValues" else element
+        name, settings = self.file.needed(key, "field"), element.attributes
+        rows = list(_rows(self.fields, element, key))
 
         def is_wanted(text: str | None) -> bool:
             return self.fixed(element, text, test) == ALWAYS
 
-        if is_wanted(table.otherwise):
-            barred = (negation(case) for case, text in table.rows if not is_wanted(text))
+        if is_wanted("0" if element.tag == "NormDiscrete" else settings.get("defaultValue")):
+            barred = (negation(case) for case, text in rows if not is_wanted(text))
             chosen = both([Missing("", negated=True), *barred])
         else:
-            chosen = either(case for case, text in table.rows if is_wanted(text))
-        if is_wanted(table.if_missing):
+            chosen = either(case for case, text in rows if is_wanted(text))
+        if is_wanted(settings.get("mapMissingTo")):
             chosen = either([chosen, MISSING])
-        return self.put(table.field, chosen, element)
-
-    def put(self, name: str, tests: Condition, user: Element) -> Condition:
-        """Where a field passes several tests that are joined."""
-        return map_tests(tests, lambda each: self.field(name, cast(SimpleTest, each), user))
+        return map_tests(chosen, lambda each: self.field(name, cast(SimpleTest, each), element))
 
     def of(self, holder: Element) -> Element:
         """The predicate of a rule or a node."""
@@ -369,3 +369,35 @@ def _in_state(test: SimpleTest, wanted: State) -> SimpleTest:
 def _presence(function: str, wanted: bool) -> Missing:
     """The test that holds where `isMissing` or `isNotMissing` gives the answer that is wanted."""
     return Missing("", negated=wanted != (function == "isMissing"))
+
+
+def _rows(fields: Fields, element: Element, key: Element) -> Iterator[tuple[Condition, str]]:
+    """A lookup's tests and results. PMML has it that no two tests hold at once."""
+    file = fields.file
+
+    def equals(text: str) -> Condition:
+        return fields.test(key.get("field"), Op.EQ, [text], element)
+
+    def cell(row: Element, column: str) -> str:
+        for each in row.children:
+            if each.tag.rpartition("}")[2] == column.rpartition(":")[2]:
+                return each.text
+        raise file.error(row, f"this row has no {quote(column)}", "add it")
+
+    if element.tag == "NormDiscrete":
+        yield equals(file.needed(element, "value")), "1"
+    for bin in element.findall("DiscretizeBin"):
+        yield within(file, file.one(bin, "Interval")), file.needed(bin, "binValue")
+    for row in element.findall("InlineTable", "row"):
+        yield equals(cell(row, key.get("column"))), cell(row, element.get("outputColumn"))
+
+
+def _weight_of(term: Element) -> int | None:
+    """The whole number above 0 that an `if` gives in place of 0."""
+    results = content(term)[1:]
+    numbers = [parsed(each.text, "double") for each in results if each.tag == "Constant"]
+    is_if = term.attributes == {"function": "if"} and len(results) == 2
+    match numbers:
+        case [int() | float() as weight, 0] if is_if and weight > 0 and weight % 1 == 0:
+            return int(weight)
+    return None

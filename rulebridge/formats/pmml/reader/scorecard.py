@@ -30,14 +30,7 @@ from rulebridge.formats.pmml.vocabulary import NO_POINTS
 from rulebridge.formats.reading.absorption import readable, settled
 from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
 from rulebridge.formats.reading.formulas import missing, value_of
-from rulebridge.model import (
-    DEFAULT_NAME,
-    NO_NUMBER,
-    Condition,
-    OneOf,
-    Value,
-    canonical,
-)
+from rulebridge.model import DEFAULT_NAME, NO_NUMBER, Condition, OneOf, Value, canonical
 from rulebridge.model.tidy import ALWAYS, NEVER, both, tidy
 
 #: The settings of a Target that change the score, each with the value that would not.

@@ -24,7 +24,8 @@ def _obstacle(model: Model) -> str | None:
     if model.is_classifier:
         return None
     if len(model.decisions) > 1:
-        return "several decisions in one file"
+        names = listing([quote(decision.name) for decision in model.decisions], 5)
+        return f"several decisions in one file ({names}), as it writes one Scorecard or rule set"
     if model.policy is SUM:
         lets = (step for step in model.steps if isinstance(step, Let))
         later = [let.name for let in lets if model.name in written_names(let.uses)]
