@@ -63,6 +63,16 @@ def test_a_context_uses_the_outputs_of_a_table_on_the_parts_of_an_input():
     assert rules.model.attribute["The parcel.To.Zone"].values == ("near", "far")
 
 
+def test_what_kogitos_editor_leaves_blank_says_nothing():
+    output = f"<output>{text('defaultOutputEntry', '')}</output><annotation name='note'/>"
+    box = table(["Age: &lt;Undefined&gt;"], [output], ">= 18 | true", policy="UNIQUE")
+
+    rules = read(given("Age", "&lt;Undefined&gt;"), decision("Adult?", box))
+
+    assert [decided(rules, Age=age) for age in (18, 17)] == [{"Adult?": True}, {"Adult?": None}]
+    assert rules.caveats == ()
+
+
 def test_only_what_the_target_needs_is_read():
     other = decision("Other", literal("for n in 1..3 return n"))
     unused = SHIPPING[-1].replace(
