@@ -262,6 +262,13 @@ def test_null_is_unequal_to_a_value_and_has_no_order(cell, condition, note, note
     assert [note in message for message in notes.messages] == [True] * bool(note)
 
 
+def test_a_function_of_a_null_column_does_not_fit_and_has_a_caveat():
+    rules = read(document(["t"], row('starts with(?, "A")', '"a"')))
+
+    assert rules.predict([{"t": "AB"}, {"t": None}]).tolist() == ["a", None]
+    assert "in some engines it does" in rules.caveats[0]
+
+
 def test_a_row_that_gives_null_keeps_later_rows_from_answering():
     rules = read(document(["x"], row("> 5", "null"), row("-", '"a"')))
 

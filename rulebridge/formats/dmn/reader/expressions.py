@@ -82,11 +82,14 @@ class _Reader:
         truth = self._comparisons.any_of(truths, meanings)
         if is_negated:
             self._comparisons.use_false(truth)
-        is_doubtful = any(asks) or (is_negated and subject is not True)
-        if is_doubtful and _has_order(node) and not any(node.find_data("null")):
+        if any(asks):
+            is_doubtful = _has_order(node) or any(node.find_data("call"))
+        else:
+            is_doubtful = is_negated and subject is not True and _has_order(node)
+        if is_doubtful and not any(node.find_data("null")):
             self._steps.caveat(
-                "an order test inside `not` or on `?` does not hold for null, as in the DMN "
-                "standard; in some engines it does"
+                "a test on `?`, or an order test inside `not`, does not hold for null, as in the "
+                "DMN standard; in some engines it does"
             )
         self._comparisons.finish()
         return truth.where(not is_negated)
