@@ -8,10 +8,11 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from textwrap import wrap
+from typing import Any, cast
 
 from openpyxl import Workbook
+from openpyxl.cell import Cell
 from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
-from openpyxl.styles.styleable import StyleableObject
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.properties import PageSetupProperties
@@ -44,6 +45,10 @@ class ColumnStyle:
     heading_fill: str
     color: str = "000000"
     bold: bool = False
+
+    @property
+    def heading_name(self) -> str:
+        return f"{self.name} heading"
 
 
 INPUT = ColumnStyle("Condition", "DDE7F3")
@@ -82,9 +87,8 @@ def workbook(sheets: Sequence[TextSheet]) -> bytes:
     book = Workbook()
     book.remove(book.worksheets[0])
     for style in (INPUT, WORKED_OUT, ANSWER, OUTPUT, ASIDE):
-        named = NamedStyle(style.name)
-        _apply_style(named, style)
-        book.add_named_style(named)
+        book.add_named_style(_cell_style(style))
+        book.add_named_style(_heading_style(style))
     for content in sheets:
         _fill(book.create_sheet(content.title), content)
     book.properties.creator = "rulebridge"
@@ -114,22 +118,20 @@ def _fill(sheet: Worksheet, content: TextSheet) -> None:
         total_width += width
         # Empty cells, and the rows that an expert adds, take the column's style.
         sheet.column_dimensions[letter].width = width
-        _apply_style(sheet.column_dimensions[letter], column.style)
+        # openpyxl has no public way to give a column a named style.
+        sample = Cell(sheet, 1, number)
+        sample.style = column.style.name
+        cast(Any, sheet.column_dimensions[letter])._style = cast(Any, sample)._style
         for row, text in enumerate(texts, start=1):
-            if row - 2 in content.sections:
-                _write(sheet, row, number, text, ANSWER)
-                sheet.cell(row, number).fill = PatternFill("solid", fgColor=ANSWER.heading_fill)
+            if row == 1:
+                _write(sheet, row, number, text, column.style.heading_name)
+            elif row - 2 in content.sections:
+                _write(sheet, row, number, text, ANSWER.heading_name)
             elif text:
-                _write(sheet, row, number, text, column.style)
+                _write(sheet, row, number, text, column.style.name)
             if len(text) > width - _PADDING or "\n" in text:
                 lines = sum(len(wrap(line, width - _PADDING)) or 1 for line in text.split("\n"))
                 lines_in_row[row] = max(lines_in_row[row], lines)
-        heading = sheet.cell(1, number)
-        heading.font = Font("Calibri", 11, b=True)
-        heading.fill = PatternFill("solid", fgColor=column.style.heading_fill)
-        heading.border = Border(
-            left=_RULED, right=_RULED, top=_RULED, bottom=Side("thin", color="595959")
-        )
         if column.choices:
             # The list does not refuse other text. The reader checks that.
             choices = DataValidation("list", formula1=column.choices, allow_blank=True)
@@ -144,14 +146,25 @@ def _fill(sheet: Worksheet, content: TextSheet) -> None:
     _set_up_printing(sheet, content, pages_across=math.ceil(total_width / _PAGE_WIDTH))
 
 
-def _apply_style(cells: StyleableObject | NamedStyle, style: ColumnStyle) -> None:
-    cells.font = Font("Calibri", 11, b=style.bold, color=style.color)
-    cells.alignment = Alignment("left", "center", wrap_text=True, indent=1)
-    cells.border = Border(left=_RULED, right=_RULED, bottom=_RULED)
-    cells.number_format = "@"
+def _cell_style(style: ColumnStyle) -> NamedStyle:
+    return NamedStyle(
+        style.name,
+        font=Font("Calibri", 11, b=style.bold, color=style.color),
+        alignment=Alignment("left", "center", wrap_text=True, indent=1),
+        border=Border(left=_RULED, right=_RULED, bottom=_RULED),
+        number_format="@",
+    )
 
 
-def _write(sheet: Worksheet, row: int, column: int, text: str, style: ColumnStyle) -> None:
+def _heading_style(style: ColumnStyle) -> NamedStyle:
+    heading = _cell_style(ColumnStyle(style.heading_name, style.heading_fill, bold=True))
+    heading.fill = PatternFill("solid", fgColor=style.heading_fill)
+    underline = Side("thin", color="595959")
+    heading.border = Border(left=_RULED, right=_RULED, top=_RULED, bottom=underline)
+    return heading
+
+
+def _write(sheet: Worksheet, row: int, column: int, text: str, style: str) -> None:
     if len(text) > MAX_CELL // 2 and len(text.encode("utf-16-le")) > 2 * MAX_CELL:
         raise RulebridgeError(
             f"cell {get_column_letter(column)}{row} of the sheet {sheet.title} would be longer "
@@ -162,7 +175,7 @@ def _write(sheet: Worksheet, row: int, column: int, text: str, style: ColumnStyl
     # openpyxl takes `=1+1` for a formula, and `#N/A` for an error.
     cell.data_type = "s"
     # Setting font, alignment and format for each cell is much slower.
-    cell.style = style.name
+    cell.style = style
     if text.startswith(("=", "+", "-", "@")):
         cell.quotePrefix = True
 
