@@ -41,7 +41,6 @@ NEGATED_TESTS = {
     "has": "does not have",
 }
 FORMULA_HEADINGS = ("name", "formula", "comment", "listed after")
-GUIDE_HEADINGS = ("topic", "how it works")
 DECLARATION_HEADINGS = ("what", "name", "type", "values", "comment")
 #: A further heading there, which an export has only if some attribute has an `ask`.
 QUESTION = "question"

@@ -219,6 +219,7 @@ class ValueReader:
             return token
         if self.domain is Domain.BOOLEAN:
             return TYPED_TRUTHS.get(token.lower(), token)
+        token = re.sub(r"^\u2212(?=[\d.]+ ?%?$)", "-", token)
         if dashed := re.fullmatch(r"([\d.]+) ?[-\u2013\u2014] ?([\d.]+)", token):
             low, high = dashed.groups()
             raise Misspelt(

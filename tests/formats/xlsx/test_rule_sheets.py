@@ -221,6 +221,7 @@ def test_nor_in_a_column_of_text(typed):
 
 
 NUMBER_CELLS = ["-", "2", "1, 3", "< 2", "[1..3)", "]1..3]", "not(2)", "null", "not(1, null)"]
+INPUTS = {"x": "number", "t": "string"}
 TEXT_CELLS = ["-", '"a"', '"a", "b"', 'not("a")', '!= "b"', "not(null)", '"b", null']
 
 
@@ -233,7 +234,7 @@ def test_a_sheet_in_dmns_layout_answers_as_a_dmn_engine_does(policy, cells):
     book = scratch([policy[0], "x", "t", "then y"], *([n, *own] for n, own in enumerate(table, 1)))
     name, _, aggregation = policy[1].partition(" ")
     name += f'" aggregation="{aggregation}' if aggregation else ""
-    code = document(["x", "t"], *(row(*own) for own in table), policy=name)
+    code = document(["x", "t"], *(row(*own) for own in table), policy=name, inputs=INPUTS)
     rows = [{"x": x, "t": t} for x, t in product([None, 1, 2, 3], [None, "a", "b"])]
     from_dmn = rb.parse(code, "dmn")
 
@@ -393,7 +394,7 @@ def test_a_cell_may_hold_a_formula(column, typed, meant):
         *((0, typed) for typed in ("income - 1", "income", "> high")),
         *((2, typed) for typed in ("shipping", "= shipping", "not shipping", "ends with x")),
         (4, "debt > 1 then a with why = b #"),
-        *((5, typed) for typed in ("income", "0.1 * price", "price / 12")),
+        *((5, typed) for typed in ("income", "0.1 * price", "price / 12", "income - tax")),
     ],
 )
 def test_where_nothing_is_declared_a_word_may_be_a_name_or_a_value(column, typed):

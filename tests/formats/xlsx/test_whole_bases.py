@@ -373,15 +373,43 @@ def test_a_classifier_gains_a_formula_and_a_decision():
 def test_renamed_and_reordered_sheets_and_a_sheet_of_notes():
     book = opened(ANNOTATED)
     for number, sheet in enumerate(book.worksheets):
-        sheet.title = f"Blatt {number}"
+        sheet.title = f"Blatt {number}" if number < 3 else sheet.title
         book.move_sheet(sheet, -number)
-    notes = book.create_sheet("Formulas", 0)
+    notes = book.create_sheet("Changes", 0)
     for row in (["date", "change"], ["May", "then we raised the limit"]):
         notes.append(row)
     found = back(book)
 
     assert found.model == ANNOTATED.model
     assert found.caveats == ()
+
+
+def test_the_other_sheets_are_known_by_their_titles():
+    book = opened(CREDIT)
+    book["Test cases"].title = "Tests"
+    assert "the sheet `Tests` is not read" in back(book).caveats[0]
+
+    book["Formulas"].title = "Sums"
+    assert "no attribute, formula or decision `burden`" in refusal(book)
+
+
+def test_a_typographic_minus():
+    book = opened(CREDIT)
+    put(book["score"], 3, then_add_to_score="\u221240")
+
+    assert back(book).model == credit_with("-35", "-40")
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [("flag_share = 5", "is not a share"), ("min_rows = 5 otherwise bad", "more than a setting")],
+)
+def test_a_bad_aim_is_named(typed, said):
+    book = opened(ANNOTATED)
+    row = row_of(book["Declarations"], "aim")
+    put(book["Declarations"], row, name=typed)
+
+    assert re.search(f"`Declarations`, cell B{row}: .*{said}", refusal(book))
 
 
 def test_a_deleted_formula_that_is_still_used():

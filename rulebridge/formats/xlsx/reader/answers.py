@@ -83,7 +83,7 @@ class AnswerColumn:
         words = formula.words if formula and formula.is_arithmetic else ()
         if formula and words and (formula.is_marked or all(fold(word) in known for word in words)):
             return formula.text
-        if _ARITHMETIC.search(text):
+        if _ARITHMETIC.search(text) or any(fold(word) in known for word in words):
             help = f"put a formula in round brackets, or write {quote(quoted(text))}"
             raise Misspelt(f"{quote(text)} could be a formula, or text", help)
         return None

@@ -1,4 +1,4 @@
-"""Which sheet holds what. Its headings tell, so sheets may be renamed and reordered."""
+"""Which sheet holds what. A decision's is known by its heading, and the others by their titles."""
 
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
@@ -6,13 +6,7 @@ from contextlib import suppress
 
 from rulebridge._support.diagnostics import listing, quote, suggest
 from rulebridge.formats.reading.source import Source
-from rulebridge.formats.xlsx import (
-    DECLARATION_HEADINGS,
-    FORMULA_HEADINGS,
-    GUIDE_HEADINGS,
-    Heading,
-    SheetName,
-)
+from rulebridge.formats.xlsx import FORMULA_HEADINGS, Heading, SheetName
 from rulebridge.formats.xlsx.cells import fold, name_reader, read_heading, read_target
 from rulebridge.formats.xlsx.reader import layout
 from rulebridge.formats.xlsx.reader.declarations import Declared
@@ -28,26 +22,22 @@ class Roles:
         self._titled_rules = next((s for s in sheets if _is_called(s, SheetName.RULES)), None)
         #: Those that have no role so far.
         self._free = [sheet for sheet in sheets if sheet.rows]
-        self.declarations = self._take(SheetName.DECLARATIONS, by_headings=True)
-        self.cases = self._take(SheetName.CASES, by_headings=bool(self.declarations))
-        self.guide = self._take(SheetName.GUIDE, by_headings=bool(self.declarations))
+        self.declarations = self._take(SheetName.DECLARATIONS)
+        self.cases = self._take(SheetName.CASES)
+        self.guide = self._take(SheetName.GUIDE)
 
     def formulas(self, *, is_expected: bool) -> Sheet | None:
         """Unless it is expected, a sheet of that title without the headings holds only notes."""
-        has_declarations = self.declarations is not None
-        return self._take(SheetName.FORMULAS, by_headings=has_declarations, by_title=is_expected)
+        titled = (sheet for sheet in self._free if _is_called(sheet, SheetName.FORMULAS))
+        is_headed = any(sheet.headed(set(FORMULA_HEADINGS[:2])) for sheet in titled)
+        return self._take(SheetName.FORMULAS) if is_expected or is_headed else None
 
-    def _take(self, role: SheetName, *, by_headings: bool, by_title: bool = True) -> Sheet | None:
-        """The sheet with the role's title and headings, or with one of the two if that will do."""
-        fitting = [sheet for sheet in self._free if _has_headings(sheet, role)]
-        found = [sheet for sheet in fitting if _is_called(sheet, role)]
-        found += (sheet for sheet in fitting if by_headings and not sheet.hidden)
-        titled = (sheet for sheet in self._free if by_title and _is_called(sheet, role))
-        found += (sheet for sheet in titled if sheet is not self.chosen)
-        if not found:
-            return None
-        self._free.remove(found[0])
-        return found[0]
+    def _take(self, title: SheetName) -> Sheet | None:
+        for sheet in self._free:
+            if _is_called(sheet, title) and sheet is not self.chosen:
+                self._free.remove(sheet)
+                return sheet
+        return None
 
     def tables(
         self, decisions: Sequence[Declared], names: Container[str]
@@ -151,20 +141,6 @@ class Roles:
 
 def _is_called(sheet: Sheet, role: SheetName) -> bool:
     return fold(sheet.title) == fold(role)
-
-
-def _has_headings(sheet: Sheet, role: SheetName) -> bool:
-    header = next((row for row in sheet.rows.values() if len(row) > 1), {})
-    texts = {fold(cell.text) for cell in header.values()}
-    if role is SheetName.CASES:
-        headings = {read_heading(text)[0] for text in texts}
-        return Heading.EXPECTED in headings and Heading.CLASS not in headings
-    required = {
-        SheetName.DECLARATIONS: DECLARATION_HEADINGS[:4],
-        SheetName.FORMULAS: FORMULA_HEADINGS[:2],
-        SheetName.GUIDE: GUIDE_HEADINGS,
-    }
-    return texts.issuperset(required[role])
 
 
 def _chosen_sheet(source: Source, sheets: Sequence[Sheet]) -> Sheet:

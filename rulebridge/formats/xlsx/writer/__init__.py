@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rulebridge._support.garbage_collection import collector_paused
 from rulebridge._support.templating import render
-from rulebridge.formats.xlsx import GUIDE_HEADINGS, SheetName
+from rulebridge.formats.xlsx import SheetName
 from rulebridge.formats.xlsx.writer.declarations import (
     class_lists,
     declarations_sheet,
@@ -59,7 +59,7 @@ def _guide(model: Model) -> TextSheet:
         policies={str(decision.policy) for decision in model.decisions},
         has_counts=any(outcome.counts for own in model.decisions for outcome in own.outcomes),
     )
-    rows = [dict(zip(GUIDE_HEADINGS, line.split(" | "), strict=True)) for line in text.splitlines()]
-    topic, explanation = GUIDE_HEADINGS
+    topic, explanation = headings = "topic", "how it works"
+    rows = [dict(zip(headings, line.split(" | "), strict=True)) for line in text.splitlines()]
     columns = [SheetColumn(topic, ANSWER, (11, 30)), SheetColumn(explanation, widths=(11, 100))]
     return TextSheet(SheetName.GUIDE, columns, rows)
