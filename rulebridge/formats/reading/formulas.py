@@ -97,6 +97,19 @@ def ceiling(operand: Operand) -> Formula:
     return negative(call(Function.FLOOR, negative(operand)))
 
 
+def truncated(operand: Operand) -> Formula:
+    """Rounded towards zero."""
+    return choice(compare(operand, Op.LT, 0).true, ceiling(operand), call(Function.FLOOR, operand))
+
+
+def half_to_even(operand: Operand) -> Formula:
+    """Rounded to a whole number. Rule text takes a half away from zero instead."""
+    nearest = call(Function.ROUND, operand)
+    gap = call(Function.ABS, operation(operand, Operator.SUBTRACT, nearest))
+    pairs = call(Function.ROUND, operation(operand, Operator.DIVIDE, 2))
+    return choice(compare(gap, Op.EQ, 0.5).true, operation(2, Operator.MULTIPLY, pairs), nearest)
+
+
 def choice(condition: Condition, then: Operand, otherwise: Operand) -> Formula:
     """A number or a date that depends on a condition."""
     first, last = formula_of(then), formula_of(otherwise)
