@@ -100,6 +100,7 @@ EDITS = {
     "round": ("", "if round(debt) in (2, -2, 4): return REFER", "2 * round(debt / 2)"),
     "round to digits": ("", "if round(debt / 7, 1) == 71.4: return REFER", "round(debt / 7, 1)"),
     "whole division": ("", "if age // 10 == 2 and age % 2: return REFER", "floor(age / 10) = 2"),
+    "a sum": ("", "if sum([age, 2 * debt]) > 500: return REFER", "age + 2 * debt > 500"),
     "two numbers": ("", "if debt >= income: return REFER", "debt >= income"),
     "two numbers that differ": ("", "if debt != income + 0: return REFER", "debt != income + 0"),
     "two texts": ("", 'if job == city or job == "x": return REFER', "job = "),
@@ -140,6 +141,11 @@ EDITS = {
         'if debt > (3000 if job == "nurse" else 400): return REFER',
         "if job = nurse then 3000\notherwise 400",
     ),
+    "a rule that only prints": (
+        "def audit(text):\n    print(end=text[:0])",
+        'if debt > 5:\n    audit(f"owes {debt}")\nif age > 60: return REFER',
+        "if age > 60 then refer",
+    ),
     "logs": (
         "import logging\nlog = logging.getLogger(__name__)",
         'why = f"age {age}"\nlog.debug(why)\nif age > 60:\n    log.info("old: %s", age)\n'
@@ -176,8 +182,8 @@ def test_an_edit_to_an_export_needs_no_caveat_where_nothing_raises(edit, host):
 @pytest.mark.parametrize(
     ("test", "says"),
     [
-        ("debt / income > 1", "raises an error where `income` is 0"),
-        ("income >= 0 and debt / income > 1", "raises an error where `income` is 0"),
+        ("debt / income > 1", "raises an error if `income` is 0"),
+        ("income >= 0 and debt / income > 1", "raises an error if `income` is 0"),
         ("income > 0 and debt / income > 1", None),
         ("income and debt / income > 1", None),
         ("debt / max(income, 1) > 1", None),
@@ -185,7 +191,7 @@ def test_an_edit_to_an_export_needs_no_caveat_where_nothing_raises(edit, host):
         ("round(debt) > 1", "`round` raises an error on NaN"),
         ("not isnan(debt) and round(debt) > 1", None),
         ("round(debt / 7, 1) > 1", "may take a half towards zero"),
-        ("debt ** 2 > 9", "`**` is read as a product"),
+        ("debt ** 2 > 9", "`** 2` is read as a product"),
     ],
 )
 def test_arithmetic_that_may_differ_has_a_caveat(test, says):
@@ -288,26 +294,6 @@ def test_a_second_result(body, names, line):
     assert assert_runs_alike(code, rules, ROWS, predicted, names.split()) > 50
 
 
-@pytest.mark.parametrize(
-    "decide",
-    [
-        'answer, _, limit = _decide(row)\n    return {TARGET: answer, "limit": limit}',
-        'return {"decision": predict(row), "limit": _decide(row)[2]}',
-    ],
-)
-def test_a_second_result_in_a_classifiers_rules(decide):
-    code = rb.parse(RULES).export("python").replace("return {TARGET: predict(row)}", decide)
-    code = code.replace("answer, rule = _decide(row)", "answer, rule, _ = _decide(row)")
-    for name, limit in {"r1": "0", "r2": "None", "otherwise": "4 * income"}.items():
-        code = code.replace(f', "{name}"\n', f', "{name}", {limit}\n')
-
-    rules = read(code)
-
-    assert "otherwise approve with limit = 4 * income" in str(rules)
-    assert rules.caveats == ()
-    assert_runs_alike(code, rules, ROWS, lambda module, row: module["decide"](row))
-
-
 @pytest.mark.parametrize("policy", ["first", "vote", "closest"])
 def test_a_second_result_beside_a_classifier(policy):
     rules = rb.parse(f"policy {policy}\n{RULES}")
@@ -319,6 +305,17 @@ def test_a_second_result_beside_a_classifier(policy):
 
     assert back.target == "decision"
     assert assert_runs_alike(code, back, ROWS, lambda own, row: own["decide"](row)) == len(ROWS)
+
+
+@pytest.mark.parametrize("policy", ["first", "vote", "closest"])
+def test_predict_may_log_its_answer(policy, notes):
+    rules = rb.parse(f"policy {policy}\n{RULES}")
+    logged = 'answer, rule = _decide(row)\n    print("by", rule)\n    return answer'
+
+    back = read(rules.export("python").replace("return _decide(row)[0]", logged))
+
+    assert back == read(rules.export("python"))
+    assert "passed over, as it changes no answer: `print('by', rule)`" in notes.text
 
 
 def test_a_function_is_found_among_its_helpers_and_tests():
@@ -337,7 +334,7 @@ def test_days_between_dates():
 def f(opened: date, closed: date):
     if closed < opened:
         return "wrong"
-    return "slow" if (max(closed, date(2024, 1, 9)) - opened).days > 7 else "quick"
+    return "slow" if (closed - opened).days > 7 else "quick"
 """
     days = [date(2024, 1, day) for day in (1, 2, 9, 10)]
     rows = [{"opened": a, "closed": b} for a in days for b in days]

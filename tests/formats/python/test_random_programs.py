@@ -78,7 +78,7 @@ class Author:
 
     def answer(self):
         answer = self.number(1) if self.gives_numbers else repr(self.pick("uvw"))
-        return f"dict(one={answer}, two={self.number(1)})" if self.has_two_results else answer
+        return f"{{'one': {answer}, 'two': {self.number(1)}}}" if self.has_two_results else answer
 
     def simple(self):
         number, text = self.pick(self.numbers), self.pick(self.texts)

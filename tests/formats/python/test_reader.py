@@ -223,7 +223,7 @@ def test_an_order_test_on_levels_that_are_numbers_goes_by_size(notes):
     ("policy", "changes", "says"),
     [
         ("first", ("        return nan", "        return 0.0"), "`_number` is not as it was"),
-        ("first", ("_decide(row)[0]", "_decide(row)[1]"), "`predict` is not as it was"),
+        ("first", ("_decide(row)[0]", "_decide(row)[1]"), "changes `decision` as it returns"),
         ("first", ("total + 1", "total + 2"), "`predict_proba` is not as it was"),
         ("first", ("import isnan, nan", "import isnan, inf as nan"), "`nan` no longer stands"),
         ("first", ("TARGET =", "str = bytes\nTARGET ="), "`str` no longer stands"),
@@ -242,7 +242,7 @@ def test_an_order_test_on_levels_that_are_numbers_goes_by_size(notes):
         ("first", ("number 0..100", "numbr"), "loans.py:"),
         ("vote", ('("approve", 1,', '("hire", 1,'), "add that class to `CLASSES`"),
         ("vote", ('"approve", 1,', '"approve", 0.5,'), "not a whole number"),
-        ("vote", ('votes.append(("approve", 1, "staff"))', "return votes"), "`return votes`"),
+        ("vote", ('votes.append(("approve", 1, "staff"))', "return votes"), "no rule returns"),
         ("vote", ("winner = max", "winner = min"), "`_decide` is not as it was"),
         ("closest", ("total=3", "total=4"), "write total=3"),
         ("closest", ("by=(2, 3)", "by=(6, 9)"), r"write by=\(2, 3\)"),
@@ -305,7 +305,7 @@ def test_a_damaged_file_is_refused_or_read_as_it_runs(policy):
         accepted += 1
         try:
             exec(damaged, module := {})
-        except (ImportError, TypeError, AttributeError):
+        except (ImportError, NameError, TypeError, AttributeError):
             continue  # Reading does not try out imports and annotations.
         rows = [dict.fromkeys(back.model.inputs) | row for row in ROWS[:60]]
         assert back.predict(rows).tolist() == list(map(module["predict"], rows)), damaged

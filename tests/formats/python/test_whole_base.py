@@ -202,7 +202,7 @@ def test_an_edit_comes_back(changes, line):
             "vote",
         ),
         (('("low", 2, "r1")', '("low", 2)'), "a class, a weight and its name"),
-        (("    return kind\n", '    return "usual"\n'), "closest rule no longer decides"),
+        (("    return kind\n", '    return "usual"\n'), "no longer ends as a decision under"),
         (("_decide_decision(kind, income)", "_decide_decision(kind)"), "do not fit"),
     ],
 )

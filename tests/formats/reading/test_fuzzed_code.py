@@ -88,7 +88,7 @@ NESTS = {
     "python": (
         "def f(x):\n y = {}\n return 1 if y else 2",
         [
-            *("not @", "- @", "@ + x", "@.a", "@[1]", "@()", "(@,)", "@ < 1", "(@ or 0)"),
+            *("not @", "- @", "@ + x", "@.a", "@[1]", "@()", "(@, 1)[x]", "(@ or 0)"),
             *("any([@])", "0 if x is None else @", "(0 if @ is None else x)", "sum([@]) > 0"),
         ],
     ),
@@ -96,7 +96,8 @@ NESTS = {
 #: The nests that rules can say. Eight deep, each gives 1 on the first of `ROWS` alone.
 READABLE = {
     *("(@)", "NOT @", '@ COLLATE "C"', "IIF(@, y, z)", "CASE @ WHEN 1 THEN y END"),
-    *("not @", "(@ or 0)", "any([@])", "sum([@]) > 0"),
+    *("not @", "(@ or 0)", "any([@])", "sum([@]) > 0", "- @", "@ + x", "0 if x is None else @"),
+    "(0 if @ is None else x)",
 }
 ROWS = {"x": [1, 0], "y": [1, 0], "z": [1, 0]}
 

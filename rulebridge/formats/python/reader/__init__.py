@@ -7,7 +7,6 @@
 from rulebridge.formats.python.reader.classifier import ClassifierExport
 from rulebridge.formats.python.reader.file import File
 from rulebridge.formats.python.reader.handwritten import Handwritten
-from rulebridge.formats.python.reader.logs import Logs
 from rulebridge.formats.python.reader.module import Module
 from rulebridge.formats.python.reader.syntax import docstring, parse
 from rulebridge.formats.python.reader.whole_base import BaseExport
@@ -20,10 +19,9 @@ __all__ = ["read_python"]
 def read_python(source: Source) -> Model:
     try:
         module = Module(parse(source.text))
-        kind, logs = _kind_of(module), Logs(module)
         types: dict[str, Domain] = {}
         while True:
-            file = kind(source, module, logs, types)
+            file = _kind_of(module)(source, module, types)
             file.read()
             corrections = file.types.corrections()
             if corrections.keys() <= types.keys():

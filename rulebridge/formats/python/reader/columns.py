@@ -61,11 +61,9 @@ class Types:
     def use(self, column: Varying, domain: Domain, node: Node) -> None:
         known = self.known(column)
         if known not in (None, domain):
-            raise Refused(
-                node,
-                f"{quote(column.name)} holds {known} values, but is used as {domain} here",
-                "compare it with a value of its own type, and do arithmetic only on numbers",
-            )
+            message = f"{quote(column.name)} holds {known} values, but is used as {domain} here"
+            help = "compare it with a value of its own type, and do arithmetic only on numbers"
+            raise Refused(node, message, help)
         if not column.domain:
             self._used[column.name] = domain
         if domain is Domain.DATE:
@@ -177,7 +175,7 @@ class Doubts:
         domain |= model.inputs
         for blank, (word, domains) in TAKEN_FOR_VALUES.items():
             lines = {
-                name: line
+                str(name): line
                 for (name, own), line in self._unlike_none.items()
                 if own is blank and domain.get(str(name)) in domains
             }

@@ -27,11 +27,11 @@ from rulebridge.formats.python.reader.meanings import (
     is_number,
     none_added,
 )
-from rulebridge.formats.python.reader.syntax import deeper, shown
+from rulebridge.formats.python.reader.syntax import shown, unfit_call
 from rulebridge.formats.reading import formulas
 from rulebridge.formats.reading.lowering import Connective, Truth
 from rulebridge.formats.reading.source import Refused
-from rulebridge.model import And, Compare, Domain, Missing, OneOf, Op, Or, TextMatch
+from rulebridge.model import And, Compare, Domain, Missing, OneOf, Op, Or, TextMatch, Value
 from rulebridge.model.formulas import Call, Function, Reference
 from rulebridge.model.tidy import ALWAYS, NEVER, both, either, negation, tidy
 
@@ -53,6 +53,11 @@ _CONNECTIVES: dict[object, Connective] = {
     "builtins.all": Connective.AND,
     "builtins.any": Connective.OR,
 }
+_DEEPEST = 100
+#: Stands for a list or a constant that `and` or `or` may give in place of True or False.
+_NO_BOOLEAN = Varying(Reference("each operand"), domain=Domain.ANY)
+#: A test, as the code makes it.
+_Ask = Callable[[Any], object]
 _METHODS = {"startswith": TextMatch.STARTS, "endswith": TextMatch.ENDS}
 
 
@@ -77,6 +82,7 @@ class ConditionReader:
 
     def __init__(self, scope: Scope) -> None:
         self._scope, self._types, self._doubts = scope, scope.file.types, scope.file.doubts
+        self._steps = scope.file.steps
         #: The blanks that a test in this condition asks for. If they matter, it is refused.
         self._asked: dict[tuple[str, Blank], None] = {}
         #: Those that it only happens to tell from None. If they matter, that is a caveat.
@@ -98,18 +104,17 @@ class ConditionReader:
         for name, blank in list(self._asked):
             if tells_from_none(name, blank):
                 other = '""' if blank is Blank.EMPTY else "an absent key"
-                raise Refused(
-                    node,
-                    f"this tells {other} from None in {quote(name)}, but to rules both are missing",
-                    'treat them alike, as `not row.get("x")` and `(row.get("x") or 0) == 0` do',
-                )
+                message = f"this tells {other} from None in {quote(name)}, but to rules both are "
+                help = 'treat them alike, as `not row.get("x")` and `(row.get("x") or 0) == 0` do'
+                raise Refused(node, message + "missing", help)
         for name, blank in list(self._unasked):
             if not self._doubts.is_unlike_none(name, blank) and tells_from_none(name, blank):
                 self._doubts.unlike_none(name, blank, node)
         return test
 
     def _read(self, node: ast.expr, depth: int) -> Truth:
-        depth = deeper(depth, node)
+        if (depth := depth + 1) > _DEEPEST:
+            raise Refused(node, f"this is nested over {_DEEPEST} levels deep", "flatten it")
         match node:
             case ast.Compare(left, [op], [right]):
                 return self._compare(node, left, op, right)
@@ -138,7 +143,7 @@ class ConditionReader:
                     return Truth.joined(_CONNECTIVES[path], members)
         if is_condition(self._scope, node):
             help = "write it like `any([x > 1, y > 1])`, `pd.isna(x)` or `x.startswith('a')`"
-            raise Refused(node, f"rules cannot hold the call {shown(node)}", help)
+            raise unfit_call(node, help)
         return self._alone(node)
 
     def _short_circuit(self, word: Connective, values: Iterable[ast.expr], depth: int) -> Truth:
@@ -161,6 +166,7 @@ class ConditionReader:
     def _alone(self, node: ast.expr) -> Truth:
         """A column, a name or a constant that stands as a condition."""
         if (entries := entries_of(self._scope.lazy(node), node)) is not None:
+            self._operands.append(_NO_BOOLEAN)
             is_empty = none_added(entries) or NEVER
             return Truth(either(entry.condition or ALWAYS for entry in entries), is_empty)
         found = self._scope.meaning(node)
@@ -178,7 +184,7 @@ class ConditionReader:
             return Truth.constant(found)
         if not is_constant(found):
             raise _no_test(node)
-        self._operands.append(Varying(Reference(ast.unparse(node)), domain=Domain.ANY))
+        self._operands.append(_NO_BOOLEAN)
         return Truth.constant(bool(found))
 
     def _is_nan(self, node: ast.expr, path: str, argument: ast.expr) -> Truth:
@@ -193,12 +199,12 @@ class ConditionReader:
             return is_missing if PANDAS[path] else ~is_missing
         self._types.use(column, Domain.NUMBER, node)
         self._types.declare(column, Domain.NUMBER)
-        return self._test(node, column, never, math.isnan, on_error=True)
+        return self._test(node, column, never, math.isnan)
 
     def _text_test(self, node: ast.expr, text: ast.expr, match: TextMatch, part: ast.expr) -> Truth:
         column, found = self._scope.meaning(text), self._scope.meaning(part)
         is_several = isinstance(found, tuple) and match is not TextMatch.CONTAINS
-        parts = [self._scope.resolved(own, node) for own in found] if is_several else [found]
+        parts = [self._steps.resolved(own, node) for own in found] if is_several else [found]
         if not isinstance(column, Varying | str) or not all(isinstance(p, str) for p in parts):
             help = 'test a column for a fixed text, as in `"a" in x` or `x.startswith("a")`'
             raise Refused(node, f"cannot read the comparison {shown(node)}", help)
@@ -220,11 +226,11 @@ class ConditionReader:
         first, second = self._scope.meaning(left), self._scope.meaning(right)
         if not isinstance(op, ast.In | ast.NotIn):
             holds = self._equal(node, first, second, is_identity=isinstance(op, ast.Is | ast.IsNot))
-        elif isinstance(second, Varying) and second.is_list and not is_blank(first):
-            holds = formulas.has(second.name, self._scope.plain(left))
+        elif getattr(second, "is_list", False) and isinstance(first, Value) and not is_blank(first):
+            holds = formulas.has(second.name, first)
         elif isinstance(second, tuple | Table):
             members = second.items if isinstance(second, Table) else second
-            holds = self._among(node, first, [self._scope.resolved(own, node) for own in members])
+            holds = self._among(node, first, [self._steps.resolved(own, node) for own in members])
         else:
             holds = self._text_test(node, right, TextMatch.CONTAINS, left)
         return ~holds if isinstance(op, ast.NotEq | ast.NotIn | ast.IsNot) else holds
@@ -262,7 +268,7 @@ class ConditionReader:
         if is_constant(first):
             return Truth.constant(first is second if is_identity else first == second)
         if isinstance(first, Test) and isinstance(second, bool):
-            truth = self._scope.file.steps.boolean(first, node)
+            truth = self._steps.boolean(first, node)
             return truth if second else ~truth
         if isinstance(first, Varying) and isinstance(second, Varying):
             return self._relation(node, first, Op.EQ, second)
@@ -270,14 +276,11 @@ class ConditionReader:
         return self._one_of(node, first, [second], ask)
 
     def _among(self, node: ast.expr, first: Meaning, members: list[Meaning]) -> Truth:
-        if isinstance(first, Varying) and all(map(is_constant, members)):
-            return self._one_of(node, first, members, members.__contains__)
-        tests = [self._equal(node, first, member, is_identity=False) for member in members]
-        return Truth.joined(Connective.OR, tests)
+        if is_constant(first) and all(map(is_constant, members)):
+            return Truth.constant(first in members)
+        return self._one_of(node, first, members, members.__contains__)
 
-    def _one_of(
-        self, node: ast.expr, column: Meaning, values: list[Meaning], ask: Callable[[Any], object]
-    ) -> Truth:
+    def _one_of(self, node: ast.expr, column: Meaning, values: list[Meaning], ask: _Ask) -> Truth:
         are_plain = all(is_constant(value) and value == value for value in values)
         if not isinstance(column, Varying) or column.is_list or not are_plain:
             raise _unreadable(node)
@@ -289,9 +292,9 @@ class ConditionReader:
     def _relation(self, node: ast.expr, first: Varying, op: Op, second: Varying) -> Truth:
         """`==` or an order test between two values that both depend on the row."""
         types, scope = self._types, self._scope
-        if first.is_list or second.is_list:
-            raise _unreadable(node)
         domain = types.likely(first) or types.likely(second)
+        if first.is_list or second.is_list or domain is Domain.BOOLEAN:
+            raise _unreadable(node)
         for side in (first, second):
             if domain:
                 types.use(side, domain, node)
@@ -299,12 +302,9 @@ class ConditionReader:
             if op is not Op.EQ:
                 require_order(side, domain, node)
                 types.order(side)
-        steady = scope.file.steps.filled if op is Op.EQ else Arithmetic(scope).required
+        steady = self._steps.filled if op is Op.EQ else Arithmetic(scope).required
         first, second = steady(scope.assured(first), node), steady(scope.assured(second), node)
         truth = formulas.compare(first.formula, op, second.formula)
-        if domain is Domain.BOOLEAN:
-            pairs = [(OneOf(first.name, (a,)), OneOf(second.name, (b,))) for a, b in _PAIRS]
-            truth = Truth(Or(tuple(map(And, pairs[:2]))), Or(tuple(map(And, pairs[2:]))))
         gaps = [Missing(side.name) for side in (first, second) if not side.is_present]
         if op is Op.EQ and len(gaps) == 2:
             are_equal = first.blanks[Blank.NONE] == second.blanks[Blank.NONE]
@@ -317,14 +317,7 @@ class ConditionReader:
                 return Truth(either([truth.true, both(gaps)]), either([truth.false, just_one]))
         return Truth(truth.true, either([truth.false, *gaps]))
 
-    def _test(
-        self,
-        node: ast.expr,
-        column: Varying,
-        test: Compare | OneOf,
-        ask: Callable[[Any], object],
-        on_error: bool = False,
-    ) -> Truth:
+    def _test(self, node: ast.expr, column: Varying, test: Compare | OneOf, ask: _Ask) -> Truth:
         """`test` is what the code asks of a value."""
         if isinstance(test, OneOf) and not test.values:
             present = Missing(column.name, negated=True)
@@ -335,19 +328,12 @@ class ConditionReader:
             # The opposite of `x = true` reads best as `x = false`.
             case OneOf(name, (bool(value),), False) if not self._types.has_levels(name):
                 truth = Truth(test, OneOf(name, (not value,)) if column.is_column else truth.false)
-        return self._on_blanks(node, column, truth, ask, on_error)
+        return self._on_blanks(node, column, truth, ask)
 
-    def _on_blanks(
-        self,
-        node: ast.expr,
-        column: Varying,
-        truth: Truth,
-        ask: Callable[[Any], object],
-        on_error: bool = False,
-    ) -> Truth:
+    def _on_blanks(self, node: ast.expr, column: Varying, truth: Truth, ask: _Ask) -> Truth:
         """`truth` is what a test gives on a value, and `ask` gives its answer on a blank.
 
-        Where that raises an error, the answer for an absent key stands in, or else `on_error`.
+        Where that raises an error, the answer for an absent key stands in, or else that for NaN.
         """
         name = column.name
         self._types.need(column, node)
@@ -355,7 +341,7 @@ class ConditionReader:
         answer = _answer(ask, column.blanks[self._supposed.get(name, Blank.NONE)])
         on_absent = _answer(ask, column.blanks[Blank.ABSENT])
         if on_absent is None:
-            on_absent = on_error
+            on_absent = bool(_answer(ask, math.nan))
         if not is_present and not self._supposed:
             if answer is None:
                 self._doubts.raises_on_none(name, node)
@@ -374,10 +360,6 @@ class ConditionReader:
         return truth if is_present else truth.on_missing(name, on_missing)
 
 
-#: Two booleans that are equal, and two that are not.
-_PAIRS = ((True, True), (False, False), (True, False), (False, True))
-
-
 def _no_test(node: ast.expr) -> Refused:
     help = 'compare a column with a value, as in `x > 0` or `x == "a" or x == "b"`'
     return Refused(node, f"{shown(node)} is not a test that gives True or False", help)
@@ -388,7 +370,7 @@ def _unreadable(node: ast.expr) -> Refused:
     return Refused(node, f"cannot read the comparison {shown(node)}", help)
 
 
-def _answer(ask: Callable[[Any], object], blank: object) -> bool | None:
+def _answer(ask: _Ask, blank: object) -> bool | None:
     """None where the code raises."""
     try:
         return bool(ask(blank))

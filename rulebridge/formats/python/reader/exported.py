@@ -3,7 +3,6 @@
 import ast
 import builtins
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from math import nan
@@ -11,9 +10,10 @@ from math import nan
 from rulebridge._support.diagnostics import listing, quote
 from rulebridge.formats import tags
 from rulebridge.formats.checksums import Checksums
+from rulebridge.formats.python.reader import syntax
+from rulebridge.formats.python.reader.contests import Graded
 from rulebridge.formats.python.reader.facts import Known
 from rulebridge.formats.python.reader.file import File
-from rulebridge.formats.python.reader.graded import Graded
 from rulebridge.formats.python.reader.meanings import (
     Given,
     Meaning,
@@ -22,17 +22,18 @@ from rulebridge.formats.python.reader.meanings import (
     answers_in,
     is_blank,
     is_constant,
+    is_number,
     latest,
     result_keys,
 )
-from rulebridge.formats.python.reader.module import Imported, undefined
+from rulebridge.formats.python.reader.module import Imported
+from rulebridge.formats.python.reader.scope import Scope
 from rulebridge.formats.python.reader.statements import Frame
-from rulebridge.formats.python.reader.syntax import assignment, docstring, parameters, shown
 from rulebridge.formats.python.vocabulary import TYPES, default_in, helper_checksum
 from rulebridge.formats.reading.decisions import Outcome
 from rulebridge.formats.reading.draft import Local
 from rulebridge.formats.reading.source import Refused
-from rulebridge.model import Comments, Counts, Domain, Model, Value, domain_of
+from rulebridge.model import Comments, Domain, Model, Value, domain_of
 
 #: The helpers that read a column: the domain of each, and what it makes of a missing value.
 _CHECKERS = {
@@ -43,18 +44,15 @@ _CHECKERS = {
     "_date": (Domain.DATE, None),
 }
 _CONSTANTS = ("TARGET", "CLASSES", "RESULTS", "_CHECKSUMS", "_COUNTS", "_CONDITIONS", "_LIKELY")
-#: The names that `predict_proba` and `explain` need below their call of `_decide`.
-_IN_HELPERS = frozenset({"answer", "rule", "sum", "float", "len", *_CONSTANTS})
 
 
-def _checked(name: str, frame: Frame, node: ast.Call) -> Varying:
+def _checked(name: str, frame: Scope, node: ast.Call) -> Varying:
     """A column after one of the `_CHECKERS`. One that has a domain also takes the column's name."""
     domain, blank = _CHECKERS[name]
     column, *others = [frame.meaning(own) for own in node.args] or [None]
     fits = len(others) == (1 if domain else 0) and not node.keywords
     if not (fits and isinstance(column, Varying) and column.domain in (None, domain)):
-        help = "read the column as the others are read"
-        raise Refused(node, f"rules cannot hold the call {shown(node)}", help)
+        raise syntax.unfit_call(node, "read the column as the others are read")
     if domain and any(domain_of(own) is not domain for own in column.blanks if not is_blank(own)):
         message = f"the default for {quote(column.name)} is not of the column's type"
         raise Refused(node, message, "leave the default out")
@@ -65,7 +63,7 @@ def _checked(name: str, frame: Frame, node: ast.Call) -> Varying:
     return column
 
 
-HELPERS: Mapping[str, Callable[[Frame, ast.Call], Meaning]] = {
+HELPERS: Mapping[str, Callable[[Scope, ast.Call], Meaning]] = {
     **{name: partial(_checked, name) for name in _CHECKERS},
     "_relative": lambda frame, node: Graded(frame).similarity(node),
 }
@@ -74,15 +72,15 @@ HELPERS: Mapping[str, Callable[[Frame, ast.Call], Meaning]] = {
 class ExportFrame(Frame):
     """It also reads the lines that check a column's type."""
 
-    def statement(self, statement: ast.stmt, depth: int) -> Meaning:
+    def statement(self, statement: ast.stmt) -> Meaning:
         match statement:
             case ast.If(ast.Compare(ast.Call(ast.Name("type"), [ast.Name(variable)]))):
                 self.set(variable, Given(self._type_checked(statement, variable), statement))
-            case _ if assigned := assignment(statement):
+            case _ if assigned := syntax.assignment(statement):
                 variable = assigned[0]
-                super().statement(statement, depth)
+                super().statement(statement)
             case _:
-                return super().statement(statement, depth)
+                return super().statement(statement)
         column, declared = latest(self.bound[variable]), self.file.draft.columns.declared
         if isinstance(column, Varying) and column.is_column and column.name in declared:
             assert self.function
@@ -91,53 +89,26 @@ class ExportFrame(Frame):
             declared[column.name] = replace(declared[column.name], comments=Comments(said))
         return None
 
-    def _type_checked(self, statement: ast.If, variable: str) -> Varying:
+    def _type_checked(self, statement: ast.If, variable: str) -> Meaning:
         """The `if` around a checker only saves a call where the value has its type already."""
         match statement.orelse[0] if statement.orelse else statement:
             case ast.If(_, [ast.Assign(_, ast.Call(ast.Name(name), [_, key]) as call)]):
-                column = self.meaning(call)
-                kind = TYPES.get(getattr(column, "domain", None) or Domain.ANY)
-                forms = _type_checks(variable, kind, f"{name}({variable}, {ast.unparse(key)})")
-                used = {node.id: node for node in ast.walk(statement) if isinstance(node, ast.Name)}
-                is_ours = name in _CHECKERS and name in self.file.helpers
-                if (is_ours and ast.unparse(statement) in forms) and all(
-                    self.path(node) in (f"builtins.{word}", f"datetime.{word}")
-                    for word, node in used.items()
-                    if word not in (variable, name)
-                ):
-                    assert isinstance(column, Varying)
-                    return column
+                kind = TYPES.get(_CHECKERS[name][0] or Domain.ANY) if name in _CHECKERS else None
+                check = f"if type({variable}) is not {kind}:\n    {variable} = "
+                check += f"{name}({variable}, {ast.unparse(key)})"
+                widening = f"if type({variable}) is int:\n    {variable} = float({variable})\nel"
+                forms = [check, widening + check] if kind == "float" else [check]
+                names = (own for own in ast.walk(statement) if isinstance(own, ast.Name))
+                words = (own for own in names if own.id not in (variable, name))
+                are_ours = all(self.path(w) in (f"builtins.{w.id}", "datetime.date") for w in words)
+                if are_ours and name in self.file.helpers and ast.unparse(statement) in forms:
+                    return self.meaning(call)
         help = "read the column as the others are read, above the rules, and import what that needs"
         raise Refused(statement, f"cannot read this check of {quote(variable)}", help)
 
 
-def _type_checks(variable: str, kind: str | None, call: str) -> list[str]:
-    """The `if` statements that give a variable the same value as `call` alone would."""
-    check = f"if type({variable}) is not {kind}:\n    {variable} = {call}"
-    widening = f"if type({variable}) is int:\n    {variable} = float({variable})"
-    return [check, f"{widening}\nel{check}"] if kind == "float" else [check]
-
-
 def is_unchanged(helper: ast.FunctionDef, checksums: Checksums) -> bool:
-    """It may pass over further results that a person has made `_decide` return."""
-    plain = copy(helper)
-    plain.body = list(map(_without_further_results, helper.body))
-    return helper_checksum(plain) in checksums.helpers.get(helper.name, ())
-
-
-def _without_further_results(statement: ast.stmt) -> ast.stmt:
-    match statement:
-        case ast.Assign([ast.Tuple([answer, rule, *others])], value):
-            names = {ast.unparse(own).lstrip("*") for own in others}
-            is_ours = ast.unparse(value) in ("_decide(row)", "_decide(row)[:2]")
-            if is_ours and all(map(str.isidentifier, names)) and names.isdisjoint(_IN_HELPERS):
-                return ast.Assign([ast.Tuple([answer, rule])], getattr(value, "value", value))
-    return statement
-
-
-def changed_helper(function: ast.FunctionDef, home: str) -> Refused:
-    message = f"{quote(function.name)} is not as it was exported, which could change the answers"
-    return Refused(function, message, f"undo that change, and edit only the rules in {quote(home)}")
+    return helper_checksum(helper) in checksums.helpers.get(helper.name, ())
 
 
 def is_same(found: Meaning, result: Varying | None) -> bool:
@@ -169,15 +140,15 @@ class Export(File):
         """
         module, home, self._checksums = self.module, edited[0], checksums
         ours = [module.functions[name] for name in helpers if name in module.functions]
-        changed = [own for own in ours if not is_unchanged(own, checksums)]
-        ours = [own for own in ours if own.name != "explain" or own not in changed]
+        ours = [own for own in ours if own.name != "explain" or is_unchanged(own, checksums)]
         self.keep([*edited, *(function.name for function in ours), *_CONSTANTS])
         for function in ours:
-            if function in changed:
-                raise changed_helper(function, home)
+            if not is_unchanged(function, checksums):
+                message = f"{quote(function.name)} is not as it was exported, which could change "
+                help = f"undo that change, and edit only the rules in {quote(home)}"
+                raise Refused(function, message + "the answers", help)
             for node in self._global_names(function):
-                if module.meaning(node.id) is None:
-                    raise undefined(node)
+                module.require_defined(node)
                 if not self._is_as_exported(node.id, home):
                     message = f"{quote(node.id)} no longer stands for what the exported code needs"
                     raise Refused(node, message, "give your own definition or import another name")
@@ -196,7 +167,7 @@ class Export(File):
 
     def _global_names(self, function: ast.FunctionDef) -> Iterator[ast.Name]:
         """Those that a helper's body reads, apart from any in the default."""
-        local, default = self.module.names_in(function).local, default_in(function)
+        local, default = self.module.locals[function], default_in(function)
         in_default = set(ast.walk(default)) if default else set()
         for node in (node for statement in function.body for node in ast.walk(statement)):
             if isinstance(node, ast.Name) and node.id not in local and node not in in_default:
@@ -204,7 +175,7 @@ class Export(File):
 
     def on_a_row(self, function: ast.FunctionDef, others: int = 0) -> Frame:
         """The frame of a function that takes a row, and some `others` that are never read."""
-        given = parameters(function)
+        given = syntax.parameters(function)
         if len(given) != 1 + others or given != function.args.args:
             raise Refused(function, "this function must take one row", "undo that change")
         frame = self.frame(self, function, Known())
@@ -214,43 +185,36 @@ class Export(File):
     def opening_tags(self) -> list[tuple[int, str]]:
         """The tags above the functions, and the comments among them."""
         first = min(function.lineno for function in self.module.functions.values())
-        below = (
-            self.module.constants.get("RESULTS") or self.module.constants["CLASSES"]
-        ).end_lineno
         tagged = self.remarks.lines_of(tags.is_declaration, last=first)
-        if not tagged:
-            return []
-        # The comments of a constant that has been added there are its own.
-        ends = (own.end_lineno or 0 for own in self.module.tree.body if own.lineno < tagged[0])
-        return self.remarks.take(min(max(below or 0, *ends, 0) + 1, tagged[0]), tagged[-1])
+        above = self.module.constants.get("RESULTS", self.module.constants["CLASSES"])
+        start = min([(above.end_lineno or 0) + 1, *tagged])
+        return self.remarks.take(start, tagged[-1]) if tagged else []
 
-    def read_classes(self, *, may_be_empty: bool = False) -> tuple[Value, ...]:
+    def read_classes(self) -> tuple[Value, ...]:
         listed = self.module.constants["CLASSES"]
-        items = listed.elts if isinstance(listed, ast.Tuple | ast.List) else [listed, listed]
-        classes = tuple(self.top.plain(own) for own in items) if listed not in items else None
-        if classes is None or len(set(classes)) < len(classes) or not (classes or may_be_empty):
+        classes = tuple(map(self.top.value, getattr(listed, "elts", [listed] * 2)))
+        if None in classes or len(set(classes)) < len(classes):
             help = 'list each once, like ("yes", "no")'
             raise Refused(listed, "`CLASSES` does not list the classes", help)
-        self._classes = classes
+        self._classes = tuple(own for own in classes if own is not None)
         self._counts = dict(self._read_counts())
         self._unclaimed = dict.fromkeys(self._counts)
-        return classes
+        return self._classes
 
-    def _read_counts(self) -> Iterator[tuple[Value | None, Counts]]:
+    def _read_counts(self) -> Iterator[tuple[Value | None, Meaning]]:
         top = self.top
         for name, counted in _items(self.module.constants.get("_COUNTS", ast.Dict([], []))):
             if self._checksums.policy == "closest":
                 message = "under `policy closest`, counts do not give the probabilities"
                 raise Refused(name, message, "leave `_COUNTS` empty")
-            pairs = _items(counted)
-            counts = {self._class(top.value(own), own): top.number(rows) for own, rows in pairs}
+            counts = {self._class(top.value(own), own): top.value(n) for own, n in _items(counted)}
+            if not all(map(is_number, counts.values())):
+                raise Refused(counted, "one of these counts is not a number", "write one")
             yield top.value(name), tuple(counts.items())
 
-    def _class(self, label: Meaning, place: object) -> Value:
-        if not isinstance(label, Value):
-            raise Refused(place, "this is not one of `CLASSES`", "write it as they are written")
-        if self._classes and domain_of(label) is not domain_of(self._classes[0]):
-            message = f"{quote(label)} is not of the type of `CLASSES`"
+    def _class(self, label: Value | None, place: object) -> Value:
+        if label is None or any(domain_of(label) is not domain_of(c) for c in self._classes[:1]):
+            message = f"{quote(str(label))} is not of the type of `CLASSES`"
             raise Refused(place, message, "write it as they are written")
         return label
 
@@ -260,19 +224,6 @@ class Export(File):
             self._class(answer, outcome.place)
         self._unclaimed.pop(outcome.name, None)
         return replace(outcome, counts=self._counts.get(outcome.name, ()))
-
-    def answer_of(self, function: ast.FunctionDef, calls: Mapping[str, Meaning]) -> Given:
-        """Read `predict` or `decide`. `calls` has what some calls give, by their code."""
-
-        def called(frame: Frame, node: ast.Call) -> Meaning:
-            if ast.unparse(node) not in calls or not frame.is_row(node.args[0]):
-                help = f"write {listing(map(quote, calls))}"
-                raise Refused(node, f"rules cannot hold the call {shown(node)}", help)
-            return calls[ast.unparse(node)]
-
-        self.helpers = {**self.helpers, **{code.partition("(")[0]: called for code in calls}}
-        frame = self.on_a_row(function)
-        return frame.answer(frame.run())
 
     def define_results(self, results: Given, known: Mapping[str, Varying]) -> None:
         """Make a step of each item that `decide` returns, unless it is a `known` one."""
@@ -292,23 +243,24 @@ class Export(File):
         self.draft.footer += tags.unescaped(text for line, text in comments if line > last)
         first = min(function.lineno for function in self.module.functions.values())
         above = [text for line, text in comments if line <= first]
-        others = [*docstring(self.module.tree), *(t for at, t in comments if first < at <= last)]
+        others = [
+            *syntax.docstring(self.module.tree),
+            *(t for at, t in comments if first < at <= last),
+        ]
         own = (line for line in others if not self._checksums.has_comment(line))
         self.draft.header += tags.unescaped([*above, *own])
 
     def model(self) -> Model:
         model = super().model()
         if self._unclaimed:
-            self.source.note(
-                self.module.constants["_COUNTS"].lineno,
-                f"the counts of {listing(map(quote, self._unclaimed))} are left out, as no rule "
-                "has that name; if you renamed one, rename it in `_COUNTS` too",
-            )
+            message = f"the counts of {listing(map(quote, self._unclaimed))} are left out, as no "
+            message += "rule has that name; if you renamed one, rename it in `_COUNTS` too"
+            self.source.note(self.module.constants["_COUNTS"].lineno, message)
         return model
 
 
 def _items(node: ast.expr) -> Sequence[tuple[ast.expr, ast.expr]]:
     if not isinstance(node, ast.Dict) or None in node.keys:
         help = 'write them like `"my rule": {"yes": 12, "no": 3},`'
-        raise Refused(node, f"cannot read the counts {shown(node)}", help)
+        raise Refused(node, f"cannot read the counts {syntax.shown(node)}", help)
     return list(zip(filter(None, node.keys), node.values, strict=True))

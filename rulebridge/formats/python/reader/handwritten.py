@@ -21,18 +21,13 @@ from rulebridge.formats.python.reader.meanings import (
 from rulebridge.formats.python.reader.module import Module
 from rulebridge.formats.python.reader.scope import column
 from rulebridge.formats.python.reader.statements import Frame
-from rulebridge.formats.python.reader.syntax import defaults, docstring, parameters, statements_in
+from rulebridge.formats.python.reader.syntax import defaults, docstring, parameters
+from rulebridge.formats.python.vocabulary import TYPES
 from rulebridge.formats.reading.draft import Local
 from rulebridge.formats.reading.source import Refused
 from rulebridge.model import Domain, Model
 
-_ANNOTATIONS = {
-    "bool": Domain.BOOLEAN,
-    "int": Domain.NUMBER,
-    "float": Domain.NUMBER,
-    "str": Domain.TEXT,
-    "date": Domain.DATE,
-}
+_ANNOTATIONS = {"int": Domain.NUMBER} | {word: domain for domain, word in TYPES.items()}
 
 
 class Handwritten(File):
@@ -40,7 +35,7 @@ class Handwritten(File):
         function = self._function = _chosen(self.module, self.source.target)
         self.keep([function.name])
         frame = self._frame(function)
-        returned = frame.run()
+        returned = frame.block(function.body)
         self._may_end = not returned.sure
         self._decide(frame.answer(returned))
         comments, line = self.remarks.rest(), function.lineno
@@ -80,7 +75,7 @@ class Handwritten(File):
             is_computed = isinstance(latest(answer), Added | Varying)
             variable = next((own.name for own in wrappers(answer) if own.name), None)
             self._main = Local((variable or self._function.name) if is_computed else "class")
-            DecisionReader(self, self._main, answer, Layout()).define(is_main=True)
+            DecisionReader(self, self._main).define(answer, is_main=True)
             return
         self._main = Local(names[keys[0]])
         outputs = {names[key]: key for key in keys[1:]}
@@ -89,7 +84,7 @@ class Handwritten(File):
         self.steps.reserved.update(names.values())
         width = len(keys) if isinstance(keys[0], int) else None
         layout = Layout(keys[0], outputs, width=width)
-        DecisionReader(self, self._main, answer, layout).define(is_main=True)
+        DecisionReader(self, self._main, layout).define(answer, is_main=True)
         self.require_no_column(outputs)
 
 
@@ -115,7 +110,7 @@ def _chosen(module: Module, wanted: str | None) -> ast.FunctionDef:
     if not functions:
         raise Refused(None, "there is no function here", "put the rules in `def predict(row):`")
     answering = {name: own for name, own in functions.items() if _may_decide(own)} or functions
-    called = {n for own in answering.values() for n in module.names_in(own).used if n != own.name}
+    called = {n for own in answering.values() for n in module.globals_in(own) if n != own.name}
     roots = [name for name in answering if name not in called] or list(answering)
     if len(roots) == 1:
         return functions[roots[0]]
@@ -124,7 +119,7 @@ def _chosen(module: Module, wanted: str | None) -> ast.FunctionDef:
 
 
 def _may_decide(function: ast.FunctionDef) -> bool:
-    returns = (own for own in statements_in(function.body) if isinstance(own, ast.Return))
+    returns = (own for own in ast.walk(function) if isinstance(own, ast.Return))
     is_test = function.name.startswith("test_") or function.name == "main"
     return bool(parameters(function)) and not is_test and any(own.value for own in returns)
 
@@ -151,10 +146,8 @@ def _holds_row(module: Module, function: ast.FunctionDef, name: str) -> bool:
                 case ast.Subscript(ast.Name(owner)) | ast.Attribute(ast.Name(owner)):
                     if owner == own and node not in methods:
                         return True
-                case ast.Call(ast.Name(called), arguments) if called in module.functions:
-                    inner = module.functions[called]
-                    for parameter, argument in zip(parameters(inner), arguments, strict=False):
-                        is_passed = isinstance(argument, ast.Name) and argument.id == own
-                        if is_passed and (inner, parameter.arg) not in holders:
-                            holders.append((inner, parameter.arg))
+                case ast.Call(ast.Name(called), [ast.Name(passed), *_]) if passed == own:
+                    inner = module.functions.get(called)
+                    if inner and inner.args.args and inner not in dict(holders):
+                        holders.append((inner, inner.args.args[0].arg))
     return False

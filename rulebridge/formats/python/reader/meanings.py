@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from rulebridge.formats.reading.formulas import attribute_of
 from rulebridge.formats.reading.lowering import Truth
 from rulebridge.formats.reading.source import Refused
-from rulebridge.model import Condition, Domain, Policy, Value, domain_of
+from rulebridge.model import Condition, Domain, Policy, Similarity, Value, domain_of
 from rulebridge.model.formulas import Formula
-from rulebridge.model.tidy import complement, either
+from rulebridge.model.tidy import ALWAYS, complement, either
 
 #: A constant, None, NaN, a tuple of meanings, or an instance of one of the classes below.
 Meaning = Any
@@ -43,11 +43,8 @@ class Varying:
     likely: Domain | None = None
     is_column: bool = False
     is_list: bool = False
-    #: What holds on all rows that get to it.
+    #: Whether it has a value on all rows that get to it.
     is_present: bool = False
-    is_nonzero: bool = False
-    #: All that it may be, if it is the answer of a decision that gives only constants.
-    classes: frozenset[Value | None] = frozenset()
 
     @cached_property
     def name(self) -> str:
@@ -112,6 +109,10 @@ class Choice:
     sure: bool = False
     earlier: Given | None = None
 
+    @staticmethod
+    def of(given: Given) -> Choice:
+        return Choice([Arm(ALWAYS, given)], sure=True)
+
     def then(self, other: Choice) -> None:
         self.arms += other.arms
         self.sure |= other.sure
@@ -126,31 +127,31 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Added:
-    """A number after `+=`, or a list after `append`."""
+    """A number after `+=`, or a list after `append`. A list has no `start`."""
 
-    before: Given
+    start: Given | None
     entries: Sequence[Entry]
-    is_list: bool
+    #: Whether the last entry is added just where no other is.
+    has_default: bool = False
 
 
-@dataclass(eq=False)
+class Contender(NamedTuple):
+    """A rule under `vote` or `closest`, with what the function returns if it wins."""
+
+    found: Condition | Similarity
+    given: Given
+    name: Meaning
+    weight: int
+
+
+@dataclass(frozen=True, eq=False)
 class Contest:
-    """The votes or the scores of an export's decision. Each entry gives a tuple."""
+    """What an export's decision returns under `vote` or `closest`."""
 
     policy: Policy
-    entries: Sequence[Entry]
-    classes: Sequence[Value] = ()
-    #: Where the default answers. Under `closest` it is only a mark, as no condition says that.
-    undecided: Condition | None = None
-    is_read: bool = False
-
-
-@dataclass(frozen=True)
-class Won:
-    """One field of the entry that wins."""
-
-    contest: Contest
-    position: int
+    contenders: Sequence[Contender]
+    default: Given | None
+    classes: Sequence[Value]
 
 
 def is_number(meaning: Meaning) -> bool:
@@ -196,14 +197,9 @@ def take_comments(meaning: Meaning) -> list[str]:
 
 def entries_of(meaning: Meaning, node: Node) -> list[Entry] | None:
     """Those of a list, if this is one."""
-    parts: list[Sequence[Entry]] = []
-    while isinstance(found := content(meaning), Added) and found.is_list:
-        parts.append(found.entries)
-        meaning = found.before
-    if not isinstance(found, tuple):
-        return None
-    parts.append([Entry(None, Given(item, node)) for item in found])
-    return [entry for part in reversed(parts) for entry in part]
+    if isinstance(found := content(meaning), Added) and found.start is None:
+        return list(found.entries)
+    return [Entry(None, Given(own, node)) for own in found] if isinstance(found, tuple) else None
 
 
 def none_added(entries: Sequence[Entry]) -> Condition | None:

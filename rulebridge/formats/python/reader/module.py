@@ -5,26 +5,32 @@ import builtins
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from rulebridge._support.diagnostics import quote
-from rulebridge.formats.python.reader.syntax import assignment, does_nothing, names_set_by, shown
+from rulebridge.formats.python.reader import syntax
 from rulebridge.formats.reading.source import Refused
 
 #: The methods by which a list, a set or a dict changes.
-CHANGING = frozenset(
+_CHANGING = frozenset(
     {"append", "extend", "insert", "remove", "pop", "popitem", "clear", "sort", "reverse", "add"}
     | {"discard", "update", "setdefault", "difference_update", "intersection_update"}
     | {"symmetric_difference_update", "__setitem__", "__delitem__"}
 )
-#: What can reach any name of the module, or stop its import.
+#: What can reach any name of the module.
 _UNBOUNDED = frozenset(
     {f"builtins.{name}" for name in ("globals", "exec", "eval", "setattr", "delattr")}
     | {"sys.modules"}
 )
-_STOPPING = frozenset({"builtins.exit", "builtins.quit", "sys.exit", "builtins.vars"})
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_WRITERS = frozenset(
+    {"print", "pprint", "write", "debug", "info", "warning", "warn", "error", "critical", "log"}
+)
+#: Calls that change nothing, by the last word of their names.
+_HARMLESS = _WRITERS.union(
+    {"str", "repr", "len", "type", "isinstance", "round", "abs", "min", "max", "int", "float"},
+    {"dict", "list", "sorted", "format", "join", "get", "keys", "values", "items", "upper"},
+    {"lower", "getLogger", "isEnabledFor", "dumps", "isnan", "isna", "notna", "now", "getenv"},
+)
+_MOVE = 'move it to another file, or under `if __name__ == "__main__":`'
 
 
 @dataclass(frozen=True)
@@ -34,15 +40,6 @@ class Imported:
     path: str
 
 
-class Names(NamedTuple):
-    """Those in one top-level statement."""
-
-    #: Those that it sets, and in how many places.
-    local: Counter[str]
-    #: The module's names that it mentions, each with its first node.
-    used: dict[str, ast.Name]
-
-
 class Module:
     def __init__(self, tree: ast.Module) -> None:
         self.tree = tree
@@ -50,22 +47,27 @@ class Module:
         self.constants: dict[str, ast.expr] = {}
         self._imports: dict[str, Imported] = {}
         #: The statements that set each name when the file is imported.
-        self.setters: dict[str, list[ast.stmt]] = defaultdict(list)
-        self._names: dict[ast.stmt, Names] = {}
-        self._has_lazy_annotations = False
+        self._setters: dict[str, list[ast.stmt]] = defaultdict(list)
         for statement in tree.body:
             if not _is_main_block(statement):
                 self._define(statement)
+        #: The statements that only print or log. They have been taken out of their functions.
+        self.logs = {own: self._take_out_logs(own) for own in self.functions.values()}
+        #: The names that each function sets, and in how many places.
+        self.locals = {own: _names_set_in(own) for own in self.functions.values()}
 
     def meaning(self, name: str) -> Imported | ast.expr | ast.FunctionDef | None:
-        if name in self.setters:
+        if name in self._setters:
             return self._imports.get(name) or self.constants.get(name) or self.functions.get(name)
         return Imported(f"builtins.{name}") if hasattr(builtins, name) else None
 
-    def is_defined(self, name: str) -> bool:
-        return name in self.setters or hasattr(builtins, name) or name == "__file__"
+    def require_defined(self, node: ast.Name) -> None:
+        if node.id not in self._setters and not hasattr(builtins, node.id):
+            help = "define or import it, and check that the file is whole"
+            raise Refused(node, f"{quote(node.id)} is not defined", help)
 
     def path(self, node: ast.AST) -> str | None:
+        """Where a name, or a name with dots, was imported from."""
         match node:
             case ast.Name(name) if isinstance(found := self.meaning(name), Imported):
                 return found.path
@@ -73,149 +75,144 @@ class Module:
                 return f"{path}.{name}"
         return None
 
-    def names_in(self, statement: ast.stmt) -> Names:
-        if statement not in self._names:
-            local = Counter[str]()
-            used: dict[str, ast.Name] = {}
-            for node in ast.walk(statement):
-                if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-                    used.setdefault(node.id, node)
-                elif isinstance(node, _BINDING) and node is not statement:
-                    local.update(names_set_by(node))
-            if isinstance(statement, ast.FunctionDef):
-                # A default is worked out outside the function.
-                given = [*statement.args.defaults, *filter(None, statement.args.kw_defaults)]
-                outer = (n for own in given for n in ast.walk(own) if isinstance(n, ast.Name))
-                used = {n: used[n] for n in used if n not in local} | {n.id: n for n in outer}
-            self._names[statement] = Names(local, used)
-        return self._names[statement]
-
-    def forget(self, statement: ast.stmt) -> None:
-        """Drop what is known of the names in a statement that has been changed."""
-        self._names.pop(statement, None)
+    def globals_in(self, statement: ast.stmt) -> list[str]:
+        """The module's names that a top-level statement reads."""
+        if not isinstance(statement, ast.FunctionDef):
+            return list(_names_read(statement))
+        local = self.locals.get(statement, ())
+        outside = (name for own in syntax.defaults(statement).values() for name in _names_read(own))
+        return [*outside, *(name for name in _names_read(statement) if name not in local)]
 
     def passed_over(self, entries: Iterable[str]) -> list[ast.stmt]:
         """The statements that these names do not need. Any that could change one is refused."""
-        needed = list(dict.fromkeys(entries))
-        seen, kept = set(needed), set[ast.stmt]()
-        for name in needed:
+        waiting = list(dict.fromkeys(entries))
+        needed, kept = set(waiting), set[ast.stmt]()
+        for name in waiting:
             for statement in self._only_setter(name):
                 kept.add(statement)
-                new = [own for own in self.names_in(statement).used if own not in seen]
-                needed += new
-                seen.update(new)
-        others = [own for own in self.tree.body if own not in kept and not does_nothing(own)]
+                new = [own for own in self.globals_in(statement) if own not in needed]
+                waiting += dict.fromkeys(new)
+                needed.update(new)
+        others = [own for own in self.tree.body if not (own in kept or syntax.does_nothing(own))]
         for statement in others:
             if not _is_main_block(statement):
-                self._require_no_change(statement, seen)
+                self._require_no_change(statement, needed)
         return others
 
     def _only_setter(self, name: str) -> list[ast.stmt]:
-        setters = self.setters.get(name, [])
+        setters = self._setters.get(name, [])
         if len(setters) > 1:
             message = f"{quote(name)} was already set on line {setters[0].lineno}"
             raise Refused(setters[1], message, "keep one of the two")
         for decorator in self.functions[name].decorator_list if name in self.functions else ():
-            message = f"the decorator {shown(decorator)} could change the answers"
+            message = f"the decorator {syntax.shown(decorator)} could change the answers"
             raise Refused(decorator, message, "take it off")
         return setters
 
     def _require_no_change(self, statement: ast.stmt, needed: set[str]) -> None:
-        local = self.names_in(statement).local if isinstance(statement, _FUNCTIONS) else ()
+        local = self.locals.get(statement, ()) if isinstance(statement, ast.FunctionDef) else ()
         for node in ast.walk(statement):
-            if self.path(node) in _UNBOUNDED and _root(node) not in local:
-                message = f"{shown(node)} could change any name that the rules use"
+            if self.path(node) in _UNBOUNDED:
+                message = f"{syntax.shown(node)} could change any name that the rules use"
                 raise Refused(node, message, _MOVE)
-            changed = node.names if isinstance(node, ast.Global) else self._changed_by(node)
-            for name in changed:
-                if name in needed and (isinstance(node, ast.Global) or name not in local):
+            changed = [name for name in self._changed_by(node) if name not in local]
+            for name in node.names if isinstance(node, ast.Global) else changed:
+                if name in needed:
                     message = f"this could change {quote(name)}, which the rules use"
                     raise Refused(node, message, _MOVE)
 
     def _changed_by(self, node: ast.AST) -> list[str]:
         """The names whose objects it changes, or hands to code that may."""
+        handed: list[ast.expr] = []
         match node:
-            case (
-                ast.Attribute(ctx=ast.Store() | ast.Del())
-                | ast.Subscript(ctx=ast.Store() | ast.Del())
-            ):
+            case ast.Attribute() | ast.Subscript() if not isinstance(node.ctx, ast.Load):
                 return [_root(node)]
-            case ast.Attribute(owner, method) if method in CHANGING and not self.path(node):
+            case ast.Attribute(owner, method) if method in _CHANGING and not self.path(node):
                 return [_root(owner)]
-            case ast.Assign(value=ast.Name() as handed) | ast.For(iter=ast.Tuple([handed, *_])):
-                return self._mutable([handed])
+            case ast.Assign(_, value):
+                handed = [value]
             case ast.Call(ast.Name(name), arguments, words) if name in self.functions:
-                return self._mutable([*arguments, *(word.value for word in words)])
-        return []
-
-    def _mutable(self, nodes: Iterable[ast.expr]) -> list[str]:
-        kinds = (ast.List, ast.Set, ast.Dict, ast.Call, ast.Name)
-        names = (node.id for node in nodes if isinstance(node, ast.Name))
-        return [name for name in names if isinstance(self.constants.get(name), kinds)]
+                handed = [*arguments, *(word.value for word in words)]
+        mutable = (ast.List, ast.Set, ast.Dict, ast.Call, ast.Name)
+        names = (own.id for own in handed if isinstance(own, ast.Name))
+        return [name for name in names if isinstance(self.constants.get(name), mutable)]
 
     def _define(self, statement: ast.stmt) -> None:
-        if isinstance(statement, ast.Import | ast.ImportFrom):
-            for name, imported in imports_of(statement):
-                self._has_lazy_annotations |= imported.path == "__future__.annotations"
-                if self._imports.get(name) != imported:
-                    self._imports[name] = imported
-                    self.setters[name].append(statement)
-            return
-        nodes = list(self._run_on_import(statement))
-        names = dict.fromkeys(name for node in nodes for name in names_set_by(node))
-        is_compound = hasattr(statement, "body") and not isinstance(statement, ast.FunctionDef)
-        for node in nodes:
-            is_loaded = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
-            if is_loaded and isinstance(node, ast.Name) and not self.is_defined(node.id):
-                if not (is_compound and node.id in names):
-                    raise undefined(node)
-            elif isinstance(node, _NEVER_AT_TOP) or self.path(node) in _STOPPING:
-                message = f"{shown(node)} runs on import, and could change the answers"
-                raise Refused(node, message, _MOVE)
-            elif isinstance(node, ast.ImportFrom):
-                list(imports_of(node))
-        if isinstance(statement, ast.AnnAssign) and statement.value is None:
-            return
-        for name in names:
-            self.setters[name].append(statement)
+        names: Iterable[str] = ()
         match statement:
+            case ast.Import() | ast.ImportFrom():
+                new = {n: own for n, own in imports_of(statement) if self._imports.get(n) != own}
+                self._imports |= new
+                names = new
             case ast.FunctionDef(name):
                 self.functions[name] = statement
-            case _ if assigned := assignment(statement):
-                self.constants[assigned[0]] = assigned[1]
+                names = [name]
+            case ast.Raise():
+                raise Refused(statement, "this runs on import, and stops it", _MOVE)
+            case ast.ClassDef(name) | ast.AsyncFunctionDef(name):
+                names = [name]
             case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
-                pairs = zip(targets, values, strict=True)
-                self.constants |= {t.id: value for t, value in pairs if isinstance(t, ast.Name)}
+                self.constants |= dict(zip(map(ast.unparse, targets), values, strict=True))
+                names = _names_set_in(statement)
+            case _:
+                self.constants |= filter(None, [syntax.assignment(statement)])
+                names = _names_set_in(statement)
+        for name in names:
+            self._setters[name].append(statement)
 
-    def _run_on_import(self, statement: ast.stmt) -> Iterator[ast.AST]:
-        """Its nodes, apart from those that have names of their own, as a function's body does."""
-        waiting: list[ast.AST] = [statement]
-        while waiting:
-            node = waiting.pop()
-            if not isinstance(node, ast.arg):
-                yield node
-            for field, value in ast.iter_fields(node):
-                is_inside = field == "body" and isinstance(node, (*_FUNCTIONS, ast.ClassDef))
-                is_lazy = field in ("annotation", "returns") and self._has_lazy_annotations
-                if not (is_inside or is_lazy or isinstance(node, _COMPREHENSIONS)):
-                    values = value if isinstance(value, list) else [value]
-                    waiting += (own for own in values if isinstance(own, ast.AST))
+    def _take_out_logs(self, function: ast.FunctionDef) -> list[ast.stmt]:
+        """Take out its logs, and then each variable that served only them."""
+        taken = syntax.take_out(function, self._only_logs)
+        read = set(_names_read(function))
+        logged = {name for own in taken for name in _names_read(own)} - read
 
+        def is_for_logs(statement: ast.stmt) -> bool:
+            assigned = syntax.assignment(statement)
+            return assigned is not None and assigned[0] in logged and self.is_harmless(assigned[1])
 
-_BINDING = (ast.Name, ast.alias, ast.arg, ast.stmt, ast.ExceptHandler, ast.MatchAs)
-_NEVER_AT_TOP = (ast.Return, ast.Raise, ast.While, ast.Yield, ast.YieldFrom, ast.Await)
-_MOVE = 'move it to another file, or under `if __name__ == "__main__":`'
+        return [*taken, *syntax.take_out(function, is_for_logs)]
+
+    def _only_logs(self, statement: ast.stmt) -> bool:
+        match statement:
+            case ast.Expr(ast.Call(ast.Name(name), arguments, [])) if name in self.functions:
+                body = self.functions[name].body
+                return self._are_logs(body) and all(map(self.is_harmless, arguments))
+            case ast.Expr(ast.Call(called) as call):
+                return _last_word(called) in _WRITERS and self.is_harmless(call)
+            case ast.If(test, body, others):
+                return self._are_logs([*body, *others]) and self.is_harmless(test)
+        return False
+
+    def _are_logs(self, body: list[ast.stmt]) -> bool:
+        return all(syntax.does_nothing(own) or self._only_logs(own) for own in body)
+
+    def is_harmless(self, code: ast.expr) -> bool:
+        """Whether working it out changes nothing."""
+        nodes = list(ast.walk(code))
+        called = {_last_word(own.func) for own in nodes if isinstance(own, ast.Call)}
+        has_effect = any(isinstance(own, ast.NamedExpr | ast.Yield | ast.Await) for own in nodes)
+        return called <= _HARMLESS and called.isdisjoint(self.functions) and not has_effect
 
 
 def imports_of(statement: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, Imported]]:
     for alias in statement.names:
-        if alias.name == "*":
-            raise Refused(alias, "`import *` could replace any name", "import each by its name")
-        (name,) = names_set_by(alias)
+        (name,) = syntax.names_set_by(alias)
         if isinstance(statement, ast.ImportFrom):
             yield name, Imported(f"{'.' * statement.level}{statement.module}.{alias.name}")
         else:
             yield name, Imported(alias.name if alias.asname else name)
+
+
+def _names_set_in(code: ast.stmt) -> Counter[str]:
+    inner = (node for node in ast.walk(code) if node is not code)
+    return Counter(name for node in inner for name in syntax.names_set_by(node))
+
+
+def _names_read(code: ast.AST) -> Iterator[str]:
+    for node in ast.walk(code):
+        match node:
+            case ast.Name(name, ast.Load()) | ast.AugAssign(ast.Name(name)):
+                yield name
 
 
 def _is_main_block(statement: ast.stmt) -> bool:
@@ -232,6 +229,5 @@ def _root(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def undefined(node: ast.Name) -> Refused:
-    help = "define or import it, and check that the file is whole"
-    return Refused(node, f"{quote(node.id)} is not defined", help)
+def _last_word(called: ast.expr) -> str:
+    return str(getattr(called, "id", None) or getattr(called, "attr", ""))

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import ast
 import sys
-from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
@@ -14,13 +13,14 @@ from math import nan
 from typing import TYPE_CHECKING, Any
 
 from rulebridge._support.diagnostics import quote
-from rulebridge.formats.python.reader.arithmetic import FUNCTIONS, Arithmetic
+from rulebridge.formats.python.reader.arithmetic import Arithmetic
 from rulebridge.formats.python.reader.conditions import ConditionReader, is_condition
-from rulebridge.formats.python.reader.defaults import Defaults
-from rulebridge.formats.python.reader.facts import Known, Nonzero, known_from
+from rulebridge.formats.python.reader.defaults import filled_by, first_or_second
+from rulebridge.formats.python.reader.facts import Known, known_from
 from rulebridge.formats.python.reader.meanings import (
     Added,
     Arm,
+    Blank,
     Choice,
     Given,
     Listed,
@@ -31,62 +31,53 @@ from rulebridge.formats.python.reader.meanings import (
     Test,
     Varying,
     content,
-    is_blank,
     is_constant,
     is_number,
     latest,
     wrappers,
 )
-from rulebridge.formats.python.reader.module import Imported, undefined
-from rulebridge.formats.python.reader.syntax import shown
+from rulebridge.formats.python.reader.module import Imported
+from rulebridge.formats.python.reader.syntax import arguments, defaults, shown, unfit_call
 from rulebridge.formats.reading.lowering import count_tests
 from rulebridge.formats.reading.source import Misfit, Refused
 from rulebridge.model import Condition, Domain, Value, domain_of
-from rulebridge.model.formulas import Reference
+from rulebridge.model.formulas import Absent, Function, Reference
 from rulebridge.model.tidy import ALWAYS
 
 if TYPE_CHECKING:
     from rulebridge.formats.python.reader.file import File
 
 _NANS = ("math.nan", "numpy.nan", "numpy.NaN", "pandas.NA")
-_FLOAT = "builtins.float"
 _COLLECTIONS = frozenset(f"builtins.{name}" for name in ("frozenset", "set", "tuple", "list"))
 _DATES = {"datetime.date": date, "datetime.date.fromisoformat": date.fromisoformat}
 #: Each use of a name repeats its tests, so names for names could multiply them without end.
 _MOST_NAMED_TESTS = 1000
+_MOST_CALLERS = 30
 
 
-class Scope(ABC):
+class Scope:
     """There are no loops, so each expression is read once in each call of its function."""
 
     def __init__(self, file: File, function: ast.FunctionDef | None, known: Known) -> None:
-        self.file, self.module = file, file.module
+        self.file, self.module, self.function = file, file.module, function
         #: What the local names stand for, at the statement that is being read.
         self.bound: dict[str, Meaning] = {}
         self.known = known
         #: Whether a named number is to become a `let`.
         self.keeps_names = True
         #: An assignment anywhere in a function hides the module's name in all of it.
-        self._locals = file.module.names_in(function).local if function else Counter[str]()
+        self.locals = file.module.locals[function] if function else Counter[str]()
         self._meanings: dict[ast.expr, Meaning] = {}
-
-    @abstractmethod
-    def called(self, node: ast.Call, function: ast.FunctionDef) -> Meaning:
-        """What a call of one of the module's own functions gives."""
 
     def path(self, node: ast.expr) -> str | None:
         """Where a name, or a name with dots, was imported from."""
         match node:
             case ast.Name(name):
-                found = self.bound.get(name) if name in self._locals else self.module.meaning(name)
+                found = self.bound.get(name) if name in self.locals else self.module.meaning(name)
                 return found.path if isinstance(found, Imported) else None
             case ast.Attribute(owner, name) if path := self.path(owner):
                 return f"{path}.{name}"
         return None
-
-    def own_function(self, node: ast.expr) -> ast.FunctionDef | None:
-        is_global = isinstance(node, ast.Name) and node.id not in self._locals
-        return self.module.functions.get(getattr(node, "id", "")) if is_global else None
 
     @contextmanager
     def where(self, condition: Condition) -> Iterator[None]:
@@ -97,13 +88,7 @@ class Scope(ABC):
 
     def assured(self, value: Varying) -> Varying:
         """With what is known of it here."""
-        is_present = value.is_present or value.name in self.known
-        # A default may be 0.
-        is_kept = is_present or all(map(is_blank, value.blanks))
-        is_nonzero = value.is_nonzero or (is_kept and Nonzero(value.name) in self.known)
-        if (is_present, is_nonzero) == (value.is_present, value.is_nonzero):
-            return value
-        return replace(value, is_present=is_present, is_nonzero=is_nonzero)
+        return replace(value, is_present=True) if value.name in self.known else value
 
     def given(self, node: ast.expr) -> Given:
         found = self.lazy(node)
@@ -119,23 +104,19 @@ class Scope(ABC):
         if node not in self._meanings:
             self.file.budget.spend(node)
             try:
-                self._meanings[node] = self._read(node)
+                found = self._read(node)
             except Misfit as error:
                 raise Refused(node, *error.args) from None
+            is_absent = isinstance(found, Varying) and isinstance(found.formula, Absent)
+            self._meanings[node] = found.blanks[Blank.NONE] if is_absent else found
         return self._meanings[node]
-
-    def resolved(self, lazy: Meaning, node: Node) -> Meaning:
-        return self.file.steps.resolved(lazy, node)
 
     def meaning(self, node: ast.expr) -> Meaning:
         """A constant, a `Varying`, a `Test`, a `Row`, a `Table` or a tuple."""
-        return self.resolved(self.lazy(node), node)
+        return self.file.steps.resolved(self.lazy(node), node)
 
     def test(self, node: ast.expr) -> Test:
-        try:
-            return ConditionReader(self).read(node)
-        except Misfit as error:
-            raise Refused(node, *error.args) from None
+        return ConditionReader(self).read(node)
 
     def named_number(self, lazy: Meaning) -> Varying | None:
         """The `let` for a constant number that has a name."""
@@ -151,7 +132,7 @@ class Scope(ABC):
                 return self.file.types.likely(found)
             case Test():
                 return Domain.BOOLEAN
-            case Added(is_list=False):
+            case Added(start=Given()):
                 return Domain.NUMBER
             case Choice([first, *_]):
                 return self.domain(first.then)
@@ -164,38 +145,17 @@ class Scope(ABC):
             raise Refused(node, f"{shown(node)} is not a plain value", help)
         return found
 
-    def plain(self, node: ast.expr) -> Value:
-        if (found := self.value(node)) is None:
-            raise Refused(node, f"{shown(node)} is not a value", "write one")
-        return found
-
     def text(self, node: ast.expr) -> str:
         if not isinstance(found := self.meaning(node), str) or not found:
             raise Refused(node, f"{shown(node)} is not a name", "write one in quotes")
         return found
 
-    def number(self, node: ast.expr) -> float:
-        found: float = self.meaning(node)
-        if not is_number(found):
-            raise Refused(node, f"{shown(node)} is not a number", "write one")
-        return found
-
-    def weight(self, node: ast.expr, least: int = 1) -> int:
-        return whole_weight(self.lazy(node), node, least)
-
     def is_nan(self, node: ast.expr) -> bool:
         """Whether this is `np.nan` or the like."""
-        return self._float_of(node) == "nan" or self.path(node) in _NANS
-
-    def _is_infinite(self, node: ast.expr) -> bool:
-        return "inf" in self._float_of(node) or self.path(node) in ("math.inf", "numpy.inf")
-
-    def _float_of(self, node: ast.expr) -> str:
-        """The text in `float("...")`, if this is such a call."""
         match node:
-            case ast.Call(called, [ast.Constant(str(text))]) if self.path(called) == _FLOAT:
-                return text.lower()
-        return ""
+            case ast.Call(called, [ast.Constant(str(text))]) if text.lower() == "nan":
+                return self.path(called) == "builtins.float"
+        return self.path(node) in _NANS
 
     def _read(self, node: ast.expr) -> Meaning:
         match node:
@@ -205,69 +165,56 @@ class Scope(ABC):
                 return value
             case _ if self.is_nan(node):
                 return nan
-            case _ if self._is_infinite(node):
-                raise Refused(node, "rules have no infinity", "write a large number, such as 1e300")
-            case ast.Name():
-                return self.variable(node)
+            case ast.Name(name):
+                return (
+                    self.variable(name, node) if name in self.locals else self.file.constant(node)
+                )
             case ast.Tuple(members):
                 return tuple(map(self.member, members))
             case ast.List(members) | ast.Set(members):
                 return Listed(map(self.member, members))
-            case ast.Dict():
-                return self._table(node)
+            case ast.Dict(keys, values) if None not in keys:
+                pairs = zip(filter(None, keys), values, strict=True)
+                return Table({self.value(key): self.member(value) for key, value in pairs})
             case ast.Subscript(owner, key):
                 return self._item(node, owner, key)
             case ast.Attribute(ast.BinOp(end, ast.Sub(), start), "days"):
-                return Arithmetic(self).days(node, end, start)
+                arithmetic = Arithmetic(self)
+                dates = [arithmetic.operand(self.lazy(d), node, Domain.DATE) for d in (start, end)]
+                return arithmetic.formula(Function.DAYS, Domain.DATE, dates, node)
             case ast.Attribute(ast.Name() as owner, name) if not self.path(owner):
                 if self.is_row(owner) and self.file.rows_have_fields:
                     return column(name)
-            case ast.BoolOp(ast.Or()) if (
-                found := Defaults(self).either(node)
-            ) is not NotImplemented:
-                return found
+            case ast.BoolOp(ast.Or()) if chosen := first_or_second(self, node):
+                return chosen
             case _ if is_condition(self, node):
                 return self.test(node)
             case ast.IfExp():
-                return Defaults(self).filled_by(node) or self._conditional(node)
+                return filled_by(self, node) or self._conditional(node)
             case ast.Call():
                 return self._call(node)
-            case ast.BinOp() | ast.UnaryOp():
-                return Arithmetic(self).expression(node)
+            case ast.BinOp(left, operator, right):
+                return Arithmetic(self).binary(node, self.lazy(left), operator, right)
+            case ast.UnaryOp(ast.USub()):
+                return Arithmetic(self).negated(node)
+            case ast.UnaryOp(ast.UAdd(), ast.Constant(int() | float()) as number):
+                return self.lazy(number)
             case ast.JoinedStr():
                 message = f"rules cannot put text together, as {shown(node)} does"
                 raise Refused(node, message, "write a fixed text")
         message = f"{shown(node)} is neither a column nor a plain value"
         raise Refused(node, message, "use one of those, or work it out as a column of its own")
 
-    def _table(self, node: ast.Dict) -> Table:
-        items: dict[Value | None, Meaning] = {}
-        for key, value in zip(node.keys, node.values, strict=True):
-            if key:
-                items[self.value(key)] = self.member(value)
-            elif isinstance(other := content(self.lazy(value)), Table):
-                items |= other.items
-            else:
-                raise Refused(value, f"the keys of {shown(value)} are not known", "write them out")
-        return Table(items)
-
     def member(self, node: ast.expr) -> Meaning:
         found = self.lazy(node)
         is_single = isinstance(inner := latest(found), Varying) and not inner.is_list
         return self.given(node).meaning if is_single else found
 
-    def variable(self, node: ast.Name) -> Meaning:
-        name = node.id
-        if name not in self._locals:
-            return self.file.constant(node)
+    def variable(self, name: str, node: Node) -> Given:
         found = self.bound.get(name)
-        if name not in self.bound or isinstance(found, Imported):
-            message = f"{quote(name)} has no one value at this point"
-            raise Refused(node, message, "set it above this line, for all rows that get here")
-        assert isinstance(found, Given)
-        if not found.is_set:
+        if not (isinstance(found, Given) and found.is_set):
             message = f"{quote(name)} may not have been set here"
-            raise Refused(node, message, "add an `else`, or set it first")
+            raise Refused(node, message, "set it above this line, for all rows that get here")
         return found
 
     def _conditional(self, node: ast.IfExp) -> Meaning:
@@ -290,15 +237,10 @@ class Scope(ABC):
         if self.is_row(owner):
             return column(self.text(key))
         found = self.lazy(owner)
-        if isinstance(table := content(found), Table):
-            if isinstance(chosen := self.meaning(key), Varying):
-                if not (chosen.classes and chosen.classes <= table.items.keys()):
-                    message = f"the code raises an error on a key that {shown(owner)} lacks; in "
-                    self.file.doubts.add(message + "the rules, the value is missing there", node)
-                return self._looked_up(node, table, key, nan)
-        elif not isinstance(table, tuple | Choice):
-            message = f"{shown(node)} is neither a column nor a plain value"
-            raise Refused(node, message, "only a row, a tuple or a dict can be indexed")
+        if isinstance(table := content(found), Table) and not is_constant(self.meaning(key)):
+            message = f"the code raises an error on any key that {shown(owner)} lacks; in the "
+            self.file.doubts.add(message + "rules, the value is missing there", node)
+            return self._looked_up(node, table, key, nan)
         return self.file.steps.part(found, self.value(key), node)
 
     def _looked_up(self, node: ast.expr, table: Table, key: ast.expr, other: Meaning) -> Meaning:
@@ -313,24 +255,20 @@ class Scope(ABC):
         return Choice([*arms, Arm(ALWAYS, Given(other, node))], sure=True)
 
     def _call(self, node: ast.Call) -> Meaning:
-        path = self.path(node.func)
-        if function := self.own_function(node.func):
-            return self.called(node, function)
+        path, functions = self.path(node.func), self.module.functions
         match node:
+            case ast.Call(ast.Name(name)) if name in functions and name not in self.locals:
+                return self._called(node, functions[name])
             case ast.Call(ast.Attribute(owner, "get"), [key, *rest], []) if len(rest) <= 1:
                 if self.is_row(owner):
-                    return column(self.text(key)).with_default(self._default(rest))
+                    return column(self.text(key)).with_default(self.value(*rest) if rest else None)
                 if not path and isinstance(table := content(self.lazy(owner)), Table):
                     return self._looked_up(node, table, key, self.lazy(rest[0]) if rest else None)
-            case ast.Call(_, [], []) if path in _COLLECTIONS:
-                return Listed()
             case ast.Call(_, [members], []) if path in _COLLECTIONS:
                 if isinstance(values := self.meaning(members), tuple):
                     return Listed(values)
-            case ast.Call(_, [], words) if path == "builtins.dict" and all(w.arg for w in words):
-                return Table({word.arg: self.member(word.value) for word in words})
-            case _ if path in FUNCTIONS:
-                return Arithmetic(self).function(node, str(path))
+            case ast.Call(_, _, []) if formula := Arithmetic(self).function(node, str(path)):
+                return formula
             case _ if path in _DATES:
                 make: Any = _DATES[str(path)]
                 named = {str(word.arg): self.value(word.value) for word in node.keywords}
@@ -339,27 +277,33 @@ class Scope(ABC):
                 except (TypeError, ValueError, OverflowError):
                     message = f"{shown(node)} is not a day of the calendar"
                     raise Refused(node, message, "write it like date(2024, 1, 31)") from None
-        self.require_defined(node)
-        help = "work it out beforehand, as a column of its own"
-        raise Refused(node, f"rules cannot hold the call {shown(node)}", help)
+        root = getattr(node.func, "value", node.func)
+        if isinstance(root, ast.Name) and root.id not in self.locals:
+            self.module.require_defined(root)
+        raise unfit_call(node)
 
-    def _default(self, nodes: Sequence[ast.expr]) -> Value | None:
-        return self.value(nodes[0]) if nodes else None
-
-    def require_defined(self, code: Node) -> None:
-        for node in ast.walk(code):
-            match node:
-                case ast.Name(name, ast.Load()) if name not in self._locals:
-                    if not self.module.is_defined(name):
-                        raise undefined(node)
+    def _called(self, node: ast.Call, function: ast.FunctionDef) -> Meaning:
+        """What a call of one of the module's own functions gives."""
+        file = self.file
+        if function.name in file.helpers:
+            return file.helpers[function.name](self, node)
+        if function in file.callers or len(file.callers) > _MOST_CALLERS:
+            message = f"{quote(function.name)} calls itself, or is too many calls deep"
+            raise Refused(node, message, "write its steps out")
+        bound = {name: file.top.lazy(own) for name, own in defaults(function).items()}
+        bound |= {name: self.member(own) for name, own in arguments(node, function).items()}
+        key = function, *((name, type(own), own) for name, own in bound.items())
+        if key not in file.calls or not file.calls[key][0] <= self.known:
+            frame = file.frame(file, function, self.known)
+            frame.bound = {name: Given(own, node) for name, own in bound.items()}
+            file.callers.append(function)
+            answer = frame.result()
+            file.callers.pop()
+            # A function that only returns a number gives it no name worth a `let`.
+            name = None if is_constant(content(answer)) else function.name.strip("_") or None
+            file.calls[key] = self.known, Given(answer, node, name=name)
+        return file.calls[key][1]
 
 
 def column(name: str, likely: Domain | None = None) -> Varying:
     return Varying(Reference(name), likely=likely, is_column=True)
-
-
-def whole_weight(lazy: Meaning, node: ast.AST, least: int = 1) -> int:
-    if type(found := content(lazy)) is not int or found < least:
-        message = f"the weight in {shown(node)} is not a whole number from {least} up"
-        raise Refused(node, message, "rules have only whole weights: scale them all up")
-    return found

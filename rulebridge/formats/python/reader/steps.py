@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from datetime import date
 from typing import TYPE_CHECKING
 
 from rulebridge._support.diagnostics import quote
 from rulebridge.formats import tags
 from rulebridge.formats.python.reader.columns import TAKEN_FOR_VALUES
-from rulebridge.formats.python.reader.decisions import DecisionReader, Layout
+from rulebridge.formats.python.reader.decisions import DecisionReader
 from rulebridge.formats.python.reader.meanings import (
     Added,
     Arm,
     Blank,
     Choice,
+    Contest,
     Given,
     Meaning,
     Node,
     Table,
     Test,
     Varying,
-    Won,
     content,
     is_blank,
-    is_number,
     latest,
     take_comments,
     wrappers,
@@ -34,7 +32,7 @@ from rulebridge.formats.reading.draft import Local
 from rulebridge.formats.reading.formulas import call
 from rulebridge.formats.reading.lowering import Truth
 from rulebridge.formats.reading.source import Refused
-from rulebridge.model import CLOSEST, Domain, Missing, Value, domain_of
+from rulebridge.model import Domain, Missing, Value, domain_of
 from rulebridge.model.formulas import Function, Reference
 from rulebridge.model.tidy import ALWAYS
 
@@ -55,11 +53,8 @@ class Steps:
     def resolved(self, lazy: Meaning, node: Node) -> Meaning:
         """The meaning, with a step in place of a choice, a sum, a list or a named formula."""
         found = latest(lazy)
-        if isinstance(found, Won) and not (found.position == 0 and found.contest.policy is CLOSEST):
-            message = "the winner of a vote, or the closest rule, can only be returned as it is"
-            raise Refused(node, message, "use it in a decision of its own")
         is_formula = isinstance(found, Varying) and not isinstance(found.formula, Reference)
-        if not (is_formula or isinstance(found, Choice | Added | Won)):
+        if not (is_formula or isinstance(found, Choice | Added | Contest)):
             return found
         holder = next((own for own in reversed(list(wrappers(lazy))) if own.name), None)
         if not is_formula:
@@ -78,8 +73,8 @@ class Steps:
         return step
 
     def define(self, name: str, given: Given) -> Varying:
-        reader = DecisionReader(self._file, name, given, Layout())
-        reader.define()
+        reader = DecisionReader(self._file, name)
+        reader.define(given)
         return reader.result(name)
 
     def let(self, constant: Given) -> Varying:
@@ -87,8 +82,7 @@ class Steps:
             name, value = self.local(str(constant.name)), content(constant)
             comments = tags.unescaped(take_comments(constant))
             self._file.draft.define(name, value, constant.node.lineno, comments)
-            number = Varying(Reference(name), domain=Domain.NUMBER, is_present=True)
-            constant.let = replace(number, is_nonzero=value != 0)
+            constant.let = Varying(Reference(name), domain=Domain.NUMBER, is_present=True)
         return constant.let
 
     def filled(self, value: Varying, node: Node) -> Varying:
@@ -105,26 +99,22 @@ class Steps:
         for blank in TAKEN_FOR_VALUES:
             if value.blanks[blank] != default:
                 doubts.unlike_none(value.name, blank, node)
-        if is_number(default) or isinstance(default, date):
+        if domain in (Domain.NUMBER, Domain.DATE):
             formula = call(Function.IF_MISSING, value.formula, default)
-            is_nonzero = value.is_nonzero and bool(default)
-            return Varying(formula, domain=domain, is_present=True, is_nonzero=is_nonzero)
-        if value not in self._made:
-            kept = replace(value, domain=domain, is_present=True)
-            arms = [Arm(Missing(value.name), Given(default, node)), Arm(ALWAYS, Given(kept, node))]
-            name = self.local(f"{value.name}_or_default")
-            self._made[value] = self.define(name, Given(Choice(arms, sure=True), node))
-        return self._made[value]
+            return Varying(formula, domain=domain, is_present=True)
+        kept = Given(replace(value, domain=domain, is_present=True), node)
+        arms = [Arm(Missing(value.name), Given(default, node)), Arm(ALWAYS, kept)]
+        return self.define(self.local(f"{value.name}_filled"), Given(Choice(arms, sure=True), node))
 
-    def boolean(self, test: Test, node: Node, *, may_be_none: bool = False) -> Truth:
+    def boolean(self, test: Test, node: Node) -> Truth:
         """A condition that is used as a value, and so must give True or False."""
         for column in test.operands:
             if self._file.types.for_truth(column) is not Domain.BOOLEAN:
                 message = f"{shown(node)} is not a test that gives True or False"
                 raise Refused(node, message, f"compare {quote(column.name)} with a value")
-            if not (may_be_none or column.is_present or column.blanks[Blank.NONE] is not None):
-                message = f"the code may give None where {quote(column.name)} is None, and the "
-                self._file.doubts.add(message + "rules give true or false", node)
+            if not column.is_present and column.blanks[Blank.NONE] is None:
+                message = f"where {quote(column.name)} is None, the code gives None or raises an "
+                self._file.doubts.add(message + "error, and the rules take it for false", node)
         return test.truth
 
     def part(
@@ -137,10 +127,6 @@ class Steps:
         if isinstance(found, tuple) and type(key) is int and width in (None, len(found)):
             if -len(found) <= key < len(found):
                 return found[key]
-        elif found is None:
-            message = "the code raises an error where it takes None apart, and the rules do not"
-            self._file.doubts.add(message, node)
-            return None
         elif isinstance(found, Choice):
             return self._part_of_each(found, key, width)
         wanted = f"the item {quote(repr(key))}" if width is None else f"{width} values"
@@ -148,12 +134,11 @@ class Steps:
         raise Refused(node, f"this does not give {wanted}", help)
 
     def _part_of_each(self, choice: Choice, key: Value | None, width: int | None) -> Choice:
-        def of_given(given: Given) -> Given:
-            self._file.budget.spend(given.node)
-            return Given(self.part(given, key, given.node, width), given.node, given.comments)
+        def part_of(then: Given | Choice) -> Meaning:
+            if isinstance(then, Choice):
+                return self._part_of_each(then, key, width)
+            self._file.budget.spend(then.node)
+            return Given(self.part(then, key, then.node, width), then.node, then.comments)
 
-        arms = [
-            Arm(test, of_given(to) if isinstance(to, Given) else self._part_of_each(to, key, width))
-            for test, to in choice.arms
-        ]
-        return Choice(arms, choice.sure, choice.earlier and of_given(choice.earlier))
+        arms = [Arm(test, part_of(then)) for test, then in choice.arms]
+        return Choice(arms, choice.sure, choice.earlier and part_of(choice.earlier))

@@ -6,15 +6,13 @@ import re
 import tokenize
 import warnings
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from rulebridge._support.diagnostics import LINE_END, quote
 from rulebridge.formats.python.vocabulary import CONTINUED
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.tags import one_line
 
-#: For conditions, and for decisions inside decisions.
-_DEEPEST = 100
 _FOR_THE_INTERPRETER = re.compile(r"#!|#.*coding[:=]")
 
 
@@ -48,10 +46,8 @@ def docstring(node: ast.Module | ast.FunctionDef) -> list[str]:
     return list(map(one_line, (ast.get_docstring(node) or "").splitlines()))
 
 
-def deeper(depth: int, node: ast.AST) -> int:
-    if depth >= _DEEPEST:
-        raise Refused(node, f"this is nested over {_DEEPEST} levels deep", "flatten it")
-    return depth + 1
+def unfit_call(node: ast.expr, help: str = "work it out beforehand, as a column") -> Refused:
+    return Refused(node, f"rules cannot hold the call {shown(node)}", help)
 
 
 def does_nothing(statement: ast.stmt) -> bool:
@@ -68,15 +64,19 @@ def assignment(statement: ast.AST) -> tuple[str, ast.expr] | None:
     return None
 
 
-def statements_in(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """In the order of the file, at any depth. Unlike `ast.walk`, it enters no expression."""
-    waiting = list(body)[::-1]
-    while waiting:
-        statement = waiting.pop()
-        yield statement
-        if isinstance(statement, ast.If | ast.For | ast.Match | ast.match_case):
-            for field in ("orelse", "body", "cases"):
-                waiting += reversed(getattr(statement, field, ()))
+def take_out(function: ast.FunctionDef, fits: Callable[[ast.stmt], bool]) -> list[ast.stmt]:
+    """Put `pass` in place of each statement that fits, at any depth, and give those."""
+    taken, blocks = [], [function.body]
+    for block in blocks:
+        for position, statement in enumerate(block):
+            if fits(statement):
+                taken.append(statement)
+                block[position] = ast.copy_location(ast.Pass(), statement)
+            elif isinstance(statement, ast.If):
+                blocks += statement.body, statement.orelse
+            elif isinstance(statement, ast.Match):
+                blocks += (case.body for case in statement.cases)
+    return taken
 
 
 def parameters(function: ast.FunctionDef) -> list[ast.arg]:
@@ -91,11 +91,25 @@ def defaults(function: ast.FunctionDef) -> dict[str, ast.expr]:
     return {parameter.arg: default for parameter, default in pairs if default}
 
 
+def arguments(call: ast.Call, function: ast.FunctionDef) -> dict[str, ast.expr]:
+    """Those that a call gives, by the names of their parameters."""
+    own = function.args
+    given = dict(zip((p.arg for p in (*own.posonlyargs, *own.args)), call.args, strict=False))
+    given |= {str(word.arg): word.value for word in call.keywords}
+    is_complete = {*given, *defaults(function)} == {each.arg for each in parameters(function)}
+    if own.vararg or own.kwarg or not is_complete or len(given) < len(call.args + call.keywords):
+        message = f"the arguments in {shown(call)} do not fit the function's parameters"
+        raise Refused(call, message, "give each parameter one value, without `*` and `**`")
+    return given
+
+
 def names_set_by(node: ast.AST) -> list[str]:
     """Those that this very node binds or deletes, apart from the nodes inside it."""
     match node:
         case ast.Name(name, ast.Store() | ast.Del()):
             return [name]
+        case ast.alias("*"):
+            raise Refused(node, "`import *` could replace any name", "import each by its name")
         case ast.alias(name, other):
             return [other or name.partition(".")[0]]
         case ast.arg(name) | ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
@@ -106,19 +120,21 @@ def names_set_by(node: ast.AST) -> list[str]:
 
 
 def arms(node: ast.If | ast.Match) -> Iterator[tuple[ast.expr | None, list[ast.stmt]]]:
-    """The test and the body of each `if`, `elif` or `case`. An `else` has no test."""
+    """The test and the body of each `if`, `elif` or `case`. The last is an `else`, with no test."""
     if isinstance(node, ast.Match):
         for case in node.cases:
             tests = [test for test in (_matches(node.subject, case.pattern), case.guard) if test]
             both = ast.copy_location(ast.BoolOp(ast.And(), tests), case.pattern)
             yield both if tests else None, case.body
+            if not tests:
+                return
+        yield None, []
         return
     rest: list[ast.stmt] = [node]
     while len(rest) == 1 and isinstance(rest[0], ast.If):
         yield rest[0].test, rest[0].body
         rest = rest[0].orelse
-    if rest:
-        yield None, rest
+    yield None, rest
 
 
 def _matches(subject: ast.expr, pattern: ast.pattern) -> ast.expr | None:
@@ -189,13 +205,6 @@ class Remarks:
         if texts := self.texts(first, last):
             self._lent.append((first if last is None else last, texts))
         return texts
-
-    def lend_above(self, statement: ast.stmt, below: int) -> list[str]:
-        """Those beside a statement, and on the lines right above it."""
-        first, position = statement.lineno, bisect_left(self._lines, statement.lineno)
-        while position and self._lines[position - 1] == first - 1 > below:
-            first, position = first - 1, position - 1
-        return self.lend(first, statement.end_lineno)
 
     def rest(self) -> list[tuple[int, str]]:
         """Take all that have found no place."""

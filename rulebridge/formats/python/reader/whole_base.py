@@ -8,127 +8,113 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from typing import NoReturn
 
 from rulebridge._support.diagnostics import free_name, quote
 from rulebridge.formats import tags
-from rulebridge.formats.python.reader.arithmetic import Arithmetic, computed
+from rulebridge.formats.python.reader.arithmetic import Arithmetic
+from rulebridge.formats.python.reader.contests import contenders
 from rulebridge.formats.python.reader.decisions import DecisionReader, Layout
-from rulebridge.formats.python.reader.exported import (
-    HELPERS,
-    Export,
-    ExportFrame,
-    is_same,
-    is_unchanged,
-)
+from rulebridge.formats.python.reader.exported import HELPERS, Export, ExportFrame, is_same
 from rulebridge.formats.python.reader.meanings import (
     Blank,
     Contest,
-    Entry,
     Given,
     Meaning,
-    Node,
     Varying,
-    Won,
-    answers_in,
     content,
     entries_of,
-    none_added,
 )
+from rulebridge.formats.python.reader.scope import Scope
 from rulebridge.formats.python.reader.statements import Frame
-from rulebridge.formats.python.reader.syntax import names_set_by, shown
+from rulebridge.formats.python.reader.syntax import arguments, names_set_by
 from rulebridge.formats.python.vocabulary import FUNCTIONS, FUNCTIONS_OF_DATES
 from rulebridge.formats.reading.decisions import DecisionDraft
 from rulebridge.formats.reading.draft import Local
-from rulebridge.formats.reading.formulas import call, inline
-from rulebridge.formats.reading.lowering import Truth
+from rulebridge.formats.reading.formulas import inline
 from rulebridge.formats.reading.source import Refused
-from rulebridge.model import CLOSEST, VOTE, Condition, Domain, Missing, Model, Policy, Probability
+from rulebridge.model import CLOSEST, VOTE, Domain, Model, Probability
 from rulebridge.model.formulas import Function
-from rulebridge.model.tidy import ALWAYS, NEVER
 
 _UNDO = "undo that change"
 
 
-def no_match() -> Condition:
-    """A mark for the rows that are like no rule, since no condition says that."""
-    return Missing(Local("similarity"))
-
-
-def contest_of(
-    policy: Policy, entries: Sequence[Entry], node: Node, classes: Meaning, width: int | None = None
-) -> Contest:
-    if not entries:
-        raise Refused(node, "the module fails when there are no rules", "keep at least one")
-    for entry in entries:
-        fields = content(entry.given)
-        width = width or (len(fields) if isinstance(fields, tuple) else 0)
-        if not isinstance(fields, tuple) or len(fields) != width or width < 3:
-            what = "a weight and its name" if policy is VOTE else "its name and `_relative(...)`"
-            message = f"a rule here must give a class, {what}"
-            raise Refused(entry.given.node, message, "write it as the others are")
-    undecided = (none_added(entries) or NEVER) if policy is VOTE else None
-    return Contest(policy, entries, tuple(map(content, classes)), undecided)
-
-
-def _winner(policy: Policy, frame: Frame, node: ast.Call) -> Meaning:
-    """`_winner(votes, classes)` or `_closest(scores)`."""
-    listed, *classes = _arguments(frame, node, 2 if policy is VOTE else 1)
-    order = content(classes[0]) if classes else ()
-    if not isinstance(order, tuple):
-        raise Refused(node, f"{shown(node)} does not list the classes", _UNDO)
-    contest = contest_of(policy, entries_of(listed, node) or [], node, order)
-    return tuple(Won(contest, at) for at in range(len(content(contest.entries[0].given))))
-
-
-def _formula(function: Function, domain: Domain, frame: Frame, node: ast.Call) -> Meaning:
+def _formula(function: Function, domain: Domain, frame: Scope, node: ast.Call) -> Varying:
     """A helper that does what a function of rule text does, on operands of this type."""
-    is_span = function in (Function.DAYS, Function.YEARS)
-    count = 1 if function in (Function.FLOOR, Function.ROUND) else 2
-    if function in (Function.MIN, Function.MAX, Function.ROUND):
-        count = max(len(node.args), 1)
-    arguments = _arguments(frame, node, count)
+    if function in (Function.MIN, Function.MAX) and node.args and not node.keywords:
+        operands = list(map(frame.lazy, node.args))
+    else:
+        operands = _arguments(frame, node)
     if function is Function.ROUND:
-        arguments[1:] = map(content, arguments[1:])
-    operand = partial(Arithmetic(frame).operand, takes_none=domain is Domain.DATE)
-    operands = [operand(argument, node, domain) for argument in arguments]
-    formula = call(function, *(own.formula for own in operands))
-    needed = operands[-1:] if function is Function.IF_MISSING else operands
-    return computed(formula, *needed, domain=Domain.NUMBER if is_span else domain)
+        operands[1:] = map(content, operands[1:])
+    return Arithmetic(frame).formula(function, domain, operands, node)
 
 
-def _or_none(frame: Frame, node: ast.Call) -> Meaning:
-    (argument,) = _arguments(frame, node, 1)
+def _misplaced(frame: Scope, node: ast.Call) -> NoReturn:
+    message = "this no longer ends as a decision under `policy vote` or `policy closest` does"
+    raise Refused(node, message, _UNDO)
+
+
+def _or_none(frame: Scope, node: ast.Call) -> Meaning:
+    (argument,) = _arguments(frame, node)
     return replace(Arithmetic(frame).operand(argument, node), blanks=(None,) * len(Blank))
 
 
-def _arguments(frame: Frame, node: ast.Call, count: int) -> list[Meaning]:
-    if len(node.args) != count or node.keywords:
-        message = f"the arguments in {shown(node)} do not fit the function's parameters"
-        raise Refused(node, message, f"give it {count}, without their names")
-    return list(map(frame.lazy, node.args))
+def _arguments(frame: Scope, node: ast.Call) -> list[Meaning]:
+    """In the order of the helper's parameters."""
+    function = frame.module.functions[ast.unparse(node.func)]
+    given = arguments(node, function)
+    return [frame.lazy(given[own.arg]) for own in function.args.args if own.arg in given]
 
 
-_HELPERS: Mapping[str, Callable[[Frame, ast.Call], Meaning]] = {
+_HELPERS: Mapping[str, Callable[[Scope, ast.Call], Meaning]] = {
     **HELPERS,
     **{name: partial(_formula, own, Domain.NUMBER) for own, name in FUNCTIONS.items()},
     **{name: partial(_formula, own, Domain.DATE) for own, name in FUNCTIONS_OF_DATES.items()},
-    "_winner": partial(_winner, VOTE),
-    "_closest": partial(_winner, CLOSEST),
+    "_winner": _misplaced,
+    "_closest": _misplaced,
     "_or_none": _or_none,
 }
 
 
 class _BaseFrame(ExportFrame):
-    def arm_test(self, test: ast.expr, body: Sequence[ast.stmt]) -> Truth:
-        """Also `if similarity < 0: return ...`, the default under `closest`."""
-        match test, body:
-            case ast.Compare(ast.Name(name), [ast.Lt()], [ast.Constant(0)]), [ast.Return()]:
-                match content(self.bound.get(name)):
-                    case Won(Contest(undecided=None) as contest, 2):
-                        contest.undecided = no_match()
-                        self.file.marked[contest] = test
-                        return Truth(contest.undecided, ALWAYS)
-        return super().arm_test(test, body)
+    def result(self) -> Given:
+        """A decision under `vote` or `closest` is known by the line that picks the winner."""
+        assert self.function
+        for position, statement in enumerate(self.function.body):
+            match statement:
+                case ast.Assign([names], ast.Call(ast.Name("_winner" | "_closest")) as call):
+                    return self._contest(self.function.body, position, _codes(names), call)
+        return super().result()
+
+    def _contest(self, body: list[ast.stmt], pick: int, names: list[str], call: ast.Call) -> Given:
+        """The winning entry is taken apart into `names`, and some of those are returned."""
+        policy = VOTE if ast.unparse(call.func) == "_winner" else CLOSEST
+        start = pick - 1 if policy is VOTE else pick
+        *defaults, last = [*body[start:pick], *body[pick + 1 :]] or body
+        self.without_return(body[:start], f"under `policy {policy}`, no rule returns")
+        listed, *order = _arguments(self, call)
+        entries, variable = entries_of(listed, call), ast.unparse(call.args[0])
+        if not entries or len(names) < 3 or not isinstance(last, ast.Return) or not last.value:
+            _misplaced(self, call)
+        # Of the fields, only the weight or the similarity cannot be a result.
+        fields: dict[str, int | None] = {variable: None} | {own: at for at, own in enumerate(names)}
+        fields.pop(names[1 if policy is VOTE else 2])
+        returned = [fields.get(own, -1) for own in _codes(last.value)]
+        if returned[0] != 0 or -1 in returned:
+            _misplaced(self, call)
+        classes = tuple(map(content, order[0])) if order and isinstance(order[0], tuple) else ()
+        rules = list(contenders(policy, entries, classes, len(names), returned))
+        empty = f"not {variable}" if policy is VOTE else f"{names[2]} < 0"
+        match defaults:
+            case [] if policy is CLOSEST:
+                return Given(Contest(policy, rules, None, classes), last)
+            case [ast.If(test, [ast.Return()] as default, [])] if ast.unparse(test) == empty:
+                self.bound = {name: own for name, own in self.bound.items() if name not in names}
+                return Given(
+                    Contest(policy, rules, self.answer(self.block(default)), classes), last
+                )
+        _misplaced(self, call)
 
 
 class BaseExport(Export):
@@ -140,27 +126,17 @@ class BaseExport(Export):
         checksums = self.stored_checksums()
         if checksums is None:
             raise Refused(self.module.constants["_CHECKSUMS"], "this must be text", _UNDO)
-        decide = self.module.functions.get("decide")
-        edited = ["decide"] if decide and not is_unchanged(decide, checksums) else []
-        ours = (name for name in checksums.helpers if name not in edited)
-        self.check_helpers(checksums, ours, "_evaluate", *edited)
+        self.check_helpers(checksums, checksums.helpers, "_evaluate")
         self.helpers = {name: own for name, own in _HELPERS.items() if name in checksums.helpers}
         self._declare()
-        self.read_classes(may_be_empty=True)
+        self.read_classes()
         self._target = self.top.text(self.module.constants["TARGET"])
         self._results: dict[str, Varying] = {}
         self._outputs: list[str] = []
         self._main: DecisionDraft | None = None
         results = self._evaluate(self.module.functions["_evaluate"])
-        if decide and edited:
-            answer = self._results[self._target]
-            calls = {"_evaluate(row, every_step=True)": results, "predict(row)": answer}
-            results = self.answer_of(decide, calls)
         self.define_results(results, self._results)
         self.require_no_column(self._outputs)
-        for contest, test in self.marked.items():
-            if not contest.is_read:
-                raise Refused(test, "the closest rule no longer decides here", _UNDO)
         self.place_comments()
 
     def finish(self) -> Model:
@@ -197,27 +173,21 @@ class BaseExport(Export):
         for statement in body:
             if statement is findings[0]:
                 self._check_findings(frame, answer, others)
-            elif (returned := frame.block([statement], 0)).arms:
-                node = next(answers_in(Given(returned, statement))).node
-                help = "write it as a rule in the function of a decision"
-                raise Refused(node, "this leaves `_evaluate` without its results", help)
             else:
                 self._define_steps(frame, statement)
         return Given(frame.meaning(last.value), last)
 
     def _define_steps(self, frame: Frame, statement: ast.stmt) -> None:
-        """Those of the variables that this statement sets for the last time."""
-        waiting = dict.fromkeys(name for name in _set_in(statement) if name in self._names)
+        """That of a decision's call, or those of the variables that it sets for the last time."""
         match statement:
-            case ast.Assign([ast.Tuple(targets)], ast.Call() as called):
-                variables = [getattr(target, "id", "") for target in targets]
-                if variables[0] in waiting:
-                    self._decision(frame, statement, Given(frame.lazy(called), called), variables)
+            case ast.Assign([ast.Tuple([ast.Name(first), *_]) as targets], ast.Call() as call):
+                if first in self._names:
+                    self._decision(frame, statement, Given(frame.lazy(call), call), _codes(targets))
                     return
-        for variable in waiting:
-            if self._last_setter[variable] is statement:
-                node = ast.copy_location(ast.Name(variable, ast.Load()), statement)
-                self._decision(frame, statement, frame.variable(node), [variable])
+        frame.without_return([statement], "this leaves `_evaluate` without its results")
+        for variable in dict.fromkeys(_set_in(statement)):
+            if variable in self._names and self._last_setter[variable] is statement:
+                self._decision(frame, statement, frame.variable(variable, statement), [variable])
 
     def _decision(
         self, frame: Frame, statement: ast.stmt, given: Given, variables: Sequence[str]
@@ -235,14 +205,16 @@ class BaseExport(Export):
             positions = {names[own]: variables.index(own) for own in list(names)[1:]}
             rule = variables.index(self._rule) if self._rule in variables else None
             layout = Layout(0, positions, rule, len(variables), layout.complete)
-        reader = DecisionReader(self, name, given, layout)
-        step = reader.define(is_main=is_main)
+        reader = DecisionReader(self, name, layout)
+        step = reader.define(given, is_main=is_main)
         if is_main and step:
             self._main, step.listed = step, list(dict.fromkeys([*step.listed, *self._classes]))
         self._outputs += outputs
+        for variable in variables:
+            frame.bound.pop(variable, None)
         for variable, own in zip(names, [name, *outputs], strict=True):
             self._results[str(own)] = result = reader.result(own)
-            frame.set(variable, Given(frame.bound[variable], statement, step=result))
+            frame.set(variable, Given(result, statement))
 
     def _check_findings(self, frame: Frame, answer: ast.expr, others: Sequence[ast.expr]) -> None:
         """`predict` must give the target. The last finding may be the log odds."""
@@ -250,10 +222,15 @@ class BaseExport(Export):
             message = f"`predict` would not give {quote(self._target)} as `decide` does"
             raise Refused(answer, message, "work the answer out above this, in its own variable")
         if label := self.module.constants.get("_LIKELY"):
-            if not (others and self._main):
+            if not (others and self._main) or (likely := self.top.value(label)) is None:
                 raise Refused(answer, "`predict_proba` needs the log odds here", _UNDO)
             odds = Arithmetic(frame).operand(frame.lazy(others[-1]), others[-1])
-            self._main.probability = Probability(self.top.plain(label), inline(odds.formula))
+            self._main.probability = Probability(likely, inline(odds.formula))
+
+
+def _codes(node: ast.expr) -> list[str]:
+    """That of each member of a tuple, or of one value."""
+    return list(map(ast.unparse, node.elts if isinstance(node, ast.Tuple) else [node]))
 
 
 def _findings_in(statement: ast.stmt, function: ast.FunctionDef) -> list[ast.expr]:
@@ -282,10 +259,6 @@ def _names_by_variable(frame: Frame, results: ast.Dict) -> dict[str, str]:
 
 def _set_in(statement: ast.stmt) -> list[str]:
     """The variables that it assigns or appends to."""
-    names = []
-    for node in ast.walk(statement):
-        names += names_set_by(node)
-        match node:
-            case ast.Attribute(ast.Name(name), "append"):
-                names.append(name)
-    return names
+    nodes = list(ast.walk(statement))
+    lists = (own.value for own in nodes if isinstance(own, ast.Attribute) and own.attr == "append")
+    return [*(name for own in nodes for name in names_set_by(own)), *map(ast.unparse, lists)]

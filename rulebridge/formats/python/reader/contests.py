@@ -1,35 +1,77 @@
-"""A call of `_relative`, under `policy closest`, as the similarity that it works out."""
+"""The votes and the scores that an export lists under `policy vote` and `policy closest`."""
 
 import ast
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
+from rulebridge._support.diagnostics import quote
 from rulebridge.formats.python.reader.arithmetic import OPERATORS
-from rulebridge.formats.python.reader.meanings import Varying, is_blank
+from rulebridge.formats.python.reader.meanings import (
+    Contender,
+    Entry,
+    Given,
+    Meaning,
+    Varying,
+    content,
+    is_blank,
+    is_constant,
+    is_number,
+    latest,
+)
 from rulebridge.formats.python.reader.scope import Scope
-from rulebridge.formats.python.reader.syntax import shown
+from rulebridge.formats.python.reader.syntax import arguments, shown
 from rulebridge.formats.reading.graded import not_a_distance, read_cost
 from rulebridge.formats.reading.source import Refused
-from rulebridge.model import Domain, Similarity
-from rulebridge.model.formulas import (
-    Call,
-    Choice,
-    Formula,
-    Function,
-    Number,
-    Operation,
-    Reference,
-)
+from rulebridge.model import VOTE, Domain, Policy, Similarity, Value
+from rulebridge.model.formulas import Call, Choice, Formula, Function, Number, Operation, Reference
+from rulebridge.model.tidy import ALWAYS
 
-_PARAMETERS = ("distances", "total", "by", "required")
 _FUNCTIONS: dict[str | None, Function] = {f"builtins.{name}": name for name in Function}
 
 
+def contenders(
+    policy: Policy,
+    entries: Sequence[Entry],
+    classes: Sequence[Value],
+    width: int,
+    returned: Sequence[int | None],
+) -> Iterator[Contender]:
+    """A vote is a class, a weight and a name. A score is a class, a name and a similarity.
+
+    Outputs follow, up to `width` fields. `returned` says which of them the function gives.
+    """
+    for condition, given in entries:
+        fields, node = content(given), given.node
+        what = "a weight and its name" if policy is VOTE else "its name and `_relative(...)`"
+        misfit = Refused(
+            node, f"a rule here must give a class, {what}", "write it as the others are"
+        )
+        if not isinstance(fields, tuple) or len(fields) != width:
+            raise misfit
+        label, second, third = map(latest, fields[:3])
+        if not is_constant(label) or is_blank(label):
+            raise misfit
+        results = tuple(None if position is None else fields[position] for position in returned)
+        result = Given(results if len(results) > 1 else results[0], node, given.comments)
+        if policy is not VOTE:
+            if condition is not None or not isinstance(third, Similarity):
+                raise misfit
+            yield Contender(third, result, second, 1)
+        elif label in classes:
+            yield Contender(condition or ALWAYS, result, third, _whole_weight(second, node))
+        else:
+            message = f"the module fails on a vote for {quote(label)}"
+            raise Refused(node, message, "add that class to `CLASSES`, and to any list of them")
+
+
 class Graded:
+    """Reads a call of `_relative` as the similarity that it works out."""
+
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
 
     def similarity(self, node: ast.Call) -> Similarity:
-        match self._arguments(node):
+        match arguments(node, self._scope.module.functions["_relative"]):
             case {
                 "distances": ast.List(costs),
                 "total": total,
@@ -45,22 +87,16 @@ class Graded:
                     self._threshold(above, below),
                 )
                 self._scope.keeps_names = True
-                if self._scope.weight(total) != found.total:
+                if _whole_weight(self._scope.lazy(total), total) != found.total:
                     message = "`total` is not the sum of the weights after `else`"
                     raise Refused(total, message, f"write total={found.total}")
                 return found
         help = "write it like `_relative([0 if x == 1 else 1], total=1, by=(1, 1))`"
         raise Refused(node, f"cannot read the score {shown(node)}", help)
 
-    @staticmethod
-    def _arguments(node: ast.Call) -> dict[str, ast.expr]:
-        given = dict(zip(_PARAMETERS, node.args, strict=False))
-        given |= {word.arg: word.value for word in node.keywords if word.arg in _PARAMETERS}
-        return given if len(given) == len(node.args) + len(node.keywords) else {}
-
     def _threshold(self, above: ast.expr, below: ast.expr) -> Fraction:
-        denominator = self._scope.weight(below)
-        threshold = Fraction(self._scope.weight(above, least=0), denominator)
+        denominator = _whole_weight(self._scope.lazy(below), below)
+        threshold = Fraction(_whole_weight(self._scope.lazy(above), above, least=0), denominator)
         if threshold > 1:
             raise Refused(above, "the threshold `by` is above 1", "lower it")
         if threshold.denominator != denominator:
@@ -91,4 +127,13 @@ class Graded:
                 raise not_a_distance(node, "an attribute without a default")
             self._scope.file.types.use(column, Domain.NUMBER, node)
             return Reference(column.name, origin=node)
-        return Number(self._scope.number(node), origin=node)
+        if not is_number(column):
+            raise not_a_distance(node)
+        return Number(column, origin=node)
+
+
+def _whole_weight(lazy: Meaning, node: ast.AST, least: int = 1) -> int:
+    if type(found := content(lazy)) is not int or found < least:
+        message = f"the weight in {shown(node)} is not a whole number from {least} up"
+        raise Refused(node, message, "rules have only whole weights: scale them all up")
+    return found
