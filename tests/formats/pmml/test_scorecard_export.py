@@ -39,6 +39,7 @@ let age = years(born, applied)
 target score: number
 policy sum
 start 600.1
+aim decreasing = [debt]
 
 # Little debt.
 if burden <= 0.2 then 10.3

@@ -39,6 +39,7 @@ expect no when income = 0
 target decision: {approve, refer}
 # For the letter.
 output reason: text
+aim positive = refer, flag_share = 0.05, decreasing = [income]
 costs [refer 2]
 # @ is no tag.
 if able = yes then approve with reason = "Able"

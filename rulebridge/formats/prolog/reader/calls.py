@@ -72,7 +72,7 @@ class Calls:
         self.provided: dict[str, Callable[[Sequence[Term], Way], list[Way]]] = {}
         #: The predicates whose calls have not yet returned.
         self._open: list[str] = []
-        #: The ways of each call, and those through its step. It has none of these without a step.
+        #: The ways of each call and, under a shorter key, those through its step if it has one.
         self._known: dict[tuple[Hashable, ...], list[Way]] = {}
 
     def call(self, goal: Compound, arguments: list[Term], way: Way, counted: bool) -> list[Way]:
