@@ -78,8 +78,6 @@ class Dialect:
     by_zero: ClassVar[str | None] = "fail"
     #: Whether `round(x)` takes halves away from zero for every type of number.
     rounds_halves_away: ClassVar[bool] = True
-    #: Whether a cast to a whole number drops the fraction. Otherwise it rounds.
-    casts_towards_zero: ClassVar[bool] = False
     #: Whether `+` and `-` on dates go by days.
     counts_in_days: ClassVar[bool] = False
     #: What escapes a wildcard in LIKE where there is no ESCAPE.
@@ -99,7 +97,6 @@ class Dialect:
 class Sqlite(Dialect):
     language = "SQLite"
     forms = forms.SQLITE
-    casts_towards_zero = True
     double_literals = ("1.0", "1e0")
     drops_remainders = True
     by_zero = None
@@ -177,7 +174,6 @@ class MySql(Dialect):
 class Spark(Dialect):
     language = "Spark SQL"
     forms = forms.SPARK
-    casts_towards_zero = True
     like_escape = "\\"
     has_lateral_aliases = True
     without_compiling = "SET spark.sql.codegen.wholeStage = false"
@@ -247,7 +243,6 @@ class Snowflake(Dialect):
 class TSql(Dialect):
     language = "Transact-SQL"
     forms = forms.TSQL
-    casts_towards_zero = True
     drops_remainders = True
     # Every collation ignores final spaces, so both sides of a comparison end in a mark.
     casts: ClassVar = {

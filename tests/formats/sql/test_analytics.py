@@ -138,6 +138,9 @@ def test_a_test_reads_as_a_person_would_write_it(sql, dialect, rule):
         ("trim(job) IN ('a', 'b')", "trim(job)"),
         ("extract(year FROM day) + 1 > 2020", "EXTRACT(YEAR FROM day)"),
         ("id % 2 = 0", "id % 2"),
+        ("CAST(x AS INT) > 1", "CAST(x AS INT)"),
+        ("x::DECIMAL(5, 1) > 1", "CAST(x AS DECIMAL(5, 1))"),
+        ("datediff('month', a, b) > 1", "date_diff('MONTH', a, b)"),
         ("count(*) > 1", "count(*)"),
         ("now() > '2024-01-31'", "current_timestamp"),
     ],
@@ -188,6 +191,7 @@ def test_the_data_must_have_such_an_input():
     [
         ("a / b > 1", "postgres", "which PostgreSQL drops"),
         ("a / b > 1", "duckdb", "may give infinity"),
+        ("coalesce(a, 0) / 2 > 1", "sqlite", "which SQLite drops"),
         ("a * 0.1 > 1", None, "decimals"),
         ("round(a) > 1", "postgres", "halves"),
         ("job LIKE 'a%'", "sqlite", "SQLite's LIKE ignores"),
@@ -210,9 +214,10 @@ def test_a_known_difference_is_a_caveat(sql, dialect, says):
         ("url LIKE other", "fixed text"),
         ("url ILIKE 'İ%'", "letter case"),
         ("regexp_matches(url, 'a+')", "no function `regexp_matches`"),
-        ("datediff('month', a, b) > 1", "only days"),
+        ("d + interval '1 month' > e", "work out no other date"),
+        ("CAST(IF(a > 1, x, 0) AS INT) > 1", "cast may change"),
         ("least(a, b) > 1", "pass over NULL"),
-        ("IF(a > 1, 3, 0) / 2 > 1", "drop the remainder"),
+        ("IF(a > 1, 3, 0) / 2 > 1", "divides whole numbers"),
         ("lower(IF(a > 1, 'A', 'B')) = 'a'", "no function `lower`"),
     ],
 )
@@ -229,3 +234,28 @@ def test_a_long_chain_of_ctes_is_read():
 
     assert len(rules.model.decisions) == 200
     assert engines.library(rules, [{"x": 5}, {"x": 1}]) == [2, 0]
+
+
+@pytest.mark.parametrize(
+    ("sql", "rule"),
+    [
+        ("IF(x > 1, 1, 0) * 2 * 3 + IF(y > 1, 1, 0) > 5", "at least 6 of (x > 1: 6, y > 1)"),
+        ("coalesce(a, '') = coalesce(b, '')", "a = `b` or (a is missing and b is missing)"),
+    ],
+)
+def test_a_wrapped_comparison_comes_to_a_plain_one(sql, rule):
+    assert rules_of(f"CASE WHEN {sql} THEN 'p' END") == [f"if {rule} then p"]
+
+
+def test_a_product_of_two_cases_is_no_sum_of_points():
+    rules = read("CASE WHEN IF(x > 1, 2, 0) * IF(y > 1, 3, 1) * 2 > 5 THEN 'p' END")
+
+    assert engines.library(rules, [{"x": 2, "y": 2}, {"x": 2, "y": 0}]) == ["p", None]
+
+
+@pytest.mark.parametrize(
+    "value", ["x" + " * 2" * 1000, "coalesce(" * 150 + "x" + ", y)" * 150], ids=["long", "deep"]
+)
+def test_a_huge_formula_is_refused(value):
+    with pytest.raises(rb.RulebridgeError, match="too involved"):
+        read(f"CASE WHEN {value} > 1 THEN 1 END")

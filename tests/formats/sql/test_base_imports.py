@@ -125,6 +125,19 @@ def test_a_formula_is_read_from_the_code_and_not_from_its_tag():
     assert "let burden = debt / income" in str(back)
 
 
+@pytest.mark.parametrize("steps", ["", "let twice = 2 * x\n"])
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_an_aim_comes_back(dialect, steps):
+    aim = "aim positive = bad, flag_share = 0.05"
+    rules = rb.parse(
+        f"{steps}target k: {{good, bad}}\n{aim}\nif {'twice' if steps else 'x'} > 1 then bad"
+    )
+
+    back = rb.parse(rules.export("sql", dialect=dialect, table="t"), "sql")
+
+    assert aim in str(back)
+
+
 def test_target_picks_an_earlier_decision():
     back = rb.parse(CREDIT.export("sql", table="t"), "sql", target="score")
 

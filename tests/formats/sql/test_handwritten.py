@@ -248,8 +248,6 @@ def test_what_may_surprise_gets_a_note(code, dialect, says, notes):
     [
         ("my_function(job) = 'a'", "cannot read"),
         ('job = "clerk"', "a column or text"),
-        ("CAST(x AS INT) > 1", "cast may change"),
-        ("CAST(x AS DECIMAL(5, 1)) > 1", "cast may change"),
         ("CAST(job AS VARCHAR(2)) = 'ab'", "cuts text"),
         ("CAST(x AS REAL) > 0.1", "32 bits"),
         ("CAST(x AS TEXT) = 1", "does not suit"),
@@ -287,6 +285,7 @@ def test_what_rules_cannot_say_is_refused_with_its_line(when, says):
         ("12", "no CASE"),
         ("SELECT a FROM t", "no column of this query"),
         ("UPDATE t SET a = {case}", "cannot read"),
+        ("WITH q (x) AS (SELECT y FROM t) SELECT {case} FROM q", "renames the columns"),
         ("SELECT {case} FROM a; SELECT 1", "more than one statement"),
         ("SELECT {case} FROM (SELECT *, COALESCE(x, 0) AS x FROM t)", "several columns"),
     ],

@@ -46,7 +46,7 @@ class Engineer:
                 f"CASE WHEN {self.test(0)} THEN {self.pick(7, -5, 3)} ELSE {self.pick(0, 1)} END"
             ),
             lambda: f"CASE WHEN {self.test(0)} THEN -3 END",
-            lambda: f"CAST({self.pick('i', 'j')} AS INTEGER)",
+            lambda: f"CAST({self.test(0)} AS INTEGER)",
         )
 
     def number(self, depth):
@@ -65,7 +65,7 @@ class Engineer:
             f"NULLIF({first}, {second})",
             f"{self.pick('abs', 'round', '- ')}({first})",
             f"{self.pick(least, greatest)}({first}, {second})",
-            lambda: f"({self.whole()} + {self.whole()}) / {self.pick(2, -2, 4)}",
+            lambda: f"({self.whole()} + {self.whole()}) / {self.pick(2.0, -2.0, 4.0)}",
             lambda: f"CASE WHEN {self.test(0)} THEN {first} ELSE {second} END",
         )
 
@@ -90,6 +90,7 @@ class Engineer:
             lambda: f"{self.number(depth)} {no}IN (1, {self.pick('2', 'j', 'NULL')})",
             f"{self.text()} {no}LIKE '{pattern}' ESCAPE '!'",
             f"{self.text()} {self.pick('=', '<>', 'IS DISTINCT FROM')} {self.text()}",
+            f"COALESCE(t, '') {self.pick('=', '<>')} COALESCE(u, '')",
             f"substr({self.text()}, 1, 2) {no}IN ('ab', 'b')",
             self.pick(f"d {op} e", f"COALESCE(d, e) {op} '2024-02-29'", self.days),
             *(f"{no}{name}" for name in self.names["truth"]),

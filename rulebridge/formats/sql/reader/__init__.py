@@ -9,8 +9,10 @@ from rulebridge._support.diagnostics import LINE_END, Span
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.formats.sql.reader.comments import Margins
+from rulebridge.formats.sql.reader.constants import constant
 from rulebridge.formats.sql.reader.jinja import without_jinja
-from rulebridge.formats.sql.reader.nodes import bare, constant, decides, span
+from rulebridge.formats.sql.reader.nodes import bare
+from rulebridge.formats.sql.reader.places import TooLarge, span
 from rulebridge.formats.sql.reader.query import Query
 from rulebridge.formats.sql.reader.script import (
     DEEPEST,
@@ -19,6 +21,7 @@ from rulebridge.formats.sql.reader.script import (
     parse,
     possible_dialects,
 )
+from rulebridge.formats.sql.reader.shapes import decides
 from rulebridge.formats.sql.reader.steps import Steps
 from rulebridge.model import Model
 
@@ -43,6 +46,8 @@ def read_sql(source: Source) -> Model:
             try:
                 script = parse(source.text, dialect, sure=bool(named))
                 return _read(source, script)
+            except TooLarge as refusal:
+                raise _error(source, refusal) from None
             except Refused as refusal:
                 (parsed if script else unparsed).append(refusal)
     # The dialect that got furthest is the likeliest.
@@ -57,7 +62,7 @@ def _read(source: Source, script: Script) -> Model:
     query = Query(script, draft, margins.step_tags)
     script, decision = replace(script, is_base=query.is_base), bare(query.main.node)
     # Only an export of a lone default is a mere constant.
-    lone = constant(decision) is not None and (query.title or draft.target)
+    lone = constant(decision) is not None and (script.title or draft.target)
     if not (lone or query.is_base or (source.target and query.name) or decides(decision)):
         help = "give a CASE expression, or a SELECT or CREATE VIEW that has one"
         raise Refused(decision, "there is no CASE here", help)

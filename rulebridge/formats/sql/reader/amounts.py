@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
@@ -13,39 +13,17 @@ from sqlglot import exp
 from rulebridge.formats.reading import formulas
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.forms import ROUND
+from rulebridge.formats.sql.reader.constants import constant, numeric
 from rulebridge.formats.sql.reader.guards import guarded, matched
 from rulebridge.formats.sql.reader.kinds import Kind
-from rulebridge.formats.sql.reader.nodes import (
-    Node,
-    Type,
-    arguments,
-    bare,
-    called,
-    constant,
-    fallbacks,
-    is_predicate,
-    misfits_at,
-    numeric,
-    only_choice,
-    operands,
-    outside,
-    results,
-)
+from rulebridge.formats.sql.reader.nodes import Node, arguments, bare, operands
+from rulebridge.formats.sql.reader.places import misfits_at, outside, too_large
 from rulebridge.formats.sql.reader.script import NAME_THE_DIALECT, Script
+from rulebridge.formats.sql.reader.shapes import fallbacks, only_choice
 from rulebridge.formats.sql.vocabulary import DIALECTS
-from rulebridge.language.formulas import MAX_DIGITS
-from rulebridge.model import Domain, Op
-from rulebridge.model.formulas import (
-    Absent,
-    Call,
-    Day,
-    Formula,
-    Function,
-    Number,
-    Operation,
-    Operator,
-    scaled_rounding,
-)
+from rulebridge.language.formulas import MAX_DIGITS, MAX_OPERANDS
+from rulebridge.model import Domain
+from rulebridge.model.formulas import Absent, Call, Day, Formula, Function, Number, Operator
 
 if TYPE_CHECKING:
     from rulebridge.formats.sql.reader.conditions import Conditions
@@ -64,9 +42,11 @@ _OF_ONE_NUMBER: dict[type, Callable[[Formula], Formula]] = {
     exp.Ceil: formulas.ceiling,
 }
 _EXTREMES = {exp.Least: Function.MIN, exp.Greatest: Function.MAX}
-_OTHERS = exp.Round, exp.DateDiff
-_DAY = re.compile(r"(?i)days?|dd?")
-_UNIT = re.compile(r"(?i)(year|quarter|month|week|day|hour|minute|\w*second)s?|(\w)\2{1,3}|wk|mi")
+_FUNCTIONS = *_OF_ONE_NUMBER, *_EXTREMES, exp.Round, exp.DateDiff
+_DAY = re.compile(r"(?i)days?|dd")
+_OTHER_UNIT = re.compile(
+    r"(?i)(year|quarter|month|week|hour|minute|\w*second)s?|([^d])\2{1,3}|wk|mi"
+)
 
 _DECIMALS = (
     "rules calculate with doubles, and this SQL may do so with decimals or 32-bit floats, so a "
@@ -83,20 +63,16 @@ class Amounts:
         self._dialect = DIALECTS[script.dialect]
         self._caveat = conditions.discrepancies.caveat
         forms = self._dialect.forms
-        years = forms.floor.format(
-            f"({forms.day_number.format('{1}')} - {forms.day_number}) / {{2}}"
-        )
-        #: How exports spell what SQL has no exact function for.
-        self._idioms: dict[str, Callable[..., Formula | None]] = {
-            years: self._years,
+        years = f"({forms.day_number.format('{1}')} - {forms.day_number}) / {{2}}"
+        # How exports spell what SQL has no exact function for.
+        idioms: dict[str, Callable[..., Formula | None]] = {
+            forms.floor.format(years): self._years,
             ROUND.format(whole=forms.floor.format("abs({0})"), half="{1}"): self._round,
             forms.floor: lambda operand: formulas.call(Function.FLOOR, self.of(operand)),
             forms.without_nan: self.of,
             "{0} + 0e0": self.of,
         }
-        self._idioms.pop("{0}", None)
-        if not script.is_base:
-            self._idioms.clear()
+        self._idioms = {form: idioms[form] for form in idioms if script.is_base and form != "{0}"}
 
     def is_formula(self, node: Node) -> bool:
         """Whether it is read as one formula, and not case by case."""
@@ -109,53 +85,25 @@ class Amounts:
             is_amount = self._script.is_base and self._kinds.of(node) >= Kind.DOUBLE
             return is_amount or any(self.is_formula(bare(part)) for part in parts)
         if kind in _OPERATORS:
-            return not self._counts(node)
-        if isinstance(node, exp.Cast):
-            return node.to.this in (Type.INT, Type.BIGINT) and not self.is_whole(node.this)
-        return kind in (*_OF_ONE_NUMBER, *_EXTREMES, *_OTHERS) or bool(_guarded_extreme(node))
+            return self._kinds.of(node) > Kind.POINTS
+        if kind is exp.DateDiff and _OTHER_UNIT.fullmatch(node.text("unit")):
+            return False
+        return kind in _FUNCTIONS or bool(_guarded_extreme(node, self._script.dialect))
 
     def is_arithmetic(self, node: Node) -> bool:
         """Whether it is a formula, or a sum of whole points."""
         is_sum = type(node) in _OPERATORS and constant(node) is None
         return self.is_formula(node) or (is_sum and not guarded(node, self._script))
 
-    def is_whole(self, node: Node) -> bool:
-        node = bare(node)
-        is_rounded = type(node) in (exp.Floor, exp.Ceil, exp.Round)
-        return self._kinds.of(node) <= Kind.WHOLE or (is_rounded and not node.args.get("decimals"))
-
-    def _counts(self, node: Node) -> bool:
-        """Whether it adds up whole points that the code spells out."""
-        pending = [node]
-        while pending:
-            part = bare(pending.pop())
-            self._conditions.budget.spend(part or node)
-            if part is None or type(part) is exp.Null or is_predicate(part):
-                continue
-            if (value := constant(part)) is not None:
-                if not isinstance(value, int):
-                    return False
-            elif type(part) is exp.Mul:
-                sides = [own for own in arguments(part) if not isinstance(numeric(own), int)]
-                if len(sides) > 1:
-                    return False
-                pending += sides
-            elif type(part) in (exp.Add, exp.Sub, exp.Nullif, exp.Cast):
-                pending += arguments(part)
-            elif inner := fallbacks(part) or results(part):
-                pending += inner
-            else:
-                return False
-        return True
-
     def of(self, node: Node, domain: Domain | None = None) -> Formula:
         """With a `domain`, a column counts as cast to that."""
         node = bare(node)
         self._conditions.budget.spend(node)
         with misfits_at(node):
-            if self.is_arithmetic(node):
+            parts = fallbacks(node)
+            if not parts and self.is_arithmetic(node):
                 return self._worked_out(node)
-            if parts := fallbacks(node):
+            if parts:
                 return formulas.call(Function.IF_MISSING, *(self.of(p, domain) for p in parts))
             formula: Formula = Absent()
             for condition, value in reversed(self._conditions.values(node, domain, counted=True)):
@@ -171,16 +119,12 @@ class Amounts:
             return self._operation(node)
         if kind in _EXTREMES:
             return self._extreme(node)
-        if extreme := _guarded_extreme(node):
+        if extreme := _guarded_extreme(node, self._script.dialect):
             return formulas.call(_EXTREMES[type(extreme)], *map(self.of, arguments(extreme)))
         if kind is exp.DateDiff:
             return self._days(node)
-        if isinstance(node, exp.Cast):
-            return self._made_whole(node)
         if kind is exp.Round:
             return self._rounded(node)
-        if parts := fallbacks(node):
-            return formulas.call(Function.IF_MISSING, *map(self.of, parts))
         if kind not in _OF_ONE_NUMBER or node.args.get("decimals") or node.args.get("to"):
             raise outside(node, "a formula")
         return _OF_ONE_NUMBER[kind](self.of(node.this))
@@ -195,6 +139,8 @@ class Amounts:
 
     def _operation(self, node: Node) -> Formula:
         left, right, operator = bare(node.this), bare(node.expression), _OPERATORS[type(node)]
+        if next(islice(operands(node, type(node)), MAX_OPERANDS, None), None):
+            raise too_large(node)
         kinds = {self._kinds.of(left), self._kinds.of(right)}
         if days := matched(node, "julianday({1}) - julianday({0})", self._script.dialect):
             return formulas.call(Function.DAYS, *map(self.of, days))
@@ -206,8 +152,8 @@ class Amounts:
             return formulas.call(Function.DAYS, self.of(right), self.of(left))
         self.check_doubles(node)
         if operator is Operator.DIVIDE:
-            return _with_digits(self._quotient(node, max(kinds)))
-        return _with_digits(formulas.operation(self.of(left), operator, self.of(right)))
+            return self._quotient(node, max(kinds))
+        return formulas.operation(self.of(left), operator, self.of(right))
 
     def check_doubles(self, node: Node) -> None:
         """SQLite alone has no numbers but whole ones and doubles."""
@@ -221,26 +167,13 @@ class Amounts:
             divisor = divisor.this
         elif type(node) is exp.Div and not numeric(divisor) and (dialect.by_zero or not sure):
             self._caveat(_BY_ZERO.format(dialect.by_zero if sure else "fail"), node)
-        quotient = formulas.operation(self.of(node.this), Operator.DIVIDE, self.of(divisor))
-        if kind >= Kind.DECIMAL or (sure and not dialect.drops_remainders):
-            return quotient
-        if kind is Kind.UNKNOWN:
+        if kind < Kind.DECIMAL and (dialect.drops_remainders or not sure):
             dropping = f"{dialect.language} drops" if sure else "some databases drop"
+            if kind < Kind.UNKNOWN:
+                message = f"this divides whole numbers, and {dropping} the remainder"
+                raise Refused(node, message, "write floor(1.0 * a / b), or 1.0 * a / b to keep it")
             self._caveat(_REMAINDER.format(dropping), node)
-            return quotient
-        if not sure:
-            message = "some databases drop the remainder when they divide whole numbers"
-            raise Refused(node, message, NAME_THE_DIALECT)
-        return _towards_zero(quotient)
-
-    def _made_whole(self, cast: Node) -> Formula:
-        if not self._script.sure:
-            message = "this cast may change the value, which some databases round and others cut"
-            raise Refused(cast, message, NAME_THE_DIALECT)
-        if self._dialect.casts_towards_zero:
-            return _towards_zero(self.of(cast.this))
-        self._caveat(_HALVES, cast)
-        return formulas.call(Function.ROUND, self.of(cast.this))
+        return formulas.operation(self.of(node.this), Operator.DIVIDE, self.of(divisor))
 
     def _extreme(self, node: Node) -> Formula:
         function, script = _EXTREMES[type(node)], self._script
@@ -263,9 +196,7 @@ class Amounts:
     def _rounded(self, node: Node) -> Formula:
         digits = numeric(node.args["decimals"]) if node.args.get("decimals") else 0
         if not isinstance(digits, int) or abs(digits) > MAX_DIGITS or node.args.get("truncate"):
-            raise outside(
-                node, "a formula", f"rules round to a fixed number of up to {MAX_DIGITS} digits"
-            )
+            raise outside(node, "a formula", f"rules round to a fixed {MAX_DIGITS} digits or fewer")
         if self._script.dialect == "sqlite":
             digits = max(digits, 0)
         if digits or not (self._script.sure and self._dialect.rounds_halves_away):
@@ -279,9 +210,8 @@ class Amounts:
             for own in (node.expression, node.this)
         ]
         # In a dialect that is only guessed, sqlglot may take the unit for a date.
-        is_misread = (
-            not self._script.sure and not self._script.is_base and _UNIT.fullmatch(ends[1].name)
-        )
+        is_unit = _DAY.fullmatch(ends[1].name) or _OTHER_UNIT.fullmatch(ends[1].name)
+        is_misread = is_unit and not self._script.sure
         if is_misread or node.args.get("zone") or not _DAY.fullmatch(node.text("unit") or "day"):
             raise outside(node, "a formula", "rules count only days in this way")
         # With a unit, Spark counts spans of 24 hours.
@@ -292,10 +222,7 @@ class Amounts:
         """A date, and the days that are added to it."""
         node = bare(node)
         kind, unit = type(node), ""
-        if called(node) == "DATEADD" and len(node.expressions) == 3:
-            word, amount, start = node.expressions
-            unit = word.name
-        elif kind in (exp.DateAdd, exp.DateSub, exp.TsOrDsAdd, exp.Add, exp.Sub):
+        if kind in (exp.DateAdd, exp.DateSub, exp.TsOrDsAdd, exp.Add, exp.Sub):
             unit, amount, start = node.text("unit"), bare(node.expression), node.this
             if type(amount) is exp.Interval:
                 unit, amount = amount.text("unit"), amount.this
@@ -306,43 +233,16 @@ class Amounts:
         return start, int(str(constant(amount))) * (-1 if kind in (exp.Sub, exp.DateSub) else 1)
 
 
-def _guarded_extreme(node: Node) -> Node | None:
+def _guarded_extreme(node: Node, dialect: str) -> Node | None:
     """The call in `CASE WHEN a IS NOT NULL AND b IS NOT NULL THEN least(a, b) END`."""
     guard, call, otherwise = only_choice(node) or (None, None, None)
     if type(call) not in _EXTREMES or otherwise is not None:
         return None
-    tested = [
-        matched(test, "{0} IS NOT NULL", "postgres") or matched(test, "{0} IS NOT NULL", "duckdb")
-        for test in operands(guard, exp.And)
-    ]
+    tested = [matched(test, "{0} IS NOT NULL", dialect) for test in operands(guard, exp.And)]
     return call if tested == [[own] for own in arguments(call) if constant(own) is None] else None
-
-
-def _towards_zero(number: Formula) -> Formula:
-    is_negative = formulas.compare(number, Op.LT, 0).true
-    down = formulas.call(Function.FLOOR, number)
-    return formulas.choice(is_negative, formulas.ceiling(number), down)
 
 
 def _is_never_missing(formula: Formula) -> bool:
     if isinstance(formula, Call) and formula.function is Function.IF_MISSING:
         return _is_never_missing(formula.arguments[-1])
     return isinstance(formula, Number | Day)
-
-
-def _with_digits(formula: Formula) -> Formula:
-    """`round(x * 100) / 100` as `round(x, 2)`, which means just that."""
-    match formula:
-        case Operation(operands=(Call(Function.ROUND, (Operation() as scaled,)), Number(scale))):
-            value = scaled.operands[0]
-            if len(scaled.operands) > 2:
-                value = Operation(scaled.operator, scaled.operands[:-1])
-            size = min(len(str(scale)) - 1, MAX_DIGITS)
-            digits = size if scaled.operator is Operator.MULTIPLY else -size
-            rounding = Call(Function.ROUND, (value, Number(digits)))
-            nested = Call(
-                Function.ROUND, (Operation(scaled.operator, (value, scaled.operands[-1])),)
-            )
-            if scaled_rounding(rounding) == replace(formula, operands=(nested, Number(scale))):
-                return rounding
-    return formula

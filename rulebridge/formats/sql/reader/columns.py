@@ -14,8 +14,10 @@ from rulebridge.formats.reading import formulas
 from rulebridge.formats.reading.columns import Columns
 from rulebridge.formats.reading.float32 import float32
 from rulebridge.formats.reading.source import Refused, Source
+from rulebridge.formats.sql.reader.constants import without_midnight
 from rulebridge.formats.sql.reader.guards import MARK
-from rulebridge.formats.sql.reader.nodes import Node, edge, misfits_at, outside, without_midnight
+from rulebridge.formats.sql.reader.nodes import Node
+from rulebridge.formats.sql.reader.places import edge, misfits_at, outside
 from rulebridge.formats.sql.reader.script import Script
 from rulebridge.formats.sql.reader.values import WrappedColumn
 from rulebridge.formats.sql.vocabulary import DIALECTS
@@ -277,13 +279,13 @@ class ColumnTests:
         if op in (Op.EQ, Op.NE):
             return self.among(column, [value], op is Op.NE, node)
         value = self._typed(column, value, node)
-        value = as_domain(
-            without_midnight(value) if isinstance(value, str) and self._has_timestamps else value,
-            Domain.DATE,
-        )
+        if isinstance(value, str):
+            value = as_domain(
+                without_midnight(value) if self._has_timestamps else value, Domain.DATE
+            )
         if isinstance(value, str) and not isinstance(as_domain(value[:10], Domain.DATE), str):
             message = (
-                f"{quote(column.name)} is compared with a time of day, and rules know only days"
+                f"{quote(column.name)} is compared with a time of day, which rules do not know"
             )
             raise Refused(node, message, "write the date alone, as 'YYYY-MM-DD'")
         if isinstance(value, str):

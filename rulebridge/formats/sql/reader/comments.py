@@ -15,7 +15,8 @@ from rulebridge._support.diagnostics import LINE_END, Span
 from rulebridge.formats import tags
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.source import Refused
-from rulebridge.formats.sql.reader.nodes import Node, edge
+from rulebridge.formats.sql.reader.nodes import Node
+from rulebridge.formats.sql.reader.places import edge
 from rulebridge.formats.sql.vocabulary import DIALECTS, is_own_comment
 from rulebridge.language.spelling import Misspelt, read
 

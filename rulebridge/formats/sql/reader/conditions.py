@@ -15,33 +15,35 @@ from rulebridge.formats.reading.lowering import MOST_TESTS, Budget, Connective, 
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.amounts import Amounts
 from rulebridge.formats.sql.reader.columns import ColumnTests, Discrepancies, Discrepancy
+from rulebridge.formats.sql.reader.constants import (
+    TIMESTAMPS,
+    WHOLE_TYPES,
+    constant,
+    numeric,
+)
 from rulebridge.formats.sql.reader.guards import guarded, matched, typed
 from rulebridge.formats.sql.reader.kinds import Kind, Kinds
 from rulebridge.formats.sql.reader.names import Names
 from rulebridge.formats.sql.reader.nodes import (
-    OPS,
-    TIMESTAMPS,
+    CASTS,
     TRUTH,
-    WHOLE_TYPES,
     Node,
     Type,
-    array_members,
     bare,
     called,
+    meaning_of,
+    operands,
+)
+from rulebridge.formats.sql.reader.places import edge, misfits_at, outside, too_large
+from rulebridge.formats.sql.reader.script import NAME_THE_DIALECT, Script
+from rulebridge.formats.sql.reader.shapes import (
+    OPS,
+    array_members,
     choices,
-    constant,
     decides,
-    edge,
     fallbacks,
     is_predicate,
-    meaning_of,
-    misfits_at,
-    numeric,
-    operands,
-    outside,
-    too_large,
 )
-from rulebridge.formats.sql.reader.script import NAME_THE_DIALECT, Script
 from rulebridge.formats.sql.reader.texts import Pattern, compared_pattern, patterns_in
 from rulebridge.formats.sql.reader.values import (
     Cases,
@@ -134,15 +136,10 @@ class Conditions:
     def _check_quotes(self, node: Node) -> None:
         """Where text may stand, several databases take double quotes for that."""
         script, meaning = self.script, meaning_of(node) if type(node) is exp.Column else None
-        if (
-            not meaning
-            or node.table
-            or script.is_base
-            or (script.sure and self.dialect != "sqlite")
-        ):
+        is_clear = script.is_base or (script.sure and self.dialect != "sqlite")
+        if is_clear or not meaning or node.table or self._names.is_known(meaning):
             return
-        place = edge(node)
-        if place and script.text[place.start] == '"' and not self._names.is_known(meaning):
+        if (place := edge(node)) and script.text[place.start] == '"':
             message = f"{quote(node.name)} in double quotes may be a column or text"
             raise Refused(node, message, f"write text in single quotes, or {NAME_THE_DIALECT}")
 
@@ -182,13 +179,6 @@ class Conditions:
             raise outside(node, "a test")
         if kind is exp.If and (doubled := self._words_or_booleans(node, wanted)):
             return doubled
-        is_number = kind is exp.Column and self.kinds.of(node) not in (Kind.TRUTH, Kind.UNKNOWN)
-        if is_number:
-            return where(
-                self.cases(node),
-                lambda leaf: self._compared(leaf, Op.NE if wanted else Op.EQ, 0, node),
-                node,
-            )
         return where(self.cases(node, "a test"), partial(self._truth, wanted, node), node)
 
     def _fits(self, node: Node, pattern: Pattern, wanted: bool) -> Condition:
@@ -244,7 +234,11 @@ class Conditions:
 
     def _truth(self, wanted: bool, node: Node, leaf: Leaf) -> Condition:
         """A value that stands as a condition."""
-        if isinstance(leaf, WrappedColumn):
+        is_number = type(node) is exp.Column and self.kinds.of(node) not in (
+            Kind.TRUTH,
+            Kind.UNKNOWN,
+        )
+        if isinstance(leaf, WrappedColumn) and not is_number:
             return self._tests.truth(leaf, wanted, node)
         return self._compared(leaf, Op.NE if wanted else Op.EQ, 0, node)
 
@@ -280,9 +274,8 @@ class Conditions:
         truth = _TRUTH_WORDS.get(tuple(listed)) if self.dialect == "sqlite" else None
         holes = [] if truth is None else matched(node.this, _ANY_CASE, self.dialect)
         if holes and type(bare(holes[0])) is exp.Column:
-            return self._tests.among(
-                self._names.of(bare(holes[0])), [bool(truth)], not wanted, node
-            )
+            column = self._names.of(bare(holes[0]))
+            return self._tests.among(column, [bool(truth)], not wanted, node)
         is_part = type(bare(node.this)) in (exp.Left, exp.Right, exp.Substring)
         cases = [] if is_part else self.cases(node.this)
         subject = cases[0][1] if cases else None
@@ -316,6 +309,8 @@ class Conditions:
         if constant(left) is None and constant(right) is None:
             if is_equality:
                 self._check_quotes(right)
+                if same := self._same_or_empty(left, right, node):
+                    return same if op is Op.EQ else complement(same)
             elif fallbacks(bare(left)) or fallbacks(bare(right)):
                 with misfits_at(node):
                     return formulas.compare(self.amounts.of(left), op, self.amounts.of(right)).true
@@ -333,15 +328,24 @@ class Conditions:
 
         return where(lefts, with_left, node)
 
+    def _same_or_empty(self, left: Node, right: Node, node: Node) -> Condition | None:
+        """`COALESCE(a, '') = COALESCE(b, '')`, which takes empty text for NULL as rules do."""
+        holes = [matched(side, "COALESCE({0}, '')", self.dialect) for side in (left, right)]
+        if not all(own and meaning_of(bare(own[0])) for own in holes):
+            return None
+        a, b = (replace(self._column(bare(own)), hides_blanks=True) for (own,) in holes)
+        return Or(
+            (self._tests.related(a, Op.EQ, b, node), both([Missing(a.name), Missing(b.name)]))
+        )
+
     def _compared(self, left: Leaf, op: Op, right: Leaf, node: Node) -> Condition:
         self.budget.spend(node)
         if left is None or right is None:
             return NEVER
         if isinstance(right, WrappedColumn | Points):
             if isinstance(left, WrappedColumn | Points):
-                return self._tests.related(
-                    self._named(left, node), op, self._named(right, node), node
-                )
+                first, second = self._named(left, node), self._named(right, node)
+                return self._tests.related(first, op, second, node)
             return self._compared(right, op.mirrored, left, node)
         if isinstance(left, WrappedColumn):
             return self._tests.compared(left, op, right, node)
@@ -409,11 +413,11 @@ class Conditions:
             yield from self.cases(node.this)
         elif type(node) is exp.Nullif:
             yield from self._unless(node)
-        elif isinstance(node, exp.Cast | exp.Date | exp.TsOrDsToDate):
+        elif isinstance(node, CASTS):
             yield from self._cast(node)
         elif type(node) in (exp.Add, exp.Sub, exp.Mul):
             yield from total(self._addends(node), node)
-        elif self._open_whens and what != "a test" and self._can_be_prepared(node):
+        elif what != "a test" and self._can_be_prepared(node):
             yield ALWAYS, self._names.prepared(node, outside(node, "a formula"))
         else:
             raise outside(node, what)
@@ -423,17 +427,13 @@ class Conditions:
         is_call = isinstance(node, exp.Func | exp.Mod | exp.DPipe | exp.Bracket)
         if not is_call or type(node) is exp.Collate or decides(node) or node.find(exp.Query):
             return False
-        # In an export, it is more likely a damaged guard.
-        if self.script.title:
-            return False
-        # Where the dialect is only a guess, the next one may know the function.
-        if called(node) and not self.script.sure:
-            return False
-        return any(map(meaning_of, node.walk()))
+        # In an export it is more likely a damaged guard, and another dialect may know the function.
+        is_doubtful = self.script.title or (called(node) and not self.script.sure)
+        return self._open_whens > 0 and not is_doubtful and any(map(meaning_of, node.walk()))
 
     def _cast(self, node: Node) -> Cases:
         inner, to = bare(node.this), node.to if isinstance(node, exp.Cast) else None
-        if to and to.this in WHOLE_TYPES and self.amounts.is_whole(inner):
+        if to and to.this in WHOLE_TYPES and self.kinds.of(inner) <= Kind.WHOLE:
             return self._counted(inner)
         if to and to.this in TIMESTAMPS and self.dialect != "sqlite":
             return self.cases(inner)
@@ -441,6 +441,9 @@ class Conditions:
         is_postgres = self.script.sure and self.dialect == "postgres"
         if to and is_postgres and to.this is Type.DECIMAL and not to.expressions:
             return self.cases(inner)
+        if to and to.this in (*WHOLE_TYPES, Type.DECIMAL) and self._can_be_prepared(node):
+            fault = Refused(node, "this cast may change the value", "")
+            return [(ALWAYS, self._names.prepared(node, fault))]
         return [(own, cast(leaf, node)) for own, leaf in self.cases(inner)]
 
     def _first_present(self, parts: Sequence[Node]) -> Iterator[tuple[Condition, Leaf]]:
@@ -482,14 +485,11 @@ class Conditions:
             if type(part) in (exp.Add, exp.Sub):
                 sign = 1 if type(part) is exp.Add else -1
                 pending += [(sign * factor, part.expression), (factor, part.this)]
-            elif type(part) is not exp.Mul:
-                yield factor, self.cases(part)
-            elif isinstance(times := numeric(part.this), int):
-                pending.append((factor * times, part.expression))
-            elif isinstance(times := numeric(part.expression), int):
-                pending.append((factor * times, part.this))
+            elif type(part) is exp.Mul:
+                *times, other = sorted(operands(part, exp.Mul), key=lambda n: numeric(n) is None)
+                pending.append((factor * math.prod(int(numeric(n) or 0) for n in times), other))
             else:
-                raise outside(part, "a sum of whole points")
+                yield factor, self._counted(part)
 
 
 def _computed(formula: Formula, domain: Domain | None) -> WrappedColumn:

@@ -1,7 +1,7 @@
 """A CASE, however it is nested and wrapped, as branches that end in classes."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
@@ -14,28 +14,18 @@ from rulebridge.formats.reading.formulas import Operand
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.comments import Margins
 from rulebridge.formats.sql.reader.conditions import Conditions
+from rulebridge.formats.sql.reader.constants import constant
 from rulebridge.formats.sql.reader.guards import MARK, guarded, matched
-from rulebridge.formats.sql.reader.nodes import (
-    Node,
-    bare,
-    choices,
-    constant,
-    decides,
-    edge,
-    fallbacks,
-    is_predicate,
-    outside,
-)
+from rulebridge.formats.sql.reader.nodes import Node, bare
+from rulebridge.formats.sql.reader.places import edge, outside
 from rulebridge.formats.sql.reader.query import RULE
 from rulebridge.formats.sql.reader.script import Script
+from rulebridge.formats.sql.reader.shapes import choices, fallbacks, is_predicate
 from rulebridge.formats.sql.vocabulary import DIALECTS
-from rulebridge.model import Domain, Op, Value, canonical, domain_of
+from rulebridge.model import Domain, Value, canonical
 from rulebridge.model.formulas import Formula
 from rulebridge.model.retyping import as_domain
-from rulebridge.model.tidy import ALWAYS, negation
-
-#: What becomes of a value (None is NULL), given the node that spells it and its WHEN.
-Answer = Callable[[Operand | None, Node, Node], Then]
+from rulebridge.model.tidy import ALWAYS
 
 
 @dataclass(frozen=True)
@@ -147,73 +137,47 @@ class Decisions:
             return None
         return replace(self.giving(value, place, *ends), name=name, outputs=given)
 
-    def branches(self, node: Node, draft: Draft) -> list[Branch]:
-        def answer(value: Operand | None, own: Node, when: Node) -> Then:
-            outcome = self.outcome(value, when or own, own)
-            if outcome and isinstance(value, Formula):
-                return draft.giving(value, outcome)
-            return outcome
+    def branches(self, node: Node, draft: Draft, when: Node = None, null: Node = None) -> Then:
+        """`when` is the innermost WHEN that leads here, and `null` stands in for NULL."""
+        conditions, written, node = self._conditions, node, bare(node)
 
-        return list(_listed(self._then(node, None, answer)))
+        def answer(value: Operand | None) -> Then:
+            if value is None and null:
+                return self.branches(null, draft, when)
+            outcome = self.outcome(value, when or written, written)
+            if not (outcome and isinstance(value, Formula)):
+                return outcome
+            given = draft.giving(value, outcome)
+            return (
+                [Branch(formulas.missing(value), answer(None)), Branch(ALWAYS, given)]
+                if null
+                else given
+            )
 
-    def _then(self, node: Node, when: Node, answer: Answer) -> Then:
-        """What an expression comes to. `when` is the innermost WHEN that leads to it."""
-        conditions = self._conditions
         if node is None:
-            return answer(None, node, when)
-        written, node = node, bare(node)
+            return answer(None)
         conditions.budget.spend(node)
         if is_predicate(node):
-            return [
-                Branch(conditions.when(node, wanted=True), answer(True, written, when)),
-                Branch(conditions.when(node, wanted=False), answer(False, written, when)),
-                Branch(ALWAYS, answer(None, written, when)),
+            sides = [
+                Branch(conditions.when(node, wanted=own), answer(own)) for own in (True, False)
             ]
+            return [*sides, Branch(ALWAYS, answer(None))]
         is_whole = guarded(node, conditions.script) or conditions.amounts.is_formula(node)
         if not is_whole and (found := choices(node)):
             arms, otherwise = found
             branches = [
-                Branch(conditions.when(own, node), self._then(then, own, answer))
+                Branch(conditions.when(own, node), self.branches(then, draft, own, null))
                 for own, then in arms
             ]
-            return [*branches, *_listed(self._then(otherwise, None, answer))]
-        if not is_whole and (parts := fallbacks(node)):
-            return self._first_present(parts, when, answer)
-        hidden = constant(node.expression) if type(node) is exp.Nullif else None
-        if hidden is not None and not is_whole and decides(bare(node.this)):
-            return self._then(node.this, when, _unless(hidden, node, answer))
-        cases = [Branch(c, answer(value, written, when)) for c, value in conditions.values(written)]
+            return [*branches, *as_branches(self.branches(otherwise, draft, None, null))]
+        parts = [] if is_whole or null else fallbacks(node)
+        if len(parts) == 2 and constant(parts[1]) is not None:
+            return self.branches(parts[0], draft, when, parts[1])
+        cases = [
+            Branch(condition, answer(value)) for condition, value in conditions.values(written)
+        ]
         return cases[0].then if len(cases) == 1 else cases
 
-    def _first_present(self, parts: Sequence[Node], when: Node, answer: Answer) -> Then:
-        def or_else(value: Operand | None, own: Node, when: Node) -> Then:
-            if not parts[1:] or not (value is None or isinstance(value, Formula)):
-                return answer(value, own, when)
-            otherwise = self._first_present(parts[1:], when, answer)
-            if value is None:
-                return otherwise
-            present = negation(formulas.missing(value))
-            return [Branch(present, answer(value, own, when)), *_listed(otherwise)]
 
-        return self._then(parts[0], when, or_else)
-
-
-def _unless(hidden: Value, node: Node, answer: Answer) -> Answer:
-    """NULLIF."""
-
-    def unless(value: Operand | None, own: Node, when: Node) -> Then:
-        if isinstance(value, Formula):
-            differs = formulas.compare(value, Op.NE, hidden).true if hidden != "" else ALWAYS
-            return [
-                Branch(differs, answer(value, own, when)),
-                Branch(ALWAYS, answer(None, own, when)),
-            ]
-        if value is not None and domain_of(value) is not domain_of(hidden):
-            raise outside(node, "a class")
-        return answer(None if value == hidden else value, own, when)
-
-    return unless
-
-
-def _listed(then: Then) -> Sequence[Branch]:
-    return then if isinstance(then, Sequence) else [Branch(ALWAYS, then)]
+def as_branches(then: Then) -> list[Branch]:
+    return list(then) if isinstance(then, Sequence) else [Branch(ALWAYS, then)]

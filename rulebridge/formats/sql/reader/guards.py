@@ -6,7 +6,8 @@ import sqlglot
 from sqlglot import exp
 
 from rulebridge.formats.sql.forms import BINARY
-from rulebridge.formats.sql.reader.nodes import Node, bare, constant
+from rulebridge.formats.sql.reader.constants import constant
+from rulebridge.formats.sql.reader.nodes import Node, bare
 from rulebridge.formats.sql.reader.script import Script
 from rulebridge.formats.sql.reader.values import WrappedColumn
 from rulebridge.formats.sql.vocabulary import DIALECTS, TYPED

@@ -1,27 +1,27 @@
 """What the code shows of an expression's type. SQL's arithmetic depends on it."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 from sqlglot import exp
 
+from rulebridge.formats.sql.reader.constants import WHOLE_TYPES, cast_domain, constant, numeric
 from rulebridge.formats.sql.reader.guards import guarded
 from rulebridge.formats.sql.reader.names import Names
 from rulebridge.formats.sql.reader.nodes import (
-    WHOLE_TYPES,
+    CASTS,
+    Meaning,
     Node,
     Role,
     Type,
     arguments,
     bare,
     called,
-    cast_domain,
-    fallbacks,
-    is_predicate,
     meaning_of,
     operands,
-    results,
 )
 from rulebridge.formats.sql.reader.script import Script
+from rulebridge.formats.sql.reader.shapes import fallbacks, is_predicate, results
 from rulebridge.formats.sql.vocabulary import DIALECTS
 from rulebridge.model import Domain
 
@@ -31,25 +31,18 @@ class Kind(IntEnum):
 
     NULL = 0
     TRUTH = 1
-    WHOLE = 2
+    #: Whole numbers that the code spells out, and sums of them.
+    POINTS = 2
+    WHOLE = 3
     #: Such as a column, which may hold whole numbers, decimals or anything else.
-    UNKNOWN = 3
-    DECIMAL = 4
-    DOUBLE = 5
-    DATE = 6
+    UNKNOWN = 4
+    DECIMAL = 5
+    DOUBLE = 6
+    DATE = 7
 
 
 _OF_DOMAIN = {Domain.NUMBER: Kind.DOUBLE, Domain.DATE: Kind.DATE, Domain.BOOLEAN: Kind.TRUTH}
-_OF_THEIR_OPERAND = (
-    exp.Neg,
-    exp.Abs,
-    exp.Floor,
-    exp.Ceil,
-    exp.Round,
-    exp.Nullif,
-    exp.Nanvl,
-    exp.Sign,
-)
+_OF_THEIR_OPERAND = exp.Neg, exp.Abs, exp.Floor, exp.Ceil, exp.Round, exp.Nanvl, exp.Sign
 
 
 class Kinds:
@@ -70,53 +63,61 @@ class Kinds:
     def _worked_out(self, node: Node) -> Kind:
         kind = type(node)
         if meaning := meaning_of(node):
-            if meaning.role is Role.STEP:
-                return self.of(meaning.node)
-            domain = self._names.domain_of(meaning)
-            if domain in (Domain.DATE, Domain.BOOLEAN):
-                return _OF_DOMAIN[domain]
-            return Kind.WHOLE if type(meaning.node) is exp.Count else Kind.UNKNOWN
+            return self._of_name(meaning)
         if (guard := guarded(node, self._script)) and guard[0].domain in _OF_DOMAIN:
             return _OF_DOMAIN[guard[0].domain]
         if kind is exp.Boolean or is_predicate(node):
             return Kind.TRUTH
-        if kind is exp.Literal and not node.is_string:
-            return self._of_literal(node.this)
-        if isinstance(node, exp.Cast | exp.Date | exp.TsOrDsToDate):
+        if isinstance(node, CASTS):
             return self._of_cast(node)
+        if type(constant(node)) is int:
+            return Kind.POINTS
+        if kind is exp.Literal and not node.is_string:
+            form = "1e0" if "e" in node.this.lower() else "1.0"
+            return Kind.DOUBLE if form in self._dialect.double_literals else Kind.DECIMAL
         if kind in _OF_THEIR_OPERAND:
-            return self.of(node.this)
+            return max(Kind.WHOLE, self.of(node.this))
         if kind is exp.DateDiff:
             return Kind.WHOLE
         if called(node) == "JULIANDAY":
             return Kind.DOUBLE
         if kind in (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.SafeDivide):
             return self._of_operation(node)
-        picked = arguments(node) if kind in (exp.Least, exp.Greatest) else fallbacks(node)
-        found = set(map(self.of, picked or results(node))) - {Kind.NULL}
-        # SQLite gives each value as it is, where others convert them all to one type.
-        is_as_it_is = self._script.dialect == "sqlite" and Kind.DATE not in found
-        return (min if is_as_it_is else max)(found, default=Kind.UNKNOWN)
+        if kind in (exp.Least, exp.Greatest):
+            return max(Kind.WHOLE, self._of_any(arguments(node)))
+        return self._of_any([node.this] if kind is exp.Nullif else fallbacks(node) or results(node))
 
-    def _of_literal(self, digits: str) -> Kind:
-        if digits.isdigit():
-            return Kind.WHOLE
-        form = "1e0" if "e" in digits.lower() else "1.0"
-        return Kind.DOUBLE if form in self._dialect.double_literals else Kind.DECIMAL
+    def _of_name(self, meaning: Meaning) -> Kind:
+        if meaning.role is Role.STEP:
+            kind = self.of(meaning.node)
+            return Kind.WHOLE if kind is Kind.POINTS else kind
+        if (domain := self._names.domain_of(meaning)) in (Domain.DATE, Domain.BOOLEAN):
+            return _OF_DOMAIN[domain]
+        return Kind.UNKNOWN
+
+    def _of_any(self, nodes: Sequence[Node]) -> Kind:
+        found = set(map(self.of, nodes)) - {Kind.NULL}
+        kind = max(found, default=Kind.UNKNOWN)
+        # SQLite gives each value as it is, where others convert them all to one type.
+        is_mixed = kind is Kind.DOUBLE and len(found) > 1 and self._script.dialect == "sqlite"
+        return Kind.UNKNOWN if is_mixed else kind
 
     def _of_cast(self, node: Node) -> Kind:
         if (domain := cast_domain(node)) or not isinstance(node, exp.Cast):
             return _OF_DOMAIN.get(domain or Domain.DATE, Kind.UNKNOWN)
         if node.to.this in WHOLE_TYPES:
-            return Kind.WHOLE
+            is_spelt_out = node.this.is_string or self.of(node.this) <= Kind.POINTS
+            return Kind.POINTS if is_spelt_out else Kind.WHOLE
         return Kind.DECIMAL if node.to.this is Type.DECIMAL else Kind.UNKNOWN
 
     def _of_operation(self, node: Node) -> Kind:
         if type(node) is exp.Sub and {self.of(own) for own in arguments(node)} == {Kind.DATE}:
             return Kind.WHOLE
-        kind = max(Kind.WHOLE, *map(self.of, operands(node, type(node))))
-        if type(node) in (exp.Div, exp.SafeDivide) and self._script.sure:
-            if self._dialect.divides_as_doubles:
-                return Kind.DOUBLE
-            return kind if self._dialect.drops_remainders else max(kind, Kind.DECIMAL)
-        return kind
+        parts = list(operands(node, type(node)))
+        kind = max(Kind.POINTS, *map(self.of, parts))
+        is_multiple = type(node) is exp.Mul and sum(numeric(own) is None for own in parts) == 1
+        if type(node) in (exp.Add, exp.Sub) or is_multiple:
+            return kind
+        if type(node) is exp.Mul or not self._script.sure or self._dialect.drops_remainders:
+            return max(kind, Kind.WHOLE)
+        return Kind.DOUBLE if self._dialect.divides_as_doubles else max(kind, Kind.DECIMAL)

@@ -8,20 +8,11 @@ from sqlglot import exp
 from rulebridge._support.diagnostics import quote
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.source import Refused
-from rulebridge.formats.sql.reader.nodes import (
-    MEANS,
-    TIMESTAMPS,
-    Meaning,
-    Node,
-    Role,
-    TooLarge,
-    cast_domain,
-    constant,
-    is_clock,
-    shown,
-    too_large,
-)
+from rulebridge.formats.sql.reader.constants import TIMESTAMPS, cast_domain, constant
+from rulebridge.formats.sql.reader.nodes import CASTS, MEANS, Meaning, Node, Role
+from rulebridge.formats.sql.reader.places import TooLarge, shown, too_large
 from rulebridge.formats.sql.reader.script import Script
+from rulebridge.formats.sql.reader.shapes import is_clock
 from rulebridge.formats.sql.reader.tables import Gives, Item, Table, Tables
 from rulebridge.formats.sql.vocabulary import DIALECTS, LAYER
 
@@ -135,7 +126,7 @@ class Links:
         if type(node) is not exp.Subquery or is_score_table(node):
             return None
         inner = self._tables.of(node, table.sight)
-        if not inner.is_one_row or inner.stars or len(inner.items) != 1 or _filters(inner):
+        if not inner.is_one_row or inner.stars or len(inner.items) != 1 or inner.row_changes:
             return None
         if not table.is_one_row:
             self.outer = table
@@ -263,17 +254,6 @@ def mentions(node: Node, name: str) -> bool:
     return any(column.name.lower() == name.lower() for column in node.find_all(exp.Column))
 
 
-def _filters(table: Table) -> bool:
-    """Whether a table of one row may have none."""
-    seen, pending = {table}, [table]
-    while pending:
-        if (own := pending.pop()).row_changes:
-            return True
-        pending += (sources := set(own.sources.values()) - seen)
-        seen |= sources
-    return False
-
-
 def is_score_table(query: Node) -> bool:
     """Transact-SQL's expression for the highest score is a subquery."""
     source = query.unnest().args.get("from_")
@@ -293,13 +273,14 @@ def _is_one_value(node: Node) -> bool:
 
 
 def _only_tidies(node: Node) -> bool:
-    def tidies(part: Node) -> bool:
-        is_cast = isinstance(part, exp.Cast | exp.Date | exp.TsOrDsToDate)
-        if isinstance(part, exp.Cast) and part.to.this in TIMESTAMPS:
-            return True
-        return isinstance(part, _TIDYING) or bool(is_cast and cast_domain(part))
-
     def is_constant(part: Node) -> bool:
         return not isinstance(part, _TIDYING) and constant(part) is not None
+
+    def tidies(part: Node) -> bool:
+        if isinstance(part, CASTS):
+            return bool(cast_domain(part)) or (
+                type(part) is exp.Cast and part.to.this in TIMESTAMPS
+            )
+        return isinstance(part, _TIDYING)
 
     return all(tidies(part) or is_constant(part) for part in node.walk(prune=is_constant))

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from sqlglot import exp
 
@@ -15,6 +14,7 @@ from rulebridge.formats.reading.formulas import Operand
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.comments import Margins
 from rulebridge.formats.sql.reader.conditions import Conditions
+from rulebridge.formats.sql.reader.constants import constant
 from rulebridge.formats.sql.reader.decisions import Decisions
 from rulebridge.formats.sql.reader.guards import matched, pattern
 from rulebridge.formats.sql.reader.links import needed
@@ -24,11 +24,10 @@ from rulebridge.formats.sql.reader.nodes import (
     Node,
     Role,
     bare,
-    constant,
     meaning_of,
-    only_choice,
     operands,
 )
+from rulebridge.formats.sql.reader.shapes import only_choice
 from rulebridge.formats.sql.vocabulary import DIALECTS
 from rulebridge.model import ALL, Condition, OneOf, Op, Value, tests_in
 from rulebridge.model.formulas import Formula
@@ -47,34 +46,27 @@ class Entry:
     condition: Condition
     item: Operand | None
 
+    def where_item_is(self, value: Value) -> Condition:
+        if self.item is None or (fixed := formulas.constant_in(self.item)) not in (None, value):
+            return NEVER
+        if fixed is not None:
+            return self.condition
+        return tidy(both([self.condition, formulas.compare(self.item, Op.EQ, value).true]))
 
-@dataclass(frozen=True)
-class Listed:
-    entries: Sequence[Entry]
 
-    @cached_property
-    def _by_item(self) -> dict[Value | None, list[Entry]]:
-        """Those whose item is a formula are under None."""
-        found: dict[Value | None, list[Entry]] = {}
-        for entry in self.entries:
-            if entry.item is not None:
-                found.setdefault(formulas.constant_in(entry.item), []).append(entry)
-        return found
+Listed = list[Entry]
 
-    def value_sought(self, ways: Sequence[Condition]) -> Value | None:
-        """The value that the list has just where one of these conditions holds."""
-        fixed = (own.item for own in self.entries if own.condition == ways[0])
-        compared = (test.values[0] for test in tests_in(ways[0]) if isinstance(test, OneOf))
-        for value in (*fixed, *compared):
-            if value is not None and not isinstance(value, Formula):
-                expected = {own.condition for own in self._by_item.get(value, ())}
-                for own in self._by_item.get(None, ()):
-                    assert own.item is not None
-                    equal = formulas.compare(own.item, Op.EQ, value).true
-                    expected.add(tidy(both([own.condition, equal])))
-                if expected - {NEVER} == set(ways) - {NEVER}:
-                    return value
-        return None
+
+def _value_sought(entries: Sequence[Entry], ways: Sequence[Condition]) -> Value | None:
+    """The value that a list has just where one of these conditions holds."""
+    fixed = (own.item for own in entries if own.condition == ways[0])
+    compared = (test.values[0] for test in tests_in(ways[0]) if isinstance(test, OneOf))
+    for value in (*fixed, *compared):
+        if value is not None and not isinstance(value, Formula):
+            expected = {own.where_item_is(value) for own in entries}
+            if expected - {NEVER} == set(ways) - {NEVER}:
+                return value
+    return None
 
 
 class Lists:
@@ -108,15 +100,14 @@ class Lists:
         if self._pieces[step] and step not in self._read:
             for meaning in needed([step]):
                 self._mark(meaning)
-            self._read[step] = Listed(list(map(self._entry, self._pieces[step])))
+            self._read[step] = list(map(self._entry, self._pieces[step]))
         return self._read.get(step)
 
     def _entry(self, piece: Node) -> Entry:
         dialect = self._conditions.dialect
         when, then, otherwise = only_choice(piece) or (None, None, None)
-        if constant(otherwise) != "" and otherwise != pattern(
-            DIALECTS[dialect].forms.long_text, dialect
-        ):
+        empty = pattern(DIALECTS[dialect].forms.long_text, dialect)
+        if constant(otherwise) != "" and otherwise != empty:
             help = "write it like its neighbours, with ELSE ''"
             raise Refused(piece, "this is not the item of one rule", help)
         condition = tidy(self._conditions.when(when))
@@ -129,12 +120,11 @@ class Lists:
             return
         steps = next((self._lists[used] for used in test.uses if used in self._lists), [])
         # A target and its outputs may have a value under the same rules.
-        for step in sorted(
-            steps, key=lambda own: f"{slug(self._names[own])}_has" not in test.name.lower()
-        ):
+        named = [own for own in steps if f"{slug(self._names[own])}_has" in test.name.lower()]
+        for step in (*named, *steps):
             listed = self.of(step)
             ways = [tidy(self._conditions.when(own)) for own in operands(found[0], exp.Or)]
-            if listed and (value := listed.value_sought(ways)) is not None:
+            if listed and (value := _value_sought(listed, ways)) is not None:
                 test.node.meta[TRUTH] = formulas.has(self._names[step], value)
                 return
 
@@ -143,11 +133,11 @@ def add_list(
     step: DecisionDraft, target: Listed, outputs: Mapping[str, Listed], decisions: Decisions
 ) -> None:
     step.policy, step.outputs = ALL, dict.fromkeys(outputs)
-    *others, last = target.entries
-    for position, entry in enumerate(target.entries):
+    *others, last = target
+    for position, entry in enumerate(target):
         if entry.item is None:
             raise Refused(entry.node, "this rule gives no class", "give it one, or delete it")
-        items = ((name, own.entries[position].item) for name, own in outputs.items())
+        items = ((name, own[position].item) for name, own in outputs.items())
         ends = filter(None, [named_test(entry.when), entry.node])
         outcome = replace(
             decisions.giving(entry.item, entry.node, *ends),
@@ -193,9 +183,8 @@ def _spells(node: Node, value: Node, dialect: str) -> bool:
     if found := only_choice(node):
         is_true = matched(found[0], "{0} = {1}", dialect)
         words = [constant(own) for own in found[1:]]
-        return (
-            words == [", true", ", false"] and is_true[:1] == [value] and constant(is_true[1]) == 1
-        )
+        is_tested = is_true[:1] == [value] and constant(is_true[1]) == 1
+        return is_tested and words == [", true", ", false"]
     parts = [node.this, node.expression] if type(node) in (exp.DPipe, exp.Add) else node.expressions
     if type(node) not in _JOINTS or len(parts) != 2 or constant(parts[0]) != ", ":
         return False
@@ -216,10 +205,7 @@ def is_none_of(test: Node, others: Iterable[Node]) -> bool:
 
 def named_test(test: Node) -> Node | None:
     """The `CASE WHEN .. THEN 1 ELSE 0 END` that `test` asks to be 1."""
-    if (
-        type(test) is exp.EQ
-        and constant(test.expression) == 1
-        and (found := only_choice(test.this))
-    ):
+    is_asked = type(test) is exp.EQ and constant(test.expression) == 1
+    if is_asked and (found := only_choice(test.this)):
         return bare(test.this) if [constant(own) for own in found[1:]] == [1, 0] else None
     return None

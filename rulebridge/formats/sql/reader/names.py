@@ -7,16 +7,10 @@ from sqlglot import exp
 from rulebridge._support.diagnostics import free_name, listing, quote
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.source import Refused, Source
-from rulebridge.formats.sql.reader.nodes import (
-    Meaning,
-    Node,
-    Role,
-    edge,
-    is_clock,
-    meaning_of,
-    shown,
-)
+from rulebridge.formats.sql.reader.nodes import Meaning, Node, Role, meaning_of
+from rulebridge.formats.sql.reader.places import edge, shown
 from rulebridge.formats.sql.reader.script import Script
+from rulebridge.formats.sql.reader.shapes import is_clock
 from rulebridge.formats.sql.reader.values import WrappedColumn
 from rulebridge.formats.sql.vocabulary import DIALECTS
 from rulebridge.model import Domain, Missing, Model

@@ -13,8 +13,10 @@ from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.comments import StepTag
 from rulebridge.formats.sql.reader.links import Links, is_score_table, needed
-from rulebridge.formats.sql.reader.nodes import Meaning, Node, Role, decides, edge
+from rulebridge.formats.sql.reader.nodes import Meaning, Node, Role
+from rulebridge.formats.sql.reader.places import edge
 from rulebridge.formats.sql.reader.script import Script
+from rulebridge.formats.sql.reader.shapes import decides
 from rulebridge.formats.sql.reader.tables import Item, Table, Tables
 from rulebridge.formats.sql.vocabulary import DIALECTS, LAYER, PART
 
@@ -33,21 +35,24 @@ class Query:
         self._wanted = (draft.source.target or "").lower()
         self._tables = Tables()
         self._links = Links(script, draft, self._tables, self._role_of)
-        self.title = script.title
+        self._has_title = script.title is not None
         self._root = root = self._outermost(_statement(script))
         #: The tables that reach the result. Subqueries in its columns are not among them.
         self._read_from = list(self._tables.built.values())
         self._result = root.result()
         predictions = [item for item in self._result if PREDICTION.fullmatch(item.name)]
         is_expression = root.is_one_row or not (root.sources or root.is_stored)
-        self._layers = {own: None for own in self._tables_and_ctes() if _is_layer(own)}
+        # In SQLite's exports, only subqueries read the layers.
+        ctes = [
+            self._tables.named(name, root.sight) for name in root.sight if LAYER.fullmatch(name)
+        ]
+        self._layers = {own: None for own in (*ctes, *self._read_from) if _is_layer(own)}
         # A step of an export may be called `prediction_2`.
-        is_clear = len(predictions) == 1 or self.title or self._layers
+        is_clear = len(predictions) == 1 or self._has_title or self._layers
         self._prediction = predictions[0] if predictions and is_clear else None
+        has_layers = self._layers and (self._prediction or is_expression)
         #: Whether it is the export of a whole rule base.
-        self.is_base = bool(
-            (self.title and tags) or (self._layers and (self._prediction or is_expression))
-        )
+        self.is_base = bool(has_layers or (self._has_title and tags))
         #: The tag above each step of such an export.
         self.tags = self._placed(tags) if self.is_base else {}
         self._links.has_lateral_aliases &= not self.is_base
@@ -71,14 +76,6 @@ class Query:
             raise Refused(statement, "this SELECT has no FROM", "check that the file is complete")
         return self._tables.of(statement, {})
 
-    def _tables_and_ctes(self) -> list[Table]:
-        """In SQLite's exports, only subqueries read the layers."""
-        sight = self._root.sight
-        return [
-            *(self._tables.named(n, sight) for n in sight if LAYER.fullmatch(n)),
-            *self._read_from,
-        ]
-
     def _placed(self, tags: Sequence[StepTag]) -> dict[Item, StepTag]:
         items = (i for t in (self._root, *self._tables.built.values()) for i in t.items)
         starts = {place.start: item for item in items if (place := edge(item.node))}
@@ -89,7 +86,7 @@ class Query:
     def _role_of(self, item: Item) -> Role | None:
         """An export says which of its names are steps."""
         if not self.is_base:
-            is_export = self.title or self._prediction
+            is_export = self._has_title or self._prediction
             return Role.INLINE if is_export and _BESIDE_PREDICTION.fullmatch(item.name) else None
         if item in self.tags:
             return Role.STEP
@@ -177,8 +174,6 @@ class Query:
         ]
         listed = listing([quote(name or "(unnamed)") for name in names], _MOST_LISTED)
         help = "name the one to read with --target"
-        if len({full_name(self._links.followed(own)).lower() for own in found}) == 1:
-            help = "give each a name of its own, and name the one to read with --target"
         raise Refused(found[1].node, f"several columns decide something: {listed}", help)
 
     def _no_case(self, items: Sequence[Item]) -> Refused:

@@ -15,17 +15,11 @@ from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
 from rulebridge.formats.reading.graded import not_a_distance, read_score
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.conditions import Conditions
+from rulebridge.formats.sql.reader.constants import numeric
 from rulebridge.formats.sql.reader.decisions import Decisions, class_in
 from rulebridge.formats.sql.reader.guards import matched
-from rulebridge.formats.sql.reader.nodes import (
-    Node,
-    arguments,
-    bare,
-    choices,
-    decides,
-    numeric,
-    operands,
-)
+from rulebridge.formats.sql.reader.nodes import Node, arguments, bare, operands
+from rulebridge.formats.sql.reader.shapes import choices, decides
 from rulebridge.formats.sql.reader.values import WrappedColumn
 from rulebridge.formats.sql.vocabulary import POSITION, negligible
 from rulebridge.model import CLOSEST, VOTE, Condition, Domain, Similarity, Value

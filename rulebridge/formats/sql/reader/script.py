@@ -13,7 +13,8 @@ from sqlglot.tokenizer_core import Token
 from rulebridge._support.diagnostics import Span, choose
 from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.formats.sql.reader.comments import Comment, comments_in
-from rulebridge.formats.sql.reader.nodes import DIALECT, Node, Type, edge
+from rulebridge.formats.sql.reader.nodes import Node, Type
+from rulebridge.formats.sql.reader.places import DIALECT, edge
 from rulebridge.formats.sql.tokens import without_character_sets
 from rulebridge.formats.sql.vocabulary import DIALECTS, TITLE, dialect_of
 

@@ -3,37 +3,30 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from rulebridge._support.diagnostics import RulebridgeError, free_name, quote
+from rulebridge._support.diagnostics import free_name, quote
 from rulebridge.formats.reading.branches import add_branches
 from rulebridge.formats.reading.decisions import DecisionDraft
 from rulebridge.formats.reading.draft import Draft, Local
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.comments import Margins
 from rulebridge.formats.sql.reader.conditions import Conditions
-from rulebridge.formats.sql.reader.decisions import Decisions, Lookup, lookup_in
+from rulebridge.formats.sql.reader.constants import constant
+from rulebridge.formats.sql.reader.decisions import Decisions, Lookup, as_branches, lookup_in
 from rulebridge.formats.sql.reader.guards import matched
 from rulebridge.formats.sql.reader.links import is_beyond_the_row, mentions, needed
 from rulebridge.formats.sql.reader.lists import Listed, Lists, add_list, slug
 from rulebridge.formats.sql.reader.names import Names
-from rulebridge.formats.sql.reader.nodes import (
-    TRUTH,
-    Meaning,
-    Role,
-    TooLarge,
-    bare,
-    constant,
-    decides,
-    edge,
-    is_predicate,
-    results,
-    shown,
-)
+from rulebridge.formats.sql.reader.nodes import TRUTH, Meaning, Role, bare
+from rulebridge.formats.sql.reader.places import TooLarge, edge, shown
 from rulebridge.formats.sql.reader.query import PREDICTION, Query, full_name
 from rulebridge.formats.sql.reader.scores import add_contest, contest_in
 from rulebridge.formats.sql.reader.script import Script
+from rulebridge.formats.sql.reader.shapes import decides, is_predicate, results
 from rulebridge.formats.sql.reader.totals import add_probability, add_sum, sum_in
 from rulebridge.formats.sql.vocabulary import DIALECTS, PART
 from rulebridge.model import Domain, Model
+
+_OTHER_ROWS = "the query also chooses, joins or groups rows, and the rules answer for every row"
 
 
 class Steps:
@@ -44,14 +37,10 @@ class Steps:
         for meaning in needed([*query.others, query.main]):
             if meaning.fault and meaning.role is not Role.INPUT:
                 self._give_up(meaning, meaning.fault)
-            elif (
-                meaning.role is Role.STEP
-                and query.is_optional(meaning)
-                and not decides(meaning.node)
-            ):
+            elif meaning.role is Role.STEP and query.is_optional(meaning):
                 # An aggregate or the like is best known by the name that it has been given.
                 for used in meaning.uses:
-                    if used.fault and not used.item:
+                    if used.fault and not (used.item or decides(meaning.node)):
                         self._give_up(meaning, used.fault)
         roots = [own for own in query.others if own.role is Role.STEP]
         self._shares = query.probabilities() if script.is_base else []
@@ -82,7 +71,7 @@ class Steps:
             name = query.main.name if self._script.is_base else query.name
             if not name or PREDICTION.fullmatch(name):
                 declared = draft.target.name if draft.target and not tagged else None
-                name = declared or query.title or name
+                name = declared or self._script.title or name
             name = name or "class"
             # It may have the name of a column that it, or one of its steps, reads.
             names.steps[query.main] = Local(name) if name in taken else name
@@ -107,13 +96,6 @@ class Steps:
                     break
                 self._give_up(step, refusal)
                 is_complete = False
-            except RulebridgeError:
-                # The data may have the step's value in place of the columns that it comes from.
-                if step.name.lower() not in map(str.lower, self._draft.source.columns):
-                    raise
-                if not self._query.is_optional(step):
-                    raise
-                step.role, is_complete = Role.INPUT, False
         return is_complete
 
     def _add(self, step: Meaning, outputs: Sequence[Meaning]) -> None:
@@ -123,8 +105,8 @@ class Steps:
         name, is_main = self._names.steps[step], step is self._query.main
         parts = {self._names.steps[own]: self._parts[own] for own in outputs}
         own = self._parts.get(step) or (None if script.is_base else lookup_in(node, script))
-        if isinstance(own, Listed):
-            lists = {output: part for output, part in parts.items() if isinstance(part, Listed)}
+        if isinstance(own, list):
+            lists = {output: part for output, part in parts.items() if isinstance(part, list)}
             add_list(self._opened(step), own, lists, Decisions(conditions, self._margins))
             return
         lookups = {output: part for output, part in parts.items() if isinstance(part, Lookup)}
@@ -140,10 +122,12 @@ class Steps:
         elif not own and (total := sum_in(node, conditions)):
             add_sum(opened := self._opened(step), total, conditions, decisions)
         elif own or is_main:
-            branches = decisions.branches(rules, self._draft)
+            branches = as_branches(decisions.branches(rules, self._draft))
             add_branches(opened := self._opened(step), branches)
         else:
-            self._draft.define(name, decisions.branches(rules, self._draft), edge(node))
+            self._draft.define(
+                name, as_branches(decisions.branches(rules, self._draft)), edge(node)
+            )
             return
         opened.outputs |= dict.fromkeys(lookups)
         if is_main and own and self._shares:
@@ -170,7 +154,7 @@ class Steps:
                 groups.setdefault(id(lookup.rule), []).append(step)
             elif listed := lists.of(step):
                 self._parts[step] = listed
-                groups.setdefault(tuple(own.when for own in listed.entries), []).append(step)
+                groups.setdefault(tuple(own.when for own in listed), []).append(step)
         outputs = {}
         for group in groups.values():
             tags = {step: query.tags[step.item].kind for step in group if step.item in query.tags}
@@ -185,10 +169,8 @@ class Steps:
     def _claim(self, step: Meaning) -> tuple[bool, int]:
         """Without tags, a target is known by the part that has its name, as `tmp_risk_rule` has."""
         parts = (own.name.lower() for own in needed([step]) if own.role is Role.INLINE)
-        is_named = any(
-            re.search(rf"{PART}{slug(step.name)}_r(ule|\d+)(_\d+)?$", name) for name in parts
-        )
-        return step is self._query.main, is_named
+        named = rf"{PART}{slug(step.name)}_r(ule|\d+)(_\d+)?$"
+        return step is self._query.main, any(re.search(named, name) for name in parts)
 
     def _check_hidden(self, decision: Sequence[Meaning]) -> None:
         """In rules, a step hides the column of its name from all the other steps."""
@@ -212,10 +194,7 @@ class Steps:
         else:
             model = draft.finish(draft.policy, name, draft.listed)
         if changing := next(query.row_changes(self._needed), None):
-            message = (
-                "the query also chooses, joins or groups rows, and the rules answer for every row"
-            )
-            draft.source.caveat(edge(changing), message)
+            draft.source.caveat(edge(changing), _OTHER_ROWS)
         self._names.report(draft.source, model)
         if conditions.against_null:
             message = "a comparison with NULL is never true or false; IS NULL asks for it"

@@ -11,7 +11,10 @@ from typing import Any
 from sqlglot import exp
 
 from rulebridge.formats.reading.source import Refused
-from rulebridge.formats.sql.reader.nodes import WHOLE_TYPES, Node, Type, called, numeric, results
+from rulebridge.formats.sql.reader.constants import WHOLE_TYPES, numeric
+from rulebridge.formats.sql.reader.nodes import Node, Type, called
+from rulebridge.formats.sql.reader.places import TooLarge
+from rulebridge.formats.sql.reader.shapes import results
 from rulebridge.formats.sql.vocabulary import LAYER
 
 _MOST_TABLES = 2000
@@ -84,9 +87,8 @@ class Table:
             return Gives.MAYBE
         if name not in self._gives:
             passed = (self.sources[alias].gives(name) for alias in self.starred(name))
-            self._gives[name] = (
-                Gives.SURELY if name in self.named else max(passed, default=Gives.NO)
-            )
+            own = Gives.SURELY if name in self.named else Gives.NO
+            self._gives[name] = max([own, *passed])
         return self._gives[name]
 
     def starred(self, name: str) -> list[str]:
@@ -127,7 +129,7 @@ class Tables:
         if id(query) in self.built:
             return self.built[id(query)]
         if len(self.built) >= _MOST_TABLES:
-            raise Refused(query, f"this query has over {_MOST_TABLES:,} SELECTs", "split it")
+            raise TooLarge(query, f"this query has over {_MOST_TABLES:,} SELECTs", "split it")
         table = self.built[id(query)] = Table(title)
         while True:
             table.row_changes += _clauses_on_rows(query)
@@ -150,8 +152,7 @@ class Tables:
 
     def named(self, name: str, sight: _Sight) -> Table:
         cte, before = sight[name]
-        table = self.of(cte.this, before, cte.alias)
-        return _renamed(table, cte.alias_column_names)
+        return _unless_renamed(self.of(cte.this, before, cte.alias), cte)
 
     def _add_sources(self, table: Table, select: Node) -> None:
         first, joins = select.args.get("from_"), select.args.get("joins") or []
@@ -166,6 +167,7 @@ class Tables:
                 table.row_changes.append(clause)
             elif source.is_one_row:
                 table.padded.discard(alias)
+                table.row_changes += source.row_changes[:1]
             table.sources[alias if alias not in table.sources else str(len(table.sources))] = source
         if (group := select.args.get("group")) and _makes_totals(group):
             table.padded.update(table.sources)
@@ -181,9 +183,7 @@ class Tables:
             source = self.of(node, reader.sight, node.alias)
         elif not (isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier)):
             if LAYER.fullmatch(_alias(node)):
-                raise Refused(
-                    node, "cannot follow the steps through this", "keep it as it was exported"
-                )
+                raise Refused(node, "cannot follow the steps here", "keep this as it was exported")
             reader.row_changes.append(node)
             return Table(node.alias, is_stored=True)
         else:
@@ -193,7 +193,7 @@ class Tables:
         if source is None or node.args.get("pivots") or node.args.get("joins"):
             reader.row_changes += node.args.get("joins") or ()
             return Table(node.name, is_stored=True)
-        return _renamed(source, node.alias_column_names)
+        return _unless_renamed(source, node)
 
     def _beside(self, node: Node, title: str, reader: Table) -> Table | None:
         """A lateral table that only adds columns to each row."""
@@ -241,18 +241,10 @@ def _name_of(column: Node) -> str:
     return str(column.alias_or_name) if isinstance(column, exp.Alias | exp.Column) else ""
 
 
-def _renamed(table: Table, names: Sequence[str]) -> Table:
-    """With the list of names after its alias, as in `q (a, b)`."""
-    if not names:
-        return table
-    if table.stars or table.is_stored:
-        return Table(table.title, is_stored=True)
-    renamed = Table(table.title, is_one_row=table.is_one_row)
-    for position, item in enumerate(table.items):
-        own = Item(names[position] if position < len(names) else item.name, item.node.copy(), table)
-        renamed.items.append(own)
-        renamed.named.setdefault(own.name.lower(), []).append(own)
-    return renamed
+def _unless_renamed(table: Table, node: Node) -> Table:
+    if node.alias_column_names and not table.is_stored:
+        raise Refused(node, "this list renames the columns", "name them with AS instead")
+    return table
 
 
 def _lateral_columns(node: Node) -> list[tuple[str, Node]] | None:
@@ -302,10 +294,10 @@ def _is_plain_join(clause: Node) -> bool:
     if isinstance(clause, exp.Lateral):
         return True
     on, kind = clause.args.get("on"), clause.text("kind").upper()
-    has_condition = (
-        clause.args.get("using") or clause.args.get("method") or on not in (None, exp.true())
+    goes_by_names = clause.args.get("using") or clause.args.get("method")
+    return (
+        not goes_by_names and on in (None, exp.true()) and kind in ("", "CROSS", "INNER", "OUTER")
     )
-    return not has_condition and kind in ("", "CROSS", "INNER", "OUTER")
 
 
 def _makes_totals(group: Node) -> bool:
@@ -324,9 +316,8 @@ def _keeps_every_row(clause: Node) -> bool:
     match clause:
         case exp.Limit() | exp.Offset():
             # Exports have these to keep an engine from merging two layers.
-            return clause.text("expression").upper() == (
-                "ALL" if type(clause) is exp.Limit else "0"
-            ) and not clause.args.get("offset")
+            idle = "ALL" if type(clause) is exp.Limit else "0"
+            return clause.text("expression").upper() == idle and not clause.args.get("offset")
         case exp.Where(this=exp.Not(this=exp.Exists(this=exp.Select() as select))):
             parts = {key for key, value in select.args.items() if value}
             return (

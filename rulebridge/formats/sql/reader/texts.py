@@ -1,7 +1,5 @@
 """Tests on a part of a text: LIKE, and the functions that ask the same."""
 
-import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -9,17 +7,10 @@ from sqlglot import exp
 from rulebridge.formats.reading import formulas
 from rulebridge.formats.reading.lowering import Connective, Truth
 from rulebridge.formats.reading.source import Refused
+from rulebridge.formats.sql.reader.constants import constant, numeric
 from rulebridge.formats.sql.reader.guards import MARK
-from rulebridge.formats.sql.reader.nodes import (
-    Node,
-    Type,
-    arguments,
-    bare,
-    called,
-    constant,
-    numeric,
-    outside,
-)
+from rulebridge.formats.sql.reader.nodes import Node, Type, arguments, bare, called
+from rulebridge.formats.sql.reader.places import outside
 from rulebridge.formats.sql.vocabulary import DIALECTS
 from rulebridge.model import Op, TextMatch
 
@@ -84,14 +75,11 @@ def patterns_in(node: Node, dialect: str) -> list[Pattern]:
 
 
 def _like(node: Node, text: str, escape: str, dialect: str) -> tuple[str, ...]:
-    def refused(cause: str) -> Exception:
-        return outside(node, "a test", cause)
-
     parts, characters = [""], iter(text)
     for character in characters:
         if character == escape:
             if (character := next(characters, "")) not in ("%", "_", "[", escape):
-                raise refused("databases differ on an escape before anything but a wildcard")
+                raise outside(node, "a test", "databases differ on an escape before no wildcard")
             parts[-1] += character
         elif character == "_" or (character == "[" and dialect == "tsql"):
             message = f"in LIKE, `{character}` stands for one of several characters"
@@ -102,21 +90,17 @@ def _like(node: Node, text: str, escape: str, dialect: str) -> tuple[str, ...]:
         elif parts[-1] or len(parts) == 1:
             parts.append("")
     if len(parts) > 3 or (len(parts) == 3 and (parts[0] or parts[2])):
-        raise refused("rules cannot say that one part comes after another")
+        raise outside(node, "a test", "rules cannot say that one part comes after another")
     return tuple(parts)
 
 
 def compared_pattern(left: Node, op: Op, right: Node, dialect: str) -> Pattern | None:
     """That of `strpos(x, 'a') > 0` or `left(x, 2) = 'ab'`."""
     left = bare(left)
-    if type(left) is exp.StrPosition and not (
-        left.args.get("position") or left.args.get("occurrence")
-    ):
+    if type(left) is exp.StrPosition and not any(map(left.args.get, ("position", "occurrence"))):
         text, bound = _fixed(left.args["substr"], left), numeric(right)
         if text and isinstance(bound, int) and (op, bound) in _IS_FOUND:
             return _pattern(left.this, TextMatch.CONTAINS, text, not _IS_FOUND[op, bound])
-        if text and bound == 1 and op in (Op.EQ, Op.NE):
-            return _pattern(left.this, TextMatch.STARTS, text, op is Op.NE)
         return None
     is_marked = type(left) is exp.Add and constant(left.expression) == MARK
     end = _end_of(bare(left.this) if is_marked else left, dialect)
@@ -125,7 +109,7 @@ def compared_pattern(left: Node, op: Op, right: Node, dialect: str) -> Pattern |
         return None
     subject, match, size = end
     value = value.removesuffix(MARK) if is_marked else value
-    if (length := _measure(subject, dialect)(value)) > size:
+    if (length := _length(value, subject, dialect)) > size:
         raise outside(left.parent, "a test", "the text is longer than the part that is cut off")
     # A text that is shorter than the part is all of it.
     whole = Pattern(subject, (value,), op is Op.NE)
@@ -147,12 +131,10 @@ def _end_of(node: Node, dialect: str) -> tuple[Node, TextMatch, int] | None:
     return (node.this, match, size) if match and isinstance(size, int) and size > 0 else None
 
 
-def _measure(subject: Node, dialect: str) -> Callable[[str], int]:
+def _length(text: str, subject: Node, dialect: str) -> int:
     if _is_binary(subject):
-        return lambda text: len(text.encode(errors="replace"))
-    if dialect == "tsql":
-        return lambda text: len(text) + len(re.findall("[\U00010000-\U0010ffff]", text))
-    return len
+        return len(text.encode(errors="replace"))
+    return len(text.encode("utf-16-le", "replace")) // 2 if dialect == "tsql" else len(text)
 
 
 def _pattern(subject: Node, match: TextMatch, text: str, negated: bool = False) -> Pattern:

@@ -8,10 +8,13 @@ from sqlglot import exp
 from rulebridge.formats.reading import formulas
 from rulebridge.formats.reading.decisions import DecisionDraft
 from rulebridge.formats.sql.reader.conditions import Conditions
+from rulebridge.formats.sql.reader.constants import numeric
 from rulebridge.formats.sql.reader.decisions import Decisions, Lookup
 from rulebridge.formats.sql.reader.guards import matched
 from rulebridge.formats.sql.reader.lists import is_none_of, named_test
-from rulebridge.formats.sql.reader.nodes import Meaning, Node, bare, edge, numeric, only_choice
+from rulebridge.formats.sql.reader.nodes import Meaning, Node, bare
+from rulebridge.formats.sql.reader.places import edge
+from rulebridge.formats.sql.reader.shapes import only_choice
 from rulebridge.formats.sql.vocabulary import DIALECTS, LARGEST_EXPONENT
 from rulebridge.language.spelling import spell
 from rulebridge.model import SUM, Probability
@@ -50,22 +53,20 @@ def sum_in(node: Node, conditions: Conditions) -> Sum | None:
             return total._replace(otherwise=found[1])
         return None
     terms: list[Term] = []
-    while type(rest) in (exp.Add, exp.Sub) and (
-        term := _term(rest.expression, type(rest) is exp.Sub)
-    ):
+    while type(rest) in (exp.Add, exp.Sub) and (term := _term(rest.expression, type(rest))):
         terms.append(term)
         rest = bare(rest.this)
     if not terms:
         return None
-    if not script.is_base and (first := _term(rest, False)):
+    if not script.is_base and (first := _term(rest, exp.Add)):
         return Sum(whole, None, [first, *reversed(terms)])
     return Sum(whole, rest, terms[::-1])
 
 
-def _term(node: Node, is_subtracted: bool) -> Term | None:
+def _term(node: Node, sign: type) -> Term | None:
     found = only_choice(node)
     is_term = found and numeric(found[2]) == 0
-    return Term(bare(node), found[0], found[1], is_subtracted) if found and is_term else None
+    return Term(bare(node), found[0], found[1], sign is exp.Sub) if found and is_term else None
 
 
 def add_sum(step: DecisionDraft, total: Sum, conditions: Conditions, decisions: Decisions) -> None:

@@ -7,7 +7,9 @@ from sqlglot import exp
 
 from rulebridge.formats.reading.lowering import MOST_TESTS, count_tests
 from rulebridge.formats.reading.source import Refused
-from rulebridge.formats.sql.reader.nodes import WHOLE_TYPES, Node, cast_domain, outside, too_large
+from rulebridge.formats.sql.reader.constants import WHOLE_TYPES, cast_domain
+from rulebridge.formats.sql.reader.nodes import Node
+from rulebridge.formats.sql.reader.places import outside, too_large
 from rulebridge.model import Condition, Domain, Member, Value, domain_of
 from rulebridge.model.conditions import any_of
 from rulebridge.model.retyping import as_domain
