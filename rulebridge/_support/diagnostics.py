@@ -3,7 +3,9 @@
 import difflib
 import logging
 import re
-from collections.abc import Container, Iterable, Mapping, Sequence
+import threading
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -21,6 +23,21 @@ _PASSWORD = re.compile(r"(\w\w:[/\\]+[^\s:/]*:).{1,999}(?=@)|(\b(?:password|pwd)
 def without_passwords(text: str) -> str:
     """A database's URL may be typed where a path or a name belongs, and messages repeat those."""
     return _PASSWORD.sub(r"\1\2***", text)
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """Drop the notes and the progress of this thread, for work that the user will not see."""
+    thread = threading.get_ident()
+
+    def is_from_elsewhere(record: logging.LogRecord) -> bool:
+        return record.thread != thread or getattr(record, "lasting", False)
+
+    log.addFilter(is_from_elsewhere)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_from_elsewhere)
 
 
 class RulebridgeError(ValueError):

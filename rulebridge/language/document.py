@@ -19,7 +19,7 @@ from rulebridge.language.sections import SHARED, sections
 from rulebridge.language.spelling import spell, spell_rule_name
 from rulebridge.language.syntax import parse_statements
 from rulebridge.language.tokens import Node, edge, span_of, statement_span, whole_span
-from rulebridge.model import Counted, Counts, Default, Model, Rule, Value
+from rulebridge.model import Counted, Counts, Default, Model, Rule, Step, Value
 
 #: What to write in place of a stretch of the text.
 Edit = tuple[Span, str]
@@ -243,8 +243,8 @@ class Revision(Document):
                 edits += self._removed(position, gone, old)
         return self._edited(*edits)
 
-    def with_decision(self, old: Model, new: Model) -> str:
-        """With the main decision of `new` at the end, and the attributes of `new` declared."""
+    def with_decision(self, old: Model, new: Model, steps: tuple[Step, ...]) -> str:
+        """With `steps` and the main decision of `new` at the end, and its attributes declared."""
         edits = self._attributes(old, new)
         start = self._extent(self._statements[0]).start
         if not self.declares_attributes:
@@ -255,7 +255,8 @@ class Revision(Document):
             line = self._lines(print_statement(old.target, old))
             edits.append(self._inserted(self._extent(first).start, line))
         end = Span(len(self._text), len(self._text))
-        return self._edited(*edits, (end, self._newline + self._lines(print_decision(new))))
+        added = self._lines(print_decision(new, steps))
+        return self._edited(*edits, (end, self._newline + added))
 
     def _restated(self, node: Node, statement: Statement, model: Model) -> list[Edit]:
         return self._rewrite(

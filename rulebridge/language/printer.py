@@ -36,6 +36,7 @@ from rulebridge.model import (
     Relation,
     Rule,
     Start,
+    Step,
     Target,
     TextTest,
     Value,
@@ -68,11 +69,10 @@ def print_model(model: Model, statement: Callable[[Statement], str] | None = Non
     )
 
 
-def print_decision(model: Model) -> str:
-    """The main decision alone, as it stands in a file of several."""
-    names = model.needs_quotes
-    alone = Model.of(model.main, attributes=(), quoted_words=names)
-    return print_model(alone).replace("\n\n", "\n", 1)
+def print_decision(model: Model, steps: tuple[Step, ...]) -> str:
+    """Just these steps and the main decision, as they stand in a file of several."""
+    alone = Model.of(model.main, attributes=(), steps=steps, quoted_words=model.needs_quotes)
+    return print_model(alone) if steps else print_model(alone).replace("\n\n", "\n", 1)
 
 
 def print_statement(node: Statement, model: Model) -> str:

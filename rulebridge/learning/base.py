@@ -58,6 +58,7 @@ class Base:
             data,
             attributes=tuple(attributes[name] for name in order),
             columns={name: columns[name] for name in order},
+            left_out=(*data.left_out, *sorted(surroundings.names.difference(order))),
         )
 
     def extended(self, learned: Model, examples: Examples, data: Dataset) -> RuleSet:
@@ -66,15 +67,17 @@ class Base:
         new = examples.completed(self._surroundings.whole(learned), data, old.attribute)
         kept = [_with_range(own, learned) for own in with_named_values(old.attributes, new)]
         # Declared, a column would take the place of a word that the base means as text.
-        words = {word for _, word in old.bare_words}.difference(new.uses)
+        words = {word for _, word in old.bare_words}.difference(
+            new.uses, *(own.uses for own in learned.steps)
+        )
         added = [own for own in new.attributes[len(kept) :] if own.name not in words]
         new = replace(new, attributes=(*kept, *added))
-        text = Revision(str(self._rules)).with_decision(old, new)
+        text = Revision(str(self._rules)).with_decision(old, new, learned.steps)
         try:
             model = parse_model(text)
         except RuleTextError as error:
             raise _clash(error.diagnostics[0].message) from None
-        if model.steps != (*old.steps, *([old.main] if old.outcomes else [])):
+        if model.steps != (*old.steps, *([old.main] if old.outcomes else []), *learned.steps):
             raise _clash("a word that the base means as text would become a name")
         return RuleSet(model, text, self._rules.caveats)
 

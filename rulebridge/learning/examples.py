@@ -16,6 +16,7 @@ from rulebridge.learning.training.dataset import MAX_CLASSES, Dataset, encode
 from rulebridge.learning.training.leakage import warn_of_leaks
 from rulebridge.learning.training.weights import ClassWeight, note_meaning, weight_cap
 from rulebridge.model import Attribute, Domain, Kind, Model, Target, Value, canonical
+from rulebridge.model.derived import written_names
 from rulebridge.sources import is_elsewhere, opened
 from rulebridge.sources.source import TICKETS, TableSource, categories_in
 from rulebridge.tables import numerals
@@ -142,7 +143,9 @@ class Examples:
         learned = [own for own in model.attributes if own.name not in fixed]
         declared = {own.name: own for own in self.declared(learned, checked)}
         model = replace(model, attributes=tuple((dict(model.attribute) | declared).values()))
-        warn_of_leaks(data, model.tested)
+        learned_steps = [step for step in model.pruned.steps if step.name not in data.columns]
+        used = {name for step in (*learned_steps, model) for name in written_names(step.uses)}
+        warn_of_leaks(data, [name for name in data.columns if name in used or name in model.tested])
         return _in_listed_order(model, listed_values(self.frame)).as_counted()
 
 

@@ -67,7 +67,8 @@ def learn(
         - `simplicity`: above 1 for a shorter list, below 1 for a closer fit;
         - `not_equal`: False forbids `!=` and `not in`;
         - `effort`: "high" buys accuracy with time and a longer list;
-        - `find_rare`: False never accepts false alarms to find a rare class.
+        - `find_rare`: False never accepts false alarms to find a rare class;
+        - `formulas`: True also finds ratios, differences and sums of columns, as `let` lines.
 
         "ila", the shortest rules that make no error:
 

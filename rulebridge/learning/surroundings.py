@@ -70,13 +70,16 @@ class Surroundings:
         return replace(examples, training=own).encoded({*ignore, *hidden})
 
     def whole(self, flat: Model) -> Model:
-        """A decision that tests the steps' results, with those steps and just the columns."""
+        """A decision that tests the steps' results, with those steps and just the columns.
+
+        Any steps of its own come after the others.
+        """
         columns = {**self._model.attribute} | {
             own.name: own
             for own in flat.attributes
             if own.name not in self.names and not isinstance(own.name, Inline)
         }
-        return replace(flat, attributes=tuple(columns.values()), steps=self.steps)
+        return replace(flat, attributes=tuple(columns.values()), steps=(*self.steps, *flat.steps))
 
     def derived(self, frame: pd.DataFrame, training: Training) -> Derived:
         """All that the decision uses, and all else that can be worked out from the table."""

@@ -114,6 +114,13 @@ class Let:
         """The names that stand in it. A condition's may be `Inline`."""
         return tuple(dict.fromkeys(_names_in(self.definition)))
 
+    @property
+    def size(self) -> int:
+        """What a formula counts as, in conditions: one for each name in it after the first."""
+        if not isinstance(self.definition, Formula):
+            return 0
+        return max(0, sum(1 for _ in _names_in(self.definition)) - 1)
+
     def renamed(self, names: Mapping[str, str]) -> Let:
         """With other names for some that it uses."""
         definition = self.definition

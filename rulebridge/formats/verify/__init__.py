@@ -1,13 +1,12 @@
 """`verify`: run an export in its real engine, and compare it with the evaluator."""
 
-import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 from rulebridge._support import files
-from rulebridge._support.diagnostics import RulebridgeError, choose, log, quote, require_text
+from rulebridge._support.diagnostics import RulebridgeError, choose, muted, quote, require_text
 from rulebridge._support.validation import require_whole
 from rulebridge.analysis.cases import cases_for
 from rulebridge.analysis.cases.case import Case, fitted
@@ -142,18 +141,15 @@ def _deployed_cases(model: Model, source: Source, format: str, limit: int) -> li
     """Cases from a deployed file's own rules, if it can be imported, for what only it has."""
     if format not in READABLE:
         return []
-    # The import's notes would confuse, since only the engine's answers count.
-    muted = logging.Filter("nothing")
-    log.addFilter(muted)
     try:
-        other = reading.read(replace(source, columns=model.attribute), format)
+        # The import's notes would confuse, since only the engine's answers count.
+        with muted():
+            other = reading.read(replace(source, columns=model.attribute), format)
     except RulebridgeError as error:
         # One run cannot show that the answer depends on how the engine breaks a tie.
         if any(each.code == "ambiguous" for each in getattr(error, "diagnostics", ())):
             raise
         return []
-    finally:
-        log.removeFilter(muted)
     domains = {attribute.name: attribute.domain for attribute in model.attributes}
     if any(domain not in (domains.get(name), Domain.ANY) for name, domain in other.inputs.items()):
         return []

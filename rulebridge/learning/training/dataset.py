@@ -33,6 +33,7 @@ from rulebridge.model import (
 )
 from rulebridge.runtime import decide, tally
 from rulebridge.runtime.costs import Score, cost_of_each
+from rulebridge.runtime.steps import run_steps
 from rulebridge.tables import numerals
 from rulebridge.tables.attributes import infer_attribute, note_spellings, usable_attributes
 from rulebridge.tables.columns import Categories, Column, Floats, find_column, labelled_rows
@@ -136,7 +137,11 @@ class Dataset:
 
     def tally(self, model: Model) -> Floats:
         """The rows that each rule decides (down; last, those that none does) by class (across)."""
-        positions = decide(model, self.columns, len(self))
+        if model.steps:
+            name = model.flat.name
+            positions = run_steps(model.chain, self.columns, len(self), [name]).positions[name]
+        else:
+            positions = decide(model, self.columns, len(self))
         return tally(model, positions, self.labels, len(self.target.classes), self.weights)
 
     def score(self, model: Model) -> Score:

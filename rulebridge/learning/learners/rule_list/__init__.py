@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from rulebridge._support.diagnostics import choose, count, log
 from rulebridge._support.validation import require_flag, require_positive, require_whole
+from rulebridge.learning.formulas import fit_with_formulas
 from rulebridge.learning.learners.rule_list.conditions import condition_of
 from rulebridge.learning.learners.rule_list.evidence import with_rare_classes, without_chance
 from rulebridge.learning.learners.rule_list.search import ListRule, ListSearch, RuleList, Settings
@@ -33,6 +34,8 @@ from rulebridge.model import Attribute, Model, Rule
 
 #: The precision of a rule in a first list counts so many more rows, half of them right. Fitted.
 _PRIOR_ROWS = 10
+#: What a condition is worth when lists with and without a formula are compared. Fitted.
+_NATS_PER_CONDITION = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +49,7 @@ class RuleListLearner:
     not_equal: bool = True
     effort: str = "normal"
     find_rare: bool = True
+    formulas: bool = False
     most_rows: ClassVar[int | None] = None
     needs_ranges: ClassVar[bool] = False
 
@@ -55,6 +59,7 @@ class RuleListLearner:
         require_positive("simplicity", self.simplicity)
         require_flag("not_equal", self.not_equal)
         require_flag("find_rare", self.find_rare)
+        require_flag("formulas", self.formulas)
         choose(self.effort, EFFORTS, "effort")
 
     def fit(self, data: Dataset) -> Model:
@@ -62,6 +67,9 @@ class RuleListLearner:
         positive = data.position_of(self.positive)
         if len(classes) == 1:
             return data.model([], classes[0])
+        if self.formulas:
+            plain, price = replace(self, formulas=False), _NATS_PER_CONDITION * self.simplicity
+            return fit_with_formulas(plain.fit, data, price=price, positive=positive)
 
         search, rules = self._best(with_copies_as_one(data), positive)
         rules = without_chance(search, rules)
