@@ -97,7 +97,7 @@ def _cell(value):
 def _value(value):
     if isinstance(value, tuple):
         return list(map(_value, value))
-    return {"nil": None, "TRUE": True, "FALSE": False}.get(value, value)
+    return {"nil": None, "": None, "TRUE": True, "FALSE": False}.get(value, value)
 
 
 def _plain(value):

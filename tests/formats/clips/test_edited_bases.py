@@ -120,6 +120,7 @@ REFUSED = {
     "an unknown output": ([rule(BIG, REFER.replace(")", " rate 1)"))], "not a result"),
     "a changed helper": ([("(< ?x 0) then (- 0 ?whole)", "FALSE then 0")], "is not as rulebridge"),
     "a changed result": ([("(score ?score)\n   ", "(score 1)\n   ")], "another value"),
+    "a result that is left out": ([("(reason ?reason)\n   ", "")], "another value"),
     "equal saliences": ([rule(BIG).replace("25", "30")], "the same salience"),
 }
 
@@ -138,6 +139,14 @@ def test_random_rule_bases_come_back(seed):
     code = rules.export("clips", interactive=seed % 3 == 1, name="m" if seed % 2 else None)
 
     assert_base_came_back(rb.parse(code, "clips"), rules)
+
+
+def test_an_aim_comes_back():
+    rules = rb.parse(
+        "let y = 2 * x\nif y > 1 then a\notherwise b\naim positive = a, flag_share = 0.05"
+    )
+
+    assert rb.parse(rules.export("clips"), "clips").model.aim == rules.model.aim is not None
 
 
 def test_the_logic_is_read_from_the_code_and_not_from_the_tags():

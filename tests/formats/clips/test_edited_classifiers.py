@@ -92,7 +92,7 @@ EDITS = {
             '(deffacts limits (cap "clerk" 300) (cap "pilot" 2000))',
             rule(f"{BOTH} (job ?j)", "(cap ?j ?cap&:(> ?d ?cap))"),
         ],
-        "debt > 2000",
+        "let cap-pilot = 2000",
     ),
     "a fact that is absent": (
         ['(deffacts jobs (trusted "clerk"))', rule("(job ?j&~nil)", "(not (trusted ?j))")],
@@ -120,7 +120,7 @@ EDITS = {
             " (if (< ?i 2000) then (bind ?s (+ ?s 3))) ?s",
             "(>= (points ?d ?i) 3)",
         ),
-        "policy sum",
+        "income < 2000",
     ),
     "a switch": (
         function(
@@ -133,7 +133,21 @@ EDITS = {
     "arithmetic": (with_test("(> (* 12 ?d) (+ ?i 100))"), "12 * debt > income + 100"),
     "a ratio": (with_test("(and (> ?i 0) (> (/ ?d ?i) 0.4))"), "debt / income > 0.4"),
     "abs, min and max": (with_test("(> (abs (- ?d ?i)) (max 600 (min ?d 900)))"), "abs(debt - in"),
-    "whole numbers": (with_test("(= (mod (div ?i 100) 2) (integer (/ ?d 1000)))"), "floor("),
+    "whole numbers": (with_test("(= (div ?i 900) (integer (/ ?d 1000)))"), "floor("),
+    "a square": (with_test("(> ?i (** ?d 2))"), "income > debt * debt"),
+    "a function with any number of arguments": (
+        function("in (?x $?all) (member$ ?x ?all)", '(in ?j "clerk" "pilot")', "(job ?j)"),
+        "new: if job in {clerk, pilot}",
+    ),
+    "one function of different slots in equal facts": (
+        [
+            "(deffunction twice (?x) (* 2 ?x))",
+            early(BOTH, "(assert (amount ?id (twice ?d)))"),
+            early(BOTH, "(assert (amount ?id (twice ?i)))", "other"),
+            rule("", "(amount ?id ?a&:(> ?a 5000))"),
+        ],
+        "2 * income",
+    ),
     "two slots": (with_test("(> ?d ?i)"), "debt > income"),
     "no guards": (with_test("(> (/ ?d ?i) 0.4)", "(debt ?d) (income ?i)"), "debt / income > 0.4"),
     "a part of a text": (with_test('(str-index "clerk" ?j)', "(job ?j&~nil)"), "contains"),
@@ -168,6 +182,18 @@ EDITS = {
             ("(salience 0)", "(salience -5)"),
         ],
         "if risky",
+    ),
+    "an intermediate fact that is asserted only once": (
+        [RISKY.replace("=>", "(not (risky ?id)) =>"), rule("", "(risky ?id)")],
+        "if risky",
+    ),
+    "an intermediate slot with a default": (
+        [
+            slot("(slot flyer (default FALSE))"),
+            early('(flyer FALSE) (job "pilot")', "(modify ?case (flyer TRUE))"),
+            rule("(flyer TRUE)"),
+        ],
+        "if flyer",
     ),
     "an intermediate template": (
         [
@@ -308,6 +334,18 @@ REFUSED = {
         "changes a fact `risky`",
     ),
     "a function that calls itself": (function("f (?x) (f ?x)", "(f ?d)"), "calls itself"),
+    "two values for one slot": ([rule('(job "clerk" "pilot")')], "holds one value"),
+    "an input that the answer overwrites": (
+        [
+            slot("(slot savings)"),
+            rule("(savings ?s&~nil&:(> ?s 9))", action=DECLINE.replace("))", ") (savings 9))")),
+        ],
+        "`savings` is no input",
+    ),
+    "a value that doubles at each step": (
+        function(f"f (?x) {'(if (> ?x 1) then (bind ?x (- ?x 1)))' * 40} ?x", "(> (f ?d) 1)"),
+        "simplify it",
+    ),
     "a root": (with_test("(> (sqrt ?d) 3)"), "this call of `sqrt`"),
     "a halt": (["(defrule stop (declare (salience 99)) (case) => (halt))"], "stops the run"),
     "a retracted case": (["(defrule drop ?c <- (case (age 3)) => (retract ?c))"], "retracts the"),
@@ -350,6 +388,15 @@ def test_a_vote_takes_the_same_edits(name):
     changes, expected = EDITS[name]
 
     assert expected in str(imported(edited(export("vote"), *changes)))
+
+
+def test_a_rule_that_only_prints_has_a_caveat_if_it_can_stop_the_run():
+    telling = '(defrule tell (case (age ?a)) (test {}) => (printout t "Old." crlf))'
+    unguarded = edited(export(), telling.format("(> ?a 65)"))
+    guarded = edited(export(), telling.format("(and (is-number ?a) (> ?a 65))"))
+
+    assert "raises an error on nil" in rb.parse(unguarded, "clips").caveats[0]
+    assert imported(guarded).caveats == ()
 
 
 def test_a_vote_can_use_an_intermediate_fact():

@@ -3,8 +3,8 @@
 The reader follows the code as CLIPS would run it on one case whose values are unknown.
 
 1. `forms`, `program` and `slots` parse the file, and check that the helpers are unchanged.
-2. `effects` and `productions` outline what each rule can change. A rule on which no answer
-   depends is passed over.
+2. `effects` and `productions` outline what each rule can change, and `hazards` refuses what
+   could upset the run. A rule on which no answer depends is passed over.
 3. `patterns` finds the conditions under which a rule fires, and `expressions` works out its tests
    and actions as `values`, each within a `scope`.
 4. `agenda` checks that saliences fix the order in which the rules fire, and `memory` makes steps
@@ -40,11 +40,11 @@ def _read(program: Program, draft: Draft) -> Model:
     slots.inputs.update(draft.columns.declared)
     for name in slots.name.values():
         if known := draft.columns.known(name):
-            slots.domain.setdefault(name, known.domain)
+            slots.domain[name] = slots.domain[name] or known.domain
     reading = (Base if program.is_whole_base else Classifier)(program, slots, draft, remarks)
     reading.read()
     with at(program.constructs[TEMPLATE]):
-        remarks.declare(slots.declared())
+        remarks.declare([(slots.declared(slot), slots.all[slot].span) for slot in slots.name])
     # What a dialogue asks counts for more than a tag.
     for name, question in slots.question.items():
         draft.columns.declared[name] = replace(draft.columns.declared[name], question=question)

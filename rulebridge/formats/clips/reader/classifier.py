@@ -2,98 +2,79 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from rulebridge._support.diagnostics import quote
+from rulebridge.formats.clips.reader import outcomes
+from rulebridge.formats.clips.reader.agenda import Firing
+from rulebridge.formats.clips.reader.effects import Does
 from rulebridge.formats.clips.reader.expressions import evaluate, fixed
-from rulebridge.formats.clips.reader.forms import Atom, Form, at, constant
+from rulebridge.formats.clips.reader.forms import Atom, at, constant
 from rulebridge.formats.clips.reader.memory import Memory
-from rulebridge.formats.clips.reader.outcomes import (
-    Entry,
-    Given,
-    add_entries,
-    check_defaults,
-    entries,
-    joined,
-    ordered,
-    refuse_ties,
-    results_of,
-)
+from rulebridge.formats.clips.reader.outcomes import Entry
 from rulebridge.formats.clips.reader.productions import Production, Stage
-from rulebridge.formats.clips.reader.scope import Note, Scope, Timing, Visit
+from rulebridge.formats.clips.reader.scope import Scope, Timing, Visit
 from rulebridge.formats.clips.reader.scores import condition_of, score_of, tried_score
-from rulebridge.formats.clips.reader.values import SYMBOL, Multifield, Unread, atom, leaves
+from rulebridge.formats.clips.reader.values import atom, spread
 from rulebridge.formats.clips.vocabulary import CLASSES, TEMPLATE, name_of
 from rulebridge.formats.reading.expert.constants import real, whole
 from rulebridge.formats.reading.source import Misfit, Refused
-from rulebridge.model import CLOSEST, FIRST, VOTE, Domain, Model, Similarity, Value
+from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Similarity
 
 #: The saliences at which `open-case` copies a case, and `close-case` gives its answer.
 _OPENING, _CLOSING = -3, -2
-_ACTIONS = {
-    FIRST: '(modify ?case ({} "CLASS"))',
-    VOTE: '(vote "CLASS" WEIGHT)',
-    CLOSEST: '(consider "CLASS" RANK SCORE)',
-}
-_RESERVED = [Given(word, Domain.TEXT, SYMBOL) for word in ("PENDING", "ERROR")]
 
 
 class Classifier(Memory):
     def read(self) -> None:
         policy, target = self.program.policy, self.slots.target
         self.draft.policy, self.opening = policy, None if policy is FIRST else _OPENING
-        self.check(self.rules)
-        deciding = [rule for rule in self.rules if self.is_deciding(rule)]
-        slots = list(dict.fromkeys([target, *(own for r in deciding for own in r.effects.sets)]))
+        self.check()
+        self._classes = self._listed_classes() if policy is VOTE else []
+        deciding = [rule for rule in self.rules if rule.is_deciding]
+        slots = list(dict.fromkeys([target, *(own for rule in deciding for own in rule.sets)]))
         found = [entry for rule in deciding for entry in self._answers(rule, slots)]
-        outputs = self._outputs(found, slots[1:])
+        outcomes.result_of(self, found, name_of(target))
+        kept = [target, *(slot for slot in slots[1:] if self._is_output(slot, found))]
+        found = outcomes.with_values(self, found, list(map(name_of, kept)))
         if policy is VOTE:
-            check_defaults(found)
             groups = [sorted(found, key=lambda entry: -self.salience(entry.production))]
         else:
-            kept = [name_of(target), *outputs]
-            found = [replace(e, given={n: e.given[n] for n in kept if n in e.given}) for e in found]
-            groups = ordered(joined(found))
+            groups = outcomes.ordered(outcomes.joined(found))
             word = "salience" if policy is FIRST else "rank"
-            refuse_ties(self, groups, first_decides=policy is FIRST, word=word)
-        add_entries(self, self.draft, groups, outputs)
+            outcomes.refuse_ties(self, groups, policy is FIRST, word)
+        outcomes.add_entries(self, self.draft, groups)
 
     def finish(self) -> Model:
-        policy, target = self.program.policy, name_of(self.slots.target.removesuffix("%"))
-        classes = map(constant, self._classes()) if policy is VOTE else ()
-        return self.draft.finish(policy, target, list(classes))
+        target = name_of(self.slots.target.removesuffix("%"))
+        return self.draft.finish(self.program.policy, target, list(map(constant, self._classes)))
 
     def _answers(self, rule: Production, slots: Sequence[str]) -> Iterator[Entry]:
         policy, target = self.program.policy, self.slots.target
         state, stage = ("nil", Stage.UNANSWERED) if policy is FIRST else ("PENDING", Stage.PENDING)
         help = f"write one pattern like (case ({target} {state}) ...), and then any tests"
-        if rule.is_reaction and target in rule.effects.sets:
+        if rule.stage is Stage.ANSWERED:
             message = "this rule changes an answer that another has given"
             raise Refused(rule.form.span, message, f"{help}, with a higher salience")
-        if not rule.cases or rule.stage is not stage:
+        firings = list(self.firings(rule, rule.calls(Does.ANSWER, Does.SET))) if rule.cases else []
+        if rule.stage is not stage or not all(own.matched.has_case for own in firings):
             raise Refused(rule.form.span, f"this rule does not wait for ({target} {state})", help)
-        for activation in self.activations(rule, lambda own: own.answers or own.sets, slots[1:]):
-            if not activation.scope.has_case:
-                raise Refused(rule.form.span, "this rule can fire without matching a case", help)
-            for call, scope in activation.actions:
-                with at(call):
-                    if call.head == "modify" and policy is FIRST:
-                        found = list(self.modification(rule, activation.scope, call, scope, slots))
-                    elif call.head in rule.effects.answers or call in rule.effects.sets.values():
-                        found = list(self._proposed(rule, activation.scope, call, scope))
-                    else:
-                        found = []
-                    for entry in found:
-                        if entry.given[name_of(target)] in _RESERVED:
-                            raise _no_class(entry.label)
-                    yield from found
-        if rule.effects.asserts or rule.effects.alters:
-            Scope(self, Visit(rule.form)).note(Note.ADVICE)
+        for firing in firings:
+            with at(firing.call):
+                is_direct = firing.call.head == "modify" and policy is FIRST
+                for entry in (self.modification if is_direct else self._proposed)(firing, slots):
+                    self._check_class(entry.given[name_of(target)])
+                    yield entry
 
-    def _proposed(
-        self, rule: Production, matched: Scope, call: Form, scope: Scope
-    ) -> Iterator[Entry]:
-        policy, weight, rank = self.program.policy, 1, 0.0
+    def _check_class(self, label: object) -> None:
+        if label in ("nil", "PENDING", "ERROR"):
+            message = f"the symbol {quote(label)} has a meaning of its own, and is no class"
+            raise Misfit(message, "put it in double quotes, or name another class")
+        if self._classes and repr(label) not in map(repr, self._classes):
+            message = "this class is not in ?*classes*, as it is written here"
+            raise Misfit(message, "add it, at the place that it takes in a tie")
+
+    def _proposed(self, firing: Firing, slots: Sequence[str]) -> Iterator[Entry]:
+        (rule, _, call, scope), policy = firing, self.program.policy
         score: Similarity | float | None = None
         match policy, call:
             case "vote", ["vote", answer, third]:
@@ -105,70 +86,40 @@ class Classifier(Memory):
             case _, ["try-rule", _, answer, third, last]:
                 scope = scope.assuming(condition_of(scope, last))
             case _:
-                help = f"give it the action {_ACTIONS[policy].format(self.slots.target)}"
-                raise Misfit("cannot read what this rule does", help)
-        if policy is VOTE:
-            weight = whole(fixed(scope, third, "a weight"), "a weight", 0)
-        elif policy is CLOSEST:
-            rank = real(fixed(scope, third, "a rank"), "a rank")
-        else:
+                raise Misfit("cannot read what this rule does", "let it answer as the others do")
+        weight = whole(fixed(scope, third, "a weight"), "a weight", 0) if policy is VOTE else 1
+        rank = real(fixed(scope, third, "a rank"), "a rank") if policy is CLOSEST else 0
+        if policy is FIRST:
             scope.require_case(evaluate(scope, third))
-        label = evaluate(scope.folding(), answer)
-        for own in (atom(leaf, "a class") for leaf in leaves(label)):
-            if own == "nil":
-                raise _no_class(own)
-            if policy is VOTE and repr(own) not in self._written_classes:
-                message = (
-                    f"the class {quote(constant(own))} is not in ?*classes*, as it is written here"
-                )
-                raise Misfit(message, "add it, at the place that it takes in a tie")
-        timing = self.timing(rule, matched)
+        data = {name_of(slot): self.slot_value(scope, slot) for slot in slots}
+        data[name_of(slots[0])] = evaluate(scope.folding(), answer)
+        timing = self.timing(firing)
         if policy is not FIRST and timing.low <= _CLOSING:
             message = f"with its salience, {quote(timing.rule)} may fire after the answer is given"
             raise Misfit(message, "take the salience out: it plays no part in this file")
-        data = {name_of(self.slots.target): label}
-        if policy is FIRST:
-            data |= {name_of(s): self.first_value(s) for s in scope.visit.unset}
-        for entry in entries(rule, scope, timing if policy is FIRST else Timing(), data):
-            yield replace(entry, rule=replace(entry.rule, weight=weight, score=score), rank=rank)
+        for entry in outcomes.entries(rule, scope, timing if policy is FIRST else Timing(), data):
+            yield entry._replace(rule=replace(entry.rule, weight=weight, score=score), rank=rank)
 
-    def _outputs(self, found: Sequence[Entry], slots: Sequence[str]) -> list[str]:
-        """The other slots that the deciding rules set, where rules can say what they get."""
-        kept = []
-        results = results_of(found, list(map(name_of, slots)))
-        for slot, (name, result) in zip(slots, results.items(), strict=True):
-            others = [rule for rule in self.setting[slot] if not self.is_deciding(rule)]
+    def _is_output(self, slot: str, found: Sequence[Entry]) -> bool:
+        """Whether rules can say what another slot that the deciding rules set ends up with."""
+        others = [rule for rule in self.rules if slot in rule.sets and not rule.is_deciding]
+        try:
             if others:
-                place, cause = others[0].form.span, f"{quote(others[0].name)} sets it too"
-            elif isinstance(result, Unread):
-                place, cause = result.refusal.origin, result.refusal.message
-            else:
-                kept.append(name)
-                continue
-            self.source.note(place, f"the slot {quote(slot)} is not an output, as {cause}")
-        return kept
+                raise Refused(others[0].form.span, f"{quote(others[0].name)} sets it too", "")
+            outcomes.result_of(self, found, name_of(slot))
+        except Refused as cause:
+            self.source.note(cause.origin, f"{quote(slot)} is not an output, as {cause.message}")
+            return False
+        return True
 
-    @cached_property
-    def _written_classes(self) -> set[str]:
-        return set(map(repr, self._classes()))
-
-    def _classes(self) -> list[Atom]:
+    def _listed_classes(self) -> list[Atom]:
         """In the order that settles a tie."""
         constructs = self.program.constructs
-        user = constructs.get("deffunction no-votes", constructs[TEMPLATE])
-        with at(user):
+        with at(user := constructs.get("deffunction no-votes", constructs[TEMPLATE])):
             self.program.require(CLASSES, user)
-        form = self.program.constructs[CLASSES]
-        with at(form):
+        with at(form := constructs[CLASSES]):
             listed = evaluate(Scope(self, Visit(form), folds=True), form[-1])
-            if not isinstance(listed, Multifield):
-                raise Misfit("cannot read the classes", 'list them like (create$ "a" "b")')
-            classes = [atom(own, "a class") for own in listed.items]
-            if len(set(map(constant, classes))) < len(classes):
-                raise Misfit("a class is listed twice", "list it once")
+            classes = [atom(own, "a class") for own in spread([listed])]
+            if not classes or len(set(map(constant, classes))) < len(classes):
+                raise Misfit("each class must be listed once", 'write it like (create$ "a" "b")')
         return classes
-
-
-def _no_class(symbol: Value) -> Misfit:
-    message = f"the symbol {quote(symbol)} has a meaning of its own, and is no class"
-    return Misfit(message, "put it in double quotes, or name another class")

@@ -4,43 +4,24 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from math import inf
+from typing import cast
 
 from rulebridge._support.diagnostics import quote
+from rulebridge.formats.clips.reader import values
 from rulebridge.formats.clips.reader.arithmetic import number, operand
-from rulebridge.formats.clips.reader.forms import Atom, String, constant
-from rulebridge.formats.clips.reader.scope import Functions, Note, Scope, is_day, lifted, missing
-from rulebridge.formats.clips.reader.texts import ordered, prefix_is
-from rulebridge.formats.clips.reader.values import (
-    FLOAT,
-    NUMBER,
-    STRING,
-    SYMBOL,
-    Cases,
-    Datum,
-    Held,
-    Multifield,
-    Order,
-    Prefix,
-    Token,
-    as_truth,
-    atom,
-    choosing,
-    is_same,
-    plain,
-    spread,
-    unfit,
-)
+from rulebridge.formats.clips.reader.forms import BLANKS, Atom, String, constant
+from rulebridge.formats.clips.reader.scope import Caveat, Functions, Scope
+from rulebridge.formats.clips.reader.values import Datum, Held, Pending, Token, atom, plain, unfit
 from rulebridge.formats.reading import formulas
 from rulebridge.formats.reading.lowering import Truth
 from rulebridge.formats.reading.source import Misfit
-from rulebridge.model import Compare, Domain, Missing, OneOf, Op, Test, TextMatch, Value, domain_of
+from rulebridge.model import Compare, Domain, Missing, OneOf, Op, Test, TextMatch, domain_of
 from rulebridge.model.formulas import Reference
 from rulebridge.model.retyping import as_domain
 from rulebridge.model.tidy import both, either, negation
 
-OPERATORS = {"<": Op.LT, "<=": Op.LE, ">": Op.GT, ">=": Op.GE, "=": Op.EQ, "<>": Op.NE}
+OPERATORS = {"<": Op.LT, "<=": Op.LE, ">": Op.GT, ">=": Op.GE, "=": Op.EQ, "<>": Op.NE, "!=": Op.NE}
 TRUE, FALSE = Truth.constant(True), Truth.constant(False)
-_ANY_SPELLING = (NUMBER, STRING | SYMBOL)
 
 
 def all_true(truths: Sequence[Truth]) -> Truth:
@@ -57,15 +38,10 @@ def _truth(test: Test) -> Truth:
 
 def truthy(scope: Scope, datum: Datum) -> Truth:
     """Anything but FALSE counts as true, nil too."""
-    if isinstance(datum, Multifield):
+    if isinstance(datum, list):
         help = "`holds`, `all-of` and the like stand only in `try-rule`"
         raise Misfit("a list stands in place of a test, and always counts as true", help)
-    if isinstance(datum, Cases):
-        return scope.test([datum], truthy)
-    domain = scope.reading.domain(datum.formula) if isinstance(datum, Held) else None
-    if domain not in (None, Domain.BOOLEAN):
-        return TRUE
-    return as_truth(datum) or ~same(scope, datum, "FALSE")
+    return values.as_truth(datum) or ~same(scope, datum, "FALSE")
 
 
 def same(scope: Scope, left: Datum, right: Datum) -> Truth:
@@ -74,64 +50,45 @@ def same(scope: Scope, left: Datum, right: Datum) -> Truth:
 
 
 def _same(scope: Scope, left: Datum, right: Datum) -> Truth:
-    if isinstance(left, Held) and isinstance(right, Held) and left.formula == right.formula:
-        return TRUE
     left, right = plain(left), plain(right)
     if isinstance(left, Atom):
         left, right = right, left
     match left, right:
         case Held(), Held():
-            return _same_values(scope, left, right)
+            if left.kind is None or left.kind is not right.kind:
+                scope.warn(Caveat.STRICT)
+            equal = _related(scope, left, Op.EQ, right)
+            gaps = [FALSE if scope.has(own) else is_missing(scope, own) for own in (left, right)]
+            is_same = either([equal.true, all_true(gaps).true])
+            one_gap = either(both([a.true, b.false]) for a, b in (gaps, gaps[::-1]))
+            return Truth(is_same, either([equal.false, one_gap]))
         case Held(), _ if isinstance(right, Atom):
             return _among(scope, left, [right])
-        case Prefix(), String(text):
-            return prefix_is(scope, left, text)
-        case Order(), int():
-            return _pair(Op.EQ, scope, left, right)
+        case Pending("sub-string", (1, size, text)), String(part) if size == len(part):
+            return _matches(scope, text, TextMatch.STARTS, right)
+        case Pending("str-compare"), 0 if isinstance(right, int):
+            return compared(scope, left, Op.EQ, right)
         case Token.INDEX, str():
             return FALSE
         case Token.ID | Token.CASE, _ if left is right or right in ("nil", "FALSE"):
             return Truth.constant(left is right)
     if isinstance(left, Atom):
-        return Truth.constant(is_same(left, right))
+        return Truth.constant(type(left) is type(right) and left == right)
     raise unfit(right if isinstance(left, Held) else left, "a side of this comparison")
-
-
-def _same_values(scope: Scope, left: Held, right: Held) -> Truth:
-    domain = scope.reading.domain(left.formula) or scope.reading.domain(right.formula)
-    left, right = (scope.without_choices(scope.typed(own, domain)) for own in (left, right))
-    if domain is Domain.BOOLEAN:
-        raise Misfit("rules cannot compare two booleans", "test each for TRUE or FALSE")
-    if left.kinds != right.kinds or len(left.kinds or ()) != 1:
-        scope.note(Note.STRICT)
-    equal = formulas.compare(left.formula, Op.EQ, right.formula)
-    gaps = [FALSE if scope.has(own) else missing(own) for own in (left, right)]
-    one_gap = either(both([a.true, b.false]) for a, b in (gaps, gaps[::-1]))
-    return Truth(either([equal.true, all_true(gaps).true]), either([equal.false, one_gap]))
 
 
 def _among(scope: Scope, held: Held, atoms: Sequence[Atom]) -> Truth:
     """Whether `eq` takes a value for one of some constants."""
-    others = [own for own in atoms if own != "nil"]
-    on_nil = len(others) < len(atoms)
-    if held.kinds is None:
-        # Only a boolean has one spelling for each value.
-        has_blanks = on_nil and not scope.has(held)
-        if has_blanks or any(own not in ("TRUE", "FALSE") for own in others):
-            scope.note(Note.STRICT)
-    else:
-        others = [own for own in others if type(own) in held.kinds]
-        if others and any(kinds <= held.kinds for kinds in _ANY_SPELLING):
-            scope.note(Note.STRICT)
-    held = scope.without_choices(held)
-    values = scope.values(held, others)
-    if not values:
-        return missing(held) if on_nil and not scope.has(held) else FALSE
-    return scope.answered(held, _truth(OneOf(held.name, values)), on_nil=on_nil)
-
-
-def _eq(scope: Scope, first: Datum, *others: Datum) -> Truth:
-    return all_true([same(scope, first, other) for other in others])
+    on_nil = "nil" in atoms and not scope.has(held)
+    others = [own for own in atoms if own != "nil" and held.kind in (None, type(own))]
+    if others == ["FALSE"] and scope.domain(held.formula) not in (None, Domain.BOOLEAN):
+        others = []
+    # Only a boolean has one spelling for each value.
+    if held.kind is None and (on_nil or not set(others) <= {"TRUE", "FALSE"}):
+        scope.warn(Caveat.STRICT)
+    if listed := scope.values(held, others):
+        return scope.answered(held, _truth(OneOf(held.name, listed)), on_nil=on_nil)
+    return is_missing(scope, held) if on_nil else FALSE
 
 
 def _neq(scope: Scope, first: Datum, *others: Datum) -> Truth:
@@ -142,209 +99,179 @@ def _neq(scope: Scope, first: Datum, *others: Datum) -> Truth:
 
 
 def _member(scope: Scope, wanted: Datum, items: Datum) -> Datum:
-    if isinstance(items, Held) and items.is_list:
-        item = atom(wanted, "an item of a list")
-        if items.kinds is None or len(items.kinds) > 1:
-            scope.note(Note.STRICT)
-        is_there = has(scope, items, item) if type(item) in (items.kinds or NUMBER) else FALSE
-    elif isinstance(items, Multifield) and not isinstance(wanted, Multifield):
-        is_there = ~_neq(scope, wanted, *items.items)
+    if isinstance(items, list) and not isinstance(wanted, list):
+        is_there = ~_neq(scope, wanted, *items)
     else:
-        raise unfit(items, "the list of `member$`", "write it like (member$ ?x (create$ 1 2))")
-    return choosing(is_there, Token.INDEX, "FALSE")
+        is_there = has(scope, items, wanted, strictly=True)
+    return values.choosing(is_there, Token.INDEX, "FALSE")
 
 
-def has(scope: Scope, items: Datum, wanted: Datum) -> Truth:
+def has(scope: Scope, items: Datum, wanted: Datum, *, strictly: bool = False) -> Truth:
     if not (isinstance(items, Held) and items.is_list):
-        raise unfit(items, "the list of a decision", "bind it like (known flags $?flags)")
-    return formulas.has(items.name, constant(atom(wanted, "an item of a list")))
+        raise unfit(items, "a list", "write (create$ 1 2), or bind it like (known flags $?flags)")
+    item = atom(wanted, "an item of a list")
+    if strictly and items.kind is not type(item):
+        raise Misfit("the list may hold this value in another spelling", "use `has`")
+    return formulas.has(items.name, constant(item))
 
 
 def _comparison(op: Op, scope: Scope, *data: Datum) -> Truth:
     # = and <> compare the first operand with each of the others.
     is_chain = op not in (Op.EQ, Op.NE)
     pairs = pairwise(data) if is_chain else ((data[0], other) for other in data[1:])
-    return all_true([scope.test(pair, partial(_pair, op)) for pair in pairs])
+    return all_true([compared(scope, left, op, right) for left, right in pairs])
 
 
-def _pair(op: Op, scope: Scope, left: Datum, right: Datum) -> Truth:
-    if isinstance(plain(left), Atom) and not isinstance(plain(right), Atom):
+def compared(scope: Scope, left: Datum, op: Op, right: Datum) -> Truth:
+    if isinstance(left, Atom) and not isinstance(right, Atom):
         left, op, right = right, op.mirrored, left
-    match left, plain(right):
-        case Order(), 0:
-            return ordered(scope, left, op)
-        case Token.INDEX, 0:
-            return Truth.constant(op.holds(1, 0))
-        case "FALSE", _:
-            scope.note(Note.UNGUARDED)
-            return formulas.UNKNOWN
-    first = scope.without_choices(number(scope, left))
+    match left, right:
+        case Pending("str-compare", (one, other)), 0:
+            return sorted_as_text(scope, one, op, other)
+    first, second = number(scope, left), number(scope, right)
     if isinstance(first.formula, Reference) and isinstance(right, int | float):
         return _truth(Compare(first.name, op, *scope.values(first, [right])))
-    return formulas.compare(first.formula, op, scope.without_choices(number(scope, right)).formula)
+    return formulas.compare(first.formula, op, second.formula)
 
 
-def _compared(scope: Scope, left: Datum, test: Datum, right: Datum) -> Datum:
-    if (op := OPERATORS.get(str(atom(test, "a test")))) is None:
-        raise Misfit(f"`compared` has no test {quote(test)}", "write =, <>, <, <=, > or >=")
-    sides = [scope.without_choices(operand(scope, own)) for own in (left, right)]
-    domain = next(filter(None, (scope.reading.domain(own.formula) for own in sides)), None)
-    first, second = (scope.typed(own, domain).formula for own in sides)
-    truth = formulas.compare(first, op, second)
-    if isinstance(truth.true, Test):
-        return _three_valued(truth, truth.true.attribute)
-    return "nil" if truth == formulas.UNKNOWN else truth
+def _related(scope: Scope, left: Held, op: Op, right: Held) -> Truth:
+    domain = scope.domain(left.formula) or scope.domain(right.formula)
+    if domain is Domain.BOOLEAN:
+        raise Misfit("rules cannot compare two booleans", "test each for TRUE or FALSE")
+    first, second = (scope.typed(own, domain).formula for own in (left, right))
+    return formulas.compare(first, op, second)
 
 
-def _three_valued(truth: Truth, name: str) -> Cases:
-    """A test that gives nil where `name` is missing."""
-    return Cases(((truth.true, "TRUE"), (truth.false, "FALSE"), (Missing(name), "nil")))
+def sorted_as_text(scope: Scope, left: Datum, op: Op, right: Datum) -> Truth:
+    """Compare the result of `str-compare` with 0. Days sort as text does, and nil after them."""
+    if isinstance(left, String):
+        left, op, right = right, op.mirrored, left
+    if not isinstance(left, Held) or not isinstance(right, Held | String) or right in BLANKS:
+        raise unfit(right if isinstance(left, Held) else left, "a side of `str-compare`")
+    domain = scope.domain(left.formula) or (Domain.TEXT if op in (Op.EQ, Op.NE) else Domain.DATE)
+    if domain is not Domain.DATE and (domain is not Domain.TEXT or op not in (Op.EQ, Op.NE)):
+        raise Misfit("rules cannot sort text, apart from dates", "list the values with one-of")
+    sides = [scope.typed(side, domain) for side in (left, right) if isinstance(side, Held)]
+    if domain is Domain.DATE and any(side.kind is None for side in sides):
+        scope.warn(Caveat.STRICT)
+    if isinstance(right, String):
+        truth = formulas.compare(left.formula, op, *scope.values(left, [right]))
+        return scope.answered(left, truth, on_nil=op.holds("nil", right.text))
+    if not all(map(scope.has, sides)):
+        message = 'either side may be missing here, and would be compared as the text "nil"'
+        raise Misfit(message, "test first that both are there, as with is-date")
+    return formulas.compare(left.formula, op, right.formula)
 
 
-def _text_test(scope: Scope, text: Datum, test: Datum, part: Datum) -> Cases:
-    matches = {match.replace(" ", "-"): match for match in TextMatch}
-    match text, matches.get(str(atom(test, "a test"))), part:
-        case Held(), TextMatch() as how, String(wanted) if wanted:
-            subject = scope.typed(operand(scope, text), Domain.TEXT)
-            truth = formulas.text_test(subject.formula, how, wanted)
-            assert isinstance(truth.true, Test)
-            return _three_valued(truth, truth.true.attribute)
-    raise Misfit("cannot read this `text-test`", 'write it like (text-test ?x starts-with "a")')
+def _text_truth(scope: Scope, text: Datum, match: TextMatch | None, part: Datum) -> Truth:
+    if not (isinstance(text, Held) and match and isinstance(part, String) and part.text):
+        raise Misfit("cannot read this test of a text", "test a slot for a constant string")
+    return formulas.text_test(scope.typed(text, Domain.TEXT).formula, match, part.text)
 
 
-def _condition_value(scope: Scope, true: Datum, false: Datum) -> Cases:
-    yes, no = (same(scope, own, "TRUE") for own in (true, false))
-    rest = ((both([yes.false, no.true]), "FALSE"), (both([yes.false, no.false]), "nil"))
-    return Cases(((yes.true, "TRUE"), *rest))
+def _matches(scope: Scope, text: Datum, match: TextMatch, part: Datum) -> Truth:
+    """The functions of CLIPS take the symbol nil for the text "nil"."""
+    truth = _text_truth(scope, text, match, part)
+    on_nil = match.holds("nil", cast(String, part).text)
+    if on_nil:
+        scope.warn(Caveat.STRICT)
+    return scope.answered(cast(Held, text), truth, on_nil=on_nil)
 
 
-def _is_missing(scope: Scope, datum: Datum) -> Truth:
+def _index(scope: Scope, part: Datum, text: Datum) -> Datum:
+    return values.choosing(_matches(scope, text, TextMatch.CONTAINS, part), Token.INDEX, "FALSE")
+
+
+def _three_valued(function: str, scope: Scope, left: Datum, test: Datum, right: Datum) -> Datum:
+    """`compared` and `text-test`, which give nil where an operand is missing."""
+    word = str(atom(test, "a test"))
+    if any(isinstance(own, Held) and not (own.kind or scope.has(own)) for own in (left, right)):
+        scope.warn(Caveat.STRICT)
+    if function == "text-test":
+        matches = {match.replace(" ", "-"): match for match in TextMatch}
+        truth = _text_truth(scope, left, matches.get(word), right)
+    elif word in OPERATORS:
+        truth = _related(scope, operand(scope, left), OPERATORS[word], operand(scope, right))
+    else:
+        raise Misfit(f"`compared` has no test {quote(word)}", "write =, <>, <, <=, > or >=")
+    if not isinstance(truth.true, Test):
+        return "nil" if truth == formulas.UNKNOWN else truth
+    unknown = Missing(truth.true.attribute)
+    return values.Cases(((truth.true, "TRUE"), (truth.false, "FALSE"), (unknown, "nil")))
+
+
+def is_missing(scope: Scope, datum: Datum) -> Truth:
     if isinstance(held := plain(datum), Held):
-        return missing(scope.without_choices(scope.typed(held, None)))
-    return Truth.constant(atom(datum, "a value") in ("nil", String("")))
+        return _truth(Missing(scope.typed(held, None).name))
+    return Truth.constant(atom(datum, "a value") in BLANKS)
 
 
 def _guard(function: str, domain: Domain, scope: Scope, datum: Datum) -> Truth:
     """Whether a value is there, and of some type."""
-    if datum is Token.INDEX:
-        datum = 1
     if not isinstance(held := plain(datum), Held):
-        own = atom(datum, "a value")
-        if function in ("stringp", "lexemep"):
-            is_symbol = isinstance(own, str) and function == "lexemep"
-            return Truth.constant(isinstance(own, String) or is_symbol)
+        own = 1 if datum is Token.INDEX else atom(datum, "a value")
+        if function == "stringp":
+            return Truth.constant(isinstance(own, String))
         return Truth.constant(domain_of(as_domain(constant(own), domain)) is domain)
-    if function == "lexemep":
-        scope.typed(held, domain)
-        return TRUE
-    if function == "integerp" and held.kinds != frozenset({int}):
-        raise Misfit("rules cannot tell 1 from 1.0, as `integerp` does", "use is-number")
-    if function == "stringp" and held.kinds == SYMBOL:
-        return FALSE
-    if function == "stringp" and held.kinds != STRING:
-        scope.note(Note.STRICT)
-    elif function == "numberp" and held.kinds is None and not scope.has(held):
-        scope.note(Note.NAN)
-    return ~_is_missing(scope, scope.typed(held, domain))
+    if function == "stringp" and held.kind is not String:
+        scope.warn(Caveat.STRICT)
+    elif function == "numberp" and held.kind is None and not scope.has(held):
+        scope.warn(Caveat.NAN)
+    return ~is_missing(scope, scope.typed(held, domain))
 
 
-def _listed(scope: Scope, datum: Datum, choices: Sequence[Atom], negated: bool) -> Truth:
+def listed(scope: Scope, datum: Datum, choices: Sequence[Atom], negated: bool) -> Truth:
     """Whether a value is one of some constants, however it is written. nil is neither way."""
     if not isinstance(held := plain(datum), Held):
         own = atom(datum, "a value")
-        is_there = _typed(own) in map(_typed, choices)
-        return Truth.constant(own not in ("nil", String("")) and is_there != negated)
-    if held.kinds is None and scope.reading.domain(held.formula) is Domain.DATE:
-        scope.note(Note.STRICT)
-    held = scope.without_choices(held)
+        is_there = constant(own) in map(constant, choices)
+        return Truth.constant(own not in BLANKS and is_there != negated)
+    if held.kind is None and scope.domain(held.formula) is Domain.DATE:
+        scope.warn(Caveat.STRICT)
     return scope.answered(held, _truth(OneOf(held.name, scope.values(held, choices), negated)))
 
 
-def _typed(own: Atom) -> tuple[Domain, Value]:
-    return domain_of(constant(own)), constant(own)
-
-
 def _one_of(negated: bool, scope: Scope, subject: Datum, *choices: Datum) -> Truth:
-    strings = [own for own in spread(choices) if isinstance(own, String)]
-    if len(strings) < len(spread(choices)):
+    strings = [own for own in values.spread(choices) if isinstance(own, String)]
+    if len(strings) < len(values.spread(choices)):
         help = "put text in double quotes; compare a number with =, and a boolean with eq"
         raise Misfit("one-of and none-of match only strings", help)
-    return _listed(scope, subject, strings, negated)
+    return listed(scope, subject, strings, negated)
 
 
-def _day(scope: Scope, datum: Datum) -> Datum:
+def converted(domain: Domain, scope: Scope, datum: Datum) -> Datum:
+    """`as-number`, `as-text` and `day`, which give each value one spelling."""
     if isinstance(datum, Held):
-        return Held(scope.typed(datum, Domain.DATE).formula, STRING)
-    if datum == "nil" or (isinstance(datum, String) and is_day(datum.text)):
-        return datum
-    raise unfit(datum, "a day", "write a date as YYYY-MM-DD")
-
-
-def passes(scope: Scope, value: Datum, test: Datum, *data: Datum) -> Truth:
-    """The test of a dialogue's `holds`."""
-    operands = spread(data)
-    match atom(test, "a test"), operands:
-        case "missing" | "present" as word, []:
-            truth = _is_missing(scope, value)
-            return truth if word == "missing" else ~truth
-        case "in" | "not-in" | "on" | "not-on" as word, [_, *_]:
-            subject = _day(scope, value) if word.endswith("on") else value
-            choices = [atom(own, "one of a list of values") for own in operands]
-            return _listed(scope, subject, choices, word.startswith("not"))
-        case str(word), [bound] if word in OPERATORS and bound != String(""):
-            there = ~_is_missing(scope, value)
-            if there == FALSE:
-                return FALSE
-            inner = scope.assuming(there.true)
-            if isinstance(bound, String):
-                order = Order(_day(scope, value), bound)
-                return all_true([there, ordered(inner, order, OPERATORS[word])])
-            return all_true([there, _pair(OPERATORS[word], inner, value, bound)])
-    help = (
-        "write <, <=, > or >= and a value; in, not-in, on or not-on and values; missing; or present"
-    )
-    raise Misfit("cannot read the test of this `holds`", help)
-
-
-def _converted(kinds: frozenset[type], domain: Domain, scope: Scope, datum: Datum) -> Datum:
-    """`as-number` and `as-text`, which give each value one spelling."""
-    if isinstance(datum, Held):
-        is_sure = datum.is_sure and datum.kinds is not None
-        return Held(scope.typed(datum, domain).formula, kinds, is_sure)
-    if (own := atom(datum, "a value")) in ("nil", String("")):
+        kind = float if domain is Domain.NUMBER else String
+        return Held(scope.typed(datum, domain).formula, kind)
+    if (own := atom(datum, "a value")) in BLANKS:
         return "nil"
-    if domain is Domain.TEXT:
-        return String(str(constant(own)))
-    return float(own) if isinstance(own, int | float) else "nil"
+    if domain_of(as_domain(constant(own), domain)) is not domain:
+        raise unfit(own, f"a value of the type {domain}", "check the value")
+    return float(own) if isinstance(own, int | float) else String(str(constant(own)))
 
 
+_GUARDS = {
+    **dict.fromkeys(["numberp", "is-number"], Domain.NUMBER),
+    **dict.fromkeys(["is-date", "is-calendar-day"], Domain.DATE),
+    "is-boolean": Domain.BOOLEAN,
+    "stringp": Domain.TEXT,
+}
 FUNCTIONS: Functions = {
     **{name: (partial(_comparison, op), 2, inf) for name, op in OPERATORS.items()},
-    "!=": (partial(_comparison, Op.NE), 2, inf),
-    "eq": (_eq, 2, inf),
+    **{name: (partial(_guard, name, domain), 1, 1) for name, domain in _GUARDS.items()},
+    **{name: (partial(_three_valued, name), 3, 3) for name in ("compared", "text-test")},
+    "eq": (lambda scope, first, *rest: all_true([_same(scope, first, o) for o in rest]), 2, inf),
     "neq": (_neq, 2, inf),
-    "not": (lambda scope, datum: ~truthy(scope, datum), 1, 1),
-    "member$": (lifted(_member), 2, 2),
-    **{n: (lifted(partial(_guard, n, Domain.NUMBER)), 1, 1) for n in ("numberp", "integerp")},
-    **{n: (lifted(partial(_guard, n, Domain.TEXT)), 1, 1) for n in ("stringp", "lexemep")},
-}
-_GUARDS = {
-    "is-number": Domain.NUMBER,
-    "is-date": Domain.DATE,
-    "is-calendar-day": Domain.DATE,
-    "is-boolean": Domain.BOOLEAN,
-}
-HELPERS: Functions = {
-    **{name: (lifted(partial(_guard, name, own)), 1, 1) for name, own in _GUARDS.items()},
-    "is-missing": (lifted(_is_missing), 1, 1),
-    "one-of": (lifted(partial(_one_of, False)), 1, inf),
-    "none-of": (lifted(partial(_one_of, True)), 1, inf),
-    "day": (lifted(_day), 1, 1),
-    "as-number": (lifted(partial(_converted, FLOAT, Domain.NUMBER)), 1, 1),
-    "as-text": (lifted(partial(_converted, STRING, Domain.TEXT)), 1, 1),
-    "or-nil": (lambda scope, datum: datum, 1, 1),
-    "compared": (_compared, 3, 3),
-    "text-test": (_text_test, 3, 3),
+    "member$": (_member, 2, 2),
+    "str-index": (_index, 2, 2),
+    "sub-string": (lambda scope, *data: Pending("sub-string", data), 3, 3),
+    "str-compare": (lambda scope, *data: Pending("str-compare", data), 2, 2),
+    "is-missing": (is_missing, 1, 1),
+    "one-of": (partial(_one_of, False), 1, inf),
+    "none-of": (partial(_one_of, True), 1, inf),
+    "day": (partial(converted, Domain.DATE), 1, 1),
+    "as-number": (partial(converted, Domain.NUMBER), 1, 1),
+    "as-text": (partial(converted, Domain.TEXT), 1, 1),
     "has": (has, 2, 2),
-    "truth": (_condition_value, 2, 2),
 }

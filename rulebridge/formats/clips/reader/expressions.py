@@ -3,50 +3,32 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
+from typing import cast
 
 from rulebridge._support.diagnostics import quote
-from rulebridge.formats.clips.reader import arithmetic, comparisons, dialogues, texts
+from rulebridge.formats.clips.reader import arithmetic, comparisons, dialogues, forms, values
 from rulebridge.formats.clips.reader.comparisons import OPERATORS, all_true, any_true, same, truthy
 from rulebridge.formats.clips.reader.effects import ANSWERS, CONTROLS
-from rulebridge.formats.clips.reader.forms import (
-    Atom,
-    Form,
-    Item,
-    at,
-    head_of,
-    is_global,
-    is_variable,
-    walk,
-)
+from rulebridge.formats.clips.reader.forms import Atom, Form, Item, at, calls, is_variable
 from rulebridge.formats.clips.reader.scope import Functions, Scope, Visit
-from rulebridge.formats.clips.reader.values import (
-    Cases,
-    Datum,
-    Held,
-    Multifield,
-    Token,
-    Unread,
-    atom,
-    merged,
-    spread,
-)
+from rulebridge.formats.clips.reader.values import Cases, Datum, Held, Token, merged, spread
 from rulebridge.formats.reading.expert import MAX_DEPTH
 from rulebridge.formats.reading.lowering import MOST_TESTS, Truth, count_tests
 from rulebridge.formats.reading.source import Misfit, Refused
-from rulebridge.model import Condition, Op
-from rulebridge.model.formulas import Number, Reference
+from rulebridge.model import Condition
+from rulebridge.model.formulas import Reference
 from rulebridge.model.tidy import ALWAYS, NEVER, both
 
 _BRANCHING = ("if", "switch", "progn")
 _KNOWN = (
-    "rules have comparisons, and, or, not, + - * /, div, mod, abs, min, max, round, integer, "
+    "rules have comparisons, and, or, not, + - * /, div, abs, min, max, round, integer, "
     "member$, str-index, sub-string, str-compare, if, switch, bind and your own deffunctions"
 )
 
 
 def evaluate(scope: Scope, item: Item) -> Datum:
     if not isinstance(item, Form):
-        return _variable(scope, str(item)) if is_variable(item) else item
+        return _variable(scope, str(item).lstrip("$")) if is_variable(item) else item
     reading = scope.reading
     reading.budget.spend(item)
     reading.depth += 1
@@ -67,45 +49,34 @@ def truth_of(scope: Scope, item: Item) -> Truth:
 
 def fixed(scope: Scope, item: Item, wanted: str) -> Atom:
     """Evaluate what must be a constant, or a name for one."""
-    return atom(evaluate(scope.folding(), item), wanted)
+    return values.atom(evaluate(scope.folding(), item), wanted)
 
 
 def attempt(scope: Scope, item: Item) -> Datum:
     """Evaluate what no answer may turn out to need, and so keep a refusal for later."""
     try:
-        return evaluate(scope, item)
+        with at(scope.visit.construct):
+            return evaluate(scope, item)
     except Refused as refusal:
-        return Unread(refusal)
-    except Misfit as error:
-        return Unread(Refused(scope.visit.construct.span, *error.args))
+        return refusal
 
 
 def _variable(scope: Scope, variable: str) -> Datum:
-    variable = variable.lstrip("$")
-    if is_global(variable):
-        return _global(scope, variable)
-    if variable not in scope.variables:
+    if variable in scope.variables:
+        return scope.variables[variable]
+    if not forms.is_global(variable):
         help = f"bind it in the pattern before this test, like (SLOT {variable})"
         raise Misfit(f"{quote(variable)} is not bound to a slot", help)
-    return scope.variables[variable]
-
-
-def _global(scope: Scope, variable: str) -> Datum:
     reading, key = scope.reading, f"defglobal {variable}"
-    if change := reading.altered.get(variable):
-        message = f"this changes {quote(variable)}, on which an answer depends"
-        raise Refused(change.span, message, "keep it constant, and put what varies in a slot")
-    if key in reading.program.checksums.helpers:
-        raise Misfit(f"{quote(variable)} changes while the rules run", "test the case instead")
+    if key in reading.program.checksums.helpers or variable in reading.altered:
+        message = f"the rules change {quote(variable)}, on which an answer depends"
+        raise Misfit(message, "keep it constant, and put what varies in a slot")
     reading.program.require(key, scope.visit.construct)
-    scope.need(key)
+    reading.needed.add(key)
     if (variable, scope.folds) not in reading.globals:
         form = reading.program.constructs[key]
-        if len(form) != 4 or form[2] != "=":
-            raise Refused(form.span, "cannot read this global", f"write it like {variable} = 18")
-        inner = Scope(reading, Visit(form), folds=scope.folds, is_aside=scope.is_aside)
-        value = named_constant(inner, variable[2:-1], evaluate(inner, form[3]), form)
-        reading.globals[variable, scope.folds] = value
+        value = evaluate(Scope(reading, Visit(form), folds=scope.folds), form[-1])
+        reading.globals[variable, scope.folds] = named_constant(scope, variable[2:-1], value, form)
     return reading.globals[variable, scope.folds]
 
 
@@ -113,38 +84,36 @@ def named_constant(scope: Scope, name: str, value: Datum, origin: Form) -> Datum
     """A number becomes a `let`. Rule text has no names for other constants."""
     if scope.folds or not isinstance(value, Held | int | float):
         return value
-    return scope.named(name, arithmetic.number(scope, value), origin)
+    return scope.named(name, arithmetic.operand(scope, value), origin)
 
 
 def _call(scope: Scope, form: Form) -> Datum:
     name, arguments, program = form.head, form[1:], scope.reading.program
+    if f"deffunction {name}" in program.constructs and not program.is_helper(name):
+        return _applied(scope, name, [evaluate(scope, item) for item in arguments])
     if name in ("and", "or"):
         return _connected(scope, form)
-    if name in _BRANCHING:
-        if scope.calls and _returns(form):
-            raise Misfit("`return` stands inside an expression", "make it an action of its own")
+    if name in _BRANCHING and not calls(form, "return"):
         return _branched(scope, form, ())
-    if name in OPERATORS and (counted := _counted(scope, OPERATORS[name], arguments)):
+    if counted := _counted(scope, form):
         return counted
-    if name == "bind" and arguments and is_variable(arguments[0]):
-        return _bound(scope, str(arguments[0]).lstrip("$"), arguments[1:])
-    is_helper = program.is_helper(name)
-    if name in ("assert", "modify", "retract") or (is_helper and name in ANSWERS | CONTROLS):
-        if scope.actions is None:
-            raise Misfit(f"{quote(name)} stands in a test", "move it after the `=>`")
+    if name == "bind" and len(form) == 3 and (scope.actions is not None or scope.calls):
+        value = _limited(attempt(scope, form[2]))
+        if not forms.is_global(form[1]):
+            scope.variables[str(form[1]).lstrip("$")] = value
+        return value
+    if name in ("assert", "modify", "retract", *ANSWERS, *CONTROLS) and scope.actions is not None:
         scope.actions.append((form, replace(scope, variables=dict(scope.variables))))
-        return Token.NOTHING
-    if entry := (_HELPERS if is_helper else _FUNCTIONS).get(name):
+        return Token.OTHER
+    if entry := _ON_EACH_VALUE.get(name) or _ON_THE_WHOLE.get(name):
         function, least, most = entry
         data = [evaluate(scope, item) for item in arguments]
         if not least <= len(data) <= most:
             raise Misfit(f"{quote(name)} cannot take {len(data)} arguments", "check its brackets")
-        return function(scope, *data)
-    if not is_helper and f"deffunction {name}" in program.constructs:
-        return _applied(scope, name, [evaluate(scope, item) for item in arguments])
+        return scope.across(data, function) if name in _ON_EACH_VALUE else function(scope, *data)
     # The call may be passed over, but an error in one of its arguments would still stop the run.
     for argument in arguments:
-        attempt(replace(scope.aside(), variables=dict(scope.variables), actions=[]), argument)
+        attempt(replace(scope.folding(), variables=dict(scope.variables), actions=[]), argument)
     raise Misfit(f"rules cannot express this call of {quote(name)}", _KNOWN)
 
 
@@ -152,23 +121,22 @@ def _connected(scope: Scope, form: Form) -> Truth:
     """It stops once it is decided, so each part guards the next."""
     if len(form) < 3:
         raise Misfit(f"{quote(form.head)} needs two parts or more", "write its one part alone")
-    is_and, truths = form.head == "and", list[Truth]()
+    if scope.actions is None and not scope.calls and any(map(is_variable, form[1:])):
+        # There, versions 6.30 and 6.40 give different answers.
+        raise Misfit("a value stands in place of a test", "write it like (eq ?variable TRUE)")
+    if calls(form, "bind"):
+        raise Misfit("a `bind` here is not always reached", "make it an action of its own")
+    truths = []
     for item in form[1:]:
-        if is_variable(item) and scope.actions is None and not scope.calls:
-            # There, versions 6.30 and 6.40 give different answers.
-            raise Misfit("a value stands in place of a test", "write it like (eq ?variable TRUE)")
-        if truths and any(head_of(own) == "bind" for own in walk(Form([item]))):
-            raise Misfit("a `bind` here is not always reached", "make it an action of its own")
-        if truths:
-            scope = scope.assuming(truths[-1].where(is_and))
         truths.append(truth_of(scope, item))
-    return all_true(truths) if is_and else any_true(truths)
+        scope = scope.assuming(truths[-1].where(form.head == "and"))
+    return all_true(truths) if form.head == "and" else any_true(truths)
 
 
-def _counted(scope: Scope, op: Op, operands: Sequence[Item]) -> Truth | None:
+def _counted(scope: Scope, form: Form) -> Truth | None:
     """`(>= (+ (if TEST then 2 else 0) ...) 3)` as `at least`."""
-    match operands:
-        case [Form() as total, int(needed)] if op.is_lower_bound and needed >= 0:
+    match form:
+        case [">=" | ">", Form() as total, int(needed)] if needed >= 0:
             members = []
             for term in total[1:] if total.head == "+" and len(total) > 2 else [total]:
                 match term:
@@ -176,30 +144,23 @@ def _counted(scope: Scope, op: Op, operands: Sequence[Item]) -> Truth | None:
                         members.append((test, weight))
                     case _:
                         return None
-            return Truth.of_sum([(truth_of(scope, t), weight) for t, weight in members], op, needed)
+            truths = [(truth_of(scope, test), weight) for test, weight in members]
+            return Truth.of_sum(truths, OPERATORS[form.head], needed)
     return None
 
 
-def _bound(scope: Scope, variable: str, items: Sequence[Item]) -> Datum:
-    data = [attempt(scope, item) for item in items]
-    value = _limited(data[0] if len(data) == 1 else Multifield(tuple(spread(data))))
-    if is_global(variable):
-        return value
-    if scope.actions is None and not scope.calls:
-        raise Misfit("`bind` stands on the left side of a rule", "move it into a deffunction")
-    scope.variables[variable] = value
-    return value
+def _condition_value(scope: Scope, true: Datum, false: Datum) -> Cases:
+    yes, no = (same(scope, own, "TRUE") for own in (true, false))
+    rest = ((both([yes.false, no.true]), "FALSE"), (both([yes.false, no.false]), "nil"))
+    return Cases(((yes.true, "TRUE"), *rest))
 
 
 def _limited(datum: Datum) -> Datum:
     """A value that is used twice could double with each `bind` and each call."""
-    match datum:
-        case Truth(true, false):
-            size = max(count_tests(true), count_tests(false))
-        case Cases(parts):
-            size = sum(count_tests(when) for when, _ in parts)
-        case _:
-            size = len(datum.items) if isinstance(datum, Multifield) else 0
+    if isinstance(datum, Truth | Cases):
+        size = sum(count_tests(when) for when, _ in values.parts_of(datum))
+    else:
+        size = len(datum) if isinstance(datum, list) else 0
     if size > MOST_TESTS:
         raise Misfit(f"written out, this has over {MOST_TESTS:,} parts", "simplify it")
     return datum
@@ -207,57 +168,41 @@ def _limited(datum: Datum) -> Datum:
 
 def _applied(scope: Scope, name: str, data: Sequence[Datum]) -> Datum:
     """Call one of the user's own functions."""
-    key = f"deffunction {name}"
-    definition = scope.reading.program.constructs[key]
+    definition = scope.reading.program.constructs[f"deffunction {name}"]
+    scope.reading.needed.add(f"deffunction {name}")
     if name in scope.calls:
         raise Misfit(f"{quote(name)} calls itself", "write out what it works out")
-    match definition[2:]:
-        case [Form(listed), *body] if all(map(is_variable, listed)):
-            parameters = list(map(str, listed))
-        case _:
-            raise Refused(definition.span, "this function has no list of parameters", "add ()")
-    if parameters and parameters[-1].startswith("$") and len(data) >= (last := len(parameters) - 1):
-        data = [*data[:last], Multifield(tuple(spread(data[last:])))]
-    if len(data) != len(parameters):
-        raise Misfit(f"{quote(name)} takes {len(parameters)} arguments", "check its brackets")
-    scope.need(key)
-    variables = {own.lstrip("$"): _limited(d) for own, d in zip(parameters, data, strict=True)}
-    result = run(replace(scope, variables=variables, calls=(*scope.calls, name)), body)
+    names = list(map(str, cast(Form, definition[2])))
+    if names and names[-1].startswith("$"):
+        data = [*data[: len(names) - 1], spread(data[len(names) - 1 :])]
+    if len(names) != len(data):
+        raise Misfit(f"{quote(name)} takes {len(names)} arguments", "check its brackets")
+    variables = {own.lstrip("$"): _limited(datum) for own, datum in zip(names, data, strict=True)}
+    result = run(replace(scope, variables=variables, calls=(*scope.calls, name)), definition[3:])
     # A formula of attributes alone is the same in each rule that has it, and so gets the name.
     is_general = all(isinstance(d, Held) and isinstance(d.formula, Reference) for d in data)
-    if is_general and isinstance(result, Held) and not isinstance(result.formula, Number):
-        return scope.named(name, result, definition)
-    return result
+    is_formula = is_general and isinstance(result, Held)
+    return named_constant(scope, name, result, definition) if is_formula else result
 
 
 def run(scope: Scope, actions: Sequence[Item]) -> Datum:
     """Carry out some actions, which may bind the scope's variables. Gives the last one's value."""
     value: Datum = "FALSE"
     for position, action in enumerate(actions):
-        if isinstance(action, Form) and action.head == "return":
-            return attempt(scope, action[1]) if action[1:] else Token.NOTHING
-        if isinstance(action, Form) and action.head in _BRANCHING and _returns(action):
-            with at(action):
-                return _branched(scope, action, actions[position + 1 :])
+        form = action if isinstance(action, Form) else Form()
+        if form.head == "return":
+            return attempt(scope, form[1]) if form[1:] else Token.OTHER
+        if form.head in _BRANCHING and calls(form, "return"):
+            with at(form):
+                return _branched(scope, form, actions[position + 1 :])
         value = attempt(scope, action)
-        if isinstance(value, Unread) and isinstance(action, Form):
-            _pass_over(scope, action, value)
+        if isinstance(value, Refused) and form:
+            # An action that cannot be read does no harm, unless an answer depends on what it does.
+            if calls(form, "return") or scope.reading.survey.reaches(form, scope.visit.wanted):
+                raise value
+            bound = [str(own[1]).lstrip("$") for own in calls(form, "bind") if own[1:]]
+            scope.variables.update(dict.fromkeys(bound, value))
     return value
-
-
-def _pass_over(scope: Scope, action: Form, unread: Unread) -> None:
-    """An action that cannot be read does no harm, unless an answer depends on what it does."""
-    construct = scope.visit.construct
-    if scope.calls:
-        construct = scope.reading.program.constructs[f"deffunction {scope.calls[-1]}"]
-    effects = scope.reading.survey.of([action], construct, scope.visit.addresses)
-    if effects.returns or scope.visit.wants(effects):
-        raise unread.refusal
-    scope.variables.update(dict.fromkeys(effects.binds, unread))
-
-
-def _returns(form: Form) -> bool:
-    return any(head_of(item) == "return" for item in walk(form))
 
 
 def _branched(scope: Scope, form: Form, rest: Sequence[Item]) -> Datum:
@@ -265,59 +210,41 @@ def _branched(scope: Scope, form: Form, rest: Sequence[Item]) -> Datum:
     taken = []
     for when, actions in _branches(scope, form):
         if when != NEVER:
+            scope.reading.budget.spend(form)
             inner = replace(scope.assuming(when), variables=dict(scope.variables))
             taken.append((when, run(inner, [*actions, *rest]), inner.variables))
     for variable in dict.fromkeys(name for _, _, own in taken for name in own if not rest):
-        old = scope.variables.get(variable, Token.NOTHING)
+        old = scope.variables.get(variable, Token.OTHER)
         parts = [(when, own.get(variable, old)) for when, _, own in taken]
-        changed = [(when, value) for when, value in parts if value is not old]
-        if changed:
-            total = arithmetic.accumulated(scope, *changed[0], old) if len(changed) == 1 else None
-            scope.variables[variable] = total or _limited(merged(parts))
+        if any(value is not old for _, value in parts):
+            scope.variables[variable] = _limited(merged(parts))
     return merged((when, value) for when, value, _ in taken)
 
 
 def _branches(scope: Scope, form: Form) -> list[tuple[Condition, Sequence[Item]]]:
     match form:
-        case ["progn", *actions]:
+        case ["progn", *actions] | ["switch", _, ["default", *actions]]:
             return [(ALWAYS, actions)]
+        case ["switch", _]:
+            return [(ALWAYS, [])]
         case ["if", test, "then", *actions]:
             truth = truth_of(scope, test)
             end = actions.index("else") if "else" in actions else len(actions)
             return [(truth.true, actions[:end]), (truth.false, actions[end + 1 :])]
-        case ["switch", subject, *cases]:
-            return _switched(scope, evaluate(scope, subject), cases)
+        case ["switch", subject, ["case", label, "then", *actions], *others]:
+            truth = same(scope, evaluate(scope, subject), evaluate(scope, label))
+            later = form.holding("switch", subject, *others)
+            return [(truth.true, actions), (truth.false, [later])]
     raise Misfit(f"cannot read this {quote(form.head)}", "check its brackets, and its `then`")
 
 
-def _switched(
-    scope: Scope, subject: Datum, cases: Sequence[Item]
-) -> list[tuple[Condition, Sequence[Item]]]:
-    branches: list[tuple[Condition, Sequence[Item]]] = []
-    failed: list[Condition] = []
-    labels: set[Datum] = set()
-    for position, case in enumerate(cases, start=1):
-        match case:
-            case ["case", label, "then", *actions]:
-                value = fixed(scope, label, "a case of `switch`")
-                if value in labels:
-                    raise Misfit("this `switch` has a case twice", "delete one")
-                labels.add(value)
-                truth = same(scope, subject, value)
-                branches.append((truth.true, actions))
-                failed.append(truth.false)
-            case ["default", *actions] if position == len(cases):
-                return [*branches, (both(failed), actions)]
-            case _:
-                raise Misfit("cannot read this `switch`", "write each case like (case 1 then ...)")
-    return [*branches, (both(failed), ())]
-
-
-_FUNCTIONS: Functions = {
-    **arithmetic.FUNCTIONS,
-    **comparisons.FUNCTIONS,
-    **texts.FUNCTIONS,
-    "create$": (lambda scope, *data: Multifield(tuple(spread(data))), 0, inf),
+#: Where an argument depends on a test, these are applied to each of its values.
+_ON_EACH_VALUE = arithmetic.FUNCTIONS | comparisons.FUNCTIONS
+_ON_THE_WHOLE: Functions = {
+    **dialogues.FUNCTIONS,
+    "not": (lambda scope, datum: ~truthy(scope, datum), 1, 1),
+    "create$": (lambda scope, *data: spread(data), 0, inf),
     "fact-slot-value": (dialogues.slot_value, 2, 2),
+    "or-nil": (lambda scope, datum: datum, 1, 1),
+    "truth": (_condition_value, 2, 2),
 }
-_HELPERS = arithmetic.HELPERS | comparisons.HELPERS | dialogues.HELPERS

@@ -1,14 +1,14 @@
 """CLIPS text as forms. A symbol or a variable is a `str`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from lark import Token, Transformer
 
-from rulebridge._support.diagnostics import Span, quote
+from rulebridge._support.diagnostics import Span
 from rulebridge.formats.reading.expert.parsing import Comment, parse
 from rulebridge.formats.reading.source import Misfit, Refused, Source
 from rulebridge.model import Value
@@ -39,16 +39,19 @@ class Form(list["Item"]):
     def head(self) -> str:
         return self[0] if self and isinstance(self[0], str) else ""
 
+    def holding(self, *items: "Item") -> "Form":
+        """Another form, at the place of this one."""
+        form = Form(items)
+        form.start, form.end = self.start, self.end
+        return form
+
 
 Atom = String | str | int | float
 Item = Form | Atom
+BLANKS = ("nil", String(""))
 
 
 class _Builder(Transformer[Token, list[Form]]):
-    def __init__(self, source: Source) -> None:
-        super().__init__()
-        self._source = source
-
     def form(self, items: list[Any]) -> Form:
         opening, *inside, closing = items
         form = Form(self._item(x) if type(x) is Token else x for x in inside)
@@ -66,13 +69,12 @@ class _Builder(Transformer[Token, list[Form]]):
             return float(text)
         if len(text) > 20 or abs(int(text)) >= 2**63:
             place = Span(token.start_pos or 0, token.end_pos or 0)
-            message = "CLIPS cannot hold this whole number"
-            raise self._source.error(place, message, "write it with a decimal point")
+            raise Refused(place, "CLIPS cannot hold this whole number", "add a decimal point")
         return int(text)
 
 
 def read_forms(source: Source) -> tuple[list[Form], list[Comment]]:
-    return parse(source, "clips.lark", _Builder(source), _HELP)
+    return parse(source, "clips.lark", _Builder(), _HELP)
 
 
 def walk(form: Form) -> Iterator[Item]:
@@ -94,8 +96,14 @@ def at(form: Form) -> Iterator[None]:
         raise Refused(form.span, *error.args) from None
 
 
-def head_of(item: Item) -> str:
-    return item.head if isinstance(item, Form) else ""
+def calls(form: Form, function: str) -> list[Form]:
+    return [item for item in walk(form) if isinstance(item, Form) and item.head == function]
+
+
+def words_in(values: Iterable[object]) -> list[str]:
+    """The strings and symbols among the values of a fact, from which it gets a name."""
+    words = (own.text if isinstance(own, String) else own for own in values)
+    return [own for own in words if isinstance(own, str) and own not in ("", "nil", "TRUE")]
 
 
 def is_global(item: Item) -> bool:
@@ -116,9 +124,8 @@ def is_variable(item: Item) -> bool:
 
 def constant(item: Item) -> Value:
     """A number, a boolean, or the text of a string or a symbol."""
-    if isinstance(item, Form) or is_variable(item) or item in ("&", "|", "~"):
-        shown = f"({item.head} ...)" if isinstance(item, Form) else item
-        raise Misfit(f"{quote(shown)} stands where a constant must", "write out the value itself")
+    if isinstance(item, Form) or is_variable(item):
+        raise Misfit("a constant must stand here", "write out the value itself")
     if item in ("TRUE", "FALSE"):
         return item == "TRUE"
     return item.text if isinstance(item, String) else item

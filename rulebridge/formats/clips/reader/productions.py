@@ -1,26 +1,18 @@
 """A production in outline: what it matches, and what it can do."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import pairwise
 
-from rulebridge.formats.clips.reader.effects import Effects, Survey
-from rulebridge.formats.clips.reader.forms import (
-    Form,
-    Item,
-    at,
-    head_of,
-    is_variable,
-    slots_in,
-    walk,
-)
+from rulebridge.formats.clips.reader import forms
+from rulebridge.formats.clips.reader.effects import Does, Survey
+from rulebridge.formats.clips.reader.forms import Form, Item, at, is_variable, slots_in, walk
 from rulebridge.formats.clips.reader.program import Program
-from rulebridge.formats.clips.vocabulary import MAX_SALIENCE
-from rulebridge.formats.reading.source import Misfit, Refused
+from rulebridge.formats.clips.reader.scope import Caveat
+from rulebridge.formats.reading.source import Misfit
+from rulebridge.model import FIRST
 
-SALIENCES = f"declare a salience from -{MAX_SALIENCE} to {MAX_SALIENCE}"
-_GROUPS = {"and", "or", "logical", "not", "exists", "forall"}
+_NUMERIC = {"<", "<=", ">", ">=", "=", "<>", "+", "-", "*", "/", "div", "mod", "round", "integer"}
 
 
 class Stage(Enum):
@@ -30,127 +22,118 @@ class Stage(Enum):
     UNANSWERED = auto()
     #: On the copy that is being scored.
     PENDING = auto()
-    #: Once the slot is not nil, which takes in that copy.
-    FILLED = auto()
     ANSWERED = auto()
     UNKNOWN = auto()
 
 
-@dataclass(eq=False)
 class Production:
-    form: Form
-    elements: Sequence[Item]
-    actions: Sequence[Item]
-    salience: Item = 0
-    description: str | None = None
-    effects: Effects = field(default_factory=Effects)
-    #: The relation of each variable that holds a fact.
-    addresses: dict[str, str] = field(default_factory=dict)
-    #: Those of all its patterns.
-    relations: set[str] = field(default_factory=set)
-    #: The slots of the pattern for the case. With `or`, there may be several.
-    cases: list[dict[str, list[Item]]] = field(default_factory=list)
-    stage: Stage = Stage.ANY
+    def __init__(self, program: Program, survey: Survey, form: Form) -> None:
+        self.form, self.name, self._program = form, str(form[1]), program
+        #: The relation of each variable that holds a fact, and those of all its patterns.
+        self.addresses: dict[str, str] = {}
+        self.relations: set[str] = set()
+        #: The slots of the pattern for the case. With `or`, there may be several.
+        self.cases: list[dict[str, list[Item]]] = []
+        self.salience: Item = 0
+        with at(form):
+            if "=>" not in form[2:]:
+                raise Misfit("this rule has no `=>`", "check its brackets")
+            if forms.calls(form, "return"):
+                raise Misfit("`return` in a rule stops the run", "put the other actions in an `if`")
+            arrow = form.index("=>", 2)
+            self.elements, self.actions = form[2:arrow], form[arrow + 1 :]
+            match self.elements:
+                case [["declare", ["salience", salience]], *elements]:
+                    self.salience, self.elements = salience, elements
+            tests = list(self._outline(self.elements, survey))
+        stages = set(map(self._stage, self.cases)) or {Stage.ANY}
+        self.stage = stages.pop() if len(stages) == 1 else Stage.UNKNOWN
+        self.effects = survey.of([self.salience, *tests, *self.actions], form, self.addresses)
+        if len(own := self.calls(*set(Does) - {Does.PRINT})) == 1 and len(own[0]) == 2:
+            # Whether it first looks if its one fact is there already makes no difference.
+            self.elements = [item for item in self.elements if item != ["not", own[0][1]]]
+        #: The relations that it asserts, and the slots of the case that it sets.
+        self.asserts = dict.fromkeys(own.name for own in self.effects if own.does is Does.ASSERT)
+        self.sets = dict.fromkeys(own.name for own in self.effects if own.does is Does.SET)
+        self.is_deciding = bool(self.calls(Does.ANSWER)) or program.target in self.sets
 
-    @property
-    def name(self) -> str:
-        return str(self.form[1])
-
-    @property
-    def is_reaction(self) -> bool:
-        return self.stage in (Stage.FILLED, Stage.ANSWERED)
-
-    def matches_by_id(self, relation: str) -> bool:
-        """Whether the facts of a relation that it matches can only be those of its own case."""
-        ids = [case["id"][0] for case in self.cases if case.get("id") not in (None, [], ["?"])]
-        parts = (item for own in self.elements if isinstance(own, Form) for item in walk(own))
-        patterns = [item for item in parts if isinstance(item, Form) and item.head == relation]
-        return all(len(own) == 1 or any(item in ids for item in walk(own)) for own in patterns)
+    def calls(self, *kinds: Does, on: str | None = None) -> list[Form]:
+        """Those that have one of these kinds of effect, on anything or `on` one name."""
+        return [own.call for own in self.effects if own.does in kinds and on in (None, own.name)]
 
     def tests(self, constraint: Sequence[Item]) -> bool:
         """Whether the left side asks anything of a slot that has this constraint."""
         if len(constraint) != 1 or not is_variable(constraint[0]):
             return True
         variable = str(constraint[0]).lstrip("$")
-        items = (item for own in self.elements if isinstance(own, Form) for item in walk(own))
-        return variable != "?" and sum(item in (variable, f"${variable}") for item in items) > 1
+        uses = sum(item in (variable, f"${variable}") for item in walk(Form(self.elements)))
+        return variable != "?" and uses > 1
 
+    def risks(self) -> Iterator[Caveat]:
+        """The errors by which it could stop the run, for a rule that is not worked out."""
+        inner = [item for item in walk(self.form) if isinstance(item, Form)]
+        guarded = [own[-1] for own in inner if own.head in ("numberp", "is-number")]
+        for form in (own for own in inner if own.head in _NUMERIC):
+            variables = [own for own in form if is_variable(own) and not forms.is_global(own)]
+            if any(own not in guarded for own in variables):
+                yield Caveat.UNGUARDED
+            if form.head in ("/", "div", "mod") and not isinstance(form[-1], int | float):
+                yield Caveat.ZERO
 
-def outline(program: Program, survey: Survey, form: Form) -> Production:
-    with at(form):
-        if "=>" not in form[2:]:
-            raise Misfit("this rule has no `=>`", "check its brackets")
-        arrow = form.index("=>", 2)
-        rule = Production(form, form[2:arrow], form[arrow + 1 :])
-        rule.description = program.descriptions.get(f"defrule {rule.name}")
-        match rule.elements:
-            case [["declare", *properties], *rest]:
-                declared = slots_in(properties)
-                saliences = declared.pop("salience", [0])
-                if len(saliences) != 1 or declared.keys() - {"auto-focus"}:
-                    raise Misfit("cannot read what this rule declares", SALIENCES)
-                rule.salience, rule.elements = saliences[0], rest
-        tests = list(_note_patterns(rule, rule.elements, program, survey, is_matched=True))
-        stages = {_stage(rule, case, program) for case in rule.cases} or {Stage.ANY}
-    rule.stage = stages.pop() if len(stages) == 1 else Stage.UNKNOWN
-    rule.effects = survey.of([rule.salience, *tests, *rule.actions], form, rule.addresses)
-    if rule.effects.returns:
-        message = "`return` in a rule takes the focus from its module, which stops the run"
-        raise Refused(rule.effects.returns.span, message, "put the other actions in an `if`")
-    return rule
-
-
-def _note_patterns(
-    rule: Production, elements: Sequence[Item], program: Program, survey: Survey, is_matched: bool
-) -> Iterator[Item]:
-    """Add the patterns among some conditional elements to a rule. Yield their expressions."""
-    has_case = False
-    for address, element in addressed(elements):
-        if element.head == "test":
-            yield from element[1:]
-        elif element.head in _GROUPS:
-            branches = [[*own] for own in grouped(element[1:])] if element.head == "or" else None
-            is_inner_matched = (
-                is_matched and not has_case and element.head in ("and", "or", "logical")
-            )
-            for own in branches or [element[1:]]:
-                yield from _note_patterns(rule, own, program, survey, is_inner_matched)
-        else:
-            relation, key = survey.relation(element), f"deftemplate {element.head}"
-            rule.relations.add(relation)
-            if address:
-                rule.addresses[address] = relation
-            if key not in program.constructs:
+    def _outline(self, elements: Sequence[Item], survey: Survey) -> Iterator[Item]:
+        """Take note of the patterns among some conditional elements. Yield their expressions."""
+        for address, element in addressed(elements):
+            if element.head == "test":
                 yield from element[1:]
-                continue
-            program.require(key, rule.form)
-            with at(element):
-                slots = slots_in(element[1:])
-            if relation == "case" and is_matched and not has_case:
-                rule.cases.append(slots)
-                has_case = True
-            yield from (item for own in slots.values() for item in own)
+            elif element.head == "declare":
+                raise Misfit("cannot read what this rule declares", "declare only its salience")
+            elif element.head in ("and", "or", "logical", "not", "exists", "forall"):
+                known = len(self.cases)
+                yield from self._outline(element[1:], survey)
+                if element.head in ("not", "exists", "forall"):
+                    del self.cases[known:]
+            else:
+                relation, key = self._program.relation(element), f"deftemplate {element.head}"
+                self.relations.add(relation)
+                if address:
+                    self.addresses[address] = relation
+                if key in self._program.constructs:
+                    self._program.require(key, self.form)
+                if relation == "case":
+                    self.cases.append(slots_in(element[1:]))
+                yield from survey.fields(element)
+
+    def _stage(self, case: dict[str, list[Item]]) -> Stage:
+        program = self._program
+        if program.is_whole_base and case.get("is-decided") == ["TRUE"]:
+            return Stage.ANSWERED
+        if program.target not in case or not self.tests(case[program.target]):
+            return Stage.ANY
+        items = without_variable(case[program.target])
+        if items in (["nil"], [], ["PENDING"]):
+            return Stage.PENDING if "PENDING" in items else Stage.UNANSWERED
+        barred = [item for before, item in pairwise(items) if before == "~" and "|" not in items]
+        if "nil" in barred and ("PENDING" in barred or program.policy is FIRST):
+            return Stage.ANSWERED
+        others = ("nil", "PENDING", "~", "&")
+        if any(isinstance(item, Form) or is_variable(item) or item in others for item in items):
+            return Stage.UNKNOWN
+        return Stage.ANSWERED
 
 
 def addressed(elements: Sequence[Item]) -> Iterator[tuple[str | None, Form]]:
     """Each conditional element, with the variable that `<-` binds to its fact."""
-    for group in grouped(elements):
-        match group:
-            case [Form() as element] if head_of(element):
+    start = 0
+    while start < len(elements):
+        match elements[start : start + 3]:
+            case [Form() as element, *_] if element.head:
                 yield None, element
-            case [str(variable), "<-", Form() as element] if is_variable(variable):
+                start += 1
+            case [str(variable), "<-", Form() as element] if is_variable(variable) and element.head:
                 yield variable, element
+                start += 3
             case _:
                 raise Misfit("cannot read the left side of this rule", "check its brackets")
-
-
-def grouped(elements: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    """Keep each conditional element together with the `?fact <-` before it."""
-    start = 0
-    for end, item in enumerate(elements, start=1):
-        if isinstance(item, Form) or end == len(elements):
-            yield elements[start:end]
-            start = end
 
 
 def without_variable(constraint: Sequence[Item]) -> list[Item]:
@@ -161,22 +144,3 @@ def without_variable(constraint: Sequence[Item]) -> list[Item]:
         case [variable, "&", *rest] if is_variable(variable):
             return rest
     return list(constraint)
-
-
-def _stage(rule: Production, case: dict[str, list[Item]], program: Program) -> Stage:
-    if program.is_whole_base and case.get("is-decided") == ["TRUE"]:
-        return Stage.ANSWERED
-    if program.target not in case or not rule.tests(case[program.target]):
-        return Stage.ANY
-    match items := without_variable(case[program.target]):
-        case ["nil"] | []:
-            return Stage.UNANSWERED
-        case ["PENDING"]:
-            return Stage.PENDING
-    pairs = list(pairwise(items))
-    if "|" not in items and ("~", "nil") in pairs:
-        return Stage.ANSWERED if ("~", "PENDING") in pairs else Stage.FILLED
-    others = ("nil", "PENDING", "~", "&")
-    if any(isinstance(item, Form) or is_variable(item) or item in others for item in items):
-        return Stage.UNKNOWN
-    return Stage.ANSWERED

@@ -8,24 +8,10 @@ from rulebridge.formats.clips.reader.forms import Item
 from rulebridge.formats.clips.reader.scope import Scope
 from rulebridge.formats.clips.reader.values import Held, plain
 from rulebridge.formats.reading.expert.constants import like, near, real, threshold, whole
-from rulebridge.formats.reading.graded import (
-    EXPORT_AGAIN,
-    not_a_distance,
-    read_cost,
-    read_distance,
-)
-from rulebridge.formats.reading.source import Misfit, Refused
-from rulebridge.model import Condition, Domain, Similarity, Term
-from rulebridge.model.formulas import (
-    Call,
-    Choice,
-    Formula,
-    Function,
-    Number,
-    Operation,
-    Operator,
-    Reference,
-)
+from rulebridge.formats.reading.graded import not_a_distance, read_cost, read_distance
+from rulebridge.formats.reading.source import Misfit
+from rulebridge.model import Condition, Domain, Similarity, Term, formulas
+from rulebridge.model.formulas import Formula, Function, Operator
 
 
 def condition_of(scope: Scope, item: Item) -> Condition:
@@ -40,22 +26,15 @@ def score_of(scope: Scope, item: Item) -> Similarity | float:
     """What an ordinary production gives to `consider` or `propose`, and a base's to `try-like`."""
     # A member of `like` takes no names for its bounds.
     scope = scope.folding()
-    try:
-        match item:
-            case ["relative-similarity", total, p, q, distance]:
-                found = read_distance(_formula(scope, distance), threshold(p, q))
-            case ["like", total, p, q, required, *costs] if scope.reading.program.is_whole_base:
-                terms = tuple(read_cost(_formula(scope, cost)) for cost in costs)
-                needed = None if required == "TRUE" else condition_of(scope, required)
-                found = Similarity(needed, terms, threshold(p, q))
-            case _:
-                score = plain(evaluate(scope, item))
-                if isinstance(score, int | float):
-                    return score
-                help = f"write it as the other rules do, or {EXPORT_AGAIN}"
-                raise Misfit("cannot tell this rule's score", help)
-    except Refused as error:
-        raise Misfit(error.message, error.help) from None
+    match item:
+        case ["relative-similarity", total, p, q, distance]:
+            found = read_distance(_formula(scope, distance), threshold(p, q))
+        case ["like", total, p, q, required, *costs] if scope.reading.program.is_whole_base:
+            terms = tuple(read_cost(_formula(scope, cost)) for cost in costs)
+            needed = None if required == "TRUE" else condition_of(scope, required)
+            found = Similarity(needed, terms, threshold(p, q))
+        case _:
+            return real(fixed(scope, item, "a rule's score"), "a rule's score")
     if found.total != whole(total, "the total weight"):
         message = f"the weights of this rule add up to {found.total}, not {total}"
         raise Misfit(message, f"write {found.total} in its place")
@@ -70,16 +49,16 @@ def _formula(scope: Scope, item: Item) -> Formula:
 
     match item:
         case ["+" | "-" | "*" | "/" as operator, *parts] if len(parts) > 1:
-            return Operation(Operator(operator), each(parts))
+            return formulas.Operation(Operator(operator), each(parts))
         case ["abs" | "min" | "max" as function, *parts]:
-            return Call(Function(function), each(parts))
+            return formulas.Call(Function(function), each(parts))
         case ["if", *_]:
             return _choice(scope, item)
     value = plain(evaluate(scope, item))
     if isinstance(value, int | float):
-        return Number(value)
+        return formulas.Number(value)
     if isinstance(value, Held):
-        return Reference(scope.typed(value, Domain.NUMBER).name)
+        return formulas.Reference(scope.typed(value, Domain.NUMBER).name)
     raise not_a_distance(item)
 
 
@@ -96,7 +75,7 @@ def _choice(scope: Scope, item: Item) -> Formula:
                 raise not_a_distance(item)
             case _:
                 last = _formula(scope, item)
-                return Choice(tuple(cases), last) if cases else last
+                return formulas.Choice(tuple(cases), last) if cases else last
 
 
 def tried_score(scope: Scope, item: Item) -> Similarity | float:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
 from rulebridge._support.diagnostics import quote
-from rulebridge.formats.clips.reader.forms import Atom, String
+from rulebridge.formats.clips.reader.forms import Atom
 from rulebridge.formats.reading.formulas import attribute_of
 from rulebridge.formats.reading.lowering import Truth
 from rulebridge.formats.reading.source import Misfit, Refused
@@ -15,19 +15,14 @@ from rulebridge.model import Condition
 from rulebridge.model.formulas import Formula
 from rulebridge.model.tidy import ALWAYS, NEVER, both, either
 
-#: The types of atom that a value may be written as. `eq` tells 1 from 1.0, and a from "a".
-Kinds = frozenset[type]
-INTEGER, FLOAT, STRING, SYMBOL = (frozenset[type]({own}) for own in (int, float, String, str))
-NUMBER = INTEGER | FLOAT
-
 
 @dataclass(frozen=True, slots=True)
 class Held:
     """The value of an attribute, a step or a formula. Where that is missing, it is nil."""
 
     formula: Formula
-    #: None for a slot as the caller has filled it, where "" and NaN are missing too.
-    kinds: Kinds | None = None
+    #: The type of atom that it always is, if any. `eq` tells 1 from 1.0, and a from "a".
+    kind: type | None = None
     #: Whether it is never nil. Arithmetic that has no result raises an error instead.
     is_sure: bool = False
     #: The number that a named constant, or a formula of constants, always has.
@@ -47,31 +42,11 @@ class Cases:
 
 
 @dataclass(frozen=True, slots=True)
-class Multifield:
-    items: tuple[Datum, ...]
+class Pending:
+    """A call of `sub-string` or `str-compare`, which has a meaning only once it is compared."""
 
-
-@dataclass(frozen=True, slots=True)
-class Prefix:
-    """The first characters of a text."""
-
-    text: Datum
-    size: int
-
-
-@dataclass(frozen=True, slots=True)
-class Order:
-    """The -1, 0 or 1 of `str-compare`."""
-
-    left: Datum
-    right: Datum
-
-
-@dataclass(frozen=True, slots=True)
-class Unread:
-    """What could not be read. That is an error only once a rule depends on it."""
-
-    refusal: Refused
+    function: str
+    arguments: tuple[Datum, ...]
 
 
 class Token(Enum):
@@ -79,30 +54,27 @@ class Token(Enum):
 
     ID = "the id of the case"
     CASE = "the address of the case"
-    FACT = "the address of a fact"
     INDEX = "a position in a list or a text"
-    NOTHING = "the result of an action"
+    OTHER = "a fact, or the result of an action"
 
 
-Datum = Atom | Held | Truth | Cases | Multifield | Prefix | Order | Unread | Token
-_DESCRIPTIONS: dict[type, str] = {
-    Held: "a value of the case",
-    Truth: "the result of a test",
-    Cases: "a value that depends on the case",
-    Multifield: "a list",
-    Prefix: "a part of a text",
-    Order: "the result of `str-compare`",
-}
+#: A list is a multifield. A refusal is raised only once an answer depends on the value.
+Datum = Atom | Held | Truth | Cases | list["Datum"] | Pending | Token | Refused
 
 
 def unfit(datum: Datum, wanted: str, help: str = "test it in another way") -> Misfit | Refused:
     """The error for a value that cannot stand where it does."""
-    if isinstance(datum, Unread):
-        return datum.refusal
-    if isinstance(datum, Token):
-        what = datum.value
-    else:
-        what = _DESCRIPTIONS.get(type(datum)) or quote(getattr(datum, "text", datum))
+    match datum:
+        case Refused():
+            return datum
+        case Token(value=what):
+            pass
+        case Pending(function):
+            what = f"the result of {quote(function)}"
+        case Held() | Truth() | Cases():
+            what = "a value that depends on the case"
+        case _:
+            what = "a list" if isinstance(datum, list) else quote(getattr(datum, "text", datum))
     return Misfit(f"rules cannot take {what} as {wanted}", help)
 
 
@@ -112,35 +84,25 @@ def plain(datum: Datum) -> Datum:
 
 
 def atom(datum: Datum, wanted: str) -> Atom:
-    own = plain(datum)
-    if not isinstance(own, Atom):
+    if not isinstance(own := plain(datum), Atom):
         raise unfit(own, wanted, "write a constant here")
     return own
 
 
-def is_same(left: object, right: object) -> bool:
-    return type(left) is type(right) and left == right
+def common_kind(kinds: Iterable[type | None]) -> type | None:
+    distinct = set(kinds)
+    return distinct.pop() if len(distinct) == 1 else None
 
 
 def spread(data: Iterable[Datum]) -> list[Datum]:
     """With the items of each multifield in its place."""
-    each = (own.items if isinstance(own, Multifield) else (own,) for own in data)
-    return [item for items in each for item in items]
+    return [item for own in data for item in (own if isinstance(own, list) else [own])]
 
 
 def parts_of(datum: Cases | Truth) -> Sequence[tuple[Condition, Datum]]:
     if isinstance(datum, Cases):
         return datum.parts
     return [part for part in ((datum.true, "TRUE"), (datum.false, "FALSE")) if part[0] != NEVER]
-
-
-def leaves(datum: Datum) -> Iterator[Datum]:
-    """Each value that it may be."""
-    if isinstance(datum, Cases | Truth):
-        for _, own in parts_of(datum):
-            yield from leaves(own)
-    else:
-        yield datum
 
 
 def as_truth(datum: Datum) -> Truth | None:
