@@ -253,6 +253,7 @@ def test_what_may_surprise_gets_a_note(code, dialect, says, notes):
         ("CAST(x AS TEXT) = 1", "does not suit"),
         ("job = ''", "empty text from NULL"),
         ("job NOT IN ('a', '') OR job IS NULL", "empty text from NULL"),
+        ("18 <= age < 30", "chain of comparisons"),
         ("job > 'm'", "alphabetical"),
         ("day > '2024-01-01 12:00'", "time of day"),
         ("x IN (SELECT 1)", "cannot read"),

@@ -220,7 +220,9 @@ class Conditions:
         if (members := array_members(node)) is not None:
             among = exp.In(this=node.this.copy(), expressions=[each.copy() for each in members])
             return self._among(among, wanted == (op is Op.EQ))
-        if type(node.this) in OPS:
+        # The parser for Spark puts brackets around the start of a chain.
+        is_ordered = op not in (Op.EQ, Op.NE) and type(node.this) is exp.Paren
+        if type(node.this.this if is_ordered else node.this) in OPS:
             message = "SQL does not read a chain of comparisons as a range"
             raise Refused(node, message, "write it like `18 <= age AND age < 30`")
         return self._comparison(node.this, op if wanted else op.negated, node.expression, node)
