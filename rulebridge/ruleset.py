@@ -271,8 +271,8 @@ class RuleSet:
         return self._edited(self._opened(decision)[0].with_default(label))
 
     def recount(self, table: Table, target: str | None = None) -> RuleSet:
-        """With each rule's counts taken from a table with known classes."""
-        return recounted(self, self.evaluate(table, self.target if target is None else target))
+        """With each rule's counts taken from a table: by class, if it has the rules' classes."""
+        return recounted(self, self.evaluate(table, target))
 
     def graph(self) -> nx.DiGraph[str]:
         """A node for each rule, and an edge from the earlier to the later of two that overlap.
@@ -356,11 +356,17 @@ def model_of(rules: RuleSet) -> Model:
     return rules.model
 
 
-def recounted(rules: RuleSet, scores: Evaluation, decision: str | None = None) -> RuleSet:
-    model = rules.model if decision is None else rules.model.decision(decision)
-    changed, counted = scores.renewed_counts(model), model.as_counted().counted
-    assert counted is not None
-    return rules._edited(rules._opened(decision)[0].with_counts(changed, counted))
+def recounted(rules: RuleSet, scores: Evaluation) -> RuleSet:
+    """With the counts of the decision that was scored, and of each sum or list that it uses."""
+    for flat, rows in scores.watched:
+        changed, counted = [], flat.with_counted_rows(rows[: len(flat.outcomes)], scores.all_rows)
+        has_counts = any(outcome.counts for outcome in flat.outcomes)
+        if flat.picks_a_class and (has_counts or scores.has_classes):
+            changed, counted = scores.renewed_counts(flat), flat.as_counted()
+        assert counted.counted is not None
+        document, _ = rules._opened(str(flat.name))
+        rules = rules._edited(document.with_counts(changed, counted.counted))
+    return rules
 
 
 def revised(

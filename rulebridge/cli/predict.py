@@ -16,6 +16,7 @@ from rulebridge.cli.streams import (
     load_rule_text,
     load_with,
     output_option,
+    positive_option,
     show,
     target_option,
     write,
@@ -89,7 +90,7 @@ def predict(
 @click.argument("rules")
 @click.argument("data")
 @target_option
-@click.option("--positive", metavar="CLASS", help="The outcome to find. Default: the rules' own.")
+@positive_option
 @click.option("--by", metavar="COLUMN", help="Show each value of this column, or each month.")
 @click.option(
     "--max-shift", type=float, metavar="PSI", help="Exit with 1 past this shift. Default: 0.1."
@@ -126,12 +127,9 @@ def evaluate(
 
     from rulebridge.runtime.totals import Survey
 
-    if update:
-        model.require_one_class("counts")
-        target = target or model.name
     survey = Survey(model, target, positive, by, max_shift)
     scores = open_source(data, options).scores(survey)
-    if update and (text := str(recounted(ruleset, scores, decision))) != str(ruleset):
+    if update and (text := str(recounted(ruleset, scores))) != str(ruleset):
         write(text, rules)
         messages().say(f"updated the counts in {rules}")
     if as_json:

@@ -14,6 +14,7 @@ from rulebridge.cli.streams import (
     load_decision,
     load_with,
     output_option,
+    positive_option,
     show,
     stacked,
     target_option,
@@ -36,6 +37,7 @@ page_options = stacked(
 @decision_option
 @click.option("--data", metavar="FILE", help="Take the figures from this table.")
 @target_option
+@positive_option
 @click.option(
     "--samples",
     default=0,
@@ -51,6 +53,7 @@ def report(
     decision: str | None,
     data: str | None,
     target: str | None,
+    positive: str | None,
     samples: int,
     exemplars: bool,
     title: str | None,
@@ -76,6 +79,7 @@ def report(
         loaded,
         frame,
         target=target,
+        positive=positive,
         samples=samples,
         exemplars=exemplars,
         title=title,
@@ -93,7 +97,7 @@ def write_page(page: str, output: str | None) -> None:
 @click.command()
 @click.argument("paths", metavar="RULES...", nargs=-1, required=True)
 @click.option("--decision", metavar="NAME", help="Check only this decision. Default: all.")
-@click.option("--data", metavar="FILE", help="Also find unused rules, stale counts and new values.")
+@click.option("--data", metavar="FILE", help="Also find unused rules, shifts and new values.")
 @effort_option
 @json_option
 @table_options
@@ -150,6 +154,7 @@ _NO_FILE = "-"
 @decision_option
 @click.option("--data", metavar="FILE", help="Also count the rows of this table that change.")
 @target_option
+@positive_option
 @dialect_option
 @click.option("--regions", type=int, default=20, metavar="N", help="List at most N. Default: 20.")
 @effort_option
@@ -176,6 +181,7 @@ def diff(
     decision: str | None,
     data: str | None,
     target: str | None,
+    positive: str | None,
     dialect: str | None,
     regions: int,
     effort: float,
@@ -221,11 +227,13 @@ def diff(
     before, after = sides_of(before, after, decision)
     frame = frame_for(open_optional(data, options), [before.model, after.model], target)
     if html is None:
-        found = run_diff(before, after, frame, target=target, regions=regions, effort=effort)
+        found = run_diff(
+            before, after, frame, target=target, positive=positive, regions=regions, effort=effort
+        )
     else:
         from rulebridge.pages.report import Request, review
 
-        request = Request(target, samples, exemplars, title, effort)
+        request = Request(target, samples, exemplars, title, effort, positive)
         page, found = review(before, after, frame, request, regions)
         write_page(page, output)
     if as_json:

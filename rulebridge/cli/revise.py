@@ -124,6 +124,8 @@ def refine(
 
     from rulebridge.analysis.diff.changes import changes
     from rulebridge.learning.refine import Refinement, refinable
+    from rulebridge.runtime.comparison import Comparison
+    from rulebridge.runtime.score_views import without_nan
 
     given = refinable(old, decision)
     examples = read_examples(data, target or given.name, options, given)
@@ -135,6 +137,7 @@ def refine(
         "changes": list(map(vars, edits)),
         "held_out_accuracy": None,
         "held_out_cost": None,
+        "held_out_figures": {},
     }
     lines = list(map(str, edits)) or ["no change earns its price"]
     if refined.counted != given.counted and not refined.has_stale_counts:
@@ -149,6 +152,9 @@ def refine(
             before = after = refinement.score_as_given()
         report["held_out_accuracy"] = before.accuracy, after.accuracy
         report["held_out_cost"] = before.cost, after.cost
+        report["held_out_figures"] = without_nan(
+            Comparison(before.measures, after.measures).figures
+        )
         lines += _comparison(before, after, "held-out rows", f" ({plan})" if edits else "")
         if any(rule.counts for rule in given.rules):
             lines.append("if the old rules were learned from these rows, both figures are too good")
@@ -160,15 +166,18 @@ def refine(
 
 
 def _comparison(before: Score, after: Score, rows: str, remark: str) -> list[str]:
-    """The measure that the rules are made for, and each recall that has moved."""
+    """The measure that the rules are made for, how they rank, and each recall that has moved."""
+    from rulebridge.runtime.comparison import Comparison
     from rulebridge.runtime.costs import NOTABLE_RECALL
 
     if (after.costs == 1).all():
         lines = [f"accuracy on {rows} {before.accuracy:.1%} \u2192 {after.accuracy:.1%}{remark}"]
     else:
         lines = [f"cost per row on {rows} {before.cost:.3g} \u2192 {after.cost:.3g}{remark}"]
+    lines += Comparison(before.measures, after.measures).lines()
     for label, old in before.recall.items():
-        if abs((new := after.recall[label]) - old) >= NOTABLE_RECALL:
+        new = after.recall[label]
+        if abs(new - old) >= NOTABLE_RECALL and label != after.measures.positive:
             lines.append(f"recall of {quote(label)} {old:.1%} \u2192 {new:.1%}")
     return lines
 

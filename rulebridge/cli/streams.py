@@ -29,7 +29,10 @@ output_option = click.option(
     "-o", "--output", metavar="FILE", help="Write to this file, not to standard output."
 )
 target_option = click.option(
-    "--target", metavar="COLUMN", help="The true classes. Default: the rules' target."
+    "--target", metavar="COLUMN", help="The true outcomes. Default: the rules' target."
+)
+positive_option = click.option(
+    "--positive", metavar="CLASS", help="The outcome to look for. Default: the rules' own."
 )
 effort_option = click.option(
     "--effort", type=float, default=1.0, metavar="X", help="Search X times as long for proofs."

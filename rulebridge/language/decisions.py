@@ -108,7 +108,7 @@ class DecisionBinder:
             self._policy or FIRST,
             tuple(expectations),
             costs,
-            None if counted is None else Counted(scope.name(counted.children[1]) or ""),
+            None if counted is None else Counted.read(scope.name(counted.children[1]) or ""),
             self._start(),
             self._outputs,
             probability,

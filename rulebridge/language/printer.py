@@ -198,7 +198,7 @@ def print_aim(aim: Aim) -> str:
 
 
 def print_counted(counted: Counted) -> str:
-    return f"counted {spell(counted.checksum, quoted=True)}"
+    return f"counted {spell(counted.text, quoted=True)}"
 
 
 def print_counts(counts: Counts) -> str:

@@ -1,5 +1,6 @@
 """One decision: a target, and the rules that answer it. Comments play no part in equality."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,6 +15,8 @@ from rulebridge.model.policies import ALL, FIRST, Policy
 
 #: What `fired` calls the `otherwise` line. No rule may take this name.
 DEFAULT_NAME = "otherwise"
+
+_COUNTED_ROWS = re.compile(r"(\w+):((?: [0-9]{1,18})+) of ([0-9]{1,18})")
 
 #: For each class, how many training rows a rule decided. Row weights can make fractions.
 Counts = tuple[tuple[Value, float], ...]
@@ -88,9 +91,30 @@ class Aim:
 
 @dataclass(frozen=True, slots=True)
 class Counted:
-    """`counted "3f9a1c2e"`: the checksum that the rules had when their counts were taken."""
+    """`counted "3f9a1c2e"`: the checksum that the rules had when their counts were taken.
+
+    Where rules have no counts by class, as in a sum, the line holds the rows of each outcome,
+    and those of the table: `counted "3f9a1c2e: 412 90 1203 of 2000"`.
+    """
 
     checksum: str
+    rows: tuple[int, ...] = ()
+    total: int = 0
+
+    @classmethod
+    def read(cls, text: str) -> Self:
+        """Text of any other form is a checksum that no rules have."""
+        if found := _COUNTED_ROWS.fullmatch(text):
+            rows, total = tuple(map(int, found[2].split())), int(found[3])
+            if total >= max(1, *rows):
+                return cls(found[1], rows, total)
+        return cls(text)
+
+    @property
+    def text(self) -> str:
+        if not self.rows:
+            return self.checksum
+        return f"{self.checksum}: {' '.join(map(str, self.rows))} of {self.total}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -247,6 +247,19 @@ class Model(Decision):
         """With the record that its counts were taken under its present conditions."""
         return replace(self, counted=Counted(self._checksum))
 
+    def with_counted_rows(self, rows: Iterable[float], total: float) -> Model:
+        """In place of counts by class: the rows of each outcome, in a table of `total` rows."""
+        counted = Counted(self._checksum, tuple(round(float(n)) for n in rows), round(float(total)))
+        return replace(self, counted=counted)
+
+    @property
+    def has_counted_rows(self) -> bool:
+        """Whether `counted` holds the rows of the outcomes as they are now."""
+        if self.counted is None or not self.counted.rows:
+            return False
+        is_whole = len(self.counted.rows) == len(self.outcomes)
+        return is_whole and self.counted.checksum == self._checksum
+
     @cached_property
     def _checksum(self) -> str:
         """That of the conditions and, under a weighted policy, a hyphen and that of the votes."""
@@ -254,7 +267,9 @@ class Model(Decision):
             return self.flat._checksum
         each = (c for index in range(len(self.rules)) for c in self.conditions_of(index))
         conditions = by_fingerprint(each, self.attribute)
-        of_conditions = checksum(self.policy, conditions, ordered=self.policy.is_ordered)
+        # The rows of a sum's rules are stored by position.
+        is_ordered = self.policy.is_ordered or self.policy.is_collecting
+        of_conditions = checksum(self.policy, conditions, ordered=is_ordered)
         if not self.policy.is_weighted:
             return of_conditions
         votes: dict[Value, list[tuple[int, Normal]]] = {label: [] for label in self.target.classes}

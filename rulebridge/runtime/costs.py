@@ -1,12 +1,13 @@
 """How well rules do by their own costs, in a form that adds up over folds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from rulebridge.model import Costs, Model, Value
+from rulebridge.runtime.comparison import Measures
 from rulebridge.runtime.scores import Evaluation
 from rulebridge.tables.columns import Floats
 
@@ -28,6 +29,8 @@ class Score:
     costs: Floats
     rows: Floats
     correct: Floats
+    #: How the rules rank and find the positive class, if that was measured.
+    measures: Measures = field(default_factory=Measures)
 
     @classmethod
     def of(cls, model: Model, classes: Sequence[Value], totals: Floats) -> Self:
@@ -45,7 +48,8 @@ class Score:
         return cls(classes, costs, confusion.sum(axis=1), confusion.diagonal())
 
     def __add__(self, other: "Score") -> "Score":
-        return Score(self.classes, self.costs, self.rows + other.rows, self.correct + other.correct)
+        rows, correct = self.rows + other.rows, self.correct + other.correct
+        return Score(self.classes, self.costs, rows, correct, self.measures + other.measures)
 
     @property
     def accuracy(self) -> float:

@@ -142,6 +142,13 @@ class InputCheck:
             if values.unknown and name != self._target
         }
 
+    def unknown_rows(self, name: str) -> int:
+        return self._values[name].unknown_rows
+
+    def has_near_miss(self, name: str) -> bool:
+        """Whether a value differs from one that the rules name only in letter case or padding."""
+        return bool(self._values[name].meant)
+
     def finish(self) -> None:
         """Stop, or report each column that is not as the rules expect."""
         self.raise_doubt()

@@ -45,6 +45,11 @@ class OperatingPoint:
         parts = (rows, rows[positive], rows[flagged], rows[flagged & positive])
         return cls(*(float(part.sum()) for part in parts))
 
+    @classmethod
+    def of_levels(cls, is_flagged: ArrayLike, rows: ArrayLike, positives: ArrayLike) -> Self:
+        """From the rows and the positive ones of each level, such as a rule."""
+        return cls.of(*_as_weighted_rows(is_flagged, rows, positives))
+
     def __add__(self, other: "OperatingPoint") -> "OperatingPoint":
         return OperatingPoint(
             self.rows + other.rows,
@@ -103,6 +108,11 @@ class Ranking:
         losses = -positives[known] * np.log(shares) - negatives[known] * np.log1p(-shares)
         return cls(scores, positives, negatives, float(losses.sum()))
 
+    @classmethod
+    def of_levels(cls, probabilities: ArrayLike, rows: ArrayLike, positives: ArrayLike) -> Self:
+        """From the rows and the positive ones of each level, such as a rule."""
+        return cls.of(*_as_weighted_rows(probabilities, rows, positives))
+
     def __add__(self, other: "Ranking") -> "Ranking":
         scores, positives, negatives = _by_level(
             np.append(self.probabilities, other.probabilities),
@@ -160,6 +170,14 @@ class Ranking:
             np.add.reduceat(each, starts)[::-1] for each in (scores * rows, positives, rows)
         )
         return expected / sizes, found / sizes, sizes
+
+
+def _as_weighted_rows(
+    values: ArrayLike, rows: ArrayLike, positives: ArrayLike
+) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
+    """A positive and a negative row for each level: their values, their classes, their weights."""
+    is_positive = np.repeat([True, False], np.size(rows))
+    return np.tile(values, 2), is_positive, np.append(positives, np.subtract(rows, positives))
 
 
 def _by_level(

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from rulebridge._support.controls import one_line
-from rulebridge._support.diagnostics import count, listing, quote
+from rulebridge._support.diagnostics import count, quote
 from rulebridge._support.notebook import scores_html
 from rulebridge._support.wording import figure
 from rulebridge.model import Value
@@ -16,6 +16,7 @@ from rulebridge.runtime.scores import Evaluation
 _WIDTH = 100
 #: Of outcomes that have no positive class, only the commonest get a column.
 _MOST_OUTCOMES = 8
+_MOST_FAILURES = 12
 _share = "{:.1%}".format
 _FORMATS: Mapping[str, Callable[[Any], str]] = {
     **dict.fromkeys(["precision", "recall", "rate", "share", "accuracy"], _share),
@@ -33,8 +34,9 @@ class Table:
     cells: pd.DataFrame
 
     def __str__(self) -> str:
-        spaced = self.cells.rename(columns=" {}".format).rename_axis(columns=self.corner)
-        text = spaced.to_string(line_width=_WIDTH)
+        widths = [1 + max(map(len, [str(name), *cells])) for name, cells in self.cells.items()]
+        cells = self.cells.rename_axis(columns=self.corner)
+        text = cells.to_string(col_space=widths, line_width=_WIDTH)
         return "\n".join(line.rstrip(" \\") for line in text.split("\n"))
 
 
@@ -56,7 +58,8 @@ def as_text(scores: Evaluation) -> str:
             _table("true \\ predicted", scores.confusion, str),
             _table("rule", scores.rules),
         ]
-    return "\n\n".join(map(str, [*parts, *_tables(scores), *_verdict(scores)]))
+    parts += [*_tables(scores), "\n".join(_verdict(scores))]
+    return "\n\n".join(filter(None, map(str, parts)))
 
 
 def as_html(scores: Evaluation) -> str:
@@ -154,8 +157,10 @@ def _by_group(scores: Evaluation, member: str) -> pd.DataFrame:
 
 def _shares(scores: Evaluation) -> Table:
     shares = _by_group(scores, "shares")
-    if scores.shift is not None:
+    if scores.stored_shares.notna().any():
         shares.insert(0, "stored", scores.stored_shares, allow_duplicates=True)
+    if scores.positive is not None and not scores.groups:
+        shares["rate"] = scores.rates
     main = scores.model.name
     names = [rule if own == main else f"{own}: {rule}" for own, rule in shares.index]
     return _table("rule", shares.set_axis(names), _share)
@@ -189,17 +194,21 @@ def _groups(scores: Evaluation) -> Table:
 
 def _verdict(scores: Evaluation) -> list[str]:
     shift = scores.shift
+    if not scores.is_watching:
+        return [f"note: {shift}"] if shift and shift.is_past_limit else []
     if shift is None:
-        return [f"note: no shift was measured: {scores.why_no_shift}"] if scores.is_watching else []
-    size = f"the shift against the stored counts (PSI) is {shift.psi:.3f}"
-    limit = f"the limit of {shift.limit:.3g}"
-    if shift.limit > scores.max_shift:
-        limit += ", which allows for chance"
+        return [f"note: no shift was measured: {scores.why_no_shift}"]
+    lines = [f"note: {scores.why_no_shift}"] if scores.uncounted else []
     if shift.is_past_limit:
-        return [f"{'failed' if scores.is_watching else 'note'}: {size}, past {limit}"]
-    if shifted := [quote(_group_name(key)) for key, own in scores.groups.items() if own.shifted]:
-        return [f"failed: the shift (PSI) is past its limit in {listing(shifted, 12)}"]
-    return [f"ok: {size}, within {limit}"] if scores.is_watching else []
+        lines.append(f"failed: {shift}")
+    groups = [(key, own.shift) for key, own in scores.groups.items() if own.shifted]
+    if scores.groups_differ_anyway:
+        lines.append(f"note: the groups of {quote(scores.by)} must differ, so they have no shifts")
+    for key, own in groups[:_MOST_FAILURES]:
+        lines.append(f"failed: for {one_line(_group_name(key))}, {own}")
+    if rest := len(groups[_MOST_FAILURES:]):
+        lines.append(f"failed: the same for {count(rest, 'more group')}")
+    return lines if scores.shifted else [*lines, f"ok: {shift}"]
 
 
 def as_dict(scores: Evaluation) -> dict[str, Any]:
@@ -241,13 +250,11 @@ def as_dict(scores: Evaluation) -> dict[str, Any]:
 
 
 def _stability(scores: Evaluation) -> dict[str, Any]:
-    shares = zip(scores.shares.items(), scores.stored_shares, strict=True)
+    shares = pd.concat([scores.shares, scores.stored_shares, scores.rates], axis=1)
     return {
         "shifted": scores.shifted,
-        "shares": [
-            {"decision": names[0], "rule": names[1], "share": share, "stored": stored}  # type: ignore[index]
-            for (names, share), stored in shares
-        ],
+        "shifts": list(map(vars, scores.shifts)),
+        "shares": shares.reset_index().to_dict("records"),
         "missing": scores.missing.to_dict(),
         "unknown": scores.unknown.to_dict(),
     }

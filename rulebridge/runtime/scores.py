@@ -56,13 +56,13 @@ class Evaluation(Stability):
         For each answer, its `rows` and, of the positive class, its `rate`, `lift` and `recall`.
     r2, rmse, mae
         The error of a number.
-    shares, missing, unknown, shift, shifted, groups
+    shares, stored_shares, rates, missing, unknown, shift, shifts, shifted, groups
         How the rows fall to the rules, in all and for each value of the column `by`.
     """
 
     def __init__(self, totals: Totals, whole: Evaluation | None = None) -> None:
         """A group takes its labels and its positive class from the `whole` table."""
-        super().__init__(totals, len((whole._totals if whole else totals).groups) + 1)
+        super().__init__(totals, whole)
         self._whole = whole
 
     @classmethod
@@ -239,11 +239,24 @@ class Evaluation(Stability):
         """The positive rows of each line of the tally."""
         return self._tally[:, self.labels.index(self.positive)]
 
+    @cached_property
+    def rates(self) -> pd.Series:
+        """Beside `shares`, the positive class's share of each rule's labelled rows."""
+        if self.positive is None:
+            return pd.Series(np.nan, self._rule_index, name="rate")
+        fired, parts = self._totals.fired_by_label, []
+        with np.errstate(invalid="ignore"):
+            for step, rows in self.watched[:-1]:
+                none = np.zeros(len(rows))
+                labelled = sum((fired.get((step.name, own), none) for own in self.labels), none)
+                parts.append(fired.get((step.name, self.positive), none) / labelled)
+            parts.append(self._positives / self._tally.sum(1))
+        rates = np.concatenate(parts)[: len(self._rule_index)]
+        return pd.Series(rates, self._rule_index, name="rate")
+
     def _flagging(self, answer: Value | None) -> OperatingPoint:
         is_flagged = np.array([*(own.label for own in self.model.outcomes), None], object) == answer
-        rows, positives = self._tally.sum(1), self._positives
-        parts = (rows, positives, rows[is_flagged], positives[is_flagged])
-        return OperatingPoint(*(int(part.sum()) for part in parts))
+        return OperatingPoint.of_levels(is_flagged, self._tally.sum(1), self._positives)
 
     @cached_property
     def operating_point(self) -> OperatingPoint | None:
@@ -258,7 +271,7 @@ class Evaluation(Stability):
         given += [None] if self._tally[-1].any() else []
         points = {} if self.positive is None else {own: self._flagging(own) for own in given}
         return pd.DataFrame(
-            [(p.flagged, p.share, p.precision, p.lift, p.recall) for p in points.values()],
+            [(round(p.flagged), p.share, p.precision, p.lift, p.recall) for p in points.values()],
             pd.Index([NO_ANSWER if answer is None else answer for answer in points]),
             ["rows", "share", "rate", "lift", "recall"],
         )
@@ -287,10 +300,7 @@ class Evaluation(Stability):
 
     def _by_rule(self, scores: Any) -> Ranking:
         """The rows in the order of a score for each outcome."""
-        rows, positives = self._tally.sum(1), self._positives
-        levels = np.tile(np.append(scores, np.nan), 2)
-        is_positive = np.repeat([True, False], len(rows))
-        return Ranking.of(levels, is_positive, np.append(positives, rows - positives))
+        return Ranking.of_levels(np.append(scores, np.nan), self._tally.sum(1), self._positives)
 
     @property
     def lacks_counts(self) -> bool:
@@ -299,11 +309,11 @@ class Evaluation(Stability):
         return by_rule and (self.ranked_by == "answers" or stored_rows(self.model) is None)
 
     @property
-    def recounted_auc(self) -> float:
-        """The AUC after counting the rules on these very rows, which flatters it a little."""
+    def recounted_ranking(self) -> Ranking | None:
+        """That after counting the rules on these very rows, which flatters it a little."""
         if self.ranked_by not in ("counts", "answers"):
-            return self.auc
-        return self._by_rule(self.rules["rate"]).auc
+            return self.ranking
+        return self._by_rule(self.rules["rate"])
 
     @property
     def auc(self) -> float:
@@ -311,8 +321,9 @@ class Evaluation(Stability):
 
     @property
     def log_loss(self) -> float:
-        has_none = self.ranking is None or self.ranked_by == "answers"
-        return np.nan if has_none or self.ranking is None else self.ranking.log_loss
+        if self.ranking is None or self.ranked_by == "answers":
+            return np.nan
+        return self.ranking.log_loss
 
     @property
     def lift(self) -> float:
@@ -385,5 +396,7 @@ def surveyed(survey: Survey, frame: pd.DataFrame) -> Evaluation:
     return Evaluation.of(totals)
 
 
-def evaluate(model: Model, frame: pd.DataFrame, target: str, positive: object = None) -> Evaluation:
+def evaluate(
+    model: Model, frame: pd.DataFrame, target: str | None, positive: object = None
+) -> Evaluation:
     return surveyed(Survey(model, target, positive), frame)

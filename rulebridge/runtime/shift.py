@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from rulebridge._support.diagnostics import quote
 from rulebridge.model import Model
 from rulebridge.tables.columns import Floats
 
@@ -24,10 +25,20 @@ _FEW_ROWS = 5
 
 def stored_rows(model: Model) -> Floats | None:
     """The rows that each outcome was counted on, unless the counts are stale or incomplete."""
+    if model.counted is not None and model.has_counted_rows:
+        return np.array(model.counted.rows, float)
     rows = np.array([sum(dict(model.valid_counts(own)).values()) for own in model.outcomes], float)
     # Where a checksum vouches for the counts, an outcome that has none had no rows.
     is_complete = rows.all() or model.counted is not None
     return rows if rows.any() and is_complete else None
+
+
+def stored_total(model: Model) -> float:
+    """All rows that were counted. Without `otherwise`, counts by class leave out the unanswered."""
+    if model.counted is not None and model.has_counted_rows:
+        return model.counted.total
+    rows = stored_rows(model)
+    return 0 if rows is None else float(rows.sum())
 
 
 @dataclass(frozen=True)
@@ -35,10 +46,13 @@ class Shift:
     psi: float
     #: The stated limit, or what chance can give on so few rows if that is more.
     limit: float
+    #: The decision and, under `sum` and `all`, the rule whose share is compared.
+    decision: str = ""
+    rule: str | None = None
 
     @classmethod
     def between(cls, stored: Floats, found: Floats, max_shift: float, tests: int = 1) -> Self:
-        """From the rows of each rule. `tests` is how many such comparisons can raise the alarm."""
+        """From the rows of each bin. `tests` is how many such comparisons can raise the alarm."""
         sizes = stored.sum(), found.sum()
         is_rare = stored / sizes[0] * min(sizes) < _FEW_ROWS
         bins = np.array([np.append(own[~is_rare], own[is_rare].sum()) for own in (stored, found)])
@@ -60,6 +74,27 @@ class Shift:
     @property
     def is_past_limit(self) -> bool:
         return self.psi > self.limit
+
+    def __str__(self) -> str:
+        subject = quote(self.decision)
+        if self.rule is not None:
+            subject = f"{quote(self.rule)} in {subject}"
+        side = "past" if self.is_past_limit else "within"
+        limit = f"{side} the limit of {self.limit:.3g}"
+        return f"the shift (PSI) of {subject} is {self.psi:.3f}, {limit}"
+
+    @property
+    def severity(self) -> float:
+        """The share of its limit that it has reached."""
+        return self.psi / self.limit if self.psi else 0.0
+
+
+def is_by_chance(rows: float, own: float, other: float, tests: int = 1) -> bool:
+    """Whether `rows` of some kind may all fall in a sample of `own` rows, and none in the `other`.
+
+    That takes two samples of one population. `tests` is how many kinds of row are looked at.
+    """
+    return bool((own / (own + other)) ** max(rows, 0) >= FALSE_ALARMS / tests)
 
 
 def _chi_square_quantile(degrees: int, tail: float) -> float:

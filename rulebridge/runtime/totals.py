@@ -228,6 +228,8 @@ class Totals:
     #: Under `sum` and `all`, it is empty. For a number target, it has no labels.
     tally: Tally = field(default_factory=lambda: Tally(int))
     fired: dict[str, Floats] = field(default_factory=dict)
+    #: The same for the rows of each true label.
+    fired_by_label: dict[tuple[str, Value], Floats] = field(default_factory=dict)
     faults: defaultdict[Fault, float] = field(default_factory=lambda: defaultdict(int))
     rankings: dict[Value, Ranking] = field(default_factory=dict)
     #: For a number target: the rows that have a true value, the answers alone, and the errors.
@@ -264,12 +266,24 @@ class Totals:
         totals = tally(model, positions, truth.codes + np.intp(1), len(labels), piece.weights)
         for position, code in np.argwhere(totals).tolist():
             self.tally[position, labels[code]] += totals[position, code].item()
+        if truth.values:
+            self._add_fired(piece, truth)
         for label, probabilities in piece.probabilities.items():
             weights = row_weights(piece.weights, piece.size) * ~truth.missing()
             ranking = Ranking.of(probabilities, truth.among([label]), weights)
             if label in self.rankings:
                 ranking += self.rankings[label]
             self.rankings[label] = ranking
+
+    def _add_fired(self, piece: Piece, truth: Categories) -> None:
+        for name, masks in piece.fired.items():
+            by_label = np.zeros((len(truth.values), len(masks)))
+            for position, mask in enumerate(masks):
+                rows = np.flatnonzero(mask)
+                weights = None if piece.weights is None else piece.weights[rows]
+                by_label[:, position] = truth[rows].totals(weights)
+            for label, own in zip(truth.values, by_label, strict=True):
+                self.fired_by_label[name, label] = self.fired_by_label.get((name, label), 0) + own
 
     def _add_numbers(self, piece: Piece, numbers: Floats) -> None:
         self.answers += Residuals.of(numbers, numbers, piece.weights)

@@ -115,9 +115,10 @@ def test_expect_lines_name_each_wrong_result():
 def test_data_is_run_through_every_decision(tmp_path):
     text = BANDS.replace("otherwise low", "if x < 0 then high\notherwise low [low 9]")
     result = run(tmp_path, "check", "a.rules", "--data", "rows.csv", "--json", a=text)
-    listed = {(f["code"], f["decision"]) for f in json.loads(result.stdout)["findings"]}
+    report = json.loads(result.stdout)
 
-    assert {("unused", "band"), ("stale-counts", "band")} <= listed
+    assert ("unused", "band") in {(f["code"], f["decision"]) for f in report["findings"]}
+    assert ("stale-counts", "band") in {(f["code"], f["decision"]) for f in report["notes"]}
 
 
 def test_a_renamed_formula_is_the_same_formula():

@@ -139,11 +139,9 @@ def test_data_shows_unused_rules_stale_counts_and_new_values():
     text = "attribute c: {p, q}\nif c = p then a [a 1]\nif c = q then b\notherwise z [z 7]"
     data = pd.DataFrame({"c": ["p", "P", "P"], "class": ["a", "z", "z"]})
 
-    assert found(text, data=data) == [
-        ("unknown-value", None, 1),
-        ("unused", "r2", 3),
-        ("stale-counts", "otherwise", 4),
-    ]
+    assert found(text, data=data) == [("unknown-value", None, 1), ("unused", "r2", 3)]
+    notes = rb.check(rb.parse(text), data).notes
+    assert [(note.code, note.rule) for note in notes] == [("stale-counts", "otherwise")]
     assert found(text, data=data[["c"]])[-1][0] == "unused"
 
 

@@ -74,7 +74,7 @@ def test_a_number_or_a_list_can_be_the_prediction():
     [
         ("predict r.rules t.csv --decision score --probabilities", "has no probabilities"),
         ("predict r.rules t.csv --decision scor", "did you mean `score`?"),
-        ("evaluate r.rules t.csv --decision flags --update", "`flags` gives a list"),
+        ("evaluate r.rules t.csv --decision flags --target age", "`flags` gives a list"),
     ],
 )
 def test_what_has_no_meaning_is_refused(line, says):

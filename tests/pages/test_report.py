@@ -246,7 +246,10 @@ def test_the_page_of_a_change():
     assert texts(page, "//*[@id='answers']//li") == [
         "a becomes b for 5 < x <= 7 and c = p example x 6 c p Try"
     ]
-    assert texts(page, "//*[@id='effect']//tbody/tr")[::2] == ["a b 1 16.7%", "row 0 a 6 p Try"]
+    assert texts(page, "//*[@id='effect']//tbody/tr")[::2] == [
+        "a b 1 16.7% 100% 1 of 1",
+        "row 0 a 6 p Try",
+    ]
     assert "33.3% was 50.0% (-16.7)" in of_class(page, "figures")[0]
     assert of_class(page, "text")[0].startswith("big locked changed")
 

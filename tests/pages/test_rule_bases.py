@@ -63,10 +63,9 @@ def test_findings_and_test_cases_belong_to_their_decisions():
     assert "Test cases 1 of 2 pass" in of_class(page, "figures")[0]
 
 
-@pytest.mark.parametrize("options", [{"target": "decision"}, {"samples": 1}])
-def test_a_number_has_no_true_classes(options):
+def test_a_number_has_no_wrong_rows_to_show():
     with pytest.raises(rb.RulebridgeError, match="`score` gives a number"):
-        rb.report(RULES.decision("score"), TABLE, **options)
+        rb.report(RULES.decision("score"), TABLE, samples=1)
 
 
 def test_an_input_of_the_targets_name_is_not_taken_for_true_classes():

@@ -11,6 +11,7 @@ import rulebridge as rb
 from rulebridge.cli import main
 from rulebridge.runtime import Decisions
 from rulebridge.sources.sql import plain_writer
+from tests.helpers import risk
 from tests.helpers.bases import random_base, random_rows
 from tests.sources.stores import ARROW, DATABASES, SPARK, answers, figures, located, spark, stored
 
@@ -112,3 +113,17 @@ def test_the_command_writes_the_same_from_a_database_as_from_a_file(kind, option
         outputs.append(result.stdout)
     assert outputs[0] == outputs[1]
     assert "high,Too big,r1" in outputs[0]
+
+
+@pytest.mark.parametrize("kind", [*DATABASES, SPARK])
+def test_a_database_ranks_groups_and_watches_without_giving_its_rows(kind, monkeypatch):
+    frame = risk.loans(400, 1)
+    frame.loc[:20, "debt"], frame.loc[30:35, "home"], frame.loc[40, "home"] = np.nan, "boat", ""
+    table = pa.Table.from_pandas(frame.assign(applied=frame.applied.dt.date))
+    source = stored(kind, table)
+    for rules, target in [(risk.POINTS, None), (risk.AMOUNT, None), (risk.POLICY, "outcome")]:
+        rules = rules.recount(risk.loans(400, 2))
+        expected = figures(rules.evaluate(table, target, by="applied"))
+        with monkeypatch.context() as patch:
+            patch.delattr(Decisions, "of_part")
+            assert figures(rules.evaluate(source, target, by="applied")) == expected

@@ -28,7 +28,7 @@ def check(
     """Find rules and steps that do nothing, ties, rows with no answer and failed `expect` lines.
 
     Each direction of an `aim` line is proven, shown to be broken by two rows, or left undecided.
-    With `data`, also rules that it never uses, stale counts and undeclared values. Every decision
+    With `data`, also rules that it never uses, shifted shares and undeclared values. Every decision
     is checked, unless `decision` names one. `effort` multiplies the work that may go into proofs.
     """
     model = model_of(rules)

@@ -1,6 +1,5 @@
 """`diff`: whether two rule sets answer alike on every possible row, and where they do not."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -12,7 +11,13 @@ from rulebridge.analysis.cases import cases_for
 from rulebridge.analysis.cases.case import fitted
 from rulebridge.analysis.diff.bases import BaseComparison, have_like_odds
 from rulebridge.analysis.diff.changes import changes
-from rulebridge.analysis.diff.difference import Difference, Effect
+from rulebridge.analysis.diff.difference import Difference
+from rulebridge.analysis.diff.effect import (
+    Effect,
+    column_of_outcomes,
+    effect_on_classifiers,
+    with_outcomes,
+)
 from rulebridge.analysis.diff.regions import listed_regions, why_undecided
 from rulebridge.analysis.diff.rule_changes import outcome_keys
 from rulebridge.analysis.logic import SUPPORT, budget_for
@@ -25,9 +30,9 @@ from rulebridge.model import (
     Kind,
     Like,
     Model,
-    Result,
     Row,
     Scale,
+    Value,
     domain_of,
     map_tests,
     same_ranks,
@@ -36,8 +41,7 @@ from rulebridge.model import (
 )
 from rulebridge.model.retyping import as_domain, typed_test
 from rulebridge.ruleset import RuleSet, model_of
-from rulebridge.runtime import Decisions, evaluate
-from rulebridge.runtime.scores import column_of_classes
+from rulebridge.runtime import Decisions
 from rulebridge.tables.columns import NOUNS
 from rulebridge.tables.frames import Table, as_frame
 
@@ -51,14 +55,16 @@ def diff(
     *,
     decision: str | None = None,
     target: str | None = None,
+    positive: Value | None = None,
     regions: int = 20,
     effort: float = 1,
 ) -> Difference:
     """Prove that two rule sets answer alike on every possible row, or say where they do not.
 
     At most `regions` are listed. With `data`, the result tells which of its rows change their
-    answer and, if it has the column `target`, the accuracy. `effort` multiplies the work that may
-    go into proofs. There is no proof about imported rules that have `caveats`.
+    answer and, if it has the column `target`, what became of them, and how well each side does;
+    `positive` is the outcome to look for. `effort` multiplies the work that may go into proofs.
+    There is no proof about imported rules that have `caveats`.
 
     The verdict is on the answer and the outputs of the main decision, or of the one that `decision`
     names. `results` has one for each other step that both sides have.
@@ -76,11 +82,14 @@ def diff(
     _require_same_types(before, after)
     frame = None if data is None else as_frame(data, before, after)
     if before.is_classifier and after.is_classifier:
-        effect = None if frame is None else _effect(before, after, frame, target)
+        effect = None if frame is None else effect_on_classifiers(before, after, frame)
         found = _compared(before, after, frame, effect, regions, budget)
     else:
-        accuracy = None if frame is None else _accuracy(before, after, frame, target)
-        found = BaseComparison(before, after, effort).difference(regions, frame, accuracy)
+        found = BaseComparison(before, after, effort).difference(regions, frame)
+    column = None if frame is None else column_of_outcomes([after, before], frame, target)
+    if frame is not None and found.effect is not None and column is not None:
+        effect = with_outcomes(found.effect, before.pruned, after.pruned, frame, column, positive)
+        found = replace(found, effect=effect)
     return _qualified(found, caveats) if caveats else found
 
 
@@ -199,23 +208,6 @@ def _require_same_types(old: Model, new: Model) -> None:
             "the new",
             "no row suits both, so correct one of them",
         )
-
-
-def _effect(old: Model, new: Model, frame: pd.DataFrame, target: str | None) -> Effect:
-    pairs = zip(*(Decisions.of(model, frame).answers() for model in (old, new)), strict=True)
-    flips = Counter[tuple[Result, Result]](pair for pair in pairs if pair[0] != pair[1])
-    return Effect(len(frame), dict(flips.most_common()), _accuracy(old, new, frame, target))
-
-
-def _accuracy(
-    old: Model, new: Model, frame: pd.DataFrame, target: str | None
-) -> tuple[float, float] | None:
-    if target is None and old.picks_a_class and new.picks_a_class:
-        target = column_of_classes([new, old], frame)
-    if target is None:
-        return None
-    before, after = (evaluate(model.pruned, frame, target).accuracy for model in (old, new))
-    return before, after
 
 
 def _try_rows(old: Model, new: Model, frame: pd.DataFrame | None) -> tuple[Witness | None, int]:

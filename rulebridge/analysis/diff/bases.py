@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from rulebridge.analysis.diff.changes import changes
-from rulebridge.analysis.diff.difference import Compared, Difference, Effect
+from rulebridge.analysis.diff.difference import Compared, Difference
+from rulebridge.analysis.diff.effect import Effect
 from rulebridge.analysis.diff.regions import Region, listed_regions, why_undecided
 from rulebridge.analysis.logic import Axis, budget_for
 from rulebridge.analysis.logic.chain import ChainSpace, Reasoner, Sameness
@@ -52,9 +53,7 @@ class BaseComparison:
         self._pairs = list(_pairs(old, new))
         self._reason = ""
 
-    def difference(
-        self, most_regions: int, frame: pd.DataFrame | None, accuracy: tuple[float, float] | None
-    ) -> Difference:
+    def difference(self, most_regions: int, frame: pd.DataFrame | None) -> Difference:
         results = list(map(self._compared, self._pairs))
         regions, undecided = (
             self._regions(most_regions) if not results[0].equivalent else ((), None)
@@ -67,7 +66,7 @@ class BaseComparison:
         )
         effect = None
         if frame is not None:
-            effect = self._on_table(frame, accuracy, results, witnesses)
+            effect = self._on_table(frame, results, witnesses)
         verdicts = {own.equivalent for own in results if own.role != "step"}
         equivalent = False if False in verdicts else None if None in verdicts else True
         if equivalent is None:
@@ -147,7 +146,6 @@ class BaseComparison:
     def _on_table(
         self,
         frame: pd.DataFrame,
-        accuracy: tuple[float, float] | None,
         results: list[Compared],
         witnesses: list[Witness],
     ) -> Effect:
@@ -170,7 +168,7 @@ class BaseComparison:
                 if pair.role != "step" and not witnesses:
                     rows = (next(islice(own.rows(), changed[0], None)) for own in (new, old))
                     witnesses.append(next(rows) | next(rows))
-        return Effect(len(frame), dict(flips.most_common()), accuracy, others)
+        return Effect(len(frame), dict(flips.most_common()), others=others)
 
 
 def _pairs(old: Model, new: Model) -> Iterator[_Pair]:

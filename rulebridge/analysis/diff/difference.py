@@ -1,12 +1,12 @@
 """What `diff` reports: the verdict, the regions where the answers differ, and the rows affected."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from rulebridge._support.diagnostics import count, listing
 from rulebridge._support.notebook import cell
+from rulebridge.analysis.diff.effect import Effect
 from rulebridge.analysis.diff.regions import Region
 from rulebridge.analysis.diff.rule_changes import RuleChange
 from rulebridge.analysis.wording import Witness, answer_text, row_text
@@ -16,36 +16,6 @@ from rulebridge.language.spelling import spell
 from rulebridge.model import Result
 
 _MOST_CHANGES = 30
-
-
-@dataclass(frozen=True)
-class Effect:
-    """What the change does to the rows of a table."""
-
-    rows: int
-    #: Rows by their old and their new answer, where those differ; the commonest first.
-    flips: Mapping[tuple[Result, Result], int]
-    #: Old and new, if the table has the classes.
-    accuracy: tuple[float, float] | None
-    #: For each other result that changes in some rows, how many those are.
-    others: Mapping[str, int] = field(default_factory=dict)
-
-    @property
-    def flipped(self) -> int:
-        return sum(self.flips.values())
-
-    def __str__(self) -> str:
-        lines = [f"{self.flipped:,} of {count(self.rows, 'row')} in the data change their answer"]
-        for (old, new), rows in islice(self.flips.items(), _MOST_CHANGES):
-            lines.append(f"  {answer_text(old)} \u2192 {answer_text(new)}: {rows:,}")
-        if (more := len(self.flips) - _MOST_CHANGES) > 0:
-            lines.append(f"  and {count(more, 'more pair')} of answers")
-        lines += [f"{spell(name)} changes in {count(n, 'row')}" for name, n in self.others.items()]
-        if self.accuracy is not None:
-            before, after = self.accuracy
-            points = 100 * (after - before)
-            lines.append(f"accuracy {before:.1%} \u2192 {after:.1%} ({points:+.1f} points)")
-        return "\n".join(lines)
 
 
 @dataclass(frozen=True)
@@ -81,13 +51,7 @@ class Difference:
     results: tuple[Compared, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        effect = self.effect and {
-            "rows": self.effect.rows,
-            "flipped": self.effect.flipped,
-            "flips": [{"old": a, "new": b, "rows": n} for (a, b), n in self.effect.flips.items()],
-            "accuracy": self.effect.accuracy,
-            "others": dict(self.effect.others),
-        }
+        effect = self.effect and self.effect.to_dict()
         lists = ("regions", "changes", "results")
         listed = {name: list(map(vars, getattr(self, name))) for name in lists}
         return {**vars(self), **listed, "effect": effect}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ from rulebridge.model import (
 from rulebridge.model.rule_base import RECOUNT
 from rulebridge.ruleset import RuleSet, model_of, revised
 from rulebridge.runtime import Decisions
+from rulebridge.runtime.comparison import Measures
 from rulebridge.runtime.costs import Score
 from rulebridge.runtime.gains import Rows
 from rulebridge.runtime.scores import true_classes
@@ -212,11 +214,28 @@ class Refinement:
 
     def scores(self, held: Floats) -> tuple[Score, Score]:
         """Before and after, on the share `held` of each row, which is kept from the refining."""
-        judged = self._judged.portion(held)
-        return judged.score(self._old), judged.score(self._refined(1 - held)[0])
+        judged, counted = self._judged.portion(held), self._judged.portion(1 - held)
+        refined = self._refined(1 - held)[0]
+        return self._score(self._old, judged, counted), self._score(refined, judged, counted)
 
     def score_as_given(self) -> Score:
-        return self._judged.score(self._old)
+        return self._score(self._old, self._judged, self._judged)
+
+    def _score(self, model: Model, judged: Dataset, counted: Dataset) -> Score:
+        """Old and new rules alike rank the rows by their counts on the rows `counted`."""
+        score, positive = judged.score(model), self._positive
+        if positive is None:
+            return score
+        measures = Measures.held_out(model, positive, counted.tally(model), judged.tally(model))
+        return replace(score, measures=measures)
+
+    @cached_property
+    def _positive(self) -> Value | None:
+        """The rules' own positive class, or else the rarer of two."""
+        classes = self._old.target.classes
+        if self._old.positive is not None or len(classes) != 2:
+            return self._old.positive
+        return classes[self._judged.tally(self._old).sum(0).argmin()]
 
     def _refined(self, shares: Floats) -> tuple[Model, list[int | None]]:
         """The rules refined on a share of each row, and each outcome's position among the old."""

@@ -24,6 +24,7 @@ from rulebridge.analysis.check import check
 from rulebridge.analysis.check.findings import Finding
 from rulebridge.analysis.diff import diff, in_types_of
 from rulebridge.analysis.diff.difference import Difference
+from rulebridge.analysis.diff.effect import column_of_outcomes
 from rulebridge.language.printer import print_condition, print_statement
 from rulebridge.language.spelling import spell
 from rulebridge.model import (
@@ -38,6 +39,7 @@ from rulebridge.model import (
     Model,
     Rule,
     Support,
+    Value,
     tests_in,
 )
 from rulebridge.model.privacy import without_private_values
@@ -47,10 +49,11 @@ from rulebridge.pages.report import wording
 from rulebridge.pages.report.edits import compared, edited_rules, without_exemplars
 from rulebridge.pages.report.figures import Figures, flipped_rows, wrong_rows
 from rulebridge.pages.report.form import CaseForm
+from rulebridge.pages.report.performance import Performance
 from rulebridge.pages.report.steps import cases_of, decision_parts, let_parts, users_of
 from rulebridge.ruleset import RuleSet, model_of
-from rulebridge.runtime import Decisions
-from rulebridge.runtime.scores import column_of_classes
+from rulebridge.runtime import Decisions, Evaluation, evaluate
+from rulebridge.runtime.comparison import Comparison
 from rulebridge.runtime.steps import Steps, run_steps
 from rulebridge.tables.frames import Table, as_frame
 
@@ -66,6 +69,9 @@ class Request:
     exemplars: bool
     title: str | None
     effort: float
+    positive: Value | None = None
+    #: Whether the page may name a positive outcome that the rules do not know.
+    names_outcome: bool = False
 
     def __post_init__(self) -> None:
         require_text(target=self.target, title=self.title)
@@ -73,15 +79,13 @@ class Request:
         require_flag("exemplars", self.exemplars)
 
     def on(self, frame: pd.DataFrame | None, models: Sequence[Model]) -> "Request":
-        """With the column of true classes as `target`, if the table has one."""
-        if frame is not None and not all(model.picks_a_class for model in models):
-            for model in models if self.target is not None else ():
-                model.require_one_class("true classes to compare with")
-            return self
+        """With the column of true outcomes as `target`, if the table has one."""
         if frame is not None:
-            return replace(self, target=self.target or column_of_classes(models, frame))
-        if self.samples or self.target is not None:
-            option = "samples" if self.samples else "target"
+            is_asked = self.target is not None or self.positive is not None or self.samples > 0
+            target = column_of_outcomes(list(models), frame, self.target)
+            return replace(self, target=target, names_outcome=is_asked)
+        given = {"samples": self.samples or None, "target": self.target, "positive": self.positive}
+        for option in (name for name, value in given.items() if value is not None):
             raise RulebridgeError(f"`{option}` needs a table", "give one with `--data`")
         return self
 
@@ -126,6 +130,7 @@ def report(
     data: Table | None = None,
     *,
     target: str | None = None,
+    positive: Value | None = None,
     samples: int = 0,
     exemplars: bool = False,
     title: str | None = None,
@@ -135,14 +140,16 @@ def report(
     """One HTML page with the rules, their record, `check`'s findings and a form to try a case.
 
     The figures are those of `data`, whose true classes are in the column `target`, or else the
-    counts in the rules. The page holds no cell of `data`, unless `samples` asks for so many of the
+    counts in the rules. `positive` is the outcome whose rate and curves are shown.
+
+    The page holds no cell of `data`, unless `samples` asks for so many of the
     rows that each rule gets wrong. Learned exemplars are rows too, so they and the form that runs
     them stay out without `exemplars`. `effort` is that of `check`. `output` names a file for it.
     """
     check_page(output, data)
     model = without_private_values(model_of(rules))
     frame = None if data is None else as_frame(data, model)
-    request = Request(target, samples, exemplars, title, effort).on(frame, [model])
+    request = Request(target, samples, exemplars, title, effort, positive).on(frame, [model])
     wrong = {}
     if samples and frame is not None:
         model.require_one_class("wrong rows to show")
@@ -157,7 +164,11 @@ def report(
 
 
 def _template_context(
-    models: Sequence[Model], rules: RuleSet, frame: pd.DataFrame | None, request: Request
+    models: Sequence[Model],
+    rules: RuleSet,
+    frame: pd.DataFrame | None,
+    request: Request,
+    comparison: Comparison | None = None,
 ) -> dict[str, Any]:
     """What the templates show of `rules`. The form runs all `models`, of which theirs is last."""
     for each in models:
@@ -168,7 +179,7 @@ def _template_context(
             "`--exemplars` puts them in"
         )
     model, form = models[-1], CaseForm(models, runs=not withheld)
-    figures, run = _figures(model, frame, request.target)
+    figures, run = _figures(model, frame, request)
     findings = check(RuleSet(model, str(rules)), frame, effort=request.effort)
     remarks, notes = _shown(findings, model, request), _shown(findings.notes, model, request)
     about = defaultdict(list)
@@ -198,6 +209,8 @@ def _template_context(
         "colours": colours,
         "rank": rank,
         "figures": figures,
+        "positive_name": _positive_name(figures.scores, request),
+        "performance": Performance.of(figures.scores, model, frame, comparison),
         "with_rows": bool(request.samples),
         "exemplars": _has_exemplars(models),
         "withheld": withheld,
@@ -223,17 +236,28 @@ def _template_context(
 
 
 def _figures(
-    model: Model, frame: pd.DataFrame | None, target: str | None
+    model: Model, frame: pd.DataFrame | None, request: Request
 ) -> tuple[Figures, Steps | None]:
     """The main decision's figures, and what all steps give on the table if that is needed."""
     if frame is None:
         return Figures.stored(model.flat), None
-    decisions, run = Decisions.of(model, frame), None
+    decisions, run, scores = Decisions.of(model, frame), None, None
+    if request.target is not None:
+        scores = evaluate(model.pruned, frame, request.target, request.positive)
     if not model.is_classifier:
         run = run_steps(model.chain, decisions.columns, len(frame), model.chain.results)
         if not model.picks_a_class:
-            return Figures.covered(model.chain.main, run, len(frame)), run
-    return Figures.measured(decisions, frame, target), run
+            return Figures.covered(model.chain.main, run, len(frame), scores), run
+    return Figures.measured(decisions, frame, scores), run
+
+
+def _positive_name(scores: Evaluation | None, request: Request) -> str | None:
+    """An outcome that is no class of the rules is a cell of the table."""
+    if scores is None or scores.positive is None:
+        return None
+    if request.names_outcome or scores.positive in scores.model.target.classes:
+        return wording.shown(scores.positive)
+    return "the rarer outcome"
 
 
 def _shown(findings: Iterable[Finding], model: Model, request: Request) -> list[Finding]:
@@ -270,6 +294,7 @@ def diff_report(
     data: Table | None = None,
     *,
     target: str | None = None,
+    positive: Value | None = None,
     samples: int = 0,
     exemplars: bool = False,
     title: str | None = None,
@@ -283,7 +308,7 @@ def diff_report(
     The other options are those of `report` and `diff`.
     """
     check_page(output, data)
-    request = Request(target, samples, exemplars, title, effort)
+    request = Request(target, samples, exemplars, title, effort, positive)
     page, _ = review(old, new, data, request, regions)
     return _written(page, output)
 
@@ -299,18 +324,21 @@ def review(
     frame = None if data is None else as_frame(data, old.model, new.model)
     request = request.on(frame, [new.model, old.model])
     target, samples, effort = request.target, request.samples, request.effort
-    shown = found = diff(*given, frame, target=target, regions=regions, effort=effort)
+    shown = found = diff(
+        *given, frame, target=target, positive=request.positive, regions=regions, effort=effort
+    )
     if request.withholds([old.model, new.model]):
         shown = without_exemplars(found)
     elif frame is not None and found.witness is not None and not found.regions and not samples:
         # Where logic finds no region, the witness may be a row of the table.
         shown = replace(found, witness=diff(old, new, regions=regions, effort=effort).witness)
+    comparison = None if found.effect is None else found.effect.comparison
     flipped = {}
     if samples and frame is not None:
         flipped = flipped_rows(old.model, new.model, frame, target, samples)
     page = render_html(
         "report/change.j2",
-        **_template_context([old.model, new.model], new, frame, request),
+        **_template_context([old.model, new.model], new, frame, request, comparison),
         difference=shown,
         edited=edited_rules(found, new.target),
         kinds=Counter(change.kind for change in found.changes),

@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 
 from rulebridge.analysis.wording import Witness
 from rulebridge.model import Domain, Model, Result, Value
-from rulebridge.runtime import Decisions, evaluate
+from rulebridge.runtime import Decisions, Evaluation
 from rulebridge.runtime.block import blocks
 from rulebridge.runtime.scores import true_classes
+from rulebridge.runtime.shift import stored_rows, stored_total
 from rulebridge.runtime.steps import Steps
 from rulebridge.tables.columns import Floats, name_row, values_of
 
@@ -46,17 +47,24 @@ class Figures:
     labelled: bool = True
     #: Where rules have weights, the rows on which each rule fires.
     votes: Sequence[int] = ()
+    #: Those of the main decision, if the table has true outcomes.
+    scores: Evaluation | None = None
 
     @classmethod
     def stored(cls, model: Model) -> "Figures":
         counts, place = _zeros(model), _places(model)
+        if model.has_counted_rows:
+            counts[:-1, -1] = stored_rows(model)
+            if not model.policy.is_collecting:
+                counts[-1, -1] = stored_total(model) - counts.sum()
+            return cls(model, counts, labelled=False)
         for position, outcome in enumerate(model.outcomes):
             for label, rows in model.valid_counts(outcome):
                 counts[position, place[label]] = rows
         return cls(model, counts)
 
     @classmethod
-    def covered(cls, model: Model, run: Steps, size: int) -> "Figures":
+    def covered(cls, model: Model, run: Steps, size: int, scores: Evaluation | None) -> "Figures":
         """The rows that each outcome of a step decides or, under `sum` and `all`, fires on."""
         counts = _zeros(model)
         if model.policy.is_collecting:
@@ -64,31 +72,44 @@ class Figures:
             counts[: len(fired), -1] = [np.count_nonzero(mask) for mask in fired]
         else:
             counts[:, -1] = np.bincount(run.positions[model.name], minlength=len(counts))
-        return cls(model, counts, size, labelled=False)
+        return cls(model, counts, size, labelled=False, scores=scores)
 
     @classmethod
-    def measured(cls, decisions: Decisions, frame: pd.DataFrame, target: str | None) -> "Figures":
-        """Like `evaluate`, it leaves out the rows that have no label in `target`."""
+    def measured(
+        cls, decisions: Decisions, frame: pd.DataFrame, scores: Evaluation | None
+    ) -> "Figures":
+        """Where the answers can be right or wrong, it leaves out the rows that have no label."""
         model = decisions.model
         counts = _zeros(model)
-        if target is None:
+        labelled = scores is not None and scores.truth == "classes"
+        if scores is None or not labelled:
             counted = np.ones(len(frame), bool)
             counts[:, -1] = np.bincount(decisions.positions, minlength=len(counts))
         else:
-            _, counted = true_classes(model, frame, target)
-            scores = evaluate(model, frame, target)
+            _, counted = true_classes(model, frame, str(scores.target))
             decided, known = scores.counts.to_numpy(), len(model.target.classes)
             unanswered = scores.classes["rows"].to_numpy() - decided.sum(0)
             whole = np.vstack([decided, unanswered])
             counts[:, :known], counts[:, known] = whole[:, :known], whole[:, known:].sum(1)
         votes = _votes(decisions, counted) if model.policy.is_weighted else ()
-        return cls(model.flat, counts, len(frame), target is not None, votes)
+        return cls(model.flat, counts, len(frame), labelled, votes, scores)
 
     @cached_property
     def total(self) -> float:
+        if self.table_rows is None and self.model.has_counted_rows:
+            return stored_total(self.model)
         if self.model.policy.is_collecting:
             return float(self.table_rows or 0)
         return float(self.counts.sum())
+
+    @cached_property
+    def rates(self) -> list[float]:
+        """The positive class's share of each outcome's rows, where there is no precision."""
+        scores, name = self.scores, self.model.name
+        if self.labelled or scores is None or scores.positive is None:
+            return []
+        is_own = scores.rates.index.get_level_values("decision") == name
+        return list(scores.rates[is_own])
 
     @property
     def unanswered(self) -> float:
@@ -107,7 +128,8 @@ class Figures:
         records: list[OutcomeFigures | None] = []
         for position, outcome in enumerate(self.model.outcomes):
             own = self.counts[position]
-            if self.table_rows is None and not self.model.valid_counts(outcome):
+            is_stored = self.model.has_counted_rows or self.model.valid_counts(outcome)
+            if self.table_rows is None and not is_stored:
                 records.append(None)
             elif not self.labelled:
                 records.append(OutcomeFigures(float(own.sum()), None, ()))
@@ -192,7 +214,7 @@ def _answers(decisions: Decisions) -> Sequence[Result]:
 
 
 def _truths(model: Model, frame: pd.DataFrame, target: str | None) -> list[Value | None]:
-    if target is None:
+    if target is None or not model.picks_a_class:
         return [None] * len(frame)
     column, _ = true_classes(model, frame, target)
     labels = (*column.values, None)

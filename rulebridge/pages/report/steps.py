@@ -46,7 +46,7 @@ def decision_parts(
         flat = flat_decision(model, decision.name)
         own = Figures.stored(flat)
         if run is not None:
-            own = Figures.covered(flat, run, figures.table_rows or 0)
+            own = Figures.covered(flat, run, figures.table_rows or 0, figures.scores)
         ranks = {label: index for index, label in enumerate(flat.target.classes)}
         parts[decision.name] = DecisionPart(flat, own, ranks, place)
     return parts | {model.name: DecisionPart(model.flat, figures, rank, None)}

@@ -68,7 +68,7 @@ class DecisionSheet:
         ):
             self._costs = Costs(costs)
         if checksum := sheet.read(cells.get("counted"), read_name):
-            self._counted = Counted(checksum)
+            self._counted = Counted.read(checksum)
         label = sheet.read(cells.get("probability"), classes.read_alone)
         formula = sheet.read(declared.logistic, checked_formula)
         if declared.logistic and formula and label is not None:

@@ -86,7 +86,7 @@ def _closing(decision: Decision) -> Iterator[_Row]:
     if decision.costs:
         yield {"what": "costs", "name": spell_counts(decision.costs.by_class)}
     if decision.counted:
-        yield {"what": "counted", "name": quoted(decision.counted.checksum)}
+        yield {"what": "counted", "name": quoted(decision.counted.text)}
 
 
 def _attribute(what: str, attribute: Attribute) -> _Row:
