@@ -121,6 +121,10 @@ REFUSED = {
     "a changed helper": ([("(< ?x 0) then (- 0 ?whole)", "FALSE then 0")], "is not as rulebridge"),
     "a changed result": ([("(score ?score)\n   ", "(score 1)\n   ")], "another value"),
     "a result that is left out": ([("(reason ?reason)\n   ", "")], "another value"),
+    "a decision that opens only once": (
+        [("(known age ?age)\n   =>\n   (assert (deciding flags", "=> (assert (deciding flags")],
+        "not for each case",
+    ),
     "equal saliences": ([rule(BIG).replace("25", "30")], "the same salience"),
 }
 

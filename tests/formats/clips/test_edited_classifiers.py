@@ -150,6 +150,8 @@ EDITS = {
     ),
     "two slots": (with_test("(> ?d ?i)"), "debt > income"),
     "no guards": (with_test("(> (/ ?d ?i) 0.4)", "(debt ?d) (income ?i)"), "debt / income > 0.4"),
+    "lexemep": (with_test('(and (lexemep ?j) (eq ?j "pilot"))', "(job ?j)"), "new: if job = pilot"),
+    "auto-focus": ([("(salience 30)", "(salience 30) (auto-focus TRUE)")], "minors: if age < 18"),
     "a part of a text": (with_test('(str-index "clerk" ?j)', "(job ?j&~nil)"), "contains"),
     "the start of a text": (with_test('(eq (sub-string 1 3 ?j) "sen")', "(job ?j)"), "starts with"),
     "or between patterns": (

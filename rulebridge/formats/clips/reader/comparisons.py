@@ -220,6 +220,14 @@ def _guard(function: str, domain: Domain, scope: Scope, datum: Datum) -> Truth:
     return ~is_missing(scope, scope.typed(held, domain))
 
 
+def _is_lexeme(scope: Scope, datum: Datum) -> Truth:
+    """Any text is one, and so is nil."""
+    if isinstance(datum, Held):
+        scope.typed(datum, Domain.TEXT)
+        return TRUE
+    return Truth.constant(isinstance(atom(datum, "a text"), String | str))
+
+
 def listed(scope: Scope, datum: Datum, choices: Sequence[Atom], negated: bool) -> Truth:
     """Whether a value is one of some constants, however it is written. nil is neither way."""
     if not isinstance(held := plain(datum), Held):
@@ -263,6 +271,7 @@ FUNCTIONS: Functions = {
     **{name: (partial(_three_valued, name), 3, 3) for name in ("compared", "text-test")},
     "eq": (lambda scope, first, *rest: all_true([_same(scope, first, o) for o in rest]), 2, inf),
     "neq": (_neq, 2, inf),
+    "lexemep": (_is_lexeme, 1, 1),
     "member$": (_member, 2, 2),
     "str-index": (_index, 2, 2),
     "sub-string": (lambda scope, *data: Pending("sub-string", data), 3, 3),

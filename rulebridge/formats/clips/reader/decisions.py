@@ -76,6 +76,9 @@ class Group:
         firing, *others = only(self.reading, self.opening)
         if others or firing.call != ["assert", self.relation.split(" ")]:
             raise Refused(firing.call.span, "this rule may only open its decision", RESTORE)
+        if not firing.matched.waits or Token.CASE not in firing.matched.visit.ties:
+            message = "this rule opens its decision only once, and not for each case"
+            raise Refused(self.opening.form.span, message, "let it match (current)")
         level, after = self.reading.salience(self.opening), self.reading.timing(firing).after
         return Fact({"": []}, ALWAYS, Timing(level, level, after, self.opening.name), Token.CASE)
 

@@ -44,7 +44,9 @@ class Memory(Agenda):
     def _working_out(self, what: str) -> Iterator[None]:
         if what in self.path:
             cycle = " needs ".join(map(quote, [*self.path[self.path.index(what) :], what]))
-            raise Misfit(f"these rules depend on each other: {cycle}", "break the cycle")
+            raise Misfit(
+                f"these rules depend on each other: {cycle}", "give each kind of fact a name"
+            )
         self.path.append(what)
         try:
             yield

@@ -43,8 +43,10 @@ class Production:
             arrow = form.index("=>", 2)
             self.elements, self.actions = form[2:arrow], form[arrow + 1 :]
             match self.elements:
-                case [["declare", ["salience", salience]], *elements]:
-                    self.salience, self.elements = salience, elements
+                case [["declare", *properties], *elements]:
+                    saliences = slots_in(properties).get("salience", [0])
+                    self.salience = saliences[0] if len(saliences) == 1 else "nil"
+                    self.elements = elements
             tests = list(self._outline(self.elements, survey))
         stages = set(map(self._stage, self.cases)) or {Stage.ANY}
         self.stage = stages.pop() if len(stages) == 1 else Stage.UNKNOWN
@@ -86,7 +88,7 @@ class Production:
             if element.head == "test":
                 yield from element[1:]
             elif element.head == "declare":
-                raise Misfit("cannot read what this rule declares", "declare only its salience")
+                raise Misfit("`declare` stands after a pattern", "put it first")
             elif element.head in ("and", "or", "logical", "not", "exists", "forall"):
                 known = len(self.cases)
                 yield from self._outline(element[1:], survey)
