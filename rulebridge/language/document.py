@@ -277,7 +277,8 @@ class Revision(Document):
         for node in self._by_kind["target"]:
             if new.target != old.target:
                 edits += self._restated(node, new.target, new)
-        if not self._by_kind["target"] and new.target.name != old.target.name:
+        is_named_in_vain = new.positive not in (None, *(own.label for own in new.outcomes))
+        if not self._by_kind["target"] and (new.target.name != old.target.name or is_named_in_vain):
             start = self._extent(self._statements[0]).start
             edits.append((Span(start, start), self._lines(print_statement(new.target, new))))
         if new.aim not in (None, old.aim):

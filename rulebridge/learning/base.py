@@ -1,5 +1,6 @@
 """Learning one more decision for a rule base, from its columns, formulas and conclusions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from rulebridge._support.diagnostics import RulebridgeError, RuleTextError, listing, log, quote
@@ -8,6 +9,7 @@ from rulebridge.language.document import Revision
 from rulebridge.learning.examples import Examples
 from rulebridge.learning.learners import Learner
 from rulebridge.learning.surroundings import Surroundings, for_learning, with_named_values
+from rulebridge.learning.training.aims import AimOptions
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.model import Attribute, Decision, Kind, Model, Target
 from rulebridge.ruleset import RuleSet, model_of
@@ -49,6 +51,8 @@ class Base:
         ):
             log.warning(f"left out {listing(map(quote, numbers))}: graded rules need ranges")
             results = {name: own for name, own in results.items() if name not in numbers}
+        if isinstance(learner, AimOptions) and learner.directed:
+            results = self._undirected(results, learner.directed)
         for name, own in (declared | results).items():
             column = (derived.columns[name] if name in results else read[name])[data.source_rows]
             attributes[name], columns[name] = for_learning(own, column)
@@ -60,6 +64,26 @@ class Base:
             columns={name: columns[name] for name in order},
             left_out=(*data.left_out, *sorted(surroundings.names.difference(order))),
         )
+
+    def _undirected(
+        self, results: dict[str, Attribute], directed: Sequence[str]
+    ) -> dict[str, Attribute]:
+        """Those that depend on no directed column. Any other could turn its direction round."""
+        for name in directed:
+            if name in results:
+                raise RulebridgeError(
+                    f"{quote(name)} is worked out by the base, and a direction needs a column",
+                    "name the columns that it comes from",
+                )
+        chain, folded = self.types.chain, {name.casefold() for name in directed}
+        tied = [
+            name
+            for name in results
+            if any(column.casefold() in folded for column in chain.inputs_of([chain.key(name)]))
+        ]
+        if tied:
+            log.warning(f"left out {listing(map(quote, tied))}, to keep to the directions")
+        return {name: own for name, own in results.items() if name not in tied}
 
     def extended(self, learned: Model, examples: Examples, data: Dataset) -> RuleSet:
         """The base's text, with the declarations that it now needs, and the new decision last."""

@@ -43,12 +43,13 @@ class Place:
     above: Sequence[Rule]
     below: Sequence[Rule]
 
+    def with_rule(self, rule: Rule | None) -> Model:
+        """All the rules, with this one or none in the place."""
+        return replace(self.model, rules=(*self.above, *filter(None, [rule]), *self.below))
+
     def spares_locks(self, old: Rule | None, new: Rule | None) -> bool:
         """Whether `new` may stand here instead of `old`."""
-        before, after = (
-            replace(self.model, rules=(*self.above, *filter(None, [own]), *self.below))
-            for own in (old, new)
-        )
+        before, after = self.with_rule(old), self.with_rule(new)
         locked = [position for position, rule in enumerate(before.rules) if rule.locked]
         if self.model.policy is not FIRST:
             return not locked or _keeps_winners(before, after, locked)

@@ -43,7 +43,8 @@ def simplify(
 
     Every decision is simplified, unless `decision` names one. `data` renews the counts of that one,
     or of the main one. With a `tolerance` such as 0.01, its rules and conditions also go while the
-    accuracy on `data` falls by no more than that. `locked` rules stay as they are.
+    accuracy on `data`, or the recall at an operating point, falls by no more than that. `locked`
+    rules stay as they are, and the rules keep to their `aim` line.
     """
     model = model_of(rules)
     SUPPORT.require(model, "`simplify`")
@@ -104,7 +105,9 @@ def _exactly(
     pruner, old = Pruner(budget, space), as_classifier(decision)
     has_experts_marks = any(rule.name or rule.locked or list(rule.comments) for rule in old.rules)
     lists = []
-    if old.policy is FIRST and not has_experts_marks:
+    # Rules that are written afresh, or take a part of another's rows, may leave one with too few.
+    has_min_rows = decision.aim is not None and decision.aim.min_rows is not None
+    if old.policy is FIRST and not has_experts_marks and not has_min_rows:
         lists = [each for each in reordered(old, Space(old)) if each.outcomes]
         lists.sort(key=lambda each: each.condition_count)
     shortest = lists[0].condition_count if lists else old.condition_count
@@ -136,9 +139,17 @@ def _exactly(
         log.warning(UNPROVEN)
         return decision, origins
     model = with_effects(model, decision)
-    if count and old.policy is FIRST and any(outcome.counts for outcome in old.outcomes):
-        model = inherited_counts(decision, model, contrast.space)
+    if (count or has_min_rows) and old.policy is FIRST and any(o.counts for o in old.outcomes):
+        counted = inherited_counts(decision, model, contrast.space)
+        if has_min_rows and _uncounted(counted) > _uncounted(decision):
+            log.warning(f"{quote(decision.name)} stays as it is, to keep to `min_rows`")
+            return decision, origins
+        model = counted if count else model
     return model, kept
+
+
+def _uncounted(model: Model) -> int:
+    return sum(not rule.counts for rule in model.rules)
 
 
 def inherited_counts(old: Model, new: Model, space: Space) -> Model:

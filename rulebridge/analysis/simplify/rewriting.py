@@ -5,6 +5,7 @@ from dataclasses import replace
 from rulebridge._support.diagnostics import RulebridgeError, log, quote
 from rulebridge.analysis.check.rows import failed_expectations
 from rulebridge.analysis.logic.chain import Reasoner, Sameness, flat_decision
+from rulebridge.analysis.logic.monotone import proven_directions
 from rulebridge.analysis.simplify.pruning import Origins
 from rulebridge.language import parse_model
 from rulebridge.language.document import Document
@@ -42,6 +43,9 @@ def rewritten(
     if new == rules:
         return new
     if not is_exact:
+        if not proven_directions(old) <= proven_directions(new.model):
+            log.warning(f"{quote(name)} stays as it is, to keep the directions of an `aim` line")
+            return rules
         if _failing(new.model) <= _failing(old):
             return new
         log.warning(f"{quote(name)} stays as it is, to keep the `expect` lines true")

@@ -10,7 +10,9 @@ import numpy as np
 from rulebridge._support.diagnostics import RulebridgeError, count, listing, log, quote
 from rulebridge.analysis.logic import ListLogic
 from rulebridge.analysis.logic.contrast import Contrast
+from rulebridge.analysis.logic.monotone import proven_directions
 from rulebridge.analysis.logic.rules import VoteLogic
+from rulebridge.analysis.simplify.aims import Judge
 from rulebridge.analysis.simplify.costs import (
     may_hide_costs,
     refuse_trading_recall,
@@ -19,6 +21,7 @@ from rulebridge.analysis.simplify.costs import (
 from rulebridge.language.document import Document
 from rulebridge.learning.examples import Examples, Training, examples_in
 from rulebridge.learning.learners.rule_list import RuleListLearner
+from rulebridge.learning.refine.aims import at_operating_point, require_directions
 from rulebridge.learning.refine.search import Refiner
 from rulebridge.learning.surroundings import Surroundings, for_learning, with_named_values
 from rulebridge.learning.training.dataset import MANY_CLASSES, Dataset
@@ -27,6 +30,7 @@ from rulebridge.learning.training.weights import ClassWeight
 from rulebridge.model import (
     FIRST,
     VOTE,
+    Aim,
     Attribute,
     Counts,
     Domain,
@@ -44,6 +48,7 @@ from rulebridge.runtime import Decisions
 from rulebridge.runtime.comparison import Measures
 from rulebridge.runtime.costs import Score
 from rulebridge.runtime.gains import Rows
+from rulebridge.runtime.margins import masses
 from rulebridge.runtime.scores import true_classes
 from rulebridge.tables.columns import Categories, Floats, read_column
 from rulebridge.tables.frames import Table, names_of, series_of
@@ -70,7 +75,8 @@ def refine(
 
     `locked` rules stay byte for byte and keep their rows, and `expect` lines that hold go on
     holding. `target` names the column of classes. Errors cost what the rules' `costs` line says,
-    unless `class_weight` replaces it. The other options are those of `learn`.
+    unless `class_weight` replaces it. The rules keep to their `aim` line. The other options are
+    those of `learn`.
 
     Of several decisions, the main one is refined, or the one that `decision` names. It may test the
     result of any step that does not depend on it, and all other steps stay byte for byte.
@@ -107,6 +113,8 @@ class Refinement:
     ) -> None:
         self._rules, self._examples, self._decision = rules, examples, decision
         self._given = old = refinable(rules, decision).pruned
+        require_directions(old)
+        self._aim = old.aim or Aim()
         self._surroundings = Surroundings(rules.model, old.main)
         self._learner = RuleListLearner(simplicity=simplicity)
         frame, training = examples.frame, examples.training
@@ -127,6 +135,9 @@ class Refinement:
             column = derived.columns[name][data.source_rows]
             attributes[name], columns[name] = for_learning(derived.attributes[name], column)
         order = [name for name in (*derived.usable, *usable) if name in attributes]
+        if not self._declares:  # without a declaration, levels have no order to keep to
+            levels = {name for name in order if attributes[name].kind is Kind.ORDERED}
+            order = [name for name in order if name not in levels & self._aim.directions.keys()]
         #: The rows as the learner sees them.
         self.data = replace(
             _relabelled(data, old.target.classes, truth[data.source_rows]),
@@ -169,7 +180,8 @@ class Refinement:
         typed = {
             name: old.attribute[name]
             for name in usable
-            if name in old.attribute and (self._declares or old.inputs[name] is not Domain.ANY)
+            if name in old.attribute
+            and (self._declares or old.inputs.get(name, Domain.ANY) is not Domain.ANY)
         }
         if not self._declares or not any(
             rule.counts and not rule.locked for rule in self._given.rules
@@ -193,7 +205,7 @@ class Refinement:
 
     def result(self) -> RuleSet:
         model, origins = self._refined(np.ones(len(self.data)))
-        if may_hide_costs(self._old):
+        if may_hide_costs(self._old) and not self._aim.has_operating_point:
             refuse_trading_recall(self.score_as_given(), self._judged.score(model))
         totals = self._examples.tally(self._surroundings.whole(model), self._judged)
         model = _with_renewed_counts(self._old, model, origins, list(map(self.data.counts, totals)))
@@ -209,6 +221,10 @@ class Refinement:
         new = revised(self._rules, self._declared(model), origins, self._decision)
         if broken := _holding(self._rules.model) - _holding(new.model):
             log.warning(f"changed nothing, to keep {count(len(broken), 'expected value')} true")
+            return self._rules
+        if lost := proven_directions(self._rules.model) - proven_directions(new.model):
+            name, column = map(quote, min(lost))
+            log.warning(f"changed nothing, to keep the direction of {column} in {name}")
             return self._rules
         return new
 
@@ -247,11 +263,21 @@ class Refinement:
             data.labels,
             data.costs,
         )
-        revision = Refiner(old, data, rows, self._learner).run()
+        flaggable = masses(rows.members(old.positive), data.weights, data.observations)
+        judge = Judge(self._aim, self._whole, rows.columns, data.weights, flaggable)
+        if self._aim.has_operating_point:
+            revision = at_operating_point(old, data, rows, self._learner, judge)
+        else:
+            revision = Refiner(old, data, rows, self._learner, judge).run()
         origins = [slot.origin for slot in revision.slots]
         if revision.default is not None:
             origins.append(len(old.rules) if old.default else None)
         return revision.applied_to(old), origins
+
+    def _whole(self, flat: Model) -> Model:
+        """Among its steps, and with classes that are in order if those of the rules were."""
+        target = replace(flat.target, name=self._given.name, kind=self._given.target.kind)
+        return self._surroundings.whole(replace(flat, target=target, expectations=()))
 
     def _declared(self, model: Model) -> Model:
         """The model with no more declared than before, apart from what the new rules name."""

@@ -9,15 +9,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rulebridge.analysis.logic.contrast import Place
+from rulebridge.analysis.logic.monotone import directions_of_names
+from rulebridge.analysis.simplify.aims import Judge
 from rulebridge.analysis.simplify.costs import counted_rows, with_bold_rules_locked
 from rulebridge.learning.learners.rule_list import RuleListLearner
 from rulebridge.learning.learners.rule_list.conditions import condition_of
+from rulebridge.learning.learners.rule_list.directions import directed
 from rulebridge.learning.learners.rule_list.evidence import rests_on_few_rows
 from rulebridge.learning.learners.rule_list.tuning import RULE_COST
 from rulebridge.learning.training.candidates import first_families
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.rounding import below
 from rulebridge.model import (
+    Aim,
     And,
     Attribute,
     Between,
@@ -76,16 +80,31 @@ class Revision:
 class Refiner:
     """`old` declares every attribute and class of `data`, and `rows` are the same rows."""
 
-    def __init__(self, old: Model, data: Dataset, rows: Rows, learner: RuleListLearner) -> None:
-        self._given = old
+    def __init__(
+        self, old: Model, data: Dataset, rows: Rows, learner: RuleListLearner, judge: Judge
+    ) -> None:
+        self._given, self._judge = old, judge
         totals = dict(zip(data.target.classes, data.class_totals(), strict=True))
         old = with_bold_rules_locked(old, totals)
         self._old, self._data, self._rows = old, data, rows
         self._learner = replace(learner, find_rare=False)
         # The list learner's search proposes new conditions, and sets the prices.
-        sample = learner.sample(data)
-        families = list(first_families(data, sample, sample.labels, sample.costs))
-        self._search = learner.search(data, families, None)
+        ways = directions_of_names(judge.whole(old), data.columns) if judge.aim.directions else {}
+        self._ways = {name: way for name, way in ways.items() if way}
+        free = tuple(own for own in data.attributes if ways.get(own.name) != 0)
+        #: The columns that new conditions may test.
+        self._offered = replace(
+            data, attributes=free, columns={own.name: data.columns[own.name] for own in free}
+        )
+        sample = learner.sample(self._offered)
+        families = list(first_families(self._offered, sample, sample.labels, sample.costs))
+        self._search = learner.search(data, list(directed(families, data, self._ways)), None)
+        #: For rules that give another class than the positive one.
+        self._opposite_search = self._search
+        if opposite := {name: -way for name, way in self._ways.items()}:
+            self._opposite_search = learner.search(
+                data, list(directed(families, data, opposite)), None
+            )
         # The rows that the rules were learned from are not here, but speak against a change.
         self._counted_edit_cost = min(2.0, counted_rows(old).total() / data.weights.sum())
         # Beside learned rules, a new one has to be worth a review. Beside none, it is the job.
@@ -96,18 +115,68 @@ class Refiner:
     def run(self) -> Revision:
         start = Revision.of(self._old)
         revisions = [start, *map(self._optimised, [start, *self._continued(start)])]
+        revisions = [start, *filter(self._keeps_aim, revisions[1:])]
         errors = [self._gains(revision).errors() for revision in revisions]
-        best = revisions[self._search.best_of(errors, list(map(self._cost, revisions)))]
+        return self._finished(
+            revisions[self._search.best_of(errors, list(map(self.cost, revisions)))]
+        )
+
+    def afresh(self) -> Iterator[Revision]:
+        """A whole new list for the aim, unless locks or outputs would be lost."""
+        old = self._given
+        if old.policy.is_ordered and not old.outputs and not any(r.locked for r in old.rules):
+            fresh = self._learned(replace(self._offered, stated_costs=None), self._judge.aim)
+            yield self._finished(fresh)
+
+    def price(self, revision: Revision) -> float:
+        """That of a condition, in errors."""
+        return self._search.price(self._gains(revision).errors())
+
+    def _finished(self, best: Revision) -> Revision:
         slots = list(best.slots)
         for position, slot in enumerate(slots):
             if slot.rule.locked and slot.origin is not None:  # perhaps only for the search
                 slots[position] = Slot(self._given.rules[slot.origin], slot.origin)
-        return _with_expectations_kept(self._given, replace(best, slots=tuple(slots)))
+        final = _with_expectations_kept(self._given, replace(best, slots=tuple(slots)))
+        if len(final.slots) > len(slots) and not self._keeps_directions(final):
+            return Revision.of(self._given)
+        return final
+
+    def _learned(self, data: Dataset, aim: Aim) -> Revision:
+        """New rules. Under an aim that needs a positive class, they are all for that one."""
+        one_sided = replace(
+            aim,
+            positive=self._old.positive if aim.directions or aim.has_operating_point else None,
+            increasing=tuple(name for name, way in self._ways.items() if way > 0),
+            decreasing=tuple(name for name, way in self._ways.items() if way < 0),
+        )
+        model = self._learner.fit_to(data, one_sided)
+        slots = (Slot(replace(rule, counts=()), None) for rule in model.rules)
+        return Revision(tuple(slots), model.default_label)
+
+    def _keeps_directions(self, revision: Revision) -> bool:
+        return self._judge.keeps_directions(revision.applied_to(self._old))
+
+    def _keeps_aim(self, revision: Revision) -> bool:
+        """Old rules that stay as they are need no `min_rows` of this table."""
+        small = self._judge.small_rules(revision.applied_to(self._old))
+        is_changed = (self._charge(revision.slots[position]) for position in small)
+        return not any(is_changed) and self._keeps_directions(revision)
+
+    def _allows(self, place: Place, old: Rule | None, new: Rule | None) -> bool:
+        """Whether `new` may stand in this place instead of `old`."""
+        if not place.spares_locks(old, new):
+            return False
+        if self._old.aim is None:
+            return True
+        model = place.with_rule(new)
+        is_small = new is not None and len(place.above) in self._judge.small_rules(model)
+        return not is_small and self._judge.keeps_directions(model)
 
     def _gains(self, revision: Revision) -> RuleGains:
         return gains_of(self._old.policy, self._rows, revision.rules, revision.default)
 
-    def _cost(self, revision: Revision) -> float:
+    def cost(self, revision: Revision) -> float:
         """What all the changes cost, in conditions."""
         old = self._old
         kept = sum(slot.origin is not None for slot in revision.slots)
@@ -131,11 +200,12 @@ class Refiner:
         left = np.ones(len(self._data), bool)
         for rule in start.rules:
             left &= ~self._rows.covers(rule.plain)
-        if left.any() and self._old.policy.is_ordered:
-            tail = self._learner.fit(self._data[left])
-            new = (Slot(replace(rule, counts=()), None) for rule in tail.rules)
-            if tail.rules:
-                yield Revision((*start.slots, *new), tail.default_label)
+        aim = replace(self._judge.aim, flag_share=None, min_precision=None)
+        has_enough = left.any() and self._data.weights[left].sum() >= (aim.min_rows or 0)
+        if has_enough and self._old.policy.is_ordered:
+            tail = self._learned(self._offered[left], aim)
+            if tail.slots:
+                yield replace(tail, slots=(*start.slots, *tail.slots))
 
     def _optimised(self, revision: Revision) -> Revision:
         """Old rules get the first chance, or new ones would make up for their faults."""
@@ -151,25 +221,28 @@ class Refiner:
         rule_gains, rules = self._gains(revision), revision.rules
         self._price = self._search.price(rule_gains.errors())
         done: list[Slot] = []
+        model = revision.applied_to(self._old)
+
+        def place_above(rest: list[Rule]) -> Place:
+            return Place(model if model.aim else self._old, [slot.rule for slot in done], rest)
+
         for position in range(len(rules) + 1):
             labels = self._classes_to_add(rules, position) if adding else []
             for label in labels:
-                while rule := self._new_rule(
-                    rule_gains, label, self._place(done, rules[position:])
-                ):
+                while rule := self._new_rule(rule_gains, label, place_above(rules[position:])):
                     rule_gains.put(rule)
                     _add(done, rule)
             if position < len(rules):
                 slot = revision.slots[position]
                 rule_gains.lift(slot.rule)
-                place = self._place(done, rules[position + 1 :])
+                place = place_above(rules[position + 1 :])
                 if best := self._best_variant(rule_gains, slot, place):
                     rule_gains.put(best)
                     done.append(Slot(best, slot.origin))
-        return Revision(tuple(done), self._default(rule_gains.unanswered(), revision.default))
-
-    def _place(self, done: list[Slot], rest: list[Rule]) -> Place:
-        return Place(self._old, [slot.rule for slot in done], rest)
+        revised = Revision(tuple(done), self._default(rule_gains.unanswered(), revision.default))
+        if revised.default == revision.default or self._keeps_directions(revised):
+            return revised
+        return replace(revised, default=revision.default)
 
     def _classes_to_add(self, rules: list[Rule], position: int) -> list[Value]:
         """New rules may go first, last or below a lock; elsewhere they go on with a run."""
@@ -201,11 +274,12 @@ class Refiner:
                 rule = Rule(condition, label, weight=weight)
                 options.append((self._worth(Slot(rule, None), gains), rule))
         options.sort(key=lambda option: -option[0])
-        return next((r for worth, r in options if worth > 0 and place.spares_locks(None, r)), None)
+        return next((r for worth, r in options if worth > 0 and self._allows(place, None, r)), None)
 
     def _propose(self, label: Value, rows: Mask, most: int | None = None) -> Condition | None:
         """At most `most` conditions that take the `rows` of this class, and few of the others."""
-        search, position = self._search, self._rows.classes.index(label)
+        search = self._search if label == self._old.positive else self._opposite_search
+        position = self._rows.classes.index(label)
         in_play = search.candidates.layout.where(rows)
         if not (in_play & search.of_class[position]).any():
             return None
@@ -251,7 +325,7 @@ class Refiner:
         scored.append((dropping, None))
         scored.sort(key=lambda option: -option[0])
         return next(
-            other for _, other in scored if other == rule or place.spares_locks(rule, other)
+            other for _, other in scored if other == rule or self._allows(place, rule, other)
         )
 
     def _conditions(self, rule: Rule, gains: Floats) -> Iterator[Condition]:

@@ -136,13 +136,18 @@ class Candidates:
 
     def mixed(self, layout: Layout, sources: Mapping[str, NDArray[np.intp]]) -> "Candidates":
         """The same tests on made-up rows, each of whose cells comes from a row in `sources`."""
+        codes = (self._without_rare(own).take(sources[own.attribute.name]) for own in self.families)
+        return self._with_codes(layout, codes)
+
+    def laid_out(self, layout: Layout) -> "Candidates":
+        """The same tests on the same rows, with other classes or weights."""
+        return self._with_codes(layout, map(self._codes, self.families))
+
+    def _with_codes(self, layout: Layout, codes: Iterable[NDArray[Any]]) -> "Candidates":
         other = copy(self)
+        other.families, other.tests = list(self.families), dict(self.tests)
         other.layout, other.everyone = layout, layout.everyone()
-        blocks = [other.everyone[:, None]]
-        for family in self.families:
-            codes = self._without_rare(family).take(sources[family.attribute.name])
-            blocks.append(other._rows(family, codes))
-        bits = np.hstack(blocks)
+        bits = np.hstack([other.everyone[:, None], *map(other._rows, self.families, codes)])
         other.space = self.space._replace(
             bits=bits,
             passing=np.ascontiguousarray(bits.T),

@@ -130,3 +130,13 @@ class Direction:
         if aspect is Aspect.PROBABILITY:
             is_wrong &= ~missing_in(answers[0]) & ~missing_in(answers[1])
         return np.asarray(is_wrong)
+
+
+def proven_directions(model: Model) -> set[tuple[str, str]]:
+    """Those of all decisions, each as the names of its decision and its column."""
+    return {
+        (decision.name, column)
+        for decision in model.decisions
+        for column, sign in (decision.aim.directions.items() if decision.aim else ())
+        if Direction(model.decision(decision.name), column, sign).is_proven
+    }

@@ -226,3 +226,18 @@ class Structure(FormulaTrends):
             if passes == sorted(passes, reverse=True):
                 return trend.reversed
         return self._steady_with([trend])
+
+
+def directions_of_names(model: Model, names: Iterable[str]) -> dict[str, int]:
+    """For those of `names` that the aim's columns move: 1 or -1 for the way of the positive class.
+
+    It is 0 where the form of the rules does not tell, or two columns disagree.
+    """
+    ways: dict[str, set[int]] = {name: set() for name in names}
+    for column, sign in model.aim.directions.items() if model.aim else ():
+        structure = Structure(model, column)
+        for name, own in ways.items():
+            trend = RISING if name == column else structure.of_name(name)
+            if trend != STEADY:
+                own.add({RISING: sign, RISING.reversed: -sign}.get(trend, 0))
+    return {name: own.pop() if len(own) == 1 else 0 for name, own in ways.items() if own}

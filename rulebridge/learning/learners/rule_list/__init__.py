@@ -7,16 +7,22 @@ docs/reference/learners.md describes the method.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rulebridge._support.diagnostics import choose, count, log
+from rulebridge._support.diagnostics import RulebridgeError, choose, count, log, quote
 from rulebridge._support.validation import require_flag, require_positive, require_whole
 from rulebridge.learning.formulas import fit_with_formulas
 from rulebridge.learning.learners.rule_list.conditions import condition_of
-from rulebridge.learning.learners.rule_list.evidence import with_rare_classes, without_chance
+from rulebridge.learning.learners.rule_list.directions import directed
+from rulebridge.learning.learners.rule_list.evidence import (
+    with_rare_classes,
+    without_chance,
+    without_small_rules,
+)
+from rulebridge.learning.learners.rule_list.flagging import flagging_list
 from rulebridge.learning.learners.rule_list.search import ListRule, ListSearch, RuleList, Settings
 from rulebridge.learning.learners.rule_list.teaching import taught_search
 from rulebridge.learning.learners.rule_list.tuning import (
@@ -25,27 +31,29 @@ from rulebridge.learning.learners.rule_list.tuning import (
     MAX_TAUGHT_SIMPLICITY,
     MIN_TAUGHT_SIMPLICITY,
 )
+from rulebridge.learning.training.aims import AimOptions
 from rulebridge.learning.training.bitsets import Layout
 from rulebridge.learning.training.candidates import Candidates, Family, Form, first_families, ranks
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.kernels import cover
 from rulebridge.learning.training.leakage import in_fixed_order, with_copies_as_one
-from rulebridge.model import Attribute, Model, Rule
+from rulebridge.model import Aim, Attribute, Model, Rule
 
 #: The precision of a rule in a first list counts so many more rows, half of them right. Fitted.
 _PRIOR_ROWS = 10
 #: What a condition is worth when lists with and without a formula are compared. Fitted.
 _NATS_PER_CONDITION = 6
+#: A sample is large enough for `flag_share` to allow so many of its rows.
+_FLAGGED_IN_SAMPLE = 300
 
 
 @dataclass(frozen=True, kw_only=True)
-class RuleListLearner:
+class RuleListLearner(AimOptions):
     """The learner's options; `rulebridge.learn` documents them."""
 
     max_rules: int | None = None
     max_conditions: int | None = None
     simplicity: float = 1.0
-    positive: Any = None
     not_equal: bool = True
     effort: str = "normal"
     find_rare: bool = True
@@ -54,6 +62,7 @@ class RuleListLearner:
     needs_ranges: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require_whole("max_rules", self.max_rules, least=0, optional=True)
         require_whole("max_conditions", self.max_conditions, least=1, optional=True)
         require_positive("simplicity", self.simplicity)
@@ -63,15 +72,55 @@ class RuleListLearner:
         choose(self.effort, EFFORTS, "effort")
 
     def fit(self, data: Dataset) -> Model:
-        classes = data.target.classes
-        positive = data.position_of(self.positive)
-        if len(classes) == 1:
-            return data.model([], classes[0])
-        if self.formulas:
+        if self.formulas and len(data.target.classes) > 1:
             plain, price = replace(self, formulas=False), _NATS_PER_CONDITION * self.simplicity
+            positive = data.position_of(self.positive)
             return fit_with_formulas(plain.fit, data, price=price, positive=positive)
+        return self.fit_to(data, self.aim(data))
 
-        search, rules = self._best(with_copies_as_one(data), positive)
+    def fit_to(self, data: Dataset, aim: Aim | None) -> Model:
+        """With this aim in the place of the options that make one."""
+        positive = data.position_of(self.positive if aim is None else aim.positive)
+        _refuse_impossible(data, aim or Aim())
+        if len(data.target.classes) == 1:
+            return replace(data.model([], data.target.classes[0]), aim=aim)
+        if aim is not None and aim.has_operating_point:
+            search, rules = self._flagging(data, aim, positive)
+        else:
+            search, rules = self._classifying(data, aim or Aim(), positive)
+        return replace(_model(search, rules, positive), aim=aim, costs=data.stated_costs)
+
+    def _flagging(
+        self, data: Dataset, aim: Aim, positive: int | None
+    ) -> tuple[ListSearch, RuleList]:
+        if data.stated_costs is not None:
+            log.warning("the operating point decides which rows are flagged, not the class weights")
+        data = with_copies_as_one(replace(data, stated_costs=None))
+        size = max(EFFORTS[self.effort].sample, round(_FLAGGED_IN_SAMPLE / (aim.flag_share or 1)))
+        if len(data) > 2 * size:
+            sample = data.sample(size)
+        else:
+            sample = data = in_fixed_order(data)
+        families = _families(data, sample, aim, positive)
+        search = self.search(sample, families, positive)
+        whole = search if sample is data else self.search(data, families, positive)
+        log.info("growing rules")
+        search, rules = flagging_list(search, aim, whole)
+        if not without_chance(search, rules).entries:
+            _refuse_lucky_precision(data, aim, positive)
+            log.warning("these rules may rest on chance, and catch no more than any others would")
+        return search, rules
+
+    def _classifying(
+        self, data: Dataset, aim: Aim, positive: int | None
+    ) -> tuple[ListSearch, RuleList]:
+        search, rules = self._best(with_copies_as_one(data), aim, positive)
+        search = ListSearch(search.candidates, replace(search.settings, min_rows=aim.min_rows))
+        if without_small_rules(search, rules) is not rules:
+            log.info(f"widening rules to {aim.min_rows:,} rows")
+            breadth, starts = search.settings.breadth, (rules, replace(rules, entries=()))
+            lists = (search.optimise(own, passes=breadth, starts=breadth) for own in starts)
+            rules = search.cheapest(list(map(search.tidy, lists)))
         rules = without_chance(search, rules)
         final = with_rare_classes(search, rules) if self.find_rare else rules
         if final is not rules:
@@ -79,9 +128,9 @@ class RuleListLearner:
                 "to find a rare class, the first rules accept many false alarms; "
                 "`--no-find-rare` keeps to the fewest errors"
             )
-        return _model(search, final, positive)
+        return search, final
 
-    def _best(self, data: Dataset, positive: int | None) -> tuple[ListSearch, RuleList]:
+    def _best(self, data: Dataset, aim: Aim, positive: int | None) -> tuple[ListSearch, RuleList]:
         """A search on all rows, and the list for them."""
         effort = EFFORTS[self.effort]
         rows = max(len(data), data.observations.sum())
@@ -90,9 +139,7 @@ class RuleListLearner:
         # The teacher draws rows by their position, which must not depend on the table's order.
         data = in_fixed_order(data) if teachable else data
         sample = self.sample(data)
-        log.info(f"finding candidate tests in {count(len(sample), 'row')}")
-        families = list(first_families(data, sample, _labels(sample, positive), sample.costs))
-        search = self.search(sample, families, positive)
+        search = self.search(sample, _families(data, sample, aim, positive), positive)
         log.info("growing rules")
         starts = _first_lists(search)
         rules = search.cheapest(starts)
@@ -138,6 +185,42 @@ class RuleListLearner:
             breadth=EFFORTS[self.effort].breadth,
         )
         return ListSearch(candidates, settings)
+
+
+def _refuse_impossible(data: Dataset, aim: Aim) -> None:
+    if aim.min_rows is not None and aim.min_rows > (rows := round(data.weights.sum())):
+        raise RulebridgeError(
+            f"`min_rows` is {aim.min_rows:,}, but the search has only {count(rows, 'row')}",
+            "ask for fewer rows",
+        )
+    if aim.has_operating_point and len(data.target.classes) == 1:
+        raise RulebridgeError(
+            f"every row is {quote(aim.positive)}, so there is no operating point to choose",
+            "add rows of the other classes",
+        )
+    if aim.min_rows and aim.flag_share and aim.min_rows >= aim.flag_share * data.weights.sum():
+        raise RulebridgeError(
+            f"a rule of `min_rows` {aim.min_rows:,} would flag more than `flag_share` "
+            f"{aim.flag_share:g} allows of {count(round(data.weights.sum()), 'row')}",
+            "ask for fewer rows, or allow a larger share",
+        )
+
+
+def _refuse_lucky_precision(data: Dataset, aim: Aim, positive: int | None) -> None:
+    """Rules that rest on chance are as precise on new rows as it is to flag rows at random."""
+    base_rate = np.average(data.labels == positive, weights=data.weights)
+    if (aim.min_precision or 0) > base_rate:
+        raise RulebridgeError(
+            f"`min_precision` {aim.min_precision:g} cannot be met: the rules that reach it on "
+            "these rows may rest on chance",
+            "ask for less, or add rows or columns that tell the classes apart",
+        )
+
+
+def _families(data: Dataset, sample: Dataset, aim: Aim, positive: int | None) -> list[Family]:
+    log.info(f"finding candidate tests in {count(len(sample), 'row')}")
+    families = first_families(data, sample, _labels(sample, positive), sample.costs)
+    return list(directed(families, data, aim.directions))
 
 
 def _labels(data: Dataset, positive: int | None) -> NDArray[np.intp]:
@@ -226,13 +309,17 @@ def _with_exact_cuts(search: ListSearch, rules: RuleList) -> RuleList:
         if not cuts:
             break
         log.info(f"placing {count(len(cuts), 'threshold')} exactly")
-        search.candidates.add(Family(a, Form.AT_MOST, np.array([cut])) for a, cut in cuts)
+        search.candidates.add(
+            Family(a, Form.AT_MOST, np.array([cut]), signs=s) for a, cut, s in cuts
+        )
         rules = search.optimise(rules, passes=1, starts=0)
     return rules
 
 
-def _better_cuts(search: ListSearch, rules: RuleList) -> Iterator[tuple[Attribute, float]]:
-    """New cuts, each of which would save errors in the place of one that `rules` use."""
+def _better_cuts(
+    search: ListSearch, rules: RuleList
+) -> Iterator[tuple[Attribute, float, tuple[bool, bool]]]:
+    """New cuts with their signs. Each would save errors in the place of one that `rules` use."""
     candidates, layout = search.candidates, search.candidates.layout
     worthwhile = search.price(search.errors_of(rules)) / 2
     for entry, in_play in zip(rules.entries, search.in_play(rules), strict=True):
@@ -253,4 +340,4 @@ def _better_cuts(search: ListSearch, rules: RuleList) -> Iterator[tuple[Attribut
             if len(ends):
                 best = ends[np.argmax(np.round(earned[ends + 1], 6))]
                 if earned[best + 1] > earned[np.searchsorted(values, cut, "right")] + worthwhile:
-                    yield family.attribute, float(values[best])
+                    yield family.attribute, float(values[best]), family.signs

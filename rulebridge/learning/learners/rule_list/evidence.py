@@ -1,6 +1,6 @@
 """Whether rules rest on more than chance, and rules for a class too rare to win a majority."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -56,10 +56,21 @@ def without_chance(search: ListSearch, rules: RuleList) -> RuleList:
 
 
 def _with_enough_rows(search: ListSearch, rules: RuleList) -> RuleList:
+    price = search.price(search.errors_of(rules))
+    return _only(search, rules, lambda own, reach: not rests_on_few_rows(search, own, reach, price))
+
+
+def without_small_rules(search: ListSearch, rules: RuleList) -> RuleList:
+    """Drop the rules that have fewer rows than the search's `min_rows`."""
+    return _only(search, rules, lambda entry, reach: search.has_enough_rows(entry.covers & reach))
+
+
+def _only(search: ListSearch, rules: RuleList, stays: Callable[[ListRule, Bits], bool]) -> RuleList:
+    """Each rule is judged on the rows that reach it, once those above it have been dropped."""
     kept: list[ListRule] = []
-    price, reach = search.price(search.errors_of(rules)), search.candidates.everyone
+    reach = search.candidates.everyone
     for entry in rules.entries:
-        if not rests_on_few_rows(search, entry, reach, price):
+        if stays(entry, reach):
             kept.append(entry)
             reach = reach & ~entry.covers
     if len(kept) == len(rules.entries):
@@ -98,7 +109,8 @@ def _with_best_f1(
 ) -> RuleList:
     """Of the sound lists, that with the best F1 for `label`. F1 alone would reward memorising."""
     rest = replace(rules, entries=tuple(e for e in rules.entries if e.label != label))
-    options = [rules, *(_with_rules_for(search, rest, label, cost) for cost in alarm_costs)]
+    bolder = (_with_rules_for(search, rest, label, cost) for cost in alarm_costs)
+    options = [rules, *(without_small_rules(search, option) for option in bolder)]
     scores = [_scores(search, option, label) for option in options]
     enough = _SOUND * max(score.evidence for score in scores)
     if enough <= _SOUND * _MARGIN:

@@ -15,6 +15,7 @@ from rulebridge.learning.learners.rule_list.kernels import (
     Scratch,
     fit_rule,
 )
+from rulebridge.learning.learners.rule_list.variants import stems, word_means
 from rulebridge.learning.training.bitsets import Bits
 from rulebridge.learning.training.candidates import Candidates
 from rulebridge.learning.training.kernels import EPSILON, Literals, cover
@@ -60,6 +61,8 @@ class Settings:
     breadth: int
     #: A fixed price, in place of the one that follows from the errors.
     price: float | None = None
+    #: The least that the counts of a rule must add up to. Only `optimise` heeds it.
+    min_rows: int | None = None
 
 
 class ListSearch:
@@ -305,9 +308,10 @@ class ListSearch:
         def place(label: int, literals: Literals, below: int) -> bool:
             """Fit a rule above the old rules from `below` on, and keep it if it pays."""
             nonlocal reach
-            entry = self._fit(
-                reach & (right[below] ^ self.of_class[label]), label, literals, objective
-            )
+            in_play = reach & (right[below] ^ self.of_class[label])
+            entry = self._fit(in_play, label, literals, objective)
+            while entry is not None and not self.has_enough_rows(entry.covers & reach):
+                entry = self._widened(entry, reach, in_play, objective.price)
             if entry is not None:
                 entries.append(entry)
                 reach = reach & ~entry.covers
@@ -329,6 +333,35 @@ class ListSearch:
             elif rules.entries[below].label != entry.label:
                 extend([entry.label], below)
         return RuleList(tuple(entries), self._majority(reach, rules.default))
+
+    def has_enough_rows(self, rows: Bits) -> bool:
+        if (least := self.settings.min_rows) is None:
+            return True
+        weights = self.candidates.data.weights[self.candidates.layout.members(rows)]
+        return bool(weights.sum() >= least - EPSILON)
+
+    def _widened(self, old: ListRule, reach: Bits, in_play: Bits, price: float) -> ListRule | None:
+        """The best variant that takes more rows, and enough if any does. It must earn its price."""
+        assert self.settings.min_rows is not None
+        space, layout = self.candidates.space, self.candidates.layout
+        rows = word_means(layout, self.candidates.data.weights[:, None])
+        gains = np.where(layout.word_class == old.label, 1, -1) * layout.word_weight
+        had = float(np.bitwise_count(old.covers & reach) @ rows[:, 0])
+        options = []
+        for stem in stems(space, old.literals, self.settings.max_conditions):
+            taken = stem.sums(space, reach, rows)[:, 0]
+            sizes = self.size(replace(old, literals=stem.literals)) + stem.adds
+            worth = np.round(stem.sums(space, in_play, gains[:, None])[:, 0] - price * sizes, 6)
+            is_enough = taken >= self.settings.min_rows - EPSILON
+            # Short of enough, only a condition is dropped, so that a few steps end the search.
+            fit = np.flatnonzero((taken > had + EPSILON) & (worth > 0) & (is_enough | ~stem.adds))
+            if len(fit):
+                best = int(fit[np.lexsort((-worth[fit], ~is_enough[fit]))[0]])
+                options.append((is_enough[best], worth[best], stem.with_addition(space, best)))
+        if not options:
+            return None
+        _, earned, literals = max(options, key=lambda option: option[:2])
+        return self.entry(old.label, literals, float(earned))
 
     def _fit(self, rows: Bits, label: int, old: Literals, objective: Objective) -> ListRule | None:
         """The best rule on `rows`, if it earns its price."""

@@ -48,6 +48,8 @@ _LEVELS = 3
 _ONE_HOT, _MOST_SCORE = np.float32(1.4), 4
 #: The discriminant's ridge: this much for each input per row, and this much besides.
 _RIDGE_PER_INPUT, _LEAST_RIDGE = 3, 0.002
+#: A forest that ranks rows has larger leaves, and about so many rows over all its trees.
+_RANKING_NOISE, _RANKING_ROWS = 3, 10**6
 
 
 def taught_search(search: ListSearch, rules: RuleList, effort: Effort) -> ListSearch | None:
@@ -88,6 +90,24 @@ def taught_search(search: ListSearch, rules: RuleList, effort: Effort) -> ListSe
     sources = {name: np.append(np.arange(len(labels)), rows) for name, rows in sources.items()}
     price = effort.discount * search.price(errors) / (classes - 1) ** RIVALS_EXPONENT
     return ListSearch(candidates.mixed(both, sources), replace(search.settings, price=price))
+
+
+def chances(search: ListSearch) -> Floats:
+    """For each row, the chance of class 1 of two, by teachers that hardly know the row's label."""
+    candidates, data = search.candidates, search.candidates.data
+    layout = candidates.layout
+    labels, costs = layout.word_class[layout.word], layout.word_weight[layout.word]
+    if len(labels) < _FEWEST_ROWS or not candidates.tests:
+        return labels.astype(np.float64)
+    log.info("growing a forest to learn from")
+    trees = int(np.clip(_RANKING_ROWS // len(labels), 24, 96))
+    shares = Forest(candidates, 2, trees, RandomState(0), _RANKING_NOISE).unseen
+    inputs = {a.name: _numbers(data.columns[a.name], a.has_order) for a in data.attributes}
+    if sum(block.shape[1] for block in inputs.values()) <= min(_MOST_INPUTS, len(labels) / 10):
+        truth, nothing = np.eye(2)[labels], dict.fromkeys(inputs, np.zeros(0, np.intp))
+        linear, _ = _discriminant_shares(inputs, truth, costs, nothing)
+        shares += _trust(linear, shares, truth, costs) * (linear - shares)
+    return shares[:, 1]
 
 
 def _noise(error_rate: float, classes: int) -> float:

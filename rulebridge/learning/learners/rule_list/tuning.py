@@ -28,6 +28,14 @@ MIN_TAUGHT_SIMPLICITY, MAX_TAUGHT_SIMPLICITY = 0.5, 3
 #: need many rules, and it is there that a teacher is furthest ahead.
 RIVALS_EXPONENT = 0.15
 
+#: For an operating point, a row's own label is this share of its value, and a teacher's the rest.
+OWN_LABEL_SHARE = 0.3
+#: There, a condition costs so many caught rows, times the fourth root of all that can be caught.
+FLAG_PRICE = 0.14
+#: A list's precision on its training rows is too high by so many standard errors, times the square
+#: root of its size. These three were fitted on the risk sets of docs/benchmarks.md.
+LUCK = 0.6
+
 
 @dataclass(frozen=True)
 class Effort:
