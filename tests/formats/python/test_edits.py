@@ -87,6 +87,18 @@ EDITS = {
         "if risky(age, job): return REFER",
         "if risky = true",
     ),
+    "a helper with two results": (
+        "def terms(j):\n    if j == 'nurse':\n        return 0.5, 5000\n    return 2, 900",
+        "rate, cap = terms(job)\nif debt * rate > cap: return REFER",
+        "debt * rate > cap",
+    ),
+    "a helper with constant arguments": (
+        "def over(x, most, kind=None):\n"
+        "    return kind is None and most > 1 and kind not in ('a', 'b') and x > most",
+        "if over(age, 60): return REFER",
+        "if age > 60 then refer",
+    ),
+    "a filled text": ("", 'if (job or "Bath") == city: return REFER', "job_filled = Bath"),
     "a helper formula": (
         "def burden(owed, earned):\n    return owed / earned if earned else 0",
         "if burden(debt, income) > 0.4: return REFER",
@@ -191,6 +203,7 @@ def test_an_edit_to_an_export_needs_no_caveat_where_nothing_raises(edit, host):
         ("round(debt) > 1", "`round` raises an error on NaN"),
         ("not isnan(debt) and round(debt) > 1", None),
         ("round(debt / 7, 1) > 1", "may take a half towards zero"),
+        ("debt > {'clerk': 9, 'nurse': 900}[job]", "on any key that"),
         ("debt ** 2 > 9", "`** 2` is read as a product"),
     ],
 )
@@ -222,6 +235,9 @@ class TestRules(unittest.TestCase):
 @unittest.skip("later")
 def test_adults():
     assert predict(EXAMPLES[1])
+
+def walk(tree):
+    walk(tree[0])
 
 def main(path):
     with open(path) as file:

@@ -139,6 +139,6 @@ def check(seed):
     assert_runs_alike(code, read(code), rows_for(seed), lambda own, row: own["predict"](**row))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(40), 76, 618])
 def test_a_random_program_answers_as_its_rules_do(seed):
     check(seed)

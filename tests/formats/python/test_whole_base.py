@@ -58,6 +58,7 @@ otherwise odd
 
 target decision: {approve, refer}
 policy first
+aim positive = refer
 output limit: number
 
 locked odd: if kind = odd then refer [approve 1, refer 9]

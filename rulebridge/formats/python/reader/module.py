@@ -52,7 +52,9 @@ class Module:
             if not _is_main_block(statement):
                 self._define(statement)
         #: The statements that only print or log. They have been taken out of their functions.
-        self.logs = {own: self._take_out_logs(own) for own in self.functions.values()}
+        self.logs = {own: syntax.take_out(own, self._only_logs) for own in self.functions.values()}
+        for function in self.functions.values():
+            self._take_out_what_serves_logs(function)
         #: The names that each function sets, and in how many places.
         self.locals = {own: _names_set_in(own) for own in self.functions.values()}
 
@@ -160,9 +162,10 @@ class Module:
         for name in names:
             self._setters[name].append(statement)
 
-    def _take_out_logs(self, function: ast.FunctionDef) -> list[ast.stmt]:
-        """Take out its logs, and then each variable that served only them."""
-        taken = syntax.take_out(function, self._only_logs)
+    def _take_out_what_serves_logs(self, function: ast.FunctionDef) -> None:
+        """Each call of a function that only logged, and each variable that only logs read."""
+        taken = self.logs[function]
+        taken += syntax.take_out(function, self._only_logs)
         read = set(_names_read(function))
         logged = {name for own in taken for name in _names_read(own)} - read
 
@@ -170,21 +173,19 @@ class Module:
             assigned = syntax.assignment(statement)
             return assigned is not None and assigned[0] in logged and self.is_harmless(assigned[1])
 
-        return [*taken, *syntax.take_out(function, is_for_logs)]
+        taken += syntax.take_out(function, is_for_logs)
 
     def _only_logs(self, statement: ast.stmt) -> bool:
         match statement:
             case ast.Expr(ast.Call(ast.Name(name), arguments, [])) if name in self.functions:
-                body = self.functions[name].body
-                return self._are_logs(body) and all(map(self.is_harmless, arguments))
+                is_empty = all(map(syntax.does_nothing, self.functions[name].body))
+                return is_empty and all(map(self.is_harmless, arguments))
             case ast.Expr(ast.Call(called) as call):
                 return _last_word(called) in _WRITERS and self.is_harmless(call)
             case ast.If(test, body, others):
-                return self._are_logs([*body, *others]) and self.is_harmless(test)
+                inner = (own for own in (*body, *others) if not syntax.does_nothing(own))
+                return all(map(self._only_logs, inner)) and self.is_harmless(test)
         return False
-
-    def _are_logs(self, body: list[ast.stmt]) -> bool:
-        return all(syntax.does_nothing(own) or self._only_logs(own) for own in body)
 
     def is_harmless(self, code: ast.expr) -> bool:
         """Whether working it out changes nothing."""

@@ -20,7 +20,6 @@ from rulebridge.formats.python.reader.facts import Known, known_from
 from rulebridge.formats.python.reader.meanings import (
     Added,
     Arm,
-    Blank,
     Choice,
     Given,
     Listed,
@@ -41,7 +40,7 @@ from rulebridge.formats.python.reader.syntax import arguments, defaults, shown, 
 from rulebridge.formats.reading.lowering import count_tests
 from rulebridge.formats.reading.source import Misfit, Refused
 from rulebridge.model import Condition, Domain, Value, domain_of
-from rulebridge.model.formulas import Absent, Function, Reference
+from rulebridge.model.formulas import Absent, Day, Function, Number, Reference
 from rulebridge.model.tidy import ALWAYS
 
 if TYPE_CHECKING:
@@ -107,8 +106,12 @@ class Scope:
                 found = self._read(node)
             except Misfit as error:
                 raise Refused(node, *error.args) from None
-            is_absent = isinstance(found, Varying) and isinstance(found.formula, Absent)
-            self._meanings[node] = found.blanks[Blank.NONE] if is_absent else found
+            match found:
+                case Varying(Absent(), [blank, *_]):
+                    found = blank
+                case Varying(Number(constant) | Day(constant)):
+                    found = constant
+            self._meanings[node] = found
         return self._meanings[node]
 
     def meaning(self, node: ast.expr) -> Meaning:

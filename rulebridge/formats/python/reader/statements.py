@@ -44,6 +44,8 @@ if TYPE_CHECKING:
 
 #: Conditions of earlier arms that one rule may have to repeat.
 _MOST_GUARDS = 200
+#: Finding the plainest wording of more than these would be slow.
+_MOST_REWORDED = 20
 
 
 class _Taken(NamedTuple):
@@ -197,7 +199,9 @@ class Frame(Scope):
     def _add(self, name: str, before: Added, given: Given) -> None:
         """An entry has its own condition, so the variable keeps it after the present arm."""
         guards = _limited(self._guards, given.node)
-        condition = readable(And(tuple(guards))) if guards[1:] else next(iter(guards), None)
+        condition = And(tuple(guards)) if guards[1:] else next(iter(guards), None)
+        if condition and 1 < len(guards) <= _MOST_REWORDED:
+            condition = readable(condition)
         added = Added(before.start, [*before.entries, Entry(condition, given)])
         self.bound[name] = Given(added, given.node, name=name)
 
