@@ -80,7 +80,7 @@ NESTS = {
     "sql": (
         "CASE WHEN {} THEN 1 END",
         [
-            *("(@)", "NOT @", "- @", "@ + 1", "1 * @", "@ = 1", "@ IS NULL", "@::text", "@.a"),
+            *("(@)", "NOT @", "-(@)", "@ + 1", "1 * @", "@ = 1", "@ IS NULL", "@::text", "@.a"),
             *("@ || 'a'", "@ IN (1)", '@ COLLATE "C"', "COALESCE(@, y)", "NULLIF(@, 1)"),
             *("IIF(@, y, z)", "CASE @ WHEN 1 THEN y END", "(SELECT @)", "@[1]", "CAST(@ AS DATE)"),
         ],
@@ -97,7 +97,7 @@ NESTS = {
 READABLE = {
     *("(@)", "NOT @", '@ COLLATE "C"', "IIF(@, y, z)", "CASE @ WHEN 1 THEN y END"),
     *("not @", "(@ or 0)", "any([@])", "sum([@]) > 0", "- @", "@ + x", "0 if x is None else @"),
-    "(0 if @ is None else x)",
+    *("(0 if @ is None else x)", "@ = 1", "(SELECT @)"),
 }
 ROWS = {"x": [1, 0], "y": [1, 0], "z": [1, 0]}
 
