@@ -116,20 +116,21 @@ class RuleSet:
         "sql" takes `dialect`, and `table` for a whole query, to which `view`, `rule`,
         `probabilities` and `steps` add. "prolog" and "clips" take `interactive`. With `name`, an
         export gets its own module, prefix or id. In place of all that, `template` names a jinja2
-        file of your own. `output` names a file that gets the export too; its suffix can stand for
-        `to`.
+        file of your own. For a score, `reasons=N` adds the results `reason_1` to `reason_N` to any
+        of these. `output` names a file that gets the export too; its suffix can stand for `to`.
         """
         code: str | bytes
         if template is None:
             code = writing.export(self._model, to or target_of(output), options)
-        elif to is not None or options:
+        elif to is not None or options.keys() - {"reasons"}:
             raise RulebridgeError(
                 "a template says all that the export holds", "leave out the target and its options"
             )
         else:
             from rulebridge.formats.template import export_template
 
-            code = export_template(self._model, template)
+            model, _ = writing.with_reasons_if_asked(self._model, None, options)
+            code = export_template(model, template)
         if output is not None:
             files.check_output(output, *filter(None, [template]))
             files.replace_export(output, code.encode() if isinstance(code, str) else code)
@@ -195,14 +196,17 @@ class RuleSet:
         with sources.opened(table) as source:
             return source.scores(survey)
 
-    def explain(self, row: Any, *, fixed: Iterable[str] = ()) -> Explanation:
+    def explain(
+        self, row: Any, *, fixed: Iterable[str] = (), reasons: int | None = None
+    ) -> Explanation:
         """Why one row gets its answer, and the smallest change that would give another.
 
         `row` is a dict, a Series or a table of one row. No change touches the `fixed` attributes.
+        A score's leading reasons are cut to `reasons`.
         """
         from rulebridge.analysis.explain import explain
 
-        return explain(self._model, row, fixed=fixed)
+        return explain(self._model, row, fixed=fixed, reasons=reasons)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each rule and for `otherwise`, indexed by name."""

@@ -43,6 +43,9 @@ case_options = stacked(
 @case_options
 @click.option("--data", metavar="FILE", help="Take the values from a row of this table.")
 @click.option("--row", type=click.IntRange(1), metavar="N", help="That row. The first is 1.")
+@click.option(
+    "--reasons", type=click.IntRange(1), metavar="N", help="Of a score: only N leading reasons."
+)
 @table_options
 def explain(
     rules: str,
@@ -53,6 +56,7 @@ def explain(
     as_json: bool,
     data: str | None,
     row: int | None,
+    reasons: int | None,
     **options: Any,
 ) -> None:
     """Say why one case gets its answer, and what would change it.
@@ -75,7 +79,7 @@ def explain(
         log.warning("every value is missing: give NAME=VALUE, or let `rulebridge consult` ask")
     if data is not None and row is not None:
         given = _file_row(model, data, row, given, options) | given
-    deliver(explain_values(model, given, fixed=fixed), all_rules, as_json)
+    deliver(explain_values(model, given, fixed=fixed, reasons=reasons), all_rules, as_json)
 
 
 def deliver(found: "Explanation", all_rules: bool, as_json: bool) -> None:

@@ -45,6 +45,12 @@ _export_options = stacked(
         "--steps", is_flag=True, help="SQL: add every let, target and output to the query."
     ),
     click.option(
+        "--reasons",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Of a score: add the N rules that added most, as reason_1, ...",
+    ),
+    click.option(
         "--name", metavar="NAME", help="A module, prefix or id of its own, to load beside another."
     ),
     click.option(

@@ -12,6 +12,11 @@ from rulebridge.model.formulas import Function, Operator
 _USUAL = range(-30_000, 50_000)
 
 
+def logistic(argument: Any) -> Any:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-np.asarray(argument, float)))
+
+
 def _divided(dividend: Any, divisor: Any) -> Any:
     if isinstance(divisor, float):
         return dividend / divisor if divisor else dividend * np.nan

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rulebridge._support.diagnostics import RulebridgeError
 from rulebridge.model import CLOSEST, VOTE, Domain, Kind, Model, Result, Value
+from rulebridge.runtime.arithmetic import logistic
 from rulebridge.runtime.block import Inputs, blocks
 from rulebridge.runtime.decide import Positions, decide
 from rulebridge.runtime.inputs import InputCheck, read_input
@@ -140,8 +141,7 @@ class Decisions:
             found = self.run([name, probability.argument])
             is_answered = found.positions[name] < len(self.model.outcomes)
             argument = np.where(is_answered, found.results[probability.argument], np.nan)
-            with np.errstate(over="ignore"):
-                share = 1 / (1 + np.exp(-argument))
+            share = logistic(argument)
             columns = [share if label == probability.label else 1 - share for label in classes]
             return pd.DataFrame(np.stack(columns, axis=1), self.index, classes, copy=False)
         table = [*map(self.model.probabilities, self.model.outcomes), [np.nan] * len(classes)]

@@ -9,12 +9,14 @@ from rulebridge.analysis.explain.case import PartialRow
 from rulebridge.analysis.explain.chain_changes import changes_of_chain
 from rulebridge.analysis.explain.changes import changes_of
 from rulebridge.analysis.explain.interview import as_classifier
-from rulebridge.analysis.explain.parts import RuleResult, Working
+from rulebridge.analysis.explain.leading import leading_reasons
+from rulebridge.analysis.explain.parts import ProbabilityResult, RuleResult, Working
 from rulebridge.analysis.explain.results import Results, possible_text
 from rulebridge.analysis.explain.summary import Explanation, StepResult
 from rulebridge.analysis.explain.trace import Trace
 from rulebridge.analysis.explain.typed import attribute_named
 from rulebridge.analysis.explain.workings import working
+from rulebridge.analysis.reasons import require_reason_count, require_sum
 from rulebridge.language.spelling import spell
 from rulebridge.model import (
     FIRST,
@@ -29,23 +31,34 @@ from rulebridge.model import (
     Value,
     canonical,
 )
+from rulebridge.runtime.arithmetic import logistic
 
 
 @collector_paused()
 def explain_values(
-    model: Model, row: Row, *, fixed: Iterable[str] = (), unasked: Iterable[str] = ()
+    model: Model,
+    row: Row,
+    *,
+    fixed: Iterable[str] = (),
+    unasked: Iterable[str] = (),
+    reasons: int | None = None,
 ) -> Explanation:
     """For values of the right types. The answer must not hang on the `unasked` attributes."""
     held = tuple(dict.fromkeys(attribute_named(model, name).name for name in fixed))
     model = model.pruned
+    if reasons is not None:
+        require_reason_count(reasons)
+        require_sum(model)
     trace, main = Trace(model, row, unasked), model.flat
     if main.picks_a_class and all(name in model.attribute for name in main.tested):
         changes = list(changes_of(trace.case(as_classifier(main, main.name)), held))
     else:
         changes = changes_of_chain(model, trace, held)
     steps = (step for step in trace.chain.steps[:-1] if not isinstance(step.name, Inline))
+    found = _of_decision(trace, trace.chain.main)
     return replace(
-        _of_decision(trace, trace.chain.main),
+        found,
+        reasons=leading_reasons(model, trace, found.rule)[:reasons],
         row=trace.row,
         changes=tuple(changes),
         fixed=held,
@@ -94,6 +107,8 @@ def _of_decision(trace: Trace, model: Model) -> Explanation:
     if model.name in settled and (deciding := _deciding(results.case, rules, settled)) is not None:
         rule = rules[deciding] if deciding < len(rules) else results.of(deciding)
     basics = replace(basics, rule=rule, others=tuple(r for r in rules if r is not rule))
+    if basics.answer is not None:
+        basics = replace(basics, probability=_probability(trace, model))
     if model.policy is VOTE:
         voters = [own for own, result in zip(model.rules, rules, strict=True) if result.fired]
         return replace(basics, tally=VOTE.tally(voters, model.target))
@@ -105,6 +120,14 @@ def _of_decision(trace: Trace, model: Model) -> Explanation:
         ]
         return replace(basics, closest=_closest(rules), nearest_exemplar=_closest(exemplars))
     return basics
+
+
+def _probability(trace: Trace, model: Model) -> ProbabilityResult | None:
+    if model.probability is None or model.probability.argument in trace.open:
+        return None
+    argument = working(trace, model.probability.argument.as_let)
+    share = None if argument.value is None else float(logistic(argument.value))
+    return ProbabilityResult(model.probability.label, share, argument)
 
 
 def _start(trace: Trace, start: Value) -> Working:

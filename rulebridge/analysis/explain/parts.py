@@ -71,6 +71,28 @@ class RuleResult:
 
 
 @dataclass(frozen=True)
+class Reason:
+    """A rule of a sum that added towards the answer."""
+
+    name: str
+    #: What it added, which is negative where the answer came from a low sum.
+    points: float
+    #: As rule text.
+    condition: str
+
+
+@dataclass(frozen=True)
+class ProbabilityResult:
+    """The `probability` line on the row."""
+
+    label: Value
+    #: None if the argument is missing.
+    value: float | None
+    #: The argument of `logistic`.
+    working: Working
+
+
+@dataclass(frozen=True)
 class Edit:
     """One attribute's part in a change."""
 

@@ -51,13 +51,22 @@ def conclusion(found: Explanation) -> str:
 
 
 def outputs(found: Explanation) -> list[str]:
-    return list(starmap(_named, found.outputs.items()))
+    lines = list(starmap(_named, found.outputs.items()))
+    if (probability := found.probability) is not None:
+        value = "is missing" if probability.value is None else f"= {_chance(probability.value)}"
+        lines.append(f"probability of {spell(probability.label)} {value}")
+    return lines
+
+
+def _chance(probability: float) -> str:
+    """A logistic is never quite 0 or 1, though it may be rounded to them."""
+    return percent(min(max(probability, 1e-9), 1 - 1e-9))
 
 
 def sections(found: Explanation, most: int) -> list[Section]:
     """`most` is the largest number of rules that one section lists."""
     fixed = f", with {series(map(spell, found.fixed), 'and')} fixed" if found.fixed else ""
-    parts = _decision(found, most)
+    parts = [*_reasons(found, most), *_decision(found, most)]
     for step in found.steps:
         parts += _step(step, most)
     if found.unasked:
@@ -66,6 +75,17 @@ def sections(found: Explanation, most: int) -> list[Section]:
     if changes := [("", change_text(change, found.unasked)) for change in found.changes]:
         parts.append(Section(f"Other answers{fixed}", changes))
     return parts
+
+
+def _reasons(found: Explanation, most: int) -> Iterator[Section]:
+    lines = [
+        (f"{place}. {spell(reason.name)} ({reason.points:+,.6g})", reason.condition)
+        for place, reason in enumerate(found.reasons[:most], start=1)
+    ]
+    if len(found.reasons) > most:
+        lines.append(("", f"and {count(len(found.reasons) - most, 'more rule')}"))
+    if lines:
+        yield Section("Leading reasons", lines)
 
 
 def _decision(found: Explanation, most: int) -> list[Section]:

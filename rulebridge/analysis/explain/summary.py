@@ -7,7 +7,14 @@ from math import isinf
 from typing import Any
 
 from rulebridge._support.controls import visible
-from rulebridge.analysis.explain.parts import Change, RuleResult, TestResult, Working
+from rulebridge.analysis.explain.parts import (
+    Change,
+    ProbabilityResult,
+    Reason,
+    RuleResult,
+    TestResult,
+    Working,
+)
 from rulebridge.analysis.explain.sections import TEST, conclusion, outputs, sections
 from rulebridge.model import Policy, Result, Value
 
@@ -64,6 +71,10 @@ class Explanation:
     start: Working | None = None
     #: The lets and the other decisions, each before those that it uses.
     steps: tuple[StepResult, ...] = ()
+    #: Of the sum behind the answer, the rules that added towards it, from the greatest down.
+    reasons: tuple[Reason, ...] = ()
+    #: If the decision has a `probability` line, and gives an answer.
+    probability: ProbabilityResult | None = None
 
     @property
     def values(self) -> dict[str, Result]:

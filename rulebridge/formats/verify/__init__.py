@@ -19,6 +19,7 @@ from rulebridge.formats.sql.vocabulary import dialect_of
 from rulebridge.formats.sql.writer import DEFAULT_DIALECT, DIALECTS
 from rulebridge.formats.verify.comparison import Comparison, TableCases
 from rulebridge.formats.verify.report import Mismatch, Verification
+from rulebridge.formats.writing import with_reasons_if_asked
 from rulebridge.model import Domain, Model
 from rulebridge.ruleset import RuleSet, model_of
 from rulebridge.tables.frames import Table
@@ -53,8 +54,10 @@ def verify(
     assert to is not None
     if engine in DIALECTS and to == "sql":
         options.setdefault("dialect", engine)
+    # A deployed query has its table already.
+    model, options = with_reasons_if_asked(model, to if file is None else None, options)
     if file is None:
-        code = rules.export(to, **options)
+        code = RuleSet(model).export(to, **options)
     else:
         for name in options:
             if (to, name) != ("sql", "dialect"):
