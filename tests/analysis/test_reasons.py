@@ -201,6 +201,7 @@ def test_a_name_that_is_taken_gives_way(notes):
         ("if x > 1 then a\notherwise b", {"reasons": 2}, "`class` has no leading reasons"),
         (SCORE, {"reasons": 0}, "from 1 to 20"),
         (SCORE, {"reasons": True}, "from 1 to 20"),
+        (SCORE, {"reasons": 2, "to": "pmml"}, "cannot hold the steps"),
         (SCORE, {"reasons": 2, "to": "sql"}, "needs a whole query"),
         ("target x: number\npolicy sum\nif x > 1 then 5", {"reasons": 1}, "its own name"),
     ],

@@ -45,6 +45,11 @@ def with_reasons_if_asked(
     if options.get("reasons") is None:
         return model, others
     model = with_reasons(model, options["reasons"])
+    if target in WRITABLE and WRITABLE[target].takes_few_bases:
+        raise RulebridgeError(
+            f"the {target} export cannot hold the steps that rank reasons",
+            "leave out `reasons`, or choose another format",
+        )
     if target == "sql" and not options.get("table"):
         raise RulebridgeError(
             "the option `reasons` needs a whole query, and so a table to select from",
