@@ -3,7 +3,8 @@
     python benchmarks/papers.py FOLDER [PART ...]
 
 FOLDER holds `papers/` and `bench/`, each with CSV files whose target column is `class`. The parts
-are ila, rulearner, fcls, speed and bench; all run by default. `speed` needs `.[benchmark]`.
+are ila, rulearner, fcls, missing, speed and bench; all run by default. `speed` needs
+`.[benchmark]`.
 """
 
 import logging
@@ -139,6 +140,26 @@ def fcls(folder):
     print_table(header, rows, "FCLS: % right by `min_coverage`")
 
 
+def missing(folder):
+    def filled(train, test):
+        medians = train.median(numeric_only=True).dropna().to_dict()
+        usual = train.mode().iloc[0].dropna().to_dict() | medians
+        return train.fillna(usual), test.fillna(usual)
+
+    labor = read(folder, "labor", nominal=False)
+    splits = [random_split(labor, 27, seed) for seed in range(200, 250)]
+    setups = [
+        ("Match nothing (`finish=False`)", splits, {"finish": False}),
+        ("Count as the usual category (the default)", splits, {}),
+        ("Are filled in beforehand, numbers too", [filled(*split) for split in splits], {}),
+    ]
+    rows = (
+        [name, *(f"{fcls_figures(own, mode=mode, **options)[0]:.1f}" for mode in MODES)]
+        for name, own, options in setups
+    )
+    print_table(["Missing cells", *MODES], rows, "FCLS on labor: % right, 50 training sets")
+
+
 def concepts_lattice(table):
     import concepts
 
@@ -202,7 +223,7 @@ def bench(folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (ila, rulearner, fcls, speed, bench)}
+    parts = {part.__name__: part for part in (ila, rulearner, fcls, missing, speed, bench)}
     parser = argument_parser(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))

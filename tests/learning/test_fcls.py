@@ -107,3 +107,30 @@ def test_past_the_budget_rules_are_crisp_then_exemplars_and_it_says_so(notes):
     assert rules.evaluate(train).accuracy == 1
     assert "later rules are crisp" in notes.text
     assert "the rest are exemplars" in notes.text
+
+
+def sparse_table():
+    """A class of `plan` alone, which is missing in half of the rows that have its usual value."""
+    plans = ["full"] * 10 + [None] * 10 + ["half"] * 4 + ["none"] * 6
+    return {"plan": plans, "shift": ["day", "night"] * 15, "y": ["good"] * 20 + ["bad"] * 10}
+
+
+def test_a_category_that_is_often_missing_counts_as_its_usual_value():
+    rules = rb.learn(sparse_table(), "y", learner="fcls", positive="good")
+
+    assert [print_condition(rule.condition) for rule in rules] == [
+        "like (plan = full or plan is missing) by 1"
+    ]
+    assert rb.parse(str(rules)).evaluate(sparse_table()).accuracy == 1
+
+
+def test_in_the_papers_search_a_missing_category_matches_nothing():
+    rules = rb.learn(sparse_table(), "y", learner="fcls", finish=False)
+
+    assert " or " not in str(rules)
+
+
+def test_rows_that_differ_only_in_a_missing_cell_are_still_told_apart():
+    table = sparse_table() | {"y": ["good"] * 10 + ["bad"] * 20}
+
+    assert rb.learn(table, "y", learner="fcls").evaluate(table).accuracy == 1

@@ -170,7 +170,7 @@ class Fcls:
         return model
 
     def _fit(self, data: Dataset) -> Model:
-        classes, grid = data.target.classes, Grid(data)
+        classes, grid = data.target.classes, Grid(data, fill=self.finish)
         positive = data.position_of(self.positive)
         totals = np.bincount(data.labels, data.costs, len(classes))
         present = np.flatnonzero(totals).tolist()

@@ -21,7 +21,20 @@ from rulebridge.learning.training.features import (
     few_values,
 )
 from rulebridge.learning.training.rounding import as_number, as_value, roundest
-from rulebridge.model import Attribute, Between, Compare, Kind, Like, OneOf, Op, Test, Trait, Value
+from rulebridge.model import (
+    Attribute,
+    Between,
+    Compare,
+    Condition,
+    Kind,
+    Like,
+    Missing,
+    OneOf,
+    Op,
+    Or,
+    Trait,
+    Value,
+)
 from rulebridge.model.long_numbers import LONG
 from rulebridge.tables.columns import Categories, Floats
 
@@ -31,6 +44,8 @@ Ints = NDArray[np.int64]
 REQUIRED = -1
 _MAX_VALUES = 64
 _BANDS = 8
+#: A smaller share of missing cells is not worth an `or .. is missing` in the rules.
+_OFTEN_MISSING = 0.1
 
 
 class Shape(NamedTuple):
@@ -67,11 +82,18 @@ class GridRule:
 class Grid:
     """The attributes that have at least two values, and each row's value of each."""
 
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Dataset, *, fill: bool) -> None:
+        """With `fill`, a category that is often missing is taken to have its usual value there."""
+        #: For each attribute that is filled in, the code of that value.
+        self._usual: dict[str, int] = {}
         self.data = replace(data, attributes=tuple(_with_range(data, a) for a in data.attributes))
         parts, places = {}, [np.zeros((3, 1))]
         for attribute in self.data.attributes:
             own, own_places = _split(data, attribute)
+            if fill and (usual := _usual_code(data, attribute, own.column)) is not None:
+                self._usual[attribute.name] = usual
+                codes = np.where(own.column.codes < 0, usual, own.column.codes)
+                own = replace(own, column=Categories(codes, own.column.values))
             if len(own.tests) > 1:
                 parts[attribute.name] = own
                 places.append(own_places)
@@ -105,12 +127,13 @@ class Grid:
         ]
         return Like(tuple(traits))
 
-    def _test(self, index: int, rule: GridRule) -> Test:
+    def _test(self, index: int, rule: GridRule) -> Condition:
         attribute, span = self.attributes[index], self.span(index)
         name, chosen = attribute.name, np.flatnonzero(rule.allowed[span]).tolist()
         listed = self.features.parts[name].column.values
         if not attribute.has_order:
-            return OneOf(name, tuple(listed[code] for code in chosen)).shortest
+            test = OneOf(name, tuple(listed[code] for code in chosen)).shortest
+            return Or((test, Missing(name))) if self._usual.get(name) in chosen else test
 
         def end(places: Floats, code: int) -> Value:
             ordered = attribute.kind is Kind.ORDERED
@@ -145,6 +168,18 @@ def as_categories(data: Dataset) -> Dataset | None:
         for a in data.attributes
     )
     return replace(data, attributes=attributes, columns={**data.columns, **scales})
+
+
+def _usual_code(data: Dataset, attribute: Attribute, column: Categories) -> int | None:
+    """That of the commonest value, if the attribute has no order and is often missing.
+
+    A graded distance cannot be 0 for a missing value, so those with an order are left as they are.
+    """
+    if attribute.has_order or not 0 < len(column.values) < _MAX_VALUES:
+        return None
+    if np.average(column.codes < 0, weights=data.weights) <= _OFTEN_MISSING:
+        return None
+    return int(np.argmax(column.totals(data.weights).round(9)))
 
 
 def _with_range(data: Dataset, attribute: Attribute) -> Attribute:
