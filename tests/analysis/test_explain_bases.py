@@ -68,6 +68,10 @@ Conclusion: decision = refer
   reason = "Low score"
   limit is missing
 
+Leading reasons:
+  1. r1 (-35): burden > 0.4
+  2. r2 (-20): age < 25
+
 Rule r2: if score < 560 then refer with reason = "Low score"
   `score < 560` is true (score = 545)
 
