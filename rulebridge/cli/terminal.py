@@ -101,6 +101,8 @@ def _shapes() -> list[tuple[re.Pattern[str], tuple[Paint, ...]]]:
         r"([A-Z][^:]*: )((?:if|exemplar|otherwise) .*)": (_BOLD, paint_rules),
         r"([A-Z][^:]*:)": (_BOLD,),
         # The heads of the tables of scores
-        r"((?:class|rule|true \\ predicted)  .*)": (partial(click.style, underline=True),),
+        r"((?:class|rule|answer|\w+ values|true \\ predicted)  .*)": (
+            partial(click.style, underline=True),
+        ),
     }
     return [(re.compile(shape), paints) for shape, paints in shapes.items()]

@@ -19,13 +19,12 @@ from rulebridge.runtime.stability import NO_ANSWER, Stability
 from rulebridge.runtime.totals import Piece, Survey, Totals
 from rulebridge.runtime.truth import (
     UNLABELLED,
-    column_of_classes,
     label_named,
     true_classes,
     unknown_labels,
 )
 
-__all__ = ["Evaluation", "column_of_classes", "evaluate", "true_classes"]
+__all__ = ["Evaluation", "evaluate", "true_classes"]
 
 #: What the answers are held against: their own classes, other outcomes, numbers, or nothing.
 Truth = Literal["classes", "outcomes", "numbers"] | None

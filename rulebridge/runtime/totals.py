@@ -21,7 +21,13 @@ from rulebridge.runtime.decide import Positions, tally
 from rulebridge.runtime.decisions import Decisions
 from rulebridge.runtime.ranking import Ranking, row_weights
 from rulebridge.runtime.residuals import Residuals
-from rulebridge.runtime.truth import as_classes, label_named, read_outcomes, unknown_labels
+from rulebridge.runtime.truth import (
+    as_classes,
+    is_other_input,
+    label_named,
+    read_outcomes,
+    unknown_labels,
+)
 from rulebridge.tables.columns import (
     Categories,
     Column,
@@ -70,7 +76,7 @@ class Survey:
     def on(self, has_column: Callable[[str], bool]) -> Self:
         """With the rules' own target, if no other is named and the table has that column."""
         name = self.model.name
-        if self.target is not None or self.model.policy is ALL:
+        if self.target is not None or self.model.policy is ALL or is_other_input(self.model):
             return self
         if has_column(name):
             return replace(self, target=name)
@@ -153,17 +159,20 @@ class Piece:
         """`frame` has the survey's own columns. Unless `faults` are given, cells are looked at."""
         model, main = survey.model, survey.model.flat
         is_number = survey.gives_numbers
-        wanted = [own.name for own in survey.collecting] + ([main.name] if is_number else [])
-        found = decisions.run(wanted) if wanted else None
+        sums = [own.name for own in survey.collecting]
+        found = decisions.run([*sums, main.name]) if sums or is_number else None
+        positions = None
+        if not model.policy.is_collecting:
+            positions = found.positions[main.name] if found else decisions.positions
         shares = decisions.probabilities() if survey.ranked else pd.DataFrame()
         if faults is None:
             faults = {fault: _rows_with(fault, decisions) for fault in survey.faults}
         return cls(
             len(frame),
             weights,
-            None if model.policy.is_collecting else decisions.positions,
+            positions,
             found.results[main.name] if found and is_number else None,
-            {own.name: found.fired[own.name] for own in survey.collecting} if found else {},
+            {name: found.fired[name] for name in sums} if found else {},
             {c: shares.to_numpy()[:, model.target.classes.index(c)] for c in survey.ranked},
             faults,
             None if survey.target is None else read_outcomes(model, frame, survey.target),
@@ -266,8 +275,7 @@ class Totals:
         totals = tally(model, positions, truth.codes + np.intp(1), len(labels), piece.weights)
         for position, code in np.argwhere(totals).tolist():
             self.tally[position, labels[code]] += totals[position, code].item()
-        if truth.values:
-            self._add_fired(piece, truth)
+        self._add_fired(piece, truth)
         for label, probabilities in piece.probabilities.items():
             weights = row_weights(piece.weights, piece.size) * ~truth.missing()
             ranking = Ranking.of(probabilities, truth.among([label]), weights)
@@ -276,14 +284,12 @@ class Totals:
             self.rankings[label] = ranking
 
     def _add_fired(self, piece: Piece, truth: Categories) -> None:
-        for name, masks in piece.fired.items():
-            by_label = np.zeros((len(truth.values), len(masks)))
-            for position, mask in enumerate(masks):
-                rows = np.flatnonzero(mask)
-                weights = None if piece.weights is None else piece.weights[rows]
-                by_label[:, position] = truth[rows].totals(weights)
-            for label, own in zip(truth.values, by_label, strict=True):
-                self.fired_by_label[name, label] = self.fired_by_label.get((name, label), 0) + own
+        for code in np.flatnonzero(truth.totals()) if piece.fired else ():
+            has_label = truth.codes == code
+            for name, masks in piece.fired.items():
+                rows = np.array([piece.count(mask & has_label) for mask in masks])
+                key = name, truth.values[code]
+                self.fired_by_label[key] = self.fired_by_label.get(key, 0) + rows
 
     def _add_numbers(self, piece: Piece, numbers: Floats) -> None:
         self.answers += Residuals.of(numbers, numbers, piece.weights)

@@ -55,8 +55,13 @@ def true_classes(model: Model, frame: pd.DataFrame, target: str) -> tuple[Catego
 
 def column_of_classes(models: Iterable[Model], frame: pd.DataFrame) -> str | None:
     """The first target that the table has a column for, unless that is an input of another type."""
-    fitting = (own for own in models if own.inputs.get(own.name) in (None, own.target.domain))
+    fitting = (own for own in models if not is_other_input(own))
     return next((own.name for own in fitting if own.name in names_of(frame)), None)
+
+
+def is_other_input(model: Model) -> bool:
+    """Whether the column of the target's name is an input of another type."""
+    return model.inputs.get(model.name) not in (None, model.target.domain)
 
 
 def unknown_labels(model: Model, target: str, labels: Iterable[Value]) -> list[Value]:

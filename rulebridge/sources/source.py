@@ -144,7 +144,7 @@ def selection_for(survey: Survey, weights: str | None = None) -> ColumnSelection
     selection = ColumnSelection.of(survey.model, survey.target, weights)
     if survey.by is None or survey.by in selection.domains:
         return selection
-    return ColumnSelection({**selection.domains, survey.by: None}, [survey.by], survey.model)
+    return ColumnSelection({**selection.domains, survey.by: None}, model=survey.model)
 
 
 def categories_in(frame: pd.DataFrame, name: str) -> Categories:

@@ -63,6 +63,21 @@ def test_a_broken_month_fails_the_run(rules, run):
     assert [own["missing"]["debt"] for own in groups.values()] == [0, 0, 0, 1]
 
 
+def test_dates_in_any_spelling_go_by_month_and_codes_stay_text(run):
+    table = NEW.assign(applied=NEW.applied.dt.strftime("%d/%m/%Y"), branch=["007", "010"] * 1500)
+
+    for by, first in {"applied": "2026-01", "branch": "007"}.items():
+        done = run(LIST, table, f"evaluate a.rules t.csv --by {by} --json")
+
+        assert json.loads(done.stdout)["groups"][0]["group"] == first
+
+
+def test_an_input_of_the_targets_name_is_not_taken_for_outcomes():
+    rules = rb.parse("target x: {true, false}\nattribute x: number\nif x > 1 then true")
+
+    assert rules.evaluate({"x": [0.5, 2]}).shares.tolist() == [0.5, 0.5]
+
+
 def test_the_limit_can_be_stated_and_labelled_rows_fail_only_on_request(run):
     rules, older = COUNTED["points"], loans(3000, 2).query("age >= 28")
 
