@@ -93,15 +93,11 @@ class Evaluation(Stability):
 
     @cached_property
     def truth(self) -> Truth:
-        present = self._totals.labels
-        if not present:
+        if not self._totals.labels:
             return "numbers" if self._totals.measured else None
         if self._whole is not None:
             return self._whole.truth
-        is_answered = any(outcome.label in present for outcome in self.model.outcomes)
-        # Rules may well never give the one class that a small table has.
-        is_lone_class = len(present) == 1 and not present.isdisjoint(self.model.target.classes)
-        return "classes" if is_answered or is_lone_class else "outcomes"
+        return "classes" if self.has_classes else "outcomes"
 
     @cached_property
     def labels(self) -> tuple[Value, ...]:
