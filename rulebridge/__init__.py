@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from rulebridge.learning.estimators import (
         FCLSClassifier,
         ILAClassifier,
+        PointsClassifier,
+        PointsRegressor,
         RulearnerClassifier,
         RuleListClassifier,
     )
@@ -33,6 +35,8 @@ __all__ = [
     "FCLSClassifier",
     "ILAClassifier",
     "Lattice",
+    "PointsClassifier",
+    "PointsRegressor",
     "RuleListClassifier",
     "RuleSet",
     "RuleTextError",
@@ -61,6 +65,8 @@ _HOMES = {
     "FCLSClassifier": "learning.estimators",
     "ILAClassifier": "learning.estimators",
     "Lattice": "learning.lattice",
+    "PointsClassifier": "learning.estimators",
+    "PointsRegressor": "learning.estimators",
     "RulearnerClassifier": "learning.estimators",
     "lattice": "learning.lattice",
     "RuleListClassifier": "learning.estimators",

@@ -16,7 +16,7 @@ from rulebridge.language import parse_model, print_model
 from rulebridge.language.document import Document, Revision
 from rulebridge.language.layout import canonical_text
 from rulebridge.language.printer import print_statement
-from rulebridge.model import DEFAULT_NAME, Decision, Let, Model, Rule, Target, Value, same_ranks
+from rulebridge.model import DEFAULT_NAME, Decision, Model, Rule, Target, Value, same_ranks
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -64,12 +64,12 @@ class RuleSet:
 
     @property
     def condition_count(self) -> int:
-        """The number of tests in all rules. A two-sided range counts as two.
+        """The number of tests in the main decision and the steps that it needs.
 
-        Each `let` that they need adds one for each name in its formula after the first.
+        A two-sided range counts as two. Each name in a number after `then` or `start` adds one, and
+        so does each name in a `let` after the first.
         """
-        lets = (step for step in self._model.pruned.steps if isinstance(step, Let))
-        return self._model.condition_count + sum(let.size for let in lets)
+        return (self._model.pruned if self._model.outcomes else self._model).size
 
     def decision(self, name: str) -> RuleSet:
         """The rule set whose main decision is that one, with just the steps that it needs."""

@@ -69,7 +69,7 @@ def lattice(
     for single in ("target", "names"):
         options[single] = options[single] and table.resolve(options[single])
     ignored, nominal = (
-        [table.resolve(name) for name in column_names(options.pop(several), table)]
+        [table.resolve(name) for name in column_names(options.pop(several), table.names)]
         for several in ("ignore", "nominal")
     )
     named = {options["target"], options["names"]}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -19,7 +19,7 @@ from rulebridge.cli.streams import (
 from rulebridge.cli.tables import open_table, table_options
 from rulebridge.cli.training import (
     TRAINING_OPTIONS,
-    HeldOut,
+    column_names,
     held_out_plan,
     read_examples,
     training_options,
@@ -28,22 +28,52 @@ from rulebridge.formats import require_rule_text_name
 from rulebridge.formats.loading import load
 from rulebridge.ruleset import RuleSet
 
-if TYPE_CHECKING:
-    from rulebridge.learning.learners import Learner
-    from rulebridge.learning.training.dataset import Dataset
-    from rulebridge.runtime.costs import Score
-
 #: The flags of single learners. One that is not given is None, so the learner's default stands.
 learner_options = stacked(
-    click.option("--max-rules", type=int, metavar="N", help="list: the most rules."),
+    click.option("--max-rules", type=int, metavar="N", help="list, points: the most rules."),
     click.option(
-        "--max-conditions", type=int, metavar="N", help="list: the most conditions in one rule."
+        "--max-conditions",
+        type=int,
+        metavar="N",
+        help="list, points: the most conditions in one rule. For points, 1 gives a scorecard.",
     ),
     click.option(
         "--simplicity",
         type=float,
         metavar="X",
-        help="list: above 1 for fewer rules, below 1 for a closer fit.",
+        help="list, points: above 1 for fewer rules, below 1 for a closer fit.",
+    ),
+    click.option(
+        "--flag-share",
+        type=float,
+        metavar="SHARE",
+        help="list, points: flag at most this share of new rows, and catch the most.",
+    ),
+    click.option(
+        "--min-precision",
+        type=float,
+        metavar="SHARE",
+        help="list, points: this share of the flagged new rows must be right.",
+    ),
+    click.option(
+        "--increasing",
+        metavar="COLUMN",
+        multiple=True,
+        help="list, points: a higher value never lowers the positive class or amount. Repeatable.",
+    ),
+    click.option(
+        "--decreasing",
+        metavar="COLUMN",
+        multiple=True,
+        help="list, points: a higher value never raises it. Repeatable.",
+    ),
+    click.option(
+        "--min-rows", type=int, metavar="N", help="list, points: the fewest rows of a rule."
+    ),
+    click.option(
+        "--formulas/--no-formulas",
+        default=None,
+        help="list, points: also find ratios, differences and sums, or not (default).",
     ),
     click.option(
         "--not-equal/--no-not-equal",
@@ -120,7 +150,9 @@ learner_options = stacked(
     "--base", metavar="RULES", help="Learn from its steps too, and add the decision to it."
 )
 @click.option(
-    "--learner", metavar="NAME", default="list", help="list (default), ila, rulearner or fcls."
+    "--learner",
+    metavar="NAME",
+    help="list, points, ila, rulearner or fcls. Default: list or, for an amount, points.",
 )
 @click.option("--positive", metavar="CLASS", help="Write rules for this class alone. Not for ila.")
 @training_options
@@ -132,7 +164,7 @@ def learn(
     target: str | None,
     output: str | None,
     base: str | None,
-    learner: str,
+    learner: str | None,
     folds: int,
     as_json: bool,
     **options: Any,
@@ -145,6 +177,7 @@ def learn(
     \b
     rulebridge learn loans.csv --target decision -o loans.rules
     rulebridge learn loans.csv --target decision --positive decline --max-rules 3
+    rulebridge learn loans.csv --target decision --learner points --positive decline
     rulebridge learn loans.csv --target decision --learner rulearner --noise 0.1
     rulebridge learn readings.csv --target fault --base formulas.rules -o faults.rules
     rulebridge learn "years/*.parquet" --target decision -o loans.rules
@@ -157,55 +190,39 @@ def learn(
         columns = listing(map(quote, open_table(data, options).names), 30)
         raise RulebridgeError("name the column to predict with `--target`", f"there are {columns}")
 
+    from rulebridge.cli.learned import Learned
     from rulebridge.learning.base import Base
     from rulebridge.learning.learners import configure
 
-    own = {name: options.pop(name) for name in [*options] if name not in TRAINING_OPTIONS}
-    configured = configure(learner, {k: v for k, v in own.items() if v is not None})
-    if base is None:
-        examples = read_examples(data, target, options, most=configured.most_rows)
+    flags = {name: options.pop(name) for name in [*options] if name not in TRAINING_OPTIONS}
+    own = {name: value for name, value in flags.items() if value not in (None, ())}
+    on = None if base is None else Base(load(base), target)
+    examples = read_examples(
+        data, target, options, on.types if on else None, configure(learner, own)
+    )
+    for name in own.keys() & {"increasing", "decreasing"}:
+        own[name] = column_names(own[name], examples.frame.columns)
+    configured = configure(learner, own)
+    if on is None:
         dataset = examples.encoded()
-        rules = RuleSet(examples.completed(configured.fit(dataset), dataset))
+        fitted = configured.fit(dataset)
+        rules = RuleSet(examples.completed(fitted, dataset))
     else:
-        on = Base(load(base), target)
-        examples = read_examples(data, target, options, on.types, configured.most_rows)
         dataset = on.encoded(examples, configured)
-        rules = on.extended(configured.fit(dataset), examples, dataset)
-    plan = held_out_plan(folds, len(dataset), len(rules))
-    held_out = None if plan is None else _held_out(configured, dataset, plan)
-    rows, totals, outcomes = examples.rows(dataset), dataset.class_totals(), rules.model.outcomes
-    right = sum(dict(outcome.counts).get(outcome.label, 0) for outcome in outcomes)
-    report = {
-        "rows": rows,
-        "searched_rows": len(dataset),
-        "rules": len(rules),
-        "conditions": rules.condition_count,
-        "held_out_accuracy": held_out and held_out.accuracy,
-        "held_out_cost": held_out and held_out.cost,
-        "training_accuracy": right / sum(n for outcome in outcomes for _, n in outcome.counts),
-        "commonest_class_share": totals.max() / totals.sum(),
-    }
+        fitted = configured.fit(dataset)
+        rules = on.extended(fitted, examples, dataset)
+    rows, size = examples.rows(dataset), sum(len(own.rules) for own in fitted.decisions)
+    plan = held_out_plan(folds, len(dataset), size)
+    learned = Learned(configured, own, dataset, fitted, rules.model, plan)
+    sizes = {"rows": rows, "searched_rows": len(dataset), "rules": size}
+    report = {**sizes, "conditions": fitted.size, **learned.report}
 
     if output is not None or not as_json:
         write_rules(rules, output)
     if as_json:
         write_json({**report, "text": str(rules)})
-    say = messages().say
-    size = f"{count(len(rules), 'rule')} with {count(rules.condition_count, 'condition')}"
-    say(f"learned {size} from {count(rows, 'row')}" + (f" and wrote {output}" if output else ""))
-    if held_out is not None:
-        say(f"{held_out.accuracy:6.1%} accuracy on held-out rows ({plan})")
-    say(f"{report['training_accuracy']:6.1%} on the training rows")
-    say(f"{report['commonest_class_share']:6.1%} by always answering the commonest class")
-    if held_out is not None and dataset.stated_costs is not None:
-        say(
-            f"by the class weights, errors cost {held_out.cost:.3g} per held-out row, "
-            f"against {held_out.baseline_cost:.3g} for always answering one class"
-        )
-
-
-def _held_out(learner: Learner, data: Dataset, plan: HeldOut) -> Score:
-    first, *others = (
-        data.portion(held).score(learner.fit(data.portion(1 - held))) for held in plan.shares(data)
-    )
-    return sum(others, first)
+    terms = " and terms" if dataset.target.is_number else ""
+    what = f"{count(size, 'rule')} with {count(fitted.size, 'condition')}{terms}"
+    wrote = f" and wrote {output}" if output else ""
+    for line in (f"learned {what} from {count(rows, 'row')}{wrote}", *learned.lines()):
+        messages().say(line)

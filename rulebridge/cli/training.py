@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,10 +16,10 @@ from rulebridge.model import Model
 
 if TYPE_CHECKING:
     from rulebridge.learning.examples import Examples
+    from rulebridge.learning.learners import Learner
     from rulebridge.learning.training.dataset import Dataset
     from rulebridge.learning.training.weights import ClassWeight
     from rulebridge.tables.columns import Floats
-    from rulebridge.tables.table_file import OpenTable
 
 #: From this many rows or rules on, learning is slow and one fold is enough for a steady score.
 _MANY_ROWS, _MANY_RULES = 50_000, 200
@@ -102,13 +102,15 @@ def read_examples(
     target: str,
     options: dict[str, Any],
     rules: Model | None = None,
-    most: int | None = None,
+    learner: Learner | None = None,
 ) -> Examples:
     """The rows to learn from. It takes the options of the table out of `options`."""
     from rulebridge.learning.examples import Training, examples_from
 
     source = open_source(path, options)
-    ignore, nominal = (column_names(options.pop(name), source) for name in ("ignore", "nominal"))
+    ignore, nominal = (
+        column_names(options.pop(name), source.names) for name in ("ignore", "nominal")
+    )
     training = Training(
         target,
         ignore,
@@ -118,15 +120,17 @@ def read_examples(
         options.pop("weights_are_counts"),
         options.pop("weights_in_rules"),
     )
-    examples = examples_from(source, training, rules, most)
+    if learner is not None:
+        training = replace(training, amounts=learner.amounts)
+    examples = examples_from(source, training, rules, learner.most_rows if learner else None)
     for line in source.describe() if rules is None else ():
         messages().say(f"read as {line}")
     return examples
 
 
-def column_names(given: Iterable[str], table: OpenTable) -> list[str]:
+def column_names(given: Iterable[str], known: Container[str]) -> list[str]:
     """Column names, given one at a time or with commas between them."""
-    groups = ([item] if item in table.names else map(str.strip, item.split(",")) for item in given)
+    groups = ([item] if item in known else map(str.strip, item.split(",")) for item in given)
     return [name for names in groups for name in names]
 
 

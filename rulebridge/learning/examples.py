@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from rulebridge._support.diagnostics import RulebridgeError, count, log, quote
 from rulebridge._support.validation import require_flag
-from rulebridge.learning.training.dataset import MAX_CLASSES, Dataset, encode
+from rulebridge.learning.training.amounts import MAX_CLASSES, Amounts, is_amount
+from rulebridge.learning.training.dataset import Dataset, encode
 from rulebridge.learning.training.leakage import warn_of_leaks
 from rulebridge.learning.training.weights import ClassWeight, note_meaning, weight_cap
 from rulebridge.model import Attribute, Domain, Kind, Model, Target, Value, canonical
@@ -44,6 +45,7 @@ class Training:
     weights_in_rules: bool = False
     #: Whether the rules' counts add up relative weights as they are, unless they average below 1.
     keeps_scale: bool = False
+    amounts: Amounts = Amounts.NONE
 
     def __post_init__(self) -> None:
         for name in ("weights_are_counts", "weights_in_rules"):
@@ -100,6 +102,7 @@ class Examples:
             weights=own.weights,
             weights_are_counts=own.weights_are_counts,
             share=share,
+            amounts=own.amounts,
         )
 
     def _weighed(self, ignore: Iterable[str]) -> Dataset:
@@ -146,7 +149,8 @@ class Examples:
         learned_steps = [step for step in model.pruned.steps if step.name not in data.columns]
         used = {name for step in (*learned_steps, model) for name in written_names(step.uses)}
         warn_of_leaks(data, [name for name in data.columns if name in used or name in model.tested])
-        return _in_listed_order(model, listed_values(self.frame)).as_counted()
+        model = _in_listed_order(model, listed_values(self.frame))
+        return model.as_counted() if model.picks_a_class else model
 
 
 @dataclass(frozen=True)
@@ -157,7 +161,7 @@ class SampledExamples(Examples):
     selection: ColumnSelection
     #: The number of the table's rows that have a label and a weight.
     size: int
-    #: The weight of each class in the table, in rows. One row is a weight of `unit`.
+    #: The weight of each class in the table, in rows; none for an amount. One row weighs `unit`.
     totals: dict[Value, float]
     unit: float
 
@@ -165,15 +169,15 @@ class SampledExamples(Examples):
         """Each class weighs its share of the table, and the sample as much as so many rows do."""
         share = len(self.frame) / self.size
         data = self._encoded(ignore, share)
+        searched = f"searched a sample of {len(data):,} of the {self.size:,} rows"
+        if not self.totals:
+            log.warning(searched)
+            return replace(data, weights=data.weights / self.unit)
+        log.warning(f"{searched}; the counts, classes and values come from all rows")
         labels = categories_in(self.frame, self.training.target)
         wanted = np.array([self.totals.get(label, 0) * share for label in labels.values])
         scales = wanted / labels.totals(data.weights)
-        data = replace(data, weights=data.weights * scales[labels.codes])
-        log.warning(
-            f"searched a sample of {len(data):,} of the {self.size:,} rows; "
-            "the counts, classes and values come from all rows"
-        )
-        return data
+        return replace(data, weights=data.weights * scales[labels.codes])
 
     def rows(self, data: Dataset) -> int:
         return self.size
@@ -207,8 +211,10 @@ class SampledExamples(Examples):
         return totals
 
     def completed(self, model: Model, data: Dataset, fixed: Container[str] = ()) -> Model:
-        counts = map(data.counts, self.tally(model, data))
-        return super().completed(model.with_counts(enumerate(counts)), data, fixed)
+        if model.picks_a_class:
+            counts = map(replace(data, target=model.target).counts, self.tally(model, data))
+            model = model.with_counts(enumerate(counts))
+        return super().completed(model, data, fixed)
 
 
 def _in_listed_order(model: Model, listed: Mapping[str, list[Value]]) -> Model:
@@ -227,6 +233,8 @@ def _in_listed_order(model: Model, listed: Mapping[str, list[Value]]) -> Model:
         replace(a, values=ordered(a.name, a.values)) if a.kind is Kind.NOMINAL else a
         for a in model.attributes
     )
+    if model.target.is_number:
+        return replace(model, attributes=attributes)
     name, classes = model.target.name, model.target.classes
     if not model.policy.is_weighted:  # there, the order of the classes settles ties
         classes = ordered(name, classes)
@@ -285,10 +293,20 @@ def _resolved(
     if weights:
         domains[weights] = Domain.NUMBER
     domains[target] = rules.target.domain if rules and rules.outcomes else None
-    categories = set(nominal) if domains[target] else {*nominal, target}
+    amounts = given.amounts
+    if domains[target] is None and amounts in (Amounts.PLAIN, Amounts.NUMBERS):
+        is_number = target not in nominal and is_amount(source.first_cells(target), amounts)
+        amounts = amounts if is_number else Amounts.NONE
+    is_typed = domains[target] or amounts is not Amounts.NONE
+    categories = set(nominal) if is_typed else {*nominal, target}
     ignore = [name for name in ignored if name in domains and name != target] + steps
     training = replace(
-        given, target=target, ignore=ignore, nominal=nominal, weights=weights or given.weights
+        given,
+        target=target,
+        ignore=ignore,
+        nominal=nominal,
+        weights=weights or given.weights,
+        amounts=amounts,
     )
     return training, ColumnSelection(domains, categories - (known.keys() - {target}), rules)
 
@@ -297,10 +315,11 @@ def _sample(
     source: TableSource, training: Training, selection: ColumnSelection, size: int, most: int | None
 ) -> SampledExamples:
     target, weights = training.target, training.weights
-    log.info("counting the rows of each class")
+    by_class = target if training.amounts is Amounts.NONE else None
+    log.info("counting the rows of each class" if by_class else "counting the rows")
     kept, totals = Counter[Value](), dict[Value, float]()
     unlabelled, invalid, whole = 0, 0, True
-    for stratum in source.strata(selection, target, weights):
+    for stratum in source.strata(selection, by_class, weights):
         if stratum.label is None:
             unlabelled += stratum.rows
             continue
@@ -335,14 +354,14 @@ def _sample(
 
     limits = _ticket_limits(kept, size, weighted=most is None)
     log.info(f"drawing a sample from {count(rows, 'row')}")
-    frame = source.draw(selection, target, weights, limits)
+    frame = source.draw(selection, by_class, weights, limits)
     if source.is_loose:
         _refuse_stray_words(source, selection, frame)
     # As in a frame, whole numbers may have become floats to make room for a missing label.
     if unlabelled and frame[target].dtype.kind == "f" and not (frame[target] % 1).any():
         frame[target] = frame[target].astype(np.int64)
     one = training.unit(sum(totals.values()) / rows)
-    in_rows = {label: total / one for label, total in totals.items()}
+    in_rows = {label: total / one for label, total in totals.items() if by_class}
     return SampledExamples(frame, training, source, selection, rows, in_rows, one)
 
 

@@ -18,7 +18,7 @@ def learn(
     target: str,
     *,
     base: RuleSet | None = None,
-    learner: str = "list",
+    learner: str | None = None,
     ignore: Iterable[str] | None = None,
     nominal: Iterable[str] | None = None,
     weights: Any = None,
@@ -42,6 +42,9 @@ def learn(
     base
         Rules whose lets, targets and outputs are further columns to learn from. The result is
         their text, with any declarations that it then needs, and the new decision last.
+    learner
+        "list", "points", "ila", "rulearner" or "fcls". The default is "list" or, for a target that
+        is plainly an amount, "points".
     ignore
         Columns, or names of the base, that rules must not use.
     nominal
@@ -67,7 +70,21 @@ def learn(
         - `simplicity`: above 1 for a shorter list, below 1 for a closer fit;
         - `not_equal`: False forbids `!=` and `not in`;
         - `effort`: "high" buys accuracy with time and a longer list;
-        - `find_rare`: False never accepts false alarms to find a rare class;
+        - `find_rare`: False never accepts false alarms to find a rare class.
+
+        "points", rules that add up to a score with a cut-off, or to an amount:
+
+        - `max_rules`: the most rules in the sum;
+        - `max_conditions`: the most conditions in one rule, 3 by default; 1 gives a scorecard;
+        - `simplicity`: above 1 for fewer rules, below 1 for a closer fit.
+
+        Both of those:
+
+        - `flag_share`: flag at most this share of new rows as `positive`, and catch the most;
+        - `min_precision`: at least this share of the flagged new rows must be `positive`;
+        - `increasing`, `decreasing`: columns in which a higher value never lowers, or never
+          raises, the positive class or the amount;
+        - `min_rows`: the fewest training rows of a rule;
         - `formulas`: True also finds ratios, differences and sums of columns, as `let` lines.
 
         "ila", the shortest rules that make no error:
@@ -87,7 +104,7 @@ def learn(
         - `beam_width`, `max_tries`: the breadth and the patience of the search;
         - `finish`: False leaves the paper's search alone.
 
-        All but "ila" take `positive`: write rules for this class alone. All but "list" take
+        All but "ila" take `positive`: write rules for this class alone. The last three take
         `budget`: the millions of steps after which the search becomes a greedy one.
     """
     if "folds" in options:
@@ -104,6 +121,7 @@ def learn(
         class_weight,
         weights_are_counts,
         weights_in_rules,
+        amounts=configured.amounts,
     )
     if base is None:
         return learned(configured, table, training)

@@ -320,6 +320,12 @@ class Decision:
         """The number of tests. A two-sided range counts as two."""
         return sum(2 if isinstance(test, Between) else 1 for test in self.tests)
 
+    @property
+    def term_count(self) -> int:
+        """The names in the formulas that give its number, such as the terms of a linear model."""
+        values = (self.start_value, *(outcome.label for outcome in self.outcomes))
+        return sum(len(value.as_let.uses) for value in values if isinstance(value, Inline))
+
     def renamed(self, names: Mapping[str, str]) -> Self:
         """With other names for some that it uses."""
 

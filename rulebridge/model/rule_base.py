@@ -135,6 +135,12 @@ class Model(Decision):
                     waiting.append(giver[name])
         return [step for step in steps if step.name in needed]
 
+    @property
+    def size(self) -> int:
+        """The conditions of all its steps, the terms of their numbers, and the size of each let."""
+        size = sum(step.size for step in self.steps if isinstance(step, Let))
+        return size + sum(own.condition_count + own.term_count for own in self.decisions)
+
     @cached_property
     def attribute(self) -> Mapping[str, Attribute]:
         return {attribute.name: attribute for attribute in self.attributes}

@@ -37,6 +37,9 @@ _BATCH_CELLS = 500_000
 #: Drivers leave a bad certificate file, a lacking package and bad text to these.
 _OTHER_ERRORS = (OSError, RuntimeError, UnicodeError)
 
+#: So many cells of a column tell classes from amounts.
+_FIRST_CELLS = 100_000
+
 
 class Database(TableSource):
     dialect: ClassVar[str]
@@ -202,10 +205,20 @@ class Database(TableSource):
             )
         return Expression(field.sql, pa.float64()).exact(self.writer).sql
 
-    def strata(
-        self, selection: ColumnSelection, target: str, weights: str | None
-    ) -> Iterator[Stratum]:
+    def first_cells(self, name: str) -> pd.Series:
+        fields = self.fields({name: None})
+        return self.gathered(f"{self.select(fields)} LIMIT {_FIRST_CELLS}", [name], fields)[name]
+
+    def _label(self, selection: ColumnSelection, target: str | None) -> Expression:
+        if target is None:
+            return Expression("1", pa.int64())
         (label,) = self.fields(selection.only([target]).domains)
+        return label
+
+    def strata(
+        self, selection: ColumnSelection, target: str | None, weights: str | None
+    ) -> Iterator[Stratum]:
+        label = self._label(selection, target)
         valid = f"CASE WHEN w >= 0 AND w < {WEIGHT_LIMIT:.0e} THEN 1 END"
         kept = f"CASE WHEN w > 0 AND w < {WEIGHT_LIMIT:.0e} THEN w END"
         groups = self.ask(
@@ -222,12 +235,12 @@ class Database(TableSource):
     def draw(
         self,
         selection: ColumnSelection,
-        target: str,
+        target: str | None,
         weights: str | None,
         limits: Mapping[Value, int],
     ) -> pd.DataFrame:
         fields = self.fields(selection.domains)
-        label = fields[list(selection.domains).index(target)]
+        label = self._label(selection, target)
         cases = (f"WHEN {self.writer.literal(value)} THEN {n}" for value, n in limits.items())
         limit = f"CASE {label.sql} {' '.join(cases)} END"
         sql = self.sampling(fields, f"CASE WHEN {self._weight(weights)} > 0 THEN {limit} END")

@@ -68,15 +68,19 @@ class Files(TableSource):
             return _with_gaps(answers, is_case)
         return pd.concat([_with_gaps(own, is_case) for _, own in answers.items()], axis=1)
 
+    def first_cells(self, name: str) -> pd.Series:
+        if not self._table.has_rows:
+            return pd.Series([], name=name)
+        texts = _spelled(next(self._table.parts()), name)
+        return pd.Series(pd.arrays.ArrowExtensionArray(texts), name=name)
+
     def strata(
-        self, selection: ColumnSelection, target: str, weights: str | None
+        self, selection: ColumnSelection, target: str | None, weights: str | None
     ) -> Iterator[Stratum]:
         # Rows are grouped by their label as it is spelled, since its type is not settled yet.
         waiting: list[tuple[TablePart, pd.DataFrame]] = []
-        position = self.names.index(target)
         for part in self._table.survey(selection):
-            spellings = pc.dictionary_encode(as_text(part.cells.columns[position].cells), "encode")
-            groups = _groups(spellings.combine_chunks().indices, _weights(part, selection, weights))
+            groups = _groups(_spellings(part, target), _weights(part, selection, weights))
             first_rows = part.take(groups.pop("first").to_numpy())
             if len(groups) > _MANY_VALUES:  # they would fill the memory, and are soon refused
                 yield from _strata(first_rows, groups, selection, target)
@@ -88,7 +92,7 @@ class Files(TableSource):
     def draw(
         self,
         selection: ColumnSelection,
-        target: str,
+        target: str | None,
         weights: str | None,
         limits: Mapping[Value, int],
     ) -> pd.DataFrame:
@@ -140,7 +144,22 @@ def _with_gaps(answers: pd.Series, is_case: np.ndarray) -> pd.Series:
     return pd.Series(values, dtype=values.dtype, name=answers.name)
 
 
-def _labels(part: TablePart, selection: ColumnSelection, target: str) -> Categories:
+def _spellings(part: TablePart, target: str | None) -> np.ndarray:
+    """A code for each row, which those share whose labels are spelled alike."""
+    if target is None:
+        return np.zeros(len(part), np.int8)
+    return np.asarray(
+        pc.dictionary_encode(_spelled(part, target), "encode").combine_chunks().indices
+    )
+
+
+def _spelled(part: TablePart, name: str) -> pa.ChunkedArray:
+    return as_text(part.cells.columns[part.names.index(name)].cells)
+
+
+def _labels(part: TablePart, selection: ColumnSelection, target: str | None) -> Categories:
+    if target is None:
+        return Categories(np.zeros(len(part), np.int8), (1,))
     return categories_in(part.read(selection.only([target])), target)
 
 
@@ -150,12 +169,12 @@ def _weights(part: TablePart, selection: ColumnSelection, name: str | None) -> F
     return weights_in(part.read(selection.only([name])), name)
 
 
-def _groups(codes: pa.Array, weights: Floats) -> pd.DataFrame:
+def _groups(codes: np.ndarray, weights: Floats) -> pd.DataFrame:
     """For each code, its first row and the figures of a `Stratum`."""
     valid = (weights >= 0) & (weights < WEIGHT_LIMIT)
     kept = np.where(valid & (weights > 0), weights, np.nan)
     rows = {"row": np.arange(len(kept)), "valid": valid, "kept": kept, "whole": ~(kept % 1 > 0)}
-    groups = pd.DataFrame(rows).groupby(np.asarray(codes))
+    groups = pd.DataFrame(rows).groupby(codes)
     return groups.agg(
         first=("row", "min"),
         rows=("row", "size"),
@@ -167,7 +186,7 @@ def _groups(codes: pa.Array, weights: Floats) -> pd.DataFrame:
 
 
 def _strata(
-    part: TablePart, groups: pd.DataFrame, selection: ColumnSelection, target: str
+    part: TablePart, groups: pd.DataFrame, selection: ColumnSelection, target: str | None
 ) -> Iterator[Stratum]:
     """`part` has a row for each of `groups`."""
     labels = _labels(part, selection, target)

@@ -60,16 +60,20 @@ class TableSource(OpenTable):
         """All rows in one frame, however many they are."""
 
     @abstractmethod
+    def first_cells(self, name: str) -> pd.Series:
+        """Enough of a column to tell classes from amounts, without a pass over the table."""
+
+    @abstractmethod
     def strata(
-        self, selection: ColumnSelection, target: str, weights: str | None
+        self, selection: ColumnSelection, target: str | None, weights: str | None
     ) -> Iterator[Stratum]:
-        """Count the rows of each label. A label may come more than once."""
+        """Count the rows of each label, which may come more than once. With no target, it is 1."""
 
     @abstractmethod
     def draw(
         self,
         selection: ColumnSelection,
-        target: str,
+        target: str | None,
         weights: str | None,
         limits: Mapping[Value, int],
     ) -> pd.DataFrame:

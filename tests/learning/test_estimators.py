@@ -23,6 +23,8 @@ def data(loans):
 @parametrize_with_checks(
     [
         rb.RuleListClassifier(),
+        rb.PointsClassifier(),
+        rb.PointsRegressor(),
         rb.ILAClassifier(),
         rb.RulearnerClassifier(),
         rb.RulearnerClassifier(mode="unordered"),

@@ -440,12 +440,12 @@ def test_a_column_whose_gaps_give_the_class_away_is_named(notes):
 @pytest.mark.parametrize(
     "written", [lambda n: n, lambda n: n * 0.5, lambda n: n.map("{:,.2f}".format)]
 )
-def test_an_amount_is_no_target_unless_it_is_called_classes(written):
+def test_an_amount_is_for_points_unless_it_is_called_classes(written):
     amounts = pd.Series(np.random.default_rng(0).normal(1000, 60, 2000).astype(int))
     table = {"x": amounts, "y": written(amounts)}
 
-    with pytest.raises(rb.RulebridgeError, match=r'cannot predict an amount.*--nominal "y"'):
-        rb.learn(table, "y")
+    with pytest.raises(rb.RulebridgeError, match=r'`points` predicts an amount.*--nominal "y"'):
+        rb.learn(table, "y", learner="list")
     assert len(rb.learn(table, "y", nominal=["y"], max_rules=3).classes) == amounts.nunique()
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from rulebridge._support.diagnostics import RulebridgeError, log, muted
-from rulebridge.learning.formulas.combinations import is_operand
+from rulebridge.learning.formulas.combinations import is_operand, with_inverses
 from rulebridge.learning.formulas.lets import Offer, offers_of, used_by, with_columns, with_lets
 from rulebridge.learning.formulas.loss import loss_of
 from rulebridge.learning.formulas.screen import promising_formulas
@@ -83,7 +83,10 @@ class _Trials:
         directed = {name for aim in aims for name in aim.directions}
         usable = {own.name for own in whole.attributes if is_operand(own, whole)} - directed
         rows = _sample(self.evidence, _SCREENED_ROWS)
-        return offers_of(promising_formulas(rows, Truth.of(rows, self.positive), usable), whole)
+        found = promising_formulas(rows, Truth.of(rows, self.positive), usable)
+        if whole.target.is_number:
+            found = list(with_inverses(found))
+        return offers_of(found, whole)
 
     def _trial(self, offers: list[Offer]) -> _Trial:
         try:
@@ -92,7 +95,6 @@ class _Trials:
             # If that is not for want of rows or of a formula, the last fit reports it.
             return _Trial(offers, [], math.inf)
         used = used_by(model, offers)
-        size = sum(decision.condition_count for decision in model.decisions)
-        size += sum(offer.let.size for offer in used)
+        size = model.size + sum(offer.let.size for offer in used)
         loss = loss_of(model, with_columns(self.evidence, used), self.positive)
         return _Trial(offers, used, round(loss + self.price * size, 6), model)

@@ -1,7 +1,7 @@
 """The formulas that may be learned: their values, their names and their `let` lines."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Self
@@ -105,6 +105,14 @@ def pairs(operands: Sequence[Operand]) -> Iterator[Formula]:
 
 def _operation(left: Operand, operator: Operator, right: Operand) -> Operation:
     return Operation(operator, (Reference(left.name), Reference(right.name)))
+
+
+def with_inverses(formulas: Iterable[Formula]) -> Iterator[Formula]:
+    """A ratio and its inverse have the same cuts, but an amount may be linear in only one."""
+    for formula in formulas:
+        yield formula
+        if isinstance(formula, Operation) and not is_sum(formula):
+            yield Operation(formula.operator, formula.operands[::-1])
 
 
 def is_sum(formula: Formula) -> bool:

@@ -34,6 +34,8 @@ class Truth:
     @classmethod
     def of(cls, data: Dataset, positive: int | None) -> Self:
         """The classes are numbered from the commonest on."""
+        if data.amounts is not None:
+            return cls(np.zeros(len(data), np.intp), data.costs, data.amounts)
         labels = data.labels if positive is None else (data.labels == positive).astype(np.intp)
         order = np.argsort(-np.bincount(labels, data.costs), kind="stable")
         return cls(np.minimum(np.argsort(order), _MOST_CLASSES - 1)[labels], data.costs)

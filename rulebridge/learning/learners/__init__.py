@@ -5,13 +5,16 @@ A learner is a frozen dataclass of its options with a `fit` method, listed in `L
 
 import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
 from rulebridge._support.diagnostics import RulebridgeError, choose, listing, quote
 from rulebridge.learning.learners.fcls import Fcls
 from rulebridge.learning.learners.ila import Ila
+from rulebridge.learning.learners.points import PointsLearner
 from rulebridge.learning.learners.rule_list import RuleListLearner
 from rulebridge.learning.learners.rulearner import Rulearner
+from rulebridge.learning.training.amounts import Amounts
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.model import Model
 
@@ -22,18 +25,41 @@ class Learner(Protocol):
     #: Whether its rules measure numbers against ranges, which only a column can declare.
     needs_ranges: ClassVar[bool]
 
+    @property
+    def amounts(self) -> Amounts:
+        """Which targets it takes for amounts."""
+
     def fit(self, data: Dataset) -> Model: ...
 
 
 LEARNERS: Mapping[str, Callable[..., Learner]] = {
     "list": RuleListLearner,
+    "points": PointsLearner,
     "ila": Ila,
     "rulearner": Rulearner,
     "fcls": Fcls,
 }
 
 
-def configure(name: str, options: Mapping[str, Any]) -> Learner:
+@dataclass(frozen=True)
+class DefaultLearner:
+    """`list` for classes, and `points` for a target that is plainly an amount."""
+
+    options: Mapping[str, Any]
+    most_rows: ClassVar[int | None] = None
+    needs_ranges: ClassVar[bool] = False
+    amounts: ClassVar[Amounts] = Amounts.PLAIN
+
+    def __post_init__(self) -> None:
+        configure("list", self.options)  # a bad option is refused before the table is read
+
+    def fit(self, data: Dataset) -> Model:
+        return configure("points" if data.target.is_number else "list", self.options).fit(data)
+
+
+def configure(name: str | None, options: Mapping[str, Any]) -> Learner:
+    if name is None:
+        return DefaultLearner(options)
     learner = choose(name, LEARNERS, "learner")
     for option in options:
         if option not in _options_of(name):

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from rulebridge._support.diagnostics import count, log, quote
 from rulebridge._support.validation import require_positive, require_whole
 from rulebridge.learning.learners.limits import BUDGET, MAX_ROWS, Budget, greedy_rule, require_rows
+from rulebridge.learning.training.amounts import Amounts
 from rulebridge.learning.training.bitsets import Bits, count_rows
 from rulebridge.learning.training.candidates import SearchSpace
 from rulebridge.learning.training.compiled import helper, kernel, popcount
@@ -45,6 +46,7 @@ class Ila:
     budget: int = BUDGET
     most_rows: ClassVar[int | None] = MAX_ROWS
     needs_ranges: ClassVar[bool] = False
+    amounts: ClassVar[Amounts] = Amounts.NONE
 
     def __post_init__(self) -> None:
         if self.penalty is not None:

@@ -14,6 +14,7 @@ import numpy as np
 from rulebridge._support.diagnostics import choose, count, log
 from rulebridge._support.validation import require_share, require_whole
 from rulebridge.learning.learners.limits import BUDGET, MAX_ROWS, Budget, greedy_rule, require_rows
+from rulebridge.learning.training.amounts import Amounts
 from rulebridge.learning.training.bitsets import Bits, count_rows
 from rulebridge.learning.training.candidates import SearchSpace
 from rulebridge.learning.training.compiled import helper, kernel
@@ -46,6 +47,7 @@ class Rulearner:
     budget: int = BUDGET
     most_rows: ClassVar[int | None] = MAX_ROWS
     needs_ranges: ClassVar[bool] = False
+    amounts: ClassVar[Amounts] = Amounts.NONE
 
     def __post_init__(self) -> None:
         choose(self.mode, _POLICIES, "mode")

@@ -24,7 +24,8 @@ from rulebridge.learning.learners.rule_list import RuleListLearner
 from rulebridge.learning.refine.aims import at_operating_point, require_directions
 from rulebridge.learning.refine.search import Refiner
 from rulebridge.learning.surroundings import Surroundings, for_learning, with_named_values
-from rulebridge.learning.training.dataset import MANY_CLASSES, Dataset
+from rulebridge.learning.training.amounts import MANY_CLASSES
+from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.leakage import warn_of_leaks, with_copies_as_one
 from rulebridge.learning.training.weights import ClassWeight
 from rulebridge.model import (

@@ -7,10 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from rulebridge._support.diagnostics import RulebridgeError, log, quote
+from rulebridge._support.diagnostics import RulebridgeError, quote
+from rulebridge.learning.training.amounts import (
+    BANDS,
+    Amounts,
+    bands_of,
+    is_amount,
+    read_amounts,
+    require_classes,
+)
 from rulebridge.learning.training.weights import (
     ClassWeight,
     class_costs,
@@ -25,32 +32,32 @@ from rulebridge.model import (
     Costs,
     Counts,
     Default,
+    Kind,
     Model,
     Policy,
     Rule,
     Target,
     Value,
 )
+from rulebridge.model.decision import rest_of
 from rulebridge.runtime import decide, tally
 from rulebridge.runtime.costs import Score, cost_of_each
 from rulebridge.runtime.steps import run_steps
-from rulebridge.tables import numerals
 from rulebridge.tables.attributes import infer_attribute, note_spellings, usable_attributes
 from rulebridge.tables.columns import Categories, Column, Floats, find_column, labelled_rows
 from rulebridge.tables.frames import names_of, series_of, set_aside
 
 #: An odd multiplier for hashing: 2^64 over the golden ratio.
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
-MAX_CLASSES = 1000
-#: With more values than this, a column may well be something else.
-MANY_CLASSES = 20
-#: Numbered classes have at least this many rows each, while an amount thins out towards its ends.
-_FEWEST_ROWS = 5
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Typed columns and a class for each row. `labels` are positions in `target.classes`."""
+    """Typed columns, and a class or an amount for each row.
+
+    `labels` are positions in `target.classes`. For an amount they are its bands, so that samples,
+    folds and the guards against leakage work as they do on classes.
+    """
 
     attributes: tuple[Attribute, ...]
     columns: Mapping[str, Column]
@@ -66,6 +73,8 @@ class Dataset:
     stated_costs: Costs | None = None
     #: The table's other columns, which are ignored, empty or identifiers.
     left_out: tuple[str, ...] = ()
+    #: Each row's amount, if the target is a number.
+    amounts: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -79,11 +88,18 @@ class Dataset:
             weights=self.weights[rows],
             observations=self.observations[rows],
             source_rows=self.source_rows[rows],
+            amounts=None if self.amounts is None else self.amounts[rows],
         )
+
+    @property
+    def label_count(self) -> int:
+        return BANDS if self.target.is_number else len(self.target.classes)
 
     @property
     def class_weights(self) -> Floats:
         """What an error on each class costs."""
+        if self.target.is_number:
+            return np.ones(BANDS)
         return cost_of_each(self.target.classes, self.stated_costs)
 
     @cached_property
@@ -95,9 +111,42 @@ class Dataset:
         """The position of the class that an option names, or None if the option is not given."""
         return None if label is None else find_class(label, self.target.classes)
 
+    def positive_class(self, label: Any) -> int | None:
+        """The position of the class that is named, or else of the rarer of two."""
+        if label is not None and not self.target.is_number:
+            return self.position_of(label)
+        if len(self.target.classes) != 2:
+            return None
+        first, second = self.class_totals()
+        return 0 if first < second else 1
+
     def with_class_weight(self, option: ClassWeight) -> "Dataset":
+        if option is not None and self.target.is_number:
+            raise RulebridgeError(
+                f"class weights need classes, and {quote(self.target.name)} is a number",
+                "leave them out; row weights say which rows matter most",
+            )
         costs = class_costs(option, self.target.classes, self.class_totals())
         return replace(self, stated_costs=costs)
+
+    def against_the_rest(self, positive: int) -> tuple["Dataset", int]:
+        """The rows with two classes, and the positive one's position. All others become one."""
+        classes = self.target.classes
+        if len(classes) == 2:
+            return self, positive
+        is_rest = np.arange(len(classes)) != positive
+        names = (str(classes[positive]), rest_of(classes[positive]))
+        two = replace(
+            self,
+            target=Target(self.target.name, names),
+            labels=is_rest[self.labels].astype(np.intp),
+            stated_costs=None,
+        )
+        if self.stated_costs is None:
+            return two, 0
+        rest = np.average(self.class_weights[is_rest], weights=self.class_totals()[is_rest])
+        costs = self.class_weights[positive], float(f"{rest:.3g}")
+        return two.with_class_weight(dict(zip(names, costs, strict=True))), 0
 
     def portion(self, shares: Floats) -> "Dataset":
         """A share of each row: none or all of it, or some of the rows that it counts."""
@@ -105,7 +154,7 @@ class Dataset:
         return replace(self, weights=weights, observations=observations)[shares > 0]
 
     def class_totals(self) -> Floats:
-        return np.bincount(self.labels, self.weights, len(self.target.classes)).astype(np.float64)
+        return np.bincount(self.labels, self.weights, self.label_count).astype(np.float64)
 
     def shuffled_by_class(self) -> NDArray[np.intp]:
         """The row numbers class by class, and within a class in a seeded random order."""
@@ -115,7 +164,7 @@ class Dataset:
 
     def sample(self, size: int) -> "Dataset":
         """About `size` rows. A rare class keeps more than its share, at a lower weight."""
-        sizes = np.bincount(self.labels, minlength=len(self.target.classes))
+        sizes = np.bincount(self.labels, minlength=self.label_count)
         share = size / len(self)
         kept = np.minimum(sizes, np.maximum(sizes * share, size / 8 / len(sizes))).astype(np.intp)
         order, starts = self.shuffled_by_class(), np.cumsum(sizes) - sizes
@@ -127,7 +176,10 @@ class Dataset:
     def digests(self, *, with_labels: bool) -> NDArray[np.uint64]:
         """A hash of each row's cells."""
         digest = self.labels.astype(np.uint64) if with_labels else np.zeros(len(self), np.uint64)
-        for column in self.columns.values():
+        columns = list(self.columns.values())
+        if with_labels and self.amounts is not None:
+            columns.append(self.amounts)
+        for column in columns:
             cells = cells_of(column) + 0.0  # a copy as floats, in which -0.0 is 0.0
             cells[np.isnan(cells)] = np.nan  # there is more than one NaN
             for part in (cells.view(np.uint64), _SPREAD):
@@ -143,6 +195,11 @@ class Dataset:
         else:
             positions = decide(model, self.columns, len(self))
         return tally(model, positions, self.labels, len(self.target.classes), self.weights)
+
+    def numbers(self, model: Model) -> Floats:
+        """Each row's answer from rules that give a number."""
+        name = model.flat.name
+        return np.asarray(run_steps(model.chain, self.columns, len(self), [name]).results[name])
 
     def score(self, model: Model) -> Score:
         return Score.of(model, self.target.classes, self.tally(model))
@@ -183,6 +240,7 @@ def encode(
     weights: Any = None,
     weights_are_counts: bool = False,
     share: float = 1.0,
+    amounts: Amounts = Amounts.NONE,
 ) -> Dataset:
     """Type the columns of `frame`, and leave out what a learner must not see.
 
@@ -199,14 +257,16 @@ def encode(
         raise RulebridgeError("the table has no rows", "add the examples to learn from")
 
     answers = series_of(frame, [target])[target]
-    labels = _labels(target, answers)
+    declared = target in nominal or isinstance(answers.dtype, pd.CategoricalDtype)
+    is_number = (amounts is Amounts.ALL or not declared) and is_amount(answers, amounts)
+    numbers = read_amounts(target, answers) if is_number else None
+    labels = _labels(target, answers) if numbers is None else bands_of(numbers)
     labelled = labelled_rows(labels, target, "fill it in, or choose another target")
     kept, weights = row_weights(weights, frame.index, labelled)
     if not kept.all():
         frame, labels = frame[kept], labels[kept]
     labels = _without_unused(labels)
-    declared = target in nominal or isinstance(answers.dtype, pd.CategoricalDtype)
-    _require_classes(target, labels, declared=declared)
+    require_classes(target, answers, labels, declared=declared)
 
     used = [name for name in names if name != target and name not in ignore]
     observations = weights if weights_are_counts else np.ones(len(weights))
@@ -214,12 +274,13 @@ def encode(
     return Dataset(
         attributes,
         columns,
-        Target(target, labels.values),
+        Target(target, (), Kind.NUMBER) if is_number else Target(target, labels.values),
         labels.codes.astype(np.intp),
         weights,
         observations,
         np.flatnonzero(kept),
         left_out=tuple(name for name in names if name != target and name not in columns),
+        amounts=None if numbers is None else numbers[kept],
     )
 
 
@@ -236,34 +297,3 @@ def _labels(target: str, series: pd.Series) -> Categories:
 
 def _without_unused(column: Categories) -> Categories:
     return column.recoded(tuple(column.values[code] for code in np.flatnonzero(column.totals())))
-
-
-def _require_classes(target: str, labels: Categories, *, declared: bool) -> None:
-    """Refuse ids and amounts. `declared` says that the user has called the values categories."""
-    classes, rows = len(labels.values), len(labels)
-    if classes <= MANY_CLASSES:
-        return
-    fault = (
-        f"column {quote(target)} has {classes:,} different values in {rows:,} rows, "
-        "so it does not look like classes"
-    )
-    remedy = "group the values into a few bands, or choose another target"
-    if classes > min(MAX_CLASSES, 0.9 * rows):
-        raise RulebridgeError(
-            fault, f"rules choose among classes (at most {MAX_CLASSES:,}): {remedy}"
-        )
-    texts = list(map(str, labels.values))
-    if declared or np.mean(numerals.is_numeral(pa.array(texts, pa.large_string()))) < 0.9:
-        return
-    if not _are_numbered(texts) or labels.totals().min() < _FEWEST_ROWS:
-        raise RulebridgeError(
-            fault,
-            f"rules cannot predict an amount: {remedy}; if the numbers are codes of classes, say "
-            f'so with `--nominal "{target}"` (in Python, `nominal=`)',
-        )
-    log.warning(f"took the {classes:,} numbers in column {quote(target)} for codes of classes")
-
-
-def _are_numbered(texts: list[str]) -> bool:
-    """Whether they run from 0 or 1 without a gap."""
-    return any(set(texts) == {str(first + n) for n in range(len(texts))} for first in (0, 1))

@@ -72,7 +72,7 @@ def with_copies_as_one(data: Dataset) -> Dataset:
     """
     if not _may_repeat(data) or (groups := equal_rows(data)) is None:
         return data
-    classes = len(data.target.classes)
+    classes = data.label_count
     copies = pd.factorize(groups * classes + data.labels)[0]
     if _classes_vary(data, groups, copies):
         return data
@@ -170,11 +170,12 @@ def warn_of_leaks(data: Dataset, names: Iterable[str]) -> None:
     data = _shuffled_sample(data)
     if (groups := equal_rows(data)) is not None:
         # A row agrees with its own copies in any column.
-        _, firsts = np.unique(groups * len(data.target.classes) + data.labels, return_index=True)
+        _, firsts = np.unique(groups * data.label_count + data.labels, return_index=True)
         suspects = [name for name in suspects if _leaks(data[np.sort(firsts)], name)]
     for name in suspects:
+        answer = "amount" if data.target.is_number else "class"
         log.warning(
-            f"column {quote(name)} alone gives the class away; if it is known only after the "
+            f"column {quote(name)} alone gives the {answer} away; if it is known only after the "
             f'outcome, leave it out with `--ignore "{name}"`'
         )
 

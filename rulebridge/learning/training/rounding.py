@@ -1,11 +1,13 @@
 """The roundest threshold in a gap: experts read `2500` more gladly than `2487.35`."""
 
 import math
+from collections.abc import Iterable
 from datetime import date
 from decimal import ROUND_HALF_DOWN, Context, Decimal, localcontext
 from functools import lru_cache
+from itertools import groupby
 
-from rulebridge.model import Attribute, Compare, Kind, Op, Value
+from rulebridge.model import Attribute, Between, Compare, Kind, Op, Test, Value
 from rulebridge.tables.columns import EPOCH
 
 
@@ -15,6 +17,17 @@ def below(attribute: Attribute, low: float, high: float) -> Compare:
         return Compare(attribute.name, Op.LT, _roundest_day(_as_date(low), _as_date(high)))
     point = roundest(low, high)
     return Compare(attribute.name, Op.LT if point == high else Op.LE, as_value(attribute, point))
+
+
+def with_ranges(tests: Iterable[Test]) -> list[Test]:
+    """Join a lower and an upper bound on one attribute, which stand side by side."""
+    joined: list[Test] = []
+    for _, group in groupby(tests, key=lambda test: test.attribute):
+        own = list(group)
+        lower = [test for test in own if isinstance(test, Compare) and test.op.is_lower_bound]
+        upper = [test for test in own if isinstance(test, Compare) and test.op.is_upper_bound]
+        joined += [Between.of(lower[0], upper[0])] if len(own) == 2 and lower and upper else own
+    return joined
 
 
 def as_value(attribute: Attribute, point: float) -> Value:

@@ -21,6 +21,7 @@ from rulebridge.learning.learners.fcls.grid import Grid, GridRule, as_categories
 from rulebridge.learning.learners.fcls.kernels import RuleLimits, acceptable
 from rulebridge.learning.learners.fcls.search import RuleSearch
 from rulebridge.learning.learners.limits import BUDGET, Budget, require_rows
+from rulebridge.learning.training.amounts import Amounts
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.rounding import as_value
 from rulebridge.model import CLOSEST, Compare, Like, Missing, Model, Op, Rule, Trait, similarity
@@ -148,6 +149,7 @@ class Fcls:
     budget: int = BUDGET
     most_rows: ClassVar[int | None] = _MAX_ROWS
     needs_ranges: ClassVar[bool] = True
+    amounts: ClassVar[Amounts] = Amounts.NONE
 
     def __post_init__(self) -> None:
         choose(self.mode, _MODES, "mode")

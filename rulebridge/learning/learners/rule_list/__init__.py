@@ -32,6 +32,7 @@ from rulebridge.learning.learners.rule_list.tuning import (
     MIN_TAUGHT_SIMPLICITY,
 )
 from rulebridge.learning.training.aims import AimOptions
+from rulebridge.learning.training.amounts import Amounts
 from rulebridge.learning.training.bitsets import Layout
 from rulebridge.learning.training.candidates import Candidates, Family, Form, first_families, ranks
 from rulebridge.learning.training.dataset import Dataset
@@ -60,6 +61,7 @@ class RuleListLearner(AimOptions):
     formulas: bool = False
     most_rows: ClassVar[int | None] = None
     needs_ranges: ClassVar[bool] = False
+    amounts: ClassVar[Amounts] = Amounts.NONE
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -8,10 +8,9 @@ import numpy as np
 from rulebridge.learning.training.bitsets import Bits
 from rulebridge.learning.training.candidates import Candidates, Form, ranks
 from rulebridge.learning.training.kernels import Literals, cover
-from rulebridge.learning.training.rounding import below
+from rulebridge.learning.training.rounding import below, with_ranges
 from rulebridge.model import (
     Attribute,
-    Between,
     Compare,
     Condition,
     Kind,
@@ -26,11 +25,9 @@ from rulebridge.tables.columns import Categories, Floats, as_float
 
 def condition_of(candidates: Candidates, literals: Literals, reach: Bits) -> Condition:
     """A condition that takes the same rows of `reach`, with its tests in column order."""
-    by_attribute: dict[str, list[Test]] = {}
-    for test in _tests(candidates, literals, reach):
-        by_attribute.setdefault(test.attribute, []).append(test)
-    names = (name for name in candidates.data.columns if name in by_attribute)
-    return all_of([test for name in names for test in _as_range(by_attribute[name])])
+    names = list(candidates.data.columns)
+    tests = _tests(candidates, literals, reach)
+    return all_of(with_ranges(sorted(tests, key=lambda test: names.index(test.attribute))))
 
 
 def _tests(candidates: Candidates, literals: Literals, reach: Bits) -> Iterator[Test]:
@@ -85,12 +82,3 @@ def _place(attribute: Attribute, values: Floats, cut: float) -> tuple[Compare, f
         return Compare(attribute.name, Op.LT, attribute.values[int(cut) + 1]), cut + 1
     test = below(attribute, low, high)
     return test, as_float(test.value)
-
-
-def _as_range(tests: list[Test]) -> list[Test]:
-    """Join a lower and an upper bound on one attribute."""
-    lower = [test for test in tests if isinstance(test, Compare) and test.op.is_lower_bound]
-    upper = [test for test in tests if isinstance(test, Compare) and test.op.is_upper_bound]
-    if len(tests) == 2 and lower and upper:
-        return [Between.of(lower[0], upper[0])]
-    return tests
