@@ -22,6 +22,7 @@ from rulebridge.cli.streams import (
 )
 from rulebridge.cli.tables import frame_for, open_optional, table_options
 from rulebridge.cli.training import held_out_plan, read_examples, training_options
+from rulebridge.model import Model
 from rulebridge.ruleset import RuleSet
 
 if TYPE_CHECKING:
@@ -123,13 +124,13 @@ def refine(
     old = load_with(rules, decision)
 
     from rulebridge.analysis.diff.changes import changes
-    from rulebridge.learning.refine import Refinement, refinable
+    from rulebridge.learning.refine import refinable
     from rulebridge.runtime.comparison import Comparison
     from rulebridge.runtime.score_views import without_nan
 
-    given = refinable(old, decision)
+    given, kind = refinable(old, decision)
     examples = read_examples(data, target or given.name, options, given)
-    refinement = Refinement(old, examples, simplicity, decision)
+    refinement = kind(old, examples, simplicity, decision)
     new = refinement.result()
     refined = new.model.decision(given.name)
     edits = changes(old.model, new.model)
@@ -150,19 +151,27 @@ def refine(
             before, after = (sum(scores[1:], scores[0]) for scores in (befores, afters))
         else:  # nothing was fitted, so all rows count as held out
             before = after = refinement.score_as_given()
-        report["held_out_accuracy"] = before.accuracy, after.accuracy
-        report["held_out_cost"] = before.cost, after.cost
+        if given.picks_a_class:
+            report["held_out_accuracy"] = before.accuracy, after.accuracy
+            report["held_out_cost"] = before.cost, after.cost
         report["held_out_figures"] = without_nan(
             Comparison(before.measures, after.measures).figures
         )
         lines += _comparison(before, after, "held-out rows", f" ({plan})" if edits else "")
-        if any(rule.counts for rule in given.rules):
+        if given.has_counted_rows or any(rule.counts for rule in given.rules):
             lines.append("if the old rules were learned from these rows, both figures are too good")
-        if after.cost > before.cost + 1e-9:
+        if _loss(after, given) > _loss(before, given) + 1e-9:
             log.warning(
                 "the changes did not pay on held-out rows; a higher `--simplicity` makes fewer"
             )
     _deliver(old, new, output, report if as_json else None, lines)
+
+
+def _loss(score: Score, rules: Model) -> float:
+    """The figure that refining such rules should lower."""
+    if not rules.picks_a_class:
+        return score.measures.figures["rmse"]
+    return score.cost if rules.probability is None else score.measures.figures["log_loss"]
 
 
 def _comparison(before: Score, after: Score, rows: str, remark: str) -> list[str]:
@@ -170,7 +179,9 @@ def _comparison(before: Score, after: Score, rows: str, remark: str) -> list[str
     from rulebridge.runtime.comparison import Comparison
     from rulebridge.runtime.costs import NOTABLE_RECALL
 
-    if (after.costs == 1).all():
+    if not after.classes:
+        lines = [f"on {rows}{remark}:"]
+    elif (after.costs == 1).all():
         lines = [f"accuracy on {rows} {before.accuracy:.1%} \u2192 {after.accuracy:.1%}{remark}"]
     else:
         lines = [f"cost per row on {rows} {before.cost:.3g} \u2192 {after.cost:.3g}{remark}"]

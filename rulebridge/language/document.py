@@ -281,6 +281,8 @@ class Revision(Document):
         if not self._by_kind["target"] and (new.target.name != old.target.name or is_named_in_vain):
             start = self._extent(self._statements[0]).start
             edits.append((Span(start, start), self._lines(print_statement(new.target, new))))
+        if new.start not in (None, old.start):
+            edits += self._stated("base", print_statement(new.start, new))
         if new.aim not in (None, old.aim):
             edits += self._stated("aim", print_statement(new.aim, new))
         if new.costs not in (None, old.costs):

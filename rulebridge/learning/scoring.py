@@ -28,12 +28,11 @@ def score_on(model: Model, data: Dataset, positive: int | None) -> Score:
         data, positive = data.against_the_rest(positive)
     label, is_positive = data.target.classes[positive], data.labels == positive
     decisions = Decisions(model, data.columns, pd.RangeIndex(len(data)))
-    is_flagging = np.array([*(own.label == label for own in model.outcomes), False])
     chances = decisions.probabilities().iloc[:, model.target.classes.index(label)]
     measures = Measures(
         label,
         Ranking.of(chances, is_positive, data.weights),
-        OperatingPoint.of(is_flagging[decisions.positions], is_positive, data.weights),
+        OperatingPoint.of(data.answered(model, label), is_positive, data.weights),
         has_log_loss=not model.policy.is_graded,
     )
     return replace(data.score(model), measures=measures)

@@ -43,8 +43,10 @@ class Sqlite(Database):
     def inspect(self) -> list[str]:
         # Only a view tells the declared types of a query's columns. This one is not in the file.
         self.connection.execute(f"CREATE TEMP VIEW rulebridge AS SELECT * FROM {self.relation}")
-        self.relation = "temp.rulebridge"
-        self._declared = {row[1]: row[2] for row in self.ask("PRAGMA temp.table_info(rulebridge)")}
+        types = [row[2] for row in self.ask("PRAGMA temp.table_info(rulebridge)")]
+        # A view renames a column that is called `true` or `false`.
+        columns = self.connection.execute(f"SELECT * FROM {self.relation} LIMIT 0").description
+        self._declared = dict(zip((column[0] for column in columns), types, strict=True))
         return list(self._declared)
 
     def sampling(self, fields: Sequence[Expression], limit: str) -> str:

@@ -133,7 +133,7 @@ def test_one_class_or_no_column_gives_just_otherwise(learner):
         {"x": [1] * 3, "y": list("baa")},
     ):
         rules = rb.learn(table, "y", learner=learner)
-        assert (len(rules), rules.model.default.label) == (0, "a")
+        assert (rules.model.decisions[0].rules, rules.model.default.label) == ((), "a")
 
 
 @pytest.mark.parametrize("learner", ["ila", "rulearner", "fcls"])
@@ -351,11 +351,11 @@ def test_a_detailed_list_on_every_column_type_runs_everywhere(loans, run):
     ("options", "says"),
     [
         ({"target": "decison"}, "did you mean `decision`"),
-        ({"target": "income"}, "does not look like classes"),
+        ({"target": "income", "learner": "list"}, "does not look like classes"),
         ({"ignore": ["agee"]}, "did you mean `age`"),
         ({"nominal": ["nope"]}, "no column `nope`"),
         ({"learner": "magic"}, "choose from `list`"),
-        ({"depth": 3}, "its options are `max_rules`"),
+        ({"depth": 3}, "its options are .*`max_rules`"),
         ({"learner": "ila", "noise": 0.1}, "belongs to `rulearner`\nhelp: .* `penalty`, `budget`"),
         ({"learner": "ila", "penalty": 0}, "above 0"),
         ({"learner": "ila", "budget": -1}, "from 0 up"),

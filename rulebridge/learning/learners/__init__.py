@@ -5,7 +5,6 @@ A learner is a frozen dataclass of its options with a `fit` method, listed in `L
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
 from rulebridge._support.diagnostics import RulebridgeError, choose, listing, quote
@@ -41,26 +40,22 @@ LEARNERS: Mapping[str, Callable[..., Learner]] = {
 }
 
 
-@dataclass(frozen=True)
-class DefaultLearner:
+class _DefaultLearner(RuleListLearner):
     """`list` for classes, and `points` for a target that is plainly an amount."""
 
-    options: Mapping[str, Any]
-    most_rows: ClassVar[int | None] = None
-    needs_ranges: ClassVar[bool] = False
     amounts: ClassVar[Amounts] = Amounts.PLAIN
 
-    def __post_init__(self) -> None:
-        configure("list", self.options)  # a bad option is refused before the table is read
-
     def fit(self, data: Dataset) -> Model:
-        return configure("points" if data.target.is_number else "list", self.options).fit(data)
+        if not data.target.is_number:
+            return super().fit(data)
+        defaults = vars(RuleListLearner())
+        given = {name: value for name, value in vars(self).items() if value != defaults[name]}
+        return configure("points", given).fit(data)
 
 
 def configure(name: str | None, options: Mapping[str, Any]) -> Learner:
-    if name is None:
-        return DefaultLearner(options)
-    learner = choose(name, LEARNERS, "learner")
+    learner = _DefaultLearner if name is None else choose(name, LEARNERS, "learner")
+    name = name or "list"
     for option in options:
         if option not in _options_of(name):
             fault = f"the learner {quote(name)} has no option {quote(option)}"

@@ -189,12 +189,19 @@ class Dataset:
 
     def tally(self, model: Model) -> Floats:
         """The rows that each rule decides (down; last, those that none does) by class (across)."""
-        if model.steps:
-            name = model.flat.name
-            positions = run_steps(model.chain, self.columns, len(self), [name]).positions[name]
-        else:
-            positions = decide(model, self.columns, len(self))
+        positions = self._positions(model)
         return tally(model, positions, self.labels, len(self.target.classes), self.weights)
+
+    def answered(self, model: Model, label: Value | None) -> NDArray[np.bool_]:
+        """The rows that get this answer."""
+        gives = np.array([*(outcome.label == label for outcome in model.outcomes), False])
+        return np.asarray(gives[self._positions(model)])
+
+    def _positions(self, model: Model) -> NDArray[Any]:
+        if not model.steps:
+            return decide(model, self.columns, len(self))
+        name = model.flat.name
+        return run_steps(model.chain, self.columns, len(self), [name]).positions[name]
 
     def numbers(self, model: Model) -> Floats:
         """Each row's answer from rules that give a number."""

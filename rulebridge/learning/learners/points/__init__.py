@@ -95,6 +95,7 @@ class PointsLearner(AimOptions):
             max_conditions=self.max_conditions or _CONDITIONS,
             min_rows=aim.min_rows if aim else None,
             directions=aim.directions if aim else {},
+            has_lines=loss.has_lines,
             joining=loss.joining,
         )
 
@@ -113,7 +114,7 @@ class PointsLearner(AimOptions):
 
     def _scorecard(self, data: Dataset, positive: int, aim: Aim | None) -> Model:
         found, name = self._points(data, positive, aim), unused_name("score", data)
-        if aim is None or not (aim.flag_share or aim.min_precision):
+        if aim is None or not aim.has_operating_point:
             flagged = _cheapest_cut(name, data, positive)
         else:
             held_out = self._held_out(data, positive, aim) if aim.min_precision else None

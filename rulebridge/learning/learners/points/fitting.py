@@ -31,7 +31,7 @@ def fit_score(data: Dataset, loss: Loss, settings: Settings) -> Fit:
     # On matrices this small, more threads would only wait for one another.
     with _thread_pools().limit(limits=1, user_api="blas"):
         sample, searched = _sample(data, loss)
-        search = Search(Grid(sample, has_lines=loss.has_lines), settings)
+        search = Search(Grid(sample, has_lines=settings.has_lines), settings)
         log.info(f"fitting a curve for each column on {count(len(sample), 'row')}")
         teacher = Teacher(search.grid, searched)
         teacher.fit(_FIRST_SWEEPS)

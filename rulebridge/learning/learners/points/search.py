@@ -36,6 +36,7 @@ class Settings:
     min_rows: int | None
     #: 1 for each increasing column, and -1 for each decreasing one.
     directions: Mapping[str, int]
+    has_lines: bool
     #: The nats that each further column in a term must gain from the labels.
     joining: float
     #: Columns that a rule may test only by themselves.

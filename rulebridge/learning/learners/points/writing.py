@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
+from typing import cast
 
 import numpy as np
 
@@ -58,6 +60,11 @@ class Scale:
         if not spread:
             return cls(mean, 1.0, places=15)
         return cls(mean, spread, places=-math.floor(math.log10(spread / 200)))
+
+    @classmethod
+    def of_log_odds(cls, zero: float, unit: float) -> "Scale":
+        """Points are whole, unless one of them would be more than a tenth of the log odds."""
+        return cls(zero, unit, places=max(0, math.ceil(math.log10(10 / abs(unit)))))
 
     def rounded(self, number: float) -> float:
         return as_number(round(float(number), self.places) + 0.0)
@@ -139,6 +146,27 @@ def _linear(constant: float, slopes: Mapping[str, float]) -> Value:
         formula = term if formula is None else extended(formula, operator, term)
     assert formula is not None
     return as_inline(formula)
+
+
+def plus(value: Value, change: float) -> Value:
+    """A rule's number, or the constant at the front of its formula, with `change` added."""
+
+    def added(number: float) -> float:
+        return as_number(float(Decimal(repr(number)) + Decimal(repr(change))))
+
+    def shifted(formula: Formula) -> Formula:
+        match formula:
+            case Number(constant):
+                return Number(added(constant))
+            case Operation(Operator.ADD | Operator.SUBTRACT as operator, (first, *later)):
+                return Operation(operator, (shifted(first), *later))
+        return Operation(Operator.ADD, (Number(change), formula))
+
+    if not change:
+        return value
+    if isinstance(value, Inline):
+        return as_inline(shifted(cast(Formula, value.definition)))
+    return added(cast(float, value))
 
 
 def as_inline(formula: Formula) -> Inline:
