@@ -145,7 +145,7 @@ def test_bad_weights_and_targets_are_refused(kind, large, small_memory):
         ("z", None, "no row has a label"),
     ]:
         with pytest.raises(rb.RulebridgeError, match=fault):
-            rb.learn(source, target, weights=weights)
+            rb.learn(source, target, weights=weights, learner="list")
 
 
 def test_class_weights_and_nominal_columns_keep_their_meaning(large, small_memory):
