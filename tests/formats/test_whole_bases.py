@@ -182,3 +182,38 @@ def test_the_cases_catch_what_many_random_rows_catch():
 
     assert caught > 200
     assert missed <= caught / 100
+
+
+NAMED_THRESHOLDS = {
+    "python": (("def predict(", "adult = 21\n\n\ndef predict("), ("age < 18.0", "age < adult")),
+    "prolog": (
+        ("% Decision rules", ":- module(loans, [classify/2]).\nadult(21).\n% Decision rules"),
+        ("Age < 18", "adult(Adult), Age < Adult"),
+    ),
+    "clips": (
+        ("(deftemplate case", "(defglobal ?*adult* = 21)\n(deftemplate case"),
+        ("?age 18", "?age ?*adult*"),
+    ),
+}
+
+
+@pytest.mark.parametrize("engine", ["python", "swipl", "clipspy"])
+@pytest.mark.parametrize("lets", ["", "let twice = 2 * debt\n"], ids=["classifier", "whole base"])
+def test_an_edited_file_agrees_with_its_own_import(tmp_path, engine, lets):
+    engines.started(engine)
+    to, file = engines.TARGET_OF[engine], tmp_path / "deployed"
+    code = rb.parse(f"{lets}if age < 18 then a\notherwise b").export(to)
+    if to == "clips" and lets:
+        code = code.replace("18.0", "18")
+    for old, new in NAMED_THRESHOLDS[to]:
+        assert old in code
+        code = code.replace(old, new, 1)
+    file.write_text(code, encoding="utf-8")
+    back = rb.parse(code, to)
+
+    result = rb.verify(back, to, file=file, engine=engine)
+
+    assert result.ok, result
+    assert result.uncompared == ("adult",)
+    assert "a mistake there shows only where it changes another result" in str(result)
+    assert not rb.verify(rb.parse(str(back).replace("21", "22")), to, file=file, engine=engine)

@@ -71,7 +71,8 @@ class _Prolog(Engine):
         if pairs is not None:
             found = {str(name): value for name, value in pairs}
             results = (model.chain.attribute[name] for name in model.chain.results)
-            values = {str(own.name): _result(found.get(str(own.name)), own) for own in results}
+            given = (own for own in results if str(own.name) in found)
+            values = {str(own.name): _result(found[str(own.name)], own) for own in given}
         probabilities = {_result(own, target): share for own, share in shares or ()}
         return Answer(_result(label, target), rule, probabilities or None, values=values)
 

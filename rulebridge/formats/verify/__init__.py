@@ -14,7 +14,7 @@ from rulebridge.analysis.logic.contrast import Contrast
 from rulebridge.formats import ENGINES, READABLE, reading, target_of
 from rulebridge.formats.dmn.decimals import computes
 from rulebridge.formats.reading import Source
-from rulebridge.formats.running import find
+from rulebridge.formats.running import Engine, find
 from rulebridge.formats.sql.vocabulary import dialect_of
 from rulebridge.formats.sql.writer import DEFAULT_DIALECT, DIALECTS
 from rulebridge.formats.verify.comparison import Comparison, TableCases
@@ -28,6 +28,8 @@ from rulebridge.tables.table_file import OpenTable
 __all__ = ["Mismatch", "Verification", "verify"]
 
 _LARGEST_FILE = 200 * 10**6
+#: So many cases show which steps a deployed file gives, even if it fails on some.
+_TRIAL_CASES = 40
 
 
 def verify(
@@ -69,15 +71,19 @@ def verify(
         engine = _database(options.get("dialect") or dialect_of(code) or DEFAULT_DIALECT, engine)
     table = None if data is None else TableCases(model, data)
     with find(to, engine) as running:
-        owed = _owed(model, to, options)
-        built = cases_for(model, cases, owed)
         source = Source(str(file), code, dialect=engine if to == "sql" else None)
-        from_file = [] if file is None else _deployed_cases(model, source, to, cases)
+        imported = None if file is None else _imported(model, source, to)
+        owed = _owed(model, to, options)
         in_decimals = to == "dmn" and computes(model)
-        comparison = Comparison(
-            model, running, code, same_names=file is None, owed=owed, in_decimals=in_decimals
-        )
         try:
+            if owed and imported is not None:
+                internal = _internal_steps(model, imported, running, code)
+                owed = [name for name in owed if str(name) not in internal]
+            built = cases_for(model, cases, owed)
+            from_file = [] if imported is None else _deployed_cases(model, imported, cases)
+            comparison = Comparison(
+                model, running, code, same_names=file is None, owed=owed, in_decimals=in_decimals
+            )
             cases_run, rows_run = comparison.run(chain(built.cases, from_file)), 0
             drifting_cases = len(comparison.drifts or ())
             if table is not None:
@@ -118,6 +124,13 @@ def _owed(model: Model, to: str, options: Mapping[str, Any]) -> list[str]:
     return [output.name for output in model.outputs] if options.get("table") else []
 
 
+def _internal_steps(model: Model, imported: Model, engine: Engine, code: str) -> set[str]:
+    """The steps that a deployed file has but does not give, such as a named threshold."""
+    trial = Comparison(model, engine, code, same_names=False, owed=())
+    trial.run(iter(cases_for(model, _TRIAL_CASES).cases))
+    return set(map(str, imported.chain.results)) - trial.compared
+
+
 def _unreached(model: Model, reached: set[tuple[str, str]]) -> Iterator[str]:
     """Where there are several decisions, a rule is named like `score.r2`."""
     for decision in model.decisions:
@@ -140,19 +153,23 @@ def _database(dialect: str, engine: str | None) -> str:
     return dialect
 
 
-def _deployed_cases(model: Model, source: Source, format: str, limit: int) -> list[Case]:
-    """Cases from a deployed file's own rules, if it can be imported, for what only it has."""
+def _imported(model: Model, source: Source, format: str) -> Model | None:
+    """A deployed file's own rules, if it can be imported."""
     if format not in READABLE:
-        return []
+        return None
     try:
         # The import's notes would confuse, since only the engine's answers count.
         with muted():
-            other = reading.read(replace(source, columns=model.attribute), format)
+            return reading.read(replace(source, columns=model.attribute), format)
     except RulebridgeError as error:
         # One run cannot show that the answer depends on how the engine breaks a tie.
         if any(each.code == "ambiguous" for each in getattr(error, "diagnostics", ())):
             raise
-        return []
+        return None
+
+
+def _deployed_cases(model: Model, other: Model, limit: int) -> list[Case]:
+    """Cases from a deployed file's own rules, for what only it has."""
     domains = {attribute.name: attribute.domain for attribute in model.attributes}
     if any(domain not in (domains.get(name), Domain.ANY) for name, domain in other.inputs.items()):
         return []

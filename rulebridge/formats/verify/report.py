@@ -167,10 +167,12 @@ class Verification:
         if self.unreached:
             notes.append(f"no row was decided by {listing(map(quote, self.unreached))}")
         if self.uncompared:
-            notes.append(
-                f"the code does not give {listing(map(quote, self.uncompared))}; "
-                "in SQL, `--table NAME --steps` adds every step"
+            sequel = (
+                ", so a mistake there shows only where it changes another result"
+                if self.file
+                else "; in SQL, `--table NAME --steps` adds every step"
             )
+            notes.append(f"the code does not give {listing(map(quote, self.uncompared))}{sequel}")
         if self.unmet:
             notes.append(
                 f"found no row for {count(len(self.unmet), 'situation')}, which may be "
