@@ -541,3 +541,67 @@ def test_a_further_result_of_a_classifier_is_left_out_with_a_caveat():
     (caveat,) = as_run(code, ROWS[:20]).caveats
 
     assert "a further result of decide/3 is left out" in caveat
+
+
+CALL = "decision_rule(Fired, Case, Answer)"
+
+
+def with_further_argument(*values):
+    """The export with one more argument in each rule, and a `decide/3` that gives it."""
+    text = "if age < 18 then decline\nif debt > 400 then refer\notherwise approve"
+    code, rest = rb.parse(text).export("prolog"), iter(values)
+    code = re.sub(r"(?m)^(decision_rule\(.*)\)", lambda head: f"{head[1]}, {next(rest)})", code)
+    further = "row_case(Row, C), once(decision_rule(_, C, _, Fee)), nonvar(Fee), V = Fee"
+    return changed(code, "%!  attribute_type", f"decide(Row, fee, V) :- {further}.\n%!  attribute")
+
+
+@pytest.mark.parametrize("values", [("0", "7.5", "4"), ("young", "'In debt'", "_")])
+def test_a_further_argument_of_the_rules_becomes_an_output(values):
+    code = changed(with_further_argument(*values), CALL, "decision_rule(Fired, Case, Answer, Fee)")
+    code = changed(code, "Rule = Fired.", "Rule = Fired,\n    debug(loans, '~w', [Fee]).")
+
+    back = as_run(code, ROWS[:60])
+
+    given = engines.started("swipl").run(back.model, code, ROWS[:60])
+    fees = back.decide(ROWS[:60])["fee"]
+    assert [own.values.get("fee") for own in given] == list(
+        fees.astype(object).where(fees.notna(), None)
+    )
+
+
+def test_a_further_argument_may_be_a_formula_behind_a_clause_that_passes_calls_on():
+    code = changed(with_further_argument("0", "Half", "1"), "> 400.", "> 400, Half is Debt / 2.")
+    code += "decision_rule(Rule, Case, Class) :- decision_rule(Rule, Case, Class, _Fee).\n"
+
+    assert_says(as_run(code), "then refer with fee = debt / 2")
+
+
+def test_a_further_argument_that_is_no_value_is_left_out(notes):
+    code = with_further_argument("low(1)", '"text"', "2")
+
+    back = as_run(changed(code, CALL, "decision_rule(Fired, Case, Answer, _)"))
+
+    assert back.model.outputs == ()
+    assert "`result` is left out" in notes.text
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (CALL, f"{CALL}, Answer \\== refer"),
+        (CALL, f"{CALL}, nonvar(Fired)"),
+        (CALL, f"( {CALL} ; Answer = refer )"),
+        (CALL, f"value(Case, age, _), {CALL}"),
+        (CALL, "decision_rule(Fired, Case, decline), Answer = decline"),
+        (CALL, "decision_rule(Answer, Case, Fired)"),
+        (CALL, f"assertz(decision_rule(a, _, b)), {CALL}"),
+        ("Class = Answer", "Class = refer"),
+        ("row_case(Row, Case),", "row_case([age=1|Row], Case),"),
+        ("classify(Row, Class, _).", "classify(Row, _, Class)."),
+        ("classify(Row, Class) :-", "classify([], refer) :- !.\nclassify(Row, Class) :-"),
+    ],
+)
+def test_an_entry_point_that_may_give_another_class_is_refused(old, new):
+    refusal = refusal_of(changed(exported("prolog"), old, new))
+
+    assert "is not as rulebridge wrote it" in refusal or "this can change" in refusal

@@ -6,12 +6,13 @@ goal whose success depends on that row leaves a test behind.
 `terms` parses the text, and `program` sets our helpers apart from the user's clauses. `goals`
 solves those into `ways`, with `primitives` for Prolog's own goals and `calls` for the user's.
 `rules` makes rules of the ways, and `chain` does so for each conclusion of a whole rule base.
+`entry_point` checks a classify/2 that was edited.
 """
 
 from dataclasses import replace
 
 from rulebridge._support.diagnostics import Span, listing, quote
-from rulebridge.formats.prolog.reader import rules
+from rulebridge.formats.prolog.reader import entry_point, rules
 from rulebridge.formats.prolog.reader.chain import Chain, conclusion
 from rulebridge.formats.prolog.reader.goals import CONTROL, Solver
 from rulebridge.formats.prolog.reader.primitives import STANDARD
@@ -19,13 +20,12 @@ from rulebridge.formats.prolog.reader.program import Program
 from rulebridge.formats.prolog.reader.steps import Steps
 from rulebridge.formats.prolog.reader.terms import Compound, Term
 from rulebridge.formats.prolog.reader.values import atom, constant, fixed, items
-from rulebridge.formats.prolog.vocabulary import RULES
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.expert.constants import whole
 from rulebridge.formats.reading.expert.meaning import add_rules
 from rulebridge.formats.reading.expert.remarks import Remarks
 from rulebridge.formats.reading.source import Misfit, Source
-from rulebridge.model import DEFAULT_NAME, VOTE, Attribute, Domain, Kind, Model, Policy
+from rulebridge.model import DEFAULT_NAME, FIRST, VOTE, Attribute, Domain, Kind, Model, Policy
 from rulebridge.model.retyping import as_domain
 from rulebridge.model.tidy import ALWAYS
 
@@ -54,7 +54,11 @@ def read_prolog(source: Source) -> Model:
 
 def _classifier(program: Program, solver: Solver, policy: Policy, target: str | None) -> Model:
     source, draft, remarks = program.source, solver.steps.draft, solver.steps.remarks
-    found = rules.firings(solver, program.loaded(program.prefix + RULES[policy]), policy)
+    if program.edited_entry:
+        entry_point.require_first_rule_decides(program, solver.steps, program.edited_entry)
+    found = rules.firings(solver, program.loaded(program.rules), policy)
+    if policy is FIRST:
+        entry_point.add_outputs(program, solver.steps, found, target or "class")
     classes: list[Term] = []
     if policy is VOTE:
         classes = [label for label, _ in program.facts("declared_class/1", _class)]
@@ -89,7 +93,7 @@ def _default(program: Program) -> list[rules.Firing]:
             "there is no default_class/1, so Prolog raises an error when no rule fires. That is "
             "read as no answer",
         )
-    return [rules.Firing(span, name, ALWAYS, label, weight=0) for label, span in facts]
+    return [rules.Firing(span, name, ALWAYS, label, further=[0]) for label, span in facts]
 
 
 def _attributes(program: Program) -> list[tuple[Attribute, Span]]:

@@ -6,7 +6,7 @@ from functools import partial
 from rulebridge._support.diagnostics import Span, quote
 from rulebridge.formats.prolog.reader.arithmetic import Arithmetic, as_term
 from rulebridge.formats.prolog.reader.steps import Steps, name_of
-from rulebridge.formats.prolog.reader.terms import STRING, Compound, Term, Variable, subterms
+from rulebridge.formats.prolog.reader.terms import Compound, Term, Variable, subterms
 from rulebridge.formats.prolog.reader.unification import Unifier
 from rulebridge.formats.prolog.reader.values import (
     CASE,
@@ -23,6 +23,7 @@ from rulebridge.formats.prolog.reader.values import (
     items,
     misplaced,
     operand_of,
+    string_as_atom,
 )
 from rulebridge.formats.prolog.reader.ways import Way, failing, first, merged
 from rulebridge.formats.reading import formulas
@@ -225,6 +226,8 @@ class Primitive(Unifier):
 
     def nonvar(self, term: Term) -> list[Way]:
         _require_bound(term, throughout=False)
+        if isinstance(term, Opaque):
+            raise misplaced(term, "a value")
         return [self._way]
 
     def output(self, *arguments: Term, stream: bool = False) -> list[Way]:
@@ -272,10 +275,7 @@ def _text(term: Term) -> str:
     if isinstance(term, Variable):
         help = "name the part that it must be, as in sub_atom(Text, 0, _, _, ab)"
         raise Misfit("rules cannot take a part out of text", help)
-    match term:
-        case Compound(name, (Compound(text),)) if name == STRING and not {*text} & {*'\\"'}:
-            return text
-    return atom(term)
+    return atom(string_as_atom(term))
 
 
 def _each(indicators: str, method: Callable[..., list[Way]]) -> dict[str, Callable[..., list[Way]]]:

@@ -13,6 +13,7 @@ from rulebridge.formats.prolog.reader.terms import (
     LIST,
     Compound,
     Term,
+    Variable,
     operands,
     read_clauses,
     subterms,
@@ -44,6 +45,7 @@ T = TypeVar("T")
 _LARGE = normal_form(TOKEN.findall(r":- if(\+ current_prolog_flag(dialect, gprolog))."))
 #: The directives that name predicates without calling them.
 _DECLARING = {"module", "dynamic", "discontiguous", "multifile"}
+_ENTRY_POINTS = ("classify/3", "classify/2")
 _FURTHER_RESULT = (
     "a further result of decide/3 is left out. It changes no class; to keep it, give the rules an "
     "`output` line"
@@ -93,6 +95,10 @@ class Program:
         self.prefix = min(prefixes, key=len, default="")
         #: The policy of a classifier. A whole rule base has none.
         self.policy, self.checksums = self._recognised()
+        #: The predicate that holds the rules of a classifier.
+        self.rules = self._rule_predicate(self.policy) if self.policy else ""
+        #: A clause of classify/2 or /3, if those must be read like the user's own code.
+        self.edited_entry = self._edited_entry() if self.policy is FIRST else None
         self._take_helpers()
         self._changed = self._changes()
         self._indexes: dict[str, dict[str, list[Entry]] | None] = {}
@@ -181,27 +187,56 @@ class Program:
         check_policy(self.source, checksums, policy)
         return policy, checksums
 
+    def _rule_predicate(self, policy: Policy) -> str:
+        """Under `first`, the user may have given every rule further arguments."""
+        usual = self.prefix + RULES[policy]
+        functor = usual.removesuffix("/3")
+        wider = [own for arity in range(4, 10) if (own := f"{functor}/{arity}") in self.entries]
+        if policy is not FIRST or len(wider) != 1:
+            return usual
+        match self.entries.get(usual, []):
+            case []:
+                return wider[0]
+            case [Entry(head, [Compound() as goal])] if goal.indicator == wider[0]:
+                # One clause may stay, which only passes a call on.
+                is_general = all(isinstance(own, Variable) for own in goal.args)
+                return wider[0] if is_general and goal.args[:3] == head.args else usual
+        return usual
+
+    def _edited_entry(self) -> Helper | None:
+        for name in (self.prefix + own for own in _ENTRY_POINTS):
+            entries = self.entries.get(name, [])
+            found = [self._as_helper(name, entry).checksum for entry in entries]
+            is_edited = found != list(self.checksums.helpers.get(name, ()))
+            if entries and (is_edited or self.rules != self.prefix + RULES[FIRST]):
+                return self._as_helper(name, entries[0])
+        return None
+
+    def _as_helper(self, name: str, entry: Entry) -> Helper:
+        return Helper(name, helper_checksum(entry.guards, self._code(entry.span)), entry.span)
+
     def _take_helpers(self) -> None:
         """Set the helpers aside, once they have proved to be ours."""
         expected, found = self.checksums.helpers, []
-
-        def helper(name: str, entry: Entry) -> Helper:
-            return Helper(name, helper_checksum(entry.guards, self._code(entry.span)), entry.span)
-
-        for name in [name for name in self.entries if name in expected]:
+        edited = {self.prefix + own for own in _ENTRY_POINTS if self.edited_entry}
+        for name in [name for name in self.entries if name in expected and name not in edited]:
             entries = self.entries.pop(name)
             if self.policy and name == self.prefix + "decide/3":
                 for further in [own for own in entries if is_atom(own.head.args[1])]:
                     entries.remove(further)
                     self.source.caveat(further.span, _FURTHER_RESULT)
-            found += [helper(name, entry) for entry in entries]
+            found += [self._as_helper(name, entry) for entry in entries]
         for entry in list(self._directives):
             name = f":- {entry.head.name}"
-            if name in expected and (own := helper(name, entry)).checksum in expected[name]:
+            if (
+                name in expected
+                and (own := self._as_helper(name, entry)).checksum in expected[name]
+            ):
                 self._directives.remove(entry)
                 found.append(own)
         spare = ["number_in/2", "at_least/2", *(["decide/3"] if self.policy else [])]
-        check_helpers(self.source, self.checksums, found, {self.prefix + own for own in spare})
+        optional = {self.prefix + own for own in spare} | edited
+        check_helpers(self.source, self.checksums, found, optional)
         self._helpers = {own.name for own in found}
 
     def _changes(self) -> dict[str, Span]:
@@ -230,7 +265,7 @@ class Program:
             bodies["run_tests"] += [*entry.head.args, *entry.goals]
         running = [*self._guard_goals]
         running += (own.head for own in self._directives if own.head.name not in _DECLARING)
-        for indicator in sorted(EDITABLE):
+        for indicator in sorted({*EDITABLE, *_ENTRY_POINTS}):
             running += bodies.pop(self.prefix + indicator.partition("/")[0], ())
         for goal in running:
             for part in subterms(goal):
@@ -313,7 +348,7 @@ class Program:
             if name in self.used:
                 continue
             if self.policy and _looks_like_rule(own):
-                message = f"this file decides by {RULES[self.policy]}, and never calls {name}"
+                message = f"this file decides by {self.rules}, and never calls {name}"
                 help = "write the clause like the other rules, or delete it"
                 raise source.error(entries[0].span, message, help)
             if self.prefix + own != name or own not in _ASIDE:

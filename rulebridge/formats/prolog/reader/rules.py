@@ -41,8 +41,7 @@ from rulebridge.model.tidy import NEVER, both
 
 #: A clause that can count more often than this in one row is refused.
 _MOST_WAYS = 1000
-_NAME, _WEIGHT = Variable(PASSED, 1), Variable(PASSED, 2)
-_ARGUMENTS: tuple[Term, ...] = (_NAME, CASE, RESULT, _WEIGHT)
+_NAME = Variable(PASSED, 1)
 
 
 @dataclass
@@ -53,9 +52,20 @@ class Firing:
     name: Term
     condition: Condition
     answer: Term
-    #: Its weight, or its score.
-    weight: Term
+    #: The arguments after the answer: a weight, a score, or the user's further results.
+    further: Sequence[Term]
     outputs: Outputs = ()
+
+    @property
+    def weight(self) -> Term:
+        """Its weight, or its score."""
+        return self.further[0]
+
+
+def _arguments(entry: Entry) -> list[Term]:
+    """Those with which a rule is called."""
+    further = (Variable(PASSED, position) for position in range(3, len(entry.head.args)))
+    return [_NAME, CASE, RESULT, *further]
 
 
 def firings(solver: Solver, entries: Sequence[Entry], policy: Policy) -> list[Firing]:
@@ -68,11 +78,11 @@ def firings(solver: Solver, entries: Sequence[Entry], policy: Policy) -> list[Fi
         if not isinstance(entry.head.args[1], Variable):
             message = "a rule's second argument must be a variable"
             raise solver.source.error(entry.span, message, "write Case")
-        arguments = _ARGUMENTS[: len(entry.head.args)]
+        arguments = _arguments(entry)
         each: list[tuple[Tests, list[Term]]] = []
         for way in solver.clause(entry, arguments, counted):
             if not way.is_cut:
-                each.append(((*barred, *way.tests), resolved([_NAME, RESULT, _WEIGHT], way.bound)))
+                each.append(((*barred, *way.tests), resolved(arguments, way.bound)))
             elif policy is not FIRST or not each or each[-1][0] != (*barred, *way.tests):
                 # Under `first`, a cut after a rule's last test bars nothing more than the rule.
                 barred += (Unless(way.tests, ()),)
@@ -82,8 +92,8 @@ def firings(solver: Solver, entries: Sequence[Entry], policy: Policy) -> list[Fi
             )
         tests = [own for own, _ in each]
         tests = in_turn(tests) if policy is FIRST else tests
-        for own, (_, (name, answer, weight)) in zip(tests, each, strict=True):
-            found.append(Firing(entry.span, name, joined(own), answer, weight))
+        for own, (_, (name, _, answer, *further)) in zip(tests, each, strict=True):
+            found.append(Firing(entry.span, name, joined(own), answer, further))
         if not each:
             found += _never_firing(solver, entry, policy)
     solver.calls.makes_steps = True
@@ -97,12 +107,12 @@ def _never_firing(solver: Solver, entry: Entry, policy: Policy) -> list[Firing]:
     name, _, answer, *more = entry.head.args
     others = [goal for goal in entry.goals if shape(goal) != ("fail",)]
     if isinstance(answer, Variable) and len(others) < len(entry.goals):
-        ways = solver.clause(replace(entry, goals=others), _ARGUMENTS[: 3 + len(more)], False)
+        ways = solver.clause(replace(entry, goals=others), _arguments(entry), False)
         answer = value_in(ways[0].bound, RESULT) if ways else answer
     if any(isinstance(own, Variable) for own in (answer, *more)) or policy.is_graded:
         solver.steps.note(entry.span, "a clause that never gives an answer is passed over")
         return []
-    return [Firing(entry.span, name, NEVER, answer, more[0] if more else _WEIGHT)]
+    return [Firing(entry.span, name, NEVER, answer, more)]
 
 
 def _note_repeats(solver: Solver, found: Sequence[Firing], policy: Policy) -> None:

@@ -116,6 +116,14 @@ def is_atom(term: Term) -> bool:
     return isinstance(term, Compound) and not term.args and not term.name.startswith("\0")
 
 
+def string_as_atom(term: Term) -> Term:
+    """The atom with the text of a string, unless that has escapes. Any other term as it is."""
+    match term:
+        case Compound(name, (Compound(text) as inner,)) if name == STRING:
+            return term if "\\" in text or '"' in text else inner
+    return term
+
+
 def misplaced(term: Term, wanted: str) -> Misfit:
     """The error for a term that stands where something else is `wanted`."""
     if isinstance(term, Variable | Unsure):
