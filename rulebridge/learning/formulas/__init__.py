@@ -22,6 +22,9 @@ Fit = Callable[[Dataset], Model]
 
 #: Formulas are sought in a sample of about so many rows, and tried out on one of so many.
 _SCREENED_ROWS, _TRIED_ROWS = 8000, 20_000
+#: A formula that stands in so many tests for each of its operators stays without a trial. In so
+#: long a list, two searches differ by more than its price.
+_MANY_TESTS = 5
 
 
 def fit_with_formulas(
@@ -55,6 +58,13 @@ class _Trial:
     #: None if the learner could not meet its options.
     model: Model | None = None
 
+    def is_in_doubt(self, offer: Offer) -> bool:
+        """Whether it is one of several formulas, and few enough tests share its price."""
+        if self.model is None or offer not in self.used or len(self.used) == 1:
+            return False
+        tests = (test for decision in self.model.decisions for test in decision.tests)
+        return sum(test.attribute == offer.name for test in tests) < _MANY_TESTS * offer.let.size
+
 
 @dataclass(frozen=True)
 class _Trials:
@@ -72,7 +82,7 @@ class _Trials:
             return plain
         best = self._trial(offers)
         for offer in reversed(best.used):
-            if offer in best.used and len(best.used) > 1:
+            if best.is_in_doubt(offer):
                 without = self._trial([other for other in best.used if other != offer])
                 best = min(without, best, key=lambda trial: trial.cost)
         return min(plain, best, key=lambda trial: trial.cost)
