@@ -1,7 +1,5 @@
 """`formulas=True`: learned `let` lines."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,9 +9,7 @@ from hypothesis import strategies as st
 import rulebridge as rb
 from rulebridge.language.printer import print_statement
 from rulebridge.learning import examples, formulas
-from rulebridge.learning.learners.rule_list import RuleListLearner
-from rulebridge.learning.training.dataset import encode
-from rulebridge.model import Aim, Let
+from rulebridge.model import Let
 from tests.helpers import engines
 
 
@@ -137,13 +133,14 @@ def test_where_no_formula_pays_the_rules_are_the_usual_ones(noise):
     assert str(learn(table)) == str(rb.learn(table, "y"))
 
 
-def test_no_formula_uses_a_column_that_has_a_direction():
-    def fit(data):
-        return replace(RuleListLearner().fit(data), aim=Aim("bad", decreasing=("income",)))
+@pytest.mark.parametrize("learner", ["list", "points"])
+def test_no_formula_uses_a_column_that_has_a_direction(learner):
+    def operands(**options):
+        rules = learn(loans(), learner=learner, positive="bad", **options)
+        return {name for step in rules.model.steps if isinstance(step, Let) for name in step.uses}
 
-    model = formulas.fit_with_formulas(fit, encode(loans(), "y"), price=6)
-
-    assert not any("income" in step.uses for step in model.steps)
+    assert operands(increasing=["age"]) == {"debt", "income"}
+    assert "income" not in operands(decreasing=["INCOME"])
 
 
 def test_no_formula_uses_an_ignored_column_or_one_that_could_overflow():
