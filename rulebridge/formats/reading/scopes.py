@@ -1,5 +1,6 @@
 """What each name of an import stands for, and its type."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -137,16 +138,22 @@ class Scopes:
         types.settle(lambda key: known.domain if (known := key[0].known(key[1])) else None)
         types.settle(types.by_use)
         types.settle(lambda key: key[0].tested_domain(key[1]))
+        dates = types.settle(lambda key: Domain.DATE if self._is_named_like_a_date(key) else None)
         numbers = types.settle(
             lambda key: Domain.NUMBER if key in types.by_size or key[0] is self._results else None
         )
         texts = types.settle(lambda key: Domain.TEXT)
-        for keys, noun in ((numbers, "numbers"), (texts, "text")):
+        for keys, noun in ((dates, "dates"), (numbers, "numbers"), (texts, "text")):
             if names := [quote(name) for among, name in keys if among is self._columns]:
                 message = f"the file does not say what is in {listing(names, 5)}, so {noun} "
                 source.note(None, message + "will be expected; `--data` gives the columns' types")
         for (among, name), domain in types.domains.items():
             among.imply(name, domain)
+
+    def _is_named_like_a_date(self, key: tuple[Columns, str]) -> bool:
+        """For a column that is put in order, such as `due_date` but not `sales_to_date`."""
+        is_ordered_column = key in self._types.by_size and key[0] is self._columns
+        return is_ordered_column and bool(re.search(r"(?i)(?<!_to)_(date|at)$", key[1]))
 
 
 def _amount_domains(values: Sequence[Value]) -> Iterator[Domain]:
