@@ -149,9 +149,9 @@ class Functions:
         if (places := _digits(digits)) < 0:
             raise unsupported("`decimal` with a negative number of digits")
         if places == 0:
-            return _half_even(self.number(number))
+            return formulas.half_to_even(self.number(number))
         scaled = self.operation(number, Operator.MULTIPLY, 10**places)
-        return self.operation(_half_even(scaled), Operator.DIVIDE, 10**places)
+        return self.operation(formulas.half_to_even(scaled), Operator.DIVIDE, 10**places)
 
     def _text_test(self, match: TextMatch, text: Meaning, part: Meaning) -> Truth:
         return self._comparisons.text_test(text, match, part)
@@ -198,11 +198,3 @@ def _digits(digits: Meaning) -> int:
     if type(digits) is not int or abs(digits) > MAX_DIGITS:
         raise unsupported(f"rounding, except to a fixed number of up to {MAX_DIGITS} digits")
     return digits
-
-
-def _half_even(number: Operand) -> Meaning:
-    fraction = formulas.operation(number, Operator.SUBTRACT, formulas.call(Function.FLOOR, number))
-    half = formulas.call(Function.ROUND, formulas.operation(number, Operator.DIVIDE, 2))
-    even = formulas.operation(2, Operator.MULTIPLY, half)
-    is_tie = formulas.compare(fraction, Op.EQ, 0.5).true
-    return Cases([(is_tie, even), (ALWAYS, formulas.call(Function.ROUND, number))])

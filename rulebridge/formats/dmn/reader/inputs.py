@@ -132,7 +132,8 @@ class Inputs:
             name = re.split("[:}]", name.strip())[-1]
             item = self._items.get(name)
             if item is None or item in chain:
-                return name, chain
+                # Camunda takes `Integer` for `integer`.
+                return name.lower() if name.lower() in DOMAINS else name, chain
             chain.append(item)
             name = item.findtext("typeRef")
 
