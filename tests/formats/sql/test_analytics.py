@@ -124,6 +124,9 @@ def test_a_sum_of_cases_is_a_scorecard():
         ("greatest(paid, due) > 1", "bigquery", "max(paid, due) > 1"),
         ("datediff('day', sent, paid) > 30", None, "days(sent, paid) > 30"),
         ("date_diff(paid, sent, day) > 30", None, "days(sent, paid) > 30"),
+        ("current_date - sent > 30", "postgres", "days(sent, current_date) > 30"),
+        ("paid_date - due_date > 30", None, "days(due_date, paid_date) > 30"),
+        ("sales_to_date - costs > 30", None, "sales_to_date - costs > 30"),
         ("paid > dateadd(day, 30, sent)", "snowflake", "days(sent, paid) > 30"),
     ],
 )
@@ -152,6 +155,76 @@ def test_a_value_that_rules_cannot_work_out_becomes_an_input(sql, name):
     assert any(f"`{name}` is an input column" in caveat for caveat in rules.caveats)
 
 
+@pytest.mark.parametrize(
+    ("test", "cause"),
+    [
+        ("job LIKE 'a_%'", "`_` is a wildcard"),
+        ("job NOT LIKE '%a%b%'", "one part comes after another"),
+        ("job LIKE other", "fixed text"),
+        ("regexp_matches(job, 'a+')", "no regular expressions"),
+        ("job BETWEEN 'a' AND 'b'", "alphabetical"),
+        ("seen > '2024-01-01 12:00'", "time of day"),
+        ("seen + INTERVAL '1' MONTH > '2024-02-01'", "work out no other date"),
+        ("job IN (SELECT 'ab')", "no subquery"),
+        ("(job, other) IN (('ab', 'a%'))", "cannot read"),
+    ],
+)
+def test_a_test_that_rules_cannot_make_becomes_an_input(test, cause):
+    code = f"CASE WHEN {test} THEN 'p' WHEN NOT ({test}) THEN 'q' WHEN x > 1 THEN 'r' END"
+    rows = """(VALUES ('ab', 'a%', TIMESTAMP '2024-01-01 13:00', 0), (NULL, NULL, NULL, 2),
+        ('', 'b', TIMESTAMP '2024-01-01', 2), ('c', 'c', NULL, 0)) t (job, other, seen, x)"""
+
+    rules = read(code)
+
+    (name,) = set(rules.model.inputs) - {"x"}
+    _, found = engines.started("duckdb").query(f"SELECT {code}, {name}, x FROM {rows}")
+    given = engines.library(rules, [{name: holds, "x": x} for _, holds, x in found])
+    assert given == [answer for answer, _, _ in found]
+    assert any("is an input column" in caveat and cause in caveat for caveat in rules.caveats)
+    with pytest.raises(rb.RulebridgeError, match=cause):
+        read(code, data=pd.DataFrame({"job": ["a"], "other": "b", "seen": "2024-01-01", "x": 1}))
+
+
+@pytest.mark.parametrize("test", ["regexp_like(job, 'a')", "job RLIKE 'a'", "job SIMILAR TO 'a'"])
+def test_such_an_input_is_not_named_after_the_function_of_another_database(test):
+    assert list(read(f"CASE WHEN {test} THEN 1 END").model.inputs) == [test]
+
+
+def test_a_when_that_tells_empty_text_from_null_becomes_an_input():
+    rules = read(
+        "CASE WHEN job = '' THEN 'p' WHEN job = 'a' OR job = '' OR job IS NULL THEN 'q' END"
+    )
+
+    assert list(rules.model.inputs) == ["job", "job = ''"]
+    assert any("empty text from NULL" in caveat for caveat in rules.caveats)
+
+
+def test_columns_that_only_meet_each_other_are_dates_if_their_names_say_so():
+    rules = read("CASE WHEN sent_at > due OR sales_to_date > goal THEN 1 END")
+
+    assert list(map(str, rules.model.inputs.values())) == ["date", "date", "number", "number"]
+
+
+def test_one_subquery_in_two_selects_gives_two_inputs():
+    flag = "IF(EXISTS (SELECT 1 FROM vips v WHERE v.id = o.id), 1, 0)"
+    code = f"""WITH a AS (SELECT {flag} AS x FROM orders o), b AS (SELECT {flag} AS y FROM offers o)
+        SELECT IF(x = 1 AND y = 0, 'p', 'q') AS k FROM a, b"""
+
+    assert len(read(code).model.inputs) == 2
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_comments_stay_with_their_rules_under_any_line_end(line_end):
+    code = "CASE\nWHEN x > 2 THEN 'p' -- it's big\n-- middling\nWHEN x > 1 THEN 'q'\nEND"
+
+    rules = rules_of(code.replace("\n", line_end))
+
+    assert list(filter(None, rules)) == [
+        *("# it's big", "if x > 2 then p"),
+        *("# middling", "if x > 1 then q"),
+    ]
+
+
 def test_ilike_answers_as_the_database_does_given_the_text_in_small_letters():
     code = "CASE WHEN job ILIKE 'Cl%' THEN 'a' WHEN job NOT ILIKE '%EF' THEN 'b' END"
     jobs = ["clerk", "CLERK", "Chef", "nurse"]
@@ -169,7 +242,8 @@ def test_ilike_answers_as_the_database_does_given_the_text_in_small_letters():
         ("lower(title) AS job", "job"),
         ("lower(job) AS job", "lower(job)"),
         ("max(job) AS job", "job"),
-        ("IF(job ~ 'x', 'a', 'b') AS job", "tidied.job"),
+        ("IF(my_function(job), 'a', 'b') AS job", "tidied.job"),
+        ("job LIKE 'a_' AS job", "job LIKE 'a_'"),
     ],
 )
 def test_an_input_from_a_cte_is_not_named_like_the_column_that_it_changes(column, name):
@@ -193,6 +267,7 @@ def test_the_data_must_have_such_an_input():
         ("a / b > 1", "duckdb", "may give infinity"),
         ("coalesce(a, 0) / 2 > 1", "sqlite", "which SQLite drops"),
         ("a * 0.1 > 1", None, "decimals"),
+        ("a::float > 0.1", None, "32 bits"),
         ("round(a) > 1", "postgres", "halves"),
         ("job LIKE 'a%'", "sqlite", "SQLite's LIKE ignores"),
         ("job LIKE 'a%'", "mysql", "may ignore letter case"),
@@ -209,12 +284,9 @@ def test_a_known_difference_is_a_caveat(sql, dialect, says):
 @pytest.mark.parametrize(
     ("when", "says"),
     [
-        ("url LIKE '%utm_%'", "`_` stands for one of several characters"),
-        ("url LIKE '%a%b%'", "one part comes after another"),
-        ("url LIKE other", "fixed text"),
+        ("IF(a > 1, x, y) LIKE 'a_'", "`_` is a wildcard"),
         ("url ILIKE 'İ%'", "letter case"),
-        ("regexp_matches(url, 'a+')", "no function `regexp_matches`"),
-        ("d + interval '1 month' > e", "work out no other date"),
+        ("a > 1 THEN d + interval '1 month' WHEN a > 0", "work out no other date"),
         ("CAST(IF(a > 1, x, 0) AS INT) > 1", "cast may change"),
         ("least(a, b) > 1", "pass over NULL"),
         ("IF(a > 1, 3, 0) / 2 > 1", "divides whole numbers"),

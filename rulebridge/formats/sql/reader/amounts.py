@@ -17,7 +17,7 @@ from rulebridge.formats.sql.reader.constants import constant, numeric
 from rulebridge.formats.sql.reader.guards import guarded, matched
 from rulebridge.formats.sql.reader.kinds import Kind
 from rulebridge.formats.sql.reader.nodes import Node, arguments, bare, operands
-from rulebridge.formats.sql.reader.places import misfits_at, outside, too_large
+from rulebridge.formats.sql.reader.places import BeyondRules, misfits_at, outside, too_large
 from rulebridge.formats.sql.reader.script import NAME_THE_DIALECT, Script
 from rulebridge.formats.sql.reader.shapes import fallbacks, only_choice
 from rulebridge.formats.sql.vocabulary import DIALECTS
@@ -106,7 +106,8 @@ class Amounts:
             if parts:
                 return formulas.call(Function.IF_MISSING, *(self.of(p, domain) for p in parts))
             formula: Formula = Absent()
-            for condition, value in reversed(self._conditions.values(node, domain, counted=True)):
+            cases = self._conditions.expressions.values(node, domain, counted=True)
+            for condition, value in reversed(cases):
                 formula = formulas.choice(condition, Absent() if value is None else value, formula)
             return formula
 
@@ -145,10 +146,9 @@ class Amounts:
         if days := matched(node, "julianday({1}) - julianday({0})", self._script.dialect):
             return formulas.call(Function.DAYS, *map(self.of, days))
         if Kind.DATE in kinds or exp.Interval in (type(left), type(right)):
-            is_span = operator is Operator.SUBTRACT and kinds <= {Kind.DATE, Kind.UNKNOWN}
-            if not (is_span and self._dialect.counts_in_days) or type(right) is exp.Interval:
+            if not (self._kinds.is_span(node) and self._dialect.counts_in_days):
                 cause = "rules count the days between two dates, and work out no other date"
-                raise outside(node, "a formula", cause)
+                raise outside(node, "a formula", cause, BeyondRules)
             return formulas.call(Function.DAYS, self.of(right), self.of(left))
         self.check_doubles(node)
         if operator is Operator.DIVIDE:

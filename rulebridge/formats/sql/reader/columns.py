@@ -17,7 +17,7 @@ from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.formats.sql.reader.constants import without_midnight
 from rulebridge.formats.sql.reader.guards import MARK
 from rulebridge.formats.sql.reader.nodes import Node
-from rulebridge.formats.sql.reader.places import edge, misfits_at, outside
+from rulebridge.formats.sql.reader.places import BeyondRules, edge, misfits_at, outside
 from rulebridge.formats.sql.reader.script import Script
 from rulebridge.formats.sql.reader.values import WrappedColumn
 from rulebridge.formats.sql.vocabulary import DIALECTS
@@ -284,25 +284,22 @@ class ColumnTests:
                 without_midnight(value) if self._has_timestamps else value, Domain.DATE
             )
         if isinstance(value, str) and not isinstance(as_domain(value[:10], Domain.DATE), str):
-            message = (
-                f"{quote(column.name)} is compared with a time of day, which rules do not know"
-            )
-            raise Refused(node, message, "write the date alone, as 'YYYY-MM-DD'")
+            message = f"{quote(column.name)} is compared with a time of day, which rules lack"
+            raise BeyondRules(node, message, "write the date alone, as 'YYYY-MM-DD'")
         if isinstance(value, str):
             message = f"{quote(column.name)} is put in alphabetical order, which rules do not know"
-            raise Refused(node, message, "list the values with IN, or write a date as 'YYYY-MM-DD'")
+            raise BeyondRules(
+                node, message, "list the values with IN, or write a date as 'YYYY-MM-DD'"
+            )
         return self._discrepancies.see(column, Compare(column.name, op, value), node)
 
     def settled(self, condition: Condition) -> Condition:
         """A whole condition that names '' can be kept if it treats that as it treats NULL."""
         for name, node in self._emptied.items():
             if _given(condition, name, "") != _given(condition, name, None):
-                raise Refused(
-                    node,
-                    f"this tells empty text from NULL in {quote(name)}, and rules take both for "
-                    "missing",
-                    f"treat them alike, as in NULLIF({name}, '') IS NULL",
-                )
+                message = f"this tells empty text from NULL in {quote(name)}, and rules do not"
+                help = f"treat them alike, as in NULLIF({name}, '') IS NULL"
+                raise BeyondRules(node, message, help)
         return map_tests(condition, _without_empty_text) if self._emptied else condition
 
     def _domain(self, column: WrappedColumn) -> Domain | None:

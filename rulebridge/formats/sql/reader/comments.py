@@ -20,7 +20,7 @@ from rulebridge.formats.sql.reader.places import edge
 from rulebridge.formats.sql.vocabulary import DIALECTS, is_own_comment
 from rulebridge.language.spelling import Misspelt, read
 
-_COMMENT = re.compile(r"(?:--|#|//) ?([^\n]*)|/\*(.*?)\*/", re.S)
+_COMMENT = re.compile(r"(?:--|#|//) ?([^\r\n]*)|/\*(.*?)\*/", re.S)
 _NAME = r""""(?:[^"\\]|\\.)*"|[^\s":]+"""
 _STEP_TAG = re.compile(rf"\s*@(?:(let|target) ({_NAME})(?: = |: |$)|(output) ({_NAME})$)")
 
@@ -43,9 +43,9 @@ def comments_in(text: str, tokens: Sequence[Token], dialect: str) -> list[Commen
         if end - start < 2:
             continue
         # A comment before this point ends the line of the previous token.
-        line_end = text.find("\n", start, end)
-        if line_end < 0:
-            line_end = end if end == len(text) else start
+        line_end = end if end == len(text) else start
+        if first := LINE_END.search(text, start, end):
+            line_end = first.start()
         for comment in _COMMENT.finditer(text, start, end):
             span = Span(*comment.span())
             if re.match(r"/\*M?!", comment[0]):
@@ -148,7 +148,7 @@ class Margins:
             # A subquery's bracket and SELECT may stand between a comment and the column in it.
             is_next = start == index or (is_base and start == index + 2)
             is_above = is_next and not comment.beside and (is_base or start != main)
-            if comment.beside and following and text.find("\n", ends[following - 1], at) < 0:
+            if comment.beside and following and not LINE_END.search(text, ends[following - 1], at):
                 self._anchors[ends[following - 1]].append(comment.text)
             elif start is not None and (index > start or is_above):
                 self._anchors[ends[following]].append(comment.text)

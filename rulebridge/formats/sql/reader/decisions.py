@@ -111,7 +111,7 @@ class Decisions:
     def value(self, node: Node) -> Operand | None:
         if node is None:
             return None
-        (_, first), *others = self._conditions.values(node)
+        (_, first), *others = self._conditions.expressions.values(node)
         return self._conditions.amounts.of(node) if others else first
 
     def outcome(self, value: Operand | None, place: Node, *ends: Node) -> Outcome | None:
@@ -174,7 +174,8 @@ class Decisions:
         if len(parts) == 2 and constant(parts[1]) is not None:
             return self.branches(parts[0], draft, when, parts[1])
         cases = [
-            Branch(condition, answer(value)) for condition, value in conditions.values(written)
+            Branch(condition, answer(value))
+            for condition, value in conditions.expressions.values(written)
         ]
         return cases[0].then if len(cases) == 1 else cases
 

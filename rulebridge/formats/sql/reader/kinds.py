@@ -60,6 +60,12 @@ class Kinds:
             self._known[id(node)] = node, self._worked_out(node)
         return self._known[id(node)][1]
 
+    def is_span(self, node: Node) -> bool:
+        """Whether it takes one date from another. The type of one of them may be unknown."""
+        if type(node) is not exp.Sub or type(bare(node.expression)) is exp.Interval:
+            return False
+        return set(map(self.of, arguments(node))) - {Kind.UNKNOWN} == {Kind.DATE}
+
     def _worked_out(self, node: Node) -> Kind:
         kind = type(node)
         if meaning := meaning_of(node):
@@ -111,7 +117,7 @@ class Kinds:
         return Kind.DECIMAL if node.to.this is Type.DECIMAL else Kind.UNKNOWN
 
     def _of_operation(self, node: Node) -> Kind:
-        if type(node) is exp.Sub and {self.of(own) for own in arguments(node)} == {Kind.DATE}:
+        if self.is_span(node):
             return Kind.WHOLE
         parts = list(operands(node, type(node)))
         kind = max(Kind.POINTS, *map(self.of, parts))

@@ -9,7 +9,7 @@ from rulebridge._support.diagnostics import quote
 from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.constants import TIMESTAMPS, cast_domain, constant
-from rulebridge.formats.sql.reader.nodes import CASTS, MEANS, Meaning, Node, Role
+from rulebridge.formats.sql.reader.nodes import CASTS, MEANS, Meaning, Node, Role, Type
 from rulebridge.formats.sql.reader.places import TooLarge, shown, too_large
 from rulebridge.formats.sql.reader.script import Script
 from rulebridge.formats.sql.reader.shapes import is_clock
@@ -98,6 +98,9 @@ class Links:
         for node in meaning.node.walk(bfs=False, prune=_is_one_value):
             meaning.size += 1
             self._script.check(node)
+            if isinstance(node, exp.Cast) and node.to.this is Type.FLOAT and not self._script.sure:
+                node.to.set("this", Type.DOUBLE)
+                meaning.caveats["in some databases this cast rounds to 32 bits"] = node
             if type(node) is exp.Column:
                 key = node.db, node.table, node.name, node.this.args.get("quoted")
                 if key not in known:

@@ -1,5 +1,6 @@
 """The names that rules have for a query's columns and steps."""
 
+import re
 from collections.abc import Sequence
 
 from sqlglot import exp
@@ -9,11 +10,14 @@ from rulebridge.formats.reading.draft import Draft
 from rulebridge.formats.reading.source import Refused, Source
 from rulebridge.formats.sql.reader.nodes import Meaning, Node, Role, meaning_of
 from rulebridge.formats.sql.reader.places import edge, shown
-from rulebridge.formats.sql.reader.script import Script
+from rulebridge.formats.sql.reader.script import NAME_THE_DIALECT, Script
 from rulebridge.formats.sql.reader.shapes import is_clock
 from rulebridge.formats.sql.reader.values import WrappedColumn
 from rulebridge.formats.sql.vocabulary import DIALECTS
 from rulebridge.model import Domain, Missing, Model
+
+#: A column of unknown type with such a name is taken for a date in arithmetic.
+_DATE_NAME = re.compile(r"(?i)(?<!_to)_date$")
 
 
 class Names:
@@ -22,7 +26,8 @@ class Names:
     def __init__(self, script: Script, draft: Draft, meanings: Sequence[Meaning]) -> None:
         self._columns, self._meanings = draft.columns, meanings
         self._known = {*draft.source.columns, *draft.columns.declared}
-        self._dialect, self._sure = script.dialect, script.sure
+        self._script, self._dialect, self._sure = script, script.dialect, script.sure
+        self._squeezed_text = _squeezed(script.text)
         self._folded = DIALECTS[script.dialect if script.sure else "postgres"].folded
         #: The spellings so far of each name in small letters.
         self._alike: dict[str, list[str]] = {}
@@ -35,7 +40,7 @@ class Names:
         #: The names that each column has been given, where several tables have it.
         self._qualified: list[tuple[Meaning, list[str]]] = []
         self._used: set[str] = set()
-        self._prepared: dict[tuple[Node, str], Meaning] = {}
+        self._prepared: dict[tuple[Node, str, int], Meaning] = {}
         namesakes: dict[str, list[Meaning]] = {}
         for meaning in meanings:
             if meaning.role is Role.INPUT:
@@ -53,9 +58,14 @@ class Names:
     def prepared(self, node: Node, fault: Refused) -> WrappedColumn:
         """The input that stands for a value which rules cannot work out, such as `lower(job)`."""
         spelt = self._in_own_names(node)
-        code = shown(spelt, None, self._dialect)
+        # A guessed dialect may print another function than the file has.
+        dialects = [self._dialect] if self._sure else [self._dialect, *DIALECTS]
+        codes = (shown(spelt, None, dialect) for dialect in dialects)
+        as_written = (code for code in codes if _squeezed(code) in self._squeezed_text)
+        code = next(as_written, shown(spelt, None, self._dialect))
         # Trees compare without regard to letter case, and printing one may leave parts out.
-        key = spelt, code
+        # A subquery may mean something else in each SELECT that it stands in.
+        key = spelt, code, id(node.parent_select) if node.find(exp.Query) else 0
         if key not in self._prepared:
             name = free_name(code, {*self.inputs.values(), *self.steps.values()})
             meaning = self._prepared[key] = Meaning(name, node, Role.INPUT, fault=fault)
@@ -66,7 +76,7 @@ class Names:
         """A copy that has the rules' names, so that `o.job` and `JOB` give the same input."""
 
         def renamed(part: Node) -> Node:
-            if (meaning := meaning_of(part)) is None:
+            if (meaning := meaning_of(part)) is None or type(part) is exp.Subquery:
                 return part
             if meaning.role is Role.INLINE:
                 return self._in_own_names(meaning.node)
@@ -89,11 +99,22 @@ class Names:
         if is_clock(meaning.node):
             return Domain.DATE
         known = self._columns.known(self.inputs.get(meaning, ""))
+        if known is None and _DATE_NAME.search(meaning.name):
+            return Domain.DATE
         return known.domain if known else None
 
-    def is_known(self, meaning: Meaning) -> bool:
-        """Whether the tags, the data or the query itself say that there is such a column."""
-        return meaning.item is not None or self.inputs.get(meaning) in self._known
+    def check_quotes(self, node: Node) -> None:
+        """Where text may stand, several databases take double quotes for that."""
+        script, meaning = self._script, meaning_of(node) if type(node) is exp.Column else None
+        is_clear = script.is_base or (script.sure and self._dialect != "sqlite")
+        if is_clear or not meaning or node.table:
+            return
+        # The query itself, the tags or the data may say that there is such a column.
+        if meaning.item is not None or self.inputs.get(meaning) in self._known:
+            return
+        if (place := edge(node)) and script.text[place.start] == '"':
+            message = f"{quote(node.name)} in double quotes may be a column or text"
+            raise Refused(node, message, f"write text in single quotes, or {NAME_THE_DIALECT}")
 
     def report(self, source: Source, model: Model) -> None:
         for meaning in (*self._meanings, *self._prepared.values()):
@@ -152,3 +173,8 @@ class Names:
             alike.append(name)
             return name
         return best if best in matches else matches[0]
+
+
+def _squeezed(code: str) -> str:
+    """In small letters, without spaces and the names of tables."""
+    return re.sub(r"\b\w+\.|\s", "", code.lower())

@@ -18,6 +18,10 @@ class TooLarge(Refused):
     """A limit has been reached, so that nothing more is to be tried."""
 
 
+class BeyondRules(Refused):
+    """A sound test that rules cannot make. Inside a WHEN, its outcome becomes an input."""
+
+
 def too_large(node: Node) -> Refused:
     return TooLarge(node, "this is too involved to be written as a rule", "simplify it")
 
@@ -34,15 +38,17 @@ def shown(node: Node, most: int | None = 60, dialect: str | None = None) -> str:
     return "this"
 
 
-def outside(node: Node, what: str, cause: str = "") -> Refused:
+def outside(node: Node, what: str, cause: str = "", kind: type[Refused] = Refused) -> Refused:
     """For SQL that is sound, and that no rule can say."""
     function = re.match(r"(\w+)\(", code := shown(node))
     if not cause and node.find(exp.Query):
-        cause = "rules see one row alone, and run no subquery"
+        cause, kind = "rules see one row alone, and run no subquery", BeyondRules
+    elif isinstance(node, exp.RegexpLike | exp.RegexpILike | exp.SimilarTo):
+        cause, kind = "rules have no regular expressions", BeyondRules
     elif not cause and function and isinstance(node, exp.Func) and not isinstance(node, exp.Cast):
         cause = f"rules have no function {quote(function[1])}"
     message = f"cannot read {quote(code)} as {what}" + (f": {cause}" if cause else "")
-    return Refused(node, message, "work it out under a name in a CTE, which makes it an input")
+    return kind(node, message, "work it out under a name in a CTE, which makes it an input")
 
 
 @contextmanager

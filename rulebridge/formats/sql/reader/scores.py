@@ -348,7 +348,7 @@ def _formula(node: Node, conditions: Conditions) -> Formula:
         tests = [tidy(conditions.when(when, node)) for when, _ in whens]
         cases = zip(tests, each(then for _, then in whens), strict=True)
         return Choice(tuple(cases), _formula(otherwise, conditions), origin=node)
-    (_, cell), *others = conditions.cases(node)
+    (_, cell), *others = conditions.expressions.cases(node)
     if others or not isinstance(cell, WrappedColumn) or cell.domain not in (None, Domain.NUMBER):
         raise not_a_distance(node, "a column of numbers")
     return Reference(cell.name, origin=node)

@@ -23,14 +23,13 @@ DEEPEST = 200
 _DEEPEST_CONVERSION = 6
 NAME_THE_DIALECT = f"name the dialect with --dialect: {', '.join(DIALECTS)}"
 
-_TEXT = re.compile(r"""--[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|'[^']*'|"[^"]*"|`[^`]*`""")
+_TEXT = re.compile(r"""--[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)|'[^']*'|"[^"]*"|`[^`]*`""")
 _KEYWORD_CONSTANTS = (TokenType.TRUE, TokenType.FALSE, TokenType.NULL)
 _OPENERS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE}
 _CLOSERS = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE}
 _AWAITS = {TokenType.WHEN: TokenType.THEN, TokenType.BETWEEN: TokenType.AND}
 _STRUCTURE = {*_OPENERS, *_CLOSERS, *_AWAITS, *_AWAITS.values(), TokenType.END, TokenType.ELSE}
 _SIZE = [TokenType.L_PAREN, TokenType.NUMBER]
-_DOUBTS = {Type.FLOAT: "this cast rounds to 32 bits", Type.NCHAR: "this cuts text"}
 _SLIPS = {
     (TokenType.COMMA, TokenType.COMMA),
     (TokenType.L_PAREN, TokenType.COMMA),
@@ -59,8 +58,8 @@ class Script:
             if self.dialect == "sqlite" and node.to.this is Type.DATE:
                 message = "in SQLite, a cast to DATE gives the number of the year"
                 raise Refused(node, message, "write date(...) instead")
-            if not self.sure and node.to.this in _DOUBTS:
-                raise Refused(node, f"in some databases, {_DOUBTS[node.to.this]}", NAME_THE_DIALECT)
+            if not self.sure and node.to.this is Type.NCHAR:
+                raise Refused(node, "in some databases, this cuts text", NAME_THE_DIALECT)
         elif not self.sure and isinstance(node, exp.Literal | exp.Column):
             place = edge(node, last=True)
             if place and "\\" in self.text[place.start : place.end]:

@@ -6,11 +6,10 @@ from sqlglot import exp
 
 from rulebridge.formats.reading import formulas
 from rulebridge.formats.reading.lowering import Connective, Truth
-from rulebridge.formats.reading.source import Refused
 from rulebridge.formats.sql.reader.constants import constant, numeric
 from rulebridge.formats.sql.reader.guards import MARK
 from rulebridge.formats.sql.reader.nodes import Node, Type, arguments, bare, called
-from rulebridge.formats.sql.reader.places import outside
+from rulebridge.formats.sql.reader.places import BeyondRules, outside
 from rulebridge.formats.sql.vocabulary import DIALECTS
 from rulebridge.model import Op, TextMatch
 
@@ -82,15 +81,15 @@ def _like(node: Node, text: str, escape: str, dialect: str) -> tuple[str, ...]:
                 raise outside(node, "a test", "databases differ on an escape before no wildcard")
             parts[-1] += character
         elif character == "_" or (character == "[" and dialect == "tsql"):
-            message = f"in LIKE, `{character}` stands for one of several characters"
-            help = f"rules cannot say that; if you mean the sign itself, write `!{character}` "
-            raise Refused(node, message, help + "and add ESCAPE '!'")
+            cause = f"`{character}` is a wildcard; for the sign, write `!{character}` ESCAPE '!'"
+            raise outside(node, "a test", cause, BeyondRules)
         elif character != "%":
             parts[-1] += character
         elif parts[-1] or len(parts) == 1:
             parts.append("")
     if len(parts) > 3 or (len(parts) == 3 and (parts[0] or parts[2])):
-        raise outside(node, "a test", "rules cannot say that one part comes after another")
+        cause = "rules cannot say that one part comes after another"
+        raise outside(node, "a test", cause, BeyondRules)
     return tuple(parts)
 
 
@@ -145,7 +144,7 @@ def _pattern(subject: Node, match: TextMatch, text: str, negated: bool = False) 
 def _fixed(node: Node, test: Node) -> str:
     text = constant(node.this if _is_binary(node) else node)
     if not isinstance(text, str):
-        raise outside(test, "a test", "rules look only for fixed text")
+        raise outside(test, "a test", "rules look only for fixed text", BeyondRules)
     return text
 
 
