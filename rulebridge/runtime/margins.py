@@ -40,6 +40,18 @@ class Flags:
     def caught(self) -> Floats:
         return self.flagged[..., 0]
 
+    @property
+    def weight(self) -> Floats:
+        return self.flagged[..., 0] + self.flagged[..., 2]
+
+    @property
+    def standard_error(self) -> Floats:
+        """That of `caught`, with one more row of each kind: rules with no error may be lucky."""
+        square = self.flagged[..., 1] + self.flagged[..., 3]
+        one_row = square / self.weight
+        share = (self.caught + one_row) / (self.weight + 2 * one_row)
+        return np.asarray(np.sqrt(square * share * (1 - share)))
+
     @cached_property
     def most_share(self) -> Floats:
         flagged, total = (own[..., :2] + own[..., 2:] for own in (self.flagged, self.total))
@@ -53,10 +65,7 @@ class Flags:
         """With the precision lowered by so many standard errors, for rules fitted to these rows."""
         caught, false_alarms = self.flagged[..., :2], self.flagged[..., 2:]
         with np.errstate(all="ignore"):
-            weight, square = np.moveaxis(caught + false_alarms, -1, 0)
-            # With one more row of each kind, since rules that make no error may be lucky too.
-            share = (caught[..., 0] + square / weight) / (weight + 2 * square / weight)
-            lucky = np.nan_to_num(errors * np.sqrt(square * share * (1 - share)) / caught[..., 0])
+            lucky = np.nan_to_num(errors * self.standard_error / self.caught)
         moved = caught * np.minimum(lucky, 0.99)[..., None]
         return replace(self, flagged=np.concatenate([caught - moved, false_alarms + moved], -1))
 

@@ -107,6 +107,17 @@ def test_the_precision_holds_on_new_rows(precision):
     assert precision <= pd.DataFrame(found).precision.mean() < precision + 0.1
 
 
+def test_the_precision_holds_among_many_columns_of_noise():
+    def with_noise(table):
+        noise = np.random.default_rng(len(table)).normal(size=(len(table), 30))
+        return table[["income", "late", "risk"]].join(pd.DataFrame(noise).add_prefix("x"))
+
+    tables = (with_noise(loans(3000 + seed, seed)) for seed in range(4))
+    found = [outcome(learn(table, min_precision=0.45), with_noise(NEW)) for table in tables]
+
+    assert pd.DataFrame(found).precision.mean() >= 0.45
+
+
 def test_a_large_table_is_searched_on_a_sample_and_finished_on_all_rows():
     table = loans(120_000)[["debt", "income", "risk"]]
 

@@ -11,13 +11,17 @@ from rulebridge.analysis.logic.monotone import Direction
 from rulebridge.analysis.simplify.aims import Judge
 from rulebridge.learning.learners.rule_list import RuleListLearner
 from rulebridge.learning.learners.rule_list.flagging import Tolls
-from rulebridge.learning.learners.rule_list.tuning import LUCK
 from rulebridge.learning.refine.search import Refiner, Revision
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.operating_point import out_of_reach
 from rulebridge.model import Model
 from rulebridge.runtime.gains import Rows
 from rulebridge.runtime.margins import MARGIN, Flags
+
+#: That of changes which are fitted to the labels, with no teacher (see `rule_list.luck`). Fitted.
+_LUCK = 1.5
+#: A price of so many times the usual one keeps a few heavy rows from paying for a change. Fitted.
+_SIMPLICITY = 2.5
 
 
 def require_directions(model: Model) -> None:
@@ -39,6 +43,8 @@ def at_operating_point(
     miss the aim by more than chance, while any others must meet it by that much.
     """
 
+    learner = replace(learner, simplicity=_SIMPLICITY * learner.simplicity)
+
     def refiner(toll: float) -> Refiner:
         weighted = data.with_class_weight({old.positive: (1 - toll) / toll})
         priced = replace(old, costs=weighted.stated_costs)
@@ -51,7 +57,7 @@ def at_operating_point(
         flags = judge.flags(revision.applied_to(old))
         if revision == unchanged:
             flags = replace(flags, margin=-MARGIN)
-        found.append((revision, flags.less_luck(LUCK * np.sqrt(plain.cost(revision)))))
+        found.append((revision, flags.less_luck(_LUCK * np.sqrt(plain.cost(revision)))))
         return found[-1][1]
 
     def worth(revision: Revision, flags: Flags) -> float:

@@ -12,9 +12,10 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from rulebridge._support.diagnostics import RulebridgeError, choose, count, log, quote
+from rulebridge._support.diagnostics import RulebridgeError, choose, count, log, muted, quote
 from rulebridge._support.validation import require_flag, require_positive, require_whole
 from rulebridge.learning.formulas import fit_with_formulas
+from rulebridge.learning.learners.rule_list import tuning
 from rulebridge.learning.learners.rule_list.conditions import condition_of
 from rulebridge.learning.learners.rule_list.directions import directed
 from rulebridge.learning.learners.rule_list.evidence import (
@@ -22,7 +23,8 @@ from rulebridge.learning.learners.rule_list.evidence import (
     without_chance,
     without_small_rules,
 )
-from rulebridge.learning.learners.rule_list.flagging import flagging_list
+from rulebridge.learning.learners.rule_list.flagging import Flagging, flagging_list
+from rulebridge.learning.learners.rule_list.luck import measured_luck
 from rulebridge.learning.learners.rule_list.search import ListRule, ListSearch, RuleList, Settings
 from rulebridge.learning.learners.rule_list.teaching import taught_search
 from rulebridge.learning.learners.rule_list.tuning import (
@@ -87,14 +89,13 @@ class RuleListLearner(AimOptions):
         if len(data.target.classes) == 1:
             return replace(data.model([], data.target.classes[0]), aim=aim)
         if aim is not None and aim.has_operating_point:
+            assert positive is not None
             search, rules = self._flagging(data, aim, positive)
         else:
             search, rules = self._classifying(data, aim or Aim(), positive)
         return replace(_model(search, rules, positive), aim=aim, costs=data.stated_costs)
 
-    def _flagging(
-        self, data: Dataset, aim: Aim, positive: int | None
-    ) -> tuple[ListSearch, RuleList]:
+    def _flagging(self, data: Dataset, aim: Aim, positive: int) -> tuple[ListSearch, RuleList]:
         if data.stated_costs is not None:
             log.warning("the operating point decides which rows are flagged, not the class weights")
         data = with_copies_as_one(replace(data, stated_costs=None))
@@ -103,11 +104,27 @@ class RuleListLearner(AimOptions):
             sample = data.sample(size)
         else:
             sample = data = in_fixed_order(data)
-        families = _families(data, sample, aim, positive)
-        search = self.search(sample, families, positive)
-        whole = search if sample is data else self.search(data, families, positive)
+
+        def found(rows: Dataset, sample: Dataset, luck: float) -> Flagging:
+            families = _families(rows, sample, aim, positive)
+            search = self.search(sample, families, positive)
+            whole = search if sample is rows else self.search(rows, families, positive)
+            return flagging_list(search, whole, aim, luck)
+
+        def trial(rows: Dataset) -> tuple[Model, float]:
+            with muted():
+                search, rules, _ = found(rows, rows, tuning.LUCK)
+            return _model(search, rules, positive), sum(map(search.size, rules.entries))
+
+        # Of a large table, only the sample is fitted closely.
+        luck = tuning.MOST_LUCK * (len(sample) / len(data)) ** 0.5
+        if aim.min_precision is not None and sample is data:
+            log.info("measuring how much precision is lost on new rows")
+            luck = measured_luck(trial, data, positive)
         log.info("growing rules")
-        search, rules = flagging_list(search, aim, whole)
+        search, rules, error = found(data, sample, luck)
+        if error is not None:
+            raise error
         if not without_chance(search, rules).entries:
             _refuse_lucky_precision(data, aim, positive)
             log.warning("these rules may rest on chance, and catch no more than any others would")
@@ -208,7 +225,7 @@ def _refuse_impossible(data: Dataset, aim: Aim) -> None:
         )
 
 
-def _refuse_lucky_precision(data: Dataset, aim: Aim, positive: int | None) -> None:
+def _refuse_lucky_precision(data: Dataset, aim: Aim, positive: int) -> None:
     """Rules that rest on chance are as precise on new rows as it is to flag rows at random."""
     base_rate = np.average(data.labels == positive, weights=data.weights)
     if (aim.min_precision or 0) > base_rate:

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulebridge._support.diagnostics import RulebridgeError
 from rulebridge.learning.learners.rule_list import tuning
 from rulebridge.learning.learners.rule_list.search import ListRule, ListSearch, RuleList
 from rulebridge.learning.learners.rule_list.teaching import chances
-from rulebridge.learning.learners.rule_list.variants import stems, word_means
+from rulebridge.learning.learners.rule_list.variants import Stem, stems, threshold_stems, word_means
 from rulebridge.learning.training.bitsets import Bits, Layout
 from rulebridge.learning.training.candidates import Family, Form, ranks
 from rulebridge.learning.training.kernels import EPSILON, cover
@@ -30,8 +31,8 @@ _BISECTIONS = 6
 _CHANGES, _SHORT_LIST = 20, 3
 #: A word holds rows of one of so many levels of value, and gains are rounded to powers of a ratio.
 _LEVELS, _RATIO = 16, 1.5
-#: So many more cuts are tried near each threshold.
-_FINER_CUTS = 32
+#: So many more cuts are tried on each column, near its thresholds.
+_FINER_CUTS = 48
 #: The places of a row's numbers: its `masses`, its value, and what it adds to the counts.
 _MASSES, _CAUGHT, _FALSE_ALARMS, _VALUE, _ROWS = slice(0, 4), 0, 2, 4, 5
 
@@ -58,22 +59,28 @@ class Tolls:
         self._step /= 2
 
 
-def flagging_list(search: ListSearch, aim: Aim, whole: ListSearch) -> tuple[ListSearch, RuleList]:
-    """The best list for the rows of `whole`, and a search on those that has its tests.
+class Flagging(NamedTuple):
+    """A list, a search that has its tests, and the error to raise if it misses the aim."""
 
-    `search` has the same tests, on those rows or on a sample of them.
-    """
-    flagger = _Flagger(search, aim, _values(search), _price(search, aim))
+    search: ListSearch
+    rules: RuleList
+    error: RulebridgeError | None
+
+
+def flagging_list(search: ListSearch, whole: ListSearch, aim: Aim, luck: float) -> Flagging:
+    """The best list for the rows of `whole`. `search` has its tests, on those rows or a sample."""
+    # What a sample leaves in doubt, the other rows settle.
+    first_luck = luck if whole is search else tuning.LEAST_LUCK
+    flagger = _Flagger(search, aim, _values(search), _price(search, aim), first_luck)
     rules = flagger.best()
     if whole is not search:
         # Too many rows for a teacher. The price stays the same share of all that can be caught.
         price = _price(search, aim) * whole.total / search.total
-        flagger = _Flagger(whole, aim, _labels(whole), price)
+        flagger = _Flagger(whole, aim, _labels(whole), price, luck)
         rules = flagger.search.adopt(rules)
     rules = flagger.finished(rules)
-    candidates = flagger.search.candidates.laid_out(whole.candidates.layout)
-    final = ListSearch(candidates, whole.settings)
-    return final, final.adopt(rules)
+    whole.candidates.add(flagger.search.candidates.families[len(whole.candidates.families) :])
+    return Flagging(whole, whole.adopt(rules), flagger.error(rules))
 
 
 def _labels(search: ListSearch) -> Floats:
@@ -99,9 +106,12 @@ def _price(search: ListSearch, aim: Aim) -> float:
 
 
 class _Flagger:
-    def __init__(self, plain: ListSearch, aim: Aim, values: Floats, price: float) -> None:
+    def __init__(
+        self, plain: ListSearch, aim: Aim, values: Floats, price: float, luck: float
+    ) -> None:
         data, is_positive = plain.candidates.data, _labels(plain) == 1
         self._plain, self._aim, self._values, self._price = plain, aim, values, price
+        self._luck = luck
         strata = 2 * np.round(np.sqrt(values) * _LEVELS).astype(np.intp) + is_positive
         #: It serves only for its tests: the classes of its words are strata.
         self.search = self._search_on(strata, data.costs)
@@ -112,7 +122,12 @@ class _Flagger:
         # A small toll keeps a list from flagging rows merely because it may.
         gains = (values - self._base_rate / 10) * weights
         self._numbers = np.column_stack([own, gains, data.weights])
-        self._per_row = word_means(self.search.candidates.layout, self._numbers)
+        layout = self.search.candidates.layout
+        self._per_row = word_means(layout, self._numbers)
+        # Variants are chosen by their rows' values. By labels, the luckiest of hundreds would win.
+        either = own[:, :2] + own[:, 2:]
+        expected = np.hstack([either * values[:, None], either * (1 - values[:, None])])
+        self._expected = np.hstack([word_means(layout, expected), self._per_row[:, _VALUE:]])
         self._least_rows = max(aim.min_rows or 0, 2 * EPSILON) - EPSILON
         #: The masses that each list has flagged, for saying what can be met.
         self._tried: list[Floats] = []
@@ -126,12 +141,15 @@ class _Flagger:
         return min(map(self._adjusted, starts.values()), key=self._standing)
 
     def finished(self, rules: RuleList) -> RuleList:
-        """The list with exact thresholds. It is an error if it then misses the aim."""
+        """The list with exact thresholds, and with other changes if those do not meet the aim."""
         self.search.candidates.add(list(self._finer_cuts(rules)))
-        rules = self._adjusted(self._in_order(rules.entries))
-        if self._standing(rules).shortfall:
-            raise out_of_reach(self._aim, Flags(np.array(self._tried), self._total))
-        return rules
+        rules = self._adjusted(self._in_order(rules.entries), only_thresholds=True)
+        return self._adjusted(rules) if self._standing(rules).shortfall else rules
+
+    def error(self, rules: RuleList) -> RulebridgeError | None:
+        if not self._standing(rules).shortfall:
+            return None
+        return out_of_reach(self._aim, Flags(np.array(self._tried), self._total))
 
     def _search_on(self, labels: Any, weights: Floats) -> ListSearch:
         candidates = self._plain.candidates.laid_out(Layout.of(labels, weights))
@@ -147,48 +165,61 @@ class _Flagger:
         rules = self._search_on((gains > 0).astype(np.intp), costs).improve(NO_RULES)
         return self._in_order(self.search.adopt(rules).entries)
 
-    def _adjusted(self, rules: RuleList) -> RuleList:
+    def _adjusted(self, rules: RuleList, *, only_thresholds: bool = False) -> RuleList:
         """Change one condition at a time: first until the aim is met, and then for more value."""
         standing = self._standing(rules)
         for _ in range(_CHANGES):
-            options = [(self._standing(other), other) for other in self._neighbours(rules)]
+            neighbours = self._neighbours(rules, only_thresholds)
+            options = [(self._standing(other), other) for other in neighbours]
             best = min(options, key=lambda option: option[0], default=None)
             if best is None or best[0] >= standing:
                 break
+            gain = standing.loss - best[0].loss if standing.shortfall == 0 else np.inf
             standing, rules = best
+            if gain < self._price / 4:
+                break
         return rules
 
-    def _neighbours(self, rules: RuleList) -> list[RuleList]:
+    def _neighbours(self, rules: RuleList, only_thresholds: bool) -> list[RuleList]:
         """The most promising lists with one rule dropped, changed or added."""
-        entries = rules.entries
+        entries, search = rules.entries, self.search
         places = [(entry, entries[:i] + entries[i + 1 :]) for i, entry in enumerate(entries)]
         found = [(self._standing(RuleList(others, 0)), others) for _, others in places]
-        if len(entries) != self.search.settings.max_rules:
-            places.append((self.search.entry(1, np.zeros(0, np.int64)), entries))
+        if len(entries) != search.settings.max_rules:
+            places.append((search.entry(1, np.zeros(0, np.int64)), entries))
         for entry, others in places:
-            found += ((own, (*others, new)) for own, new in self._variants(entry, others))
+            if only_thresholds:
+                own = threshold_stems(search.candidates, entry.literals)
+            else:
+                own = stems(search.candidates.space, entry.literals, search.settings.max_conditions)
+            found += self._variants(entry, own, others, self._covered(entries))
         found.sort(key=lambda option: option[0])
         return [self._in_order(entries) for _, entries in found[:_SHORT_LIST]]
 
     def _variants(
-        self, entry: ListRule, others: Sequence[ListRule]
-    ) -> Iterator[tuple[_Standing, ListRule]]:
-        """For each stem of a rule, its best variant, and about how that stands with the others."""
+        self, entry: ListRule, its_stems: Iterable[Stem], others: Sequence[ListRule], flagged: Bits
+    ) -> Iterator[tuple[_Standing, tuple[ListRule, ...]]]:
+        """For each stem of a rule, its best variant with the others, and about how they stand.
+
+        `flagged` are the rows that the list flags now.
+        """
         search, covered = self.search, self._covered(others)
         space, rest = search.candidates.space, search.candidates.everyone & ~covered
-        sums, size = self._sums(covered), sum(map(search.size, others))
-        for stem in stems(space, entry.literals, search.settings.max_conditions):
-            own = stem.sums(space, rest, self._per_row)
+        size = sum(map(search.size, others))
+        sums = self._sums(flagged) - np.bitwise_count(flagged & rest) @ self._expected
+        for stem in its_stems:
+            own = stem.sums(space, rest, self._expected)
             sizes = size + search.size(replace(entry, literals=stem.literals)) + stem.adds
-            shortfall, loss = self._standings(sums + own, sizes)
+            shortfall, loss = self._standings(np.maximum(sums + own, 0), sizes)
             is_fit = (own[:, _ROWS] >= self._least_rows) & (own[:, _CAUGHT] > EPSILON)
             if is_fit.any():
                 best = int(np.lexsort((loss, shortfall, ~is_fit))[0])
                 variant = search.entry(1, stem.with_addition(space, best))
-                yield _Standing(shortfall[best], loss[best]), variant
+                yield _Standing(shortfall[best], loss[best]), (*others, variant)
 
     def _finer_cuts(self, rules: RuleList) -> Iterator[Family]:
-        candidates = self.search.candidates
+        """For each column, more cuts among the rows that its thresholds nearly let in or out."""
+        candidates, found = self.search.candidates, dict[Family, list[Floats]]()
         for entry in rules.entries:
             for literal in entry.literals.tolist():
                 family, cut = candidates.tests[literal >> 1]
@@ -197,21 +228,22 @@ class _Flagger:
                 name, others = family.attribute.name, entry.literals[entry.literals != literal]
                 near = cover(candidates.space, candidates.around(name, cut), others)
                 column = candidates.data.columns[name][candidates.layout.members(near)]
-                if len(cuts := np.unique(ranks(column))[:-1]):
-                    yield replace(family, points=cuts[:: len(cuts) // _FINER_CUTS + 1])
+                found.setdefault(family, []).append(ranks(column))
+        for family, near_values in found.items():
+            if len(cuts := np.unique(np.concatenate(near_values))[:-1]):
+                yield replace(family, points=cuts[:: len(cuts) // _FINER_CUTS + 1])
 
     def _in_order(self, entries: Iterable[ListRule]) -> RuleList:
         """At each step, the most precise rule. One that is left with too few rows goes."""
         rest, waiting, placed = self.search.candidates.everyone, list(entries), []
         while waiting:
-            sums = np.array([self._sums(entry.covers & rest) for entry in waiting])
-            has_enough = sums[:, _ROWS] >= self._least_rows
-            if not has_enough.any():
-                break
+            sums = np.bitwise_count([entry.covers & rest for entry in waiting]) @ self._per_row
             caught, flagged = sums[:, _CAUGHT], sums[:, _CAUGHT] + sums[:, _FALSE_ALARMS]
             precision = (caught + 1) / (flagged + 1 / self._base_rate)
-            placed.append(waiting.pop(int(np.argmax(np.round(precision * has_enough, 9)))))
-            rest = rest & ~placed[-1].covers
+            entry = waiting.pop(int(np.argmax(np.round(precision, 9))))
+            if self._sums(entry.covers & rest)[_ROWS] >= self._least_rows:
+                placed.append(entry)
+                rest = rest & ~entry.covers
         return RuleList(tuple(placed), 0)
 
     def _covered(self, entries: Iterable[ListRule]) -> Bits:
@@ -234,4 +266,4 @@ class _Flagger:
         return _Standing(np.where(sums[..., _CAUGHT] > 0, shortfall, np.inf), loss)
 
     def _flags(self, sums: Floats, size: Any) -> Flags:
-        return Flags(sums[..., _MASSES], self._total).less_luck(tuning.LUCK * np.sqrt(size))
+        return Flags(sums[..., _MASSES], self._total).less_luck(self._luck * np.sqrt(size))

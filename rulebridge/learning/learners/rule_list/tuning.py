@@ -32,9 +32,8 @@ RIVALS_EXPONENT = 0.15
 OWN_LABEL_SHARE = 0.3
 #: There, a condition costs so many caught rows, times the fourth root of all that can be caught.
 FLAG_PRICE = 0.14
-#: A list's precision on its training rows is too high by so many standard errors, times the square
-#: root of its size. These three were fitted on the risk sets of docs/benchmarks.md.
-LUCK = 0.6
+#: What is assumed of a list's luck while it is measured (see `luck`), and the limits on that.
+LUCK, LEAST_LUCK, MOST_LUCK = 0.6, 0.2, 2.0
 
 
 @dataclass(frozen=True)

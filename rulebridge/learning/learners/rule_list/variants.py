@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rulebridge.learning.learners.rule_list.kernels import MAX_LITERALS
 from rulebridge.learning.training.bitsets import Bits, Layout
-from rulebridge.learning.training.candidates import SearchSpace
+from rulebridge.learning.training.candidates import Candidates, Form, SearchSpace
 from rulebridge.learning.training.kernels import Literals, cover
 from rulebridge.tables.columns import Floats
 
@@ -42,10 +42,11 @@ class Stem(NamedTuple):
         """
         covered = cover(space, rows, self.literals)
         words = np.flatnonzero(covered)
-        by_test = np.bitwise_count(space.bits[words] & covered[words, None]).T @ per_row[words]
         tests, is_negated = np.divmod(np.maximum(self.additions, 0), 2)
-        failing = by_test[space.known[tests]] - by_test[tests]
-        return np.asarray(np.where(is_negated[:, None], failing, by_test[tests]))
+        needed, place = np.unique(np.append(tests, space.known[tests]), return_inverse=True)
+        bits = space.passing[needed].take(words, axis=1) & covered[words]
+        passing, known = np.split((np.bitwise_count(bits) @ per_row[words])[place], 2)
+        return np.asarray(np.where(is_negated[:, None], known - passing, passing))
 
 
 def stems(space: SearchSpace, rule: Literals, max_conditions: int | None) -> Iterator[Stem]:
@@ -57,6 +58,19 @@ def stems(space: SearchSpace, rule: Literals, max_conditions: int | None) -> Ite
         has_room = len(taken) != max_conditions and kept.sum() < MAX_LITERALS
         additions = np.flatnonzero(has_room & (space.group >= 0) & ~np.isin(space.group, taken))
         yield Stem(rule[kept], np.append(NOTHING, additions) if kept.any() else additions)
+
+
+def threshold_stems(candidates: Candidates, rule: Literals) -> Iterator[Stem]:
+    """The rule without each of its thresholds, for another one on that column to take its place."""
+    for literal in rule.tolist():
+        family, _ = candidates.tests[literal >> 1]
+        if family.form is Form.AT_MOST:
+            others = [
+                2 * test + (literal & 1)
+                for test, (own, _) in candidates.tests.items()
+                if own.form is Form.AT_MOST and own.attribute.name == family.attribute.name
+            ]
+            yield Stem(rule[rule != literal], np.setdiff1d(others, rule))
 
 
 def word_means(layout: Layout, numbers: Floats) -> Floats:
