@@ -33,7 +33,16 @@ def test_the_aim_line_records_the_options():
 
 
 @pytest.mark.parametrize("rows", [800, 6000])
-@pytest.mark.parametrize("more", [{}, {"flag_share": 0.2}, {"min_rows": 60}, {"simplicity": 0.2}])
+@pytest.mark.parametrize(
+    "more",
+    [
+        {},
+        {"flag_share": 0.2},
+        {"min_rows": 60},
+        {"simplicity": 0.2},
+        {"formulas": True, "flag_share": 0.1},
+    ],
+)
 def test_directions_are_proven(rows, more):
     rules = learn(loans(rows), **DIRECTIONS, **more)
 
