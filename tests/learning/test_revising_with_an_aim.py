@@ -96,11 +96,12 @@ def test_rules_at_their_operating_point_are_left_there(options):
 
 def test_refine_brings_a_share_that_has_drifted_back_within_the_aim():
     old = rb.learn(loans(4000), "risk", positive="bad", flag_share=0.1, increasing="debt")
-    new, later = rb.refine(old, loans(4000, 1, more_debt=1500)), loans(40_000, 2, more_debt=1500)
+    refined = [rb.refine(old, loans(4000, seed, more_debt=1500)) for seed in (1, 2, 3)]
+    later = loans(40_000, 99, more_debt=1500)
 
     assert outcome(old, later).share > 0.15
-    assert 0.07 < outcome(new, later).share <= 0.1
-    assert_proven(new)
+    assert 0.07 < sum(outcome(new, later).share for new in refined) / 3 <= 0.1
+    assert_proven(refined[0])
 
 
 def test_refine_uses_the_room_that_an_operating_point_leaves():

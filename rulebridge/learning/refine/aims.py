@@ -11,7 +11,8 @@ from rulebridge.analysis.logic.monotone import Direction
 from rulebridge.analysis.simplify.aims import Judge
 from rulebridge.learning.learners.rule_list import RuleListLearner
 from rulebridge.learning.learners.rule_list.flagging import Tolls
-from rulebridge.learning.refine.search import Refiner, Revision
+from rulebridge.learning.refine.revision import Revision
+from rulebridge.learning.refine.search import Refiner
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.operating_point import out_of_reach
 from rulebridge.model import Model

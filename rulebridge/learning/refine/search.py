@@ -4,7 +4,7 @@ What is there has been paid for, so a rule that the new rows merely fail to supp
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,23 +17,18 @@ from rulebridge.learning.learners.rule_list.conditions import condition_of
 from rulebridge.learning.learners.rule_list.directions import directed
 from rulebridge.learning.learners.rule_list.evidence import rests_on_few_rows
 from rulebridge.learning.learners.rule_list.tuning import RULE_COST
+from rulebridge.learning.refine.revision import Revision, with_expectations_kept
 from rulebridge.learning.training.candidates import first_families
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.rounding import below
 from rulebridge.model import (
     Aim,
     And,
-    Attribute,
     Between,
-    Comments,
     Compare,
     Condition,
-    Default,
-    Expectation,
     Kind,
-    Missing,
     Model,
-    OneOf,
     Op,
     Rule,
     Value,
@@ -43,7 +38,6 @@ from rulebridge.model import (
 )
 from rulebridge.model.tidy import ALWAYS, NEVER, complement, tidy, written
 from rulebridge.model.trimming import size, trimmed
-from rulebridge.runtime import Decisions
 from rulebridge.runtime.block import Mask
 from rulebridge.runtime.gains import Rows, RuleGains, Slot, gains_of
 from rulebridge.tables.columns import Floats
@@ -52,29 +46,6 @@ from rulebridge.tables.columns import Floats
 _EDIT_COST = 1.0
 _PASSES = 4
 _MAX_WEIGHT = 10**6
-_WHY = Comments(("keeps an `expect` line true",))
-
-
-@dataclass(frozen=True)
-class Revision:
-    """Rules, each with its position among the old ones if it has one, and the default class."""
-
-    slots: tuple[Slot, ...]
-    default: Value | None
-
-    @classmethod
-    def of(cls, model: Model) -> "Revision":
-        return cls(tuple(Slot(rule, p) for p, rule in enumerate(model.rules)), model.default_label)
-
-    @property
-    def rules(self) -> list[Rule]:
-        return [slot.rule for slot in self.slots]
-
-    def applied_to(self, old: Model) -> Model:
-        default = None
-        if self.default is not None:
-            default = replace(old.default or Default(self.default), label=self.default)
-        return replace(old, rules=tuple(self.rules), default=default)
 
 
 class Refiner:
@@ -137,7 +108,7 @@ class Refiner:
         for position, slot in enumerate(slots):
             if slot.rule.locked and slot.origin is not None:  # perhaps only for the search
                 slots[position] = Slot(self._given.rules[slot.origin], slot.origin)
-        final = _with_expectations_kept(self._given, replace(best, slots=tuple(slots)))
+        final = with_expectations_kept(self._given, replace(best, slots=tuple(slots)))
         if len(final.slots) > len(slots) and not self._keeps_directions(final):
             return Revision.of(self._given)
         return final
@@ -388,52 +359,3 @@ def _with_side(test: Condition, old: Compare, new: Compare) -> Condition:
     if old.op in (Op.LT, Op.LE):
         return replace(test, high_op=new.op, high=new.value)
     return replace(test, low=new.value, low_op=new.op.mirrored)
-
-
-def _with_expectations_kept(old: Model, revision: Revision) -> Revision:
-    """Add a rule for each `expect` line that the revision breaks. If none can, change nothing.
-
-    The rule covers all rows with the line's values or, if that would do harm, just its one row.
-    """
-    rows = [dict(expectation.row) for expectation in old.expectations]
-
-    def holding(model: Model) -> set[int]:
-        answers = Decisions.of_rows(model, rows).answers()
-        return {i for i, answer in enumerate(answers) if answer == old.expectations[i].label}
-
-    promised = holding(old)
-    while broken := promised - holding(revision.applied_to(old)):
-        index = min(broken, key=lambda i: (len(rows[i]), i))
-        expectation, rules, new = old.expectations[index], revision.rules, revision.applied_to(old)
-        assert expectation.label is not None
-        at = int(Decisions.of_rows(new, rows).positions[index])
-        against = sum(rule.weight for rule in rules if rule.label != expectation.label)
-        weight = 1 + against if old.policy.is_weighted else 1
-        wanted = (promised - broken) | {index}
-        for condition in _covering(expectation, new, old):
-            rule = Rule(condition, expectation.label, comments=_WHY, weight=weight)
-            slots = (*revision.slots[:at], Slot(rule, None), *revision.slots[at:])
-            fixed = replace(revision, slots=slots)
-            holds = wanted <= holding(fixed.applied_to(old))
-            if holds and Place(old, rules[:at], rules[at:]).spares_locks(None, rule):
-                revision = fixed
-                break
-        else:
-            return Revision.of(old)
-    return revision
-
-
-def _covering(expectation: Expectation, new: Model, old: Model) -> list[Condition]:
-    """A condition on the values that the line gives, and one that wants all others missing too."""
-    given = [_is(old.attribute[name], value) for name, value in expectation.row]
-    stated = {name for each in old.expectations for name, _ in each.row}
-    tested = {*new.tested, *old.tested, *stated} or {*old.attribute}
-    omitted = tested.difference(dict(expectation.row))
-    exact = [*given, *(Missing(name) for name in old.attribute if name in omitted)]
-    return [all_of(tests) for tests in (given, exact) if tests]
-
-
-def _is(attribute: Attribute, value: Value) -> Condition:
-    if attribute.values and value not in attribute.values:
-        return OneOf(attribute.name, attribute.values, negated=True)
-    return Compare(attribute.name, Op.EQ, value)
