@@ -165,9 +165,9 @@ class Finish:
 
     def _jumps(self, cut: Literal, rows: np.ndarray) -> Floats:
         """By how much the score of each of these rows is higher above the cut than below it."""
-        jumps = np.zeros(len(rows))
+        jumps, sides = np.zeros(len(rows)), ((cut, -1), (cut.opposite, 1))
         for term, coefficient in zip(self._terms, self._coefficients.tolist(), strict=True):
-            for side, sign in ((cut, -1), (cut.opposite, 1)):
+            for side, sign in sides:
                 if side in term.literals:
                     others = tuple(own for own in term.literals if own != side)
                     jumps += sign * coefficient * self._values(term, others, rows)

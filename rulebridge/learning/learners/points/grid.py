@@ -37,6 +37,9 @@ class Form(IntEnum):
     PRESENT = 5
 
 
+_OPPOSITES = (Form.ABOVE, Form.AT_MOST, Form.NOT_IN, Form.IN, Form.PRESENT, Form.MISSING)
+
+
 class Literal(NamedTuple):
     """A test on a column. `bins` are the last bin below a cut, or the bins of a set of values."""
 
@@ -46,7 +49,7 @@ class Literal(NamedTuple):
 
     @property
     def opposite(self) -> "Literal":
-        return Literal(self.column, Form(self.form ^ 1), self.bins)
+        return Literal(self.column, _OPPOSITES[self.form], self.bins)
 
     @property
     def is_cut(self) -> bool:

@@ -132,7 +132,7 @@ class Search:
         has_two_sides = (
             not first.bins or self.grid.columns[first.column].missing_rows < _FEW_MISSING
         )
-        is_larger = (2 * np.count_nonzero(rows), first.form & 1) > (len(rows), 0)
+        is_larger = (2 * np.count_nonzero(rows), first.form) > (len(rows), first.opposite.form)
         return not (has_two_sides and is_larger) and self.has_enough(rows, self.grid.data)
 
     def has_enough(self, rows: Mask, data: Dataset) -> bool:
