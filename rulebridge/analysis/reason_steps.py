@@ -6,11 +6,11 @@ from typing import cast
 
 from rulebridge._support.diagnostics import RulebridgeError, free_name, log, quote
 from rulebridge.analysis.reasons import Side, require_reason_count, require_sum, sides_of
+from rulebridge.language.formulas import inline_of
 from rulebridge.language.printer import print_inline
 from rulebridge.language.spelling import spell_reference
 from rulebridge.model import (
     SUM,
-    And,
     Attribute,
     Compare,
     Condition,
@@ -31,6 +31,7 @@ from rulebridge.model import (
     all_of,
 )
 from rulebridge.model.chain import Shadowing
+from rulebridge.model.conditions import conjuncts
 from rulebridge.model.formulas import Call, Formula, Function, Negative, Number, Reference
 
 
@@ -85,7 +86,7 @@ def _with_sum_as_step(model: Model, name: str) -> Model:
     """A sum has no outputs, so a new main decision takes its name and passes its total on."""
     main = model.main
     total = replace(main, target=replace(main.target, name=name), expectations=(), aim=None)
-    default = Default(_inline(Reference(name)))
+    default = Default(inline_of(Reference(name)))
     passing = Decision(main.target, (), default, expectations=main.expectations, aim=main.aim)
     return model.with_main(passing, [*model.steps, total])
 
@@ -152,7 +153,7 @@ class _Ranking:
         """Where the rule counts towards the answer, and by how much."""
         points = rule.label
         if isinstance(points, Inline):
-            lowered = _inline(Negative(cast(Formula, points.definition)))
+            lowered = inline_of(Negative(cast(Formula, points.definition)))
             parts: dict[Side, Value] = {Side.HIGHER: points, Side.LOWER: lowered}
         else:
             points = cast(float, points)
@@ -183,7 +184,7 @@ class _Ranking:
             rules = [Rule(condition, part) for condition, part in self._parts(self.terms[name])]
         else:
             has_no_place = Compare(self._leaders[-1], Op.NE, name)
-            rules = [Rule(has_no_place, _inline(Reference(self._left[name])))]
+            rules = [Rule(has_no_place, inline_of(Reference(self._left[name])))]
         target = Target(self._names.free(f"{name}_left_{place}"), (), Kind.NUMBER)
         self.steps.append(Decision(target, tuple(rules), Default(0)))
         return target.name
@@ -194,15 +195,10 @@ class _Ranking:
         return self.steps[-1].name
 
 
-def _inline(formula: Formula) -> Inline:
-    return Inline(print_inline(formula), formula, Kind.NUMBER)
-
-
 def _holds(relation: Relation) -> Condition:
     return Compare(Inline(print_inline(relation), relation, Kind.BOOLEAN), Op.EQ, True)
 
 
 def _both(*conditions: Condition) -> Condition:
     """One flat `and`."""
-    each = (own.parts if isinstance(own, And) else (own,) for own in conditions)
-    return all_of([part for parts in each for part in parts])
+    return all_of([part for own in conditions for part in conjuncts(own)])

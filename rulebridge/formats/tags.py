@@ -5,6 +5,7 @@
     @let burden = debt / income
     @output reason: text
     @aim positive = decline, flag_share = 0.05
+    @probability decline = logistic(score / 20)
     @costs [decline 4]
     @counted "3f9a1c2e"
     @expect decline when age = 17
@@ -44,6 +45,7 @@ _LET = re.compile(rf"\s*@let\s+({_TOKEN}) = ")
 _OUTPUT = rf"output\s+(?:{_TOKEN}): (?:(?:number|text|boolean|date)\s*$|\{{|.* < )"
 _DECLARATION = re.compile(rf"\s*@(?:(?:target|attribute|costs|counted|expect)\s|{_OUTPUT})")
 _AIM = re.compile(r"\s*@aim\s+\w+\s*=")
+_PROBABILITY = re.compile(rf"\s*@probability\s+({_TOKEN}) = logistic\(")
 _EXPECTATION = re.compile(rf"\s*@expect\s+(?:({_TOKEN})\s*(?=,|\swhen\s|$))?")
 _CAPTION = re.compile(rf"@rule(\s+locked\b)?(?:\s+({_TOKEN}))?\s*(?:\[(.*)\])?")
 
@@ -92,6 +94,11 @@ def of_step(step: Step, model: Model) -> list[str]:
     return [*escaped(step.remarks), *_declaring(model, [step.target, *_closing_statements(step)])]
 
 
+def of_probability(decision: Decision, model: Model) -> list[str]:
+    """For an export whose code may not work the probability out."""
+    return [f"@{print_statement(decision.probability, model)}"] if decision.probability else []
+
+
 def _closing_statements(decision: Decision) -> list[_Statement]:
     settings = decision.aim, decision.costs, decision.counted
     return [own for own in (*decision.outputs, *settings, *decision.expectations) if own]
@@ -107,11 +114,15 @@ def _declaring(model: Model, statements: Iterable[_Statement]) -> list[str]:
 
 
 def is_declaration(line: str) -> bool:
-    return bool(_DECLARATION.match(line) or _LET.match(line) or is_aim(line))
+    return any(pattern.match(line) for pattern in (_DECLARATION, _LET, _AIM, _PROBABILITY))
 
 
 def is_aim(line: str) -> bool:
     return bool(_AIM.match(line))
+
+
+def is_probability(line: str) -> bool:
+    return bool(_PROBABILITY.match(line))
 
 
 def is_expectation(line: str) -> bool:
@@ -134,6 +145,8 @@ def _as_rule_text(line: str) -> str:
         return f"let {let[1]} = 0"
     if is_aim(line):
         return "aim min_rows = 1"
+    if probability := _PROBABILITY.match(line):
+        return f"probability {probability[1]} = logistic(0)"
     if case := _EXPECTATION.match(line):
         return f"expect {case[1] or 'missing'}"
     return line.strip()[1:] if is_declaration(line) else f"# {unescaped([line])[0]}"

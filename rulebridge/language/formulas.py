@@ -71,7 +71,7 @@ def bind_amount(node: Node | Token, scope: Scope, domain: Domain) -> Value:
     return formula.value if isinstance(formula, Number | Day) else inline_of(formula, domain)
 
 
-def inline_of(formula: Formula, domain: Domain) -> Inline:
+def inline_of(formula: Formula, domain: Domain = Domain.NUMBER) -> Inline:
     return Inline(print_formula(formula), formula, Kind(domain.value))
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from rulebridge._support.diagnostics import RuleTextError
 from rulebridge.formats.reading.source import Place, Source
-from rulebridge.formats.tags import is_aim, is_expectation, read_declarations
+from rulebridge.formats.tags import is_aim, is_expectation, is_probability, read_declarations
 from rulebridge.language import parse_model, print_model
 from rulebridge.language.printer import Statement, print_statement
-from rulebridge.model import Aim, Decision, Expectation, Let, Model
+from rulebridge.model import Aim, Decision, Expectation, Let, Model, Probability
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +28,14 @@ class _TaggedAim(Aim):
     place: Place = None
 
 
+@dataclass(frozen=True, slots=True)
+class _TaggedProbability(Probability):
+    """A `@probability` tag, whose formula names steps."""
+
+    text: str = ""
+    place: Place = None
+
+
 def declared_in(source: Source, comments: Iterable[tuple[Place, str]]) -> Model:
     """What the tags among some comment lines declare."""
     comments = list(comments)
@@ -39,11 +47,17 @@ def declared_in(source: Source, comments: Iterable[tuple[Place, str]]) -> Model:
     cases = ((line.strip()[1:], place) for place, line in comments if is_expectation(line))
     aims = (_TaggedAim(text=line.strip()[1:], place=at) for at, line in comments if is_aim(line))
 
+    formulas = ((line.strip()[1:], place) for place, line in comments if is_probability(line))
+
     def with_texts(decision: Decision) -> Decision:
         own = (
             _TaggedCase(e.label, (), e.comments, (), *next(cases)) for e in decision.expectations
         )
-        return replace(decision, expectations=tuple(own), aim=decision.aim and next(aims))
+        if line := decision.probability:
+            line = _TaggedProbability(line.label, line.argument, *next(formulas))
+        return replace(
+            decision, expectations=tuple(own), probability=line, aim=decision.aim and next(aims)
+        )
 
     steps = tuple(step if isinstance(step, Let) else with_texts(step) for step in declared.steps)
     return Model.of(with_texts(declared.main), attributes=declared.attributes, steps=steps)
@@ -54,7 +68,7 @@ def checked(source: Source, model: Model, places: Mapping[int, Place]) -> Model:
     found: list[Place] = []
 
     def statement(node: Statement) -> str:
-        if isinstance(node, _TaggedCase | _TaggedAim):
+        if isinstance(node, _TaggedCase | _TaggedAim | _TaggedProbability):
             found.append(node.place)
             return node.text
         found.append(places.get(id(node)))

@@ -88,6 +88,8 @@ class DecisionDraft:
         self.outputs: dict[str, Attribute | None] = {}
         self.start: Value | None = None
         self.probability: Probability | None = None
+        #: It counts where the code has none.
+        self._tagged_probability: Probability | None = None
         self.aim: Aim | None = None
         self.costs: Costs | None = None
         self.counted: Counted | None = None
@@ -105,6 +107,7 @@ class DecisionDraft:
         if declared.target.classes or declared.target.is_number:
             self.target = declared.target
         self._tagged_outputs |= {output.name: output.attribute for output in declared.outputs}
+        self._tagged_probability = declared.probability or self._tagged_probability
         self.aim = declared.aim or self.aim
         self.costs = declared.costs or self.costs
         self.counted = declared.counted or self.counted
@@ -276,7 +279,7 @@ class DecisionDraft:
             self.counted,
             None if start is None else Start(_typed(start, result)),
             tuple(map(Output, outputs)),
-            probability,
+            probability or self._tagged_probability,
             comment_lines(self.remarks),
             self.aim,
         )

@@ -10,6 +10,7 @@ from rulebridge.formats.sql.writer import DIALECTS
 from tests.formats.sql.test_reader import edited
 from tests.helpers import bases, engines
 from tests.helpers.imports import assert_base_came_back
+from tests.helpers.risk import POINTS
 
 CREDIT = rb.parse(
     bases.CREDIT.replace("let burden", "# Before tax.\nlet burden")
@@ -58,6 +59,14 @@ def test_a_random_rule_base_comes_back(seed):
     code = rules.export("sql", dialect=dialect, probabilities=shares, **EVERYTHING)
 
     assert_base_came_back(rb.parse(code, "sql"), rules)
+
+
+@pytest.mark.parametrize("options", [{}, {"table": "t"}, {"table": "t", "probabilities": True}])
+def test_a_probability_line_comes_back_though_no_column_has_it(options):
+    assert (
+        rb.parse(POINTS.export("sql", **options), "sql").model.probability
+        == POINTS.model.probability
+    )
 
 
 @pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres", "mysql"])

@@ -13,14 +13,13 @@ from rulebridge.formats.pmml.writer.expressions import TYPES, Predicates
 from rulebridge.formats.pmml.writer.fields import MAX_FIELDS
 from rulebridge.formats.pmml.writer.formulas import Formulas
 from rulebridge.formats.writing.writer import claim
-from rulebridge.language.printer import print_inline
+from rulebridge.language.formulas import inline_of
 from rulebridge.model import (
     DEFAULT_NAME,
     NO_NUMBER,
     Default,
     Domain,
     Inline,
-    Kind,
     Let,
     Model,
     Normal,
@@ -149,9 +148,7 @@ def _with_sides_named(let: Let) -> list[Let]:
     if not isinstance(relation := let.definition, Relation):
         return [let]
     names = {
-        side: Inline(print_inline(side), side, Kind.NUMBER)
-        for side in (relation.left, relation.right)
-        if inner_formulas(side)
+        side: inline_of(side) for side in (relation.left, relation.right) if inner_formulas(side)
     }
     left, right = (
         Reference(names[s]) if s in names else s for s in (relation.left, relation.right)

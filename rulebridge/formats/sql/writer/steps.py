@@ -78,11 +78,16 @@ class Steps:
         for step in (*model.steps, model.main):
             if step.name not in held:
                 continue
+            probability = []
             if isinstance(step, Decision):
                 step = _restricted(step, held)
+                names = step.probability.argument.as_let.uses if step.probability else ()
+                if all(name in held or name in model.attribute for name in names):
+                    probability = tags.of_probability(step, model)
                 for output in step.outputs:
                     self.values.caption(self.marks[output.name], [f"@output {spell(output.name)}"])
-            self.values.caption(self.marks[self.chain.key(step.name)], tags.of_step(step, model))
+            lines = [*tags.of_step(step, model), *probability]
+            self.values.caption(self.marks[self.chain.key(step.name)], lines)
 
     def _add(self, attribute: Attribute, sql: str) -> None:
         name = attribute.name

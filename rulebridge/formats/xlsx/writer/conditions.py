@@ -16,6 +16,7 @@ from rulebridge.formats.xlsx.cells import (
     spell_listed,
     spell_rule_text,
 )
+from rulebridge.language.formulas import inline_of
 from rulebridge.language.printer import print_condition, print_formula, print_inline
 from rulebridge.language.spelling import spell_reference
 from rulebridge.model import (
@@ -139,7 +140,7 @@ class ConditionWriter:
                 text = spell_rule_text(f"{op} {other}")
                 if isinstance(left, Reference):
                     return left.attribute, text
-                return Inline(print_formula(left), left, Kind(domain.value)), text
+                return inline_of(left, domain), text
         return None
 
     def _graded_row(self, like: Like) -> tuple[dict[str, str], str]:

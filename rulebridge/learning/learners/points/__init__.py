@@ -11,6 +11,7 @@ import numpy as np
 
 from rulebridge._support.diagnostics import RulebridgeError, log, muted, quote
 from rulebridge._support.validation import require_flag, require_positive, require_whole
+from rulebridge.language.formulas import inline_of
 from rulebridge.language.spelling import spell
 from rulebridge.learning.formulas import fit_with_formulas
 from rulebridge.learning.learners.points.fitting import evidence, fit_score
@@ -22,7 +23,6 @@ from rulebridge.learning.learners.points.writing import (
     POINTS,
     Scale,
     Sum,
-    as_inline,
     unused_name,
 )
 from rulebridge.learning.training.aims import AimOptions
@@ -126,7 +126,7 @@ class PointsLearner(AimOptions):
         )
         main = scores.model([Rule(flagged, classes[positive])], classes[1 - positive])
         above_even = Operation(Operator.SUBTRACT, (Reference(name), Number(EVEN_ODDS)))
-        log_odds = as_inline(Operation(Operator.DIVIDE, (above_even, Number(POINTS))))
+        log_odds = inline_of(Operation(Operator.DIVIDE, (above_even, Number(POINTS))))
         scale = f"20 points double the odds of {spell(classes[positive])}, which are even at 500."
         return replace(
             main,

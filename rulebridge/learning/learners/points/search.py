@@ -132,7 +132,8 @@ class Search:
         has_two_sides = (
             not first.bins or self.grid.columns[first.column].missing_rows < _FEW_MISSING
         )
-        is_larger = (2 * np.count_nonzero(rows), first.form) > (len(rows), first.opposite.form)
+        excess = 2 * np.count_nonzero(rows) - len(rows)
+        is_larger = excess > 0 or (excess == 0 and first.form > first.opposite.form)
         return not (has_two_sides and is_larger) and self.has_enough(rows, self.grid.data)
 
     def has_enough(self, rows: Mask, data: Dataset) -> bool:

@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from rulebridge._support.diagnostics import free_name
-from rulebridge.language.printer import print_formula
+from rulebridge.language.formulas import inline_of
 from rulebridge.learning.learners.points.finish import Fit, Part
 from rulebridge.learning.learners.points.grid import Line
 from rulebridge.learning.training.dataset import Dataset
@@ -145,7 +145,7 @@ def _linear(constant: float, slopes: Mapping[str, float]) -> Value:
         operator = Operator.ADD if slope > 0 else Operator.SUBTRACT
         formula = term if formula is None else extended(formula, operator, term)
     assert formula is not None
-    return as_inline(formula)
+    return inline_of(formula)
 
 
 def plus(value: Value, change: float) -> Value:
@@ -165,12 +165,8 @@ def plus(value: Value, change: float) -> Value:
     if not change:
         return value
     if isinstance(value, Inline):
-        return as_inline(shifted(cast(Formula, value.definition)))
+        return inline_of(shifted(cast(Formula, value.definition)))
     return added(cast(float, value))
-
-
-def as_inline(formula: Formula) -> Inline:
-    return Inline(print_formula(formula), formula, Kind.NUMBER)
 
 
 def _bounded(name: str, column: str, line: Line) -> Let:
