@@ -318,3 +318,9 @@ def test_empty_outputs():
 )
 def test_a_damaged_graph_gives_an_error_and_no_traceback(code):
     assert_damage_is_survived(code, "dmn")
+
+
+def test_a_type_may_start_with_a_capital():
+    rules = read(decision("size", table(["guests: Integer"], ["size"], '> 4 | "large"')))
+
+    assert any("takes no fraction" in caveat for caveat in rules.caveats)

@@ -156,7 +156,7 @@ class Comparisons:
         self._alike(Reference(listed.name), value)
         return formulas.has(listed.name, value)
 
-    def text_test(self, text: Meaning, match: TextMatch, part: Meaning) -> Truth:
+    def text_test(self, match: TextMatch, text: Meaning, part: Meaning) -> Truth:
         operand = self._steps.operand(text)
         self._steps.require(operand, Domain.TEXT, f"`{match}` takes the type")
         if not isinstance(part, str):

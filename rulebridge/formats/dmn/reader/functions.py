@@ -51,7 +51,7 @@ class Functions:
             "min": lambda *items: self._picked(Function.MIN, _spread(items)),
             "round half up": self._round_half_up,
             "sum": lambda *items: self._sum(_spread(items)),
-            **{str(match): partial(self._text_test, match) for match in TextMatch},
+            **{str(match): partial(comparisons.text_test, match) for match in TextMatch},
         }
 
     def require(self, name: str) -> None:
@@ -152,9 +152,6 @@ class Functions:
             return formulas.half_to_even(self.number(number))
         scaled = self.operation(number, Operator.MULTIPLY, 10**places)
         return self.operation(formulas.half_to_even(scaled), Operator.DIVIDE, 10**places)
-
-    def _text_test(self, match: TextMatch, text: Meaning, part: Meaning) -> Truth:
-        return self._comparisons.text_test(text, match, part)
 
     def _list_contains(self, listed: Meaning, item: Meaning) -> Truth:
         if not isinstance(listed, Items | Collected):

@@ -1,8 +1,6 @@
 """SQL: a CASE as analysts write it, or one of our exports, alone or in a query or view."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 from rulebridge._support.diagnostics import LINE_END, Span
@@ -33,25 +31,34 @@ _FRAMES_PER_LEVEL = 40
 
 def read_sql(source: Source) -> Model:
     source = replace(source, text=without_jinja(source))
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + DEEPEST * _FRAMES_PER_LEVEL)
+    try:
+        return _read_in_any_dialect(source)
+    except Refused as refusal:
+        place = span(refusal.origin)
+        if place and (end := LINE_END.search(source.text, place.start, place.end)):
+            place = Span(place.start, end.start())
+        raise source.error(place, refusal.message, refusal.help) from None
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def _read_in_any_dialect(source: Source) -> Model:
     named = named_dialect(source)
     unparsed: list[Refused] = []
     parsed: list[Refused] = []
-    with _room_to_nest():
+    for dialect in [named] if named else possible_dialects(source.text):
+        script = None
         try:
-            dialects = [named] if named else possible_dialects(source.text)
+            script = parse(source.text, dialect, sure=bool(named))
+            return _read(source, script)
+        except TooLarge:
+            raise
         except Refused as refusal:
-            raise _error(source, refusal) from None
-        for dialect in dialects:
-            script = None
-            try:
-                script = parse(source.text, dialect, sure=bool(named))
-                return _read(source, script)
-            except TooLarge as refusal:
-                raise _error(source, refusal) from None
-            except Refused as refusal:
-                (parsed if script else unparsed).append(refusal)
+            (parsed if script else unparsed).append(refusal)
     # The dialect that got furthest is the likeliest.
-    raise _error(source, max(parsed or unparsed, key=_offset))
+    raise max(parsed or unparsed, key=_offset)
 
 
 def _read(source: Source, script: Script) -> Model:
@@ -75,20 +82,3 @@ def _read(source: Source, script: Script) -> Model:
 def _offset(refusal: Refused) -> int:
     place = span(refusal.origin)
     return place.start if place else 0
-
-
-def _error(source: Source, refusal: Refused) -> Exception:
-    place = span(refusal.origin)
-    if place and (end := LINE_END.search(source.text, place.start, place.end)):
-        place = Span(place.start, end.start())
-    return source.error(place, refusal.message, refusal.help)
-
-
-@contextmanager
-def _room_to_nest() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(limit + DEEPEST * _FRAMES_PER_LEVEL)
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)

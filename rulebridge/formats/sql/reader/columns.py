@@ -97,7 +97,7 @@ class Discrepancy(Enum):
 
 
 class Discrepancies:
-    """Those that the file's tests meet, to be reported as caveats."""
+    """Collects the discrepancies that affect the file's tests, to report them as caveats."""
 
     def __init__(self, script: Script) -> None:
         # A file that names no database is standard SQL, which has only those that all share.
@@ -117,7 +117,7 @@ class Discrepancies:
         self._others.setdefault(message, node)
 
     def see_value(self, column: WrappedColumn, node: Node) -> None:
-        """Record the same for a value that goes into a formula, a comparison or an answer."""
+        """Record the discrepancies of a column in a formula, a comparison or an answer."""
         if not column.hides_blanks:
             for each in (Discrepancy.EMPTY_TEXT, Discrepancy.NAN, Discrepancy.EMPTY_CELL):
                 self.add(each, column.name, node)
@@ -150,7 +150,7 @@ class Discrepancies:
         return test
 
     def _on_blanks(self, column: WrappedColumn, test: SimpleTest) -> list[Discrepancy]:
-        """Those for the blanks that do not fare as NULL does."""
+        """The discrepancies for each blank on which the test gives another result than on NULL."""
         is_unequal = isinstance(test, Missing) or (isinstance(test, OneOf) and test.negated)
         found = []
         if is_unequal and column.domain is not Domain.NUMBER:
@@ -219,18 +219,18 @@ class ColumnTests:
         self._has_timestamps = dialect != "sqlite"
         self._columns, self._discrepancies = columns, discrepancies
         #: Columns that this condition compares with ''.
-        self._emptied: dict[str, Node] = {}
+        self._with_empty: dict[str, Node] = {}
 
     @contextmanager
     def apart(self) -> Iterator[None]:
         """All that is read inside this is `settled` together."""
-        outer, self._emptied = self._emptied, {}
+        outer, self._with_empty = self._with_empty, {}
         try:
             with self._discrepancies.apart():
                 yield
-                self._discrepancies.end_condition(empty_as_null=self._emptied)
+                self._discrepancies.end_condition(empty_as_null=self._with_empty)
         finally:
-            self._emptied = outer
+            self._with_empty = outer
 
     def operand(self, column: WrappedColumn, node: Node, *, has_blanks: bool = True) -> Formula:
         """A test that no blank passes does not ask whether the column `has_blanks`."""
@@ -272,7 +272,7 @@ class ColumnTests:
         if "" in typed and column.hides_blanks:
             typed = tuple(value for value in typed if value != "")
         elif "" in typed:
-            self._emptied[column.name] = node
+            self._with_empty[column.name] = node
         return self._discrepancies.see(column, OneOf(column.name, typed, negated), node)
 
     def compared(self, column: WrappedColumn, op: Op, value: Value, node: Node) -> Condition:
@@ -295,12 +295,12 @@ class ColumnTests:
 
     def settled(self, condition: Condition) -> Condition:
         """A whole condition that names '' can be kept if it treats that as it treats NULL."""
-        for name, node in self._emptied.items():
-            if _given(condition, name, "") != _given(condition, name, None):
+        for name, node in self._with_empty.items():
+            if _assuming(condition, name, "") != _assuming(condition, name, None):
                 message = f"this tells empty text from NULL in {quote(name)}, and rules do not"
                 help = f"treat them alike, as in NULLIF({name}, '') IS NULL"
                 raise BeyondRules(node, message, help)
-        return map_tests(condition, _without_empty_text) if self._emptied else condition
+        return map_tests(condition, _without_empty_text) if self._with_empty else condition
 
     def _domain(self, column: WrappedColumn) -> Domain | None:
         known = None if column.is_computed else self._columns.known(column.name)
@@ -327,7 +327,7 @@ class ColumnTests:
         return value
 
 
-def _given(condition: Condition, name: str, value: str | None) -> Condition:
+def _assuming(condition: Condition, name: str, value: str | None) -> Condition:
     """What is left of a condition where one column is NULL or empty."""
 
     def decided(test: Test) -> Condition:

@@ -55,13 +55,13 @@ class Conditions:
         self.amounts, self.expressions = Amounts(script, self), Expressions(names, self)
         #: Tests such as `x = NULL`, which are seldom meant.
         self.against_null: list[Node] = []
-        # An expression is read again wherever a query or a fallback refers to it.
+        # An expression is read again at each use, so the total work needs a limit.
         self.budget = Budget(10 * len(script.tokens), too_large)
         #: The CASE or IF of each WHEN that is being read. None stands for a test without one.
         self._open_whens: list[Node] = []
 
     def when(self, node: Node, owner: Node = None, wanted: bool = True) -> Condition:
-        """Where one WHEN of the CASE or IF `owner` is taken."""
+        """The condition under which one WHEN of the CASE or IF `owner` is taken."""
         self._open_whens.append(owner)
         try:
             with self.tests.apart():
@@ -115,9 +115,9 @@ class Conditions:
             return self._between(node, wanted)
         if kind in (exp.Is, exp.NullSafeEQ, exp.NullSafeNEQ):
             negated = kind is exp.NullSafeNEQ or bool(node.args.get("negate"))
-            return self._same(node) if wanted != negated else complement(self._same(node))
+            return self._is(node) if wanted != negated else complement(self._is(node))
         if patterns := patterns_in(node, self.dialect):
-            return lower(Connective.OR, patterns, wanted, partial(self._fits, node))
+            return lower(Connective.OR, patterns, wanted, partial(self._like, node))
         if is_predicate(node):
             raise outside(node, "a test")
         if kind is exp.If and (doubled := self._words_or_booleans(node, wanted)):
@@ -126,7 +126,7 @@ class Conditions:
             self.expressions.cases(node, "a test"), partial(self._truth, wanted, node), node
         )
 
-    def _fits(self, node: Node, pattern: Pattern, wanted: bool) -> Condition:
+    def _like(self, node: Node, pattern: Pattern, wanted: bool) -> Condition:
         wanted, text = wanted != pattern.negated, "".join(pattern.parts)
 
         def test(leaf: Leaf) -> Condition:
@@ -189,7 +189,7 @@ class Conditions:
             return self.tests.truth(leaf, wanted, node)
         return self.compared(leaf, Op.NE if wanted else Op.EQ, 0, node)
 
-    def _same(self, node: Node) -> Condition:
+    def _is(self, node: Node) -> Condition:
         """IS, which is never NULL itself."""
         left, right = node.this, bare(node.expression)
         if type(right) is exp.Null:
@@ -253,7 +253,7 @@ class Conditions:
         if is_equality and is_predicate(bare(left)) and constant(right) in (0, 1):
             return self.holds(left, bool(constant(right)) == (op is Op.EQ))
         if pattern := compared_pattern(left, op, right, self.dialect):
-            return self._fits(node, pattern, True)
+            return self._like(node, pattern, True)
         if constant(left) is None and constant(right) is None:
             if is_equality:
                 self._names.check_quotes(right)

@@ -36,7 +36,7 @@ from rulebridge.model.tidy import ALWAYS, both
 if TYPE_CHECKING:
     from rulebridge.formats.sql.reader.conditions import Conditions
 
-#: Of casts, and of tests that stand as values. Each such test doubles the work.
+#: How deep casts, or tests that stand as values, may nest. Each such test doubles the work.
 _MOST_WRAPPINGS = 5
 
 
@@ -116,7 +116,7 @@ class Expressions:
         return _computed(formulas.formula_of(self._operand(leaf, node) or 0), Domain.NUMBER)
 
     def _counted(self, node: Node) -> Cases:
-        """Its cases, with 1 and 0 for true and false."""
+        """An expression's cases, with 1 and 0 for true and false."""
         if self._kinds.of(node) is not Kind.TRUTH:
             return self.cases(node, "a number")
         return [
@@ -141,21 +141,21 @@ class Expressions:
                 yield from within(self._conditions.arm(when, node), self.cases(then))
             yield from self.cases(otherwise)
         elif parts := fallbacks(node):
-            yield from self._first_present(parts)
+            yield from self._coalesce(parts)
         elif type(node) is exp.Collate and node.expression.name == "C":  # it compares exactly
             yield from self.cases(node.this)
         elif type(node) is exp.Nullif:
-            yield from self._unless(node)
+            yield from self._null_if(node)
         elif isinstance(node, CASTS):
             yield from self._cast(node)
         elif type(node) in (exp.Add, exp.Sub, exp.Mul):
             yield from total(self._addends(node), node)
-        elif what != "a test" and self._can_be_prepared(node):
+        elif what != "a test" and self._is_input_function(node):
             yield ALWAYS, self._names.prepared(node, outside(node, "a formula"))
         else:
             raise outside(node, what)
 
-    def _can_be_prepared(self, node: Node) -> bool:
+    def _is_input_function(self, node: Node) -> bool:
         """Whether it is a function of the row that holds no rules, and so may become an input."""
         is_call = isinstance(node, exp.Func | exp.Mod | exp.DPipe | exp.Bracket)
         if not is_call or type(node) is exp.Collate or not any(map(meaning_of, node.walk())):
@@ -172,15 +172,14 @@ class Expressions:
         is_postgres = self._script.sure and self._script.dialect == "postgres"
         if to and is_postgres and to.this is Type.DECIMAL and not to.expressions:
             return self.cases(inner)
-        if to and to.this in (*WHOLE_TYPES, Type.DECIMAL) and self._can_be_prepared(node):
+        if to and to.this in (*WHOLE_TYPES, Type.DECIMAL) and self._is_input_function(node):
             fault = Refused(node, "this cast may change the value", "")
             return [(ALWAYS, self._names.prepared(node, fault))]
         return [(own, cast(leaf, node)) for own, leaf in self.cases(inner)]
 
-    def _first_present(self, parts: Sequence[Node]) -> Iterator[tuple[Condition, Leaf]]:
-        """COALESCE."""
+    def _coalesce(self, parts: Sequence[Node]) -> Iterator[tuple[Condition, Leaf]]:
         cases = self.cases(parts[0])
-        others = list(self._first_present(parts[1:])) if parts[1:] else []
+        others = list(self._coalesce(parts[1:])) if parts[1:] else []
         if len(cases) * len(others) > MOST_TESTS:
             raise too_large(parts[0])
         for condition, leaf in cases:
@@ -191,8 +190,7 @@ class Expressions:
             else:
                 yield condition, leaf
 
-    def _unless(self, node: Node) -> Iterator[tuple[Condition, Leaf]]:
-        """NULLIF."""
+    def _null_if(self, node: Node) -> Iterator[tuple[Condition, Leaf]]:
         if (value := constant(node.expression)) is None:
             if type(bare(node.expression)) is not exp.Null:
                 yield self._conditions.comparison(node.this, Op.EQ, node.expression, node), None

@@ -23,7 +23,7 @@ _BEYOND_THE_ROW = (
     *(exp.AggFunc, exp.Window, exp.Filter),
     *(exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls),
 )
-#: Of definitions that use each other.
+#: The longest chain of definitions that use each other.
 _DEEPEST = 1000
 
 

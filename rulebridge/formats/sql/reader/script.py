@@ -30,7 +30,7 @@ _CLOSERS = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE}
 _AWAITS = {TokenType.WHEN: TokenType.THEN, TokenType.BETWEEN: TokenType.AND}
 _STRUCTURE = {*_OPENERS, *_CLOSERS, *_AWAITS, *_AWAITS.values(), TokenType.END, TokenType.ELSE}
 _SIZE = [TokenType.L_PAREN, TokenType.NUMBER]
-_SLIPS = {
+_TYPOS = {
     (TokenType.COMMA, TokenType.COMMA),
     (TokenType.L_PAREN, TokenType.COMMA),
     (TokenType.STRING, TokenType.STRING),
@@ -73,7 +73,7 @@ def named_dialect(source: Source) -> str | None:
 
 
 def possible_dialects(text: str) -> list[str]:
-    """Those to try. None of them accepts what would mean something else in another."""
+    """The dialects to try. None of them accepts what would mean something else in another."""
     # The first character of each string, quoted name and comment.
     quotes = set()
     for found in _TEXT.finditer(text):
@@ -141,7 +141,7 @@ def _check_structure(tokens: Sequence[Token]) -> None:
     previous = None
     for token in tokens:
         kind = token.token_type
-        if (previous, kind) in _SLIPS:
+        if (previous, kind) in _TYPOS:
             raise Refused(_span(token), "something is missing before this", "correct it")
         if kind in _STRUCTURE and previous is not TokenType.DOT:
             innermost = waiting[-1].token_type if waiting else None

@@ -30,7 +30,7 @@ _OTHER_ROWS = "the query also chooses, joins or groups rows, and the rules answe
 
 
 class Steps:
-    """One attempt. Where it finds that a step must be an input, `Steps` is needed once more."""
+    """One attempt to read the steps. If one must become an input, the caller tries again."""
 
     def __init__(self, script: Script, draft: Draft, margins: Margins, query: Query) -> None:
         self._script, self._draft, self._margins, self._query = script, draft, margins, query

@@ -47,7 +47,7 @@ class Pattern(NamedTuple):
 
 
 def patterns_in(node: Node, dialect: str) -> list[Pattern]:
-    """Those of LIKE or of a function such as `starts_with`. The text must fit one of them."""
+    """The patterns of LIKE or of a function such as `starts_with`. The text must fit one."""
     if match := _FUNCTIONS.get(called(node) or type(node)):
         subject, *parts = arguments(node)
         if len(parts) != 1:
@@ -94,7 +94,7 @@ def _like(node: Node, text: str, escape: str, dialect: str) -> tuple[str, ...]:
 
 
 def compared_pattern(left: Node, op: Op, right: Node, dialect: str) -> Pattern | None:
-    """That of `strpos(x, 'a') > 0` or `left(x, 2) = 'ab'`."""
+    """The pattern of `strpos(x, 'a') > 0` or `left(x, 2) = 'ab'`."""
     left = bare(left)
     if type(left) is exp.StrPosition and not any(map(left.args.get, ("position", "occurrence"))):
         text, bound = _fixed(left.args["substr"], left), numeric(right)
