@@ -1,4 +1,4 @@
-"""The default learner at an operating point, beside scikit-learn's tree with 16 leaves.
+"""`list` and `points` at an operating point, beside scikit-learn's tree with 16 leaves.
 
     python benchmarks/operating_points.py FOLDER [--seed N]
 
@@ -24,7 +24,7 @@ import rulebridge as rb
 from rulebridge.learning.training.operating_point import cut_off
 from rulebridge.model import Aim
 
-LEARNERS = ["Rules", "Tree", "Tree with the margin"]
+LEARNERS = ["list", "points", "Tree", "Tree with the margin"]
 AIMS = {
     "flag_share=0.05": lambda rate: ("flag_share", 0.05),
     "flag_share=0.2": lambda rate: ("flag_share", 0.2),
@@ -43,17 +43,19 @@ def holds(option, limit, value):
 
 
 def cross_validated(table, positive, option, limit, seed):
-    """The rows that each learner flags when they are held out, and the rules' mean size."""
+    """The rows that each learner flags when they are held out, and the lists' mean size."""
     is_positive = (table["class"] == positive).to_numpy()
     one_hot = pd.get_dummies(table.drop(columns="class")).to_numpy(float)
     flagged, sizes = defaultdict(lambda: np.zeros(len(table), bool)), []
     folds = StratifiedKFold(5, shuffle=True, random_state=seed)
     for train, test in folds.split(table, is_positive):
         # A learner that cannot meet the aim flags nothing.
-        with suppress(rb.RulebridgeError):
-            rules = rb.learn(table.iloc[train], "class", positive=positive, **{option: limit})
-            flagged["Rules"][test] = rules.predict(table.iloc[test]) == positive
-            sizes.append(rules.condition_count)
+        for learner in ("list", "points"):
+            with suppress(rb.RulebridgeError):
+                options = {"learner": learner, "positive": positive, option: limit}
+                rules = rb.learn(table.iloc[train], "class", **options)
+                flagged[learner][test] = rules.predict(table.iloc[test]) == positive
+                sizes += [rules.condition_count] if learner == "list" else []
         tree = DecisionTreeClassifier(max_leaf_nodes=16, random_state=0)
         scores = tree.fit(one_hot[train], is_positive[train]).predict_proba(one_hot)[:, 1]
         for cut in np.unique(scores)[::-1]:
@@ -94,7 +96,9 @@ def main():
     tables = {path.stem: read_set(path) for path in sets_in(arguments.folder)}
     for title, aim in AIMS.items():
         rows = compared(tables, aim, arguments.seed)
-        print_table(["Set", "Aim", *LEARNERS, "Conditions"], rows, f"Recall % at {title}")
+        print_table(
+            ["Set", "Aim", *LEARNERS, "Conditions of the list"], rows, f"Recall % at {title}"
+        )
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from rulebridge.runtime.score_views import without_nan
 #: Below this AUC a list ranks poorly, and points are worth a word if they gain so much.
 _POOR_AUC, _NOTABLE_AUC = 0.85, 0.02
 #: The options of a list that points are tried with.
-_SHARED = ("positive", "increasing", "decreasing", "min_rows")
+_SHARED = ("increasing", "decreasing", "min_rows")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Learned:
 
     @cached_property
     def _positive(self) -> int | None:
-        return self.data.positive_class(self.options.get("positive"))
+        return self.data.positive_class(self.options.get("positive", self.model.positive))
 
     @cached_property
     def _held_out(self) -> Score | None:
@@ -59,7 +59,8 @@ class Learned:
         auc = self._held_out.measures.figures.get("auc", 1)
         if not auc < _POOR_AUC:
             return None
-        points = PointsLearner(**{n: own for n, own in self.options.items() if n in _SHARED})
+        shared = {name: own for name, own in self.options.items() if name in _SHARED}
+        points = PointsLearner(positive=self._held_out.measures.positive, **shared)
         with muted():
             reached = self._cross_validated(points, self.plan).measures.figures["auc"]
         return reached if not self.model.rules or reached >= auc + _NOTABLE_AUC else None

@@ -39,8 +39,10 @@ def test_positive_alone_makes_no_aim(data):
     assert AimOptions(positive=1, increasing=[]).aim(data) is None
 
 
-def test_learner_may_have_a_positive_class_of_its_own(data):
-    assert AimOptions(flag_share=0.1).aim(data, default_positive=1) == Aim(1, 0.1)
+def test_only_of_0_and_1_does_the_positive_class_go_without_saying(data):
+    assert AimOptions(flag_share=0.1).aim(data) == Aim(1, 0.1)
+    with pytest.raises(RulebridgeError, match="needs a positive class"):
+        AimOptions(flag_share=0.1).aim(encode(pd.DataFrame({"y": [1, 2]}), "y"))
 
 
 @pytest.mark.parametrize(
@@ -49,7 +51,6 @@ def test_learner_may_have_a_positive_class_of_its_own(data):
         ({"flag_share": 5}, "`flag_share` cannot be"),
         ({"min_precision": 0}, "`min_precision` cannot be"),
         ({"min_rows": 0.5}, "`min_rows` cannot be"),
-        ({"increasing": "Debt"}, "needs a positive class"),
         ({"positive": 1, "increasing": "Dept"}, "no column `Dept`"),
         ({"positive": 1, "increasing": "y"}, "no column `y`"),
         ({"positive": 1, "increasing": "job"}, "has no order"),

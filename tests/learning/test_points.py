@@ -128,7 +128,7 @@ def test_directions_hold_even_against_the_data(target):
     directions = {"increasing": ["age", "insured", "grade"], "decreasing": ["noise", "since"]}
     directions["increasing" if target == "price" else "decreasing"].append("debt")
 
-    rules = learn(TABLE, target, **directions)
+    rules = learn(TABLE, target, positive="bad" if target == "outcome" else None, **directions)
 
     findings = rb.check(rules)
     assert "direction" not in [own.code for own in findings]
@@ -137,9 +137,20 @@ def test_directions_hold_even_against_the_data(target):
     assert (score.predict(NEW.assign(age=NEW.age + 15)) >= score.predict(NEW)).all()
 
 
+@pytest.mark.parametrize("learner", ["list", "points"])
+@pytest.mark.parametrize("kind", [int, bool])
+def test_a_direction_on_0_and_1_is_that_of_1_though_it_is_the_commoner(kind, learner):
+    table = pd.DataFrame({"x": np.arange(300), "y": (np.arange(300) > 50).astype(kind)})
+
+    rules = rb.learn(table, "y", learner=learner, increasing=["x"])
+
+    assert rules.model.positive == 1
+    assert rules.evaluate(table).accuracy == 1
+
+
 def test_an_operating_point_holds_on_new_rows():
-    few = learn(TABLE, flag_share=0.05).evaluate(NEW).operating_point
-    sure = learn(TABLE, min_precision=0.7).evaluate(NEW).operating_point
+    few = learn(TABLE, positive="bad", flag_share=0.05).evaluate(NEW).operating_point
+    sure = learn(TABLE, positive="bad", min_precision=0.7).evaluate(NEW).operating_point
 
     assert 0.035 < few.share <= 0.05
     assert few.precision > 0.7
@@ -269,9 +280,11 @@ def test_an_amount_from_a_file_or_a_database(kind, is_large, tmp_path, monkeypat
         ("price", {"flag_share": 0.1}, "needs classes"),
         ("price", {"positive": 1000}, "needs classes"),
         ("price", {"class_weight": "balanced"}, "class weights need classes"),
-        ("outcome", {"min_precision": 0.999}, "cannot be met"),
-        ("outcome", {"flag_share": 0.05, "max_rules": 0}, "cannot be met"),
-        ("outcome", {"increasing": "home"}, "no order"),
+        ("outcome", {"positive": "bad", "min_precision": 0.999}, "cannot be met"),
+        ("outcome", {"positive": "bad", "flag_share": 0.05, "max_rules": 0}, "cannot be met"),
+        ("price", {"increasing": "home"}, "no order"),
+        ("outcome", {"increasing": "debt"}, "needs a positive class"),
+        ("price", {"min_rows": 5000}, "only 4,000 rows"),
         ("outcome", {"effort": "high"}, "belongs to `list`"),
     ],
 )

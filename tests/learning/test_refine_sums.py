@@ -145,6 +145,7 @@ def test_the_commands_give_the_figures_that_fit(target, figure, tmp_path):
     drifted(TABLE).assign(loss=TABLE.loss + 60 * (TABLE.home == "own")).to_csv(new, index=False)
     other = "loss" if target == "outcome" else "outcome"
     flags = ["--learner", "points", "--ignore", other, "--increasing", "debt,applied", "-o", rules]
+    flags += ["--positive", "bad"] if target == "outcome" else []
 
     learned, said = run("learn", old, "--target", target, *flags)
     refined, _ = run("refine", rules, new)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from rulebridge._support.diagnostics import RulebridgeError, quote, suggest
+from rulebridge._support.diagnostics import RulebridgeError, count, quote, suggest
 from rulebridge._support.validation import require_whole
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.model import Aim, Value
@@ -41,12 +41,12 @@ class AimOptions:
         """The columns that have a direction, as they were given."""
         return (*as_names(self.increasing), *as_names(self.decreasing))
 
-    def aim(self, data: Dataset, default_positive: Value | None = None) -> Aim | None:
+    def aim(self, data: Dataset) -> Aim | None:
         """The aim on this table, or None if no option but `positive` is given.
 
         A direction on a column that encoding has left out holds anyway, and is not recorded.
         """
-        positive = self._positive(data, default_positive)
+        positive = self.positive_in(data)
         if not (self.directed or self.min_rows or self.flag_share or self.min_precision):
             return None
         increasing = tuple(dict.fromkeys(_columns(as_names(self.increasing), data)))
@@ -66,7 +66,8 @@ class AimOptions:
             decreasing=decreasing,
         )
 
-    def _positive(self, data: Dataset, default: Value | None) -> Value | None:
+    def positive_in(self, data: Dataset) -> Value | None:
+        """The class that is named. For an aim on 0 and 1, or false and true, that is not needed."""
         target = data.target
         if target.is_number:
             for name in ("positive", *_SHARES):
@@ -78,14 +79,28 @@ class AimOptions:
             return None
         if (position := data.position_of(self.positive)) is not None:
             return target.classes[position]
-        for name in (*_SHARES, *_DIRECTIONS):
-            if getattr(self, name) and default is None:
-                raise RulebridgeError(
-                    f"`{name}` needs a positive class",
-                    "name the class that the rules look for with `--positive` "
-                    "(in Python, `positive=`)",
-                )
-        return default
+        needed_by = [name for name in (*_SHARES, *_DIRECTIONS) if getattr(self, name)]
+        if needed_by and set(target.classes) == {0, 1}:
+            return target.classes[target.classes.index(1)]
+        if needed_by:
+            raise RulebridgeError(
+                f"`{needed_by[0]}` needs a positive class",
+                "name the class that the rules look for with `--positive` (in Python, `positive=`)",
+            )
+        return None
+
+
+def require_possible(data: Dataset, aim: Aim) -> None:
+    if aim.min_rows is not None and aim.min_rows > (rows := round(data.weights.sum())):
+        raise RulebridgeError(
+            f"`min_rows` is {aim.min_rows:,}, but the search has only {count(rows, 'row')}",
+            "ask for fewer rows",
+        )
+    if aim.has_operating_point and len(data.target.classes) == 1:
+        raise RulebridgeError(
+            f"every row is {quote(aim.positive)}, so there is no operating point to choose",
+            "add rows of the other classes",
+        )
 
 
 def _require_share(name: str, value: Any) -> None:

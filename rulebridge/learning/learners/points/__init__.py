@@ -25,7 +25,7 @@ from rulebridge.learning.learners.points.writing import (
     Sum,
     unused_name,
 )
-from rulebridge.learning.training.aims import AimOptions
+from rulebridge.learning.training.aims import AimOptions, require_possible
 from rulebridge.learning.training.amounts import Amounts
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.leakage import folds_of, with_copies_as_one
@@ -66,18 +66,17 @@ class PointsLearner(AimOptions):
         return Amounts.NUMBERS if self.positive is None else Amounts.PLAIN
 
     def fit(self, data: Dataset) -> Model:
-        classes = data.target.classes
+        classes, aim = data.target.classes, self.aim(data)
+        require_possible(data, aim or Aim())
         if len(classes) == 1:
-            data.position_of(self.positive)
-            return data.model([], classes[0])
-        positive = data.positive_class(self.positive)
+            return replace(data.model([], classes[0]), aim=aim)
+        positive = data.positive_class(self.positive_in(data))
         if positive is None and classes:
             raise RulebridgeError(
                 f"points rank one class against the rest, but {quote(data.target.name)} has "
                 f"{len(classes):,} classes",
                 "name one with `--positive` (in Python, `positive=`), or use the learner `list`",
             )
-        aim = self.aim(data, None if positive is None else classes[positive])
         if self.formulas:
             plain, price = replace(self, formulas=False), _NATS_PER_CONDITION * self.simplicity
             return fit_with_formulas(plain.fit, data, price=price, positive=positive)

@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from rulebridge._support.diagnostics import RulebridgeError, choose, count, log, muted, quote
+from rulebridge._support.diagnostics import RulebridgeError, choose, count, log, muted
 from rulebridge._support.validation import require_flag, require_positive, require_whole
 from rulebridge.learning.formulas import fit_with_formulas
 from rulebridge.learning.learners.rule_list import tuning
@@ -33,7 +33,7 @@ from rulebridge.learning.learners.rule_list.tuning import (
     MAX_TAUGHT_SIMPLICITY,
     MIN_TAUGHT_SIMPLICITY,
 )
-from rulebridge.learning.training.aims import AimOptions
+from rulebridge.learning.training.aims import AimOptions, require_possible
 from rulebridge.learning.training.amounts import Amounts
 from rulebridge.learning.training.bitsets import Layout
 from rulebridge.learning.training.candidates import Candidates, Family, Form, first_families, ranks
@@ -78,7 +78,7 @@ class RuleListLearner(AimOptions):
     def fit(self, data: Dataset) -> Model:
         if self.formulas and len(data.target.classes) > 1:
             plain, price = replace(self, formulas=False), _NATS_PER_CONDITION * self.simplicity
-            positive = data.position_of(self.positive)
+            positive = data.position_of(self.positive_in(data))
             return fit_with_formulas(plain.fit, data, price=price, positive=positive)
         return self.fit_to(data, self.aim(data))
 
@@ -207,16 +207,7 @@ class RuleListLearner(AimOptions):
 
 
 def _refuse_impossible(data: Dataset, aim: Aim) -> None:
-    if aim.min_rows is not None and aim.min_rows > (rows := round(data.weights.sum())):
-        raise RulebridgeError(
-            f"`min_rows` is {aim.min_rows:,}, but the search has only {count(rows, 'row')}",
-            "ask for fewer rows",
-        )
-    if aim.has_operating_point and len(data.target.classes) == 1:
-        raise RulebridgeError(
-            f"every row is {quote(aim.positive)}, so there is no operating point to choose",
-            "add rows of the other classes",
-        )
+    require_possible(data, aim)
     if aim.min_rows and aim.flag_share and aim.min_rows >= aim.flag_share * data.weights.sum():
         raise RulebridgeError(
             f"a rule of `min_rows` {aim.min_rows:,} would flag more than `flag_share` "
