@@ -39,6 +39,8 @@ from rulebridge.tables.columns import Floats
 _CONDITIONS = 3
 #: What a condition is worth when scores with and without a formula are compared.
 _NATS_PER_CONDITION = 3
+#: Rows with equal points are flagged together. So for a share, conditions cost only this much.
+_FINER_STEPS = 0.25
 #: A precision is judged on rows that are held out in so many folds.
 _FOLDS = 5
 
@@ -109,7 +111,10 @@ class PointsLearner(AimOptions):
     def _points(self, data: Dataset, positive: int, aim: Aim | None) -> Sum:
         outcomes = (data.labels == positive).astype(np.float64)
         loss = LogLoss(outcomes, evidence(data), np.zeros(len(data)))
-        return Sum(fit_score(data, loss, self.settings(loss, aim)), POINT_SCALE, data)
+        settings = self.settings(loss, aim)
+        if aim is not None and aim.flag_share is not None:
+            settings = replace(settings, simplicity=_FINER_STEPS * settings.simplicity)
+        return Sum(fit_score(data, loss, settings), POINT_SCALE, data)
 
     def _scorecard(self, data: Dataset, positive: int, aim: Aim | None) -> Model:
         found, name = self._points(data, positive, aim), unused_name("score", data)
