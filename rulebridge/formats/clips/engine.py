@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from rulebridge._support.templating import render
-from rulebridge.formats.clips.writer import START
 from rulebridge.formats.clips.writer.names import Names
 from rulebridge.formats.clips.writer.productions import Clips
 from rulebridge.formats.running.engine import Answer, Engine, absent, absent_program
@@ -18,7 +17,11 @@ _MARK = "rulebridge: done"
 _COMPLAINT = re.compile(r"\[[A-Z]{5,}\d+\] ")
 #: They end an answer, a slot in it, and a value in that. No exported text holds them.
 _END, _SLOT_END, _ITEM_END = "\x1e", "\x1d", "\x1f"
-_STARTING = re.compile(rf"(\n\(set-current-module \S+\))?\n{re.escape(START)}\Z")
+#: A line that starts the dialogue or tries the rules out. `load` accepts no commands.
+_COMMAND = re.compile(
+    r"\((main|set-current-module|reset|run|facts|agenda|watch|exit)( [^()]*)?\)"
+    r"|\(assert \(case( \([^()]*\))*\)\)"
+)
 _MODULE = re.compile(r"^\(defmodule\s+([^\s()]+)", re.MULTILINE)
 _TEMPLATE = re.compile(r"\(deftemplate\s+(?:\S+::)?case\s.*?(?=\n\(|\Z)", re.DOTALL)
 _SLOT = re.compile(r"\((?:multi)?slot\s+([^\s()]+)")
@@ -38,7 +41,7 @@ class _Clips(Engine):
         write = names or Clips(model)
         given = _given(names, code) if names else {}
         results = [*given.values(), *names.probability.values()] if names else [write.target]
-        code = _STARTING.sub("", code.rstrip()) + "\n"
+        code = _without_final_commands(code)
         driver = render(
             "engines/clips.j2",
             rows=len(rows),
@@ -90,6 +93,13 @@ class ClipsShell(_Clips):
 
     def lacks(self) -> str | None:
         return absent_program("clips")
+
+
+def _without_final_commands(code: str) -> str:
+    lines = code.split("\n")
+    while lines and (not lines[-1].strip() or _COMMAND.fullmatch(lines[-1].strip())):
+        lines.pop()
+    return "\n".join(lines) + "\n"
 
 
 def _given(names: Names, code: str) -> dict[str, str]:

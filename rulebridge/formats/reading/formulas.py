@@ -66,6 +66,8 @@ from rulebridge.model.tidy import ALWAYS, NEVER, always_if, both, either, negati
 Operand = Formula | Value
 
 UNKNOWN = Truth(NEVER, NEVER)
+#: For a language's `x ** 2`.
+SQUARE_CAVEAT = "a square is read as a product, which may differ in the last digit"
 
 
 def operation(left: Operand, operator: Operator, right: Operand) -> Formula:
@@ -99,7 +101,9 @@ def ceiling(operand: Operand) -> Formula:
 
 def truncated(operand: Operand) -> Formula:
     """Rounded towards zero."""
-    return choice(compare(operand, Op.LT, 0).true, ceiling(operand), call(Function.FLOOR, operand))
+    above = call(Function.FLOOR, call(Function.MAX, operand, 0))
+    below = call(Function.FLOOR, call(Function.MAX, negative(operand), 0))
+    return operation(above, Operator.SUBTRACT, below)
 
 
 def half_to_even(operand: Operand) -> Formula:
@@ -216,8 +220,7 @@ def compare(left: Operand, op: Op, right: Operand) -> Truth:
     if second is None:
         return compare(right, op.mirrored, left)
     if first is None:
-        test = Compare(attribute_of(formula_of(left)), op, second)
-        return Truth(test, negation(test))
+        return Truth.of(Compare(attribute_of(formula_of(left)), op, second))
     first, second = as_domain(first, Domain.DATE), as_domain(second, Domain.DATE)
     is_text = {domain_of(first), domain_of(second)} <= {Domain.TEXT, Domain.DATE}
     if is_text and op in (Op.EQ, Op.NE):
@@ -245,8 +248,7 @@ def has(name: str, value: Value) -> Truth:
 
 
 def _holds(predicate: Predicate) -> Truth:
-    test = Compare(inline(predicate), Op.EQ, True)
-    return Truth(test, negation(test))
+    return Truth.of(Compare(inline(predicate), Op.EQ, True))
 
 
 def missing(operand: Operand) -> Condition:
@@ -263,6 +265,14 @@ def divisors(formula: Formula) -> Iterator[Formula]:
         elif isinstance(part, Choice):
             for own in (*(value for _, value in part.cases), part.otherwise):
                 yield from divisors(own)
+
+
+def is_kept_positive(operand: Operand) -> bool:
+    """Whether it is like `max(income, 1)`, the usual guard on a divisor."""
+    match operand:
+        case Call(Function.MAX, bounds):
+            return any(isinstance(own, Number) and own.value > 0 for own in bounds)
+    return False
 
 
 def with_plain_formulas(condition: Condition) -> Condition:

@@ -8,14 +8,14 @@ false. A reader says what those are for a single test, and the rest follows here
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
 from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from rulebridge.model import And, AtLeast, Condition, Member, Missing, Op, Or, all_of, tests_in
 from rulebridge.model.conditions import any_of
-from rulebridge.model.tidy import ALWAYS, NEVER, both, complement, either, falls_short, present_in
+from rulebridge.model.tidy import ALWAYS, NEVER, both, complement, either, falls_short, negation
 
 T = TypeVar("T")
 
@@ -101,6 +101,11 @@ class Truth(NamedTuple):
         return Truth(ALWAYS, NEVER) if holds else Truth(NEVER, ALWAYS)
 
     @staticmethod
+    def of(test: Condition) -> Truth:
+        """As in rule text, where a test on a missing value is neither true nor false."""
+        return Truth(test, negation(test))
+
+    @staticmethod
     def joined(connective: Connective, operands: Sequence[Truth]) -> Truth:
         return Truth(
             lower(connective, operands, True, Truth.where),
@@ -127,21 +132,6 @@ class Truth(NamedTuple):
         if holds:
             return Truth(Or((self.true, Missing(attribute))), self.false)
         return Truth(self.true, Or((self.false, Missing(attribute))))
-
-
-#: An operand, to be read once it is known which attributes have a value when it is reached.
-Operand = Callable[[Set[str]], Truth]
-
-
-def short_circuit(connective: Connective, operands: Iterable[Operand], present: Set[str]) -> Truth:
-    """An `and` or `or` that stops once it is decided, so that each operand guards the next."""
-    truths: list[Truth] = []
-    known = set(present)
-    for operand in operands:
-        if truths:
-            known |= present_in(truths[-1].where(connective is Connective.AND))
-        truths.append(operand(known))
-    return Truth.joined(connective, truths)
 
 
 def compare_sum(members: Iterable[Member], op: Op, bound: float, base: int = 0) -> Condition:

@@ -33,6 +33,15 @@ class Refused(Exception):
         self.origin, self.message, self.help = origin, message, help
 
 
+@contextmanager
+def refused_at(origin: Any) -> Iterator[None]:
+    """Raise a `Misfit` again as `Refused` at this origin."""
+    try:
+        yield
+    except Misfit as error:
+        raise Refused(origin, *error.args) from None
+
+
 @dataclass(frozen=True)
 class Source:
     filename: str
@@ -50,10 +59,17 @@ class Source:
     sheet: str | int | None = None
     #: Each caveat so far, with its place, by its message.
     caveats: dict[str, str] = field(default_factory=dict)
+    _noted: set[str] = field(default_factory=set, init=False)
 
     def note(self, place: Place, message: str) -> None:
         """Tell of something that changes no answer."""
         log.warning(f"{self.where(place)}: {message}")
+
+    def note_once(self, place: Place, message: str) -> None:
+        """The same, but each message is given only at its first place."""
+        if message not in self._noted:
+            self._noted.add(message)
+            self.note(place, message)
 
     def caveat(self, place: Place, message: str) -> None:
         """Tell that the rules leave something out, or may answer otherwise than the file.

@@ -31,16 +31,12 @@ class XmlFile:
         except XmlError as error:
             raise source.error(error.line, error.cause, error.help) from None
         self.source, self.draft, self._known = source, Draft(source), known
-        self._noted: set[str] = set()
 
     def error(self, element: Element, message: str, help: str) -> RulebridgeError:
         return self.source.error(element.line, message, help)
 
     def note(self, element: Element, message: str) -> None:
-        """Each message is given once, at the first place."""
-        if message not in self._noted:
-            self._noted.add(message)
-            self.source.note(element.line, message)
+        self.source.note_once(element.line, message)
 
     def caveat(self, element: Element, message: str) -> None:
         self.source.caveat(element.line, message)

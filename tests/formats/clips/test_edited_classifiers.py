@@ -418,10 +418,19 @@ def test_a_rule_below_the_closing_comment_of_a_named_export_is_in_another_module
         rb.parse(edited(export(name="loans"), rule('(job "pilot")')), "clips")
 
 
+def test_a_square_has_a_caveat_and_a_divisor_kept_above_zero_has_none():
+    def caveats(test):
+        return " ".join(imported(edited(export(), *with_test(test))).caveats)
+
+    assert "last digit" in caveats("(> ?i (** ?d 2))")
+    assert caveats("(> (/ ?i (max ?d 1)) 2)") == ""
+
+
 @pytest.mark.parametrize("name", ["a condition", "arithmetic", "a second slot", "a computed slot"])
 def test_verify_runs_the_edited_file_against_its_import(name, tmp_path):
     engines.started("clips")
-    (file := tmp_path / "edited.clp").write_text(edited(export(), *EDITS[name][0]), "utf-8")
+    trial = '(reset)\n(assert (case (id 7) (job "clerk")))\n(run)\n(facts)'
+    (file := tmp_path / "edited.clp").write_text(edited(export(), *EDITS[name][0], trial), "utf-8")
 
     assert rb.verify(rb.load(file), "clips", engine="clips", file=file).mismatches == ()
 

@@ -204,7 +204,7 @@ def test_an_edit_to_an_export_needs_no_caveat_where_nothing_raises(edit, host):
         ("not isnan(debt) and round(debt) > 1", None),
         ("round(debt / 7, 1) > 1", "may take a half towards zero"),
         ("debt > {'clerk': 9, 'nurse': 900}[job]", "on any key that"),
-        ("debt ** 2 > 9", "`** 2` is read as a product"),
+        ("debt ** 2 > 9", "a square is read as a product"),
     ],
 )
 def test_arithmetic_that_may_differ_has_a_caveat(test, says):

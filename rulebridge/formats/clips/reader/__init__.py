@@ -12,8 +12,6 @@ The reader follows the code as CLIPS would run it on one case whose values are u
 5. `classifier` or `base` gathers the answers, and `outcomes` turns them into rules.
 """
 
-from dataclasses import replace
-
 from rulebridge._support.diagnostics import Span
 from rulebridge.formats.clips.reader.base import Base
 from rulebridge.formats.clips.reader.classifier import Classifier
@@ -44,10 +42,8 @@ def _read(program: Program, draft: Draft) -> Model:
     reading = (Base if program.is_whole_base else Classifier)(program, slots, draft, remarks)
     reading.read()
     with at(program.constructs[TEMPLATE]):
-        remarks.declare([(slots.declared(slot), slots.all[slot].span) for slot in slots.name])
-    # What a dialogue asks counts for more than a tag.
-    for name, question in slots.question.items():
-        draft.columns.declared[name] = replace(draft.columns.declared[name], question=question)
+        attributes = [(slots.declared(slot), slots.all[slot].span) for slot in slots.name]
+        remarks.declare(attributes, slots.question)
     remarks.close()
     model = reading.finish()
     reading.report()

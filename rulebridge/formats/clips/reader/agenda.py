@@ -17,8 +17,8 @@ from rulebridge.formats.clips.reader.slots import Slots
 from rulebridge.formats.clips.reader.values import Datum, Token, spread
 from rulebridge.formats.clips.vocabulary import MAX_SALIENCE, TEMPLATE
 from rulebridge.formats.reading.draft import Draft
+from rulebridge.formats.reading.expert import NestedBudget
 from rulebridge.formats.reading.expert.remarks import Remarks
-from rulebridge.formats.reading.lowering import Budget
 from rulebridge.formats.reading.source import Misfit, Refused
 from rulebridge.model import FIRST, Condition
 from rulebridge.model.formulas import Formula
@@ -61,7 +61,7 @@ class Agenda(ABC):
         #: What the steps for constants and for intermediate facts stand for.
         self.constants: dict[str, int | float] = {}
         self.presences: dict[str, Condition] = {}
-        self.budget, self.depth = Budget[Form](len(self.source.text), self._too_large), 0
+        self.budget = NestedBudget(self.source)
         for rule in self.rules:
             for relation in rule.asserts:
                 self.asserting.setdefault(relation, []).append(rule)
@@ -75,10 +75,6 @@ class Agenda(ABC):
     @abstractmethod
     def slot(self, scope: Scope, slot: str) -> Datum:
         """What a slot of the case holds by then."""
-
-    def _too_large(self, form: Form) -> Exception:
-        message = "written out as rules, this would be too large"
-        return self.source.error(form.span, message, "simplify it, or split the file")
 
     def comments_of(self, form: Form) -> list[str]:
         description = self.program.descriptions.get(form.start)

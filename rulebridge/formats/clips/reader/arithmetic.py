@@ -10,6 +10,7 @@ from rulebridge.formats.clips.reader.forms import String
 from rulebridge.formats.clips.reader.scope import Caveat, Functions, Scope
 from rulebridge.formats.clips.reader.values import Datum, Held, atom, common_kind, unfit
 from rulebridge.formats.clips.vocabulary import NEGATIVE
+from rulebridge.formats.reading import formulas
 from rulebridge.formats.reading.formulas import call, compare, formula_of, negative, operation
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Domain, Op
@@ -45,7 +46,8 @@ def _operation(name: str, scope: Scope, *data: Datum) -> Datum:
     operands = [number(scope, datum) for datum in data]
     divisors = operands[1:] if name == "/" else []
     for own in divisors:
-        if not own.constant and not scope.excludes(compare(own.formula, Op.EQ, 0).true):
+        is_safe = own.constant or formulas.is_kept_positive(own.formula)
+        if not is_safe and not scope.excludes(compare(own.formula, Op.EQ, 0).true):
             scope.warn(Caveat.ZERO)
     constants = [own.constant for own in operands if own.constant is not None]
     is_fixed = len(constants) == len(operands) and all(own.constant for own in divisors)
@@ -73,10 +75,7 @@ def _unary(name: str, scope: Scope, datum: Datum) -> Datum:
         return Held(call(Function.ROUND, held.formula), int, True)
     if held.constant is not None:
         return int(held.constant)
-    # `integer` takes the whole number that is next towards zero.
-    sides = (held.formula, negative(held.formula))
-    above, below = (call(Function.FLOOR, call(Function.MAX, own, 0)) for own in sides)
-    return Held(operation(above, Operator.SUBTRACT, below), int, True)
+    return Held(formulas.truncated(held.formula), int, True)
 
 
 def _div(scope: Scope, left: Datum, right: Datum) -> Datum:
@@ -87,18 +86,19 @@ def _div(scope: Scope, left: Datum, right: Datum) -> Datum:
 def _square(scope: Scope, base: Datum, exponent: Datum) -> Datum:
     if exponent != 2:
         raise Misfit("rules have no powers but the square", "write it out as a product")
+    scope.warn(Caveat.SQUARE)
     return _unary("float", scope, _operation("*", scope, base, base))
 
 
 def _calc(scope: Scope, operator: Datum, *data: Datum) -> Held:
     name, operands = str(atom(operator, "an operator")), [operand(scope, own) for own in data]
-    formulas, domain = [own.formula for own in operands], Domain.NUMBER
+    parts, domain = [own.formula for own in operands], Domain.NUMBER
     there = [own for own in operands if not isinstance(own.formula, Absent)]
     if any(own.kind is None and not scope.has(own) for own in there):
         scope.warn(Caveat.STRICT)
     match name, len(data):
         case "min" | "max" | "if_missing", _:
-            return Held(_formula(name, formulas), common_kind(own.kind for own in there))
+            return Held(_formula(name, parts), common_kind(own.kind for own in there))
         case "days" | "years", 2:
             scope.reading.program.require("deffunction day-number", scope.visit.construct)
             domain = Domain.DATE
@@ -109,7 +109,7 @@ def _calc(scope: Scope, operator: Datum, *data: Datum) -> Held:
             raise Misfit(f"cannot read `calc` with {quote(name)} and {len(data)} operands", help)
     for own in there:
         scope.typed(own, domain)
-    return Held(negative(formulas[0]) if name == NEGATIVE else _formula(name, formulas), float)
+    return Held(negative(parts[0]) if name == NEGATIVE else _formula(name, parts), float)
 
 
 FUNCTIONS: Functions = {

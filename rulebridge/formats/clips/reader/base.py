@@ -7,7 +7,13 @@ from rulebridge._support.diagnostics import quote
 from rulebridge.formats.clips.reader import outcomes
 from rulebridge.formats.clips.reader.agenda import EARLY, Firing
 from rulebridge.formats.clips.reader.comparisons import same
-from rulebridge.formats.clips.reader.decisions import AT_ONCE, RESTORE, Group, only, result_name
+from rulebridge.formats.clips.reader.decisions import (
+    AT_ONCE,
+    RESTORE,
+    DecisionRules,
+    certain_actions,
+    result_name,
+)
 from rulebridge.formats.clips.reader.expressions import attempt
 from rulebridge.formats.clips.reader.forms import BLANKS, Form, at, slots_in
 from rulebridge.formats.clips.reader.memory import Memory
@@ -32,16 +38,16 @@ class Base(Memory):
         self._open_case, self._close_case = map(self._rule, ("open-case", "close-case"))
         self.opening = self.salience(self._open_case)
         closings = [r for r in self.rules if any(e.name == "close-decision" for e in r.effects)]
-        groups = [Group(self, rule) for rule in closings]
+        groups = [DecisionRules(self, rule) for rule in closings]
         #: The decision that gives each result.
-        self._giver: dict[str, Group] = {}
+        self._giver: dict[str, DecisionRules] = {}
         for group, result in [(each, own) for each in groups for own in each.results]:
             if result in self._giver or f"known {result}" in self.asserting:
                 message = f"another rule gives {quote(result)} too"
                 raise Refused(group.closing.form.span, message, "rename one")
             self._giver[result] = group
         openings = [group.opening for group in groups]
-        self.check(exempt=[self._open_case, self._close_case, *closings, *openings])
+        self.start(exempt=[self._open_case, self._close_case, *closings, *openings])
         with at(self._close_case.form):
             for slot in (*self._close_case.sets, *self._giver.keys() & self.slots.all.keys()):
                 self.slots.take_result(slot)
@@ -80,7 +86,7 @@ class Base(Memory):
 
     def _read_inputs(self) -> None:
         rule = self._open_case
-        first, *firings = only(self, rule)
+        first, *firings = certain_actions(self, rule)
         is_whole = first.call == ["forget"] and "is-decided" in self.waited_for(rule)
         if not is_whole or any(own.call.head != "assert" for own in firings):
             raise Refused(rule.form.span, "`open-case` does more or less than it did", RESTORE)
@@ -152,7 +158,7 @@ class Base(Memory):
 
     def _check_results(self) -> None:
         """`close-case` must put each result into its own slot."""
-        match only(self, self._close_case):
+        match certain_actions(self, self._close_case):
             case [Firing(call=["modify", case, *fields], scope=scope), Firing(call=["forget"])]:
                 scope.require_case(attempt(scope, case))
                 stated = slots_in(fields)

@@ -16,7 +16,7 @@ from rulebridge.formats.clips.reader.scope import Scope, Timing, Visit
 from rulebridge.formats.clips.reader.scores import condition_of, score_of, tried_score
 from rulebridge.formats.clips.reader.values import atom, spread
 from rulebridge.formats.clips.vocabulary import CLASSES, TEMPLATE, name_of
-from rulebridge.formats.reading.expert.constants import real, whole
+from rulebridge.formats.reading.constants import real, whole
 from rulebridge.formats.reading.source import Misfit, Refused
 from rulebridge.model import CLOSEST, FIRST, VOTE, Model, Similarity
 
@@ -28,7 +28,7 @@ class Classifier(Memory):
     def read(self) -> None:
         policy, target = self.program.policy, self.slots.target
         self.draft.policy, self.opening = policy, None if policy is FIRST else _OPENING
-        self.check()
+        self.start()
         self._classes = self._listed_classes() if policy is VOTE else []
         deciding = [rule for rule in self.rules if rule.is_deciding]
         slots = list(dict.fromkeys([target, *(own for rule in deciding for own in rule.sets)]))

@@ -18,7 +18,7 @@ from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Compare, Domain, Missing, OneOf, Op, Test, TextMatch, domain_of
 from rulebridge.model.formulas import Reference
 from rulebridge.model.retyping import as_domain
-from rulebridge.model.tidy import both, either, negation
+from rulebridge.model.tidy import both, either
 
 OPERATORS = {"<": Op.LT, "<=": Op.LE, ">": Op.GT, ">=": Op.GE, "=": Op.EQ, "<>": Op.NE, "!=": Op.NE}
 TRUE, FALSE = Truth.constant(True), Truth.constant(False)
@@ -30,10 +30,6 @@ def all_true(truths: Sequence[Truth]) -> Truth:
 
 def any_true(truths: Sequence[Truth]) -> Truth:
     return ~all_true([~own for own in truths])
-
-
-def _truth(test: Test) -> Truth:
-    return Truth(test, negation(test))
 
 
 def truthy(scope: Scope, datum: Datum) -> Truth:
@@ -87,7 +83,7 @@ def _among(scope: Scope, held: Held, atoms: Sequence[Atom]) -> Truth:
     if held.kind is None and (on_nil or not set(others) <= {"TRUE", "FALSE"}):
         scope.warn(Caveat.STRICT)
     if listed := scope.values(held, others):
-        return scope.answered(held, _truth(OneOf(held.name, listed)), on_nil=on_nil)
+        return scope.answered(held, Truth.of(OneOf(held.name, listed)), on_nil=on_nil)
     return is_missing(scope, held) if on_nil else FALSE
 
 
@@ -130,7 +126,7 @@ def compared(scope: Scope, left: Datum, op: Op, right: Datum) -> Truth:
             return sorted_as_text(scope, one, op, other)
     first, second = number(scope, left), number(scope, right)
     if isinstance(first.formula, Reference) and isinstance(right, int | float):
-        return _truth(Compare(first.name, op, *scope.values(first, [right])))
+        return Truth.of(Compare(first.name, op, *scope.values(first, [right])))
     return formulas.compare(first.formula, op, second.formula)
 
 
@@ -202,7 +198,7 @@ def _three_valued(function: str, scope: Scope, left: Datum, test: Datum, right: 
 
 def is_missing(scope: Scope, datum: Datum) -> Truth:
     if isinstance(held := plain(datum), Held):
-        return _truth(Missing(scope.typed(held, None).name))
+        return Truth.of(Missing(scope.typed(held, None).name))
     return Truth.constant(atom(datum, "a value") in BLANKS)
 
 
@@ -236,7 +232,7 @@ def listed(scope: Scope, datum: Datum, choices: Sequence[Atom], negated: bool) -
         return Truth.constant(own not in BLANKS and is_there != negated)
     if held.kind is None and scope.domain(held.formula) is Domain.DATE:
         scope.warn(Caveat.STRICT)
-    return scope.answered(held, _truth(OneOf(held.name, scope.values(held, choices), negated)))
+    return scope.answered(held, Truth.of(OneOf(held.name, scope.values(held, choices), negated)))
 
 
 def _one_of(negated: bool, scope: Scope, subject: Datum, *choices: Datum) -> Truth:

@@ -19,8 +19,8 @@ from rulebridge.formats.clips.reader.scores import condition_of, score_of
 from rulebridge.formats.clips.reader.values import Held, Token
 from rulebridge.formats.clips.vocabulary import MAX_SALIENCE, name_of
 from rulebridge.formats.reading import formulas
+from rulebridge.formats.reading.constants import whole
 from rulebridge.formats.reading.decisions import DecisionDraft
-from rulebridge.formats.reading.expert.constants import whole
 from rulebridge.formats.reading.source import Misfit, Refused
 from rulebridge.model import ALL, CLOSEST, FIRST, SUM, VOTE, Domain, Kind, Policy, Similarity
 from rulebridge.model.tidy import ALWAYS
@@ -35,7 +35,7 @@ def result_name(result: str) -> str:
     return name_of(result.removesuffix("%"))
 
 
-def only(reading: Memory, rule: Production) -> list[Firing]:
+def certain_actions(reading: Memory, rule: Production) -> list[Firing]:
     """The actions of a rule that must fire once for every case."""
     firings = list(reading.firings(rule, rule.calls(*set(Does) - {Does.PRINT})))
     is_single = len({id(own.matched) for own in firings}) == 1 and not rule.calls(Does.ALTER)
@@ -45,7 +45,9 @@ def only(reading: Memory, rule: Production) -> list[Firing]:
     return firings
 
 
-class Group:
+class DecisionRules:
+    """It is found by the rule that closes the decision."""
+
     def __init__(self, reading: Memory, closing: Production) -> None:
         self.reading, self.closing = reading, closing
         #: The start of a sum, or the classes of a vote.
@@ -73,7 +75,7 @@ class Group:
 
     def gate(self) -> Fact:
         """The fact that says that the decision is open."""
-        firing, *others = only(self.reading, self.opening)
+        firing, *others = certain_actions(self.reading, self.opening)
         if others or firing.call != ["assert", self.relation.split(" ")]:
             raise Refused(firing.call.span, "this rule may only open its decision", RESTORE)
         if not firing.matched.waits or Token.CASE not in firing.matched.visit.ties:
@@ -102,13 +104,14 @@ class Group:
             reading.found[f"known {own}"] = [Fact({"": [held]}, ALWAYS, timing, Token.CASE)]
             if name == names[0] and held.kind is float and step.policy in (FIRST, ALL, SUM):
                 step.target = step.target or model.Target(name, (), Kind.NUMBER)
-        found = [_weighed(step, entry) for entry in outcomes.with_values(reading, found, names)]
+        found = outcomes.with_values(reading, found, names)
+        found = [_with_weight_and_rank(step, entry) for entry in found]
         outcomes.add_entries(reading, step, self._in_order(step, found))
         return reading.found[f"known {result}"]
 
     def _conclude(self, step: DecisionDraft, gate: Timing) -> None:
         """Read the start, the classes and the probability from the rule that closes a decision."""
-        first, *rest = only(self.reading, self.closing)
+        first, *rest = certain_actions(self.reading, self.closing)
         scope, last = first.scope, rest.pop().call if rest else first.call
         closed = self.closing.addresses.get(str(last[-1]))
         if last.head != "close-decision" or closed != self.relation:
@@ -171,7 +174,7 @@ class Group:
         return groups
 
 
-def _weighed(step: DecisionDraft, entry: Entry) -> Entry:
+def _with_weight_and_rank(step: DecisionDraft, entry: Entry) -> Entry:
     """With a weight and a rank for its points, which stand in the rule's `score` until now."""
     with at(entry.production.form):
         if entry.rule.label == model.NO_NUMBER and step.policy is not SUM:

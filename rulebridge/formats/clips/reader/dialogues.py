@@ -11,7 +11,7 @@ from rulebridge.formats.clips.reader.comparisons import FALSE, OPERATORS, all_tr
 from rulebridge.formats.clips.reader.forms import String, symbol
 from rulebridge.formats.clips.reader.scope import Functions, Scope
 from rulebridge.formats.clips.reader.values import Datum, Token, atom, plain, spread, unfit
-from rulebridge.formats.reading.expert.constants import whole
+from rulebridge.formats.reading.constants import whole
 from rulebridge.formats.reading.lowering import Truth
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Domain, Op

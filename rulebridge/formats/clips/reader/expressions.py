@@ -12,7 +12,6 @@ from rulebridge.formats.clips.reader.effects import ANSWERS, CONTROLS
 from rulebridge.formats.clips.reader.forms import Atom, Form, Item, at, calls, is_variable
 from rulebridge.formats.clips.reader.scope import Functions, Scope, Visit
 from rulebridge.formats.clips.reader.values import Cases, Datum, Held, Token, merged, spread
-from rulebridge.formats.reading.expert import MAX_DEPTH
 from rulebridge.formats.reading.lowering import MOST_TESTS, Truth, count_tests
 from rulebridge.formats.reading.source import Misfit, Refused
 from rulebridge.model import Condition
@@ -29,17 +28,8 @@ _KNOWN = (
 def evaluate(scope: Scope, item: Item) -> Datum:
     if not isinstance(item, Form):
         return _variable(scope, str(item).lstrip("$")) if is_variable(item) else item
-    reading = scope.reading
-    reading.budget.spend(item)
-    reading.depth += 1
-    try:
-        if reading.depth > MAX_DEPTH:
-            raise Misfit(f"this is nested more than {MAX_DEPTH} deep", "split the rule")
+    with at(item), scope.reading.budget.inside(item.span):
         return _call(scope, item)
-    except Misfit as error:
-        raise Refused(item.span, *error.args) from None
-    finally:
-        reading.depth -= 1
 
 
 def truth_of(scope: Scope, item: Item) -> Truth:
@@ -210,7 +200,7 @@ def _branched(scope: Scope, form: Form, rest: Sequence[Item]) -> Datum:
     taken = []
     for when, actions in _branches(scope, form):
         if when != NEVER:
-            scope.reading.budget.spend(form)
+            scope.reading.budget.spend(form.span)
             inner = replace(scope.assuming(when), variables=dict(scope.variables))
             taken.append((when, run(inner, [*actions, *rest]), inner.variables))
     for variable in dict.fromkeys(name for _, _, own in taken for name in own if not rest):

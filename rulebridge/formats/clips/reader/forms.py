@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from lark import Token, Transformer
 
 from rulebridge._support.diagnostics import Span
 from rulebridge.formats.reading.expert.parsing import Comment, parse
-from rulebridge.formats.reading.source import Misfit, Refused, Source
+from rulebridge.formats.reading.source import Misfit, Refused, Source, refused_at
 from rulebridge.model import Value
 
 #: The group matches a whole number.
@@ -87,13 +87,8 @@ def walk(form: Form) -> Iterator[Item]:
             rest += reversed(item)
 
 
-@contextmanager
-def at(form: Form) -> Iterator[None]:
-    """Place a `Misfit`. Code that no rule needs is tried and may fail, so it must stay cheap."""
-    try:
-        yield
-    except Misfit as error:
-        raise Refused(form.span, *error.args) from None
+def at(form: Form) -> AbstractContextManager[None]:
+    return refused_at(form.span)
 
 
 def calls(form: Form, function: str) -> list[Form]:

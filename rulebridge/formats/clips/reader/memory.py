@@ -29,8 +29,11 @@ from rulebridge.model.tidy import ALWAYS, either
 
 
 class Memory(Agenda):
-    def check(self, exempt: Sequence[object] = ()) -> None:
-        """Start the reading. The `exempt` rules are a part of how the export runs."""
+    def start(self, exempt: Sequence[object] = ()) -> None:
+        """Gather the initial facts, and refuse rules that could upset the run.
+
+        The `exempt` rules are a part of how the export runs.
+        """
         hazards.gather_initial_facts(self)
         self.found: dict[str, list[Fact]] = {}
         #: For each slot that rules fill: its value, where it stays unset, and when it is set.

@@ -114,18 +114,17 @@ def ordered(found: Sequence[Entry]) -> list[list[Entry]]:
 
 def add_entries(reading: Agenda, step: DecisionDraft, groups: Sequence[Sequence[Entry]]) -> None:
     """Where every rule that fires counts, one without weight stands for `otherwise`."""
-    rules, named, has_default = [], set(), False
+    rules, has_default = [], False
     for group in groups:
         # Of equals, one that tests nothing comes last, so that it hides no other.
         if step.policy is FIRST and len(group) > 1:
             group = sorted(group, key=lambda entry: entry.rule.is_unconditional)
-        for production, rule, *_ in group:
+        for rule in (entry.rule for entry in group):
             if not rule.weight and (has_default or not rule.is_unconditional):
                 message = "only the one default, which tests nothing, can have no weight"
                 raise Refused(rule.span, message, "give it one")
             has_default |= not rule.weight
-            rules.append(replace(rule, name=None, comments=()) if production in named else rule)
-            named.add(production)
+            rules.append(rule)
     add_rules(step, reading.remarks, step.policy, rules)
 
 

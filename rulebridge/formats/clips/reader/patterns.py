@@ -32,7 +32,7 @@ def _where(scope: Scope, truth: Truth) -> list[Scope]:
 
 
 def _element(scope: Scope, address: str | None, element: Form) -> Iterable[Scope]:
-    scope.reading.budget.spend(element)
+    scope.reading.budget.spend(element.span)
     if address is not None:
         if address in scope.variables:
             raise Misfit(f"{quote(address)} is bound twice", "put this pattern first")
@@ -130,7 +130,7 @@ def _constraints(items: Sequence[Item]) -> list[list[Item]]:
 
 
 def _fields(scope: Scope, constraints: Sequence[list[Item]], values: list[Datum]) -> list[Scope]:
-    scope.reading.budget.spend(scope.visit.construct)
+    scope.reading.budget.spend(scope.visit.construct.span)
     is_multi = bool(constraints) and str(constraints[0][0]).startswith("$?")
     match values, constraints:
         case [Held(is_list=True) as items], [whole] if is_multi:

@@ -7,7 +7,7 @@ from rulebridge._support.diagnostics import Span, quote
 from rulebridge.formats.checksums import Checksums
 from rulebridge.formats.clips import vocabulary
 from rulebridge.formats.clips.reader import forms
-from rulebridge.formats.clips.reader.forms import Form, Item, String, is_variable, walk
+from rulebridge.formats.clips.reader.forms import Form, Item, String, at, is_variable, walk
 from rulebridge.formats.clips.vocabulary import CHECK, CHECKSUMS, END, OPEN_CASE, TEMPLATE
 from rulebridge.formats.reading import helpers
 from rulebridge.formats.reading.source import Misfit, Refused, Source
@@ -158,7 +158,7 @@ class Program:
             helpers.check_policy(source, checksums, self.policy)
         by_name = {key.partition(" ")[2]: key for key in (TEMPLATE, *checksums.helpers)}
         for form in found.values():
-            with forms.at(form):
+            with at(form):
                 for item in walk(form):
                     name = str(item) if forms.is_global(item) else getattr(item, "head", "")
                     if name in by_name and name != self.target:

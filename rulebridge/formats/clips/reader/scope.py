@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from rulebridge._support.diagnostics import quote
 from rulebridge.formats.clips.reader.forms import Atom, Form, constant
 from rulebridge.formats.clips.reader.values import Cases, Datum, Held, Token, merged, parts_of
+from rulebridge.formats.reading.constants import cell
 from rulebridge.formats.reading.draft import Local
-from rulebridge.formats.reading.expert.constants import cell
+from rulebridge.formats.reading.formulas import SQUARE_CAVEAT
 from rulebridge.formats.reading.lowering import Truth
 from rulebridge.formats.reading.overlap import space_of
 from rulebridge.formats.reading.source import Misfit
@@ -36,6 +37,7 @@ class Caveat(Enum):
     )
     NAN = "`numberp` lets NaN through, which rules take for missing; `is-number` does not"
     ROUND = "`round` takes 2.5 to 2 in CLIPS 6.30. The rules give 3, as later versions do"
+    SQUARE = SQUARE_CAVEAT
     SHARED = (
         "a fact is not matched by the id of its case, so cases that are in memory together can "
         "change each other's answers. The rules answer for a case that is alone"
@@ -134,7 +136,7 @@ class Scope:
         for position, datum in enumerate(data):
             if isinstance(datum, Cases | Truth):
                 for when, own in parts_of(datum):
-                    self.reading.budget.spend(self.visit.construct)
+                    self.reading.budget.spend(self.visit.construct.span)
                     chosen = [*data[:position], own, *data[position + 1 :]]
                     yield from self.assuming(when).spelt_out(chosen)
                 return

@@ -7,7 +7,7 @@ from rulebridge.formats.clips.reader.expressions import evaluate, fixed, truth_o
 from rulebridge.formats.clips.reader.forms import Item
 from rulebridge.formats.clips.reader.scope import Scope
 from rulebridge.formats.clips.reader.values import Held, plain
-from rulebridge.formats.reading.expert.constants import like, near, real, threshold, whole
+from rulebridge.formats.reading.constants import like, near, real, require_total, threshold, whole
 from rulebridge.formats.reading.graded import not_a_distance, read_cost, read_distance
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Condition, Domain, Similarity, Term, formulas
@@ -35,9 +35,7 @@ def score_of(scope: Scope, item: Item) -> Similarity | float:
             found = Similarity(needed, terms, threshold(p, q))
         case _:
             return real(fixed(scope, item, "a rule's score"), "a rule's score")
-    if found.total != whole(total, "the total weight"):
-        message = f"the weights of this rule add up to {found.total}, not {total}"
-        raise Misfit(message, f"write {found.total} in its place")
+    require_total(found, total)
     return found
 
 
@@ -59,7 +57,7 @@ def _formula(scope: Scope, item: Item) -> Formula:
         return formulas.Number(value)
     if isinstance(value, Held):
         return formulas.Reference(scope.typed(value, Domain.NUMBER).name)
-    raise not_a_distance(item)
+    raise not_a_distance(scope.visit.construct.span)
 
 
 def _choice(scope: Scope, item: Item) -> Formula:
@@ -72,7 +70,7 @@ def _choice(scope: Scope, item: Item) -> Formula:
             case ["if", test, "then", value, "else", item]:
                 cases.append((truth_of(scope, test).true, _formula(scope, value)))
             case ["if", *_]:
-                raise not_a_distance(item)
+                raise not_a_distance(scope.visit.construct.span)
             case _:
                 last = _formula(scope, item)
                 return formulas.Choice(tuple(cases), last) if cases else last

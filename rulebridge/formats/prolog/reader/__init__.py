@@ -20,8 +20,8 @@ from rulebridge.formats.prolog.reader.program import Program
 from rulebridge.formats.prolog.reader.steps import Steps
 from rulebridge.formats.prolog.reader.terms import Compound, Term
 from rulebridge.formats.prolog.reader.values import atom, constant, fixed, items
+from rulebridge.formats.reading.constants import whole
 from rulebridge.formats.reading.draft import Draft
-from rulebridge.formats.reading.expert.constants import whole
 from rulebridge.formats.reading.expert.meaning import add_rules
 from rulebridge.formats.reading.expert.remarks import Remarks
 from rulebridge.formats.reading.source import Misfit, Source
@@ -34,8 +34,7 @@ def read_prolog(source: Source) -> Model:
     program, draft = Program(source), Draft(source)
     program.refuse_redefinitions({*CONTROL, *STANDARD})
     remarks = Remarks(draft, program.comments, program.checksums, program.spans)
-    remarks.declare(_attributes(program))
-    _take_questions(program, draft)
+    remarks.declare(_attributes(program), _questions(program))
     targets = list(program.facts("target/1", atom))
     if program.policy is not None:
         titled = draft.target.name if draft.target else remarks.title
@@ -47,7 +46,7 @@ def read_prolog(source: Source) -> Model:
         message = "there must be one target/1 fact, and it must name a conclusion"
         raise source.error(targets[-1][1] if targets else None, message, "name the main decision")
     Chain(program, Solver(program, Steps(draft, remarks, names))).read(conclusions)
-    program.account()
+    program.report_unused()
     remarks.close()
     return draft.finish_at(targets[0][0])
 
@@ -73,7 +72,7 @@ def _classifier(program: Program, solver: Solver, policy: Policy, target: str | 
     # Only a tag can say that the classes are dates.
     domain = Domain.TEXT if domain is Domain.DATE and declared is not domain else domain
     add_rules(draft, remarks, policy, rules.as_rules(source, found, policy, domain))
-    program.account()
+    program.report_unused()
     remarks.close()
     return draft.finish(policy, target, [as_domain(constant(own), domain) for own in classes])
 
@@ -127,10 +126,7 @@ def _attributes(program: Program) -> list[tuple[Attribute, Span]]:
     return list(found.values())
 
 
-def _take_questions(program: Program, draft: Draft) -> None:
-    """The dialogue puts the question of the first fact, whatever a tag says."""
-    declared = draft.columns.declared
+def _questions(program: Program) -> dict[str, str]:
+    """Of two facts on one attribute, the first counts."""
     facts = program.facts("attribute_question/2", lambda name, text: (atom(name), atom(text)))
-    for (name, question), _ in reversed(list(facts)):
-        if name in declared:
-            declared[name] = replace(declared[name], question=question)
+    return dict(reversed([pair for pair, _ in facts]))

@@ -9,7 +9,7 @@ from rulebridge.formats.prolog.reader.values import Known, is_float, misplaced
 from rulebridge.formats.prolog.reader.ways import Way, joined
 from rulebridge.formats.reading import formulas
 from rulebridge.formats.reading.absorption import settled
-from rulebridge.formats.reading.expert.constants import cell
+from rulebridge.formats.reading.constants import cell
 from rulebridge.formats.reading.formulas import Operand, call, compare, negative, operation
 from rulebridge.formats.reading.source import Misfit, Source
 from rulebridge.model import And, Condition, Domain, Op
@@ -24,17 +24,11 @@ from rulebridge.model.formulas import (
 )
 from rulebridge.model.tidy import NEVER, tidy
 
-
-def _truncated(operand: Operand) -> Formula:
-    above, below = (call(Function.MAX, side, 0) for side in (operand, negative(operand)))
-    return operation(call(Function.FLOOR, above), Operator.SUBTRACT, call(Function.FLOOR, below))
-
-
 #: The functions that give an integer.
 _TO_INTEGER: dict[str, Callable[[Operand], Formula]] = {
     "floor": partial(call, Function.FLOOR),
     "ceiling": formulas.ceiling,
-    "truncate": _truncated,
+    "truncate": formulas.truncated,
     "round": partial(call, Function.ROUND),
     "integer": partial(call, Function.ROUND),
 }
@@ -85,8 +79,7 @@ class Arithmetic:
                 # SWI-Prolog gives an integer where two integers divide exactly.
                 return _number(self._quotient(left, numbers[1]), widest or None)
             case "**" | "^", [base, 2]:
-                message = "a square is read as a product, which may differ in the last digit"
-                self._source.caveat(self._place, message)
+                self._source.caveat(self._place, formulas.SQUARE_CAVEAT)
                 return _number(operation(base, Operator.MULTIPLY, base), widest)
             case "min" | "max", [_, _]:
                 return _number(call(Function(name), *operands), same)
@@ -110,10 +103,8 @@ class Arithmetic:
     def _is_nonzero(self, divisor: Operand) -> bool:
         """Whether the goals before this one, or its own form, make sure of that."""
         zero, other = compare(divisor, Op.EQ, 0)
-        if zero == NEVER or tidy(other) in self._way.tests:
+        if zero == NEVER or tidy(other) in self._way.tests or formulas.is_kept_positive(divisor):
             return True
-        if isinstance(divisor, Call) and divisor.function is Function.MAX:
-            return any(isinstance(own, Number) and own.value > 0 for own in divisor.arguments)
         return settled(And((joined(self._way.tests), tidy(zero)))) == NEVER
 
 

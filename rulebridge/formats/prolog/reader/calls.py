@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from rulebridge._support.diagnostics import Span, quote
 from rulebridge.formats.prolog.reader.program import Entry, Program
-from rulebridge.formats.prolog.reader.steps import Steps, given
+from rulebridge.formats.prolog.reader.steps import Steps, unless_blank
 from rulebridge.formats.prolog.reader.terms import Compound, Term, Variable, subterms
 from rulebridge.formats.prolog.reader.values import (
     CASE,
@@ -182,7 +182,7 @@ def _step_name(indicator: str, arguments: Sequence[Term]) -> str:
 def _deserves_step(values: Sequence[Term]) -> bool:
     """A number or a date, unless it is a mere copy; or a choice among atoms."""
     domain = domain_given(values)
-    if domain is None or any(given(own) is None for own in values):
+    if domain is None or any(unless_blank(own) is None for own in values):
         return False
     if len(values) > 1:
         return domain is Domain.NUMBER or (domain is not Domain.DATE and all(map(is_atom, values)))

@@ -64,7 +64,7 @@ _POLICIES = {
 
 @dataclass
 class _Decision:
-    """Its rules wait here for their outputs."""
+    """A decision whose rules have been read. They are added once its outputs have been too."""
 
     step: DecisionDraft
     found: list[Firing]
@@ -105,14 +105,14 @@ class Chain:
         for own in self._decisions.values():
             found = rules.as_rules(self._source, own.found, own.step.policy, own.domain)
             if own.step.target and own.step.target.is_number:
-                found = [replace(rule, label=_spelt(rule.label)) for rule in found]
+                found = [replace(rule, label=_shortest(rule.label)) for rule in found]
             add_rules(own.step, self._steps.remarks, own.step.policy, found)
 
     def _conclude(self, name: str, predicate: str, entries: Sequence[Entry], place: Span) -> None:
         helper, arguments = self._delegation(entries)
         if helper in _POLICIES:
             self._decision(name, _POLICIES[helper], arguments, entries[0].span)
-            self._calls.provided[predicate] = lambda own, way: self._direct(name, own, way)
+            self._calls.provided[predicate] = lambda own, way: self._direct_call(name, own, way)
         elif helper in ("from_deciding/4", "from_each/4"):
             self._output(name, atom(arguments[0]), atom(arguments[1]), helper == "from_each/4")
         else:
@@ -149,7 +149,7 @@ class Chain:
         domain = rules.domain_of_answers(self._source, found, name, declared)
         answers = rules.answers_of(found)
         if policy is SUM:
-            step.start = NO_NUMBER if start is None else _held(start, Domain.NUMBER)
+            step.start = NO_NUMBER if start is None else _outcome_value(start, Domain.NUMBER)
         if policy is VOTE:
             rules.require_voted(
                 self._source,
@@ -204,7 +204,7 @@ class Chain:
         domain = one_domain(present, name, declared)
         for firing, value in zip(owner.found, values, strict=True):
             if value is not None:
-                firing.outputs += ((name, _held(value, domain)),)
+                firing.outputs += ((name, _outcome_value(value, domain)),)
         step.outputs[name] = None if domain is declared else Attribute(name, Kind(domain.value))
         self._give(name, domain, present if len(present) == len(values) else [], is_list)
         if not present and not declared and not is_list:
@@ -221,7 +221,7 @@ class Chain:
         step.listed = step.listed or classes
         step.probability = Probability(classes[0], inline(formula))
 
-    def _direct(self, name: str, arguments: Sequence[Term], way: Way) -> list[Way]:
+    def _direct_call(self, name: str, arguments: Sequence[Term], way: Way) -> list[Way]:
         """A call of a decision's own predicate, which gives a number as its rule has it."""
         case, result, why = arguments
         known, owner = self._steps.value(Compound(name, (), 0)), self._decisions[name]
@@ -248,11 +248,11 @@ def _check_name(firing: Firing, policy: Policy, is_last: bool) -> None:
         raise Misfit(message, "move it below the others, or rename it")
 
 
-def _spelt(label: Value) -> Value:
+def _shortest(label: Value) -> Value:
     """`600.0` is spelt `600`."""
     return canonical(label) if isinstance(label, float) else label
 
 
-def _held(value: Term, domain: Domain) -> Value:
+def _outcome_value(value: Term, domain: Domain) -> Value:
     """A constant or a formula, as an outcome holds it."""
-    return _spelt(value_of(operand_of(value, domain)))
+    return _shortest(value_of(operand_of(value, domain)))

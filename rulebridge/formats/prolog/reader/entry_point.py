@@ -7,7 +7,7 @@ from rulebridge.formats.prolog.reader.calls import RESULT
 from rulebridge.formats.prolog.reader.goals import Solver
 from rulebridge.formats.prolog.reader.program import Program
 from rulebridge.formats.prolog.reader.rules import Firing
-from rulebridge.formats.prolog.reader.steps import Answers, Steps, given, name_of, one_domain
+from rulebridge.formats.prolog.reader.steps import Answers, Steps, name_of, one_domain, unless_blank
 from rulebridge.formats.prolog.reader.terms import Compound, Term, Variable, subterms
 from rulebridge.formats.prolog.reader.unification import Unifier
 from rulebridge.formats.prolog.reader.values import CASE, Opaque, operand_of, string_as_atom
@@ -73,13 +73,14 @@ def add_outputs(program: Program, steps: Steps, found: Sequence[Firing], target:
         taken.add(name)
         terms = (firing.further[index] for firing in found)
         values = [
-            None if isinstance(own, Variable) else given(string_as_atom(own)) for own in terms
+            None if isinstance(own, Variable) else unless_blank(string_as_atom(own))
+            for own in terms
         ]
         try:
             domain = one_domain([own for own in values if own is not None], name)
         except Misfit:
             message = f"{quote(name)} is left out, as it is not a plain value of one type"
-            steps.note(found[0].span, message)
+            program.source.note_once(found[0].span, message)
             continue
         for firing, value in zip(found, values, strict=True):
             if value is not None:

@@ -8,7 +8,7 @@ from rulebridge.formats.prolog.reader.calls import Calls
 from rulebridge.formats.prolog.reader.primitives import HELPERS, STANDARD, Primitive
 from rulebridge.formats.prolog.reader.program import Entry, Program
 from rulebridge.formats.prolog.reader.similarity import Graded
-from rulebridge.formats.prolog.reader.steps import Steps, given, only_guard
+from rulebridge.formats.prolog.reader.steps import Steps, is_only_a_guard, unless_blank
 from rulebridge.formats.prolog.reader.terms import (
     LIST,
     Compound,
@@ -43,9 +43,8 @@ from rulebridge.formats.prolog.reader.ways import (
     merged,
     one_or_other,
 )
-from rulebridge.formats.reading.expert import Nesting
+from rulebridge.formats.reading.expert import NestedBudget
 from rulebridge.formats.reading.formulas import call, missing
-from rulebridge.formats.reading.lowering import Budget
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Domain
 from rulebridge.model.formulas import Function
@@ -58,7 +57,6 @@ CONTROL = {
 }
 #: By how many one goal may multiply the ways of those before it.
 _MOST_WAYS = 5000
-_TOO_MANY = ("there are too many ways in which this may succeed", "simplify it")
 
 
 class Mode(NamedTuple):
@@ -76,11 +74,7 @@ class Solver:
     def __init__(self, program: Program, steps: Steps) -> None:
         self.steps, self.source, self._program = steps, program.source, program
         self.calls = Calls(program, steps, self.clause)
-        self._nesting = Nesting(self.source)
-        self._budget = Budget[Span](len(self.source.text), self._too_many_ways)
-
-    def _too_many_ways(self, place: Span) -> Exception:
-        return self.source.error(place, *_TOO_MANY)
+        self._budget = NestedBudget(self.source)
 
     def clause(self, entry: Entry, arguments: Sequence[Term], counted: bool) -> list[Way]:
         """The ways of one clause, and its cuts. The arguments share no variable with it."""
@@ -101,14 +95,13 @@ class Solver:
         for way in ways:
             ends += [way] if way.is_cut else self._solve(goal, way, mode)
             if len(ways) > 1 and len(ends) > len(ways) + _MOST_WAYS:
-                raise Misfit(*_TOO_MANY)
+                raise Misfit("there are too many ways in which this may succeed", "simplify it")
         return ends
 
     def _solve(self, goal: Term, way: Way, mode: Mode) -> list[Way]:
         if not isinstance(goal, Compound):
             return self._called(goal, (), way, mode)
-        self._budget.spend(goal.span)
-        with self._nesting.into(goal.span):
+        with self.source.at(goal.span), self._budget.inside(goal.span):
             if goal.indicator in CONTROL:
                 return self._control(goal, way, mode)
             return self._simple(goal, way, mode)
@@ -247,12 +240,12 @@ def _fallback(ways: list[Way], start: Way) -> list[Way]:
     if len(differing) != 1:
         return ways
     value, spare = walked(differing[0], one), walked(differing[0], other)
-    if not isinstance(value, Known) or not only_guard(found, value):
+    if not isinstance(value, Known) or not is_only_a_guard(found, value):
         return ways
-    if not only_guard(lacking[1:], spare):
+    if not is_only_a_guard(lacking[1:], spare):
         return ways
     bound = one_or_other(one, other)
-    if given(spare) is None:
+    if unless_blank(spare) is None:
         return [Way(start.tests, {**bound, differing[0]: Blank(value)})]
     if value.domain not in (Domain.NUMBER, Domain.DATE) or not domain_given([value, spare]):
         return ways

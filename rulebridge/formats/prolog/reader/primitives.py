@@ -27,7 +27,7 @@ from rulebridge.formats.prolog.reader.values import (
 )
 from rulebridge.formats.prolog.reader.ways import Way, failing, first, merged
 from rulebridge.formats.reading import formulas
-from rulebridge.formats.reading.expert.constants import cell
+from rulebridge.formats.reading.constants import cell
 from rulebridge.formats.reading.formulas import Operand, call, compare, missing, operation
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import Condition, Domain, OneOf, Op, TextMatch
@@ -240,12 +240,12 @@ class Primitive(Unifier):
         has_float = any(domain_given([own]) is Domain.NUMBER and is_float([own]) for own in parts)
         if has_float and ("~d" in texts or "~D" in texts):
             self._source.caveat(self._place, "Prolog raises an error where `~d` is given a float")
-        self._steps.note(self._place, "goals that only print are passed over")
+        self._source.note_once(self._place, "goals that only print are passed over")
         return [self._way]
 
     def record(self, _: Term) -> list[Way]:
         """Pass over assert/1 and its like. `Program` refuses them if a rule uses the predicate."""
-        self._steps.note(self._place, "goals that change what no rule uses are passed over")
+        self._source.note_once(self._place, "goals that change what no rule uses are passed over")
         return [self._way]
 
     def throw(self, _: Term) -> list[Way]:

@@ -51,7 +51,7 @@ _FURTHER_RESULT = (
     "`output` line"
 )
 #: The facts of the export that no answer depends on.
-_ASIDE = {CHECKSUMS, "output/2", "source_text/2"}
+_INFORMATIVE = {CHECKSUMS, "output/2", "source_text/2"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -333,7 +333,7 @@ class Program:
             with self.source.at(self.entries[name][0].span):
                 effects.refuse_redefinition(name, builtins)
 
-    def account(self) -> None:
+    def report_unused(self) -> None:
         """Tell of the code that the rules do not come to, and of what engines may leave out."""
         source = self.source
         for name, entries in self.entries.items():
@@ -351,7 +351,7 @@ class Program:
                 message = f"this file decides by {self.rules}, and never calls {name}"
                 help = "write the clause like the other rules, or delete it"
                 raise source.error(entries[0].span, message, help)
-            if self.prefix + own != name or own not in _ASIDE:
+            if self.prefix + own != name or own not in _INFORMATIVE:
                 source.note(entries[0].span, f"{quote(name)} is passed over, as no rule uses it")
         for entry in self._directives:
             if entry.head.name == "begin_tests":

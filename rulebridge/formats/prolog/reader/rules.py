@@ -8,7 +8,7 @@ from rulebridge._support.diagnostics import Span, listing, quote
 from rulebridge.formats.prolog.reader.calls import RESULT
 from rulebridge.formats.prolog.reader.goals import Solver
 from rulebridge.formats.prolog.reader.program import Entry
-from rulebridge.formats.prolog.reader.steps import given, one_domain
+from rulebridge.formats.prolog.reader.steps import one_domain, unless_blank
 from rulebridge.formats.prolog.reader.terms import Compound, Symbol, Term, Variable
 from rulebridge.formats.prolog.reader.values import (
     CASE,
@@ -23,7 +23,7 @@ from rulebridge.formats.prolog.reader.values import (
     value_in,
 )
 from rulebridge.formats.prolog.reader.ways import Tests, Unless, in_turn, joined
-from rulebridge.formats.reading.expert.constants import real, whole
+from rulebridge.formats.reading.constants import real, whole
 from rulebridge.formats.reading.expert.meaning import Found
 from rulebridge.formats.reading.formulas import attribute_of, formula_of, value_of
 from rulebridge.formats.reading.source import Misfit, Source
@@ -103,14 +103,14 @@ def firings(solver: Solver, entries: Sequence[Entry], policy: Policy) -> list[Fi
 
 
 def _never_firing(solver: Solver, entry: Entry, policy: Policy) -> list[Firing]:
-    """It stays as a rule if it says all that a rule needs."""
+    """A clause that always fails stays as a rule, if its answer and its weight are known."""
     name, _, answer, *more = entry.head.args
     others = [goal for goal in entry.goals if shape(goal) != ("fail",)]
     if isinstance(answer, Variable) and len(others) < len(entry.goals):
         ways = solver.clause(replace(entry, goals=others), _arguments(entry), False)
         answer = value_in(ways[0].bound, RESULT) if ways else answer
     if any(isinstance(own, Variable) for own in (answer, *more)) or policy.is_graded:
-        solver.steps.note(entry.span, "a clause that never gives an answer is passed over")
+        solver.source.note_once(entry.span, "a clause that never gives an answer is passed over")
         return []
     return [Firing(entry.span, name, NEVER, answer, more)]
 
@@ -120,7 +120,7 @@ def _note_repeats(solver: Solver, found: Sequence[Firing], policy: Policy) -> No
     if split:
         verb, noun = ("votes", "vote") if policy.is_weighted else ("counts", "rule")
         names = listing((quote(own.name) for own in split.values() if isinstance(own, Compound)), 5)
-        solver.steps.note(
+        solver.source.note_once(
             next(iter(split)),
             f"a clause {verb} once for each way in which it holds, so it is read as several rules "
             f"({names}). For one {noun}, use once/1",
@@ -128,7 +128,7 @@ def _note_repeats(solver: Solver, found: Sequence[Firing], policy: Policy) -> No
 
 
 def answers_of(found: Sequence[Firing]) -> list[Term]:
-    return [answer for firing in found if (answer := given(firing.answer)) is not None]
+    return [answer for firing in found if (answer := unless_blank(firing.answer)) is not None]
 
 
 def domain_of_answers(
@@ -137,7 +137,8 @@ def domain_of_answers(
     """The type of a target. An answer that is no value is refused at its clause."""
     for firing in found:
         with source.at(firing.span):
-            if (answer := given(firing.answer)) is not None and not isinstance(answer, Known):
+            answer = unless_blank(firing.answer)
+            if answer is not None and not isinstance(answer, Known):
                 constant(answer, wanted="a rule's answer, which is an atom or a number,")
     with source.at(found[0].span if found else None):
         return one_domain(answers_of(found), name, declared)
@@ -146,15 +147,10 @@ def domain_of_answers(
 def as_rules(
     source: Source, found: Sequence[Firing], policy: Policy, domain: Domain
 ) -> list[Found]:
-    """Of the rules that come from one clause and have one name, the first keeps that."""
     rules: list[Found] = []
-    named: set[tuple[Span, str | None]] = set()
     for firing in found:
         with source.at(firing.span):
-            for rule in _rules(firing, policy, domain):
-                is_repeat = (rule.span, rule.name) in named
-                named.add((rule.span, rule.name))
-                rules.append(replace(rule, name=None) if is_repeat else rule)
+            rules += _rules(firing, policy, domain)
     return rules
 
 
@@ -171,7 +167,7 @@ def _rules(firing: Firing, policy: Policy, domain: Domain) -> Iterator[Found]:
         rule = replace(rule, weight=whole(fixed(firing.weight), "a weight", least))
     elif policy.is_collecting and name == DEFAULT_NAME:
         rule = replace(rule, weight=0)
-    answer = given(firing.answer)
+    answer = unless_blank(firing.answer)
     if answer is None and domain is not Domain.NUMBER:
         raise Misfit("a rule cannot answer with `''`", "give a class, or delete the rule")
     if answer is None:

@@ -15,7 +15,7 @@ from rulebridge.formats.prolog.reader.values import (
     walked,
 )
 from rulebridge.formats.prolog.reader.ways import Way, one_or_other, succeeding
-from rulebridge.formats.reading.expert.constants import like, near, real, whole
+from rulebridge.formats.reading.constants import like, near, real, whole
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import AtLeast, Condition, Domain, Member, Value
 from rulebridge.model import Term as Cost

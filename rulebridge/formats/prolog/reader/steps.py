@@ -25,7 +25,7 @@ from rulebridge.formats.reading.lowering import Truth
 from rulebridge.formats.reading.source import Misfit
 from rulebridge.model import NO_NUMBER, SUM, Condition, Domain, Kind, OneOf, Target
 from rulebridge.model.formulas import Absent, Formula, Reference
-from rulebridge.model.tidy import ALWAYS, negation, tidy
+from rulebridge.model.tidy import ALWAYS, tidy
 
 #: The values that a predicate may give, each with its tests. The first whose tests hold counts.
 Answers = Sequence[tuple[Tests, Term]]
@@ -41,7 +41,6 @@ class Steps:
         self.concluded: dict[str, Term | None] = {}
         #: The decision that is being read. To its rules and outputs, its name means a column.
         self.current: str | None = None
-        self._noted: set[str] = set()
 
     def value(self, name: Term) -> Term | None:
         """What value/3 finds under this name."""
@@ -65,20 +64,14 @@ class Steps:
             )
         return self.attributes[text]
 
-    def note(self, place: Span, message: str) -> None:
-        """Give each note only once."""
-        if message not in self._noted:
-            self._noted.add(message)
-            self.source.note(place, message)
-
     def local(self, name: str) -> Local:
         """A name for a step of the user's. It must not take the tags of one of the export's."""
         return Local(free_name(name, self.draft.tagged))
 
     def of_condition(self, name: str, condition: Condition, clauses: Sequence[Span]) -> Condition:
         """Make a `let` of a helper that is a condition. Return the test of that."""
-        step, true = self.local(name), plain(condition)
-        self.draft.define(step, Truth(true, negation(true)), clauses[0], self._comments(clauses))
+        step = self.local(name)
+        self.draft.define(step, Truth.of(plain(condition)), clauses[0], self._comments(clauses))
         return OneOf(step, (True,))
 
     def _comments(self, clauses: Sequence[Span]) -> list[str]:
@@ -86,7 +79,7 @@ class Steps:
 
     def of_values(self, name: str, answers: Answers, clauses: Sequence[Span]) -> Known:
         """Make a `let` or a decision of a predicate that gives a value."""
-        values = [given(value) for _, value in answers]
+        values = [unless_blank(value) for _, value in answers]
         present = [value for value in values if value is not None]
         domain = one_domain(present, name)
         operands = [Absent() if value is None else operand_of(value, domain) for value in values]
@@ -94,7 +87,7 @@ class Steps:
         outcome = Outcome(NO_NUMBER, clauses[0])
         outcomes = (self.draft.giving(operand, outcome) for operand in operands)
         branches = list(map(Branch, conditions, outcomes))
-        is_formula = len(answers) == 1 and only_guard(*answers[0])
+        is_formula = len(answers) == 1 and is_only_a_guard(*answers[0])
         if domain is Domain.NUMBER and present and not is_formula:
             step = self.draft.decision(name, clauses[0])
             step.target = step.target or Target(name, (), Kind.NUMBER)
@@ -117,19 +110,19 @@ class Steps:
         if not answers:
             return None
         tests, value = answers[0]
-        if not tests or (len(answers) == 1 and only_guard(tests, value)):
-            return given(value)
+        if not tests or (len(answers) == 1 and is_only_a_guard(tests, value)):
+            return unless_blank(value)
         return self.of_values(self.local(name), answers, [place])
 
 
-def given(answer: Term) -> Term | None:
-    """An answer in which `''` means that it is missing."""
+def unless_blank(answer: Term) -> Term | None:
+    """The answer, or None for `''`, which means that it is missing."""
     if isinstance(answer, Compound) and is_atom(answer) and not answer.name:
         return None
     return answer.known if isinstance(answer, Blank) else answer
 
 
-def only_guard(tests: Tests, value: Term) -> bool:
+def is_only_a_guard(tests: Tests, value: Term) -> bool:
     """Whether the tests ask only that there is such a value."""
     operand = value.operand if isinstance(value, Known) else None
     known = [operand] if isinstance(operand, Formula) else []

@@ -24,8 +24,8 @@ from rulebridge.formats.prolog.reader.values import (
     walked,
 )
 from rulebridge.formats.prolog.reader.ways import Way, failing
+from rulebridge.formats.reading.constants import cell
 from rulebridge.formats.reading.draft import Local
-from rulebridge.formats.reading.expert.constants import cell
 from rulebridge.formats.reading.formulas import attribute_of, compare, formula_of, has
 from rulebridge.formats.reading.source import Misfit, Source
 from rulebridge.model import Condition, Domain, OneOf, Op

@@ -29,7 +29,7 @@ from rulebridge.formats.reading.formulas import call, choice, formula_of, negati
 from rulebridge.formats.reading.lowering import Truth
 from rulebridge.formats.reading.source import Refused
 from rulebridge.model import Domain
-from rulebridge.model.formulas import Absent, Call, Formula, Function, Number, Operator
+from rulebridge.model.formulas import Absent, Formula, Function, Operator
 from rulebridge.model.tidy import ALWAYS
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ class Arithmetic:
             return computed(formula, first, second)
         other = self._scope.meaning(right)
         if isinstance(op, ast.Pow) and other == 2:
-            self._file.doubts.add("`** 2` is read as a product, whose last digit may differ", node)
+            self._file.doubts.add(formulas.SQUARE_CAVEAT, node)
             return computed(operation(first.formula, Operator.MULTIPLY, first.formula), first)
         if isinstance(op, ast.Pow) or not is_number(other) or other % 1 or other < 1:
             help = "write `** 2`, or `//` or `%` with a whole number from 1 up"
@@ -142,11 +142,11 @@ class Arithmetic:
         return computed(quotient)
 
     def _is_nonzero(self, node: ast.expr, divisor: Varying) -> bool:
-        match node, divisor.formula:
-            case ast.BoolOp(ast.Or(), [*_, ast.Constant(last)]), _:
+        match node:
+            case ast.BoolOp(ast.Or(), [*_, ast.Constant(last)]):
                 return bool(last)
-            case _, Call(Function.MAX, bounds):
-                return any(isinstance(own, Number) and own.value > 0 for own in bounds)
+        if formulas.is_kept_positive(divisor.formula):
+            return True
         found = self._scope.meaning(node)
         if isinstance(found, Varying) and (found.is_present or all(map(is_blank, found.blanks))):
             return Nonzero(found.name) in self._scope.known

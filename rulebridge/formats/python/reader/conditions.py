@@ -323,7 +323,7 @@ class ConditionReader:
             present = Missing(column.name, negated=True)
             truth = Truth(present, NEVER) if test.negated else Truth(NEVER, present)
         else:
-            truth = Truth(test, negation(test))
+            truth = Truth.of(test)
         match test:
             # The opposite of `x = true` reads best as `x = false`.
             case OneOf(name, (bool(value),), False) if not self._types.has_levels(name):

@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 
 from rulebridge._support.diagnostics import quote
 from rulebridge.formats.python.reader.arithmetic import OPERATORS
@@ -20,8 +19,9 @@ from rulebridge.formats.python.reader.meanings import (
 )
 from rulebridge.formats.python.reader.scope import Scope
 from rulebridge.formats.python.reader.syntax import arguments, shown
+from rulebridge.formats.reading.constants import require_total, threshold, whole
 from rulebridge.formats.reading.graded import not_a_distance, read_cost
-from rulebridge.formats.reading.source import Refused
+from rulebridge.formats.reading.source import Refused, refused_at
 from rulebridge.model import VOTE, Domain, Policy, Similarity, Value
 from rulebridge.model.formulas import Call, Choice, Formula, Function, Number, Operation, Reference
 from rulebridge.model.tidy import ALWAYS
@@ -58,7 +58,9 @@ def contenders(
                 raise misfit
             yield Contender(third, result, second, 1)
         elif label in classes:
-            yield Contender(condition or ALWAYS, result, third, _whole_weight(second, node))
+            with refused_at(node):
+                weight = whole(content(second), "a weight")
+            yield Contender(condition or ALWAYS, result, third, weight)
         else:
             message = f"the module fails on a vote for {quote(label)}"
             raise Refused(node, message, "add that class to `CLASSES`, and to any list of them")
@@ -84,25 +86,16 @@ class Graded:
                 found = Similarity(
                     None if test is None else self._scope.test(test).truth.true,
                     tuple(read_cost(self._formula(cost)) for cost in costs),
-                    self._threshold(above, below),
+                    threshold(self._number(above), self._number(below)),
                 )
                 self._scope.keeps_names = True
-                if _whole_weight(self._scope.lazy(total), total) != found.total:
-                    message = "`total` is not the sum of the weights after `else`"
-                    raise Refused(total, message, f"write total={found.total}")
+                require_total(found, self._number(total))
                 return found
         help = "write it like `_relative([0 if x == 1 else 1], total=1, by=(1, 1))`"
         raise Refused(node, f"cannot read the score {shown(node)}", help)
 
-    def _threshold(self, above: ast.expr, below: ast.expr) -> Fraction:
-        denominator = _whole_weight(self._scope.lazy(below), below)
-        threshold = Fraction(_whole_weight(self._scope.lazy(above), above, least=0), denominator)
-        if threshold > 1:
-            raise Refused(above, "the threshold `by` is above 1", "lower it")
-        if threshold.denominator != denominator:
-            message = "this threshold is not in lowest terms, so it rounds as no rule does"
-            raise Refused(above, message, f"write by={threshold.as_integer_ratio()}")
-        return threshold
+    def _number(self, node: ast.expr) -> Meaning:
+        return content(self._scope.lazy(node))
 
     def _formula(self, node: ast.expr) -> Formula:
         match node:
@@ -130,10 +123,3 @@ class Graded:
         if not is_number(column):
             raise not_a_distance(node)
         return Number(column, origin=node)
-
-
-def _whole_weight(lazy: Meaning, node: ast.AST, least: int = 1) -> int:
-    if type(found := content(lazy)) is not int or found < least:
-        message = f"the weight in {shown(node)} is not a whole number from {least} up"
-        raise Refused(node, message, "rules have only whole weights: scale them all up")
-    return found

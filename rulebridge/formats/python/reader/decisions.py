@@ -34,7 +34,7 @@ from rulebridge.formats.reading.branches import Branch, Then, add_branches
 from rulebridge.formats.reading.decisions import DecisionDraft, Outcome
 from rulebridge.formats.reading.formulas import Operand, value_of
 from rulebridge.formats.reading.lowering import Truth
-from rulebridge.formats.reading.source import Misfit, Refused
+from rulebridge.formats.reading.source import Refused, refused_at
 from rulebridge.model import ALL, NO_NUMBER, SUM, VOTE, Domain, OneOf, canonical, domain_of
 from rulebridge.model.formulas import Absent, Reference
 from rulebridge.model.tidy import ALWAYS
@@ -83,15 +83,13 @@ class DecisionReader:
         found = self._collected(given)
         if found or isinstance(latest(given), Choice):
             step.remarks += tags.unescaped(take_comments(given))
-        try:
+        with refused_at(given.node):
             if isinstance(found, Contest):
                 self._contest(step, found)
             elif found is None:
                 add_branches(step, [Branch(ALWAYS, self._then(given))])
             else:
                 self._collect(step, found, given)
-        except Misfit as error:
-            raise Refused(given.node, *error.args) from None
         step.remarks += tags.unescaped(self._comments)
 
     def result(self, name: str) -> Varying:

@@ -34,7 +34,7 @@ from rulebridge.formats.reading.absorption import readable
 from rulebridge.formats.reading.branches import Barred
 from rulebridge.formats.reading.formulas import negative
 from rulebridge.formats.reading.lowering import Truth
-from rulebridge.formats.reading.source import Misfit, Refused
+from rulebridge.formats.reading.source import Refused, refused_at
 from rulebridge.model import And, Condition, Domain
 from rulebridge.model.formulas import Reference
 from rulebridge.model.tidy import ALWAYS
@@ -91,11 +91,9 @@ class Frame(Scope):
     def block(self, body: Iterable[ast.stmt]) -> Choice:
         returned = Choice()
         for statement in body:
-            try:
+            with refused_at(statement):
                 if answers := self.statement(statement):
                     returned.then(answers)
-            except Misfit as error:
-                raise Refused(statement, *error.args) from None
         return returned
 
     def without_return(self, body: Sequence[ast.stmt], message: str) -> None:

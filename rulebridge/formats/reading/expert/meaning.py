@@ -1,6 +1,6 @@
 """The rules that a reader has found, and what their tests and scores come to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -50,6 +50,7 @@ def add_rules(
     draft: DecisionDraft, remarks: Remarks, policy: Policy, rules: Sequence[Found]
 ) -> None:
     """`rules` are in order of priority. Under `vote`, the default has no weight."""
+    rules = list(_named_once(rules))
     comments = remarks.of_rules([(rule.name, rule.span) for rule in rules])
     defaults: list[Outcome] = []
     has_default = any(rule.score == 0 for rule in rules)
@@ -68,6 +69,14 @@ def add_rules(
             draft.rule(rule.condition, outcome)
     for outcome in defaults:
         draft.default(outcome)
+
+
+def _named_once(rules: Sequence[Found]) -> Iterator[Found]:
+    """Of the rules that come from one statement, only the first keeps its name and comments."""
+    seen: set[tuple[Span, str | None]] = set()
+    for rule in rules:
+        yield replace(rule, name=None, comments=()) if (rule.span, rule.name) in seen else rule
+        seen.add((rule.span, rule.name))
 
 
 def _similarity(source: Source, rule: Found, has_default: bool, after_default: bool) -> Similarity:

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from rulebridge._support.diagnostics import LINE_END, Span
@@ -83,18 +83,24 @@ class Remarks:
             end = comment.span.end
         yield from run
 
-    def declare(self, attributes: Sequence[tuple[Attribute, Span]]) -> None:
-        """Put the code's own attributes first. A tag adds to one only where they agree."""
+    def declare(
+        self, attributes: Sequence[tuple[Attribute, Span]], questions: Mapping[str, str]
+    ) -> None:
+        """Put the code's own attributes first. A tag adds to one only where they agree.
+
+        `questions` are those that the code's dialogue asks, by the attribute's name.
+        """
         tagged = self._draft.columns.declared
         merged = {}
         for own, span in attributes:
             tag = tagged.get(own.name, own)
-            comments = self.of(span)
+            comments = Comments((*tag.comments, *self.of(span)))
             attribute = tag if tag.domain is own.domain else own
             # A dialogue lists the values that it offers. An order that the tag gives them stays.
             if own.values and set(own.values) != set(attribute.values):
                 attribute = own
-            merged[own.name] = replace(attribute, comments=Comments((*tag.comments, *comments)))
+            question = questions.get(own.name, attribute.question)
+            merged[own.name] = replace(attribute, comments=comments, question=question)
         self._draft.columns.declared = merged
 
     def of_rules(self, rules: Sequence[tuple[str | None, Span]]) -> dict[Span, list[str]]:

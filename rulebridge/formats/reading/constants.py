@@ -58,7 +58,16 @@ def threshold(p: object, q: object) -> Fraction:
     fraction = Fraction(whole(p, "each part of a threshold", 0), whole(q, "its second part"))
     if fraction > 1:
         raise Misfit("a threshold cannot be above 1", "write it as a fraction from 0 to 1")
+    if fraction.denominator != q:
+        message = "this threshold is not in lowest terms, so it rounds as no rule does"
+        raise Misfit(message, f"write {fraction.numerator} and {fraction.denominator}")
     return fraction
+
+
+def require_total(rule: Similarity, total: object) -> None:
+    if rule.total != whole(total, "the total weight"):
+        message = f"the weights of this rule add up to {rule.total}, not {total}"
+        raise Misfit(message, f"write {rule.total} in its place")
 
 
 def near(name: str, ranges: Iterable[Sequence[object]], widest: object, weight: object) -> Term:
