@@ -217,3 +217,15 @@ def test_a_query_without_rows_still_gets_the_header():
     (header,) = added("--steps --query 'SELECT * FROM t WHERE debt < 0'", "t.db")
 
     assert header[-2:] == ["flags", "decision"]
+
+
+def test_a_decision_picks_one_of_several_case_columns_of_a_query():
+    write("otherwise x\n", "a", "1", "5")
+    Path("q.sql").write_text(
+        "SELECT CASE WHEN a > 2 THEN 'big' ELSE 'small' END AS size,\n"
+        "  CASE WHEN a > 0 THEN 'up' ELSE 'down' END AS trend FROM t"
+    )
+
+    lines = cli("predict q.sql t.csv --decision size").stdout.splitlines()
+
+    assert lines == ["a,prediction,rule", "1,small,otherwise", "5,big,r1"]
