@@ -5,8 +5,9 @@ Methods import what they need when they are called, so that parsing and exportin
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from rulebridge._support import files
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from rulebridge.analysis.explain import Explanation
+    from rulebridge.formats.python.answering import Answerer
     from rulebridge.runtime import Evaluation
     from rulebridge.runtime.in_memory import Answers
     from rulebridge.tables.frames import Table
@@ -135,6 +137,13 @@ class RuleSet:
             files.check_output(output, *filter(None, [template]))
             files.replace_export(output, code.encode() if isinstance(code, str) else code)
         return code
+
+    def answer(self, row: Mapping[str, Any]) -> Any:
+        """What `predict` gives for one row, as a plain value: a class, a number, a list or None.
+
+        The first call compiles the rules, and later ones take microseconds. Threads can share it.
+        """
+        return self._answerer.answer(row)
 
     def predict(self, table: Table) -> pd.Series:
         """The main decision's answer for each row, on the table's index. It may be missing.
@@ -324,6 +333,16 @@ class RuleSet:
             return in_memory.answers(model, table, wanted)
         with sources.opened(table) as source:
             return source.answers(model, wanted)
+
+    @cached_property
+    def _answerer(self) -> Answerer:
+        from rulebridge.formats.python.answering import Answerer
+
+        return Answerer(self._model)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Compiled code cannot be pickled, so a copy compiles its own."""
+        return {name: own for name, own in vars(self).items() if name != "_answerer"}
 
     def __str__(self) -> str:
         if self._text is None:

@@ -87,17 +87,19 @@ def refuse_misspelt_keys(model: Model, keys: Collection[Any], wanted: Collection
 
 def note_given_steps(model: Model, rows: Iterable[Collection[Any]]) -> None:
     """Note a step that some row gives in place of its inputs. `rows` are the keys of each."""
-    given: dict[str, None] = {}
-    for keys in rows if model.steps else ():
-        for name in model.chain.results:
-            is_given = name in keys and name != model.name
-            if is_given and any(own not in keys for own in model.chain.inputs_of([name])):
-                given[name] = None
-    if given:
+    if given := dict.fromkeys(name for keys in rows for name in given_steps(model, keys)):
         log.warning(
             f"the rules work out {listing(map(quote, given))} from other columns, "
             "and do not use the value that a row gives"
         )
+
+
+def given_steps(model: Model, keys: Collection[Any]) -> list[str]:
+    """The steps that a row with these keys gives in place of their inputs."""
+    if not model.steps:
+        return []
+    given = (name for name in model.chain.results if name in keys and name != model.name)
+    return [name for name in given if any(own not in keys for own in model.chain.inputs_of([name]))]
 
 
 @lru_cache(maxsize=100)
