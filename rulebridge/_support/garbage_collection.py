@@ -1,6 +1,7 @@
 """Pausing Python's cycle collector."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,3 +16,16 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """For a command's large imports. What they make lasts, so the collector need never scan it.
+
+    This affects the whole process, so it is not for the library.
+    """
+    before = len(sys.modules)
+    with collector_paused():
+        yield
+        if len(sys.modules) > before:
+            gc.freeze()

@@ -16,6 +16,7 @@ from rulebridge._support.diagnostics import (
     suggest,
     without_passwords,
 )
+from rulebridge._support.garbage_collection import importing
 from rulebridge.cli.messages import complain, showing_messages
 
 #: Each command's place and summary, in the order of the help. Only the one that runs is imported.
@@ -71,7 +72,8 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             ctx.fail(f"No such command {cmd_name!r}; {suggest(cmd_name, _COMMANDS, 'commands')}")
         module, name = _COMMANDS[cmd_name][0].split(":")
-        command: click.Command = getattr(import_module(f"{__name__}.{module}"), name)
+        with importing():
+            command: click.Command = getattr(import_module(f"{__name__}.{module}"), name)
         return _Command(
             cmd_name, callback=command.callback, params=command.params, help=command.help
         )

@@ -8,6 +8,7 @@ import click
 
 from rulebridge._support.diagnostics import RulebridgeError, count, listing, quote
 from rulebridge._support.files import check_output
+from rulebridge._support.garbage_collection import importing
 from rulebridge.cli.messages import messages
 from rulebridge.cli.streams import (
     json_option,
@@ -190,9 +191,10 @@ def learn(
         columns = listing(map(quote, open_table(data, options).names), 30)
         raise RulebridgeError("name the column to predict with `--target`", f"there are {columns}")
 
-    from rulebridge.cli.learned import Learned
-    from rulebridge.learning.base import Base
-    from rulebridge.learning.learners import configure
+    with importing():
+        from rulebridge.cli.learned import Learned
+        from rulebridge.learning.base import Base
+        from rulebridge.learning.learners import configure
 
     flags = {name: options.pop(name) for name in [*options] if name not in TRAINING_OPTIONS}
     own = {name: value for name, value in flags.items() if value not in (None, ())}

@@ -8,6 +8,7 @@ import click
 
 from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge._support.files import check_output
+from rulebridge._support.garbage_collection import importing
 from rulebridge.cli.messages import messages
 from rulebridge.cli.streams import (
     decision_option,
@@ -70,8 +71,9 @@ def predict(
             f"{quote(data)} is no table", "for one case, run `rulebridge explain RULES NAME=VALUE`"
         )
 
-    from rulebridge.cli.answers import answered, for_a_terminal
-    from rulebridge.tables.writers import output_format, writing
+    with importing():
+        from rulebridge.cli.answers import answered, for_a_terminal
+        from rulebridge.tables.writers import output_format, writing
 
     format, packing = output_format(output, to)
     on_screen = output is None and is_terminal(sys.stdout)

@@ -8,6 +8,7 @@ import click
 
 from rulebridge._support.diagnostics import RulebridgeError, log
 from rulebridge._support.files import check_output
+from rulebridge._support.garbage_collection import importing
 from rulebridge.cli.messages import unwinding_on_signals
 from rulebridge.cli.streams import stacked
 from rulebridge.model import Model
@@ -67,8 +68,9 @@ def open_table(path: str, options: dict[str, Any]) -> "TableFile | Database":
 
     It stays open until the command ends. The command's output may not be one of its files.
     """
-    from rulebridge.sources import handle
-    from rulebridge.tables.table_file import TableFile
+    with importing():
+        from rulebridge.sources import handle
+        from rulebridge.tables.table_file import TableFile
 
     given = ReadOptions(
         **{name.removeprefix("table_"): options.pop(name) for name in _READ_OPTIONS}

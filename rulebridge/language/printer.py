@@ -3,7 +3,6 @@
 from collections.abc import Callable, Container, Iterable
 from dataclasses import asdict, replace
 
-from rulebridge._support.templating import render
 from rulebridge.language.spelling import spell, spell_reference, spell_rule_name
 from rulebridge.model import (
     Aim,
@@ -60,6 +59,9 @@ Statement = Attribute | Let | _Setting | Rule | Default | Expectation
 
 def print_model(model: Model, statement: Callable[[Statement], str] | None = None) -> str:
     """`statement` is called for each line that is no comment, in place of `print_statement`."""
+    # Rules that are only read and run need no jinja2.
+    from rulebridge._support.templating import render
+
     return render(
         "rules.j2",
         model=model,

@@ -13,6 +13,8 @@ from rulebridge.tables.columns import Floats
 
 #: A change in the share of a class's rows that the rules find is worth a word from here on.
 NOTABLE_RECALL = 0.05
+#: A class is rare if the commonest outweighs it so many times.
+RARE = 25
 
 
 def cost_of_each(classes: Sequence[Value], costs: Costs | None) -> Floats:

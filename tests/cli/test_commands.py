@@ -235,15 +235,31 @@ def test_a_closed_pipe_prints_only_progress():
         assert [line for line in process.stderr if not line.endswith(b" ...\n")] == []
 
 
+def in_a_new_process(line):
+    """What a command prints, and the modules that it loads."""
+    command = [sys.executable, "-X", "importtime", "-m", "rulebridge", *line.split()]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return done.stdout, {entry.rpartition("|")[2].strip() for entry in done.stderr.splitlines()}
+
+
 @pytest.mark.parametrize("line", ["export r.rules --to python", "--help", "learn --help"])
 def test_export_and_help_load_no_numerical_library(line):
-    command = [sys.executable, "-X", "importtime", "-m", "rulebridge", *line.split()]
+    _, loaded = in_a_new_process(line)
 
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-
-    loaded = {entry.rpartition("|")[2].strip() for entry in done.stderr.splitlines()}
     assert "click" in loaded
     assert not loaded & {"numpy", "pandas", "numba", "sklearn", "pyarrow"}
+
+
+@pytest.mark.parametrize("options", ["", "--learner points --positive decline"])
+def test_cached_kernels_learn_the_same_rules_without_the_compiler(options):
+    line = f"learn loans.csv --target decision --folds 0 {options}"
+    here = CliRunner().invoke(main, line.split())  # This fills the cache.
+
+    printed, loaded = in_a_new_process(line)
+
+    assert printed == here.stdout
+    assert "numba" in loaded
+    assert not loaded & {"scipy.linalg", "sklearn", "networkx", "pysat"}
 
 
 def test_true_and_false_in_a_file_count_as_numbers(tmp_path):

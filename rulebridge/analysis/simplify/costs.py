@@ -9,10 +9,7 @@ import numpy as np
 from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge.language.spelling import spell
 from rulebridge.model import Model, Rule, Value
-from rulebridge.runtime.costs import NOTABLE_RECALL, Score
-
-#: A class is rare if the commonest outweighs it so many times.
-RARE = 25
+from rulebridge.runtime.costs import NOTABLE_RECALL, RARE, Score
 
 
 def counted_rows(model: Model) -> Counter[Value]:

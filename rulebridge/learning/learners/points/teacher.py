@@ -109,26 +109,35 @@ def _sweep(model: _Curves, slopes: Floats, curves: Floats, sparsity: float) -> N
         for row in range(len(codes)):
             totals[codes[row]] += slopes[row]
             masses[codes[row]] += curves[row]
-        level = (totals.sum() + (masses * values).sum()) / masses.sum()
+        level = (_sum(totals) + _sum(masses * values)) / _sum(masses)
         for index in range(size + 1):
             totals[index] += masses[index] * (values[index] - level)
 
         fitted = work[0, : size + 1]
         fitted[size] = totals[size] / (masses[size] + 1 / _MISSING_VARIANCE)
-        if size < 2 or masses[:size].sum() == 0:
+        if size < 2 or _sum(masses[:size]) == 0:
             fitted[:size] = 0.0
         elif model.is_ordered[column]:
             _smooth(totals, masses, model.places[start:end], size, work, sparsity)
         else:
             _shrink(totals, masses, size, work, sparsity)
         # The mean goes to the constant, which only the rows' scores hold.
-        mean = (masses * fitted).sum() / masses.sum()
+        mean = _sum(masses * fitted) / _sum(masses)
         change = work[1]
         for index in range(size + 1):
             change[index] = fitted[index] - mean + level - values[index]
             values[index] = fitted[index] - mean
         for row in range(len(codes)):
             slopes[row] -= curves[row] * change[codes[row]]
+
+
+@helper
+def _sum(values: Floats) -> float:
+    """To load a cached kernel that uses numba's own `sum`, numba would import scipy's algebra."""
+    total = 0.0
+    for value in values:
+        total += value
+    return total
 
 
 @helper

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulebridge.analysis.simplify.costs import RARE
 from rulebridge.learning.learners.rule_list.search import ListRule, ListSearch, RuleList
 from rulebridge.learning.training.bitsets import Bits
 from rulebridge.learning.training.weights import FEW_ROWS, SMALL_TABLE
+from rulebridge.runtime.costs import RARE
 
 # These three are fitted.
 #: The best rule on pure noise seldom has more bits of evidence than this.
