@@ -134,6 +134,7 @@ def test_odd_keys_are_noted_or_refused_as_by_predict_each_time():
         ("target t: {1, 2.5}\nif x + 1 > 0 then 1", 1),
         ("target t: number\nif x > 0 then 1", 1.0),
         ("target t: number\nif x < 0 then 1", None),
+        ("target t: number\notherwise (x - 1) * -2", 0.0),
         ("target t: number\npolicy all\nif x > 0 then 1\nif x > 0 then x / 2", [1, 0.5]),
         ("target t: {a}\npolicy all\nif x < 0 then a", []),
         ("if x > 0 then true", True),

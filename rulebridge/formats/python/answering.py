@@ -50,7 +50,9 @@ class Answerer:
             return [None if item is None else canonical(item) for item in answer]
         if answer is None or answer != answer:
             return None
-        return float(answer) if self._model.target.is_number else canonical(answer)
+        if self._model.target.is_number:
+            return float(answer) + 0.0  # This makes 0.0 of -0.0, as the evaluator does.
+        return canonical(answer)
 
 
 def _exported_decide(model: Model) -> Callable[[Mapping[str, Any]], Mapping[str, Any]] | None:
