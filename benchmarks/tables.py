@@ -1,6 +1,6 @@
 """Each reader and writer of tables beside its fastest peer, at 1, 10 and 100 times a usual size.
 
-python benchmarks/tables.py [--cpu] [FORMAT ...]
+python benchmarks/tables.py [--cpu] [--read-only] [FORMAT ...]
 
 The tables are generated, with 14 number and 7 text columns. Each figure comes from a process of its
 own. A cell shows seconds, without imports, and the process's peak memory in MB. `predict` is the
@@ -26,7 +26,8 @@ OURS = "import rulebridge as rb; rb.read_table"
 COMMAND = "from rulebridge.cli import main; import rulebridge.cli.answers, rulebridge.cli.predict"
 CSV_PEERS = {
     "pandas, pyarrow engine": (PANDAS, "pd.read_csv(path, engine='pyarrow')"),
-    "Polars": (POLARS, "pl.read_csv(path)"),
+    "Polars, to its own frame": (POLARS, "pl.read_csv(path)"),
+    "Polars, to a pandas frame": (f"{POLARS}; {PANDAS}", "pl.read_csv(path).to_pandas()"),
 }
 READERS = {
     "csv": CSV_PEERS,
@@ -107,7 +108,7 @@ def lines():
                 write(table.head(USUAL[format] * times), path, format)
             jobs = {"`read_table`": (OURS, "rb.read_table(path)")}
             jobs |= {f"peer: {name}": job for name, job in READERS[format].items()}
-            if format in COPIERS:
+            if format in COPIERS and "--read-only" not in sys.argv:
                 jobs["`predict`, to the same format"] = (COMMAND, predict)
                 jobs |= {f"peer: a copy by {name}": job for name, job in COPIERS[format].items()}
             for name, job in jobs.items():

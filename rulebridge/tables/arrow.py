@@ -85,7 +85,30 @@ def _decimals_to_pandas(cells: pa.ChunkedArray) -> Any:
 def to_numpy(numbers: pa.ChunkedArray) -> np.ndarray:
     """A writable copy, in which null is NaN."""
     chunks = numbers.chunks or [pa.array([], numbers.type)]
-    return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in chunks])
+    arrays = [chunk.to_numpy(zero_copy_only=False) for chunk in chunks]
+    return np.concatenate(
+        arrays, out=pooled_array(len(numbers), np.result_type(*{array.dtype for array in arrays}))
+    )
+
+
+def pooled_array(size: int, dtype: np.dtype[Any]) -> np.ndarray:
+    """`np.empty` in Arrow's memory, which is used again. Numpy asks the system for fresh pages."""
+    return np.frombuffer(pa.allocate_buffer(size * dtype.itemsize), dtype)
+
+
+def taken(cells: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
+    """`cells.take(rows)`. Arrow would join all chunks first, even for a few rows."""
+    is_in_order = len(rows) > 0 and rows[0] >= 0 and (rows[1:] >= rows[:-1]).all()
+    if cells.num_chunks < 2 or not is_text(cells.type) or not is_in_order:
+        return cells.take(rows)
+    starts = np.cumsum([0, *map(len, cells.chunks[:-1])])
+    groups = np.split(rows, np.searchsorted(rows, starts[1:]))
+    pieces = [
+        chunk.take(group - start)
+        for chunk, group, start in zip(cells.chunks, groups, starts, strict=True)
+        if len(group)
+    ]
+    return pa.chunked_array(pieces)
 
 
 def spelled(value: Any) -> str | None:
@@ -150,6 +173,38 @@ def bytes_of(cells: pa.ChunkedArray) -> bytes:
 
 
 def empty_as_null(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    if any((offsets[1:] == offsets[:-1]).any() for _, offsets, _ in text_buffers(cells)):
-        return pc.if_else(pc.equal(cells, ""), None, cells)
-    return cells
+    return _null_unless(cells, _is_filled)
+
+
+def words_as_null(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Null for each cell that does not end in a digit."""
+    return _null_unless(cells, _ends_in_digit)
+
+
+def _is_filled(offsets: np.ndarray, _: np.ndarray) -> np.ndarray:
+    return np.asarray(offsets[1:] != offsets[:-1])
+
+
+def _ends_in_digit(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
+    fits = _is_filled(offsets, data)
+    if len(data):
+        last = data.take(offsets[1:] - 1)
+        fits &= (last >= ord("0")) & (last <= ord("9"))
+    return fits
+
+
+def _null_unless(
+    cells: pa.ChunkedArray, keeps: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> pa.ChunkedArray:
+    """`keeps` gets the offsets and bytes of each chunk. They are not copied."""
+    chunks = []
+    for chunk, offsets, data in text_buffers(cells):
+        is_kept = keeps(offsets, data)
+        if chunk.null_count:
+            is_kept &= np.asarray(chunk.is_valid())
+        if not is_kept.all():
+            validity = np.packbits(is_kept, bitorder="little")
+            buffers = [pa.py_buffer(validity), pa.py_buffer(offsets), chunk.buffers()[2]]
+            chunk = pa.Array.from_buffers(chunk.type, len(chunk), buffers)
+        chunks.append(chunk)
+    return pa.chunked_array(chunks) if chunks else cells

@@ -122,7 +122,7 @@ def from_serial(cell: str, *, from_1904: bool) -> date | None:
 
 
 def _without_time(cell: str) -> str:
-    return re.sub(_TIME, r"\1", cell)
+    return re.sub(_TIME, r"\1", cell) if ":" in cell else cell
 
 
 def _in_order(match: re.Match[str], day_first: bool) -> date | None:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulebridge.model.long_numbers import LONG
+from rulebridge.tables.arrow import pooled_array
 
 #: Ways to say "no value" among numbers, dates and booleans. Among text they are text.
 PLACEHOLDERS = ["", "-", "--", ".", "?", "#n/a", "n.a.", "n/a", "na", "nan", "nat", "none", "null"]
@@ -82,10 +83,15 @@ def to_numbers(cells: pa.Array, mark: str) -> np.ndarray:
 
 def whole_if_possible(numbers: np.ndarray) -> np.ndarray:
     """Floats as integers, if none of them would change."""
-    for part in (numbers[:50], numbers):  # the first few mostly settle it
-        if not ((np.abs(part) < LONG) & (part == np.floor(part))).all():
+    whole = pooled_array(len(numbers), np.dtype(np.int64))
+    for rows in (slice(50), slice(None)):  # the first few mostly settle it
+        part = numbers[rows]
+        if not -LONG < part.min(initial=0) <= part.max(initial=0) < LONG:
             return numbers
-    return numbers.astype(np.int64)
+        whole[rows] = part
+        if (whole[rows] != part).any():
+            return numbers
+    return whole
 
 
 def shifted(numbers: np.ndarray, places: int) -> np.ndarray:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from rulebridge._support.diagnostics import RulebridgeError, quote
 from rulebridge.model import Domain
 from rulebridge.tables import numerals
-from rulebridge.tables.arrow import in_common_layout, is_text, spelled, text_cells
+from rulebridge.tables.arrow import in_common_layout, is_text, spelled, taken, text_cells
 
 _CELLS_AT_ONCE = 500_000
 #: Rules cannot test lists, bytes or durations.
@@ -83,7 +83,7 @@ class RawColumn:
 
     def take(self, rows: np.ndarray) -> "RawColumn":
         originals = self.originals and [self.originals[row] for row in rows.tolist()]
-        return replace(self, cells=self.cells.take(rows), originals=originals)
+        return replace(self, cells=taken(self.cells, rows), originals=originals)
 
     def refuse_mixed_percent(self, path: str) -> None:
         if self.formatting.is_mixed:
@@ -142,17 +142,24 @@ class RawTable:
             return self
         return replace(self.take(np.flatnonzero(self.is_case)), is_case=None)
 
-    def empty_rows(self, marks: Sequence[str] = ()) -> np.ndarray:
-        """The positions of the rows in which each cell is empty, or is one of `marks`."""
-        rows = np.arange(len(self))
+    @cached_property
+    def rows_without_values(self) -> np.ndarray:
+        """The positions of the rows in which each cell is empty or a dash."""
+        return self._blank_among(np.arange(len(self)), mark="-")
+
+    def empty_rows(self) -> np.ndarray:
+        """The positions of the rows in which each cell is empty."""
+        return self._blank_among(self.rows_without_values)
+
+    def _blank_among(self, rows: np.ndarray, mark: str | None = None) -> np.ndarray:
         for column in self.columns:
-            rest = column if len(rows) == len(self) else column.take(rows)
-            is_empty = ~rest.filled()
-            if marks and rest.is_text:
-                is_empty |= np.asarray(pc.is_in(rest.cells, pa.array(marks, rest.cells.type)))
-            rows = rows[is_empty]
             if not len(rows):
                 break
+            rest = column if len(rows) == len(self) else column.take(rows)
+            is_blank = ~rest.filled()
+            if mark and rest.is_text:
+                is_blank |= np.asarray(pc.equal(rest.cells, mark).fill_null(False))
+            rows = rows[is_blank]
         return rows
 
 

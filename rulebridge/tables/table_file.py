@@ -281,6 +281,8 @@ class TableFile(OpenTable):
         frame = super().all_columns(models, declared)
         if self.is_case is not None:
             frame.index = pd.Index(np.flatnonzero(self.is_case))
+        # It refers back to this table, whose cells would stay until the next garbage collection.
+        del self._inference
         return frame
 
     def hold(self) -> None:
@@ -296,8 +298,10 @@ class TableFile(OpenTable):
         held = []
         for part in self._raw_parts():
             held.append(part)
+            if is_measured:
+                continue
             room -= sum(column.cells.nbytes for column in part.columns)
-            if room < 0 and not is_measured:
+            if room < 0:
                 self._check_size()
                 is_measured = True
         self._held = held

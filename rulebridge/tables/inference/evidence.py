@@ -17,7 +17,14 @@ import pyarrow.compute as pc
 from rulebridge.model import Domain
 from rulebridge.model.scalars import TRUTH_WORDS
 from rulebridge.tables import dates, numerals
-from rulebridge.tables.arrow import bytes_of, empty_as_null, first_texts, text_buffers, to_numpy
+from rulebridge.tables.arrow import (
+    bytes_of,
+    empty_as_null,
+    first_texts,
+    text_buffers,
+    to_numpy,
+    words_as_null,
+)
 from rulebridge.tables.options import ReadOptions
 from rulebridge.tables.raw import RawColumn, without_formula_quotes
 
@@ -108,6 +115,8 @@ class TextColumn:
         if self.declared.date_format:
             options = replace(options, date_format=self.declared.date_format)
         self.options = options
+        #: Whether padding is no part of a cell. It is, in what a file declares to be text.
+        self.is_trimmed = self.declared.domain is not Domain.TEXT and not self.declared.values
 
     @_Cached
     def encoded(self) -> tuple[np.ndarray, pa.Array]:
@@ -131,23 +140,24 @@ class TextColumn:
         """The usual column of numbers, which Arrow can convert as it is. None for any other."""
         if self.options.missing or self.options.date_format:
             return None
-        try:
-            empty_as_null(self.raw[:PROBE]).cast(pa.float64())  # a long cast that fails is slow
-            numbers = empty_as_null(self.raw).cast(pa.float64())
-        except pa.ArrowInvalid:
+        numbers = _as_floats(self.raw, empty_as_null)
+        # Should the column turn out to be text, `--case merge` needs the counts of `NA` and `na`.
+        if numbers is None and self.options.case != "merge":
+            numbers = _as_floats(self.raw, _placeholders_as_null)
+        if numbers is None:
             return None
         mark = self.options.decimal or ("." if self._proof_of_point else None)
         if mark != "." and b"." in bytes_of(self.raw):
             return None
         values = to_numpy(numbers)
-        return values if np.isfinite(values).any() else None
+        return None if _first_row(values, np.isfinite) is None else values
 
     @_Cached
     def _proof_of_point(self) -> str | None:
         # Mostly one of the very first cells is a proof, and the rest need not be converted.
         for cells in (self.raw[:5], self.raw[5:_PROOF_CELLS]):
             for cell in cells.to_pylist():
-                if numerals.proves(cell, "."):
+                if "." in cell and numerals.proves(cell, "."):
                     return str(cell)
         return None
 
@@ -172,28 +182,33 @@ class TextColumn:
             return _evidence_in(self.distinct.drop_null())
 
         first_cells = self._cleaned(self.raw[:PROBE].combine_chunks())
-        evidence = self._evidence_with_dates(_without_placeholders(first_cells).drop_null())
-        if evidence.has(Sign.NOT_BOOLEAN, Sign.NOT_DATE, Sign.NOT_WITH_POINT, Sign.NOT_WITH_COMMA):
+        first_cells = _without_placeholders(first_cells).drop_null()
+        evidence = _evidence_in(first_cells)
+        if not evidence.has(Sign.NOT_BOOLEAN, Sign.NOT_WITH_POINT, Sign.NOT_WITH_COMMA):
+            present = self.distinct.drop_null()
+            evidence = _evidence_in(present)
+            if numerals.has_codes(present):
+                evidence.signs[Sign.CODE] = ""
+            first_cells = present[:PROBE]
+        if not len(first_cells):
             return evidence
-        present = self.distinct.drop_null()
-        evidence = self._evidence_with_dates(present)
-        if len(present) and not evidence.has(Sign.NOT_DATE):
+        if self._starts_with_dates(first_cells) and self._has_only_dates():
             evidence.date_orders = dates.orders_in(self.days.dictionary.to_pylist())
-        if numerals.has_codes(present):
-            evidence.signs[Sign.CODE] = ""
-        return evidence
-
-    def _evidence_with_dates(self, cells: pa.Array) -> Evidence:
-        evidence = _evidence_in(cells)
-        if len(cells) and not (self._could_be_dates(cells[:PROBE]) and self._could_be_dates(cells)):
+        else:
             evidence.signs[Sign.NOT_DATE] = ""
         return evidence
 
-    def _could_be_dates(self, cells: pa.Array) -> bool:
-        if not any(map(str.isdigit, cells[0].as_py())):
+    def _starts_with_dates(self, first_cells: pa.Array) -> bool:
+        if not any(map(str.isdigit, first_cells[0].as_py())):
             return False
-        days = dates.without_times(cells, self.options.date_format).unique().to_pylist()
-        return all(dates.could_be_date(day, self.options.date_format) for day in days)
+        return self._could_be_dates(dates.without_times(first_cells, self.options.date_format))
+
+    def _has_only_dates(self) -> bool:
+        used = self.days.indices.filter(self.distinct.is_valid()).unique()
+        return self._could_be_dates(self.days.dictionary.take(used))
+
+    def _could_be_dates(self, days: pa.Array) -> bool:
+        return all(dates.could_be_date(day, self.options.date_format) for day in days.to_pylist())
 
     def _plain_evidence(self, numbers: np.ndarray, *, seek_codes: bool) -> Evidence:
         signs = dict.fromkeys([Sign.PRESENT, Sign.NOT_BOOLEAN, Sign.NOT_DATE], "")
@@ -201,16 +216,16 @@ class TextColumn:
             signs[Sign.ONLY_WITH_POINT] = signs[Sign.NOT_WITH_COMMA] = self._proof_of_point
         else:
             signs[Sign.NO_MARK] = ""
-        is_nonzero = np.abs(numbers) > 0
-        if is_nonzero.any():
-            signs[Sign.NO_UNIT] = signs[Sign.UNMARKED] = self.raw[int(is_nonzero.argmax())].as_py()
+        nonzero = _first_row(numbers, lambda part: np.abs(part) > 0)
+        if nonzero is not None:
+            signs[Sign.NO_UNIT] = signs[Sign.UNMARKED] = self.raw[nonzero].as_py()
         if seek_codes and _has_codes(self.raw, numbers):
             signs[Sign.CODE] = ""
         return Evidence(signs)
 
     def _cleaned(self, cells: pa.Array) -> pa.Array:
         """Without padding, and with the cells made empty that the user calls missing."""
-        if self.declared.domain is not Domain.TEXT and not self.declared.values:
+        if self.is_trimmed:
             if not self.declared.quoted:
                 cells = without_formula_quotes(cells)
             cells = pc.utf8_trim_whitespace(cells)
@@ -288,6 +303,34 @@ def _without_placeholders(cells: pa.Array) -> pa.Array:
     return pc.if_else(numerals.is_placeholder(cells), None, cells)
 
 
+def _placeholders_as_null(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A quick `_without_placeholders` that refuses cells with any other word among them."""
+    rest = words_as_null(cells)
+    if not numerals.is_placeholder(cells.filter(rest.is_null()).unique()).all():
+        raise pa.ArrowInvalid("a cell is neither a number nor a placeholder")
+    return rest
+
+
+def _as_floats(
+    cells: pa.ChunkedArray, with_nulls: Callable[[pa.ChunkedArray], pa.ChunkedArray]
+) -> pa.ChunkedArray | None:
+    """None unless Arrow can convert all the cells that `with_nulls` leaves."""
+    try:
+        with_nulls(cells[:PROBE]).cast(pa.float64())  # a long cast that fails is slow
+        return with_nulls(cells).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _first_row(numbers: np.ndarray, test: Callable[[np.ndarray], np.ndarray]) -> int | None:
+    """The first row that passes `test`. Mostly it is near the top, and the rest are not tested."""
+    for part in (numbers[:PROBE], numbers):
+        passes = test(part)
+        if passes.any():
+            return int(passes.argmax())
+    return None
+
+
 def _has_codes(cells: pa.ChunkedArray, numbers: np.ndarray) -> bool:
     """`numerals.has_codes` for cells that spell `numbers`. It looks only at the few that may be."""
     done = 0
@@ -295,9 +338,13 @@ def _has_codes(cells: pa.ChunkedArray, numbers: np.ndarray) -> bool:
         values = numbers[done : done + len(chunk)]
         done += len(chunk)
         whole = np.flatnonzero(values == np.floor(values))
-        lengths = offsets[whole + 1] - offsets[whole]
-        has_leading_zero = (data[offsets[whole]] == ord("0")) & (lengths > 1)
-        suspects = whole[has_leading_zero | (lengths > 15)]
+        if not len(whole):
+            continue
+        starts = offsets.take(whole)
+        lengths = offsets[1:].take(whole) - starts
+        is_suspect = (data.take(starts) == ord("0")) & (lengths > 1)
+        is_suspect[is_suspect] = data.take(starts[is_suspect] + 1) != ord(".")
+        suspects = whole[is_suspect | (lengths > 15)]
         if len(suspects) and numerals.has_codes(chunk.take(suspects)):
             return True
     return False

@@ -20,7 +20,7 @@ from rulebridge.model.scalars import TRUTH_WORDS, TYPED_TRUTHS
 from rulebridge.tables import dates, numerals
 from rulebridge.tables.arrow import empty_as_null, text_buffers, to_pandas
 from rulebridge.tables.columns import group_by_looks, looks
-from rulebridge.tables.inference.evidence import Evidence, Sign, TextColumn
+from rulebridge.tables.inference.evidence import PROBE, Evidence, Sign, TextColumn
 from rulebridge.tables.options import ReadOptions
 from rulebridge.tables.raw import Declared
 
@@ -282,7 +282,10 @@ def _refuse_misfits(text: TextColumn, has_no_value: np.ndarray) -> None:
 
 def _texts(text: TextColumn, format: ColumnFormat) -> Any:
     merges = text.options.case == "merge"
-    if not (merges or text.options.missing or _may_need_cleaning(text.raw)):
+    may_change = (
+        merges or text.options.missing or (text.is_trimmed and _may_need_cleaning(text.raw))
+    )
+    if not may_change:
         return to_pandas(empty_as_null(text.raw))
     codes, distinct = text.encoded
     if merges:
@@ -319,6 +322,9 @@ def _categories(text: TextColumn, values: Mapping[str, Value]) -> Any:
 
 def _plain_numbers(numbers: np.ndarray, cells: pa.ChunkedArray) -> Any:
     """Whole numbers keep all their digits, if 64 bits hold them."""
+    fractions, _ = np.modf(numbers[:PROBE])
+    if (np.abs(fractions) > 0).any():
+        return numbers
     if np.fmax.reduce(numbers) >= LONG or np.fmin.reduce(numbers) <= -LONG:
         with suppress(pa.ArrowInvalid):
             return to_pandas(empty_as_null(cells).cast(pa.int64()))

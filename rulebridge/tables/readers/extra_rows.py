@@ -7,7 +7,7 @@ marked. Units or questions below the header are not, so the user is asked.
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +55,7 @@ def find_header(rows: list[HeadRow], path: str, noun: str = "line") -> HeadRow:
         raise RulebridgeError(f"{path} is empty", "a table needs a header line, and rows below it")
     width, usual_rows = usual_width(rows)
     # Columns that are mostly empty may be notes beside the table.
-    filled = Counter(index for row in rows if len(row.cells) == width for index in row.filled())
+    filled = Counter(chain.from_iterable(row.filled() for row in rows if len(row.cells) == width))
     used = sorted(index for index, cells in filled.items() if cells > usual_rows / 3) or [0]
 
     def is_title(row: HeadRow) -> bool:
@@ -149,7 +149,7 @@ def _without_spacers(table: RawTable) -> RawTable:
 
 def _note_empty_rows(table: RawTable) -> None:
     """They may be spacers or units that the user has not thought of as rows."""
-    rows = table.empty_rows(["-"]).tolist() if len(table.columns) > 1 else []
+    rows = table.rows_without_values.tolist() if len(table.columns) > 1 else []
     if rows:
         log.warning(
             f"{table.path}: a row with no value counts as a case in which all are missing: "

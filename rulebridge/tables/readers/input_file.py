@@ -156,17 +156,16 @@ class InputFile:
                     f"{self.name} has a row of more than {limits.MAX_ROW_BYTES // 10**6} MB",
                     "check that it is a table, and look for a quote that is never closed",
                 )
-            data = rest + block
-            if len(data) < limits.PART_BYTES:
-                rest = data
+            if len(rest) + len(block) < limits.PART_BYTES:
+                rest += block
                 continue
-            end = max(0, len(data.rstrip(b"\r\n")) - held_back)
-            line_end = data.rfind(b"\n", 0, end)
-            if line_end < 0:
-                line_end = data.rfind(b"\r", 0, end)
-            rest = data[line_end + 1 :]
-            if line_end >= 0:
-                yield data[: line_end + 1], False
+            end = _after_last(b"\n", block, held_back)
+            if not end:
+                rest, block = b"", rest + block
+                end = _after_last(b"\n", block, held_back) or _after_last(b"\r", block, held_back)
+            if end:
+                yield b"".join([rest, memoryview(block)[:end]]), False
+            rest = block[end:]
         yield rest.rstrip(b"\r\n"), True
 
     def lines(self) -> Iterator[tuple[int, str]]:
@@ -216,6 +215,12 @@ class InputFile:
         with self.open() as file:
             sizes = (min(_BLOCK_BYTES, offset - start) for start in range(0, offset, _BLOCK_BYTES))
             return 1 + sum(file.read(size).count(b"\n") for size in sizes)
+
+
+def _after_last(line_end: bytes, text: bytes, held_back: int) -> int:
+    """The position after the last `line_end` that at least `held_back` bytes follow, or 0."""
+    end = max(0, len(text.rstrip(b"\r\n")) - held_back)
+    return text.rfind(line_end, 0, end) + 1
 
 
 def input_files(origin: Origin, options: ReadOptions) -> tuple[str, list[InputFile]]:

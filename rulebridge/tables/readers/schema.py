@@ -26,7 +26,7 @@ class _ColumnType:
         """The type that holds the cells of both."""
         if pa.types.is_null(self.type):
             return later
-        if pa.types.is_null(later.type):
+        if pa.types.is_null(later.type) or later == self:
             return self
         declared = self.declared
         if declared != later.declared:
@@ -108,7 +108,8 @@ def _fitted(column: RawColumn | None, kind: _ColumnType, part: RawTable) -> RawC
     heading = kind.heading
     if column is None or pa.types.is_null(column.cells.type):
         return RawColumn(heading, pa.chunked_array([pa.nulls(len(part), kind.type)]), kind.declared)
-    column = replace(column, heading=heading, declared=kind.declared)
+    if column.heading != heading or column.declared != kind.declared:
+        column = replace(column, heading=heading, declared=kind.declared)
     if column.cells.type == kind.type:
         return column
     if is_text(kind.type) and not column.is_text:
