@@ -1,5 +1,6 @@
 """Generated rule sets and rows, on 14 number and 6 text columns."""
 
+import itertools
 import random
 
 import rulebridge as rb
@@ -33,3 +34,41 @@ def rows(size):
         return None if rng.random() < 0.05 else value
 
     return [{name: cell(name) for name in NUMBERS + TEXTS} for _ in range(size)]
+
+
+def grid(size):
+    """A decision table with a rule for each cell of three ranges and a category."""
+    rng, bands = random.Random(0), round((size / len(VALUES)) ** (1 / 3))
+    lines = []
+    for *cell, value in itertools.product(range(bands), range(bands), range(bands), VALUES):
+        tests = [f"{10 * band} <= x{i} < {10 * band + 10}" for i, band in enumerate(cell)]
+        label = (sum(cell) // 4 + (rng.random() < 0.2)) % 5
+        lines.append(f"if {' and '.join(tests)} and c0 = {value} then k{label}\n")
+    return rb.parse("".join([*lines, "otherwise k0\n"]))
+
+
+def tree(size):
+    """The leaves of a random tree, which sends missing values to the left."""
+    rng = random.Random(0)
+
+    def leaves(count, ranges):
+        if count == 1:
+            tests = [
+                f"{low} < {name} <= {high}" if low else f"({name} <= {high} or {name} is missing)"
+                for name, (low, high) in ranges.items()
+            ]
+            return [f"if {' and '.join(tests)} then k{rng.randrange(5)}\n"]
+        name = rng.choice(NUMBERS)
+        low, high = ranges.get(name, (0, 100))
+        cut, left = round(low + (high - low) * rng.uniform(0.3, 0.7), 3), count // 2
+        below, above = {**ranges, name: (low, cut)}, {**ranges, name: (cut, high)}
+        return leaves(left, below) + leaves(count - left, above)
+
+    return rb.parse("".join([*leaves(size, {}), "otherwise k0\n"]))
+
+
+def points(size):
+    """A sum, with the conditions of `rule_set`."""
+    rules = [line for line in str(rule_set(size)).splitlines() if line.startswith("if ")]
+    terms = (f"{line[:-2]}{int(line[-1]) + 1}\n" for line in rules)
+    return rb.parse("".join(["target score: number\npolicy sum\n", *terms]))

@@ -3,6 +3,7 @@
 import math
 import random
 from itertools import product
+from unittest.mock import patch
 
 import pytest
 from hypothesis import assume, given, note
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 import rulebridge as rb
 from rulebridge.analysis.cases import cases_for
-from rulebridge.analysis.logic import Circuit, ListLogic, Space, VoteLogic
+from rulebridge.analysis.logic import Circuit, ListLogic, Space, VoteLogic, list_search
 from rulebridge.analysis.logic.circuit import constant
 from rulebridge.model import FIRST, VOTE, Or, normalise
 from rulebridge.model import tests_in as leaves
@@ -78,15 +79,16 @@ def without_random_rows(model):
     return [case.row for case in built.cases if case.purpose != "a random row"]
 
 
-@pytest.mark.parametrize("policy", EXACT)
+@pytest.mark.parametrize(("policy", "short"), [(FIRST, 0), (FIRST, 99), (VOTE, 99)])
 @given(data=st.data())
-def test_every_slip_that_changes_any_answer_changes_that_of_a_case(policy, data):
+def test_every_slip_that_changes_any_answer_changes_that_of_a_case(policy, short, data):
     model = data.draw(models(policy))
     note(str(rb.RuleSet(model)))
     # A test that no value can pass, or fail, is not in the normal form and so not in any export.
     tests = [test for rule in model.rules for test in leaves(rule.condition)]
     assume(all(normalise(t, model.attribute, no) != Or(()) for t in tests for no in (False, True)))
-    rows = without_random_rows(model)
+    with patch.object(list_search, "_SHORT_LIST", short):
+        rows = without_random_rows(model)
     right = labels(model, rows)
 
     for kind, mutant in mutants(model):

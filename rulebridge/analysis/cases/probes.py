@@ -9,11 +9,16 @@ condition/decision coverage, taken at each value where a mistake could lie.
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, combinations, pairwise, takewhile
+from typing import NamedTuple
 
 from rulebridge._support.diagnostics import shorten
 from rulebridge.analysis.cases.case import BLANKS, Case, fitting_row, nearby_cases, rule_name
 from rulebridge.analysis.logic import ListLogic, Lit, Logic, Space, VoteLogic
+from rulebridge.analysis.logic.boxes import Box, Boxes, shared
+from rulebridge.analysis.logic.list_search import GaveUpError, ListSearch, is_long
+from rulebridge.analysis.logic.trials import Point
 from rulebridge.language import print_condition
 from rulebridge.language.spelling import spell
 from rulebridge.model import (
@@ -38,6 +43,14 @@ Leaf = Compare | OneOf | Missing
 Found = Iterator[Case | None]
 
 
+class _Around(NamedTuple):
+    """What must hold for a rule's whole condition to follow one of its tests."""
+
+    literals: list[Lit]
+    #: The same as a box, if it is one and a search can use it.
+    box: Box | None
+
+
 class Probes(ABC):
     rules: Logic
 
@@ -45,6 +58,10 @@ class Probes(ABC):
         self.space, self.circuit, self.model = space, space.circuit, model
         #: For each rule that `outcomes` has found one for, a row that it decides.
         self.decided: dict[int, Row] = {}
+        self.boxes = Boxes(space)
+        #: What answers most questions about a long list sooner than the solver.
+        self.search: ListSearch | None = None
+        self._tests: list[list[_TestCases]] = []
 
     def cases(self) -> Iterator[Case]:
         """If the solver's budget runs out, plainer cases stand in for the rest."""
@@ -73,23 +90,21 @@ class Probes(ABC):
     def find(self, assumptions: Sequence[Lit], purpose: str) -> Case | None:
         return Case(self.space.row(), purpose) if self.circuit.solve(assumptions) else None
 
+    def at(self, point: Point | None, purpose: str) -> Case | None:
+        return None if point is None else Case(self.boxes.row(point), purpose)
+
     def nearest(self, steps: int, within: Callable[[int], list[Lit]], purpose: str) -> Case | None:
-        """A case for the least of `range(steps)` that has one. A later step allows more."""
-        if not steps:
-            return None
-        if case := self.find(within(0), purpose):
-            return case
-        if steps == 1 or not self.circuit.solve(within(steps - 1)):
-            return None
-        bisect_left(range(1, steps - 1), True, key=lambda n: bool(self.circuit.solve(within(n))))
-        return Case(self.space.row(), purpose)  # the last solution is that of the least step
+        return _least(steps, lambda step: self.find(within(step), purpose))
 
     def _each_test(self, probe: Callable[["_TestCases"], Found]) -> Found:
         for position, condition in enumerate(self.model.conditions):
-            for test, around in self._leaves(condition, []):
-                yield from probe(_TestCases(self, position, test, around))
+            if position == len(self._tests):
+                leaves = self._leaves(condition, _Around([], {} if self.search else None))
+                self._tests.append([_TestCases(self, position, *leaf) for leaf in leaves])
+            for test in self._tests[position]:
+                yield from probe(test)
 
-    def _leaves(self, condition: Normal, around: list[Lit]) -> Iterator[tuple[Leaf, list[Lit]]]:
+    def _leaves(self, condition: Normal, around: _Around) -> Iterator[tuple[Leaf, _Around]]:
         """Each test, with what must hold for the whole condition to follow it."""
         space, circuit = self.space, self.circuit
         match condition:
@@ -99,8 +114,12 @@ class Probes(ABC):
                 # A test that stands twice is one test.
                 sign = 1 if isinstance(condition, And) else -1
                 distinct = {sign * space.holds(part): part for part in parts}
+                boxes = {own: self._box(part, holds=sign > 0) for own, part in distinct.items()}
                 for own, part in distinct.items():
-                    yield from self._leaves(part, around + [x for x in distinct if x != own])
+                    others, box = [other for other in distinct if other != own], around.box
+                    for other in map(boxes.get, others):
+                        box = None if box is None or other is None else shared(box, other)
+                    yield from self._leaves(part, _Around(around.literals + others, box))
             case AtLeast(needed, members):
                 points = space.points(condition)
                 for member in members:
@@ -111,15 +130,37 @@ class Probes(ABC):
                         circuit.choice(holds, barely, nearly),
                         circuit.choice(holds, enough, -enough),
                     ]
-                    yield from self._leaves(member.condition, around + tips)
+                    yield from self._leaves(member.condition, _Around(around.literals + tips, None))
             case Compare() | OneOf() | Missing():
                 yield condition, around
+
+    def _box(self, condition: Normal, *, holds: bool) -> Box | None:
+        """The rows on which it holds, or fails, if they are a box and a search can use that."""
+        if self.search is None:
+            return None
+        box, rest = self.boxes.of(condition)
+        pieces = [box] if holds else self.boxes.without({}, box)
+        return pieces[0] if len(pieces) == 1 and not rest else None
+
+
+def _least(steps: int, attempt: Callable[[int], Case | None]) -> Case | None:
+    """A case for the least of `range(steps)` that has one. A later step allows more."""
+    found: list[Case] = []
+
+    def succeeds(step: int) -> bool:
+        if case := attempt(step):
+            found.append(case)
+        return case is not None
+
+    if steps and not succeeds(0) and steps > 1 and succeeds(steps - 1):
+        bisect_left(range(1, steps - 1), True, key=succeeds)
+    return found[-1] if found else None
 
 
 class _TestCases:
     """One test in one rule, and the values to try it on."""
 
-    def __init__(self, probes: Probes, position: int, test: Leaf, around: list[Lit]) -> None:
+    def __init__(self, probes: Probes, position: int, test: Leaf, around: _Around) -> None:
         self._probes, self._position, self._test, self._around = probes, position, test, around
         self._axis = probes.space.axes[test.attribute]
         self._where = (
@@ -130,7 +171,7 @@ class _TestCases:
     def named_values(self) -> Found:
         test, cells = self._test, range(len(self._axis.cells))
         if isinstance(test, Missing):
-            yield self._probes.find(self._among(cells), f"a value for {self._where}")
+            yield self._among(cells, f"a value for {self._where}")
         for cell in self._named:
             yield self._at(cell, "the threshold of" if isinstance(test, Compare) else "a value of")
         if isinstance(test, Compare):
@@ -138,8 +179,7 @@ class _TestCases:
 
     def absent_values(self) -> Found:
         test, axis = self._test, self._axis
-        decides = self._decides(isinstance(test, Missing) and not test.negated)
-        if missing := self._probes.find([*decides, -axis.present], f"no value for {self._where}"):
+        if missing := self._at(len(axis.cells), "no value for"):
             yield from (missing, self._with(missing, BLANKS.get(axis.attribute.domain)))
         if isinstance(test, OneOf) and isinstance(text := test.values[0], str):
             unseen = self._at(len(axis.cells) - 1, "an unseen value for")
@@ -166,31 +206,45 @@ class _TestCases:
                 yield self._nearest(range(high - 1, low, -1), "below")
 
     def _nearest(self, cells: range, side: str) -> Case | None:
-        def within(steps: int) -> list[Lit]:
+        def within(steps: int) -> Case | None:
             ends = sorted([cells[0], cells[steps]])
-            return self._among(range(ends[0], ends[1] + 1))
+            return self._among(range(ends[0], ends[1] + 1), f"just {side} {self._where}")
 
-        if not (case := self._probes.nearest(len(cells), within, f"just {side} {self._where}")):
+        if not (case := _least(len(cells), within)):
             return None
-        cell = self._axis.cells[self._axis.solved() or 0]
+        cell = self._axis.cells[self._axis.cell_of(case.row[self._test.attribute])]
         return self._with(case, cell.lowest if side == "above" else cell.highest)
 
     def _at(self, cell: int, what: str) -> Case | None:
-        return self._probes.find(self._among(range(cell, cell + 1)), f"{what} {self._where}")
+        return self._among(range(cell, cell + 1), f"{what} {self._where}")
 
-    def _among(self, cells: range) -> list[Lit]:
-        """The value is in one of these cells, which the test treats alike, and the test decides."""
+    def _among(self, cells: range, purpose: str) -> Case | None:
+        """The value is in one of these cells, which the test treats alike, and the test decides.
+
+        The cell after the last stands for a missing value.
+        """
+        probes, around, axis = self._probes, self._around, self._axis
+        if probes.search and around.box is not None:
+            mask = (1 << cells.stop) - (1 << cells.start)
+            region = shared(around.box, {self._test.attribute: mask})
+            with suppress(GaveUpError):
+                return probes.at(probes.search.tipping(self._position, region), purpose)
+        if cells.start == len(axis.cells):
+            holds = isinstance(self._test, Missing) and not self._test.negated
+            within = [-axis.present]
+        else:
+            holds, within = self._holds_in(cells.start), axis.within(cells)
+        decides = probes.rules.matters(self._position, holds)
+        return probes.find(decides + around.literals + within, purpose)
+
+    def _holds_in(self, cell: int) -> bool:
         match test := self._test:
             case Compare():
-                holds = cells.start in self._axis.passing(test)
+                return cell in self._axis.passing(test)
             case OneOf():
-                holds = (cells.start in self._named) != test.negated
+                return (cell in self._named) != test.negated
             case Missing():
-                holds = test.negated
-        return self._decides(holds) + self._axis.within(cells)
-
-    def _decides(self, holds: bool) -> list[Lit]:
-        return self._probes.rules.matters(self._position, holds) + self._around
+                return test.negated
 
     def _with(self, case: Case, value: Value | None) -> Case:
         return Case({**case.row, self._test.attribute: value}, case.purpose)
@@ -200,31 +254,47 @@ class ListProbes(Probes):
     def __init__(self, space: Space, model: Model) -> None:
         super().__init__(space, model)
         self.rules: ListLogic = ListLogic(space, model)
+        if is_long(model):
+            self.search = ListSearch(self.boxes, model)
 
     def outcomes(self) -> Found:
-        rules = self.rules
-        yield self.find([rules.reaches[-1]], "no rule fires")
-        for position, fires in enumerate(rules.fires):
-            purpose = f"{rule_name(self.model, position)} decides"
-            needed = self.find(rules.matters(position, True), purpose)
-            if case := needed or self.find([rules.reaches[position], fires], purpose):
+        yield self.find([self.rules.reaches[-1]], "no rule fires")
+        for position in range(len(self.model.rules)):
+            if case := self._decides(position):
                 self.decided[position] = case.row
             yield case
 
     def precedence(self) -> Found:
         """For each rule, the shortest move up, and down, that would change an answer."""
         for position in range(len(self.model.rules)):
-            yield from self._moves(position)
+            yield self._overruled(position)
+            yield self._overruling(position)
 
-    def _moves(self, position: int) -> Found:
-        rules, name = self.rules, rule_name(self.model, position)
-        up, down = position, len(rules.fires) - 1 - position
-        yield self.nearest(
-            up, lambda n: rules.moved_up(position, n + 1), f"an earlier rule overrules {name}"
-        )
-        yield self.nearest(
-            down, lambda n: rules.moved_down(position, n + 1), f"{name} overrules a later one"
-        )
+    def _decides(self, position: int) -> Case | None:
+        """If it can be, a row that would get another answer without the rule."""
+        rules, purpose = self.rules, f"{rule_name(self.model, position)} decides"
+        if search := self.search:
+            with suppress(GaveUpError):
+                box = search.box(position)
+                needed = self.at(search.tipping(position, box), purpose)
+                return needed or self.at(search.reaching(position, box), purpose)
+        needed = self.find(rules.matters(position, True), purpose)
+        return needed or self.find([rules.reaches[position], rules.fires[position]], purpose)
+
+    def _overruled(self, position: int) -> Case | None:
+        purpose = f"an earlier rule overrules {rule_name(self.model, position)}"
+        if self.search:
+            with suppress(GaveUpError):
+                return self.at(self.search.overruled(position), purpose)
+        return self.nearest(position, lambda n: self.rules.moved_up(position, n + 1), purpose)
+
+    def _overruling(self, position: int) -> Case | None:
+        purpose = f"{rule_name(self.model, position)} overrules a later one"
+        if self.search:
+            with suppress(GaveUpError):
+                return self.at(self.search.overruling(position), purpose)
+        below = len(self.model.rules) - 1 - position
+        return self.nearest(below, lambda n: self.rules.moved_down(position, n + 1), purpose)
 
 
 class VoteProbes(Probes):

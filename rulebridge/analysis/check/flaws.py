@@ -10,6 +10,7 @@ from rulebridge.analysis.check.findings import Remark
 from rulebridge.analysis.logic import ListLogic, Logic, Space, VoteLogic
 from rulebridge.analysis.logic.boxes import Boxes
 from rulebridge.analysis.logic.chain import ChainSpace
+from rulebridge.analysis.logic.list_search import ListSearch, is_long
 from rulebridge.analysis.logic.roles import Roles, gives_only_a_class
 from rulebridge.analysis.logic.trials import Trials
 from rulebridge.analysis.wording import NO_REAL_ROW, names_text
@@ -26,16 +27,16 @@ def flaws(model: Model, space: Space, chain: Chain | None = None) -> Iterator[Re
         yield from _graded(model, space)
         return
     circuit, roles, open_questions = space.circuit, Roles(space, model), []
-    logic, at_first, trials = roles.logic, circuit.undecided, None
+    logic, at_first = roles.logic, circuit.undecided
     if logic and model.default is None:
         yield from _gap(logic, model)
-    if logic and space.is_free and not logic.model.outputs:
-        trials = Trials(Boxes(space), logic.model)
+    trials = _trials(roles)
     causes = chain and _Causes(model, chain)
     for position in range(len(model.rules)):
-        if trials and trials.harms(position, NEVER):
-            continue
-        if (matters := _matters(roles, position)) is None:
+        matters = trials and _plainly_matters(roles, trials, position)
+        if matters is None:
+            matters = _matters(roles, position)
+        if matters is None:
             open_questions.append(position)
         elif not matters:
             remark = _dead(roles, position)
@@ -58,6 +59,27 @@ def flaws(model: Model, space: Space, chain: Chain | None = None) -> Iterator[Re
             related=tuple(open_questions) if chain else (),
             is_note=True,
         )
+
+
+def _trials(roles: Roles) -> Trials | None:
+    """What answers most questions sooner than the solver, if any cells make a real row."""
+    logic = roles.logic
+    if not roles.space.is_free or (logic and logic.model.outputs):
+        return None
+    kind = ListSearch if isinstance(logic, ListLogic) and is_long(logic.model) else Trials
+    return kind(Boxes(roles.space), logic.model if logic else roles.model)
+
+
+def _plainly_matters(roles: Roles, trials: Trials, position: int) -> bool | None:
+    """The same as `_matters`, as far as that can be told without the solver."""
+    if roles.logic is None:
+        box, rest = trials.shapes[position]
+        matters_if_it_fires = roles.ways_to_matter(position) == [[roles.fires[position]]]
+        return all(box.values()) if matters_if_it_fires and not rest else None
+    matters = trials.changes_answers(position, NEVER) if isinstance(trials, ListSearch) else None
+    if matters is None and trials.harms(position, NEVER):
+        return True
+    return matters
 
 
 def _matters(roles: Roles, position: int) -> bool | None:

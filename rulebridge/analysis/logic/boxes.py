@@ -3,7 +3,7 @@
 Most rules are boxes, and two boxes are compared much faster than the solver would do it.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import starmap
 from operator import and_, or_
@@ -22,6 +22,7 @@ from rulebridge.model import (
     Op,
     Or,
     Test,
+    Value,
     all_of,
     conjuncts,
     tests_in,
@@ -57,6 +58,25 @@ class Boxes:
         """The attributes in which `inner` sticks out of `outer`."""
         return [name for name, mask in outer.items() if inner.get(name, self.whole[name]) & ~mask]
 
+    def without(self, box: Box, other: Box) -> list[Box]:
+        """Boxes that do not overlap, and together have the rows of `box` that `other` lacks."""
+        if not meet(other, box):
+            return [box]
+        pieces = []
+        for name in self.outside(box, other):
+            own = box.get(name, self.whole[name])
+            pieces.append({**box, name: own & ~other[name]})
+            box = {**box, name: own & other[name]}
+        return pieces
+
+    def row(self, cells: Mapping[str, int]) -> dict[str, Value | None]:
+        """With a value from each of the cells. An attribute without a cell is missing."""
+        row: dict[str, Value | None] = dict.fromkeys(self._axes)
+        for name, cell in cells.items():
+            if cell < len(own := self._axes[name].cells):
+                row[name] = own[cell].example
+        return row
+
     def admits(self, box: Box, rest: list[Normal], cells: Mapping[str, int]) -> bool:
         """Whether a row meets a box and its `rest`. An attribute without a cell is missing."""
 
@@ -67,8 +87,8 @@ class Boxes:
             match condition:
                 case And(parts) | Or(parts):
                     return (all if isinstance(condition, And) else any)(map(holds, parts))
-                case AtLeast(needed, members):
-                    return sum(m.weight for m in members if holds(m.condition)) >= needed
+                case AtLeast(needed, counted):
+                    return sum(m.weight for m in counted if holds(m.condition)) >= needed
             return has(next(tests_in(condition)).attribute, self._mask(condition) or 0)
 
         return all(starmap(has, box.items())) and all(map(holds, rest))
@@ -79,10 +99,12 @@ class Boxes:
 
     def test(self, name: str, mask: Mask) -> Condition:
         axis = self._axes[name]
-        bits = reversed(f"{mask:b}")
-        cells = [
-            cell for cell, bit in zip(range(len(axis.cells)), bits, strict=False) if bit == "1"
-        ]
+        present = mask & self.whole[name] >> 1
+        cells: Sequence[int]
+        if _is_run(present):
+            cells = range(next(members(present)), present.bit_length())
+        else:
+            cells = list(members(present))
         choices = [plainest(test, {name: axis.attribute}) for test in _tests(axis, cells)]
         if mask >> len(axis.cells):
             choices.append(Missing(name))
@@ -92,11 +114,9 @@ class Boxes:
         """Masks whose intersection is `mask`: the two ends of a range, or else just itself."""
         axis = self._axes[name]
         present = self.whole[name] >> 1
-        cells, lowest = mask & present, mask & -mask
-        # Adding its lowest bit to an unbroken run of bits clears the whole run.
-        is_run = cells and not (cells + lowest) & cells
-        if axis.attribute.kind not in (Kind.NUMBER, Kind.DATE) or not is_run:
+        if axis.attribute.kind not in (Kind.NUMBER, Kind.DATE) or not _is_run(mask & present):
             return [mask]
+        lowest = mask & -mask
         ends = [mask | present & -lowest, mask | lowest - 1]
         return [end for end in ends if end & present != present] or [mask]
 
@@ -127,24 +147,42 @@ def meet(first: Mapping[str, Mask], second: Mapping[str, Mask]) -> bool:
     return all(mask & second.get(name, -1) for name, mask in first.items())
 
 
-def _tests(axis: Axis, cells: list[int]) -> Iterator[Test]:
+def shared(first: Box, second: Box) -> Box:
+    """The rows that are in both."""
+    return first | {name: mask & first.get(name, mask) for name, mask in second.items()}
+
+
+def members(bits: int) -> Iterator[int]:
+    """The places of the bits that are set, lowest first."""
+    while bits:
+        lowest = bits & -bits
+        yield lowest.bit_length() - 1
+        bits ^= lowest
+
+
+def _is_run(bits: int) -> bool:
+    """Adding its lowest bit to an unbroken run of bits clears the whole run."""
+    return bits != 0 and not (bits + (bits & -bits)) & bits
+
+
+def _tests(axis: Axis, cells: Sequence[int]) -> Iterator[Test]:
     """Tests of which one holds for each of these cells, and for no other."""
-    name, chosen, named = axis.attribute.name, set(cells), axis.named
+    name, named = axis.attribute.name, axis.named
     if len(cells) == len(axis.cells):
         yield Missing(name, negated=True)
-    elif chosen <= named.keys():
+    elif all(cell in named for cell in cells):
         if cells:
             yield OneOf(name, tuple(named[cell] for cell in cells))
     elif _is_range(axis, cells):
         yield _range(axis, named, cells[0], cells[-1])
-    elif len(chosen | named.keys()) == len(axis.cells):
+    elif len((chosen := set(cells)) | named.keys()) == len(axis.cells):
         yield OneOf(name, tuple(v for cell, v in named.items() if cell not in chosen), negated=True)
     else:
         for run in runs(cells):
             yield _range(axis, named, run[0], run[-1])
 
 
-def _is_range(axis: Axis, cells: list[int]) -> bool:
+def _is_range(axis: Axis, cells: Sequence[int]) -> bool:
     return axis.attribute.kind in (Kind.NUMBER, Kind.DATE) and cells[-1] - cells[0] < len(cells)
 
 

@@ -205,7 +205,7 @@ class Space:
         return {n: None if i is None else self.axes[n].cells[i].example for n, i in cells.items()}
 
 
-def runs(cells: list[int]) -> Iterator[range]:
+def runs(cells: Iterable[int]) -> Iterator[range]:
     """Split rising numbers into unbroken stretches."""
     for _, group in groupby(enumerate(cells), lambda pair: pair[1] - pair[0]):
         run = [cell for _, cell in group]

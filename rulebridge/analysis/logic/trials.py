@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from operator import xor
 
-from rulebridge.analysis.logic.boxes import Box, Boxes, Mask, meet
+from rulebridge.analysis.logic.boxes import Box, Boxes, Mask, meet, members, shared
 from rulebridge.model import FIRST, CrispPolicy, Model, Normal, Value
 from rulebridge.model.tidy import NEVER
 
@@ -38,7 +38,7 @@ class Trials:
         for position, (box, _) in enumerate(self.shapes):
             for name, mask in box.items():
                 refused = boxes.whole[name] ^ mask
-                for cell in _members(refused ^ refused << 1):
+                for cell in members(refused ^ refused << 1):
                     flips[name][cell] ^= 1 << position
         #: For each cell of each attribute, and last for a missing value, the rules that refuse it.
         self._refusing = {name: list(accumulate(own[:-1], xor)) for name, own in flips.items()}
@@ -51,7 +51,7 @@ class Trials:
         new, rest = self.shapes[position] = self._boxes.of(condition)
         self._not_boxes = self._not_boxes | bit if rest else self._not_boxes & ~bit
         for name in old.keys() | new.keys():
-            for cell in _members(old.get(name, whole[name]) ^ new.get(name, whole[name])):
+            for cell in members(old.get(name, whole[name]) ^ new.get(name, whole[name])):
                 self._refusing[name][cell] ^= bit
 
     def harms(self, position: int, condition: Normal) -> bool:
@@ -79,8 +79,15 @@ class Trials:
     def contested(self, earlier: int, later: int) -> bool:
         """Whether a row is found on which these are the first two rules to fire."""
         (box, _), (other, _) = self.shapes[earlier], self.shapes[later]
-        drawn = self._draw_rows([_shared(box, other)], [])
+        drawn = self._draw_rows([shared(box, other)], [])
         return any(firing[:2] == [earlier, later] for _, firing in drawn)
+
+    def boxes_around(self, point: Point) -> int:
+        """The rules whose boxes the row is in."""
+        refused = 0
+        for name, refusing in self._refusing.items():
+            refused |= refusing[point.get(name, -1)]
+        return self._all & ~refused
 
     def _draw_rows(
         self, regions: list[Box], others: list[tuple[Box, list[Normal]]]
@@ -90,21 +97,19 @@ class Trials:
         for other_rules in _OTHER_RULES if regions else ():
             region = self._random.choice(regions)
             for box, _ in self._random.choices(others, k=other_rules if others else 0):
-                region = _shared(region, box) if meet(box, region) else region
+                region = shared(region, box) if meet(box, region) else region
             point = {name: self._cell(mask) for name, mask in region.items()}
-            rules = self._all
-            for name, refusing in self._refusing.items():
-                rules &= ~refusing[point.get(name, -1)]
+            rules = self.boxes_around(point)
             if (rules & self._not_boxes).bit_count() <= _MOST_NOT_BOXES:
-                for position in _members(rules & self._not_boxes):
+                for position in members(rules & self._not_boxes):
                     if not self._boxes.admits({}, self.shapes[position][1], point):
                         rules ^= 1 << position
-                yield point, list(_members(rules))
+                yield point, list(members(rules))
 
     def _cell(self, mask: Mask) -> int:
         """One of the mask's cells, at random."""
         start = self._random.randrange((mask & -mask).bit_length() - 1, mask.bit_length())
-        return start + next(_members(mask >> start))
+        return start + next(members(mask >> start))
 
     def _answer(self, firing: list[int]) -> Value | None:
         policy = self._model.policy
@@ -112,14 +117,3 @@ class Trials:
             return self._model.default_label
         assert isinstance(policy, CrispPolicy)
         return policy.answer([self.rules[position] for position in firing], self._model.target)
-
-
-def _shared(first: Box, second: Box) -> Box:
-    return first | {name: mask & first.get(name, mask) for name, mask in second.items()}
-
-
-def _members(bits: int) -> Iterator[int]:
-    while bits:
-        lowest = bits & -bits
-        yield lowest.bit_length() - 1
-        bits ^= lowest

@@ -8,6 +8,7 @@ from dataclasses import replace
 from rulebridge.analysis.logic import ListLogic, Lit, Space, VoteLogic
 from rulebridge.analysis.logic.boxes import Box, Boxes
 from rulebridge.analysis.logic.circuit import FALSE, TRUE
+from rulebridge.analysis.logic.list_search import ListSearch, is_long
 from rulebridge.analysis.logic.roles import gives_only_a_class
 from rulebridge.analysis.logic.trials import Trials
 from rulebridge.model import (
@@ -58,9 +59,9 @@ class Pruner:
 
 
 class _Pass(ABC):
-    def __init__(self, model: Model, space: Space) -> None:
+    def __init__(self, model: Model, space: Space, trials: type[Trials] = Trials) -> None:
         self.model, self.space, self.circuit, self.boxes = model, space, space.circuit, Boxes(space)
-        self.trials = Trials(self.boxes, model)
+        self.trials = trials(self.boxes, model)
 
     @abstractmethod
     def provably_harmless(self, position: int, new: Lit) -> bool:
@@ -68,13 +69,18 @@ class _Pass(ABC):
 
     def harmless(self, position: int, condition: Condition) -> bool:
         normal = self.normal(condition)
-        if self.circuit.spent or self.harms(position, normal):
+        if self.circuit.spent:
             return False
+        if (changes := self.changes_answers(position, normal)) is not None:
+            return not changes
         return self.provably_harmless(position, self.space.holds(normal))
 
-    def harms(self, position: int, condition: Normal) -> bool:
-        """A quick trial. Among the steps of a chain, the row that it finds may be no real one."""
-        return self.space.is_free and self.trials.harms(self.origin(position), condition)
+    def changes_answers(self, position: int, condition: Normal) -> bool | None:
+        """What can be told without the solver, or else None."""
+        # Among the steps of a chain, the row that a trial finds may be no real one.
+        if self.space.is_free and self.trials.harms(self.origin(position), condition):
+            return True
+        return None
 
     def origin(self, position: int) -> int:
         """The rule's position when the pass began."""
@@ -107,7 +113,7 @@ class _ListPass(_Pass):
     """Goes from the top down. The rules further down are unchanged, so their gates hold."""
 
     def __init__(self, model: Model, space: Space) -> None:
-        super().__init__(model, space)
+        super().__init__(model, space, ListSearch if space.is_free and is_long(model) else Trials)
         self.logic, self.reach = ListLogic(space, model), TRUE
         self._boxes = [box if not rest else None for box, rest in self.trials.shapes]
         #: Rules by what they share if they differ in only one attribute.
@@ -121,17 +127,17 @@ class _ListPass(_Pass):
             decides = self.logic.decides(position) if model.rules[position].locked else FALSE
             self._locked.append(self.circuit.any_of([decides, self._locked[-1]]))
         self._locked.reverse()
+        self._last_locked = max((p for p, own in enumerate(model.rules) if own.locked), default=-1)
 
     def run(self) -> tuple[Model, Origins]:
         model, rules, kept = self.model, list[Rule](), Origins()
-        last_locked = max((p for p, rule in enumerate(model.rules) if rule.locked), default=-1)
         for position, rule in enumerate(model.rules):
             own = self.logic.fires[position]
             if not rule.locked:
                 if self.harmless(position, NEVER):
                     self.trials.change(position, NEVER)
                     continue
-                if position > last_locked and self.harmless(position, ALWAYS):
+                if position > self._last_locked and self.harmless(position, ALWAYS):
                     default = replace(model.default or Default(rule.label), label=rule.label)
                     last = len(model.rules) if model.default else None
                     return replace(model, rules=tuple(rules), default=default), [*kept, last]
@@ -149,6 +155,15 @@ class _ListPass(_Pass):
         if model.default:
             kept.append(len(model.rules))
         return replace(model, rules=tuple(rules)), kept
+
+    def changes_answers(self, position: int, condition: Normal) -> bool | None:
+        if isinstance(self.trials, ListSearch):
+            changes = self.trials.changes_answers(position, condition)
+            if changes is not None:
+                # The search does not see whether a wider rule takes rows from a locked one.
+                is_settled = changes or condition == NEVER or position > self._last_locked
+                return changes if is_settled else None
+        return super().changes_answers(position, condition)
 
     def provably_harmless(self, position: int, new: Lit) -> bool:
         circuit, label = self.circuit, self.model.rules[position].label
@@ -253,8 +268,15 @@ class _FiringPass(_Pass):
             *range(len(model.rules), len(model.outcomes)),
         ]
 
-    def harms(self, position: int, condition: Normal) -> bool:
-        return False
+    def changes_answers(self, position: int, condition: Normal) -> bool | None:
+        """Two boxes of columns have the same rows only if they are equal, or both empty."""
+        old, rest = self.trials.shapes[position]
+        if rest or not self.space.is_free or not all(old.values()):
+            return None
+        if condition == NEVER:
+            return True
+        new, rest = self.boxes.of(condition)
+        return None if rest else new != old
 
     def provably_harmless(self, position: int, new: Lit) -> bool:
         old = self.space.holds(self.model.conditions[position])

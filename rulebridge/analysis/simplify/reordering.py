@@ -10,7 +10,7 @@ from itertools import starmap
 from operator import or_
 
 from rulebridge.analysis.logic import Space
-from rulebridge.analysis.logic.boxes import Box, Boxes, Mask, meet
+from rulebridge.analysis.logic.boxes import Box, Boxes, Mask, meet, shared
 from rulebridge.model import Default, Model, Rule, Value
 from rulebridge.model.trimming import size
 
@@ -121,14 +121,11 @@ def _leaves(model: Model, boxes: Boxes) -> list[tuple[Box, Value | None]] | None
             continue
         before, uncovered, taken = uncovered, [], []
         for piece in before:
-            if not meet(box, piece):
+            if meet(box, piece):
+                uncovered += boxes.without(piece, box)
+                taken.append(shared(piece, box))
+            else:
                 uncovered.append(piece)
-                continue
-            for name in boxes.outside(piece, box):
-                own = piece.get(name, boxes.whole[name])
-                uncovered.append({**piece, name: own & ~box[name]})
-                piece = {**piece, name: own & box[name]}
-            taken.append(piece)
         add(taken, rule.label)
         earlier.append(box)
     add(uncovered, model.default_label)

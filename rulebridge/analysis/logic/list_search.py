@@ -1,0 +1,205 @@
+"""Questions about a list of rules, answered by cutting boxes instead of by the solver.
+
+The solver assigns every variable for each question, so asking it about each rule takes quadratic
+time. This search looks only at the rules that are in its way. It tries one row of a region, and if
+the wrong rule decides that row, goes on with what lies outside that rule's box. So unlike a random
+trial, finding no row is a proof. Where that would take long, it leaves the question to the solver.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import accumulate
+from operator import or_
+
+from rulebridge.analysis.logic.boxes import Box, Boxes, Mask, meet, members, shared
+from rulebridge.analysis.logic.trials import Point, Trials
+from rulebridge.model import Model, Normal, Value
+from rulebridge.model.tidy import NEVER
+
+#: For a list of up to so many rules, the solver is quick enough.
+_SHORT_LIST = 40
+#: How many rows and rules one question may try.
+_STEPS = 500
+#: A mask of up to so many cells is looked up cell by cell, and a larger one by its two ends.
+_FEW_CELLS = 8
+
+
+class GaveUpError(Exception):
+    """The search ran out of steps, or a rule that is no box was in its way."""
+
+
+def is_long(model: Model) -> bool:
+    return len(model.rules) > _SHORT_LIST
+
+
+class ListSearch(Trials):
+    """For `first`, where any cells make a real row. The default counts as a last rule.
+
+    Each question gives a row, or None if there is none, or raises `GaveUpError`.
+    """
+
+    def __init__(self, boxes: Boxes, model: Model) -> None:
+        super().__init__(boxes, model)
+        self._last = len(model.rules)
+        self._of_class: dict[Value | None, int] = defaultdict(int)
+        for position, rule in enumerate(model.rules):
+            self._of_class[rule.label] |= 1 << position
+        self._of_class[model.default_label] |= 1 << self._last
+        #: The rules that `_extents` may be wrong about.
+        self._changed = 0
+        self._steps_left = 0
+
+    def change(self, position: int, condition: Normal) -> None:
+        super().change(position, condition)
+        self._changed |= 1 << position
+
+    def changes_answers(self, position: int, condition: Normal) -> bool | None:
+        """Whether any answer would change if the rule had this condition. None if undecided."""
+        try:
+            regions = [old := self.box(position)]
+            if condition != NEVER:
+                new, rest = self._boxes.of(condition)
+                if rest:
+                    return None
+                regions = [*self._boxes.without(new, old), *self._boxes.without(old, new)]
+            return any(self.tipping(position, region) is not None for region in regions)
+        except GaveUpError:
+            return None
+
+    def box(self, position: int) -> Box:
+        box, rest = self.shapes[position]
+        if rest:
+            raise GaveUpError
+        return box
+
+    def reaching(self, position: int, region: Box) -> Point | None:
+        """A row of the region on which no earlier rule fires."""
+        self._steps_left = _STEPS
+        found = self._escape(region, -1 << position, 0)
+        return None if found is None else found[0]
+
+    def tipping(self, position: int, region: Box) -> Point | None:
+        """A row of the region whose answer depends on whether the rule fires."""
+        self._steps_left = _STEPS
+        own, later = 1 << position, -2 << position
+        wanted = self._opposed(position) & later
+        if (found := self._escape(region, later, own)) is None:
+            return None
+        if wanted >> found[1] & 1:
+            return found[0]
+        if wanted >> self._last and (found := self._escape(region, wanted, own)):
+            return found[0]
+        return self._decided_by(members(wanted & self._meeting(region)), region, own)
+
+    def overruled(self, position: int) -> Point | None:
+        """A row of the rule that goes to another class, by the nearest rule above that has one."""
+        self._steps_left = _STEPS
+        region = self.box(position)
+        rivals = self._opposed(position) & self._meeting(region) & ((1 << position) - 1)
+        return self._decided_by(_from_the_last(rivals), region, 0)
+
+    def overruling(self, position: int) -> Point | None:
+        """A row that the rule keeps from another class, of the nearest rule below that has one."""
+        region = self.box(position)
+        if self.reaching(position, region) is None:
+            return None
+        rivals = self._opposed(position) & self._meeting(region) & (-2 << position)
+        return self._decided_by(members(rivals), region, 1 << position)
+
+    def decider(self, point: Point, ignored: int = 0) -> int:
+        """The first rule that fires on a row, of those that are not `ignored`."""
+        for position in members(self.boxes_around(point) & ~ignored):
+            self._spend_step()
+            rest = self.shapes[position][1]
+            if not rest or self._boxes.admits({}, rest, point):
+                return position
+        return self._last
+
+    def _opposed(self, position: int) -> int:
+        """The rules of the other classes."""
+        return ((2 << self._last) - 1) ^ self._of_class[self.rules[position].label]
+
+    def _decided_by(self, rules: Iterable[int], region: Box, ignored: int) -> Point | None:
+        """A row of the region that one of the rules decides. They are tried in their order."""
+        for position in rules:
+            self._spend_step()
+            box, _ = self.shapes[position]
+            if not meet(box, region):
+                continue
+            if found := self._escape(shared(region, box), -1 << position, ignored):
+                if found[1] != position:
+                    raise GaveUpError
+                return found[0]
+        return None
+
+    def _escape(self, region: Box, wanted: int, ignored: int) -> tuple[Point, int] | None:
+        """A row of the region that a wanted rule decides, and that rule.
+
+        None proves that each row is in the box of some rule that is not wanted. The default must be
+        wanted, since it has no box.
+        """
+        pending = [region] if all(region.values()) else []
+        while pending:
+            piece = pending.pop()
+            point = {name: self._plainest_cell(name, mask) for name, mask in piece.items()}
+            position = self.decider(point, ignored)
+            if wanted >> position & 1:
+                return point, position
+            pending += self._boxes.without(piece, self.box(position))
+        return None
+
+    def _plainest_cell(self, name: str, mask: Mask) -> int:
+        """A missing value if the mask allows it, since few rules fire on that."""
+        last = mask.bit_length()
+        return (last if last == self._boxes.whole[name].bit_length() else _first_bit(mask)) - 1
+
+    def _spend_step(self) -> None:
+        self._steps_left -= 1
+        if self._steps_left < 0:
+            raise GaveUpError
+
+    def _meeting(self, region: Box) -> int:
+        """All the rules whose boxes meet the region, and perhaps some more."""
+        rules = self._all
+        for name, mask in region.items():
+            if mask.bit_count() <= _FEW_CELLS:
+                refusing = -1
+                for cell in members(mask):
+                    refusing &= self._refusing[name][cell]
+            else:
+                above, below = self._extents[name]
+                refusing = above[mask.bit_length() - 1] | below[_first_bit(mask) - 1]
+                refusing &= ~self._changed
+            rules &= ~refusing
+        return rules
+
+    @cached_property
+    def _extents(self) -> dict[str, tuple[list[int], list[int]]]:
+        """For each cell of each attribute, the rules that lie wholly above it, and wholly below."""
+        sizes = {name: whole.bit_length() for name, whole in self._boxes.whole.items()}
+        starting = {name: [0] * (size + 1) for name, size in sizes.items()}
+        ended = {name: [0] * (size + 1) for name, size in sizes.items()}
+        for position, (box, _) in enumerate(self.shapes):
+            for name, mask in box.items():
+                starting[name][_first_bit(mask) - 1] |= 1 << position
+                ended[name][mask.bit_length()] |= 1 << position
+        return {
+            name: (
+                list(accumulate(reversed(starting[name][1:]), or_))[::-1],
+                list(accumulate(ended[name], or_)),
+            )
+            for name in sizes
+        }
+
+
+def _first_bit(mask: Mask) -> int:
+    """Counted from 1, like `bit_length`."""
+    return (mask & -mask).bit_length()
+
+
+def _from_the_last(rules: int) -> Iterator[int]:
+    while rules:
+        position = rules.bit_length() - 1
+        yield position
+        rules ^= 1 << position
