@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from itertools import combinations
 from unittest.mock import patch
 
 import pytest
@@ -81,6 +82,40 @@ def test_a_crowded_list_gives_the_same(work, seed, steps, monkeypatch):
 
     assert searched
     assert searched == solved
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_what_a_finding_says_of_other_rules_and_of_its_example_is_true(seed):
+    rules = crowded_list(seed, 80)
+    model, space = rules.model, Space(rules.model)
+    fires = dict(zip(model.names, map(space.holds, model.conditions), strict=False))
+    dead = [each for each in rb.check(rules) if each.code in ("shadowed", "redundant")]
+
+    def takes_all(name, takers):
+        return not space.occurs([fires[name], *(-fires[taker] for taker in takers)])
+
+    assert len(dead) > 5
+    for finding in dead:
+        cells = {name: axis.cell_of(finding.witness[name]) for name, axis in space.axes.items()}
+        assert space.circuit.solve(space.axes[name].among([cell]) for name, cell in cells.items())
+        firing = [name for name, own in fires.items() if space.circuit.value(own)]
+        assert finding.rule in firing
+        if finding.code == "redundant":
+            assert [*firing, "otherwise"][:2] == [finding.rule, *finding.related]
+        else:
+            assert takes_all(finding.rule, finding.related)
+            fewer = combinations(finding.related, len(finding.related) - 1)
+            assert not any(takes_all(finding.rule, some) for some in fewer)
+
+
+def test_bands_in_any_order_are_joined_alike():
+    bands = [f"if {i} <= x < {i + 1} then k{i * i // 7 % 3}\n" for i in range(60)]
+    random.Random(0).shuffle(bands)
+    rules = rb.parse("".join(["first: if x = 70 then k1\n", *bands, "if x = 80 then k1\n"]))
+
+    searched, solved = both_ways(simplified, rules)
+
+    assert searched == solved != str(rules)
 
 
 @pytest.mark.parametrize("seed", range(2))

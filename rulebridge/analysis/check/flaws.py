@@ -1,6 +1,7 @@
 """The findings of `check` that logic proves for all possible rows."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import combinations
@@ -10,10 +11,10 @@ from rulebridge.analysis.check.findings import Remark
 from rulebridge.analysis.logic import ListLogic, Logic, Space, VoteLogic
 from rulebridge.analysis.logic.boxes import Boxes
 from rulebridge.analysis.logic.chain import ChainSpace
-from rulebridge.analysis.logic.list_search import ListSearch, is_long
+from rulebridge.analysis.logic.list_search import GaveUpError, ListSearch, is_long
 from rulebridge.analysis.logic.roles import Roles, gives_only_a_class
 from rulebridge.analysis.logic.trials import Trials
-from rulebridge.analysis.wording import NO_REAL_ROW, names_text
+from rulebridge.analysis.wording import NO_REAL_ROW, Witness, names_text
 from rulebridge.model import SUM, Chain, Inline, Like, Model, Rule, tests_in
 from rulebridge.model.derived import written_names
 from rulebridge.model.tidy import NEVER
@@ -39,7 +40,7 @@ def flaws(model: Model, space: Space, chain: Chain | None = None) -> Iterator[Re
         if matters is None:
             open_questions.append(position)
         elif not matters:
-            remark = _dead(roles, position)
+            remark = _dead(roles, trials, position)
             yield causes.added_to(remark) if causes else remark
     if isinstance(logic, VoteLogic):
         yield from _conflicts(logic)
@@ -160,43 +161,82 @@ def _graded(model: Model, space: Space) -> Iterator[Remark]:
     )
 
 
-def _dead(roles: Roles, position: int) -> Remark:
+def _dead(roles: Roles, trials: Trials | None, position: int) -> Remark:
     """Say why a rule changes no result."""
     logic, space, model, fires = roles.logic, roles.space, roles.model, roles.fires[position]
     circuit = space.circuit
+    if isinstance(trials, ListSearch):
+        with suppress(GaveUpError):
+            return _dead_in_long_list(model, trials, position)
     if circuit.possible([fires]) is False:
         return _impossible(model, position)
-    name, at = quote(model.names[position]), ("rule", position)
-    answer = "class" if gives_only_a_class(model) else "results"
-    others: tuple[int, ...] = ()
-    # A scorecard lists every band of an attribute, even the one that gets no points.
-    adds_nothing = model.policy is SUM and model.rules[position].label == 0
     if not isinstance(logic, ListLogic):
-        witness, why = space.example([fires]), f"its rows get the same {answer} without it"
+        why = f"its rows get the same {_answer_noun(model)} without it"
         if model.policy.is_weighted:
             why = "its vote never changes the winner"
-        elif adds_nothing:
+        elif _adds_nothing(model, position):
             why = "it adds 0"
-    elif circuit.possible([logic.decides(position)]) is False:
+        return _redundant(model, position, why, space.example([fires]))
+    if circuit.possible([logic.decides(position)]) is False:
         takers = _shadowing_rules(logic, position)
-        message = f"{name} never decides: all its rows go to {names_text(model, takers)} first"
-        help = f"move it above {quote(model.names[takers[0]])}, or delete it"
-        return Remark("shadowed", at, message, help, space.example([fires]), takers)
-    else:
-        why = f"its rows would get the same {answer} further down"
-        if (witness := space.example([logic.decides(position)])) is not None:
-            later = range(position + 1, len(model.rules))
-            others = (next((p for p in later if circuit.value(logic.fires[p])), later.stop),)
-            why += f", such as from {names_text(model, others)}"
+        return _shadowed(model, position, takers, space.example([fires]))
+    if (witness := space.example([logic.decides(position)])) is None:
+        return _repeated_below(model, position, None, ())
+    later = range(position + 1, len(model.rules))
+    heir = next((p for p in later if circuit.value(logic.fires[p])), later.stop)
+    return _repeated_below(model, position, witness, (heir,))
+
+
+def _dead_in_long_list(model: Model, search: ListSearch, position: int) -> Remark:
+    box = search.box(position)
+    if not all(box.values()):
+        return _impossible(model, position)
+    decides = search.reaching(position, box) is not None
+    witness, heir = search.example(position, decides=decides)
+    if decides:
+        return _repeated_below(model, position, witness, (heir,))
+    return _shadowed(model, position, search.shadowing(position), witness)
+
+
+def _shadowed(
+    model: Model, position: int, takers: tuple[int, ...], witness: Witness | None
+) -> Remark:
+    name = quote(model.names[position])
+    message = f"{name} never decides: all its rows go to {names_text(model, takers)} first"
+    help = f"move it above {quote(model.names[takers[0]])}, or delete it"
+    return Remark("shadowed", ("rule", position), message, help, witness, takers)
+
+
+def _repeated_below(
+    model: Model, position: int, witness: Witness | None, heirs: tuple[int, ...]
+) -> Remark:
+    why = f"its rows would get the same {_answer_noun(model)} further down"
+    if heirs:
+        why += f", such as from {names_text(model, heirs)}"
+    return _redundant(model, position, why, witness, heirs)
+
+
+def _redundant(
+    model: Model, position: int, why: str, witness: Witness | None, others: tuple[int, ...] = ()
+) -> Remark:
     return Remark(
         "redundant",
-        at,
-        f"deleting {name} changes no answer: {why}",
+        ("rule", position),
+        f"deleting {quote(model.names[position])} changes no answer: {why}",
         "delete it and check again, or mark it `locked` to keep it",
         witness,
         others,
-        is_note=model.rules[position].locked or adds_nothing,
+        is_note=model.rules[position].locked or _adds_nothing(model, position),
     )
+
+
+def _answer_noun(model: Model) -> str:
+    return "class" if gives_only_a_class(model) else "results"
+
+
+def _adds_nothing(model: Model, position: int) -> bool:
+    """A scorecard lists every band of an attribute, even the one that gets no points."""
+    return model.policy is SUM and model.rules[position].label == 0
 
 
 def _shadowing_rules(logic: ListLogic, position: int) -> tuple[int, ...]:

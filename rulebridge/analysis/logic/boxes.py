@@ -4,7 +4,7 @@ Most rules are boxes, and two boxes are compared much faster than the solver wou
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import starmap
 from operator import and_, or_
 
@@ -37,9 +37,14 @@ Box = dict[str, Mask]
 
 class Boxes:
     def __init__(self, space: Space) -> None:
-        self._axes = space.axes
+        self._space, self._axes = space, space.axes
         #: The mask of each attribute that allows everything.
         self.whole = {name: (2 << len(axis.cells)) - 1 for name, axis in space.axes.items()}
+
+    @cached_property
+    def usual(self) -> list[Box]:
+        """What makes a row an ordinary one."""
+        return [self.of(test)[0] for test in self._space.usual_tests]
 
     def of(self, condition: Normal) -> tuple[Box, list[Normal]]:
         """A box, and the parts of the condition that it leaves out."""
@@ -119,6 +124,20 @@ class Boxes:
         lowest = mask & -mask
         ends = [mask | present & -lowest, mask | lowest - 1]
         return [end for end in ends if end & present != present] or [mask]
+
+    def touching(self, name: str, mask: Mask) -> Mask:
+        """If `mask` is a range, the cells that a test needs to join it for less than both cost."""
+        axis = self._axes[name]
+        is_range = (
+            axis.attribute.kind in (Kind.NUMBER, Kind.DATE)
+            and _is_run(mask)
+            and not mask >> len(axis.cells)
+            and any(cell not in axis.named for cell in members(mask))
+        )
+        # Across one named value, `x < 1` and `x > 1` make `x != 1`.
+        return (
+            mask >> 2 | mask >> 1 | mask | mask << 1 | mask << 2 if is_range else self.whole[name]
+        )
 
     def _mask(self, condition: Normal) -> Mask | None:
         match condition:

@@ -8,7 +8,7 @@ trial, finding no row is a proof. Where that would take long, it leaves the ques
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate
 from operator import or_
 
@@ -23,6 +23,8 @@ _SHORT_LIST = 40
 _STEPS = 500
 #: A mask of up to so many cells is looked up cell by cell, and a larger one by its two ends.
 _FEW_CELLS = 8
+#: Of up to so many rules that shadow another, each is tried for whether the rest do without it.
+_MOST_RETRIED = 40
 
 
 class GaveUpError(Exception):
@@ -42,6 +44,7 @@ class ListSearch(Trials):
     def __init__(self, boxes: Boxes, model: Model) -> None:
         super().__init__(boxes, model)
         self._last = len(model.rules)
+        self._missing = {name: whole ^ whole >> 1 for name, whole in boxes.whole.items()}
         self._of_class: dict[Value | None, int] = defaultdict(int)
         for position, rule in enumerate(model.rules):
             self._of_class[rule.label] |= 1 << position
@@ -49,6 +52,8 @@ class ListSearch(Trials):
         #: The rules that `_extents` may be wrong about.
         self._changed = 0
         self._steps_left = 0
+        #: The rules whose boxes `_escape` has cut out.
+        self._cut_out = 0
 
     def change(self, position: int, condition: Normal) -> None:
         super().change(position, condition)
@@ -107,7 +112,40 @@ class ListSearch(Trials):
         rivals = self._opposed(position) & self._meeting(region) & (-2 << position)
         return self._decided_by(members(rivals), region, 1 << position)
 
-    def decider(self, point: Point, ignored: int = 0) -> int:
+    def shadowing(self, position: int) -> tuple[int, ...]:
+        """Earlier rules that take all the rows of a rule that never decides. One is preferred."""
+        region, earlier = self.box(position), (1 << position) - 1
+        for other in members(self.boxes_around(self._plainest(region)) & earlier):
+            if not self._boxes.outside(region, self.box(other)):
+                return (other,)
+        self._cut_out = 0
+        self.reaching(position, region)
+        needed = self._cut_out
+        for other in _from_the_last(needed) if needed.bit_count() <= _MOST_RETRIED else ():
+            self._steps_left, fewer = _STEPS, needed ^ 1 << other
+            if self._escape(region, ~earlier, earlier & ~fewer) is None:
+                needed = fewer
+        return tuple(members(needed))
+
+    def example(self, position: int, *, decides: bool) -> tuple[dict[str, Value | None], int]:
+        """A row that is as ordinary as can be, on which the rule fires or even decides.
+
+        With it comes the next rule that fires on it. There must be such a row.
+        """
+
+        def find(region: Box) -> Point | None:
+            return self.reaching(position if decides else 0, region)
+
+        region, wishes = self.box(position), self._boxes.usual
+        if (point := find(reduce(shared, wishes, region))) is None:
+            for wish in wishes:
+                if find(narrower := shared(region, wish)) is not None:
+                    region = narrower
+            point = find(region)
+        assert point is not None
+        return self._boxes.row(point), self._decider(point, (2 << position) - 1)
+
+    def _decider(self, point: Point, ignored: int) -> int:
         """The first rule that fires on a row, of those that are not `ignored`."""
         for position in members(self.boxes_around(point) & ~ignored):
             self._spend_step()
@@ -142,17 +180,18 @@ class ListSearch(Trials):
         pending = [region] if all(region.values()) else []
         while pending:
             piece = pending.pop()
-            point = {name: self._plainest_cell(name, mask) for name, mask in piece.items()}
-            position = self.decider(point, ignored)
+            point = self._plainest(piece)
+            position = self._decider(point, ignored)
             if wanted >> position & 1:
                 return point, position
+            self._cut_out |= 1 << position
             pending += self._boxes.without(piece, self.box(position))
         return None
 
-    def _plainest_cell(self, name: str, mask: Mask) -> int:
-        """A missing value if the mask allows it, since few rules fire on that."""
-        last = mask.bit_length()
-        return (last if last == self._boxes.whole[name].bit_length() else _first_bit(mask)) - 1
+    def _plainest(self, region: Box) -> Point:
+        """Its lowest cells, but a missing value where it allows one, since few rules take that."""
+        missing = self._missing
+        return {name: _first_bit(mask) - 1 for name, mask in region.items() if mask < missing[name]}
 
     def _spend_step(self) -> None:
         self._steps_left -= 1

@@ -170,14 +170,18 @@ class Space:
         return self.circuit.total((m.weight, self.holds(m.condition)) for m in condition.members)
 
     @cached_property
-    def usual(self) -> list[Lit]:
+    def usual_tests(self) -> list[Normal]:
         """What makes a row an ordinary one: each value is there, and is a declared one."""
         declared = (
             OneOf(name, tuple(map(canonical, axis.attribute.values)))
             for name, axis in self.axes.items()
             if axis.attribute.values
         )
-        return [*(axis.present for axis in self.axes.values()), *map(self.holds, declared)]
+        return [*(Missing(name, negated=True) for name in self.axes), *declared]
+
+    @cached_property
+    def usual(self) -> list[Lit]:
+        return list(map(self.holds, self.usual_tests))
 
     @cached_property
     def never_missing(self) -> set[str]:

@@ -1,12 +1,13 @@
 """Dropping and merging what changes no answer. The solver approves each step."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from rulebridge.analysis.logic import ListLogic, Lit, Space, VoteLogic
-from rulebridge.analysis.logic.boxes import Box, Boxes
+from rulebridge.analysis.logic.boxes import Box, Boxes, Mask
 from rulebridge.analysis.logic.circuit import FALSE, TRUE
 from rulebridge.analysis.logic.list_search import ListSearch, is_long
 from rulebridge.analysis.logic.roles import gives_only_a_class
@@ -178,10 +179,13 @@ class _ListPass(_Pass):
         rule, box = self.model.rules[position], self._boxes[position]
         condition = rule.plain
         for name, key in self._keys(rule, box):
-            for later in (p for p in self._alike[key] if p > position):
+            assert box is not None
+            alike, near = self._alike[key], self._joinable(box, name)
+            for later in alike[bisect_right(alike, position) :]:
                 other = self._boxes[later]
-                assert box is not None
                 assert other is not None
+                if not near & other[name]:
+                    continue
                 union = {
                     n: m
                     for n, m in {**box, name: box[name] | other[name]}.items()
@@ -193,9 +197,16 @@ class _ListPass(_Pass):
                 fits = size(joined) < size(condition) + size(self.model.conditions[later])
                 if fits and self.harmless(position, joined):
                     condition, box = joined, {**union, name: box[name] | other[name]}
+                    near = self._joinable(box, name)
             if condition is not rule.condition:
                 break
         return condition
+
+    def _joinable(self, box: Box, name: str) -> Mask:
+        """Two ranges that lie apart are no shorter when joined, unless they share other tests."""
+        if len(box) == 1 and is_long(self.model):
+            return self.boxes.touching(name, box[name])
+        return -1
 
     @staticmethod
     def _keys(rule: Rule, box: Box | None) -> list[tuple[str, object]]:

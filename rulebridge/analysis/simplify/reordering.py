@@ -3,14 +3,14 @@
 The old list is cut into boxes that do not overlap, and two kinds of list are made from those.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import starmap
+from itertools import compress, starmap
 from operator import or_
 
 from rulebridge.analysis.logic import Space
-from rulebridge.analysis.logic.boxes import Box, Boxes, Mask, meet, shared
+from rulebridge.analysis.logic.boxes import Box, Boxes, Mask, meet, members, shared
 from rulebridge.model import Default, Model, Rule, Value
 from rulebridge.model.trimming import size
 
@@ -49,12 +49,16 @@ def reordered(model: Model, space: Space) -> list[Model]:
     if (leaves := _leaves(model, boxes)) is None:
         return []
     known: dict[tuple[str, Mask], _Bound] = {}
+    # For each attribute, the leaves by the mask that they have in it.
+    having = {name: defaultdict[Mask, int](int) for name in boxes.whole}
+    for index, (box, _) in enumerate(leaves):
+        for name, whole in boxes.whole.items():
+            having[name][box.get(name, whole)] |= 1 << index
 
     def bound(name: str, mask: Mask) -> _Bound:
         if (name, mask) not in known:
-            masks = [box.get(name, boxes.whole[name]) for box, _ in leaves]
-            excludes = sum(1 << i for i, own in enumerate(masks) if not own & mask)
-            includes = sum(1 << i for i, own in enumerate(masks) if not own & ~mask)
+            excludes = sum(some for own, some in having[name].items() if not own & mask)
+            includes = sum(some for own, some in having[name].items() if own & mask == own)
             known[name, mask] = _Bound(name, mask, size(boxes.test(name, mask)), excludes, includes)
         return known[name, mask]
 
@@ -140,8 +144,7 @@ def _nested(leaves: _Leaves, some: int, depth: int) -> _List:
     first = (some & -some).bit_length() - 1
     if not some & ~leaves.of_class[leaves.labels[first]]:
         return [([], leaves.labels[first])]
-    members = [i for i in range(first, some.bit_length()) if some >> i & 1]
-    offered = {id(each): each for leaf in members for each in leaves.splits[leaf]}
+    offered = {id(each): each for leaf in members(some) for each in leaves.splits[leaf]}
     splits = {
         each.includes & some: each
         for each in sorted(offered.values(), key=lambda each: -each.size)
@@ -195,11 +198,13 @@ def _cover(leaves: _Leaves, default: Value | None) -> _List:
 
 def _separating(bounds: list[_Bound], others: int) -> list[_Bound]:
     """Few of a box's bounds that exclude all `others`, or all of them."""
-    chosen = []
+    chosen, useful = [], bounds
     while others:
-        best = max(bounds, key=lambda each: (each.excludes & others).bit_count() / each.size)
-        if not best.excludes & others:
+        gains = [(each.excludes & others).bit_count() / each.size for each in useful]
+        if not any(gains):
             return bounds
+        best = useful[gains.index(max(gains))]
+        useful = list(compress(useful, gains))
         chosen.append(best)
-        others &= ~best.excludes
+        others ^= others & best.excludes
     return chosen
