@@ -148,7 +148,8 @@ def test_data_shows_unused_rules_stale_counts_and_new_values():
 def test_what_cannot_be_proven_is_undecided():
     graded = rb.check(rb.parse("policy closest\nexemplar (c = p) then a\nexemplar (c = p) then b"))
     long = rb.parse(
-        "".join(f"if x < {n} and y > {n} then c{n % 2}\n" for n in range(99)) + "otherwise z"
+        "".join(f"if x < {n} and (y > {n} or w > {n}) then c{n % 2}\n" for n in range(99))
+        + "otherwise z"
     )
 
     hurried = rb.check(long, effort=1e-5)

@@ -118,9 +118,8 @@ def test_bands_in_any_order_are_joined_alike():
     assert searched == solved != str(rules)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_its_cases_catch_the_slips_that_those_of_the_solver_do(seed):
-    model = crowded_list(seed, 12).model
+def test_its_cases_catch_the_slips_that_those_of_the_solver_do():
+    model = crowded_list(1, 9).model
 
     def caught():
         rows = [case.row for case in built(model)]

@@ -3,10 +3,10 @@
 Most rules are boxes, and two boxes are compared much faster than the solver would do it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, reduce
-from itertools import starmap
-from operator import and_, or_
+from itertools import accumulate, starmap
+from operator import and_, or_, xor
 
 from rulebridge.analysis.logic.space import Axis, Space, runs
 from rulebridge.model import (
@@ -33,6 +33,9 @@ from rulebridge.model.tidy import plainest, tidy
 Mask = int
 #: An attribute that it leaves out may have any value, or none.
 Box = dict[str, Mask]
+
+#: Up to so many cells are quick to look up one by one.
+_FEW_CELLS = 8
 
 
 class Boxes:
@@ -65,14 +68,28 @@ class Boxes:
 
     def without(self, box: Box, other: Box) -> list[Box]:
         """Boxes that do not overlap, and together have the rows of `box` that `other` lacks."""
-        if not meet(other, box):
-            return [box]
-        pieces = []
-        for name in self.outside(box, other):
+        pieces, inside = [], box
+        for name, mask in other.items():
             own = box.get(name, self.whole[name])
-            pieces.append({**box, name: own & ~other[name]})
-            box = {**box, name: own & other[name]}
+            if not (both := own & mask):
+                return [box]
+            if both != own:
+                pieces.append({**inside, name: own ^ both})
+                inside = {**inside, name: both}
         return pieces
+
+    def refusing(self, some: Iterable[Box]) -> dict[str, list[int]]:
+        """For each cell of each attribute, and last for a missing value, the boxes without it.
+
+        A set of boxes is an integer, with one bit for each box.
+        """
+        flips = {name: [0] * (whole.bit_length() + 1) for name, whole in self.whole.items()}
+        for position, box in enumerate(some):
+            for name, mask in box.items():
+                refused = self.whole[name] ^ mask
+                for cell in members(refused ^ refused << 1):
+                    flips[name][cell] ^= 1 << position
+        return {name: list(accumulate(own[:-1], xor)) for name, own in flips.items()}
 
     def row(self, cells: Mapping[str, int]) -> dict[str, Value | None]:
         """With a value from each of the cells. An attribute without a cell is missing."""
@@ -159,6 +176,32 @@ class Boxes:
             return (1 << passing.stop) - (1 << passing.start)
         listed = sum(1 << cell for cell in {axis.position[value] for value in condition.values})
         return present & ~listed if condition.negated else listed
+
+
+class Index:
+    """Tells at once which of many boxes lie clear of a mask. It has a bit for each box."""
+
+    def __init__(self, boxes: Boxes, some: Sequence[Box]) -> None:
+        self._all, self._refusing = (1 << len(some)) - 1, boxes.refusing(some)
+        #: By k, the boxes that have none of the cells before k, and none of those from k on.
+        self._none_before: dict[str, list[int]] = {}
+        self._none_from: dict[str, list[int]] = {}
+        for name, (*cells, _) in self._refusing.items():
+            self._none_before[name] = list(accumulate(cells, and_, initial=self._all))
+            self._none_from[name] = list(accumulate(cells[::-1], and_, initial=self._all))[::-1]
+
+    def clear_of(self, name: str, mask: Mask, *, roughly: bool = False) -> int:
+        """Those that have none of its cells. `roughly` may leave some out, and is always quick."""
+        refusing = self._refusing[name]
+        missing = len(refusing) - 1
+        cells = mask & ((1 << missing) - 1)
+        lowest, stop = (cells & -cells).bit_length() - 1, cells.bit_length()
+        is_one_end = _is_run(cells) and (lowest == 0 or stop == missing)
+        if is_one_end or (roughly and cells.bit_count() > _FEW_CELLS):
+            clear = self._none_before[name][stop] | self._none_from[name][lowest]
+        else:
+            clear = reduce(and_, (refusing[cell] for cell in members(cells)), self._all)
+        return clear & refusing[missing] if mask >> missing else clear
 
 
 def meet(first: Mapping[str, Mask], second: Mapping[str, Mask]) -> bool:

@@ -9,10 +9,9 @@ trial, finding no row is a proof. Where that would take long, it leaves the ques
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property, reduce
-from itertools import accumulate
-from operator import or_
+from itertools import islice
 
-from rulebridge.analysis.logic.boxes import Box, Boxes, Mask, meet, members, shared
+from rulebridge.analysis.logic.boxes import Box, Boxes, Index, meet, members, shared
 from rulebridge.analysis.logic.trials import Point, Trials
 from rulebridge.model import Model, Normal, Value
 from rulebridge.model.tidy import NEVER
@@ -21,8 +20,8 @@ from rulebridge.model.tidy import NEVER
 _SHORT_LIST = 40
 #: How many rows and rules one question may try.
 _STEPS = 500
-#: A mask of up to so many cells is looked up cell by cell, and a larger one by its two ends.
-_FEW_CELLS = 8
+#: So many rules that might take a region's rows are tried before the region as a whole.
+_FIRST_RIVALS = 40
 #: Of up to so many rules that shadow another, each is tried for whether the rest do without it.
 _MOST_RETRIED = 40
 
@@ -49,7 +48,7 @@ class ListSearch(Trials):
         for position, rule in enumerate(model.rules):
             self._of_class[rule.label] |= 1 << position
         self._of_class[model.default_label] |= 1 << self._last
-        #: The rules that `_extents` may be wrong about.
+        #: The rules that `_index` may be wrong about.
         self._changed = 0
         self._steps_left = 0
         #: The rules whose boxes `_escape` has cut out.
@@ -89,13 +88,19 @@ class ListSearch(Trials):
         self._steps_left = _STEPS
         own, later = 1 << position, -2 << position
         wanted = self._opposed(position) & later
-        if (found := self._escape(region, later, own)) is None:
+        if not all(region.values()):
             return None
-        if wanted >> found[1] & 1:
-            return found[0]
+        if wanted >> self._decider(point := self._plainest(region), own) & 1:
+            return point
+        rivals = members(wanted & self._meeting(region))
+        if (row := self._decided_by(islice(rivals, _FIRST_RIVALS), region, own)) is not None:
+            return row
         if wanted >> self._last and (found := self._escape(region, wanted, own)):
             return found[0]
-        return self._decided_by(members(wanted & self._meeting(region)), region, own)
+        # Where the rule is never reached, one search is quicker than one for each rival.
+        if not (others := list(islice(rivals, _STEPS + 1))) or not self._escape(region, later, own):
+            return None
+        return self._decided_by(others, region, own)
 
     def overruled(self, position: int) -> Point | None:
         """A row of the rule that goes to another class, by the nearest rule above that has one."""
@@ -190,8 +195,11 @@ class ListSearch(Trials):
 
     def _plainest(self, region: Box) -> Point:
         """Its lowest cells, but a missing value where it allows one, since few rules take that."""
-        missing = self._missing
-        return {name: _first_bit(mask) - 1 for name, mask in region.items() if mask < missing[name]}
+        return {
+            name: (mask & -mask).bit_length() - 1
+            for name, mask in region.items()
+            if mask < self._missing[name]
+        }
 
     def _spend_step(self) -> None:
         self._steps_left -= 1
@@ -200,41 +208,14 @@ class ListSearch(Trials):
 
     def _meeting(self, region: Box) -> int:
         """All the rules whose boxes meet the region, and perhaps some more."""
-        rules = self._all
+        clear = 0
         for name, mask in region.items():
-            if mask.bit_count() <= _FEW_CELLS:
-                refusing = -1
-                for cell in members(mask):
-                    refusing &= self._refusing[name][cell]
-            else:
-                above, below = self._extents[name]
-                refusing = above[mask.bit_length() - 1] | below[_first_bit(mask) - 1]
-                refusing &= ~self._changed
-            rules &= ~refusing
-        return rules
+            clear |= self._index.clear_of(name, mask, roughly=True)
+        return self._all & (~clear | self._changed)
 
     @cached_property
-    def _extents(self) -> dict[str, tuple[list[int], list[int]]]:
-        """For each cell of each attribute, the rules that lie wholly above it, and wholly below."""
-        sizes = {name: whole.bit_length() for name, whole in self._boxes.whole.items()}
-        starting = {name: [0] * (size + 1) for name, size in sizes.items()}
-        ended = {name: [0] * (size + 1) for name, size in sizes.items()}
-        for position, (box, _) in enumerate(self.shapes):
-            for name, mask in box.items():
-                starting[name][_first_bit(mask) - 1] |= 1 << position
-                ended[name][mask.bit_length()] |= 1 << position
-        return {
-            name: (
-                list(accumulate(reversed(starting[name][1:]), or_))[::-1],
-                list(accumulate(ended[name], or_)),
-            )
-            for name in sizes
-        }
-
-
-def _first_bit(mask: Mask) -> int:
-    """Counted from 1, like `bit_length`."""
-    return (mask & -mask).bit_length()
+    def _index(self) -> Index:
+        return Index(self._boxes, [box for box, _ in self.shapes])
 
 
 def _from_the_last(rules: int) -> Iterator[int]:

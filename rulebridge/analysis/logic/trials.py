@@ -8,8 +8,6 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterator
-from itertools import accumulate
-from operator import xor
 
 from rulebridge.analysis.logic.boxes import Box, Boxes, Mask, meet, members, shared
 from rulebridge.model import FIRST, CrispPolicy, Model, Normal, Value
@@ -34,14 +32,8 @@ class Trials:
         self.rules = list(model.rules)
         self._all = (1 << len(model.rules)) - 1
         self._not_boxes = sum(1 << p for p, (_, rest) in enumerate(self.shapes) if rest)
-        flips = {name: [0] * (whole.bit_length() + 1) for name, whole in boxes.whole.items()}
-        for position, (box, _) in enumerate(self.shapes):
-            for name, mask in box.items():
-                refused = boxes.whole[name] ^ mask
-                for cell in members(refused ^ refused << 1):
-                    flips[name][cell] ^= 1 << position
         #: For each cell of each attribute, and last for a missing value, the rules that refuse it.
-        self._refusing = {name: list(accumulate(own[:-1], xor)) for name, own in flips.items()}
+        self._refusing = boxes.refusing(box for box, _ in self.shapes)
 
     def change(self, position: int, condition: Normal) -> None:
         bit, (old, _), whole = 1 << position, self.shapes[position], self._boxes.whole

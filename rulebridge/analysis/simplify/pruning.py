@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from rulebridge.analysis.logic import ListLogic, Lit, Space, VoteLogic
 from rulebridge.analysis.logic.boxes import Box, Boxes, Mask
@@ -180,11 +181,11 @@ class _ListPass(_Pass):
         condition = rule.plain
         for name, key in self._keys(rule, box):
             assert box is not None
-            alike, near = self._alike[key], self._joinable(box, name)
+            alike, near = self._alike[key], self._joinable(condition, box, name)
             for later in alike[bisect_right(alike, position) :]:
                 other = self._boxes[later]
                 assert other is not None
-                if not near & other[name]:
+                if not near & other[name] and self._single_tests[later]:
                     continue
                 union = {
                     n: m
@@ -197,16 +198,29 @@ class _ListPass(_Pass):
                 fits = size(joined) < size(condition) + size(self.model.conditions[later])
                 if fits and self.harmless(position, joined):
                     condition, box = joined, {**union, name: box[name] | other[name]}
-                    near = self._joinable(box, name)
+                    near = self._joinable(condition, box, name)
             if condition is not rule.condition:
                 break
         return condition
 
-    def _joinable(self, box: Box, name: str) -> Mask:
-        """Two ranges that lie apart are no shorter when joined, unless they share other tests."""
-        if len(box) == 1 and is_long(self.model):
+    def _joinable(self, condition: Condition, box: Box, name: str) -> Mask:
+        """Two ranges that lie apart are no shorter when joined, if they are all that is written."""
+        if is_long(self.model) and self._is_one_test(condition, box):
             return self.boxes.touching(name, box[name])
-        return -1
+        return self.boxes.whole[name]
+
+    @cached_property
+    def _single_tests(self) -> list[bool]:
+        return list(map(self._is_one_test, self.model.conditions, self._boxes))
+
+    def _is_one_test(self, condition: Condition, box: Box | None) -> bool:
+        """Whether it is on one attribute, and as short as can be."""
+        if box is None or len(box) != 1:
+            return False
+        ((name, mask),) = box.items()
+        return 0 < mask < self.boxes.whole[name] and size(condition) <= size(
+            self.boxes.test(name, mask)
+        )
 
     @staticmethod
     def _keys(rule: Rule, box: Box | None) -> list[tuple[str, object]]:

@@ -3,14 +3,14 @@
 The old list is cut into boxes that do not overlap, and two kinds of list are made from those.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import compress, starmap
+from itertools import compress, islice, starmap
 from operator import or_
 
 from rulebridge.analysis.logic import Space
-from rulebridge.analysis.logic.boxes import Box, Boxes, Mask, meet, members, shared
+from rulebridge.analysis.logic.boxes import Box, Boxes, Index, Mask, meet, members, shared
 from rulebridge.model import Default, Model, Rule, Value
 from rulebridge.model.trimming import size
 
@@ -49,16 +49,12 @@ def reordered(model: Model, space: Space) -> list[Model]:
     if (leaves := _leaves(model, boxes)) is None:
         return []
     known: dict[tuple[str, Mask], _Bound] = {}
-    # For each attribute, the leaves by the mask that they have in it.
-    having = {name: defaultdict[Mask, int](int) for name in boxes.whole}
-    for index, (box, _) in enumerate(leaves):
-        for name, whole in boxes.whole.items():
-            having[name][box.get(name, whole)] |= 1 << index
+    index = Index(boxes, [box for box, _ in leaves])
 
     def bound(name: str, mask: Mask) -> _Bound:
         if (name, mask) not in known:
-            excludes = sum(some for own, some in having[name].items() if not own & mask)
-            includes = sum(some for own, some in having[name].items() if own & mask == own)
+            excludes = index.clear_of(name, mask)
+            includes = index.clear_of(name, boxes.whole[name] ^ mask)
             known[name, mask] = _Bound(name, mask, size(boxes.test(name, mask)), excludes, includes)
         return known[name, mask]
 
@@ -169,14 +165,12 @@ def _cover(leaves: _Leaves, default: Value | None) -> _List:
     bounds, labels, of_class = leaves.bounds, leaves.labels, leaves.of_class
     left, rules = (1 << len(labels)) - 1, []
     # Large boxes have few bounds.
-    starts = sorted(
-        (i for i, label in enumerate(labels) if label is not None), key=lambda i: len(bounds[i])
-    )
+    answered = (i for i, label in enumerate(labels) if label is not None)
+    starts = dict.fromkeys(sorted(answered, key=lambda i: len(bounds[i])))
+    needed = dict.fromkeys(i for i in starts if labels[i] != default)
     while left & ~of_class[default]:
-        starts = [i for i in starts if left >> i & 1]
-        needed = [i for i in starts if labels[i] != default]
         options = []
-        for leaf in dict.fromkeys(starts[: _STARTS // 2] + needed[: _STARTS // 2]):
+        for leaf in dict.fromkeys([*islice(starts, _STARTS // 2), *islice(needed, _STARTS // 2)]):
             own = of_class[labels[leaf]]
             chosen = _separating(bounds[leaf], left & ~own)
             taken = left & own
@@ -193,6 +187,9 @@ def _cover(leaves: _Leaves, default: Value | None) -> _List:
             break
         rules.append((chosen, labels[leaf]))
         left &= ~taken
+        for leaf in members(taken):
+            del starts[leaf]
+            needed.pop(leaf, None)
     return [*rules, ([], default)]
 
 
