@@ -17,7 +17,7 @@ from pathlib import Path
 import graded_problems as problems
 import numpy as np
 import pandas as pd
-from harness import argument_parser, print_table, sets_in, wall_timed
+from harness import argument_parser, cpu_timed, print_table, sets_in, wall_timed
 
 import rulebridge as rb
 
@@ -168,17 +168,32 @@ def concepts_lattice(table):
     return len(concepts.Context(names, list(flags), flags.to_numpy().tolist()).lattice)
 
 
+def sample_with_noise(path, share):
+    """1,500 rows, of which this share get a class at random."""
+    table = rb.read_table(path).sample(1500, random_state=0).astype(str)
+    random = np.random.default_rng(0)
+    is_noisy = random.random(len(table)) < share
+    table.loc[is_noisy, "class"] = random.choice(np.unique(table["class"]), is_noisy.sum())
+    return table
+
+
 def speed(folder):
+    """ILA and Rulearner against their literal readings, and the lattice against `concepts`."""
     literal = runpy.run_path(Path(__file__).parents[1] / "tests" / "helpers" / "literal.py")
-    nursery = rb.read_table(folder / "bench" / "nursery.csv").sample(1500, random_state=0)
-    rows = [tuple(row) for row in nursery.drop(columns="class").to_numpy()]
     results = []
-    for learner in ("ila", "rulearner"):
-        rb.learn(nursery[:50], "class", learner=learner)  # compiles
-        rules, ours = wall_timed(rb.learn, nursery, "class", learner=learner)
-        expected, theirs = wall_timed(literal[learner], rows, nursery["class"].tolist())
+    for learner, name, noise, options in [
+        ("ila", "nursery", 0, {}),
+        ("rulearner", "nursery", 0, {}),
+        ("rulearner", "car", 0.2, {}),
+        ("rulearner", "car", 0.2, {"mode": "unordered"}),
+    ]:
+        table = sample_with_noise(folder / "bench" / f"{name}.csv", noise)
+        rows = [tuple(row) for row in table.drop(columns="class").to_numpy()]
+        rb.learn(table[:50], "class", learner=learner)  # compiles
+        rules, ours = cpu_timed(rb.learn, table, "class", learner=learner, **options)
+        expected, theirs = cpu_timed(literal[learner], rows, table["class"].tolist(), **options)
         assert len(rules) == len(expected)
-        job = f"`{learner}` on 1,500 rows of nursery, against a literal reading"
+        job = ", ".join([f"`{learner}`", *options.values(), name, f"{noise:.0%} noise"])
         results.append([job, f"{ours:.3f}", f"{theirs:.2f}", f"{theirs / ours:.0f}"])
 
     board = read(folder, "tic-tac-toe").drop(columns="class")

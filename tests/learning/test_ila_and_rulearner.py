@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rulebridge as rb
+from rulebridge.learning.learners.rulearner import search
 from rulebridge.model import VOTE
 from rulebridge.model import tests_in as leaves
 from tests.helpers import literal
@@ -70,6 +71,22 @@ def test_rulearner_gives_the_rules_of_the_literal_reading(example, mode, noise, 
     assert learned(*example, learner="rulearner", **options) == literal.rulearner(
         *example, **options
     )
+
+
+@pytest.mark.parametrize("room", [0, 300, 100_000])
+@pytest.mark.parametrize("mode", ["list", "unordered"])
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_rulearner_gives_those_rules_however_many_ceilings_it_can_keep(
+    room, mode, noise, monkeypatch
+):
+    monkeypatch.setattr(search, "_MOST_CEILINGS", room)
+    rng = np.random.default_rng(0)
+    rows = list(map(tuple, rng.integers(0, 3, (150, 5)).tolist()))
+    labels = rng.choice(list("abc"), len(rows)).tolist()
+    expected = literal.rulearner(rows, labels, mode, noise)
+
+    assert len(expected) > 20
+    assert learned(rows, labels, learner="rulearner", mode=mode, noise=noise) == expected
 
 
 def test_contradictory_rows_follow_their_majority_without_a_long_search(notes):

@@ -1,8 +1,7 @@
 """Rulearner: Sahami, "Learning Classification Rules Using Lattices" (1995).
 
 It takes, again and again, the node of the concept lattice that has a class and covers the most rows
-not yet covered. The lattice is never built: branch and bound walks its closed sets, each once, by
-prefix-preserving extension (Uno et al. 2004). docs/reference/learners.md gives the departures.
+not yet covered. docs/reference/learners.md gives the departures.
 """
 
 from collections.abc import Iterator
@@ -14,25 +13,13 @@ import numpy as np
 from rulebridge._support.diagnostics import choose, count, log
 from rulebridge._support.validation import require_share, require_whole
 from rulebridge.learning.learners.limits import BUDGET, MAX_ROWS, Budget, greedy_rule, require_rows
+from rulebridge.learning.learners.rulearner.search import Ceilings, best_node
 from rulebridge.learning.training.amounts import Amounts
-from rulebridge.learning.training.bitsets import Bits, count_rows
-from rulebridge.learning.training.candidates import SearchSpace
-from rulebridge.learning.training.compiled import helper, kernel
+from rulebridge.learning.training.bitsets import count_rows
 from rulebridge.learning.training.dataset import Dataset
 from rulebridge.learning.training.features import Features
-from rulebridge.learning.training.kernels import (
-    EPSILON,
-    NO_GROUP,
-    Literals,
-    compare_columns,
-    copy_into,
-    cover,
-    cover_into,
-    tally,
-    tally_into,
-)
+from rulebridge.learning.training.kernels import EPSILON, Literals, cover, tally
 from rulebridge.model import FIRST, VOTE, Model, Rule
-from rulebridge.tables.columns import Floats
 
 _POLICIES = {"list": FIRST, "unordered": VOTE}
 
@@ -102,6 +89,7 @@ class _Covering:
         self._labels = labels
         self._tolerance = noise / (1 - noise)
         self._relabel = relabel
+        self._ceilings = Ceilings.empty(features.space, len(features.data.target.classes))
 
     def nodes(self, budget: Budget) -> Iterator[tuple[int, Literals]]:
         """The class and the intent of each node that is taken."""
@@ -120,8 +108,9 @@ class _Covering:
         intent, covered = np.zeros(0, np.int64), 0.0
         left = self._features.by_class(self.uncovered, len(self._features.data.target.classes))
         for label in sorted(self._labels, key=lambda label: -left[label]):
-            better, intent, covered, steps = _best_node(
+            better, intent, covered, steps = best_node(
                 space,
+                self._ceilings,
                 self.uncovered,
                 label,
                 self._tolerance,
@@ -155,103 +144,3 @@ class _Covering:
             intent = 2 * np.flatnonzero(shared)[1:]
             yield label, intent
             self._mark(intent)
-
-
-@helper
-def _shared(totals: Floats, test: int) -> bool:
-    """Whether all the rows tallied pass `test`."""
-    return bool(totals[0, test] + totals[1, test] > totals[0, 0] + totals[1, 0] - EPSILON)
-
-
-@helper
-def _precedes(space: SearchSpace, intent: Literals, other: Literals) -> bool:
-    """The order of nodes that cover equally many rows: by size, then columns, then values."""
-    if len(intent) != len(other):
-        return len(intent) < len(other)
-    order = compare_columns(space, intent, other)
-    if order:
-        return order < 0
-    for index in range(len(intent)):
-        if intent[index] != other[index]:
-            return bool(intent[index] < other[index])
-    return False
-
-
-@kernel
-def _best_node(
-    space: SearchSpace,
-    uncovered: Bits,
-    label: int,
-    tolerance: float,
-    relabel: bool,
-    rival: Literals,
-    rival_rows: float,
-    budget: int,
-) -> tuple[bool, Literals, float, int]:
-    """Search for a node of class `label` that covers more new rows than the intent `rival` does.
-
-    A node has the class if it has at most `tolerance` rows of others for each of its own. Returns
-    whether there is one, the intent and the new rows of the better node, and the steps taken.
-    """
-    words, tests = space.bits.shape
-    deepest = 2
-    for test in range(1, tests):
-        deepest += space.family[test] == test
-    extent, fresh = np.empty((deepest, words), np.uint64), np.empty(words, np.uint64)
-    # For the node at each depth, the tallies of all its rows and of its uncovered ones.
-    whole, new = np.empty((deepest, 2, tests)), np.empty((deepest, 2, tests))
-    added, sizes = np.zeros(deepest, np.int64), np.zeros(deepest, np.int64)
-    intent, best = np.empty(tests, np.int64), np.empty(tests, np.int64)
-    counts = np.zeros(tests, np.int64)
-    best_size, best_rows, better = len(rival), rival_rows, False
-    copy_into(rival, best)
-    for word in range(words):
-        extent[0, word] = space.bits[word, 0]
-    judged = new if relabel else whole
-    steps, depth = 0, 0
-    while steps <= budget:
-        # Visit the node at `depth`, which came from its parent by the feature `added[depth - 1]`.
-        steps += tally_into(space, extent[depth], label, whole[depth], counts)
-        size, descend = 0, True
-        for test in range(1, tests):
-            if _shared(whole[depth], test):
-                intent[size] = 2 * test
-                size += 1
-                if depth and 2 * test < added[depth - 1] and not _shared(whole[depth - 1], test):
-                    descend = False  # an earlier feature leads to this node too
-        if descend:
-            for word in range(words):
-                fresh[word] = extent[depth, word] & uncovered[word]
-            steps += tally_into(space, fresh, label, new[depth], counts)
-            rows, own = new[depth, 0, 0] + new[depth, 1, 0], judged[depth, 0, 0]
-            if own > 0 and judged[depth, 1, 0] <= tolerance * own + EPSILON:
-                ties = rows > max(best_rows - EPSILON, EPSILON)
-                if rows > best_rows + EPSILON or (
-                    ties and _precedes(space, intent[:size], best[:best_size])
-                ):
-                    best_size, best_rows, better = size, rows, True
-                    copy_into(intent[:size], best)
-                descend = False  # the nodes below cover no more, with more features
-        if descend:
-            sizes[depth], added[depth] = size, added[depth - 1] if depth else 0
-        else:
-            depth -= 1
-
-        # Move on to the next child, here or further up, that could still win.
-        while depth >= 0:
-            added[depth] += 2
-            test = added[depth] >> 1
-            if test == tests:
-                depth -= 1
-                continue
-            tolerated = tolerance * judged[depth, 0, test]
-            bound = new[depth, 0, test] + min(new[depth, 1, test], tolerated)
-            if bound <= EPSILON or bound < best_rows - EPSILON or _shared(whole[depth], test):
-                continue
-            if bound > best_rows + EPSILON or sizes[depth] < best_size:
-                break
-        if depth < 0:
-            break
-        cover_into(space, extent[depth], added[depth : depth + 1], NO_GROUP, extent[depth + 1])
-        depth += 1
-    return better, best[:best_size], best_rows, steps
