@@ -87,6 +87,8 @@ def refuse_misspelt_keys(model: Model, keys: Collection[Any], wanted: Collection
 
 def note_given_steps(model: Model, rows: Iterable[Collection[Any]]) -> None:
     """Note a step that some row gives in place of its inputs. `rows` are the keys of each."""
+    if not model.steps:
+        return
     if given := dict.fromkeys(name for keys in rows for name in given_steps(model, keys)):
         log.warning(
             f"the rules work out {listing(map(quote, given))} from other columns, "
