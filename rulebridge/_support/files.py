@@ -1,5 +1,6 @@
 """Reading and replacing users' files, with errors that name the file."""
 
+import errno
 import hashlib
 import io
 import itertools
@@ -138,6 +139,8 @@ def standard_output() -> Iterator[IO[bytes]]:
         raise  # the reader has all that it wants, and a command ends quietly
     except OSError as error:
         sys.stdout = None  # or Python tries the write again at exit
+        if sys.platform == "win32" and error.errno == errno.EINVAL:  # its word for a closed pipe
+            raise SystemExit(1) from None
         raise RulebridgeError(f"cannot write the output: {error.strerror or error}") from None
 
 

@@ -53,6 +53,10 @@ class _Command(click.Command):
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        # On Windows, click would expand `*`, `$NAME` and `%NAME%` even in a query or a value.
+        return super().main(*arguments, windows_expand_args=False, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with showing_messages():

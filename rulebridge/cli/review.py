@@ -14,6 +14,7 @@ from rulebridge.cli.streams import (
     load_decision,
     load_with,
     output_option,
+    paths_argument,
     positive_option,
     show,
     stacked,
@@ -95,7 +96,7 @@ def write_page(page: str, output: str | None) -> None:
 
 
 @click.command()
-@click.argument("paths", metavar="RULES...", nargs=-1, required=True)
+@paths_argument
 @click.option("--decision", metavar="NAME", help="Check only this decision. Default: all.")
 @click.option("--data", metavar="FILE", help="Also find unused rules, shifts and new values.")
 @effort_option

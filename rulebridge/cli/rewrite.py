@@ -13,6 +13,7 @@ from rulebridge.cli.messages import messages
 from rulebridge.cli.streams import (
     load_rule_text,
     output_option,
+    paths_argument,
     write,
     write_rules,
 )
@@ -129,7 +130,7 @@ def _sheets(
 
 
 @click.command()
-@click.argument("paths", metavar="RULES...", nargs=-1, required=True)
+@paths_argument
 @click.option("--check", is_flag=True, help="Change nothing; exit with 1 if a file would change.")
 def fmt(paths: tuple[str, ...], check: bool) -> None:
     """Rewrite RULES in the canonical layout, with every comment.

@@ -1,5 +1,6 @@
 """What commands share: common options, and writing a result."""
 
+import glob
 import json
 import sys
 from collections.abc import Callable
@@ -25,6 +26,21 @@ def stacked(*options: Callable[[Command], Command]) -> Callable[[Command], Comma
     return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
+def _matching(_context: click.Context, _: object, patterns: tuple[str, ...]) -> tuple[str, ...]:
+    """Windows' shells leave `*.rules` to the program. What matches nothing stays as it is."""
+    if sys.platform != "win32":
+        return patterns
+    paths = []
+    for pattern in patterns:
+        # A bracket is more often part of a name, and `fmt` must not rewrite another file for it.
+        matches = sorted(glob.glob(pattern.replace("[", "[[]")))  # noqa: PTH207
+        paths += matches or [pattern]
+    return tuple(paths)
+
+
+paths_argument = click.argument(
+    "paths", metavar="RULES...", nargs=-1, required=True, callback=_matching
+)
 output_option = click.option(
     "-o", "--output", metavar="FILE", help="Write to this file, not to standard output."
 )

@@ -20,16 +20,20 @@ _KINDS = {
 _SUFFIXES = {".db", ".ddb", ".duckdb", ".sqlite", ".sqlite3"}
 #: SQLAlchemy's URLs name a driver after the plus.
 _SCHEME = re.compile(r"([a-z]+)(?:\+\w+)?://(.*)", re.IGNORECASE | re.DOTALL)
+_HOST = re.compile(
+    r"(?:\[(?P<numeric>[\w:.%]+)\]|(?P<host>[^:/?#@]*))(?::(?P<port>\d{1,5}))?", re.ASCII
+)
 _SERVER = re.compile(
     r"(?:(?P<user>[^:/?#]*)(?::(?P<password>[^/?#]*))?@)?"
-    r"(?:\[(?P<numeric>[\w:.%]+)\]|(?P<host>[^:/?#@]*))(?::(?P<port>\d{1,5}))?"
+    r"(?P<hosts>[^/?#@]*)"
     r"(?:/(?P<dbname>[^?#@]*))?(?:\?(?P<options>\w+=[^&#@]*(?:&\w+=[^&#@]*)*))?",
     re.ASCII,
 )
 _MEANT_AS_URL = re.compile(r"://|\w\w:.*@|\b(password|pwd) *=", re.IGNORECASE | re.DOTALL)
 _FORM = (
-    "write it like `postgresql://HOST:PORT/DATABASE`, with `USER:PASSWORD@` before the host; "
-    "in a name or password, write @ / ? # & % as %40 %2F %3F %23 %26 %25"
+    # A colon straight after HOST would be taken for the start of a password, and the rest hidden.
+    "write it like `postgresql://HOST/DATABASE`, with `USER:PASSWORD@` before the host and `:PORT` "
+    "after it; in a name or password, write @ / ? # & % as %40 %2F %3F %23 %26 %25"
 )
 
 
@@ -100,7 +104,7 @@ def _server(kind: str, rest: str) -> Address:
     if not url or "\0" in unquote(rest):
         raise RulebridgeError("the database URL is malformed", _FORM)
     parts = url.groupdict()
-    parts["host"] = parts.pop("numeric") or parts["host"]
+    parts |= _hosts(kind, parts.pop("hosts"))
     options = (option.partition("=") for option in (parts.pop("options") or "").split("&"))
     parts |= {key: value for key, _, value in options}
     # An unset shell variable would otherwise turn off the check that the option asks for.
@@ -109,6 +113,18 @@ def _server(kind: str, rest: str) -> Address:
             "the database URL has an option for TLS without a value", "give one, or leave it out"
         )
     return Address(kind, None, {key: unquote(value) for key, value in parts.items() if value})
+
+
+def _hosts(kind: str, text: str) -> dict[str, str]:
+    """libpq takes several, and tries them in turn. It wants their names and their ports apart."""
+    names, ports = [], []
+    for piece in text.split(",") if kind == "postgres" else [text]:
+        host = _HOST.fullmatch(piece)
+        if not host:
+            raise RulebridgeError("the database URL is malformed", _FORM)
+        names.append(host["numeric"] or host["host"])
+        ports.append(host["port"] or "")
+    return {"host": ",".join(names), "port": ",".join(ports) if any(ports) else ""}
 
 
 def table_path(table: str | None, tables: list[str], title: str) -> list[str]:

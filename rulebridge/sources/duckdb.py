@@ -25,11 +25,23 @@ class DuckDb(Database):
             "autoload_known_extensions": False,
             "temp_directory": folder,
         }
-        connection = duckdb.connect(str(self.address.path), read_only=True, config=config)
-        self.connection = self.cleanup.enter_context(connection)
+        path = str(self.address.path)
+        try:
+            connection = duckdb.connect(path, read_only=True, config=config)
+            self.connection = self.cleanup.enter_context(connection)
+        except duckdb.ConnectionException:
+            self._attach(path, config)
         self.connection.execute("SET enable_progress_bar = false")
         # Otherwise it keeps all that it has read, up to most of the machine's memory.
         self.connection.execute("SET memory_limit = '1GB'")
+
+    def _attach(self, path: str, config: dict[str, Any]) -> None:
+        """Read a file that this process has open already, and leave that one's settings alone."""
+        duckdb.connect(path, read_only=True).close()  # fails if it is open for writing
+        self.connection = self.cleanup.enter_context(duckdb.connect(config=config))
+        self.connection.execute(f"ATTACH {self.writer.literal(path)} (READ_ONLY)")
+        ((name,),) = self.ask("SELECT database_name FROM duckdb_databases() WHERE readonly")
+        self.connection.execute(f"USE {self.writer.identifier(name)}")
 
     def subquery(self, query: str) -> str:
         # On its own, a query cannot close the bracket around it and go on to a statement.

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import count
+from pathlib import PurePath
 from typing import Any
 
 import pyarrow as pa
@@ -31,7 +32,7 @@ class Sqlite(Database):
 
     def connect(self) -> None:
         assert self.address.path is not None
-        uri = f"{self.address.path.resolve().as_uri()}?mode=ro"
+        uri = read_only_uri(self.address.path.resolve())
         self.connection = self.cleanup.enter_context(
             closing(sqlite3.connect(uri, uri=True, isolation_level=None))
         )
@@ -121,6 +122,14 @@ class Sqlite(Database):
         if self.missing or not is_text:
             stored = f"rulebridge_text({stored})"
         return DatabaseColumn(Expression(stored, pa.string()), text, conversions)
+
+
+def read_only_uri(path: PurePath) -> str:
+    """SQLite takes no host in a URI, so that of a Windows network share goes into the path."""
+    uri = path.as_uri()
+    if not uri.startswith("file:///"):
+        uri = uri.replace("file://", "file:////", 1)
+    return f"{uri}?mode=ro"
 
 
 def _as_numbers(cell: str) -> Conversion:

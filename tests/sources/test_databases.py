@@ -53,6 +53,25 @@ def test_a_url_is_taken_apart():
     assert address_of("C:\\data\\me@work.csv") is address_of("years/*.parquet") is None
 
 
+def test_postgres_tries_several_hosts_in_turn(tmp_path):
+    settings = address_of("postgresql://a:1,[::1],c:3/d").settings
+    assert settings == {"host": "a,::1,c", "port": "1,,3", "dbname": "d"}
+    assert address_of("postgresql://a,b").settings == {"host": "a,b"}
+
+    folders = [tmp_path, engines.started("postgres").folder]
+    hosts = ",".join(f"{quote(str(folder), safe='')}:5432" for folder in folders)
+    rows = rb.open_table(f"postgresql://rulebridge@{hosts}/postgres", query="SELECT 2 AS x")
+    assert RULES.predict(rows).tolist() == ["a"]
+
+
+@pytest.mark.parametrize("where", ["postgresql://a:1,b:x/d", "mysql://a:1,b:2/d"])
+def test_the_help_for_a_malformed_url_is_not_taken_for_a_password(where):
+    with pytest.raises(rb.RulebridgeError, match="malformed") as caught:
+        address_of(where)
+    assert "`USER:PASSWORD@`" in str(caught.value)
+    assert "***" not in str(caught.value)
+
+
 @pytest.mark.parametrize(
     "form",
     [
@@ -146,6 +165,21 @@ def test_a_db_file_may_be_duckdbs_which_fetches_no_extension(tmp_path):
     assert RULES.predict(tmp_path / "x #1.db").tolist() == ["a"]
     with rb.open_table(tmp_path / "x #1.db").opened() as source:
         assert source.ask("SELECT current_setting('autoinstall_known_extensions')") == [(False,)]
+
+
+@pytest.mark.parametrize("name", ["it's #1.db", "main.db"])
+def test_a_duckdb_file_that_this_process_is_reading(name, tmp_path):
+    path, limit = tmp_path / name, "SELECT current_setting('memory_limit')"
+    with duckdb.connect(path) as writing:
+        writing.execute("CREATE TABLE t AS SELECT 2 AS x, 'a' AS class")
+        with pytest.raises(rb.RulebridgeError, match="cannot read DuckDB"):
+            RULES.predict(path)
+
+    with duckdb.connect(path, read_only=True) as reading:
+        before = reading.execute(limit).fetchall()
+        assert RULES.predict(path).tolist() == ["a"]
+        assert RULES.evaluate(path).accuracy == 1
+        assert reading.execute(limit).fetchall() == before
 
 
 def test_the_table_must_be_clear(loans_csv):

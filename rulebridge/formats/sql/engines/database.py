@@ -4,18 +4,19 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import pyarrow as pa
 
 from rulebridge._support.diagnostics import RulebridgeError, listing, quote
-from rulebridge.formats.running.engine import Answer, Engine, EngineError
+from rulebridge.formats.running.engine import Answer, Engine, EngineError, MissingEngineError
 from rulebridge.formats.sql.engines.statement import ROW_NUMBER, Statement, statement_in
 from rulebridge.formats.sql.vocabulary import STEPS
 from rulebridge.formats.sql.writer import DIALECTS
@@ -212,16 +213,30 @@ class Server(Database):
 
     stop_signal: ClassVar[signal.Signals] = signal.SIGTERM
 
+    def __enter__(self) -> Self:
+        if sys.platform == "win32":
+            raise MissingEngineError(
+                f"cannot run {self.title} on Windows: its private server needs a Unix socket",
+                "run `verify` in WSL; exporting, and reading your own server's tables, need none",
+            )
+        return super().__enter__()
+
     @abstractmethod
     def connect(self) -> Any: ...
 
     def serve(self, prepare: list[str | Path], serve: list[str | Path]) -> None:
         """Run the command that makes the data folder, start the server, and connect to it."""
         # Servers will not run as root.
-        as_root = hasattr(os, "geteuid") and os.geteuid() == 0
+        as_root = os.geteuid() == 0
         if as_root:
             shutil.chown(self.folder, "nobody")
         output = self.cleanup.enter_context(self.log.open("wb"))
+        # On macOS, PostgreSQL does not start without a locale.
+        env = {
+            "PATH": os.environ.get("PATH", os.defpath),
+            "TMPDIR": str(self.folder),
+            "LC_ALL": "C",
+        }
 
         def launch(command: list[str | Path]) -> subprocess.Popen[bytes]:
             try:
@@ -231,7 +246,7 @@ class Server(Database):
                     stdout=output,
                     stderr=output,
                     cwd=self.folder,
-                    env={"PATH": os.environ.get("PATH", os.defpath), "TMPDIR": str(self.folder)},
+                    env=env,
                     user="nobody" if as_root else None,
                 )
             except OSError as error:
