@@ -113,7 +113,10 @@ class RuleSet:
         output: files.PathLike | None = None,
         **options: Any,
     ) -> str | bytes:
-        """The rules as "sql", "python", "javascript", "prolog", "clips", "pmml", "dmn" or "xlsx".
+        """The rules in another language or format.
+
+        `to` is "sql", "python", "javascript", "c", "java", "prolog", "clips", "pmml", "dmn" or
+        "xlsx".
 
         "sql" takes `dialect`, and `table` for a whole query, to which `view`, `rule`,
         `probabilities` and `steps` add. "prolog" and "clips" take `interactive`. With `name`, an

@@ -66,6 +66,7 @@ FORMATS: Mapping[str, Format] = {
         writer="javascript.writer:export_javascript",
         engines={"node": "javascript.engine:Node"},
     ),
+    "c": Format(_EVERYTHING, (".h",), writer="c.writer:export_c", engines={"cc": "c.engine:Cc"}),
     "prolog": Format(
         _EVERYTHING,
         (".pl", ".pro", ".prolog"),

@@ -146,7 +146,7 @@ def test_what_a_target_cannot_hold_is_refused(text, target, says):
 def test_long_whole_classes_are_exact_or_refused(engine):
     #: The least class that the engine's export refuses.
     limits = {"node": 2**53 + 1, "jpmml": 2**53 + 1, "feelin": 2**53 + 1, "python": math.inf}
-    limits |= {"swipl": 2**60, "gprolog": 2**60}
+    limits |= {"swipl": 2**60, "gprolog": 2**60, "cc": 2**53 + 1, "java": 2**53 + 1}
     options = {"table": "t", "probabilities": True} if engines.TARGET_OF[engine] == "sql" else {}
     policies = ["first", "vote"] if engine == "feelin" else list(PICKING_POLICIES.values())
 

@@ -71,7 +71,7 @@ class JavaScriptSteps(StepWriter, JavaScript):
         return self.wrap(depth, *statement, ";")
 
     def branch(self, terms: Terms, body: Sequence[str]) -> list[str]:
-        return [self.wrap(1, "if ", self.all_of(terms, "(", ")"), " {"), *body, f"{self.step}}}"]
+        return self.if_block(terms, body)
 
     def assign(self, names: Sequence[str], code: str, *, changes: bool = False) -> Statement:
         left = f"[{', '.join(names).rstrip(', ')}]" if len(names) > 1 else names[0]

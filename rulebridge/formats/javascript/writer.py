@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from rulebridge._support.diagnostics import quote
-from rulebridge.formats.writing.module import Group, ModuleWriter
-from rulebridge.formats.writing.writer import Terms, pascal_case
+from rulebridge.formats.writing.braces import BraceWriter
+from rulebridge.formats.writing.writer import Terms
 from rulebridge.model import Counts, Domain, Model, Value
 
 KEYWORDS = frozenset(
@@ -24,7 +24,7 @@ _NAME = re.compile(r"[A-Za-z_$][A-Za-z0-9_$]*")
 _ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"})
 
 
-class JavaScript(ModuleWriter):
+class JavaScript(BraceWriter):
     language = "JavaScript"
     never = "false"
     step = "  "
@@ -39,12 +39,6 @@ class JavaScript(ModuleWriter):
     reserved = KEYWORDS | {"row", "fired", "checkRow", "relativeSimilarity"}
     reserved |= {f"read{domain.title()}" for domain in Domain}
 
-    @staticmethod
-    def join_words(words: list[str]) -> str:
-        first, *rest = words
-        start = first.lower() if first.isupper() else first[0].lower() + first[1:]
-        return start + pascal_case(rest)
-
     def literal(self, value: Value) -> str:
         if isinstance(value, int) and abs(value) > 2**53:
             raise self.refusal(f"would round the number {value}", "write it in quotes, as text")
@@ -58,21 +52,12 @@ class JavaScript(ModuleWriter):
     def comment_line(self, text: str) -> str:
         return ("// " + _MARKUP.sub(r"<\\", self.comment(text))).rstrip()
 
-    def among(self, variable: str, values: list[str], negated: bool) -> str:
-        return self.listed("![" if negated else "[", values, f"].includes({variable})")
+    def in_set(self, variable: str, values: Sequence[Value], negated: bool) -> Terms:
+        literals = self.each_literal(values)
+        return [self.listed("![" if negated else "[", literals, f"].includes({variable})")]
 
     def is_nan(self, variable: str, negated: bool) -> str:
         return f"{'!' if negated else ''}Number.isNaN({variable})"
-
-    def at_least(self, needed: int, members: Sequence[tuple[int, Terms]]) -> str:
-        points = [self.points(weight, terms) for weight, terms in members]
-        return Group("", [Group("", points, "+"), str(needed)], ">=")
-
-    def choice(self, cases: Sequence[tuple[Terms, str]], otherwise: str) -> str:
-        parts: list[str] = []
-        for terms, value in cases:
-            parts += [self.all_of(terms, ": " if parts else ""), Group("? ", [value], "")]
-        return Group("(", [*parts, f": {otherwise}"], "", ")")
 
     def call(self, function: str, arguments: Sequence[str]) -> str:
         return super().call(f"Math.{function}", arguments)

@@ -114,8 +114,9 @@ class Python(ModuleWriter):
             return f"{variable} is {'not ' if negated else ''}None"
         return super().equals(variable, value, negated)
 
-    def among(self, variable: str, values: list[str], negated: bool) -> str:
-        return self.listed(f"{variable} {'not in' if negated else 'in'} {{", values, "}")
+    def in_set(self, variable: str, values: Sequence[Value], negated: bool) -> Terms:
+        literals = self.each_literal(values)
+        return [self.listed(f"{variable} {'not in' if negated else 'in'} {{", literals, "}")]
 
     def is_nan(self, variable: str, negated: bool) -> str:
         return f"{'not ' if negated else ''}isnan({variable})"

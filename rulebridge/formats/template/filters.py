@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Undefined
 
 from rulebridge._support.diagnostics import RulebridgeError, choose, quote
+from rulebridge.formats.c import spelling as c
 from rulebridge.formats.clips.writer.productions import Clips
 from rulebridge.formats.javascript import writer as javascript
 from rulebridge.formats.pmml import writer as pmml
@@ -19,17 +20,8 @@ from rulebridge.formats.sql.writer import DIALECTS
 from rulebridge.formats.writing.writer import Writer, pascal_case, variables
 from rulebridge.model import Model, Value
 
-#: The keywords of C99, C23 and GNU C, and the macros that compilers and common headers define.
-_C_KEYWORDS = frozenset(
-    """alignas alignof asm auto bool break case char complex const constexpr continue default do
-    double else enum errno extern false float for goto i386 if inline int linux long
-    math_errhandling nullptr register restrict return short signed sizeof static static_assert
-    stderr stdin stdout struct switch thread_local true typedef typeof typeof_unqual union unix
-    unsigned void volatile while""".split()  # noqa: SIM905
-)
-_C_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 #: What no attribute's `variable` is called.
-KEYWORDS = frozenset({*_C_KEYWORDS, *javascript.KEYWORDS, *keyword.kwlist, "row"})
+KEYWORDS = frozenset({*c.KEYWORDS, *javascript.KEYWORDS, *keyword.kwlist, "row"})
 
 _STYLES: Mapping[str, Callable[[list[str]], str]] = {
     "snake": Python.join_words,
@@ -40,27 +32,14 @@ _STYLES: Mapping[str, Callable[[list[str]], str]] = {
 
 class _C:
     def literal(self, value: Value) -> str:
-        """Text is written as its UTF-8 bytes, so the compiler's character set does not matter."""
         if isinstance(value, int) and abs(value) >= 2**63:
             raise RulebridgeError(f"C cannot hold the whole number {value}", "write it in quotes")
         if isinstance(value, int | float):
             return repr(value).lower()
-        if "\0" in (text := str(value)):
-            raise RulebridgeError(
-                f"C cannot hold the NUL character in {quote(text)}",
-                "change that in the rules and the data",
-            )
-        # An octal escape ends after three digits, where a hexadecimal one would run on.
-        escaped = "".join(
-            _C_ESCAPES.get(chr(byte), chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}")
-            for byte in text.encode()
-        )
-        # Two question marks can start a trigraph.
-        return '"' + re.sub(r"(?<=\?)\?", r"\\?", escaped) + '"'
+        return c.string_literal(str(value))
 
     def comment_line(self, text: str) -> str:
-        """A block comment. After `//`, a last backslash or `??/` would swallow the next line."""
-        return "/* " + re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)", " ", Writer.comment(text)) + " */"
+        return c.block_comment(text)
 
 
 class _Xml(pmml.Expressions):

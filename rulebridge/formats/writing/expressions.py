@@ -1,4 +1,4 @@
-"""Formulas and predicates as expressions of Python and JavaScript.
+"""Formulas and predicates as expressions of a programming language.
 
 A missing number is NaN, which arithmetic passes on by itself. A formula inside a rule is written
 in its place there, as the expert wrote it.
@@ -6,11 +6,12 @@ in its place there, as the expert wrote it.
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from functools import reduce
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from rulebridge.formats.writing.module import Group, ModuleWriter
-from rulebridge.formats.writing.writer import Terms, variables
+from rulebridge.formats.writing.writer import Clause, Terms, variables
 from rulebridge.model import (
     Condition,
     Domain,
@@ -22,6 +23,7 @@ from rulebridge.model import (
     OneOf,
     Op,
     Relation,
+    Rule,
     TextTest,
     Value,
 )
@@ -60,9 +62,7 @@ class ExpressionWriter(ModuleWriter):
         #: The helper functions that the code so far calls.
         self.helpers: set[str] = set()
         self.domain = {name: own.domain for name, own in chain.attribute.items()} | {**model.inputs}
-        # A decision keeps its name where it shares it with a column.
-        named = [*chain.results, *model.inputs, *filter(has_variable, chain.giver)]
-        self.variable = spelt = variables(dict.fromkeys(named), self.join_words, self.reserved)
+        self.variable = spelt = self.name_variables()
         for name in chain.giver:
             if isinstance(name, Inline) and name not in spelt:
                 definition = name.definition
@@ -78,6 +78,31 @@ class ExpressionWriter(ModuleWriter):
 
     @abstractmethod
     def has(self, test: Has, negated: bool) -> str: ...
+
+    def name_variables(self) -> dict[str, str]:
+        """A decision keeps its name where it shares it with a column."""
+        named = [*self.chain.results, *self.model.inputs, *filter(has_variable, self.chain.giver)]
+        return variables(dict.fromkeys(named), self.join_words, self.reserved)
+
+    def of(self, decision: Model) -> Self:
+        """A writer of one decision, with the same variables."""
+        writer = copy(self)
+        writer.model = decision
+        return writer
+
+    @property
+    def is_main(self) -> bool:
+        return self.model is self.chain.main
+
+    def description(self) -> list[str]:
+        """The expert's comments on the decision and its outputs."""
+        outputs = (line for output in self.model.outputs for line in output.comments)
+        return self.remarks([*self.model.remarks, *outputs])
+
+    def outcome_comments(self, clause: Clause) -> Sequence[str]:
+        outcome = clause.outcome
+        is_named = isinstance(outcome, Rule) and outcome.name and not self.is_main
+        return self.remarks([*outcome.comments, *([f"Rule {clause.name}"] if is_named else [])])
 
     def helper(self, name: str, arguments: Sequence[str]) -> str:
         self.helpers.add(name)
@@ -102,7 +127,7 @@ class ExpressionWriter(ModuleWriter):
                 if function is not Function.IF_MISSING:
                     return self.function(function, arguments, of_dates)
                 if of_dates:
-                    return Group("(", map(self.formula, arguments), self.words["or"], ")")
+                    return self.first_known_day(arguments)
                 *earlier, last = arguments
                 first = reduce(lambda a, b: Call(function, (a, b)), earlier)
                 return self.function(function, (first, last), of_dates)
@@ -121,7 +146,13 @@ class ExpressionWriter(ModuleWriter):
         """Zero becomes NaN, so that the quotient is missing."""
         if isinstance(formula, Number):
             return self.formula(formula) if formula.value else self.nan
-        return Group("(", [self.formula(formula), self.nan], self.words["or"], ")")
+        return self.nan_if_zero(self.formula(formula))
+
+    def nan_if_zero(self, code: str) -> str:
+        return Group("(", [code, self.nan], self.words["or"], ")")
+
+    def first_known_day(self, days: Sequence[Formula]) -> str:
+        return Group("(", map(self.formula, days), self.words["or"], ")")
 
     def _domain_of(self, formula: Formula) -> Domain:
         return domain_of_formula(formula, self.chain.attribute)
@@ -136,7 +167,7 @@ class ExpressionWriter(ModuleWriter):
         else:
             return self.formula(definition)
         cases = [(true, self.literal(True)), (false, self.literal(False))]
-        return self.choice(cases, self.words["None"])
+        return self.choice(cases, self.absent(Domain.BOOLEAN))
 
     def value(self, name: str) -> str:
         if isinstance(name, Inline) and name not in self.variable:
@@ -176,19 +207,19 @@ class ExpressionWriter(ModuleWriter):
             left, right, domain = Call(Function.DAYS, (right, left)), Number(0), Domain.NUMBER
         fails_if_missing = domain is Domain.NUMBER and op is not Op.NE
         guards = [] if fails_if_missing else self._present(_variable_ones(left, right))
-        sign = {Op.EQ: self.words["=="], Op.NE: self.words["!="]}.get(op, op)
         # Python's reader tells this 0 from the 0.0 of a test on `days`.
         sides = [self.formula(left), self.literal(0) if by_days else self.formula(right)]
-        return [*guards, Group("", sides, sign)]
+        return [*guards, self.relation(sides, op, domain)]
+
+    def relation(self, sides: Sequence[str], op: Op, domain: Domain) -> str:
+        """A comparison of two values. Only numbers may be missing."""
+        return Group("", sides, {Op.EQ: self.words["=="], Op.NE: self.words["!="]}.get(op, op))
 
     def _present(self, operands: Sequence[Formula]) -> Terms:
         return [self._is_missing(operand, negated=True) for operand in operands]
 
     def _is_missing(self, operand: Formula, negated: bool) -> str:
-        code, domain = self.formula(operand), self._domain_of(operand)
-        if domain is Domain.NUMBER:
-            return self.is_nan(code, negated)
-        return self.equals(code, "" if domain in self.textual else None, negated)
+        return self.is_missing(self.formula(operand), self._domain_of(operand), negated)
 
 
 def _predicate_of(name: str) -> Predicate | None:

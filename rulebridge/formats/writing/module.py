@@ -1,4 +1,4 @@
-"""What the Python and JavaScript modules share: an `if` for each rule, on local variables.
+"""What exports to programming languages share: an `if` for each rule, on variables.
 
 Each tested column is read and checked once. A missing number is then NaN and missing text is "",
 so that most tests fail on them without a guard. Any other missing value is the language's null.
@@ -32,6 +32,8 @@ class Group(str):
     parts: list[str]
     joint: str
     closing: str
+    #: What follows the last part of a list that is broken.
+    last_comma = ","
 
     def __new__(
         cls, opening: str, parts: Iterable[str], joint: str, closing: str = "", flat: str = ""
@@ -69,10 +71,12 @@ def lines(code: str, indent: str, step: str, before: str = "", after: str = "") 
         if code.joint != ",":
             yield from _parts(code, indent + step, step, "", "")
         elif any(isinstance(part, Group) for part in code.parts):
-            for part in code.parts:
+            for part in code.parts[:-1]:
                 yield from lines(part, indent + step, step, after=",")
+            yield from lines(code.parts[-1], indent + step, step, after=code.last_comma)
         else:
-            yield from _filled(code.parts, indent + step)
+            *earlier, last = _filled(code.parts, indent + step)
+            yield from (*earlier, last.removesuffix(",") + code.last_comma)
         yield indent + code.closing + after
 
 
@@ -126,9 +130,6 @@ class ModuleWriter(Writer):
     def join_words(words: list[str]) -> str: ...
 
     @abstractmethod
-    def among(self, variable: str, values: list[str], negated: bool) -> str: ...
-
-    @abstractmethod
     def is_nan(self, variable: str, negated: bool) -> str: ...
 
     def remarks(self, comments: Comments | Sequence[str]) -> list[str]:
@@ -160,14 +161,22 @@ class ModuleWriter(Writer):
         variable = self.variable[test.attribute]
         guard = self.missing(Missing(test.attribute, negated=True)) if test.negated else []
         if len(test.values) > 1:
-            return [*guard, self.among(variable, self.each_literal(test.values), test.negated)]
+            return [*guard, *self.in_set(variable, test.values, test.negated)]
         return [*guard, self.equals(variable, test.values[0], test.negated)]
 
+    def in_set(self, variable: str, values: Sequence[Value], negated: bool) -> Terms:
+        """For a language that cannot write a set, a test of each value."""
+        each = [self.equals(variable, value, negated) for value in values]
+        return each if negated else [self.any_of([[term] for term in each])]
+
     def missing(self, test: Missing) -> Terms:
-        variable, domain = self.variable[test.attribute], self.domain[test.attribute]
+        name = test.attribute
+        return [self.is_missing(self.variable[name], self.domain[name], test.negated)]
+
+    def is_missing(self, code: str, domain: Domain, negated: bool) -> str:
         if domain is Domain.NUMBER:
-            return [self.is_nan(variable, test.negated)]
-        return [self.equals(variable, "" if domain in self.textual else None, test.negated)]
+            return self.is_nan(code, negated)
+        return self.equals(code, "" if domain in self.textual else None, negated)
 
     def equals(self, variable: str, value: Value | None, negated: bool) -> str:
         other = self.words["None"] if value is None else self.comparand(value)

@@ -7,9 +7,8 @@ that it uses, and returns its answer and its outputs.
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from rulebridge._support.templating import render
 from rulebridge.formats.writing.bodies import BODIES
@@ -112,12 +111,6 @@ class StepWriter(ExpressionWriter):
             )
         return context
 
-    def of(self, decision: Model) -> Self:
-        """A writer of one decision, with the same variables."""
-        writer = copy(self)
-        writer.model = decision
-        return writer
-
     def _stages(self) -> list[Stage]:
         """What the main decision needs, and then the rest."""
         chain, main = self.chain, self.chain.main.name
@@ -161,10 +154,6 @@ class StepWriter(ExpressionWriter):
 
     # The rest is for the writer of one decision.
 
-    @property
-    def is_main(self) -> bool:
-        return self.model is self.chain.main
-
     def parameters(self) -> list[str]:
         names: list[str] = []
         for name in replace(self.model, probability=None).uses:
@@ -192,11 +181,6 @@ class StepWriter(ExpressionWriter):
             return ["fired"]
         return ["rule", *{VOTE: ["votes"], CLOSEST: ["scores"]}.get(policy, [])]
 
-    def description(self) -> list[str]:
-        """The expert's comments on the decision and its outputs."""
-        outputs = (line for output in self.model.outputs for line in output.comments)
-        return self.remarks([*self.model.remarks, *outputs])
-
     def given(self, outcome: Rule | Default | None) -> list[str]:
         """The answer and the outputs of an outcome, or of a row that nothing answers."""
         values: dict[str, Value] = {}
@@ -222,8 +206,3 @@ class StepWriter(ExpressionWriter):
         body = [self.line(2 if terms else 1, statement) for statement in statements]
         above = [self.step + line for line in self.outcome_comments(clause)] if clause else []
         return [*above, *(self.branch(terms, body) if terms else body)]
-
-    def outcome_comments(self, clause: Clause) -> Iterable[str]:
-        outcome = clause.outcome
-        is_named = isinstance(outcome, Rule) and outcome.name and not self.is_main
-        return self.remarks([*outcome.comments, *([f"Rule {clause.name}"] if is_named else [])])
