@@ -126,7 +126,7 @@ class RuleSet:
         """
         code: str | bytes
         if template is None:
-            code = writing.export(self._model, to or target_of(output), options)
+            code = writing.export(self._model, to or target_of(output), options, output)
         elif to is not None or options.keys() - {"reasons"}:
             raise RulebridgeError(
                 "a template says all that the export holds", "leave out the target and its options"

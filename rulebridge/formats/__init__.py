@@ -35,6 +35,8 @@ class Format:
     binary: bool = False
     #: Whether its writer refuses most whole rule bases, each with a reason of its own.
     takes_few_bases: bool = False
+    #: Whether the option `name` must agree with the name of the file, and so defaults to it.
+    is_named_after_file: bool = False
 
 
 _EVERYTHING = Support(policies=(FIRST, VOTE, CLOSEST, SUM, ALL), whole_bases=True)
@@ -67,6 +69,13 @@ FORMATS: Mapping[str, Format] = {
         engines={"node": "javascript.engine:Node"},
     ),
     "c": Format(_EVERYTHING, (".h",), writer="c.writer:export_c", engines={"cc": "c.engine:Cc"}),
+    "java": Format(
+        _EVERYTHING,
+        (".java",),
+        writer="java.writer:export_java",
+        engines={"java": "java.engine:Jdk"},
+        is_named_after_file=True,
+    ),
     "prolog": Format(
         _EVERYTHING,
         (".pl", ".pro", ".prolog"),

@@ -14,6 +14,8 @@ from rulebridge.formats.running import find
 TARGET_OF = {name: target for target, names in formats.ENGINES.items() for name in names}
 #: `pytest -m "not slow"` leaves these out.
 SLOW = {"spark", "jpmml"}
+#: These compile each export, so they get fewer random ones.
+COMPILERS = {"cc", "java"}
 EXPORTS = [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW)) for n in TARGET_OF]
 ENGINES = ["library", *EXPORTS]
 #: Closed when the tests end.

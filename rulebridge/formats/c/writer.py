@@ -78,13 +78,11 @@ class C(TypedWriter):
         return f"{'!' if negated else ''}isnan({variable})"
 
     def is_missing(self, code: str, domain: Domain, negated: bool) -> str:
-        if domain is Domain.NUMBER:
-            return self.is_nan(code, negated)
-        if domain is Domain.TEXT:
-            return self.test("is_missing", [code], negated)
         if domain is Domain.DATE:
             return f"{code} {'>' if negated else '<='} 0"
-        return f"{code} {'>=' if negated else '<'} 0"
+        if domain is Domain.BOOLEAN:
+            return f"{code} {'>=' if negated else '<'} 0"
+        return super().is_missing(code, domain, negated)
 
     def equals(self, variable: str, value: Value | None, negated: bool) -> str:
         """Any positive number is true."""

@@ -12,7 +12,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pkgutil import resolve_name
-from typing import Any
+from typing import IO, Any
 
 from rulebridge.formats.running.engine import TIME_LIMIT, Engine
 
@@ -25,7 +25,7 @@ class Worker:
         path = os.pathsep.join(map(os.path.abspath, sys.path))
         with engine.log.open("wb") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", __name__, session],
+                self.command(session),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -33,6 +33,18 @@ class Worker:
                 env={**engine.environment, "PYTHONPATH": path, **(env or {})},
             )
         engine.cleanup.callback(self._stop)
+
+    def command(self, session: str) -> list[str]:
+        return [sys.executable, "-m", __name__, session]
+
+    def exchange(
+        self, arguments: tuple[Any, ...], requests: IO[bytes], replies: IO[bytes]
+    ) -> tuple[str | None, Any]:
+        """Send one request, and return the error or None, and the result."""
+        pickle.dump(arguments, requests)
+        requests.flush()
+        error, result = pickle.load(replies)
+        return error, result
 
     def __call__(self, *arguments: Any) -> Any:
         """Call the function. What it raises becomes an `EngineError`."""
@@ -43,9 +55,7 @@ class Worker:
         watchdog = threading.Timer(TIME_LIMIT, process.kill)
         watchdog.start()
         try:
-            pickle.dump(arguments, process.stdin)
-            process.stdin.flush()
-            error, result = pickle.load(process.stdout)
+            error, result = self.exchange(arguments, process.stdin, process.stdout)
         except (EOFError, OSError):
             error = "it stopped:\n" + self._engine.end_of_log()
             if time.monotonic() >= deadline:

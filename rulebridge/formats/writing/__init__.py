@@ -3,18 +3,25 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 from rulebridge._support.diagnostics import RulebridgeError, choose, listing, quote
+from rulebridge._support.files import PathLike
 from rulebridge._support.garbage_collection import collector_paused
 from rulebridge.analysis.reason_steps import with_reasons
-from rulebridge.formats import WRITABLE, resolve
+from rulebridge.formats import WRITABLE, resolve, target_of
 from rulebridge.model import Model
 from rulebridge.model.privacy import without_private_values
 
 
-def export(model: Model, target: str | None, options: Mapping[str, Any]) -> str | bytes:
+def export(
+    model: Model, target: str | None, options: Mapping[str, Any], output: PathLike | None = None
+) -> str | bytes:
+    """`output` is the file that the export is meant for."""
     format = choose(target, WRITABLE, "export target")
+    if format.is_named_after_file and output is not None and target_of(output) == target:
+        options = {"name": PurePath(output).stem, **options}
     exporter: Callable[..., str | bytes] = resolve(format.writer)
     known = [*list(inspect.signature(exporter).parameters)[1:], "reasons"]
     for option in options:

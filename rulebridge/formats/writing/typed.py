@@ -259,6 +259,11 @@ class TypedWriter(ExpressionWriter, BraceWriter):
         sides = [self.variable[name], self.literal(test.value)]
         return [*self.order_guard(name), self.relation(sides, test.op, self.domain[name])]
 
+    def is_missing(self, code: str, domain: Domain, negated: bool) -> str:
+        if domain is Domain.TEXT:
+            return self.test("is_missing", [code], negated)
+        return super().is_missing(code, domain, negated)
+
     def equals(self, variable: str, value: Value | None, negated: bool) -> str:
         assert value is not None
         sides = [variable, self.literal(value)]
