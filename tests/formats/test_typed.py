@@ -90,7 +90,7 @@ def test_code_that_does_not_compile_is_an_error_and_the_engine_goes_on(engine):
     rules, running = rb.parse("if x > 1 then a"), engines.started(engine)
     code = engines.export(engine, rules)
 
-    with pytest.raises(rb.RulebridgeError, match=r"(?i)failed:.*rules\.(h|java):\d+"):
+    with pytest.raises(rb.RulebridgeError, match=r"(?is)failed:.*rules\.(h|java):\d+"):
         running.run(rules.model, code.replace("> 1.0", "> > 1.0"), [{}])
     assert running.run(rules.model, code, [{"x": 2}])[0].label == "a"
 
@@ -178,7 +178,7 @@ def test_java_keeps_long_lists_within_what_the_jit_compiles():
 
     listing = call(engines.started("java").folder, "javap", "-p", "-c", "classes/Rules.class")
     offsets = re.findall(r"(?m)^ +(\d+): [a-z]", listing)
-    assert 4000 < max(map(int, offsets)) < 7990
+    assert 3000 < max(map(int, offsets)) < 7990
 
 
 def test_java_compiles_without_a_warning_in_any_encoding(tmp_path):

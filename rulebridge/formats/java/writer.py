@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from rulebridge._support.diagnostics import quote, shorten
 from rulebridge.formats.writing.module import Statement
-from rulebridge.formats.writing.typed import TOKEN, Field, TypedWriter
+from rulebridge.formats.writing.typed import Field, TypedWriter
 from rulebridge.model import Domain, Has, Model, Op, Value
 from rulebridge.model.formulas import Function
 
@@ -56,7 +56,7 @@ class Java(TypedWriter):
     }
 
     def comment_line(self, text: str) -> str:
-        """Java reads a backslash and `u` as an escape even here, unless the backslash is doubled."""
+        """Java reads a backslash and `u` as an escape even here, unless it is doubled."""
         return ("// " + _in_ascii(self.comment(text).replace("\\", "\\\\"))).rstrip()
 
     def constant(self, value: str | bool | date) -> str:
