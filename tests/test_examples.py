@@ -51,6 +51,8 @@ def test_the_expert_system_holds_one_dialogue_in_clips_and_in_prolog(tmp_path):
 
 
 def test_the_view_and_the_bare_program_name_the_bookings_that_the_rules_do(tmp_path):
+    engines.started("cc")
+    engines.started("java")
     folder, steps = run_example("embedding", tmp_path)
     upcoming = rb.read_table(folder / "upcoming.csv")
     rules = rb.load(folder / "cancellation.rules")
@@ -67,7 +69,8 @@ def test_the_view_and_the_bare_program_name_the_bookings_that_the_rules_do(tmp_p
     assert steps[2].startswith("ok: forecast.sql in SQLite")
     assert steps[3].startswith("ok: app")
     assert "rulebridge can be imported there: False" in steps[3]
-    assert steps[4].count("the same ones: True") == 2
+    assert steps[4].count("ok: compiled") == 2
+    assert steps[5].count("the same ones: True") == 4
 
 
 def test_the_round_trip_keeps_the_edit_and_learns_around_it(tmp_path):

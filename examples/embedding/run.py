@@ -1,4 +1,4 @@
-"""Predict hotel cancellations in a SQL view, and in a Python program that lacks rulebridge."""
+"""Predict hotel cancellations in a SQL view, and in Python, C and Java without rulebridge."""
 
 import argparse
 import os
@@ -16,7 +16,7 @@ import rulebridge as rb
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path, help="where to write the files")
 folder = parser.parse_args().folder
-program = Path(__file__).with_name("front_desk.py").resolve()
+here = Path(__file__).resolve().parent
 folder.mkdir(parents=True, exist_ok=True)
 os.chdir(folder)
 
@@ -51,7 +51,7 @@ database.close()
 print("\n== 3. Put them in a Python program")
 Path("app").mkdir(exist_ok=True)
 Path("app/cancellation_rules.py").write_text(rules.export("python"), encoding="utf-8")
-shutil.copy(program, "app")
+shutil.copy(here / "front_desk.py", "app")
 print(rb.verify(rules, "python", file="app/cancellation_rules.py", data=upcoming))
 
 # -E and -S hide every installed package, so this Python has only its standard library.
@@ -63,8 +63,29 @@ with Path("reconfirm.csv").open("wb") as file:
 in_python = pd.read_csv("reconfirm.csv")
 print(in_python.head().to_string(index=False))
 
-print("\n== 4. Compare")
+print("\n== 4. Put them in a C program and a Java program")
+Path("compiled").mkdir(exist_ok=True)
+rules.export(output="compiled/cancellation.h", name="cancellation")
+rules.export(output="compiled/Cancellation.java")
+java = ["java", "-cp", "compiled", "Bookings"]
+programs = [
+    ("C", "cancellation.h", "kiosk.c", "cc kiosk.c -o kiosk -lm", ["compiled/kiosk"]),
+    ("Java", "Cancellation.java", "Bookings.java", "javac -cp . Bookings.java", java),
+]
+named = {"the view": in_sql["booking_id"], "the Python program": in_python["booking_id"]}
+for language, export, source, build, command in programs:
+    compiler, *arguments = build.split()
+    shutil.copy(here / source, "compiled")
+    if not shutil.which(compiler):
+        print(f"{compiler} is not installed, so the {language} program is left out")
+        continue
+    print(rb.verify(rules, file=f"compiled/{export}", data=upcoming))
+    subprocess.run([compiler, *arguments], cwd="compiled", check=True)
+    ids = subprocess.check_output(command, input=Path("upcoming.csv").read_bytes())
+    named[f"the {language} program"] = map(int, ids.split())
+
+print("\n== 5. Compare")
 expected = set(upcoming["booking_id"][rules.predict(upcoming) == "cancels"])
 print(f"rulebridge expects {len(expected)} of {len(upcoming)} bookings to cancel")
-print("the view names the same ones:", set(in_sql["booking_id"]) == expected)
-print("the program names the same ones:", set(in_python["booking_id"]) == expected)
+for place, ids in named.items():
+    print(f"{place} names the same ones:", set(ids) == expected)
