@@ -51,6 +51,8 @@ ENGINE_PATTERNS = {
     "clipspy": "import clips",
     "clips": "clips -f",
     "node": r"\$ node\b",
+    "cc": r"\$ cc\b",
+    "java": r"\$ javac\b",
 }
 FENCE = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 #: Whether these lines appear depends on the machine's speed, and on what is already compiled.
@@ -136,8 +138,8 @@ def require_programs(text):
     for engine, pattern in ENGINE_PATTERNS.items():
         if re.search(pattern, text):
             engines.started(engine)
-    if "$ gcc" in text:
-        engines.require(shutil.which("gcc"), "gcc")
+    if "$ lua5.4" in text:
+        engines.require(shutil.which("lua5.4"), "lua5.4")
 
 
 def run_examples(page):

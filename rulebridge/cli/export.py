@@ -80,7 +80,7 @@ def export(rules: str, to: str | None, output: str | None, **options: Any) -> No
     rulebridge export loans.rules --to sql --dialect postgres --table loans --view decisions
     rulebridge export loans.rules --to prolog --interactive -o loans.pl
     rulebridge export loans.rules -o loans.xlsx
-    rulebridge export loans.rules --template c.j2 -o loans.c
+    rulebridge export loans.rules --template lua.j2 -o loans.lua
     """
     if options["template"] is None and (to := to or target_of(output)) is None:
         raise click.UsageError(f"Give --to {'|'.join(WRITABLE)}, or --template FILE.")

@@ -42,7 +42,8 @@ def test_every_export_equals_predict(engine, policy):
         return pd.isna(cell) or (running.takes(cell) and not is_tiny)
 
     @settings(
-        max_examples=settings().max_examples // (4 if engine in engines.SLOW | engines.COMPILERS else 1),
+        max_examples=settings().max_examples
+        // (4 if engine in engines.SLOW | engines.COMPILERS else 1),
     )
     @given(models_with_rows(policy), st.sampled_from(SQL_FORMS if is_sql else [{}]))
     def agrees(case, options):

@@ -218,7 +218,7 @@ def c_value(value):
 
 
 def assert_c_agrees(rules, rows):
-    """The example's output compiles without a warning, and gives each row's rule and class."""
+    """The C template's output compiles without a warning, and gives each row's rule and class."""
     model, checks = rules.model, []
     tested = [a for a in context.context_of(model)["attributes"] if a.tested]
     same = "!strcmp(got.label, {})" if model.target.domain is Domain.TEXT else "got.label == {}"
@@ -237,9 +237,9 @@ def assert_c_agrees(rules, rows):
 
 
 def run_c(model, main):
-    """What the example's output prints, with this code after it."""
+    """What the C template's output prints, with this code after it."""
     engines.require(shutil.which("gcc"), "gcc")
-    code = export_template(model, ROOT / "examples/templates/c.j2") + main
+    code = export_template(model, ROOT / "tests/formats/every_field.c.j2") + main
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "rules.c").write_bytes(code.encode())
         flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
@@ -250,7 +250,7 @@ def run_c(model, main):
 
 
 @pytest.mark.parametrize("policy", PICKING_POLICIES.values())
-def test_the_c_example_equals_predict(policy):
+def test_a_template_for_c_equals_predict(policy):
     @settings(max_examples=settings().max_examples // 3)
     @given(models_with_rows(policy))
     def agrees(case):
@@ -259,11 +259,11 @@ def test_the_c_example_equals_predict(policy):
     agrees()
 
 
-def test_the_c_example_runs_learned_rules(loans):
+def test_a_template_for_c_runs_learned_rules(loans):
     assert_c_agrees(rb.learn(loans, "decision"), engines.rows_of(loans[:200]))
 
 
-def test_the_c_example_keeps_names_values_and_comments_as_text():
+def test_a_template_for_c_keeps_names_values_and_comments_as_text():
     texts = [*TRICKY, "int", "linux", "errno", "unused"]
     rules = rb.parse(
         "".join(
@@ -276,7 +276,7 @@ def test_the_c_example_keeps_names_values_and_comments_as_text():
 
 
 @pytest.mark.parametrize("policy", PICKING_POLICIES.values())
-def test_the_c_example_takes_no_rules_or_deep_ones(policy):
+def test_a_template_for_c_takes_no_rules_or_deep_ones(policy):
     condition = "x = 1"
     for _ in range(13):
         condition = f"at least 1 of (x < 0, x > 0 and (x > 9 or {condition}))"
@@ -286,7 +286,32 @@ def test_the_c_example_takes_no_rules_or_deep_ones(policy):
     assert_c_agrees(with_depth, [{"x": 1}, {"x": 2}])
 
 
-def test_the_c_example_takes_2000_rules():
+def test_a_template_for_c_takes_2000_rules():
     rules = rb.parse("".join(f"if x = {n} then {n}\n" for n in range(2000)))
 
     assert_c_agrees(rules, [{"x": 1999}, {"x": 2000}])
+
+
+def lua_value(value):
+    if isinstance(value, str | date):
+        return '"' + "".join(f"\\{byte}" for byte in str(value).encode()) + '"'
+    if isinstance(value, float):
+        return {"nan": "0/0", "inf": "1/0", "-inf": "-1/0"}.get(str(value), value.hex())
+    return "nil" if value is None else str(value).lower()
+
+
+@settings(max_examples=settings().max_examples // 3)
+@given(models_with_rows(PICKING_POLICIES["first"]))
+def test_the_lua_example_equals_predict(case):
+    engines.require(shutil.which("lua5.4"), "lua5.4")
+    rules, rows = rb.RuleSet(case[0]), case[1]
+    code = rules.export(template=ROOT / "examples/templates/lua.j2")
+    lines = [f"local rules = (function() {code} end)()", "local label, rule"]
+    for row, name, label in zip(rows, rules.fired(rows), rules.predict(rows).tolist(), strict=True):
+        cells = ", ".join(f"[{lua_value(key)}] = {lua_value(cell)}" for key, cell in row.items())
+        lines.append(f"label, rule = rules.predict({{{cells}}})")
+        lines.append(f"print(label == {lua_value(label)} and rule == {lua_value(name)})")
+
+    done = subprocess.run(["lua5.4", "-"], input="\n".join(lines).encode(), capture_output=True)
+
+    assert done.stdout.split() == [b"true"] * len(rows), done.stderr

@@ -74,7 +74,7 @@ def same_in_c(place, value, type):
 
 
 @pytest.mark.parametrize("seed", [None, *range(12)])
-def test_the_c_example_gives_every_value(seed):
+def test_a_template_for_c_gives_every_value(seed):
     model = rb.parse(CREDIT if seed is None else random_base(seed)).model
     rows, seen = random_rows(model, seed or 0, 20), context_of(model)
     values = Decisions.of_rows(model, rows).values()

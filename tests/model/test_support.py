@@ -25,7 +25,7 @@ USES = {
     "explain": lambda rules: rules.explain({"x": 3}),
     "report": rb.report,
     "diff_report": lambda rules: rb.diff_report(rules, rules),
-    "template": lambda rules: rules.export(template=EXAMPLES / "templates" / "c.j2"),
+    "template": lambda rules: rules.export(template=EXAMPLES / "templates" / "lua.j2"),
     **{f"export {to}": lambda rules, to=to: rules.export(to) for to in WRITABLE},
     **{f"verify {to}": lambda rules, to=to: rb.verify(rules, to) for to in ENGINES},
 }
