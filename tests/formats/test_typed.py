@@ -113,7 +113,7 @@ def test_text_that_is_too_long_for_a_literal_is_refused(to):
 @pytest.mark.parametrize(
     "compiler",
     [
-        "gcc -std=c99 -O2",
+        "gcc -std=c99 -O2 -fkeep-inline-functions",
         "g++ -std=c++11 -xc++",
         "arm-none-eabi-gcc -std=c99 -mcpu=cortex-m4 -mthumb",
     ],

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from rulebridge._support.templating import render
@@ -75,7 +75,7 @@ class PythonSteps(StepWriter, Python):
         step = next(own for own in self.base.decisions if own.name == str(self.model.name))
         return list(self._tagged(tags.of_step(step, self.base)))
 
-    def outcome_comments(self, clause: Clause) -> Sequence[str]:
+    def outcome_comments(self, clause: Clause) -> Iterable[str]:
         """Only the main decision has its rules' names and counts in the code."""
         model = self.model
         is_named = self.is_main or getattr(clause.outcome, "name", None) is None

@@ -5,7 +5,7 @@ in its place there, as the expert wrote it.
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from functools import reduce
 from typing import ClassVar, Self
@@ -99,7 +99,7 @@ class ExpressionWriter(ModuleWriter):
         outputs = (line for output in self.model.outputs for line in output.comments)
         return self.remarks([*self.model.remarks, *outputs])
 
-    def outcome_comments(self, clause: Clause) -> Sequence[str]:
+    def outcome_comments(self, clause: Clause) -> Iterable[str]:
         outcome = clause.outcome
         is_named = isinstance(outcome, Rule) and outcome.name and not self.is_main
         return self.remarks([*outcome.comments, *([f"Rule {clause.name}"] if is_named else [])])

@@ -124,7 +124,7 @@ class TypedWriter(ExpressionWriter, BraceWriter):
 
     def _result(self, name: str) -> Field:
         attribute, giver = self.chain.attribute[name], self.chain.giver[name]
-        size = len(giver.outcomes) if attribute.is_list and isinstance(giver, Model) else 0
+        size = max(1, len(giver.outcomes)) if attribute.is_list and isinstance(giver, Model) else 0
         return Field(self.result_names[name], attribute.domain, size, name)
 
     def note(self, word: str, type: str, size: int = 0) -> str:

@@ -5,7 +5,7 @@ All of `out` starts as missing. The main decision also sets `rule` and its numbe
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -23,7 +23,7 @@ class Block:
 
     terms: Terms
     statements: Sequence[Statement]
-    comments: Sequence[str] = ()
+    comments: Iterable[str] = ()
     #: Whether the function ends after them. Such a block has terms.
     stops: bool = False
 
