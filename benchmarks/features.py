@@ -1,6 +1,6 @@
 """CPU seconds of each feature, at 1, 10 and 100 times a usual size, on generated inputs.
 
-python benchmarks/features.py [learning] [predicting] [text] [reviewing]
+python benchmarks/features.py [learning] [predicting] [text] [reviewing] [long]
 
 Table readers, `explain`, `report` and `lattice` have scripts of their own.
 """
@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from generated_rules import rows, rule_set
+from generated_rules import grid, points, rows, rule_base, rule_set, tree
 from harness import command, cpu_cell, print_columns
 
 import rulebridge as rb
@@ -137,11 +137,31 @@ def reviewing(size, commands):
         yield "`rulebridge verify --cases 1000`, `first`", command_cell(line)
 
 
+def long_lists(size, commands):
+    """Lists of several shapes. The slower jobs get a fraction of the rules."""
+    jobs = [
+        ("`check`, the list", rb.check, rule_set, 1),
+        ("`check`, a sum of points", rb.check, points, 1),
+        ("`check`, a grid", rb.check, grid, 1),
+        ("`check`, a tree's leaves", rb.check, tree, 1),
+        ("`simplify`, the list", rb.simplify, rule_set, 1),
+        ("`simplify`, a sum of points", rb.simplify, points, 1),
+        ("`verify` in SQLite, the list, a tenth", partial(rb.verify, to="sql"), rule_set, 10),
+        ("`check`, the list behind a `let`, a tenth", rb.check, rule_base, 10),
+        ("`simplify`, the list behind a `let`, a tenth", rb.simplify, rule_base, 10),
+        ("`simplify`, a grid, a tenth", rb.simplify, grid, 10),
+        ("`simplify`, a tree's leaves, a tenth", rb.simplify, tree, 10),
+    ]
+    for title, job, shape, fraction in jobs:
+        yield title, cpu_cell(job, shape(size // fraction))
+
+
 PARTS = {
     "learning": (learning, "Learning and running", ROWS, "rows"),
     "predicting": (predicting, "`predict`, 100 times on one row", RULES, "rules"),
     "text": (text, "Reading and writing", RULES, "rules"),
     "reviewing": (reviewing, "Reviewing", RULES, "rules"),
+    "long": (long_lists, "Long lists", (1250, 5000), "rules"),
 }
 
 

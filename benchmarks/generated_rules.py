@@ -72,3 +72,9 @@ def points(size):
     rules = [line for line in str(rule_set(size)).splitlines() if line.startswith("if ")]
     terms = (f"{line[:-2]}{int(line[-1]) + 1}\n" for line in rules)
     return rb.parse("".join(["target score: number\npolicy sum\n", *terms]))
+
+
+def rule_base(size):
+    """The list of `rule_set`, with a formula in place of one column."""
+    step = "attribute a: number\nattribute b: number\nlet x0 = a + b"
+    return rb.parse(str(rule_set(size)).replace("attribute x0: number", step))

@@ -108,6 +108,15 @@ def test_what_a_finding_says_of_other_rules_and_of_its_example_is_true(seed):
             assert not any(takes_all(finding.rule, some) for some in fewer)
 
 
+@pytest.mark.parametrize("step", ["let x = a + b", "target x: number\npolicy sum\nif a > 0 then b"])
+def test_a_list_that_tests_a_step_has_the_same_findings(step):
+    rules = rb.parse(f"{step}\n\ntarget answer\n{crowded_list(2, 20)}")
+
+    searched, solved = both_ways(findings, rules)
+
+    assert searched == solved != []
+
+
 def test_bands_in_any_order_are_joined_alike():
     bands = [f"if {i} <= x < {i + 1} then k{i * i // 7 % 3}\n" for i in range(60)]
     random.Random(0).shuffle(bands)

@@ -9,7 +9,7 @@ from itertools import combinations
 from rulebridge._support.diagnostics import count, listing, quote
 from rulebridge.analysis.check.findings import Remark
 from rulebridge.analysis.logic import ListLogic, Logic, Space, VoteLogic
-from rulebridge.analysis.logic.boxes import Boxes
+from rulebridge.analysis.logic.boxes import Box, Boxes
 from rulebridge.analysis.logic.chain import ChainSpace
 from rulebridge.analysis.logic.list_search import GaveUpError, ListSearch, is_long
 from rulebridge.analysis.logic.roles import Roles, gives_only_a_class
@@ -32,6 +32,8 @@ def flaws(model: Model, space: Space, chain: Chain | None = None) -> Iterator[Re
     if logic and model.default is None:
         yield from _gap(logic, model)
     trials = _trials(roles)
+    if isinstance(space, ChainSpace) and chain and is_long(model):
+        space.reasoner.search.try_rows_in(list(_telling_regions(roles, chain)))
     causes = chain and _Causes(model, chain)
     for position in range(len(model.rules)):
         matters = trials and _plainly_matters(roles, trials, position)
@@ -69,6 +71,23 @@ def _trials(roles: Roles) -> Trials | None:
         return None
     kind = ListSearch if isinstance(logic, ListLogic) and is_long(logic.model) else Trials
     return kind(Boxes(roles.space), logic.model if logic else roles.model)
+
+
+def _telling_regions(roles: Roles, chain: Chain) -> Iterator[Box]:
+    """For each rule, where a row may show that it matters. That saves most rules a search."""
+    boxes, logic = Boxes(roles.space), roles.logic
+    if not isinstance(logic, ListLogic):
+        yield from (boxes.of(condition)[0] for condition in roles.model.conditions)
+        return
+    search = ListSearch(boxes, logic.model)
+    # The value of a step is hard to steer, so no rule is asked for one that it does not test.
+    unasked = {name: mask for name, mask in boxes.missing.items() if name in chain.giver}
+    for position, (box, _) in enumerate(search.shapes):
+        point = None
+        with suppress(GaveUpError):
+            point = search.tipping(position, unasked | box)
+        cells = (point or {}).items()
+        yield box | {name: 1 << cell for name, cell in cells if name not in unasked}
 
 
 def _plainly_matters(roles: Roles, trials: Trials, position: int) -> bool | None:

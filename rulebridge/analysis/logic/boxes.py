@@ -43,6 +43,8 @@ class Boxes:
         self._space, self._axes = space, space.axes
         #: The mask of each attribute that allows everything.
         self.whole = {name: (2 << len(axis.cells)) - 1 for name, axis in space.axes.items()}
+        #: The mask of each attribute that allows only a missing value.
+        self.missing = {name: 1 << len(axis.cells) for name, axis in space.axes.items()}
 
     @cached_property
     def usual(self) -> list[Box]:

@@ -43,7 +43,6 @@ class ListSearch(Trials):
     def __init__(self, boxes: Boxes, model: Model) -> None:
         super().__init__(boxes, model)
         self._last = len(model.rules)
-        self._missing = {name: whole ^ whole >> 1 for name, whole in boxes.whole.items()}
         self._of_class: dict[Value | None, int] = defaultdict(int)
         for position, rule in enumerate(model.rules):
             self._of_class[rule.label] |= 1 << position
@@ -198,7 +197,7 @@ class ListSearch(Trials):
         return {
             name: (mask & -mask).bit_length() - 1
             for name, mask in region.items()
-            if mask < self._missing[name]
+            if mask < self._boxes.missing[name]
         }
 
     def _spend_step(self) -> None:

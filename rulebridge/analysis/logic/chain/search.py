@@ -4,12 +4,13 @@ Random rows near the thresholds are tried first. Then the solver says in which c
 would have to lie, and rows are moved there along one input at a time. Finding none proves nothing.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulebridge.analysis.logic.boxes import Box
 from rulebridge.analysis.logic.chain.network import Key, Network
 from rulebridge.analysis.logic.chain.samples import Grid, Sample, stocks_of
 from rulebridge.analysis.logic.chain.ties import Ties
@@ -25,6 +26,8 @@ _Goal = tuple[Key, Key | float]
 
 _RANDOM_ROWS = 2048
 _MOVED_ROWS = 96
+#: Among so many random rows, one is looked for whose steps give values in a box.
+_DONOR_ROWS = 16_384
 #: For one question: how many solutions are followed, and how many moves are made towards each.
 _SOLUTIONS, _MOVES = 6, 3
 #: For all questions together.
@@ -59,8 +62,42 @@ class Search:
     @cached_property
     def tried(self) -> list[Sample]:
         """The random rows, and then those among which a search has found something."""
-        lines = [stock.drawn(self._random, _RANDOM_ROWS) for stock in self._stocks.values()]
-        return [self._sample(np.array(lines).reshape(-1, _RANDOM_ROWS))]
+        return [self._sample(self._drawn(_RANDOM_ROWS))]
+
+    def _drawn(self, size: int) -> Grid:
+        lines = [stock.drawn(self._random, size) for stock in self._stocks.values()]
+        return np.array(lines).reshape(-1, size)
+
+    def try_rows_in(self, regions: Sequence[Box]) -> None:
+        """Add a row to `tried` for each region of the first rule base. It may well miss.
+
+        All is missing in it that the region does not speak of.
+        """
+        side, stocks = self._network.sides[0], self._stocks
+        line = {key: number for number, key in enumerate(stocks)}
+        worked_out = {name for region in regions for name in region if side.key[name] not in stocks}
+        sources = {
+            name: [line[side.key[own]] for own in side.chain.inputs_of([name])]
+            for name in worked_out
+        }
+        wanted = {side.key[name] for name in worked_out}
+        donors = Sample(self._network, stocks, self._drawn(_DONOR_ROWS), wanted)
+        grid = np.full((len(stocks), len(regions)), np.nan)
+        for row, region in zip(grid.T, regions, strict=True):
+            if names := worked_out.intersection(region):
+                keys = {side.key[name]: region[name] for name in names}
+                fits = [self._cells(key, mask)[donors.cells(key)] for key, mask in keys.items()]
+                lines = [number for name in names for number in sources[name]]
+                row[lines] = donors.grid[lines, np.all(fits, axis=0).argmax()]
+            for name in region.keys() - worked_out:
+                key = side.key[name]
+                fitting = self._cells(key, region[name])[stocks[key].cells]
+                row[line[key]] = stocks[key].values[fitting.argmax()]
+        self.tried.append(self._sample(grid))
+
+    def _cells(self, key: Key, mask: int) -> Mask:
+        """For each of an axis's cells, and last for a missing value, whether the mask has it."""
+        return _unpacked(mask, len(self._network.axes[key].cells) + 1)
 
     def hits(self, sample: Sample, literals: list[Lit], confirm: Confirm | None) -> Mask:
         every = (1 << sample.size) - 1
@@ -77,8 +114,7 @@ class Search:
         for literal in literals:
             bits = self._bits(sample, abs(literal), known)
             found &= bits if literal > 0 else ~bits
-        packed = np.frombuffer(found.to_bytes(sample.size // 8 + 1, "little"), np.uint8)
-        mask = np.unpackbits(packed, count=sample.size, bitorder="little").view(bool)
+        mask = _unpacked(found, sample.size)
         return mask & confirm(sample) if found and confirm else mask
 
     def _bits(self, sample: Sample, variable: Lit, known: dict[Lit, int]) -> int:
@@ -232,3 +268,8 @@ class Search:
 
     def _sample(self, grid: Grid) -> Sample:
         return Sample(self._network, self._stocks, grid)
+
+
+def _unpacked(bits: int, size: int) -> Mask:
+    packed = np.frombuffer(bits.to_bytes(size // 8 + 1, "little"), np.uint8)
+    return np.unpackbits(packed, count=size, bitorder="little").view(bool)
