@@ -45,6 +45,7 @@ def test_a_file_without_rows_has_all_columns(tmp_path):
     path.write_text("income,debt,born,applied,email\n")
 
     pd.testing.assert_frame_equal(rules.decide(path), rules.decide([]))
-    for method in (rules.decision("score").evaluate, rules.decision("score").predict_proba):
-        with pytest.raises(rb.RulebridgeError, match="gives a number"):
-            method(path)
+    with pytest.raises(rb.RulebridgeError, match="gives a number"):
+        rules.decision("score").predict_proba(path)
+    with pytest.raises(rb.RulebridgeError, match="has no rows"):
+        rules.decision("score").evaluate(path)

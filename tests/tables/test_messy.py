@@ -97,4 +97,4 @@ def test_slips_of_a_newcomer_name_the_way_out():
 
     assert "`--target`\nhelp: there are `age`, `job`" in cli("learn t.csv").stderr
     assert "rulebridge explain" in cli("predict r.rules age=3").stderr
-    assert "`predict` answers rows" in cli("evaluate r.rules t.csv").stderr
+    assert "`--target` names the true outcomes" in cli("evaluate r.rules t.csv").stderr
