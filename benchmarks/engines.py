@@ -38,7 +38,8 @@ def rates():
     rules, cases = rule_set(50), rows(200_000)
     for target, names in ENGINES.items():
         for name in names:
-            if (engine := find(target, name)).lacks():
+            # ZetaSQL's speed says nothing of BigQuery's.
+            if name == "bigquery" or (engine := find(target, name)).lacks():
                 continue
             with engine:
                 if target == "sql":

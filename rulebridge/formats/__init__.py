@@ -53,6 +53,7 @@ FORMATS: Mapping[str, Format] = {
             "postgres": "sql.engines.postgres:Postgres",
             "mysql": "sql.engines.mysql:MySql",
             "spark": "sql.engines.spark:Spark",
+            "bigquery": "sql.engines.zetasql:ZetaSql",
         },
     ),
     "python": Format(

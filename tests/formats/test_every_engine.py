@@ -19,8 +19,12 @@ SQL_FORMS = [
     {},
     {"table": "main.t"},
     {"table": "t", "rule": True},
-    {"table": "t", "view": "v", "probabilities": True},
+    {"table": "main.t", "view": "main.v", "probabilities": True},
 ]
+#: The WebAssembly build of ZetaSQL runs out of stack on a CASE of 1,000 rules.
+in_roomy_engines = pytest.mark.parametrize(
+    "run", ["library", *(e for e in engines.EXPORTS if e.values != ("bigquery",))], indirect=True
+)
 
 
 def pairs():
@@ -93,6 +97,7 @@ def test_thresholds_read_back_as_the_same_double(run):
     assert run(rules, rows) == [*answers, None]
 
 
+@in_roomy_engines
 def test_long_lists_chains_and_sets(run):
     tests = [f"x = {n}" for n in range(1200)]
     rules = rb.parse(
@@ -178,6 +183,7 @@ def test_an_iso_timestamp_counts_as_the_day_that_it_shows(engine):
 
 
 @pytest.mark.parametrize("policy", ["first", "vote"])
+@in_roomy_engines
 def test_two_thousand_rules(run, policy):
     rng = random.Random(0)
 

@@ -6,12 +6,11 @@ from contextlib import ExitStack
 import pytest
 
 import rulebridge as rb
-from rulebridge.formats import ENGINES
 from rulebridge.formats.running import EngineError
 from rulebridge.formats.sql.writer import DIALECTS
 from tests.helpers import engines
+from tests.helpers.engines import DATABASES, SQL
 
-DATABASES = [each for each in engines.EXPORTS if each.values[0] in ENGINES["sql"]]
 FORMS = [
     ("first", {}, ["prediction", "Prediction", "given"]),
     ("first", {"rule": True}, ["prediction", "rule", "RULE", "decided"]),
@@ -123,7 +122,7 @@ def test_an_input_with_the_targets_name_does_not_answer_for_clips(policy, tmp_pa
     assert rb.load(tmp_path / "a.clp") == rules
 
 
-@pytest.mark.parametrize("engine", [e for e in engines.EXPORTS if e not in DATABASES])
+@pytest.mark.parametrize("engine", [e for e in engines.EXPORTS if e not in SQL])
 def test_attributes_may_have_the_names_of_outputs(engine):
     names = ["class", "prediction", "rule", "typicality", "votes", "probability(a)"]
     tests = " and ".join(f'"{name}" = old' for name in names)

@@ -305,7 +305,7 @@ def test_a_file_that_does_not_load_is_no_pass(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "says"),
     [
-        ({"to": "sql", "dialect": "bigquery"}, "no engine here that runs BigQuery"),
+        ({"to": "sql", "dialect": "snowflake"}, "no engine here that runs Snowflake"),
         ({"to": "sql", "dialect": "mysql", "engine": "duckdb"}, "does not run MySQL"),
         ({"to": "prolog", "engine": "yap"}, "choose from `swipl`, `gprolog`"),
         ({"to": "cobol"}, "choose from `sql`"),

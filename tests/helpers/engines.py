@@ -13,11 +13,14 @@ from rulebridge.formats.running import find
 
 TARGET_OF = {name: target for target, names in formats.ENGINES.items() for name in names}
 #: `pytest -m "not slow"` leaves these out.
-SLOW = {"spark", "jpmml"}
+SLOW = {"spark", "jpmml", "bigquery"}
 #: These compile each export, so they get fewer random ones.
 COMPILERS = {"cc", "java"}
 EXPORTS = [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW)) for n in TARGET_OF]
 ENGINES = ["library", *EXPORTS]
+SQL = [each for each in EXPORTS if each.values[0] in formats.ENGINES["sql"]]
+#: Those in which a test can create a table. ZetaSQL, which stands in for BigQuery, stores nothing.
+DATABASES = [each for each in SQL if each.values[0] != "bigquery"]
 #: Closed when the tests end.
 RUNNING = ExitStack()
 

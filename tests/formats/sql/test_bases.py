@@ -20,9 +20,10 @@ from rulebridge.runtime import Decisions
 from rulebridge.sources.sql import plain_writer
 from tests.helpers import engines
 from tests.helpers.bases import random_base, random_rows
+from tests.helpers.engines import DATABASES, SQL
 
-DATABASES = [each for each in engines.EXPORTS if each.values[0] in ENGINES["sql"]]
-QUICK = [name for name in ENGINES["sql"] if name != "spark"]
+QUICK = [name for name in ENGINES["sql"] if name not in engines.SLOW]
+BIGQUERY = pytest.param("bigquery", marks=pytest.mark.slow)
 SEEDS = range(settings().max_examples // 4)
 
 CREDIT = rb.parse("""
@@ -48,6 +49,12 @@ if flags has throwaway then decline with reason = "Throwaway address", limit = 0
 if score < 570 then refer with reason = "Low score"
 otherwise approve with limit = min(4 * income, 20000)
 """)
+
+
+def base_for(dialect, seed):
+    """BigQuery forbids a dot in a name."""
+    text = random_base(seed)
+    return rb.parse(text.replace("a.b", "a-b") if dialect == "bigquery" else text)
 
 
 def plain(value):
@@ -86,18 +93,18 @@ def records(database, sql):
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
-@pytest.mark.parametrize("dialect", DATABASES)
+@pytest.mark.parametrize("dialect", SQL)
 def test_random_bases_agree_in_every_step(dialect):
     for seed in SEEDS[: len(SEEDS) // 7] if dialect == "spark" else SEEDS:
-        rules = rb.parse(random_base(seed))
+        rules = base_for(dialect, seed)
         print(seed)
         assert_agrees(dialect, rules, random_rows(rules.model, seed, 60))
 
 
-@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres"])
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres", BIGQUERY])
 def test_random_bases_agree_as_one_expression(dialect):
     for seed in SEEDS:
-        rules = rb.parse(random_base(seed))
+        rules = base_for(dialect, seed)
         rows = random_rows(rules.model, seed, 60)
         expected = Decisions.of_rows(rules.model, rows).values()[rules.model.chain.main.name]
         labels = [answer.label for answer in engines.answers(dialect, rules, rows)]
@@ -118,7 +125,7 @@ def test_the_dialects_without_an_engine_can_be_parsed(dialect):
             sqlglot.parse_one(f"SELECT {rules.export('sql', dialect=dialect)}", dialect)
 
 
-@pytest.mark.parametrize("dialect", DATABASES)
+@pytest.mark.parametrize("dialect", SQL)
 def test_arithmetic_is_that_of_doubles(dialect):
     rules = rb.parse("""
         attribute x: number
@@ -151,7 +158,7 @@ def test_whole_numbers_and_decimals_divide_as_doubles(dialect):
     assert row["prediction"] == 1 / 3 + 0.1 / 3
 
 
-@pytest.mark.parametrize("dialect", DATABASES)
+@pytest.mark.parametrize("dialect", SQL)
 def test_text_stays_text_and_is_tested_exactly(dialect):
     rules = rb.parse(r"""
         attribute a: text
@@ -189,7 +196,7 @@ def test_a_column_that_ignores_case_is_still_tested_exactly(dialect, query):
     assert {row["n"]: row["prediction"] for row in rows} == {1: "yes", 2: "no", 3: "yes"}
 
 
-@pytest.mark.parametrize("dialect", DATABASES)
+@pytest.mark.parametrize("dialect", SQL)
 def test_years_and_days_follow_the_calendar(dialect):
     rules = rb.parse("""
         let age = years(born, min(seen, 2030-01-01))
@@ -202,7 +209,7 @@ def test_years_and_days_follow_the_calendar(dialect):
     assert_agrees(dialect, rules, [{"born": a, "seen": b} for a in days for b in days])
 
 
-@pytest.mark.parametrize("dialect", DATABASES)
+@pytest.mark.parametrize("dialect", SQL)
 def test_logistic_does_not_overflow(dialect):
     text = "target risk: {good, bad}\nprobability bad = logistic(x)\nif y is missing then bad"
     numbers = [0.0, 1.5, -699.0, 705.0, -705.0, 800.0, -800.0, 1e300, -1e300, None]
@@ -215,7 +222,7 @@ def doubling(length):
     return rb.parse("\n".join([*lets, f"if x{length} > {length} then yes", "otherwise no"]))
 
 
-@pytest.mark.parametrize("dialect", DATABASES)
+@pytest.mark.parametrize("dialect", SQL)
 def test_a_long_chain_is_not_copied_into_its_uses(dialect):
     rules = doubling(55)
     code = rules.export("sql", dialect=dialect, table="t")
@@ -282,10 +289,10 @@ def test_a_step_takes_the_name_of_a_column_or_the_query_fails(dialect, view):
     assert "Score" not in row
 
 
-@pytest.mark.parametrize("dialect", DATABASES)
+@pytest.mark.parametrize("dialect", SQL)
 def test_a_view_has_every_step(dialect):
     row = {"income": 1.0, "debt": 4.0, "email": "é@example.org"}
-    (answer,) = engines.answers(dialect, CREDIT, [row], table="t", view="v", steps=True)
+    (answer,) = engines.answers(dialect, CREDIT, [row], table="d.t", view="d.v", steps=True)
     assert answer.values == CREDIT.decide([row]).iloc[0].to_dict()
 
 

@@ -13,10 +13,10 @@ from rulebridge.formats import ENGINES
 from rulebridge.formats.sql.writer import DIALECTS
 from rulebridge.model import tests_in as leaves
 from tests.helpers import engines
+from tests.helpers.engines import DATABASES, SQL
 from tests.helpers.imports import assert_came_back
 from tests.helpers.strategies import models
 
-DATABASES = [each for each in engines.EXPORTS if each.values[0] in ENGINES["sql"]]
 UNTESTED = [name for name in DIALECTS if name not in ENGINES["sql"]]
 
 
@@ -142,7 +142,7 @@ def test_strings_do_not_depend_on_the_connections_settings(dialect, setting, und
             database.query(undo)
 
 
-@pytest.mark.parametrize("dialect", DATABASES)
+@pytest.mark.parametrize("dialect", SQL)
 def test_comments_and_values_stay_text(dialect):
     rules = rb.parse(
         '# ends in \\\nif c = "${env:HOME}" then "${x}"  # it\'s ${x} */ ; \\\n'
@@ -232,6 +232,43 @@ def test_no_table_hides_a_column_in_bigquery():
     assert "FROM `income` AS given_2\n) AS decided_2\n" in named
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("cells", "condition"),
+    [
+        ("NUMERIC '0.1', NUMERIC '0.11', NULL", "c in {0.1, 0.2}"),
+        ("BIGNUMERIC '0.1', BIGNUMERIC '0.11'", "c <= 0.1"),
+        ("9007199254740993, 1", "c = 9.007199254740992e15"),
+        ("CAST('nan' AS FLOAT64), CAST('inf' AS FLOAT64)", "c is missing"),
+        ("'', ' ', 'nan'", "c is missing"),
+        ("NULL, TRUE, FALSE", "c is missing"),
+        ("COLLATE('red', 'und:ci'), 'RED'", "c in {red, blue}"),
+        (", ".join(STAMPS), "c <= 2024-01-01"),
+        (", ".join(STAMPS).replace("TIMESTAMP", "DATETIME"), "c <= 2024-01-01"),
+    ],
+)
+def test_columns_of_bigquerys_types(cells, condition):
+    case = rb.parse(f"if {condition} then a\notherwise b").export("sql", dialect="bigquery")
+
+    query = f"SELECT {case} FROM UNNEST([{cells}]) AS c WITH OFFSET AS n ORDER BY n"
+    _, (first, *others) = engines.started("bigquery").query(query)
+
+    assert (first, set(others)) == (("a",), {("b",)})
+
+
+@pytest.mark.slow
+def test_deployed_views_and_clashes_in_zetasql():
+    engine, rules = engines.started("bigquery"), rb.parse("if x > 1 then a\notherwise b")
+    query = "SELECT *, IF(x > 1, 'a', 'b') AS prediction FROM `my-project.d.t`"
+
+    view = f"CREATE OR REPLACE VIEW `my-project.d.v` OPTIONS (description = 'AS') AS {query}"
+    assert [answer.label for answer in engine.run(rules.model, view, [{"x": 2}, {}])] == ["a", "b"]
+    with pytest.raises(rb.RulebridgeError, match="a view that lists its columns"):
+        engine.run(rules.model, f"CREATE VIEW d.v (n, x, prediction) AS {query}", [{}])
+    with pytest.raises(rb.RulebridgeError, match="the data has a column `Prediction`"):
+        engine.check_beside(rules.model, query, ["Prediction"])
+
+
 def test_a_view_that_is_too_long_for_bigquery_is_refused():
     rules = rb.parse("\n".join(f"if x = {'v' * 1000}{n} then a" for n in range(300)))
 
@@ -279,7 +316,7 @@ def test_snowflake_numbers_the_columns_of_classes_that_its_clients_would_change(
     assert '"PROBABILITY_1"' in code
 
 
-@pytest.mark.parametrize("dialect", DATABASES)
+@pytest.mark.parametrize("dialect", SQL)
 def test_empty_text_has_a_literal(dialect):
     literal = DIALECTS[dialect](rb.parse("otherwise a").model).literal("")
 

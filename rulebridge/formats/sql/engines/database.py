@@ -34,36 +34,17 @@ _PATIENCE = 120
 Result = tuple[list[str], list[tuple[Any, ...]]]
 
 
-class Database(Engine):
+class SqlEngine(Engine):
     dialect: ClassVar[str]
-    #: The type of a column of each domain.
-    types: ClassVar[dict[Domain, str]] = {
-        Domain.NUMBER: "DOUBLE",
-        Domain.TEXT: "TEXT",
-        Domain.BOOLEAN: "BOOLEAN",
-        Domain.DATE: "DATE",
-    }
-    timestamp: ClassVar[str] = "TIMESTAMP"
-    #: A DB-API connection, and the errors that it raises.
-    connection: Any
-    errors: tuple[type[Exception], ...]
 
     @abstractmethod
-    def fill(self, table: str, cells: pa.Table) -> None:
-        """Put `cells` into the empty table, column by position."""
+    def _result(
+        self, writer: Sql, statement: Statement, columns: Mapping[str, Domain], rows: Sequence[Row]
+    ) -> Result:
+        """What `statement` gives on a table of `rows`, which has `ROW_NUMBER` before `columns`."""
 
     def passed_timestamp(self, timestamp: datetime) -> Value:
         return timestamp
-
-    def query(self, sql: str) -> Result:
-        """Run one statement."""
-        try:
-            cursor = self.connection.cursor()
-            cursor.execute(sql)
-            names = [column[0] for column in cursor.description or ()]
-            return names, list(cursor.fetchall()) if names else []
-        except self.errors as error:
-            raise self.failure(error) from None
 
     def execute(self, model: Model, code: str, rows: Sequence[Row]) -> list[Answer]:
         writer, statement = DIALECTS[self.dialect](model), statement_in(code, self.dialect)
@@ -92,10 +73,40 @@ class Database(Engine):
             if _passes_on(name, result, writer):
                 raise _clash(name, "so a reader of the result may get the table's value")
 
+
+class Database(SqlEngine):
+    """One that stores tables and views."""
+
+    #: The type of a column of each domain.
+    types: ClassVar[dict[Domain, str]] = {
+        Domain.NUMBER: "DOUBLE",
+        Domain.TEXT: "TEXT",
+        Domain.BOOLEAN: "BOOLEAN",
+        Domain.DATE: "DATE",
+    }
+    timestamp: ClassVar[str] = "TIMESTAMP"
+    #: A DB-API connection, and the errors that it raises.
+    connection: Any
+    errors: tuple[type[Exception], ...]
+
+    @abstractmethod
+    def fill(self, table: str, cells: pa.Table) -> None:
+        """Put `cells` into the empty table, column by position."""
+
+    def query(self, sql: str) -> Result:
+        """Run one statement."""
+        try:
+            cursor = self.connection.cursor()
+            cursor.execute(sql)
+            names = [column[0] for column in cursor.description or ()]
+            return names, list(cursor.fetchall()) if names else []
+        except self.errors as error:
+            raise self.failure(error) from None
+
     def _result(
         self, writer: Sql, statement: Statement, columns: Mapping[str, Domain], rows: Sequence[Row]
     ) -> Result:
-        cells = _cells(columns, rows)
+        cells = cells_of(columns, rows)
         declared = [f"{ROW_NUMBER} BIGINT"]
         for (name, domain), held in zip(columns.items(), cells.schema.types[1:], strict=True):
             sql_type = self.timestamp if held == _TIMESTAMP else self.types[domain]
@@ -147,7 +158,7 @@ def _columns(writer: Sql, code: str) -> dict[str, Domain]:
     return {name: model.attribute[name].domain for name in distinct if not writer.name_fault(name)}
 
 
-def _cells(columns: Mapping[str, Domain], rows: Sequence[Row]) -> pa.Table:
+def cells_of(columns: Mapping[str, Domain], rows: Sequence[Row]) -> pa.Table:
     types = {Domain.NUMBER: pa.float64(), Domain.BOOLEAN: pa.bool_(), Domain.DATE: pa.date32()}
     arrays = [pa.array(range(len(rows)), pa.int64())]
     for name, domain in columns.items():

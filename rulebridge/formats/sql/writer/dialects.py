@@ -124,7 +124,6 @@ class Spark(vocabulary.Spark, Backslashed):
 
 
 class BigQuery(vocabulary.BigQuery, Backslashed):
-    tested = False
     qualifies_views = True
     hides_namesake = True
     identifier_quotes = "``"
