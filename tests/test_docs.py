@@ -54,6 +54,8 @@ ENGINE_PATTERNS = {
     "cc": r"\$ cc\b",
     "java": r"\$ javac\b",
 }
+#: The scripts in `.ci` run the README's commands.
+NOT_RUN = ("text", "sh", "bat")
 FENCE = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 #: Whether these lines appear depends on the machine's speed, and on what is already compiled.
 PROGRESS = re.compile(r"^(?:.* \.\.\.|note: compiling,.*)\n", re.MULTILINE)
@@ -82,7 +84,7 @@ def blocks_of(page):
 
 
 def has_examples(page):
-    return any(block.language not in ("text", "sh") for block in blocks_of(page))
+    return any(block.language not in NOT_RUN for block in blocks_of(page))
 
 
 def matches(shown, printed):
@@ -159,7 +161,7 @@ def run_examples(page):
         elif language == "rules":
             assert len(rb.parse(text))
         else:
-            assert language in ("text", "sh")
+            assert language in NOT_RUN
 
 
 @pytest.fixture
