@@ -113,7 +113,9 @@ def test_sql_answers_as_predict_on_a_file_that_the_sqlite_shell_imported(tmp_pat
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
-def test_values_beyond_the_training_range(run, learner):
+def test_values_beyond_the_training_range(run, learner, request):
+    if learner == "points" and request.node.callspec.params["run"] in ("mysql", "spark", "jpmml"):
+        pytest.skip("one expression, or one PMML model, cannot hold a score and its cut-off")
     rules = rb.learn({"x": range(1, 11), "y": list("aaaaabbbbb")}, "y", learner=learner)
 
     assert run(rules, column("x", -99, 1e9)) == ["a", "b"]

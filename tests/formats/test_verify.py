@@ -162,7 +162,7 @@ def test_the_files_own_rules_give_cases(tmp_path):
 
 
 def test_the_users_rows_find_what_no_case_can(tmp_path):
-    file = deployed(tmp_path, "CASE WHEN x * 3 = 124.5 THEN 'b' WHEN x > 1 THEN 'a' END")
+    file = deployed(tmp_path, "CASE WHEN hex(x) = hex(41.5) THEN 'b' WHEN x > 1 THEN 'a' END")
     data = pd.DataFrame({"x": [30, 41.5]}, index=["first", "second"])
 
     (mismatch,) = rb.verify(rb.parse("if x > 1 then a"), "sql", file=file, data=data).mismatches

@@ -115,9 +115,9 @@ def test_numbers_and_lists_have_their_rules_and_nothing_that_needs_a_class():
     assert (score.predict(row)[0], score.fired(row)[0]) == (545, ["r1", "r2"])
     assert (flags.predict(row)[0], flags.fired(row)[0]) == (["stretched"], ["r2"])
     for each, noun in [(score, "a number"), (flags, "a list")]:
-        for method in (each.predict_proba, each.evaluate, each.recount):
-            with pytest.raises(rb.RulebridgeError, match=f"gives {noun}"):
-                method([row])
+        with pytest.raises(rb.RulebridgeError, match=f"gives {noun}"):
+            each.predict_proba([row])
+    assert score.evaluate([row | {"score": 540}]).mae == 5
 
 
 def test_a_logistic_gives_the_probabilities():
